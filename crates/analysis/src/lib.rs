@@ -1,0 +1,2 @@
+//! Statistics, fitting and solving, without IO.
+pub mod tune;

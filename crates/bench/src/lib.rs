@@ -1,0 +1,1 @@
+//! The benchmarks and the rig that they drive, without OS calls.

@@ -1,0 +1,1 @@
+//! Builds and boots the QEMU guest, and is its init.

@@ -1,0 +1,1 @@
+//! Device completion latency from the kernel.

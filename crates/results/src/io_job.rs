@@ -1,0 +1,58 @@
+//! What the IO generator is asked to do, and what it measured.
+
+use serde::{Deserialize, Serialize};
+
+use crate::dist::Direction;
+use crate::units::{Bytes, Seconds};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Pattern {
+    Sequential,
+    Random,
+}
+
+/// One run of direct IO on the generator's own file.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct IoJob {
+    pub direction: Direction,
+    pub pattern: Pattern,
+    pub file_size: Bytes,
+    /// Rounded up to a multiple of the disk's logical block size.
+    pub block: Bytes,
+    /// Threads that submit IO.
+    pub jobs: u32,
+    /// IOs in flight for each thread.
+    pub depth: u32,
+    /// Run first and not counted, so that a burst allowance is spent.
+    pub ramp: Seconds,
+    pub duration: Seconds,
+    /// IOs per second for all threads together.
+    pub iops_cap: Option<f64>,
+}
+
+/// The IOs that completed within a job's duration.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct IoOutcome {
+    /// `io_uring`, or `threads` where that is unavailable.
+    pub engine: String,
+    /// The block size really used.
+    pub block: Bytes,
+    pub ios: u64,
+    pub elapsed: Seconds,
+    /// User and system time of the generator over `elapsed`.
+    pub cpu: Seconds,
+    /// From submission to completion.
+    pub latency_p50: Seconds,
+    pub latency_p95: Seconds,
+}
+
+impl IoOutcome {
+    pub fn iops(&self) -> f64 {
+        self.ios as f64 / self.elapsed.0
+    }
+
+    pub fn bytes_per_second(&self) -> f64 {
+        self.iops() * self.block.as_f64()
+    }
+}

@@ -1,0 +1,176 @@
+//! The value syntax shared by job properties and flags. Errors say what was expected.
+
+use crate::units::{Bytes, Seconds};
+
+/// A value that does not follow its syntax.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{text:?} is not {expected}")]
+pub struct BadValue {
+    pub text: String,
+    pub expected: String,
+}
+
+impl BadValue {
+    pub fn new(text: &str, expected: impl Into<String>) -> Self {
+        Self {
+            text: text.to_owned(),
+            expected: expected.into(),
+        }
+    }
+}
+
+/// A bare key (the empty value), `true` or `false`.
+pub fn boolean(text: &str) -> Result<bool, BadValue> {
+    match text {
+        "" | "true" => Ok(true),
+        "false" => Ok(false),
+        _ => Err(BadValue::new(text, "true or false")),
+    }
+}
+
+/// Any finite number.
+pub fn number(text: &str) -> Result<f64, BadValue> {
+    text.parse()
+        .ok()
+        .filter(|n: &f64| n.is_finite())
+        .ok_or_else(|| BadValue::new(text, "a number"))
+}
+
+/// A parser of the numbers from `low` to `high`, both included.
+pub fn number_within(low: f64, high: f64) -> impl Fn(&str) -> Result<f64, BadValue> {
+    move |text| {
+        let value = number(text).ok().filter(|n| (low..=high).contains(n));
+        value.ok_or_else(|| BadValue::new(text, format!("a number from {low} to {high}")))
+    }
+}
+
+/// A parser of the whole numbers from `low` to `high`, both included.
+pub fn count_within(low: u32, high: u32) -> impl Fn(&str) -> Result<u32, BadValue> {
+    move |text| {
+        let value = text.parse().ok().filter(|n| (low..=high).contains(n));
+        value.ok_or_else(|| BadValue::new(text, format!("a whole number from {low} to {high}")))
+    }
+}
+
+/// `0.9` or `90%`; not negative, with no upper limit.
+pub fn fraction(text: &str) -> Result<f64, BadValue> {
+    let value = match text.strip_suffix('%') {
+        Some(percent) => number(percent).map(|n| n / 100.0),
+        None => number(text),
+    };
+    value
+        .ok()
+        .filter(|n| *n >= 0.0)
+        .ok_or_else(|| BadValue::new(text, "a fraction such as 0.9 or 90%"))
+}
+
+/// Binary B, K, M, G, T, P or E in either case. Parts add up: `2G_16.5M`.
+pub fn size(text: &str) -> Result<Bytes, BadValue> {
+    let unit = |c: char| {
+        "BKMGTPE"
+            .find(c.to_ascii_uppercase())
+            .map(|power| 1024f64.powi(power as i32))
+    };
+    sum_of_parts(text, unit)
+        .filter(|bytes| *bytes < u64::MAX as f64)
+        .map(Bytes::from_f64)
+        .ok_or_else(|| BadValue::new(text, "a size such as 4096, 10M or 1.5G"))
+}
+
+/// n, u, m (milli), s, M (minutes), H, D or Y. Parts add up, and a bare number is seconds.
+pub fn duration(text: &str) -> Result<Seconds, BadValue> {
+    let unit = |c: char| match c {
+        'n' => Some(1e-9),
+        'u' => Some(1e-6),
+        'm' => Some(1e-3),
+        's' => Some(1.0),
+        'M' => Some(60.0),
+        'H' => Some(3600.0),
+        'D' => Some(86_400.0),
+        'Y' => Some(365.0 * 86_400.0),
+        _ => None,
+    };
+    sum_of_parts(text, unit)
+        .map(Seconds)
+        .ok_or_else(|| BadValue::new(text, "a duration such as 90, 250m or 1H30M"))
+}
+
+fn sum_of_parts(text: &str, unit: impl Fn(char) -> Option<f64>) -> Option<f64> {
+    let mut total = None;
+    let mut digits = String::new();
+    for c in text.trim().chars().filter(|c| *c != '_') {
+        if c.is_ascii_digit() || c == '.' {
+            digits.push(c);
+        } else {
+            *total.get_or_insert(0.0) += digits.parse::<f64>().ok()? * unit(c)?;
+            digits.clear();
+        }
+    }
+    if !digits.is_empty() {
+        *total.get_or_insert(0.0) += digits.parse::<f64>().ok()?;
+    }
+    total.filter(|sum: &f64| sum.is_finite())
+}
+
+/// Advice for a mistyped name: the nearest of `known`, or else all of them.
+pub fn suggest(typed: &str, known: &[&str]) -> String {
+    let distance =
+        |name: &&&str| strsim::damerau_levenshtein(&typed.to_lowercase(), &name.to_lowercase());
+    match known.iter().min_by_key(distance) {
+        Some(nearest) if distance(&nearest) <= 2 => format!("did you mean {nearest:?}?"),
+        Some(_) => format!("use one of {}", known.join(", ")),
+        None => "none is taken here".to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    #[test]
+    fn sizes_add_their_parts() {
+        assert_eq!(
+            size("2G_16.5M"),
+            Ok(Bytes::gib(2) + Bytes::kib(16 * 1024 + 512))
+        );
+        assert_eq!(size("10m"), Ok(Bytes::mib(10)));
+        for bad in ["", "1GB", "-1", "G", "1.2.3K", "16E", "1 G"] {
+            assert!(size(bad).is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn durations_tell_minutes_from_milliseconds() {
+        assert_eq!(duration("1H30M"), Ok(Seconds(5400.0)));
+        assert_eq!(duration("250m"), Ok(Seconds(0.25)));
+    }
+
+    #[test]
+    fn fractions_take_percent() {
+        assert_eq!(fraction("90%"), Ok(0.9));
+        assert_eq!(fraction("1.25"), Ok(1.25));
+        for bad in ["-0.1", "nan", "inf", "%"] {
+            assert!(fraction(bad).is_err(), "{bad}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_printed_size_reads_back_within_its_rounding(bytes in 0u64..1 << 60) {
+            let read = size(&Bytes(bytes).to_string()).unwrap();
+            prop_assert!((read.as_f64() - bytes as f64).abs() <= 0.051 * bytes as f64);
+        }
+
+        #[test]
+        fn whatever_parses_is_finite_and_not_negative(text in "[0-9.eEKMGmHs_%é-]{0,12}") {
+            for value in [duration(&text).map(|s| s.0), fraction(&text)].into_iter().flatten() {
+                prop_assert!(value.is_finite() && value >= 0.0);
+            }
+        }
+    }
+}

@@ -1,0 +1,273 @@
+//! The job grammar: `KIND[:GROUP]...`, where a group is `KEY[=VALUE],...`.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::parse::{self, BadValue};
+
+/// One group's properties. A bare key has the empty value.
+pub type PropGroup = BTreeMap<String, String>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kind {
+    IocostParams,
+    HashdParams,
+    Storage,
+    Protection,
+    IocostQos,
+    IocostTune,
+    /// Written by merging; never run.
+    MergeInfo,
+}
+
+impl Kind {
+    pub const BENCHMARKS: [Self; 6] = [
+        Self::IocostParams,
+        Self::HashdParams,
+        Self::Storage,
+        Self::Protection,
+        Self::IocostQos,
+        Self::IocostTune,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::IocostParams => "iocost-params",
+            Self::HashdParams => "hashd-params",
+            Self::Storage => "storage",
+            Self::Protection => "protection",
+            Self::IocostQos => "iocost-qos",
+            Self::IocostTune => "iocost-tune",
+            Self::MergeInfo => "merge-info",
+        }
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum SpecError {
+    #[error("unknown job kind {typed:?}: {advice}")]
+    UnknownKind { typed: String, advice: String },
+    #[error("unknown property {key:?}: {advice}")]
+    UnknownProperty { key: String, advice: String },
+    #[error("{key}: {problem}")]
+    BadProperty { key: String, problem: BadValue },
+    /// Properties that are each well formed but do not make a job.
+    #[error("{0}")]
+    Inconsistent(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct JobSpec {
+    pub kind: Kind,
+    pub id: Option<String>,
+    pub passive: Option<String>,
+    /// The job-wide group comes first.
+    pub props: Vec<PropGroup>,
+}
+
+impl JobSpec {
+    pub fn new(kind: Kind) -> Self {
+        Self {
+            kind,
+            id: None,
+            passive: None,
+            props: vec![PropGroup::new()],
+        }
+    }
+
+    /// Reads the job-wide group.
+    pub fn first_group(&self) -> PropReader<'_> {
+        static EMPTY: PropGroup = PropGroup::new();
+        PropReader::new(self.props.first().unwrap_or(&EMPTY))
+    }
+
+    pub fn later_groups(&self) -> &[PropGroup] {
+        self.props.get(1..).unwrap_or_default()
+    }
+
+    /// The kind and id, which name a job within a result file.
+    pub fn label(&self) -> String {
+        match &self.id {
+            Some(id) => format!("{} {id:?}", self.kind),
+            None => self.kind.to_string(),
+        }
+    }
+
+    /// Whether both ask for the same measurement. `apply` and `commit` only say what to do with it.
+    pub fn measures_same_as(&self, other: &Self) -> bool {
+        let bare = |spec: &Self| {
+            let mut spec = spec.clone();
+            spec.props
+                .iter_mut()
+                .for_each(|group| group.retain(|key, _| key != "apply" && key != "commit"));
+            spec
+        };
+        bare(self) == bare(other)
+    }
+}
+
+/// Splits `KEY[=VALUE],...`. Empty items are ignored and the last duplicate wins.
+pub fn parse_group(text: &str) -> PropGroup {
+    text.split(',')
+        .filter(|item| !item.trim().is_empty())
+        .map(|item| item.split_once('=').unwrap_or((item, "")))
+        .map(|(key, value)| (key.trim().to_owned(), value.trim().to_owned()))
+        .collect()
+}
+
+impl FromStr for JobSpec {
+    type Err = SpecError;
+
+    fn from_str(text: &str) -> Result<Self, SpecError> {
+        let mut parts = text.split(':');
+        let typed = parts.next().unwrap_or_default().trim();
+        let kind = Kind::BENCHMARKS
+            .into_iter()
+            .find(|kind| kind.name() == typed)
+            .ok_or_else(|| SpecError::UnknownKind {
+                typed: typed.to_owned(),
+                advice: parse::suggest(typed, &Kind::BENCHMARKS.map(Kind::name)),
+            })?;
+        let mut spec = Self {
+            props: parts.map(parse_group).collect(),
+            ..Self::new(kind)
+        };
+        for group in &mut spec.props {
+            spec.id = group.remove("id").or(spec.id.take());
+            spec.passive = group.remove("passive").or(spec.passive.take());
+        }
+        if spec.props.is_empty() {
+            spec.props.push(PropGroup::new());
+        }
+        Ok(spec)
+    }
+}
+
+impl fmt::Display for JobSpec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.kind)?;
+        for (index, group) in self.props.iter().enumerate() {
+            let common = [("id", &self.id), ("passive", &self.passive)]
+                .into_iter()
+                .filter_map(|(key, value)| Some((key, value.as_ref().filter(|_| index == 0)?)));
+            let items: Vec<String> = common
+                .chain(group.iter().map(|(key, value)| (key.as_str(), value)))
+                .map(|(key, value)| {
+                    if value.is_empty() {
+                        key.to_owned()
+                    } else {
+                        format!("{key}={value}")
+                    }
+                })
+                .collect();
+            if !items.is_empty() || self.props.len() > 1 {
+                write!(f, ":{}", items.join(","))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Reads a group key by key, and so learns which keys are known.
+pub struct PropReader<'a> {
+    group: &'a PropGroup,
+    known: Vec<String>,
+}
+
+impl<'a> PropReader<'a> {
+    pub fn new(group: &'a PropGroup) -> Self {
+        Self {
+            group,
+            known: Vec::new(),
+        }
+    }
+
+    pub fn get<T>(
+        &mut self,
+        key: &str,
+        parse: impl FnOnce(&str) -> Result<T, BadValue>,
+    ) -> Result<Option<T>, SpecError> {
+        self.known.push(key.to_owned());
+        let value = self.group.get(key).map(|text| parse(text)).transpose();
+        value.map_err(|problem| SpecError::BadProperty {
+            key: key.to_owned(),
+            problem,
+        })
+    }
+
+    /// Fails on a key that nobody asked for.
+    pub fn finish(self) -> Result<(), SpecError> {
+        let known: Vec<&str> = self.known.iter().map(String::as_str).collect();
+        match self.group.keys().find(|key| !known.contains(&key.as_str())) {
+            Some(key) => Err(SpecError::UnknownProperty {
+                key: key.clone(),
+                advice: parse::suggest(key, &known),
+            }),
+            None => Ok(()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    #[test]
+    fn id_and_passive_survive_later_groups() {
+        let spec: JobSpec = "protection:id=a,passive=io:scenario=mem-hog,,load=1,load=0.8"
+            .parse()
+            .unwrap();
+        assert_eq!(
+            (spec.id.as_deref(), spec.passive.as_deref()),
+            (Some("a"), Some("io"))
+        );
+        assert_eq!(
+            spec.props,
+            [PropGroup::new(), parse_group("scenario=mem-hog,load=0.8")]
+        );
+    }
+
+    #[test]
+    fn typos_get_the_nearest_name() {
+        assert!(
+            "storge"
+                .parse::<JobSpec>()
+                .unwrap_err()
+                .to_string()
+                .contains("did you mean \"storage\"")
+        );
+        let spec: JobSpec = "storage:lops=1".parse().unwrap();
+        let mut reader = spec.first_group();
+        assert_eq!(reader.get("loops", parse::number), Ok(None));
+        assert!(
+            reader
+                .finish()
+                .unwrap_err()
+                .to_string()
+                .contains("did you mean \"loops\"")
+        );
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_printed_spec_reads_back(groups in "(:((id|passive|a|é)(=[a-z=%]{0,3})?,?){0,3}){0,3}") {
+            let spec: JobSpec = format!("iocost-qos{groups}").parse().unwrap();
+            prop_assert_eq!(spec.to_string().parse(), Ok(spec));
+        }
+    }
+}

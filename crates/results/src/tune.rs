@@ -1,0 +1,1 @@
+//! The `iocost-tune` job: series, curves and solutions.

@@ -1,0 +1,1 @@
+//! The real rig: starts workloads, samples them and watches over them.

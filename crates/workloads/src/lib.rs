@@ -1,0 +1,2 @@
+//! The request service, the memory hog, the balloon and the IO generator.
+pub mod iogen;
