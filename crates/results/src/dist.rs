@@ -5,17 +5,13 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 /// The percentiles of an ordinary [`Dist`].
-pub const PERCENTILES: [&str; 11] = [
-    "00", "01", "05", "10", "25", "50", "75", "90", "95", "99", "100",
-];
+pub const PERCENTILES: [&str; 11] = ["00", "01", "05", "10", "25", "50", "75", "90", "95", "99", "100"];
 /// The percentiles taken of each second's IO latencies.
-pub const LATENCY_PERCENTILES: [&str; 14] = [
-    "00", "01", "05", "10", "25", "50", "75", "90", "95", "99", "99.9", "99.99", "99.999", "100",
-];
+pub const LATENCY_PERCENTILES: [&str; 14] =
+    ["00", "01", "05", "10", "25", "50", "75", "90", "95", "99", "99.9", "99.99", "99.999", "100"];
 /// The percentiles taken of each of those over time.
-pub const TIME_PERCENTILES: [&str; 12] = [
-    "00", "01", "05", "10", "25", "50", "75", "90", "95", "99", "99.9", "100",
-];
+pub const TIME_PERCENTILES: [&str; 12] =
+    ["00", "01", "05", "10", "25", "50", "75", "90", "95", "99", "99.9", "100"];
 
 /// Values by percentile, and under `mean` and `stdev`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -51,9 +51,7 @@ impl IoHistogram {
     }
 
     pub fn count(&self) -> u64 {
-        self.0
-            .iter()
-            .fold(0, |sum, (_, count)| sum.saturating_add(*count))
+        self.0.iter().fold(0, |sum, (_, count)| sum.saturating_add(*count))
     }
 
     /// The latency at `percent` by nearest rank, or `None` if there was no IO.
@@ -84,10 +82,7 @@ mod tests {
         ];
         for (nanos, expected) in cases {
             assert!(bucket_of(nanos) < BUCKETS);
-            assert!(
-                (midpoint(bucket_of(nanos) as u16).0 - expected).abs() < 1e-12,
-                "{nanos}"
-            );
+            assert!((midpoint(bucket_of(nanos) as u16).0 - expected).abs() < 1e-12, "{nanos}");
         }
     }
 

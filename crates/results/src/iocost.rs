@@ -35,14 +35,7 @@ impl Model {
 
 impl fmt::Display for Model {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            rbps,
-            rseqiops,
-            rrandiops,
-            wbps,
-            wseqiops,
-            wrandiops,
-        } = self;
+        let Self { rbps, rseqiops, rrandiops, wbps, wseqiops, wrandiops } = self;
         write!(
             f,
             "rbps={rbps} rseqiops={rseqiops} rrandiops={rrandiops} wbps={wbps} wseqiops={wseqiops} wrandiops={wrandiops}"
@@ -64,18 +57,8 @@ pub struct Qos {
 
 impl fmt::Display for Qos {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            rpct,
-            rlat: Micros(rlat),
-            wpct,
-            wlat: Micros(wlat),
-            min,
-            max,
-        } = self;
-        write!(
-            f,
-            "rpct={rpct:.2} rlat={rlat} wpct={wpct:.2} wlat={wlat} min={min:.2} max={max:.2}"
-        )
+        let Self { rpct, rlat: Micros(rlat), wpct, wlat: Micros(wlat), min, max } = self;
+        write!(f, "rpct={rpct:.2} rlat={rlat} wpct={wpct:.2} wlat={wlat} min={min:.2} max={max:.2}")
     }
 }
 
@@ -100,18 +83,11 @@ pub struct QosOverride {
 
 impl QosOverride {
     pub fn off() -> Self {
-        Self {
-            off: true,
-            ..Self::default()
-        }
+        Self { off: true, ..Self::default() }
     }
 
     pub fn pinned(vrate: f64) -> Self {
-        Self {
-            min: Some(vrate),
-            max: Some(vrate),
-            ..Self::default()
-        }
+        Self { min: Some(vrate), max: Some(vrate), ..Self::default() }
     }
 
     /// The vrate, if this pins one and changes nothing else.
@@ -162,10 +138,7 @@ pub struct QosState {
 impl IocostState {
     /// The parameters in force, or `None` while off.
     pub fn active(&self) -> Option<IocostParams> {
-        (self.qos.enable != 0).then_some(IocostParams {
-            model: self.model.values,
-            qos: self.qos.values,
-        })
+        (self.qos.enable != 0).then_some(IocostParams { model: self.model.values, qos: self.qos.values })
     }
 }
 
@@ -175,19 +148,9 @@ mod tests {
 
     #[test]
     fn a_lone_bound_never_leaves_min_above_max() {
-        let base = Qos {
-            min: 60.0,
-            max: 100.0,
-            ..Qos::default()
-        };
+        let base = Qos { min: 60.0, max: 100.0, ..Qos::default() };
         let bounds = |min, max| {
-            let qos = QosOverride {
-                min,
-                max,
-                ..QosOverride::default()
-            }
-            .apply(base)
-            .unwrap();
+            let qos = QosOverride { min, max, ..QosOverride::default() }.apply(base).unwrap();
             (qos.min, qos.max)
         };
         assert_eq!(bounds(None, Some(40.0)), (40.0, 40.0));

@@ -18,10 +18,7 @@ pub struct LabDisk {
 
 impl Default for LabDisk {
     fn default() -> Self {
-        Self {
-            iops: 600,
-            bps: Bytes::mib(10),
-        }
+        Self { iops: 600, bps: Bytes::mib(10) }
     }
 }
 
@@ -33,16 +30,12 @@ impl FromStr for LabDisk {
         let bandwidth = |text: &str| {
             let bps = parse::size(text)?;
             let usable = (Bytes::mib(1)..=Bytes::gib(100)).contains(&bps);
-            usable
-                .then_some(bps)
-                .ok_or_else(|| BadValue::new(text, "a size from 1M to 100G"))
+            usable.then_some(bps).ok_or_else(|| BadValue::new(text, "a size from 1M to 100G"))
         };
         let group = parse_group(text);
         let mut reader = PropReader::new(&group);
         let disk = Self {
-            iops: reader
-                .get("iops", parse::count_within(50, 10_000_000))?
-                .unwrap_or(Self::default().iops),
+            iops: reader.get("iops", parse::count_within(50, 10_000_000))?.unwrap_or(Self::default().iops),
             bps: reader.get("bps", bandwidth)?.unwrap_or(Self::default().bps),
         };
         reader.finish()?;
@@ -65,13 +58,7 @@ mod tests {
 
     #[test]
     fn limits_default_one_by_one() {
-        assert_eq!(
-            "iops=300".parse(),
-            Ok(LabDisk {
-                iops: 300,
-                bps: Bytes::mib(10)
-            })
-        );
+        assert_eq!("iops=300".parse(), Ok(LabDisk { iops: 300, bps: Bytes::mib(10) }));
         assert_eq!(LabDisk::default().to_string(), "iops=600,bps=10M");
         for bad in ["iops=0", "bps=10", "bps=10MB", "iop=600"] {
             assert!(bad.parse::<LabDisk>().is_err(), "{bad}");

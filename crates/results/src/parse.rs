@@ -12,10 +12,7 @@ pub struct BadValue {
 
 impl BadValue {
     pub fn new(text: &str, expected: impl Into<String>) -> Self {
-        Self {
-            text: text.to_owned(),
-            expected: expected.into(),
-        }
+        Self { text: text.to_owned(), expected: expected.into() }
     }
 }
 
@@ -30,10 +27,7 @@ pub fn boolean(text: &str) -> Result<bool, BadValue> {
 
 /// Any finite number.
 pub fn number(text: &str) -> Result<f64, BadValue> {
-    text.parse()
-        .ok()
-        .filter(|n: &f64| n.is_finite())
-        .ok_or_else(|| BadValue::new(text, "a number"))
+    text.parse().ok().filter(|n: &f64| n.is_finite()).ok_or_else(|| BadValue::new(text, "a number"))
 }
 
 /// A parser of the numbers from `low` to `high`, both included.
@@ -58,19 +52,12 @@ pub fn fraction(text: &str) -> Result<f64, BadValue> {
         Some(percent) => number(percent).map(|n| n / 100.0),
         None => number(text),
     };
-    value
-        .ok()
-        .filter(|n| *n >= 0.0)
-        .ok_or_else(|| BadValue::new(text, "a fraction such as 0.9 or 90%"))
+    value.ok().filter(|n| *n >= 0.0).ok_or_else(|| BadValue::new(text, "a fraction such as 0.9 or 90%"))
 }
 
 /// Binary B, K, M, G, T, P or E in either case. Parts add up: `2G_16.5M`.
 pub fn size(text: &str) -> Result<Bytes, BadValue> {
-    let unit = |c: char| {
-        "BKMGTPE"
-            .find(c.to_ascii_uppercase())
-            .map(|power| 1024f64.powi(power as i32))
-    };
+    let unit = |c: char| "BKMGTPE".find(c.to_ascii_uppercase()).map(|power| 1024f64.powi(power as i32));
     sum_of_parts(text, unit)
         .filter(|bytes| *bytes < u64::MAX as f64)
         .map(Bytes::from_f64)
@@ -114,8 +101,7 @@ fn sum_of_parts(text: &str, unit: impl Fn(char) -> Option<f64>) -> Option<f64> {
 
 /// Advice for a mistyped name: the nearest of `known`, or else all of them.
 pub fn suggest(typed: &str, known: &[&str]) -> String {
-    let distance =
-        |name: &&&str| strsim::damerau_levenshtein(&typed.to_lowercase(), &name.to_lowercase());
+    let distance = |name: &&&str| strsim::damerau_levenshtein(&typed.to_lowercase(), &name.to_lowercase());
     match known.iter().min_by_key(distance) {
         Some(nearest) if distance(&nearest) <= 2 => format!("did you mean {nearest:?}?"),
         Some(_) => format!("use one of {}", known.join(", ")),
@@ -132,10 +118,7 @@ mod tests {
 
     #[test]
     fn sizes_add_their_parts() {
-        assert_eq!(
-            size("2G_16.5M"),
-            Ok(Bytes::gib(2) + Bytes::kib(16 * 1024 + 512))
-        );
+        assert_eq!(size("2G_16.5M"), Ok(Bytes::gib(2) + Bytes::kib(16 * 1024 + 512)));
         assert_eq!(size("10m"), Ok(Bytes::mib(10)));
         for bad in ["", "1GB", "-1", "G", "1.2.3K", "16E", "1 G"] {
             assert!(size(bad).is_err(), "{bad}");

@@ -77,12 +77,7 @@ pub struct JobSpec {
 
 impl JobSpec {
     pub fn new(kind: Kind) -> Self {
-        Self {
-            kind,
-            id: None,
-            passive: None,
-            props: vec![PropGroup::new()],
-        }
+        Self { kind, id: None, passive: None, props: vec![PropGroup::new()] }
     }
 
     /// Reads the job-wide group.
@@ -107,9 +102,7 @@ impl JobSpec {
     pub fn measures_same_as(&self, other: &Self) -> bool {
         let bare = |spec: &Self| {
             let mut spec = spec.clone();
-            spec.props
-                .iter_mut()
-                .for_each(|group| group.retain(|key, _| key != "apply" && key != "commit"));
+            spec.props.iter_mut().for_each(|group| group.retain(|key, _| key != "apply" && key != "commit"));
             spec
         };
         bare(self) == bare(other)
@@ -131,17 +124,13 @@ impl FromStr for JobSpec {
     fn from_str(text: &str) -> Result<Self, SpecError> {
         let mut parts = text.split(':');
         let typed = parts.next().unwrap_or_default().trim();
-        let kind = Kind::BENCHMARKS
-            .into_iter()
-            .find(|kind| kind.name() == typed)
-            .ok_or_else(|| SpecError::UnknownKind {
+        let kind = Kind::BENCHMARKS.into_iter().find(|kind| kind.name() == typed).ok_or_else(|| {
+            SpecError::UnknownKind {
                 typed: typed.to_owned(),
                 advice: parse::suggest(typed, &Kind::BENCHMARKS.map(Kind::name)),
-            })?;
-        let mut spec = Self {
-            props: parts.map(parse_group).collect(),
-            ..Self::new(kind)
-        };
+            }
+        })?;
+        let mut spec = Self { props: parts.map(parse_group).collect(), ..Self::new(kind) };
         for group in &mut spec.props {
             spec.id = group.remove("id").or(spec.id.take());
             spec.passive = group.remove("passive").or(spec.passive.take());
@@ -162,13 +151,7 @@ impl fmt::Display for JobSpec {
                 .filter_map(|(key, value)| Some((key, value.as_ref().filter(|_| index == 0)?)));
             let items: Vec<String> = common
                 .chain(group.iter().map(|(key, value)| (key.as_str(), value)))
-                .map(|(key, value)| {
-                    if value.is_empty() {
-                        key.to_owned()
-                    } else {
-                        format!("{key}={value}")
-                    }
-                })
+                .map(|(key, value)| if value.is_empty() { key.to_owned() } else { format!("{key}={value}") })
                 .collect();
             if !items.is_empty() || self.props.len() > 1 {
                 write!(f, ":{}", items.join(","))?;
@@ -186,10 +169,7 @@ pub struct PropReader<'a> {
 
 impl<'a> PropReader<'a> {
     pub fn new(group: &'a PropGroup) -> Self {
-        Self {
-            group,
-            known: Vec::new(),
-        }
+        Self { group, known: Vec::new() }
     }
 
     pub fn get<T>(
@@ -199,20 +179,16 @@ impl<'a> PropReader<'a> {
     ) -> Result<Option<T>, SpecError> {
         self.known.push(key.to_owned());
         let value = self.group.get(key).map(|text| parse(text)).transpose();
-        value.map_err(|problem| SpecError::BadProperty {
-            key: key.to_owned(),
-            problem,
-        })
+        value.map_err(|problem| SpecError::BadProperty { key: key.to_owned(), problem })
     }
 
     /// Fails on a key that nobody asked for.
     pub fn finish(self) -> Result<(), SpecError> {
         let known: Vec<&str> = self.known.iter().map(String::as_str).collect();
         match self.group.keys().find(|key| !known.contains(&key.as_str())) {
-            Some(key) => Err(SpecError::UnknownProperty {
-                key: key.clone(),
-                advice: parse::suggest(key, &known),
-            }),
+            Some(key) => {
+                Err(SpecError::UnknownProperty { key: key.clone(), advice: parse::suggest(key, &known) })
+            }
             None => Ok(()),
         }
     }
@@ -227,38 +203,18 @@ mod tests {
 
     #[test]
     fn id_and_passive_survive_later_groups() {
-        let spec: JobSpec = "protection:id=a,passive=io:scenario=mem-hog,,load=1,load=0.8"
-            .parse()
-            .unwrap();
-        assert_eq!(
-            (spec.id.as_deref(), spec.passive.as_deref()),
-            (Some("a"), Some("io"))
-        );
-        assert_eq!(
-            spec.props,
-            [PropGroup::new(), parse_group("scenario=mem-hog,load=0.8")]
-        );
+        let spec: JobSpec = "protection:id=a,passive=io:scenario=mem-hog,,load=1,load=0.8".parse().unwrap();
+        assert_eq!((spec.id.as_deref(), spec.passive.as_deref()), (Some("a"), Some("io")));
+        assert_eq!(spec.props, [PropGroup::new(), parse_group("scenario=mem-hog,load=0.8")]);
     }
 
     #[test]
     fn typos_get_the_nearest_name() {
-        assert!(
-            "storge"
-                .parse::<JobSpec>()
-                .unwrap_err()
-                .to_string()
-                .contains("did you mean \"storage\"")
-        );
+        assert!("storge".parse::<JobSpec>().unwrap_err().to_string().contains("did you mean \"storage\""));
         let spec: JobSpec = "storage:lops=1".parse().unwrap();
         let mut reader = spec.first_group();
         assert_eq!(reader.get("loops", parse::number), Ok(None));
-        assert!(
-            reader
-                .finish()
-                .unwrap_err()
-                .to_string()
-                .contains("did you mean \"loops\"")
-        );
+        assert!(reader.finish().unwrap_err().to_string().contains("did you mean \"loops\""));
     }
 
     proptest! {

@@ -141,13 +141,8 @@ impl UnixTime {
 
     /// Renders in UTC by a `strftime` pattern.
     pub fn format(self, pattern: &str) -> String {
-        let timestamp = i64::try_from(self.0)
-            .ok()
-            .and_then(|s| jiff::Timestamp::from_second(s).ok());
-        timestamp
-            .unwrap_or(jiff::Timestamp::MAX)
-            .strftime(pattern)
-            .to_string()
+        let timestamp = i64::try_from(self.0).ok().and_then(|s| jiff::Timestamp::from_second(s).ok());
+        timestamp.unwrap_or(jiff::Timestamp::MAX).strftime(pattern).to_string()
     }
 
     pub fn rfc3339(self) -> String {
