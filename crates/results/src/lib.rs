@@ -1,11 +1,22 @@
 //! Units, job specs, events and the result file.
 
+pub mod annex;
 pub mod dist;
+pub mod event;
+pub mod file;
 pub mod io_job;
 pub mod io_latency;
 pub mod iocost;
+pub mod job;
+pub mod kernel_stats;
 pub mod lab_disk;
+mod layout;
 pub mod parse;
+pub mod profile;
+pub mod records;
+pub mod sample;
+pub mod service;
 pub mod spec;
+pub mod sysinfo;
 pub mod tune;
 pub mod units;

@@ -145,6 +145,11 @@ impl UnixTime {
         timestamp.unwrap_or(jiff::Timestamp::MAX).strftime(pattern).to_string()
     }
 
+    /// Drops any fraction of a second.
+    pub fn from_rfc3339(text: &str) -> Option<Self> {
+        u64::try_from(text.parse::<jiff::Timestamp>().ok()?.as_second()).ok().map(Self)
+    }
+
     pub fn rfc3339(self) -> String {
         self.format("%Y-%m-%dT%H:%M:%SZ")
     }

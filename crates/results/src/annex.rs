@@ -1,0 +1,125 @@
+//! What isobench adds to a record, under the `isobench` key that resctl-bench ignores.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::io_job::{IoJob, IoOutcome};
+use crate::lab_disk::LabDisk;
+use crate::profile::Profile;
+use crate::sample::Sample;
+use crate::units::{Bytes, Span};
+
+/// The layout of an [`Annex`].
+pub const FORMAT_VERSION: u32 = 1;
+/// Changes only when measurements stop being comparable.
+pub const METHOD_VERSION: u32 = 1;
+/// Keeps our runs from being pooled with resctl-bench's.
+pub const BENCH_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " isobench");
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Annex {
+    pub format_version: u32,
+    pub origin: Origin,
+    pub warnings: Vec<Warning>,
+    /// The steps of the searches, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub trials: Vec<Trial>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub io_runs: Vec<IoRun>,
+    /// In time order. An `iocost-qos` job keeps them in each probe's `stor` and `prot`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub samples: Vec<Sample>,
+}
+
+impl Annex {
+    pub fn new(origin: Origin) -> Self {
+        Self {
+            format_version: FORMAT_VERSION,
+            origin,
+            warnings: Vec::new(),
+            trials: Vec::new(),
+            io_runs: Vec::new(),
+            samples: Vec::new(),
+        }
+    }
+}
+
+/// An [`Annex`] without its bulk.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct AnnexHead {
+    pub origin: Origin,
+    pub warnings: Vec<Warning>,
+}
+
+/// Where and how a job was measured.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Origin {
+    pub provenance: Provenance,
+    pub lab_disk: Option<LabDisk>,
+    pub method_version: u32,
+    pub profile: Profile,
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}, profile {}", self.provenance.name(), self.profile.name.escape_debug())?;
+        self.lab_disk.map_or(Ok(()), |disk| write!(f, ", lab disk {disk}"))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Provenance {
+    Hardware,
+    Emulated,
+    Simulated,
+}
+
+impl Provenance {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Hardware => "hardware",
+            Self::Emulated => "emulated",
+            Self::Simulated => "simulated",
+        }
+    }
+}
+
+/// A doubt about a measurement. The text says what to try.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Warning {
+    pub kind: WarningKind,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum WarningKind {
+    CpuBound,
+    MissedSamples,
+    LatencyCount,
+    MissedRequirement,
+    Retried,
+    ProbeFailed,
+    SearchLimit,
+    VrateNotReached,
+    /// From a later release.
+    #[serde(other)]
+    Other,
+}
+
+/// One footprint that a search tried.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trial {
+    pub period: Span,
+    pub footprint: Bytes,
+    pub passed: bool,
+    pub finding: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct IoRun {
+    pub job: IoJob,
+    pub outcome: IoOutcome,
+}

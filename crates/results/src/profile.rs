@@ -1,0 +1,317 @@
+//! Every size and duration of the method. Formulas and pass thresholds are not here: they never
+//! change. Plain numbers whose names end in `_seconds` count per-second samples.
+
+use serde::{Deserialize, Serialize};
+
+use crate::units::{Bytes, Micros, Seconds};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Profile {
+    pub name: String,
+    pub memory: MemoryProfile,
+    pub service: ServiceProfile,
+    pub sizing: SizingProfile,
+    pub protection: ProtectionProfile,
+    pub iogen: IogenProfile,
+    pub sweep: SweepProfile,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MemoryProfile {
+    /// The memory profile in GiB, or 0 for sizes that match none.
+    pub gib: u32,
+    /// What the balloon leaves beside the hog.
+    pub share: Bytes,
+    /// What the balloon leaves while sizing.
+    pub target: Bytes,
+    /// The service's `memory.low` beside the hog.
+    pub protected: Bytes,
+    /// Find the available memory by sizing without a balloon, rather than by asking the kernel.
+    pub search_available: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ServiceProfile {
+    pub hash_size: Bytes,
+    pub chunk_pages: u32,
+    pub log_bps: Bytes,
+    /// The request rate under fake CPU load.
+    pub rps_max: u32,
+    /// The most that calibrating real CPU load may yield.
+    pub real_rps_ceiling: Option<u32>,
+    pub sleep: Seconds,
+    pub fake_hash_time: Seconds,
+    pub latency_target: Seconds,
+    pub data_file_size: Bytes,
+    /// Keep one service through a sweep and start each sizing from the one before. Short windows
+    /// need this: a cold service has not filled its memory yet, and so passes at any size.
+    pub warm: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RoundTime {
+    pub min_seconds: u32,
+    pub max_seconds: u32,
+}
+
+impl RoundTime {
+    const fn new(min_seconds: u32, max_seconds: u32) -> Self {
+        Self { min_seconds, max_seconds }
+    }
+
+    pub fn times(self, factor: u32) -> Self {
+        Self::new(self.min_seconds * factor, self.max_seconds * factor)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SizingProfile {
+    /// How far back convergence looks.
+    pub window_seconds: u32,
+    /// How many seconds of the window must qualify.
+    pub converged_seconds: u32,
+    pub usage_seconds: u32,
+    pub cpu: RoundTime,
+    pub search: RoundTime,
+    pub refine: RoundTime,
+    /// Each refining round multiplies the footprint by this.
+    pub refine_step: f64,
+    pub loops: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ProtectionProfile {
+    pub settle_window_seconds: u32,
+    pub settle_timeout_seconds: u32,
+    /// While tuning, a footprint that does not settle in this time fails.
+    pub tune_settle_timeout_seconds: u32,
+    pub baseline_seconds: u32,
+    pub hog_seconds: u32,
+    pub loops: u32,
+    /// How long a footprint must hold once the hog swaps.
+    pub tune_seconds: u32,
+    pub tune_timeout_seconds: u32,
+    pub tune_intervals: u32,
+    /// How long memory pressure may stay high before the watchdog kills.
+    pub watchdog_seconds: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct IogenProfile {
+    pub file_size: Bytes,
+    pub large_block: Bytes,
+    pub jobs: u32,
+    pub depth: u32,
+    pub ramp: Seconds,
+    pub duration: Seconds,
+    /// The least `rlat` and `wlat`, which also set the controller's period.
+    pub latency_floor: Micros,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SweepProfile {
+    /// The sweep that `iocost-tune` asks for.
+    pub vrate_min: f64,
+    pub vrate_max: f64,
+    pub vrate_intervals: u32,
+    pub dither: bool,
+    /// Probes that would leave less than this are skipped.
+    pub min_bps: Bytes,
+    pub min_iops: u32,
+}
+
+impl Profile {
+    pub fn new(lab: bool, quick: bool) -> Self {
+        match (lab, quick) {
+            (false, false) => Self::standard(),
+            (false, true) => Self::quick(),
+            (true, false) => Self::lab(),
+            (true, true) => Self::lab_quick(),
+        }
+    }
+
+    /// resctl-bench's method at memory profile 16.
+    fn standard() -> Self {
+        Self {
+            name: "standard".to_owned(),
+            memory: MemoryProfile {
+                gib: 16,
+                share: Bytes::gib(12),
+                target: Bytes::gib(11),
+                protected: Bytes::gib(9),
+                search_available: true,
+            },
+            service: ServiceProfile {
+                hash_size: Bytes(1_258_291),
+                chunk_pages: 25,
+                log_bps: Bytes(1_100_794),
+                rps_max: 2000,
+                real_rps_ceiling: None,
+                sleep: Seconds::millis(20.0),
+                fake_hash_time: Seconds::millis(15.0),
+                latency_target: Seconds::millis(75.0),
+                data_file_size: Bytes::mib(32),
+                warm: false,
+            },
+            sizing: SizingProfile {
+                window_seconds: 15,
+                converged_seconds: 5,
+                usage_seconds: 10,
+                cpu: RoundTime::new(15, 90),
+                search: RoundTime::new(30, 90),
+                refine: RoundTime::new(60, 240),
+                refine_step: 0.975,
+                loops: 3,
+            },
+            protection: ProtectionProfile {
+                settle_window_seconds: 15,
+                settle_timeout_seconds: 300,
+                tune_settle_timeout_seconds: 300,
+                baseline_seconds: 15,
+                hog_seconds: 300,
+                loops: 2,
+                tune_seconds: 200,
+                tune_timeout_seconds: 3600,
+                tune_intervals: 10,
+                watchdog_seconds: 30,
+            },
+            iogen: IogenProfile {
+                file_size: Bytes::gib(16),
+                large_block: Bytes::mib(128),
+                jobs: 8,
+                depth: 256,
+                ramp: Seconds(0.0),
+                duration: Seconds(60.0),
+                latency_floor: Micros(0),
+            },
+            sweep: SweepProfile {
+                vrate_min: 0.0,
+                vrate_max: 125.0,
+                vrate_intervals: 25,
+                dither: true,
+                min_bps: Bytes::mib(125),
+                min_iops: 280,
+            },
+        }
+    }
+
+    fn quick() -> Self {
+        let standard = Self::standard();
+        Self {
+            name: "quick".to_owned(),
+            memory: standard.memory,
+            service: ServiceProfile { warm: true, ..standard.service },
+            sizing: SizingProfile {
+                search: RoundTime::new(20, 45),
+                refine: RoundTime::new(30, 60),
+                loops: 1,
+                ..standard.sizing
+            },
+            protection: ProtectionProfile {
+                tune_settle_timeout_seconds: 90,
+                hog_seconds: 90,
+                loops: 1,
+                tune_seconds: 60,
+                tune_timeout_seconds: 600,
+                ..standard.protection
+            },
+            iogen: IogenProfile { duration: Seconds(15.0), ..standard.iogen },
+            sweep: SweepProfile { vrate_max: 100.0, vrate_intervals: 5, dither: false, ..standard.sweep },
+        }
+    }
+
+    /// Scaled so that the emulated disk turns the service's memory over in about ten seconds, as an
+    /// SSD does at profile 16, with requests cheap enough for an emulated CPU.
+    fn lab() -> Self {
+        Self {
+            name: "lab".to_owned(),
+            memory: MemoryProfile {
+                gib: 0,
+                share: Bytes::mib(96),
+                target: Bytes::mib(80),
+                protected: Bytes::mib(80),
+                search_available: false,
+            },
+            service: ServiceProfile {
+                hash_size: Bytes::kib(24),
+                chunk_pages: 4,
+                log_bps: Bytes::kib(16),
+                rps_max: 300,
+                real_rps_ceiling: Some(200),
+                sleep: Seconds::millis(150.0),
+                fake_hash_time: Seconds::millis(15.0),
+                latency_target: Seconds::millis(500.0),
+                data_file_size: Bytes::mib(8),
+                warm: true,
+            },
+            sizing: SizingProfile {
+                window_seconds: 8,
+                converged_seconds: 4,
+                usage_seconds: 5,
+                cpu: RoundTime::new(10, 20),
+                search: RoundTime::new(12, 20),
+                refine: RoundTime::new(16, 30),
+                refine_step: 0.95,
+                loops: 2,
+            },
+            protection: ProtectionProfile {
+                settle_window_seconds: 8,
+                settle_timeout_seconds: 120,
+                tune_settle_timeout_seconds: 30,
+                baseline_seconds: 8,
+                hog_seconds: 40,
+                loops: 1,
+                tune_seconds: 40,
+                tune_timeout_seconds: 90,
+                tune_intervals: 8,
+                watchdog_seconds: 30,
+            },
+            iogen: IogenProfile {
+                file_size: Bytes::mib(32),
+                large_block: Bytes::mib(1),
+                jobs: 1,
+                depth: 16,
+                ramp: Seconds(1.0),
+                duration: Seconds(5.0),
+                latency_floor: Micros(20_000),
+            },
+            sweep: SweepProfile {
+                vrate_min: 0.0,
+                vrate_max: 125.0,
+                vrate_intervals: 8,
+                dither: true,
+                min_bps: Bytes::mib(1),
+                min_iops: 60,
+            },
+        }
+    }
+
+    fn lab_quick() -> Self {
+        let lab = Self::lab();
+        Self {
+            name: "lab-quick".to_owned(),
+            memory: lab.memory,
+            service: lab.service,
+            sizing: SizingProfile {
+                window_seconds: 5,
+                converged_seconds: 3,
+                search: RoundTime::new(8, 12),
+                refine: RoundTime::new(10, 14),
+                loops: 1,
+                ..lab.sizing
+            },
+            protection: ProtectionProfile {
+                settle_window_seconds: 5,
+                tune_settle_timeout_seconds: 15,
+                baseline_seconds: 4,
+                hog_seconds: 30,
+                tune_seconds: 20,
+                tune_timeout_seconds: 45,
+                tune_intervals: 5,
+                ..lab.protection
+            },
+            iogen: IogenProfile { ramp: Seconds(0.5), duration: Seconds(2.5), ..lab.iogen },
+            sweep: SweepProfile { vrate_min: 40.0, vrate_max: 100.0, vrate_intervals: 4, dither: false, ..lab.sweep },
+        }
+    }
+}

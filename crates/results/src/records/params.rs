@@ -1,0 +1,25 @@
+//! The records of `iocost-params` and `hashd-params`. The result of both is `true`.
+
+use serde::{Deserialize, Serialize};
+
+use crate::annex::Annex;
+use crate::iocost::{Model, Qos};
+use crate::service::HashdParams;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct IocostParamsRecord {
+    /// `major:minor`.
+    pub devnr: String,
+    pub model: Model,
+    pub qos: Qos,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub isobench: Option<Annex>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HashdRecord {
+    #[serde(flatten)]
+    pub params: HashdParams,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub isobench: Option<Annex>,
+}

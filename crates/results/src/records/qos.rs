@@ -1,0 +1,60 @@
+//! The `iocost-qos` sweep, and the record of the `iocost-tune` job that reads it.
+
+use serde::{Deserialize, Serialize};
+
+use super::{ProtectionRecord, ProtectionResult, StorageRecord, StorageResult};
+use crate::annex::Annex;
+use crate::dist::{Dist, LatencyTable, ReadWrite, Reports};
+use crate::iocost::{Model, Qos, QosOverride};
+use crate::spec::PropGroup;
+use crate::units::{Bytes, Span};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct QosRecord {
+    pub base_model: Model,
+    pub base_qos: Qos,
+    pub mem_profile: u32,
+    pub dither_dist: Option<f64>,
+    /// `None` for a probe that was skipped or failed. Empty until the sweep ends.
+    pub runs: Vec<Option<QosRun>>,
+    /// The probes of an unfinished sweep.
+    pub inc_runs: Vec<QosRun>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub isobench: Option<Annex>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct QosRun {
+    pub period: Span,
+    pub ovr: QosOverride,
+    pub qos: Option<Qos>,
+    pub stor: StorageRecord,
+    pub prot: ProtectionRecord,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct QosResult {
+    pub runs: Vec<Option<QosRunResult>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct QosRunResult {
+    pub stor: StorageResult,
+    pub prot: ProtectionResult,
+    pub adjusted_mem_size: Option<Bytes>,
+    /// aMOF.
+    pub adjusted_mem_offload_factor: Option<f64>,
+    pub adjusted_mem_offload_delta: Option<f64>,
+    pub vrate: Dist,
+    pub iolat: ReadWrite<LatencyTable>,
+    pub nr_reports: Reports,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TuneRecord {
+    pub qos_props: Vec<PropGroup>,
+    /// Whether those are resctl-bench's default sweep.
+    pub dfl_qos: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub isobench: Option<Annex>,
+}

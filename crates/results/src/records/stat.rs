@@ -1,0 +1,28 @@
+//! A cgroup's use of resources over time.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::dist::{Dist, ReadWrite};
+use crate::sample::SomeFull;
+
+/// Utilisations and pressures are fractions; counters are rates per second.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ResourceStat {
+    pub cpu_util: Dist,
+    pub cpu_sys: Dist,
+    pub mem_bytes: Dist,
+    /// Absent before 2.2.
+    #[serde(default)]
+    pub swap_bytes: Dist,
+    pub io_util: Dist,
+    pub io_bps: ReadWrite<Dist>,
+    pub psi_cpu: Dist,
+    pub psi_mem: SomeFull<Dist>,
+    pub psi_io: SomeFull<Dist>,
+    pub mem_stat: BTreeMap<String, Dist>,
+    pub io_stat: BTreeMap<String, Dist>,
+    /// Filled for the root only.
+    pub vmstat: BTreeMap<String, Dist>,
+}

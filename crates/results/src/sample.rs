@@ -1,0 +1,141 @@
+//! What the sampler records each second.
+
+use serde::{Deserialize, Serialize};
+
+use crate::dist::ReadWrite;
+use crate::io_latency::IoHistogram;
+use crate::kernel_stats::StatFile;
+use crate::units::{Bytes, Micros, Seconds, UnixTime};
+
+/// The percentiles in [`ServiceSample::latency`].
+pub const REQUEST_PERCENTILES: [f64; 14] =
+    [0.0, 1.0, 5.0, 10.0, 16.0, 50.0, 84.0, 90.0, 95.0, 99.0, 99.9, 99.99, 99.999, 100.0];
+const P95: usize = 8;
+
+/// A second with no completion counts as this many latency targets.
+pub const STALL_PENALTY: f64 = 10.0;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sample {
+    /// The last second that this covers.
+    pub at: UnixTime,
+    /// Since the sample before; about 1 unless seconds were missed.
+    pub elapsed: Seconds,
+    /// `None` unless the service is alive.
+    pub service: Option<ServiceSample>,
+    /// `None` unless the hog is alive.
+    pub hog: Option<HogSample>,
+    /// Percent; 0 while iocost is off.
+    pub vrate: f64,
+    pub io_latency: ReadWrite<IoHistogram>,
+    /// Completions by the disk's own statistics, to check `io_latency` against.
+    pub disk_ios: ReadWrite<u64>,
+    pub root: CgroupSample,
+    pub workload: CgroupSample,
+    pub system: CgroupSample,
+    /// In the order of [`crate::kernel_stats::VMSTAT`].
+    pub vmstat: Vec<Option<u64>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub deaths: Vec<Death>,
+}
+
+impl Sample {
+    /// Requests completed per second; 0 for a service that is stalled or gone.
+    pub fn rps(&self) -> f64 {
+        self.per_second(self.service.as_ref().map_or(0, |service| service.completions) as f64)
+    }
+
+    /// The 95th percentile of request latency, with a stall scored against `target`.
+    pub fn request_p95(&self, target: Seconds) -> Seconds {
+        let measured = self.service.as_ref().and_then(|service| service.latency.get(P95));
+        measured.map_or(Seconds(STALL_PENALTY * target.0), |p95| p95.seconds())
+    }
+
+    pub fn per_second(&self, amount: f64) -> f64 {
+        if self.elapsed.0 > 0.0 { amount / self.elapsed.0 } else { 0.0 }
+    }
+
+    pub fn death_of(&self, workload: Workload) -> Option<&Death> {
+        self.deaths.iter().find(|death| death.workload == workload)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ServiceSample {
+    pub completions: u64,
+    /// At [`REQUEST_PERCENTILES`]; empty if nothing completed.
+    pub latency: Vec<Micros>,
+    pub footprint: Bytes,
+    pub in_flight: u32,
+    pub threads: u32,
+    pub concurrency: f32,
+    pub concurrency_cap: f32,
+    /// The share of the footprint that requests reach at the present load.
+    pub load_scale: f32,
+}
+
+/// Totals since the hog started.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HogSample {
+    pub written: Bytes,
+    /// Behind schedule, and still to be written.
+    pub debt: Bytes,
+    /// Too far behind schedule, and given up.
+    pub lost: Bytes,
+}
+
+/// Times are those spent within the sample; sizes are those at its end.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct CgroupSample {
+    pub cpu: Micros,
+    pub cpu_system: Micros,
+    pub memory: Bytes,
+    pub swap: Bytes,
+    pub cpu_pressure: Micros,
+    pub memory_pressure: SomeFull<Micros>,
+    pub io_pressure: SomeFull<Micros>,
+    /// In the order of [`crate::kernel_stats::MEMORY_STAT`]; `None` where the kernel lacks one.
+    pub memory_stat: Vec<Option<u64>>,
+    /// In the order of [`crate::kernel_stats::IO_STAT`].
+    pub io_stat: Vec<Option<u64>>,
+}
+
+impl CgroupSample {
+    pub fn io(&self, name: &str) -> u64 {
+        StatFile::Io.pick(&self.io_stat, name).unwrap_or(0)
+    }
+
+    /// Device time that iocost charged.
+    pub fn io_cost(&self) -> Seconds {
+        Micros(self.io("cost.usage")).seconds()
+    }
+}
+
+/// Pressure on some tasks, then on all of them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SomeFull<T>(pub T, pub T);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Workload {
+    Service,
+    Hog,
+    Balloon,
+}
+
+impl Workload {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Service => "service",
+            Self::Hog => "hog",
+            Self::Balloon => "balloon",
+        }
+    }
+}
+
+/// A workload that ended without being asked to.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Death {
+    pub workload: Workload,
+    pub cause: String,
+}
