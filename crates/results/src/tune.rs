@@ -44,9 +44,10 @@ impl TuneResult {
         solution.target.protects() && solution.isol < self.isol_thr - THRESHOLD_SLACK
     }
 
-    /// The [`RECOMMENDED`] solution, if there is one and it meets its threshold.
+    /// The [`RECOMMENDED`] solution, if there is one, it promises isolation and it meets its threshold.
     pub fn recommended(&self) -> Option<&Solution> {
-        self.solutions.get(RECOMMENDED).filter(|solution| !self.misses_threshold(solution))
+        let solution = self.solutions.get(RECOMMENDED)?;
+        (solution.target.protects() && !self.misses_threshold(solution)).then_some(solution)
     }
 }
 

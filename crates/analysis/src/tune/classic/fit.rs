@@ -1,0 +1,178 @@
+//! The search for the polyline that fits best. The order of the candidates settles ties, and so is
+//! part of the classic numbers.
+
+use isobench_results::tune::Point;
+
+use super::peak;
+use crate::tune::curve::{self, Curve};
+
+/// The least width of a piece, in percent of vrate.
+pub const MIN_PIECE: f64 = 10.0;
+/// Cuts closer than this count as one.
+const RESOLUTION: f64 = 0.25;
+/// Each segment must lower the error by this factor to be worth having.
+const SEGMENT_PENALTY: f64 = 1.025;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    Any,
+    Rising,
+    Falling,
+    Peak,
+}
+
+impl Shape {
+    fn holds(self, vertices: &[Point]) -> bool {
+        match self {
+            Self::Rising => vertices.is_sorted_by(|a, b| a.y <= b.y),
+            Self::Falling => vertices.is_sorted_by(|a, b| a.y >= b.y),
+            // A bug kept from resctl-bench: its check for a peak passes everything, valleys too.
+            // Mending it would move the classic isolated-bandwidth solution.
+            Self::Peak | Self::Any => true,
+        }
+    }
+}
+
+/// The best curve for `samples`, which are sorted; `None` without any.
+pub fn best(samples: &[Point], shape: Shape) -> Option<Curve> {
+    let (start, end, level) = (samples.first()?.x, samples.last()?.x, mean(samples));
+    if start == end {
+        return Curve::new(vec![Point { x: start, y: level }]);
+    }
+    let best = vec![Point { x: start, y: level }, Point { x: end, y: level }];
+    let mut search = Search { samples, start, end, shape, score: error(&best, samples), best };
+    if shape == Shape::Peak && samples.len() > 3 {
+        peak::offer_all(&mut search);
+    } else {
+        search.offer_ordinary();
+    }
+    Curve::new(search.best)
+}
+
+/// √(Σ residual²) / n, or 0 without samples.
+pub fn error(vertices: &[Point], samples: &[Point]) -> f64 {
+    let squares = samples.iter().fold(0.0, |sum, p| sum + (p.y - curve::height(vertices, p.x)).powi(2));
+    squares.sqrt() / samples.len().max(1) as f64
+}
+
+/// How many vrates the fit can tell apart among `samples`, which are sorted.
+pub fn count_vrates(samples: &[Point]) -> usize {
+    let mut scan = Scan::default();
+    samples.iter().filter(|sample| scan.takes(sample.x)).count()
+}
+
+pub fn mean(samples: &[Point]) -> f64 {
+    samples.iter().map(|p| p.y).sum::<f64>() / samples.len() as f64
+}
+
+/// A straight line through `hinge`.
+#[derive(Clone, Copy)]
+pub struct Line {
+    pub hinge: Point,
+    pub slope: f64,
+}
+
+impl Line {
+    /// The best line through `hinge`. Its slope is NaN if every sample has the hinge's vrate.
+    pub fn hinged(hinge: Point, samples: &[Point]) -> Self {
+        let rise: f64 = samples.iter().map(|p| (p.x - hinge.x) * (p.y - hinge.y)).sum();
+        let run: f64 = samples.iter().map(|p| (p.x - hinge.x).powi(2)).sum();
+        Self { hinge, slope: rise / run }
+    }
+
+    pub fn least_squares(samples: &[Point]) -> Self {
+        let x = samples.iter().map(|p| p.x).sum::<f64>() / samples.len() as f64;
+        Self::hinged(Point { x, y: mean(samples) }, samples)
+    }
+
+    pub fn at(self, x: f64) -> Point {
+        Point { x, y: self.hinge.y + self.slope * (x - self.hinge.x) }
+    }
+}
+
+/// One ascending pass over cuts, which skips those too close to the last one taken.
+#[derive(Default)]
+pub struct Scan {
+    last: Option<f64>,
+}
+
+impl Scan {
+    pub fn takes(&mut self, cut: f64) -> bool {
+        let far_enough = self.last.is_none_or(|last| cut - last >= RESOLUTION);
+        if far_enough {
+            self.last = Some(cut);
+        }
+        far_enough
+    }
+}
+
+pub struct Search<'a> {
+    pub samples: &'a [Point],
+    pub start: f64,
+    pub end: f64,
+    shape: Shape,
+    best: Vec<Point>,
+    score: f64,
+}
+
+impl Search<'_> {
+    /// Midway between the sample at `index` and the one before it, or an end of the range.
+    pub fn cut(&self, index: usize) -> f64 {
+        match self.samples.get(index) {
+            None => self.end,
+            Some(_) if index == 0 => self.start,
+            Some(sample) => (self.samples[index - 1].x + sample.x) / 2.0,
+        }
+    }
+
+    pub fn offer(&mut self, vertices: &[Point]) {
+        let valid = vertices.iter().all(|vertex| vertex.y > 0.0)
+            && vertices.is_sorted_by(|a, b| a.x < b.x)
+            && self.shape.holds(vertices);
+        if !valid {
+            return;
+        }
+        let score = error(vertices, self.samples) * SEGMENT_PENALTY.powi(vertices.len() as i32 - 1);
+        if score < self.score {
+            (self.best, self.score) = (vertices.to_vec(), score);
+        }
+    }
+
+    pub fn offer_straight_line(&mut self) {
+        let line = Line::least_squares(self.samples);
+        self.offer(&[line.at(self.start), line.at(self.end)]);
+    }
+
+    /// The indices whose cuts leave room for a piece after `from` and for one before the end.
+    fn cuts_after(&self, from: f64) -> Vec<usize> {
+        let mut scan = Scan::default();
+        let has_room = |cut: f64| cut - from >= MIN_PIECE && self.end - cut >= MIN_PIECE;
+        (1..self.samples.len()).filter(|&i| has_room(self.cut(i)) && scan.takes(self.cut(i))).collect()
+    }
+
+    fn offer_ordinary(&mut self) {
+        let Self { samples, start, end, .. } = *self;
+        if samples.len() > 3 {
+            self.offer_straight_line();
+        }
+        let cuts = self.cuts_after(start);
+        for &index in &cuts {
+            let ((left, right), x) = (samples.split_at(index), self.cut(index));
+            let tail = Line::hinged(Point { x, y: mean(left) }, right);
+            if tail.slope != 0.0 {
+                self.offer(&[Point { x: start, ..tail.hinge }, tail.hinge, tail.at(end)]);
+            }
+            let head = Line::hinged(Point { x, y: mean(right) }, left);
+            if head.slope != 0.0 {
+                self.offer(&[head.at(start), head.hinge, Point { x: end, ..head.hinge }]);
+            }
+        }
+        for &first in &cuts {
+            let foot = Point { x: self.cut(first), y: mean(&samples[..first]) };
+            for second in self.cuts_after(foot.x) {
+                let top = Point { x: self.cut(second), y: mean(&samples[second..]) };
+                self.offer(&[Point { x: start, ..foot }, foot, top, Point { x: end, ..top }]);
+            }
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! The classic fit, which gives resctl-bench's curves: a search over polylines, and two filters.
+
+mod fit;
+mod peak;
+
+use std::collections::BTreeMap;
+use std::f64::consts::SQRT_2;
+
+use isobench_results::tune::{Point, Series};
+
+use fit::Shape;
+pub use fit::count_vrates;
+
+use super::curve::{Curve, Window};
+use super::series::SeriesName;
+
+/// Refits every series that has a known name, from all of its samples.
+pub fn fit_all(stored: &BTreeMap<String, Series>, isol_thr: f64) -> BTreeMap<String, Series> {
+    let isol = stored.get(&SeriesName::Isol.to_string());
+    let cutoff =
+        isol.and_then(|isol| isolation_cutoff(&fit::best(&isol.samples(), Shape::Falling)?, isol_thr));
+    let refit = |(key, series): (&String, &Series)| {
+        let name = SeriesName::parse(key).filter(|name| name.to_string() == *key)?;
+        let samples = series.samples();
+        let plain = |shape| assemble(fit::best(&samples, shape), samples.clone(), Vec::new());
+        let fitted = match name {
+            SeriesName::Amof => fit_up_to(cutoff, &samples, Shape::Peak),
+            SeriesName::AmofDelta => fit_up_to(cutoff, &samples, Shape::Rising),
+            SeriesName::Latency(..) => fit_without_outliers(&samples),
+            SeriesName::Mof | SeriesName::LatImp | SeriesName::Missing => plain(Shape::Rising),
+            SeriesName::Isol | SeriesName::IsolAt(_) => plain(Shape::Falling),
+            SeriesName::WorkCsv => plain(Shape::Any),
+        };
+        Some((key.clone(), fitted))
+    };
+    stored.iter().filter_map(refit).collect()
+}
+
+fn assemble(curve: Option<Curve>, data: Vec<Point>, outliers: Vec<Point>) -> Series {
+    let lines = curve.map(Curve::into_lines).unwrap_or_default();
+    let error = fit::error(&lines.points, &[data.as_slice(), &outliers].concat());
+    Series { data, outliers, lines, error }
+}
+
+/// The vrate beyond which isolation is under the threshold.
+///
+/// A level curve gives none, and a plateau under the threshold is extrapolated past, so a solution
+/// can still miss the threshold. The remarks say when one does.
+fn isolation_cutoff(isol: &Curve, threshold: f64) -> Option<f64> {
+    let (top, bottom) = (isol.last_maximum(), isol.first_minimum());
+    let slope = (bottom.y - top.y) / (bottom.x - top.x);
+    (slope < 0.0 && bottom.y < threshold).then(|| isol.range().hold(top.x + (threshold - top.y) / slope))
+}
+
+fn fit_up_to(cutoff: Option<f64>, samples: &[Point], shape: Shape) -> Series {
+    let (kept, beyond): (Vec<Point>, _) =
+        samples.iter().partition(|p| cutoff.is_none_or(|cutoff| p.x <= cutoff));
+    let curve = fit::best(&kept, shape).map(|curve| match cutoff {
+        Some(high) => {
+            let window = Window { high, ..curve.range() };
+            curve.extended(window)
+        }
+        None => curve,
+    });
+    assemble(curve, kept, beyond)
+}
+
+/// Drops samples once by Chauvenet's criterion on the squared residuals.
+fn fit_without_outliers(samples: &[Point]) -> Series {
+    let Some(first) = fit::best(samples, Shape::Rising) else {
+        return Series::default();
+    };
+    let squared = |p: &Point| (p.y - first.at(p.x)).powi(2);
+    let count = samples.len() as f64;
+    let mean = samples.iter().map(squared).sum::<f64>() / count;
+    let variance = samples.iter().map(|p| (squared(p) - mean).powi(2)).sum::<f64>() / (count - 1.0);
+    let upper_tail = |p: &Point| libm::erfc((squared(p) - mean) / variance.sqrt() / SQRT_2) / 2.0;
+    let (outliers, kept): (Vec<Point>, Vec<Point>) =
+        samples.iter().partition(|p| variance > 0.0 && count * upper_tail(p) < 0.5);
+    let curve = fit::best(&kept, Shape::Rising).map(|curve| curve.extended(first.range()));
+    assemble(curve, kept, outliers)
+}

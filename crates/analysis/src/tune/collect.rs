@@ -1,0 +1,65 @@
+//! Turns the probes of an `iocost-qos` job into series.
+
+use isobench_results::records::{
+    HogResult, HogTuneRecord, QosRecord, QosResult, QosRun, QosRunResult, ScenarioRecord, ScenarioResult,
+};
+use isobench_results::tune::{Point, Series, TuneResult};
+
+use super::TuneRequest;
+use super::series::SeriesName;
+
+/// The samples of every series that `request` needs, with no curves and no solutions yet.
+pub fn collect(request: &TuneRequest, record: &QosRecord, result: &QosResult) -> TuneResult {
+    let criteria = record.runs.iter().flatten().find_map(hog_tuning);
+    let isol_pct = criteria.map_or_else(HogTuneRecord::default_isol_pct, |tuning| tuning.isol_pct.clone());
+    let probes: Vec<(f64, &QosRunResult)> = record
+        .runs
+        .iter()
+        .zip(&result.runs)
+        .filter_map(|(run, outcome)| Some((run.as_ref()?.ovr.pinned_vrate()?, outcome.as_ref()?)))
+        .collect();
+    let series = |name: SeriesName| {
+        let point = |&(x, probe): &(f64, _)| Some(Point { x, y: value(name, probe, &isol_pct)? });
+        let unsorted = Series { data: probes.iter().filter_map(point).collect(), ..Series::default() };
+        (name.to_string(), Series { data: unsorted.samples(), ..unsorted })
+    };
+    TuneResult {
+        base_model: record.base_model,
+        base_qos: record.base_qos,
+        mem_profile: record.mem_profile,
+        data: request.series().map(series).collect(),
+        isol_thr: criteria.map_or_else(HogTuneRecord::default_isol_thr, |tuning| tuning.isol_thr),
+        isol_pct,
+        ..TuneResult::default()
+    }
+}
+
+fn hog_tuning(run: &QosRun) -> Option<&HogTuneRecord> {
+    run.prot.scenarios.iter().find_map(|scenario| match scenario {
+        ScenarioRecord::MemHogTune(tuning) => Some(tuning),
+        ScenarioRecord::MemHog(_) => None,
+    })
+}
+
+fn final_run(probe: &QosRunResult) -> Option<&HogResult> {
+    probe.prot.scenarios.iter().find_map(|scenario| match scenario {
+        ScenarioResult::MemHogTune(tuning) => tuning.final_run.as_ref(),
+        ScenarioResult::MemHog(_) => None,
+    })
+}
+
+fn value(name: SeriesName, probe: &QosRunResult, isol_pct: &str) -> Option<f64> {
+    let hog = final_run(probe);
+    match name {
+        SeriesName::Mof => Some(probe.stor.mem_offload_factor),
+        SeriesName::Amof => probe.adjusted_mem_offload_factor,
+        SeriesName::AmofDelta => probe.adjusted_mem_offload_delta,
+        SeriesName::Isol => hog?.isol.get(isol_pct),
+        SeriesName::IsolAt("mean") => Some(hog.map_or(0.0, |hog| hog.isol.mean())),
+        SeriesName::IsolAt(percentile) => hog?.isol.get(percentile),
+        SeriesName::LatImp => hog?.lat_imp.get("mean"),
+        SeriesName::WorkCsv => Some(hog?.work_csv),
+        SeriesName::Missing => Some(probe.nr_reports.missing_share()),
+        SeriesName::Latency(direction, each, over) => probe.stor.iolat.get(direction).get(each)?.get(over),
+    }
+}

@@ -1,0 +1,114 @@
+//! Polylines over vrate. "Level" always means exactly equal heights.
+
+use isobench_results::tune::{Lines, Point};
+
+/// The vrates from `low` to `high`, in percent.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Window {
+    pub low: f64,
+    pub high: f64,
+}
+
+impl Window {
+    pub fn hold(self, vrate: f64) -> f64 {
+        vrate.max(self.low).min(self.high)
+    }
+}
+
+/// The height at `x` of the straight line through two points.
+pub fn line_at(from: Point, to: Point, x: f64) -> f64 {
+    if from.y == to.y { from.y } else { from.y + (to.y - from.y) / (to.x - from.x) * (x - from.x) }
+}
+
+/// The height at `x` of a polyline that is constant outside its range; 0 without vertices.
+pub fn height(vertices: &[Point], x: f64) -> f64 {
+    match vertices.iter().position(|vertex| x < vertex.x) {
+        None => vertices.last().map_or(0.0, |last| last.y),
+        Some(0) => vertices[0].y,
+        Some(next) => line_at(vertices[next - 1], vertices[next], x),
+    }
+}
+
+/// At least one vertex, in order of rising `x`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Curve(Vec<Point>);
+
+impl Curve {
+    pub fn new(vertices: Vec<Point>) -> Option<Self> {
+        (!vertices.is_empty()).then_some(Self(vertices))
+    }
+
+    pub fn into_lines(self) -> Lines {
+        let Window { low, high } = self.range();
+        Lines { points: self.0, range: (low, high) }
+    }
+
+    pub fn range(&self) -> Window {
+        Window { low: self.0[0].x, high: self.0[self.0.len() - 1].x }
+    }
+
+    pub fn at(&self, x: f64) -> f64 {
+        height(&self.0, x)
+    }
+
+    pub fn is_level(&self) -> bool {
+        self.0.iter().all(|vertex| vertex.y == self.0[0].y)
+    }
+
+    pub fn first_minimum(&self) -> Point {
+        self.pick(|vertex, best| vertex < best)
+    }
+
+    pub fn last_minimum(&self) -> Point {
+        self.pick(|vertex, best| vertex <= best)
+    }
+
+    pub fn first_maximum(&self) -> Point {
+        self.pick(|vertex, best| vertex > best)
+    }
+
+    pub fn last_maximum(&self) -> Point {
+        self.pick(|vertex, best| vertex >= best)
+    }
+
+    fn pick(&self, beats: impl Fn(f64, f64) -> bool) -> Point {
+        self.0.iter().fold(self.0[0], |best, vertex| if beats(vertex.y, best.y) { *vertex } else { best })
+    }
+
+    /// The part within `window`, or `None` if they do not overlap.
+    pub fn clipped(&self, window: Window) -> Option<Self> {
+        let (low, high) = (self.range().low.max(window.low), self.range().high.min(window.high));
+        let end = |x| Point { x, y: self.at(x) };
+        let inner = self.0.iter().copied().filter(|vertex| low < vertex.x && vertex.x < high);
+        let last = (low < high).then(|| end(high));
+        (low <= high).then(|| Self([end(low)].into_iter().chain(inner).chain(last).collect()))
+    }
+
+    /// Carries the end segments on until the curve covers `window`. A lone vertex goes on level.
+    pub fn extended(mut self, window: Window) -> Self {
+        let range = self.range();
+        if let [only] = self.0[..] {
+            self.0.push(only);
+        }
+        let last = self.0.len() - 1;
+        if window.low < range.low {
+            self.0[0] = Point { x: window.low, y: line_at(self.0[1], self.0[0], window.low) };
+        }
+        if window.high > range.high {
+            self.0[last] = Point { x: window.high, y: line_at(self.0[last - 1], self.0[last], window.high) };
+        }
+        self.0.dedup();
+        self
+    }
+
+    /// The vrate of `vertex`, moved by the share `margin` if it is a knee: towards its level side.
+    pub fn with_margin(&self, vertex: Point, margin: f64) -> f64 {
+        let around = self.0.windows(3).find(|three| three[1] == vertex);
+        let factor = match around.map(|three| (three[0].y == vertex.y, three[2].y == vertex.y)) {
+            Some((true, false)) => 1.0 - margin,
+            Some((false, true)) => 1.0 + margin,
+            _ => 1.0,
+        };
+        self.range().hold(vertex.x * factor)
+    }
+}

@@ -1,0 +1,77 @@
+//! What a reader should know before trusting the solutions.
+
+use std::collections::BTreeMap;
+
+use isobench_results::dist::Direction;
+use isobench_results::tune::{Solution, Target};
+use isobench_results::units::Seconds;
+
+use super::rules::Sweep;
+use super::series::{DIRECTIONS, SeriesName};
+
+const P99_SPIKE: Seconds = Seconds(0.5);
+const TAIL_SPIKE: Seconds = Seconds(1.0);
+/// The share of the supportable footprint that may go unprotected without a remark.
+const SIZING_GAP: f64 = 0.05;
+const ENOUGH_PASSING_PROBES: usize = 3;
+
+pub fn about(sweep: &Sweep<'_>, solutions: &BTreeMap<String, Solution>) -> Vec<String> {
+    let latencies = DIRECTIONS.into_iter().flat_map(|direction| about_latency(sweep, direction));
+    let protecting = solutions.iter().filter(|(_, solution)| solution.target.protects());
+    let doubts = protecting.flat_map(|(name, solution)| {
+        about_solution(sweep, solution).into_iter().map(move |remark| format!("{name}: {remark}"))
+    });
+    latencies.chain(doubts).collect()
+}
+
+fn about_latency(sweep: &Sweep<'_>, direction: Direction) -> Vec<String> {
+    let word = match direction {
+        Direction::Read => "read",
+        Direction::Write => "write",
+    };
+    let curves = [("50", "mean"), ("99", "mean"), ("99", "99"), ("100", "100")]
+        .map(|(each, over)| sweep.clipped(SeriesName::Latency(direction, each, over)));
+    let [Ok(median), Ok(p99), Ok(p99_spikes), Ok(worst)] = curves else {
+        return vec![format!("Too little data on {word} latency within the scale limits to judge it.")];
+    };
+    let mut remarks = Vec::new();
+    if median.is_level() && p99.is_level() {
+        remarks.push(format!("Throttling does not lower the mean {word} latency of this disk."));
+    }
+    let floor = Seconds(p99_spikes.first_minimum().y);
+    if floor >= P99_SPIKE {
+        remarks.push(format!(
+            "At every vrate, p99 {word} latency reaches {:.2} s in one second out of 100.",
+            floor.0
+        ));
+    }
+    let floor = Seconds(worst.first_minimum().y);
+    if floor >= TAIL_SPIKE {
+        remarks.push(format!("At every vrate, the slowest {word} takes {:.2} s or more.", floor.0));
+    }
+    remarks
+}
+
+fn about_solution(sweep: &Sweep<'_>, solution: &Solution) -> Vec<String> {
+    let mut remarks = Vec::new();
+    if sweep.result.misses_threshold(solution) {
+        remarks.push(format!(
+            "its isolation of {:.2}% is under the threshold of {:.2}%; do not count on it to protect.",
+            100.0 * solution.isol,
+            100.0 * sweep.result.isol_thr
+        ));
+    }
+    let passing = sweep.series(SeriesName::Amof).map_or(0, |amof| amof.data.len());
+    if passing < ENOUGH_PASSING_PROBES {
+        let probes = if passing == 1 { "probe" } else { "probes" };
+        remarks.push(format!("it rests on only {passing} passing {probes}; measure more vrates near it."));
+    }
+    let gap = solution.adjusted_mem_offload_delta / solution.mem_offload_factor;
+    if solution.target != Target::AMOFMax && gap.is_finite() && gap >= SIZING_GAP {
+        remarks.push(format!(
+            "it protects a footprint {:.2}% smaller than the disk can carry, so leave that much room when sizing.",
+            100.0 * gap
+        ));
+    }
+    remarks
+}

@@ -1,0 +1,208 @@
+//! The properties of an `iocost-tune` job: `iocost-tune:OPTIONS:name=NAME,RULE:...`.
+
+use isobench_results::dist::{Direction, LATENCY_PERCENTILES};
+use isobench_results::parse::{self, BadValue};
+use isobench_results::spec::{JobSpec, PropGroup, PropReader, SpecError};
+use isobench_results::tune::{RECOMMENDED, Target};
+
+use super::curve::Window;
+use super::limits::MAX_VRATE;
+use super::series::{self, DIRECTIONS, SeriesName};
+
+const RULES: &str = "vrate=LO-HI, mof=max, amof=max, amof=max-vrate, amof-delta=min, isolation, \
+                     isolated-bandwidth, rlat-P=LO-HI or wlat-P=LO-HI";
+const DEFAULT_PERCENTILE: &str = "99";
+const QUARTERS: [(&str, (f64, f64)); 4] =
+    [("q1", (0.75, 1.0)), ("q2", (0.5, 0.75)), ("q3", (0.25, 0.5)), ("q4", (0.0, 0.25))];
+
+/// What to collect and what to solve for.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TuneRequest {
+    /// The vrates that a solution may have.
+    pub(super) window: Window,
+    pub(super) extra_series: Vec<SeriesName>,
+    pub(super) rules: Vec<Rule>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rule {
+    pub name: String,
+    pub target: Target,
+}
+
+impl TuneRequest {
+    pub fn from_spec(spec: &JobSpec) -> Result<Self, SpecError> {
+        let mut options = spec.first_group();
+        let scale_min = options.get("scale-min", scale)?.unwrap_or(0.01);
+        let scale_max = options.get("scale-max", scale)?.unwrap_or(1.0);
+        let mut extra_series = Vec::new();
+        for key in spec.props.iter().take(1).flat_map(PropGroup::keys) {
+            if let Some(name) = SeriesName::parse(key) {
+                if options.get(key, parse::boolean)? == Some(true) {
+                    extra_series.push(name);
+                }
+            } else if key == "name" || is_rule_key(key) {
+                let advice = "rules go in later groups, as in iocost-tune::name=mine,mof=max".to_owned();
+                return Err(SpecError::UnknownProperty { key: key.clone(), advice });
+            }
+        }
+        options.finish()?;
+        if scale_min > scale_max {
+            let problem = format!("scale-min ({scale_min}) is above scale-max ({scale_max}); set both");
+            return Err(SpecError::Inconsistent(problem));
+        }
+
+        let mut rules: Vec<Rule> = Vec::new();
+        for group in spec.later_groups() {
+            let rule = parse_rule(group)?;
+            if rules.iter().any(|earlier| earlier.name == rule.name) {
+                return Err(SpecError::Inconsistent(format!(
+                    "two rules are named {:?}; rename one",
+                    rule.name
+                )));
+            }
+            rules.push(rule);
+        }
+        if rules.is_empty() {
+            rules = default_rules();
+        }
+        Ok(Self { window: Window { low: 100.0 * scale_min, high: 100.0 * scale_max }, extra_series, rules })
+    }
+
+    /// The default series, those asked for and those that the rules need. Some may repeat.
+    pub(super) fn series(&self) -> impl Iterator<Item = SeriesName> {
+        let needed = self.rules.iter().flat_map(|rule| latency_series(&rule.target));
+        SeriesName::defaults().chain(self.extra_series.iter().copied()).chain(needed)
+    }
+}
+
+/// The series from which a rule takes its latency targets.
+pub fn latency_series(target: &Target) -> Vec<SeriesName> {
+    match target {
+        Target::VrateRange(_, (read, write)) => DIRECTIONS
+            .into_iter()
+            .zip([read, write])
+            .filter_map(|(direction, percentile)| SeriesName::mean_latency(direction, percentile.as_deref()?))
+            .collect(),
+        Target::LatRange(name, _) => SeriesName::parse(name).into_iter().collect(),
+        _ => Vec::new(),
+    }
+}
+
+fn default_rules() -> Vec<Rule> {
+    let percentile = || Some(DEFAULT_PERCENTILE.to_owned());
+    let naive = ("naive".to_owned(), Target::VrateRange((75.0, 100.0), (percentile(), percentile())));
+    let protecting = [Target::AMOFMaxVrate, Target::IsolatedBandwidth, Target::AMOFDeltaMin]
+        .into_iter()
+        .filter_map(|target| Some((default_name(&target)?.to_owned(), target)));
+    let reads = SeriesName::Latency(Direction::Read, DEFAULT_PERCENTILE, "mean");
+    let quarters = QUARTERS.map(|(quarter, shares)| {
+        (format!("rlat-{DEFAULT_PERCENTILE}-{quarter}"), Target::LatRange(reads.to_string(), shares))
+    });
+    [naive]
+        .into_iter()
+        .chain(protecting)
+        .chain(quarters)
+        .map(|(name, target)| Rule { name, target })
+        .collect()
+}
+
+fn default_name(target: &Target) -> Option<&'static str> {
+    match target {
+        Target::AMOFMaxVrate => Some("bandwidth"),
+        Target::IsolatedBandwidth => Some("isolated-bandwidth"),
+        Target::AMOFDeltaMin => Some(RECOMMENDED),
+        _ => None,
+    }
+}
+
+fn is_rule_key(key: &str) -> bool {
+    let key = key.to_ascii_lowercase();
+    ["vrate", "mof", "amof", "amof-delta", "isolation", "isolated-bandwidth"].contains(&key.as_str())
+        || key
+            .split_once('-')
+            .is_some_and(|(prefix, rest)| series::direction_of(prefix).is_some() && !rest.contains('-'))
+}
+
+fn parse_rule(group: &PropGroup) -> Result<Rule, SpecError> {
+    let keys: Vec<&String> = group.keys().filter(|key| is_rule_key(key)).collect();
+    let [key] = keys[..] else {
+        let found: Vec<&String> = group.keys().collect();
+        let problem =
+            format!("each group after the options takes one rule, but one has {found:?}; use {RULES}");
+        return Err(SpecError::Inconsistent(problem));
+    };
+    let mut reader = PropReader::new(group);
+    let name = reader.get("name", |text| Ok(text.to_owned()))?.filter(|name| !name.is_empty());
+    let mut target = reader
+        .get(key, |value| parse_target(&key.to_ascii_lowercase(), value))?
+        .ok_or_else(|| SpecError::Inconsistent(format!("use {RULES}")))?;
+    if let Target::VrateRange(_, (read, write)) = &mut target {
+        for (key, slot) in [("rpct", read), ("wpct", write)] {
+            *slot =
+                reader.get(key, percentile_or_off)?.unwrap_or(Some(DEFAULT_PERCENTILE)).map(str::to_owned);
+        }
+    }
+    reader.finish()?;
+    let name = name.or_else(|| default_name(&target).map(str::to_owned));
+    let name =
+        name.ok_or_else(|| SpecError::Inconsistent(format!("the rule {key} needs a name; add name=NAME")))?;
+    Ok(Rule { name, target })
+}
+
+fn parse_target(key: &str, value: &str) -> Result<Target, BadValue> {
+    match (key, value) {
+        ("mof", "max") => Ok(Target::MOFMax),
+        ("mof", _) => Err(BadValue::new(value, "max")),
+        ("amof", "max") => Ok(Target::AMOFMax),
+        ("amof", "max-vrate") => Ok(Target::AMOFMaxVrate),
+        ("amof", _) => Err(BadValue::new(value, "max or max-vrate")),
+        ("amof-delta", "min") | ("isolation", "") => Ok(Target::AMOFDeltaMin),
+        ("amof-delta", _) => Err(BadValue::new(value, "min")),
+        ("isolated-bandwidth", "") => Ok(Target::IsolatedBandwidth),
+        ("isolation" | "isolated-bandwidth", _) => {
+            Err(BadValue::new(value, "empty: this rule takes no value"))
+        }
+        ("vrate", _) => range(value, parse::number_within(0.0, MAX_VRATE))
+            .map(|vrates| Target::VrateRange(vrates, (None, None)))
+            .ok_or_else(|| BadValue::new(value, format!("a range such as 75-100, within 0-{MAX_VRATE}"))),
+        _ => parse_latency_target(key, value),
+    }
+}
+
+fn parse_latency_target(key: &str, value: &str) -> Result<Target, BadValue> {
+    let name = key
+        .split_once('-')
+        .and_then(|(prefix, percentile)| SeriesName::mean_latency(series::direction_of(prefix)?, percentile))
+        .ok_or_else(|| BadValue::new(key, format!("a latency at {}", known_percentiles())))?;
+    let quarter = QUARTERS.into_iter().find(|(quarter, _)| *quarter == value).map(|(_, shares)| shares);
+    let shares = quarter.or_else(|| range(value, parse::fraction).filter(|(_, high)| *high <= 1.0));
+    let shares =
+        shares.ok_or_else(|| BadValue::new(value, "q1 to q4, or a range such as 0.5-0.75 within 0-1"))?;
+    Ok(Target::LatRange(name.to_string(), shares))
+}
+
+/// `LO-HI`, in order and not ending at 0.
+fn range(text: &str, bound: impl Fn(&str) -> Result<f64, BadValue>) -> Option<(f64, f64)> {
+    let (low, high) = text.split_once('-')?;
+    Some((bound(low).ok()?, bound(high).ok()?)).filter(|(low, high)| low <= high && *high > 0.0)
+}
+
+fn percentile_or_off(text: &str) -> Result<Option<&'static str>, BadValue> {
+    if parse::number(text) == Ok(0.0) {
+        return Ok(None);
+    }
+    let percentile = series::latency_percentile(text);
+    percentile.map(Some).ok_or_else(|| BadValue::new(text, format!("0 or {}", known_percentiles())))
+}
+
+fn known_percentiles() -> String {
+    format!("one of the percentiles {}", LATENCY_PERCENTILES.join(", "))
+}
+
+fn scale(text: &str) -> Result<f64, BadValue> {
+    let scale = parse::fraction(text).ok().filter(|scale| *scale > 0.0 && 100.0 * scale <= MAX_VRATE);
+    scale.ok_or_else(|| {
+        BadValue::new(text, format!("a scale such as 0.5 or 50%, above 0 and up to {MAX_VRATE}%"))
+    })
+}

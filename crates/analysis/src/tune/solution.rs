@@ -1,0 +1,68 @@
+//! Turns the vrates that a rule chose into a model and QoS settings.
+
+use isobench_results::dist::{Direction, LatencyTable};
+use isobench_results::iocost::{Model, Qos};
+use isobench_results::tune::{Solution, Target};
+use isobench_results::units::{Micros, Seconds};
+
+use super::curve::Window;
+use super::request::latency_series;
+use super::rules::{Sweep, Unsolved};
+use super::series::{DEFAULT_LATENCIES, SeriesName};
+
+/// Scales the model so that the upper of `vrates` becomes 100%.
+pub fn build(sweep: &Sweep<'_>, target: &Target, vrates: Window) -> Result<Solution, Unsolved> {
+    let scale_factor = vrates.high / 100.0;
+    let model = sweep.result.base_model.scaled(scale_factor);
+    let Model { rbps, rseqiops, rrandiops, wbps, wseqiops, wrandiops } = model;
+    if [rbps, rseqiops, rrandiops, wbps, wseqiops, wrandiops].contains(&0) {
+        return Err(Unsolved::EmptyModel(vrates.high));
+    }
+    let at = |name| sweep.curve(name).map_or(0.0, |curve| curve.at(vrates.high));
+    let table = |direction| {
+        let mut table = LatencyTable::new();
+        for (each, over) in DEFAULT_LATENCIES {
+            let latency = at(SeriesName::Latency(direction, each, over));
+            table.entry(each.to_owned()).or_default().0.insert(over.to_owned(), latency);
+        }
+        table
+    };
+
+    let mut qos = Qos { min: round(vrates.low / scale_factor), max: 100.0, ..Qos::default() };
+    if !matches!(target, Target::VrateRange(..) | Target::LatRange(..)) {
+        // With vrate pinned these steer nothing, but they set the controller's period.
+        let typical = |direction| Seconds(at(SeriesName::Latency(direction, "99", "mean"))).micros();
+        (qos.rlat, qos.wlat) = (typical(Direction::Read), typical(Direction::Write));
+    }
+    for name in latency_series(target) {
+        let latency = Seconds(sweep.curve(name)?.at(vrates.high)).micros();
+        if latency == Micros(0) {
+            return Err(Unsolved::NoLatency(name));
+        }
+        if let SeriesName::Latency(direction, percentile, _) = name {
+            let goal = (round(percentile.parse().unwrap_or_default()), latency);
+            match direction {
+                Direction::Read => (qos.rpct, qos.rlat) = goal,
+                Direction::Write => (qos.wpct, qos.wlat) = goal,
+            }
+        }
+    }
+    Ok(Solution {
+        target: target.clone(),
+        model,
+        qos,
+        scale_factor,
+        mem_profile: sweep.result.mem_profile,
+        mem_offload_factor: at(SeriesName::Mof),
+        adjusted_mem_offload_factor: at(SeriesName::Amof),
+        adjusted_mem_offload_delta: at(SeriesName::AmofDelta),
+        isol: at(SeriesName::Isol),
+        rlat: table(Direction::Read),
+        wlat: table(Direction::Write),
+    })
+}
+
+/// The kernel takes two decimals.
+fn round(percent: f64) -> f64 {
+    (percent * 100.0).round() / 100.0
+}

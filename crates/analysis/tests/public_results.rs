@@ -1,0 +1,138 @@
+//! The solver against resctl-bench's public results, in the folder that `ISOBENCH_DATA` names.
+
+#![allow(clippy::unwrap_used)]
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+use std::{env, fs, io};
+
+use isobench_analysis::tune::{TuneRequest, collect, solve};
+use isobench_results::file;
+use isobench_results::iocost::{Model, Qos};
+use isobench_results::records::{QosRecord, QosResult};
+use isobench_results::spec::Kind;
+use isobench_results::tune::{Point, Series, Solution, TuneResult};
+
+struct Run {
+    path: PathBuf,
+    stored: TuneResult,
+    sweep: (QosRecord, QosResult),
+}
+
+/// Empty without the data.
+static RUNS: LazyLock<Vec<Run>> = LazyLock::new(|| {
+    let Some(root) = env::var_os("ISOBENCH_DATA") else {
+        // Straight to stderr, which the test harness does not capture.
+        writeln!(io::stderr(), "skipped: set ISOBENCH_DATA to a folder with 2.2/*/result-*.json.gz").unwrap();
+        return Vec::new();
+    };
+    let entries = |folder: PathBuf| fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let files = entries(PathBuf::from(root).join("2.2")).filter(|path| path.is_dir()).flat_map(entries);
+    let is_result = |path: &PathBuf| {
+        let name = path.file_name().unwrap().to_string_lossy();
+        name.starts_with("result-") && name.ends_with(".json.gz")
+    };
+    let load = |path: PathBuf| {
+        let jobs = file::load(&path).unwrap();
+        let job = |kind| jobs.iter().find(|job| job.spec.kind == kind).unwrap();
+        let sweep = (job(Kind::IocostQos).record().unwrap(), job(Kind::IocostQos).result().unwrap());
+        Run { stored: job(Kind::IocostTune).result().unwrap(), sweep, path }
+    };
+    let runs: Vec<Run> = files.filter(is_result).map(load).collect();
+    assert!(!runs.is_empty(), "ISOBENCH_DATA holds no 2.2 results");
+    runs
+});
+
+fn request(spec: &str) -> TuneRequest {
+    TuneRequest::from_spec(&spec.parse().unwrap()).unwrap()
+}
+
+fn solved_from_samples(run: &Run) -> TuneResult {
+    let mut result = TuneResult { solutions: Default::default(), remarks: Vec::new(), ..run.stored.clone() };
+    for series in result.data.values_mut() {
+        *series = Series { data: series.samples(), ..Series::default() };
+    }
+    solve(&request("iocost-tune"), &mut result).unwrap();
+    result
+}
+
+fn same_parameters(got: &Solution, want: &Solution) -> bool {
+    let whole = |Solution { model, qos, .. }: &Solution| {
+        let Model { rbps, rseqiops, rrandiops, wbps, wseqiops, wrandiops } = *model;
+        [rbps, rseqiops, rrandiops, wbps, wseqiops, wrandiops, qos.rlat.0, qos.wlat.0]
+    };
+    let percents = |Qos { rpct, wpct, min, max, .. }: Qos| [rpct, wpct, min, max];
+    whole(got).iter().zip(whole(want)).all(|(a, b)| a.abs_diff(b) <= 1)
+        && percents(got.qos).iter().zip(percents(want.qos)).all(|(a, b)| (a - b).abs() <= 0.011)
+}
+
+fn close(a: f64, b: f64) -> bool {
+    (a - b).abs() <= 1e-9 * a.abs().max(b.abs()) + 1e-15
+}
+
+fn same_points(got: &[Point], want: &[Point]) -> bool {
+    got.len() == want.len() && got.iter().zip(want).all(|(a, b)| close(a.x, b.x) && close(a.y, b.y))
+}
+
+#[test]
+fn every_stored_parameter_comes_back() {
+    for run in RUNS.iter() {
+        let (got, want) = (solved_from_samples(run), &run.stored.solutions);
+        assert!(got.solutions.keys().eq(want.keys()), "{:?}: {:?}", run.path, got.unsolved);
+        assert_eq!(got.solutions.len() + got.unsolved.len(), 8);
+        for (name, want) in want {
+            let got = &got.solutions[name];
+            assert!(same_parameters(got, want), "{:?} {name}:\n{got:?}\n{want:?}", run.path);
+            assert_eq!(got.target, want.target);
+        }
+    }
+    println!("parity on {} runs", RUNS.len());
+}
+
+#[test]
+fn every_stored_curve_comes_back() {
+    let mut differences = Vec::new();
+    for run in RUNS.iter() {
+        for (name, got) in solved_from_samples(run).data {
+            let want = &run.stored.data[&name];
+            let same = same_points(&got.lines.points, &want.lines.points)
+                && got.data == want.data
+                && close(got.error, want.error);
+            if !same {
+                let fit = |series: &Series| (series.lines.points.clone(), series.data.len(), series.error);
+                differences.push(format!("{:?} {name}:\n{:?}\n{:?}", run.path, fit(&got), fit(want)));
+            }
+        }
+    }
+    assert!(differences.is_empty(), "{} differ:\n{}", differences.len(), differences.join("\n"));
+}
+
+#[test]
+fn collecting_gives_the_stored_samples() {
+    for Run { path, stored, sweep } in RUNS.iter() {
+        let got = collect(&request("iocost-tune"), &sweep.0, &sweep.1);
+        let head = |r: &TuneResult| (r.base_model, r.base_qos, r.mem_profile, r.isol_pct.clone(), r.isol_thr);
+        assert_eq!(head(&got), head(stored), "{path:?}");
+        assert!(got.data.keys().eq(stored.data.keys()), "{path:?}");
+        for (name, series) in &got.data {
+            let want = stored.data[name].samples();
+            assert!(same_points(&series.data, &want), "{path:?} {name}:\n{:?}\n{want:?}", series.data);
+        }
+    }
+}
+
+#[test]
+fn series_that_are_asked_for_or_needed_are_collected() {
+    let request =
+        request("iocost-tune:missing,isol-mean,isol-50:name=a,wlat-90=q1:name=b,vrate=50-80,rpct=95");
+    for Run { path, sweep, .. } in RUNS.iter() {
+        let mut got = collect(&request, &sweep.0, &sweep.1);
+        for name in ["missing", "isol-mean", "wlat-90-mean", "rlat-95-mean"] {
+            assert_eq!(got.data[name].data.len(), got.data["MOF"].data.len(), "{path:?} {name}");
+        }
+        assert_eq!(got.data["isol-50"].data.len(), got.data["isol"].data.len());
+        solve(&request, &mut got).unwrap();
+        assert_eq!(got.solutions["b"].qos.rpct, 95.0);
+    }
+}
