@@ -1,6 +1,6 @@
 //! The solver against resctl-bench's public results, in the folder that `ISOBENCH_DATA` names.
 
-#![allow(clippy::unwrap_used)]
+#![allow(clippy::unwrap_used, clippy::explicit_write)]
 
 use std::io::Write;
 use std::path::PathBuf;

@@ -10,8 +10,8 @@ use super::classic::count_vrates;
 /// The kernel's ceiling, in percent.
 pub const MAX_VRATE: f64 = 10_000.0;
 /// Fitting aMOF takes time in proportion to the samples and to the fourth power of the vrates.
-const MAX_SAMPLES: usize = 500;
-const MAX_VRATES: usize = 128;
+const MAX_SAMPLES: usize = 250;
+const MAX_VRATES: usize = 101;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum SolveError {

@@ -4,6 +4,7 @@
 use isobench_results::tune::Point;
 
 use super::peak;
+use super::screen::Screen;
 use crate::tune::curve::{self, Curve};
 
 /// The least width of a piece, in percent of vrate.
@@ -40,7 +41,8 @@ pub fn best(samples: &[Point], shape: Shape) -> Option<Curve> {
         return Curve::new(vec![Point { x: start, y: level }]);
     }
     let best = vec![Point { x: start, y: level }, Point { x: end, y: level }];
-    let mut search = Search { samples, start, end, shape, score: error(&best, samples), best };
+    let (screen, score) = (Screen::new(samples), error(&best, samples));
+    let mut search = Search { samples, start, end, shape, screen, best, score };
     if shape == Shape::Peak && samples.len() > 3 {
         peak::offer_all(&mut search);
     } else {
@@ -111,6 +113,7 @@ pub struct Search<'a> {
     pub start: f64,
     pub end: f64,
     shape: Shape,
+    screen: Screen<'a>,
     best: Vec<Point>,
     score: f64,
 }
@@ -129,10 +132,12 @@ impl Search<'_> {
         let valid = vertices.iter().all(|vertex| vertex.y > 0.0)
             && vertices.is_sorted_by(|a, b| a.x < b.x)
             && self.shape.holds(vertices);
-        if !valid {
+        let penalty = SEGMENT_PENALTY.powi(vertices.len() as i32 - 1);
+        let squares_to_beat = (self.score / penalty * self.samples.len() as f64).powi(2);
+        if !valid || self.screen.rules_out(vertices, squares_to_beat) {
             return;
         }
-        let score = error(vertices, self.samples) * SEGMENT_PENALTY.powi(vertices.len() as i32 - 1);
+        let score = error(vertices, self.samples) * penalty;
         if score < self.score {
             (self.best, self.score) = (vertices.to_vec(), score);
         }

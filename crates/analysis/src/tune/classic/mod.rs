@@ -2,6 +2,7 @@
 
 mod fit;
 mod peak;
+mod screen;
 
 use std::collections::BTreeMap;
 use std::f64::consts::SQRT_2;

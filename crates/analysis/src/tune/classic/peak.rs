@@ -7,15 +7,22 @@ use super::fit::{Line, MIN_PIECE, Scan, Search, mean};
 pub fn offer_all(search: &mut Search<'_>) {
     let corners: Vec<_> = (0..=search.samples.len()).map(|from| corners_after(search, from)).collect();
     let last_corners: Vec<_> = (0..=search.samples.len()).map(|c| last_corners_after(search, c)).collect();
+    let levels = levels(search.samples);
     for &a in &corners[0] {
         for &b in &corners[a] {
             for &c in &corners[b] {
                 for &d in &last_corners[c] {
-                    offer(search, [a, b, c, d]);
+                    offer(search, &levels, [a, b, c, d]);
                 }
             }
         }
     }
+}
+
+/// The mean of every stretch of samples, by its first index and then its length less one.
+fn levels(samples: &[Point]) -> Vec<Vec<f64>> {
+    let starting_at = |from: usize| (from..samples.len()).map(|last| mean(&samples[from..=last])).collect();
+    (0..samples.len()).map(starting_at).collect()
 }
 
 fn leaves_room(search: &Search<'_>, from: usize, index: usize) -> bool {
@@ -53,11 +60,11 @@ impl Corners {
     }
 }
 
-fn offer(search: &mut Search<'_>, indices @ [a, b, c, d]: [usize; 4]) {
+fn offer(search: &mut Search<'_>, levels: &[Vec<f64>], indices @ [a, b, c, d]: [usize; 4]) {
     let mut corners = Corners { indices, heights: [None; 4] };
     for (from, to) in [(0, a), (d, search.samples.len()), (b, c)] {
         if from < to {
-            let level = mean(&search.samples[from..to]);
+            let level = levels[from][to - from - 1];
             corners.set(from, level);
             corners.set(to, level);
         }
