@@ -1,0 +1,60 @@
+//! The closing text of `demo`: the same hog with iocost off and on, side by side.
+
+use isobench_results::file::FileError;
+use isobench_results::job::Job;
+use isobench_results::records::{HogResult, ProtectionResult};
+
+use crate::source::Source;
+use crate::text::{Page, latency_spread, percent, put};
+
+type Figure = fn(&HogResult) -> String;
+
+const ROWS: [(&str, &str, Figure); 7] = [
+    ("isol", "mean request rate kept beside the hog", |hog| share(hog.isol.mean())),
+    ("isol-05", "rate kept in 95 seconds out of 100", |hog| hog.isol.get("05").map_or("-".to_owned(), share)),
+    ("lat-imp", "mean rise in request latency", |hog| share(hog.lat_imp.mean())),
+    ("read p99", "mean p99 latency of the disk's reads", |hog| {
+        format!("{:.1}ms", 1e3 * latency_spread(&hog.iolat.0, "99")[0].0)
+    }),
+    ("work-csv", "disk time not lost to throttling", |hog| share(hog.work_csv)),
+    ("failed", "planned time after the service died", |hog| share(hog.fail_ratio)),
+    ("missing", "seconds without a sample", |hog| share(hog.nr_reports.missing_share())),
+];
+
+/// From two finished `protection` jobs with `mem-hog` scenarios.
+pub fn demo_comparison(off: &Job, on: &Job) -> Result<String, FileError> {
+    let mut page = Page::default();
+    let sources = [("iocost off", Source::of(off)?), ("iocost on", Source::of(on)?)];
+    if sources[0].1.origin == sources[1].1.origin {
+        put!(page, "Origin: {}", sources[0].1.describe());
+    } else {
+        sources.iter().for_each(|(side, source)| put!(page, "Origin ({side}): {}", source.describe()));
+    }
+    for (side, source) in &sources {
+        source.warnings.iter().for_each(|warning| put!(page, "Warning ({side}): {}", warning.text));
+    }
+    page.gap();
+
+    let (off, on) = (hog_result(off)?, hog_result(on)?);
+    put!(page, "{:8} {:>11} {:>11}", "", sources[0].0, sources[1].0);
+    for (label, meaning, figure) in ROWS {
+        put!(page, "{label:8} {:>11} {:>11}   {meaning}", figure(&off), figure(&on));
+    }
+    page.gap();
+    let (kept_off, kept_on) = (share(off.isol.mean()), share(on.isol.mean()));
+    put!(page, "Beside a memory hog, the service kept {kept_off} of its request rate with iocost off");
+    put!(page, "and {kept_on} with it on.");
+    Ok(page.finish())
+}
+
+fn hog_result(job: &Job) -> Result<HogResult, FileError> {
+    job.result::<ProtectionResult>()?.combined_mem_hog.ok_or_else(|| FileError::BadJob {
+        job: job.spec.label(),
+        part: "result",
+        cause: "it has no mem-hog scenario".to_owned(),
+    })
+}
+
+fn share(fraction: f64) -> String {
+    format!("{}%", percent(fraction))
+}

@@ -1,0 +1,262 @@
+//! The headline figures as one JSON document. Its keys are a promise: see `docs/json.md`.
+
+use std::collections::BTreeMap;
+
+use isobench_results::annex::{Provenance, Warning};
+use isobench_results::dist::Dist;
+use isobench_results::file::FileError;
+use isobench_results::iocost::{Model, Qos};
+use isobench_results::job::Job;
+use isobench_results::lab_disk::LabDisk;
+use isobench_results::records::{HashdRecord, HogResult, IocostParamsRecord, QosRecord, StorageResult};
+use isobench_results::spec::Kind;
+use isobench_results::tune::{RECOMMENDED, Solution, TuneResult};
+use isobench_results::units::{Bytes, Span};
+use serde::Serialize;
+
+use crate::qos::{self, Probe};
+use crate::source::Source;
+use crate::{protection, tune};
+
+pub fn json(jobs: &[&Job]) -> Result<String, FileError> {
+    let document = Document { jobs: jobs.iter().map(|job| Entry::of(job)).collect::<Result<_, _>>()? };
+    Ok(serde_json::to_string_pretty(&document).map_err(FileError::Encode)? + "\n")
+}
+
+#[derive(Serialize)]
+struct Document {
+    jobs: Vec<Entry>,
+}
+
+#[derive(Serialize)]
+struct Entry {
+    kind: Kind,
+    id: Option<String>,
+    period: Span,
+    finished: bool,
+    origin: Option<OriginFigures>,
+    warnings: Vec<Warning>,
+    #[serde(flatten)]
+    figures: Option<Figures>,
+}
+
+#[derive(Serialize)]
+struct OriginFigures {
+    provenance: Provenance,
+    profile: String,
+    lab_disk: Option<LabDisk>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Figures {
+    IocostParams {
+        model: Model,
+        qos: Qos,
+    },
+    HashdParams {
+        hash_size: Bytes,
+        rps_max: u32,
+        footprint: Bytes,
+        chunk_pages: u32,
+        fake_cpu_load: bool,
+    },
+    Storage {
+        mof: f64,
+        footprint: Bytes,
+        mem_usage: Bytes,
+        missing: f64,
+    },
+    Protection {
+        mem_hog: Option<HogFigures>,
+        mem_hog_tune: Vec<TuningFigures>,
+    },
+    IocostQos {
+        base_model: Model,
+        base_qos: Qos,
+        isol_pct: String,
+        probes: Vec<ProbeFigures>,
+        skipped: usize,
+    },
+    IocostTune {
+        solver: String,
+        isol_pct: String,
+        isol_thr: f64,
+        recommended: Option<&'static str>,
+        solutions: BTreeMap<String, SolutionFigures>,
+        unsolved: BTreeMap<String, String>,
+        remarks: Vec<String>,
+    },
+}
+
+#[derive(Serialize)]
+struct HogFigures {
+    isol: Spread,
+    lat_imp: Spread,
+    work_csv: f64,
+    fail_ratio: f64,
+    missing: f64,
+}
+
+#[derive(Serialize)]
+struct Spread {
+    mean: f64,
+    stdev: f64,
+    p05: Option<f64>,
+    p50: Option<f64>,
+    p95: Option<f64>,
+}
+
+#[derive(Serialize)]
+struct TuningFigures {
+    isol_pct: String,
+    isol_thr: f64,
+    footprint: Option<Bytes>,
+    final_run: Option<HogFigures>,
+}
+
+#[derive(Serialize)]
+struct ProbeFigures {
+    vrate: Option<f64>,
+    qos: Option<Qos>,
+    mof: f64,
+    amof: Option<f64>,
+    amof_delta: Option<f64>,
+    isol: Option<f64>,
+    lat_imp: Option<f64>,
+    work_csv: Option<f64>,
+    missing: f64,
+}
+
+#[derive(Serialize)]
+struct SolutionFigures {
+    scale: f64,
+    model: Model,
+    qos: Qos,
+    mof: f64,
+    amof: f64,
+    amof_delta: f64,
+    isol: f64,
+    misses_threshold: bool,
+}
+
+impl Entry {
+    fn of(job: &Job) -> Result<Self, FileError> {
+        let Source { origin, warnings } = Source::of(job)?;
+        Ok(Self {
+            kind: job.spec.kind,
+            id: job.spec.id.clone(),
+            period: job.period,
+            finished: job.is_finished(),
+            origin: origin.map(|origin| OriginFigures {
+                provenance: origin.provenance,
+                profile: origin.profile.name,
+                lab_disk: origin.lab_disk,
+            }),
+            warnings,
+            figures: if job.is_finished() { figures(job)? } else { None },
+        })
+    }
+}
+
+fn figures(job: &Job) -> Result<Option<Figures>, FileError> {
+    Ok(Some(match job.spec.kind {
+        Kind::IocostParams => {
+            let IocostParamsRecord { model, qos, .. } = job.record()?;
+            Figures::IocostParams { model, qos }
+        }
+        Kind::HashdParams => {
+            let HashdRecord { params, .. } = job.record()?;
+            Figures::HashdParams {
+                hash_size: params.hash_size,
+                rps_max: params.rps_max,
+                footprint: params.footprint(),
+                chunk_pages: params.chunk_pages,
+                fake_cpu_load: params.fake_cpu_load,
+            }
+        }
+        Kind::Storage => {
+            let StorageResult { mem_offload_factor: mof, mem_size, mem_usage, nr_reports, .. } =
+                job.result()?;
+            Figures::Storage { mof, footprint: mem_size, mem_usage, missing: nr_reports.missing_share() }
+        }
+        Kind::Protection => protection_figures(job)?,
+        Kind::IocostQos => sweep_figures(job)?,
+        Kind::IocostTune => tune_figures(job.result()?),
+        Kind::MergeInfo => return Ok(None),
+    }))
+}
+
+fn hog_figures(hog: &HogResult) -> HogFigures {
+    let spread = |dist: &Dist| {
+        let [p05, p50, p95] = ["05", "50", "95"].map(|key| dist.get(key));
+        Spread { mean: dist.mean(), stdev: dist.stdev(), p05, p50, p95 }
+    };
+    HogFigures {
+        isol: spread(&hog.isol),
+        lat_imp: spread(&hog.lat_imp),
+        work_csv: hog.work_csv,
+        fail_ratio: hog.fail_ratio,
+        missing: hog.nr_reports.missing_share(),
+    }
+}
+
+fn protection_figures(job: &Job) -> Result<Figures, FileError> {
+    let (record, result) = (job.record()?, job.result()?);
+    let tunings = protection::tunings(&record, &result).map(|tuning| TuningFigures {
+        isol_pct: tuning.record.isol_pct.clone(),
+        isol_thr: tuning.record.isol_thr,
+        footprint: tuning.record.final_size,
+        final_run: tuning.final_run.map(hog_figures),
+    });
+    let mem_hog_tune = tunings.collect();
+    Ok(Figures::Protection { mem_hog: result.combined_mem_hog.as_ref().map(hog_figures), mem_hog_tune })
+}
+
+fn sweep_figures(job: &Job) -> Result<Figures, FileError> {
+    let (record, result): (QosRecord, _) = (job.record()?, job.result()?);
+    let all = Probe::all(&record, &result);
+    let isol_pct = qos::isol_pct(&all);
+    let row = |probe: &Probe<'_>| ProbeFigures {
+        vrate: probe.run.qos.filter(|qos| qos.min == qos.max).map(|qos| qos.max),
+        qos: probe.run.qos,
+        mof: probe.result.stor.mem_offload_factor,
+        amof: probe.result.adjusted_mem_offload_factor,
+        amof_delta: probe.result.adjusted_mem_offload_delta,
+        isol: probe.final_run().and_then(|hog| hog.isol.get(&isol_pct)),
+        lat_imp: probe.final_run().map(|hog| hog.lat_imp.mean()),
+        work_csv: probe.final_run().map(|hog| hog.work_csv),
+        missing: probe.result.nr_reports.missing_share(),
+    };
+    let probes: Vec<_> = all.iter().flatten().map(row).collect();
+    let skipped = all.len() - probes.len();
+    Ok(Figures::IocostQos {
+        base_model: record.base_model,
+        base_qos: record.base_qos,
+        isol_pct,
+        probes,
+        skipped,
+    })
+}
+
+fn tune_figures(result: TuneResult) -> Figures {
+    let row = |solution: &Solution| SolutionFigures {
+        scale: solution.scale_factor,
+        model: solution.model,
+        qos: solution.qos,
+        mof: solution.mem_offload_factor,
+        amof: solution.adjusted_mem_offload_factor,
+        amof_delta: solution.adjusted_mem_offload_delta,
+        isol: solution.isol,
+        misses_threshold: result.misses_threshold(solution),
+    };
+    Figures::IocostTune {
+        solver: tune::solver_name(&result),
+        recommended: result.recommended().map(|_| RECOMMENDED),
+        solutions: result.solutions.iter().map(|(name, solution)| (name.clone(), row(solution))).collect(),
+        isol_pct: result.isol_pct,
+        isol_thr: result.isol_thr,
+        unsolved: result.unsolved,
+        remarks: result.remarks,
+    }
+}

@@ -1,0 +1,119 @@
+//! The closing text of `tune`: the solutions, which one to use and what to do next.
+
+use isobench_results::annex::{Origin, Provenance};
+use isobench_results::file::FileError;
+use isobench_results::job::Job;
+use isobench_results::tune::{RECOMMENDED, Solution, TuneResult};
+
+use crate::source::Source;
+use crate::text::{Page, percent, put};
+use crate::tune;
+
+/// From a finished `iocost-tune` job.
+pub fn recommendation(job: &Job) -> Result<String, FileError> {
+    let (result, source): (TuneResult, _) = (job.result()?, Source::of(job)?);
+    let mut page = Page::default();
+    source.write(&mut page);
+    write_table(&mut page, &result);
+    let stand_in =
+        source.origin.as_ref().map(|origin| origin.provenance).filter(|p| *p != Provenance::Hardware);
+    match result.recommended() {
+        Some(solution) => {
+            let device = job.sysinfo()?.sysreqs_report.map(|report| report.scr_devnr);
+            write_choice(&mut page, &result, solution, device, stand_in.is_some());
+        }
+        None => put!(page, "No solution is recommended. {RECOMMENDED}: {}.", why_none(&result)),
+    }
+    page.gap();
+    if let Some(kind) = stand_in.map(Provenance::name) {
+        put!(page, "These numbers describe the {kind} disk. Do not apply them to a real one.");
+        page.line("Measuring a host's own disk is not supported yet.");
+        page.gap();
+    }
+    write_next_steps(&mut page, source.origin.as_ref());
+    Ok(page.finish())
+}
+
+fn write_table(page: &mut Page, result: &TuneResult) {
+    put!(page, "Solutions (solver: {})", tune::solver_name(result));
+    let width = result.solutions.keys().map(|name| name.chars().count()).max().unwrap_or(0).min(40);
+    if !result.solutions.is_empty() {
+        let isol = format!("isol-{}", result.isol_pct);
+        put!(page, "  {:width$} {:>8} {:>7} {:>7} {isol:>8}", "", "scale", "MOF", "aMOF");
+    }
+    for (name, solution) in tune::in_order(result) {
+        let (scale, isol) = (percent(solution.scale_factor), percent(solution.isol));
+        let (mof, amof) = (solution.mem_offload_factor, solution.adjusted_mem_offload_factor);
+        let note = if result.misses_threshold(solution) {
+            "misses its threshold"
+        } else if name == RECOMMENDED && result.recommended().is_some() {
+            "recommended"
+        } else {
+            ""
+        };
+        put!(page, "  {name:width$} {scale:>7}% {mof:>7.3} {amof:>7.3} {isol:>7}%  {note}");
+    }
+    // Neighbours often share a reason, as the four latency rules do.
+    let unsolved: Vec<_> = result.unsolved.iter().collect();
+    for group in unsolved.chunk_by(|a, b| a.1 == b.1) {
+        let names: Vec<&str> = group.iter().map(|(name, _)| name.as_str()).collect();
+        put!(page, "  {}: no solution", names.join(", "));
+        put!(page, "    {}", group[0].1);
+    }
+    page.gap();
+}
+
+fn write_choice(
+    page: &mut Page,
+    result: &TuneResult,
+    solution: &Solution,
+    device: Option<(u32, u32)>,
+    stand_in: bool,
+) {
+    put!(
+        page,
+        "Recommended: {RECOMMENDED}, which holds the disk to {}% of its model.",
+        percent(solution.scale_factor)
+    );
+    for remark in
+        result.remarks.iter().filter_map(|remark| remark.strip_prefix(RECOMMENDED)?.strip_prefix(": "))
+    {
+        put!(page, "Note: {remark}");
+    }
+    page.gap();
+    page.line(if stand_in {
+        "On the machine that was measured, these lines would put it in force:"
+    } else {
+        "To put it in force until the next boot, check the device number with lsblk and run as root:"
+    });
+    let device = device.map_or_else(|| "MAJOR:MINOR".to_owned(), |(major, minor)| format!("{major}:{minor}"));
+    put!(page, "  echo '{device} ctrl=user model=linear {}' > /sys/fs/cgroup/io.cost.model", solution.model);
+    put!(page, "  echo '{device} enable=1 ctrl=user {}' > /sys/fs/cgroup/io.cost.qos", solution.qos);
+}
+
+fn why_none(result: &TuneResult) -> String {
+    match (result.solutions.get(RECOMMENDED), result.unsolved.get(RECOMMENDED)) {
+        (Some(solution), _) if result.misses_threshold(solution) => tune::shortfall(result, solution),
+        (Some(_), _) => "the rule of that name does not promise isolation".to_owned(),
+        (None, Some(reason)) => reason.clone(),
+        (None, None) => "not stored; `isobench -r FILE solve iocost-tune` tries the default rules".to_owned(),
+    }
+}
+
+fn write_next_steps(page: &mut Page, origin: Option<&Origin>) {
+    let in_lab = origin.is_some_and(|origin| origin.lab_disk.is_some());
+    let quick = origin.is_some_and(|origin| origin.profile.name.ends_with("quick"));
+    let unhurried = if in_lab { "isobench tune --lab" } else { "isobench tune" };
+    let steps = [
+        (true, "isobench -r FILE summary", "every probe and solution of this result"),
+        (quick, unhurried, "without --quick: longer windows and more vrates"),
+        (in_lab, "isobench tune --lab --lab-disk iops=2400,bps=40M", "another emulated disk"),
+        (in_lab, "isobench demo --lab", "the same hog with iocost off, then on"),
+    ];
+    let steps: Vec<_> = steps.into_iter().filter(|(applies, ..)| *applies).collect();
+    let width = steps.iter().map(|(_, command, _)| command.len()).max().unwrap_or(0);
+    page.line("Next:");
+    for (_, command, purpose) in steps {
+        put!(page, "  {command:width$}  {purpose}");
+    }
+}

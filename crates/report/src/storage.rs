@@ -1,0 +1,36 @@
+//! The summary of `storage`.
+
+use isobench_results::dist::Dist;
+use isobench_results::file::FileError;
+use isobench_results::job::Job;
+use isobench_results::records::{StorageRecord, StorageResult};
+use isobench_results::units::Bytes;
+
+use crate::params;
+use crate::text::{self, Page, percent, put};
+
+pub fn write(page: &mut Page, job: &Job) -> Result<(), FileError> {
+    let (record, result): (StorageRecord, StorageResult) = (job.record()?, job.result()?);
+    params::write_sizing(page, job, &record.base_hashd_knobs, "log-bps")?;
+    text::io_latency(page, &result.iolat);
+
+    let (last, all) = (&result.final_rstat.io_bps, &result.all_rstat.io_bps);
+    let [read_final, write_final, read_all, write_all] =
+        [&last.0, &last.1, &all.0, &all.1].map(Dist::mean).map(Bytes::from_f64);
+    put!(
+        page,
+        "IO BPS: read_final={read_final} write_final={write_final} read_all={read_all} write_all={write_all}"
+    );
+    page.gap();
+
+    let StorageResult { mem_offload_factor, mem_usage, mem_usage_stdev, mem_size, mem_size_stdev, .. } =
+        result;
+    put!(
+        page,
+        "Memory offloading: factor={mem_offload_factor:.3}@{} usage/stdev={mem_usage}/{mem_usage_stdev} \
+         size/stdev={mem_size}/{mem_size_stdev} missing={}%",
+        record.mem.profile,
+        percent(result.nr_reports.missing_share())
+    );
+    Ok(())
+}

@@ -1,0 +1,94 @@
+//! The summary of `iocost-tune`.
+
+use isobench_results::dist::LatencyTable;
+use isobench_results::tune::{Solution, Target, TuneResult};
+use isobench_results::units::Seconds;
+
+use crate::text::{Page, percent, put};
+
+const FIRST_NAMES: [&str; 4] = ["naive", "bandwidth", "isolated-bandwidth", "isolation"];
+const LATENCIES: [(&str, &str); 6] =
+    [("50", "mean"), ("50", "99"), ("50", "100"), ("99", "mean"), ("99", "99"), ("100", "100")];
+
+/// The default rules in their usual order, then the rest by name.
+pub fn in_order(result: &TuneResult) -> Vec<(&String, &Solution)> {
+    let mut solutions: Vec<_> = result.solutions.iter().collect();
+    solutions
+        .sort_by_key(|(name, _)| FIRST_NAMES.iter().position(|first| first == name).unwrap_or(usize::MAX));
+    solutions
+}
+
+/// Only isobench records its solver.
+pub fn solver_name(result: &TuneResult) -> String {
+    result.solver.as_ref().map_or_else(|| "resctl-bench".to_owned(), ToString::to_string)
+}
+
+pub fn describe(target: &Target) -> String {
+    match target {
+        Target::VrateRange((low, high), (read, write)) => {
+            let [read, write] = [read, write].map(|percentile| percentile.as_deref().unwrap_or("0"));
+            format!("vrate={low}-{high}, rpct={read}, wpct={write}")
+        }
+        Target::MOFMax => "MOF=max".to_owned(),
+        Target::AMOFMax => "aMOF=max".to_owned(),
+        Target::AMOFMaxVrate => "aMOF=max-vrate".to_owned(),
+        Target::AMOFDeltaMin => "aMOF-delta=min".to_owned(),
+        Target::IsolatedBandwidth => "(aMOF=right-max).clamp(isolation, bandwidth)".to_owned(),
+        Target::LatRange(series, (low, high)) => format!("{}={low}-{high}", series.trim_end_matches("-mean")),
+    }
+}
+
+/// Says by how much `solution` misses the threshold.
+pub fn shortfall(result: &TuneResult, solution: &Solution) -> String {
+    let (reached, needed) = (percent(solution.isol), percent(result.isol_thr));
+    format!("misses its threshold: isol-{} is {reached}%, under {needed}%", result.isol_pct)
+}
+
+pub fn write(page: &mut Page, result: &TuneResult) {
+    put!(page, "Solver: {}", solver_name(result));
+    page.heading("Solutions");
+    for (name, solution) in in_order(result) {
+        put!(page, "[{name}] {}", describe(&solution.target));
+        write_solution(page, result, solution);
+        page.gap();
+    }
+    for (name, reason) in &result.unsolved {
+        put!(page, "[{name}] no solution: {reason}");
+    }
+    if result.solutions.is_empty() && result.unsolved.is_empty() {
+        page.line("no solution: none is stored; run `isobench -r FILE solve iocost-tune`");
+    }
+    if !result.remarks.is_empty() {
+        page.heading("Remarks");
+        result.remarks.iter().for_each(|remark| put!(page, "* {remark}"));
+    }
+}
+
+fn write_solution(page: &mut Page, result: &TuneResult, solution: &Solution) {
+    put!(
+        page,
+        "  info: scale={}% MOF={:.3}@{} aMOF={:.3} aMOF-delta={:.3} isol-{}={}%",
+        percent(solution.scale_factor),
+        solution.mem_offload_factor,
+        solution.mem_profile,
+        solution.adjusted_mem_offload_factor,
+        solution.adjusted_mem_offload_delta,
+        result.isol_pct,
+        percent(solution.isol)
+    );
+    put!(page, "  rlat: {}", latencies(&solution.rlat));
+    put!(page, "  wlat: {}", latencies(&solution.wlat));
+    put!(page, "  model: {}", solution.model);
+    put!(page, "  qos: {}", solution.qos);
+    if result.misses_threshold(solution) {
+        put!(page, "  UNSAFE: {}", shortfall(result, solution));
+    }
+}
+
+fn latencies(table: &LatencyTable) -> String {
+    let cell = |(each, over): (&str, &str)| {
+        let latency = Seconds(table.get(each).and_then(|dist| dist.get(over)).unwrap_or(0.0));
+        format!("{each}-{over}={latency:>5}")
+    };
+    LATENCIES.map(cell).join(" ")
+}

@@ -1,0 +1,300 @@
+//! Every rendering of jobs as isobench writes them.
+
+#![allow(clippy::unwrap_used)]
+
+use isobench_analysis::tune::{TuneRequest, collect, solve};
+use isobench_report::{demo_comparison, json, recommendation, summary};
+use isobench_results::annex::{Annex, Origin, Provenance, Warning, WarningKind};
+use isobench_results::dist::{Dist, LatencyTable, ReadWrite, Reports};
+use isobench_results::iocost::{Model, Qos, QosOverride};
+use isobench_results::job::Job;
+use isobench_results::lab_disk::LabDisk;
+use isobench_results::profile::Profile;
+use isobench_results::records::*;
+use isobench_results::service::HashdParams;
+use isobench_results::sysinfo::{Sysinfo, SystemReport};
+use isobench_results::units::{Bytes, Span, UnixTime};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+const MODEL: Model = Model {
+    rbps: 10_000_000,
+    rseqiops: 600,
+    rrandiops: 600,
+    wbps: 10_000_000,
+    wseqiops: 500,
+    wrandiops: 500,
+};
+const PERIOD: Span = Span(UnixTime(1_710_475_280), UnixTime(1_710_475_816));
+const ORIGIN: &str = "Origin: emulated, profile lab-quick, lab disk iops=600,bps=10M\n";
+const HASHD: HashdParams = HashdParams {
+    hash_size: Bytes::kib(16),
+    rps_max: 100,
+    mem_size: Bytes::mib(400),
+    mem_frac: 0.5,
+    chunk_pages: 2,
+    fake_cpu_load: true,
+};
+
+fn annex(warning: &str) -> Option<Annex> {
+    let (lab_disk, profile) = (Some(LabDisk::default()), Profile::new(true, true));
+    let mut annex =
+        Annex::new(Origin { provenance: Provenance::Emulated, lab_disk, method_version: 1, profile });
+    annex.warnings.push(Warning { kind: WarningKind::CpuBound, text: warning.to_owned() });
+    Some(annex)
+}
+
+fn job(spec: &str, record: &impl Serialize, result: &impl Serialize) -> Job {
+    let report =
+        SystemReport { scr_devnr: (254, 0), scr_dev: "vda\x1b[2J".into(), ..SystemReport::default() };
+    let sysinfo = Sysinfo {
+        bench_version: "0.1.0 isobench".into(),
+        sysreqs_report: Some(report),
+        ..Sysinfo::default()
+    };
+    let mut job = Job::new(spec.parse().unwrap(), PERIOD, &sysinfo, record).unwrap();
+    job.set_result(result).unwrap();
+    job
+}
+
+fn dist(value: f64) -> Dist {
+    Dist(["05", "99", "100", "mean"].map(|key| (key.to_owned(), value)).into())
+}
+
+fn latencies() -> ReadWrite<LatencyTable> {
+    ReadWrite::from_fn(|_| ["50", "99", "100"].map(|key| (key.to_owned(), dist(0.002))).into())
+}
+
+fn hog(isol: f64) -> HogResult {
+    HogResult {
+        isol: dist(isol),
+        lat_imp: dist(0.08),
+        work_csv: 0.5,
+        iolat: latencies(),
+        ..HogResult::default()
+    }
+}
+
+fn storage() -> (StorageRecord, StorageResult) {
+    let record = StorageRecord {
+        period: PERIOD,
+        final_mem_probe_periods: vec![PERIOD],
+        base_hashd_knobs: HASHD,
+        mem: Default::default(),
+        mem_usages: Vec::new(),
+        mem_sizes: Vec::new(),
+        isobench: annex("slow\nCPU"),
+    };
+    let result = StorageResult {
+        mem_offload_factor: 1.25,
+        mem_usage: Bytes::mib(160),
+        mem_usage_stdev: Bytes(0),
+        mem_size: Bytes::mib(200),
+        mem_size_stdev: Bytes(0),
+        all_rstat: Default::default(),
+        final_rstat: Default::default(),
+        iolat: latencies(),
+        nr_reports: Reports(99, 1),
+    };
+    (record, result)
+}
+
+fn hog_tuning(isol: f64) -> (ProtectionRecord, ProtectionResult) {
+    let tuning = HogTuneRecord {
+        period: PERIOD,
+        base_period: PERIOD,
+        isol_pct: "05".into(),
+        isol_thr: 0.9,
+        final_run: None,
+        final_size: (isol >= 0.9).then_some(Bytes::mib(180)),
+    };
+    let scenarios = vec![ScenarioResult::MemHogTune(HogTuneResult { final_run: Some(hog(isol)) })];
+    (
+        ProtectionRecord {
+            scenarios: vec![ScenarioRecord::MemHogTune(tuning)],
+            isobench: annex("slow\nCPU"),
+        },
+        ProtectionResult { scenarios, combined_mem_hog: None },
+    )
+}
+
+fn protection(id: &str, isol: f64) -> Job {
+    let record = ProtectionRecord { scenarios: Vec::new(), isobench: annex("slow\nCPU") };
+    let result = ProtectionResult { scenarios: Vec::new(), combined_mem_hog: Some(hog(isol)) };
+    job(&format!("protection:id={id}"), &record, &result)
+}
+
+/// Probes at falling vrates with the given isolation, and a skipped one.
+fn sweep(isols: &[f64]) -> (QosRecord, QosResult) {
+    let probe = |(&isol, vrate): (&f64, f64)| {
+        let (ovr, stor, prot) = (QosOverride::pinned(vrate), storage(), hog_tuning(isol));
+        let result = QosRunResult {
+            stor: stor.1,
+            prot: prot.1,
+            adjusted_mem_size: None,
+            adjusted_mem_offload_factor: (isol >= 0.9).then_some(1.125),
+            adjusted_mem_offload_delta: (isol >= 0.9).then_some(0.125),
+            vrate: dist(vrate),
+            iolat: latencies(),
+            nr_reports: Reports(100, 0),
+        };
+        (
+            Some(QosRun { period: PERIOD, ovr, qos: ovr.apply(Qos::default()), stor: stor.0, prot: prot.0 }),
+            Some(result),
+        )
+    };
+    let (runs, results) = isols.iter().zip([80.0, 60.0, 40.0, 20.0]).map(probe).chain([(None, None)]).unzip();
+    let record = QosRecord {
+        base_model: MODEL,
+        base_qos: Qos::default(),
+        mem_profile: 0,
+        dither_dist: None,
+        runs,
+        inc_runs: Vec::new(),
+        isobench: annex("a probe was retried"),
+    };
+    (record, QosResult { runs: results })
+}
+
+fn tune(isols: &[f64]) -> Job {
+    let (request, sweep) = (TuneRequest::from_spec(&"iocost-tune".parse().unwrap()).unwrap(), sweep(isols));
+    let mut result = collect(&request, &sweep.0, &sweep.1);
+    solve(&request, &mut result).unwrap();
+    job(
+        "iocost-tune",
+        &TuneRecord { qos_props: Vec::new(), dfl_qos: false, isobench: annex("slow\nCPU") },
+        &result,
+    )
+}
+
+fn one_of_each() -> [Job; 7] {
+    let isobench = annex("slow\nCPU");
+    let params = IocostParamsRecord { devnr: "254:0".into(), model: MODEL, qos: Qos::default(), isobench };
+    let (storage, tuning, sweep) = (storage(), hog_tuning(0.95), sweep(&[0.5, 0.95]));
+    [
+        job("iocost-params", &params, &true),
+        job("hashd-params:log-bps=2M", &HashdRecord { params: HASHD, isobench: annex("slow\nCPU") }, &true),
+        job("storage", &storage.0, &storage.1),
+        protection("on", 0.95),
+        job("protection::scenario=mem-hog-tune,size-max=200M", &tuning.0, &tuning.1),
+        job("iocost-qos", &sweep.0, &sweep.1),
+        tune(&[0.9375; 4]),
+    ]
+}
+
+#[track_caller]
+fn assert_shows(text: &str, parts: &[&str]) {
+    println!("{text}");
+    for part in parts {
+        assert!(text.contains(part), "no {part:?} in the text above");
+    }
+}
+
+#[test]
+fn every_summary_shows_its_origin_warnings_and_figures_with_nothing_unescaped() {
+    let figures: [&[&str]; 7] = [
+        &[
+            "[iocost-params 0.1.0 isobench result] 2024-03-15 04:01:20 - 04:10:16 UTC",
+            "iocost model: rbps=10000000",
+        ],
+        &["log_bps=2.0M", "Result: hash_size=16.0K rps_max=100 mem_actual=200M chunk_pages=2 fake_cpu_load"],
+        &["factor=1.250@0 usage/stdev=160M/0 size/stdev=200M/0 missing=1.00%", "R p50=2.0m:0/2.0m"],
+        &["result] \"on\" ", "Result: isol=95.00:0% lat_imp=8.00%:0 work_csv=50.00% missing=0%"],
+        &["size=0-200M", "hashd memory size 180M/200M can be protected at isol-05 >= 90.00%"],
+        &[
+            "[min=80.00] [max=80.00]",
+            "[00]   1.250     FAIL      50.0",
+            "[02]  SKIP",
+            "Warning: a probe was retried",
+        ],
+        &[
+            "Solver: classic",
+            "[isolation] aMOF-delta=min",
+            "[rlat-99-q1] no solution: rlat-99-mean does not rise",
+        ],
+    ];
+    for (job, figures) in one_of_each().iter().zip(figures) {
+        let text = summary(job).unwrap();
+        assert_shows(&text, &[figures, &[ORIGIN]].concat());
+        assert_eq!(text.matches("Warning: slow\\nCPU\n").count(), 1);
+        assert!(text.chars().all(|c| c == '\n' || !c.is_control()));
+    }
+}
+
+#[test]
+fn an_unfinished_job_has_no_summary_and_no_figures() {
+    let job = Job::new("storage".parse().unwrap(), PERIOD, &Sysinfo::default(), &storage().0).unwrap();
+    assert_eq!(summary(&job).unwrap(), "");
+    let document: Value = serde_json::from_str(&json(&[&job]).unwrap()).unwrap();
+    assert_eq!((&document["jobs"][0]["finished"], document["jobs"][0].get("mof")), (&json!(false), None));
+}
+
+#[test]
+fn a_lab_recommendation_gives_the_lines_and_forbids_their_use() {
+    let model = "rbps=8000000 rseqiops=480 rrandiops=480 wbps=8000000 wseqiops=400 wrandiops=400";
+    let parts = [
+        ORIGIN,
+        "Warning: slow\\nCPU",
+        "80.00%   1.250   1.125   93.75%  recommended",
+        &format!("'254:0 ctrl=user model=linear {model}' > /sys/fs/cgroup/io.cost.model"),
+        "'254:0 enable=1 ctrl=user rpct=0.00 rlat=2000 wpct=0.00 wlat=2000 min=100.00 max=100.00'",
+        "Do not apply them to a real one",
+        "without --quick",
+    ];
+    assert_shows(&recommendation(&tune(&[0.9375; 4])).unwrap(), &parts);
+}
+
+#[test]
+fn nothing_is_recommended_without_a_safe_solution() {
+    // The isolation curve has a plateau under the threshold, which the cutoff goes past.
+    let unsafe_job = tune(&[0.5, 0.9375, 0.625]);
+    assert_shows(&summary(&unsafe_job).unwrap(), &["UNSAFE: misses its threshold"]);
+    for (job, reason) in [(unsafe_job, "misses its threshold"), (tune(&[0.95]), "too few points")] {
+        let text = recommendation(&job).unwrap();
+        assert_shows(&text, &[&format!("No solution is recommended. isolation: {reason}")]);
+        assert!(!text.contains("io.cost"));
+    }
+}
+
+#[test]
+fn the_demo_sets_both_sides_in_one_table() {
+    let text = demo_comparison(&protection("off", 0.455), &protection("on", 0.952)).unwrap();
+    assert_shows(&text, &[ORIGIN, "Warning (iocost on): slow", "isol          45.50%      95.20%"]);
+    let error = demo_comparison(&protection("off", 0.4), &one_of_each()[4]).unwrap_err();
+    assert!(error.to_string().contains("no mem-hog scenario"));
+}
+
+#[test]
+fn the_json_keys_are_all_documented() {
+    fn check(value: &Value, docs: &str) {
+        for (key, value) in value.as_object().into_iter().flatten() {
+            assert!(docs.contains(&format!("`{key}`")), "{key} is not in docs/json.md");
+            match key.as_str() {
+                "solutions" | "unsolved" => {
+                    value.as_object().unwrap().values().for_each(|named| check(named, docs))
+                }
+                _ => check(value, docs),
+            }
+        }
+        value.as_array().into_iter().flatten().for_each(|item| check(item, docs));
+    }
+    let document: Value = serde_json::from_str(&json(&one_of_each().each_ref()).unwrap()).unwrap();
+    check(&document, include_str!("../../../docs/json.md"));
+    let lab_disk = json!({"iops": 600, "bps": 10 << 20});
+    let expected = [
+        ("/0/origin", json!({"provenance": "emulated", "profile": "lab-quick", "lab_disk": lab_disk})),
+        ("/0/model/rseqiops", json!(600)),
+        ("/1/footprint", json!(200 << 20)),
+        ("/2/mof", json!(1.25)),
+        ("/3/mem_hog/isol/mean", json!(0.95)),
+        ("/4/mem_hog_tune/0/footprint", json!(180 << 20)),
+        ("/5/probes/0/amof", Value::Null),
+        ("/5/probes/1/vrate", json!(60.0)),
+        ("/5/skipped", json!(1)),
+        ("/6/recommended", json!("isolation")),
+        ("/6/solutions/isolation/scale", json!(0.8)),
+    ];
+    for (pointer, value) in expected {
+        assert_eq!(document["jobs"].pointer(pointer), Some(&value), "{pointer}");
+    }
+}
