@@ -1,1 +1,31 @@
 //! Builds and boots the QEMU guest, and is its init.
+//!
+//! The guest runs the calling executable twice: as init, which prepares the disk, swap and
+//! cgroup2, and as init's child, whose stdin and stdout are a line channel to the host. So
+//! `main` must begin with `if is_guest_init() { run_init() }`.
+
+mod cache;
+mod channel;
+mod config;
+mod console;
+mod disk;
+mod elf;
+mod error;
+mod guest;
+mod init;
+mod initramfs;
+mod kernel;
+mod kvm;
+mod qemu;
+mod tool;
+
+pub use config::{Accel, GuestConfig};
+pub use error::LabError;
+pub use guest::Guest;
+pub use init::{SCRATCH_DIR, is_guest_init, run_init};
+
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

@@ -1,0 +1,113 @@
+//! PID 1 of the guest: prepares it, runs the child, and powers off when that ends.
+
+pub mod plan;
+mod storage;
+mod system;
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{self, Command, ExitStatus};
+use std::time::{Duration, Instant};
+use std::{env, thread};
+
+use rustix::process::{WaitOptions, wait};
+use rustix::system::{RebootCommand, reboot};
+
+use crate::LabError;
+use crate::cache::entries;
+use plan::{INIT_MARKER, INIT_PATH, PLAN_PATH, Plan, READY_LINE};
+
+/// Where the guest mounts the throttled disk.
+pub const SCRATCH_DIR: &str = "/scratch";
+
+const DEVICE_DEADLINE: Duration = Duration::from_secs(15);
+/// Time for the last output to leave the console's and the channel's queues.
+const DRAIN_TIME: Duration = Duration::from_millis(300);
+
+/// True only for PID 1 of a guest that this crate booted, and not for PID 1 of a container.
+pub fn is_guest_init() -> bool {
+    process::id() == 1
+        && env::args_os().next().is_some_and(|name| name == INIT_PATH)
+        && env::var_os(INIT_MARKER).is_some()
+        && Path::new(PLAN_PATH).exists()
+}
+
+/// Acts as the guest's init. Anywhere else it exits at once and touches nothing.
+pub fn run_init() -> ! {
+    if !is_guest_init() {
+        report("this process is not the init of a lab guest");
+        process::exit(1);
+    }
+    // The port stays open to the end, because closing it would discard what is still queued.
+    let mut port = None;
+    match prepare().and_then(|plan| run_child(&plan, port.insert(open_port()?))) {
+        Ok(status) => report(&format!("the child ended ({status})")),
+        Err(error) => report(&error.to_string()),
+    }
+    thread::sleep(DRAIN_TIME);
+    let _ = reboot(RebootCommand::PowerOff);
+    // If that failed, init's exit is a panic, which also ends QEMU.
+    process::exit(1)
+}
+
+fn report(message: &str) {
+    let _ = writeln!(io::stderr(), "init: {message}");
+}
+
+fn prepare() -> Result<Plan, LabError> {
+    let plan: Plan = fs::read(PLAN_PATH)
+        .and_then(|json| Ok(serde_json::from_slice(&json)?))
+        .map_err(LabError::file("read", PLAN_PATH.as_ref()))?;
+    system::mount_kernel_interfaces()?;
+    system::configure_memory()?;
+    system::load_modules(&plan.modules)?;
+    storage::mount_scratch()?;
+    storage::enable_swap(plan.swap)?;
+    system::lock_memory()?;
+    Ok(plan)
+}
+
+fn open_port() -> Result<File, LabError> {
+    let open = || {
+        let ports = entries(Path::new("/sys/class/virtio-ports"));
+        let name = ports.first().and_then(|port| port.file_name()).ok_or(io::ErrorKind::NotFound)?;
+        File::options().read(true).write(true).open(Path::new("/dev").join(name))
+    };
+    await_device(open).map_err(LabError::system("open the channel (has the kernel virtio_console?)"))
+}
+
+/// Drivers announce their devices in their own time.
+fn await_device<T>(attempt: impl Fn() -> io::Result<T>) -> io::Result<T> {
+    let start = Instant::now();
+    loop {
+        match attempt() {
+            Err(_) if start.elapsed() < DEVICE_DEADLINE => thread::sleep(Duration::from_millis(10)),
+            outcome => return outcome,
+        }
+    }
+}
+
+fn run_child(plan: &Plan, port: &mut File) -> Result<ExitStatus, LabError> {
+    let mut run = || {
+        // This blocks until the port is connected; before that, the child would read an EOF.
+        port.write_all(format!("{READY_LINE}\n").as_bytes())?;
+        let child = Command::new(INIT_PATH)
+            .args(&plan.args)
+            .env_remove(INIT_MARKER)
+            .stdin(port.try_clone()?)
+            .stdout(port.try_clone()?)
+            .spawn()?
+            .id();
+        // Orphans are init's to reap as well.
+        loop {
+            if let Some((pid, status)) = rustix::io::retry_on_intr(|| wait(WaitOptions::empty()))?
+                && u32::try_from(pid.as_raw_pid()) == Ok(child)
+            {
+                return Ok(ExitStatus::from_raw(status.as_raw()));
+            }
+        }
+    };
+    run().map_err(LabError::system("run the child"))
+}

@@ -1,0 +1,74 @@
+//! The guest kernel's interfaces, modules and memory settings.
+
+use std::ffi::CStr;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::Path;
+
+use rustix::mm::{MlockAllFlags, mlockall};
+use rustix::mount::MountFlags;
+
+use super::plan::PlannedModule;
+use crate::LabError;
+
+pub fn mount_kernel_interfaces() -> Result<(), LabError> {
+    let mounts = [
+        ("proc", "/proc", c""),
+        ("sysfs", "/sys", c""),
+        ("devtmpfs", "/dev", c""),
+        ("cgroup2", "/sys/fs/cgroup", c"memory_recursiveprot"),
+    ];
+    for (kind, target, options) in mounts {
+        mount(kind, target, kind, MountFlags::empty(), options)?;
+    }
+    fs::create_dir_all("/tmp").map_err(LabError::system("create /tmp"))
+}
+
+pub fn mount(
+    source: &str,
+    target: &str,
+    kind: &str,
+    flags: MountFlags,
+    options: &CStr,
+) -> Result<(), LabError> {
+    fs::create_dir_all(target)
+        .and_then(|()| Ok(rustix::mount::mount(source, target, kind, flags, options)?))
+        .map_err(LabError::file("mount", target.as_ref()))
+}
+
+/// Plain LRU reclaim of small pages, straight to the disk.
+pub fn configure_memory() -> Result<(), LabError> {
+    set_if_present("/sys/kernel/mm/lru_gen/enabled", "n")?;
+    set_if_present("/sys/kernel/mm/transparent_hugepage/enabled", "never")?;
+    set_if_present("/sys/module/zswap/parameters/enabled", "N")
+}
+
+/// A kernel that lacks the knob lacks the feature that it would turn off.
+pub fn set_if_present(knob: &str, value: &str) -> Result<(), LabError> {
+    match File::options().write(true).open(knob).and_then(|mut file| file.write_all(value.as_bytes())) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        outcome => outcome.map_err(LabError::file("set", knob.as_ref())),
+    }
+}
+
+pub fn load_modules(modules: &[PlannedModule]) -> Result<(), LabError> {
+    for PlannedModule { path, optional } in modules {
+        let loaded = load_module(path);
+        if !optional {
+            loaded.map_err(LabError::file("load", path))?;
+        }
+        // The initramfs is guest memory.
+        fs::remove_file(path).map_err(LabError::file("remove", path))?;
+    }
+    Ok(())
+}
+
+fn load_module(path: &Path) -> io::Result<()> {
+    Ok(rustix::system::finit_module(File::open(path)?, c"", 0)?)
+}
+
+/// The OOM killer already spares PID 1. Lowering oom_score_adj would spare its descendants too.
+pub fn lock_memory() -> Result<(), LabError> {
+    mlockall(MlockAllFlags::CURRENT | MlockAllFlags::FUTURE)
+        .map_err(|errno| LabError::system("lock init's memory")(errno.into()))
+}
