@@ -1,0 +1,116 @@
+//! `io.cost.model` and `io.cost.qos` of one disk.
+
+use isobench_results::iocost::{IocostParams, IocostState, Model, ModelState, Qos, QosState};
+use isobench_results::units::Micros;
+
+use crate::block::DeviceNumber;
+use crate::cgroup::Cgroup;
+use crate::counters::labelled;
+use crate::pseudo_file::KernelError;
+
+const MODEL: &str = "io.cost.model";
+const QOS: &str = "io.cost.qos";
+
+pub struct Iocost {
+    root: Cgroup,
+    device: DeviceNumber,
+}
+
+impl Iocost {
+    pub fn new(root: Cgroup, device: DeviceNumber) -> Self {
+        Self { root, device }
+    }
+
+    pub fn is_supported(&self) -> bool {
+        self.root.file(QOS).exists()
+    }
+
+    /// A disk that was never configured has no lines, and reads as off and automatic.
+    pub fn state(&self) -> Result<IocostState, KernelError> {
+        let (model, qos) = (self.root.get(MODEL)?, self.root.get(QOS)?);
+        let device = self.device.to_string();
+        let whole = |text: &str, key| labelled::<u64>(text, &device, key).unwrap_or(0);
+        let decimal = |key| labelled::<f64>(&qos, &device, key).unwrap_or(0.0);
+        let control = |text: &str| labelled(text, &device, "ctrl").unwrap_or_else(|| "auto".to_owned());
+        Ok(IocostState {
+            vrate: vrate(&self.root.get("io.stat")?, self.device),
+            model: ModelState {
+                ctrl: control(&model),
+                model: "linear".to_owned(),
+                values: Model {
+                    rbps: whole(&model, "rbps"),
+                    rseqiops: whole(&model, "rseqiops"),
+                    rrandiops: whole(&model, "rrandiops"),
+                    wbps: whole(&model, "wbps"),
+                    wseqiops: whole(&model, "wseqiops"),
+                    wrandiops: whole(&model, "wrandiops"),
+                },
+            },
+            qos: QosState {
+                enable: u32::from(whole(&qos, "enable") != 0),
+                ctrl: control(&qos),
+                values: Qos {
+                    rpct: decimal("rpct"),
+                    rlat: Micros(whole(&qos, "rlat")),
+                    wpct: decimal("wpct"),
+                    wlat: Micros(whole(&qos, "wlat")),
+                    min: decimal("min"),
+                    max: decimal("max"),
+                },
+            },
+        })
+    }
+
+    pub fn enable(&self, params: &IocostParams) -> Result<(), KernelError> {
+        self.root.set(MODEL, format!("{} ctrl=user model=linear {}", self.device, params.model))?;
+        self.root.set(QOS, format!("{} enable=1 ctrl=user {}", self.device, params.qos))
+    }
+
+    pub fn disable(&self) -> Result<(), KernelError> {
+        self.root.set(QOS, format!("{} enable=0", self.device))
+    }
+
+    /// Any parameter on a line selects user mode, so an automatic line is restored without them.
+    pub fn restore(&self, state: &IocostState) -> Result<(), KernelError> {
+        let line = |ctrl: &str, values: String| match ctrl {
+            "auto" => "ctrl=auto".to_owned(),
+            _ => format!("ctrl=user {values}"),
+        };
+        let (model, qos) = (&state.model, &state.qos);
+        self.root.set(MODEL, format!("{} {}", self.device, line(&model.ctrl, model.values.to_string())))?;
+        self.root.set(QOS, format!("{} enable={} {}", self.device, qos.enable, line(&qos.ctrl, qos.values.to_string())))
+    }
+}
+
+/// The vrate in the root's `io.stat`, in percent; 0 while iocost is off.
+pub fn vrate(io_stat: &str, device: DeviceNumber) -> f64 {
+    labelled(io_stat, &device.to_string(), "cost.vrate").unwrap_or(0.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn what_is_enabled_reads_back_and_auto_is_restored_bare() {
+        let root = tempfile::tempdir().unwrap();
+        for name in [MODEL, QOS, "io.stat"] {
+            fs::write(root.path().join(name), "").unwrap();
+        }
+        let iocost = Iocost::new(Cgroup::at(root.path()), DeviceNumber(254, 0));
+        let untouched = iocost.state().unwrap();
+        assert_eq!(untouched.active(), None);
+
+        let params = IocostParams {
+            model: Model { rbps: 1, rseqiops: 2, rrandiops: 3, wbps: 4, wseqiops: 5, wrandiops: 6 },
+            qos: Qos { rpct: 95.0, rlat: Micros(7), wpct: 50.0, wlat: Micros(8), min: 10.28, max: 100.0 },
+        };
+        iocost.enable(&params).unwrap();
+        assert_eq!(iocost.state().unwrap().active(), Some(params));
+
+        iocost.restore(&untouched).unwrap();
+        assert_eq!(fs::read_to_string(root.path().join(QOS)).unwrap(), "254:0 enable=0 ctrl=auto");
+    }
+}

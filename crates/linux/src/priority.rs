@@ -1,0 +1,53 @@
+//! Keeping the measuring process responsive on a machine that is out of memory.
+
+use std::io;
+
+use rustix::mm::{MlockAllFlags, mlockall};
+use rustix::process::{Signal, set_parent_process_death_signal};
+
+use crate::pseudo_file::{self, KernelError};
+
+/// Heap that is faulted in beforehand, so that later allocations need nothing from the kernel.
+const HEAP_RESERVE: usize = 2 << 20;
+
+/// How willing the kernel's OOM killer is to pick a process.
+#[derive(Clone, Copy, Debug)]
+pub enum OomPreference {
+    Never = -1000,
+    Normal = 0,
+    First = 1000,
+}
+
+pub fn set_oom_preference(preference: OomPreference) -> Result<(), KernelError> {
+    pseudo_file::write("/proc/self/oom_score_adj", preference as i32)
+}
+
+/// Locks this process's memory, present and future. Call it before starting threads, and give
+/// them small stacks: those are locked whole.
+pub fn lock_in_memory() -> Result<(), KernelError> {
+    #[cfg(target_env = "gnu")]
+    for (parameter, value) in [(libc::M_ARENA_MAX, 1), (libc::M_TRIM_THRESHOLD, -1), (libc::M_MMAP_MAX, 0)] {
+        // SAFETY: mallopt takes two integers and only tunes the allocator.
+        unsafe { libc::mallopt(parameter, value) };
+    }
+    mlockall(MlockAllFlags::CURRENT | MlockAllFlags::FUTURE).map_err(|cause| KernelError::call("lock the sampler in memory", cause))?;
+    drop(std::hint::black_box(vec![1u8; HEAP_RESERVE]));
+    Ok(())
+}
+
+/// Lets the calling thread run ahead of every ordinary task.
+pub fn run_thread_first() -> Result<(), KernelError> {
+    // SAFETY: sched_param is plain integers, for which zero is valid.
+    let mut parameters: libc::sched_param = unsafe { std::mem::zeroed() };
+    parameters.sched_priority = 1;
+    // SAFETY: the thread is our own, and the parameters outlive the call.
+    match unsafe { libc::pthread_setschedparam(libc::pthread_self(), libc::SCHED_FIFO, &parameters) } {
+        0 => Ok(()),
+        errno => Err(KernelError::call("give the sampler real-time priority", io::Error::from_raw_os_error(errno))),
+    }
+}
+
+/// Has the kernel kill this process when the thread that started it ends.
+pub fn die_with_parent() -> Result<(), KernelError> {
+    set_parent_process_death_signal(Some(Signal::KILL)).map_err(|cause| KernelError::call("tie a workload to its parent", cause))
+}

@@ -1,0 +1,105 @@
+//! Reading and writing the small text files of procfs, sysfs and cgroupfs.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+#[derive(Debug, thiserror::Error)]
+pub enum KernelError {
+    #[error("cannot read {path}: {cause}")]
+    Read { path: PathBuf, cause: io::Error },
+    #[error("cannot write {value:?} to {path}: {cause}")]
+    Write { path: PathBuf, value: String, cause: io::Error },
+    #[error("{path} does not hold {expected}: {text:?}")]
+    Malformed { path: PathBuf, expected: &'static str, text: String },
+    #[error("cannot {action}: {cause}")]
+    Call { action: String, cause: io::Error },
+}
+
+impl KernelError {
+    pub(crate) fn call(action: impl Into<String>, cause: impl Into<io::Error>) -> Self {
+        Self::Call { action: action.into(), cause: cause.into() }
+    }
+}
+
+/// The text without surrounding white space.
+pub fn read(path: impl AsRef<Path>) -> Result<String, KernelError> {
+    let path = path.as_ref();
+    let bytes = fs::read(path).map_err(|cause| KernelError::Read { path: path.to_owned(), cause })?;
+    Ok(String::from_utf8_lossy(&bytes).trim().to_owned())
+}
+
+pub fn read_number<T: FromStr>(path: impl AsRef<Path>) -> Result<T, KernelError> {
+    let text = read(&path)?;
+    text.parse().map_err(|_| KernelError::Malformed { path: path.as_ref().to_owned(), expected: "a number", text })
+}
+
+/// Never creates the file.
+pub fn write(path: impl AsRef<Path>, value: impl ToString) -> Result<(), KernelError> {
+    let (path, value) = (path.as_ref(), value.to_string());
+    let written = OpenOptions::new().write(true).truncate(true).open(path).and_then(|mut file| file.write_all(value.as_bytes()));
+    written.map_err(|cause| KernelError::Write { path: path.to_owned(), value, cause })
+}
+
+/// A file kept open for reading again and again. Opening makes the kernel allocate, and on a
+/// thrashing machine that can take many seconds.
+pub struct KeptOpen {
+    path: PathBuf,
+    file: File,
+    buffer: Vec<u8>,
+}
+
+impl KeptOpen {
+    pub fn open(path: impl Into<PathBuf>) -> Result<Self, KernelError> {
+        let path = path.into();
+        match File::open(&path) {
+            Ok(file) => Ok(Self { path, file, buffer: vec![0; 1024] }),
+            Err(cause) => Err(KernelError::Read { path, cause }),
+        }
+    }
+
+    pub fn read(&mut self) -> Result<&str, KernelError> {
+        let mut length = 0;
+        loop {
+            if length == self.buffer.len() {
+                self.buffer.resize(2 * length, 0);
+            }
+            match self.file.read_at(&mut self.buffer[length..], length as u64) {
+                Ok(0) => break,
+                Ok(count) => length += count,
+                Err(cause) => return Err(KernelError::Read { path: self.path.clone(), cause }),
+            }
+        }
+        str::from_utf8(&self.buffer[..length]).map_err(|error| KernelError::Malformed {
+            path: self.path.clone(),
+            expected: "text",
+            text: error.to_string(),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_kept_file_shows_new_and_longer_content() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let mut kept = KeptOpen::open(file.path()).unwrap();
+        for text in ["1".repeat(5000), "short".to_owned()] {
+            write(file.path(), &text).unwrap();
+            assert_eq!(kept.read().unwrap(), text);
+        }
+    }
+
+    #[test]
+    fn errors_name_the_file() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        write(file.path(), "max").unwrap();
+        let message = read_number::<u64>(file.path()).unwrap_err().to_string();
+        assert!(message.contains(file.path().to_str().unwrap()) && message.contains("\"max\""));
+        assert!(write(file.path().with_extension("absent"), 1).is_err());
+    }
+}

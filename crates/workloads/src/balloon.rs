@@ -1,0 +1,49 @@
+//! The balloon holds memory, so that machines of any size leave the service the same amount.
+
+use std::convert::Infallible;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use isobench_results::units::Bytes;
+
+use crate::WorkloadError;
+use crate::mapping::{Mapping, pages_in};
+use crate::shared::Board;
+
+const POLL: Duration = Duration::from_millis(200);
+
+#[repr(C)]
+pub struct BalloonBoard {
+    wanted: AtomicU64,
+    held: AtomicU64,
+}
+
+// SAFETY: atomics alone.
+unsafe impl Board for BalloonBoard {}
+
+impl BalloonBoard {
+    pub fn resize(&self, size: Bytes) {
+        self.wanted.store(size.0, Relaxed);
+    }
+
+    pub fn is_resized(&self) -> bool {
+        self.wanted.load(Relaxed) == self.held.load(Relaxed)
+    }
+}
+
+pub fn run(max_size: Bytes, board: &BalloonBoard) -> Result<Infallible, WorkloadError> {
+    let memory = Mapping::reserve(pages_in(max_size))?;
+    let mut held = 0;
+    loop {
+        let size = board.wanted.load(Relaxed);
+        let wanted = pages_in(Bytes(size)).min(memory.pages());
+        if wanted > held {
+            memory.lock(0..wanted)?;
+        } else if wanted < held {
+            memory.release(wanted..held)?;
+        }
+        held = wanted;
+        board.held.store(size, Relaxed);
+        std::thread::sleep(POLL);
+    }
+}
