@@ -53,13 +53,17 @@ impl Cgroup {
 
     /// Fails while a process or a child is in it.
     pub fn remove(&self) -> Result<(), KernelError> {
-        fs::remove_dir(&self.path).map_err(|cause| KernelError::call(format!("remove the cgroup {}", self.path.display()), cause))
+        fs::remove_dir(&self.path)
+            .map_err(|cause| KernelError::call(format!("remove the cgroup {}", self.path.display()), cause))
     }
 
     /// All the cgroups below this one.
     pub fn descendants(&self) -> Vec<Self> {
         let entries = fs::read_dir(&self.path).into_iter().flatten().flatten();
         let children = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
-        children.map(|entry| Self::at(entry.path())).flat_map(|child| child.descendants().into_iter().chain([child])).collect()
+        children
+            .map(|entry| Self::at(entry.path()))
+            .flat_map(|child| child.descendants().into_iter().chain([child]))
+            .collect()
     }
 }

@@ -19,7 +19,10 @@ pub fn keyed(text: &str, key: &str) -> Option<u64> {
 }
 
 /// The `key=value` words of the line that starts with `label`.
-pub fn labelled_line<'a>(text: &'a str, label: &str) -> impl Iterator<Item = (&'a str, &'a str)> + Clone + use<'a> {
+pub fn labelled_line<'a>(
+    text: &'a str,
+    label: &str,
+) -> impl Iterator<Item = (&'a str, &'a str)> + Clone + use<'a> {
     let line = text.lines().find(|line| line.split_ascii_whitespace().next() == Some(label));
     line.unwrap_or_default().split_ascii_whitespace().filter_map(|word| word.split_once('='))
 }
@@ -30,7 +33,8 @@ pub fn labelled<T: std::str::FromStr>(text: &str, label: &str, key: &str) -> Opt
 
 /// One device's values in `io.stat`, with any fraction dropped.
 pub fn io_stat(text: &str, device: DeviceNumber) -> impl Iterator<Item = (&str, u64)> {
-    labelled_line(text, &device.to_string()).filter_map(|(key, value)| Some((key, value.split('.').next()?.parse().ok()?)))
+    labelled_line(text, &device.to_string())
+        .filter_map(|(key, value)| Some((key, value.split('.').next()?.parse().ok()?)))
 }
 
 /// Puts values in the order of `names`, which is sorted.
@@ -61,7 +65,8 @@ pub fn pressure(text: &str) -> Pressure {
     }
 }
 
-/// Reads and writes completed, from a disk's `stat` file.
+/// Reads and writes completed, from a disk's `stat` file. The kernel counts an empty flush, as
+/// from `fsync`, as a write.
 pub fn disk_completions(text: &str) -> Option<ReadWrite<u64>> {
     let field = |index| text.split_ascii_whitespace().nth(index)?.parse::<u64>().ok();
     Some(ReadWrite(field(0)?, field(4)?))

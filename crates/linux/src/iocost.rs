@@ -78,7 +78,10 @@ impl Iocost {
         };
         let (model, qos) = (&state.model, &state.qos);
         self.root.set(MODEL, format!("{} {}", self.device, line(&model.ctrl, model.values.to_string())))?;
-        self.root.set(QOS, format!("{} enable={} {}", self.device, qos.enable, line(&qos.ctrl, qos.values.to_string())))
+        self.root.set(
+            QOS,
+            format!("{} enable={} {}", self.device, qos.enable, line(&qos.ctrl, qos.values.to_string())),
+        )
     }
 }
 

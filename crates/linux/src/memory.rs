@@ -42,5 +42,10 @@ impl Meminfo {
 /// The files and devices in use as swap.
 pub fn swap_areas() -> Result<Vec<PathBuf>, KernelError> {
     let table = pseudo_file::read("/proc/swaps")?;
-    Ok(table.lines().skip(1).filter_map(|line| line.split_ascii_whitespace().next()).map(|name| unescape(name).into()).collect())
+    Ok(table
+        .lines()
+        .skip(1)
+        .filter_map(|line| line.split_ascii_whitespace().next())
+        .map(|name| unescape(name).into())
+        .collect())
 }

@@ -32,7 +32,12 @@ impl Mount {
 fn find(table: &str, path: &Path) -> Option<Mount> {
     let mounts = table.lines().filter_map(|line| {
         let mut fields = line.split(' ').map(unescape);
-        Some(Mount { source: fields.next()?.into(), point: fields.next()?.into(), filesystem: fields.next()?, options: fields.next()? })
+        Some(Mount {
+            source: fields.next()?.into(),
+            point: fields.next()?.into(),
+            filesystem: fields.next()?,
+            options: fields.next()?,
+        })
     });
     // Of equally long mount points the last wins, as it covers the others.
     mounts.filter(|mount| path.starts_with(&mount.point)).max_by_key(|mount| mount.point.as_os_str().len())

@@ -30,7 +30,8 @@ pub fn lock_in_memory() -> Result<(), KernelError> {
         // SAFETY: mallopt takes two integers and only tunes the allocator.
         unsafe { libc::mallopt(parameter, value) };
     }
-    mlockall(MlockAllFlags::CURRENT | MlockAllFlags::FUTURE).map_err(|cause| KernelError::call("lock the sampler in memory", cause))?;
+    mlockall(MlockAllFlags::CURRENT | MlockAllFlags::FUTURE)
+        .map_err(|cause| KernelError::call("lock the sampler in memory", cause))?;
     drop(std::hint::black_box(vec![1u8; HEAP_RESERVE]));
     Ok(())
 }
@@ -43,11 +44,14 @@ pub fn run_thread_first() -> Result<(), KernelError> {
     // SAFETY: the thread is our own, and the parameters outlive the call.
     match unsafe { libc::pthread_setschedparam(libc::pthread_self(), libc::SCHED_FIFO, &parameters) } {
         0 => Ok(()),
-        errno => Err(KernelError::call("give the sampler real-time priority", io::Error::from_raw_os_error(errno))),
+        errno => {
+            Err(KernelError::call("give the sampler real-time priority", io::Error::from_raw_os_error(errno)))
+        }
     }
 }
 
 /// Has the kernel kill this process when the thread that started it ends.
 pub fn die_with_parent() -> Result<(), KernelError> {
-    set_parent_process_death_signal(Some(Signal::KILL)).map_err(|cause| KernelError::call("tie a workload to its parent", cause))
+    set_parent_process_death_signal(Some(Signal::KILL))
+        .map_err(|cause| KernelError::call("tie a workload to its parent", cause))
 }

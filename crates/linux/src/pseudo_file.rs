@@ -33,13 +33,21 @@ pub fn read(path: impl AsRef<Path>) -> Result<String, KernelError> {
 
 pub fn read_number<T: FromStr>(path: impl AsRef<Path>) -> Result<T, KernelError> {
     let text = read(&path)?;
-    text.parse().map_err(|_| KernelError::Malformed { path: path.as_ref().to_owned(), expected: "a number", text })
+    text.parse().map_err(|_| KernelError::Malformed {
+        path: path.as_ref().to_owned(),
+        expected: "a number",
+        text,
+    })
 }
 
 /// Never creates the file.
 pub fn write(path: impl AsRef<Path>, value: impl ToString) -> Result<(), KernelError> {
     let (path, value) = (path.as_ref(), value.to_string());
-    let written = OpenOptions::new().write(true).truncate(true).open(path).and_then(|mut file| file.write_all(value.as_bytes()));
+    let written = OpenOptions::new()
+        .write(true)
+        .truncate(true)
+        .open(path)
+        .and_then(|mut file| file.write_all(value.as_bytes()));
     written.map_err(|cause| KernelError::Write { path: path.to_owned(), value, cause })
 }
 

@@ -104,6 +104,9 @@ pub enum WarningKind {
     ProbeFailed,
     SearchLimit,
     VrateNotReached,
+    KernelChanged,
+    Throttled,
+    SlowEngine,
     /// From a later release.
     #[serde(other)]
     Other,

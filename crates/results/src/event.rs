@@ -1,6 +1,6 @@
 //! The one stream that feeds the log and the progress bar.
 
-use crate::annex::Warning;
+use crate::annex::{Trial, Warning};
 use crate::sample::Sample;
 use crate::spec::JobSpec;
 use crate::units::Seconds;
@@ -11,9 +11,14 @@ pub enum Event<'a> {
     Notice(&'a str),
     /// Also stored in the result.
     Warning(&'a Warning),
-    JobStarted { spec: &'a JobSpec, number: usize, count: usize },
+    JobStarted {
+        spec: &'a JobSpec,
+        number: usize,
+        count: usize,
+    },
     /// What is being measured now.
     Step(&'a str),
+    Trial(&'a Trial),
     /// A new estimate for the whole command.
     TimeLeft(Seconds),
     Sample(&'a Sample),

@@ -35,7 +35,12 @@ struct Annexed<T> {
 
 impl Job {
     /// A job with no result yet.
-    pub fn new(spec: JobSpec, period: Span, sysinfo: &Sysinfo, record: &impl Serialize) -> Result<Self, FileError> {
+    pub fn new(
+        spec: JobSpec,
+        period: Span,
+        sysinfo: &Sysinfo,
+        record: &impl Serialize,
+    ) -> Result<Self, FileError> {
         let (sysinfo, record) = (layout::job_part(sysinfo)?, Some(layout::job_part(record)?));
         Ok(Self { spec, period, sysinfo, record, result: None, unknown: BTreeMap::new() })
     }

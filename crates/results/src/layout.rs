@@ -16,7 +16,9 @@ const JOB_PART_DEPTH: usize = 2;
 pub(crate) fn job_part(value: &impl Serialize) -> Result<Box<RawValue>, FileError> {
     let mut text = Vec::new();
     let layout = Layout { depth: JOB_PART_DEPTH, ..Layout::default() };
-    value.serialize(&mut serde_json::Serializer::with_formatter(&mut text, layout)).map_err(FileError::Encode)?;
+    value
+        .serialize(&mut serde_json::Serializer::with_formatter(&mut text, layout))
+        .map_err(FileError::Encode)?;
     serde_json::from_slice(&text).map_err(FileError::Encode)
 }
 

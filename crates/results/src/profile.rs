@@ -37,8 +37,9 @@ pub struct ServiceProfile {
     pub log_bps: Bytes,
     /// The request rate under fake CPU load.
     pub rps_max: u32,
-    /// The most that calibrating real CPU load may yield.
-    pub real_rps_ceiling: Option<u32>,
+    /// The share of the calibrated rate that real CPU load runs at. An emulated CPU needs the rest
+    /// for swapping.
+    pub real_cpu_share: f64,
     pub sleep: Seconds,
     pub fake_hash_time: Seconds,
     pub latency_target: Seconds,
@@ -146,7 +147,7 @@ impl Profile {
                 chunk_pages: 25,
                 log_bps: Bytes(1_100_794),
                 rps_max: 2000,
-                real_rps_ceiling: None,
+                real_cpu_share: 1.0,
                 sleep: Seconds::millis(20.0),
                 fake_hash_time: Seconds::millis(15.0),
                 latency_target: Seconds::millis(75.0),
@@ -237,7 +238,7 @@ impl Profile {
                 chunk_pages: 4,
                 log_bps: Bytes::kib(16),
                 rps_max: 300,
-                real_rps_ceiling: Some(200),
+                real_cpu_share: 0.4,
                 sleep: Seconds::millis(150.0),
                 fake_hash_time: Seconds::millis(15.0),
                 latency_target: Seconds::millis(500.0),
@@ -311,7 +312,13 @@ impl Profile {
                 ..lab.protection
             },
             iogen: IogenProfile { ramp: Seconds(0.5), duration: Seconds(2.5), ..lab.iogen },
-            sweep: SweepProfile { vrate_min: 40.0, vrate_max: 100.0, vrate_intervals: 4, dither: false, ..lab.sweep },
+            sweep: SweepProfile {
+                vrate_min: 40.0,
+                vrate_max: 100.0,
+                vrate_intervals: 4,
+                dither: false,
+                ..lab.sweep
+            },
         }
     }
 }

@@ -47,8 +47,7 @@ impl Sample {
 
     /// The 95th percentile of request latency, with a stall scored against `target`.
     pub fn request_p95(&self, target: Seconds) -> Seconds {
-        let measured = self.service.as_ref().and_then(|service| service.latency.get(P95));
-        measured.map_or(Seconds(STALL_PENALTY * target.0), |p95| p95.seconds())
+        self.service.as_ref().and_then(ServiceSample::p95).unwrap_or(Seconds(STALL_PENALTY * target.0))
     }
 
     pub fn per_second(&self, amount: f64) -> f64 {
@@ -72,6 +71,12 @@ pub struct ServiceSample {
     pub concurrency_cap: f32,
     /// The share of the footprint that requests reach at the present load.
     pub load_scale: f32,
+}
+
+impl ServiceSample {
+    pub fn p95(&self) -> Option<Seconds> {
+        self.latency.get(P95).map(|p95| p95.seconds())
+    }
 }
 
 /// Totals since the hog started.

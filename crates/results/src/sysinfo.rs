@@ -92,9 +92,11 @@ pub struct Enforce {
 }
 
 impl Enforce {
-    pub const EVERYTHING: Self = Self { crit_mem_prot: true, cpu: true, mem: true, io: true, fs: true, oomd: true };
+    pub const EVERYTHING: Self =
+        Self { crit_mem_prot: true, cpu: true, mem: true, io: true, fs: true, oomd: true };
     /// `passive=all`.
-    pub const ONLY_CRITICAL: Self = Self { crit_mem_prot: true, cpu: false, mem: false, io: false, fs: false, oomd: false };
+    pub const ONLY_CRITICAL: Self =
+        Self { crit_mem_prot: true, cpu: false, mem: false, io: false, fs: false, oomd: false };
 
     /// From the value of `passive=`: words joined by `/`, applied in order.
     pub fn from_passive(text: &str) -> Result<Self, BadValue> {

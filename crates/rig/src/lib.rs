@@ -1,1 +1,26 @@
 //! The real rig: starts workloads, samples them and watches over them.
+//!
+//! It runs in a small process of its own that is locked in memory, and takes its orders over a
+//! line channel ([`remote`]). The benchmarks and their growing result stay outside, where they
+//! cannot disturb the memory being measured.
+
+mod inspect;
+mod kernel_rig;
+mod readings;
+pub mod remote;
+mod sampler;
+mod tree;
+mod watchdog;
+pub mod worker;
+mod workloads;
+
+use isobench_bench::rig::RigError;
+
+pub use crate::kernel_rig::KernelRig;
+
+/// Threads of the locked process are locked whole, stack included.
+const THREAD_STACK: usize = 256 << 10;
+
+fn failed(cause: impl std::fmt::Display) -> RigError {
+    RigError::Failed(cause.to_string())
+}

@@ -39,7 +39,8 @@ impl HogBoard {
     /// Goes by the clock, so it is right even while the hog is stalled.
     pub fn progress(&self) -> HogSample {
         let age = Seconds(monotonic_now().0 - self.started.get());
-        let [rate, written, lost] = [&self.rate, &self.written, &self.lost].map(|value| Bytes(value.load(Relaxed)));
+        let [rate, written, lost] =
+            [&self.rate, &self.written, &self.lost].map(|value| Bytes(value.load(Relaxed)));
         let progress = account(rate, age, written, lost);
         self.lost.fetch_max(progress.lost.0, Relaxed);
         progress

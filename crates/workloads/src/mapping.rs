@@ -30,8 +30,10 @@ impl Mapping {
         let pages = pages.max(1);
         let (access, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE | MapFlags::NORESERVE);
         // SAFETY: a new mapping at an address of the kernel's choice overlaps nothing.
-        let start = unsafe { mm::mmap_anonymous(ptr::null_mut(), pages * PAGE, access, flags) }
-            .map_err(|cause| WorkloadError::new(format!("reserve {}", Bytes((pages * PAGE) as u64)), cause))?;
+        let start =
+            unsafe { mm::mmap_anonymous(ptr::null_mut(), pages * PAGE, access, flags) }.map_err(|cause| {
+                WorkloadError::new(format!("reserve {}", Bytes((pages * PAGE) as u64)), cause)
+            })?;
         // SAFETY: the mapping is aligned, zeroed, this long, and never unmapped.
         Ok(Self { words: unsafe { slice::from_raw_parts(start.cast(), pages * PAGE_WORDS) } })
     }

@@ -41,10 +41,13 @@ impl<T: Board> Shared<T> {
             }
             let access = ProtFlags::READ | ProtFlags::WRITE;
             // SAFETY: a new mapping at an address of the kernel's choice overlaps nothing.
-            let start = unsafe { mm::mmap(ptr::null_mut(), size_of::<T>(), access, MapFlags::SHARED, &file, 0) }?;
+            let start =
+                unsafe { mm::mmap(ptr::null_mut(), size_of::<T>(), access, MapFlags::SHARED, &file, 0) }?;
             NonNull::new(start.cast()).ok_or(Errno::NOMEM)
         };
-        map().map(|board| Self { board }).map_err(|cause| WorkloadError::new("map the rig's shared memory", cause))
+        map()
+            .map(|board| Self { board })
+            .map_err(|cause| WorkloadError::new("map the rig's shared memory", cause))
     }
 }
 

@@ -8,8 +8,8 @@ mod storage;
 
 pub use params::{HashdRecord, IocostParamsRecord};
 pub use protection::{
-    HogRecord, HogReport, HogResult, HogRun, HogTuneRecord, HogTuneResult, ProtectionRecord, ProtectionResult,
-    RunFailure, ScenarioRecord, ScenarioResult,
+    HogRecord, HogReport, HogResult, HogRun, HogTuneRecord, HogTuneResult, ProtectionRecord,
+    ProtectionResult, RunFailure, ScenarioRecord, ScenarioResult,
 };
 pub use qos::{QosRecord, QosResult, QosRun, QosRunResult, TuneRecord};
 pub use stat::ResourceStat;

@@ -64,7 +64,7 @@ pub struct HogTuneRecord {
     pub isol_pct: String,
     #[serde(default = "HogTuneRecord::default_isol_thr")]
     pub isol_thr: f64,
-    /// The run that passed.
+    /// The run that passed, or else the last one that was seen through.
     pub final_run: Option<HogRecord>,
     pub final_size: Option<Bytes>,
 }

@@ -23,7 +23,8 @@ impl Pid {
         let error = 1.0 - input;
         let change = input - self.last_input.replace(input).unwrap_or(input);
         self.integral = limit(self.integral + Self::INTEGRAL_GAIN * error);
-        (limit(self.proportional_gain * error) + self.integral + limit(-Self::DERIVATIVE_GAIN * change)).clamp(-1.0, 1.0)
+        (limit(self.proportional_gain * error) + self.integral + limit(-Self::DERIVATIVE_GAIN * change))
+            .clamp(-1.0, 1.0)
     }
 }
 

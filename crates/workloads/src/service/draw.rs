@@ -22,7 +22,11 @@ impl Bounded {
 
     pub fn draw(&self, rng: &mut impl Rng) -> f64 {
         let value = self.mean + self.sigma * rng.sample::<f64, _>(StandardNormal);
-        if (self.low..=self.high).contains(&value) { value } else { self.low + (self.high - self.low) * rng.random::<f64>() }
+        if (self.low..=self.high).contains(&value) {
+            value
+        } else {
+            self.low + (self.high - self.low) * rng.random::<f64>()
+        }
     }
 }
 
@@ -43,7 +47,8 @@ impl Placement {
             Some(sigma) => Bounded { mean: 0.0, sigma, low: -1.0, high: 1.0 }.draw(rng),
             None => rng.random_range(-1.0..1.0),
         };
-        let start = 2 * (self.pages as f64 / 2.0 * position.abs() * self.reach) as usize + usize::from(position < 0.0);
+        let start = 2 * (self.pages as f64 / 2.0 * position.abs() * self.reach) as usize
+            + usize::from(position < 0.0);
         start.min(self.pages.saturating_sub(1))..(start + self.chunk_pages).min(self.pages)
     }
 }

@@ -67,7 +67,12 @@ impl DataFiles {
 
     /// Appends the first `bytes_per_page` of each page to `out`, stopping at the file's end.
     /// Returns how many pages that was.
-    pub fn read_chunk(&self, chunk: Range<usize>, bytes_per_page: usize, out: &mut Vec<u8>) -> Result<usize, WorkloadError> {
+    pub fn read_chunk(
+        &self,
+        chunk: Range<usize>,
+        bytes_per_page: usize,
+        out: &mut Vec<u8>,
+    ) -> Result<usize, WorkloadError> {
         let path = self.path(chunk.start / self.pages_per_file);
         let first = chunk.start % self.pages_per_file;
         let pages = first..(first + chunk.len()).min(self.pages_per_file);

@@ -90,7 +90,10 @@ mod tests {
         window.advance(&counts);
         assert_eq!(window.count(), 1000);
         for (percent, expected) in [(0.0, 1e3), (50.0, 500e3), (95.0, 950e3), (100.0, 1e6)] {
-            assert!((window.percentile(percent).unwrap().0 as f64 / expected - 1.0).abs() < 0.016, "{percent}");
+            assert!(
+                (window.percentile(percent).unwrap().0 as f64 / expected - 1.0).abs() < 0.016,
+                "{percent}"
+            );
         }
     }
 

@@ -27,13 +27,20 @@ pub(super) struct Backlog {
 
 impl Backlog {
     pub fn new(config: &ServiceConfig) -> Self {
-        Self { lines: Mutex::new(0), drained: Condvar::new(), limit: BACKLOG_SECONDS * u64::from(config.rps_max) }
+        Self {
+            lines: Mutex::new(0),
+            drained: Condvar::new(),
+            limit: BACKLOG_SECONDS * u64::from(config.rps_max),
+        }
     }
 
     /// Blocks while the backlog is full, which holds up the caller's next request.
     pub fn add_line(&self) {
         let lines = self.lines.lock().unwrap_or_else(PoisonError::into_inner);
-        *self.drained.wait_while(lines, |lines| *lines >= self.limit).unwrap_or_else(PoisonError::into_inner) += 1;
+        *self
+            .drained
+            .wait_while(lines, |lines| *lines >= self.limit)
+            .unwrap_or_else(PoisonError::into_inner) += 1;
     }
 
     fn take(&self) -> u64 {
@@ -73,7 +80,8 @@ impl Log {
 
     pub fn write_batch(&mut self, backlog: &Backlog, rng: &mut impl Rng) -> Result<(), WorkloadError> {
         std::thread::sleep(BATCH_TIME);
-        self.write_lines(backlog.take(), rng).map_err(|cause| WorkloadError::on("write the log in", &self.dir, cause))
+        self.write_lines(backlog.take(), rng)
+            .map_err(|cause| WorkloadError::on("write the log in", &self.dir, cause))
     }
 
     fn write_lines(&mut self, count: u64, rng: &mut impl Rng) -> io::Result<()> {
@@ -126,12 +134,14 @@ mod tests {
     #[test]
     fn the_log_follows_log_bps_and_drops_old_files() {
         let dir = tempfile::tempdir().unwrap();
-        let config = ServiceConfig { log_bps: Bytes(10_000), rps_max: 100, log_size: Bytes(20_000), ..small_config() };
+        let config =
+            ServiceConfig { log_bps: Bytes(10_000), rps_max: 100, log_size: Bytes(20_000), ..small_config() };
         let mut log = Log::create(dir.path(), &config).unwrap();
         for _ in 0..5 {
             log.write_lines(100, &mut Xoshiro256PlusPlus::seed_from_u64(1)).unwrap();
         }
-        let sizes: Vec<u64> = fs::read_dir(&log.dir).unwrap().map(|file| file.unwrap().metadata().unwrap().len()).collect();
+        let sizes: Vec<u64> =
+            fs::read_dir(&log.dir).unwrap().map(|file| file.unwrap().metadata().unwrap().len()).collect();
         assert_eq!((log.written, sizes), (50_000, vec![10_000, 10_000]));
     }
 }

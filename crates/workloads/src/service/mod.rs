@@ -37,7 +37,11 @@ const CONTROL_PERIOD: Duration = Duration::from_secs(1);
 const POLL: Duration = Duration::from_millis(200);
 
 /// Serves whatever load `board` asks for, with its files in `dir`.
-pub fn run(config: ServiceConfig, dir: &Path, board: Shared<ServiceBoard>) -> Result<Infallible, WorkloadError> {
+pub fn run(
+    config: ServiceConfig,
+    dir: &Path,
+    board: Shared<ServiceBoard>,
+) -> Result<Infallible, WorkloadError> {
     let seed = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
     let (failures, failure) = mpsc::channel();
@@ -47,7 +51,14 @@ pub fn run(config: ServiceConfig, dir: &Path, board: Shared<ServiceBoard>) -> Re
         heap: Heap::reserve(heap_pages(config.max_footprint))?,
     };
     let backlog = Backlog::new(&config);
-    let common = Arc::new(Common { board, handler, backlog, even_access: false.into(), active_threads: 0.into(), failures });
+    let common = Arc::new(Common {
+        board,
+        handler,
+        backlog,
+        even_access: false.into(),
+        active_threads: 0.into(),
+        failures,
+    });
 
     let mut log = Log::create(dir, &config)?;
     let mut log_rng = Xoshiro256PlusPlus::seed_from_u64(rng.random());
@@ -126,7 +137,8 @@ impl Supervisor {
         match load.rps.filter(|_| config.warm) {
             Some(rps) => {
                 // Little's law, for requests that wait for nothing.
-                self.controller = Controller::starting_at(rps * (config.sleep.0 + config.fake_hash_time.0) * 1.1);
+                self.controller =
+                    Controller::starting_at(rps * (config.sleep.0 + config.fake_hash_time.0) * 1.1);
                 self.scale_load(rps);
             }
             None if self.load.is_none() => self.scale_load(0.0),
@@ -163,7 +175,8 @@ impl Supervisor {
         let Some(load) = self.load.filter(|_| !std::mem::take(&mut self.discard_step)) else { return };
         let rps = self.window.count() as f64 / elapsed.as_secs_f64();
         let target = self.common.handler.config.latency_target;
-        let latency_ratio = self.window.percentile(95.0).map_or(STALL_PENALTY, |p95| p95.seconds().0 / target.0);
+        let latency_ratio =
+            self.window.percentile(95.0).map_or(STALL_PENALTY, |p95| p95.seconds().0 / target.0);
         self.controller.step(latency_ratio, load.rps.map_or(0.0, |wanted| rps / wanted));
         self.scale_load(if load.rps.is_some() { rps } else { f64::INFINITY });
     }
@@ -203,7 +216,8 @@ mod tests {
         for (fake_cpu_load, warm) in [(false, false), (true, true)] {
             let dir = tempfile::tempdir().unwrap();
             let (board, file) = Shared::<ServiceBoard>::create().unwrap();
-            let (config, path) = (ServiceConfig { fake_cpu_load, warm, ..small_config() }, dir.path().to_owned());
+            let (config, path) =
+                (ServiceConfig { fake_cpu_load, warm, ..small_config() }, dir.path().to_owned());
             // The service ends by itself once its files are gone.
             let service = std::thread::spawn(move || run(config, &path, Shared::attach(file).unwrap()));
             for (asked, expected) in [(2, 2), (64, 8), (1, 1)] {

@@ -40,7 +40,9 @@ impl Common {
             let Err(failure) = work(&common);
             let _ = common.failures.send(failure);
         });
-        spawned.map(|handle| handle.thread().clone()).map_err(|cause| WorkloadError::new("start a thread", cause))
+        spawned
+            .map(|handle| handle.thread().clone())
+            .map_err(|cause| WorkloadError::new("start a thread", cause))
     }
 
     fn serve(&self, index: usize, mut rng: Xoshiro256PlusPlus) -> Result<Infallible, WorkloadError> {
@@ -72,7 +74,12 @@ pub(super) struct Pool {
 }
 
 impl Pool {
-    pub fn keep_in_flight(&mut self, count: usize, common: &Arc<Common>, rng: &mut Xoshiro256PlusPlus) -> Result<(), WorkloadError> {
+    pub fn keep_in_flight(
+        &mut self,
+        count: usize,
+        common: &Arc<Common>,
+        rng: &mut Xoshiro256PlusPlus,
+    ) -> Result<(), WorkloadError> {
         let before = common.active_threads.swap(count, Relaxed);
         self.threads.iter().take(count).skip(before).for_each(Thread::unpark);
         for index in self.threads.len()..count {

@@ -48,7 +48,12 @@ pub(super) struct Handler {
 
 impl Handler {
     /// `gathered` is the calling thread's buffer.
-    pub fn handle(&self, set: WorkingSet, gathered: &mut Vec<u8>, rng: &mut impl Rng) -> Result<(), WorkloadError> {
+    pub fn handle(
+        &self,
+        set: WorkingSet,
+        gathered: &mut Vec<u8>,
+        rng: &mut impl Rng,
+    ) -> Result<(), WorkloadError> {
         let config = &self.config;
         let placement = |pages, sigma| Placement {
             pages,
@@ -59,14 +64,18 @@ impl Handler {
         let nap = Seconds(Bounded::around(config.sleep.0, SLEEP_SIGMA, 0.0).draw(rng) / 3.0);
         gathered.clear();
 
-        let mut pages = self.read_files(placement(file_pages(set.footprint), FILE_POSITION_SIGMA), gathered, rng)?;
+        let mut pages =
+            self.read_files(placement(file_pages(set.footprint), FILE_POSITION_SIGMA), gathered, rng)?;
         sleep(nap.duration());
         pages += self.read_heap(placement(heap_pages(set.footprint), HEAP_POSITION_SIGMA), gathered, rng);
 
         if config.fake_cpu_load {
             // No work parts the remaining sleeps, so one timer does for all three.
             let usual_bytes = (1.0 + HEAP_PER_FILE_BYTE) * config.hash_size.as_f64();
-            sleep(Seconds(2.0 * nap.0 + config.fake_hash_time.0 * (pages * PAGE) as f64 / usual_bytes).duration());
+            sleep(
+                Seconds(2.0 * nap.0 + config.fake_hash_time.0 * (pages * PAGE) as f64 / usual_bytes)
+                    .duration(),
+            );
         } else {
             sleep(nap.duration());
             black_box(Sha1::digest(&gathered[..(gathered.len() as f64 * HASHED_SHARE) as usize]));
@@ -80,7 +89,12 @@ impl Handler {
         (size / (self.config.chunk_pages as usize * PAGE) as f64).ceil() as usize
     }
 
-    fn read_files(&self, placement: Placement, gathered: &mut Vec<u8>, rng: &mut impl Rng) -> Result<usize, WorkloadError> {
+    fn read_files(
+        &self,
+        placement: Placement,
+        gathered: &mut Vec<u8>,
+        rng: &mut impl Rng,
+    ) -> Result<usize, WorkloadError> {
         let bytes_per_page = if self.config.fake_cpu_load { FAKE_BYTES_PER_FILE_PAGE } else { PAGE };
         (0..self.draw_chunk_count(self.config.hash_size.as_f64(), rng))
             .map(|_| self.files.read_chunk(placement.draw(rng), bytes_per_page, gathered))

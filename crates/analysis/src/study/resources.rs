@@ -1,0 +1,89 @@
+//! Distributions of resource use and of IO latency over a set of samples.
+
+use std::collections::BTreeMap;
+
+use isobench_results::dist::{
+    Dist, LATENCY_PERCENTILES, LatencyTable, PERCENTILES, ReadWrite, TIME_PERCENTILES,
+};
+use isobench_results::io_latency::IoHistogram;
+use isobench_results::kernel_stats::StatFile;
+use isobench_results::records::ResourceStat;
+use isobench_results::sample::{CgroupSample, Sample, SomeFull};
+
+use crate::stats::dist;
+
+pub(super) fn of_root(samples: &[&Sample], cpus: u32) -> ResourceStat {
+    let vmstat = kernel_stats(samples, StatFile::Vm, |sample| &sample.vmstat);
+    ResourceStat { vmstat, ..of_cgroup(samples, cpus, |sample| &sample.root) }
+}
+
+pub(super) fn of_cgroup(
+    samples: &[&Sample],
+    cpus: u32,
+    cgroup: fn(&Sample) -> &CgroupSample,
+) -> ResourceStat {
+    let level = |value: &dyn Fn(&CgroupSample) -> f64| {
+        dist(samples.iter().map(|sample| value(cgroup(sample))), &PERCENTILES)
+    };
+    let rate = |amount: &dyn Fn(&CgroupSample) -> f64| {
+        dist(samples.iter().map(|sample| sample.per_second(amount(cgroup(sample)))), &PERCENTILES)
+    };
+    let cpus = f64::from(cpus.max(1));
+    ResourceStat {
+        cpu_util: rate(&|group| group.cpu.seconds().0 / cpus),
+        cpu_sys: rate(&|group| group.cpu_system.seconds().0 / cpus),
+        mem_bytes: level(&|group| group.memory.as_f64()),
+        swap_bytes: level(&|group| group.swap.as_f64()),
+        io_util: rate(&|group| group.io_cost().0),
+        io_bps: ReadWrite(rate(&|group| group.io("rbytes") as f64), rate(&|group| group.io("wbytes") as f64)),
+        psi_cpu: rate(&|group| group.cpu_pressure.seconds().0),
+        psi_mem: SomeFull(
+            rate(&|group| group.memory_pressure.0.seconds().0),
+            rate(&|group| group.memory_pressure.1.seconds().0),
+        ),
+        psi_io: SomeFull(
+            rate(&|group| group.io_pressure.0.seconds().0),
+            rate(&|group| group.io_pressure.1.seconds().0),
+        ),
+        mem_stat: kernel_stats(samples, StatFile::Memory, |sample| &cgroup(sample).memory_stat),
+        io_stat: kernel_stats(samples, StatFile::Io, |sample| &cgroup(sample).io_stat),
+        vmstat: BTreeMap::new(),
+    }
+}
+
+fn kernel_stats(
+    samples: &[&Sample],
+    file: StatFile,
+    values: impl Fn(&Sample) -> &[Option<u64>],
+) -> BTreeMap<String, Dist> {
+    let over_time = |index: usize, is_counter: bool| {
+        let series = samples.iter().filter_map(|sample| {
+            let value = (*values(sample).get(index)?)? as f64;
+            Some(if is_counter { sample.per_second(value) } else { value })
+        });
+        dist(series, &PERCENTILES)
+    };
+    file.names()
+        .iter()
+        .enumerate()
+        .map(|(index, name)| ((*name).to_owned(), over_time(index, file.is_counter(name))))
+        .collect()
+}
+
+/// Seconds with no such IO are left out. `cum` is the percentile of all the IOs together.
+pub(super) fn io_latency(samples: &[&Sample]) -> ReadWrite<LatencyTable> {
+    ReadWrite::from_fn(|direction| {
+        let seconds = samples.iter().map(|sample| sample.io_latency.get(direction));
+        let together = IoHistogram::sum(seconds.clone());
+        let row = |key: &str| {
+            let percent = key.parse().ok()?;
+            let mut row = dist(
+                seconds.clone().filter_map(|second| Some(second.percentile(percent)?.0)),
+                &TIME_PERCENTILES,
+            );
+            row.0.insert("cum".to_owned(), together.percentile(percent).unwrap_or_default().0);
+            Some((key.to_owned(), row))
+        };
+        LATENCY_PERCENTILES.into_iter().filter_map(row).collect()
+    })
+}

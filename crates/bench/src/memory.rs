@@ -1,0 +1,57 @@
+//! Leaves the workloads the profile's amount of memory, whatever the machine has.
+
+use isobench_results::sysinfo::{Enforce, MemorySizes};
+use isobench_results::units::Bytes;
+
+use crate::error::BenchError;
+use crate::rig::{Setup, Watchdog};
+use crate::session::Session;
+use crate::sizing;
+
+/// Percent. The hog is meant to thrash, so only a standstill counts.
+const KILL_PRESSURE: f64 = 90.0;
+
+pub(crate) fn sizes(session: &Session) -> MemorySizes {
+    let memory = session.profile().memory;
+    let avail = session.options.available_memory.unwrap_or_default();
+    MemorySizes { profile: memory.gib, avail, share: memory.share, target: memory.target }
+}
+
+/// Finds the available memory unless it is known.
+fn available(session: &mut Session) -> Result<Bytes, BenchError> {
+    let memory = session.profile().memory;
+    let available = match session.options.available_memory {
+        Some(known) => known,
+        None if memory.search_available => {
+            let setup = session.setup;
+            session.configure(Setup { enforce: Enforce::ONLY_CRITICAL, ..Setup::default() })?;
+            let found = sizing::find_available_memory(session);
+            session.setup = setup;
+            found?
+        }
+        None => session.machine.available_memory,
+    };
+    session.options.available_memory = Some(available);
+    if available < memory.share {
+        let needed = memory.share;
+        return Err(BenchError::Unmet(format!(
+            "the profile needs {needed} of memory, but {available} is available"
+        )));
+    }
+    Ok(available)
+}
+
+/// No protection and no watchdog: the service is alone, and is meant to be pushed too far.
+pub(crate) fn prepare_for_sizing(session: &mut Session) -> Result<(), BenchError> {
+    let balloon = available(session)? - session.profile().memory.target;
+    session.step("setting up memory and iocost");
+    session.configure(Setup { balloon, protected: Bytes(0), watchdog: None, ..session.setup })
+}
+
+pub(crate) fn prepare_for_hog(session: &mut Session) -> Result<(), BenchError> {
+    let memory = session.profile().memory;
+    let balloon = available(session)? - memory.share;
+    let watchdog =
+        Some(Watchdog { pressure: KILL_PRESSURE, seconds: session.profile().protection.watchdog_seconds });
+    session.configure(Setup { balloon, protected: memory.protected, watchdog, ..session.setup })
+}

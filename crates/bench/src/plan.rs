@@ -1,0 +1,167 @@
+//! Decides what a command has to measure: adds missing prerequisites and finds finished jobs.
+
+use isobench_results::job::Job;
+use isobench_results::profile::Profile;
+use isobench_results::spec::{JobSpec, Kind, SpecError};
+
+use crate::benchmark::{Benchmark, Parameters, Task};
+use crate::qos;
+
+#[derive(Debug, thiserror::Error)]
+#[error("bad job {spec:?}: {cause}")]
+pub struct PlanError {
+    spec: String,
+    cause: SpecError,
+}
+
+pub(crate) struct Step {
+    pub benchmark: Benchmark,
+    /// The stored job that this one continues or replaces.
+    pub slot: Option<usize>,
+    /// Whether that job is this one, finished.
+    pub is_done: bool,
+}
+
+impl Step {
+    pub fn measures(&self) -> bool {
+        !self.is_done && !matches!(self.benchmark.task, Task::IocostTune(_))
+    }
+}
+
+pub struct Plan {
+    pub(crate) steps: Vec<Step>,
+    pub(crate) committed: Parameters,
+    uses_committed: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Need {
+    Iocost,
+    Service,
+    Sweep,
+}
+
+impl Need {
+    fn of(kind: Kind) -> &'static [Self] {
+        match kind {
+            Kind::Protection => &[Self::Iocost, Self::Service],
+            Kind::IocostQos => &[Self::Iocost],
+            Kind::IocostTune => &[Self::Sweep],
+            _ => &[],
+        }
+    }
+
+    fn is_met_by(self, benchmark: &Benchmark) -> bool {
+        match (self, benchmark.spec.kind) {
+            (Self::Iocost, Kind::IocostParams) | (Self::Service, Kind::HashdParams | Kind::Storage) => {
+                benchmark.apply
+            }
+            (Self::Sweep, Kind::IocostQos) => true,
+            _ => false,
+        }
+    }
+}
+
+impl Plan {
+    /// `stored` is the result file's jobs, and `committed` what earlier commands committed.
+    pub fn new(
+        specs: &[JobSpec],
+        stored: &[Job],
+        committed: Parameters,
+        profile: &Profile,
+    ) -> Result<Self, PlanError> {
+        let mut later = specs.iter().rev().cloned().map(checked).collect::<Result<Vec<_>, _>>()?;
+        let mut planner =
+            Planner { plan: Self { steps: Vec::new(), committed, uses_committed: false }, stored, profile };
+        while let Some(benchmark) = later.pop() {
+            planner.add(benchmark, &mut later)?;
+        }
+        Ok(planner.plan)
+    }
+
+    /// Whether any step needs the rig.
+    pub fn measures(&self) -> bool {
+        self.steps.iter().any(Step::measures)
+    }
+
+    /// Whether a prerequisite is met by what an earlier command committed.
+    pub fn uses_committed(&self) -> bool {
+        self.uses_committed
+    }
+
+    pub fn specs(&self) -> impl Iterator<Item = &JobSpec> {
+        self.steps.iter().map(|step| &step.benchmark.spec)
+    }
+}
+
+fn checked(spec: JobSpec) -> Result<Benchmark, PlanError> {
+    let text = spec.to_string();
+    Benchmark::new(spec).map_err(|cause| PlanError { spec: text, cause })
+}
+
+struct Planner<'a> {
+    plan: Plan,
+    stored: &'a [Job],
+    profile: &'a Profile,
+}
+
+impl Planner<'_> {
+    /// `later` holds the command's remaining jobs, the next one last.
+    fn add(&mut self, benchmark: Benchmark, later: &mut Vec<Benchmark>) -> Result<(), PlanError> {
+        if !self.place(&benchmark.spec).1 {
+            for need in Need::of(benchmark.spec.kind) {
+                if let Some(prerequisite) = self.prerequisite(*need, &benchmark.spec, later)? {
+                    self.add(prerequisite, later)?;
+                }
+            }
+        }
+        let (slot, is_done) = self.place(&benchmark.spec);
+        self.plan.steps.push(Step { benchmark, slot, is_done });
+        Ok(())
+    }
+
+    /// Solving is cheap and its input may have grown, so it is never taken as done.
+    fn place(&self, spec: &JobSpec) -> (Option<usize>, bool) {
+        let unclaimed = |index: &usize| self.plan.steps.iter().all(|step| step.slot != Some(*index));
+        let namesakes = || {
+            (0..self.stored.len()).filter(unclaimed).filter(|index| {
+                let stored = &self.stored[*index].spec;
+                (stored.kind, &stored.id) == (spec.kind, &spec.id)
+            })
+        };
+        match namesakes().find(|index| self.stored[*index].spec.measures_same_as(spec)) {
+            Some(index) => (Some(index), self.stored[index].is_finished() && spec.kind != Kind::IocostTune),
+            None => (namesakes().next(), false),
+        }
+    }
+
+    /// In order of preference: an earlier job, a later one brought forward, a stored one, what was
+    /// committed, and a new job.
+    fn prerequisite(
+        &mut self,
+        need: Need,
+        dependant: &JobSpec,
+        later: &mut Vec<Benchmark>,
+    ) -> Result<Option<Benchmark>, PlanError> {
+        if self.plan.steps.iter().any(|step| need.is_met_by(&step.benchmark)) {
+            return Ok(None);
+        }
+        if let Some(index) = later.iter().rposition(|benchmark| need.is_met_by(benchmark)) {
+            return Ok(Some(later.remove(index)));
+        }
+        let mut stored = self.stored.iter().rev().filter_map(|job| Benchmark::new(job.spec.clone()).ok());
+        if let Some(benchmark) = stored.find(|benchmark| need.is_met_by(benchmark)) {
+            return Ok(Some(Benchmark { commit: false, ..benchmark }));
+        }
+        let (is_committed, spec) = match need {
+            Need::Iocost => (self.plan.committed.iocost.is_some(), JobSpec::new(Kind::IocostParams)),
+            Need::Service => (self.plan.committed.hashd.is_some(), JobSpec::new(Kind::HashdParams)),
+            Need::Sweep => (false, qos::tuning_spec(self.profile)),
+        };
+        if is_committed {
+            self.plan.uses_committed = true;
+            return Ok(None);
+        }
+        checked(JobSpec { passive: dependant.passive.clone(), ..spec }).map(Some)
+    }
+}

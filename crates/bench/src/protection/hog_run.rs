@@ -1,0 +1,110 @@
+//! One life of the hog.
+
+use isobench_analysis::stats::mean;
+use isobench_results::records::{HogReport, HogRun, RunFailure};
+use isobench_results::sample::{HogSample, Workload};
+use isobench_results::units::{Bytes, Seconds, UnixTime};
+
+use super::Stage;
+use crate::error::BenchError;
+use crate::rig::Command;
+use crate::session::Session;
+use crate::sizing::Recent;
+
+const MEMORY_READINGS: u32 = 5;
+
+/// When to stop a hog that has not died.
+#[derive(Clone, Copy)]
+pub(super) enum Until {
+    /// Seconds from its start.
+    Elapsed(u32),
+    /// Once it has swapped for `seconds`, or the service has spent more than `slow_allowed`
+    /// seconds below `slow_rps`.
+    Decided { seconds: u64, timeout_seconds: u32, slow_rps: f64, slow_allowed: Option<u64> },
+}
+
+pub(super) struct Outcome {
+    pub run: HogRun,
+    /// From the hog's first swapping to its end.
+    pub window_seconds: u64,
+    pub slow_seconds: u64,
+}
+
+fn report(time: UnixTime, progress: HogSample, rate: Bytes) -> HogReport {
+    let HogSample { written, debt, lost } = progress;
+    HogReport {
+        timestamp: time.rfc3339(),
+        wbps: rate,
+        wbytes: written,
+        wdebt: debt,
+        wloss: lost,
+        ..HogReport::default()
+    }
+}
+
+pub(super) fn run(session: &mut Session, stage: Stage, until: Until) -> Result<Outcome, BenchError> {
+    session.step("running the hog");
+    // The last hog's pages can linger in swap for a while.
+    let leftover_swap = session.samples().last().map_or(Bytes(0), |sample| sample.system.swap);
+    session.command(Command::StartHog(stage.hog_rate))?;
+    let outcome = watch(session, until, leftover_swap);
+    session.step("stopping the hog");
+    session.command(Command::StopHog)?;
+    outcome
+}
+
+fn watch(session: &mut Session, until: Until, mut leftover_swap: Bytes) -> Result<Outcome, BenchError> {
+    let (Until::Elapsed(planned) | Until::Decided { timeout_seconds: planned, .. }) = until;
+    let start = session.now();
+    let mut first: Option<(UnixTime, HogReport)> = None;
+    let (mut end, mut progress, mut rate) = (start, HogSample::default(), Bytes(0));
+    let mut memory = Recent::new(MEMORY_READINGS);
+    let mut slow_seconds = 0;
+    let mut failed = None;
+    let mut too_slow = false;
+
+    while end.seconds_since(start) < planned.into() && !too_slow {
+        let sample = session.tick()?;
+        if sample.service.is_none() {
+            let lasted = Seconds(end.seconds_since(start) as f64);
+            failed = Some(RunFailure(Seconds(planned.into()), lasted, session.why_service_died()));
+            break;
+        }
+        let Some(latest) = sample.hog else {
+            let cause = sample.death_of(Workload::Hog).map_or("cause unknown", |death| &death.cause);
+            session.notice(&format!("the hog died after {} s: {cause}", end.seconds_since(start)));
+            break;
+        };
+        let covered = session.now().seconds_since(end);
+        rate = Bytes::from_f64(sample.per_second((latest.written - progress.written).as_f64()));
+        leftover_swap = leftover_swap.min(sample.system.swap);
+        if first.is_none() && sample.system.swap > leftover_swap {
+            first = Some((end, report(end, progress, rate)));
+        }
+        (end, progress) = (session.now(), latest);
+        memory.push(sample.system.memory.as_f64());
+
+        if let Until::Decided { seconds, slow_rps, slow_allowed, .. } = until {
+            slow_seconds += if sample.rps() < slow_rps { covered } else { 0 };
+            too_slow = slow_allowed.is_some_and(|allowed| slow_seconds > allowed);
+            if first.as_ref().is_some_and(|(swapping_since, _)| end.seconds_since(*swapping_since) >= seconds)
+            {
+                break;
+            }
+        }
+    }
+
+    let last_hog_rep = report(end, progress, rate);
+    let (swapping_since, first_hog_rep) = match first {
+        Some(first) => first,
+        None if failed.is_some() || too_slow => (end, last_hog_rep.clone()),
+        None => {
+            return Err(BenchError::Spoiled(
+                "the hog never swapped, so it put no load on the disk; try a higher speed".to_owned(),
+            ));
+        }
+    };
+    let run =
+        HogRun { failed, first_hog_rep, last_hog_rep, last_hog_mem: Bytes::from_f64(mean(memory.values())) };
+    Ok(Outcome { run, window_seconds: end.seconds_since(swapping_since), slow_seconds })
+}

@@ -1,0 +1,262 @@
+//! A benchmark's hold on the rig: commands, the clock, and the record of what was seen.
+
+use isobench_results::annex::{Annex, IoRun, Origin, Trial, Warning, WarningKind};
+use isobench_results::event::Event;
+use isobench_results::file::FileError;
+use isobench_results::io_job::{IoJob, IoOutcome};
+use isobench_results::job::Job;
+use isobench_results::profile::Profile;
+use isobench_results::sample::{Sample, Workload};
+use isobench_results::service::{ServiceConfig, ServiceLoad};
+use isobench_results::units::{Bytes, Seconds, Span, UnixTime};
+
+use crate::benchmark::Parameters;
+use crate::error::BenchError;
+use crate::quality;
+use crate::rig::{Command, Inspection, Rig, Setup};
+
+/// Where a run's output goes.
+pub trait Host {
+    fn event(&mut self, event: Event<'_>);
+
+    /// The whole result, after each job and each probe.
+    fn save(&mut self, jobs: &[Job]) -> Result<(), FileError>;
+
+    /// Parameters to keep for later commands; those that are `None` stay as they are.
+    fn commit(&mut self, parameters: &Parameters) -> Result<(), FileError>;
+}
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub origin: Origin,
+    /// Go on despite missed requirements.
+    pub force: bool,
+    pub available_memory: Option<Bytes>,
+    /// A random number from 0 to 1.
+    pub dither_draw: f64,
+}
+
+/// What a stretch of measuring gave, and all that was seen meanwhile.
+pub(crate) struct Recorded<T> {
+    pub value: T,
+    pub period: Span,
+    pub annex: Annex,
+}
+
+pub(crate) struct Session<'a> {
+    rig: &'a mut dyn Rig,
+    pub host: &'a mut dyn Host,
+    pub options: Options,
+    /// As last inspected.
+    pub machine: Inspection,
+    pub setup: Setup,
+    /// Said before each step, such as which probe it belongs to.
+    pub context: String,
+    /// The estimate for the jobs after this one.
+    pub time_after_job: Seconds,
+    /// Where a warm sizing starts.
+    pub last_footprint: Option<Bytes>,
+    now: UnixTime,
+    service: Option<ServiceConfig>,
+    annex: Annex,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(rig: &'a mut dyn Rig, host: &'a mut dyn Host, options: Options) -> Self {
+        Self {
+            rig,
+            host,
+            annex: Annex::new(options.origin.clone()),
+            options,
+            machine: Inspection::default(),
+            setup: Setup::default(),
+            context: String::new(),
+            time_after_job: Seconds(0.0),
+            last_footprint: None,
+            now: UnixTime(0),
+            service: None,
+        }
+    }
+
+    pub fn profile(&self) -> &Profile {
+        &self.options.origin.profile
+    }
+
+    /// The first second that has not been seen yet.
+    pub fn now(&self) -> UnixTime {
+        self.now
+    }
+
+    pub fn inspect(&mut self) -> Result<(), BenchError> {
+        self.machine = self.rig.inspect()?;
+        Ok(())
+    }
+
+    /// The seconds that the command took are recorded, but never returned by [`Self::tick`].
+    pub fn command(&mut self, command: Command) -> Result<(), BenchError> {
+        let done = self.rig.command(command)?;
+        if self.now == UnixTime(0) {
+            self.now = done;
+        }
+        while self.now < done {
+            self.take_sample()?;
+        }
+        Ok(())
+    }
+
+    pub fn configure(&mut self, setup: Setup) -> Result<(), BenchError> {
+        self.setup = setup;
+        self.command(Command::Configure(setup))
+    }
+
+    /// A warm service is kept if it is the one asked for; any other starts afresh.
+    pub fn start_service(&mut self, config: ServiceConfig, load: ServiceLoad) -> Result<(), BenchError> {
+        if config.warm && self.service == Some(config) {
+            return self.command(Command::SetLoad(load));
+        }
+        self.step("starting the service");
+        self.service = Some(config);
+        self.command(Command::StartService(config, load)).inspect_err(|_| self.service = None)
+    }
+
+    /// Changes the load, and starts the service only if it is not running.
+    pub fn set_load(&mut self, config: ServiceConfig, load: ServiceLoad) -> Result<(), BenchError> {
+        if self.service == Some(config) {
+            self.command(Command::SetLoad(load))
+        } else {
+            self.start_service(config, load)
+        }
+    }
+
+    pub fn stop_workloads(&mut self) -> Result<(), BenchError> {
+        self.service = None;
+        self.command(Command::StopHog)?;
+        self.command(Command::StopService)
+    }
+
+    pub fn run_io(&mut self, job: IoJob) -> Result<IoOutcome, BenchError> {
+        let outcome = self.rig.run_io(job)?;
+        self.annex.io_runs.push(IoRun { job, outcome: outcome.clone() });
+        // Brings the clock and the samples up to date.
+        self.configure(self.setup)?;
+        Ok(outcome)
+    }
+
+    fn take_sample(&mut self) -> Result<Sample, BenchError> {
+        let sample = self.rig.next_sample()?;
+        self.host.event(Event::Sample(&sample));
+        self.now = self.now.max(sample.at.plus(1));
+        self.annex.samples.push(sample.clone());
+        if sample.death_of(Workload::Service).is_some() {
+            self.service = None;
+        }
+        match sample.death_of(Workload::Balloon) {
+            Some(death) => Err(BenchError::Spoiled(format!("the balloon died: {}", death.cause))),
+            None => Ok(sample),
+        }
+    }
+
+    /// Waits for the next second's sample.
+    pub fn tick(&mut self) -> Result<Sample, BenchError> {
+        let due = self.now;
+        loop {
+            let sample = self.take_sample()?;
+            if sample.at >= due {
+                return Ok(sample);
+            }
+        }
+    }
+
+    /// As [`Self::tick`], where the service's death spoils the measurement.
+    pub fn tick_alive(&mut self) -> Result<Sample, BenchError> {
+        let sample = self.tick()?;
+        match sample.service {
+            Some(_) => Ok(sample),
+            None => Err(BenchError::Spoiled(self.why_service_died())),
+        }
+    }
+
+    pub fn why_service_died(&self) -> String {
+        let death = self.annex.samples.iter().rev().find_map(|sample| sample.death_of(Workload::Service));
+        format!("the service died: {}", death.map_or("cause unknown", |death| &death.cause))
+    }
+
+    /// The samples of the innermost [`Self::record`].
+    pub fn samples(&self) -> &[Sample] {
+        &self.annex.samples
+    }
+
+    /// Gathers what `measure` sees. Its warnings also go to any recording around this one.
+    pub fn record<T>(
+        &mut self,
+        measure: impl FnOnce(&mut Self) -> Result<T, BenchError>,
+    ) -> Result<Recorded<T>, BenchError> {
+        let outer = std::mem::replace(&mut self.annex, Annex::new(self.options.origin.clone()));
+        let start = self.now;
+        let outcome = measure(self);
+        let period = Span(start, self.now);
+        self.annex.samples.retain(|sample| period.contains(sample.at));
+        if outcome.is_ok() {
+            for (kind, text) in quality::doubts(&self.annex, self.machine.report.nr_cpus) {
+                self.warn(kind, text);
+            }
+        }
+        let annex = std::mem::replace(&mut self.annex, outer);
+        self.annex.warnings.extend(annex.warnings.iter().cloned());
+        Ok(Recorded { value: outcome?, period, annex })
+    }
+
+    /// Runs `attempt`, and up to `retries` times more while it fails in a way that may pass.
+    pub fn retrying<T>(
+        &mut self,
+        retries: u32,
+        mut attempt: impl FnMut(&mut Self) -> Result<T, BenchError>,
+    ) -> Result<T, BenchError> {
+        for _ in 0..retries {
+            match attempt(self) {
+                Err(error) if error.is_transient() => {
+                    self.warn(WarningKind::Retried, format!("a step was tried again, since {error}"));
+                    self.stop_workloads()?;
+                }
+                outcome => return outcome,
+            }
+        }
+        attempt(self)
+    }
+
+    /// Those raised in the innermost [`Self::record`], or else in the job.
+    pub fn warnings(&mut self) -> &mut Vec<Warning> {
+        &mut self.annex.warnings
+    }
+
+    /// Forgets what was seen outside any recording.
+    pub fn clear(&mut self) {
+        self.annex = Annex::new(self.options.origin.clone());
+        self.context.clear();
+    }
+
+    pub fn warn(&mut self, kind: WarningKind, text: String) {
+        let warning = Warning { kind, text: format!("{}{text}", self.context) };
+        self.host.event(Event::Warning(&warning));
+        self.annex.warnings.push(warning);
+    }
+
+    pub fn conclude_trial(&mut self, start: UnixTime, footprint: Bytes, passed: bool, finding: String) {
+        let trial = Trial { period: Span(start, self.now), footprint, passed, finding };
+        self.host.event(Event::Trial(&trial));
+        self.annex.trials.push(trial);
+    }
+
+    pub fn notice(&mut self, text: &str) {
+        self.host.event(Event::Notice(&format!("{}{text}", self.context)));
+    }
+
+    pub fn step(&mut self, text: &str) {
+        self.host.event(Event::Step(&format!("{}{text}", self.context)));
+    }
+
+    /// Says how long the present job will still take.
+    pub fn expect(&mut self, time: Seconds) {
+        self.host.event(Event::TimeLeft(Seconds(time.0 + self.time_after_job.0)));
+    }
+}

@@ -1,0 +1,103 @@
+//! One round holds a footprint until the request rate is known.
+
+use std::collections::VecDeque;
+
+use isobench_analysis::stats::mean;
+use isobench_results::profile::RoundTime;
+use isobench_results::service::{ServiceConfig, ServiceLoad};
+use isobench_results::units::{Bytes, Span};
+
+use super::Sizing;
+use super::convergence::{Convergence, Motion, Recent};
+use crate::error::BenchError;
+use crate::session::Session;
+
+const SURE_PASS: f64 = 0.95;
+const SURE_FAIL: f64 = 0.5;
+
+#[derive(Clone, Copy)]
+pub(super) struct Rules {
+    pub time: RoundTime,
+    /// The round passes above this share of the full rate.
+    pub pass_above: f64,
+    /// Whether a high and rising rate ends it at once.
+    pub early_pass: bool,
+}
+
+pub(super) struct Rounds<'s, 'a> {
+    pub session: &'s mut Session<'a>,
+    pub config: ServiceConfig,
+    convergence: Convergence,
+    started: bool,
+}
+
+impl<'s, 'a> Rounds<'s, 'a> {
+    pub fn new(session: &'s mut Session<'a>, config: ServiceConfig) -> Self {
+        let convergence = Convergence::new(session.profile().sizing.window_seconds);
+        Self { session, config, convergence, started: false }
+    }
+
+    /// `time`, or `factor` times that on a rotational disk.
+    pub fn slowed(&self, time: RoundTime, factor: u32) -> RoundTime {
+        time.times(if self.session.machine.rotational { factor } else { 1 })
+    }
+
+    pub fn at_full_rate(&mut self, footprint: Bytes, rules: Rules) -> Result<Sizing, BenchError> {
+        let sizing = self.hold(ServiceLoad { footprint, rps: Some(self.config.rps_max.into()) }, rules)?;
+        let finding = format!("{:.1}% of the rate, using {}", 100.0 * sizing.rate, sizing.usage);
+        self.session.conclude_trial(sizing.period.0, footprint, sizing.rate > rules.pass_above, finding);
+        Ok(sizing)
+    }
+
+    pub fn hold(&mut self, load: ServiceLoad, rules: Rules) -> Result<Sizing, BenchError> {
+        if std::mem::replace(&mut self.started, true) {
+            self.session.set_load(self.config, load)?;
+        } else {
+            self.session.start_service(self.config, load)?;
+        }
+        self.session.step(&match load.rps {
+            Some(_) => format!("sizing at {}", load.footprint),
+            None => "calibrating the request rate".to_owned(),
+        });
+        let profile = self.session.profile().sizing;
+        let may_fail_early = load.rps.is_some() && !self.session.machine.rotational;
+        let start = self.session.now();
+        let mut usages = Recent::new(profile.usage_seconds);
+        let mut rates = Recent::new(profile.converged_seconds);
+        let mut qualified = VecDeque::new();
+
+        let rate = loop {
+            let sample = self.session.tick_alive()?;
+            let age = self.session.now().seconds_since(start);
+            let rate = sample.rps() / f64::from(self.config.rps_max);
+            let recent_rate = mean(rates.push(rate));
+            let motion = self.convergence.push(sample.rps());
+            usages.push(sample.workload.memory.as_f64());
+            qualified.retain(|(at, _)| sample.at.seconds_since(*at) < profile.window_seconds.into());
+            if motion == Motion::Steady && age >= rules.time.min_seconds.into() {
+                qualified.push_back((sample.at, rate));
+            }
+            let qualified_rate = || mean(&qualified.iter().map(|(_, rate)| *rate).collect::<Vec<_>>());
+
+            if qualified.len() >= profile.converged_seconds as usize {
+                break qualified_rate();
+            }
+            let passed = rules.early_pass
+                && motion == Motion::Rising
+                && rate > SURE_PASS
+                && age >= profile.window_seconds.into();
+            let failed = may_fail_early
+                && motion != Motion::Rising
+                && recent_rate < SURE_FAIL
+                && age >= profile.search.min_seconds.into();
+            if passed {
+                break rate;
+            }
+            if failed || age >= rules.time.max_seconds.into() {
+                break if failed || qualified.is_empty() { recent_rate } else { qualified_rate() };
+            }
+        };
+        let usage = Bytes::from_f64(usages.values().iter().copied().fold(0.0, f64::max));
+        Ok(Sizing { footprint: load.footprint, rate, usage, period: Span(start, self.session.now()) })
+    }
+}

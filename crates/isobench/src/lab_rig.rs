@@ -1,0 +1,88 @@
+//! The rig inside a lab guest, which boots when it is first needed.
+
+use std::time::Duration;
+
+use isobench_bench::rig::{Command, Inspection, Rig, RigError};
+use isobench_lab::{Accel, Guest, GuestConfig, LabError};
+use isobench_results::io_job::{IoJob, IoOutcome};
+use isobench_results::sample::Sample;
+use isobench_results::units::{Bytes, UnixTime};
+use isobench_rig::remote::{Channel, RemoteRig};
+
+use crate::cli::{Cli, RIG_SUBCOMMAND};
+use crate::progress::Logger;
+
+pub struct LabRig {
+    config: GuestConfig,
+    logger: Logger,
+    guest: Option<RemoteRig<GuestChannel>>,
+}
+
+struct GuestChannel(Guest);
+
+fn lost(error: LabError) -> RigError {
+    RigError::Lost(error.to_string())
+}
+
+impl Channel for GuestChannel {
+    fn send(&mut self, line: &str) -> Result<(), RigError> {
+        self.0.send(line).map_err(lost)
+    }
+
+    fn receive(&mut self, deadline: Duration) -> Result<String, RigError> {
+        self.0.receive(deadline).map_err(lost)
+    }
+}
+
+impl LabRig {
+    pub fn new(cli: &Cli, logger: Logger) -> Self {
+        let config = GuestConfig {
+            memory: Bytes::mib(256),
+            cpus: 2,
+            swap: Bytes::gib(2),
+            disk_size: Bytes::gib(8),
+            disk: cli.lab_disk.unwrap_or_default(),
+            logical_block: Bytes(512),
+            kernel: cli.lab_kernel.clone(),
+            accel: cli.lab_accel.unwrap_or(Accel::Auto),
+            args: vec![RIG_SUBCOMMAND.to_owned()],
+        };
+        Self { config, logger, guest: None }
+    }
+
+    fn booted(&mut self) -> Result<&mut RemoteRig<GuestChannel>, RigError> {
+        let guest = match self.guest.take() {
+            Some(guest) => guest,
+            None => {
+                self.logger
+                    .line(&format!("booting the lab: an emulated disk limited to {}", self.config.disk));
+                RemoteRig(GuestChannel(
+                    Guest::boot(&self.config, &mut |notice| self.logger.line(notice)).map_err(lost)?,
+                ))
+            }
+        };
+        Ok(self.guest.insert(guest))
+    }
+}
+
+impl Rig for LabRig {
+    /// A virtio disk has no name, so its limits are its identity.
+    fn inspect(&mut self) -> Result<Inspection, RigError> {
+        let mut inspection = self.booted()?.inspect()?;
+        inspection.report.scr_dev_model = "QEMU lab disk".to_owned();
+        inspection.report.scr_dev_fwrev = self.config.disk.to_string();
+        Ok(inspection)
+    }
+
+    fn command(&mut self, command: Command) -> Result<UnixTime, RigError> {
+        self.booted()?.command(command)
+    }
+
+    fn run_io(&mut self, job: IoJob) -> Result<IoOutcome, RigError> {
+        self.booted()?.run_io(job)
+    }
+
+    fn next_sample(&mut self) -> Result<Sample, RigError> {
+        self.booted()?.next_sample()
+    }
+}

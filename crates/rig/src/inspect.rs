@@ -1,0 +1,147 @@
+//! Describes the machine, and says which requirements it meets.
+
+use std::path::Path;
+
+use isobench_linux::block::Disk;
+use isobench_linux::cgroup::{CONTROLLERS, Cgroup};
+use isobench_linux::memory::{self, Meminfo};
+use isobench_linux::mounts::Mount;
+use isobench_linux::{KernelError, counters, pseudo_file, settings};
+use isobench_results::annex::BENCH_VERSION;
+use isobench_results::iocost::IocostState;
+use isobench_results::sysinfo::Requirement::*;
+use isobench_results::sysinfo::{Enforce, SystemReport};
+use isobench_results::units::Bytes;
+
+use crate::tree::Tree;
+
+/// Before this, reclaiming an inode lost the refault history of its pages.
+const SHADOW_INODE_KERNEL: (u32, u32) = (5, 15);
+const SWAP_PER_MEMORY: f64 = 0.3;
+const MIN_SWAPPINESS: u32 = 60;
+
+pub(crate) fn report(
+    tree: &Tree,
+    disk: &Disk,
+    scratch: &Path,
+    iocost: Option<&IocostState>,
+    enforce: Enforce,
+) -> Result<SystemReport, KernelError> {
+    let meminfo = Meminfo::read()?;
+    let kernel_version = pseudo_file::read("/proc/sys/kernel/osrelease")?;
+    let scheduler = settings::current(disk.queue_file("scheduler"))?;
+    let controllers = tree.root.get("cgroup.controllers")?;
+    let (cgroupfs, filesystem) = (Mount::holding(tree.root.path())?, Mount::holding(scratch)?);
+    let has_usage =
+        counters::io_stat(&tree.root.get("io.stat")?, disk.number).any(|(key, _)| key == "cost.usage");
+    let swap_needed = meminfo.total.scaled(SWAP_PER_MEMORY);
+    let on_disk = |area: &Path| Disk::holding(area).is_ok_and(|holder| holder.number == disk.number);
+
+    let checks = [
+        (
+            Controllers,
+            CONTROLLERS.iter().all(|name| controllers.split(' ').any(|found| found == *name)),
+            "cgroup2 lacks the cpu, io or memory controller",
+        ),
+        (Freezer, tree.system.file("cgroup.freeze").exists(), "the kernel has no cgroup freezer"),
+        (
+            MemCgRecursiveProt,
+            cgroupfs.has_option("memory_recursiveprot"),
+            "cgroup2 is not mounted with memory_recursiveprot",
+        ),
+        (
+            MemShadowInodeProt,
+            release(&kernel_version) >= Some(SHADOW_INODE_KERNEL),
+            "the kernel is older than 5.15",
+        ),
+        (IoCost, iocost.is_some(), "the kernel lacks CONFIG_BLK_CGROUP_IOCOST"),
+        (
+            IoCostVer,
+            has_usage || iocost.is_some_and(|state| state.active().is_none()),
+            "io.stat has no cost.usage",
+        ),
+        (
+            NoOtherIoControllers,
+            !tree.root.descendants().iter().any(has_io_limit),
+            "a cgroup has io.max, io.low or io.latency set",
+        ),
+        (
+            AnonBalance,
+            counters::keyed(&pseudo_file::read(memory::VMSTAT)?, "pgscan_anon").is_some(),
+            "the kernel does not balance anonymous reclaim",
+        ),
+        (Btrfs, filesystem.filesystem == "btrfs", "the work directory is not on btrfs"),
+        (
+            BtrfsAsyncDiscard,
+            filesystem.has_option("space_cache=v2")
+                && (disk.rotational || filesystem.has_option("discard=async")),
+            "btrfs is not mounted with space_cache=v2 and discard=async",
+        ),
+        (
+            NoCompositeStorage,
+            !["md", "dm"].iter().any(|prefix| disk.name.starts_with(prefix)),
+            "the disk is an md or dm device",
+        ),
+        (IoSched, scheduler == "none", "the IO scheduler is not none"),
+        (
+            NoWbt,
+            pseudo_file::read_number(disk.queue_file("wbt_lat_usec")).unwrap_or(0) == 0,
+            "writeback throttling is on",
+        ),
+        (
+            SwapOnScratch,
+            memory::swap_areas()?.iter().all(|area| on_disk(area)),
+            "some swap is on another disk",
+        ),
+        (
+            Swap,
+            meminfo.swap_total >= swap_needed
+                && meminfo.swap_free >= swap_needed.min(Bytes::gib(31))
+                && pseudo_file::read_number::<u32>(memory::SWAPPINESS)? >= MIN_SWAPPINESS,
+            "free swap is under 30% of memory, or swappiness is under 60",
+        ),
+    ];
+    Ok(SystemReport {
+        satisfied: checks.iter().filter(|(_, met, _)| *met).map(|(requirement, ..)| *requirement).collect(),
+        missed: checks
+            .iter()
+            .filter(|(_, met, _)| !met)
+            .map(|(requirement, _, reason)| (*requirement, vec![(*reason).to_owned()]))
+            .collect(),
+        kernel_version,
+        agent_version: BENCH_VERSION.to_owned(),
+        hashd_version: BENCH_VERSION.to_owned(),
+        nr_cpus: std::thread::available_parallelism().map_or(1, |cpus| cpus.get() as u32),
+        total_memory: meminfo.total,
+        total_swap: meminfo.swap_total,
+        scr_dev: disk.name.clone(),
+        scr_devnr: (disk.number.0, disk.number.1),
+        scr_dev_model: disk.model.clone(),
+        scr_dev_fwrev: disk.firmware.clone(),
+        scr_dev_size: disk.size,
+        scr_dev_iosched: scheduler,
+        enforce,
+    })
+}
+
+fn has_io_limit(cgroup: &Cgroup) -> bool {
+    ["io.max", "io.low", "io.latency"]
+        .iter()
+        .any(|name| cgroup.get(name).is_ok_and(|limits| !limits.is_empty()))
+}
+
+fn release(kernel_version: &str) -> Option<(u32, u32)> {
+    let mut numbers = kernel_version.split(|c: char| !c.is_ascii_digit()).map(|number| number.parse().ok());
+    Some((numbers.next()??, numbers.next()??))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn releases_are_read_whatever_follows() {
+        assert_eq!(
+            ["6.12.9+deb12-cloud", "5.4-rc1", "next"].map(super::release),
+            [Some((6, 12)), Some((5, 4)), None]
+        );
+    }
+}

@@ -1,0 +1,266 @@
+//! The rig that drives the kernel it runs on.
+
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::sync::mpsc::Receiver;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use isobench_bench::rig::{Command, Inspection, Rig, RigError, Setup};
+use isobench_linux::block::Disk;
+use isobench_linux::iocost::Iocost;
+use isobench_linux::memory::{self, Meminfo};
+use isobench_linux::priority::{self, OomPreference};
+use isobench_linux::settings::{self, Settings};
+use isobench_linux::{KernelError, pseudo_file};
+use isobench_results::dist::Direction;
+use isobench_results::io_job::{IoJob, IoOutcome, Pattern};
+use isobench_results::iocost::{IocostParams, IocostState, Qos};
+use isobench_results::sample::{Sample, Workload};
+use isobench_results::service::{ServiceConfig, ServiceLoad};
+use isobench_results::units::{Bytes, Micros, Seconds, UnixTime};
+use isobench_workloads::hog::HogBoard;
+use isobench_workloads::service::LatencyWindow;
+
+use crate::sampler::{self, Clock};
+use crate::tree::Tree;
+use crate::worker::{Work, Worker, wait_until};
+use crate::workloads::{Running, Workloads};
+use crate::{failed, inspect};
+
+/// For filling files or memory on a slow disk.
+pub(crate) const PREPARATION_DEADLINE: Duration = Duration::from_secs(1200);
+const DEBUG_STATS: &str = "/sys/module/blk_cgroup/parameters/blkcg_debug_stats";
+const STEERING_TRIES: u32 = 20;
+
+pub struct KernelRig {
+    scratch: PathBuf,
+    tree: Tree,
+    disk: Disk,
+    iocost: Iocost,
+    /// `None` on a kernel without iocost.
+    iocost_found: Option<IocostState>,
+    iocost_changed: bool,
+    settings: Settings,
+    setup: Setup,
+    available_memory: Bytes,
+    clock: Clock,
+    workloads: Arc<Mutex<Workloads>>,
+    samples: Receiver<Result<Sample, RigError>>,
+}
+
+impl KernelRig {
+    /// Takes the machine over, with its files in `scratch`. Nothing is put back afterwards, so this
+    /// is for a machine that will be thrown away.
+    pub fn start(scratch: &Path) -> Result<Self, RigError> {
+        let prepare = || -> Result<_, KernelError> {
+            priority::set_oom_preference(OomPreference::Never)?;
+            Ok((Tree::create()?, Disk::holding(scratch)?))
+        };
+        let (tree, disk) = prepare().map_err(failed)?;
+        let iocost = Iocost::new(tree.root.clone(), disk.number);
+        let (clock, workloads) = (Clock::new(), Arc::default());
+        Ok(Self {
+            samples: sampler::start(clock, &tree, &disk, Arc::clone(&workloads))?,
+            iocost_found: iocost.is_supported().then(|| iocost.state()).transpose().map_err(failed)?,
+            available_memory: Meminfo::read().map_err(failed)?.available,
+            scratch: scratch.to_owned(),
+            iocost_changed: false,
+            settings: Settings::default(),
+            setup: Setup::default(),
+            tree,
+            disk,
+            iocost,
+            clock,
+            workloads,
+        })
+    }
+
+    /// The sampler needs this lock too, so hold it only for a moment.
+    fn workloads(&self) -> MutexGuard<'_, Workloads> {
+        self.workloads.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn configure(&mut self, setup: Setup) -> Result<(), RigError> {
+        self.workloads().watchdog = setup.watchdog;
+        self.hold_settings(&setup).map_err(failed)?;
+        if setup.balloon > self.setup.balloon && setup.enforce.io {
+            // The swap-outs that make room would otherwise become the service's iocost debt.
+            self.set_iocost(None)?;
+        }
+        self.resize_balloon(setup.balloon)?;
+        if setup.enforce.io {
+            self.set_iocost(setup.iocost)?;
+        } else if let (true, Some(found)) = (std::mem::take(&mut self.iocost_changed), &self.iocost_found) {
+            self.iocost.restore(found).map_err(failed)?;
+        }
+        self.setup = setup;
+        Ok(())
+    }
+
+    fn hold_settings(&mut self, setup: &Setup) -> Result<(), KernelError> {
+        let (io, mem) = (setup.enforce.io, setup.enforce.mem);
+        self.tree.configure(setup.enforce, setup.protected)?;
+        self.settings.hold(self.disk.queue_file("scheduler"), io.then_some("none"))?;
+        self.settings.hold(self.disk.queue_file("wbt_lat_usec"), io.then_some("0"))?;
+        self.settings.hold(self.disk.queue_file("nomerges"), (io && setup.no_merges).then_some("1"))?;
+        self.settings.hold(DEBUG_STATS, io.then_some("Y"))?;
+        self.settings.hold(memory::ZSWAP, mem.then_some("N"))
+    }
+
+    fn set_iocost(&mut self, params: Option<IocostParams>) -> Result<(), RigError> {
+        // A missing controller is reported as a missed requirement. Each write stalls the disk.
+        if self.iocost_found.is_none() || self.iocost.state().map_err(failed)?.active() == params {
+            return Ok(());
+        }
+        self.iocost_changed = true;
+        let Some(params) = params else { return self.iocost.disable().map_err(failed) };
+        self.steer_vrate(params)?;
+        self.iocost.enable(&params).map_err(failed)
+    }
+
+    /// The kernel moves vrate into new bounds only while the disk seems busy, so a light load could
+    /// run at the old vrate for good. Reads under a latency target that nothing meets bring it there.
+    fn steer_vrate(&mut self, params: IocostParams) -> Result<(), RigError> {
+        let qos = Qos {
+            rpct: 95.0,
+            rlat: Micros(1),
+            wpct: 95.0,
+            wlat: Micros(1),
+            min: params.qos.max,
+            ..params.qos
+        };
+        self.iocost.enable(&IocostParams { qos, ..params }).map_err(failed)?;
+        let job = IoJob {
+            direction: Direction::Read,
+            pattern: Pattern::Random,
+            file_size: Bytes::mib(1),
+            block: Bytes::kib(4),
+            jobs: 1,
+            depth: 8,
+            ramp: Seconds(0.0),
+            duration: Seconds(0.3),
+            iops_cap: None,
+        };
+        for _ in 0..STEERING_TRIES {
+            if (self.iocost.state().map_err(failed)?.vrate - qos.max).abs() < 0.02 {
+                break;
+            }
+            self.run_io_in("steering", job)?;
+        }
+        Ok(())
+    }
+
+    fn resize_balloon(&mut self, size: Bytes) -> Result<(), RigError> {
+        let alive = self.workloads().balloon.as_mut().is_some_and(|balloon| balloon.alive().is_ok());
+        if !alive {
+            let dead = self.workloads().balloon.take();
+            drop(dead);
+            if size == Bytes(0) {
+                return Ok(());
+            }
+            let work = Work::Balloon { max_size: Meminfo::read().map_err(failed)?.total };
+            let balloon = Running::start(Workload::Balloon, &self.tree.balloon, work, |_| {})?;
+            balloon.worker.cgroup().set("memory.swap.max", 0).map_err(failed)?;
+            self.workloads().balloon = Some(balloon);
+        }
+        wait_until(PREPARATION_DEADLINE, "the balloon", || {
+            let mut workloads = self.workloads();
+            let board = workloads.balloon.as_mut().ok_or_else(|| failed("no balloon is running"))?.alive()?;
+            board.resize(size);
+            Ok(board.is_resized())
+        })
+    }
+
+    fn start_service(&mut self, config: ServiceConfig, load: ServiceLoad) -> Result<(), RigError> {
+        self.stop_service()?;
+        let work = Work::Service { config, dir: self.scratch.join("service") };
+        let (service, window) =
+            (Running::start(Workload::Service, &self.tree.workload, work, |_| {})?, LatencyWindow::default());
+        let mut workloads = self.workloads();
+        (workloads.service, workloads.service_window) = (Some(service), window);
+        drop(workloads);
+        self.set_load(load)
+    }
+
+    fn set_load(&mut self, load: ServiceLoad) -> Result<(), RigError> {
+        let mut unasked = Some(load);
+        wait_until(PREPARATION_DEADLINE, "the service to take on its load", || {
+            let mut workloads = self.workloads();
+            let board = workloads.service.as_mut().ok_or_else(|| failed("no service is running"))?.alive()?;
+            if let Some(load) = unasked.take() {
+                board.ask(load);
+            }
+            Ok(board.is_applied())
+        })
+    }
+
+    fn stop_service(&mut self) -> Result<(), RigError> {
+        let service = self.workloads().service.take();
+        service.map_or(Ok(()), |service| service.worker.stop())
+    }
+
+    fn start_hog(&mut self, rate: Bytes) -> Result<(), RigError> {
+        self.stop_hog()?;
+        let hog = Running::start(Workload::Hog, &self.tree.system, Work::Hog, |board: &HogBoard| {
+            board.start(rate)
+        })?;
+        self.workloads().hog = Some(hog);
+        Ok(())
+    }
+
+    fn stop_hog(&mut self) -> Result<(), RigError> {
+        let hog = self.workloads().hog.take();
+        hog.map_or(Ok(()), |hog| hog.worker.stop())
+    }
+
+    fn run_io_in(&mut self, dir: &str, job: IoJob) -> Result<IoOutcome, RigError> {
+        let work = Work::Io { job, dir: self.scratch.join(dir), logical_block: self.disk.logical_block };
+        let worker = Worker::spawn(&self.tree.workload, "io-generator", work, Stdio::null())?;
+        let output = worker.output(PREPARATION_DEADLINE + job.ramp.duration() + job.duration.duration())?;
+        serde_json::from_str(&output).map_err(failed)
+    }
+}
+
+impl Rig for KernelRig {
+    fn inspect(&mut self) -> Result<Inspection, RigError> {
+        let inspect = || -> Result<_, KernelError> {
+            let iocost = self.iocost_found.as_ref().map(|_| self.iocost.state()).transpose()?;
+            Ok(Inspection {
+                report: inspect::report(
+                    &self.tree,
+                    &self.disk,
+                    &self.scratch,
+                    iocost.as_ref(),
+                    self.setup.enforce,
+                )?,
+                iocost: iocost.unwrap_or_default(),
+                swappiness: pseudo_file::read_number(memory::SWAPPINESS)?,
+                zswap_enabled: settings::current(memory::ZSWAP).is_ok_and(|enabled| enabled == "Y"),
+                rotational: self.disk.rotational,
+                available_memory: self.available_memory,
+            })
+        };
+        inspect().map_err(failed)
+    }
+
+    fn command(&mut self, command: Command) -> Result<UnixTime, RigError> {
+        match command {
+            Command::Configure(setup) => self.configure(setup),
+            Command::StartService(config, load) => self.start_service(config, load),
+            Command::SetLoad(load) => self.set_load(load),
+            Command::StopService => self.stop_service(),
+            Command::StartHog(rate) => self.start_hog(rate),
+            Command::StopHog => self.stop_hog(),
+        }?;
+        Ok(self.clock.now())
+    }
+
+    fn run_io(&mut self, job: IoJob) -> Result<IoOutcome, RigError> {
+        self.run_io_in("io-generator", job)
+    }
+
+    fn next_sample(&mut self) -> Result<Sample, RigError> {
+        self.samples.recv().map_err(|_| RigError::Lost("the sampler has stopped".to_owned()))?
+    }
+}

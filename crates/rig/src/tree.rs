@@ -1,0 +1,49 @@
+//! isobench's own cgroups. Workloads run only here, and nothing outside is moved or killed.
+
+use isobench_linux::KernelError;
+use isobench_linux::cgroup::{Cgroup, MOUNT_POINT};
+use isobench_results::sysinfo::Enforce;
+use isobench_results::units::Bytes;
+
+const DEFAULT_WEIGHT: u32 = 100;
+const SERVICE_IO_WEIGHT: u32 = 500;
+const HOG_IO_WEIGHT: u32 = 50;
+const HOG_CPU_WEIGHT: u32 = 10;
+
+#[derive(Clone)]
+pub(crate) struct Tree {
+    pub root: Cgroup,
+    top: Cgroup,
+    /// Holds the service and the IO generator.
+    pub workload: Cgroup,
+    /// Holds the hog.
+    pub system: Cgroup,
+    pub balloon: Cgroup,
+}
+
+impl Tree {
+    pub fn create() -> Result<Self, KernelError> {
+        let root = Cgroup::at(MOUNT_POINT);
+        let top = root.child("isobench")?;
+        Ok(Self {
+            workload: top.child("workload")?,
+            system: top.child("system")?,
+            balloon: top.child("balloon")?,
+            top,
+            root,
+        })
+    }
+
+    pub fn configure(&self, enforce: Enforce, protected: Bytes) -> Result<(), KernelError> {
+        let weight = |enforced, weight| if enforced { weight } else { DEFAULT_WEIGHT };
+        self.system.set("cpu.weight", weight(enforce.cpu, HOG_CPU_WEIGHT))?;
+        if self.system.file("io.weight").exists() {
+            self.workload.set("io.weight", weight(enforce.io, SERVICE_IO_WEIGHT))?;
+            self.system.set("io.weight", weight(enforce.io, HOG_IO_WEIGHT))?;
+        }
+        // Ancestors cap protection, and what they have beyond their children's would reach the hog.
+        let low = if enforce.mem { protected.0 } else { 0 };
+        self.top.set("memory.low", low)?;
+        self.workload.set("memory.low", low)
+    }
+}

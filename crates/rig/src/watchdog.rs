@@ -1,0 +1,108 @@
+//! Decides when a thrashing workload has to go, as oomd would.
+
+use isobench_bench::rig::Watchdog;
+use isobench_results::sample::Workload;
+use isobench_results::units::Bytes;
+
+const MIN_FREE_SWAP: f64 = 0.1;
+/// Pressure counts only with reclaim this recently.
+const RECLAIM_SECONDS: u32 = 10;
+
+/// One live workload in one second.
+#[derive(Clone, Copy)]
+pub(crate) struct Vitals {
+    /// Full memory pressure, in percent.
+    pub pressure: f64,
+    pub reclaimed: bool,
+    pub swap: Bytes,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Distress {
+    pressured_seconds: u32,
+    seconds_since_reclaim: Option<u32>,
+}
+
+impl Distress {
+    fn is_fatal(&mut self, vitals: Option<Vitals>, policy: Watchdog) -> bool {
+        let Some(vitals) = vitals else {
+            *self = Self::default();
+            return false;
+        };
+        self.pressured_seconds =
+            if vitals.pressure > policy.pressure { self.pressured_seconds + 1 } else { 0 };
+        self.seconds_since_reclaim =
+            if vitals.reclaimed { Some(0) } else { self.seconds_since_reclaim.map(|seconds| seconds + 1) };
+        self.pressured_seconds >= policy.seconds
+            && self.seconds_since_reclaim.is_some_and(|seconds| seconds < RECLAIM_SECONDS)
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Watch {
+    service: Distress,
+    hog: Distress,
+}
+
+impl Watch {
+    /// Whom to kill this second, and why. The hog goes first: that may be enough.
+    pub fn victim(
+        &mut self,
+        policy: Watchdog,
+        service: Option<Vitals>,
+        hog: Option<Vitals>,
+        free_swap_share: f64,
+    ) -> Option<(Workload, String)> {
+        let fatal = [
+            (Workload::Hog, self.hog.is_fatal(hog, policy)),
+            (Workload::Service, self.service.is_fatal(service, policy)),
+        ];
+        if let Some((workload, _)) = fatal.into_iter().find(|(_, fatal)| *fatal) {
+            *self = Self::default();
+            return Some((
+                workload,
+                format!(
+                    "the watchdog killed it after {} s of memory pressure above {}%",
+                    policy.seconds, policy.pressure
+                ),
+            ));
+        }
+        let swappers = [(Workload::Service, service), (Workload::Hog, hog)]
+            .into_iter()
+            .filter_map(|(workload, vitals)| Some((workload, vitals?.swap)));
+        let (workload, _) =
+            swappers.max_by_key(|(_, swap)| *swap).filter(|_| free_swap_share < MIN_FREE_SWAP)?;
+        Some((workload, "the watchdog killed it as swap was running out".to_owned()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const POLICY: Watchdog = Watchdog { pressure: 90.0, seconds: 30 };
+    const CALM: Vitals = Vitals { pressure: 50.0, reclaimed: true, swap: Bytes(1) };
+    const THRASHING: Vitals = Vitals { pressure: 95.0, reclaimed: true, swap: Bytes(2) };
+
+    fn first_kill(hog: impl Fn(u32) -> Vitals) -> Option<(u32, Workload)> {
+        let mut watch = Watch::default();
+        (1..100)
+            .find_map(|second| Some((second, watch.victim(POLICY, Some(CALM), Some(hog(second)), 0.5)?.0)))
+    }
+
+    #[test]
+    fn only_unbroken_pressure_with_reclaim_kills() {
+        assert_eq!(first_kill(|_| THRASHING), Some((30, Workload::Hog)));
+        assert_eq!(first_kill(|second| if second % 20 == 0 { CALM } else { THRASHING }), None);
+        assert_eq!(first_kill(|second| Vitals { reclaimed: second < 5, ..THRASHING }), None);
+    }
+
+    #[test]
+    fn low_swap_kills_its_largest_user() {
+        let victim =
+            |service, hog| Watch::default().victim(POLICY, service, hog, 0.05).map(|(workload, _)| workload);
+        assert_eq!(victim(Some(THRASHING), Some(CALM)), Some(Workload::Service));
+        assert_eq!(victim(Some(CALM), Some(THRASHING)), Some(Workload::Hog));
+        assert_eq!(victim(None, None), None);
+    }
+}
