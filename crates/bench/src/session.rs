@@ -109,9 +109,13 @@ impl<'a> Session<'a> {
         self.command(Command::Configure(setup))
     }
 
+    pub fn is_serving(&self, config: ServiceConfig) -> bool {
+        self.service == Some(config)
+    }
+
     /// A warm service is kept if it is the one asked for; any other starts afresh.
     pub fn start_service(&mut self, config: ServiceConfig, load: ServiceLoad) -> Result<(), BenchError> {
-        if config.warm && self.service == Some(config) {
+        if config.warm && self.is_serving(config) {
             return self.command(Command::SetLoad(load));
         }
         self.step("starting the service");
@@ -121,7 +125,7 @@ impl<'a> Session<'a> {
 
     /// Changes the load, and starts the service only if it is not running.
     pub fn set_load(&mut self, config: ServiceConfig, load: ServiceLoad) -> Result<(), BenchError> {
-        if self.service == Some(config) {
+        if self.is_serving(config) {
             self.command(Command::SetLoad(load))
         } else {
             self.start_service(config, load)

@@ -12,7 +12,7 @@ use isobench_linux::iocost::Iocost;
 use isobench_linux::memory::{self, Meminfo};
 use isobench_linux::priority::{self, OomPreference};
 use isobench_linux::settings::{self, Settings};
-use isobench_linux::{KernelError, pseudo_file};
+use isobench_linux::{KernelError, counters, pseudo_file};
 use isobench_results::dist::Direction;
 use isobench_results::io_job::{IoJob, IoOutcome, Pattern};
 use isobench_results::iocost::{IocostParams, IocostState, Qos};
@@ -31,6 +31,10 @@ use crate::{failed, inspect};
 /// For filling files or memory on a slow disk.
 pub(crate) const PREPARATION_DEADLINE: Duration = Duration::from_secs(1200);
 const DEBUG_STATS: &str = "/sys/module/blk_cgroup/parameters/blkcg_debug_stats";
+/// At 1 the kernel would still merge the IOs of one io_uring batch.
+const NO_MERGES_AT_ALL: &str = "2";
+const HOG_RESIDUE: Bytes = Bytes::mib(2);
+const HOG_CLEANUP_DEADLINE: Duration = Duration::from_secs(15);
 const STEERING_TRIES: u32 = 20;
 
 pub struct KernelRig {
@@ -103,7 +107,8 @@ impl KernelRig {
         self.tree.configure(setup.enforce, setup.protected)?;
         self.settings.hold(self.disk.queue_file("scheduler"), io.then_some("none"))?;
         self.settings.hold(self.disk.queue_file("wbt_lat_usec"), io.then_some("0"))?;
-        self.settings.hold(self.disk.queue_file("nomerges"), (io && setup.no_merges).then_some("1"))?;
+        self.settings
+            .hold(self.disk.queue_file("nomerges"), (io && setup.no_merges).then_some(NO_MERGES_AT_ALL))?;
         self.settings.hold(DEBUG_STATS, io.then_some("Y"))?;
         self.settings.hold(memory::ZSWAP, mem.then_some("N"))
     }
@@ -210,8 +215,20 @@ impl KernelRig {
     }
 
     fn stop_hog(&mut self) -> Result<(), RigError> {
-        let hog = self.workloads().hog.take();
-        hog.map_or(Ok(()), |hog| hog.worker.stop())
+        let Some(hog) = self.workloads().hog.take() else { return Ok(()) };
+        hog.worker.stop()?;
+        // Pages on their way to swap outlive the hog, and would count against the next trial.
+        // This is best effort: memory.reclaim came with Linux 5.19.
+        let system = &self.tree.system;
+        let _ = wait_until(HOG_CLEANUP_DEADLINE, "the hog's pages to go", || {
+            let stat = system.get("memory.stat").map_err(failed)?;
+            let cached = Bytes(counters::keyed(&stat, "swapcached").unwrap_or(0));
+            if cached > HOG_RESIDUE && counters::keyed(&stat, "file_writeback") == Some(0) {
+                let _ = system.set("memory.reclaim", cached.0);
+            }
+            Ok(cached <= HOG_RESIDUE || !system.file("memory.reclaim").exists())
+        });
+        Ok(())
     }
 
     fn run_io_in(&mut self, dir: &str, job: IoJob) -> Result<IoOutcome, RigError> {

@@ -49,7 +49,22 @@ impl<'s, 'a> Rounds<'s, 'a> {
         Ok(sizing)
     }
 
+    /// Resizing sets off a burst of swap-outs, which makes the service cut its concurrency. It would
+    /// take longer to recover than a short round lasts, so it gets a fresh start after the burst.
+    fn outlast_resizing(&mut self, load: ServiceLoad, cold_start: bool) -> Result<(), BenchError> {
+        let target = self.config.latency_target;
+        // A service that has just started has its whole heap to swap out.
+        let windows = if cold_start { 5 } else { 1 };
+        for waited in 0..windows * self.session.profile().sizing.window_seconds {
+            if self.session.tick_alive()?.request_p95(target) <= target && waited > 0 {
+                break;
+            }
+        }
+        self.session.set_load(self.config, load)
+    }
+
     pub fn hold(&mut self, load: ServiceLoad, rules: Rules) -> Result<Sizing, BenchError> {
+        let cold_start = !self.session.is_serving(self.config);
         if std::mem::replace(&mut self.started, true) {
             self.session.set_load(self.config, load)?;
         } else {
@@ -59,11 +74,14 @@ impl<'s, 'a> Rounds<'s, 'a> {
             Some(_) => format!("sizing at {}", load.footprint),
             None => "calibrating the request rate".to_owned(),
         });
+        if self.config.warm && load.rps.is_some() {
+            self.outlast_resizing(load, cold_start)?;
+        }
         let profile = self.session.profile().sizing;
         let may_fail_early = load.rps.is_some() && !self.session.machine.rotational;
         let start = self.session.now();
         let mut usages = Recent::new(profile.usage_seconds);
-        let mut rates = Recent::new(profile.converged_seconds);
+        let mut rates = Recent::new(profile.window_seconds);
         let mut qualified = VecDeque::new();
 
         let rate = loop {
@@ -75,7 +93,8 @@ impl<'s, 'a> Rounds<'s, 'a> {
             usages.push(sample.workload.memory.as_f64());
             qualified.retain(|(at, _)| sample.at.seconds_since(*at) < profile.window_seconds.into());
             if motion == Motion::Steady && age >= rules.time.min_seconds.into() {
-                qualified.push_back((sample.at, rate));
+                // The fitted line's level, which one lucky second cannot lift over the threshold.
+                qualified.push_back((sample.at, recent_rate));
             }
             let qualified_rate = || mean(&qualified.iter().map(|(_, rate)| *rate).collect::<Vec<_>>());
 

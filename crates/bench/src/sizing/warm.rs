@@ -23,14 +23,17 @@ pub(super) fn search(rounds: &mut Rounds) -> Result<Sizing, BenchError> {
     let rung_of = |multiple: f64| multiple.log(growth);
     let (bottom, top) =
         (rung_of(SMALLEST).floor() as i32, rung_of(range.as_f64() / target.as_f64()).ceil() as i32);
-    let (guess, mut stride) = match rounds.session.last_footprint {
+    let (guess, first_stride) = match rounds.session.last_footprint {
         Some(last) => (last.as_f64() / target.as_f64(), 1),
         None => (FIRST_GUESS, 2),
     };
     let mut rung = (rung_of(guess).round() as i32).min(top).max(bottom);
     let mut passed: Option<(i32, Sizing)> = None;
     let mut failed: Option<i32> = None;
+    let mut tried = 0u32;
     loop {
+        let stride = first_stride << tried.saturating_sub(1).min(8);
+        tried += 1;
         let round = rounds.at_full_rate(target.scaled(growth.powi(rung)).min(range), rules)?;
         if round.rate > SUPPORTED_RATE {
             passed = Some((rung, round));
@@ -44,6 +47,5 @@ pub(super) fn search(rounds: &mut Rounds) -> Result<Sizing, BenchError> {
             (None, _) if rung == bottom => return Err(unsupportable(&round)),
             (None, _) => (rung - stride).max(bottom),
         };
-        stride *= 2;
     }
 }

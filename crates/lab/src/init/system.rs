@@ -40,6 +40,8 @@ pub fn mount(
 pub fn configure_memory() -> Result<(), LabError> {
     set_if_present("/sys/kernel/mm/lru_gen/enabled", "n")?;
     set_if_present("/sys/kernel/mm/transparent_hugepage/enabled", "never")?;
+    // In so small a guest, one boost evicts a tenth of memory at a stroke.
+    set_if_present("/proc/sys/vm/watermark_boost_factor", "0")?;
     set_if_present("/sys/module/zswap/parameters/enabled", "N")
 }
 

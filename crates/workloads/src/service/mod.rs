@@ -34,6 +34,10 @@ use crate::WorkloadError;
 use crate::shared::Shared;
 
 const CONTROL_PERIOD: Duration = Duration::from_secs(1);
+/// A request's time over its sleeps alone, where nothing is short.
+const WAITING_ALLOWANCE: f64 = 1.03;
+/// A warm service prepares this many times its first footprint, so that growing is cheap.
+const WARM_HEADROOM: f64 = 1.4;
 const POLL: Duration = Duration::from_millis(200);
 
 /// Serves whatever load `board` asks for, with its files in `dir`.
@@ -136,9 +140,9 @@ impl Supervisor {
         self.common.even_access.store(load.rps.is_none(), Relaxed);
         match load.rps.filter(|_| config.warm) {
             Some(rps) => {
-                // Little's law, for requests that wait for nothing.
-                self.controller =
-                    Controller::starting_at(rps * (config.sleep.0 + config.fake_hash_time.0) * 1.1);
+                // Little's law.
+                let latency = (config.sleep.0 + config.fake_hash_time.0) * WAITING_ALLOWANCE;
+                self.controller = Controller::starting_at(rps * latency);
                 self.scale_load(rps);
             }
             None if self.load.is_none() => self.scale_load(0.0),
@@ -151,11 +155,13 @@ impl Supervisor {
 
     fn resize(&mut self, footprint: Bytes) -> Result<(), WorkloadError> {
         let Common { board, handler: Handler { config, files, heap }, .. } = &*self.common;
-        files.provide(self.provided_file_pages..file_pages(footprint), &mut self.rng)?;
-        self.provided_file_pages = self.provided_file_pages.max(file_pages(footprint));
+        let headroom = if config.warm && self.load.is_none() { WARM_HEADROOM } else { 1.0 };
+        let prepared = footprint.scaled(headroom).min(config.max_footprint);
+        files.provide(self.provided_file_pages..file_pages(prepared), &mut self.rng)?;
+        self.provided_file_pages = self.provided_file_pages.max(file_pages(prepared));
         if config.warm {
             // A first touch costs less IO than a swap-in, which would flatter a short round.
-            for page in (0..heap_pages(footprint)).rev() {
+            for page in (0..heap_pages(prepared)).rev() {
                 heap.page(page, &mut self.rng);
             }
             if self.load.is_none() {
