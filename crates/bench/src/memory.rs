@@ -1,7 +1,7 @@
 //! Leaves the workloads the profile's amount of memory, whatever the machine has.
 
 use isobench_results::sysinfo::{Enforce, MemorySizes};
-use isobench_results::units::Bytes;
+use isobench_results::units::{Bytes, UnixTime};
 
 use crate::error::BenchError;
 use crate::rig::{Setup, Watchdog};
@@ -29,7 +29,10 @@ fn available(session: &mut Session) -> Result<Bytes, BenchError> {
             session.setup = setup;
             found?
         }
-        None => session.machine.available_memory,
+        None => {
+            session.memory_is_estimate = true;
+            session.machine.available_memory
+        }
     };
     session.options.available_memory = Some(available);
     if available < memory.share {
@@ -39,6 +42,23 @@ fn available(session: &mut Session) -> Result<Bytes, BenchError> {
         )));
     }
     Ok(available)
+}
+
+/// The kernel's estimate of available memory is cautious. A service that had to swap while it
+/// started has shown how much there really is.
+pub(crate) fn correct_estimate(session: &mut Session, service_started: UnixTime) -> Result<(), BenchError> {
+    let starting = session.samples().iter().filter(|sample| sample.at >= service_started);
+    let peak =
+        starting.filter(|sample| sample.workload.swap > Bytes(0)).map(|sample| sample.workload.memory).max();
+    let (Some(peak), Some(estimate), true) =
+        (peak, session.options.available_memory, session.memory_is_estimate)
+    else {
+        return Ok(());
+    };
+    let intended = estimate - session.setup.balloon;
+    let available = session.setup.balloon + peak;
+    (session.options.available_memory, session.memory_is_estimate) = (Some(available), false);
+    session.configure(Setup { balloon: available - intended, ..session.setup })
 }
 
 /// No protection and no watchdog: the service is alone, and is meant to be pushed too far.

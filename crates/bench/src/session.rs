@@ -12,8 +12,8 @@ use isobench_results::units::{Bytes, Seconds, Span, UnixTime};
 
 use crate::benchmark::Parameters;
 use crate::error::BenchError;
-use crate::quality;
 use crate::rig::{Command, Inspection, Rig, Setup};
+use crate::{memory, quality};
 
 /// Where a run's output goes.
 pub trait Host {
@@ -54,6 +54,8 @@ pub(crate) struct Session<'a> {
     pub context: String,
     /// The estimate for the jobs after this one.
     pub time_after_job: Seconds,
+    /// Whether `options.available_memory` is only what the kernel says.
+    pub memory_is_estimate: bool,
     /// Where a warm sizing starts.
     pub last_footprint: Option<Bytes>,
     now: UnixTime,
@@ -72,6 +74,7 @@ impl<'a> Session<'a> {
             setup: Setup::default(),
             context: String::new(),
             time_after_job: Seconds(0.0),
+            memory_is_estimate: false,
             last_footprint: None,
             now: UnixTime(0),
             service: None,
@@ -119,8 +122,10 @@ impl<'a> Session<'a> {
             return self.command(Command::SetLoad(load));
         }
         self.step("starting the service");
+        let start = self.now;
         self.service = Some(config);
-        self.command(Command::StartService(config, load)).inspect_err(|_| self.service = None)
+        self.command(Command::StartService(config, load)).inspect_err(|_| self.service = None)?;
+        memory::correct_estimate(self, start)
     }
 
     /// Changes the load, and starts the service only if it is not running.

@@ -96,7 +96,7 @@ fn sizing_loops(
     props: &StorageProps,
     config: ServiceConfig,
 ) -> Result<Loops, BenchError> {
-    let memory = memory::sizes(session);
+    let target = session.profile().memory.target;
     let within_error = |value: Bytes, reference: Bytes| {
         (value.as_f64() / reference.as_f64() - 1.0).abs() <= props.max_usage_error
     };
@@ -104,18 +104,18 @@ fn sizing_loops(
     let mut retries = 0;
     let mut last_void: Option<Bytes> = None;
     while sizings.len() < props.loops(session.profile()) as usize {
-        let sizing = sizing::size(session, config, Some(memory.target.scaled(1.0 + props.max_usage_error)))?;
-        if within_error(sizing.usage, memory.target) {
+        let sizing = sizing::size(session, config, Some(target.scaled(1.0 + props.max_usage_error)))?;
+        if within_error(sizing.usage, target) {
             sizings.push(sizing);
             last_void = None;
             continue;
         }
         let text = format!(
             "a sizing was repeated, since the service used {} of memory instead of {}",
-            sizing.usage, memory.target
+            sizing.usage, target
         );
         session.warn(WarningKind::Retried, text);
-        let available = memory.avail + sizing.usage - memory.target;
+        let available = memory::sizes(session).avail + sizing.usage - target;
         let confirmed = last_void.replace(available).is_some_and(|last| within_error(available, last));
         if sizings.is_empty() || confirmed || retries == props.inner_retries {
             return Ok(Loops::Restart { available });

@@ -107,7 +107,7 @@ fn write_next_steps(page: &mut Page, origin: Option<&Origin>) {
     let steps = [
         (true, "isobench -r FILE summary", "every probe and solution of this result"),
         (quick, unhurried, "without --quick: longer windows and more vrates"),
-        (in_lab, "isobench tune --lab --lab-disk iops=2400,bps=40M", "another emulated disk"),
+        (in_lab, "isobench tune --lab --lab-disk iops=1200,bps=20M", "another emulated disk"),
         (in_lab, "isobench demo --lab", "the same hog with iocost off, then on"),
     ];
     let steps: Vec<_> = steps.into_iter().filter(|(applies, ..)| *applies).collect();

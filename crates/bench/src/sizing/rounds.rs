@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use isobench_analysis::stats::mean;
+use isobench_results::kernel_stats::StatFile;
 use isobench_results::profile::RoundTime;
 use isobench_results::service::{ServiceConfig, ServiceLoad};
 use isobench_results::units::{Bytes, Span};
@@ -14,6 +15,8 @@ use crate::session::Session;
 
 const SURE_PASS: f64 = 0.95;
 const SURE_FAIL: f64 = 0.5;
+/// The share of the service's memory that may be on its way to swap once a burst is over.
+const CALM_WRITEBACK: f64 = 0.02;
 
 #[derive(Clone, Copy)]
 pub(super) struct Rules {
@@ -56,7 +59,10 @@ impl<'s, 'a> Rounds<'s, 'a> {
         // A service that has just started has its whole heap to swap out.
         let windows = if cold_start { 5 } else { 1 };
         for waited in 0..windows * self.session.profile().sizing.window_seconds {
-            if self.session.tick_alive()?.request_p95(target) <= target && waited > 0 {
+            let sample = self.session.tick_alive()?;
+            let writing = StatFile::Memory.pick(&sample.workload.memory_stat, "file_writeback").unwrap_or(0);
+            let drained = Bytes(writing) <= sample.workload.memory.scaled(CALM_WRITEBACK);
+            if drained && sample.request_p95(target) <= target && waited > 0 {
                 break;
             }
         }

@@ -1,0 +1,160 @@
+//! The whole binary on a real kernel. The margins are wide: `make bench` measures the figures.
+
+#![allow(clippy::unwrap_used, reason = "the helpers are test code too")]
+
+mod common;
+
+use std::fs;
+use std::io::{BufRead, BufReader, Read};
+use std::process::{Child, Stdio};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use common::Scratch;
+use isobench_results::records::{
+    IocostParamsRecord, ProtectionRecord, ProtectionResult, QosRecord, StorageResult,
+};
+use rustix::process::{Pid, Signal, kill_process};
+
+/// Windows just long enough to go through every step.
+const HASTY: &str = r#"{
+    "iogen": {"ramp": 0.3, "duration": 0.7},
+    "sizing": {"window_seconds": 3, "converged_seconds": 1, "refine_step": 0.75,
+               "refine": {"min_seconds": 4, "max_seconds": 8}},
+    "protection": {"baseline_seconds": 1, "tune_seconds": 3, "tune_intervals": 1}
+}"#;
+
+/// One guest at a time, since each wants two CPUs. `None` if guests are not to be run.
+fn turn() -> Option<MutexGuard<'static, ()>> {
+    static TURN: Mutex<()> = Mutex::new(());
+    if std::env::var_os("ISOBENCH_GUEST_TESTS").is_none() {
+        eprintln!("skipped: ISOBENCH_GUEST_TESTS is not set");
+        return None;
+    }
+    Some(TURN.lock().unwrap_or_else(PoisonError::into_inner))
+}
+
+/// Starts isobench, and returns once it has logged `cue`, with its QEMU's process id.
+fn start_until(scratch: &Scratch, args: &str, cue: &str) -> (Child, Pid) {
+    let mut child =
+        scratch.command(args).arg("-v").stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut log = String::new();
+    let mut stderr = BufReader::new(child.stderr.as_mut().unwrap());
+    while !log.contains(cue) {
+        assert!(stderr.read_line(&mut log).unwrap() > 0, "it ended before {cue:?}:\n{log}");
+    }
+    let parent = format!("PPid:\t{}\n", child.id());
+    let processes = fs::read_dir("/proc").unwrap().flatten();
+    let mut children = processes.filter(|process| {
+        fs::read_to_string(process.path().join("status")).is_ok_and(|status| status.contains(&parent))
+    });
+    let qemu = children.next().unwrap().file_name().to_str().unwrap().parse().unwrap();
+    (child, Pid::from_raw(qemu).unwrap())
+}
+
+fn assert_gone(qemu: Pid) {
+    let runs = || {
+        fs::read_to_string(format!("/proc/{}/status", qemu.as_raw_pid()))
+            .is_ok_and(|status| !status.contains("zombie"))
+    };
+    for _ in 0..300 {
+        if !runs() {
+            return;
+        }
+        std::thread::sleep(Duration::from_millis(100));
+    }
+    panic!("QEMU is still running");
+}
+
+#[test]
+fn iocost_protects_the_service_from_the_hog() {
+    let Some(_turn) = turn() else { return };
+    let scratch = Scratch::new();
+    let shown = scratch.succeed("demo --lab").stdout;
+    assert!(shown.contains("emulated"), "{shown}");
+
+    let jobs = scratch.jobs("isobench-demo.json.gz");
+    assert!(jobs[1].result::<StorageResult>().unwrap().mem_offload_factor > 1.0);
+    assert_eq!([2, 3].map(|job| jobs[job].spec.id.as_deref()), [Some("iocost-off"), Some("iocost-on")]);
+    let [off, on] =
+        [2, 3].map(|job| jobs[job].result::<ProtectionResult>().unwrap().combined_mem_hog.unwrap());
+    assert!(on.isol.mean() > off.isol.mean() + 0.2, "{shown}");
+    assert!(off.vrate == 0.0 && on.vrate >= 59.0 && on.io_usage.0 > 0.0, "{shown}");
+    assert!(off.nr_reports.missing_share() < 0.2, "{shown}");
+
+    let samples = jobs[2].record::<ProtectionRecord>().unwrap().isobench.unwrap().samples;
+    let timed: u64 =
+        samples.iter().map(|sample| sample.io_latency.0.count() + sample.io_latency.1.count()).sum();
+    let done: u64 = samples.iter().map(|sample| sample.disk_ios.0 + sample.disk_ios.1).sum();
+    assert!(done > 1000 && timed.abs_diff(done) < done / 10, "{timed} against {done}");
+}
+
+#[test]
+fn the_model_follows_the_disk_on_the_older_kernel() {
+    let Some(_turn) = turn() else { return };
+    let scratch = Scratch::new();
+    scratch.succeed("--lab --quick --lab-kernel 6.1 --lab-disk iops=300,bps=6M -r r.json run iocost-params");
+    let job = &scratch.jobs("r.json")[0];
+    assert!(job.sysinfo().unwrap().sysreqs_report.unwrap().kernel_version.starts_with("6.1."));
+    let IocostParamsRecord { model, isobench, .. } = job.record().unwrap();
+    let bps = f64::from(6 << 20);
+    for (found, limit) in
+        [(model.rbps, bps), (model.wbps, bps), (model.rrandiops, 300.0), (model.wseqiops, 300.0)]
+    {
+        assert!((0.6..1.4).contains(&(found as f64 / limit)), "{model}");
+    }
+    assert!(isobench.unwrap().samples.iter().map(|sample| sample.io_latency.0.count()).sum::<u64>() > 500);
+    assert!(scratch.path("state/isobench/lab/bench.json").exists());
+}
+
+#[test]
+fn a_sweep_that_is_killed_resumes_and_repeats_no_probe() {
+    let Some(_turn) = turn() else { return };
+    let scratch = Scratch::new();
+    fs::write(scratch.path("hasty.json"), HASTY).unwrap();
+    let args = "--lab --quick --profile-changes hasty.json -r r.json run iocost-qos::vrate=70";
+
+    let (mut child, qemu) = start_until(&scratch, args, "probe 2/2");
+    child.kill().unwrap();
+    child.wait().unwrap();
+    assert_gone(qemu);
+    let before = scratch.jobs("r.json")[1].record::<QosRecord>().unwrap().inc_runs;
+    assert_eq!(before.len(), 1);
+
+    let log = scratch.succeed(&format!("{args} -v")).stderr;
+    assert!(!log.contains("probe 1/2") && !log.contains("measuring wbps"), "{log}");
+    let runs = scratch.jobs("r.json")[1].record::<QosRecord>().unwrap().runs;
+    assert_eq!(runs[0].as_ref(), before.first());
+    assert_eq!(runs[1].as_ref().unwrap().prot.isobench.as_ref().unwrap().samples.last().unwrap().vrate, 70.0);
+}
+
+#[test]
+fn ctrl_c_leaves_nothing_behind() {
+    let Some(_turn) = turn() else { return };
+    let scratch = Scratch::new();
+    let (mut child, qemu) = start_until(&scratch, "tune --lab", "measuring wbps");
+    // The disk image has no name, so it goes with the last process that has it open.
+    let open_files = fs::read_dir(format!("/proc/{}/fd", qemu.as_raw_pid())).unwrap().flatten();
+    let images: Vec<_> = open_files
+        .filter_map(|fd| fs::metadata(fd.path()).ok())
+        .filter(|file| file.len() >= 1 << 30)
+        .collect();
+    assert!(
+        !images.is_empty() && images.iter().all(|image| std::os::unix::fs::MetadataExt::nlink(image) == 0)
+    );
+
+    kill_process(Pid::from_child(&child), Signal::INT).unwrap();
+    assert!(!child.wait().unwrap().success());
+    assert_gone(qemu);
+    assert_eq!(fs::read_dir(scratch.path("")).unwrap().count(), 0);
+}
+
+#[test]
+fn a_guest_that_dies_is_an_error() {
+    let Some(_turn) = turn() else { return };
+    let (mut child, qemu) = start_until(&Scratch::new(), "demo --lab", "measuring wbps");
+    kill_process(qemu, Signal::KILL).unwrap();
+    let mut log = String::new();
+    child.stderr.take().unwrap().read_to_string(&mut log).unwrap();
+    assert!(child.wait().unwrap().code() == Some(1) && log.contains("console"), "{log}");
+}
