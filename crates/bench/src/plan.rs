@@ -88,10 +88,6 @@ impl Plan {
     pub fn uses_committed(&self) -> bool {
         self.uses_committed
     }
-
-    pub fn specs(&self) -> impl Iterator<Item = &JobSpec> {
-        self.steps.iter().map(|step| &step.benchmark.spec)
-    }
 }
 
 fn checked(spec: JobSpec) -> Result<Benchmark, PlanError> {
@@ -146,18 +142,20 @@ impl Planner<'_> {
         if self.plan.steps.iter().any(|step| need.is_met_by(&step.benchmark)) {
             return Ok(None);
         }
-        if let Some(index) = later.iter().rposition(|benchmark| need.is_met_by(benchmark)) {
+        let (is_committed, spec) = match need {
+            Need::Iocost => (self.plan.committed.iocost.is_some(), JobSpec::new(Kind::IocostParams)),
+            Need::Service => (self.plan.committed.hashd.is_some(), JobSpec::new(Kind::HashdParams)),
+            Need::Sweep => (false, qos::tuning_spec(self.profile)),
+        };
+        if let Some(index) =
+            later.iter().rposition(|benchmark| benchmark.spec.kind == spec.kind && need.is_met_by(benchmark))
+        {
             return Ok(Some(later.remove(index)));
         }
         let mut stored = self.stored.iter().rev().filter_map(|job| Benchmark::new(job.spec.clone()).ok());
         if let Some(benchmark) = stored.find(|benchmark| need.is_met_by(benchmark)) {
             return Ok(Some(Benchmark { commit: false, ..benchmark }));
         }
-        let (is_committed, spec) = match need {
-            Need::Iocost => (self.plan.committed.iocost.is_some(), JobSpec::new(Kind::IocostParams)),
-            Need::Service => (self.plan.committed.hashd.is_some(), JobSpec::new(Kind::HashdParams)),
-            Need::Sweep => (false, qos::tuning_spec(self.profile)),
-        };
         if is_committed {
             self.plan.uses_committed = true;
             return Ok(None);

@@ -12,14 +12,23 @@ const MAX_COUNT_ERROR: f64 = 0.02;
 /// Below this, the IOs in flight at either end could explain a difference.
 const MIN_IOS_TO_COMPARE: u64 = 2000;
 const CPU_BOUND: f64 = 0.85;
+/// The lab's disk counts as busy at this share of either limit.
+const DISK_BUSY: f64 = 0.85;
+
+const EMULATOR_ADVICE: &str =
+    "the emulator, not the disk; use a slower --lab-disk on an otherwise idle machine";
 
 type Doubt = (WarningKind, String);
 
 pub(crate) fn doubts(annex: &Annex, cpus: u32) -> Vec<Doubt> {
-    [missed_samples(&annex.samples), miscounted_ios(&annex.samples), cpu_bound(annex, cpus)]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        missed_samples(&annex.samples),
+        miscounted_ios(&annex.samples),
+        cpu_bound(annex, cpus).or_else(|| emulator_bound(annex)),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 fn missed_samples(samples: &[Sample]) -> Option<Doubt> {
@@ -44,8 +53,7 @@ fn miscounted_ios(samples: &[Sample]) -> Option<Doubt> {
     differ.then_some((WarningKind::LatencyCount, text))
 }
 
-/// Looks at the trials that failed, or at everything where there were none. Real hashing is meant
-/// to use the CPUs up, but only at the full calibrated rate.
+/// Looks at the trials that failed, or at everything where there were no trials.
 fn cpu_bound(annex: &Annex, cpus: u32) -> Option<Doubt> {
     let timeline = Timeline::new(&annex.samples);
     let mut periods: Vec<Span> =
@@ -59,9 +67,84 @@ fn cpu_bound(annex: &Annex, cpus: u32) -> Option<Doubt> {
         .map(|period| mean(&timeline.within(&[*period]).into_iter().map(busy).collect::<Vec<_>>()))
         .fold(0.0, f64::max);
     let advice = match annex.origin.lab_disk {
-        Some(_) => "the emulator, not the disk; use a slower --lab-disk on an otherwise idle machine",
+        Some(_) => EMULATOR_ADVICE,
         None => "the CPU, not the disk",
     };
     let text = format!("the CPUs were {:.0}% busy, so this may measure {advice}", 100.0 * worst);
     (worst > CPU_BOUND).then_some((WarningKind::CpuBound, text))
+}
+
+/// One busy thread, in the guest or in QEMU, can be the limit while the CPUs seem to have room. In
+/// the lab that shows as a disk that was left short of its known limits.
+fn emulator_bound(annex: &Annex) -> Option<Doubt> {
+    let limits = annex.origin.lab_disk?;
+    let is_busy =
+        |iops: f64, bps: f64| (iops / f64::from(limits.iops)).max(bps / limits.bps.as_f64()) >= DISK_BUSY;
+    let slow_io_run = annex.io_runs.iter().any(|run| {
+        run.job.iops_cap.is_none() && !is_busy(run.outcome.iops(), run.outcome.bytes_per_second())
+    });
+
+    let was_idle = |sample: &&Sample| {
+        let (ios, bytes) =
+            (sample.disk_ios.0 + sample.disk_ios.1, sample.root.io("rbytes") + sample.root.io("wbytes"));
+        sample.vrate == 0.0 && !is_busy(sample.per_second(ios as f64), sample.per_second(bytes as f64))
+    };
+    let timeline = Timeline::new(&annex.samples);
+    let idle_failure = annex
+        .trials
+        .iter()
+        .any(|trial| !trial.passed && timeline.within(&[trial.period]).iter().all(was_idle));
+
+    let text = format!("the disk stayed short of its limits, so this measures {EMULATOR_ADVICE}");
+    (slow_io_run || idle_failure).then_some((WarningKind::CpuBound, text))
+}
+
+#[cfg(test)]
+mod tests {
+    use isobench_results::annex::{METHOD_VERSION, Origin, Provenance, Trial};
+    use isobench_results::dist::ReadWrite;
+    use isobench_results::io_latency::IoHistogram;
+    use isobench_results::lab_disk::LabDisk;
+    use isobench_results::profile::Profile;
+    use isobench_results::units::{Bytes, Micros, Seconds, UnixTime};
+
+    use super::*;
+
+    /// A trial that failed with the default lab disk at its limit, after `spoil` has had each second.
+    fn doubts_after(spoil: impl Fn(&mut Sample)) -> Vec<WarningKind> {
+        let mut annex = Annex::new(Origin {
+            provenance: Provenance::Simulated,
+            lab_disk: Some(LabDisk::default()),
+            method_version: METHOD_VERSION,
+            profile: Profile::new(true, true),
+        });
+        annex.trials.push(Trial {
+            period: Span(UnixTime(0), UnixTime(20)),
+            footprint: Bytes(1),
+            passed: false,
+            finding: String::new(),
+        });
+        for at in 0..20 {
+            let io_latency = ReadWrite(IoHistogram(vec![(5, 600)]), IoHistogram::default());
+            let mut sample = Sample {
+                at: UnixTime(at),
+                elapsed: Seconds(1.0),
+                disk_ios: ReadWrite(600, 0),
+                io_latency,
+                ..Sample::default()
+            };
+            spoil(&mut sample);
+            annex.samples.push(sample);
+        }
+        doubts(&annex, 2).into_iter().map(|(kind, _)| kind).collect()
+    }
+
+    #[test]
+    fn each_flaw_raises_its_own_doubt() {
+        assert_eq!(doubts_after(|_| {}), []);
+        assert_eq!(doubts_after(|sample| sample.at.0 *= 2), [WarningKind::MissedSamples]);
+        assert_eq!(doubts_after(|sample| sample.disk_ios.1 = 30), [WarningKind::LatencyCount]);
+        assert_eq!(doubts_after(|sample| sample.root.cpu = Micros(1_900_000)), [WarningKind::CpuBound]);
+        assert_eq!(doubts_after(|sample| sample.elapsed = Seconds(1.4)), [WarningKind::CpuBound]);
+    }
 }

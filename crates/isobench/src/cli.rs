@@ -44,7 +44,7 @@ pub struct Cli {
     #[arg(long, global = true)]
     pub json: bool,
 
-    /// How solutions are worked out
+    /// How solutions are worked out; classic gives resctl-bench's numbers
     #[arg(long, global = true, value_enum, default_value_t = Solver::Classic)]
     pub solver: Solver,
 
@@ -119,7 +119,6 @@ pub enum Command {
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 pub enum Solver {
-    /// Gives resctl-bench's numbers
     Classic,
 }
 

@@ -93,7 +93,11 @@ fn committed_format_1_is_read() {
     let scratch = Scratch::new();
     fs::create_dir(scratch.path("work")).unwrap();
     scratch.copy_in(&test_data("bench-format-1.json"), "work/bench.json");
-    let outcome = scratch.run("-d work --lab --quick --lab-kernel ./absent -r r.json run iocost-qos");
+    let stored: Value = serde_json::from_slice(&fs::read(scratch.path("work/bench.json")).unwrap()).unwrap();
+    fs::write(scratch.path("p.json"), stored["entries"][0]["origin"]["profile"].to_string()).unwrap();
+    // The kernel is absent, so this stops short of booting.
+    let outcome = scratch
+        .run("-d work --lab --quick --profile-changes p.json --lab-kernel ./absent -r r.json run protection");
     assert!(outcome.stderr.contains("using the parameters committed to work/bench.json"), "{outcome:?}");
     assert!(outcome.stderr.contains("job 1/1"), "{outcome:?}");
 }

@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use isobench_results::units::Seconds;
-
 use crate::cache::Cache;
 use crate::channel::{Broken, Channel};
 use crate::init::plan::READY_LINE;
@@ -64,11 +62,6 @@ impl Guest {
     /// The accelerator in use: never [`Accel::Auto`].
     pub fn accel(&self) -> Accel {
         self.accel
-    }
-
-    /// QEMU's user and system time so far; none once it has exited.
-    pub fn cpu_time(&self) -> Option<Seconds> {
-        self.qemu.cpu_time()
     }
 
     fn await_init(&mut self) -> Result<(), LabError> {

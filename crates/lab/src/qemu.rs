@@ -1,6 +1,6 @@
 //! QEMU's command line, and a QEMU process that cannot outlive its owner.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -9,7 +9,7 @@ use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use isobench_results::units::{Bytes, Seconds};
+use isobench_results::units::Bytes;
 
 use crate::console::Console;
 use crate::init::plan::{INIT_MARKER, LIBRARY_DIR};
@@ -151,38 +151,11 @@ impl Qemu {
         }
         self.child.wait().ok()
     }
-
-    pub fn cpu_time(&self) -> Option<Seconds> {
-        // Once it has been reaped, its id may be another process's.
-        if self.keeper.is_finished() {
-            return None;
-        }
-        let stat = fs::read_to_string(format!("/proc/{}/stat", self.child.id())).ok()?;
-        Some(Seconds(cpu_ticks(&stat)? as f64 / rustix::param::clock_ticks_per_second() as f64))
-    }
 }
 
 impl Drop for Qemu {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
-    }
-}
-
-/// The sum of utime and stime in /proc/PID/stat.
-fn cpu_ticks(stat: &str) -> Option<u64> {
-    let (_, after_name) = stat.rsplit_once(')')?;
-    let mut times = after_name.split_whitespace().skip(11).map(|field| field.parse::<u64>().ok());
-    times.next()??.checked_add(times.next()??)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn cpu_time_is_found_after_an_awkward_name() {
-        assert_eq!(cpu_ticks("7 (a) b) S 1 7 7 0 -1 4194560 90 0 2 0 300 45 8 9 20 0"), Some(345));
-        assert_eq!(cpu_ticks("7 (a) S 1"), None);
     }
 }

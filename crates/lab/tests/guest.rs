@@ -53,7 +53,6 @@ fn lines_come_back_intact(guest: &mut Guest) {
     }
     assert_eq!(ask(guest, "argument"), CHILD_ARGS[1]);
     assert!(matches!(guest.send("two\nlines"), Err(LabError::LineBreak)));
-    assert!(guest.cpu_time().unwrap().0 > 0.0);
 }
 
 fn the_guest_is_prepared(guest: &mut Guest) {

@@ -25,7 +25,9 @@ pub enum FileError {
     TooLarge { path: PathBuf },
     #[error("{path} is not a result file ({cause}); name one written by isobench or resctl-bench")]
     NotResults { path: PathBuf, cause: String },
-    #[error("the {part} of job {job} is unusable ({cause}); measure it again in a new file")]
+    #[error(
+        "the {part} of job {job} is unusable ({cause}); it is damaged, or from resctl-bench 2.1, which cannot be read yet"
+    )]
     BadJob { job: String, part: &'static str, cause: String },
     #[error("job {job} has format version {version}; upgrade isobench to read it")]
     NewerFormat { job: String, version: u32 },

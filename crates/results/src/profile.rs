@@ -37,9 +37,7 @@ pub struct ServiceProfile {
     pub log_bps: Bytes,
     /// The request rate under fake CPU load.
     pub rps_max: u32,
-    /// The share of the calibrated rate that real CPU load runs at. An emulated CPU needs the rest
-    /// for swapping.
-    pub real_cpu_share: f64,
+    pub calibration: Calibration,
     pub sleep: Seconds,
     pub fake_hash_time: Seconds,
     pub latency_target: Seconds,
@@ -47,6 +45,17 @@ pub struct ServiceProfile {
     /// Keep one service through a sweep and start each sizing from the one before. Short windows
     /// need this: a cold service has not filled its memory yet, and so passes at any size.
     pub warm: bool,
+}
+
+/// How the rate under real CPU load is found.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Calibration {
+    /// Long sleeps would take so many threads to fill the CPUs that memory ran out first.
+    pub sleep: Seconds,
+    pub latency_target: Seconds,
+    /// The share of the rate found that is used. An emulated CPU needs the rest for swapping.
+    pub share: f64,
+    pub max_rps: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -147,7 +156,12 @@ impl Profile {
                 chunk_pages: 25,
                 log_bps: Bytes(1_100_794),
                 rps_max: 2000,
-                real_cpu_share: 1.0,
+                calibration: Calibration {
+                    sleep: Seconds::millis(20.0),
+                    latency_target: Seconds::millis(75.0),
+                    share: 1.0,
+                    max_rps: None,
+                },
                 sleep: Seconds::millis(20.0),
                 fake_hash_time: Seconds::millis(15.0),
                 latency_target: Seconds::millis(75.0),
@@ -238,7 +252,11 @@ impl Profile {
                 chunk_pages: 4,
                 log_bps: Bytes::kib(16),
                 rps_max: 600,
-                real_cpu_share: 0.4,
+                calibration: Calibration {
+                    share: 0.35,
+                    max_rps: Some(200),
+                    ..Self::standard().service.calibration
+                },
                 sleep: Seconds::millis(150.0),
                 fake_hash_time: Seconds::millis(15.0),
                 latency_target: Seconds::millis(750.0),
@@ -249,7 +267,7 @@ impl Profile {
                 window_seconds: 8,
                 converged_seconds: 4,
                 usage_seconds: 5,
-                cpu: RoundTime::new(10, 20),
+                cpu: RoundTime::new(8, 12),
                 search: RoundTime::new(12, 20),
                 refine: RoundTime::new(16, 30),
                 refine_step: 0.95,
@@ -260,7 +278,7 @@ impl Profile {
                 settle_timeout_seconds: 120,
                 tune_settle_timeout_seconds: 30,
                 baseline_seconds: 8,
-                hog_seconds: 40,
+                hog_seconds: 60,
                 loops: 1,
                 tune_seconds: 40,
                 tune_timeout_seconds: 90,

@@ -13,16 +13,17 @@ use isobench_linux::memory::{self, Meminfo};
 use isobench_linux::priority::{self, OomPreference};
 use isobench_linux::settings::{self, Settings};
 use isobench_linux::{KernelError, counters, pseudo_file};
-use isobench_results::dist::Direction;
-use isobench_results::io_job::{IoJob, IoOutcome, Pattern};
-use isobench_results::iocost::{IocostParams, IocostState, Qos};
+
+use isobench_results::io_job::{IoJob, IoOutcome};
+use isobench_results::iocost::IocostParams;
 use isobench_results::sample::{Sample, Workload};
 use isobench_results::service::{ServiceConfig, ServiceLoad};
-use isobench_results::units::{Bytes, Micros, Seconds, UnixTime};
+use isobench_results::units::{Bytes, UnixTime};
 use isobench_workloads::hog::HogBoard;
 use isobench_workloads::service::LatencyWindow;
 
 use crate::sampler::{self, Clock};
+use crate::throttle::Throttle;
 use crate::tree::Tree;
 use crate::worker::{Work, Worker, wait_until};
 use crate::workloads::{Running, Workloads};
@@ -35,16 +36,12 @@ const DEBUG_STATS: &str = "/sys/module/blk_cgroup/parameters/blkcg_debug_stats";
 const NO_MERGES_AT_ALL: &str = "2";
 const HOG_RESIDUE: Bytes = Bytes::mib(2);
 const HOG_CLEANUP_DEADLINE: Duration = Duration::from_secs(15);
-const STEERING_TRIES: u32 = 20;
 
 pub struct KernelRig {
     scratch: PathBuf,
     tree: Tree,
     disk: Disk,
-    iocost: Iocost,
-    /// `None` on a kernel without iocost.
-    iocost_found: Option<IocostState>,
-    iocost_changed: bool,
+    throttle: Throttle,
     settings: Settings,
     setup: Setup,
     available_memory: Bytes,
@@ -62,19 +59,18 @@ impl KernelRig {
             Ok((Tree::create()?, Disk::holding(scratch)?))
         };
         let (tree, disk) = prepare().map_err(failed)?;
-        let iocost = Iocost::new(tree.root.clone(), disk.number);
+
         let (clock, workloads) = (Clock::new(), Arc::default());
         Ok(Self {
             samples: sampler::start(clock, &tree, &disk, Arc::clone(&workloads))?,
-            iocost_found: iocost.is_supported().then(|| iocost.state()).transpose().map_err(failed)?,
+            throttle: Throttle::new(Iocost::new(tree.root.clone(), disk.number)).map_err(failed)?,
             available_memory: Meminfo::read().map_err(failed)?.available,
             scratch: scratch.to_owned(),
-            iocost_changed: false,
+
             settings: Settings::default(),
             setup: Setup::default(),
             tree,
             disk,
-            iocost,
             clock,
             workloads,
         })
@@ -86,7 +82,7 @@ impl KernelRig {
     }
 
     fn configure(&mut self, setup: Setup) -> Result<(), RigError> {
-        self.workloads().watchdog = setup.watchdog;
+        self.workloads().watchdog = setup.watchdog.filter(|_| setup.enforce.oomd);
         self.hold_settings(&setup).map_err(failed)?;
         if setup.balloon > self.setup.balloon && setup.enforce.io {
             // The swap-outs that make room would otherwise become the service's iocost debt.
@@ -95,8 +91,8 @@ impl KernelRig {
         self.resize_balloon(setup.balloon)?;
         if setup.enforce.io {
             self.set_iocost(setup.iocost)?;
-        } else if let (true, Some(found)) = (std::mem::take(&mut self.iocost_changed), &self.iocost_found) {
-            self.iocost.restore(found).map_err(failed)?;
+        } else {
+            self.throttle.release().map_err(failed)?;
         }
         self.setup = setup;
         Ok(())
@@ -114,46 +110,8 @@ impl KernelRig {
     }
 
     fn set_iocost(&mut self, params: Option<IocostParams>) -> Result<(), RigError> {
-        // A missing controller is reported as a missed requirement. Each write stalls the disk.
-        if self.iocost_found.is_none() || self.iocost.state().map_err(failed)?.active() == params {
-            return Ok(());
-        }
-        self.iocost_changed = true;
-        let Some(params) = params else { return self.iocost.disable().map_err(failed) };
-        self.steer_vrate(params)?;
-        self.iocost.enable(&params).map_err(failed)
-    }
-
-    /// The kernel moves vrate into new bounds only while the disk seems busy, so a light load could
-    /// run at the old vrate for good. Reads under a latency target that nothing meets bring it there.
-    fn steer_vrate(&mut self, params: IocostParams) -> Result<(), RigError> {
-        let qos = Qos {
-            rpct: 95.0,
-            rlat: Micros(1),
-            wpct: 95.0,
-            wlat: Micros(1),
-            min: params.qos.max,
-            ..params.qos
-        };
-        self.iocost.enable(&IocostParams { qos, ..params }).map_err(failed)?;
-        let job = IoJob {
-            direction: Direction::Read,
-            pattern: Pattern::Random,
-            file_size: Bytes::mib(1),
-            block: Bytes::kib(4),
-            jobs: 1,
-            depth: 8,
-            ramp: Seconds(0.0),
-            duration: Seconds(0.3),
-            iops_cap: None,
-        };
-        for _ in 0..STEERING_TRIES {
-            if (self.iocost.state().map_err(failed)?.vrate - qos.max).abs() < 0.02 {
-                break;
-            }
-            self.run_io_in("steering", job)?;
-        }
-        Ok(())
+        let (tree, disk, dir) = (&self.tree, &self.disk, self.scratch.join("steering"));
+        self.throttle.set(params, |job| generate_io(tree, disk, &dir, job).map(drop))
     }
 
     fn resize_balloon(&mut self, size: Bytes) -> Result<(), RigError> {
@@ -230,19 +188,19 @@ impl KernelRig {
         });
         Ok(())
     }
+}
 
-    fn run_io_in(&mut self, dir: &str, job: IoJob) -> Result<IoOutcome, RigError> {
-        let work = Work::Io { job, dir: self.scratch.join(dir), logical_block: self.disk.logical_block };
-        let worker = Worker::spawn(&self.tree.workload, "io-generator", work, Stdio::null())?;
-        let output = worker.output(PREPARATION_DEADLINE + job.ramp.duration() + job.duration.duration())?;
-        serde_json::from_str(&output).map_err(failed)
-    }
+fn generate_io(tree: &Tree, disk: &Disk, dir: &Path, job: IoJob) -> Result<IoOutcome, RigError> {
+    let work = Work::Io { job, dir: dir.to_owned(), logical_block: disk.logical_block };
+    let worker = Worker::spawn(&tree.workload, "io-generator", work, Stdio::null())?;
+    let output = worker.output(PREPARATION_DEADLINE + job.ramp.duration() + job.duration.duration())?;
+    serde_json::from_str(&output).map_err(failed)
 }
 
 impl Rig for KernelRig {
     fn inspect(&mut self) -> Result<Inspection, RigError> {
         let inspect = || -> Result<_, KernelError> {
-            let iocost = self.iocost_found.as_ref().map(|_| self.iocost.state()).transpose()?;
+            let iocost = self.throttle.state()?;
             Ok(Inspection {
                 report: inspect::report(
                     &self.tree,
@@ -274,7 +232,7 @@ impl Rig for KernelRig {
     }
 
     fn run_io(&mut self, job: IoJob) -> Result<IoOutcome, RigError> {
-        self.run_io_in("io-generator", job)
+        generate_io(&self.tree, &self.disk, &self.scratch.join("io-generator"), job)
     }
 
     fn next_sample(&mut self) -> Result<Sample, RigError> {

@@ -9,6 +9,7 @@ mod kernel_rig;
 mod readings;
 pub mod remote;
 mod sampler;
+mod throttle;
 mod tree;
 mod watchdog;
 pub mod worker;

@@ -5,6 +5,7 @@ use isobench_results::records::{HogRecord, HogResult, HogRun, RunFailure};
 use isobench_results::sample::Sample;
 use isobench_results::units::{Bytes, Seconds, Span, UnixTime};
 
+use super::timeline::LONGEST_GAP;
 use super::{Timeline, resources};
 use crate::stats::{dist, mean, stdev};
 
@@ -26,7 +27,7 @@ fn scores(
         record.runs.iter().filter_map(window).flat_map(|window| timeline.each_second(window)).map(score);
     let failures = record.runs.iter().filter_map(|run| run.failed.as_ref());
     let missed = failures.flat_map(|RunFailure(planned, lasted, _)| {
-        std::iter::repeat_n(when_dead, (planned.0 - lasted.0) as usize)
+        std::iter::repeat_n(when_dead, (planned.0 - lasted.0).min(LONGEST_GAP as f64) as usize)
     });
     lived.chain(missed).collect()
 }

@@ -4,6 +4,9 @@ use isobench_results::dist::Reports;
 use isobench_results::sample::Sample;
 use isobench_results::units::Span;
 
+/// In seconds. No hog runs longer, so only a damaged file has a longer one.
+pub(super) const LONGEST_GAP: u64 = 3600;
+
 pub struct Timeline<'a> {
     samples: Vec<&'a Sample>,
 }
@@ -28,14 +31,19 @@ impl<'a> Timeline<'a> {
     /// One sample for each second: the one after a gap stands for the gap too.
     pub fn each_second(&self, span: Span) -> Vec<&'a Sample> {
         let mut seconds = Vec::new();
+        let mut next = span.0;
         for sample in self.slice(span) {
-            seconds.resize(sample.at.seconds_since(span.0) as usize + 1, *sample);
+            let gap = sample.at.seconds_since(std::mem::replace(&mut next, sample.at.plus(1)));
+            seconds.extend(std::iter::repeat_n(*sample, 1 + gap.min(LONGEST_GAP) as usize));
         }
         seconds
     }
 
     pub fn reports(&self, spans: &[Span]) -> Reports {
         let found: usize = spans.iter().map(|span| self.slice(*span).len()).sum();
-        Reports(found as u64, spans.iter().map(|span| span.seconds()).sum::<u64>() - found as u64)
+        Reports(
+            found as u64,
+            spans.iter().map(|span| span.seconds()).fold(0, u64::saturating_add) - found as u64,
+        )
     }
 }

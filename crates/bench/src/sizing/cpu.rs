@@ -1,6 +1,7 @@
 //! Finds the request rate at which real hashing uses the CPUs up.
 
 use isobench_analysis::stats::mean;
+use isobench_results::profile::Calibration;
 use isobench_results::service::{ServiceConfig, ServiceLoad};
 
 use super::rounds::{Rounds, Rules};
@@ -14,6 +15,8 @@ const LATENCY_TOLERANCE: f64 = 0.05;
 
 pub(crate) fn calibrate_rate(session: &mut Session, config: ServiceConfig) -> Result<u32, BenchError> {
     let profile = session.profile().clone();
+    let Calibration { sleep, latency_target, share, max_rps } = profile.service.calibration;
+    let config = ServiceConfig { sleep, latency_target, ..config };
     let load = ServiceLoad { footprint: profile.memory.share.scaled(FOOTPRINT), rps: None };
     let rules = Rules { time: profile.sizing.cpu, pass_above: 0.0, early_pass: false };
     let mut rounds = Rounds::new(session, config);
@@ -29,10 +32,10 @@ pub(crate) fn calibrate_rate(session: &mut Session, config: ServiceConfig) -> Re
             break;
         }
     }
-    match (rps * profile.service.real_cpu_share).round() as u32 {
+    match (rps * share).round() as u32 {
         0 => {
             Err(BenchError::Spoiled("the service completed next to no requests; lower hash-size".to_owned()))
         }
-        rps_max => Ok(rps_max),
+        rps => Ok(max_rps.map_or(rps, |max| rps.min(max))),
     }
 }

@@ -1,0 +1,86 @@
+//! Puts iocost parameters in force, vrate included.
+
+use isobench_bench::rig::RigError;
+use isobench_linux::KernelError;
+use isobench_linux::iocost::Iocost;
+use isobench_results::dist::Direction;
+use isobench_results::io_job::{IoJob, Pattern};
+use isobench_results::iocost::{IocostParams, IocostState, Qos};
+use isobench_results::units::{Bytes, Micros, Seconds};
+
+use crate::failed;
+
+const STEERING_TRIES: u32 = 20;
+/// The kernel shows vrate to two decimals.
+const VRATE_PRECISION: f64 = 0.02;
+const STEERING_READS: IoJob = IoJob {
+    direction: Direction::Read,
+    pattern: Pattern::Random,
+    file_size: Bytes::mib(1),
+    block: Bytes::kib(4),
+    jobs: 1,
+    depth: 8,
+    ramp: Seconds(0.0),
+    duration: Seconds(0.3),
+    iops_cap: None,
+};
+
+pub(crate) struct Throttle {
+    iocost: Iocost,
+    /// `None` on a kernel without iocost.
+    found: Option<IocostState>,
+    changed: bool,
+}
+
+impl Throttle {
+    pub fn new(iocost: Iocost) -> Result<Self, KernelError> {
+        Ok(Self { found: iocost.is_supported().then(|| iocost.state()).transpose()?, iocost, changed: false })
+    }
+
+    pub fn state(&self) -> Result<Option<IocostState>, KernelError> {
+        self.found.as_ref().map(|_| self.iocost.state()).transpose()
+    }
+
+    /// `None` is off. `run_io` must do its IO in a cgroup, as the root's is never throttled.
+    pub fn set(
+        &mut self,
+        params: Option<IocostParams>,
+        run_io: impl FnMut(IoJob) -> Result<(), RigError>,
+    ) -> Result<(), RigError> {
+        // A missing controller is reported as a missed requirement. Each write stalls the disk.
+        if self.state().map_err(failed)?.is_none_or(|state| state.active() == params) {
+            return Ok(());
+        }
+        self.changed = true;
+        let Some(params) = params else { return self.iocost.disable().map_err(failed) };
+        self.steer_to_max(params, run_io)?;
+        self.iocost.enable(&params).map_err(failed)
+    }
+
+    /// Back to how it was found.
+    pub fn release(&mut self) -> Result<(), KernelError> {
+        match &self.found {
+            Some(found) if std::mem::take(&mut self.changed) => self.iocost.restore(found),
+            _ => Ok(()),
+        }
+    }
+
+    /// The kernel moves vrate into new bounds only while the disk seems busy, so a light load could
+    /// run at the old vrate for good. Reads under a latency target that nothing meets bring it there.
+    fn steer_to_max(
+        &self,
+        params: IocostParams,
+        mut run_io: impl FnMut(IoJob) -> Result<(), RigError>,
+    ) -> Result<(), RigError> {
+        let max = params.qos.max;
+        let qos = Qos { rpct: 95.0, rlat: Micros(1), wpct: 95.0, wlat: Micros(1), min: max, max };
+        self.iocost.enable(&IocostParams { qos, ..params }).map_err(failed)?;
+        for _ in 0..STEERING_TRIES {
+            if (self.iocost.state().map_err(failed)?.vrate - max).abs() < VRATE_PRECISION {
+                break;
+            }
+            run_io(STEERING_READS)?;
+        }
+        Ok(())
+    }
+}
