@@ -21,6 +21,12 @@ pub(crate) fn sizes(session: &Session) -> MemorySizes {
 fn available(session: &mut Session) -> Result<Bytes, BenchError> {
     let memory = session.profile().memory;
     let available = match session.options.available_memory {
+        Some(known) if known > session.machine.report.total_memory => {
+            let total = session.machine.report.total_memory;
+            return Err(BenchError::Unmet(format!(
+                "{known} cannot be available on a machine with {total}; lower --mem-avail"
+            )));
+        }
         Some(known) => known,
         None if memory.search_available => {
             let setup = session.setup;

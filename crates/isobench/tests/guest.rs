@@ -93,7 +93,14 @@ fn iocost_protects_the_service_from_the_hog() {
 fn the_model_follows_the_disk_on_the_older_kernel() {
     let Some(_turn) = turn() else { return };
     let scratch = Scratch::new();
-    scratch.succeed("--lab --quick --lab-kernel 6.1 --lab-disk iops=300,bps=6M -r r.json run iocost-params");
+    let outcome =
+        scratch.run("--lab --quick --lab-kernel 6.1 --lab-disk iops=300,bps=6M -r r.json run iocost-params");
+    let is_debian_12 =
+        fs::read_to_string("/etc/debian_version").is_ok_and(|version| version.starts_with("12."));
+    if !is_debian_12 && outcome.stderr.contains("no kernel for the lab") {
+        return eprintln!("skipped: this distribution has no 6.1 kernel");
+    }
+    assert_eq!(outcome.code, Some(0), "{outcome:?}");
     let job = &scratch.jobs("r.json")[0];
     assert!(job.sysinfo().unwrap().sysreqs_report.unwrap().kernel_version.starts_with("6.1."));
     let IocostParamsRecord { model, isobench, .. } = job.record().unwrap();
@@ -152,7 +159,8 @@ fn ctrl_c_leaves_nothing_behind() {
 #[test]
 fn a_guest_that_dies_is_an_error() {
     let Some(_turn) = turn() else { return };
-    let (mut child, qemu) = start_until(&Scratch::new(), "demo --lab", "measuring wbps");
+    let scratch = Scratch::new();
+    let (mut child, qemu) = start_until(&scratch, "demo --lab", "measuring wbps");
     kill_process(qemu, Signal::KILL).unwrap();
     let mut log = String::new();
     child.stderr.take().unwrap().read_to_string(&mut log).unwrap();

@@ -244,7 +244,7 @@ impl Profile {
                 gib: 0,
                 share: Bytes::mib(96),
                 target: Bytes::mib(80),
-                protected: Bytes::mib(80),
+                protected: Bytes::mib(72),
                 search_available: false,
             },
             service: ServiceProfile {
@@ -323,7 +323,7 @@ impl Profile {
                 settle_window_seconds: 5,
                 tune_settle_timeout_seconds: 15,
                 baseline_seconds: 4,
-                hog_seconds: 30,
+                hog_seconds: 45,
                 tune_seconds: 20,
                 tune_timeout_seconds: 45,
                 tune_intervals: 5,
