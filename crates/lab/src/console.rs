@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 const KEPT_LINES: usize = 20;
 const MAX_LINE_BYTES: u64 = 400;
 const PANIC_PREFIX: &str = "Kernel panic";
+const BREAKPOINT_OOPS: &str = "int3: ";
 
 #[derive(Clone, Default)]
 pub struct Console(Arc<Mutex<Ring>>);
@@ -16,6 +17,7 @@ struct Ring {
     lines: VecDeque<String>,
     /// Kept apart, because the stack trace that follows can push it out of the ring.
     panic: Option<String>,
+    hit_breakpoint: bool,
 }
 
 impl Console {
@@ -33,6 +35,7 @@ impl Console {
             if let Some(start) = line.find(PANIC_PREFIX) {
                 ring.panic.get_or_insert_with(|| line[start..].to_owned());
             }
+            ring.hit_breakpoint |= line.contains(BREAKPOINT_OOPS);
             if ring.lines.len() == KEPT_LINES {
                 ring.lines.pop_front();
             }
@@ -47,6 +50,11 @@ impl Console {
     /// The kernel's reason, if it has panicked.
     pub fn panic(&self) -> Option<String> {
         self.ring().panic.clone()
+    }
+
+    /// Whether the kernel has died of a breakpoint that it did not expect.
+    pub fn hit_breakpoint(&self) -> bool {
+        self.ring().hit_breakpoint
     }
 
     fn ring(&self) -> MutexGuard<'_, Ring> {
@@ -91,6 +99,9 @@ mod tests {
         assert_eq!(console.panic().unwrap(), "Kernel panic - oh");
         assert_eq!(console.tail().len(), KEPT_LINES);
         assert_eq!(console.tail().last().unwrap(), "end");
+        assert!(!console.hit_breakpoint());
+        console.record(&b"[ 0.9] Oops: int3: 0000 [#1] PREEMPT SMP NOPTI\r\n"[..]);
+        assert!(console.hit_breakpoint());
     }
 
     proptest! {

@@ -10,6 +10,7 @@ use crate::{Accel, GuestConfig, LabError, disk, initramfs, kernel, kvm};
 
 const EMULATED_BOOT_DEADLINE: Duration = Duration::from_secs(120);
 const KVM_BOOT_DEADLINE: Duration = Duration::from_secs(30);
+const BOOT_RETRIES: u32 = 2;
 const SEND_DEADLINE: Duration = Duration::from_secs(30);
 /// How long QEMU may take to exit once it has closed the channel.
 const EXIT_DEADLINE: Duration = Duration::from_secs(5);
@@ -32,18 +33,30 @@ impl Guest {
         let (qemu, mkfs) = (qemu::find()?, disk::find_mkfs()?);
         let cache = Cache::of_user()?;
         let kernel = kernel::find(config.kernel.as_deref(), &cache, notice)?;
-        let initramfs = initramfs::build(&cache, config, &kernel.read_modules(notice)?)?;
+        let modules = kernel.read_modules(notice)?;
         let accel = kvm::choose(config.accel, &qemu, &kernel, &cache, notice)?;
-        let (channel, far_end) =
-            Channel::open(SEND_DEADLINE).map_err(LabError::system("open a channel to the lab guest"))?;
+        let mut retries = 0..BOOT_RETRIES;
+        loop {
+            let (channel, far_end) =
+                Channel::open(SEND_DEADLINE).map_err(LabError::system("open a channel to the lab guest"))?;
+            let mut machine = Machine::new(&kernel, accel, config.memory, config.cpus)?;
+            machine.initramfs(initramfs::build(&cache, config, &modules)?);
+            machine.disk(disk::create(&mkfs, &cache, config.disk_size)?, config);
+            machine.channel(far_end);
+            let mut guest = Self { qemu: machine.start(&qemu)?, channel, accel };
+            match guest.await_init() {
+                Err(_) if guest.fell_to_emulator_bug() && retries.next().is_some() => {
+                    notice("the guest crashed on a known race in QEMU's emulation; booting it again");
+                }
+                outcome => return outcome.map(|()| guest),
+            }
+        }
+    }
 
-        let mut machine = Machine::new(&kernel, accel, config.memory, config.cpus)?;
-        machine.initramfs(initramfs);
-        machine.disk(disk::create(&mkfs, &cache, config.disk_size)?, config);
-        machine.channel(far_end);
-        let mut guest = Self { qemu: machine.start(&qemu)?, channel, accel };
-        guest.await_init()?;
-        Ok(guest)
+    /// While the kernel patches its own code, older QEMUs now and then leave the other emulated CPU
+    /// with a stale breakpoint. That says nothing about the kernel or the measurement.
+    pub fn fell_to_emulator_bug(&self) -> bool {
+        self.accel == Accel::Tcg && self.qemu.console.hit_breakpoint()
     }
 
     /// Sends one line to the child's stdin, or fails if the guest has stopped reading.
