@@ -21,6 +21,6 @@ lint:
 
 # About 45 minutes on an idle machine. Choose parts with, say, ONLY="demo fio".
 bench:
-	scripts/install-tools qemu btrfs fio
+	scripts/install-tools qemu btrfs fio time
 	cargo build --release --locked --workspace --examples
 	cargo bench --locked --workspace --bench targets -- $(ONLY)

@@ -1,5 +1,6 @@
-//! Statistics, fitting and solving, without IO.
+//! Statistics, fitting, solving and merging, without IO.
 
+pub mod merge;
 pub mod stats;
 pub mod study;
 pub mod tune;

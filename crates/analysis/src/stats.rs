@@ -21,6 +21,12 @@ pub fn percentile(sorted: &[f64], percent: f64) -> f64 {
     below + (above - below) * position.fract()
 }
 
+pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+    let mut sorted: Vec<f64> = values.into_iter().collect();
+    sorted.sort_by(f64::total_cmp);
+    percentile(&sorted, 50.0)
+}
+
 /// The percentiles named by `keys`, with the mean and the deviation.
 pub fn dist(values: impl IntoIterator<Item = f64>, keys: &[&str]) -> Dist {
     let mut sorted: Vec<f64> = values.into_iter().collect();

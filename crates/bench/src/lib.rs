@@ -7,6 +7,7 @@ mod error;
 mod hashd_params;
 mod iocost_params;
 mod memory;
+mod overrides;
 mod plan;
 mod protection;
 mod qos;
@@ -20,6 +21,7 @@ mod storage;
 
 pub use benchmark::Parameters;
 pub use error::BenchError;
+pub use overrides::Overrides;
 pub use plan::{Plan, PlanError};
 pub use runner::run;
 pub use session::{Host, Options};

@@ -54,6 +54,8 @@ pub struct Setup {
     pub protected: Bytes,
     pub balloon: Bytes,
     pub watchdog: Option<Watchdog>,
+    /// `None` is as it was found. Asked for by name, so `enforce` has no say.
+    pub swappiness: Option<u32>,
 }
 
 /// When to kill a workload that is thrashing.

@@ -11,6 +11,7 @@ use isobench_results::records::{HashdRecord, IocostParamsRecord, QosRecord, Stor
 use isobench_results::service::HashdParams;
 use isobench_results::spec::Kind;
 use isobench_results::sysinfo::Sysinfo;
+use isobench_results::tune::TuneResult;
 use isobench_results::units::{Seconds, Span, UnixTime};
 use serde::Serialize;
 
@@ -67,7 +68,7 @@ impl Runner<'_> {
         let benchmark = &step.benchmark;
         let place = step.slot.unwrap_or(self.jobs.len());
         let mut job = match &benchmark.task {
-            Task::IocostTune(request) => self.solve(benchmark, request)?,
+            Task::IocostTune(request) => self.solve(benchmark, request, place)?,
             _ if step.is_done => {
                 self.session.notice("already measured; analysing the stored record");
                 self.jobs[place].clone()
@@ -88,7 +89,8 @@ impl Runner<'_> {
     }
 
     fn measure(&mut self, benchmark: &Benchmark, place: usize) -> Result<Job, BenchError> {
-        let (session, applied) = (&mut self.session, self.applied);
+        let applied = self.session.options.overrides.apply(self.applied);
+        let session = &mut self.session;
         session.clear();
         session.expect(benchmark.estimate(session.profile()));
         if !session.profile().service.warm {
@@ -139,7 +141,7 @@ impl Runner<'_> {
             Task::IocostQos(props) => {
                 self.sweep(envelope, props, applied.iocost.ok_or_else(|| lacking("iocost"))?, place)
             }
-            Task::IocostTune(request) => self.solve(benchmark, request),
+            Task::IocostTune(request) => self.solve(benchmark, request, place),
         }
     }
 
@@ -175,7 +177,12 @@ impl Runner<'_> {
         Envelope { hashd, ..envelope }.seal(&mut self.session, &record)
     }
 
-    fn solve(&mut self, benchmark: &Benchmark, request: &TuneRequest) -> Result<Job, BenchError> {
+    fn solve(
+        &mut self,
+        benchmark: &Benchmark,
+        request: &TuneRequest,
+        place: usize,
+    ) -> Result<Job, BenchError> {
         let sweep = self
             .places
             .iter()
@@ -192,6 +199,17 @@ impl Runner<'_> {
             dfl_qos: sweep.spec.props == qos::tuning_spec(&Profile::new(false, false)).props,
             isobench: sweep_record.isobench,
         };
+        // A job that already came from this sweep keeps whatever else it holds.
+        let is_of_this_sweep = |job: &&Job| {
+            job.period.0 >= sweep.period.1
+                && job.record::<TuneRecord>().is_ok_and(|stored| stored.qos_props == record.qos_props)
+                && job.result::<TuneResult>().is_ok_and(|stored| stored.base_model == result.base_model)
+        };
+        if let Some(mut job) = self.jobs.get(place).filter(is_of_this_sweep).cloned() {
+            job.spec.props = benchmark.spec.props.clone();
+            job.update_result(&result)?;
+            return Ok(job);
+        }
         let sysinfo = Sysinfo { hashd: None, ..sweep.sysinfo()? };
         let mut job =
             Job::new(benchmark.spec.clone(), Span(sweep.period.1, sweep.period.1), &sysinfo, &record)?;
@@ -257,9 +275,9 @@ fn analyse(job: &mut Job) -> Result<(), BenchError> {
     let cpus = job.sysinfo()?.sysreqs_report.unwrap_or_default().nr_cpus;
     match job.spec.kind {
         Kind::IocostParams | Kind::HashdParams => job.set_result(&true)?,
-        Kind::Storage => job.set_result(&study::storage(&job.record()?, cpus)?)?,
-        Kind::Protection => job.set_result(&study::protection(&job.record()?, cpus)?)?,
-        Kind::IocostQos => job.set_result(&study::qos(&job.record()?, cpus)?)?,
+        Kind::Storage => job.update_result(&study::storage(&job.record()?, cpus)?)?,
+        Kind::Protection => job.update_result(&study::protection(&job.record()?, cpus)?)?,
+        Kind::IocostQos => job.update_result(&study::qos(&job.record()?, cpus)?)?,
         Kind::IocostTune | Kind::MergeInfo => {}
     }
     Ok(())

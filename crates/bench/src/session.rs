@@ -12,6 +12,7 @@ use isobench_results::units::{Bytes, Seconds, Span, UnixTime};
 
 use crate::benchmark::Parameters;
 use crate::error::BenchError;
+use crate::overrides::Overrides;
 use crate::rig::{Command, Inspection, Rig, Setup};
 use crate::{memory, quality};
 
@@ -32,6 +33,7 @@ pub struct Options {
     /// Go on despite missed requirements.
     pub force: bool,
     pub available_memory: Option<Bytes>,
+    pub overrides: Overrides,
     /// A random number from 0 to 1.
     pub dither_draw: f64,
 }
@@ -108,8 +110,8 @@ impl<'a> Session<'a> {
     }
 
     pub fn configure(&mut self, setup: Setup) -> Result<(), BenchError> {
-        self.setup = setup;
-        self.command(Command::Configure(setup))
+        self.setup = Setup { swappiness: self.options.overrides.swappiness, ..setup };
+        self.command(Command::Configure(self.setup))
     }
 
     pub fn is_serving(&self, config: ServiceConfig) -> bool {

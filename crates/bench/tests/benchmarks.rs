@@ -2,8 +2,10 @@
 
 mod toy;
 
+use isobench_bench::Overrides;
 use isobench_bench::rig::{Command, RigError};
 use isobench_results::annex::WarningKind;
+use isobench_results::iocost::QosOverride;
 use isobench_results::profile::Profile;
 use isobench_results::records::{
     HashdRecord, IocostParamsRecord, ProtectionRecord, ProtectionResult, QosRecord, QosResult,
@@ -252,4 +254,18 @@ fn bad_jobs_are_refused_by_name() {
         let cause = error.split_once("\": ").unwrap_or_default().1;
         assert!(cause.contains(culprit), "{spec}: {error}");
     }
+}
+
+#[test]
+fn overrides_reach_the_rig_and_the_record() {
+    let qos = QosOverride { min: Some(80.0), ..QosOverride::default() };
+    let overrides =
+        Overrides { footprint: Some(Bytes::gib(5)), fake_cpu_load: Some(true), qos, swappiness: Some(90) };
+    let (mut disk, mut toy) = (Disk { overrides, ..Disk::default() }, machine());
+    disk.run("protection::scenario=mem-hog,loops=1", &mut toy, &standard()).unwrap();
+    let service = disk.jobs[2].sysinfo().unwrap().hashd.unwrap();
+    assert_eq!((service.footprint(), service.fake_cpu_load), (Bytes::gib(5), true));
+    assert_eq!(toy.setups.last().unwrap().iocost.unwrap().qos.min, 80.0);
+    assert!(toy.setups.iter().all(|setup| setup.swappiness == Some(90)));
+    assert_eq!(disk.committed.iocost.unwrap().qos.min, 60.0);
 }

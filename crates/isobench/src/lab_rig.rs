@@ -9,7 +9,8 @@ use isobench_results::sample::Sample;
 use isobench_results::units::{Bytes, UnixTime};
 use isobench_rig::remote::{Channel, RemoteRig};
 
-use crate::cli::{Cli, RIG_SUBCOMMAND};
+use crate::cli::Cli;
+use crate::internal::RIG_SUBCOMMAND;
 use crate::progress::Logger;
 
 pub struct LabRig {
@@ -48,6 +49,10 @@ impl LabRig {
             args: vec![RIG_SUBCOMMAND.to_owned()],
         };
         Self { config, logger, guest: None }
+    }
+
+    pub fn fell_to_emulator_bug(&self) -> bool {
+        self.guest.as_ref().is_some_and(|RemoteRig(GuestChannel(guest))| guest.fell_to_emulator_bug())
     }
 
     fn booted(&mut self) -> Result<&mut RemoteRig<GuestChannel>, RigError> {

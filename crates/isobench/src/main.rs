@@ -2,27 +2,40 @@
 
 mod cli;
 mod committed;
+mod internal;
 mod lab_rig;
+mod manual;
 mod measure;
+mod merge;
 mod output;
+mod pack;
 mod progress;
 mod recipes;
 mod setting;
+mod show;
+mod solve;
 mod stored;
+mod study;
 
-use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::{Result, anyhow, ensure};
-use clap::Parser;
+use anyhow::{Result, bail};
+use isobench_report::{Detail, KernelStats};
+use isobench_results::spec::JobSpec;
 
-use crate::cli::{Cli, Command, UsageError};
+use crate::cli::{ArgsFile, Cli, Command, UsageError};
+
+const UPLOAD_ADVICE: &str = "isobench uploads nothing. A result is shared by filing it in a drive database, with \
+                             `isobench db add DIR FILE`; that command is not in this release yet";
 
 fn main() -> ExitCode {
     if isobench_lab::is_guest_init() {
         isobench_lab::run_init();
     }
-    match run(&Cli::parse()) {
+    // SAFETY: ignoring a signal installs no handler. A file size limit then fails a write, as a full
+    // disk does, instead of killing us with a draft left behind.
+    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
+    match internal::run().unwrap_or_else(run) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             output::log(&format!("error: {error:#}"));
@@ -31,26 +44,67 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(cli: &Cli) -> Result<()> {
-    match &cli.command {
+fn run() -> Result<()> {
+    let mut cli = Cli::read()?;
+    if let Some(path) = &cli.logfile {
+        output::copy_log_to(path)?;
+    }
+    let mut args_file = cli.args.as_deref().map(ArgsFile::open).transpose()?;
+    if let Some(args_file) = &mut args_file {
+        args_file.exchange(&mut cli)?;
+    }
+    let Some(command) = &cli.command else {
+        bail!(UsageError("name a command; `isobench --help` lists them".to_owned()));
+    };
+    cli.inherited.notices(cli.lab).iter().for_each(|notice| output::notice(notice));
+    check_jobs(command)?;
+    args_file.as_ref().map(ArgsFile::save).transpose()?;
+    dispatch(&cli, command)
+}
+
+/// Finds a mistyped job before any file is read or written.
+fn check_jobs(command: &Command) -> Result<(), UsageError> {
+    let needing_one = |specs: &[JobSpec]| match specs {
+        [] => Err(UsageError("name at least one job, such as iocost-tune, or a job file with -f".to_owned())),
+        _ => Ok(()),
+    };
+    match command {
+        Command::Run(jobs) | Command::Study { jobs, .. } | Command::Solve(jobs) => {
+            needing_one(&jobs.specs).and_then(|()| measure::check(&jobs.specs))
+        }
+        Command::Format { jobs, .. } | Command::Summary(jobs) => {
+            show::views(&jobs.specs, Detail::Summary).map(drop)
+        }
+        _ => Ok(()),
+    }
+}
+
+fn dispatch(cli: &Cli, command: &Command) -> Result<()> {
+    match command {
         Command::Tune => recipes::tune(cli),
         Command::Demo => recipes::demo(cli),
-        Command::Run { jobs } => recipes::run(cli, jobs),
-        Command::Solve { jobs } => stored::solve(cli, jobs),
-        Command::Summary { jobs } => stored::summary(cli, jobs),
-        Command::Rig => {
-            // The rig undoes nothing, so it runs only where init is the lab's.
-            let parent = std::fs::read_link("/proc/1/exe").ok();
-            let in_lab =
-                std::os::unix::process::parent_id() == 1 && parent.as_deref() == Some(Path::new("/init"));
-            ensure!(
-                in_lab && parent == std::env::current_exe().ok(),
-                "this runs only inside the lab's guest; use --lab"
-            );
-            Ok(isobench_rig::remote::serve(Path::new(isobench_lab::SCRATCH_DIR))?)
+        Command::Run(jobs) => recipes::run(cli, &jobs.specs),
+        Command::Study { reports, jobs } => {
+            if reports.is_some() {
+                output::notice("--reports has no effect: a result file holds its own samples");
+            }
+            study::study(cli, &jobs.specs)
         }
-        Command::Workload { order } => {
-            isobench_rig::worker::main(order).map_err(|error| anyhow!(error.to_string()))
+        Command::Solve(jobs) => solve::solve(cli, &jobs.specs),
+        Command::Format { rstat, jobs } => {
+            let stats = match rstat {
+                0 => KernelStats::None,
+                1 => KernelStats::Main,
+                _ => KernelStats::All,
+            };
+            show::show(cli, &jobs.specs, Detail::full(stats))
         }
+        Command::Summary(jobs) => show::show(cli, &jobs.specs, Detail::Summary),
+        Command::Merge(args) => merge::merge(cli, args),
+        Command::Pack => pack::pack(cli),
+        Command::Upload(_) => bail!(UPLOAD_ADVICE),
+        Command::Doc { subjects } => manual::doc(subjects, cli.json),
+        Command::Completions { shell } => manual::completions(*shell),
+        Command::Man { folder } => manual::man(folder.as_deref()),
     }
 }

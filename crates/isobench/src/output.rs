@@ -1,9 +1,15 @@
 //! Results go to stdout and logs to stderr. A closed pipe is no error.
 
+use std::fs::File;
 use std::io::{self, Write};
+use std::path::Path;
+use std::sync::OnceLock;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
+use isobench_report::{View, printable};
 use isobench_results::job::Job;
+
+static LOG_FILE: OnceLock<File> = OnceLock::new();
 
 pub fn print(text: &str) -> Result<()> {
     match writeln!(io::stdout().lock(), "{}", text.trim_end()) {
@@ -14,14 +20,36 @@ pub fn print(text: &str) -> Result<()> {
     }
 }
 
-pub fn log(line: &str) {
-    let _ = writeln!(io::stderr().lock(), "{line}");
+pub fn copy_log_to(path: &Path) -> Result<()> {
+    let file = File::options().create(true).append(true).open(path);
+    let file =
+        file.map_err(|cause| anyhow!("cannot log to {}: {cause}; choose a writable folder", path.display()))?;
+    LOG_FILE.get_or_init(|| file);
+    Ok(())
+}
+
+/// Messages quote files and devices, so their control characters are escaped.
+pub fn log(text: &str) {
+    let lines: String = text.split('\n').map(|line| printable(line) + "\n").collect();
+    let _ = io::stderr().write_all(lines.as_bytes());
+    if let Some(mut file) = LOG_FILE.get() {
+        let _ = file.write_all(lines.as_bytes());
+    }
+}
+
+pub fn notice(text: &str) {
+    log(&format!("notice: {text}"));
 }
 
 /// The jobs' summaries, or one JSON document.
-pub fn render(jobs: &[&Job], json: bool) -> Result<String> {
+pub fn summaries<'a>(jobs: impl IntoIterator<Item = &'a Job>, json: bool) -> Result<String> {
+    render(&jobs.into_iter().map(|job| (job, View::SUMMARY)).collect::<Vec<_>>(), json)
+}
+
+pub fn render(shown: &[(&Job, View)], json: bool) -> Result<String> {
     if json {
-        return Ok(isobench_report::json(jobs)?);
+        return Ok(isobench_report::json_of_views(shown)?);
     }
-    Ok(jobs.iter().map(|job| isobench_report::summary(job)).collect::<Result<Vec<_>, _>>()?.join("\n"))
+    let texts = shown.iter().map(|(job, view)| isobench_report::render(job, *view));
+    Ok(texts.collect::<Result<Vec<_>, _>>()?.join("\n"))
 }

@@ -25,9 +25,9 @@ const DEMO_JOBS: [&str; 4] = [
 
 pub fn run(cli: &Cli, specs: &[JobSpec]) -> Result<()> {
     let (path, origin) = (cli.required_result()?, setting::origin(cli, cli.quick)?);
-    let committed = cli.lab.then(|| Committed::open(cli.dir.as_deref(), &origin)).transpose()?;
+    let committed = cli.lab.then(|| Committed::open(cli.inherited.dir.as_deref(), &origin)).transpose()?;
     let jobs = measure(cli, origin, path, specs, committed)?;
-    output::print(&output::render(&jobs.iter().collect::<Vec<_>>(), cli.json)?)
+    output::print(&output::summaries(&jobs, cli.json).with_context(|| path.display().to_string())?)
 }
 
 pub fn tune(cli: &Cli) -> Result<()> {
@@ -79,7 +79,7 @@ fn default_result(name: &str, origin: &Origin, specs: &[JobSpec]) -> PathBuf {
 
 fn conclude(cli: &Cli, path: &Path, jobs: &[Job], text: &str) -> Result<()> {
     if cli.json {
-        return output::print(&output::render(&jobs.iter().collect::<Vec<_>>(), true)?);
+        return output::print(&output::summaries(jobs, true)?);
     }
     output::print(&format!("\n{}\n\nResult file: {}", text.trim_end(), path.display()))
 }

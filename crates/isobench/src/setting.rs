@@ -3,18 +3,19 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use isobench_linux::memory::Meminfo;
 use isobench_results::annex::{METHOD_VERSION, Origin, Provenance};
 use isobench_results::file;
-use isobench_results::profile::Profile;
+use isobench_results::profile::{MemoryProfile, Profile};
 use serde_json::Value;
 
-use crate::cli::{Cli, UsageError};
+use crate::cli::{Cli, MemProfile, UsageError};
 
 pub fn origin(cli: &Cli, quick: bool) -> Result<Origin> {
     if !cli.lab && (cli.lab_disk.is_some() || cli.lab_kernel.is_some() || cli.lab_accel.is_some()) {
         bail!(UsageError("--lab-disk, --lab-kernel and --lab-accel describe the lab; add --lab".to_owned()));
     }
-    let mut profile = Profile::new(cli.lab, quick);
+    let mut profile = with_memory_flags(Profile::new(cli.lab, quick || cli.inherited.test), cli)?;
     if let Some(path) = &cli.profile_changes {
         profile = changed(&profile, path)
             .with_context(|| format!("cannot change the profile by {}", path.display()))?;
@@ -25,6 +26,20 @@ pub fn origin(cli: &Cli, quick: bool) -> Result<Origin> {
         method_version: METHOD_VERSION,
         profile,
     })
+}
+
+fn with_memory_flags(mut profile: Profile, cli: &Cli) -> Result<Profile> {
+    profile.memory = match cli.inherited.mem_profile.filter(|_| !cli.lab) {
+        Some(MemProfile::Gib(gib)) => MemoryProfile::of_machine(gib),
+        Some(MemProfile::Off) => MemoryProfile::of_share(Meminfo::read()?.total),
+        None => profile.memory,
+    };
+    if let Some(margin) = cli.inherited.mem_margin.filter(|margin| *margin != MemoryProfile::STANDARD_MARGIN)
+    {
+        profile.memory.protected = profile.memory.share.scaled(1.0 - margin);
+        profile.name = format!("{}-margin-{margin}", profile.name);
+    }
+    Ok(profile)
 }
 
 /// The new profile gets a name of its own, so that it is never taken for the old.

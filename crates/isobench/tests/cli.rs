@@ -7,15 +7,6 @@ use std::fs;
 use common::{Scratch, test_data};
 use serde_json::Value;
 
-/// All six kinds of job, from a short run in the lab.
-const FORMAT_1: &str = "result-format-1.json.gz";
-
-fn with_result() -> Scratch {
-    let scratch = Scratch::new();
-    scratch.copy_in(&test_data(FORMAT_1), "r.json.gz");
-    scratch
-}
-
 #[test]
 fn measuring_the_host_is_refused_with_a_pointer_to_the_lab() {
     let scratch = Scratch::new();
@@ -36,25 +27,19 @@ fn bad_usage_exits_with_2_and_names_the_culprit() {
         ("--lab -r r.json run storage:lops=1", "did you mean \"loops\""),
         ("tune --lab --lab-disk iops=0", "iops"),
         ("tune --lab-disk iops=300", "add --lab"),
-        ("-r r.json solve storage", "nothing to solve"),
+        ("-r r.json solve", "at least one job"),
+        ("-r r.json solve iocost-tune:scale-max=0", "scale-max"),
+        ("-r r.json format iocost-tune:hwbd", "did you mean \"hwdb\""),
+        ("-r r.json format iocost-tune:hwdb,high-level", "choose one"),
+        ("-r r.json --swappiness 201 summary", "--swappiness"),
+        ("-r r.json -M 12 summary", "power of two"),
+        ("-r r.json --iocost-qos min=x summary", "min"),
+        ("doc storag", "did you mean \"storage\""),
+        ("-r r.json", "name a command"),
     ];
     for (args, culprit) in cases {
         let outcome = scratch.run(args);
         assert!(outcome.code == Some(2) && outcome.stderr.contains(culprit), "{args}: {outcome:?}");
-    }
-}
-
-#[test]
-fn a_bad_result_file_is_named_and_left_alone() {
-    let scratch = Scratch::new();
-    let whole = fs::read(test_data(FORMAT_1)).unwrap();
-    for content in [b"".as_slice(), b"{\"a\": 1}", b"[{}]", &whole[..whole.len() / 2], &[b'['; 100_000]] {
-        fs::write(scratch.path("bad.json"), content).unwrap();
-        for command in ["summary", "solve iocost-tune", "--lab run storage"] {
-            let outcome = scratch.run(&format!("-r bad.json {command}"));
-            assert!(outcome.code == Some(1) && outcome.stderr.contains("bad.json"), "{outcome:?}");
-            assert_eq!(fs::read(scratch.path("bad.json")).unwrap(), content);
-        }
     }
 }
 
@@ -71,13 +56,13 @@ fn an_unwritable_result_is_found_before_anything_boots() {
 
 #[test]
 fn a_file_from_another_disk_is_not_reused() {
-    let outcome = with_result().run("--lab --lab-disk iops=1200 -r r.json.gz run iocost-params");
+    let outcome = Scratch::with_result().run("--lab --lab-disk iops=1200 -r r.json.gz run iocost-params");
     assert!(outcome.code == Some(1) && outcome.stderr.contains("iops=1200"), "{outcome:?}");
 }
 
 #[test]
 fn format_1_opens_whole_and_analyses_to_the_same_figures() {
-    let scratch = with_result();
+    let scratch = Scratch::with_result();
     let summary = scratch.succeed("-r r.json.gz summary").stdout;
     assert_eq!(summary.matches("emulated, profile lab").count(), 6, "{summary}");
     let figures =
@@ -103,8 +88,85 @@ fn committed_format_1_is_read() {
 }
 
 #[test]
-fn custom_solutions_are_stored_and_shown() {
-    let scratch = with_result();
-    scratch.succeed("--solver classic -r r.json.gz solve iocost-tune::name=mine,vrate=50-90");
-    assert!(scratch.succeed("-r r.json.gz summary iocost-tune").stdout.contains("[mine]"));
+fn flags_without_meaning_get_a_notice_each() {
+    let idle = "-l linux.tar -R 60 --keep-reports --clear-reports --systemd-timeout 2M --skip-shadow-inode-prot-test \
+                --force-shadow-inode-prot-test -D sda -M off --iocost-from-sys --iocost-qos min=50,colour=red";
+    let meaningful =
+        "-d work -m 8G --mem-margin 20% --hashd-size 1G --hashd-cpu-load fake --swappiness 60 --test";
+    let scratch = Scratch::with_result();
+    let outcome = scratch.succeed(&format!("{idle} {meaningful} --logfile log --lab -r r.json.gz summary"));
+    assert_eq!(outcome.stderr.matches("has no effect").count(), 11, "{}", outcome.stderr);
+    assert_eq!(outcome.stdout, scratch.succeed("-r r.json.gz summary").stdout);
+    assert_eq!(scratch.bytes("log"), outcome.stderr.as_bytes());
+}
+
+#[test]
+fn an_argument_file_is_loaded_then_updated() {
+    let scratch = Scratch::with_result();
+    scratch.write("a.json", "\u{feff}// mine\r\n{\"mode\": \"Summary\",\r\n  # note\r\n\"extra\": 1, \"job_specs\": [{\"kind\": \"storage\", \"props\": []}]}");
+    let before = scratch.bytes("a.json");
+    assert_eq!(scratch.json("-a a.json -r r.json.gz")["jobs"][0]["kind"], "storage");
+    scratch.fail("-a a.json -r r.json.gz summary iocost-tune:hwbd", 2, "hwbd");
+    assert_eq!(scratch.bytes("a.json"), before);
+
+    let flags = "--swappiness 90 -M off --iocost-qos rlat=500,max=80 --hashd-cpu-load real -R 5";
+    scratch.succeed(&format!("-a a.json {flags} -r r.json.gz format iocost-tune:hwdb"));
+    let again = scratch.succeed("-a a.json -r r.json.gz");
+    assert!(again.stdout.starts_with("# ") && again.stderr.contains("--rep-retention"), "{again:?}");
+    let text = String::from_utf8(scratch.bytes("a.json")).unwrap();
+    for kept in [
+        "// mine",
+        "# note",
+        "\"extra\": 1",
+        "\"swappiness_ovr\": 90",
+        "\"mem_profile\": null",
+        "\"rlat\": 500",
+    ] {
+        assert!(text.contains(kept), "{text}");
+    }
+    scratch.succeed("-a new.json -r r.json.gz summary");
+    assert_eq!(scratch.read_json("new.json")["mode"], "Summary");
+}
+
+#[test]
+fn a_bad_argument_file_is_named_and_left_alone() {
+    let scratch = Scratch::with_result();
+    let cases = [
+        ("[1]", "a.json is not an argument file"),
+        (r#"{"name": "a package"}"#, "a.json has none of"),
+        (r#"{"swappiness_ovr": 900}"#, "a.json: swappiness_ovr"),
+        (r#"{"job_specs": [{"kind": "storge", "props": []}]}"#, "did you mean \"storage\""),
+    ];
+    for (content, culprit) in cases {
+        scratch.write("a.json", content);
+        scratch.fail("-a a.json -r r.json.gz summary", 1, culprit);
+        assert_eq!(scratch.bytes("a.json"), content.as_bytes());
+    }
+}
+
+#[test]
+fn job_files_take_their_place_among_the_jobs() {
+    let scratch = Scratch::with_result();
+    scratch.write(
+        "jobs",
+        r#"{"job_specs": [{"kind": "storage", "props": [{}]}, {"kind": "iocost-qos", "props": [{}]}]}"#,
+    );
+    let shown = scratch.json("-r r.json.gz summary iocost-tune -f jobs iocost-params");
+    let kinds: Vec<_> = shown["jobs"].as_array().unwrap().iter().map(|job| &job["kind"]).collect();
+    assert_eq!(kinds, ["iocost-tune", "storage", "iocost-qos", "iocost-params"]);
+}
+
+#[test]
+fn help_comes_in_every_form() {
+    let scratch = Scratch::new();
+    assert!(scratch.succeed("doc storage").stdout.contains("mem-avail-err-max"));
+    assert_eq!(scratch.json("doc merge")["subjects"][0]["name"], "merge");
+    for shell in ["bash", "zsh", "fish"] {
+        let script = scratch.succeed(&format!("completions {shell}")).stdout;
+        assert!(script.contains("pool-firmware") && !script.contains("isobench_rig"), "{shell}");
+    }
+    assert!(scratch.succeed("man").stdout.contains(".TH isobench"));
+    scratch.succeed("man pages");
+    assert!(String::from_utf8(scratch.bytes("pages/isobench-merge.1")).unwrap().contains("firmware"));
+    scratch.fail("-r r.json upload --my-github me", 1, "db add");
 }

@@ -4,8 +4,9 @@ use isobench_results::file::FileError;
 use isobench_results::job::Job;
 use isobench_results::records::{HogResult, ProtectionResult};
 
+use crate::latency;
 use crate::source::Source;
-use crate::text::{Page, latency_spread, percent, put};
+use crate::text::{Page, percent, put};
 
 type Figure = fn(&HogResult) -> String;
 
@@ -14,7 +15,7 @@ const ROWS: [(&str, &str, Figure); 7] = [
     ("isol-05", "rate kept in 95 seconds out of 100", |hog| hog.isol.get("05").map_or("-".to_owned(), share)),
     ("lat-imp", "mean rise in request latency", |hog| share(hog.lat_imp.mean())),
     ("read p99", "mean p99 latency of the disk's reads", |hog| {
-        format!("{:.1}ms", 1e3 * latency_spread(&hog.iolat.0, "99")[0].0)
+        format!("{:.1}ms", 1e3 * latency::spread(&hog.iolat.0, "99")[0].0)
     }),
     ("work-csv", "disk time not lost to throttling", |hog| share(hog.work_csv)),
     ("failed", "planned time after the service died", |hog| share(hog.fail_ratio)),

@@ -1,7 +1,8 @@
-//! The top of every summary: the job, its origin, the machine and the disk.
+//! The top of every text: the job, its origin, the machine and the disk.
 
 use isobench_results::file::FileError;
 use isobench_results::job::Job;
+use isobench_results::spec::Kind;
 use isobench_results::sysinfo::{MemorySizes, Requirement, Sysinfo, SystemReport};
 
 use crate::params;
@@ -10,14 +11,16 @@ use crate::text::{Page, put};
 
 pub fn write(page: &mut Page, job: &Job) -> Result<(), FileError> {
     let sysinfo = job.sysinfo()?;
-    let name = format!("{} {}", job.spec.kind, sysinfo.bench_version);
+    let name = format!("{} {}", job.spec.kind, sysinfo.bench_version.split(' ').next().unwrap_or_default());
     let id = job.spec.id.as_ref().map_or_else(String::new, |id| format!(" {id:?}"));
     let (start, end) = (job.period.0.format("%Y-%m-%d %H:%M:%S"), job.period.1.format("%H:%M:%S"));
     page.line(&"=".repeat(90));
     page.gap();
-    put!(page, "[{} result]{id} {start} - {end} UTC", name.trim_end());
+    put!(page, "[{} result]{id} {start} - {end}", name.trim_end());
     page.gap();
-    Source::of(job)?.write(page);
+    if job.spec.kind != Kind::MergeInfo {
+        Source::of(job)?.write(page);
+    }
     if let Some(report) = &sysinfo.sysreqs_report {
         write_machine(page, &sysinfo, report, job.spec.passive.as_deref());
         write_disk(page, &sysinfo, report);
@@ -63,7 +66,8 @@ fn write_disk(page: &mut Page, sysinfo: &Sysinfo, report: &SystemReport) {
     let active = sysinfo.iocost.active();
     let iocost = if active.is_some() { "on" } else { "off" };
     let device = format!("dev={scr_dev}({major}:{minor})");
-    put!(page, "IO info: {device} model={scr_dev_model:?} firmware={scr_dev_fwrev:?} size={scr_dev_size}");
+    // The space after "firmware" is resctl-bench 2.2's, and scripts match on it.
+    put!(page, "IO info: {device} model={scr_dev_model:?} firmware ={scr_dev_fwrev:?} size={scr_dev_size}");
     put!(page, "{:9}iosched={} wbt={wbt} iocost={iocost} other={other}", "", report.scr_dev_iosched);
     if let Some(active) = active {
         params::write_model_and_qos(page, 9, active);

@@ -1,39 +1,62 @@
 //! Renders results for people and scripts. Every text ends in a newline unless it is empty.
 
 mod demo;
+mod graph;
 mod header;
+mod high_level;
+mod hwdb;
 mod json;
+mod latency;
+mod merge;
 mod params;
 mod protection;
 mod qos;
 mod recommendation;
+mod resources;
 mod source;
 mod storage;
 mod text;
 mod tune;
+mod view;
 
 use isobench_results::file::FileError;
 use isobench_results::job::Job;
 use isobench_results::spec::Kind;
 
 pub use demo::demo_comparison;
-pub use json::json;
+pub use json::{json, json_of_views};
 pub use recommendation::recommendation;
+pub use text::printable;
+pub use view::{Detail, KernelStats, View};
+
+use crate::text::Page;
 
 /// One job in the layout of resctl-bench's summary; empty for a job without a result.
 pub fn summary(job: &Job) -> Result<String, FileError> {
-    let mut page = text::Page::default();
-    if job.is_finished() {
-        header::write(&mut page, job)?;
-        match job.spec.kind {
-            Kind::IocostParams => params::write_iocost(&mut page, job)?,
-            Kind::HashdParams => params::write_hashd(&mut page, job)?,
-            Kind::Storage => storage::write(&mut page, job)?,
-            Kind::Protection => protection::write(&mut page, job)?,
-            Kind::IocostQos => qos::write(&mut page, job)?,
-            Kind::IocostTune => tune::write(&mut page, &job.result()?),
-            Kind::MergeInfo => {}
-        }
+    render(job, View::SUMMARY)
+}
+
+/// Empty for a job without a result.
+pub fn render(job: &Job, view: View) -> Result<String, FileError> {
+    let mut page = Page::default();
+    match view {
+        _ if !job.is_finished() => {}
+        View::Text(detail) => write_job(&mut page, job, detail)?,
+        View::HighLevel => high_level::write(&mut page, job)?,
+        View::Hwdb { by_firmware } => hwdb::write(&mut page, job, by_firmware)?,
     }
     Ok(page.finish())
+}
+
+fn write_job(page: &mut Page, job: &Job, detail: Detail) -> Result<(), FileError> {
+    header::write(page, job)?;
+    match job.spec.kind {
+        Kind::IocostParams => params::write_iocost(page, job),
+        Kind::HashdParams => params::write_hashd(page, job),
+        Kind::Storage => storage::write(page, job, detail),
+        Kind::Protection => protection::write(page, job, detail),
+        Kind::IocostQos => qos::write(page, job, detail),
+        Kind::IocostTune => tune::write(page, job, detail),
+        Kind::MergeInfo => merge::write(page, job),
+    }
 }

@@ -1,6 +1,5 @@
-//! The summary of `protection`.
+//! The text of `protection`.
 
-use isobench_results::dist::{Dist, PERCENTILES};
 use isobench_results::file::FileError;
 use isobench_results::job::Job;
 use isobench_results::parse;
@@ -9,14 +8,15 @@ use isobench_results::records::{
     HogResult, HogTuneRecord, ProtectionRecord, ProtectionResult, ScenarioRecord, ScenarioResult,
 };
 use isobench_results::spec::PropGroup;
+use isobench_results::units::Bytes;
 
 use crate::source::Source;
-use crate::text::{self, Page, percent, put};
+use crate::text::{Page, dist_head, dist_row, percent, put};
+use crate::view::Detail;
+use crate::{latency, resources};
 
 /// A `mem-hog-tune` scenario.
 pub struct Tuning<'a> {
-    /// Its place among all the scenarios.
-    pub index: usize,
     pub record: &'a HogTuneRecord,
     pub final_run: Option<&'a HogResult>,
 }
@@ -25,49 +25,91 @@ pub fn tunings<'a>(
     record: &'a ProtectionRecord,
     result: &'a ProtectionResult,
 ) -> impl Iterator<Item = Tuning<'a>> {
-    record.scenarios.iter().zip(&result.scenarios).enumerate().filter_map(|(index, pair)| match pair {
+    record.scenarios.iter().zip(&result.scenarios).filter_map(|pair| match pair {
         (ScenarioRecord::MemHogTune(record), ScenarioResult::MemHogTune(result)) => {
-            Some(Tuning { index, record, final_run: result.final_run.as_ref() })
+            Some(Tuning { record, final_run: result.final_run.as_ref() })
         }
         _ => None,
     })
 }
 
-pub fn write(page: &mut Page, job: &Job) -> Result<(), FileError> {
+pub fn write(page: &mut Page, job: &Job, detail: Detail) -> Result<(), FileError> {
     let (record, result): (ProtectionRecord, ProtectionResult) = (job.record()?, job.result()?);
     let profile = Source::of(job)?.profile().protection;
-    for tuning in tunings(&record, &result) {
-        page.heading(&format!(
-            "Scenario {}/{} - Memory Hog Tuning",
-            tuning.index + 1,
-            record.scenarios.len()
-        ));
-        let properties = job.spec.later_groups().get(tuning.index).cloned().unwrap_or_default();
-        write_tuning(page, &tuning, &properties, &profile);
+    for (index, scenario) in record.scenarios.iter().zip(&result.scenarios).enumerate() {
+        let title = format!("Scenario {}/{} - Memory Hog", index + 1, record.scenarios.len());
+        let given = job.spec.later_groups().get(index).cloned();
+        let settings = Settings(given.unwrap_or_else(|| default_scenario(index)));
+        match scenario {
+            (ScenarioRecord::MemHogTune(record), ScenarioResult::MemHogTune(result)) => {
+                page.heading(&format!("{title} Tuning"));
+                let tuning = Tuning { record, final_run: result.final_run.as_ref() };
+                write_tuning(page, &tuning, &settings, &profile, detail);
+            }
+            (ScenarioRecord::MemHog(record), ScenarioResult::MemHog(result)) if detail != Detail::Summary => {
+                page.heading(&title);
+                put!(page, "Params: loops={} {}", record.runs.len(), settings.load_and_speed());
+                page.gap();
+                write_hog(page, result, detail);
+            }
+            _ => {}
+        }
     }
     if let Some(combined) = &result.combined_mem_hog {
         page.heading("Memory Hog Summary");
-        write_hog(page, combined);
+        write_hog(page, combined, detail);
     }
     Ok(())
 }
 
-fn write_tuning(page: &mut Page, tuning: &Tuning<'_>, properties: &PropGroup, profile: &ProtectionProfile) {
-    let given = |key: &str| properties.get(key).map(String::as_str);
-    let size = |key| given(key).and_then(|text| parse::size(text).ok()).unwrap_or_default();
-    let (load, speed) = (given("load").unwrap_or("1"), given("speed").unwrap_or("2x"));
-    let intervals = given("intvs").map_or_else(|| profile.tune_intervals.to_string(), str::to_owned);
-    let (smallest, largest) = (size("size-min"), size("size-max"));
+/// A job that names no scenario runs the hog at full load, then at 80%.
+fn default_scenario(index: usize) -> PropGroup {
+    [("load".to_owned(), if index == 0 { "1" } else { "0.8" }.to_owned())].into()
+}
+
+/// A scenario's properties, which no record holds.
+pub struct Settings(PropGroup);
+
+impl Settings {
+    /// Those of a sweep's probe.
+    pub fn of_sizes(smallest: Bytes, largest: Bytes) -> Self {
+        let sizes = [("size-min", smallest), ("size-max", largest)];
+        Self(sizes.map(|(key, size)| (key.to_owned(), size.0.to_string())).into())
+    }
+
+    fn get(&self, key: &str) -> Option<&str> {
+        self.0.get(key).map(String::as_str)
+    }
+
+    fn size(&self, key: &str) -> Bytes {
+        self.get(key).and_then(|text| parse::size(text).ok()).unwrap_or_default()
+    }
+
+    fn load_and_speed(&self) -> String {
+        let load = self.get("load").and_then(|text| parse::fraction(text).ok()).unwrap_or(1.0);
+        format!("load={load} speed={}", self.get("speed").unwrap_or("2x"))
+    }
+}
+
+pub fn write_tuning(
+    page: &mut Page,
+    tuning: &Tuning<'_>,
+    settings: &Settings,
+    profile: &ProtectionProfile,
+    detail: Detail,
+) {
+    let intervals = settings.get("intvs").map_or_else(|| profile.tune_intervals.to_string(), str::to_owned);
+    let (smallest, largest) = (settings.size("size-min"), settings.size("size-max"));
     let goal = format!("isol-{} >= {}%", tuning.record.isol_pct, percent(tuning.record.isol_thr));
     let held = match profile.tune_seconds {
         seconds @ ..60 => format!("{seconds}s"),
         seconds => format!("{:.1}M", f64::from(seconds) / 60.0),
     };
-    put!(page, "Params: load={load} speed={speed} size={smallest}-{largest} intvs={intervals}");
+    put!(page, "Params: {} size={smallest}-{largest} intvs={intervals}", settings.load_and_speed());
     put!(page, "        {goal} for {held}");
     page.gap();
     if let Some(run) = tuning.final_run {
-        write_hog(page, run);
+        write_hog(page, run, detail);
     }
     let label = if tuning.final_run.is_some() { "" } else { "Result:" };
     match tuning.record.final_size {
@@ -76,13 +118,20 @@ fn write_tuning(page: &mut Page, tuning: &Tuning<'_>, properties: &PropGroup, pr
     }
 }
 
-fn write_hog(page: &mut Page, hog: &HogResult) {
-    text::io_latency(page, &hog.iolat);
+fn write_hog(page: &mut Page, hog: &HogResult, detail: Detail) {
+    if detail != Detail::Summary {
+        write_info(page, hog);
+    }
+    latency::write(page, &hog.iolat, detail);
+    if let Detail::Full { stats, .. } = detail {
+        let parts = [("ROOT", &hog.root_rstat), ("WORKLOAD", &hog.work_rstat), ("SYSTEM", &hog.sys_rstat)];
+        resources::write(page, "Slice resource stat:", &parts, stats);
+    }
     page.line("Isolation and Request Latency Impact Distributions:");
     page.gap();
-    page.line("              min   p01   p05   p10   p25   p50   p75   p90   p95   p99   max  mean stdev");
+    put!(page, "{:11}{}", "", dist_head());
     for (label, dist) in [("isol%", &hog.isol), ("lat-imp%", &hog.lat_imp)] {
-        put!(page, "{label:11}{}", row(dist));
+        put!(page, "{label:11}{}", dist_row(dist, percent));
     }
     page.gap();
     put!(
@@ -100,7 +149,20 @@ fn write_hog(page: &mut Page, hog: &HogResult) {
     }
 }
 
-fn row(dist: &Dist) -> String {
-    let cell = |key| format!(" {:>5}", dist.get(key).map_or_else(|| "-".to_owned(), percent));
-    PERCENTILES.into_iter().chain(["mean", "stdev"]).map(cell).collect()
+fn write_info(page: &mut Page, hog: &HogResult) {
+    let HogResult {
+        base_rps, base_lat, base_lat_stdev, vrate, vrate_stdev, hog_bytes, hog_lost_bytes, ..
+    } = hog;
+    let [used, unused, hog_used, hog_lost] =
+        [hog.io_usage, hog.io_unused, hog.hog_io_usage, hog.hog_io_loss].map(|time| time.0);
+    put!(
+        page,
+        "Info: baseline_rps={base_rps:.2} baseline_lat={base_lat}:{base_lat_stdev} vrate={vrate:.2}:{vrate_stdev:.2}"
+    );
+    put!(
+        page,
+        "      io_usage={used:.1} io_unused={unused:.1} hog_io_usage={hog_used:.1} hog_io_loss={hog_lost:.1}"
+    );
+    put!(page, "      hog_bytes={hog_bytes} hog_lost_bytes={hog_lost_bytes}");
+    page.gap();
 }

@@ -1,13 +1,16 @@
 //! Where a job comes from and what was doubtful about it, which every rendering shows.
 
-use isobench_results::annex::{AnnexHead, Origin, Warning};
+use isobench_results::annex::{AnnexHead, Origin, Warning, WarningKind};
 use isobench_results::file::FileError;
 use isobench_results::job::Job;
 use isobench_results::profile::Profile;
+use isobench_results::records::Pool;
 use isobench_results::spec::Kind;
+use isobench_results::tune::TuneResult;
 use serde::Deserialize;
 
 use crate::text::{Page, put};
+use crate::tune;
 
 pub struct Source {
     /// `None` for a job that isobench did not measure.
@@ -33,12 +36,23 @@ struct Head {
     isobench: Option<AnnexHead>,
 }
 
+#[derive(Deserialize)]
+struct Pooled {
+    pool: Option<Pool>,
+}
+
 impl Source {
     pub fn of(job: &Job) -> Result<Self, FileError> {
-        let Some(AnnexHead { origin, mut warnings }) = job.annex()? else {
-            return Ok(Self { origin: None, warnings: Vec::new() });
+        let (origin, mut warnings) = match job.annex()? {
+            Some(AnnexHead { origin, warnings }) => (Some(origin), warnings),
+            None => (None, Vec::new()),
         };
-        if job.spec.kind == Kind::IocostQos {
+        if job.spec.kind == Kind::IocostTune && job.is_finished() {
+            let texts = job.result::<Pooled>()?.pool.unwrap_or_default().warnings;
+            warnings
+                .extend(texts.into_iter().map(|text| Warning { kind: WarningKind::ModelsDisagree, text }));
+        }
+        if job.spec.kind == Kind::IocostQos && origin.is_some() {
             let SweepHeads { runs, inc_runs } = job.record()?;
             let heads = runs.into_iter().flatten().chain(inc_runs).flat_map(|probe| [probe.stor, probe.prot]);
             for warning in heads.filter_map(|head| head.isobench).flat_map(|head| head.warnings) {
@@ -48,7 +62,7 @@ impl Source {
                 }
             }
         }
-        Ok(Self { origin: Some(origin), warnings })
+        Ok(Self { origin, warnings })
     }
 
     /// The defaults that the job ran with. resctl-bench's are the standard profile.
@@ -60,6 +74,18 @@ impl Source {
         self.origin
             .as_ref()
             .map_or_else(|| "not recorded (not measured by isobench)".to_owned(), Origin::to_string)
+    }
+
+    /// Labelled lines for the short formats. There are none for a sound result of resctl-bench's, so
+    /// that those come out as they always did.
+    pub fn notes(&self, result: &TuneResult) -> Vec<(&'static str, String)> {
+        let origin = self.origin.iter().map(|origin| ("origin", origin.to_string()));
+        let solver = result.solver.iter().map(|solver| ("solver", solver.to_string()));
+        let warnings = self.warnings.iter().map(|warning| ("warning", warning.text.clone()));
+        let defects = tune::in_order(result).into_iter().filter_map(|(name, solution)| {
+            Some(("UNSAFE", format!("{name} {}", tune::defect(result, solution)?)))
+        });
+        origin.chain(solver).chain(warnings).chain(defects).collect()
     }
 
     pub fn write(&self, page: &mut Page) {

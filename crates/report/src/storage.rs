@@ -1,4 +1,4 @@
-//! The summary of `storage`.
+//! The text of `storage`.
 
 use isobench_results::dist::Dist;
 use isobench_results::file::FileError;
@@ -6,13 +6,23 @@ use isobench_results::job::Job;
 use isobench_results::records::{StorageRecord, StorageResult};
 use isobench_results::units::Bytes;
 
-use crate::params;
-use crate::text::{self, Page, percent, put};
+use crate::text::{Page, percent, put};
+use crate::view::Detail;
+use crate::{latency, params, resources};
 
-pub fn write(page: &mut Page, job: &Job) -> Result<(), FileError> {
+pub fn write(page: &mut Page, job: &Job, detail: Detail) -> Result<(), FileError> {
     let (record, result): (StorageRecord, StorageResult) = (job.record()?, job.result()?);
     params::write_sizing(page, job, &record.base_hashd_knobs, "log-bps")?;
-    text::io_latency(page, &result.iolat);
+    write_result(page, &record, &result, detail);
+    Ok(())
+}
+
+pub fn write_result(page: &mut Page, record: &StorageRecord, result: &StorageResult, detail: Detail) {
+    latency::write(page, &result.iolat, detail);
+    if let Detail::Full { stats, .. } = detail {
+        let parts = [("ALL", &result.all_rstat), ("FINAL", &result.final_rstat)];
+        resources::write(page, "Resource stat:", &parts, stats);
+    }
 
     let (last, all) = (&result.final_rstat.io_bps, &result.all_rstat.io_bps);
     let [read_final, write_final, read_all, write_all] =
@@ -32,5 +42,4 @@ pub fn write(page: &mut Page, job: &Job) -> Result<(), FileError> {
         record.mem.profile,
         percent(result.nr_reports.missing_share())
     );
-    Ok(())
 }

@@ -1,7 +1,6 @@
 //! The page that all text goes through, and the number formats that the tables share.
 
-use isobench_results::dist::{LatencyTable, ReadWrite};
-use isobench_results::units::Seconds;
+use isobench_results::dist::{Dist, PERCENTILES};
 
 /// Adds one formatted line to a [`Page`].
 macro_rules! put {
@@ -9,24 +8,27 @@ macro_rules! put {
 }
 pub(crate) use put;
 
-/// The latency percentiles that summaries show, with their labels.
-pub const LATENCY_COLUMNS: [(&str, &str); 4] = [("p50", "50"), ("p90", "90"), ("p99", "99"), ("max", "100")];
+/// Escapes control characters, so that no string from a device or a file can drive the terminal or
+/// forge a line.
+pub fn printable(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for c in text.chars() {
+        let reorders_text = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if c.is_control() || reorders_text {
+            safe.extend(c.escape_default());
+        } else {
+            safe.push(c);
+        }
+    }
+    safe
+}
 
 #[derive(Default)]
 pub struct Page(String);
 
 impl Page {
-    /// Escapes control characters, so that no string from a device or a file can drive the
-    /// terminal or forge a line.
     pub fn line(&mut self, text: &str) {
-        for c in text.trim_end_matches(' ').chars() {
-            let reorders_text = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-            if c.is_control() || reorders_text {
-                self.0.extend(c.escape_default());
-            } else {
-                self.0.push(c);
-            }
-        }
+        self.0.push_str(&printable(text.trim_end_matches(' ')));
         self.0.push('\n');
     }
 
@@ -37,10 +39,25 @@ impl Page {
         }
     }
 
+    /// A heading with more room above it.
+    pub fn chapter(&mut self, title: &str) {
+        self.gap();
+        self.0.push('\n');
+        self.heading(title);
+    }
+
     pub fn heading(&mut self, title: &str) {
+        self.underlined(title, "=");
+    }
+
+    pub fn subheading(&mut self, title: &str) {
+        self.underlined(title, "-");
+    }
+
+    fn underlined(&mut self, title: &str, rule: &str) {
         self.gap();
         self.line(title);
-        self.line(&"=".repeat(title.chars().count()));
+        self.line(&rule.repeat(title.chars().count()));
         self.gap();
     }
 
@@ -56,27 +73,31 @@ impl Page {
 pub fn percent(fraction: f64) -> String {
     match 100.0 * fraction {
         0.0 => "0".to_owned(),
-        value if value < 99.995 => format!("{value:.2}"),
+        value if value < 99.995 => format!("{:.2}", (value * 100.0).round() / 100.0),
         value if value < 999.95 => format!("{value:.1}"),
         value => format!("{value:.0}"),
     }
 }
 
-/// The mean, deviation and maximum over time of one latency percentile.
-pub fn latency_spread(table: &LatencyTable, percentile: &str) -> [Seconds; 3] {
-    let over_time = table.get(percentile);
-    ["mean", "stdev", "100"].map(|key| Seconds(over_time.and_then(|dist| dist.get(key)).unwrap_or(0.0)))
+/// `min`, `p01` and so on to `max`; any other key is its own label.
+pub fn percentile_label(key: &str) -> String {
+    match key {
+        "00" => "min".to_owned(),
+        "100" => "max".to_owned(),
+        _ if key.starts_with(|c: char| c.is_ascii_digit()) => format!("p{key}"),
+        _ => key.to_owned(),
+    }
 }
 
-pub fn io_latency(page: &mut Page, latencies: &ReadWrite<LatencyTable>) {
-    let row = |table| {
-        let cell = |(label, percentile)| {
-            let [mean, stdev, max] = latency_spread(table, percentile);
-            format!("{label}={mean}:{stdev}/{max}")
-        };
-        LATENCY_COLUMNS.map(cell).join(" ")
-    };
-    put!(page, "IO Latency: R {}", row(&latencies.0));
-    put!(page, "            W {}", row(&latencies.1));
-    page.gap();
+fn dist_cells(cell: impl Fn(&str) -> String) -> String {
+    PERCENTILES.into_iter().chain(["mean", "stdev"]).map(|key| format!(" {:>5}", cell(key))).collect()
+}
+
+/// The column labels for [`dist_row`].
+pub fn dist_head() -> String {
+    dist_cells(percentile_label)
+}
+
+pub fn dist_row(dist: &Dist, show: fn(f64) -> String) -> String {
+    dist_cells(|key| dist.get(key).map_or_else(|| "-".to_owned(), show))
 }

@@ -1,10 +1,15 @@
-//! The summary of `iocost-tune`.
+//! The text of `iocost-tune`.
 
 use isobench_results::dist::LatencyTable;
+use isobench_results::file::FileError;
+use isobench_results::iocost::Qos;
+use isobench_results::job::Job;
 use isobench_results::tune::{Solution, Target, TuneResult};
 use isobench_results::units::Seconds;
 
+use crate::graph;
 use crate::text::{Page, percent, put};
+use crate::view::Detail;
 
 const FIRST_NAMES: [&str; 4] = ["naive", "bandwidth", "isolated-bandwidth", "isolation"];
 const LATENCIES: [(&str, &str); 6] =
@@ -44,8 +49,39 @@ pub fn shortfall(result: &TuneResult, solution: &Solution) -> String {
     format!("misses its threshold: isol-{} is {reached}%, under {needed}%", result.isol_pct)
 }
 
-pub fn write(page: &mut Page, result: &TuneResult) {
+/// The number of points and the reach of the solutions, in one line.
+pub fn headline(result: &TuneResult) -> String {
+    let extremes = |figure: fn(&Solution) -> f64| {
+        let figures = || result.solutions.values().map(figure);
+        Some(format!("[{:.3},{:.3}]", figures().reduce(f64::min)?, figures().reduce(f64::max)?))
+    };
+    match (extremes(|s| s.mem_offload_factor), extremes(|s| s.adjusted_mem_offload_factor)) {
+        (Some(mof), Some(amof)) => format!("{} points, MOF={mof}, aMOF={amof}", result.points()),
+        _ => format!("{} points, no solutions", result.points()),
+    }
+}
+
+/// Why a stored solution should not be put in force, if it should not.
+pub fn defect(result: &TuneResult, solution: &Solution) -> Option<String> {
+    let Qos { rpct, rlat, wpct, wlat, .. } = solution.qos;
+    if result.misses_threshold(solution) {
+        Some(shortfall(result, solution))
+    } else if (rpct > 0.0 && rlat.0 == 0) || (wpct > 0.0 && wlat.0 == 0) {
+        Some("has a latency target of 0, which no disk meets".to_owned())
+    } else {
+        None
+    }
+}
+
+pub fn write(page: &mut Page, job: &Job, detail: Detail) -> Result<(), FileError> {
+    let result: &TuneResult = &job.result()?;
     put!(page, "Solver: {}", solver_name(result));
+    if let Some(pool) = &result.pool {
+        put!(page, "Merged: runs={} points={}", pool.runs.len(), result.points());
+    }
+    if detail != Detail::Summary {
+        graph::write_all(page, result);
+    }
     page.heading("Solutions");
     for (name, solution) in in_order(result) {
         put!(page, "[{name}] {}", describe(&solution.target));
@@ -62,6 +98,7 @@ pub fn write(page: &mut Page, result: &TuneResult) {
         page.heading("Remarks");
         result.remarks.iter().for_each(|remark| put!(page, "* {remark}"));
     }
+    Ok(())
 }
 
 fn write_solution(page: &mut Page, result: &TuneResult, solution: &Solution) {
@@ -80,8 +117,8 @@ fn write_solution(page: &mut Page, result: &TuneResult, solution: &Solution) {
     put!(page, "  wlat: {}", latencies(&solution.wlat));
     put!(page, "  model: {}", solution.model);
     put!(page, "  qos: {}", solution.qos);
-    if result.misses_threshold(solution) {
-        put!(page, "  UNSAFE: {}", shortfall(result, solution));
+    if let Some(defect) = defect(result, solution) {
+        put!(page, "  UNSAFE: {defect}");
     }
 }
 

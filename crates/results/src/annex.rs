@@ -105,6 +105,7 @@ pub enum WarningKind {
     SearchLimit,
     VrateNotReached,
     KernelChanged,
+    ModelsDisagree,
     Throttled,
     SlowEngine,
     /// From a later release.

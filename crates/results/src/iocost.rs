@@ -19,17 +19,21 @@ pub struct Model {
 }
 
 impl Model {
+    /// In the kernel's order.
+    pub const NAMES: [&str; 6] = ["rbps", "rseqiops", "rrandiops", "wbps", "wseqiops", "wrandiops"];
+
+    /// In the order of [`Self::NAMES`].
+    pub fn values(self) -> [u64; 6] {
+        [self.rbps, self.rseqiops, self.rrandiops, self.wbps, self.wseqiops, self.wrandiops]
+    }
+
+    pub fn from_values([rbps, rseqiops, rrandiops, wbps, wseqiops, wrandiops]: [u64; 6]) -> Self {
+        Self { rbps, rseqiops, rrandiops, wbps, wseqiops, wrandiops }
+    }
+
     /// Every value times `factor`, rounded half away from zero.
     pub fn scaled(self, factor: f64) -> Self {
-        let scale = |value: u64| (value as f64 * factor).round() as u64;
-        Self {
-            rbps: scale(self.rbps),
-            rseqiops: scale(self.rseqiops),
-            rrandiops: scale(self.rrandiops),
-            wbps: scale(self.wbps),
-            wseqiops: scale(self.wseqiops),
-            wrandiops: scale(self.wrandiops),
-        }
+        Self::from_values(self.values().map(|value| (value as f64 * factor).round() as u64))
     }
 }
 

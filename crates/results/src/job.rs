@@ -10,11 +10,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::annex::{AnnexHead, FORMAT_VERSION};
-use crate::file::FileError;
-use crate::layout;
+use crate::file::{self, FileError};
 use crate::spec::JobSpec;
 use crate::sysinfo::Sysinfo;
 use crate::units::Span;
+use crate::{layout, unknown_keys};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Job {
@@ -66,6 +66,17 @@ impl Job {
         Ok(())
     }
 
+    /// As [`Self::set_result`], but keeps the keys of the present result that `T` does not know.
+    pub fn update_result<T: Serialize + DeserializeOwned>(&mut self, result: &T) -> Result<(), FileError> {
+        let (Ok(old), Ok(understood)) = (self.result(), self.result::<T>()) else {
+            return self.set_result(result);
+        };
+        let value = |typed: &T| serde_json::to_value(typed).map_err(FileError::Encode);
+        let mut new = value(result)?;
+        unknown_keys::carry_over(&old, &value(&understood)?, &mut new);
+        self.set_result(&new)
+    }
+
     /// Origin and warnings; `None` for a job that isobench did not measure.
     pub fn annex(&self) -> Result<Option<AnnexHead>, FileError> {
         if self.record.is_none() {
@@ -91,6 +102,6 @@ impl Job {
     fn part<T: DeserializeOwned>(&self, part: &'static str, raw: Option<&RawValue>) -> Result<T, FileError> {
         let damaged = |cause: String| FileError::BadJob { job: self.spec.label(), part, cause };
         let raw = raw.ok_or_else(|| damaged("it is missing".to_owned()))?;
-        serde_json::from_str(raw.get()).map_err(|error| damaged(error.to_string()))
+        serde_json::from_str(raw.get()).map_err(|error| damaged(file::brief(&error)))
     }
 }

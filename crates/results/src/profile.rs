@@ -30,6 +30,30 @@ pub struct MemoryProfile {
     pub search_available: bool,
 }
 
+impl MemoryProfile {
+    pub const STANDARD_GIB: u32 = 16;
+    /// The part of the share that is left unprotected.
+    pub const STANDARD_MARGIN: f64 = 0.25;
+
+    /// The sizes that suit a machine with `gib` of memory.
+    pub fn of_machine(gib: u32) -> Self {
+        let whole = Bytes::gib(gib.into());
+        let share = match gib {
+            ..=4 => whole.scaled(0.5),
+            5..=16 => whole.scaled(0.75),
+            _ => whole - Bytes::gib(8),
+        };
+        Self { gib, search_available: true, ..Self::of_share(share) }
+    }
+
+    /// Sizes that match no memory profile.
+    pub fn of_share(share: Bytes) -> Self {
+        let target = share - share.scaled(0.125).min(Bytes::gib(1));
+        let protected = share.scaled(1.0 - Self::STANDARD_MARGIN);
+        Self { gib: 0, share, target, protected, search_available: false }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ServiceProfile {
     pub hash_size: Bytes,
@@ -144,13 +168,7 @@ impl Profile {
     fn standard() -> Self {
         Self {
             name: "standard".to_owned(),
-            memory: MemoryProfile {
-                gib: 16,
-                share: Bytes::gib(12),
-                target: Bytes::gib(11),
-                protected: Bytes::gib(9),
-                search_available: true,
-            },
+            memory: MemoryProfile::of_machine(MemoryProfile::STANDARD_GIB),
             service: ServiceProfile {
                 hash_size: Bytes(1_258_291),
                 chunk_pages: 25,
@@ -337,6 +355,19 @@ impl Profile {
                 dither: false,
                 ..lab.sweep
             },
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn memory_profiles_have_resctl_benchs_sizes() {
+        for (gib, mib) in [(4, [2048, 1792, 1536]), (16, [12288, 11264, 9216]), (32, [24576, 23552, 18432])] {
+            let MemoryProfile { share, target, protected, .. } = MemoryProfile::of_machine(gib);
+            assert_eq!([share, target, protected], mib.map(Bytes::mib));
         }
     }
 }

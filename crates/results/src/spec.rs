@@ -73,11 +73,14 @@ pub struct JobSpec {
     pub passive: Option<String>,
     /// The job-wide group comes first.
     pub props: Vec<PropGroup>,
+    /// Keys that another program wrote.
+    #[serde(flatten)]
+    pub unknown: BTreeMap<String, serde_json::Value>,
 }
 
 impl JobSpec {
     pub fn new(kind: Kind) -> Self {
-        Self { kind, id: None, passive: None, props: vec![PropGroup::new()] }
+        Self { kind, id: None, passive: None, props: vec![PropGroup::new()], unknown: BTreeMap::new() }
     }
 
     /// Reads the job-wide group.
@@ -98,10 +101,19 @@ impl JobSpec {
         }
     }
 
+    pub fn has_properties(&self) -> bool {
+        self.props.len() > 1 || self.props.iter().any(|group| !group.is_empty())
+    }
+
+    /// Whether this picks out `stored`. A spec without an id picks every job of its kind.
+    pub fn names(&self, stored: &Self) -> bool {
+        self.kind == stored.kind && (self.id.is_none() || self.id == stored.id)
+    }
+
     /// Whether both ask for the same measurement. `apply` and `commit` only say what to do with it.
     pub fn measures_same_as(&self, other: &Self) -> bool {
         let bare = |spec: &Self| {
-            let mut spec = spec.clone();
+            let mut spec = Self { unknown: BTreeMap::new(), ..spec.clone() };
             spec.props.iter_mut().for_each(|group| group.retain(|key, _| key != "apply" && key != "commit"));
             spec
         };
@@ -124,11 +136,10 @@ impl FromStr for JobSpec {
     fn from_str(text: &str) -> Result<Self, SpecError> {
         let mut parts = text.split(':');
         let typed = parts.next().unwrap_or_default().trim();
-        let kind = Kind::BENCHMARKS.into_iter().find(|kind| kind.name() == typed).ok_or_else(|| {
-            SpecError::UnknownKind {
-                typed: typed.to_owned(),
-                advice: parse::suggest(typed, &Kind::BENCHMARKS.map(Kind::name)),
-            }
+        let mut kinds = Kind::BENCHMARKS.into_iter().chain([Kind::MergeInfo]);
+        let kind = kinds.find(|kind| kind.name() == typed).ok_or_else(|| SpecError::UnknownKind {
+            typed: typed.to_owned(),
+            advice: parse::suggest(typed, &Kind::BENCHMARKS.map(Kind::name)),
         })?;
         let mut spec = Self { props: parts.map(parse_group).collect(), ..Self::new(kind) };
         for group in &mut spec.props {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::dist::LatencyTable;
 use crate::iocost::{IocostParams, Model, Qos};
+use crate::records::Pool;
 
 /// The name of the solution to use, where it meets its threshold.
 pub const RECOMMENDED: &str = "isolation";
@@ -33,15 +34,20 @@ pub struct TuneResult {
     /// Why each rule without a solution has none, by the rule's name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub unsolved: BTreeMap<String, String>,
-    /// Keys that another program wrote, kept through a re-solve.
-    #[serde(flatten)]
-    pub extras: serde_json::Map<String, serde_json::Value>,
+    /// The runs behind the samples, if isobench merged them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pool: Option<Pool>,
 }
 
 impl TuneResult {
     /// Whether `solution` is meant to protect, but its own isolation is under the threshold.
     pub fn misses_threshold(&self, solution: &Solution) -> bool {
         solution.target.protects() && solution.isol < self.isol_thr - THRESHOLD_SLACK
+    }
+
+    /// How many probes gave a MOF.
+    pub fn points(&self) -> usize {
+        self.data.get("MOF").map_or(0, |mof| mof.data.len() + mof.outliers.len())
     }
 
     /// The [`RECOMMENDED`] solution, if there is one, it promises isolation and it meets its threshold.
@@ -79,15 +85,70 @@ pub struct Point {
 
 /// A polyline that is constant outside its range.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "StoredLines")]
 pub struct Lines {
     pub points: Vec<Point>,
     /// The first and last `x`, or zeros without points.
     pub range: (f64, f64),
 }
 
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "a curve with a range, and either points or left and right")]
+enum StoredLines {
+    Polyline {
+        points: Vec<Point>,
+        range: (f64, f64),
+    },
+    /// resctl-bench 2.1: one slope, level on either side, and all zeros for no curve.
+    Slope {
+        left: Point,
+        right: Point,
+        range: (f64, f64),
+    },
+}
+
+impl From<StoredLines> for Lines {
+    fn from(stored: StoredLines) -> Self {
+        match stored {
+            StoredLines::Polyline { points, range } => Self { points, range },
+            StoredLines::Slope { range: (0.0, 0.0), .. } => Self::default(),
+            StoredLines::Slope { left, right, range } => {
+                let (first, last) = (range.0.min(left.x), range.1.max(right.x));
+                let mut points = vec![Point { x: first, ..left }, left, right, Point { x: last, ..right }];
+                points.dedup();
+                Self { points, range: (first, last) }
+            }
+        }
+    }
+}
+
+impl Lines {
+    /// The height at `x`; 0 without points.
+    pub fn at(&self, x: f64) -> f64 {
+        height(&self.points, x)
+    }
+}
+
+/// The height at `x` of the straight line through two points.
+pub fn line_at(from: Point, to: Point, x: f64) -> f64 {
+    if from.y == to.y { from.y } else { from.y + (to.y - from.y) / (to.x - from.x) * (x - from.x) }
+}
+
+/// The height at `x` of a polyline that is constant outside its range; 0 without vertices.
+#[inline]
+pub fn height(vertices: &[Point], x: f64) -> f64 {
+    match vertices.iter().position(|vertex| x < vertex.x) {
+        None => vertices.last().map_or(0.0, |last| last.y),
+        Some(0) => vertices[0].y,
+        Some(next) => line_at(vertices[next - 1], vertices[next], x),
+    }
+}
+
 /// One figure across the vrates, and the curve fitted to it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Series {
+    /// Named `points` by resctl-bench 2.1.
+    #[serde(alias = "points")]
     pub data: Vec<Point>,
     /// Samples that the fit left out.
     pub outliers: Vec<Point>,
@@ -156,16 +217,29 @@ mod tests {
     use super::*;
 
     #[test]
-    fn unknown_keys_and_solvers_survive_a_round_trip() {
+    fn unknown_solvers_survive_a_round_trip() {
         let mut stored = serde_json::to_value(TuneResult::default()).unwrap();
         assert!(stored.get("solver").is_none() && stored.get("unsolved").is_none());
-        stored["note"] = json!({"by": "another tool"});
         for solver in ["classic", "future"] {
             stored["solver"] = json!(solver);
             let result: TuneResult = serde_json::from_value(stored.clone()).unwrap();
             assert_eq!(result.solver == Some(Solver::Classic), solver == "classic");
             assert_eq!(serde_json::to_value(result).unwrap(), stored);
         }
+    }
+
+    #[test]
+    fn a_2_1_series_becomes_a_polyline() {
+        let series = |left: (f64, f64), right: (f64, f64), range: (f64, f64)| {
+            let [left, right] = [left, right].map(|(x, y)| json!({"x": x, "y": y}));
+            let lines = json!({"left": left, "right": right, "range": range});
+            let stored = json!({"points": [left], "outliers": [], "lines": lines, "error": 0.0});
+            serde_json::from_value::<Series>(stored).unwrap()
+        };
+        let ramp = series((20.0, 1.0), (60.0, 2.0), (20.0, 100.0));
+        assert_eq!((ramp.data.len(), ramp.lines.points.len()), (1, 3));
+        assert_eq!([10.0, 40.0, 100.0].map(|x| ramp.lines.at(x)), [1.0, 1.5, 2.0]);
+        assert_eq!(series((0.0, 0.0), (0.0, 0.0), (0.0, 0.0)).lines, Lines::default());
     }
 
     #[test]

@@ -62,7 +62,7 @@ impl fmt::Display for Bytes {
         let mut value = self.as_f64() / 1024.0;
         let mut suffix = 'K';
         for larger in ['M', 'G', 'T', 'P', 'E'] {
-            if value < 1023.5 {
+            if value < 1024.0 {
                 break;
             }
             value /= 1024.0;
@@ -102,12 +102,12 @@ impl From<Duration> for Seconds {
 /// With n, u or m for fractions of a second and one decimal below 99.95: `75.1u`, `250m`.
 impl fmt::Display for Seconds {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (value, suffix) = match self.0 {
-            s if s < 0.5e-9 => return f.pad("0"),
-            s if s < 999.5e-9 => (s * 1e9, 'n'),
-            s if s < 999.5e-6 => (s * 1e6, 'u'),
-            s if s < 999.5e-3 => (s * 1e3, 'm'),
-            s => (s, 's'),
+        let (value, suffix) = match (self.0 * 1e9).round() {
+            nanos if nanos < 1.0 => return f.pad("0"),
+            nanos if nanos < 999.5 => (nanos, 'n'),
+            nanos if nanos < 999.5e3 => (nanos / 1e3, 'u'),
+            nanos if nanos < 999.5e6 => (nanos / 1e6, 'm'),
+            nanos => (nanos / 1e9, 's'),
         };
         let decimals = usize::from(value < 99.95);
         f.pad(&format!("{value:.decimals$}{suffix}"))
@@ -196,6 +196,7 @@ mod tests {
             (935e-6, "935u"),
             (0.9997e-3, "1.0m"),
             (0.25, "250m"),
+            (0.024749999999999998, "24.8m"),
             (2.55, "2.5s"),
         ];
         for (seconds, text) in cases {

@@ -106,6 +106,7 @@ impl KernelRig {
         self.settings
             .hold(self.disk.queue_file("nomerges"), (io && setup.no_merges).then_some(NO_MERGES_AT_ALL))?;
         self.settings.hold(DEBUG_STATS, io.then_some("Y"))?;
+        self.settings.hold(memory::SWAPPINESS, setup.swappiness.map(|value| value.to_string()).as_deref())?;
         self.settings.hold(memory::ZSWAP, mem.then_some("N"))
     }
 

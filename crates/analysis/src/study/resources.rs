@@ -2,12 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use isobench_results::dist::{
-    Dist, LATENCY_PERCENTILES, LatencyTable, PERCENTILES, ReadWrite, TIME_PERCENTILES,
-};
+use isobench_results::dist::{LATENCY_PERCENTILES, LatencyTable, PERCENTILES, ReadWrite, TIME_PERCENTILES};
 use isobench_results::io_latency::IoHistogram;
 use isobench_results::kernel_stats::StatFile;
-use isobench_results::records::ResourceStat;
+use isobench_results::records::{ResourceStat, StatTable};
 use isobench_results::sample::{CgroupSample, Sample, SomeFull};
 
 use crate::stats::dist;
@@ -47,7 +45,7 @@ pub(super) fn of_cgroup(
         ),
         mem_stat: kernel_stats(samples, StatFile::Memory, |sample| &cgroup(sample).memory_stat),
         io_stat: kernel_stats(samples, StatFile::Io, |sample| &cgroup(sample).io_stat),
-        vmstat: BTreeMap::new(),
+        vmstat: StatTable::default(),
     }
 }
 
@@ -55,7 +53,7 @@ fn kernel_stats(
     samples: &[&Sample],
     file: StatFile,
     values: impl Fn(&Sample) -> &[Option<u64>],
-) -> BTreeMap<String, Dist> {
+) -> StatTable {
     let over_time = |index: usize, is_counter: bool| {
         let series = samples.iter().filter_map(|sample| {
             let value = (*values(sample).get(index)?)? as f64;
@@ -67,7 +65,8 @@ fn kernel_stats(
         .iter()
         .enumerate()
         .map(|(index, name)| ((*name).to_owned(), over_time(index, file.is_counter(name))))
-        .collect()
+        .collect::<BTreeMap<_, _>>()
+        .into()
 }
 
 /// Seconds with no such IO are left out. `cum` is the percentile of all the IOs together.

@@ -34,6 +34,26 @@ pub fn collect(request: &TuneRequest, record: &QosRecord, result: &QosResult) ->
     }
 }
 
+/// Adds to `tuned` the series of `request` that it lacks, if this is the sweep that it came from.
+pub fn collect_lacking(
+    request: &TuneRequest,
+    record: &QosRecord,
+    result: &QosResult,
+    tuned: &mut TuneResult,
+) {
+    let fresh = collect(request, record, result);
+    let mofs = |result: &TuneResult| {
+        let samples = result.data.get(&SeriesName::Mof.to_string()).map(Series::samples);
+        // resctl-bench may change a number's last digit when it rewrites a file.
+        samples.unwrap_or_default().iter().map(|point| (point.x as f32, point.y as f32)).collect::<Vec<_>>()
+    };
+    if fresh.base_model == tuned.base_model && mofs(&fresh) == mofs(tuned) {
+        for (name, series) in fresh.data {
+            tuned.data.entry(name).or_insert(series);
+        }
+    }
+}
+
 fn hog_tuning(run: &QosRun) -> Option<&HogTuneRecord> {
     run.prot.scenarios.iter().find_map(|scenario| match scenario {
         ScenarioRecord::MemHogTune(tuning) => Some(tuning),

@@ -1,6 +1,6 @@
 //! Polylines over vrate. "Level" always means exactly equal heights.
 
-use isobench_results::tune::{Lines, Point};
+use isobench_results::tune::{Lines, Point, height, line_at};
 
 /// The vrates from `low` to `high`, in percent.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -12,20 +12,6 @@ pub struct Window {
 impl Window {
     pub fn hold(self, vrate: f64) -> f64 {
         vrate.max(self.low).min(self.high)
-    }
-}
-
-/// The height at `x` of the straight line through two points.
-pub fn line_at(from: Point, to: Point, x: f64) -> f64 {
-    if from.y == to.y { from.y } else { from.y + (to.y - from.y) / (to.x - from.x) * (x - from.x) }
-}
-
-/// The height at `x` of a polyline that is constant outside its range; 0 without vertices.
-pub fn height(vertices: &[Point], x: f64) -> f64 {
-    match vertices.iter().position(|vertex| x < vertex.x) {
-        None => vertices.last().map_or(0.0, |last| last.y),
-        Some(0) => vertices[0].y,
-        Some(next) => line_at(vertices[next - 1], vertices[next], x),
     }
 }
 

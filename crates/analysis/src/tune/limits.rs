@@ -5,25 +5,21 @@ use std::collections::BTreeMap;
 use isobench_results::tune::{Series, TuneResult};
 
 use super::TuneRequest;
-use super::classic::count_vrates;
 
 /// The kernel's ceiling, in percent.
 pub const MAX_VRATE: f64 = 10_000.0;
-/// Fitting aMOF takes time in proportion to the samples and to the fourth power of the vrates.
-const MAX_SAMPLES: usize = 250;
-const MAX_VRATES: usize = 101;
+/// About 200 merged runs, which take seconds to fit.
+const MAX_SAMPLES: usize = 5000;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum SolveError {
     #[error(
-        "the series {0} is not stored; collect it by running iocost-tune on a file with the iocost-qos job"
+        "the series {0} is not stored, and the file has no iocost-qos job to collect it from; \
+         solve the file of the original run"
     )]
     NotStored(String),
-    #[error(
-        "the series {series:?} has {samples} samples at {vrates} vrates; \
-         solve a sweep with at most {MAX_SAMPLES} samples at {MAX_VRATES} vrates"
-    )]
-    TooManySamples { series: String, samples: usize, vrates: usize },
+    #[error("the series {series:?} has {samples} samples; solve or merge at most {MAX_SAMPLES} probes")]
+    TooManySamples { series: String, samples: usize },
     #[error(
         "the series {series:?} has {y:?} at vrate {x:?}, which no probe gives; restore the file from a copy"
     )]
@@ -47,9 +43,8 @@ pub fn check_samples(request: &TuneRequest, result: &TuneResult) -> Result<(), S
         if let Some(bad) = samples.iter().find(|p| !((0.0..=MAX_VRATE).contains(&p.x) && p.y.is_finite())) {
             return Err(SolveError::BadSample { series: name.clone(), x: bad.x, y: bad.y });
         }
-        let vrates = count_vrates(&samples);
-        if samples.len() > MAX_SAMPLES || vrates > MAX_VRATES {
-            return Err(SolveError::TooManySamples { series: name.clone(), samples: samples.len(), vrates });
+        if samples.len() > MAX_SAMPLES {
+            return Err(SolveError::TooManySamples { series: name.clone(), samples: samples.len() });
         }
     }
     Ok(())

@@ -14,9 +14,11 @@ use std::collections::BTreeMap;
 
 use isobench_results::tune::{Solver, TuneResult};
 
-pub use collect::collect;
+pub use collect::{collect, collect_lacking};
 pub use limits::SolveError;
+pub(crate) use limits::check_samples;
 pub use request::TuneRequest;
+pub(crate) use series::SeriesName;
 
 /// Refits the stored series and replaces the solutions and remarks. An error leaves `result` as
 /// it was. A rule without a solution is no error: it gets a reason in `result.unsolved`.

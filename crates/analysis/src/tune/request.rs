@@ -3,7 +3,7 @@
 use isobench_results::dist::{Direction, LATENCY_PERCENTILES};
 use isobench_results::parse::{self, BadValue};
 use isobench_results::spec::{JobSpec, PropGroup, PropReader, SpecError};
-use isobench_results::tune::{RECOMMENDED, Target};
+use isobench_results::tune::{RECOMMENDED, Target, TuneResult};
 
 use super::curve::Window;
 use super::limits::MAX_VRATE;
@@ -12,6 +12,8 @@ use super::series::{self, DIRECTIONS, SeriesName};
 const RULES: &str = "vrate=LO-HI, mof=max, amof=max, amof=max-vrate, amof-delta=min, isolation, \
                      isolated-bandwidth, rlat-P=LO-HI or wlat-P=LO-HI";
 const DEFAULT_PERCENTILE: &str = "99";
+const DEFAULT_SCALE_MIN: f64 = 0.01;
+const DEFAULT_SCALE_MAX: f64 = 1.0;
 const QUARTERS: [(&str, (f64, f64)); 4] =
     [("q1", (0.75, 1.0)), ("q2", (0.5, 0.75)), ("q3", (0.25, 0.5)), ("q4", (0.0, 0.25))];
 
@@ -30,11 +32,18 @@ pub struct Rule {
     pub target: Target,
 }
 
+impl Default for TuneRequest {
+    fn default() -> Self {
+        let window = Window { low: 100.0 * DEFAULT_SCALE_MIN, high: 100.0 * DEFAULT_SCALE_MAX };
+        Self { window, extra_series: Vec::new(), rules: default_rules() }
+    }
+}
+
 impl TuneRequest {
     pub fn from_spec(spec: &JobSpec) -> Result<Self, SpecError> {
         let mut options = spec.first_group();
-        let scale_min = options.get("scale-min", scale)?.unwrap_or(0.01);
-        let scale_max = options.get("scale-max", scale)?.unwrap_or(1.0);
+        let scale_min = options.get("scale-min", scale)?.unwrap_or(DEFAULT_SCALE_MIN);
+        let scale_max = options.get("scale-max", scale)?.unwrap_or(DEFAULT_SCALE_MAX);
         let mut extra_series = Vec::new();
         for key in spec.props.iter().take(1).flat_map(PropGroup::keys) {
             if let Some(name) = SeriesName::parse(key) {
@@ -67,6 +76,12 @@ impl TuneRequest {
             rules = default_rules();
         }
         Ok(Self { window: Window { low: 100.0 * scale_min, high: 100.0 * scale_max }, extra_series, rules })
+    }
+
+    /// The first series that this asks for beyond the default ones, and that `result` lacks.
+    pub fn lacking_series(&self, result: &TuneResult) -> Option<String> {
+        let special = self.series().filter(|name| SeriesName::defaults().all(|default| default != *name));
+        special.map(|name| name.to_string()).find(|name| !result.data.contains_key(name))
     }
 
     /// The default series, those asked for and those that the rules need. Some may repeat.

@@ -1,7 +1,7 @@
 //! Turns the vrates that a rule chose into a model and QoS settings.
 
 use isobench_results::dist::{Direction, LatencyTable};
-use isobench_results::iocost::{Model, Qos};
+use isobench_results::iocost::Qos;
 use isobench_results::tune::{Solution, Target};
 use isobench_results::units::{Micros, Seconds};
 
@@ -14,8 +14,7 @@ use super::series::{DEFAULT_LATENCIES, SeriesName};
 pub fn build(sweep: &Sweep<'_>, target: &Target, vrates: Window) -> Result<Solution, Unsolved> {
     let scale_factor = vrates.high / 100.0;
     let model = sweep.result.base_model.scaled(scale_factor);
-    let Model { rbps, rseqiops, rrandiops, wbps, wseqiops, wrandiops } = model;
-    if [rbps, rseqiops, rrandiops, wbps, wseqiops, wrandiops].contains(&0) {
+    if model.values().contains(&0) {
         return Err(Unsolved::EmptyModel(vrates.high));
     }
     let at = |name| sweep.curve(name).map_or(0.0, |curve| curve.at(vrates.high));

@@ -159,6 +159,7 @@ impl Rig for Toy {
 pub struct Disk {
     pub jobs: Vec<Job>,
     pub committed: Parameters,
+    pub overrides: isobench_bench::Overrides,
 }
 
 impl Host for Disk {
@@ -193,7 +194,13 @@ impl Disk {
             method_version: METHOD_VERSION,
             profile: profile.clone(),
         };
-        let options = Options { origin, force: false, available_memory: None, dither_draw: 0.5 };
+        let options = Options {
+            origin,
+            force: false,
+            available_memory: None,
+            overrides: self.overrides,
+            dither_draw: 0.5,
+        };
         isobench_bench::run(&plan, &mut self.jobs.clone(), toy, self, options).map(drop)
     }
 

@@ -1,5 +1,6 @@
 //! Measures the figures in docs/figures.md against their targets. Arguments choose the parts.
 
+mod files;
 mod parts;
 
 use std::path::PathBuf;
@@ -12,7 +13,8 @@ use isobench_results::job::Job;
 
 type Part = fn(&mut Bench) -> Result<()>;
 
-const PARTS: [(&str, Part); 6] = [
+const PARTS: [(&str, Part); 7] = [
+    ("files", files::files),
     ("demo", parts::demo),
     ("example", parts::published_example),
     ("quiet", parts::quiet_service),
@@ -67,7 +69,7 @@ fn main() -> ExitCode {
     }
     let mut bench = Bench { dir: PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("targets"), missed: 0 };
     println!(
-        "All but fio are lab figures, from an emulated disk and CPU. Logs and results: {}",
+        "All but files and fio are lab figures, from an emulated disk and CPU. Logs and results: {}",
         bench.dir.display()
     );
     for (name, part) in

@@ -7,12 +7,23 @@ use std::process::{Command, Output};
 
 use isobench_results::file;
 use isobench_results::job::Job;
+use serde_json::Value;
+
+/// All six kinds of job, from a short run in the lab.
+pub const FORMAT_1: &str = "result-format-1.json.gz";
 
 pub struct Scratch(tempfile::TempDir);
 
 impl Scratch {
     pub fn new() -> Self {
         Self(tempfile::Builder::new().prefix("isobench tést ").tempdir().unwrap())
+    }
+
+    /// With [`FORMAT_1`] as `r.json.gz`.
+    pub fn with_result() -> Self {
+        let scratch = Self::new();
+        scratch.copy_in(&test_data(FORMAT_1), "r.json.gz");
+        scratch
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -36,6 +47,28 @@ impl Scratch {
         let outcome = self.run(args);
         assert_eq!(outcome.code, Some(0), "isobench {args}\n{}", outcome.stderr);
         outcome
+    }
+
+    /// Checks the exit code, and that the message names `culprit`.
+    pub fn fail(&self, args: &str, code: i32, culprit: &str) {
+        let outcome = self.run(args);
+        assert!(outcome.code == Some(code) && outcome.stderr.contains(culprit), "{args}: {outcome:?}");
+    }
+
+    pub fn json(&self, args: &str) -> Value {
+        serde_json::from_str(&self.succeed(&format!("--json {args}")).stdout).unwrap()
+    }
+
+    pub fn bytes(&self, name: &str) -> Vec<u8> {
+        std::fs::read(self.path(name)).unwrap()
+    }
+
+    pub fn read_json(&self, name: &str) -> Value {
+        serde_json::from_str(&file::read_text(&self.path(name)).unwrap()).unwrap()
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        std::fs::write(self.path(name), content).unwrap();
     }
 
     pub fn jobs(&self, name: &str) -> Vec<Job> {

@@ -23,6 +23,14 @@ pub struct StorageRecord {
     pub isobench: Option<Annex>,
 }
 
+impl StorageRecord {
+    /// Where a sweep's search for a protected footprint gives up.
+    pub fn smallest_to_protect(&self) -> Bytes {
+        const OF_SHARE: f64 = 0.8;
+        self.mem.share.scaled(OF_SHARE).min(self.base_hashd_knobs.footprint())
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StorageResult {
     /// MOF: mean size over mean usage.

@@ -1,16 +1,23 @@
 //! The search for the polyline that fits best. The order of the candidates settles ties, and so is
 //! part of the classic numbers.
 
-use isobench_results::tune::Point;
+use isobench_results::tune::{Point, height};
 
 use super::peak;
 use super::screen::Screen;
-use crate::tune::curve::{self, Curve};
+use crate::tune::curve::Curve;
 
 /// The least width of a piece, in percent of vrate.
 pub const MIN_PIECE: f64 = 10.0;
 /// Cuts closer than this count as one.
 const RESOLUTION: f64 = 0.25;
+/// The search takes time with the fourth power of the cuts. Beyond this many vrates or
+/// [`MAX_EXHAUSTIVE_SAMPLES`], as in a large merge, it tries only this many cuts, evenly spread.
+/// Every sample still counts.
+const MAX_CUTS: usize = 101;
+const MAX_EXHAUSTIVE_SAMPLES: usize = 250;
+/// A fit this close, as a share of the level, leaves only rounding to improve on.
+const NEGLIGIBLE_ERROR: f64 = 1e-9;
 /// Each segment must lower the error by this factor to be worth having.
 const SEGMENT_PENALTY: f64 = 1.025;
 
@@ -42,7 +49,14 @@ pub fn best(samples: &[Point], shape: Shape) -> Option<Curve> {
     }
     let best = vec![Point { x: start, y: level }, Point { x: end, y: level }];
     let (screen, score) = (Screen::new(samples), error(&best, samples));
-    let mut search = Search { samples, start, end, shape, screen, best, score };
+    let cuttable = (0..=samples.len()).collect();
+    let mut search = Search { samples, start, end, cuttable, shape, screen, best, score };
+    if samples.len() > MAX_EXHAUSTIVE_SAMPLES || count_vrates(samples) > MAX_CUTS {
+        if score <= NEGLIGIBLE_ERROR * level.abs() {
+            return Curve::new(search.best);
+        }
+        search.thin_cuts();
+    }
     if shape == Shape::Peak && samples.len() > 3 {
         peak::offer_all(&mut search);
     } else {
@@ -53,7 +67,7 @@ pub fn best(samples: &[Point], shape: Shape) -> Option<Curve> {
 
 /// √(Σ residual²) / n, or 0 without samples.
 pub fn error(vertices: &[Point], samples: &[Point]) -> f64 {
-    let squares = samples.iter().fold(0.0, |sum, p| sum + (p.y - curve::height(vertices, p.x)).powi(2));
+    let squares = samples.iter().fold(0.0, |sum, p| sum + (p.y - height(vertices, p.x)).powi(2));
     squares.sqrt() / samples.len().max(1) as f64
 }
 
@@ -112,6 +126,8 @@ pub struct Search<'a> {
     pub samples: &'a [Point],
     pub start: f64,
     pub end: f64,
+    /// The sample indices, from 0 to their count, at whose cuts a piece may end.
+    pub cuttable: Vec<usize>,
     shape: Shape,
     screen: Screen<'a>,
     best: Vec<Point>,
@@ -126,6 +142,16 @@ impl Search<'_> {
             Some(_) if index == 0 => self.start,
             Some(sample) => (self.samples[index - 1].x + sample.x) / 2.0,
         }
+    }
+
+    /// Keeps the first cut in each of [`MAX_CUTS`] equal stretches, and the end.
+    fn thin_cuts(&mut self) {
+        let stretch =
+            |index| ((self.cut(index) - self.start) / (self.end - self.start) * MAX_CUTS as f64) as usize;
+        let mut cuttable: Vec<usize> = (0..self.samples.len()).collect();
+        cuttable.dedup_by_key(|index| stretch(*index));
+        cuttable.push(self.samples.len());
+        self.cuttable = cuttable;
     }
 
     pub fn offer(&mut self, vertices: &[Point]) {
@@ -152,7 +178,7 @@ impl Search<'_> {
     fn cuts_after(&self, from: f64) -> Vec<usize> {
         let mut scan = Scan::default();
         let has_room = |cut: f64| cut - from >= MIN_PIECE && self.end - cut >= MIN_PIECE;
-        (1..self.samples.len()).filter(|&i| has_room(self.cut(i)) && scan.takes(self.cut(i))).collect()
+        self.cuttable.iter().copied().filter(|&i| has_room(self.cut(i)) && scan.takes(self.cut(i))).collect()
     }
 
     fn offer_ordinary(&mut self) {

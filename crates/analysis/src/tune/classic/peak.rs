@@ -5,9 +5,11 @@ use isobench_results::tune::Point;
 use super::fit::{Line, MIN_PIECE, Scan, Search, mean};
 
 pub fn offer_all(search: &mut Search<'_>) {
-    let corners: Vec<_> = (0..=search.samples.len()).map(|from| corners_after(search, from)).collect();
-    let last_corners: Vec<_> = (0..=search.samples.len()).map(|c| last_corners_after(search, c)).collect();
-    let levels = levels(search.samples);
+    let corners = for_each_cut(search, |from| corners_after(search, from));
+    let last_corners = for_each_cut(search, |c| last_corners_after(search, c));
+    let levels = for_each_cut(search, |from| {
+        for_each_cut(search, |to| search.samples.get(from..to).map_or(f64::NAN, mean))
+    });
     for &a in &corners[0] {
         for &b in &corners[a] {
             for &c in &corners[b] {
@@ -19,10 +21,15 @@ pub fn offer_all(search: &mut Search<'_>) {
     }
 }
 
-/// The mean of every stretch of samples, by its first index and then its length less one.
-fn levels(samples: &[Point]) -> Vec<Vec<f64>> {
-    let starting_at = |from: usize| (from..samples.len()).map(|last| mean(&samples[from..=last])).collect();
-    (0..samples.len()).map(starting_at).collect()
+/// A table by sample index, filled in only where a cut may be.
+fn for_each_cut<T: Clone + Default>(search: &Search<'_>, entry: impl Fn(usize) -> T) -> Vec<T> {
+    let mut table = vec![T::default(); search.samples.len() + 1];
+    search.cuttable.iter().for_each(|&index| table[index] = entry(index));
+    table
+}
+
+fn cuts_from<'a>(search: &'a Search<'_>, from: usize) -> impl Iterator<Item = usize> + 'a {
+    search.cuttable.iter().copied().filter(move |index| *index >= from)
 }
 
 fn leaves_room(search: &Search<'_>, from: usize, index: usize) -> bool {
@@ -31,9 +38,7 @@ fn leaves_room(search: &Search<'_>, from: usize, index: usize) -> bool {
 
 fn corners_after(search: &Search<'_>, from: usize) -> Vec<usize> {
     let mut scan = Scan::default();
-    (from..=search.samples.len())
-        .filter(|&i| leaves_room(search, from, i) && scan.takes(search.cut(i)))
-        .collect()
+    cuts_from(search, from).filter(|&i| leaves_room(search, from, i) && scan.takes(search.cut(i))).collect()
 }
 
 fn last_corners_after(search: &Search<'_>, c: usize) -> Vec<usize> {
@@ -43,7 +48,7 @@ fn last_corners_after(search: &Search<'_>, c: usize) -> Vec<usize> {
         leaves_room(search, c, d)
             && (d + 1 >= count || ((d == c || cut <= search.end - MIN_PIECE) && scan.takes(cut)))
     };
-    (c..=count).filter(usable).collect()
+    cuts_from(search, c).filter(usable).collect()
 }
 
 /// The heights of four corners, each at the cut of a sample index. Equal indices share a height.
@@ -60,11 +65,12 @@ impl Corners {
     }
 }
 
+/// `levels` holds the mean of the samples between any two cuts.
 fn offer(search: &mut Search<'_>, levels: &[Vec<f64>], indices @ [a, b, c, d]: [usize; 4]) {
     let mut corners = Corners { indices, heights: [None; 4] };
     for (from, to) in [(0, a), (d, search.samples.len()), (b, c)] {
         if from < to {
-            let level = levels[from][to - from - 1];
+            let level = levels[from][to];
             corners.set(from, level);
             corners.set(to, level);
         }

@@ -1,4 +1,6 @@
-//! The headline figures as one JSON document. Its keys are a promise: see `docs/json.md`.
+//! The figures as one JSON document. Its keys are a promise: see `docs/json.md`.
+
+mod details;
 
 use std::collections::BTreeMap;
 
@@ -8,19 +10,29 @@ use isobench_results::file::FileError;
 use isobench_results::iocost::{Model, Qos};
 use isobench_results::job::Job;
 use isobench_results::lab_disk::LabDisk;
-use isobench_results::records::{HashdRecord, HogResult, IocostParamsRecord, QosRecord, StorageResult};
+use isobench_results::records::{
+    HashdRecord, HogResult, IocostParamsRecord, MergeRecord, QosRecord, StorageResult, Verdict,
+};
 use isobench_results::spec::Kind;
 use isobench_results::tune::{RECOMMENDED, Solution, TuneResult};
 use isobench_results::units::{Bytes, Span};
 use serde::Serialize;
 
+use self::details::Details;
 use crate::qos::{self, Probe};
 use crate::source::Source;
-use crate::{protection, tune};
+use crate::view::{Detail, View};
+use crate::{hwdb, protection, tune};
 
+/// The headline figures of each job.
 pub fn json(jobs: &[&Job]) -> Result<String, FileError> {
-    let document = Document { jobs: jobs.iter().map(|job| Entry::of(job)).collect::<Result<_, _>>()? };
-    Ok(serde_json::to_string_pretty(&document).map_err(FileError::Encode)? + "\n")
+    json_of_views(&jobs.iter().map(|job| (*job, View::SUMMARY)).collect::<Vec<_>>())
+}
+
+/// The headline figures of each job, and whatever more its view shows.
+pub fn json_of_views(shown: &[(&Job, View)]) -> Result<String, FileError> {
+    let jobs = shown.iter().map(|(job, view)| Entry::of(job, *view)).collect::<Result<_, _>>()?;
+    Ok(serde_json::to_string_pretty(&Document { jobs }).map_err(FileError::Encode)? + "\n")
 }
 
 #[derive(Serialize)]
@@ -36,8 +48,32 @@ struct Entry {
     finished: bool,
     origin: Option<OriginFigures>,
     warnings: Vec<Warning>,
+    version: String,
+    system: Option<SystemFigures>,
     #[serde(flatten)]
     figures: Option<Figures>,
+    #[serde(flatten)]
+    extra: Option<Extra>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Extra {
+    Details(Details),
+    Hwdb(Option<hwdb::Entry>),
+}
+
+#[derive(Serialize)]
+struct SystemFigures {
+    kernel: String,
+    cpus: u32,
+    memory: Bytes,
+    swap: Bytes,
+    mem_profile: u32,
+    device: String,
+    drive: String,
+    firmware: String,
+    size: Bytes,
 }
 
 #[derive(Serialize)]
@@ -80,12 +116,17 @@ enum Figures {
     },
     IocostTune {
         solver: String,
+        base_model: Model,
+        points: usize,
         isol_pct: String,
         isol_thr: f64,
         recommended: Option<&'static str>,
         solutions: BTreeMap<String, SolutionFigures>,
         unsolved: BTreeMap<String, String>,
         remarks: Vec<String>,
+    },
+    MergeInfo {
+        sources: Vec<Verdict>,
     },
 }
 
@@ -138,11 +179,21 @@ struct SolutionFigures {
     amof_delta: f64,
     isol: f64,
     misses_threshold: bool,
+    rule: String,
+    io_latency: details::Latencies,
 }
 
 impl Entry {
-    fn of(job: &Job) -> Result<Self, FileError> {
-        let Source { origin, warnings } = Source::of(job)?;
+    fn of(job: &Job, view: View) -> Result<Self, FileError> {
+        let (Source { origin, warnings }, sysinfo) = (Source::of(job)?, job.sysinfo()?);
+        let extra = match view {
+            _ if !job.is_finished() => None,
+            View::Text(Detail::Summary) | View::HighLevel => None,
+            View::Text(detail) => Details::of(job, detail)?.map(Extra::Details),
+            View::Hwdb { by_firmware } => {
+                Some(Extra::Hwdb(hwdb::Entry::of(job, &job.result()?, by_firmware)?))
+            }
+        };
         Ok(Self {
             kind: job.spec.kind,
             id: job.spec.id.clone(),
@@ -154,13 +205,26 @@ impl Entry {
                 lab_disk: origin.lab_disk,
             }),
             warnings,
-            figures: if job.is_finished() { figures(job)? } else { None },
+            version: sysinfo.bench_version,
+            system: sysinfo.sysreqs_report.map(|report| SystemFigures {
+                kernel: report.kernel_version,
+                cpus: report.nr_cpus,
+                memory: report.total_memory,
+                swap: report.total_swap,
+                mem_profile: sysinfo.mem.profile,
+                device: report.scr_dev,
+                drive: report.scr_dev_model,
+                firmware: report.scr_dev_fwrev,
+                size: report.scr_dev_size,
+            }),
+            figures: job.is_finished().then(|| figures(job)).transpose()?,
+            extra,
         })
     }
 }
 
-fn figures(job: &Job) -> Result<Option<Figures>, FileError> {
-    Ok(Some(match job.spec.kind {
+fn figures(job: &Job) -> Result<Figures, FileError> {
+    Ok(match job.spec.kind {
         Kind::IocostParams => {
             let IocostParamsRecord { model, qos, .. } = job.record()?;
             Figures::IocostParams { model, qos }
@@ -183,8 +247,8 @@ fn figures(job: &Job) -> Result<Option<Figures>, FileError> {
         Kind::Protection => protection_figures(job)?,
         Kind::IocostQos => sweep_figures(job)?,
         Kind::IocostTune => tune_figures(job.result()?),
-        Kind::MergeInfo => return Ok(None),
-    }))
+        Kind::MergeInfo => Figures::MergeInfo { sources: job.record::<MergeRecord>()?.all_verdicts() },
+    })
 }
 
 fn hog_figures(hog: &HogResult) -> HogFigures {
@@ -249,9 +313,13 @@ fn tune_figures(result: TuneResult) -> Figures {
         amof_delta: solution.adjusted_mem_offload_delta,
         isol: solution.isol,
         misses_threshold: result.misses_threshold(solution),
+        rule: tune::describe(&solution.target),
+        io_latency: details::Latencies { read: solution.rlat.clone(), write: solution.wlat.clone() },
     };
     Figures::IocostTune {
         solver: tune::solver_name(&result),
+        base_model: result.base_model,
+        points: result.points(),
         recommended: result.recommended().map(|_| RECOMMENDED),
         solutions: result.solutions.iter().map(|(name, solution)| (name.clone(), row(solution))).collect(),
         isol_pct: result.isol_pct,

@@ -1,25 +1,21 @@
 //! `iocost-qos`: sizing and protection at each of several QoS settings.
 
-mod probes;
-
 use isobench_analysis::study;
 use isobench_results::annex::{Annex, WarningKind};
 use isobench_results::iocost::{IocostParams, Qos, QosOverride};
 use isobench_results::parse;
+use isobench_results::probes::{self, ProbeList};
 use isobench_results::profile::Profile;
 use isobench_results::records::{QosRecord, QosRun, StorageRecord};
 use isobench_results::spec::{JobSpec, Kind, PropGroup, PropReader, SpecError};
 use isobench_results::units::{Seconds, Span};
 
-use self::probes::ProbeList;
 use crate::error::BenchError;
 use crate::protection::{self, Criterion, Goal, Scenario, Subject, Tuning};
 use crate::session::Session;
 use crate::sizing;
 use crate::storage::{self, MAX_LOOPS, StorageProps};
 
-/// Protection is tried down towards this many shares of memory.
-const SMALLEST_FOOTPRINT: f64 = 0.8;
 /// Percentage points.
 const VRATE_TOLERANCE: f64 = 1.0;
 
@@ -222,7 +218,7 @@ fn probe(
     let params = stor.base_hashd_knobs;
     let config = sizing::service_config(session, &params, props.storage.service.log_bps);
     let subject = Subject { config, footprint: params.footprint(), model: base.model };
-    let size_min = stor.mem.share.scaled(SMALLEST_FOOTPRINT).min(subject.footprint);
+    let size_min = stor.smallest_to_protect();
     let scenarios = [props.scenario(|criterion| Tuning {
         size_min,
         size_max: subject.footprint,

@@ -1,19 +1,23 @@
 //! Reading a result file, and replacing it atomically.
 
+mod lock;
+mod text;
+
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use flate2::Compression;
-use flate2::read::MultiGzDecoder;
 use flate2::write::GzEncoder;
 
+pub use self::lock::WriteLock;
+pub use self::text::read_text;
+use self::text::{MAX_DEPTH, MAX_UNPACKED};
 use crate::job::Job;
-use crate::units::Bytes;
 
-const MAX_UNPACKED: Bytes = Bytes::mib(512);
-const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+/// The parser's messages quote the text that they reject, however long it is.
+const MAX_CAUSE_CHARS: usize = 300;
 
 #[derive(Debug, thiserror::Error)]
 pub enum FileError {
@@ -23,11 +27,17 @@ pub enum FileError {
     Write { path: PathBuf, cause: io::Error },
     #[error("{path} holds more than {MAX_UNPACKED} unpacked, which no result does; check the name")]
     TooLarge { path: PathBuf },
+    #[error("{path} is nested more than {MAX_DEPTH} levels deep, which no result is; check the name")]
+    TooDeep { path: PathBuf },
+    #[error("{path} is neither UTF-8 nor UTF-16 text, nor gzip of such text; check the name")]
+    NotText { path: PathBuf },
     #[error("{path} is not a result file ({cause}); name one written by isobench or resctl-bench")]
     NotResults { path: PathBuf, cause: String },
-    #[error(
-        "the {part} of job {job} is unusable ({cause}); it is damaged, or from resctl-bench 2.1, which cannot be read yet"
-    )]
+    #[error("{path} is cut short; copy it again, or restore it from a backup")]
+    Truncated { path: PathBuf },
+    #[error("another isobench command is writing {path}; wait for it to end, or name another file")]
+    Busy { path: PathBuf },
+    #[error("the {part} of job {job} is damaged ({cause}); restore the file from a copy")]
     BadJob { job: String, part: &'static str, cause: String },
     #[error("job {job} has format version {version}; upgrade isobench to read it")]
     NewerFormat { job: String, version: u32 },
@@ -41,7 +51,28 @@ pub fn load(path: &Path) -> Result<Vec<Job>, FileError> {
     if text.trim().is_empty() {
         return Err(not_results("it is empty".to_owned()));
     }
-    serde_json::from_str(&text).map_err(|error| not_results(error.to_string()))
+    if !text.trim_start().starts_with('[') {
+        return Err(not_results("it is not a JSON list of jobs".to_owned()));
+    }
+    serde_json::from_str(&text).map_err(|error| match error.is_eof() {
+        true => FileError::Truncated { path: path.to_owned() },
+        false => not_results(brief(&error)),
+    })
+}
+
+/// The parser's complaint, short enough to read.
+pub fn brief(error: &serde_json::Error) -> String {
+    let mut cause = error.to_string();
+    if let Some((end, _)) = cause.char_indices().nth(MAX_CAUSE_CHARS) {
+        cause.replace_range(end.., &format!("... at line {}", error.line()));
+    }
+    cause
+}
+
+/// Whether both exist and are one file, through whatever links.
+pub fn is_same(one: &Path, other: &Path) -> bool {
+    let identity = |path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
+    identity(one).is_some_and(|one| Some(one) == identity(other))
 }
 
 /// Compresses if the name ends in `.gz`.
@@ -50,49 +81,17 @@ pub fn save(path: &Path, jobs: &[Job]) -> Result<(), FileError> {
     text.push(b'\n');
     replace(path, |out| {
         if path.extension().is_some_and(|extension| extension == "gz") {
-            let mut gzip = GzEncoder::new(out, Compression::default());
-            gzip.write_all(&text)?;
-            gzip.finish().map(drop)
+            compress(out, &text)
         } else {
             out.write_all(&text)
         }
     })
 }
 
-/// The text of a file however it was saved: gzip under any name, UTF-8 or UTF-16, BOM or none.
-pub fn read_text(path: &Path) -> Result<String, FileError> {
-    let read = || {
-        let mut file = BufReader::new(File::open(path)?);
-        let packed = file.fill_buf()?.starts_with(&GZIP_MAGIC);
-        let source: Box<dyn Read> = if packed { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
-        let mut bytes = Vec::new();
-        source.take(MAX_UNPACKED.0 + 1).read_to_end(&mut bytes)?;
-        Ok(bytes)
-    };
-    let bytes = read().map_err(|cause| FileError::Read { path: path.to_owned(), cause })?;
-    if bytes.len() as u64 > MAX_UNPACKED.0 {
-        return Err(FileError::TooLarge { path: path.to_owned() });
-    }
-    let cause = "it is neither UTF-8 nor UTF-16 text".to_owned();
-    decode(bytes).ok_or_else(|| FileError::NotResults { path: path.to_owned(), cause })
-}
-
-fn decode(bytes: Vec<u8>) -> Option<String> {
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        let (units, rest) = bytes.as_chunks::<2>();
-        let text: Result<String, _> = char::decode_utf16(units.iter().copied().map(unit)).collect();
-        text.ok().filter(|_| rest.is_empty())
-    };
-    // JSON starts with an ASCII character, so a zero byte gives away UTF-16 with no BOM.
-    let mut text = match bytes[..] {
-        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => utf16(u16::from_le_bytes)?,
-        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => utf16(u16::from_be_bytes)?,
-        _ => String::from_utf8(bytes).ok()?,
-    };
-    if text.starts_with('\u{feff}') {
-        text.remove(0);
-    }
-    Some(text)
+pub fn compress(out: &mut dyn Write, bytes: &[u8]) -> io::Result<()> {
+    let mut gzip = GzEncoder::new(out, Compression::default());
+    gzip.write_all(bytes)?;
+    gzip.finish().map(drop)
 }
 
 /// Fails now if [`replace`] would fail for want of a folder or of permission.
@@ -108,6 +107,10 @@ pub fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>
         let old = fs::metadata(&target).ok();
         if old.as_ref().is_some_and(|old| !old.is_file()) {
             return Err(io::Error::other("it is not a regular file"));
+        }
+        // Renaming over a file needs no permission on it, so its owner's wish is checked here.
+        if old.is_some() {
+            File::options().write(true).open(&target)?;
         }
         let folder = folder_of(&target);
         let mode = fs::Permissions::from_mode(0o644);
@@ -136,7 +139,7 @@ fn folder_of(path: &Path) -> &Path {
 mod tests {
     use super::*;
 
-    const ONE_JOB: &str = r#"[{"spec": {"kind": "storage", "id": "é", "props": [{}]}, "period": [1, 2],
+    const ONE_JOB: &str = r#"[{"spec": {"kind": "storage", "id": "é", "by": "me", "props": [{}]}, "period": [1, 2],
         "sysinfo": {"odd": 1.50}, "record": null, "note": "mine"}]"#;
 
     #[test]
@@ -163,9 +166,11 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("r.json.gz");
         save(&path, &serde_json::from_str::<Vec<Job>>(ONE_JOB).unwrap()).unwrap();
-        assert!(fs::read(&path).unwrap().starts_with(&GZIP_MAGIC));
+        assert!(fs::read(&path).unwrap().starts_with(&text::GZIP_MAGIC));
         let text = read_text(&path).unwrap();
-        assert!(text.contains(r#"{"odd": 1.50}"#) && text.contains(r#""note": "mine""#), "{text}");
+        for kept in [r#"{"odd": 1.50}"#, r#""note": "mine""#, r#""by": "me""#] {
+            assert!(text.contains(kept), "{text}");
+        }
     }
 
     #[test]

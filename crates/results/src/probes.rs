@@ -1,10 +1,10 @@
 //! Which QoS settings an `iocost-qos` job probes.
 
-use isobench_results::iocost::{Model, QosOverride};
-use isobench_results::parse;
-use isobench_results::profile::SweepProfile;
-use isobench_results::spec::{PropGroup, PropReader, SpecError};
-use isobench_results::units::Micros;
+use crate::iocost::{Model, QosOverride};
+use crate::parse;
+use crate::profile::SweepProfile;
+use crate::spec::{PropGroup, PropReader, SpecError};
+use crate::units::Micros;
 
 /// The kernel's limits on vrate, in percent.
 const VRATE_RANGE: (f64, f64) = (1.0, 10_000.0);
@@ -18,7 +18,7 @@ enum Dither {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct ProbeList {
+pub struct ProbeList {
     explicit: Vec<QosOverride>,
     vrate_min: f64,
     vrate_max: f64,
@@ -83,7 +83,8 @@ fn to_hundredths(value: f64) -> f64 {
     (value * 100.0).round() / 100.0
 }
 
-fn read_override(group: &PropGroup) -> Result<QosOverride, SpecError> {
+/// From `rpct`, `rlat`, `wpct`, `wlat`, `min`, `max`, or `vrate` for the last two.
+pub fn read_override(group: &PropGroup) -> Result<QosOverride, SpecError> {
     let percentile = |text: &str| parse::number_within(0.0, 100.0)(text).map(to_hundredths);
     let latency = |text: &str| parse::count_within(0, u32::MAX)(text).map(|micros| Micros(micros.into()));
     let vrate = |text: &str| parse::number_within(VRATE_RANGE.0, VRATE_RANGE.1)(text).map(to_hundredths);
@@ -108,7 +109,7 @@ fn read_override(group: &PropGroup) -> Result<QosOverride, SpecError> {
 }
 
 /// The lowest vrate that leaves the machine enough IO to work.
-pub(super) fn vrate_floor(model: &Model, sweep: &SweepProfile) -> f64 {
+pub fn vrate_floor(model: &Model, sweep: &SweepProfile) -> f64 {
     let bandwidths = [model.rbps, model.wbps].map(|bps| sweep.min_bps.as_f64() / bps as f64);
     let rates = [model.rseqiops, model.rrandiops, model.wseqiops, model.wrandiops]
         .map(|iops| f64::from(sweep.min_iops) / iops as f64);
@@ -116,7 +117,7 @@ pub(super) fn vrate_floor(model: &Model, sweep: &SweepProfile) -> f64 {
 }
 
 /// `None` if the probe is to be skipped.
-pub(super) fn above_floor(change: QosOverride, floor: f64) -> Option<QosOverride> {
+pub fn above_floor(change: QosOverride, floor: f64) -> Option<QosOverride> {
     match (change.min, change.max) {
         (_, Some(max)) if max < floor => None,
         (Some(min), Some(_)) => Some(QosOverride { min: Some(min.max(floor)), ..change }),
@@ -126,8 +127,8 @@ pub(super) fn above_floor(change: QosOverride, floor: f64) -> Option<QosOverride
 
 #[cfg(test)]
 mod tests {
-    use isobench_results::profile::Profile;
-    use isobench_results::spec::JobSpec;
+    use crate::profile::Profile;
+    use crate::spec::JobSpec;
 
     use super::*;
 

@@ -1,12 +1,18 @@
-//! The summary of `iocost-qos`: the settings of each probe, then three tables.
+//! The text of `iocost-qos`: the settings of each probe, then three tables.
+
+mod probe;
 
 use isobench_results::dist::Direction;
 use isobench_results::file::FileError;
-use isobench_results::iocost::Qos;
+use isobench_results::iocost::{Qos, QosOverride};
 use isobench_results::job::Job;
+use isobench_results::probes::ProbeList;
 use isobench_results::records::{HogResult, HogTuneRecord, QosRecord, QosResult, QosRun, QosRunResult};
 
-use crate::text::{LATENCY_COLUMNS, Page, latency_spread, put};
+use crate::latency::{self, SUMMARY_COLUMNS};
+use crate::source::Source;
+use crate::text::{Page, put};
+use crate::view::Detail;
 use crate::{params, protection};
 
 #[derive(Clone, Copy)]
@@ -40,15 +46,17 @@ pub fn isol_pct(probes: &[Option<Probe<'_>>]) -> String {
     first.map_or_else(HogTuneRecord::default_isol_pct, |tuning| tuning.record.isol_pct.clone())
 }
 
-pub fn write(page: &mut Page, job: &Job) -> Result<(), FileError> {
+pub fn write(page: &mut Page, job: &Job, detail: Detail) -> Result<(), FileError> {
     let (record, result): (QosRecord, QosResult) = (job.record()?, job.result()?);
     let probes = Probe::all(&record, &result);
     if let Some(first) = probes.iter().flatten().next() {
         params::write_sizing(page, job, &first.run.stor.base_hashd_knobs, "storage-log-bps")?;
     }
-    write_rows(page, &probes, " QoS: skipped", |probe| {
-        format!(" QoS: {}", settings(probe.run, record.mem_profile))
-    });
+    if detail != Detail::Summary {
+        probe::write_all(page, &probes, &Source::of(job)?.profile().protection, detail);
+        page.chapter("Summary");
+    }
+    write_settings(page, job, &record);
 
     let isol_pct = isol_pct(&probes);
     put!(
@@ -59,13 +67,13 @@ pub fn write(page: &mut Page, job: &Job) -> Result<(), FileError> {
     write_rows(page, &probes, "  SKIP", |probe| figures(probe, &isol_pct));
 
     for (title, direction) in [("RLAT", Direction::Read), ("WLAT", Direction::Write)] {
-        put!(page, "{title} {}", LATENCY_COLUMNS.map(|(label, _)| format!("{label:>17}")).join("  "));
+        put!(page, "{title} {}", SUMMARY_COLUMNS.map(|(label, _)| format!("{label:>17}")).join("  "));
         write_rows(page, &probes, "  Skipped", |probe| {
             let cell = |(_, percentile)| {
-                let [mean, stdev, max] = latency_spread(probe.result.iolat.get(direction), percentile);
+                let [mean, stdev, max] = latency::spread(probe.result.iolat.get(direction), percentile);
                 format!(" {mean:>5}:{stdev:>5}/{max:>5}")
             };
-            LATENCY_COLUMNS.map(cell).join(" ")
+            SUMMARY_COLUMNS.map(cell).join(" ")
         });
     }
     Ok(())
@@ -83,18 +91,35 @@ fn write_rows(
     page.gap();
 }
 
+/// No record holds the settings of a probe that was skipped, but the job's properties tell them.
+fn write_settings(page: &mut Page, job: &Job, record: &QosRecord) {
+    let list = ProbeList::read(&mut job.spec.first_group(), job.spec.later_groups()).ok();
+    let planned =
+        list.map(|list| list.overrides(record.dither_dist)).filter(|list| list.len() == record.runs.len());
+    for (index, run) in record.runs.iter().enumerate() {
+        let planned = planned.as_ref().map(|list| (list[index].apply(record.base_qos), list[index]));
+        let text = match run.as_ref().map(|run| (run.qos, run.ovr)).or(planned) {
+            Some((None, ovr)) => format!("{} mem_profile={}", settings(None, ovr), record.mem_profile),
+            Some((qos, ovr)) => settings(qos, ovr),
+            None => "skipped".to_owned(),
+        };
+        put!(page, "[{index:02}] QoS: {text}");
+    }
+    page.gap();
+}
+
 /// Brackets mark what the probe overrode.
-fn settings(run: &QosRun, mem_profile: u32) -> String {
-    let Some(Qos { rpct, rlat, wpct, wlat, min, max }) = run.qos else {
-        return format!("iocost=off mem_profile={mem_profile}");
+fn settings(qos: Option<Qos>, ovr: QosOverride) -> String {
+    let Some(Qos { rpct, rlat, wpct, wlat, min, max }) = qos else {
+        return "iocost=off".to_owned();
     };
     let fields = [
-        (format!("rpct={rpct:.2}"), run.ovr.rpct.is_some()),
-        (format!("rlat={}", rlat.0), run.ovr.rlat.is_some()),
-        (format!("wpct={wpct:.2}"), run.ovr.wpct.is_some()),
-        (format!("wlat={}", wlat.0), run.ovr.wlat.is_some()),
-        (format!("min={min:.2}"), run.ovr.min.is_some()),
-        (format!("max={max:.2}"), run.ovr.max.is_some()),
+        (format!("rpct={rpct:.2}"), ovr.rpct.is_some()),
+        (format!("rlat={}", rlat.0), ovr.rlat.is_some()),
+        (format!("wpct={wpct:.2}"), ovr.wpct.is_some()),
+        (format!("wlat={}", wlat.0), ovr.wlat.is_some()),
+        (format!("min={min:.2}"), ovr.min.is_some()),
+        (format!("max={max:.2}"), ovr.max.is_some()),
     ];
     fields.map(|(field, overridden)| if overridden { format!("[{field}]") } else { field }).join(" ")
 }

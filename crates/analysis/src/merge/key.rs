@@ -1,0 +1,108 @@
+//! What runs must have in common to be pooled.
+
+use isobench_results::annex::Provenance;
+use isobench_results::profile::Profile;
+use isobench_results::records::MergeId;
+use isobench_results::spec::{Kind, PropGroup};
+
+use super::MergeOptions;
+use super::run::Run;
+
+/// A field is `None` where the options say to ignore it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Key {
+    pub id: Option<String>,
+    /// resctl-bench's versions, or our method's.
+    method: Option<String>,
+    mem_profile: u32,
+    model: String,
+    firmware: Option<String>,
+    sweep: String,
+    criterion: String,
+    origin: String,
+    profile_values: String,
+}
+
+impl Key {
+    pub fn of(run: &Run, options: MergeOptions) -> Self {
+        let origin = run.annex.as_ref().map(|annex| &annex.origin);
+        let method = match origin {
+            Some(origin) => format!("isobench method {}", origin.method_version),
+            None => {
+                let mut versions = versions(run).to_vec();
+                versions.dedup();
+                format!("resctl-bench {}", versions.join("/"))
+            }
+        };
+        // resctl-bench measures hardware by what is our standard profile. Memory has a field of its own.
+        let standard = Profile::new(false, false);
+        let profile = origin.map_or(&standard, |origin| &origin.profile);
+        let memory = if profile.name == standard.name { standard.memory } else { profile.memory };
+        Self {
+            id: run.source.id.clone().filter(|_| options.by_id),
+            method: (!options.ignore_versions).then_some(method),
+            mem_profile: run.result.mem_profile,
+            model: run.system.scr_dev_model.trim().to_owned(),
+            firmware: (!options.pool_firmware).then(|| run.firmware().to_owned()),
+            sweep: classifier(&run.record.qos_props),
+            criterion: format!("isol-{} >= {}", run.result.isol_pct, run.result.isol_thr),
+            origin: origin.map_or_else(
+                || format!("{}, profile {}", Provenance::Hardware.name(), standard.name),
+                ToString::to_string,
+            ),
+            profile_values: format!("{:?}", Profile { memory, ..profile.clone() }),
+        }
+    }
+
+    /// In resctl-bench's terms. `run` is one of the group.
+    pub fn merge_id(&self, run: Option<&Run>) -> MergeId {
+        MergeId {
+            kind: Kind::IocostTune,
+            id: self.id.clone(),
+            versions: run.filter(|_| self.method.is_some()).map(versions),
+            mem_profile: self.mem_profile,
+            storage_model: Some(self.model.clone()),
+            storage_fwver: self.firmware.clone(),
+            classifier: Some(self.sweep.clone()),
+        }
+    }
+
+    /// How this differs from `other`, in words.
+    pub fn differences(&self, other: &Self) -> String {
+        let fields = |key: &Self| {
+            [
+                ("version", key.method.clone().unwrap_or_default(), "; --ignore-versions pools them"),
+                ("memory profile", key.mem_profile.to_string(), ""),
+                ("model", key.model.clone(), ""),
+                ("firmware", key.firmware.clone().unwrap_or_default(), "; --pool-firmware pools them"),
+                ("sweep", key.sweep.clone(), ""),
+                ("isolation criterion", key.criterion.clone(), "; these are never pooled"),
+                ("origin", key.origin.clone(), ""),
+            ]
+        };
+        let differences: Vec<String> = (fields(self).into_iter().zip(fields(other)))
+            .filter(|(own, theirs)| own != theirs)
+            .map(|((name, own, advice), (_, theirs, _))| format!("{name} ({own:?}, not {theirs:?}{advice})"))
+            .collect();
+        if differences.is_empty() { "profile values".to_owned() } else { differences.join(", ") }
+    }
+}
+
+fn versions(run: &Run) -> [String; 3] {
+    [&run.sysinfo.bench_version, &run.system.agent_version, &run.system.hashd_version].map(|version| {
+        let mut parts = version.split([' ', '.', '-']).map(|part| part.parse::<u32>().unwrap_or(0));
+        format!("{}.{}", parts.next().unwrap_or(0), parts.next().unwrap_or(0))
+    })
+}
+
+/// The sweep's properties, but for how many points it took.
+fn classifier(groups: &[PropGroup]) -> String {
+    let item = |(key, value): (&String, &String)| match value.is_empty() {
+        true => key.clone(),
+        false => format!("{key}={value}"),
+    };
+    let group = |group: &PropGroup| {
+        group.iter().filter(|(key, _)| *key != "vrate-intvs").map(item).collect::<Vec<_>>().join(",")
+    };
+    groups.iter().map(group).collect::<Vec<_>>().join(":")
+}

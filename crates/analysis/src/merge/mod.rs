@@ -1,0 +1,122 @@
+//! Pools the `iocost-tune` jobs of several runs of one drive. The order of the sources never
+//! matters, and each gets a verdict.
+
+mod combine;
+mod group;
+mod key;
+mod models;
+mod run;
+
+use std::collections::BTreeMap;
+
+use isobench_results::annex::BENCH_VERSION;
+use isobench_results::file::FileError;
+use isobench_results::job::Job;
+use isobench_results::records::{Fate, MergeRecord, MergeSource, Verdict};
+use isobench_results::spec::{JobSpec, Kind};
+use isobench_results::sysinfo::Sysinfo;
+use isobench_results::units::Span;
+
+use self::group::Group;
+use self::key::Key;
+use self::run::Run;
+use crate::tune::SolveError;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct MergeOptions {
+    /// Keep jobs with different ids apart.
+    pub by_id: bool,
+    pub ignore_versions: bool,
+    pub ignore_sysreqs: bool,
+    pub pool_firmware: bool,
+    /// Merge every group, rather than the largest.
+    pub multiple: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum MergeError {
+    #[error("no source can be merged:{}", list(.0))]
+    NothingLeft(Vec<Verdict>),
+    #[error(transparent)]
+    Solve(#[from] SolveError),
+    #[error(transparent)]
+    File(#[from] FileError),
+}
+
+fn list(verdicts: &[Verdict]) -> String {
+    verdicts.iter().map(|verdict| format!("\n  {}: {}", verdict.file, verdict.reason)).collect()
+}
+
+/// Takes files one at a time, and keeps only the little that it needs of each.
+#[derive(Default)]
+pub struct Merger {
+    options: MergeOptions,
+    runs: Vec<Run>,
+    verdicts: Vec<Verdict>,
+}
+
+impl Merger {
+    pub fn new(options: MergeOptions) -> Self {
+        Self { options, ..Self::default() }
+    }
+
+    pub fn add(&mut self, file: &str, jobs: &[Job]) {
+        let source = |id| MergeSource { file: file.to_owned(), kind: Kind::IocostTune, id };
+        let tuned: Vec<&Job> =
+            jobs.iter().filter(|job| job.spec.kind == Kind::IocostTune && job.is_finished()).collect();
+        if tuned.is_empty() {
+            let reason = "it has no finished iocost-tune job; `run iocost-tune` adds one";
+            self.verdicts.push(Verdict::new(&source(None), Fate::Rejected, reason));
+        }
+        for job in tuned {
+            let source = source(job.spec.id.clone());
+            match Run::read(source.clone(), job) {
+                Ok(run) => self.runs.push(run),
+                Err(reason) => self.verdicts.push(Verdict::new(&source, Fate::Rejected, reason.to_string())),
+            }
+        }
+    }
+
+    /// A `merge-info` job, then one solved `iocost-tune` job for each group that was kept.
+    pub fn finish(self) -> Result<Vec<Job>, MergeError> {
+        let Self { options, runs, mut verdicts } = self;
+        let mut by_key: BTreeMap<Key, Vec<Run>> = BTreeMap::new();
+        for run in runs {
+            by_key.entry(Key::of(&run, options)).or_default().push(run);
+        }
+        let groups: Vec<Group> =
+            by_key.into_iter().map(|(key, runs)| Group::screen(key, runs, options)).collect();
+        verdicts.extend(groups.iter().flat_map(|group| group.left_out.iter().cloned()));
+
+        let (mut jobs, mut merges) = (Vec::new(), Vec::new());
+        for (winner, losers) in contests(&groups, options) {
+            let Some((job, kept)) = combine::combine(winner)? else { continue };
+            verdicts.extend(kept.into_iter().map(|kept| Verdict { group: Some(jobs.len()), ..kept }));
+            verdicts.extend(losers.iter().flat_map(|loser| loser.lost_to(winner)));
+            merges.push(winner.entry(&losers));
+            jobs.push(job);
+        }
+        verdicts.sort_by_key(|v| (v.fate, v.group, v.file.clone(), v.id.clone(), v.reason.clone()));
+        // The time of the latest run rather than the clock's, so that the same input gives the same bytes.
+        let Some(end) = jobs.iter().map(|job| job.period.1).max() else {
+            return Err(MergeError::NothingLeft(verdicts));
+        };
+        let sysinfo = Sysinfo { bench_version: BENCH_VERSION.to_owned(), ..Sysinfo::default() };
+        let record = MergeRecord { merges, verdicts };
+        let mut info = Job::new(JobSpec::new(Kind::MergeInfo), Span(end, end), &sysinfo, &record)?;
+        info.set_result(&true)?;
+        jobs.insert(0, info);
+        Ok(jobs)
+    }
+}
+
+/// Each group to merge, with those that lose to it.
+fn contests(groups: &[Group], options: MergeOptions) -> Vec<(&Group, Vec<&Group>)> {
+    groups
+        .chunk_by(|a, b| !options.multiple && a.key.id == b.key.id)
+        .filter_map(|rivals| {
+            let winner = rivals.iter().max_by_key(|group| group.strength())?;
+            Some((winner, rivals.iter().filter(|group| group.key != winner.key).collect()))
+        })
+        .collect()
+}

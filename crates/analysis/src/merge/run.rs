@@ -1,0 +1,97 @@
+//! One source of a merge, and how to know the same measurement again.
+
+use std::collections::BTreeSet;
+
+use isobench_results::annex::AnnexHead;
+use isobench_results::file::FileError;
+use isobench_results::job::Job;
+use isobench_results::records::{MergeSource, TuneRecord};
+use isobench_results::sysinfo::{Sysinfo, SystemReport};
+use isobench_results::tune::{Series, TuneResult};
+use isobench_results::units::Span;
+use sha1::{Digest, Sha1};
+
+use crate::tune::{self, SeriesName, SolveError, TuneRequest};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Unusable {
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error(transparent)]
+    Samples(#[from] SolveError),
+    #[error("it does not name its drive")]
+    NoDrive,
+    #[error("its sweep has no points")]
+    NoPoints,
+    #[error("a value of its base model is 0")]
+    EmptyModel,
+}
+
+/// A sample, by the place of its series among the default ones. The coordinates are rounded, since
+/// resctl-bench may change a number's last digit when it rewrites a file.
+type SampleKey = (usize, u32, u32);
+
+pub struct Run {
+    pub source: MergeSource,
+    pub period: Span,
+    pub sysinfo: Sysinfo,
+    pub system: SystemReport,
+    pub annex: Option<AnnexHead>,
+    pub record: TuneRecord,
+    pub result: TuneResult,
+    /// Its own, or those of the runs that isobench merged into it.
+    pub digests: BTreeSet<String>,
+    samples: BTreeSet<SampleKey>,
+}
+
+impl Run {
+    pub fn read(source: MergeSource, job: &Job) -> Result<Self, Unusable> {
+        let (sysinfo, annex, record) = (job.sysinfo()?, job.annex()?, job.record()?);
+        let system = sysinfo.sysreqs_report.clone().ok_or(Unusable::NoDrive)?;
+        let result: TuneResult = job.result()?;
+        if result.points() == 0 {
+            return Err(Unusable::NoPoints);
+        }
+        if result.base_model.values().contains(&0) {
+            return Err(Unusable::EmptyModel);
+        }
+        tune::check_samples(&TuneRequest::default(), &result)?;
+        let samples = sample_keys(&result);
+        let digests = match &result.pool {
+            Some(pool) if !pool.runs.is_empty() => pool.runs.iter().cloned().collect(),
+            _ => [digest(&result, &samples)].into(),
+        };
+        Ok(Self { source, period: job.period, sysinfo, system, annex, record, result, digests, samples })
+    }
+
+    /// Some drives pad it with spaces.
+    pub fn firmware(&self) -> &str {
+        self.system.scr_dev_fwrev.trim()
+    }
+
+    /// Whether `other` would count one of this source's runs again. resctl-bench's merges name no
+    /// runs, but they hold their samples unchanged.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        !self.digests.is_disjoint(&other.digests)
+            || (self.result.points() > other.result.points() && self.samples.is_superset(&other.samples))
+    }
+}
+
+fn sample_keys(result: &TuneResult) -> BTreeSet<SampleKey> {
+    let rounded = |value: f64| (value as f32).to_bits();
+    let keys = |(place, name): (usize, SeriesName)| {
+        let samples = result.data.get(&name.to_string()).map(Series::samples).unwrap_or_default();
+        samples.into_iter().map(move |point| (place, rounded(point.x), rounded(point.y)))
+    };
+    SeriesName::defaults().enumerate().flat_map(keys).collect()
+}
+
+/// Stored in merged results, so what goes into it must not change.
+fn digest(result: &TuneResult, samples: &BTreeSet<SampleKey>) -> String {
+    let numbers = samples.iter().flat_map(|&(place, x, y)| [place as u64, x.into(), y.into()]);
+    let mut hash = Sha1::new();
+    for number in result.base_model.values().into_iter().chain(numbers) {
+        hash.update(number.to_le_bytes());
+    }
+    hash.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+}

@@ -1,0 +1,186 @@
+//! The flags that resctl-bench takes before its subcommand.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use isobench_bench::Overrides;
+use isobench_results::iocost::QosOverride;
+use isobench_results::parse::{self, BadValue};
+use isobench_results::probes;
+use isobench_results::spec::{self, SpecError};
+use isobench_results::units::{Bytes, Seconds};
+
+const MEASURING: &str = "Measuring (before the command)";
+const WITHOUT_EFFECT: &str = "Accepted from resctl-bench scripts, without effect";
+
+#[derive(Debug, Args)]
+pub struct Inherited {
+    /// Where committed parameters are kept [default: ~/.local/state/isobench/lab]
+    #[arg(short, long, help_heading = MEASURING, value_name = "DIR")]
+    pub dir: Option<PathBuf>,
+
+    /// The host's disk, such as nvme0n1 [default: detected]
+    #[arg(short = 'D', long, help_heading = MEASURING, value_name = "DEVICE")]
+    pub dev: Option<String>,
+
+    /// The memory in GiB to size a host's workloads for, a power of two, or off [default: 16]
+    #[arg(short = 'M', long, help_heading = MEASURING, value_name = "GIB", value_parser = mem_profile)]
+    pub mem_profile: Option<MemProfile>,
+
+    /// The memory available to workloads [default: estimated]
+    #[arg(short, long, help_heading = MEASURING, value_name = "SIZE", value_parser = parse::size)]
+    pub mem_avail: Option<Bytes>,
+
+    /// The part of the service's memory that is left unprotected [default: 25%]
+    #[arg(long, help_heading = MEASURING, value_name = "FRACTION", value_parser = margin)]
+    pub mem_margin: Option<f64>,
+
+    /// The service's footprint in protection jobs, instead of the one found
+    #[arg(long, help_heading = MEASURING, value_name = "SIZE", value_parser = footprint)]
+    pub hashd_size: Option<Bytes>,
+
+    /// The service's CPU load in protection jobs [default: keep]
+    #[arg(long, help_heading = MEASURING, value_enum, value_name = "LOAD")]
+    pub hashd_cpu_load: Option<CpuLoad>,
+
+    /// Use the host's live iocost model and QoS instead of measuring them
+    #[arg(long, help_heading = MEASURING)]
+    pub iocost_from_sys: bool,
+
+    /// Changes to the base QoS: rpct, rlat, wpct, wlat, min, max or vrate
+    #[arg(long, help_heading = MEASURING, value_name = "KEY=VALUE,...", value_parser = qos_changes)]
+    pub iocost_qos: Option<QosChanges>,
+
+    /// vm.swappiness while measuring, 0 to 200 [default: as found]
+    #[arg(long, help_heading = MEASURING, value_name = "N", value_parser = swappiness)]
+    pub swappiness: Option<u32>,
+
+    /// The same as --quick
+    #[arg(long, help_heading = MEASURING)]
+    pub test: bool,
+
+    /// No benchmark builds a kernel
+    #[arg(short, long, help_heading = WITHOUT_EFFECT, value_name = "TARBALL")]
+    pub linux: Option<String>,
+
+    /// Samples are kept in the result file
+    #[arg(short = 'R', long, help_heading = WITHOUT_EFFECT, value_name = "SECONDS", value_parser = parse::duration)]
+    pub rep_retention: Option<Seconds>,
+
+    /// Samples are kept in the result file
+    #[arg(long, help_heading = WITHOUT_EFFECT)]
+    pub keep_reports: bool,
+
+    /// Samples are kept in the result file
+    #[arg(long, help_heading = WITHOUT_EFFECT)]
+    pub clear_reports: bool,
+
+    /// Workloads are not systemd units
+    #[arg(long, help_heading = WITHOUT_EFFECT, value_name = "DURATION", value_parser = parse::duration)]
+    pub systemd_timeout: Option<Seconds>,
+
+    /// The kernel's version decides
+    #[arg(long, help_heading = WITHOUT_EFFECT)]
+    pub force_shadow_inode_prot_test: bool,
+
+    /// The kernel's version decides
+    #[arg(long, help_heading = WITHOUT_EFFECT)]
+    pub skip_shadow_inode_prot_test: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MemProfile {
+    Off,
+    Gib(u32),
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum CpuLoad {
+    Keep,
+    Fake,
+    Real,
+}
+
+#[derive(Clone, Debug)]
+pub struct QosChanges {
+    pub changes: QosOverride,
+    /// Passed over, as resctl-bench does.
+    unknown_keys: Vec<String>,
+}
+
+impl Inherited {
+    pub fn overrides(&self) -> Overrides {
+        Overrides {
+            footprint: self.hashd_size,
+            fake_cpu_load: match self.hashd_cpu_load {
+                None | Some(CpuLoad::Keep) => None,
+                Some(CpuLoad::Fake) => Some(true),
+                Some(CpuLoad::Real) => Some(false),
+            },
+            qos: self.iocost_qos.as_ref().map(|qos| qos.changes).unwrap_or_default(),
+            swappiness: self.swappiness,
+        }
+    }
+
+    /// A line for each flag that was given and means nothing here.
+    pub fn notices(&self, lab: bool) -> Vec<String> {
+        let no_reports = "a result file holds its own samples, and there are no report files";
+        let no_inode_test = "the kernel's version decides whether it protects shadow inodes";
+        let flags = [
+            (self.linux.is_some(), "--linux", "no benchmark builds a kernel"),
+            (self.rep_retention.is_some(), "--rep-retention", no_reports),
+            (self.keep_reports, "--keep-reports", no_reports),
+            (self.clear_reports, "--clear-reports", no_reports),
+            (self.systemd_timeout.is_some(), "--systemd-timeout", "workloads are not systemd units"),
+            (self.force_shadow_inode_prot_test, "--force-shadow-inode-prot-test", no_inode_test),
+            (self.skip_shadow_inode_prot_test, "--skip-shadow-inode-prot-test", no_inode_test),
+            (lab && self.dev.is_some(), "--dev", "the lab has a disk of its own"),
+            (lab && self.mem_profile.is_some(), "--mem-profile", "the lab has memory sizes of its own"),
+            (lab && self.iocost_from_sys, "--iocost-from-sys", "the lab boots with iocost off"),
+        ];
+        let given = flags.into_iter().filter(|(is_given, ..)| *is_given);
+        let unknown_keys = self.iocost_qos.iter().flat_map(|qos| &qos.unknown_keys);
+        (given.map(|(_, flag, why)| format!("{flag} has no effect: {why}")))
+            .chain(
+                unknown_keys
+                    .map(|key| format!("{key:?} in --iocost-qos has no effect: a QoS has no such key")),
+            )
+            .collect()
+    }
+}
+
+pub fn mem_profile(text: &str) -> Result<MemProfile, BadValue> {
+    match text.parse::<u32>() {
+        _ if text == "off" => Ok(MemProfile::Off),
+        Ok(gib) if gib.is_power_of_two() => Ok(MemProfile::Gib(gib)),
+        _ => Err(BadValue::new(text, "a power of two, or off")),
+    }
+}
+
+pub fn margin(text: &str) -> Result<f64, BadValue> {
+    let margin = parse::fraction(text).ok().filter(|margin| *margin < 1.0);
+    margin.ok_or_else(|| BadValue::new(text, "a fraction under 1, such as 0.25 or 25%"))
+}
+
+pub fn footprint(text: &str) -> Result<Bytes, BadValue> {
+    Some(parse::size(text)?)
+        .filter(|size| *size >= Bytes::mib(1))
+        .ok_or_else(|| BadValue::new(text, "1M or more"))
+}
+
+pub fn swappiness(text: &str) -> Result<u32, BadValue> {
+    parse::count_within(0, 200)(text)
+}
+
+pub fn qos_changes(text: &str) -> Result<QosChanges, SpecError> {
+    let (mut group, mut unknown_keys) = (spec::parse_group(text), Vec::new());
+    loop {
+        match probes::read_override(&group) {
+            Err(SpecError::UnknownProperty { key, .. }) => {
+                group.remove(&key);
+                unknown_keys.push(key);
+            }
+            outcome => return outcome.map(|changes| QosChanges { changes, unknown_keys }),
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! The jobs of a command: typed out, or taken from job files.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{ArgMatches, Args};
+use isobench_results::spec::JobSpec;
+
+use super::ArgsFile;
+
+#[derive(Debug, Default, Args)]
+pub struct JobArgs {
+    /// KIND[:KEY[=VALUE],...]...
+    #[arg(value_name = "JOB")]
+    pub specs: Vec<JobSpec>,
+
+    /// Take jobs from an argument file's job_specs, at this place in the list
+    #[arg(short = 'f', long = "file", value_name = "FILE")]
+    files: Vec<PathBuf>,
+}
+
+pub fn in_order(matches: &ArgMatches) -> Result<Vec<JobSpec>> {
+    let places = |id| matches.indices_of(id).into_iter().flatten();
+    let typed = matches.get_many::<JobSpec>("specs").into_iter().flatten().cloned();
+    let mut placed: Vec<(usize, JobSpec)> = places("specs").zip(typed).collect();
+    for (place, path) in places("files").zip(matches.get_many::<PathBuf>("files").into_iter().flatten()) {
+        placed.extend(ArgsFile::jobs_of(path)?.into_iter().map(|spec| (place, spec)));
+    }
+    placed.sort_by_key(|(place, _)| *place);
+    Ok(placed.into_iter().map(|(_, spec)| spec).collect())
+}

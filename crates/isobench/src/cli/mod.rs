@@ -1,0 +1,256 @@
+//! The command line's one definition, from which help, completions and man pages come.
+
+mod args_file;
+mod inherited;
+mod jobs;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
+use isobench_lab::Accel;
+use isobench_results::lab_disk::LabDisk;
+use isobench_results::spec::JobSpec;
+
+pub use self::args_file::ArgsFile;
+pub use self::inherited::{Inherited, MemProfile};
+pub use self::jobs::JobArgs;
+
+const LAB: &str = "Lab";
+
+const JOB_HELP: &str = "\
+A job is KIND[:GROUP]..., where a group is KEY[=VALUE],... and the first group is job-wide.
+
+  iocost-params   the disk's cost model and a first QoS
+  hashd-params    a request rate and footprint that fill the machine
+  storage         how much memory the disk can stand in for (MOF)
+  protection      how the service fares beside a memory hog
+  iocost-qos      storage and protection at each of several vrates
+  iocost-tune     solutions from an iocost-qos sweep
+
+Missing prerequisites are added, finished jobs are reused, and the same command resumes a sweep.
+`isobench doc KIND` lists the properties of each.
+
+Examples:
+  isobench --lab -r disk.json run iocost-params
+  isobench --lab -r disk.json run iocost-qos::vrate=80:vrate=40
+  isobench --lab -r disk.json run protection::scenario=mem-hog,load=0.8";
+
+const FORMAT_HELP: &str = "\
+These properties choose another rendering:
+
+  iocost-qos:sub-full      each probe's storage and protection in full too
+  iocost-tune:high-level   the solutions in a few lines
+  iocost-tune:hwdb         a udev hwdb entry for the drive
+  iocost-tune:hwdb-fwrev   the same, for this firmware only";
+
+const SOLVE_HELP: &str = "\
+Examples:
+  isobench -r disk.json solve iocost-tune
+  isobench -r disk.json solve iocost-tune:scale-max=80%:isolation:name=mine,vrate=50-90,rpct=95
+
+`isobench doc solver` lists the rules.";
+
+/// Finds the iocost parameters that best protect a latency-sensitive service from a noisy neighbour.
+#[derive(Debug, Parser)]
+#[command(
+    name = "isobench",
+    version,
+    arg_required_else_help = true,
+    after_help = "Start with: isobench demo --lab"
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+
+    /// The result file; compressed if its name ends in .gz
+    #[arg(short, long, global = true, value_name = "FILE")]
+    pub result: Option<PathBuf>,
+
+    /// Print one JSON document instead of text
+    #[arg(long, global = true)]
+    pub json: bool,
+
+    /// How solutions are worked out; classic gives resctl-bench's numbers
+    #[arg(long, global = true, value_enum, default_value_t = Solver::Classic)]
+    pub solver: Solver,
+
+    /// Shorter windows, fewer vrates and loops
+    #[arg(long, global = true)]
+    pub quick: bool,
+
+    /// Log each step and trial; twice, each second too
+    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
+    pub verbose: u8,
+
+    /// Also append the log to this file
+    #[arg(long, value_name = "FILE")]
+    pub logfile: Option<PathBuf>,
+
+    /// A JSON file of options and jobs; loaded, then updated from the command line
+    #[arg(short, long, value_name = "FILE")]
+    pub args: Option<PathBuf>,
+
+    /// Measure despite missed requirements; let merge replace a file that it did not write
+    #[arg(long, global = true)]
+    pub force: bool,
+
+    /// Measure an emulated disk in a QEMU guest
+    #[arg(long, global = true, help_heading = LAB)]
+    pub lab: bool,
+
+    /// The emulated disk's limits [default: iops=600,bps=10M]
+    #[arg(long, global = true, help_heading = LAB, value_name = "iops=N,bps=SIZE")]
+    pub lab_disk: Option<LabDisk>,
+
+    /// The guest's kernel: a series such as 6.1, a vmlinuz, a .deb or an unpacked package
+    #[arg(long, global = true, help_heading = LAB, value_name = "KERNEL")]
+    pub lab_kernel: Option<String>,
+
+    /// auto, tcg or kvm; auto takes KVM where it really boots [default: auto]
+    #[arg(long, global = true, help_heading = LAB, value_name = "ACCEL")]
+    pub lab_accel: Option<Accel>,
+
+    /// A JSON file of changes to the profile, for tests and experiments
+    #[arg(long, global = true, hide = true, value_name = "FILE")]
+    pub profile_changes: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub inherited: Inherited,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Measure the disk, and print its iocost parameters and what to do next
+    Tune,
+    /// Run a service beside a memory hog with iocost off, then on
+    Demo,
+    /// Run benchmarks and print their summaries
+    #[command(after_help = JOB_HELP)]
+    Run(JobArgs),
+    /// Analyse stored jobs again from their per-second samples
+    Study {
+        /// Has no effect: a result file holds its own samples
+        #[arg(short = 'R', long, value_name = "DIR")]
+        reports: Option<PathBuf>,
+        #[command(flatten)]
+        jobs: JobArgs,
+    },
+    /// Work out an iocost-tune job's solutions again from its stored points
+    #[command(after_help = SOLVE_HELP)]
+    Solve(JobArgs),
+    /// Print the stored jobs of the given kinds and ids, or all of them, in full
+    #[command(after_help = FORMAT_HELP)]
+    Format {
+        /// Add the main kernel statistics; twice, all of them
+        #[arg(short = 'R', long, action = clap::ArgAction::Count)]
+        rstat: u8,
+        #[command(flatten)]
+        jobs: JobArgs,
+    },
+    /// Print the stored jobs of the given kinds and ids, or all of them, in short
+    Summary(JobArgs),
+    /// Pool the tuning results of several runs of one drive into the result file
+    Merge(MergeArgs),
+    /// Put the result and its summary into STEM.tar.gz beside it
+    Pack,
+    /// Uploads nothing, and says how to share a result
+    Upload(UploadArgs),
+    /// Print the manual for a benchmark or concept, or list the subjects
+    Doc {
+        #[arg(value_name = "SUBJECT")]
+        subjects: Vec<String>,
+    },
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page, or write one for every command into a folder
+    Man {
+        #[arg(value_name = "DIR")]
+        folder: Option<PathBuf>,
+    },
+}
+
+#[derive(Debug, Args)]
+pub struct MergeArgs {
+    /// The results to pool, in any order
+    #[arg(required = true, value_name = "SOURCE")]
+    pub sources: Vec<PathBuf>,
+
+    /// Keep jobs with different ids apart
+    #[arg(long)]
+    pub by_id: bool,
+
+    /// Pool runs of different benchmark versions
+    #[arg(long)]
+    pub ignore_versions: bool,
+
+    /// Take runs that missed requirements
+    #[arg(long)]
+    pub ignore_sysreqs: bool,
+
+    /// Pool runs with different firmware
+    #[arg(long, alias = "ignore-firmware")]
+    pub pool_firmware: bool,
+
+    /// Merge every group of comparable runs, not only the largest
+    #[arg(long)]
+    pub multiple: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct UploadArgs {
+    /// Has no effect
+    #[arg(long, value_name = "URL")]
+    upload_url: Option<String>,
+
+    /// Has no effect
+    #[arg(long, value_name = "ADDRESS")]
+    my_email: Option<String>,
+
+    /// Has no effect
+    #[arg(long, value_name = "NAME")]
+    my_github: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum Solver {
+    Classic,
+}
+
+/// A mistake on the command line, which exits with 2.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct UsageError(pub String);
+
+impl Command {
+    pub fn jobs_mut(&mut self) -> Option<&mut Vec<JobSpec>> {
+        match self {
+            Self::Run(jobs)
+            | Self::Study { jobs, .. }
+            | Self::Solve(jobs)
+            | Self::Format { jobs, .. }
+            | Self::Summary(jobs) => Some(&mut jobs.specs),
+            _ => None,
+        }
+    }
+}
+
+impl Cli {
+    /// The process's arguments, with the jobs of its job files. Exits on a syntax error or `--help`.
+    pub fn read() -> Result<Self> {
+        let matches = Self::command().get_matches();
+        let mut cli = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        if let (Some(specs), Some((_, matches))) =
+            (cli.command.as_mut().and_then(Command::jobs_mut), matches.subcommand())
+        {
+            *specs = jobs::in_order(matches)?;
+        }
+        Ok(cli)
+    }
+
+    pub fn required_result(&self) -> Result<&Path, UsageError> {
+        self.result
+            .as_deref()
+            .ok_or_else(|| UsageError("this command needs a result file; name one with -r FILE".to_owned()))
+    }
+}

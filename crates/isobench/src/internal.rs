@@ -1,0 +1,30 @@
+//! The subcommands by which isobench starts its own parts. They are in no help or completion.
+
+use std::os::unix::process::parent_id;
+use std::path::Path;
+use std::{env, fs};
+
+use anyhow::{Result, anyhow, ensure};
+use isobench_rig::worker;
+
+pub const RIG_SUBCOMMAND: &str = "rig";
+
+/// `None` if the command line is a user's.
+pub fn run() -> Option<Result<()>> {
+    let args: Vec<_> = env::args_os().skip(1).collect();
+    match &args[..] {
+        [name] if name == RIG_SUBCOMMAND => Some(serve_rig()),
+        [name, order] if name == worker::SUBCOMMAND => {
+            Some(worker::main(&order.to_string_lossy()).map_err(|error| anyhow!(error.to_string())))
+        }
+        _ => None,
+    }
+}
+
+/// The rig undoes nothing, so it runs only where init is the lab's.
+fn serve_rig() -> Result<()> {
+    let init = fs::read_link("/proc/1/exe").ok();
+    let in_lab = parent_id() == 1 && init.as_deref() == Some(Path::new("/init"));
+    ensure!(in_lab && init == env::current_exe().ok(), "this runs only inside the lab's guest; use --lab");
+    Ok(isobench_rig::remote::serve(Path::new(isobench_lab::SCRATCH_DIR))?)
+}

@@ -1,0 +1,49 @@
+//! `merge`: reads the sources, and guards what is already at the output's name.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+use isobench_analysis::merge::{MergeOptions, Merger};
+use isobench_results::file::{self, WriteLock};
+use isobench_results::job::Job;
+use isobench_results::spec::Kind;
+
+use crate::cli::{Cli, MergeArgs, UsageError};
+use crate::output;
+
+pub fn merge(cli: &Cli, args: &MergeArgs) -> Result<()> {
+    let path = cli.required_result()?;
+    let MergeArgs { ref sources, by_id, ignore_versions, ignore_sysreqs, pool_firmware, multiple } = *args;
+    if let Some(source) = sources.iter().find(|source| file::is_same(source, path)) {
+        let source = source.display();
+        bail!(UsageError(format!(
+            "the merge would overwrite its source {source}; name another file with -r"
+        )));
+    }
+    let _lock = WriteLock::take(path)?;
+    ensure!(
+        cli.force || is_replaceable(path),
+        "{} exists and is not an earlier merge; name another file with -r, or replace it with --force",
+        path.display()
+    );
+
+    let mut merger =
+        Merger::new(MergeOptions { by_id, ignore_versions, ignore_sysreqs, pool_firmware, multiple });
+    for source in sources {
+        merger.add(&source.to_string_lossy(), &file::load(source)?);
+    }
+    let jobs = merger.finish()?;
+    let text = output::summaries(&jobs, cli.json)?;
+    file::save(path, &jobs)?;
+    output::print(&text)
+}
+
+/// A merge can be made again from its sources. Anything else may be hours of measuring.
+fn is_replaceable(path: &Path) -> bool {
+    let is_merge = |jobs: Vec<Job>| {
+        jobs.first().is_some_and(|job| job.spec.kind == Kind::MergeInfo)
+            && jobs.iter().all(|job| matches!(job.spec.kind, Kind::MergeInfo | Kind::IocostTune))
+    };
+    !fs::metadata(path).is_ok_and(|file| file.len() > 0) || file::load(path).is_ok_and(is_merge)
+}

@@ -1,0 +1,50 @@
+//! `solve`: new solutions from a stored `iocost-tune` job.
+
+use anyhow::{Context, Result, bail};
+use isobench_analysis::tune::{self, SolveError, TuneRequest};
+use isobench_results::file::{self, WriteLock};
+use isobench_results::job::Job;
+use isobench_results::spec::{JobSpec, Kind};
+use isobench_results::tune::TuneResult;
+
+use crate::cli::Cli;
+use crate::output;
+use crate::stored::Stored;
+
+pub fn solve(cli: &Cli, specs: &[JobSpec]) -> Result<()> {
+    let path = cli.required_result()?;
+    let _lock = WriteLock::take(path)?;
+    let mut stored = Stored::load(path)?;
+    let mut shown = Vec::new();
+    for spec in specs {
+        for place in stored.find(spec)? {
+            if spec.kind == Kind::IocostTune {
+                let (earlier, rest) = stored.jobs.split_at_mut(place);
+                solve_job(&mut rest[0], earlier, spec).with_context(|| path.display().to_string())?;
+            } else {
+                output::notice(&format!("{} has nothing to solve, and is shown as stored", spec.label()));
+            }
+            shown.push(stored.jobs[place].clone());
+        }
+    }
+    let text = output::summaries(&shown, cli.json).with_context(|| path.display().to_string())?;
+    if specs.iter().any(|spec| spec.kind == Kind::IocostTune) {
+        file::save(path, &stored.jobs)?;
+    }
+    output::print(&text)
+}
+
+fn solve_job(job: &mut Job, earlier: &[Job], spec: &JobSpec) -> Result<()> {
+    let (request, mut result): (_, TuneResult) = (TuneRequest::from_spec(spec)?, job.result()?);
+    for sweep in earlier.iter().rev().filter(|job| job.spec.kind == Kind::IocostQos && job.is_finished()) {
+        if request.lacking_series(&result).is_some() {
+            tune::collect_lacking(&request, &sweep.record()?, &sweep.result()?, &mut result);
+        }
+    }
+    if let Some(series) = request.lacking_series(&result) {
+        bail!(SolveError::NotStored(series));
+    }
+    tune::solve(&request, &mut result)?;
+    job.spec.props = spec.props.clone();
+    Ok(job.update_result(&result)?)
+}

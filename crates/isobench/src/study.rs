@@ -1,0 +1,44 @@
+//! `study`: results worked out again from the stored samples, with nothing measured.
+
+use anyhow::{Context, Result, ensure};
+use isobench_results::file::WriteLock;
+use isobench_results::spec::{JobSpec, Kind};
+
+use crate::cli::Cli;
+use crate::stored::Stored;
+use crate::{measure, output};
+
+pub fn study(cli: &Cli, specs: &[JobSpec]) -> Result<()> {
+    let path = cli.required_result()?;
+    let _lock = WriteLock::take(path)?;
+    let stored = Stored::load(path)?;
+    stored.require_samples("study")?;
+    let mut resolved = Vec::new();
+    for spec in specs {
+        resolved.extend(resolve(&stored, spec)?);
+    }
+    let jobs = measure::reanalyse(cli, stored, &resolved).with_context(|| path.display().to_string())?;
+    output::print(&output::summaries(&jobs, cli.json)?)
+}
+
+/// The stored specs that `spec` stands for. Tuning measures nothing, so its rules may be new.
+fn resolve(stored: &Stored<'_>, spec: &JobSpec) -> Result<Vec<JobSpec>> {
+    if spec.kind == Kind::IocostTune && (spec.has_properties() || stored.find(spec).is_err()) {
+        stored.find(&JobSpec::new(Kind::IocostQos))?;
+        return Ok(vec![spec.clone()]);
+    }
+    let namesakes: Vec<&JobSpec> =
+        stored.find(spec)?.into_iter().map(|place| &stored.jobs[place].spec).collect();
+    let agrees = |namesake: &&&JobSpec| {
+        !spec.has_properties()
+            || namesake.measures_same_as(&JobSpec { props: spec.props.clone(), ..(**namesake).clone() })
+    };
+    let found: Vec<JobSpec> = namesakes.iter().filter(agrees).map(|namesake| (*namesake).clone()).collect();
+    ensure!(
+        !found.is_empty(),
+        "{} holds \"{}\", not \"{spec}\"; leave the properties out to study it, or `run` the other",
+        stored.path.display(),
+        namesakes[0]
+    );
+    Ok(found)
+}

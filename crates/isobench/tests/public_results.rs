@@ -1,0 +1,145 @@
+//! resctl-bench's public results in `ISOBENCH_DATA`, and its text for one in `ISOBENCH_REFERENCE`.
+
+#![allow(clippy::unwrap_used, reason = "the support functions are test code too")]
+
+mod common;
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use common::Scratch;
+use isobench_results::spec::Kind;
+
+fn folder(variable: &str) -> Option<PathBuf> {
+    let folder = env::var_os(variable).map(PathBuf::from);
+    if folder.is_none() {
+        eprintln!("skipped: {variable} is not set");
+    }
+    folder
+}
+
+fn results_in(folder: &Path) -> Vec<PathBuf> {
+    let within = |path: PathBuf| match path.extension() {
+        _ if path.is_dir() => results_in(&path),
+        Some(end) if end == "gz" => vec![path],
+        _ => Vec::new(),
+    };
+    let mut paths: Vec<_> =
+        fs::read_dir(folder).unwrap().flat_map(|entry| within(entry.unwrap().path())).collect();
+    paths.sort();
+    paths
+}
+
+/// Copies the drives' results in, and returns their new names.
+fn copy_runs(scratch: &Scratch, data: &Path, drives: &[&str]) -> Vec<String> {
+    let paths = drives.iter().flat_map(|drive| results_in(&data.join(drive)));
+    let copy = |(number, path): (usize, PathBuf)| {
+        scratch.copy_in(&path, &format!("{number}.json"));
+        format!("{number}.json")
+    };
+    paths.enumerate().map(copy).collect()
+}
+
+#[test]
+fn every_file_goes_through_every_command() {
+    let Some(data) = folder("ISOBENCH_DATA") else { return };
+    let scratch = Scratch::new();
+    let names = copy_runs(&scratch, &data, &["2.1", "2.2"]);
+    assert!(names.len() >= 35);
+    for name in names {
+        let (before, run) =
+            (scratch.bytes(&name), |args: &str| scratch.succeed(&format!("-r {name} {args}")).stdout);
+        assert!(run("summary").contains("Solutions") && run("format -R").contains("Graphs"));
+        assert!(run("format iocost-tune:hwdb").contains("\nblock:*:name:"));
+        assert!(run("format iocost-tune:high-level").contains("naive=100.0%"));
+        assert!(scratch.json(&format!("-r {name} format"))["jobs"].as_array().unwrap().len() >= 2);
+        scratch.fail(&format!("-r {name} study iocost-tune"), 1, "solve iocost-tune");
+        scratch.fail(&format!("-r {name} pack"), 1, "solve iocost-tune");
+        assert!(scratch.bytes(&name) == before);
+
+        let others = || {
+            let others = scratch.jobs(&name).into_iter().filter(|job| job.spec.kind != Kind::IocostTune);
+            serde_json::to_string(&others.collect::<Vec<_>>()).unwrap()
+        };
+        let (before, solved) = (others(), run("solve iocost-tune"));
+        assert!(
+            solved.contains("Solver: classic") && solved == run("summary iocost-tune") && others() == before
+        );
+        fs::remove_file(scratch.path(&name)).unwrap();
+    }
+}
+
+#[test]
+fn the_order_of_two_unlike_runs_does_not_matter() {
+    let Some(data) = folder("ISOBENCH_DATA") else { return };
+    let scratch = Scratch::new();
+    let mut names = copy_runs(&scratch, &data, &["2.2/KXG50ZNV256G_TOSHIBA"]);
+    assert!(
+        scratch
+            .succeed(&format!("-r a merge {}", names.join(" ")))
+            .stdout
+            .contains("Warning: the base model")
+    );
+    names.reverse();
+    scratch.succeed(&format!("-r b merge {}", names.join(" ")));
+    assert!(scratch.bytes("a") == scratch.bytes("b"));
+}
+
+#[test]
+fn a_run_filed_under_two_drives_counts_once_and_2_1_stays_apart() {
+    let Some(data) = folder("ISOBENCH_DATA") else { return };
+    let scratch = Scratch::new();
+    let names = copy_runs(&scratch, &data, &["2.2/HFS512GD9TNG-62A0A", "2.2/SKhynix_Phoenix"]).join(" ");
+    let shown = scratch.succeed(&format!("-r m merge --pool-firmware {names}")).stdout;
+    assert_eq!(shown.matches("a duplicate of the run in 0.json").count(), 1, "{shown}");
+    let hwdb = scratch.succeed("-r m format iocost-tune:hwdb-fwrev").stdout;
+    assert!(hwdb.contains(":fwrev:80004E00:") && hwdb.contains(":fwrev:80005E00:"), "{hwdb}");
+
+    let names = copy_runs(&scratch, &data, &["2.1/INTEL_SSDPEKKA256G7", "2.2/INTEL_SSDPEKKA256G7"]).join(" ");
+    assert!(
+        scratch.succeed(&format!("-r m merge --ignore-versions {names}")).stdout.contains("never pooled")
+    );
+}
+
+/// The lines that scripts read: neither prose nor pictures.
+fn figures(text: &str) -> Vec<&str> {
+    let is_ours = |line: &str| ["Origin:", "Solver:"].iter().any(|label| line.starts_with(label));
+    let is_picture = |line: &str| {
+        line.contains(['|', '+']) || line.split_whitespace().all(|word| word.parse::<u8>().is_ok())
+    };
+    let lines = text.lines().map(|line| if line.contains("err=") { line.trim() } else { line.trim_end() });
+    // The reference prints its own version where we print that of the run.
+    lines.filter(|line| !is_ours(line) && !is_picture(line) && !line.contains(" result] 2")).collect()
+}
+
+#[test]
+fn the_text_is_laid_out_as_resctl_benchs() {
+    let (Some(data), Some(reference)) = (folder("ISOBENCH_DATA"), folder("ISOBENCH_REFERENCE")) else {
+        return;
+    };
+    let scratch = Scratch::new();
+    copy_runs(&scratch, &data, &["2.2/Samsung_SSD_980_PRO_1TB"]);
+    let ours = |args: &str| scratch.succeed(&format!("-r 0.json {args}")).stdout;
+    let theirs = |name: &str| fs::read_to_string(reference.join(name)).unwrap();
+    let cases = [
+        ("summary", "980pro-summary.txt"),
+        ("format", "980pro-format.txt"),
+        ("format -R iocost-qos", "980pro-rstat-head.txt"),
+    ];
+    for (args, name) in cases {
+        let (ours, theirs) = (ours(args), theirs(name));
+        let (ours, theirs) = (figures(&ours), figures(&theirs));
+        assert!(theirs.len() > 150 && ours.len() >= theirs.len());
+        for (ours, theirs) in ours.iter().zip(theirs) {
+            assert_eq!(*ours, theirs, "in {name}");
+        }
+    }
+    assert_eq!(ours("format iocost-tune:hwdb").trim_end(), theirs("980pro.hwdb").trim_end());
+    let mended =
+        theirs("980pro-high-level.txt").replace("rbps=2 ", "rbps=2.4G ").replace("wbps=2 ", "wbps=2.2G ");
+    assert_eq!(ours("format iocost-tune:high-level").trim_end(), mended.trim_end());
+
+    scratch.copy_in(&reference.join("args.json"), "args.json");
+    let by_file = scratch.succeed("-a args.json -r 0.json");
+    assert!(by_file.stderr.is_empty() && by_file.stdout == ours("summary iocost-tune iocost-qos"));
+}

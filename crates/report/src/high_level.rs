@@ -1,0 +1,41 @@
+//! The few lines of `iocost-tune:high-level`.
+
+use isobench_results::file::FileError;
+use isobench_results::iocost::Model;
+use isobench_results::job::Job;
+use isobench_results::tune::TuneResult;
+use isobench_results::units::Bytes;
+
+use crate::source::Source;
+use crate::text::{Page, percent, put};
+use crate::tune;
+
+const SOLUTIONS_A_LINE: usize = 4;
+
+pub fn write(page: &mut Page, job: &Job) -> Result<(), FileError> {
+    let result: TuneResult = job.result()?;
+    put!(
+        page,
+        "[iocost-tune result]{}",
+        job.spec.id.as_ref().map_or_else(String::new, |id| format!(" {id:?}"))
+    );
+    page.gap();
+    page.line(&tune::headline(&result));
+    let values = Model::NAMES.into_iter().zip(result.base_model.values());
+    put!(
+        page,
+        "base model:{}",
+        values.map(|(name, value)| format!(" {name}={}", Bytes(value))).collect::<String>()
+    );
+
+    let scales: Vec<String> = (tune::in_order(&result).into_iter())
+        .map(|(name, solution)| format!("{name}={}%", percent(solution.scale_factor)))
+        .collect();
+    let mut lines = scales.chunks(SOLUTIONS_A_LINE).map(|line| line.join(" "));
+    put!(page, "solutions : {}", lines.next().unwrap_or_else(|| "none".to_owned()));
+    lines.for_each(|line| put!(page, "{:12}{line}", ""));
+    for (label, note) in Source::of(job)?.notes(&result) {
+        put!(page, "{label:10}: {note}");
+    }
+    Ok(())
+}
