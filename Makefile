@@ -1,4 +1,6 @@
-.PHONY: run test lint bench build
+.PHONY: run test test-host lint bench build
+
+HOST_GUEST_TOOLS = mmdebstrap fakeroot e2fs kmod sfdisk
 
 run: build
 	scripts/install-tools qemu btrfs
@@ -9,15 +11,21 @@ build:
 
 # Release builds, since the guests run this very code on an emulated CPU.
 test:
-	scripts/install-tools qemu btrfs
+	scripts/install-tools qemu btrfs $(HOST_GUEST_TOOLS)
 	ISOBENCH_GUEST_TESTS=1 cargo test --release --locked --workspace
+
+# Every test of measuring a host, in a Debian guest. About an hour on an idle machine.
+test-host:
+	scripts/install-tools qemu $(HOST_GUEST_TOOLS)
+	ISOBENCH_GUEST_TESTS=1 cargo test --release --locked --workspace --test host -- \
+		--include-ignored --nocapture $(ONLY)
 
 lint:
 	scripts/install-tools shellcheck
 	cargo fmt --all --check
 	cargo check --locked --workspace
 	cargo clippy --locked --workspace --all-targets -- -D warnings
-	shellcheck scripts/* .ci/run
+	shellcheck crates/isobench/tests/host/*.sh scripts/* .ci/run
 
 # About 45 minutes on an idle machine. Choose parts with, say, ONLY="demo fio".
 bench:

@@ -186,6 +186,7 @@ fn what_is_not_comparable_stays_apart() {
     let everything = MergeOptions { ignore_versions: true, pool_firmware: true, ..MergeOptions::default() };
     let ours = |provenance, quick| {
         Some(Annex::new(Origin {
+            host: None,
             provenance,
             lab_disk: None,
             method_version: 1,

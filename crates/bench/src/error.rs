@@ -19,6 +19,9 @@ pub enum BenchError {
     /// The measurement went wrong; another try may not.
     #[error("{0}")]
     Spoiled(String),
+    /// Something outside the measurement got into it, so it says nothing either way.
+    #[error("{0}")]
+    Void(String),
     /// Trying again would change nothing.
     #[error("{0}")]
     Unmet(String),
@@ -26,6 +29,6 @@ pub enum BenchError {
 
 impl BenchError {
     pub(crate) fn is_transient(&self) -> bool {
-        matches!(self, Self::Spoiled(_) | Self::Rig(RigError::Failed(_)))
+        matches!(self, Self::Spoiled(_) | Self::Void(_) | Self::Rig(RigError::Failed(_)))
     }
 }

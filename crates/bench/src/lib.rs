@@ -18,6 +18,7 @@ mod runner;
 mod session;
 mod sizing;
 mod storage;
+mod watch;
 
 pub use benchmark::Parameters;
 pub use error::BenchError;

@@ -30,10 +30,12 @@ fn available(session: &mut Session) -> Result<Bytes, BenchError> {
         Some(known) => known,
         None if memory.search_available => {
             let setup = session.setup;
-            session.configure(Setup { enforce: Enforce::ONLY_CRITICAL, ..Setup::default() })?;
+            // Searching all of a large machine would take files and swap of several times its size.
+            let balloon = session.machine.available_memory - memory.whole();
+            session.configure(Setup { enforce: Enforce::ONLY_CRITICAL, balloon, ..Setup::default() })?;
             let found = sizing::find_available_memory(session);
             session.setup = setup;
-            found?
+            balloon + found?
         }
         None => {
             session.memory_is_estimate = true;

@@ -3,6 +3,7 @@
 use isobench_results::job::Job;
 use isobench_results::profile::Profile;
 use isobench_results::spec::{JobSpec, Kind, SpecError};
+use isobench_results::units::Seconds;
 
 use crate::benchmark::{Benchmark, Parameters, Task};
 use crate::qos;
@@ -82,6 +83,16 @@ impl Plan {
     /// Whether any step needs the rig.
     pub fn measures(&self) -> bool {
         self.steps.iter().any(Step::measures)
+    }
+
+    /// How long the measuring takes in all, and how much of that is the IO generator's.
+    pub fn estimate(&self, profile: &Profile) -> (Seconds, Seconds) {
+        let time = |is_counted: fn(Kind) -> bool| {
+            let steps =
+                self.steps.iter().filter(|step| step.measures() && is_counted(step.benchmark.spec.kind));
+            Seconds(steps.map(|step| step.benchmark.estimate(profile).0).sum())
+        };
+        (time(|_| true), time(|kind| kind == Kind::IocostParams))
     }
 
     /// Whether a prerequisite is met by what an earlier command committed.

@@ -15,9 +15,7 @@ use crate::protection::{self, Criterion, Goal, Scenario, Subject, Tuning};
 use crate::session::Session;
 use crate::sizing;
 use crate::storage::{self, MAX_LOOPS, StorageProps};
-
-/// Percentage points.
-const VRATE_TOLERANCE: f64 = 1.0;
+use crate::watch::VRATE_TOLERANCE;
 
 #[derive(Clone, Debug)]
 pub(crate) struct QosProps {
@@ -174,7 +172,8 @@ fn take_over(
     let kept = runs.iter().flatten().count();
     if kept > 0 {
         session.notice(&format!("resuming: {kept} of {} probes are already measured", listed.len()));
-        let warnings = earlier.isobench.map(|annex| annex.warnings).unwrap_or_default();
+        let mut warnings = earlier.isobench.map(|annex| annex.warnings).unwrap_or_default();
+        warnings.retain(|warning| !session.options.caveats.contains(warning));
         session.warnings().splice(..0, warnings);
     }
     Ok(runs)

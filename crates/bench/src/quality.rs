@@ -113,6 +113,7 @@ mod tests {
     /// A trial that failed with the default lab disk at its limit, after `spoil` has had each second.
     fn doubts_after(spoil: impl Fn(&mut Sample)) -> Vec<WarningKind> {
         let mut annex = Annex::new(Origin {
+            host: None,
             provenance: Provenance::Simulated,
             lab_disk: Some(LabDisk::default()),
             method_version: METHOD_VERSION,

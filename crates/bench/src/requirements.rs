@@ -10,16 +10,8 @@ use crate::session::Session;
 
 const ALWAYS: [Requirement; 1] = [Controllers];
 const SIZING: [Requirement; 4] = [MemShadowInodeProt, AnonBalance, SwapOnScratch, Swap];
-const PROTECTION: [Requirement; 8] = [
-    Freezer,
-    MemCgRecursiveProt,
-    IoCost,
-    IoCostVer,
-    NoOtherIoControllers,
-    Btrfs,
-    BtrfsAsyncDiscard,
-    NoCompositeStorage,
-];
+/// What else resctl-bench requires, such as btrfs, is a caveat here.
+const PROTECTION: [Requirement; 4] = [Freezer, IoCost, IoCostVer, NoCompositeStorage];
 /// Settings that `passive=io` leaves to the user.
 const IO_SETTINGS: [Requirement; 2] = [IoSched, NoWbt];
 

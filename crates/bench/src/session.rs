@@ -14,7 +14,11 @@ use crate::benchmark::Parameters;
 use crate::error::BenchError;
 use crate::overrides::Overrides;
 use crate::rig::{Command, Inspection, Rig, Setup};
+use crate::watch::Watch;
 use crate::{memory, quality};
+
+/// How often a void step is tried again, on top of its own retries.
+const VOID_RETRIES: u32 = 3;
 
 /// Where a run's output goes.
 pub trait Host {
@@ -34,6 +38,8 @@ pub struct Options {
     pub force: bool,
     pub available_memory: Option<Bytes>,
     pub overrides: Overrides,
+    /// Stored with every job.
+    pub caveats: Vec<Warning>,
     /// A random number from 0 to 1.
     pub dither_draw: f64,
 }
@@ -63,6 +69,7 @@ pub(crate) struct Session<'a> {
     now: UnixTime,
     service: Option<ServiceConfig>,
     annex: Annex,
+    watch: Watch,
 }
 
 impl<'a> Session<'a> {
@@ -80,6 +87,7 @@ impl<'a> Session<'a> {
             last_footprint: None,
             now: UnixTime(0),
             service: None,
+            watch: Watch::default(),
         }
     }
 
@@ -103,8 +111,12 @@ impl<'a> Session<'a> {
         if self.now == UnixTime(0) {
             self.now = done;
         }
-        while self.now < done {
-            self.take_sample()?;
+        self.catch_up(done, false)
+    }
+
+    fn catch_up(&mut self, time: UnixTime, is_measured: bool) -> Result<(), BenchError> {
+        while self.now < time {
+            self.take_sample(is_measured)?;
         }
         Ok(())
     }
@@ -149,11 +161,16 @@ impl<'a> Session<'a> {
         let outcome = self.rig.run_io(job)?;
         self.annex.io_runs.push(IoRun { job, outcome: outcome.clone() });
         // Brings the clock and the samples up to date.
-        self.configure(self.setup)?;
-        Ok(outcome)
+        let done = self.rig.command(Command::Configure(self.setup))?;
+        self.catch_up(done, true)?;
+        self.check_watch().map(|()| outcome)
     }
 
-    fn take_sample(&mut self) -> Result<Sample, BenchError> {
+    fn check_watch(&self) -> Result<(), BenchError> {
+        self.watch.finding().map_or(Ok(()), |finding| Err(BenchError::Void(finding.to_owned())))
+    }
+
+    fn take_sample(&mut self, is_measured: bool) -> Result<Sample, BenchError> {
         let sample = self.rig.next_sample()?;
         self.host.event(Event::Sample(&sample));
         self.now = self.now.max(sample.at.plus(1));
@@ -161,17 +178,16 @@ impl<'a> Session<'a> {
         if sample.death_of(Workload::Service).is_some() {
             self.service = None;
         }
-        match sample.death_of(Workload::Balloon) {
-            Some(death) => Err(BenchError::Spoiled(format!("the balloon died: {}", death.cause))),
-            None => Ok(sample),
-        }
+        self.watch.see(&sample, is_measured, &self.setup, &self.options.origin.profile);
+        Ok(sample)
     }
 
     /// Waits for the next second's sample.
     pub fn tick(&mut self) -> Result<Sample, BenchError> {
         let due = self.now;
         loop {
-            let sample = self.take_sample()?;
+            let sample = self.take_sample(true)?;
+            self.check_watch()?;
             if sample.at >= due {
                 return Ok(sample);
             }
@@ -223,16 +239,25 @@ impl<'a> Session<'a> {
         retries: u32,
         mut attempt: impl FnMut(&mut Self) -> Result<T, BenchError>,
     ) -> Result<T, BenchError> {
-        for _ in 0..retries {
-            match attempt(self) {
-                Err(error) if error.is_transient() => {
-                    self.warn(WarningKind::Retried, format!("a step was tried again, since {error}"));
-                    self.stop_workloads()?;
+        let (mut retries, mut void_retries) = (0..retries, 0..VOID_RETRIES);
+        loop {
+            self.watch.start_afresh();
+            let text = match attempt(self) {
+                Err(BenchError::Void(cause)) if void_retries.next().is_none() => {
+                    let tries = VOID_RETRIES + 1;
+                    return Err(BenchError::Void(format!(
+                        "{tries} tries were void, the last since {cause}; keep the machine otherwise idle"
+                    )));
+                }
+                Err(BenchError::Void(cause)) => format!("a step was void and was tried again, since {cause}"),
+                Err(error) if error.is_transient() && retries.next().is_some() => {
+                    format!("a step was tried again, since {error}")
                 }
                 outcome => return outcome,
-            }
+            };
+            self.warn(WarningKind::Retried, text);
+            self.stop_workloads()?;
         }
-        attempt(self)
     }
 
     /// Those raised in the innermost [`Self::record`], or else in the job.
@@ -243,6 +268,7 @@ impl<'a> Session<'a> {
     /// Forgets what was seen outside any recording.
     pub fn clear(&mut self) {
         self.annex = Annex::new(self.options.origin.clone());
+        self.annex.warnings = self.options.caveats.clone();
         self.context.clear();
     }
 

@@ -5,6 +5,8 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use isobench_bench::Parameters;
+use isobench_linux::journal::STATE_DIR;
+use isobench_linux::private;
 use isobench_results::annex::Origin;
 use isobench_results::file::{self, FileError};
 use serde::{Deserialize, Serialize};
@@ -34,7 +36,7 @@ impl Committed {
     pub fn open(dir: Option<&Path>, origin: &Origin) -> Result<Self> {
         let dir = dir
             .map(Path::to_owned)
-            .or_else(default_dir)
+            .or_else(|| default_dir(origin))
             .context("HOME is not set; name a work directory with -d DIR")?;
         let mut committed = Self {
             dir,
@@ -42,7 +44,9 @@ impl Committed {
             content: Content { format_version: FORMAT_VERSION, entries: Vec::new() },
         };
         let path = committed.path();
-        if path.exists() {
+        // On a host this is root's to read, in a folder that may be another user's.
+        let exists = if origin.lab_disk.is_some() { Ok(path.exists()) } else { private::exists(&path) };
+        if exists.with_context(|| format!("cannot use {}", path.display()))? {
             committed.content = serde_json::from_str(&file::read_text(&path)?).map_err(|cause| {
                 anyhow::anyhow!(
                     "{} holds no parameters from isobench ({cause}); delete it, or use another -d DIR",
@@ -77,11 +81,14 @@ impl Committed {
         self.content.entries.retain(|entry| entry.origin != self.origin);
         self.content.entries.push(Entry { origin: self.origin.clone(), parameters });
         fs::create_dir_all(&self.dir).map_err(|cause| FileError::Write { path: self.dir.clone(), cause })?;
-        file::replace(&self.path(), |out| Ok(serde_json::to_writer_pretty(out, &self.content)?))
+        file::replace_unfollowed(&self.path(), |out| Ok(serde_json::to_writer_pretty(out, &self.content)?))
     }
 }
 
-fn default_dir() -> Option<PathBuf> {
+fn default_dir(origin: &Origin) -> Option<PathBuf> {
+    if origin.lab_disk.is_none() {
+        return Some(STATE_DIR.into());
+    }
     let named = env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
     Some(named.or_else(|| Some(env::home_dir()?.join(".local/state")))?.join("isobench/lab"))
 }

@@ -5,7 +5,8 @@ use std::path::Path;
 use std::{env, fs};
 
 use anyhow::{Result, anyhow, ensure};
-use isobench_rig::worker;
+use isobench_host::rig_process;
+use isobench_rig::{Site, worker};
 
 pub const RIG_SUBCOMMAND: &str = "rig";
 
@@ -14,6 +15,7 @@ pub fn run() -> Option<Result<()>> {
     let args: Vec<_> = env::args_os().skip(1).collect();
     match &args[..] {
         [name] if name == RIG_SUBCOMMAND => Some(serve_rig()),
+        [name] if name == rig_process::SUBCOMMAND => Some(rig_process::serve().map_err(Into::into)),
         [name, order] if name == worker::SUBCOMMAND => {
             Some(worker::main(&order.to_string_lossy()).map_err(|error| anyhow!(error.to_string())))
         }
@@ -26,5 +28,5 @@ fn serve_rig() -> Result<()> {
     let init = fs::read_link("/proc/1/exe").ok();
     let in_lab = parent_id() == 1 && init.as_deref() == Some(Path::new("/init"));
     ensure!(in_lab && init == env::current_exe().ok(), "this runs only inside the lab's guest; use --lab");
-    Ok(isobench_rig::remote::serve(Path::new(isobench_lab::SCRATCH_DIR))?)
+    Ok(isobench_rig::remote::serve(Site { scratch: isobench_lab::SCRATCH_DIR.into(), host: None })?)
 }

@@ -1,7 +1,10 @@
 //! The command line and the wiring between the other crates.
 
+mod apply;
 mod cli;
 mod committed;
+mod doctor;
+mod host_run;
 mod internal;
 mod lab_rig;
 mod manual;
@@ -35,13 +38,15 @@ fn main() -> ExitCode {
     // SAFETY: ignoring a signal installs no handler. A file size limit then fails a write, as a full
     // disk does, instead of killing us with a draft left behind.
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
-    match internal::run().unwrap_or_else(run) {
+    let code = match internal::run().unwrap_or_else(run) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             output::log(&format!("error: {error:#}"));
             ExitCode::from(if error.is::<UsageError>() { 2 } else { 1 })
         }
-    }
+    };
+    isobench_host::interrupt::pass_on();
+    code
 }
 
 fn run() -> Result<()> {
@@ -58,7 +63,11 @@ fn run() -> Result<()> {
     };
     cli.inherited.notices(cli.lab).iter().for_each(|notice| output::notice(notice));
     check_jobs(command)?;
-    args_file.as_ref().map(ArgsFile::save).transpose()?;
+    let can_rehearse = matches!(command, Command::Tune | Command::Demo | Command::Run(_) | Command::Apply(_));
+    if cli.dry_run && !can_rehearse {
+        bail!(UsageError("--dry-run is for tune, demo, run and apply".to_owned()));
+    }
+    args_file.as_ref().filter(|_| !cli.dry_run).map(ArgsFile::save).transpose()?;
     dispatch(&cli, command)
 }
 
@@ -83,6 +92,9 @@ fn dispatch(cli: &Cli, command: &Command) -> Result<()> {
     match command {
         Command::Tune => recipes::tune(cli),
         Command::Demo => recipes::demo(cli),
+        Command::Doctor => doctor::doctor(cli),
+        Command::Apply(args) => apply::apply(cli, args),
+        Command::Restore => apply::restore(cli),
         Command::Run(jobs) => recipes::run(cli, &jobs.specs),
         Command::Study { reports, jobs } => {
             if reports.is_some() {

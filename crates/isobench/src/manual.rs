@@ -42,7 +42,7 @@ const fn benchmark(kind: &'static str, about: &'static str) -> Subject {
     section(kind, about, BENCHMARKS, kind)
 }
 
-const SUBJECTS: [Subject; 18] = [
+const SUBJECTS: [Subject; 19] = [
     page("overview", "What is measured and how: terms, workloads, searches, profiles", METHOD),
     section("terms", "vrate, MOF, aMOF, isol, lat-imp and work-csv", METHOD, "Terms"),
     page("commands", "Every command and flag", COMMANDS),
@@ -57,6 +57,11 @@ const SUBJECTS: [Subject; 18] = [
     page("format", "Reading the tables and graphs; hwdb", include_str!("../../../docs/text.md")),
     page("merge", "Pooling runs of one drive", include_str!("../../../docs/merge.md")),
     section("args", "Argument files and job files", COMMANDS, "Argument files"),
+    page(
+        "host",
+        "Measuring your own machine: doctor, consent, undo, apply",
+        include_str!("../../../docs/host.md"),
+    ),
     page("lab", "The QEMU guest and its emulated disk", include_str!("../../../docs/lab.md")),
     page("json", "The keys of --json", include_str!("../../../docs/json.md")),
     page("result-file", "What a result holds", include_str!("../../../docs/result-file.md")),
@@ -64,7 +69,8 @@ const SUBJECTS: [Subject; 18] = [
 ];
 
 /// Other names that lead to a subject.
-const ALIASES: [(&str, &[&str]); 6] = [
+const ALIASES: [(&str, &[&str]); 7] = [
+    ("host", &["doctor", "deps", "apply", "restore"]),
     ("terms", &["vrate", "mof", "amof", "isol", "isolation", "lat-imp", "work-csv"]),
     ("overview", &["method"]),
     ("common", &["jobs", "run", "passive"]),

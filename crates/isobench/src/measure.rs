@@ -4,25 +4,29 @@ use std::hash::{BuildHasher, RandomState};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use isobench_bench::rig::RigError;
+use isobench_bench::rig::Rig;
 use isobench_bench::{BenchError, Host, Options, Overrides, Parameters, Plan};
+use isobench_host::Takeover;
+use isobench_host::rig_process::RigProcess;
 use isobench_results::annex::Origin;
 use isobench_results::event::Event;
 use isobench_results::file::{self, FileError, WriteLock};
 use isobench_results::job::Job;
 use isobench_results::profile::Profile;
+use isobench_results::records::IocostParamsRecord;
 use isobench_results::spec::JobSpec;
+use isobench_results::units::Bytes;
+use serde_json::json;
 
-use crate::cli::{Cli, UsageError};
+use crate::cli::{Cli, Command, MemProfile, UsageError};
 use crate::committed::Committed;
+use crate::host_run::{self, Forecast, Permit};
 use crate::lab_rig::LabRig;
 use crate::progress::Progress;
 use crate::stored::Stored;
 use crate::{output, setting};
 
 const EMULATOR_RETRIES: u32 = 2;
-const HOST_REFUSAL: &str = "measuring this machine's own disk is not supported yet, because isobench cannot yet undo \
-                            its changes after a crash; add --lab to measure an emulated disk in a QEMU guest";
 
 pub fn check(specs: &[JobSpec]) -> Result<(), UsageError> {
     plan(specs, &[], Parameters::default(), &Profile::new(false, false)).map(drop)
@@ -37,20 +41,26 @@ fn plan(
     Plan::new(specs, stored, committed, profile).map_err(|error| UsageError(error.to_string()))
 }
 
-/// Returns the jobs of the command, prerequisites included, in the order in which they ran.
+/// Returns the jobs of the command, prerequisites included, in the order in which they ran; `None`
+/// after a dry run.
 pub fn measure(
     cli: &Cli,
     origin: Origin,
     path: &Path,
     specs: &[JobSpec],
     committed: Option<Committed>,
-) -> Result<Vec<Job>> {
+) -> Result<Option<Vec<Job>>> {
     let _lock = WriteLock::take(path)?;
-    let mut jobs = if path.exists() { file::load(path)? } else { Vec::new() };
-    let parameters = committed.as_ref().map(Committed::parameters).unwrap_or_default();
-    let mut steps = plan(specs, &jobs, parameters, &origin.profile)?;
-    ensure!(cli.lab || !steps.measures(), HOST_REFUSAL);
-    if cli.lab {
+    let jobs = if path.exists() { file::load(path)? } else { Vec::new() };
+    let mut parameters = committed.as_ref().map(Committed::parameters).unwrap_or_default();
+    if cli.inherited.iocost_from_sys && !cli.lab {
+        let live = setting::survey(cli).iocost().and_then(|state| state.active());
+        parameters.iocost =
+            Some(live.context("--iocost-from-sys needs iocost to be on for the disk; `apply` turns it on")?);
+    }
+    let steps = plan(specs, &jobs, parameters, &origin.profile)?;
+    let on_host = !cli.lab && steps.measures();
+    if cli.lab || on_host {
         check_origin(&jobs, &origin).with_context(|| format!("cannot add to {}", path.display()))?;
     }
     file::check_writable(path)?;
@@ -59,31 +69,100 @@ pub fn measure(
             "overrides hold for jobs measured now; finished jobs are reused as they were measured",
         );
     }
-
-    let mut host = CommandHost { progress: Progress::new(cli.verbose), path, committed, saved: false };
-    let logger = host.progress.logger();
-    if let Some(committed) = host.committed.as_ref().filter(|_| steps.uses_committed()) {
-        logger.line(&format!("using the parameters committed to {}", committed.path().display()));
+    if let Some(committed) =
+        committed.as_ref().filter(|_| steps.uses_committed() && !cli.inherited.iocost_from_sys)
+    {
+        output::log(&format!("using the parameters committed to {}", committed.path().display()));
     }
-    let mut retries = 0..EMULATOR_RETRIES;
-    loop {
-        let mut rig = LabRig::new(cli, logger.clone());
-        match isobench_bench::run(&steps, &mut jobs, &mut rig, &mut host, options(cli, origin.clone())) {
-            Ok(places) => return Ok(places.into_iter().map(|place| jobs[place].clone()).collect()),
-            Err(_) if rig.fell_to_emulator_bug() && retries.next().is_some() => {
-                logger.line("the guest crashed on a known race in QEMU's emulation; resuming in a new one");
-                steps = plan(specs, &jobs, parameters, &origin.profile)?;
+
+    let (time, generating) = steps.estimate(&origin.profile);
+    let permit = if on_host {
+        let stored = jobs.iter().find_map(|job| Some(job.record::<IocostParamsRecord>().ok()?.model));
+        let wbps = stored.or(parameters.iocost.map(|params| params.model)).map(|model| Bytes(model.wbps));
+        let Some(permit) = host_run::permit(cli, &origin, &Forecast { time, generating, wbps })? else {
+            return Ok(None);
+        };
+        Some(permit)
+    } else if cli.dry_run {
+        let text =
+            format!("This changes nothing on this machine, and takes about {}.", host_run::duration(time));
+        let document = json!({"changes": [], "lasting": [], "warnings": [], "seconds": time, "writes": null});
+        return output::print(&if cli.json { format!("{document:#}") } else { text }).map(|()| None);
+    } else {
+        None
+    };
+    if steps.measures() {
+        output::log(&format!(
+            "The result goes to {}. If this is interrupted, the same command resumes.",
+            path.display()
+        ));
+    }
+
+    // What is only analysed again may be from any machine, so it is not committed to this one.
+    let committed = committed.filter(|_| cli.lab || on_host);
+    let host = CommandHost { progress: Progress::new(cli.verbose), path, committed, saved: false };
+    let mut run = Run { cli, host, jobs, options: options(cli, origin) };
+    match permit {
+        Some(permit) => run.on_host(&steps, permit).map(Some),
+        None => run.in_lab(specs, parameters).map(Some),
+    }
+}
+
+struct Run<'a> {
+    cli: &'a Cli,
+    host: CommandHost<'a>,
+    jobs: Vec<Job>,
+    options: Options,
+}
+
+impl Run<'_> {
+    /// The guest boots only if there is something to measure.
+    fn in_lab(&mut self, specs: &[JobSpec], parameters: Parameters) -> Result<Vec<Job>> {
+        let (logger, mut retries) = (self.host.progress.logger(), 0..EMULATOR_RETRIES);
+        loop {
+            let mut rig = LabRig::new(self.cli, logger.clone());
+            match self
+                .carry_out(&plan(specs, &self.jobs, parameters, &self.options.origin.profile)?, &mut rig)
+            {
+                Err(_) if rig.fell_to_emulator_bug() && retries.next().is_some() => {
+                    logger
+                        .line("the guest crashed on a known race in QEMU's emulation; resuming in a new one");
+                }
+                outcome => return outcome,
             }
-            Err(
-                error @ (BenchError::Rig(RigError::Lost(_) | RigError::Failed(_)) | BenchError::Spoiled(_)),
-            ) if host.saved => {
-                let path = path.display();
-                bail!("{error}\nWhat was finished is in {path}; the same command resumes from there.");
+        }
+    }
+
+    fn on_host(&mut self, steps: &Plan, Permit { journal, plan, caveats }: Permit) -> Result<Vec<Job>> {
+        self.options.caveats = caveats;
+        // The demo's first half leaves iocost as it finds it.
+        let takeover = Takeover::begin(&journal, &plan, matches!(self.cli.command, Some(Command::Demo)))?;
+        let outcome = RigProcess::start(&takeover)
+            .map_err(Into::into)
+            .and_then(|mut rig| self.carry_out(steps, &mut rig));
+        self.host.progress.logger().line("putting the machine back");
+        match (takeover.end(), outcome) {
+            (Ok(()), outcome) => outcome,
+            (Err(undoing), Ok(_)) => {
+                Err(anyhow!("the result is in {}, but {undoing}", self.host.path.display()))
+            }
+            (Err(undoing), Err(error)) => Err(anyhow!("{error:#}\nAlso, {undoing}")),
+        }
+    }
+
+    fn carry_out(&mut self, steps: &Plan, rig: &mut dyn Rig) -> Result<Vec<Job>> {
+        let path = self.host.path.display();
+        match isobench_bench::run(steps, &mut self.jobs, rig, &mut self.host, self.options.clone()) {
+            Ok(places) => Ok(places.into_iter().map(|place| self.jobs[place].clone()).collect()),
+            Err(error @ (BenchError::Rig(_) | BenchError::Spoiled(_) | BenchError::Void(_)))
+                if self.host.saved =>
+            {
+                bail!("{error}\nWhat was finished is in {path}; the same command resumes from there.")
             }
             Err(error @ BenchError::File(FileError::BadJob { .. } | FileError::NewerFormat { .. })) => {
-                return Err(anyhow!(error).context(path.display().to_string()));
+                Err(anyhow!(error).context(path.to_string()))
             }
-            Err(error) => return Err(error.into()),
+            Err(error) => Err(error.into()),
         }
     }
 }
@@ -107,10 +186,16 @@ pub fn reanalyse(cli: &Cli, mut stored: Stored<'_>, specs: &[JobSpec]) -> Result
 }
 
 fn options(cli: &Cli, origin: Origin) -> Options {
+    let is_unbounded = !cli.lab && cli.inherited.mem_profile == Some(MemProfile::Off);
     Options {
+        available_memory: cli
+            .inherited
+            .mem_avail
+            .filter(|size| size.0 > 0)
+            .or(is_unbounded.then_some(origin.profile.memory.share)),
         origin,
         force: cli.force,
-        available_memory: cli.inherited.mem_avail.filter(|size| size.0 > 0),
+        caveats: Vec::new(),
         overrides: cli.inherited.overrides(),
         dither_draw: RandomState::new().hash_one(0) as f64 / u64::MAX as f64,
     }
@@ -121,6 +206,11 @@ pub fn check_origin(jobs: &[Job], origin: &Origin) -> Result<()> {
     for job in jobs {
         let theirs = match job.annex()? {
             Some(annex) if annex.origin == *origin => continue,
+            Some(annex)
+                if annex.origin.to_string() == origin.to_string() && annex.origin.host != origin.host =>
+            {
+                "from another drive or filesystem".to_owned()
+            }
             Some(annex) if annex.origin.to_string() == origin.to_string() => {
                 "measured with other profile values".to_owned()
             }

@@ -25,13 +25,14 @@ const DEMO_JOBS: [&str; 4] = [
 
 pub fn run(cli: &Cli, specs: &[JobSpec]) -> Result<()> {
     let (path, origin) = (cli.required_result()?, setting::origin(cli, cli.quick)?);
-    let committed = cli.lab.then(|| Committed::open(cli.inherited.dir.as_deref(), &origin)).transpose()?;
-    let jobs = measure(cli, origin, path, specs, committed)?;
+    let committed = Committed::open(cli.inherited.dir.as_deref(), &origin)?;
+    let Some(jobs) = measure(cli, origin, path, specs, Some(committed))? else { return Ok(()) };
     output::print(&output::summaries(&jobs, cli.json).with_context(|| path.display().to_string())?)
 }
 
 pub fn tune(cli: &Cli) -> Result<()> {
-    let (path, jobs) = follow(cli, "tune", &TUNE_JOBS, cli.quick)?;
+    let recipe = if cli.inherited.iocost_from_sys && !cli.lab { &TUNE_JOBS[1..] } else { &TUNE_JOBS };
+    let Some((path, jobs)) = follow(cli, "tune", recipe, cli.quick)? else { return Ok(()) };
     let tuned =
         jobs.iter().find(|job| job.spec.kind == Kind::IocostTune).context("the sweep was not solved")?;
     conclude(cli, &path, &jobs, &isobench_report::recommendation(tuned)?)?;
@@ -43,23 +44,16 @@ pub fn tune(cli: &Cli) -> Result<()> {
 
 /// Always by the quick profile: it is there to be watched.
 pub fn demo(cli: &Cli) -> Result<()> {
-    let (path, jobs) = follow(cli, "demo", &DEMO_JOBS, true)?;
+    let Some((path, jobs)) = follow(cli, "demo", &DEMO_JOBS, true)? else { return Ok(()) };
     let [.., off, on] = &jobs[..] else { bail!("the demo did not finish") };
     conclude(cli, &path, &jobs, &isobench_report::demo_comparison(off, on)?)
 }
 
-fn follow(cli: &Cli, name: &str, recipe: &[&str], quick: bool) -> Result<(PathBuf, Vec<Job>)> {
+fn follow(cli: &Cli, name: &str, recipe: &[&str], quick: bool) -> Result<Option<(PathBuf, Vec<Job>)>> {
     let origin = setting::origin(cli, quick)?;
     let specs = recipe.iter().map(|spec| spec.parse()).collect::<Result<Vec<JobSpec>, _>>()?;
     let path = cli.result.clone().unwrap_or_else(|| default_result(name, &origin, &specs));
-    if cli.lab {
-        output::log(&format!(
-            "The result goes to {}. If this is interrupted, the same command resumes.",
-            path.display()
-        ));
-    }
-    let jobs = measure(cli, origin, &path, &specs, None)?;
-    Ok((path, jobs))
+    Ok(measure(cli, origin, &path, &specs, None)?.map(|jobs| (path, jobs)))
 }
 
 /// An unfinished run of the same kind is resumed, and a finished one is never overwritten.

@@ -3,43 +3,60 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use isobench_linux::memory::Meminfo;
+use isobench_host::{Survey, fitting_memory_profile};
+use isobench_linux::journal::STATE_DIR;
 use isobench_results::annex::{METHOD_VERSION, Origin, Provenance};
 use isobench_results::file;
 use isobench_results::profile::{MemoryProfile, Profile};
+use isobench_results::units::Bytes;
 use serde_json::Value;
 
 use crate::cli::{Cli, MemProfile, UsageError};
+
+/// An emulated machine with less memory than this is measured with the lab's sizes.
+const SMALL_GUEST: Bytes = Bytes::mib(3584);
+
+pub fn survey(cli: &Cli) -> Survey {
+    let flags = &cli.inherited;
+    Survey::take(flags.dir.as_deref().unwrap_or(Path::new(STATE_DIR)), flags.dev.as_deref())
+}
 
 pub fn origin(cli: &Cli, quick: bool) -> Result<Origin> {
     if !cli.lab && (cli.lab_disk.is_some() || cli.lab_kernel.is_some() || cli.lab_accel.is_some()) {
         bail!(UsageError("--lab-disk, --lab-kernel and --lab-accel describe the lab; add --lab".to_owned()));
     }
-    let mut profile = with_memory_flags(Profile::new(cli.lab, quick || cli.inherited.test), cli)?;
+    let host = (!cli.lab).then(|| survey(cli));
+    let is_emulated =
+        host.as_ref().is_none_or(|host| host.disk.as_ref().is_ok_and(|disk| disk.is_emulated()));
+    let mut profile =
+        profile(cli, host.as_ref().map(|host| host.meminfo.total), is_emulated, quick || cli.inherited.test);
     if let Some(path) = &cli.profile_changes {
         profile = changed(&profile, path)
             .with_context(|| format!("cannot change the profile by {}", path.display()))?;
     }
     Ok(Origin {
-        provenance: if cli.lab { Provenance::Emulated } else { Provenance::Hardware },
+        provenance: if is_emulated { Provenance::Emulated } else { Provenance::Hardware },
         lab_disk: cli.lab.then(|| cli.lab_disk.unwrap_or_default()),
+        host: host.and_then(|host| host.storage()),
         method_version: METHOD_VERSION,
         profile,
     })
 }
 
-fn with_memory_flags(mut profile: Profile, cli: &Cli) -> Result<Profile> {
-    profile.memory = match cli.inherited.mem_profile.filter(|_| !cli.lab) {
-        Some(MemProfile::Gib(gib)) => MemoryProfile::of_machine(gib),
-        Some(MemProfile::Off) => MemoryProfile::of_share(Meminfo::read()?.total),
-        None => profile.memory,
-    };
+fn profile(cli: &Cli, host_memory: Option<Bytes>, is_emulated: bool, quick: bool) -> Profile {
+    let memory = host_memory.and_then(|total| match cli.inherited.mem_profile {
+        Some(MemProfile::Gib(gib)) => Some(MemoryProfile::of_machine(gib)),
+        Some(MemProfile::Off) => Some(MemoryProfile::of_share(total)),
+        None => (!is_emulated || total >= SMALL_GUEST).then(|| fitting_memory_profile(total)),
+    });
+    let mut profile = Profile::new(memory.is_none(), quick);
+    profile.memory = memory.unwrap_or(profile.memory);
     if let Some(margin) = cli.inherited.mem_margin.filter(|margin| *margin != MemoryProfile::STANDARD_MARGIN)
     {
         profile.memory.protected = profile.memory.share.scaled(1.0 - margin);
         profile.name = format!("{}-margin-{margin}", profile.name);
     }
-    Ok(profile)
+    profile
 }
 
 /// The new profile gets a name of its own, so that it is never taken for the old.

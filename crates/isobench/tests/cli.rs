@@ -7,15 +7,34 @@ use std::fs;
 use common::{Scratch, test_data};
 use serde_json::Value;
 
+/// Never without --dry-run: this is somebody's own machine.
 #[test]
-fn measuring_the_host_is_refused_with_a_pointer_to_the_lab() {
+fn doctor_and_a_dry_run_agree_and_change_nothing() {
     let scratch = Scratch::new();
-    for args in ["tune", "tune --quick", "demo", "-r r.json run iocost-params", "rig"] {
-        let outcome = scratch.run(args);
-        assert_eq!(outcome.code, Some(1), "{args}");
-        assert!(outcome.stderr.contains("--lab") && outcome.stdout.is_empty(), "{outcome:?}");
+    let examined = scratch.run("-d work doctor --json");
+    let can_run = serde_json::from_str::<Value>(&examined.stdout).unwrap()["can_run"] == true;
+    assert_eq!(examined.code, Some(i32::from(!can_run)));
+    for args in ["tune", "demo --yes", "-r r.json run iocost-params"] {
+        let outcome = scratch.run(&format!("-d work --dry-run {args}"));
+        assert_eq!(outcome.code, examined.code, "{outcome:?}");
+        assert!(if can_run {
+            outcome.stdout.contains("isobench will")
+        } else {
+            outcome.stderr.contains("--lab")
+        });
     }
+    assert!(scratch.succeed("tune --lab --dry-run").stdout.contains("minutes"));
+    scratch.fail("rig", 1, "--lab");
     assert_eq!(fs::read_dir(scratch.path("")).unwrap().count(), 0);
+}
+
+#[test]
+fn apply_refuses_what_would_be_wrong() {
+    let scratch = Scratch::with_result();
+    scratch.fail("-r r.json.gz apply --dry-run", 1, "--allow-emulated");
+    scratch.fail("-r r.json.gz apply --dry-run --allow-emulated niave", 1, "did you mean \"naive\"");
+    scratch.fail("-r r.json.gz apply --dry-run --allow-emulated naive", 1, "--force");
+    scratch.fail("-r r.json.gz apply --dry-run --allow-emulated -D absent", 1, "no disk \"absent\"");
 }
 
 #[test]

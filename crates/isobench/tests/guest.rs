@@ -16,14 +16,6 @@ use isobench_results::records::{
 };
 use rustix::process::{Pid, Signal, kill_process};
 
-/// Windows just long enough to go through every step.
-const HASTY: &str = r#"{
-    "iogen": {"ramp": 0.3, "duration": 0.7},
-    "sizing": {"window_seconds": 3, "converged_seconds": 1, "refine_step": 0.75,
-               "refine": {"min_seconds": 4, "max_seconds": 8}},
-    "protection": {"baseline_seconds": 1, "tune_seconds": 3, "tune_intervals": 1}
-}"#;
-
 /// One guest at a time, since each wants two CPUs. `None` if guests are not to be run.
 fn turn() -> Option<MutexGuard<'static, ()>> {
     static TURN: Mutex<()> = Mutex::new(());
@@ -118,7 +110,8 @@ fn the_model_follows_the_disk_on_the_older_kernel() {
 fn a_sweep_that_is_killed_resumes_and_repeats_no_probe() {
     let Some(_turn) = turn() else { return };
     let scratch = Scratch::new();
-    fs::write(scratch.path("hasty.json"), HASTY).unwrap();
+    // Windows just long enough to go through every step.
+    scratch.copy_in(&common::test_data("hasty.json"), "hasty.json");
     let args = "--lab --quick --profile-changes hasty.json -r r.json run iocost-qos::vrate=70";
 
     let (mut child, qemu) = start_until(&scratch, args, "probe 2/2");

@@ -141,5 +141,7 @@ fn the_json_keys_are_all_documented() {
     for args in ["format -R", "format iocost-tune:hwdb", "pack", "doc"] {
         check(&scratch.json(&format!("-r r.json.gz {args}")), false);
     }
+    check(&scratch.json("tune --lab --dry-run"), false);
+    check(&serde_json::from_str(&scratch.run("doctor --json").stdout).unwrap(), false);
     check(&scratch.json("-r m.json merge r.json.gz"), false);
 }

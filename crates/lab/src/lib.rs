@@ -24,6 +24,11 @@ pub use error::LabError;
 pub use guest::Guest;
 pub use init::{SCRATCH_DIR, is_guest_init, run_init};
 
+/// The image of the kernel that the lab boots by default, fetched if need be.
+pub fn default_kernel(notice: &mut dyn FnMut(&str)) -> Result<std::path::PathBuf, LabError> {
+    Ok(kernel::find(None, &cache::Cache::of_user()?, notice)?.image)
+}
+
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {
     use proptest::test_runner::{Config, RngSeed};

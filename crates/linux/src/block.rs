@@ -1,24 +1,43 @@
 //! A whole disk, as sysfs shows it.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
 use isobench_results::units::Bytes;
+use serde::{Deserialize, Serialize};
 
-use crate::mounts::Mount;
 use crate::pseudo_file::{self, KernelError};
 
+/// In order of preference. A serial number is shared by the namespaces of one NVMe drive.
+const IDENTITIES: [&str; 4] = ["wwid", "device/wwid", "serial", "device/serial"];
 const SECTOR: u64 = 512;
 
 /// Major, then minor.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DeviceNumber(pub u32, pub u32);
+
+impl DeviceNumber {
+    pub fn of(device: u64) -> Self {
+        Self(rustix::fs::major(device), rustix::fs::minor(device))
+    }
+
+    pub fn sysfs(self, root: &Path) -> PathBuf {
+        root.join("sys/dev/block").join(self.to_string())
+    }
+}
 
 impl fmt::Display for DeviceNumber {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.0, self.1)
     }
+}
+
+/// Names one disk across reboots, which its number and its kernel name do not.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Identity {
+    /// The file under the disk's sysfs directory that holds `value`.
+    pub attribute: String,
+    pub value: String,
 }
 
 #[derive(Clone, Debug)]
@@ -31,21 +50,19 @@ pub struct Disk {
     /// Empty where the disk names none, as with virtio.
     pub model: String,
     pub firmware: String,
+    pub identity: Option<Identity>,
     sysfs: PathBuf,
 }
 
 impl Disk {
-    /// The disk under the filesystem that holds `path`. It goes by the mount's source, since a
-    /// file on btrfs shows a device number that no disk has.
-    pub fn holding(path: &Path) -> Result<Self, KernelError> {
-        let source = Mount::holding(path)?.source;
-        let node = fs::metadata(&source).map_err(|cause| KernelError::Read { path: source, cause })?.rdev();
-        let number = DeviceNumber(rustix::fs::major(node), rustix::fs::minor(node));
-        Self::at(&Path::new("/sys/dev/block").join(number.to_string()))
+    /// Those backed by a device, by name. `root` is `/` outside tests.
+    pub fn all(root: &Path) -> Vec<Self> {
+        let listed = pseudo_file::entries(&root.join("sys/block"));
+        listed.iter().filter_map(|path| Self::at(path).ok()).filter(Self::is_physical).collect()
     }
 
     /// From the sysfs directory of a disk or of one of its partitions.
-    fn at(path: &Path) -> Result<Self, KernelError> {
+    pub fn at(path: &Path) -> Result<Self, KernelError> {
         let mut sysfs =
             fs::canonicalize(path).map_err(|cause| KernelError::Read { path: path.to_owned(), cause })?;
         if sysfs.join("partition").exists() {
@@ -58,7 +75,12 @@ impl Disk {
         let label = |names: &[&str]| {
             names.iter().find_map(|name| pseudo_file::read(sysfs.join(name)).ok()).unwrap_or_default()
         };
+        let identity = IDENTITIES.into_iter().find_map(|attribute| {
+            let value = Some(label(&[attribute])).filter(|value| !value.is_empty())?;
+            Some(Identity { attribute: attribute.to_owned(), value })
+        });
         Ok(Self {
+            identity,
             name: sysfs.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             number: number.ok_or_else(|| KernelError::Malformed {
                 path: sysfs.join("dev"),
@@ -74,12 +96,35 @@ impl Disk {
         })
     }
 
+    /// As opposed to loop, zram and the like.
+    pub fn is_physical(&self) -> bool {
+        self.sysfs.join("device").exists()
+    }
+
+    /// Whether it has the request queue that iocost attaches to.
+    pub fn has_queue(&self) -> bool {
+        self.sysfs.join("mq").exists()
+    }
+
+    pub fn is_emulated(&self) -> bool {
+        self.model.starts_with("QEMU")
+    }
+
     pub fn queue_file(&self, name: &str) -> PathBuf {
         self.sysfs.join("queue").join(name)
     }
 
     pub fn stat_file(&self) -> PathBuf {
         self.sysfs.join("stat")
+    }
+}
+
+impl fmt::Display for Disk {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.model.as_str() {
+            "" => write!(f, "{} ({})", self.name, self.size),
+            model => write!(f, "{} ({model}, {})", self.name, self.size),
+        }
     }
 }
 
@@ -97,6 +142,7 @@ mod tests {
             ("queue/logical_block_size", "4096\n"),
             ("queue/rotational", "0\n"),
             ("device/model", "Some SSD   \n"),
+            ("wwid", "eui.0025\n"),
             ("p1/partition", "1\n"),
         ];
         for (name, text) in files {
@@ -109,6 +155,7 @@ mod tests {
             ("nvme0n1", DeviceNumber(259, 0), Bytes::mib(1))
         );
         assert_eq!((found.model.as_str(), found.firmware.as_str()), ("Some SSD", ""));
+        assert_eq!(found.identity.unwrap().value, "eui.0025");
 
         fs::write(disk.join("dev"), "259").unwrap();
         assert!(matches!(Disk::at(&disk), Err(KernelError::Malformed { .. })));

@@ -1,12 +1,21 @@
 //! A directory of the cgroup2 tree.
 
 use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::time::{Duration, Instant};
+use std::{fs, io, thread};
 
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::counters::keyed;
 use crate::pseudo_file::{self, KernelError};
 
 pub const MOUNT_POINT: &str = "/sys/fs/cgroup";
 pub const CONTROLLERS: [&str; 3] = ["cpu", "io", "memory"];
+/// isobench's own cgroup, directly under the root: a systemd unit, or else a plain directory.
+pub const OUR_SCOPE: &str = "isobench.scope";
+pub const OUR_DIRECTORY: &str = "isobench";
+/// A killed process still has to wait for its IO.
+const EXIT_DEADLINE: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Debug)]
 pub struct Cgroup {
@@ -29,6 +38,11 @@ impl Cgroup {
     /// Makes the child unless it is there, with the cpu, io and memory controllers.
     pub fn child(&self, name: &str) -> Result<Self, KernelError> {
         self.set("cgroup.subtree_control", CONTROLLERS.map(|name| format!("+{name}")).join(" "))?;
+        self.bare_child(name)
+    }
+
+    /// Turns on no controller, and so works while this cgroup still holds a process.
+    pub fn bare_child(&self, name: &str) -> Result<Self, KernelError> {
         let path = self.path.join(name);
         match fs::create_dir(&path) {
             Err(cause) if cause.kind() != io::ErrorKind::AlreadyExists => {
@@ -57,7 +71,39 @@ impl Cgroup {
             .map_err(|cause| KernelError::call(format!("remove the cgroup {}", self.path.display()), cause))
     }
 
-    /// All the cgroups below this one.
+    /// Kills every process here and below, and waits for them to go. The cgroup may be gone already.
+    pub fn kill_all(&self) -> Result<(), KernelError> {
+        let start = Instant::now();
+        while self.get("cgroup.events").is_ok_and(|events| keyed(&events, "populated") == Some(1)) {
+            if start.elapsed() > EXIT_DEADLINE {
+                let action = format!("end the processes in {}", self.path.display());
+                return Err(KernelError::call(action, io::ErrorKind::TimedOut));
+            }
+            // cgroup.kill came with Linux 5.14.
+            if self.set("cgroup.kill", 1).is_err() {
+                for listed in self
+                    .descendants()
+                    .iter()
+                    .chain([self])
+                    .filter_map(|cgroup| cgroup.get("cgroup.procs").ok())
+                {
+                    for process in listed.lines().filter_map(|id| Pid::from_raw(id.parse().ok()?)) {
+                        let _ = kill_process(process, Signal::KILL);
+                    }
+                }
+            }
+            thread::sleep(Duration::from_millis(50));
+        }
+        Ok(())
+    }
+
+    /// With all below it, if it is there.
+    pub fn remove_all(&self) -> Result<(), KernelError> {
+        let outcome = self.descendants().iter().chain([self]).try_for_each(Self::remove);
+        if self.path.exists() { outcome } else { Ok(()) }
+    }
+
+    /// All the cgroups below this one, children before their parents.
     pub fn descendants(&self) -> Vec<Self> {
         let entries = fs::read_dir(&self.path).into_iter().flatten().flatten();
         let children = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));

@@ -8,8 +8,10 @@ use crate::cgroup::Cgroup;
 use crate::counters::labelled;
 use crate::pseudo_file::KernelError;
 
-const MODEL: &str = "io.cost.model";
-const QOS: &str = "io.cost.qos";
+pub const MODEL: &str = "io.cost.model";
+pub const QOS: &str = "io.cost.qos";
+/// With this on, `io.stat` has iocost's waits and debts.
+pub const DEBUG_STATS: &str = "/sys/module/blk_cgroup/parameters/blkcg_debug_stats";
 
 pub struct Iocost {
     root: Cgroup,
@@ -25,40 +27,44 @@ impl Iocost {
         self.root.file(QOS).exists()
     }
 
-    /// A disk that was never configured has no lines, and reads as off and automatic.
     pub fn state(&self) -> Result<IocostState, KernelError> {
-        let (model, qos) = (self.root.get(MODEL)?, self.root.get(QOS)?);
-        let device = self.device.to_string();
+        let settings = Self::parse(&self.root.get(MODEL)?, &self.root.get(QOS)?, self.device);
+        Ok(IocostState { vrate: vrate(&self.root.get("io.stat")?, self.device), ..settings })
+    }
+
+    /// All but vrate. A disk that was never configured has no lines, and reads as off and automatic.
+    pub fn parse(model: &str, qos: &str, device: DeviceNumber) -> IocostState {
+        let device = device.to_string();
         let whole = |text: &str, key| labelled::<u64>(text, &device, key).unwrap_or(0);
-        let decimal = |key| labelled::<f64>(&qos, &device, key).unwrap_or(0.0);
+        let decimal = |key| labelled::<f64>(qos, &device, key).unwrap_or(0.0);
         let control = |text: &str| labelled(text, &device, "ctrl").unwrap_or_else(|| "auto".to_owned());
-        Ok(IocostState {
-            vrate: vrate(&self.root.get("io.stat")?, self.device),
+        IocostState {
+            vrate: 0.0,
             model: ModelState {
-                ctrl: control(&model),
+                ctrl: control(model),
                 model: "linear".to_owned(),
                 values: Model {
-                    rbps: whole(&model, "rbps"),
-                    rseqiops: whole(&model, "rseqiops"),
-                    rrandiops: whole(&model, "rrandiops"),
-                    wbps: whole(&model, "wbps"),
-                    wseqiops: whole(&model, "wseqiops"),
-                    wrandiops: whole(&model, "wrandiops"),
+                    rbps: whole(model, "rbps"),
+                    rseqiops: whole(model, "rseqiops"),
+                    rrandiops: whole(model, "rrandiops"),
+                    wbps: whole(model, "wbps"),
+                    wseqiops: whole(model, "wseqiops"),
+                    wrandiops: whole(model, "wrandiops"),
                 },
             },
             qos: QosState {
-                enable: u32::from(whole(&qos, "enable") != 0),
-                ctrl: control(&qos),
+                enable: u32::from(whole(qos, "enable") != 0),
+                ctrl: control(qos),
                 values: Qos {
                     rpct: decimal("rpct"),
-                    rlat: Micros(whole(&qos, "rlat")),
+                    rlat: Micros(whole(qos, "rlat")),
                     wpct: decimal("wpct"),
-                    wlat: Micros(whole(&qos, "wlat")),
+                    wlat: Micros(whole(qos, "wlat")),
                     min: decimal("min"),
                     max: decimal("max"),
                 },
             },
-        })
+        }
     }
 
     pub fn enable(&self, params: &IocostParams) -> Result<(), KernelError> {

@@ -4,11 +4,17 @@ pub mod block;
 pub mod cgroup;
 pub mod counters;
 pub mod iocost;
+pub mod journal;
 pub mod latency;
 pub mod memory;
 pub mod mounts;
 pub mod priority;
+pub mod private;
+mod program;
 pub mod pseudo_file;
 pub mod settings;
+pub mod stack;
+pub mod swap;
+pub mod udev;
 
 pub use pseudo_file::KernelError;

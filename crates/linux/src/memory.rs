@@ -1,23 +1,24 @@
 //! The machine's memory and swap.
 
-use std::path::PathBuf;
-
 use isobench_results::units::Bytes;
 
 use crate::counters::keyed;
-use crate::mounts::unescape;
 use crate::pseudo_file::{self, KernelError};
 
 pub const MEMINFO: &str = "/proc/meminfo";
 pub const VMSTAT: &str = "/proc/vmstat";
 pub const SWAPPINESS: &str = "/proc/sys/vm/swappiness";
 pub const ZSWAP: &str = "/sys/module/zswap/parameters/enabled";
+pub const MGLRU: &str = "/sys/kernel/mm/lru_gen/enabled";
+pub const WATERMARK_BOOST: &str = "/proc/sys/vm/watermark_boost_factor";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Meminfo {
     pub total: Bytes,
     pub free: Bytes,
     pub available: Bytes,
+    /// Anonymous and shared memory, which only swap can free.
+    pub swappable: Bytes,
     pub swap_total: Bytes,
     pub swap_free: Bytes,
 }
@@ -33,19 +34,9 @@ impl Meminfo {
             total: size("MemTotal"),
             free: size("MemFree"),
             available: size("MemAvailable"),
+            swappable: size("AnonPages") + size("Shmem"),
             swap_total: size("SwapTotal"),
             swap_free: size("SwapFree"),
         }
     }
-}
-
-/// The files and devices in use as swap.
-pub fn swap_areas() -> Result<Vec<PathBuf>, KernelError> {
-    let table = pseudo_file::read("/proc/swaps")?;
-    Ok(table
-        .lines()
-        .skip(1)
-        .filter_map(|line| line.split_ascii_whitespace().next())
-        .map(|name| unescape(name).into())
-        .collect())
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::pseudo_file::{self, KernelError};
 
-const MOUNTS: &str = "/proc/self/mounts";
+const MOUNTS: &str = "proc/self/mounts";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Mount {
@@ -16,9 +16,9 @@ pub struct Mount {
 
 impl Mount {
     /// The mount that holds `path`, which must be absolute and free of links.
-    pub fn holding(path: &Path) -> Result<Self, KernelError> {
-        find(&pseudo_file::read(MOUNTS)?, path).ok_or_else(|| KernelError::Malformed {
-            path: MOUNTS.into(),
+    pub fn holding(root: &Path, path: &Path) -> Result<Self, KernelError> {
+        find(&pseudo_file::read(root.join(MOUNTS))?, path).ok_or_else(|| KernelError::Malformed {
+            path: root.join(MOUNTS),
             expected: "a mount for this path",
             text: path.display().to_string(),
         })

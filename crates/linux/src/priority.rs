@@ -3,7 +3,7 @@
 use std::io;
 
 use rustix::mm::{MlockAllFlags, mlockall};
-use rustix::process::{Signal, set_parent_process_death_signal};
+use rustix::process::{Signal, set_parent_process_death_signal, setpriority_process};
 
 use crate::pseudo_file::{self, KernelError};
 
@@ -14,7 +14,8 @@ const HEAP_RESERVE: usize = 2 << 20;
 #[derive(Clone, Copy, Debug)]
 pub enum OomPreference {
     Never = -1000,
-    Normal = 0,
+    /// Ahead of other people's processes.
+    Early = 500,
     First = 1000,
 }
 
@@ -44,14 +45,19 @@ pub fn run_thread_first() -> Result<(), KernelError> {
     // SAFETY: the thread is our own, and the parameters outlive the call.
     match unsafe { libc::pthread_setschedparam(libc::pthread_self(), libc::SCHED_FIFO, &parameters) } {
         0 => Ok(()),
-        errno => {
-            Err(KernelError::call("give the sampler real-time priority", io::Error::from_raw_os_error(errno)))
-        }
+        // A kernel with real-time group scheduling refuses this outside the root cgroup.
+        _ => setpriority_process(Some(rustix::thread::gettid()), -20)
+            .map_err(|cause| KernelError::call("raise the sampler's priority", cause)),
     }
 }
 
-/// Has the kernel kill this process when the thread that started it ends.
-pub fn die_with_parent() -> Result<(), KernelError> {
-    set_parent_process_death_signal(Some(Signal::KILL))
-        .map_err(|cause| KernelError::call("tie a workload to its parent", cause))
+/// Has the kernel kill this process when the thread that started it ends. Fails if it has already.
+pub fn die_with(parent: u32) -> Result<(), KernelError> {
+    let failed = |cause: io::Error| KernelError::call("tie a process to its parent", cause);
+    set_parent_process_death_signal(Some(Signal::KILL)).map_err(|cause| failed(cause.into()))?;
+    if std::os::unix::process::parent_id() == parent {
+        Ok(())
+    } else {
+        Err(failed(io::Error::other("it has ended")))
+    }
 }

@@ -19,7 +19,7 @@ pub enum KernelError {
 }
 
 impl KernelError {
-    pub(crate) fn call(action: impl Into<String>, cause: impl Into<io::Error>) -> Self {
+    pub fn call(action: impl Into<String>, cause: impl Into<io::Error>) -> Self {
         Self::Call { action: action.into(), cause: cause.into() }
     }
 }
@@ -29,6 +29,23 @@ pub fn read(path: impl AsRef<Path>) -> Result<String, KernelError> {
     let path = path.as_ref();
     let bytes = fs::read(path).map_err(|cause| KernelError::Read { path: path.to_owned(), cause })?;
     Ok(String::from_utf8_lossy(&bytes).trim().to_owned())
+}
+
+/// Sorted; empty if the directory cannot be read.
+pub fn entries(dir: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> =
+        fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
+/// An absolute path, as it lies in a tree that stands for `/`.
+pub fn under(root: &Path, path: impl AsRef<Path>) -> PathBuf {
+    root.join(path.as_ref().strip_prefix("/").unwrap_or(path.as_ref()))
+}
+
+pub fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 pub fn read_number<T: FromStr>(path: impl AsRef<Path>) -> Result<T, KernelError> {

@@ -1,6 +1,7 @@
 //! A drive's solutions as a udev hwdb entry, which systemd's `iocost` helper reads.
 
 use isobench_results::file::FileError;
+use isobench_results::hwdb;
 use isobench_results::job::Job;
 use isobench_results::tune::TuneResult;
 use serde::Serialize;
@@ -31,22 +32,19 @@ impl Entry {
         let firmwares = match &result.pool {
             _ if !by_firmware => vec!["*".to_owned()],
             Some(pool) if !pool.firmwares.is_empty() => {
-                pool.firmwares.iter().map(|name| pattern(name)).collect()
+                pool.firmwares.iter().map(|name| hwdb::literal(name)).collect()
             }
-            _ => vec![pattern(&system.scr_dev_fwrev)],
+            _ => vec![hwdb::literal(&system.scr_dev_fwrev)],
         };
-        let model = pattern(&system.scr_dev_model);
-        let matches =
-            firmwares.iter().map(|firmware| format!("block:*:name:{model}:fwrev:{firmware}:")).collect();
+        let model = hwdb::literal(&system.scr_dev_model);
+        let matches = firmwares.iter().map(|firmware| hwdb::match_line(&model, firmware)).collect();
 
         let listed: Vec<&str> =
             LISTED.into_iter().filter(|name| result.solutions.contains_key(*name)).collect();
         let by_latency = result.solutions.keys().map(String::as_str).filter(|name| name.starts_with("rlat"));
         let mut properties = vec![format!("IOCOST_SOLUTIONS={}", listed.join(" "))];
         for name in listed.iter().copied().chain(by_latency) {
-            let (solution, name) = (&result.solutions[name], property_name(name));
-            properties.push(format!("IOCOST_MODEL_{name}={}", solution.model));
-            properties.push(format!("IOCOST_QOS_{name}={}", solution.qos));
+            properties.extend(hwdb::properties(name, &result.solutions[name].params()));
         }
         Ok((properties.len() > 1).then_some(Self { matches, properties }))
     }
@@ -66,31 +64,4 @@ pub fn write(page: &mut Page, job: &Job, by_firmware: bool) -> Result<(), FileEr
         None => put!(page, "# no entry: hwdb takes solutions named {} or rlat...", LISTED.join(", ")),
     }
     Ok(())
-}
-
-/// Matches `text` as udev has it, which is trimmed. What a line of hwdb cannot hold matches any
-/// one character.
-fn pattern(text: &str) -> String {
-    let literal = |c: char| match c {
-        '*' | '?' | '[' => format!("[{c}]"),
-        '#' | '\\' => "?".to_owned(),
-        _ if c.is_control() => "?".to_owned(),
-        _ => c.to_string(),
-    };
-    text.trim().chars().map(literal).collect()
-}
-
-fn property_name(solution: &str) -> String {
-    solution.chars().map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_uppercase() } else { '_' }).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn names_from_a_device_or_a_user_stay_text() {
-        assert_eq!(pattern(" A*[1]?#\n B=1 "), "A[*][[]1][?]?? B=1");
-        assert_eq!(property_name("rlat-99.9 x=\n"), "RLAT_99_9_X__");
-    }
 }

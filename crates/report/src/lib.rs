@@ -27,6 +27,7 @@ pub use demo::demo_comparison;
 pub use json::{json, json_of_views};
 pub use recommendation::recommendation;
 pub use text::printable;
+pub use tune::defect;
 pub use view::{Detail, KernelStats, View};
 
 use crate::text::Page;

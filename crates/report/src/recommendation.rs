@@ -27,10 +27,9 @@ pub fn recommendation(job: &Job) -> Result<String, FileError> {
     page.gap();
     if let Some(kind) = stand_in.map(Provenance::name) {
         put!(page, "These numbers describe the {kind} disk. Do not apply them to a real one.");
-        page.line("Measuring a host's own disk is not supported yet.");
         page.gap();
     }
-    write_next_steps(&mut page, source.origin.as_ref());
+    write_next_steps(&mut page, source.origin.as_ref(), stand_in.is_none() && result.recommended().is_some());
     Ok(page.finish())
 }
 
@@ -84,7 +83,7 @@ fn write_choice(
     page.line(if stand_in {
         "On the machine that was measured, these lines would put it in force:"
     } else {
-        "To put it in force until the next boot, check the device number with lsblk and run as root:"
+        "`apply` puts it in force. By hand, check the device number with lsblk and run as root:"
     });
     let device = device.map_or_else(|| "MAJOR:MINOR".to_owned(), |(major, minor)| format!("{major}:{minor}"));
     put!(page, "  echo '{device} ctrl=user model=linear {}' > /sys/fs/cgroup/io.cost.model", solution.model);
@@ -100,11 +99,13 @@ fn why_none(result: &TuneResult) -> String {
     }
 }
 
-fn write_next_steps(page: &mut Page, origin: Option<&Origin>) {
+fn write_next_steps(page: &mut Page, origin: Option<&Origin>, can_apply: bool) {
     let in_lab = origin.is_some_and(|origin| origin.lab_disk.is_some());
     let quick = origin.is_some_and(|origin| origin.profile.name.ends_with("quick"));
     let unhurried = if in_lab { "isobench tune --lab" } else { "isobench tune" };
     let steps = [
+        (can_apply, "sudo isobench -r FILE apply", "put it in force until the next boot; --persist keeps it"),
+        (in_lab, "isobench doctor", "whether this machine's own disk can be measured"),
         (true, "isobench -r FILE summary", "every probe and solution of this result"),
         (quick, unhurried, "without --quick: longer windows and more vrates"),
         (in_lab, "isobench tune --lab --lab-disk iops=1200,bps=20M", "another emulated disk"),

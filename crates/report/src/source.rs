@@ -71,9 +71,13 @@ impl Source {
     }
 
     pub fn describe(&self) -> String {
-        self.origin
-            .as_ref()
-            .map_or_else(|| "not recorded (not measured by isobench)".to_owned(), Origin::to_string)
+        self.origin.as_ref().map_or_else(
+            || "not recorded (not measured by isobench)".to_owned(),
+            |origin| match &origin.host {
+                Some(storage) => format!("{origin}, {storage}"),
+                None => origin.to_string(),
+            },
+        )
     }
 
     /// Labelled lines for the short formats. There are none for a sound result of resctl-bench's, so

@@ -38,8 +38,13 @@ const HASHD: HashdParams = HashdParams {
 
 fn annex(warning: &str) -> Option<Annex> {
     let (lab_disk, profile) = (Some(LabDisk::default()), Profile::new(true, true));
-    let mut annex =
-        Annex::new(Origin { provenance: Provenance::Emulated, lab_disk, method_version: 1, profile });
+    let mut annex = Annex::new(Origin {
+        host: None,
+        provenance: Provenance::Emulated,
+        lab_disk,
+        method_version: 1,
+        profile,
+    });
     annex.warnings.push(Warning { kind: WarningKind::CpuBound, text: warning.to_owned() });
     Some(annex)
 }
@@ -266,7 +271,10 @@ fn the_json_holds_the_headline_figures() {
     let document: Value = serde_json::from_str(&json(&one_of_each().each_ref()).unwrap()).unwrap();
     let lab_disk = json!({"iops": 600, "bps": 10 << 20});
     let expected = [
-        ("/0/origin", json!({"provenance": "emulated", "profile": "lab-quick", "lab_disk": lab_disk})),
+        (
+            "/0/origin",
+            json!({"provenance": "emulated", "profile": "lab-quick", "lab_disk": lab_disk, "host": null}),
+        ),
         ("/0/model/rseqiops", json!(600)),
         ("/1/footprint", json!(200 << 20)),
         ("/2/mof", json!(1.25)),

@@ -57,8 +57,32 @@ pub struct AnnexHead {
 pub struct Origin {
     pub provenance: Provenance,
     pub lab_disk: Option<LabDisk>,
+    /// Absent in the lab.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<HostStorage>,
     pub method_version: u32,
     pub profile: Profile,
+}
+
+/// What a host's run was measured on. It holds nothing that names one machine or one drive.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HostStorage {
+    pub drive: String,
+    pub firmware: String,
+    pub size: Bytes,
+    pub filesystem: String,
+    /// ext4's `ordered`, `writeback`, `journal` or `none`.
+    pub journal_mode: Option<String>,
+    /// Between the filesystem and the disk, from the top down.
+    pub layers: Vec<String>,
+}
+
+impl fmt::Display for HostStorage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.filesystem)?;
+        self.journal_mode.iter().try_for_each(|mode| write!(f, " (journal: {mode})"))?;
+        self.layers.iter().try_for_each(|layer| write!(f, " on {layer}"))
+    }
 }
 
 impl fmt::Display for Origin {
@@ -106,6 +130,8 @@ pub enum WarningKind {
     VrateNotReached,
     KernelChanged,
     ModelsDisagree,
+    /// Something about the host that bears on the figures.
+    Caveat,
     Throttled,
     SlowEngine,
     /// From a later release.

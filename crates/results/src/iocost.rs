@@ -140,6 +140,18 @@ pub struct QosState {
 }
 
 impl IocostState {
+    /// Whether both were set alike. The kernel moves vrate, and any automatic values, by itself.
+    pub fn is_set_as(&self, other: &Self) -> bool {
+        let set = |Self { model, qos, .. }: &Self| {
+            (
+                qos.enable,
+                (model.ctrl != "auto").then_some(model.values),
+                (qos.ctrl != "auto").then_some(qos.values),
+            )
+        };
+        set(self) == set(other)
+    }
+
     /// The parameters in force, or `None` while off.
     pub fn active(&self) -> Option<IocostParams> {
         (self.qos.enable != 0).then_some(IocostParams { model: self.model.values, qos: self.qos.values })

@@ -4,6 +4,7 @@ pub mod annex;
 pub mod dist;
 pub mod event;
 pub mod file;
+pub mod hwdb;
 pub mod io_job;
 pub mod io_latency;
 pub mod iocost;

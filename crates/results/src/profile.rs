@@ -46,6 +46,11 @@ impl MemoryProfile {
         Self { gib, search_available: true, ..Self::of_share(share) }
     }
 
+    /// The memory of a machine that has just the usual room beside this share.
+    pub fn whole(&self) -> Bytes {
+        self.share.scaled(4.0 / 3.0)
+    }
+
     /// Sizes that match no memory profile.
     pub fn of_share(share: Bytes) -> Self {
         let target = share - share.scaled(0.125).min(Bytes::gib(1));

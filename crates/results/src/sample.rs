@@ -37,6 +37,9 @@ pub struct Sample {
     pub vmstat: Vec<Option<u64>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub deaths: Vec<Death>,
+    /// What else happened that makes these seconds worthless, in words.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub disturbances: Vec<String>,
 }
 
 impl Sample {
@@ -143,4 +146,7 @@ impl Workload {
 pub struct Death {
     pub workload: Workload,
     pub cause: String,
+    /// Then it is an outcome of the measurement rather than an accident.
+    #[serde(default)]
+    pub by_watchdog: bool,
 }

@@ -6,24 +6,26 @@ use isobench_linux::block::Disk;
 use isobench_linux::cgroup::{CONTROLLERS, Cgroup};
 use isobench_linux::memory::{self, Meminfo};
 use isobench_linux::mounts::Mount;
-use isobench_linux::{KernelError, counters, pseudo_file, settings};
+use isobench_linux::stack::Stack;
+use isobench_linux::{KernelError, counters, pseudo_file, settings, swap};
 use isobench_results::annex::BENCH_VERSION;
 use isobench_results::iocost::IocostState;
 use isobench_results::sysinfo::Requirement::*;
 use isobench_results::sysinfo::{Enforce, SystemReport};
 use isobench_results::units::Bytes;
 
+use crate::site::Site;
 use crate::tree::Tree;
 
 /// Before this, reclaiming an inode lost the refault history of its pages.
-const SHADOW_INODE_KERNEL: (u32, u32) = (5, 15);
+pub const SHADOW_INODE_KERNEL: (u32, u32) = (5, 15);
 const SWAP_PER_MEMORY: f64 = 0.3;
 const MIN_SWAPPINESS: u32 = 60;
 
 pub(crate) fn report(
     tree: &Tree,
     disk: &Disk,
-    scratch: &Path,
+    site: &Site,
     iocost: Option<&IocostState>,
     enforce: Enforce,
 ) -> Result<SystemReport, KernelError> {
@@ -31,11 +33,22 @@ pub(crate) fn report(
     let kernel_version = pseudo_file::read("/proc/sys/kernel/osrelease")?;
     let scheduler = settings::current(disk.queue_file("scheduler"))?;
     let controllers = tree.root.get("cgroup.controllers")?;
-    let (cgroupfs, filesystem) = (Mount::holding(tree.root.path())?, Mount::holding(scratch)?);
+    let (root, scratch) = (Path::new("/"), std::fs::canonicalize(&site.scratch).unwrap_or_default());
+    let (cgroupfs, filesystem) = (Mount::holding(root, tree.root.path())?, Mount::holding(root, &scratch)?);
     let has_usage =
         counters::io_stat(&tree.root.get("io.stat")?, disk.number).any(|(key, _)| key == "cost.usage");
-    let swap_needed = meminfo.total.scaled(SWAP_PER_MEMORY);
-    let on_disk = |area: &Path| Disk::holding(area).is_ok_and(|holder| holder.number == disk.number);
+    // The balloon leaves the same memory on a machine of any size, and a host's swap is sized to that.
+    let swap_needed = meminfo
+        .total
+        .scaled(SWAP_PER_MEMORY)
+        .min(site.host.map_or(Bytes::gib(31), |host| host.swap.scaled(0.5)));
+    let areas = swap::areas(root);
+    let mut first_filled =
+        areas.iter().filter(|area| areas.iter().all(|other| other.priority <= area.priority));
+    let on_disk = |area: &swap::Area| {
+        Stack::holding(root, &area.path)
+            .is_ok_and(|stack| stack.disks.iter().any(|holder| holder.number == disk.number))
+    };
 
     let checks = [
         (
@@ -51,7 +64,7 @@ pub(crate) fn report(
         ),
         (
             MemShadowInodeProt,
-            release(&kernel_version) >= Some(SHADOW_INODE_KERNEL),
+            release(&kernel_version).is_none_or(|release| release >= SHADOW_INODE_KERNEL),
             "the kernel is older than 5.15",
         ),
         (IoCost, iocost.is_some(), "the kernel lacks CONFIG_BLK_CGROUP_IOCOST"),
@@ -88,15 +101,11 @@ pub(crate) fn report(
             pseudo_file::read_number(disk.queue_file("wbt_lat_usec")).unwrap_or(0) == 0,
             "writeback throttling is on",
         ),
-        (
-            SwapOnScratch,
-            memory::swap_areas()?.iter().all(|area| on_disk(area)),
-            "some swap is on another disk",
-        ),
+        (SwapOnScratch, first_filled.all(on_disk), "some swap is on another disk"),
         (
             Swap,
             meminfo.swap_total >= swap_needed
-                && meminfo.swap_free >= swap_needed.min(Bytes::gib(31))
+                && meminfo.swap_free >= swap_needed
                 && pseudo_file::read_number::<u32>(memory::SWAPPINESS)? >= MIN_SWAPPINESS,
             "free swap is under 30% of memory, or swappiness is under 60",
         ),
@@ -124,13 +133,14 @@ pub(crate) fn report(
     })
 }
 
-fn has_io_limit(cgroup: &Cgroup) -> bool {
+pub fn has_io_limit(cgroup: &Cgroup) -> bool {
     ["io.max", "io.low", "io.latency"]
         .iter()
         .any(|name| cgroup.get(name).is_ok_and(|limits| !limits.is_empty()))
 }
 
-fn release(kernel_version: &str) -> Option<(u32, u32)> {
+/// The major and minor version, if the text starts with them.
+pub fn release(kernel_version: &str) -> Option<(u32, u32)> {
     let mut numbers = kernel_version.split(|c: char| !c.is_ascii_digit()).map(|number| number.parse().ok());
     Some((numbers.next()??, numbers.next()??))
 }

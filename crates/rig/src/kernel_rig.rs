@@ -1,6 +1,6 @@
 //! The rig that drives the kernel it runs on.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Stdio;
 use std::sync::mpsc::Receiver;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -8,12 +8,12 @@ use std::time::Duration;
 
 use isobench_bench::rig::{Command, Inspection, Rig, RigError, Setup};
 use isobench_linux::block::Disk;
-use isobench_linux::iocost::Iocost;
+use isobench_linux::iocost::{DEBUG_STATS, Iocost};
 use isobench_linux::memory::{self, Meminfo};
 use isobench_linux::priority::{self, OomPreference};
 use isobench_linux::settings::{self, Settings};
+use isobench_linux::stack::Stack;
 use isobench_linux::{KernelError, counters, pseudo_file};
-
 use isobench_results::io_job::{IoJob, IoOutcome};
 use isobench_results::iocost::IocostParams;
 use isobench_results::sample::{Sample, Workload};
@@ -22,7 +22,10 @@ use isobench_results::units::{Bytes, UnixTime};
 use isobench_workloads::hog::HogBoard;
 use isobench_workloads::service::LatencyWindow;
 
+use crate::bystanders::Bystanders;
 use crate::sampler::{self, Clock};
+use crate::site::Site;
+use crate::surroundings::Surroundings;
 use crate::throttle::Throttle;
 use crate::tree::Tree;
 use crate::worker::{Work, Worker, wait_until};
@@ -31,14 +34,13 @@ use crate::{failed, inspect};
 
 /// For filling files or memory on a slow disk.
 pub(crate) const PREPARATION_DEADLINE: Duration = Duration::from_secs(1200);
-const DEBUG_STATS: &str = "/sys/module/blk_cgroup/parameters/blkcg_debug_stats";
 /// At 1 the kernel would still merge the IOs of one io_uring batch.
 const NO_MERGES_AT_ALL: &str = "2";
 const HOG_RESIDUE: Bytes = Bytes::mib(2);
 const HOG_CLEANUP_DEADLINE: Duration = Duration::from_secs(15);
 
 pub struct KernelRig {
-    scratch: PathBuf,
+    site: Site,
     tree: Tree,
     disk: Disk,
     throttle: Throttle,
@@ -51,22 +53,31 @@ pub struct KernelRig {
 }
 
 impl KernelRig {
-    /// Takes the machine over, with its files in `scratch`. Nothing is put back afterwards, so this
-    /// is for a machine that will be thrown away.
-    pub fn start(scratch: &Path) -> Result<Self, RigError> {
+    /// Takes the machine over, and puts nothing back. On a host, whatever this changes must be in the
+    /// undo journal first.
+    pub fn start(site: Site) -> Result<Self, RigError> {
         let prepare = || -> Result<_, KernelError> {
             priority::set_oom_preference(OomPreference::Never)?;
-            Ok((Tree::create()?, Disk::holding(scratch)?))
+            let (root, tree) = (Path::new("/"), Tree::create(site.host)?);
+            let disk = match site.host {
+                Some(host) => Some(Disk::at(&host.disk.sysfs(root))?),
+                None => Stack::holding(root, &site.scratch)?.disks.pop(),
+            };
+            let bystanders = site.host.map(|_| Bystanders::new(&tree.top)).transpose()?;
+            Ok((tree, disk, bystanders, Meminfo::read()?))
         };
-        let (tree, disk) = prepare().map_err(failed)?;
+        let (tree, disk, bystanders, meminfo) = prepare().map_err(failed)?;
+        let disk = disk.ok_or_else(|| failed("the work directory is on no disk"))?;
+        let surroundings = Surroundings::open(&tree, disk.number).map_err(failed)?;
+        let other_swap = site.host.map_or(Bytes(0), |host| meminfo.swap_free - host.swap);
 
-        let (clock, workloads) = (Clock::new(), Arc::default());
+        let (clock, workloads) =
+            (Clock::new(), Arc::new(Mutex::new(Workloads::new(surroundings, bystanders))));
         Ok(Self {
-            samples: sampler::start(clock, &tree, &disk, Arc::clone(&workloads))?,
+            samples: sampler::start(clock, &tree, &disk, other_swap, Arc::clone(&workloads))?,
             throttle: Throttle::new(Iocost::new(tree.root.clone(), disk.number)).map_err(failed)?,
             available_memory: Meminfo::read().map_err(failed)?.available,
-            scratch: scratch.to_owned(),
-
+            site,
             settings: Settings::default(),
             setup: Setup::default(),
             tree,
@@ -83,6 +94,7 @@ impl KernelRig {
 
     fn configure(&mut self, setup: Setup) -> Result<(), RigError> {
         self.workloads().watchdog = setup.watchdog.filter(|_| setup.enforce.oomd);
+        self.workloads().surroundings.expect_changes();
         self.hold_settings(&setup).map_err(failed)?;
         if setup.balloon > self.setup.balloon && setup.enforce.io {
             // The swap-outs that make room would otherwise become the service's iocost debt.
@@ -95,7 +107,7 @@ impl KernelRig {
             self.throttle.release().map_err(failed)?;
         }
         self.setup = setup;
-        Ok(())
+        self.workloads().surroundings.expect_no_changes().map_err(failed)
     }
 
     fn hold_settings(&mut self, setup: &Setup) -> Result<(), KernelError> {
@@ -111,11 +123,12 @@ impl KernelRig {
     }
 
     fn set_iocost(&mut self, params: Option<IocostParams>) -> Result<(), RigError> {
-        let (tree, disk, dir) = (&self.tree, &self.disk, self.scratch.join("steering"));
+        let (tree, disk, dir) = (&self.tree, &self.disk, self.site.scratch.join("steering"));
         self.throttle.set(params, |job| generate_io(tree, disk, &dir, job).map(drop))
     }
 
     fn resize_balloon(&mut self, size: Bytes) -> Result<(), RigError> {
+        self.workloads().balloon_size = size;
         let alive = self.workloads().balloon.as_mut().is_some_and(|balloon| balloon.alive().is_ok());
         if !alive {
             let dead = self.workloads().balloon.take();
@@ -130,17 +143,23 @@ impl KernelRig {
         }
         wait_until(PREPARATION_DEADLINE, "the balloon", || {
             let mut workloads = self.workloads();
-            let board = workloads.balloon.as_mut().ok_or_else(|| failed("no balloon is running"))?.alive()?;
-            board.resize(size);
-            Ok(board.is_resized())
+            workloads.ask_balloon_to_resize();
+            Ok(workloads
+                .balloon
+                .as_mut()
+                .ok_or_else(|| failed("no balloon is running"))?
+                .alive()?
+                .is_resized())
         })
     }
 
     fn start_service(&mut self, config: ServiceConfig, load: ServiceLoad) -> Result<(), RigError> {
         self.stop_service()?;
-        let work = Work::Service { config, dir: self.scratch.join("service") };
+        let work = Work::Service { config, dir: self.site.scratch.join("service") };
         let (service, window) =
             (Running::start(Workload::Service, &self.tree.workload, work, |_| {})?, LatencyWindow::default());
+        // Its parent caps this. Without memory_recursiveprot, protection reaches only a cgroup that asks.
+        service.worker.cgroup().set("memory.low", "max").map_err(failed)?;
         let mut workloads = self.workloads();
         (workloads.service, workloads.service_window) = (Some(service), window);
         drop(workloads);
@@ -206,7 +225,7 @@ impl Rig for KernelRig {
                 report: inspect::report(
                     &self.tree,
                     &self.disk,
-                    &self.scratch,
+                    &self.site,
                     iocost.as_ref(),
                     self.setup.enforce,
                 )?,
@@ -233,7 +252,7 @@ impl Rig for KernelRig {
     }
 
     fn run_io(&mut self, job: IoJob) -> Result<IoOutcome, RigError> {
-        generate_io(&self.tree, &self.disk, &self.scratch.join("io-generator"), job)
+        generate_io(&self.tree, &self.disk, &self.site.scratch.join("io-generator"), job)
     }
 
     fn next_sample(&mut self) -> Result<Sample, RigError> {

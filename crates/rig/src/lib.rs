@@ -4,11 +4,14 @@
 //! line channel ([`remote`]). The benchmarks and their growing result stay outside, where they
 //! cannot disturb the memory being measured.
 
+mod bystanders;
 mod inspect;
 mod kernel_rig;
 mod readings;
 pub mod remote;
 mod sampler;
+mod site;
+mod surroundings;
 mod throttle;
 mod tree;
 mod watchdog;
@@ -17,7 +20,9 @@ mod workloads;
 
 use isobench_bench::rig::RigError;
 
+pub use crate::inspect::{SHADOW_INODE_KERNEL, has_io_limit, release};
 pub use crate::kernel_rig::KernelRig;
+pub use crate::site::{HostSite, Site};
 
 /// Threads of the locked process are locked whole, stack included.
 const THREAD_STACK: usize = 256 << 10;

@@ -1,7 +1,6 @@
 //! A rig in another process: one JSON line for each call, and one for each reply.
 
 use std::io::{self, Write};
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use isobench_bench::rig::{Command, Inspection, Rig, RigError};
@@ -13,7 +12,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::kernel_rig::PREPARATION_DEADLINE;
-use crate::{KernelRig, THREAD_STACK};
+use crate::{KernelRig, Site, THREAD_STACK};
 
 /// An empty line is sent this often, so that a long call can be told from a hung machine.
 const HEARTBEAT: Duration = Duration::from_secs(5);
@@ -74,14 +73,14 @@ impl<C: Channel> Rig for RemoteRig<C> {
 }
 
 /// Answers calls from standard input with a [`KernelRig`], until that input ends.
-pub fn serve(scratch: &Path) -> io::Result<()> {
+pub fn serve(site: Site) -> io::Result<()> {
     priority::lock_in_memory().map_err(io::Error::other)?;
     std::thread::Builder::new().name("heartbeat".to_owned()).stack_size(THREAD_STACK).spawn(|| {
         while send_line(String::new()).is_ok() {
             std::thread::sleep(HEARTBEAT);
         }
     })?;
-    let mut rig = KernelRig::start(scratch)
+    let mut rig = KernelRig::start(site)
         .map_err(|cause| RigError::Lost(format!("cannot measure on this kernel: {cause}")));
     for line in io::stdin().lines() {
         let reply = match (&mut rig, serde_json::from_str(&line?)?) {

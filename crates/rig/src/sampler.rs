@@ -12,7 +12,7 @@ use isobench_linux::latency::LatencyProbe;
 use isobench_linux::priority;
 use isobench_results::kernel_stats::StatFile;
 use isobench_results::sample::{CgroupSample, Sample};
-use isobench_results::units::{Seconds, UnixTime};
+use isobench_results::units::{Bytes, Seconds, UnixTime};
 
 use crate::readings::{CgroupReading, Reading, Sources};
 use crate::tree::Tree;
@@ -52,6 +52,8 @@ struct Sampler {
     watch: Watch,
     last: Reading,
     last_time: f64,
+    /// Free swap that is not ours to fill.
+    other_swap: Bytes,
 }
 
 /// The thread ends when the receiver is dropped.
@@ -59,6 +61,7 @@ pub(crate) fn start(
     clock: Clock,
     tree: &Tree,
     disk: &Disk,
+    other_swap: Bytes,
     workloads: Arc<Mutex<Workloads>>,
 ) -> Result<Receiver<Result<Sample, RigError>>, RigError> {
     let probe = LatencyProbe::attach(disk.number.0, disk.number.1).map_err(failed)?;
@@ -72,6 +75,7 @@ pub(crate) fn start(
         watch: Watch::default(),
         last,
         last_time: clock.seconds(),
+        other_swap,
     };
     let (sender, samples) = mpsc::channel();
     let thread =
@@ -100,12 +104,31 @@ impl Sampler {
         let reading = self.sources.read().map_err(failed)?;
         let Sample { service, hog, deaths, .. } = observed;
         let at = UnixTime(time.round() as u64 - 1);
-        let sample = Sample { at, elapsed, service, hog, deaths, io_latency, ..reading.since(&self.last) };
+        let disturbances = workloads.surroundings.disturbances().map_err(failed)?;
+        let sample = Sample {
+            at,
+            elapsed,
+            service,
+            hog,
+            deaths,
+            disturbances,
+            io_latency,
+            ..reading.since(&self.last)
+        };
+
+        if let Some(bystanders) = &mut workloads.bystanders {
+            bystanders
+                .update(&reading.meminfo, sample.workload.memory + sample.system.memory)
+                .map_err(failed)?;
+            workloads.ask_balloon_to_resize();
+        }
 
         if let Some(policy) = workloads.watchdog {
             let service = sample.service.as_ref().map(|_| vitals(&reading.workload, &sample.workload));
             let hog = sample.hog.map(|_| vitals(&reading.system, &sample.system));
-            let free_swap = reading.meminfo.swap_free.as_f64() / reading.meminfo.swap_total.as_f64();
+            let free_swap = (reading.meminfo.swap_free - self.other_swap).as_f64()
+                / (sample.workload.swap + sample.system.swap + reading.meminfo.swap_free - self.other_swap)
+                    .as_f64();
             if let Some((victim, reason)) = self.watch.victim(policy, service, hog, free_swap) {
                 workloads.kill(victim, reason);
             }

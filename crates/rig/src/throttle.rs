@@ -48,7 +48,11 @@ impl Throttle {
         run_io: impl FnMut(IoJob) -> Result<(), RigError>,
     ) -> Result<(), RigError> {
         // A missing controller is reported as a missed requirement. Each write stalls the disk.
-        if self.state().map_err(failed)?.is_none_or(|state| state.active() == params) {
+        let is_in_force = |state: IocostState| {
+            let bounds = |qos: Qos| qos.min - VRATE_PRECISION..=qos.max + VRATE_PRECISION;
+            state.active() == params && params.is_none_or(|params| bounds(params.qos).contains(&state.vrate))
+        };
+        if self.state().map_err(failed)?.is_none_or(is_in_force) {
             return Ok(());
         }
         self.changed = true;

@@ -1,9 +1,11 @@
 //! isobench's own cgroups. Workloads run only here, and nothing outside is moved or killed.
 
 use isobench_linux::KernelError;
-use isobench_linux::cgroup::{Cgroup, MOUNT_POINT};
+use isobench_linux::cgroup::{Cgroup, MOUNT_POINT, OUR_DIRECTORY, OUR_SCOPE};
 use isobench_results::sysinfo::Enforce;
 use isobench_results::units::Bytes;
+
+use crate::site::HostSite;
 
 const DEFAULT_WEIGHT: u32 = 100;
 const SERVICE_IO_WEIGHT: u32 = 500;
@@ -13,7 +15,7 @@ const HOG_CPU_WEIGHT: u32 = 10;
 #[derive(Clone)]
 pub(crate) struct Tree {
     pub root: Cgroup,
-    top: Cgroup,
+    pub top: Cgroup,
     /// Holds the service and the IO generator.
     pub workload: Cgroup,
     /// Holds the hog.
@@ -22,9 +24,16 @@ pub(crate) struct Tree {
 }
 
 impl Tree {
-    pub fn create() -> Result<Self, KernelError> {
+    /// On a host this process moves in too, so that emptying the tree ends all of isobench's parts.
+    pub fn create(host: Option<HostSite>) -> Result<Self, KernelError> {
         let root = Cgroup::at(MOUNT_POINT);
-        let top = root.child("isobench")?;
+        let top = match host {
+            Some(HostSite { systemd: true, .. }) => Cgroup::at(root.file(OUR_SCOPE)),
+            _ => root.child(OUR_DIRECTORY)?,
+        };
+        if host.is_some() {
+            top.bare_child("rig")?.enter()?;
+        }
         Ok(Self {
             workload: top.child("workload")?,
             system: top.child("system")?,

@@ -36,18 +36,19 @@ pub(crate) enum Work {
 
 #[derive(Debug, Serialize, Deserialize)]
 struct Order {
+    parent: u32,
     cgroup: PathBuf,
     work: Work,
 }
 
 /// Runs in the new process. Its board, if it has one, is its standard input.
 pub fn main(order: &str) -> Result<(), Box<dyn Error + Send + Sync>> {
-    let Order { cgroup, work } = serde_json::from_str(order)?;
-    priority::die_with_parent()?;
+    let Order { parent, cgroup, work } = serde_json::from_str(order)?;
+    priority::die_with(parent)?;
     priority::set_oom_preference(if matches!(work, Work::Hog) {
         OomPreference::First
     } else {
-        OomPreference::Normal
+        OomPreference::Early
     })?;
     Cgroup::at(cgroup).enter()?;
     match work {
@@ -75,8 +76,12 @@ pub(crate) struct Worker {
 impl Worker {
     pub fn spawn(parent: &Cgroup, name: &str, work: Work, stdin: impl Into<Stdio>) -> Result<Self, RigError> {
         let cgroup = parent.child(name).map_err(failed)?;
-        let order =
-            serde_json::to_string(&Order { cgroup: cgroup.path().to_owned(), work }).map_err(failed)?;
+        let order = serde_json::to_string(&Order {
+            parent: std::process::id(),
+            cgroup: cgroup.path().to_owned(),
+            work,
+        })
+        .map_err(failed)?;
         let child = std::env::current_exe().and_then(|program| {
             Command::new(program)
                 .args([SUBCOMMAND, &order])

@@ -3,18 +3,22 @@
 use isobench_bench::rig::{RigError, Watchdog};
 use isobench_linux::cgroup::Cgroup;
 use isobench_results::sample::{Death, Sample, Workload};
+use isobench_results::units::Bytes;
 use isobench_workloads::balloon::BalloonBoard;
 use isobench_workloads::hog::HogBoard;
 use isobench_workloads::service::{LatencyWindow, ServiceBoard};
 use isobench_workloads::shared::{Board, Shared};
 
+use crate::bystanders::Bystanders;
 use crate::failed;
+use crate::surroundings::Surroundings;
 use crate::worker::{Work, Worker};
 
 pub(crate) struct Running<T: Board> {
     pub worker: Worker,
     pub board: Shared<T>,
     workload: Workload,
+    killed: bool,
     death_reported: bool,
 }
 
@@ -32,6 +36,7 @@ impl<T: Board> Running<T> {
             worker: Worker::spawn(parent, workload.name(), work, file)?,
             board,
             workload,
+            killed: false,
             death_reported: false,
         })
     }
@@ -44,26 +49,54 @@ impl<T: Board> Running<T> {
         }
     }
 
+    fn kill(&mut self, reason: String) {
+        self.killed = true;
+        self.worker.kill(reason);
+    }
+
     /// The board while the workload lives. Its death is reported once.
     fn observe(&mut self, deaths: &mut Vec<Death>) -> Option<&T> {
-        let Some(cause) = self.worker.end() else { return Some(&self.board) };
+        let Some(cause) = self.worker.end().map(str::to_owned) else { return Some(&self.board) };
         if !std::mem::replace(&mut self.death_reported, true) {
-            deaths.push(Death { workload: self.workload, cause: cause.to_owned() });
+            deaths.push(Death { workload: self.workload, cause, by_watchdog: self.killed });
         }
         None
     }
 }
 
-#[derive(Default)]
 pub(crate) struct Workloads {
     pub service: Option<Running<ServiceBoard>>,
     pub service_window: LatencyWindow,
     pub hog: Option<Running<HogBoard>>,
     pub balloon: Option<Running<BalloonBoard>>,
+    /// As asked for, before any allowance for bystanders.
+    pub balloon_size: Bytes,
     pub watchdog: Option<Watchdog>,
+    pub surroundings: Surroundings,
+    /// `None` in the lab, which has none.
+    pub bystanders: Option<Bystanders>,
 }
 
 impl Workloads {
+    pub fn new(surroundings: Surroundings, bystanders: Option<Bystanders>) -> Self {
+        Self {
+            service: None,
+            service_window: LatencyWindow::default(),
+            hog: None,
+            balloon: None,
+            balloon_size: Bytes(0),
+            watchdog: None,
+            surroundings,
+            bystanders,
+        }
+    }
+
+    pub fn ask_balloon_to_resize(&self) {
+        let size =
+            self.bystanders.as_ref().map_or(self.balloon_size, |others| others.balloon(self.balloon_size));
+        self.balloon.iter().for_each(|balloon| balloon.board.resize(size));
+    }
+
     pub fn observe(&mut self, sample: &mut Sample) {
         let deaths = &mut sample.deaths;
         sample.service = self
@@ -77,13 +110,10 @@ impl Workloads {
     }
 
     pub fn kill(&mut self, workload: Workload, reason: String) {
-        let worker = match workload {
-            Workload::Service => self.service.as_mut().map(|running| &mut running.worker),
-            Workload::Hog => self.hog.as_mut().map(|running| &mut running.worker),
-            Workload::Balloon => self.balloon.as_mut().map(|running| &mut running.worker),
-        };
-        if let Some(worker) = worker {
-            worker.kill(reason);
+        match (workload, &mut self.service, &mut self.hog) {
+            (Workload::Service, Some(service), _) => service.kill(reason),
+            (Workload::Hog, _, Some(hog)) => hog.kill(reason),
+            _ => {}
         }
     }
 }

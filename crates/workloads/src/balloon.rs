@@ -11,6 +11,8 @@ use crate::mapping::{Mapping, pages_in};
 use crate::shared::Board;
 
 const POLL: Duration = Duration::from_millis(200);
+/// Beyond this, faulting in small pages would take minutes.
+const LARGE_MACHINE: Bytes = Bytes::gib(32);
 
 #[repr(C)]
 pub struct BalloonBoard {
@@ -33,12 +35,15 @@ impl BalloonBoard {
 
 pub fn run(max_size: Bytes, board: &BalloonBoard) -> Result<Infallible, WorkloadError> {
     let memory = Mapping::reserve(pages_in(max_size))?;
+    if max_size > LARGE_MACHINE {
+        memory.prefer_huge_pages();
+    }
     let mut held = 0;
     loop {
         let size = board.wanted.load(Relaxed);
         let wanted = pages_in(Bytes(size)).min(memory.pages());
         if wanted > held {
-            memory.lock(0..wanted)?;
+            memory.lock(held..wanted)?;
         } else if wanted < held {
             memory.release(wanted..held)?;
         }

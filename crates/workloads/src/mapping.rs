@@ -51,6 +51,13 @@ impl Mapping {
         self.page(index).iter().for_each(|word| word.store(rng.next_u64(), Relaxed));
     }
 
+    /// A kernel without them refuses, which only costs time.
+    pub fn prefer_huge_pages(&self) {
+        let (start, length) = self.extent(0..self.pages());
+        // SAFETY: the range is the mapping, and this advice changes no content.
+        let _ = unsafe { mm::madvise(start, length, Advice::LinuxHugepage) };
+    }
+
     /// Faults the pages in and keeps them in memory.
     pub fn lock(&self, pages: Range<usize>) -> Result<(), WorkloadError> {
         let (start, length) = self.extent(pages);

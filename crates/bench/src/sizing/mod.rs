@@ -83,9 +83,13 @@ pub(crate) fn service_config(
         latency_target: service.latency_target,
         data_file_size: service.data_file_size,
         log_bps: log_bps.unwrap_or(service.log_bps),
-        log_size: session.machine.report.total_memory.scaled(0.5),
+        log_size: usable_memory(session).scaled(0.5),
         warm: service.warm,
     }
+}
+
+fn usable_memory(session: &Session) -> Bytes {
+    session.machine.report.total_memory.min(session.profile().memory.whole())
 }
 
 /// What one round at one footprint showed.
@@ -130,7 +134,7 @@ pub(crate) fn size(
 
 /// What the service gets hold of when it is short of memory and has no balloon beside it.
 pub(crate) fn find_available_memory(session: &mut Session) -> Result<Bytes, BenchError> {
-    let mem_size = session.machine.report.total_memory.scaled(RANGE_FACTOR);
+    let mem_size = usable_memory(session).scaled(RANGE_FACTOR);
     let params = HashdParams { mem_size, ..ServiceProps::default().unsized_params(session.profile()) };
     let config = ServiceConfig { warm: false, ..service_config(session, &params, None) };
     let usage = cold::usage_when_full(&mut Rounds::new(session, config))?;

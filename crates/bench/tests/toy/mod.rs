@@ -35,6 +35,9 @@ pub struct Toy {
     /// What to answer to a command instead of carrying it out.
     #[expect(clippy::type_complexity)]
     pub fault: Option<Box<dyn FnMut(&Command, &Setup) -> Option<RigError>>>,
+    /// Has its way with each sample.
+    #[expect(clippy::type_complexity)]
+    pub meddler: Option<Box<dyn FnMut(&mut Sample)>>,
     pub setups: Vec<Setup>,
     pub io_jobs: Vec<IoJob>,
     pub configs: Vec<ServiceConfig>,
@@ -64,7 +67,11 @@ impl Toy {
         sample.vrate = vrate(&self.setup).unwrap_or(0.0);
         self.hog_age = self.hog_age.map(|age| age + 1);
         if self.hog_age.take_if(|age| Some(*age) == self.hog_lifetime).is_some() {
-            sample.deaths.push(Death { workload: Workload::Hog, cause: "killed".to_owned() });
+            sample.deaths.push(Death {
+                workload: Workload::Hog,
+                cause: "killed".to_owned(),
+                by_watchdog: true,
+            });
         }
         if let Some(age) = self.hog_age {
             sample.hog = Some(HogSample { written: Bytes::mib(age), ..HogSample::default() });
@@ -85,6 +92,7 @@ impl Toy {
                 Some(ServiceSample { completions, latency: vec![latency; 14], ..ServiceSample::default() });
             sample.workload.memory = load.footprint.min(memory);
         }
+        self.meddler.iter_mut().for_each(|meddle| meddle(&mut sample));
         sample
     }
 }
@@ -189,6 +197,7 @@ impl Disk {
     pub fn run(&mut self, command: &str, toy: &mut Toy, profile: &Profile) -> Result<(), BenchError> {
         let plan = self.plan(command, profile).map_err(BenchError::Unmet)?;
         let origin = Origin {
+            host: None,
             provenance: Provenance::Simulated,
             lab_disk: None,
             method_version: METHOD_VERSION,
@@ -199,6 +208,7 @@ impl Disk {
             force: false,
             available_memory: None,
             overrides: self.overrides,
+            caveats: Vec::new(),
             dither_draw: 0.5,
         };
         isobench_bench::run(&plan, &mut self.jobs.clone(), toy, self, options).map(drop)

@@ -10,21 +10,21 @@ use isobench_results::probes;
 use isobench_results::spec::{self, SpecError};
 use isobench_results::units::{Bytes, Seconds};
 
-const MEASURING: &str = "Measuring (before the command)";
+const MEASURING: &str = "Measuring";
 const WITHOUT_EFFECT: &str = "Accepted from resctl-bench scripts, without effect";
 
 #[derive(Debug, Args)]
 pub struct Inherited {
-    /// Where committed parameters are kept [default: ~/.local/state/isobench/lab]
-    #[arg(short, long, help_heading = MEASURING, value_name = "DIR")]
+    /// The work directory, whose disk is measured [default: /var/lib/isobench]
+    #[arg(short, long, global = true, help_heading = MEASURING, value_name = "DIR")]
     pub dir: Option<PathBuf>,
 
     /// The host's disk, such as nvme0n1 [default: detected]
-    #[arg(short = 'D', long, help_heading = MEASURING, value_name = "DEVICE")]
+    #[arg(short = 'D', long, global = true, help_heading = MEASURING, value_name = "DEVICE")]
     pub dev: Option<String>,
 
-    /// The memory in GiB to size a host's workloads for, a power of two, or off [default: 16]
-    #[arg(short = 'M', long, help_heading = MEASURING, value_name = "GIB", value_parser = mem_profile)]
+    /// The memory in GiB to size a host's workloads for, a power of two, or off [default: 16, or the most that fits]
+    #[arg(short = 'M', long, global = true, help_heading = MEASURING, value_name = "GIB", value_parser = mem_profile)]
     pub mem_profile: Option<MemProfile>,
 
     /// The memory available to workloads [default: estimated]

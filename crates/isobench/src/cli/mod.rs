@@ -11,6 +11,7 @@ use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use isobench_lab::Accel;
 use isobench_results::lab_disk::LabDisk;
 use isobench_results::spec::JobSpec;
+use isobench_results::tune::RECOMMENDED;
 
 pub use self::args_file::ArgsFile;
 pub use self::inherited::{Inherited, MemProfile};
@@ -57,7 +58,7 @@ Examples:
     name = "isobench",
     version,
     arg_required_else_help = true,
-    after_help = "Start with: isobench demo --lab"
+    after_help = "Start with: isobench doctor, or isobench demo --lab"
 )]
 pub struct Cli {
     #[command(subcommand)]
@@ -91,9 +92,17 @@ pub struct Cli {
     #[arg(short, long, value_name = "FILE")]
     pub args: Option<PathBuf>,
 
-    /// Measure despite missed requirements; let merge replace a file that it did not write
+    /// Measure despite missed requirements, apply to another drive model, or merge over another file
     #[arg(long, global = true)]
     pub force: bool,
+
+    /// Change this machine without asking first
+    #[arg(short, long, global = true)]
+    pub yes: bool,
+
+    /// Say what a run or apply would change, and stop
+    #[arg(long, global = true)]
+    pub dry_run: bool,
 
     /// Measure an emulated disk in a QEMU guest
     #[arg(long, global = true, help_heading = LAB)]
@@ -125,6 +134,13 @@ pub enum Command {
     Tune,
     /// Run a service beside a memory hog with iocost off, then on
     Demo,
+    /// Say whether this machine can be measured, and how to mend what is missing; changes nothing
+    #[command(visible_alias = "deps")]
+    Doctor,
+    /// Put a solution in force on this machine
+    Apply(ApplyArgs),
+    /// Undo every apply, and whatever a run that was cut off left behind
+    Restore,
     /// Run benchmarks and print their summaries
     #[command(after_help = JOB_HELP)]
     Run(JobArgs),
@@ -168,6 +184,21 @@ pub enum Command {
         #[arg(value_name = "DIR")]
         folder: Option<PathBuf>,
     },
+}
+
+#[derive(Debug, Args)]
+pub struct ApplyArgs {
+    /// The solution's name
+    #[arg(default_value = RECOMMENDED)]
+    pub solution: String,
+
+    /// Keep it across reboots, through udev
+    #[arg(long)]
+    pub persist: bool,
+
+    /// Take a result from an emulated or simulated disk
+    #[arg(long)]
+    pub allow_emulated: bool,
 }
 
 #[derive(Debug, Args)]

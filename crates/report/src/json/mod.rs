@@ -4,7 +4,7 @@ mod details;
 
 use std::collections::BTreeMap;
 
-use isobench_results::annex::{Provenance, Warning};
+use isobench_results::annex::{HostStorage, Provenance, Warning};
 use isobench_results::dist::Dist;
 use isobench_results::file::FileError;
 use isobench_results::iocost::{Model, Qos};
@@ -81,6 +81,7 @@ struct OriginFigures {
     provenance: Provenance,
     profile: String,
     lab_disk: Option<LabDisk>,
+    host: Option<HostStorage>,
 }
 
 #[derive(Serialize)]
@@ -203,6 +204,7 @@ impl Entry {
                 provenance: origin.provenance,
                 profile: origin.profile.name,
                 lab_disk: origin.lab_disk,
+                host: origin.host,
             }),
             warnings,
             version: sysinfo.bench_version,

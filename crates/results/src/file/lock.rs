@@ -11,7 +11,8 @@ use std::path::Path;
 use std::time::Duration;
 use std::{io, process, thread};
 
-use super::{FileError, folder_of, follow_links};
+use super::FileError;
+use super::write::{folder_of, follow_links};
 
 /// Two commands that start together see each other and both step back, for different times.
 const ATTEMPTS: u32 = 4;

@@ -2,10 +2,11 @@
 
 mod lock;
 mod text;
+mod write;
 
-use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::fs;
+use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use flate2::Compression;
@@ -14,6 +15,7 @@ use flate2::write::GzEncoder;
 pub use self::lock::WriteLock;
 pub use self::text::read_text;
 use self::text::{MAX_DEPTH, MAX_UNPACKED};
+pub use self::write::{DRAFT_PREFIX, check_writable, replace, replace_unfollowed};
 use crate::job::Job;
 
 /// The parser's messages quote the text that they reject, however long it is.
@@ -94,47 +96,6 @@ pub fn compress(out: &mut dyn Write, bytes: &[u8]) -> io::Result<()> {
     gzip.finish().map(drop)
 }
 
-/// Fails now if [`replace`] would fail for want of a folder or of permission.
-pub fn check_writable(path: &Path) -> Result<(), FileError> {
-    let trial = tempfile::tempfile_in(folder_of(&follow_links(path)));
-    trial.map(drop).map_err(|cause| FileError::Write { path: path.to_owned(), cause })
-}
-
-/// Whatever happens, `path` ends up holding either all of the old content or all of the new.
-pub fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), FileError> {
-    let attempt = || {
-        let target = follow_links(path);
-        let old = fs::metadata(&target).ok();
-        if old.as_ref().is_some_and(|old| !old.is_file()) {
-            return Err(io::Error::other("it is not a regular file"));
-        }
-        // Renaming over a file needs no permission on it, so its owner's wish is checked here.
-        if old.is_some() {
-            File::options().write(true).open(&target)?;
-        }
-        let folder = folder_of(&target);
-        let mode = fs::Permissions::from_mode(0o644);
-        let draft = tempfile::Builder::new().prefix(".isobench-").permissions(mode).tempfile_in(folder)?;
-        if let Some(old) = old {
-            draft.as_file().set_permissions(old.permissions())?;
-        }
-        let mut out = BufWriter::new(draft.as_file());
-        write(&mut out)?;
-        out.into_inner().map_err(io::IntoInnerError::into_error)?.sync_all()?;
-        draft.persist(&target)?;
-        File::open(folder)?.sync_all()
-    };
-    attempt().map_err(|cause| FileError::Write { path: path.to_owned(), cause })
-}
-
-fn follow_links(path: &Path) -> PathBuf {
-    fs::canonicalize(path).unwrap_or_else(|_| path.to_owned())
-}
-
-fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -171,16 +132,5 @@ mod tests {
         for kept in [r#"{"odd": 1.50}"#, r#""note": "mine""#, r#""by": "me""#] {
             assert!(text.contains(kept), "{text}");
         }
-    }
-
-    #[test]
-    fn a_failed_write_leaves_the_old_file_and_nothing_else() {
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("r.json");
-        fs::write(&path, "old").unwrap();
-        let failed = replace(&path, |out| out.write_all(b"half").and(Err(io::ErrorKind::StorageFull.into())));
-        assert!(failed.unwrap_err().to_string().contains("r.json"));
-        assert_eq!(fs::read_to_string(&path).unwrap(), "old");
-        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
     }
 }

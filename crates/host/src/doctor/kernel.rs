@@ -1,0 +1,144 @@
+//! The kernel, its cgroups, and who else has a say in them.
+
+use isobench_linux::cgroup::{CONTROLLERS, MOUNT_POINT};
+use isobench_linux::iocost;
+use isobench_linux::journal::{Journal, Owner};
+use isobench_linux::mounts::Mount;
+use isobench_rig::{SHADOW_INODE_KERNEL, has_io_limit, release};
+
+use super::{Check, Finding};
+use crate::Survey;
+
+const LAB: &str = "or measure an emulated disk with --lab";
+
+pub fn examine(survey: &Survey) -> Vec<Finding> {
+    let has_v2 = survey.cgroups().file("cgroup.controllers").exists();
+    let mut findings = vec![container(survey), cgroups(survey, has_v2), version(survey)];
+    // Its files are in the root of cgroup2, so without that there is no telling.
+    findings.extend((has_v2 && !is_nested(survey)).then(|| controller(survey)));
+    findings.extend([pressure(survey), btf(survey), manager(survey)]);
+    findings.extend(has_v2.then(|| other_limits(survey)));
+    findings.extend(Journal::is_pending(&survey.root, Owner::Run).then(|| {
+        let fix = "if none is running, `sudo isobench restore` puts them back, as does the next run";
+        Check("earlier run").fixable("another run's changes are in force", fix)
+    }));
+    findings
+}
+
+/// The true root of cgroup2 has no such file.
+fn is_nested(survey: &Survey) -> bool {
+    survey.cgroups().file("cgroup.type").exists()
+}
+
+fn container(survey: &Survey) -> Finding {
+    let check = Check("container");
+    let marks = ["/.dockerenv", "/run/.containerenv", "/run/systemd/container"];
+    let sees_root = survey.cgroups().file(iocost::QOS).exists();
+    let is_read_only =
+        Mount::holding(&survey.root, MOUNT_POINT.as_ref()).is_ok_and(|mount| mount.has_option("ro"));
+    let is_marked = marks.iter().any(|mark| survey.has(mark));
+    if is_nested(survey) || (is_marked && (is_read_only || !sees_root)) {
+        let reason = "this is a container, and iocost is set only in the machine's root cgroup";
+        return check.blocker(reason, format!("run isobench on the machine itself, {LAB}"));
+    }
+    check.met("the machine's own cgroups are in view")
+}
+
+fn cgroups(survey: &Survey, has_v2: bool) -> Finding {
+    let check = Check("cgroups");
+    let to_v2 = format!("boot with systemd.unified_cgroup_hierarchy=1 cgroup_no_v1=all, {LAB}");
+    if !has_v2 {
+        return match (
+            survey.has("/sys/fs/cgroup/unified"),
+            ["memory", "blkio", "cpu"].iter().any(|name| survey.cgroups().file(name).is_dir()),
+        ) {
+            (true, _) => check.blocker(
+                "the layout is hybrid: the controllers are on cgroup v1, and iocost needs v2",
+                to_v2,
+            ),
+            (_, true) => check.blocker("the controllers are on cgroup v1, and iocost needs v2", to_v2),
+            _ => check
+                .blocker("cgroup v2 is not mounted", format!("mount -t cgroup2 none {MOUNT_POINT}, {LAB}")),
+        };
+    }
+    let present = survey.cgroups().get("cgroup.controllers").unwrap_or_default();
+    let absent: Vec<_> =
+        CONTROLLERS.into_iter().filter(|name| present.split(' ').all(|found| found != *name)).collect();
+    if absent.is_empty() {
+        return check.met("cgroup v2 has the cpu, io and memory controllers");
+    }
+    let reason = format!("cgroup v2 lacks {}: disabled at boot, or held by cgroup v1", absent.join(" and "));
+    check.blocker(reason, format!("boot with cgroup_no_v1=all and without cgroup_disable=, {LAB}"))
+}
+
+fn version(survey: &Survey) -> Finding {
+    let check = Check("kernel");
+    let name = survey.setting("/proc/sys/kernel/osrelease").unwrap_or_default();
+    match release(&name) {
+        Some(release) if release >= SHADOW_INODE_KERNEL => check.met(name),
+        Some(_) => Finding {
+            can_be_forced: true,
+            ..check.blocker(
+                format!("{name} is older than 5.15, and may lose the refault history that sizing relies on"),
+                "boot a later kernel, or use --force if this one has that fix (`isobench doc shadow-inode`)",
+            )
+        },
+        None => check
+            .caveat(format!("{name:?} does not start with a version"), "make sure that it is 5.15 or later"),
+    }
+}
+
+fn controller(survey: &Survey) -> Finding {
+    match survey.cgroups().file(iocost::QOS).exists() {
+        true => Check("iocost").met("the kernel has the controller"),
+        false => Check("iocost").blocker(
+            "the kernel has no iocost",
+            format!("boot one built with CONFIG_BLK_CGROUP_IOCOST=y, {LAB}"),
+        ),
+    }
+}
+
+fn pressure(survey: &Survey) -> Finding {
+    match survey.setting("/proc/pressure/memory") {
+        Some(_) => Check("PSI").met("pressure can be read"),
+        None => Check("PSI").blocker(
+            "pressure stall information is absent or off",
+            format!("boot with psi=1 on a kernel with CONFIG_PSI=y, {LAB}"),
+        ),
+    }
+}
+
+fn btf(survey: &Survey) -> Finding {
+    let check = Check("BTF");
+    if survey.setting("/sys/kernel/security/lockdown").as_deref() == Some("confidentiality") {
+        return check.blocker(
+            "kernel lockdown forbids the IO latency probe",
+            format!("boot with lockdown=integrity, {LAB}"),
+        );
+    }
+    match survey.has("/sys/kernel/btf/vmlinux") {
+        true => check.met("the IO latency probe has the kernel's types"),
+        false => check.blocker(
+            "the kernel has no BTF, which the IO latency probe needs",
+            format!("boot one built with CONFIG_DEBUG_INFO_BTF=y, {LAB}"),
+        ),
+    }
+}
+
+fn manager(survey: &Survey) -> Finding {
+    Check("systemd").met(match survey.runs_systemd() {
+        true => "workloads will run in a delegated unit, isobench.scope",
+        false => "not running; workloads will run in /sys/fs/cgroup/isobench",
+    })
+}
+
+fn other_limits(survey: &Survey) -> Finding {
+    let check = Check("IO limits");
+    match survey.cgroups().descendants().iter().filter(|cgroup| has_io_limit(cgroup)).count() {
+        0 => check.met("no cgroup has io.max, io.low or io.latency"),
+        count => check.caveat(
+            format!("io.max, io.low or io.latency is set in {count} of the cgroups, and can throttle beside iocost"),
+            "find them with: grep -r . /sys/fs/cgroup --include=io.max --include=io.low --include=io.latency",
+        ),
+    }
+}

@@ -1,0 +1,82 @@
+//! Whether a host can be measured: each requirement, with the reason and the fix.
+
+mod kernel;
+mod memory;
+mod storage;
+
+use isobench_results::annex::{Warning, WarningKind};
+use serde::Serialize;
+
+use crate::{Needs, Survey};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Met,
+    /// isobench sees to it for the run, and puts it back.
+    Fixable,
+    /// The run can go on, but this bears on its figures or on other work.
+    Caveat,
+    Blocker,
+}
+
+impl Status {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Met => "met",
+            Self::Fixable => "fixable",
+            Self::Caveat => "caveat",
+            Self::Blocker => "blocker",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Finding {
+    pub name: &'static str,
+    pub status: Status,
+    pub reason: String,
+    pub fix: Option<String>,
+    /// Whether `--force` may go past this blocker.
+    #[serde(skip)]
+    pub can_be_forced: bool,
+}
+
+/// Makes the findings about one requirement.
+#[derive(Clone, Copy)]
+struct Check(&'static str);
+
+impl Check {
+    fn met(self, reason: impl Into<String>) -> Finding {
+        Finding { name: self.0, status: Status::Met, reason: reason.into(), fix: None, can_be_forced: false }
+    }
+
+    fn fixable(self, reason: impl Into<String>, fix: impl Into<String>) -> Finding {
+        Finding { status: Status::Fixable, fix: Some(fix.into()), ..self.met(reason) }
+    }
+
+    fn caveat(self, reason: impl Into<String>, fix: impl Into<String>) -> Finding {
+        Finding { status: Status::Caveat, ..self.fixable(reason, fix) }
+    }
+
+    fn blocker(self, reason: impl Into<String>, fix: impl Into<String>) -> Finding {
+        Finding { status: Status::Blocker, ..self.fixable(reason, fix) }
+    }
+}
+
+pub fn examine(survey: &Survey, needs: &Needs) -> Vec<Finding> {
+    [kernel::examine(survey), storage::examine(survey, needs), memory::examine(survey, needs)].concat()
+}
+
+/// What a result keeps of the findings.
+pub fn caveats(findings: &[Finding]) -> Vec<Warning> {
+    let bears_on_figures = |finding: &&Finding| {
+        finding.status >= Status::Caveat
+            || (finding.name, finding.status) == (memory::MGLRU.0, Status::Fixable)
+    };
+    let warning = |finding: &Finding| Warning {
+        kind: WarningKind::Caveat,
+        text: format!("{}: {}", finding.name, finding.reason),
+    };
+    findings.iter().filter(bears_on_figures).map(warning).collect()
+}

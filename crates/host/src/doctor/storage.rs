@@ -1,0 +1,119 @@
+//! The disk, what lies between it and the files, and the room on it.
+
+use isobench_linux::block::Disk;
+use isobench_linux::settings;
+use isobench_linux::stack::Layer;
+
+use super::{Check, Finding};
+use crate::{Needs, Survey};
+
+const BARE_DISK: &str = "for the disk's own figures, use -d with a folder on a plain partition";
+const USE_BTRFS: &str = "btrfs has no known inversion; otherwise measure on what production uses";
+/// So that the filesystem is not measured at its last blocks.
+const SPARE_SPACE: f64 = 1.05;
+
+pub fn examine(survey: &Survey, needs: &Needs) -> Vec<Finding> {
+    let mut findings = vec![disk(survey)];
+    findings.extend(survey.stack.layers.iter().map(layer));
+    findings.extend([filesystem(survey), space(survey, needs)]);
+    findings.extend(survey.disk.iter().map(queue));
+    findings
+}
+
+fn disk(survey: &Survey) -> Finding {
+    let check = Check("disk");
+    match &survey.disk {
+        Err(reason) if survey.stack.disks.len() > 1 => {
+            check.blocker(reason, "use -d with a folder on one disk, or name a member with -D")
+        }
+        Err(reason) => check.blocker(reason, "use -d with a folder on the disk to measure"),
+        Ok(disk) if survey.stack.disks.len() > 1 => check.caveat(
+            format!(
+                "only {disk} is controlled, while the files span {} disks, so the model describes them all",
+                survey.stack.disks.len()
+            ),
+            BARE_DISK,
+        ),
+        Ok(disk) if disk.is_emulated() => check.caveat(
+            format!("{disk} is emulated, and results will say so"),
+            "measure on the machine that has the real disk",
+        ),
+        Ok(disk) => check.met(format!("{} is on {disk}", survey.work_dir.display())),
+    }
+}
+
+fn layer(layer: &Layer) -> Finding {
+    let reason = match layer {
+        Layer::Lvm | Layer::Mapper => {
+            "iocost cannot attach to a device-mapper volume such as LVM's, so it is set on the disk beneath and covers all its \
+             volumes; thin pools and snapshots add IO that it cannot charge to a cgroup"
+                .to_owned()
+        }
+        Layer::Luks => {
+            "iocost cannot attach to LUKS, so it is set on the disk beneath; all cgroups share dm-crypt's threads, where a \
+             throttled write can hold up the others"
+                .to_owned()
+        }
+        Layer::Md(level) => format!(
+            "iocost cannot attach to md ({level}), only to each member; it cannot charge parity or resync IO to a cgroup"
+        ),
+    };
+    Check("stack").caveat(reason, BARE_DISK)
+}
+
+fn filesystem(survey: &Survey) -> Finding {
+    let check = Check("filesystem");
+    let has = |option| survey.mount.as_ref().is_some_and(|mount| mount.has_option(option));
+    let is_rotational = survey.disk.as_ref().is_ok_and(|disk| disk.rotational);
+    match (survey.filesystem(), survey.journal_mode().as_deref()) {
+        _ if has("ro") => check.blocker("it is mounted read-only", "use -d with a folder on a writable one"),
+        ("btrfs", _) if has("discard") || has("discard=sync") => {
+            check.caveat("btrfs discards synchronously, which iocost does not control", "mount it with discard=async")
+        }
+        ("btrfs", _) if !is_rotational && !has("discard=async") => {
+            check.caveat("btrfs does not discard, so an SSD may slow down as the run goes on", "mount it with discard=async")
+        }
+        ("btrfs", _) => check.met("btrfs, with no known priority inversion"),
+        ("ext4", Some("journal")) => check.blocker(
+            "ext4 with data=journal has neither direct IO nor writeback by cgroup",
+            "mount it with data=ordered, or use -d with a folder on another filesystem",
+        ),
+        ("ext4", Some("none")) => check.met("ext4 without a journal"),
+        ("ext4", Some("writeback")) => {
+            check.caveat("ext4 (data=writeback) has one journal for all cgroups, so a throttled one can hold up a commit", USE_BTRFS)
+        }
+        ("ext4", _) => check.caveat(
+            "ext4 (data=ordered) has a priority inversion: a commit waits for a throttled cgroup's data, and stalls the others",
+            USE_BTRFS,
+        ),
+        ("xfs", _) => check.caveat("xfs has one log for all cgroups, so a priority inversion through it is possible", USE_BTRFS),
+        (other, _) => check.blocker(format!("{other} is not btrfs, ext4 or xfs"), "use -d with a folder on one of those"),
+    }
+}
+
+fn space(survey: &Survey, needs: &Needs) -> Finding {
+    let swap_file = Some(needs.swap).filter(|swap| *swap > survey.swap_on_disk()).unwrap_or_default();
+    let (needed, free) = ((needs.files + swap_file).scaled(SPARE_SPACE), survey.free_space);
+    let reason = format!("the run needs {needed}, and {free} is free");
+    match free >= needed {
+        true => Check("free space").met(reason),
+        false => Check("free space")
+            .blocker(reason, format!("free {} more, or use -d with a folder that has room", needed - free)),
+    }
+}
+
+fn queue(disk: &Disk) -> Finding {
+    let setting = |name| settings::current(disk.queue_file(name)).ok();
+    let scheduler = setting("scheduler").unwrap_or_else(|| "none".to_owned());
+    let throttles = setting("wbt_lat_usec").is_some_and(|target| target != "0");
+    let reason = format!(
+        "the scheduler is {scheduler}, and writeback throttling is {}",
+        if throttles { "on" } else { "off" }
+    );
+    match scheduler == "none" && !throttles {
+        true => Check("IO queue").met(reason),
+        false => {
+            Check("IO queue").fixable(reason, "the run uses scheduler none, without writeback throttling")
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! A machine that has other work to do: whether it can be measured, taking it over for a run and
+//! giving it back, and putting parameters in force on it.
+
+pub mod apply;
+pub mod doctor;
+pub mod interrupt;
+mod needs;
+pub mod rig_process;
+mod survey;
+mod takeover;
+
+use isobench_linux::KernelError;
+use isobench_linux::journal::JournalError;
+use isobench_results::file::FileError;
+
+pub use needs::{Needs, fitting_memory_profile, likely_writes};
+pub use survey::{Survey, find_disk};
+pub use takeover::{Takeover, TakeoverPlan};
+
+#[derive(Debug, thiserror::Error)]
+pub enum HostError {
+    #[error(transparent)]
+    Journal(#[from] JournalError),
+    #[error(transparent)]
+    Kernel(#[from] KernelError),
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error("{0}")]
+    Refused(String),
+}
+
+pub fn require_root(action: &str) -> Result<(), HostError> {
+    match rustix::process::geteuid().is_root() {
+        true => Ok(()),
+        false => Err(HostError::Refused(format!("{action} needs root; run it with sudo"))),
+    }
+}

@@ -1,0 +1,76 @@
+//! What a run by a given profile takes of a host.
+
+use isobench_linux::block::Disk;
+use isobench_results::profile::{MemoryProfile, Profile};
+use isobench_results::units::{Bytes, Seconds};
+
+/// Of a machine's memory; the rest is for the kernel and whatever else runs.
+const MAX_SHARE: f64 = 0.8;
+/// The hog needs room to swap for a whole window, however small the service is.
+const MIN_SWAP: Bytes = Bytes::gib(2);
+/// Of the disk's write bandwidth, as a mean over sizing and the hog. A rough figure.
+const WRITE_DUTY: f64 = 0.25;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Needs {
+    pub memory: MemoryProfile,
+    /// Sizing overshoots to a heap of about twice the memory.
+    pub swap: Bytes,
+    /// The IO generator's file, and the service's files and log.
+    pub files: Bytes,
+}
+
+impl Needs {
+    pub fn of(profile: &Profile) -> Self {
+        let memory = profile.memory;
+        Self {
+            memory,
+            swap: memory.share.scaled(2.0).max(MIN_SWAP),
+            files: profile.iogen.file_size + memory.whole().scaled(1.5),
+        }
+    }
+
+    /// The lab's sizes, which are for a small emulated machine.
+    pub fn is_tiny(&self) -> bool {
+        self.memory.share < Bytes::mib(256)
+    }
+}
+
+/// The standard one, or else the largest that fits. It goes by total memory, so that a run resumes alike.
+pub fn fitting_memory_profile(total: Bytes) -> MemoryProfile {
+    let mut memory = MemoryProfile::of_machine(MemoryProfile::STANDARD_GIB);
+    while memory.gib > 1 && memory.share > total.scaled(MAX_SHARE) {
+        memory = MemoryProfile::of_machine(memory.gib / 2);
+    }
+    memory
+}
+
+/// About how much a run writes, and the write bandwidth that this assumes. `time` is the whole run's,
+/// and `generating` the part of it that the IO generator takes, half of which is writing.
+pub fn likely_writes(
+    disk: &Disk,
+    needs: &Needs,
+    known_wbps: Option<Bytes>,
+    time: Seconds,
+    generating: Seconds,
+) -> (Bytes, Bytes) {
+    let usual = match () {
+        () if needs.is_tiny() => Bytes::mib(10),
+        () if disk.rotational => Bytes::mib(150),
+        () if disk.name.starts_with("nvme") => Bytes::gib(1),
+        () => Bytes::mib(400),
+    };
+    let wbps = known_wbps.unwrap_or(usual);
+    (needs.files + wbps.scaled(0.5 * generating.0 + WRITE_DUTY * (time.0 - generating.0)), wbps)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_profile_fits_the_machine_and_never_grows_with_it() {
+        let totals = [Bytes::mib(3800), Bytes::mib(7800), Bytes::mib(15_600), Bytes::gib(2048)];
+        assert_eq!(totals.map(|total| fitting_memory_profile(total).gib), [4, 8, 16, 16]);
+    }
+}

@@ -1,0 +1,159 @@
+//! The facts about a host. Gathering them changes nothing, needs no root and never fails.
+
+use std::fs;
+use std::path::{self, Path, PathBuf};
+
+use isobench_linux::block::Disk;
+use isobench_linux::cgroup::{self, Cgroup};
+use isobench_linux::iocost::Iocost;
+use isobench_linux::memory::{self, Meminfo};
+use isobench_linux::mounts::Mount;
+use isobench_linux::stack::{Layer, Stack};
+use isobench_linux::{pseudo_file, settings, swap};
+use isobench_results::annex::HostStorage;
+use isobench_results::iocost::IocostState;
+use isobench_results::units::Bytes;
+
+pub struct Survey {
+    /// `/`, outside tests.
+    pub root: PathBuf,
+    /// Absolute and free of links. It need not exist yet.
+    pub work_dir: PathBuf,
+    pub mount: Option<Mount>,
+    pub free_space: Bytes,
+    pub stack: Stack,
+    /// The disk to measure, or why there is none.
+    pub disk: Result<Disk, String>,
+    pub meminfo: Meminfo,
+    /// Each with whether it lies on that disk.
+    pub swaps: Vec<(swap::Area, bool)>,
+}
+
+impl Survey {
+    /// `named` chooses among the disks under `work_dir`.
+    pub fn take(work_dir: &Path, named: Option<&str>) -> Self {
+        let root = Path::new("/");
+        let wanted = path::absolute(work_dir).unwrap_or_else(|_| work_dir.to_owned());
+        let nearest = wanted
+            .ancestors()
+            .find_map(|dir| Some((fs::canonicalize(dir).ok()?, wanted.strip_prefix(dir).ok()?)));
+        let (existing, rest) = nearest.unwrap_or((root.to_owned(), Path::new("")));
+        let stack = Stack::holding(root, &existing).unwrap_or_default();
+        let disk = choose(&stack, named, work_dir);
+        let is_on_disk = |area: &swap::Area| {
+            let holders = Stack::holding(root, &area.path).unwrap_or_default().disks;
+            matches!((&holders[..], &disk), ([holder], Ok(disk)) if holder.number == disk.number)
+        };
+        Self {
+            root: root.to_owned(),
+            work_dir: existing.components().chain(rest.components()).collect(),
+            mount: Mount::holding(root, &existing).ok(),
+            free_space: rustix::fs::statvfs(&existing)
+                .map_or(Bytes(0), |fs| Bytes(fs.f_bavail.saturating_mul(fs.f_frsize))),
+            meminfo: Meminfo::parse(&pseudo_file::read(memory::MEMINFO).unwrap_or_default()),
+            swaps: swap::areas(root).into_iter().map(|area| (area.clone(), is_on_disk(&area))).collect(),
+            stack,
+            disk,
+        }
+    }
+
+    pub fn path(&self, path: &str) -> PathBuf {
+        pseudo_file::under(&self.root, path)
+    }
+
+    pub fn has(&self, path: &str) -> bool {
+        self.path(path).exists()
+    }
+
+    /// The value in force; `None` where the kernel lacks the file.
+    pub fn setting(&self, path: &str) -> Option<String> {
+        settings::current(self.path(path)).ok()
+    }
+
+    pub fn cgroups(&self) -> Cgroup {
+        Cgroup::at(self.path(cgroup::MOUNT_POINT))
+    }
+
+    pub fn runs_systemd(&self) -> bool {
+        self.has("/run/systemd/system")
+    }
+
+    pub fn iocost(&self) -> Option<IocostState> {
+        Iocost::new(self.cgroups(), self.disk.as_ref().ok()?.number).state().ok()
+    }
+
+    pub fn filesystem(&self) -> &str {
+        self.mount.as_ref().map_or("unknown", |mount| &mount.filesystem)
+    }
+
+    /// The mount table leaves out a mode that is the default, so this asks ext4 itself.
+    pub fn journal_mode(&self) -> Option<String> {
+        let options =
+            pseudo_file::read(self.path("/proc/fs/ext4").join(&self.stack.top).join("options")).ok()?;
+        Some(options.lines().find_map(|option| option.strip_prefix("data=")).unwrap_or("none").to_owned())
+    }
+
+    pub fn storage(&self) -> Option<HostStorage> {
+        let disk = self.disk.as_ref().ok()?;
+        let name = |layer: &Layer| match layer {
+            Layer::Lvm => "LVM".to_owned(),
+            Layer::Luks => "LUKS".to_owned(),
+            Layer::Mapper => "device-mapper".to_owned(),
+            Layer::Md(level) => format!("md {level}"),
+        };
+        Some(HostStorage {
+            drive: disk.model.clone(),
+            firmware: disk.firmware.clone(),
+            size: disk.size,
+            filesystem: self.filesystem().to_owned(),
+            journal_mode: self.journal_mode(),
+            layers: self.stack.layers.iter().map(name).collect(),
+        })
+    }
+
+    /// The free swap that the kernel would fill first, if all of that lies on the disk.
+    pub fn swap_on_disk(&self) -> Bytes {
+        let elsewhere =
+            self.swaps.iter().filter(|(_, on_disk)| !on_disk).map(|(area, _)| area.priority).max();
+        let first = self.swaps.iter().filter(|(area, on_disk)| *on_disk && Some(area.priority) > elsewhere);
+        first.fold(Bytes(0), |sum, (area, _)| sum + area.free)
+    }
+}
+
+/// By its kernel name, or by any path to its node or to a partition's.
+pub fn find_disk(name: &str) -> Result<Disk, String> {
+    let root = Path::new("/");
+    let by_node = || {
+        let node = fs::canonicalize(Path::new("/dev").join(name))
+            .ok()
+            .filter(|node| node.starts_with("/dev") && !node.is_dir())?;
+        Stack::holding(root, &node).ok().filter(|stack| stack.disks.len() == 1)?.disks.pop()
+    };
+    let all = Disk::all(root);
+    let found = all.iter().find(|disk| disk.name == name).cloned().or_else(by_node);
+    found.ok_or_else(|| format!("there is no disk {name:?}; this machine has {}", list(&all)))
+}
+
+pub(crate) fn list(disks: &[Disk]) -> String {
+    if disks.is_empty() {
+        "none".to_owned()
+    } else {
+        disks.iter().map(Disk::to_string).collect::<Vec<_>>().join(", ")
+    }
+}
+
+fn choose(stack: &Stack, named: Option<&str>, work_dir: &Path) -> Result<Disk, String> {
+    let (dir, under) = (work_dir.display(), list(&stack.disks));
+    match (named.map(find_disk).transpose()?, &stack.disks[..]) {
+        (_, []) => Err(format!("{dir} is on no block device")),
+        (None, [only]) if !only.is_physical() || !only.has_queue() => {
+            Err(format!("{dir} is on {only}, which iocost cannot control"))
+        }
+        (None, [only]) => Ok(only.clone()),
+        (None, _) => {
+            Err(format!("{dir} spans {under}, and iocost controls each disk alone, never the whole"))
+        }
+        (Some(disk), disks) if disks.iter().any(|under| under.number == disk.number) => Ok(disk),
+        (Some(disk), _) => Err(format!("{dir} is on {under}, not on {disk}")),
+    }
+}

@@ -1,0 +1,211 @@
+//! Everything that a run changes on a host: listed first, journalled next, and only then made.
+
+use std::fs::{DirBuilder, File};
+use std::hash::{BuildHasher, RandomState};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::PathBuf;
+
+use isobench_linux::block::Disk;
+use isobench_linux::cgroup::{CONTROLLERS, OUR_DIRECTORY, OUR_SCOPE};
+use isobench_linux::iocost::{DEBUG_STATS, Iocost};
+use isobench_linux::journal::{Change, DiskRef, Journal, Owner, STATE_DIR, SWAP_FILE};
+use isobench_linux::priority::{self, OomPreference};
+use isobench_linux::{KernelError, memory, private, pseudo_file, settings, swap};
+use isobench_results::units::Bytes;
+use isobench_rig::HostSite;
+
+use crate::{HostError, Needs, Survey, interrupt};
+
+pub(crate) const MIN_SWAPPINESS: u32 = 60;
+
+pub(crate) fn swappiness(survey: &Survey) -> u32 {
+    survey.setting(memory::SWAPPINESS).and_then(|text| text.parse().ok()).unwrap_or(MIN_SWAPPINESS)
+}
+
+pub(crate) fn has_mglru(survey: &Survey) -> bool {
+    survey.setting(memory::MGLRU).is_some_and(|features| features != "0x0000")
+}
+
+pub struct TakeoverPlan {
+    /// For the user to agree to.
+    pub changes: Vec<String>,
+    /// What the kernel cannot undo.
+    pub lasting: Vec<String>,
+    /// Also covers all that the rig may change later.
+    undo: Vec<Change>,
+    settings: Vec<(&'static str, String)>,
+    scratch: PathBuf,
+    swap_file: Option<Bytes>,
+    site: HostSite,
+    iocost: Iocost,
+}
+
+impl TakeoverPlan {
+    pub fn new(survey: &Survey, needs: &Needs, wanted_swappiness: Option<u32>) -> Result<Self, HostError> {
+        let disk = survey.disk.as_ref().map_err(|reason| HostError::Refused(reason.clone()))?;
+        let swap_file = Some(needs.swap).filter(|swap| *swap > survey.swap_on_disk());
+        let swap = swap_file.unwrap_or(survey.swap_on_disk());
+        let mut plan = Self {
+            changes: Vec::new(),
+            lasting: Vec::new(),
+            undo: Vec::new(),
+            settings: Vec::new(),
+            // Nobody can prepare a name that they cannot guess.
+            scratch: survey
+                .work_dir
+                .join(format!("isobench-scratch-{:016x}", RandomState::new().hash_one(0))),
+            swap_file,
+            site: HostSite { disk: disk.number, systemd: survey.runs_systemd(), swap },
+            iocost: Iocost::new(survey.cgroups(), disk.number),
+        };
+        plan.add_files(survey, needs);
+        plan.add_memory(survey, needs, wanted_swappiness);
+        plan.add_disk(disk)?;
+        plan.add_cgroups(survey)?;
+        Ok(plan)
+    }
+
+    fn add_files(&mut self, survey: &Survey, needs: &Needs) {
+        // The journal sees to its own folder.
+        let new = survey.work_dir.ancestors().filter(|dir| !dir.exists() && dir.as_os_str() != STATE_DIR);
+        self.undo.extend(new.map(|dir| Change::Folder { path: dir.to_owned() }));
+        self.undo.reverse();
+        self.undo.push(Change::Scratch { path: self.scratch.clone() });
+        self.changes.push(format!("make up to {} of files in {}", needs.files, survey.work_dir.display()));
+        self.changes.extend(self.swap_file.map(|size| format!("add a swap file of {size} there")));
+    }
+
+    fn add_memory(&mut self, survey: &Survey, needs: &Needs, wanted_swappiness: Option<u32>) {
+        let swappiness = wanted_swappiness.unwrap_or(swappiness(survey).max(MIN_SWAPPINESS));
+        let wanted = [
+            (memory::SWAPPINESS, Some(swappiness.to_string())),
+            (memory::ZSWAP, Some("N".to_owned())),
+            (memory::MGLRU, Some("0x0000".to_owned())),
+            // With so little memory, one boost evicts a tenth of it at a stroke.
+            (memory::WATERMARK_BOOST, needs.is_tiny().then(|| "0".to_owned())),
+            (DEBUG_STATS, Some("Y".to_owned())),
+        ];
+        for (path, value) in wanted {
+            let (Some(found), Some(value)) = (survey.setting(path), value) else { continue };
+            if found != value {
+                self.changes.push(format!("set {path} to {value} (now {found})"));
+                self.settings.push((path, value));
+            }
+            self.undo.push(Change::Setting { path: path.into(), found });
+        }
+        self.changes.push(format!(
+            "hold all free memory but {}, and run a memory hog: other programs will be swapped out, and slow",
+            needs.memory.share
+        ));
+    }
+
+    /// Changing the scheduler resets the other three kinds of file, so they are put back after it.
+    fn add_disk(&mut self, disk: &Disk) -> Result<(), KernelError> {
+        let tunables = pseudo_file::entries(&disk.queue_file("iosched"));
+        let tunables = tunables.iter().map(|path| format!("iosched/{}", pseudo_file::name_of(path)));
+        let names = ["wbt_lat_usec", "nr_requests"].map(String::from).into_iter().chain(tunables);
+        for name in names.chain(["scheduler", "nomerges"].map(String::from)) {
+            let Ok(found) = settings::current(disk.queue_file(&name)) else { continue };
+            if name == "wbt_lat_usec" && found != "0" {
+                self.lasting.push("writeback throttling gets its target back, but as one set by hand, which iocost no longer suspends".to_owned());
+            }
+            self.undo.push(Change::Queue { disk: DiskRef::of(disk), name, found });
+        }
+        self.undo.push(Change::Iocost {
+            disk: DiskRef::of(disk),
+            found: Box::new(self.iocost.state()?),
+            applied: None,
+        });
+        self.changes.push(format!(
+            "on {}, set the scheduler, writeback throttling and merging, and throttle all IO with iocost",
+            disk.name
+        ));
+        self.lasting.push(format!(
+            "{} keeps a line in io.cost.model and io.cost.qos, with the settings that it has now",
+            disk.name
+        ));
+        Ok(())
+    }
+
+    fn add_cgroups(&mut self, survey: &Survey) -> Result<(), HostError> {
+        let systemd = self.site.systemd;
+        let ours = survey.cgroups().file(if systemd { OUR_SCOPE } else { OUR_DIRECTORY });
+        if ours.exists() && !Journal::is_pending(&survey.root, Owner::Run) {
+            let text = format!("{} exists, and no run of isobench's made it; remove it", ours.display());
+            return Err(HostError::Refused(text));
+        }
+        let enabled = survey.cgroups().get("cgroup.subtree_control")?;
+        let new: Vec<_> =
+            CONTROLLERS.into_iter().filter(|name| enabled.split(' ').all(|on| on != *name)).collect();
+        let controllers = if new.is_empty() {
+            String::new()
+        } else {
+            format!(", and turn on the cgroup controller for {}", new.join(" and "))
+        };
+        self.changes.push(format!("run workloads in {}{controllers}", ours.display()));
+        if !systemd {
+            self.undo.extend(new.iter().map(|name| Change::Controller { name: (*name).to_owned() }));
+        }
+        self.undo.push(Change::Cgroup { systemd });
+        Ok(())
+    }
+}
+
+/// A host that has been made ready for the rig. Dropping it puts everything back.
+pub struct Takeover<'a> {
+    journal: &'a Journal,
+    /// `None` until it is made.
+    scratch: Option<File>,
+    pub(crate) site: HostSite,
+}
+
+impl<'a> Takeover<'a> {
+    /// From here on, a signal only asks the run to stop: see [`interrupt`].
+    pub fn begin(
+        journal: &'a Journal,
+        plan: &TakeoverPlan,
+        with_iocost_off: bool,
+    ) -> Result<Self, HostError> {
+        interrupt::catch();
+        journal.record(Owner::Run, &plan.undo)?;
+        let mut takeover = Self { journal, scratch: None, site: plan.site };
+        let failed = |action: &str| {
+            let action = format!("{action} {}", plan.scratch.display());
+            move |cause| KernelError::call(action, cause)
+        };
+        let parents = plan
+            .scratch
+            .parent()
+            .map_or(Ok(()), |dir| DirBuilder::new().mode(0o755).recursive(true).create(dir));
+        let scratch = takeover
+            .scratch
+            .insert(parents.and_then(|()| private::make_folder(&plan.scratch)).map_err(failed("create"))?);
+        if let Some(size) = plan.swap_file {
+            swap::add_file(&private::path_of(scratch).join(SWAP_FILE), size)
+                .map_err(failed("add a swap file in"))?;
+        }
+        plan.settings.iter().try_for_each(|(path, value)| pseudo_file::write(path, value))?;
+        if with_iocost_off && plan.iocost.state()?.active().is_some() {
+            plan.iocost.disable()?;
+        }
+        // This process steers the run and undoes it, so it must not wait for the disk or be killed.
+        priority::set_oom_preference(OomPreference::Never)?;
+        priority::lock_in_memory()?;
+        Ok(takeover)
+    }
+
+    pub(crate) fn scratch(&self) -> PathBuf {
+        self.scratch.as_ref().map(private::path_of).unwrap_or_default()
+    }
+
+    /// As dropping it, but says if something could not be put back.
+    pub fn end(self) -> Result<(), HostError> {
+        Ok(self.journal.undo(Owner::Run).map(drop)?)
+    }
+}
+
+impl Drop for Takeover<'_> {
+    fn drop(&mut self) {
+        let _ = self.journal.undo(Owner::Run);
+    }
+}

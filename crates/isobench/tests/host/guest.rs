@@ -1,0 +1,224 @@
+//! A Debian guest with systemd, udev, NVMe disks and no swap, where isobench runs as on a host.
+
+use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::OnceLock;
+use std::sync::mpsc::{self, Receiver};
+use std::time::Duration;
+
+const BOOT_DEADLINE: Duration = Duration::from_secs(300);
+const SCRIPT_DEADLINE: Duration = Duration::from_secs(1800);
+const KERNEL_LINE: &str = "root=PARTUUID=150be9c4-01 rootwait rw console=ttyS0 quiet panic=-1 mitigations=off nokaslr \
+                           init_on_alloc=0 kfence.sample_interval=0 audit=0 nowatchdog cryptomgr.notests \
+                           tsc=reliable no_timer_check";
+/// The lab's default disk.
+const THROTTLE: &str = ",throttling.iops-total=600,throttling.bps-total=10485760";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Disks {
+    /// The root alone, on ext4.
+    Root,
+    SlowRoot,
+    /// Also a slow blank disk of the same model, as `/dev/disk/by-id/*blank`.
+    RootAndBlank,
+}
+
+pub struct Guest {
+    folder: tempfile::TempDir,
+    disks: Disks,
+    /// Whether the blank disk comes first, and so, as a rule, takes the other's name.
+    pub swapped: bool,
+    running: Option<(Child, Receiver<String>)>,
+}
+
+fn succeed(command: &mut Command) {
+    let path = format!("{}:/usr/sbin:/sbin", std::env::var("PATH").unwrap());
+    let output = command.env("PATH", path).output().unwrap();
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+}
+
+/// The lab's kernel and a root disk for it, which is built once and kept.
+fn parts() -> &'static (PathBuf, PathBuf) {
+    static PARTS: OnceLock<(PathBuf, PathBuf)> = OnceLock::new();
+    PARTS.get_or_init(|| {
+        let kernel = isobench_lab::default_kernel(&mut |notice| eprintln!("{notice}")).unwrap();
+        let release = kernel.file_name().unwrap().to_str().unwrap().trim_start_matches("vmlinuz-");
+        let modules =
+            ["../lib/modules", "../usr/lib/modules"].map(|dir| kernel.with_file_name(dir).join(release));
+        let here = Path::new(env!("CARGO_MANIFEST_DIR"));
+        let (script, agent) = (here.join("../../scripts/build-host-image"), here.join("tests/host/agent.sh"));
+        let mut recipe = DefaultHasher::new();
+        (release, fs::read(&script).unwrap(), fs::read(&agent).unwrap()).hash(&mut recipe);
+        let image = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("host-{:x}.img", recipe.finish()));
+        if !image.exists() {
+            succeed(Command::new(script).args([
+                modules.iter().find(|dir| dir.exists()).unwrap(),
+                &agent,
+                &image,
+            ]));
+        }
+        (kernel, image)
+    })
+}
+
+impl Guest {
+    /// Each of `files` is put in the guest's `/root`.
+    pub fn boot(disks: Disks, files: &[PathBuf]) -> Self {
+        let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+        let root = folder.path().join("root");
+        succeed(Command::new("cp").arg("--sparse=always").args([&parts().1, &root]));
+        File::create(folder.path().join("blank")).unwrap().set_len(6 << 30).unwrap();
+        let program = (PathBuf::from(env!("CARGO_BIN_EXE_isobench")), "/usr/local/bin");
+        for (file, dir) in files.iter().map(|file| (file.clone(), "/root")).chain([program]) {
+            let request =
+                format!("write \"{}\" {dir}/{}", file.display(), file.file_name().unwrap().display());
+            succeed(
+                Command::new("debugfs")
+                    .args(["-w", "-R", &request, "root?offset=1048576"])
+                    .current_dir(&folder),
+            );
+        }
+        let mut guest = Self { folder, disks, swapped: false, running: None };
+        guest.power_on();
+        guest
+    }
+
+    pub fn power_on(&mut self) {
+        // QEMU's race with the kernel's code patching, as in the lab, now and then ends a boot.
+        for _ in 0..3 {
+            self.start_qemu();
+            if self.answer(BOOT_DEADLINE).is_some() {
+                return;
+            }
+            assert!(self.console().contains("int3: "), "the guest did not boot:\n{}", self.console());
+            self.cut_power();
+        }
+        panic!("the guest keeps crashing:\n{}", self.console());
+    }
+
+    fn start_qemu(&mut self) {
+        let mut disks = vec![("root", if self.disks == Disks::SlowRoot { THROTTLE } else { "" })];
+        disks.extend((self.disks == Disks::RootAndBlank).then_some(("blank", THROTTLE)));
+        if self.swapped {
+            disks.reverse();
+        }
+        let mut qemu = Command::new("qemu-system-x86_64");
+        qemu.args("-nodefaults -no-user-config -no-reboot -display none -nic none -smp 2 -m 384".split(' '))
+            .args(
+                "-machine q35,sata=off,smbus=off -accel tcg,thread=multi -cpu max,erms=off,fsrm=off,la57=off"
+                    .split(' '),
+            )
+            .args("-serial file:console -chardev stdio,id=agent -device virtio-serial-pci".split(' '))
+            .args(["-device", "virtserialport,chardev=agent,name=agent", "-append", KERNEL_LINE, "-kernel"])
+            .arg(&parts().0);
+        for (name, limits) in disks {
+            qemu.args([
+                "-drive",
+                &format!("if=none,id={name},format=raw,file={name},cache=unsafe,discard=unmap{limits}"),
+            ]);
+            qemu.args(["-device", &format!("nvme,drive={name},serial={name}")]);
+        }
+        let mut child =
+            qemu.current_dir(&self.folder).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let ((sender, lines), output) = (mpsc::channel(), BufReader::new(child.stdout.take().unwrap()));
+        std::thread::spawn(move || {
+            output.lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
+        });
+        self.running = Some((child, lines));
+    }
+
+    /// All that the guest had not written is lost.
+    pub fn cut_power(&mut self) {
+        if let Some((mut qemu, _)) = self.running.take() {
+            let _ = qemu.kill();
+            let _ = qemu.wait();
+        }
+    }
+
+    pub fn reboot(&mut self) {
+        self.sh("sync");
+        self.cut_power();
+        self.power_on();
+    }
+
+    fn console(&self) -> String {
+        String::from_utf8_lossy(&fs::read(self.folder.path().join("console")).unwrap_or_default())
+            .into_owned()
+    }
+
+    fn answer(&self, deadline: Duration) -> Option<(i32, String)> {
+        let mut output = String::new();
+        loop {
+            let line = self.running.as_ref()?.1.recv_timeout(deadline).ok()?;
+            match line.strip_prefix("EXIT ") {
+                Some(code) => return Some((code.parse().ok()?, output.trim().to_owned())),
+                None => output += &(line + "\n"),
+            }
+        }
+    }
+
+    /// The exit code and output of a bash script, run as root in `/root`.
+    pub fn run(&mut self, script: &str) -> (i32, String) {
+        writeln!(self.running.as_mut().unwrap().0.stdin.as_mut().unwrap(), "{script}\nEND").unwrap();
+        self.answer(SCRIPT_DEADLINE).unwrap_or_else(|| panic!("no answer to {script}\n{}", self.console()))
+    }
+
+    pub fn sh(&mut self, script: &str) -> String {
+        let (code, output) = self.run(&format!("set -e\n{script}"));
+        assert_eq!(code, 0, "{script}\n{output}");
+        output
+    }
+
+    pub fn fail(&mut self, script: &str, code: i32, words: &str) {
+        let outcome = self.run(script);
+        assert!(outcome.0 == code && outcome.1.contains(words), "{script}: {outcome:?}");
+    }
+
+    pub fn snapshot(&mut self) -> String {
+        self.run(include_str!("snapshot.sh")).1
+    }
+
+    pub fn assert_unchanged(&mut self, before: &str, after_what: &str) {
+        let after = self.snapshot();
+        let only_in = |one: &str, other: &str| -> Vec<String> {
+            one.lines().filter(|line| other.lines().all(|kept| kept != *line)).map(str::to_owned).collect()
+        };
+        assert!(before.contains("agent.service") && before.contains("swappiness"), "{before}");
+        assert!(
+            after == before,
+            "after {after_what}: gone {:#?}, new {:#?}",
+            only_in(before, &after),
+            only_in(&after, before)
+        );
+    }
+
+    /// Starts isobench in the background, with its log in `/run/output`.
+    pub fn start(&mut self, args: &str) {
+        self.sh(&format!(
+            "rm -f /run/{{pid,code,output}}
+            (isobench -v {args} >/run/output 2>&1 & echo $! >/run/pid; set +e; wait $!; echo $? >/run/code) &>/dev/null &
+            until [[ -s /run/pid && -e /run/output ]]; do sleep 0.1; done"
+        ));
+    }
+
+    pub fn await_log(&mut self, pattern: &str) {
+        let found = format!("grep -qE '{pattern}' /run/output");
+        self.sh(&format!(
+            "until {found} || [[ -s /run/code ]]; do sleep 1; done; {found} || {{ cat /run/output; false; }}"
+        ));
+    }
+
+    /// The exit code and log of what was started.
+    pub fn await_end(&mut self) -> (i32, String) {
+        self.run("until [[ -s /run/code ]]; do sleep 1; done; cat /run/output; exit $(</run/code)")
+    }
+}
+
+impl Drop for Guest {
+    fn drop(&mut self) {
+        self.cut_power();
+    }
+}

@@ -1,0 +1,166 @@
+//! The undo journal. A change is on disk here before it is made.
+//!
+//! A run and a deliberate `apply` have a file each, so that ending a run only ever deletes, which
+//! works on a full disk.
+
+mod change;
+
+use std::fs::{self, DirBuilder, File};
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use isobench_results::file::{self, FileError, WriteLock};
+use serde::{Deserialize, Serialize};
+
+pub use self::change::{Change, DiskRef, SWAP_FILE};
+use crate::{KernelError, private, pseudo_file};
+
+/// Also the default work directory.
+pub const STATE_DIR: &str = "/var/lib/isobench";
+const FORMAT_VERSION: u32 = 1;
+
+#[derive(Debug, thiserror::Error)]
+pub enum JournalError {
+    #[error("another isobench command is changing this machine; wait for it, or stop it with Ctrl-C")]
+    Busy,
+    #[error("cannot use {path}: {cause}")]
+    Unusable { path: PathBuf, cause: io::Error },
+    #[error("{path} is not an undo journal ({cause}); restore it from a copy, or undo by hand and delete it")]
+    Damaged { path: PathBuf, cause: String },
+    #[error("{path} is from a later isobench; upgrade, then run `isobench restore`")]
+    Newer { path: PathBuf },
+    #[error("not everything could be put back; mend this, then run `isobench restore`:\n  {}", .0.join("\n  "))]
+    Incomplete(Vec<String>),
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error(transparent)]
+    Kernel(#[from] KernelError),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Owner {
+    /// Undone when the run ends, or else by the next one.
+    Run,
+    /// Undone by `restore` alone.
+    Apply,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Content {
+    format_version: u32,
+    entries: Vec<Entry>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Entry {
+    boot_id: String,
+    change: Change,
+}
+
+/// Whoever holds it is the only isobench that changes this machine.
+pub struct Journal {
+    root: PathBuf,
+    _lock: WriteLock,
+}
+
+fn file_of(root: &Path, owner: Owner) -> PathBuf {
+    pseudo_file::under(root, STATE_DIR).join(match owner {
+        Owner::Run => "undo-run.json",
+        Owner::Apply => "undo-apply.json",
+    })
+}
+
+fn unusable(path: &Path) -> impl FnOnce(io::Error) -> JournalError {
+    move |cause| JournalError::Unusable { path: path.to_owned(), cause }
+}
+
+impl Journal {
+    /// `root` is `/` outside tests.
+    pub fn lock(root: &Path) -> Result<Self, JournalError> {
+        let dir = pseudo_file::under(root, STATE_DIR);
+        private::exists(&dir).map_err(unusable(&dir))?;
+        match WriteLock::take(&dir) {
+            Err(FileError::Busy { .. }) => Err(JournalError::Busy),
+            lock => Ok(Self { root: root.to_owned(), _lock: lock? }),
+        }
+    }
+
+    /// Whether there is anything to undo. It needs neither the lock nor root.
+    pub fn is_pending(root: &Path, owner: Owner) -> bool {
+        fs::symlink_metadata(file_of(root, owner)).is_ok()
+    }
+
+    /// Returns once the entries would survive a power cut. They are undone last to first.
+    pub fn record(&self, owner: Owner, changes: &[Change]) -> Result<(), JournalError> {
+        let (mut entries, boot_id) = (self.read(owner)?, self.boot_id()?);
+        entries
+            .extend(changes.iter().map(|change| Entry { boot_id: boot_id.clone(), change: change.clone() }));
+        let dir = pseudo_file::under(&self.root, STATE_DIR);
+        let made = DirBuilder::new().mode(0o755).recursive(true).create(&dir);
+        made.and_then(|()| File::open(dir.join(".."))?.sync_all()).map_err(unusable(&dir))?;
+        self.write(owner, entries).inspect_err(|_| self.tidy())
+    }
+
+    /// Returns a line for each thing put back. What fails stays in the journal, and the rest goes on.
+    pub fn undo(&self, owner: Owner) -> Result<Vec<String>, JournalError> {
+        let (boot_id, path) = (self.boot_id()?, file_of(&self.root, owner));
+        let (mut done, mut problems, mut left) = (Vec::new(), Vec::new(), Vec::new());
+        for entry in self.read(owner)?.into_iter().rev() {
+            match entry.change.undo(&self.root, entry.boot_id == boot_id) {
+                Ok(line) => done.extend(line),
+                Err(error) => {
+                    problems.push(error.to_string());
+                    left.insert(0, entry);
+                }
+            }
+        }
+        if !left.is_empty() {
+            // If this fails too, the whole journal stays, and undoing twice does no harm.
+            let _ = self.write(owner, left);
+            return Err(JournalError::Incomplete(problems));
+        }
+        if Self::is_pending(&self.root, owner) {
+            // So that no deletion above is lost in a power cut while the journal's is not.
+            rustix::fs::sync();
+            fs::remove_file(&path).map_err(unusable(&path))?;
+        }
+        self.tidy();
+        Ok(done)
+    }
+
+    /// Removes drafts that a killed command left, and then the folder if nothing else is in it.
+    fn tidy(&self) {
+        let dir = pseudo_file::under(&self.root, STATE_DIR);
+        for path in pseudo_file::entries(&dir) {
+            if pseudo_file::name_of(&path).starts_with(file::DRAFT_PREFIX) {
+                let _ = fs::remove_file(path);
+            }
+        }
+        let _ = fs::remove_dir(dir);
+    }
+
+    fn boot_id(&self) -> Result<String, KernelError> {
+        pseudo_file::read(self.root.join("proc/sys/kernel/random/boot_id"))
+    }
+
+    fn read(&self, owner: Owner) -> Result<Vec<Entry>, JournalError> {
+        let path = file_of(&self.root, owner);
+        if !private::exists(&path).map_err(unusable(&path))? {
+            return Ok(Vec::new());
+        }
+        let damaged = |error| JournalError::Damaged { path: path.clone(), cause: file::brief(&error) };
+        let value: serde_json::Value = serde_json::from_str(&file::read_text(&path)?).map_err(damaged)?;
+        if value["format_version"].as_u64() > Some(FORMAT_VERSION.into()) {
+            return Err(JournalError::Newer { path });
+        }
+        Ok(Content::deserialize(value).map_err(damaged)?.entries)
+    }
+
+    fn write(&self, owner: Owner, entries: Vec<Entry>) -> Result<(), JournalError> {
+        let content = Content { format_version: FORMAT_VERSION, entries };
+        Ok(file::replace_unfollowed(&file_of(&self.root, owner), |out| {
+            Ok(serde_json::to_writer_pretty(out, &content)?)
+        })?)
+    }
+}

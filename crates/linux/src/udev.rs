@@ -1,0 +1,111 @@
+//! Has udev put iocost parameters in force whenever a disk appears.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use isobench_results::hwdb;
+use isobench_results::iocost::IocostParams;
+
+use crate::block::{Disk, Identity};
+use crate::program::run;
+use crate::pseudo_file::{self, KernelError};
+
+pub const HWDB_INDEX: &str = "/etc/udev/hwdb.bin";
+/// systemd 254's helper, and the rule that calls it.
+const HELPER: [&str; 2] = ["usr/lib/udev/iocost", "usr/lib/udev/rules.d/90-iocost.rules"];
+/// The only solution listed, so the helper takes it whatever `TargetSolution` says.
+const SOLUTION: &str = "isobench";
+const NOTE: &str = "# Written by `isobench apply --persist`; `isobench restore` removes it.\n";
+
+/// A file that makes the parameters persist.
+#[derive(Debug)]
+pub struct Persistence {
+    pub path: PathBuf,
+    pub text: String,
+    /// What udev looks up, if this is an hwdb entry.
+    pub hwdb_key: Option<String>,
+}
+
+pub fn is_running(root: &Path) -> bool {
+    root.join("run/udev/control").exists()
+}
+
+impl Persistence {
+    /// Where a rule and an hwdb entry for this disk go.
+    pub fn paths(identity: &Identity) -> [PathBuf; 2] {
+        let tag: String = identity.value.chars().filter(char::is_ascii_alphanumeric).take(200).collect();
+        [("rules.d", "rules"), ("hwdb.d", "hwdb")]
+            .map(|(dir, end)| format!("/etc/udev/{dir}/99-isobench-{tag}.{end}").into())
+    }
+
+    /// `None` without the helper, or if udev cannot tell this disk from the others by model and firmware.
+    pub fn hwdb(root: &Path, disk: &Disk, identity: &Identity, params: &IocostParams) -> Option<Self> {
+        let names @ (model, firmware) = &names_of(root, disk)?;
+        let twins =
+            Disk::all(root).iter().filter(|other| names_of(root, other).as_ref() == Some(names)).count();
+        if twins != 1 || !HELPER.iter().all(|path| root.join(path).exists()) {
+            return None;
+        }
+        let key = hwdb::match_line(&hwdb::literal(model), &hwdb::literal(firmware));
+        let [model_line, qos_line] = hwdb::properties(SOLUTION, params);
+        let [_, path] = Self::paths(identity);
+        Some(Self {
+            path,
+            text: format!("{NOTE}{key}\n  IOCOST_SOLUTIONS={SOLUTION}\n  {model_line}\n  {qos_line}\n"),
+            hwdb_key: Some(format!("block::name:{model}:fwrev:{firmware}:")),
+        })
+    }
+
+    /// It sorts after the helper's rule, and so has the last word.
+    pub fn rule(identity: &Identity, IocostParams { model, qos }: &IocostParams) -> Self {
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || " ._-:+/=,@()".contains(c);
+        let value: String = identity.value.chars().map(|c| if is_plain(c) { c } else { '?' }).collect();
+        let write = |line: String, file: &str| format!("echo %M:%m {line} > /sys/fs/cgroup/io.cost.{file}");
+        let model = write(format!("ctrl=user model=linear {model}"), "model");
+        let qos = write(format!("enable=1 ctrl=user {qos}"), "qos");
+        let [path, _] = Self::paths(identity);
+        let text = format!(
+            "{NOTE}ACTION!=\"remove\", SUBSYSTEM==\"block\", ENV{{DEVTYPE}}==\"disk\", \
+             ATTR{{{}}}==\"{value}|* {value}\", RUN+=\"/bin/sh -c '{model} && {qos}'\"\n",
+            identity.attribute
+        );
+        Self { path, text, hwdb_key: None }
+    }
+}
+
+/// The model and firmware as udev has them, which for a SATA disk is not as sysfs does.
+fn names_of(root: &Path, disk: &Disk) -> Option<(String, String)> {
+    let record = pseudo_file::read(root.join(format!("run/udev/data/b{}", disk.number))).ok()?;
+    let properties: BTreeMap<_, _> =
+        record.lines().filter_map(|line| line.strip_prefix("E:")?.split_once('=')).collect();
+    let model = properties.get("ID_MODEL_FROM_DATABASE").or(properties.get("ID_MODEL"))?;
+    Some(((*model).to_owned(), properties.get("ID_REVISION").copied().unwrap_or_default().to_owned()))
+}
+
+pub fn compile_hwdb() -> Result<(), KernelError> {
+    run("systemd-hwdb", &["update"]).map(drop)
+}
+
+/// Whether a lookup finds our entry, rather than a later one or none.
+pub fn hwdb_answers(key: &str) -> bool {
+    let ours = format!("IOCOST_SOLUTIONS={SOLUTION}");
+    run("systemd-hwdb", &["query", key]).is_ok_and(|answer| answer.lines().any(|line| line == ours))
+}
+
+/// udev also notices by itself, within seconds.
+pub fn reload() {
+    let _ = run("udevadm", &["control", "--reload"]);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_serial_number_cannot_add_to_the_rule_or_leave_its_folder() {
+        let identity = Identity { attribute: "serial".into(), value: "../a*|\"\n, RUN+=\"x".into() };
+        let rule = Persistence::rule(&identity, &IocostParams::default());
+        assert_eq!(rule.path, Path::new("/etc/udev/rules.d/99-isobench-aRUNx.rules"));
+        assert!(rule.text.contains(r#"ATTR{serial}=="../a????, RUN+=?x|"#) && rule.text.lines().count() == 2);
+    }
+}

@@ -1,0 +1,25 @@
+//! Where the rig works.
+
+use std::path::PathBuf;
+
+use isobench_linux::block::DeviceNumber;
+use isobench_results::units::Bytes;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug)]
+pub struct Site {
+    /// For the workloads' files.
+    pub scratch: PathBuf,
+    /// `None` in the lab, where the whole machine is ours.
+    pub host: Option<HostSite>,
+}
+
+/// What the command has found and prepared on a host.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct HostSite {
+    pub disk: DeviceNumber,
+    /// Whether the rig starts in a scope that systemd has delegated to it.
+    pub systemd: bool,
+    /// Swap on the disk under test that the kernel fills before any other.
+    pub swap: Bytes,
+}
