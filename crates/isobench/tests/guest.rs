@@ -6,6 +6,7 @@ mod common;
 
 use std::fs;
 use std::io::{BufRead, BufReader, Read};
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -28,8 +29,16 @@ fn turn() -> Option<MutexGuard<'static, ()>> {
 
 /// Starts isobench, and returns once it has logged `cue`, with its QEMU's process id.
 fn start_until(scratch: &Scratch, args: &str, cue: &str) -> (Child, Pid) {
-    let mut child =
-        scratch.command(args).arg("-v").stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut command = scratch.command(args);
+    // A shell starts background jobs, such as these tests may be, with Ctrl-C ignored.
+    // SAFETY: signal is safe between fork and exec, and this installs no handler.
+    unsafe {
+        command.pre_exec(|| {
+            libc::signal(libc::SIGINT, libc::SIG_DFL);
+            Ok(())
+        })
+    };
+    let mut child = command.arg("-v").stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
     let mut log = String::new();
     let mut stderr = BufReader::new(child.stderr.as_mut().unwrap());
     while !log.contains(cue) {
