@@ -14,10 +14,10 @@ test:
 	scripts/install-tools qemu btrfs $(HOST_GUEST_TOOLS)
 	ISOBENCH_GUEST_TESTS=1 cargo test --release --locked --workspace
 
-# Every test of measuring a host, in a Debian guest. About an hour on an idle machine.
+# Every test in a guest, the long ones too. Over an hour on an idle machine.
 test-host:
-	scripts/install-tools qemu $(HOST_GUEST_TOOLS)
-	ISOBENCH_GUEST_TESTS=1 cargo test --release --locked --workspace --test host -- \
+	scripts/install-tools qemu btrfs $(HOST_GUEST_TOOLS)
+	ISOBENCH_GUEST_TESTS=1 cargo test --release --locked --workspace --test host --test guest -- \
 		--include-ignored --nocapture $(ONLY)
 
 lint:
@@ -27,7 +27,7 @@ lint:
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	shellcheck crates/isobench/tests/host/*.sh scripts/* .ci/run
 
-# About 45 minutes on an idle machine. Choose parts with, say, ONLY="demo fio".
+# About two hours on an idle machine. Choose parts with, say, ONLY="demo fio".
 bench:
 	scripts/install-tools qemu btrfs fio time
 	cargo build --release --locked --workspace --examples

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::{env, fs, io};
 
-use isobench_analysis::tune::{TuneRequest, collect, solve};
+use isobench_analysis::tune::{Fit, TuneRequest, collect, solve};
 use isobench_results::file;
 use isobench_results::iocost::{Model, Qos};
 use isobench_results::records::{QosRecord, QosResult};
@@ -45,7 +45,7 @@ static RUNS: LazyLock<Vec<Run>> = LazyLock::new(|| {
 });
 
 fn request(spec: &str) -> TuneRequest {
-    TuneRequest::from_spec(&spec.parse().unwrap()).unwrap()
+    TuneRequest::from_spec(&spec.parse().unwrap()).unwrap().with_fit(Fit::Classic)
 }
 
 fn solved_from_samples(run: &Run) -> TuneResult {
@@ -106,6 +106,16 @@ fn every_stored_curve_comes_back() {
         }
     }
     assert!(differences.is_empty(), "{} differ:\n{}", differences.len(), differences.join("\n"));
+}
+
+#[test]
+fn the_robust_solver_offers_nothing_that_misses_its_threshold() {
+    for Run { path, stored, .. } in RUNS.iter() {
+        let mut result = stored.clone();
+        solve(&TuneRequest::default(), &mut result).unwrap();
+        assert_eq!(result.solutions.len() + result.unsolved.len(), 8, "{path:?}");
+        assert!(result.solutions.values().all(|solution| !result.misses_threshold(solution)), "{path:?}");
+    }
 }
 
 #[test]

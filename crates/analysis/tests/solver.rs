@@ -1,8 +1,8 @@
-//! The rules, options and limits of the solver, on sweeps whose answers are known.
+//! The rules, options and limits of the classic solver, on sweeps whose answers are known.
 
 #![allow(clippy::unwrap_used)]
 
-use isobench_analysis::tune::{SolveError, TuneRequest, solve};
+use isobench_analysis::tune::{Fit, SolveError, TuneRequest, solve};
 use isobench_results::iocost::Model;
 use isobench_results::spec::SpecError;
 use isobench_results::tune::{Point, Series, Solver, TuneResult};
@@ -19,7 +19,7 @@ const MODEL: Model = Model {
 };
 
 fn request(properties: &str) -> Result<TuneRequest, SpecError> {
-    TuneRequest::from_spec(&format!("iocost-tune{properties}").parse()?)
+    Ok(TuneRequest::from_spec(&format!("iocost-tune{properties}").parse()?)?.with_fit(Fit::Classic))
 }
 
 fn set(result: &mut TuneResult, name: &str, vrates: &[f64], y: impl Fn(f64) -> f64) {
@@ -215,9 +215,11 @@ proptest! {
         rule in "(vrate|rlat-99|wlat-50|rlat-é|amof|mof)=(q[0-5]|max|[0-9.]{1,3}-[0-9.%]{1,3})(,wpct=[059]{1,2})?",
     ) {
         if let Ok(request) = request(&format!("::name=x,{rule}")) {
-            let mut result = drive(&[10.0, 40.0, 70.0, 100.0]);
-            prop_assert_eq!(solve(&request, &mut result), Ok(()));
-            prop_assert_eq!(result.solutions.len() + result.unsolved.len(), 1);
+            for fit in [Fit::Classic, Fit::Robust] {
+                let mut result = drive(&[10.0, 40.0, 70.0, 100.0]);
+                prop_assert_eq!(solve(&request.clone().with_fit(fit), &mut result), Ok(()));
+                prop_assert_eq!(result.solutions.len() + result.unsolved.len(), 1);
+            }
         }
     }
 }

@@ -10,6 +10,7 @@ use isobench_results::sysinfo::Enforce;
 use isobench_results::units::{Bytes, Seconds};
 use serde::{Deserialize, Serialize};
 
+use crate::budget::Budget;
 use crate::hashd_params::HashdProps;
 use crate::iocost_params;
 use crate::protection::Scenario;
@@ -41,6 +42,7 @@ pub(crate) enum Task {
     Storage(StorageProps),
     Protection(Vec<Scenario>),
     IocostQos(QosProps),
+    AdaptiveSweep { budget: Budget, estimate: Seconds },
     IocostTune(TuneRequest),
 }
 
@@ -95,6 +97,12 @@ impl Benchmark {
         Ok(Self { spec, task, enforce, apply, commit })
     }
 
+    /// Its properties are only known once it has run.
+    pub fn adaptive_sweep(budget: Budget, estimate: Seconds) -> Self {
+        let (spec, task) = (JobSpec::new(Kind::IocostQos), Task::AdaptiveSweep { budget, estimate });
+        Self { spec, task, enforce: Enforce::EVERYTHING, apply: false, commit: false }
+    }
+
     pub fn estimate(&self, profile: &Profile) -> Seconds {
         match &self.task {
             Task::IocostParams => iocost_params::estimate(profile),
@@ -104,6 +112,7 @@ impl Benchmark {
                 Seconds(scenarios.iter().map(|scenario| scenario.estimate(profile).0).sum())
             }
             Task::IocostQos(props) => props.estimate(profile),
+            Task::AdaptiveSweep { estimate, .. } => *estimate,
             Task::IocostTune(_) => Seconds(0.0),
         }
     }

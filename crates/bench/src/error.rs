@@ -22,6 +22,8 @@ pub enum BenchError {
     /// Something outside the measurement got into it, so it says nothing either way.
     #[error("{0}")]
     Void(String),
+    #[error("the time budget is spent")]
+    OutOfTime,
     /// Trying again would change nothing.
     #[error("{0}")]
     Unmet(String),

@@ -1,12 +1,16 @@
 //! The benchmarks and the rig that they drive, without OS calls.
 //!
-//! [`Plan::new`] turns job specs into steps, and [`run`] carries them out on a [`rig::Rig`].
+//! [`Order::plan`] turns a command into steps, and [`run`] carries them out on a [`rig::Rig`].
 
 mod benchmark;
+mod budget;
+mod envelope;
 mod error;
 mod hashd_params;
+mod io_load;
 mod iocost_params;
 mod memory;
+mod order;
 mod overrides;
 mod plan;
 mod protection;
@@ -18,10 +22,12 @@ mod runner;
 mod session;
 mod sizing;
 mod storage;
+mod verify;
 mod watch;
 
 pub use benchmark::Parameters;
 pub use error::BenchError;
+pub use order::Order;
 pub use overrides::Overrides;
 pub use plan::{Plan, PlanError};
 pub use runner::run;

@@ -28,7 +28,8 @@ fn available(session: &mut Session) -> Result<Bytes, BenchError> {
             )));
         }
         Some(known) => known,
-        None if memory.search_available => {
+        // A warm service shows the true figure as it starts, which saves the search.
+        None if memory.search_available && !session.is_adaptive => {
             let setup = session.setup;
             // Searching all of a large machine would take files and swap of several times its size.
             let balloon = session.machine.available_memory - memory.whole();

@@ -6,13 +6,28 @@ use isobench_results::spec::{JobSpec, Kind, SpecError};
 use isobench_results::units::Seconds;
 
 use crate::benchmark::{Benchmark, Parameters, Task};
-use crate::qos;
+use crate::{qos, verify};
 
 #[derive(Debug, thiserror::Error)]
-#[error("bad job {spec:?}: {cause}")]
-pub struct PlanError {
-    spec: String,
-    cause: SpecError,
+pub enum PlanError {
+    #[error("bad job {spec:?}: {cause}")]
+    BadJob { spec: String, cause: SpecError },
+    #[error("that budget cannot reach a solution; by this profile, give --budget {:.0}m or more", (.0.0 / 60.0).ceil())]
+    SmallBudget(Seconds),
+    #[error(
+        "the file holds a fixed sweep, which no budget changes; leave --budget out, or name a new file with -r"
+    )]
+    FixedSweep,
+}
+
+/// A verification after the steps.
+pub(crate) enum Proof {
+    Of {
+        place: usize,
+        solution: String,
+    },
+    /// Of the last step's job, backing off while it fails.
+    OfRecommended,
 }
 
 pub(crate) struct Step {
@@ -32,6 +47,7 @@ impl Step {
 pub struct Plan {
     pub(crate) steps: Vec<Step>,
     pub(crate) committed: Parameters,
+    pub(crate) proof: Option<Proof>,
     uses_committed: bool,
 }
 
@@ -64,25 +80,9 @@ impl Need {
 }
 
 impl Plan {
-    /// `stored` is the result file's jobs, and `committed` what earlier commands committed.
-    pub fn new(
-        specs: &[JobSpec],
-        stored: &[Job],
-        committed: Parameters,
-        profile: &Profile,
-    ) -> Result<Self, PlanError> {
-        let mut later = specs.iter().rev().cloned().map(checked).collect::<Result<Vec<_>, _>>()?;
-        let mut planner =
-            Planner { plan: Self { steps: Vec::new(), committed, uses_committed: false }, stored, profile };
-        while let Some(benchmark) = later.pop() {
-            planner.add(benchmark, &mut later)?;
-        }
-        Ok(planner.plan)
-    }
-
     /// Whether any step needs the rig.
     pub fn measures(&self) -> bool {
-        self.steps.iter().any(Step::measures)
+        self.proof.is_some() || self.steps.iter().any(Step::measures)
     }
 
     /// How long the measuring takes in all, and how much of that is the IO generator's.
@@ -92,7 +92,11 @@ impl Plan {
                 self.steps.iter().filter(|step| step.measures() && is_counted(step.benchmark.spec.kind));
             Seconds(steps.map(|step| step.benchmark.estimate(profile).0).sum())
         };
-        (time(|_| true), time(|kind| kind == Kind::IocostParams))
+        (Seconds(time(|_| true).0 + self.proof_estimate(profile).0), time(|kind| kind == Kind::IocostParams))
+    }
+
+    pub(crate) fn proof_estimate(&self, profile: &Profile) -> Seconds {
+        self.proof.as_ref().map_or(Seconds(0.0), |_| verify::estimate(profile))
     }
 
     /// Whether a prerequisite is met by what an earlier command committed.
@@ -103,16 +107,32 @@ impl Plan {
 
 fn checked(spec: JobSpec) -> Result<Benchmark, PlanError> {
     let text = spec.to_string();
-    Benchmark::new(spec).map_err(|cause| PlanError { spec: text, cause })
+    Benchmark::new(spec).map_err(|cause| PlanError::BadJob { spec: text, cause })
 }
 
-struct Planner<'a> {
-    plan: Plan,
+pub(crate) struct Planner<'a> {
+    pub plan: Plan,
     stored: &'a [Job],
     profile: &'a Profile,
 }
 
-impl Planner<'_> {
+impl<'a> Planner<'a> {
+    pub fn new(stored: &'a [Job], committed: Parameters, profile: &'a Profile) -> Self {
+        Self {
+            plan: Plan { steps: Vec::new(), committed, proof: None, uses_committed: false },
+            stored,
+            profile,
+        }
+    }
+
+    pub fn add_all(&mut self, specs: &[JobSpec]) -> Result<(), PlanError> {
+        let mut later = specs.iter().rev().cloned().map(checked).collect::<Result<Vec<_>, _>>()?;
+        while let Some(benchmark) = later.pop() {
+            self.add(benchmark, &mut later)?;
+        }
+        Ok(())
+    }
+
     /// `later` holds the command's remaining jobs, the next one last.
     fn add(&mut self, benchmark: Benchmark, later: &mut Vec<Benchmark>) -> Result<(), PlanError> {
         if !self.place(&benchmark.spec).1 {

@@ -1,6 +1,6 @@
 //! What a benchmark may ask of the machine that it measures.
 
-use isobench_results::io_job::{IoJob, IoOutcome};
+use isobench_results::io_job::{IoJob, IoOutcome, WeightedJob};
 use isobench_results::iocost::{IocostParams, IocostState};
 use isobench_results::sample::Sample;
 use isobench_results::service::{ServiceConfig, ServiceLoad};
@@ -15,6 +15,9 @@ pub trait Rig {
     fn command(&mut self, command: Command) -> Result<UnixTime, RigError>;
 
     fn run_io(&mut self, job: IoJob) -> Result<IoOutcome, RigError>;
+
+    /// Runs both at once on the generator's file, which an earlier [`Self::run_io`] must have made.
+    fn run_io_pair(&mut self, jobs: [WeightedJob; 2]) -> Result<[IoOutcome; 2], RigError>;
 
     /// The oldest sample not yet handed out. Waits for one if need be.
     fn next_sample(&mut self) -> Result<Sample, RigError>;

@@ -2,30 +2,27 @@
 
 use isobench_analysis::study;
 use isobench_analysis::tune::{self, TuneRequest};
-use isobench_results::annex::{Annex, BENCH_VERSION, WarningKind};
+use isobench_results::annex::WarningKind;
 use isobench_results::event::Event;
 use isobench_results::iocost::IocostParams;
 use isobench_results::job::Job;
 use isobench_results::profile::Profile;
 use isobench_results::records::{HashdRecord, IocostParamsRecord, QosRecord, StorageRecord, TuneRecord};
-use isobench_results::service::HashdParams;
 use isobench_results::spec::Kind;
 use isobench_results::sysinfo::Sysinfo;
 use isobench_results::tune::TuneResult;
-use isobench_results::units::{Seconds, Span, UnixTime};
-use serde::Serialize;
+use isobench_results::units::{Seconds, Span};
 
 use crate::benchmark::{Benchmark, Parameters, Task};
+use crate::envelope::Envelope;
 use crate::error::BenchError;
-use crate::plan::{Plan, Step};
+use crate::plan::{Plan, Proof, Step};
 use crate::protection::Subject;
-use crate::qos::QosProps;
+use crate::qos::{Checkpoint, adaptive};
 use crate::rig::{Rig, Setup};
 use crate::session::{Host, Options, Session};
-use crate::{hashd_params, iocost_params, memory, protection, qos, requirements, sizing, storage};
-
-/// How often a job that went wrong is started again. `iocost-qos` has its own `retries`.
-const JOB_RETRIES: u32 = 2;
+use crate::verify::proof;
+use crate::{hashd_params, iocost_params, protection, qos, requirements, sizing, storage};
 
 /// Returns the place in `jobs` of each step's job. The rig is left alone if nothing needs measuring.
 pub fn run(
@@ -44,14 +41,27 @@ pub fn run(
     };
     for (index, step) in plan.steps.iter().enumerate() {
         let to_measure = plan.steps[index + 1..].iter().filter(|step| step.measures());
-        runner.session.time_after_job =
-            Seconds(to_measure.map(|step| step.benchmark.estimate(&profile).0).sum());
+        runner.session.time_after_job = Seconds(
+            to_measure.map(|step| step.benchmark.estimate(&profile).0).sum::<f64>()
+                + plan.proof_estimate(&profile).0,
+        );
         runner.session.host.event(Event::JobStarted {
             spec: &step.benchmark.spec,
             number: index + 1,
             count: plan.steps.len(),
         });
         runner.carry_out(step)?;
+    }
+    runner.session.time_after_job = Seconds(0.0);
+    match (&plan.proof, runner.places.last()) {
+        (Some(Proof::Of { place, solution }), _) => {
+            proof::of_one(&mut runner.session, runner.jobs, *place, solution)?;
+            runner.places.push(*place);
+        }
+        (Some(Proof::OfRecommended), Some(place)) => {
+            proof::of_recommended(&mut runner.session, runner.jobs, *place)?
+        }
+        _ => {}
     }
     Ok(runner.places)
 }
@@ -92,6 +102,7 @@ impl Runner<'_> {
         let applied = self.session.options.overrides.apply(self.applied);
         let session = &mut self.session;
         session.clear();
+        session.is_adaptive = matches!(benchmark.task, Task::AdaptiveSweep { .. });
         session.expect(benchmark.estimate(session.profile()));
         if !session.profile().service.warm {
             session.stop_workloads()?;
@@ -139,7 +150,17 @@ impl Runner<'_> {
                 )
             }
             Task::IocostQos(props) => {
-                self.sweep(envelope, props, applied.iocost.ok_or_else(|| lacking("iocost"))?, place)
+                let base = applied.iocost.ok_or_else(|| lacking("iocost"))?;
+                self.sweep(envelope, place, |session, earlier, save| {
+                    qos::measure(session, props, base, earlier, save)
+                })
+            }
+            Task::AdaptiveSweep { budget, .. } => {
+                let base = applied.iocost.ok_or_else(|| lacking("iocost"))?;
+                let allowance = budget.allowance(self.jobs, session.profile());
+                self.sweep(envelope, place, |session, earlier, save| {
+                    adaptive::measure(session, allowance, base, earlier, save)
+                })
             }
             Task::IocostTune(request) => self.solve(benchmark, request, place),
         }
@@ -148,9 +169,8 @@ impl Runner<'_> {
     fn sweep(
         &mut self,
         mut envelope: Envelope,
-        props: &QosProps,
-        base: IocostParams,
         place: usize,
+        measure: impl FnOnce(&mut Session, Option<QosRecord>, Checkpoint<'_>) -> Result<QosRecord, BenchError>,
     ) -> Result<Job, BenchError> {
         let mut earlier = None;
         if let Some(job) = self.jobs.get(place) {
@@ -169,12 +189,12 @@ impl Runner<'_> {
         }
         let jobs = &mut *self.jobs;
         let mut checkpoint = |session: &mut Session, record: &QosRecord| {
-            let job = envelope.seal(session, record)?;
+            let job = envelope.seal_sweep(session, record)?;
             store(session.host, jobs, place, job)
         };
-        let record = qos::measure(&mut self.session, props, base, earlier, &mut checkpoint)?;
+        let record = measure(&mut self.session, earlier, &mut checkpoint)?;
         let hashd = record.runs.iter().flatten().next().map(|run| run.stor.base_hashd_knobs);
-        Envelope { hashd, ..envelope }.seal(&mut self.session, &record)
+        Envelope { hashd, ..envelope }.seal_sweep(&mut self.session, &record)
     }
 
     fn solve(
@@ -193,7 +213,11 @@ impl Runner<'_> {
             .ok_or_else(|| BenchError::Unmet("iocost-tune needs an iocost-qos job before it".to_owned()))?;
         let sweep_record: QosRecord = sweep.record()?;
         let mut result = tune::collect(request, &sweep_record, &sweep.result()?);
-        tune::solve(request, &mut result)?;
+        let earlier = self.jobs.get(place).and_then(|job| job.result::<TuneResult>().ok());
+        if let Some(earlier) = earlier.filter(|earlier| earlier.base_model == result.base_model) {
+            result.verifications = earlier.verifications;
+        }
+        tune::solve(&request.clone().with_fit(self.session.options.fit), &mut result)?;
         let record = TuneRecord {
             qos_props: sweep.spec.props.clone(),
             dfl_qos: sweep.spec.props == qos::tuning_spec(&Profile::new(false, false)).props,
@@ -215,47 +239,6 @@ impl Runner<'_> {
             Job::new(benchmark.spec.clone(), Span(sweep.period.1, sweep.period.1), &sysinfo, &record)?;
         job.set_result(&result)?;
         Ok(job)
-    }
-}
-
-/// What goes around a record to make it a job.
-#[derive(Clone, Copy)]
-struct Envelope<'a> {
-    benchmark: &'a Benchmark,
-    start: UnixTime,
-    hashd: Option<HashdParams>,
-}
-
-impl Envelope<'_> {
-    /// The record keeps the warnings of the tries that failed too.
-    fn measure<R: Serialize>(
-        self,
-        session: &mut Session,
-        measure: impl FnMut(&mut Session) -> Result<R, BenchError>,
-        annex_of: fn(&mut R) -> &mut Option<Annex>,
-    ) -> Result<Job, BenchError> {
-        let mut record = session.retrying(JOB_RETRIES, measure)?;
-        if let Some(annex) = annex_of(&mut record) {
-            annex.warnings = std::mem::take(session.warnings());
-        }
-        self.seal(session, &record)
-    }
-
-    fn seal(self, session: &mut Session, record: &impl Serialize) -> Result<Job, BenchError> {
-        session.inspect()?;
-        let sysreqs = requirements::of(self.benchmark.spec.kind, self.benchmark.enforce);
-        let sysinfo = Sysinfo {
-            bench_version: BENCH_VERSION.to_owned(),
-            sysreqs_missed: requirements::missed(session, &sysreqs),
-            sysreqs,
-            sysreqs_report: Some(session.machine.report.clone()),
-            iocost: session.machine.iocost.clone(),
-            hashd: self.hashd,
-            mem: memory::sizes(session),
-            swappiness: session.machine.swappiness,
-            zswap_enabled: session.machine.zswap_enabled,
-        };
-        Ok(Job::new(self.benchmark.spec.clone(), Span(self.start, session.now()), &sysinfo, record)?)
     }
 }
 

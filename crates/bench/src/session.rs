@@ -1,9 +1,10 @@
 //! A benchmark's hold on the rig: commands, the clock, and the record of what was seen.
 
+use isobench_analysis::tune::Fit;
 use isobench_results::annex::{Annex, IoRun, Origin, Trial, Warning, WarningKind};
 use isobench_results::event::Event;
 use isobench_results::file::FileError;
-use isobench_results::io_job::{IoJob, IoOutcome};
+use isobench_results::io_job::{IoJob, IoOutcome, WeightedJob};
 use isobench_results::job::Job;
 use isobench_results::profile::Profile;
 use isobench_results::sample::{Sample, Workload};
@@ -42,6 +43,7 @@ pub struct Options {
     pub caveats: Vec<Warning>,
     /// A random number from 0 to 1.
     pub dither_draw: f64,
+    pub fit: Fit,
 }
 
 /// What a stretch of measuring gave, and all that was seen meanwhile.
@@ -66,6 +68,10 @@ pub(crate) struct Session<'a> {
     pub memory_is_estimate: bool,
     /// Where a warm sizing starts.
     pub last_footprint: Option<Bytes>,
+    /// Keep the service warm, and end each step once its outcome is clear.
+    pub is_adaptive: bool,
+    /// [`Self::tick`] fails from then on.
+    pub deadline: Option<UnixTime>,
     now: UnixTime,
     service: Option<ServiceConfig>,
     annex: Annex,
@@ -85,6 +91,8 @@ impl<'a> Session<'a> {
             time_after_job: Seconds(0.0),
             memory_is_estimate: false,
             last_footprint: None,
+            is_adaptive: false,
+            deadline: None,
             now: UnixTime(0),
             service: None,
             watch: Watch::default(),
@@ -160,10 +168,19 @@ impl<'a> Session<'a> {
     pub fn run_io(&mut self, job: IoJob) -> Result<IoOutcome, BenchError> {
         let outcome = self.rig.run_io(job)?;
         self.annex.io_runs.push(IoRun { job, outcome: outcome.clone() });
-        // Brings the clock and the samples up to date.
+        self.catch_up_with_io().map(|()| outcome)
+    }
+
+    pub fn run_io_pair(&mut self, jobs: [WeightedJob; 2]) -> Result<[IoOutcome; 2], BenchError> {
+        let outcomes = self.rig.run_io_pair(jobs)?;
+        self.catch_up_with_io().map(|()| outcomes)
+    }
+
+    /// A command that changes nothing gives the time.
+    fn catch_up_with_io(&mut self) -> Result<(), BenchError> {
         let done = self.rig.command(Command::Configure(self.setup))?;
         self.catch_up(done, true)?;
-        self.check_watch().map(|()| outcome)
+        self.check_watch()
     }
 
     fn check_watch(&self) -> Result<(), BenchError> {
@@ -185,6 +202,9 @@ impl<'a> Session<'a> {
     /// Waits for the next second's sample.
     pub fn tick(&mut self) -> Result<Sample, BenchError> {
         let due = self.now;
+        if self.deadline.is_some_and(|deadline| due >= deadline) {
+            return Err(BenchError::OutOfTime);
+        }
         loop {
             let sample = self.take_sample(true)?;
             self.check_watch()?;

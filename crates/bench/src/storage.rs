@@ -26,16 +26,29 @@ pub(crate) struct StorageProps {
     outer_retries: u32,
 }
 
+impl Default for StorageProps {
+    fn default() -> Self {
+        Self {
+            service: ServiceProps::default(),
+            loops: None,
+            max_usage_error: 0.1,
+            inner_retries: 2,
+            outer_retries: 2,
+        }
+    }
+}
+
 impl StorageProps {
     pub fn read(reader: &mut PropReader, prefix: &str) -> Result<Self, SpecError> {
+        let default = Self::default();
         let mut retries =
             |name| reader.get(&format!("{prefix}mem-avail-{name}-retries"), parse::count_within(0, 100));
         Ok(Self {
-            inner_retries: retries("inner")?.unwrap_or(2),
-            outer_retries: retries("outer")?.unwrap_or(2),
+            inner_retries: retries("inner")?.unwrap_or(default.inner_retries),
+            outer_retries: retries("outer")?.unwrap_or(default.outer_retries),
             max_usage_error: reader
                 .get(&format!("{prefix}mem-avail-err-max"), parse::fraction)?
-                .unwrap_or(0.1),
+                .unwrap_or(default.max_usage_error),
             loops: reader.get(&format!("{prefix}loops"), parse::count_within(1, MAX_LOOPS))?,
             service: ServiceProps::read(reader, prefix)?,
         })

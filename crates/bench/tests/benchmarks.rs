@@ -36,8 +36,28 @@ fn iocost_params_measures_latency_short_of_saturation() {
     let IocostParamsRecord { model, qos, .. } = disk.jobs[0].record().unwrap();
     assert_eq!((model.wbps as f64, model.rrandiops as f64), (toy::BPS, toy::IOPS));
     assert_eq!((qos.rlat, qos.rpct, qos.min), (Micros(3000), 95.0, 60.0));
-    assert_eq!(toy.io_jobs[7].iops_cap, Some(0.9 * toy::IOPS));
+    assert_eq!(toy.io_jobs.iter().find_map(|job| job.iops_cap), Some(0.9 * toy::IOPS));
     assert_eq!(disk.committed.iocost.unwrap().model, model);
+}
+
+#[test]
+fn the_model_is_the_sustained_rate_and_is_checked_between_its_corners() {
+    let (mut disk, mut toy) = (Disk::default(), machine());
+    toy.burst_runs = 11;
+    disk.run("iocost-params", &mut toy, &standard()).unwrap();
+    let IocostParamsRecord { model, isobench, .. } = disk.jobs[0].record().unwrap();
+    let annex = isobench.unwrap();
+    let baseline = annex.baseline.unwrap();
+    assert_eq!(
+        (model.wbps as f64, baseline.parameters[0].burst.unwrap().rate.round()),
+        (toy::BPS, 3.0 * toy::BPS)
+    );
+    assert!(baseline.parameters[1..].iter().all(|parameter| parameter.steady && parameter.burst.is_none()));
+    assert!(toy.io_jobs[1].skip > Bytes(0));
+
+    // 16 KiB reads run at the bandwidth cap, and are charged 5.9 µs on top of their 16.4.
+    assert!((baseline.checks[0].ratio - 1.36).abs() < 0.01 && (baseline.checks[4].ratio - 1.0).abs() < 1e-9);
+    assert!(annex.warnings.iter().any(|warning| warning.text.contains("separate IOPS and bandwidth caps")));
 }
 
 #[test]

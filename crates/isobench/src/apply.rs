@@ -10,13 +10,12 @@ use isobench_report::printable;
 use isobench_results::annex::Provenance;
 use isobench_results::iocost::IocostParams;
 use isobench_results::job::Job;
-use isobench_results::parse;
 use isobench_results::spec::{JobSpec, Kind};
 use isobench_results::tune::TuneResult;
 use serde_json::json;
 
 use crate::cli::{ApplyArgs, Cli, UsageError};
-use crate::stored::Stored;
+use crate::stored::{Stored, solution_named};
 use crate::{host_run, output};
 
 pub fn apply(cli: &Cli, args: &ApplyArgs) -> Result<()> {
@@ -109,11 +108,13 @@ fn solution_of(job: &Job, args: &ApplyArgs, force: bool) -> Result<IocostParams>
             "warning: this is from a quick run, with short windows and few vrates; tune without --quick for production",
         );
     }
-    let Some(solution) = result.solutions.get(name) else {
-        let stored: Vec<&str> = result.solutions.keys().map(String::as_str).collect();
-        let why = result.unsolved.get(name).cloned().unwrap_or_else(|| parse::suggest(name, &stored));
-        bail!("it has no solution {name:?}: {why}");
-    };
+    let solution = solution_named(&result, name)?;
+    if let Some(assurance) = isobench_report::assurance(&result, solution) {
+        output::log(&format!(
+            "{name} is at {:.1}% of the base model: {assurance}",
+            100.0 * solution.scale_factor
+        ));
+    }
     if let Some(defect) = isobench_report::defect(&result, solution) {
         ensure!(force, "{name} {defect}; --force applies it all the same");
         output::log(&format!("warning: {name} {defect}"));

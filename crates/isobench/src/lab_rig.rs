@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use isobench_bench::rig::{Command, Inspection, Rig, RigError};
 use isobench_lab::{Accel, Guest, GuestConfig, LabError};
-use isobench_results::io_job::{IoJob, IoOutcome};
+use isobench_results::io_job::{IoJob, IoOutcome, WeightedJob};
+use isobench_results::lab_disk::LabDisk;
 use isobench_results::sample::Sample;
 use isobench_results::units::{Bytes, UnixTime};
 use isobench_rig::remote::{Channel, RemoteRig};
@@ -36,13 +37,13 @@ impl Channel for GuestChannel {
 }
 
 impl LabRig {
-    pub fn new(cli: &Cli, logger: Logger) -> Self {
+    pub fn new(cli: &Cli, disk: Option<LabDisk>, logger: Logger) -> Self {
         let config = GuestConfig {
             memory: Bytes::mib(256),
             cpus: 2,
             swap: Bytes::gib(2),
             disk_size: Bytes::gib(8),
-            disk: cli.lab_disk.unwrap_or_default(),
+            disk: disk.unwrap_or_default(),
             logical_block: Bytes(512),
             kernel: cli.lab_kernel.clone(),
             accel: cli.lab_accel.unwrap_or(Accel::Auto),
@@ -85,6 +86,10 @@ impl Rig for LabRig {
 
     fn run_io(&mut self, job: IoJob) -> Result<IoOutcome, RigError> {
         self.booted()?.run_io(job)
+    }
+
+    fn run_io_pair(&mut self, jobs: [WeightedJob; 2]) -> Result<[IoOutcome; 2], RigError> {
+        self.booted()?.run_io_pair(jobs)
     }
 
     fn next_sample(&mut self) -> Result<Sample, RigError> {

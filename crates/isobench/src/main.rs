@@ -19,6 +19,7 @@ mod show;
 mod solve;
 mod stored;
 mod study;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -63,9 +64,12 @@ fn run() -> Result<()> {
     };
     cli.inherited.notices(cli.lab).iter().for_each(|notice| output::notice(notice));
     check_jobs(command)?;
-    let can_rehearse = matches!(command, Command::Tune | Command::Demo | Command::Run(_) | Command::Apply(_));
+    let can_rehearse = matches!(
+        command,
+        Command::Tune { .. } | Command::Verify { .. } | Command::Demo | Command::Run(_) | Command::Apply(_)
+    );
     if cli.dry_run && !can_rehearse {
-        bail!(UsageError("--dry-run is for tune, demo, run and apply".to_owned()));
+        bail!(UsageError("--dry-run is for tune, verify, demo, run and apply".to_owned()));
     }
     args_file.as_ref().filter(|_| !cli.dry_run).map(ArgsFile::save).transpose()?;
     dispatch(&cli, command)
@@ -90,7 +94,8 @@ fn check_jobs(command: &Command) -> Result<(), UsageError> {
 
 fn dispatch(cli: &Cli, command: &Command) -> Result<()> {
     match command {
-        Command::Tune => recipes::tune(cli),
+        Command::Tune { budget } => recipes::tune(cli, *budget),
+        Command::Verify { solution } => verify::verify(cli, solution),
         Command::Demo => recipes::demo(cli),
         Command::Doctor => doctor::doctor(cli),
         Command::Apply(args) => apply::apply(cli, args),

@@ -16,6 +16,7 @@ const BENCHMARKS: &str = include_str!("../../../docs/benchmarks.md");
 const COMMANDS: &str = include_str!("../../../docs/commands.md");
 const METHOD: &str = include_str!("../../../docs/method.md");
 const SOLVER: &str = include_str!("../../../docs/solver.md");
+const TUNE: &str = include_str!("../../../docs/tune.md");
 
 /// A page of docs/, or one section of it.
 struct Subject {
@@ -42,7 +43,7 @@ const fn benchmark(kind: &'static str, about: &'static str) -> Subject {
     section(kind, about, BENCHMARKS, kind)
 }
 
-const SUBJECTS: [Subject; 19] = [
+const SUBJECTS: [Subject; 21] = [
     page("overview", "What is measured and how: terms, workloads, searches, profiles", METHOD),
     section("terms", "vrate, MOF, aMOF, isol, lat-imp and work-csv", METHOD, "Terms"),
     page("commands", "Every command and flag", COMMANDS),
@@ -53,7 +54,9 @@ const SUBJECTS: [Subject; 19] = [
     benchmark("protection", "How the service fares beside a memory hog"),
     benchmark("iocost-qos", "Storage and protection at each of several vrates"),
     benchmark("iocost-tune", "Solutions from a sweep"),
-    page("solver", "The rules and options of solve", SOLVER),
+    page("tune", "The adaptive sweep and its budget", TUNE),
+    section("verify", "Testing a solution on the running kernel", TUNE, "verify"),
+    page("solver", "The rules, options, intervals and verdicts of solve", SOLVER),
     page("format", "Reading the tables and graphs; hwdb", include_str!("../../../docs/text.md")),
     page("merge", "Pooling runs of one drive", include_str!("../../../docs/merge.md")),
     section("args", "Argument files and job files", COMMANDS, "Argument files"),
@@ -74,7 +77,7 @@ const ALIASES: [(&str, &[&str]); 7] = [
     ("terms", &["vrate", "mof", "amof", "isol", "isolation", "lat-imp", "work-csv"]),
     ("overview", &["method"]),
     ("common", &["jobs", "run", "passive"]),
-    ("commands", &["tune", "demo", "study", "pack"]),
+    ("commands", &["demo", "study", "pack"]),
     ("solver", &["solve"]),
     ("format", &["summary", "hwdb", "rstat"]),
 ];

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use isobench_bench::rig::Rig;
-use isobench_bench::{BenchError, Host, Options, Overrides, Parameters, Plan};
+use isobench_bench::{BenchError, Host, Options, Order, Overrides, Parameters, Plan};
 use isobench_host::Takeover;
 use isobench_host::rig_process::RigProcess;
 use isobench_results::annex::Origin;
@@ -29,16 +29,11 @@ use crate::{output, setting};
 const EMULATOR_RETRIES: u32 = 2;
 
 pub fn check(specs: &[JobSpec]) -> Result<(), UsageError> {
-    plan(specs, &[], Parameters::default(), &Profile::new(false, false)).map(drop)
+    plan(&Order::Jobs(specs.to_vec()), &[], Parameters::default(), &Profile::new(false, false)).map(drop)
 }
 
-fn plan(
-    specs: &[JobSpec],
-    stored: &[Job],
-    committed: Parameters,
-    profile: &Profile,
-) -> Result<Plan, UsageError> {
-    Plan::new(specs, stored, committed, profile).map_err(|error| UsageError(error.to_string()))
+fn plan(order: &Order, stored: &[Job], committed: Parameters, profile: &Profile) -> Result<Plan, UsageError> {
+    order.plan(stored, committed, profile).map_err(|error| UsageError(error.to_string()))
 }
 
 /// Returns the jobs of the command, prerequisites included, in the order in which they ran; `None`
@@ -47,7 +42,7 @@ pub fn measure(
     cli: &Cli,
     origin: Origin,
     path: &Path,
-    specs: &[JobSpec],
+    order: &Order,
     committed: Option<Committed>,
 ) -> Result<Option<Vec<Job>>> {
     let _lock = WriteLock::take(path)?;
@@ -58,9 +53,10 @@ pub fn measure(
         parameters.iocost =
             Some(live.context("--iocost-from-sys needs iocost to be on for the disk; `apply` turns it on")?);
     }
-    let steps = plan(specs, &jobs, parameters, &origin.profile)?;
+    let steps = plan(order, &jobs, parameters, &origin.profile)?;
     let on_host = !cli.lab && steps.measures();
-    if cli.lab || on_host {
+    // A verification keeps its own origin, and adds no job.
+    if (cli.lab || on_host) && !matches!(order, Order::Verify { .. }) {
         check_origin(&jobs, &origin).with_context(|| format!("cannot add to {}", path.display()))?;
     }
     file::check_writable(path)?;
@@ -91,7 +87,7 @@ pub fn measure(
     } else {
         None
     };
-    if steps.measures() {
+    if steps.measures() && !matches!(order, Order::Verify { .. }) {
         output::log(&format!(
             "The result goes to {}. If this is interrupted, the same command resumes.",
             path.display()
@@ -104,7 +100,7 @@ pub fn measure(
     let mut run = Run { cli, host, jobs, options: options(cli, origin) };
     match permit {
         Some(permit) => run.on_host(&steps, permit).map(Some),
-        None => run.in_lab(specs, parameters).map(Some),
+        None => run.in_lab(order, parameters).map(Some),
     }
 }
 
@@ -117,12 +113,12 @@ struct Run<'a> {
 
 impl Run<'_> {
     /// The guest boots only if there is something to measure.
-    fn in_lab(&mut self, specs: &[JobSpec], parameters: Parameters) -> Result<Vec<Job>> {
+    fn in_lab(&mut self, order: &Order, parameters: Parameters) -> Result<Vec<Job>> {
         let (logger, mut retries) = (self.host.progress.logger(), 0..EMULATOR_RETRIES);
         loop {
-            let mut rig = LabRig::new(self.cli, logger.clone());
+            let mut rig = LabRig::new(self.cli, self.options.origin.lab_disk, logger.clone());
             match self
-                .carry_out(&plan(specs, &self.jobs, parameters, &self.options.origin.profile)?, &mut rig)
+                .carry_out(&plan(order, &self.jobs, parameters, &self.options.origin.profile)?, &mut rig)
             {
                 Err(_) if rig.fell_to_emulator_bug() && retries.next().is_some() => {
                     logger
@@ -171,7 +167,7 @@ impl Run<'_> {
 /// holds the file's lock.
 pub fn reanalyse(cli: &Cli, mut stored: Stored<'_>, specs: &[JobSpec]) -> Result<Vec<Job>> {
     let origin = setting::origin(cli, false)?;
-    let steps = plan(specs, &stored.jobs, Parameters::default(), &origin.profile)?;
+    let steps = plan(&Order::Jobs(specs.to_vec()), &stored.jobs, Parameters::default(), &origin.profile)?;
     ensure!(!steps.measures(), "a job is unfinished; the command that began it resumes it");
     let mut host = CommandHost {
         progress: Progress::new(cli.verbose),
@@ -179,7 +175,7 @@ pub fn reanalyse(cli: &Cli, mut stored: Stored<'_>, specs: &[JobSpec]) -> Result
         committed: None,
         saved: false,
     };
-    let mut idle_rig = LabRig::new(cli, host.progress.logger());
+    let mut idle_rig = LabRig::new(cli, None, host.progress.logger());
     let places =
         isobench_bench::run(&steps, &mut stored.jobs, &mut idle_rig, &mut host, options(cli, origin))?;
     Ok(places.into_iter().map(|place| stored.jobs[place].clone()).collect())
@@ -195,6 +191,7 @@ fn options(cli: &Cli, origin: Origin) -> Options {
             .or(is_unbounded.then_some(origin.profile.memory.share)),
         origin,
         force: cli.force,
+        fit: cli.fit(),
         caveats: Vec::new(),
         overrides: cli.inherited.overrides(),
         dither_draw: RandomState::new().hash_one(0) as f64 / u64::MAX as f64,

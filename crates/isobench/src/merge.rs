@@ -28,8 +28,14 @@ pub fn merge(cli: &Cli, args: &MergeArgs) -> Result<()> {
         path.display()
     );
 
-    let mut merger =
-        Merger::new(MergeOptions { by_id, ignore_versions, ignore_sysreqs, pool_firmware, multiple });
+    let mut merger = Merger::new(MergeOptions {
+        by_id,
+        ignore_versions,
+        ignore_sysreqs,
+        pool_firmware,
+        multiple,
+        fit: cli.fit(),
+    });
     for source in sources {
         merger.add(&source.to_string_lossy(), &file::load(source)?);
     }

@@ -1,7 +1,7 @@
 //! `solve`: new solutions from a stored `iocost-tune` job.
 
 use anyhow::{Context, Result, bail};
-use isobench_analysis::tune::{self, SolveError, TuneRequest};
+use isobench_analysis::tune::{self, Fit, SolveError, TuneRequest};
 use isobench_results::file::{self, WriteLock};
 use isobench_results::job::Job;
 use isobench_results::spec::{JobSpec, Kind};
@@ -20,7 +20,8 @@ pub fn solve(cli: &Cli, specs: &[JobSpec]) -> Result<()> {
         for place in stored.find(spec)? {
             if spec.kind == Kind::IocostTune {
                 let (earlier, rest) = stored.jobs.split_at_mut(place);
-                solve_job(&mut rest[0], earlier, spec).with_context(|| path.display().to_string())?;
+                solve_job(&mut rest[0], earlier, spec, cli.fit())
+                    .with_context(|| path.display().to_string())?;
             } else {
                 output::notice(&format!("{} has nothing to solve, and is shown as stored", spec.label()));
             }
@@ -34,8 +35,8 @@ pub fn solve(cli: &Cli, specs: &[JobSpec]) -> Result<()> {
     output::print(&text)
 }
 
-fn solve_job(job: &mut Job, earlier: &[Job], spec: &JobSpec) -> Result<()> {
-    let (request, mut result): (_, TuneResult) = (TuneRequest::from_spec(spec)?, job.result()?);
+fn solve_job(job: &mut Job, earlier: &[Job], spec: &JobSpec, fit: Fit) -> Result<()> {
+    let (request, mut result): (_, TuneResult) = (TuneRequest::from_spec(spec)?.with_fit(fit), job.result()?);
     for sweep in earlier.iter().rev().filter(|job| job.spec.kind == Kind::IocostQos && job.is_finished()) {
         if request.lacking_series(&result).is_some() {
             tune::collect_lacking(&request, &sweep.record()?, &sweep.result()?, &mut result);

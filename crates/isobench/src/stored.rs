@@ -5,7 +5,9 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use isobench_results::file;
 use isobench_results::job::Job;
+use isobench_results::parse;
 use isobench_results::spec::{JobSpec, Kind};
+use isobench_results::tune::{Solution, TuneResult};
 
 pub struct Stored<'a> {
     pub path: &'a Path,
@@ -55,4 +57,12 @@ impl<'a> Stored<'a> {
              `isobench -r FILE solve iocost-tune` works the solutions out again from the stored points"
         )
     }
+}
+
+pub fn solution_named<'a>(result: &'a TuneResult, name: &str) -> Result<&'a Solution> {
+    result.solutions.get(name).with_context(|| {
+        let stored: Vec<&str> = result.solutions.keys().map(String::as_str).collect();
+        let why = result.unsolved.get(name).cloned().unwrap_or_else(|| parse::suggest(name, &stored));
+        format!("it has no solution {name:?}: {why}")
+    })
 }

@@ -220,7 +220,7 @@ fn any_job_is_planned_or_refused() {
         prop_assert_eq!(spec.to_string().parse(), Ok(spec.clone()));
         let _ = View::from_spec(&spec, Detail::Summary);
         if let Ok(plan) =
-            isobench_bench::Plan::new(std::slice::from_ref(&spec), &[], Default::default(), &profile)
+            isobench_bench::Order::Jobs(vec![spec.clone()]).plan(&[], Default::default(), &profile)
         {
             prop_assert!(plan.measures());
         }

@@ -88,7 +88,7 @@ fn format_1_opens_whole_and_analyses_to_the_same_figures() {
         || serde_json::from_str::<Value>(&scratch.succeed("-r r.json.gz summary --json").stdout).unwrap();
     let before = figures();
     let specs: Vec<String> = scratch.jobs("r.json.gz").iter().map(|job| job.spec.to_string()).collect();
-    scratch.succeed(&format!("-r r.json.gz run {}", specs.join(" ")));
+    scratch.succeed(&format!("-r r.json.gz --solver classic run {}", specs.join(" ")));
     assert_eq!(figures(), before);
 }
 

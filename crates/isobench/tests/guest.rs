@@ -15,6 +15,7 @@ use common::Scratch;
 use isobench_results::records::{
     IocostParamsRecord, ProtectionRecord, ProtectionResult, QosRecord, StorageResult,
 };
+use isobench_results::tune::TuneResult;
 use rustix::process::{Pid, Signal, kill_process};
 
 /// One guest at a time, since each wants two CPUs. `None` if guests are not to be run.
@@ -71,7 +72,9 @@ fn assert_gone(qemu: Pid) {
 fn iocost_protects_the_service_from_the_hog() {
     let Some(_turn) = turn() else { return };
     let scratch = Scratch::new();
-    let shown = scratch.succeed("demo --lab").stdout;
+    scratch
+        .write("short.json", r#"{"slices": {"steady": 1, "burst": 1}, "protection": {"hog_seconds": 25}}"#);
+    let shown = scratch.succeed("demo --lab --profile-changes short.json").stdout;
     assert!(shown.contains("emulated"), "{shown}");
 
     let jobs = scratch.jobs("isobench-demo.json.gz");
@@ -116,6 +119,22 @@ fn the_model_follows_the_disk_on_the_older_kernel() {
 }
 
 #[test]
+fn verify_sees_the_weights_hold_and_stores_its_figures() {
+    let Some(_turn) = turn() else { return };
+    let scratch = Scratch::with_result();
+    scratch.copy_in(&common::test_data("hasty.json"), "hasty.json");
+    scratch.succeed("-r r.json.gz solve iocost-tune::name=half,vrate=50-50");
+    // Windows this short may fail a check, so only the figures are judged.
+    let outcome = scratch.run("--lab --quick --profile-changes hasty.json -r r.json.gz verify half");
+    let result: TuneResult = scratch.jobs("r.json.gz").last().unwrap().result().unwrap();
+    let [verification] = &result.verifications[..] else { panic!("{outcome:?}") };
+    assert_eq!(outcome.code, Some(i32::from(!verification.passed())));
+    assert!((1.4..2.8).contains(&verification.weights.ratio.on), "{outcome:?}");
+    assert!((0.25..0.75).contains(&verification.peaks[0].cost()), "{outcome:?}");
+}
+
+#[test]
+#[ignore = "make test-host"]
 fn a_sweep_that_is_killed_resumes_and_repeats_no_probe() {
     let Some(_turn) = turn() else { return };
     let scratch = Scratch::new();

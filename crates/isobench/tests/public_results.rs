@@ -63,7 +63,7 @@ fn every_file_goes_through_every_command() {
         };
         let (before, solved) = (others(), run("solve iocost-tune"));
         assert!(
-            solved.contains("Solver: classic") && solved == run("summary iocost-tune") && others() == before
+            solved.contains("Solver: robust") && solved == run("summary iocost-tune") && others() == before
         );
         fs::remove_file(scratch.path(&name)).unwrap();
     }

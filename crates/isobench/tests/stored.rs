@@ -36,6 +36,7 @@ fn a_series_that_cannot_be_had_is_named() {
 #[test]
 fn rewriting_keeps_unknown_keys_at_every_level() {
     let scratch = Scratch::with_result();
+    scratch.succeed("-r r.json.gz study iocost-tune");
     let mut jobs = scratch.read_json("r.json.gz");
     let of_any_job = ["", "/spec", "/sysinfo/mem", "/record", "/result"];
     let within_tuning = [
@@ -64,6 +65,7 @@ fn rewriting_keeps_unknown_keys_at_every_level() {
 #[test]
 fn study_works_a_result_out_from_its_samples() {
     let scratch = Scratch::with_result();
+    scratch.succeed("-r r.json.gz study iocost-tune");
     let original = scratch.read_json("r.json.gz");
     let mut spoiled = original.clone();
     spoiled[TUNE - 1]["result"]["runs"][1]["stor"]["mem_offload_factor"] = json!(9.0);
@@ -127,6 +129,32 @@ fn every_rendering_says_that_the_lab_is_emulated() {
 }
 
 #[test]
+fn every_rendering_of_a_solution_has_its_interval() {
+    let scratch = Scratch::with_simulated_tune();
+    let isolation = &scratch.json("-r r.json.gz summary iocost-tune")["jobs"][0]["solutions"]["isolation"];
+    let [low, high] = [0, 1].map(|end| 100.0 * isolation["scale_interval"][end].as_f64().unwrap());
+    for view in ["", ":high-level", ":hwdb"] {
+        let shown = scratch.succeed(&format!("-r r.json.gz format iocost-tune{view}")).stdout;
+        let expected = [&format!("{low:.1}-{high:.1}%"), "verified", "simulated"];
+        assert!(expected.iter().all(|text| shown.contains(text)), "{shown}");
+    }
+    let classic = scratch.json("-r r.json.gz --solver classic solve iocost-tune");
+    assert_eq!(classic["jobs"][0]["solutions"]["isolation"]["scale_interval"], Value::Null);
+    assert_eq!(classic["jobs"][0]["verifications"][0]["passed"], true);
+}
+
+#[test]
+fn verify_names_what_stops_it_before_anything_boots() {
+    let scratch = Scratch::with_result();
+    scratch.fail("-r r.json.gz verify", 1, "add --lab");
+    scratch.fail("-r r.json.gz --lab verify isolaton", 1, "did you mean");
+    scratch.fail("-r r.json.gz --lab --lab-disk iops=77,bps=1M verify", 1, "its lab disk was");
+    scratch.fail("tune --lab --budget 45", 2, "such as 45m");
+    scratch.fail("tune --lab --budget 1m", 2, "or more");
+    Scratch::with_simulated_tune().fail("-r r.json.gz --lab verify", 1, "not for the lab");
+}
+
+#[test]
 fn the_json_keys_are_all_documented() {
     fn check(value: &Value, are_names: bool) {
         for (key, value) in value.as_object().into_iter().flatten() {
@@ -141,6 +169,7 @@ fn the_json_keys_are_all_documented() {
     for args in ["format -R", "format iocost-tune:hwdb", "pack", "doc"] {
         check(&scratch.json(&format!("-r r.json.gz {args}")), false);
     }
+    check(&Scratch::with_simulated_tune().json("-r r.json.gz summary"), false);
     check(&scratch.json("tune --lab --dry-run"), false);
     check(&serde_json::from_str(&scratch.run("doctor --json").stdout).unwrap(), false);
     check(&scratch.json("-r m.json merge r.json.gz"), false);

@@ -17,6 +17,7 @@ mod source;
 mod storage;
 mod text;
 mod tune;
+mod verification;
 mod view;
 
 use isobench_results::file::FileError;
@@ -27,7 +28,8 @@ pub use demo::demo_comparison;
 pub use json::{json, json_of_views};
 pub use recommendation::recommendation;
 pub use text::printable;
-pub use tune::defect;
+pub use tune::{assurance, defect};
+pub use verification::verification;
 pub use view::{Detail, KernelStats, View};
 
 use crate::text::Page;

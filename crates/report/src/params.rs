@@ -1,5 +1,6 @@
 //! The summaries of `iocost-params` and `hashd-params`, and those parameters wherever they recur.
 
+use isobench_results::baseline::{Baseline, ParameterRun};
 use isobench_results::file::FileError;
 use isobench_results::iocost::{IocostParams, Model};
 use isobench_results::job::Job;
@@ -10,11 +11,29 @@ use isobench_results::units::Bytes;
 
 use crate::source::Source;
 use crate::text::{Page, put};
+use crate::verification::rate_of;
 
 pub fn write_iocost(page: &mut Page, job: &Job) -> Result<(), FileError> {
     let IocostParamsRecord { model, qos, .. } = job.record()?;
     write_model_and_qos(page, 0, IocostParams { model, qos });
+    Source::of(job)?.baseline.iter().for_each(|baseline| write_baseline(page, baseline));
     Ok(())
+}
+
+fn write_baseline(page: &mut Page, baseline: &Baseline) {
+    page.gap();
+    put!(page, "{:9} {:>10} {:>7} {:>6}  burst", "", "sustained", "spread", "time");
+    for ParameterRun { name, sustained, spread, steady, burst, seconds } in &baseline.parameters {
+        let burst = burst.map_or_else(
+            || "none seen".to_owned(),
+            |burst| format!("{} for {:.0} s", rate_of(name, burst.rate), burst.seconds.0),
+        );
+        let (rate, note) = (rate_of(name, *sustained), if *steady { "" } else { "; never steady" });
+        put!(page, "{name:9} {rate:>10} {:>6.1}% {:>4.0} s  {burst}{note}", 100.0 * spread, seconds.0);
+    }
+    page.gap();
+    page.line("What the disk did, over what the model allows:");
+    baseline.checks.iter().for_each(|check| put!(page, "  {:.2}  {}", check.ratio, check.load));
 }
 
 pub fn write_hashd(page: &mut Page, job: &Job) -> Result<(), FileError> {

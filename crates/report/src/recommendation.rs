@@ -1,13 +1,13 @@
 //! The closing text of `tune`: the solutions, which one to use and what to do next.
 
-use isobench_results::annex::{Origin, Provenance};
+use isobench_results::annex::Provenance;
 use isobench_results::file::FileError;
 use isobench_results::job::Job;
 use isobench_results::tune::{RECOMMENDED, Solution, TuneResult};
 
 use crate::source::Source;
 use crate::text::{Page, percent, put};
-use crate::tune;
+use crate::{tune, verification};
 
 /// From a finished `iocost-tune` job.
 pub fn recommendation(job: &Job) -> Result<String, FileError> {
@@ -15,6 +15,11 @@ pub fn recommendation(job: &Job) -> Result<String, FileError> {
     let mut page = Page::default();
     source.write(&mut page);
     write_table(&mut page, &result);
+    if let Some(latest) =
+        result.solutions.get(RECOMMENDED).and_then(|solution| result.verification_of(solution))
+    {
+        verification::write(&mut page, &result, latest);
+    }
     let stand_in =
         source.origin.as_ref().map(|origin| origin.provenance).filter(|p| *p != Provenance::Hardware);
     match result.recommended() {
@@ -29,28 +34,42 @@ pub fn recommendation(job: &Job) -> Result<String, FileError> {
         put!(page, "These numbers describe the {kind} disk. Do not apply them to a real one.");
         page.gap();
     }
-    write_next_steps(&mut page, source.origin.as_ref(), stand_in.is_none() && result.recommended().is_some());
+    write_next_steps(&mut page, &source, stand_in.is_none() && result.recommended().is_some());
     Ok(page.finish())
 }
 
 fn write_table(page: &mut Page, result: &TuneResult) {
     put!(page, "Solutions (solver: {})", tune::solver_name(result));
     let width = result.solutions.keys().map(|name| name.chars().count()).max().unwrap_or(0).min(40);
+    let has_intervals = result.solutions.values().any(|solution| solution.scale_interval.is_some());
+    let column = |text: Option<String>| {
+        if has_intervals { format!(" {:>12}", text.unwrap_or_default()) } else { String::new() }
+    };
     if !result.solutions.is_empty() {
         let isol = format!("isol-{}", result.isol_pct);
-        put!(page, "  {:width$} {:>8} {:>7} {:>7} {isol:>8}", "", "scale", "MOF", "aMOF");
+        put!(
+            page,
+            "  {:width$} {:>7}{} {:>6} {:>6} {isol:>7}",
+            "",
+            "scale",
+            column(Some("90% interval".to_owned())),
+            "MOF",
+            "aMOF"
+        );
     }
     for (name, solution) in tune::in_order(result) {
         let (scale, isol) = (percent(solution.scale_factor), percent(solution.isol));
         let (mof, amof) = (solution.mem_offload_factor, solution.adjusted_mem_offload_factor);
         let note = if result.misses_threshold(solution) {
-            "misses its threshold"
-        } else if name == RECOMMENDED && result.recommended().is_some() {
-            "recommended"
+            Some("misses its threshold".to_owned())
         } else {
-            ""
+            solution.verdict.as_ref().map(ToString::to_string)
         };
-        put!(page, "  {name:width$} {scale:>7}% {mof:>7.3} {amof:>7.3} {isol:>7}%  {note}");
+        let choice =
+            (name == RECOMMENDED && result.recommended().is_some()).then(|| "recommended".to_owned());
+        let notes = [note, choice].into_iter().flatten().collect::<Vec<_>>().join(", ");
+        let interval = column(tune::interval(solution));
+        put!(page, "  {name:width$} {scale:>6}%{interval} {mof:>6.3} {amof:>6.3} {isol:>6}%  {notes}");
     }
     // Neighbours often share a reason, as the four latency rules do.
     let unsolved: Vec<_> = result.unsolved.iter().collect();
@@ -74,6 +93,9 @@ fn write_choice(
         "Recommended: {RECOMMENDED}, which holds the disk to {}% of its model.",
         percent(solution.scale_factor)
     );
+    if let (Some(interval), Some(verdict)) = (tune::interval(solution), tune::verdict(solution)) {
+        put!(page, "The right figure is {interval} with a chance of 90%: {verdict}.");
+    }
     for remark in
         result.remarks.iter().filter_map(|remark| remark.strip_prefix(RECOMMENDED)?.strip_prefix(": "))
     {
@@ -92,21 +114,27 @@ fn write_choice(
 
 fn why_none(result: &TuneResult) -> String {
     match (result.solutions.get(RECOMMENDED), result.unsolved.get(RECOMMENDED)) {
-        (Some(solution), _) if result.misses_threshold(solution) => tune::shortfall(result, solution),
-        (Some(_), _) => "the rule of that name does not promise isolation".to_owned(),
+        (Some(solution), _) => tune::defect(result, solution)
+            .unwrap_or_else(|| "the rule of that name does not promise isolation".to_owned()),
         (None, Some(reason)) => reason.clone(),
         (None, None) => "not stored; `isobench -r FILE solve iocost-tune` tries the default rules".to_owned(),
     }
 }
 
-fn write_next_steps(page: &mut Page, origin: Option<&Origin>, can_apply: bool) {
+fn write_next_steps(page: &mut Page, source: &Source, can_apply: bool) {
+    let origin = source.origin.as_ref();
     let in_lab = origin.is_some_and(|origin| origin.lab_disk.is_some());
     let quick = origin.is_some_and(|origin| origin.profile.name.ends_with("quick"));
     let unhurried = if in_lab { "isobench tune --lab" } else { "isobench tune" };
+    let refine = source.adaptive.map_or_else(String::new, |sweep| {
+        let minutes = (2.0 * sweep.budget.0 / 60.0).ceil();
+        format!("{unhurried}{} -r FILE --budget {minutes}m", if quick { " --quick" } else { "" })
+    });
     let steps = [
         (can_apply, "sudo isobench -r FILE apply", "put it in force until the next boot; --persist keeps it"),
         (in_lab, "isobench doctor", "whether this machine's own disk can be measured"),
         (true, "isobench -r FILE summary", "every probe and solution of this result"),
+        (!refine.is_empty(), &refine, "go on measuring, to narrow the intervals"),
         (quick, unhurried, "without --quick: longer windows and more vrates"),
         (in_lab, "isobench tune --lab --lab-disk iops=1200,bps=20M", "another emulated disk"),
         (in_lab, "isobench demo --lab", "the same hog with iocost off, then on"),

@@ -1,6 +1,7 @@
 //! Where a job comes from and what was doubtful about it, which every rendering shows.
 
-use isobench_results::annex::{AnnexHead, Origin, Warning, WarningKind};
+use isobench_results::annex::{AdaptiveSweep, AnnexHead, Origin, Warning, WarningKind};
+use isobench_results::baseline::Baseline;
 use isobench_results::file::FileError;
 use isobench_results::job::Job;
 use isobench_results::profile::Profile;
@@ -16,6 +17,8 @@ pub struct Source {
     /// `None` for a job that isobench did not measure.
     pub origin: Option<Origin>,
     pub warnings: Vec<Warning>,
+    pub baseline: Option<Baseline>,
+    pub adaptive: Option<AdaptiveSweep>,
 }
 
 /// The annexes within a sweep, read without their samples.
@@ -43,9 +46,11 @@ struct Pooled {
 
 impl Source {
     pub fn of(job: &Job) -> Result<Self, FileError> {
-        let (origin, mut warnings) = match job.annex()? {
-            Some(AnnexHead { origin, warnings }) => (Some(origin), warnings),
-            None => (None, Vec::new()),
+        let (origin, mut warnings, baseline, adaptive) = match job.annex()? {
+            Some(AnnexHead { origin, warnings, baseline, adaptive }) => {
+                (Some(origin), warnings, baseline, adaptive)
+            }
+            None => (None, Vec::new(), None, None),
         };
         if job.spec.kind == Kind::IocostTune && job.is_finished() {
             let texts = job.result::<Pooled>()?.pool.unwrap_or_default().warnings;
@@ -62,7 +67,7 @@ impl Source {
                 }
             }
         }
-        Ok(Self { origin, warnings })
+        Ok(Self { origin, warnings, baseline, adaptive })
     }
 
     /// The defaults that the job ran with. resctl-bench's are the standard profile.
@@ -89,7 +94,10 @@ impl Source {
         let defects = tune::in_order(result).into_iter().filter_map(|(name, solution)| {
             Some(("UNSAFE", format!("{name} {}", tune::defect(result, solution)?)))
         });
-        origin.chain(solver).chain(warnings).chain(defects).collect()
+        let intervals = tune::in_order(result).into_iter().filter_map(|(name, solution)| {
+            Some(("sure", format!("{name} {}", tune::assurance(result, solution)?)))
+        });
+        origin.chain(solver).chain(intervals).chain(warnings).chain(defects).collect()
     }
 
     pub fn write(&self, page: &mut Page) {

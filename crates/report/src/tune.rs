@@ -7,9 +7,9 @@ use isobench_results::job::Job;
 use isobench_results::tune::{Solution, Target, TuneResult};
 use isobench_results::units::Seconds;
 
-use crate::graph;
 use crate::text::{Page, percent, put};
 use crate::view::Detail;
+use crate::{graph, verification};
 
 const FIRST_NAMES: [&str; 4] = ["naive", "bandwidth", "isolated-bandwidth", "isolation"];
 const LATENCIES: [(&str, &str); 6] =
@@ -44,9 +44,33 @@ pub fn describe(target: &Target) -> String {
 }
 
 /// Says by how much `solution` misses the threshold.
-pub fn shortfall(result: &TuneResult, solution: &Solution) -> String {
+fn shortfall(result: &TuneResult, solution: &Solution) -> String {
     let (reached, needed) = (percent(solution.isol), percent(result.isol_thr));
     format!("misses its threshold: isol-{} is {reached}%, under {needed}%", result.isol_pct)
+}
+
+/// The 90% interval in percent, as `41.2-58.0%`.
+pub fn interval(solution: &Solution) -> Option<String> {
+    solution.scale_interval.map(scales)
+}
+
+fn scales((low, high): (f64, f64)) -> String {
+    format!("{:.1}-{:.1}%", 100.0 * low, 100.0 * high)
+}
+
+/// The verdict, and where it needs more data if it does.
+pub fn verdict(solution: &Solution) -> Option<String> {
+    let place = solution.measure_next.map(|next| format!(" at {}", scales(next))).unwrap_or_default();
+    solution.verdict.as_ref().map(|verdict| format!("{verdict}{place}"))
+}
+
+/// How sure the solver is, and what a kernel said; `None` if neither says anything.
+pub fn assurance(result: &TuneResult, solution: &Solution) -> Option<String> {
+    let verified =
+        result.verification_of(solution).filter(|latest| latest.passed()).map(|_| "verified".to_owned());
+    let parts: Vec<String> =
+        [interval(solution), verdict(solution), verified].into_iter().flatten().collect();
+    (!parts.is_empty()).then(|| parts.join(", "))
 }
 
 /// The number of points and the reach of the solutions, in one line.
@@ -66,6 +90,8 @@ pub fn defect(result: &TuneResult, solution: &Solution) -> Option<String> {
     let Qos { rpct, rlat, wpct, wlat, .. } = solution.qos;
     if result.misses_threshold(solution) {
         Some(shortfall(result, solution))
+    } else if let Some(failed) = result.verification_of(solution).filter(|latest| !latest.passed()) {
+        Some(format!("failed verification on {}", failed.failures().join(" and ")))
     } else if (rpct > 0.0 && rlat.0 == 0) || (wpct > 0.0 && wlat.0 == 0) {
         Some("has a latency target of 0, which no disk meets".to_owned())
     } else {
@@ -94,6 +120,10 @@ pub fn write(page: &mut Page, job: &Job, detail: Detail) -> Result<(), FileError
     if result.solutions.is_empty() && result.unsolved.is_empty() {
         page.line("no solution: none is stored; run `isobench -r FILE solve iocost-tune`");
     }
+    if !result.verifications.is_empty() {
+        page.heading("Verifications");
+        result.verifications.iter().for_each(|each| verification::write(page, result, each));
+    }
     if !result.remarks.is_empty() {
         page.heading("Remarks");
         result.remarks.iter().for_each(|remark| put!(page, "* {remark}"));
@@ -113,6 +143,9 @@ fn write_solution(page: &mut Page, result: &TuneResult, solution: &Solution) {
         result.isol_pct,
         percent(solution.isol)
     );
+    if let Some(assurance) = assurance(result, solution) {
+        put!(page, "  sure: {assurance}");
+    }
     put!(page, "  rlat: {}", latencies(&solution.rlat));
     put!(page, "  wlat: {}", latencies(&solution.wlat));
     put!(page, "  model: {}", solution.model);

@@ -2,7 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
-use isobench_analysis::tune::{TuneRequest, collect, solve};
+use isobench_analysis::tune::{Fit, TuneRequest, collect, solve};
 use isobench_report::{demo_comparison, json, recommendation, summary};
 use isobench_results::annex::{Annex, Origin, Provenance, Warning, WarningKind};
 use isobench_results::dist::{Dist, LatencyTable, ReadWrite, Reports};
@@ -13,6 +13,7 @@ use isobench_results::profile::Profile;
 use isobench_results::records::*;
 use isobench_results::service::HashdParams;
 use isobench_results::sysinfo::{Sysinfo, SystemReport};
+use isobench_results::tune::TuneResult;
 use isobench_results::units::{Bytes, Span, UnixTime};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -162,7 +163,11 @@ fn sweep(isols: &[f64]) -> (QosRecord, QosResult) {
 }
 
 fn tune(isols: &[f64]) -> Job {
-    let (request, sweep) = (TuneRequest::from_spec(&"iocost-tune".parse().unwrap()).unwrap(), sweep(isols));
+    tune_with(Fit::Classic, isols)
+}
+
+fn tune_with(fit: Fit, isols: &[f64]) -> Job {
+    let (request, sweep) = (TuneRequest::default().with_fit(fit), sweep(isols));
     let mut result = collect(&request, &sweep.0, &sweep.1);
     solve(&request, &mut result).unwrap();
     job(
@@ -244,6 +249,17 @@ fn a_lab_recommendation_gives_the_lines_and_forbids_their_use() {
         "without --quick",
     ];
     assert_shows(&recommendation(&tune(&[0.9375; 4])).unwrap(), &parts);
+}
+
+#[test]
+fn a_robust_solution_shows_its_interval_and_verdict_wherever_it_is() {
+    let job = tune_with(Fit::Robust, &[0.9375; 4]);
+    let result: TuneResult = job.result().unwrap();
+    let (low, high) = result.recommended().unwrap().scale_interval.unwrap();
+    let interval = format!("{:.1}-{:.1}%", 100.0 * low, 100.0 * high);
+    assert_shows(&summary(&job).unwrap(), &["Solver: robust", &interval, "needs more data"]);
+    assert_shows(&recommendation(&job).unwrap(), &[&interval, "needs more data"]);
+    assert_shows(&json(&[&job]).unwrap(), &["scale_interval", "verdict"]);
 }
 
 #[test]

@@ -4,11 +4,12 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::baseline::Baseline;
 use crate::io_job::{IoJob, IoOutcome};
 use crate::lab_disk::LabDisk;
 use crate::profile::Profile;
 use crate::sample::Sample;
-use crate::units::{Bytes, Span};
+use crate::units::{Bytes, Seconds, Span};
 
 /// The layout of an [`Annex`].
 pub const FORMAT_VERSION: u32 = 1;
@@ -22,6 +23,12 @@ pub struct Annex {
     pub format_version: u32,
     pub origin: Origin,
     pub warnings: Vec<Warning>,
+    /// Of `iocost-params`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<Baseline>,
+    /// Of an `iocost-qos` job that chose its own vrates.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub adaptive: Option<AdaptiveSweep>,
     /// The steps of the searches, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub trials: Vec<Trial>,
@@ -38,6 +45,8 @@ impl Annex {
             format_version: FORMAT_VERSION,
             origin,
             warnings: Vec::new(),
+            baseline: None,
+            adaptive: None,
             trials: Vec::new(),
             io_runs: Vec::new(),
             samples: Vec::new(),
@@ -50,6 +59,18 @@ impl Annex {
 pub struct AnnexHead {
     pub origin: Origin,
     pub warnings: Vec<Warning>,
+    #[serde(default)]
+    pub baseline: Option<Baseline>,
+    #[serde(default)]
+    pub adaptive: Option<AdaptiveSweep>,
+}
+
+/// The times cover all of `tune`, over every command that added to the file.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AdaptiveSweep {
+    pub budget: Seconds,
+    /// On the sweep alone.
+    pub spent: Seconds,
 }
 
 /// Where and how a job was measured.
@@ -134,6 +155,9 @@ pub enum WarningKind {
     Caveat,
     Throttled,
     SlowEngine,
+    Unsteady,
+    NonLinear,
+    Drift,
     /// From a later release.
     #[serde(other)]
     Other,

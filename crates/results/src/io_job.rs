@@ -27,8 +27,22 @@ pub struct IoJob {
     /// Run first and not counted, so that a burst allowance is spent.
     pub ramp: Seconds,
     pub duration: Seconds,
+    /// Run last and not counted, so that a job beside this one never has the disk to itself.
+    #[serde(default)]
+    pub tail: Seconds,
+    /// How far along each thread of a sequential job starts, so that a job can go on from another.
+    #[serde(default)]
+    pub skip: Bytes,
     /// IOs per second for all threads together.
     pub iops_cap: Option<f64>,
+}
+
+/// A job that runs beside others, in a cgroup of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WeightedJob {
+    pub job: IoJob,
+    /// Its `io.weight`.
+    pub weight: u32,
 }
 
 /// The IOs that completed within a job's duration.

@@ -1,6 +1,7 @@
 //! Units, job specs, events and the result file.
 
 pub mod annex;
+pub mod baseline;
 pub mod dist;
 pub mod event;
 pub mod file;
@@ -23,3 +24,4 @@ pub mod sysinfo;
 pub mod tune;
 pub mod units;
 mod unknown_keys;
+pub mod verification;

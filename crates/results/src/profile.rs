@@ -14,6 +14,10 @@ pub struct Profile {
     pub protection: ProtectionProfile,
     pub iogen: IogenProfile,
     pub sweep: SweepProfile,
+    #[serde(default)]
+    pub slices: SliceProfile,
+    #[serde(default)]
+    pub search: SearchProfile,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -142,6 +146,7 @@ pub struct IogenProfile {
     pub jobs: u32,
     pub depth: u32,
     pub ramp: Seconds,
+    /// Of one slice of a measurement.
     pub duration: Seconds,
     /// The least `rlat` and `wlat`, which also set the controller's period.
     pub latency_floor: Micros,
@@ -157,6 +162,41 @@ pub struct SweepProfile {
     /// Probes that would leave less than this are skipped.
     pub min_bps: Bytes,
     pub min_iops: u32,
+}
+
+/// How many runs of the IO generator make up one parameter of the model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SliceProfile {
+    /// This many in a row must agree.
+    pub steady: u32,
+    /// Write bandwidth goes on for this many unless it falls sooner, since a cache's rate is steady too.
+    pub burst: u32,
+    pub most: u32,
+}
+
+impl Default for SliceProfile {
+    fn default() -> Self {
+        Self { steady: 3, burst: 12, most: 24 }
+    }
+}
+
+/// The adaptive sweep and the verification.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SearchProfile {
+    /// For all of `tune`, unless the user gives another.
+    pub budget: Seconds,
+    /// No sizing round ends sooner, however clear its outcome.
+    pub round_seconds: u32,
+    /// No footprint passes beside the hog on fewer.
+    pub hog_seconds: u32,
+    /// How long two weighted readers are compared.
+    pub weights_time: Seconds,
+}
+
+impl Default for SearchProfile {
+    fn default() -> Self {
+        Self { budget: Seconds(3540.0), round_seconds: 20, hog_seconds: 45, weights_time: Seconds(8.0) }
+    }
 }
 
 impl Profile {
@@ -218,8 +258,8 @@ impl Profile {
                 large_block: Bytes::mib(128),
                 jobs: 8,
                 depth: 256,
-                ramp: Seconds(0.0),
-                duration: Seconds(60.0),
+                ramp: Seconds(0.5),
+                duration: Seconds(5.0),
                 latency_floor: Micros(0),
             },
             sweep: SweepProfile {
@@ -230,6 +270,8 @@ impl Profile {
                 min_bps: Bytes::mib(125),
                 min_iops: 280,
             },
+            slices: SliceProfile::default(),
+            search: SearchProfile::default(),
         }
     }
 
@@ -253,8 +295,15 @@ impl Profile {
                 tune_timeout_seconds: 600,
                 ..standard.protection
             },
-            iogen: IogenProfile { duration: Seconds(15.0), ..standard.iogen },
+            iogen: IogenProfile { duration: Seconds(3.0), ..standard.iogen },
             sweep: SweepProfile { vrate_max: 100.0, vrate_intervals: 5, dither: false, ..standard.sweep },
+            slices: SliceProfile { steady: 3, burst: 6, most: 10 },
+            search: SearchProfile {
+                budget: Seconds(1800.0),
+                round_seconds: 15,
+                hog_seconds: 30,
+                ..standard.search
+            },
         }
     }
 
@@ -313,8 +362,8 @@ impl Profile {
                 large_block: Bytes::mib(1),
                 jobs: 1,
                 depth: 16,
-                ramp: Seconds(1.0),
-                duration: Seconds(5.0),
+                ramp: Seconds(0.5),
+                duration: Seconds(2.0),
                 latency_floor: Micros(20_000),
             },
             sweep: SweepProfile {
@@ -324,6 +373,13 @@ impl Profile {
                 dither: true,
                 min_bps: Bytes::mib(1),
                 min_iops: 60,
+            },
+            slices: SliceProfile { steady: 3, burst: 3, most: 8 },
+            search: SearchProfile {
+                budget: Seconds(1500.0),
+                round_seconds: 10,
+                hog_seconds: 25,
+                weights_time: Seconds(6.0),
             },
         }
     }
@@ -352,13 +408,20 @@ impl Profile {
                 tune_intervals: 5,
                 ..lab.protection
             },
-            iogen: IogenProfile { ramp: Seconds(0.5), duration: Seconds(2.5), ..lab.iogen },
+            iogen: IogenProfile { duration: Seconds(1.25), ..lab.iogen },
             sweep: SweepProfile {
                 vrate_min: 40.0,
                 vrate_max: 100.0,
                 vrate_intervals: 4,
                 dither: false,
                 ..lab.sweep
+            },
+            slices: SliceProfile { steady: 2, burst: 2, most: 5 },
+            search: SearchProfile {
+                budget: Seconds(600.0),
+                round_seconds: 6,
+                hog_seconds: 15,
+                weights_time: Seconds(4.0),
             },
         }
     }

@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::dist::LatencyTable;
 use crate::iocost::{IocostParams, Model, Qos};
-use crate::records::Pool;
+use crate::profile::{MemoryProfile, Profile};
+use crate::records::{Pool, StorageRecord};
+use crate::verification::Verification;
 
 /// The name of the solution to use, where it meets its threshold.
 pub const RECOMMENDED: &str = "isolation";
@@ -37,6 +39,35 @@ pub struct TuneResult {
     /// The runs behind the samples, if isobench merged them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pool: Option<Pool>,
+    /// Absent where it is the standard one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ladder: Option<Ladder>,
+    /// Oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub verifications: Vec<Verification>,
+}
+
+/// The footprints that a probe tries beside the hog: `rungs` even steps from its MOF down to one
+/// step above `floor`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ladder {
+    /// In the unit of MOF.
+    pub floor: f64,
+    pub rungs: u32,
+}
+
+impl Ladder {
+    pub fn of(profile: &Profile) -> Self {
+        let MemoryProfile { share, target, .. } = profile.memory;
+        let floor = StorageRecord::SMALLEST_OF_SHARE * share.as_f64() / target.as_f64();
+        Self { floor, rungs: profile.protection.tune_intervals }
+    }
+}
+
+impl Default for Ladder {
+    fn default() -> Self {
+        Self::of(&Profile::new(false, false))
+    }
 }
 
 impl TuneResult {
@@ -50,16 +81,25 @@ impl TuneResult {
         self.data.get("MOF").map_or(0, |mof| mof.data.len() + mof.outliers.len())
     }
 
-    /// The [`RECOMMENDED`] solution, if there is one, it promises isolation and it meets its threshold.
+    /// The latest test of these very parameters.
+    pub fn verification_of(&self, solution: &Solution) -> Option<&Verification> {
+        self.verifications.iter().rev().find(|verification| verification.params == solution.params())
+    }
+
+    /// The [`RECOMMENDED`] solution, if it promises isolation, meets its threshold and has not failed
+    /// on a kernel.
     pub fn recommended(&self) -> Option<&Solution> {
         let solution = self.solutions.get(RECOMMENDED)?;
-        (solution.target.protects() && !self.misses_threshold(solution)).then_some(solution)
+        let is_safe = !self.misses_threshold(solution)
+            && self.verification_of(solution).is_none_or(Verification::passed);
+        (solution.target.protects() && is_safe).then_some(solution)
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Solver {
+    Robust,
     /// Gives resctl-bench's numbers.
     Classic,
     /// One that this version does not have. Its solutions can still be shown.
@@ -70,6 +110,7 @@ pub enum Solver {
 impl fmt::Display for Solver {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
+            Self::Robust => "robust",
             Self::Classic => "classic",
             Self::Other(name) => name,
         })
@@ -195,6 +236,15 @@ pub struct Solution {
     pub qos: Qos,
     /// The chosen vrate as a fraction. The figures below are the curves' values there.
     pub scale_factor: f64,
+    /// Where the rule's true vrate lies with a chance of 90%. Only the robust solver gives this and
+    /// the next two.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scale_interval: Option<(f64, f64)>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verdict: Option<Certainty>,
+    /// The scales at which it needs more data, if it does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub measure_next: Option<(f64, f64)>,
     pub mem_profile: u32,
     pub mem_offload_factor: f64,
     pub adjusted_mem_offload_factor: f64,
@@ -202,6 +252,28 @@ pub struct Solution {
     pub isol: f64,
     pub rlat: LatencyTable,
     pub wlat: LatencyTable,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Certainty {
+    Solid,
+    Rough,
+    NeedsMoreData,
+    /// From a later release.
+    #[serde(untagged)]
+    Other(String),
+}
+
+impl fmt::Display for Certainty {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Solid => "solid",
+            Self::Rough => "rough",
+            Self::NeedsMoreData => "needs more data",
+            Self::Other(name) => name,
+        })
+    }
 }
 
 impl Solution {

@@ -1,7 +1,6 @@
 //! The rig that drives the kernel it runs on.
 
 use std::path::Path;
-use std::process::Stdio;
 use std::sync::mpsc::Receiver;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -14,7 +13,7 @@ use isobench_linux::priority::{self, OomPreference};
 use isobench_linux::settings::{self, Settings};
 use isobench_linux::stack::Stack;
 use isobench_linux::{KernelError, counters, pseudo_file};
-use isobench_results::io_job::{IoJob, IoOutcome};
+use isobench_results::io_job::{IoJob, IoOutcome, WeightedJob};
 use isobench_results::iocost::IocostParams;
 use isobench_results::sample::{Sample, Workload};
 use isobench_results::service::{ServiceConfig, ServiceLoad};
@@ -23,12 +22,13 @@ use isobench_workloads::hog::HogBoard;
 use isobench_workloads::service::LatencyWindow;
 
 use crate::bystanders::Bystanders;
+use crate::generator::Generator;
 use crate::sampler::{self, Clock};
 use crate::site::Site;
 use crate::surroundings::Surroundings;
 use crate::throttle::Throttle;
 use crate::tree::Tree;
-use crate::worker::{Work, Worker, wait_until};
+use crate::worker::{Work, wait_until};
 use crate::workloads::{Running, Workloads};
 use crate::{failed, inspect};
 
@@ -36,6 +36,7 @@ use crate::{failed, inspect};
 pub(crate) const PREPARATION_DEADLINE: Duration = Duration::from_secs(1200);
 /// At 1 the kernel would still merge the IOs of one io_uring batch.
 const NO_MERGES_AT_ALL: &str = "2";
+const GENERATOR_FOLDER: &str = "io-generator";
 const HOG_RESIDUE: Bytes = Bytes::mib(2);
 const HOG_CLEANUP_DEADLINE: Duration = Duration::from_secs(15);
 
@@ -123,8 +124,16 @@ impl KernelRig {
     }
 
     fn set_iocost(&mut self, params: Option<IocostParams>) -> Result<(), RigError> {
-        let (tree, disk, dir) = (&self.tree, &self.disk, self.site.scratch.join("steering"));
-        self.throttle.set(params, |job| generate_io(tree, disk, &dir, job).map(drop))
+        let generator = self.generator("steering");
+        self.throttle.set(params, |job| generator.run(job).map(drop))
+    }
+
+    fn generator(&self, folder: &str) -> Generator {
+        Generator {
+            parent: self.tree.workload.clone(),
+            dir: self.site.scratch.join(folder),
+            logical_block: self.disk.logical_block,
+        }
     }
 
     fn resize_balloon(&mut self, size: Bytes) -> Result<(), RigError> {
@@ -210,13 +219,6 @@ impl KernelRig {
     }
 }
 
-fn generate_io(tree: &Tree, disk: &Disk, dir: &Path, job: IoJob) -> Result<IoOutcome, RigError> {
-    let work = Work::Io { job, dir: dir.to_owned(), logical_block: disk.logical_block };
-    let worker = Worker::spawn(&tree.workload, "io-generator", work, Stdio::null())?;
-    let output = worker.output(PREPARATION_DEADLINE + job.ramp.duration() + job.duration.duration())?;
-    serde_json::from_str(&output).map_err(failed)
-}
-
 impl Rig for KernelRig {
     fn inspect(&mut self) -> Result<Inspection, RigError> {
         let inspect = || -> Result<_, KernelError> {
@@ -252,7 +254,11 @@ impl Rig for KernelRig {
     }
 
     fn run_io(&mut self, job: IoJob) -> Result<IoOutcome, RigError> {
-        generate_io(&self.tree, &self.disk, &self.site.scratch.join("io-generator"), job)
+        self.generator(GENERATOR_FOLDER).run(job)
+    }
+
+    fn run_io_pair(&mut self, jobs: [WeightedJob; 2]) -> Result<[IoOutcome; 2], RigError> {
+        self.generator(GENERATOR_FOLDER).run_pair(jobs)
     }
 
     fn next_sample(&mut self) -> Result<Sample, RigError> {

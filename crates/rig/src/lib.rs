@@ -5,6 +5,7 @@
 //! cannot disturb the memory being measured.
 
 mod bystanders;
+mod generator;
 mod inspect;
 mod kernel_rig;
 mod readings;

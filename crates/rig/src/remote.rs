@@ -5,12 +5,13 @@ use std::time::{Duration, Instant};
 
 use isobench_bench::rig::{Command, Inspection, Rig, RigError};
 use isobench_linux::priority;
-use isobench_results::io_job::{IoJob, IoOutcome};
+use isobench_results::io_job::{IoJob, IoOutcome, WeightedJob};
 use isobench_results::sample::Sample;
 use isobench_results::units::UnixTime;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::generator::io_deadline;
 use crate::kernel_rig::PREPARATION_DEADLINE;
 use crate::{KernelRig, Site, THREAD_STACK};
 
@@ -23,6 +24,7 @@ enum Call {
     Inspect,
     Command(Command),
     RunIo(IoJob),
+    RunIoPair([WeightedJob; 2]),
     NextSample,
 }
 
@@ -61,10 +63,11 @@ impl<C: Channel> Rig for RemoteRig<C> {
     }
 
     fn run_io(&mut self, job: IoJob) -> Result<IoOutcome, RigError> {
-        self.call(
-            &Call::RunIo(job),
-            PREPARATION_DEADLINE + MAX_SILENCE + job.ramp.duration() + job.duration.duration(),
-        )
+        self.call(&Call::RunIo(job), io_deadline(&job) + MAX_SILENCE)
+    }
+
+    fn run_io_pair(&mut self, jobs: [WeightedJob; 2]) -> Result<[IoOutcome; 2], RigError> {
+        self.call(&Call::RunIoPair(jobs), io_deadline(&jobs[0].job) + io_deadline(&jobs[1].job) + MAX_SILENCE)
     }
 
     fn next_sample(&mut self) -> Result<Sample, RigError> {
@@ -88,6 +91,7 @@ pub fn serve(site: Site) -> io::Result<()> {
             (Ok(rig), Call::Inspect) => serde_json::to_string(&rig.inspect()),
             (Ok(rig), Call::Command(command)) => serde_json::to_string(&rig.command(command)),
             (Ok(rig), Call::RunIo(job)) => serde_json::to_string(&rig.run_io(job)),
+            (Ok(rig), Call::RunIoPair(jobs)) => serde_json::to_string(&rig.run_io_pair(jobs)),
             (Ok(rig), Call::NextSample) => serde_json::to_string(&rig.next_sample()),
         };
         send_line(reply?)?;

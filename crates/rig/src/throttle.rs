@@ -22,6 +22,8 @@ const STEERING_READS: IoJob = IoJob {
     depth: 8,
     ramp: Seconds(0.0),
     duration: Seconds(0.3),
+    tail: Seconds(0.0),
+    skip: Bytes(0),
     iops_cap: None,
 };
 

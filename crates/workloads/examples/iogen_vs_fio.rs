@@ -129,6 +129,8 @@ fn job(direction: Direction, Shape { jobs, depth }: Shape) -> IoJob {
         depth,
         ramp: Seconds(0.0),
         duration: CHILD_LIFETIME,
+        tail: Seconds(0.0),
+        skip: Bytes(0),
         iops_cap: None,
     }
 }

@@ -14,11 +14,11 @@ use super::MergeError;
 use super::group::Group;
 use super::models::{self, Ratios};
 use super::run::Run;
-use crate::tune::{self, TuneRequest};
+use crate::tune::{self, Fit, TuneRequest};
 
 /// The job and a verdict on each of its runs; `None` if the group has no run left. What cannot be
 /// pooled, such as the kernel version, comes from the latest run.
-pub fn combine(group: &Group) -> Result<Option<(Job, Vec<Verdict>)>, MergeError> {
+pub fn combine(group: &Group, fit: Fit) -> Result<Option<(Job, Vec<Verdict>)>, MergeError> {
     let runs = &group.runs;
     let Some(latest) = runs.last() else { return Ok(None) };
     let base_model = models::median(&runs.iter().map(|run| run.result.base_model).collect::<Vec<_>>());
@@ -51,10 +51,11 @@ pub fn combine(group: &Group) -> Result<Option<(Job, Vec<Verdict>)>, MergeError>
         isol_pct: latest.result.isol_pct.clone(),
         isol_thr: latest.result.isol_thr,
         data,
+        ladder: latest.result.ladder,
         pool: Some(pool),
         ..TuneResult::default()
     };
-    tune::solve(&TuneRequest::default(), &mut result)?;
+    tune::solve(&TuneRequest::default().with_fit(fit), &mut result)?;
 
     let start = runs.iter().map(|run| run.period.0).fold(latest.period.0, Ord::min);
     let spec = JobSpec { id: group.key.id.clone(), ..JobSpec::new(Kind::IocostTune) };

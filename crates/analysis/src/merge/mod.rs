@@ -20,7 +20,7 @@ use isobench_results::units::Span;
 use self::group::Group;
 use self::key::Key;
 use self::run::Run;
-use crate::tune::SolveError;
+use crate::tune::{Fit, SolveError};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct MergeOptions {
@@ -31,6 +31,7 @@ pub struct MergeOptions {
     pub pool_firmware: bool,
     /// Merge every group, rather than the largest.
     pub multiple: bool,
+    pub fit: Fit,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -90,7 +91,7 @@ impl Merger {
 
         let (mut jobs, mut merges) = (Vec::new(), Vec::new());
         for (winner, losers) in contests(&groups, options) {
-            let Some((job, kept)) = combine::combine(winner)? else { continue };
+            let Some((job, kept)) = combine::combine(winner, options.fit)? else { continue };
             verdicts.extend(kept.into_iter().map(|kept| Verdict { group: Some(jobs.len()), ..kept }));
             verdicts.extend(losers.iter().flat_map(|loser| loser.lost_to(winner)));
             merges.push(winner.entry(&losers));

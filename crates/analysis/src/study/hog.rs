@@ -32,7 +32,7 @@ fn scores(
     lived.chain(missed).collect()
 }
 
-fn isolation_scores(record: &HogRecord, timeline: &Timeline) -> Vec<f64> {
+pub fn isolation_scores(record: &HogRecord, timeline: &Timeline) -> Vec<f64> {
     scores(record, timeline, |sample| (sample.rps() / record.base_rps).min(1.0), 0.0)
 }
 

@@ -12,7 +12,7 @@ use isobench_results::records::{
 };
 use isobench_results::units::Bytes;
 
-pub use self::hog::isolation;
+pub use self::hog::{isolation, isolation_scores};
 pub use self::timeline::Timeline;
 use crate::stats;
 

@@ -3,26 +3,34 @@
 use isobench_results::records::{
     HogResult, HogTuneRecord, QosRecord, QosResult, QosRun, QosRunResult, ScenarioRecord, ScenarioResult,
 };
-use isobench_results::tune::{Point, Series, TuneResult};
+use isobench_results::tune::{Ladder, Point, Series, TuneResult};
 
 use super::TuneRequest;
 use super::series::SeriesName;
 
 /// The samples of every series that `request` needs, with no curves and no solutions yet.
 pub fn collect(request: &TuneRequest, record: &QosRecord, result: &QosResult) -> TuneResult {
-    let criteria = record.runs.iter().flatten().find_map(hog_tuning);
+    let probes =
+        record.runs.iter().zip(&result.runs).filter_map(|(run, outcome)| run.as_ref().zip(outcome.as_ref()));
+    collect_probes(request, record, probes)
+}
+
+/// As [`collect`], from these probes rather than the record's own.
+pub fn collect_probes<'a>(
+    request: &TuneRequest,
+    record: &QosRecord,
+    probes: impl Iterator<Item = (&'a QosRun, &'a QosRunResult)> + Clone,
+) -> TuneResult {
+    let criteria = probes.clone().find_map(|(run, _)| hog_tuning(run));
     let isol_pct = criteria.map_or_else(HogTuneRecord::default_isol_pct, |tuning| tuning.isol_pct.clone());
-    let probes: Vec<(f64, &QosRunResult)> = record
-        .runs
-        .iter()
-        .zip(&result.runs)
-        .filter_map(|(run, outcome)| Some((run.as_ref()?.ovr.pinned_vrate()?, outcome.as_ref()?)))
-        .collect();
+    let probes: Vec<(f64, &QosRunResult)> =
+        probes.filter_map(|(run, outcome)| Some((run.ovr.pinned_vrate()?, outcome))).collect();
     let series = |name: SeriesName| {
         let point = |&(x, probe): &(f64, _)| Some(Point { x, y: value(name, probe, &isol_pct)? });
         let unsorted = Series { data: probes.iter().filter_map(point).collect(), ..Series::default() };
         (name.to_string(), Series { data: unsorted.samples(), ..unsorted })
     };
+    let ladder = record.isobench.as_ref().map(|annex| Ladder::of(&annex.origin.profile));
     TuneResult {
         base_model: record.base_model,
         base_qos: record.base_qos,
@@ -30,6 +38,7 @@ pub fn collect(request: &TuneRequest, record: &QosRecord, result: &QosResult) ->
         data: request.series().map(series).collect(),
         isol_thr: criteria.map_or_else(HogTuneRecord::default_isol_thr, |tuning| tuning.isol_thr),
         isol_pct,
+        ladder: ladder.filter(|ladder| *ladder != Ladder::default()),
         ..TuneResult::default()
     }
 }

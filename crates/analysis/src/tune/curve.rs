@@ -1,6 +1,8 @@
 //! Polylines over vrate. "Level" always means exactly equal heights.
 
-use isobench_results::tune::{Lines, Point, height, line_at};
+use isobench_results::tune::{Lines, Point, Series, height, line_at};
+
+use super::classic::error;
 
 /// The vrates from `low` to `high`, in percent.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -10,6 +12,10 @@ pub struct Window {
 }
 
 impl Window {
+    pub fn point(vrate: f64) -> Self {
+        Self { low: vrate, high: vrate }
+    }
+
     pub fn hold(self, vrate: f64) -> f64 {
         vrate.max(self.low).min(self.high)
     }
@@ -24,7 +30,18 @@ impl Curve {
         (!vertices.is_empty()).then_some(Self(vertices))
     }
 
-    pub fn into_lines(self) -> Lines {
+    /// The samples and their curve, as a result stores them.
+    pub fn series(curve: Option<Self>, data: Vec<Point>, outliers: Vec<Point>) -> Series {
+        let lines = curve.map(Self::into_lines).unwrap_or_default();
+        let error = error(&lines.points, &[data.as_slice(), &outliers].concat());
+        Series { data, outliers, lines, error }
+    }
+
+    pub fn vertices(&self) -> &[Point] {
+        &self.0
+    }
+
+    fn into_lines(self) -> Lines {
         let Window { low, high } = self.range();
         Lines { points: self.0, range: (low, high) }
     }

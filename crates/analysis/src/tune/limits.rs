@@ -10,6 +10,7 @@ use super::TuneRequest;
 pub const MAX_VRATE: f64 = 10_000.0;
 /// About 200 merged runs, which take seconds to fit.
 const MAX_SAMPLES: usize = 5000;
+const MAX_RUNGS: u32 = 1000;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum SolveError {
@@ -28,11 +29,16 @@ pub enum SolveError {
     Overflow(String),
     #[error("the isolation threshold {0:?} is not a fraction; restore the file from a copy")]
     BadThreshold(f64),
+    #[error("a probe cannot try {0} footprints; restore the file from a copy")]
+    BadLadder(u32),
 }
 
 pub fn check_samples(request: &TuneRequest, result: &TuneResult) -> Result<(), SolveError> {
     if !(result.isol_thr.is_finite() && result.isol_thr >= 0.0) {
         return Err(SolveError::BadThreshold(result.isol_thr));
+    }
+    if let Some(ladder) = result.ladder.filter(|ladder| !(1..=MAX_RUNGS).contains(&ladder.rungs)) {
+        return Err(SolveError::BadLadder(ladder.rungs));
     }
     let mut asked_for = request.extra_series.iter().map(ToString::to_string);
     if let Some(name) = asked_for.find(|name| !result.data.contains_key(name)) {

@@ -1,37 +1,54 @@
 //! From a sweep's probes to iocost parameters: collect series, fit curves, apply rules.
 
+mod back_off;
 mod classic;
 mod collect;
 mod curve;
 mod limits;
 mod remarks;
 mod request;
+mod robust;
 mod rules;
 mod series;
 mod solution;
 
 use std::collections::BTreeMap;
 
-use isobench_results::tune::{Solver, TuneResult};
+use isobench_results::tune::{Solver, Target, TuneResult};
 
-pub use collect::{collect, collect_lacking};
+pub use collect::{collect, collect_lacking, collect_probes};
 pub use limits::SolveError;
 pub(crate) use limits::check_samples;
-pub use request::TuneRequest;
+pub use request::{Fit, TuneRequest};
+pub use robust::Outlook;
 pub(crate) use series::SeriesName;
 
 /// Refits the stored series and replaces the solutions and remarks. An error leaves `result` as
 /// it was. A rule without a solution is no error: it gets a reason in `result.unsolved`.
 pub fn solve(request: &TuneRequest, result: &mut TuneResult) -> Result<(), SolveError> {
     limits::check_samples(request, result)?;
-    let fitted = classic::fit_all(&result.data, result.isol_thr);
+    let robust = (request.fit == Fit::Robust).then(|| robust::Robust::new(request, result));
+    let fitted = match &robust {
+        Some(robust) => robust.series(result),
+        None => classic::fit_all(&result.data, result.isol_thr),
+    };
     limits::check_curves(&fitted)?;
     result.data.extend(fitted);
 
     let (mut solutions, mut unsolved) = (BTreeMap::new(), BTreeMap::new());
     let sweep = rules::Sweep::new(result, request.window);
+    let failure = back_off::lowest_failure(result);
+    let solve_for = |target: &Target| {
+        let choice =
+            robust.as_ref().map_or_else(|| sweep.choose(target), |robust| robust.choose(&sweep, target))?;
+        let choice = match failure {
+            Some(failure) if target.protects() => back_off::below(failure, choice),
+            _ => choice,
+        };
+        solution::build(&sweep, target, choice)
+    };
     for rule in &request.rules {
-        match sweep.choose(&rule.target).and_then(|choice| solution::build(&sweep, &rule.target, choice)) {
+        match solve_for(&rule.target) {
             Ok(solution) => drop(solutions.insert(rule.name.clone(), solution)),
             Err(reason) => drop(unsolved.insert(rule.name.clone(), reason.to_string())),
         }
@@ -39,6 +56,6 @@ pub fn solve(request: &TuneRequest, result: &mut TuneResult) -> Result<(), Solve
     result.remarks = remarks::about(&sweep, &solutions);
     result.solutions = solutions;
     result.unsolved = unsolved;
-    result.solver = Some(Solver::Classic);
+    result.solver = Some(if robust.is_some() { Solver::Robust } else { Solver::Classic });
     Ok(())
 }

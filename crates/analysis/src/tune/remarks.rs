@@ -6,6 +6,7 @@ use isobench_results::dist::Direction;
 use isobench_results::tune::{Solution, Target};
 use isobench_results::units::Seconds;
 
+use super::back_off;
 use super::rules::Sweep;
 use super::series::{DIRECTIONS, SeriesName};
 
@@ -21,7 +22,10 @@ pub fn about(sweep: &Sweep<'_>, solutions: &BTreeMap<String, Solution>) -> Vec<S
     let doubts = protecting.flat_map(|(name, solution)| {
         about_solution(sweep, solution).into_iter().map(move |remark| format!("{name}: {remark}"))
     });
-    latencies.chain(doubts).collect()
+    let failure = back_off::lowest_failure(sweep.result).map(|vrate| {
+        format!("A scale of {vrate:.2}% failed verification, so the protecting solutions stay below it.")
+    });
+    latencies.chain(failure).chain(doubts).collect()
 }
 
 fn about_latency(sweep: &Sweep<'_>, direction: Direction) -> Vec<String> {

@@ -24,6 +24,15 @@ pub struct TuneRequest {
     pub(super) window: Window,
     pub(super) extra_series: Vec<SeriesName>,
     pub(super) rules: Vec<Rule>,
+    pub(super) fit: Fit,
+}
+
+/// Which solver to use.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Fit {
+    #[default]
+    Robust,
+    Classic,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -35,7 +44,7 @@ pub struct Rule {
 impl Default for TuneRequest {
     fn default() -> Self {
         let window = Window { low: 100.0 * DEFAULT_SCALE_MIN, high: 100.0 * DEFAULT_SCALE_MAX };
-        Self { window, extra_series: Vec::new(), rules: default_rules() }
+        Self { window, extra_series: Vec::new(), rules: default_rules(), fit: Fit::default() }
     }
 }
 
@@ -75,7 +84,12 @@ impl TuneRequest {
         if rules.is_empty() {
             rules = default_rules();
         }
-        Ok(Self { window: Window { low: 100.0 * scale_min, high: 100.0 * scale_max }, extra_series, rules })
+        let window = Window { low: 100.0 * scale_min, high: 100.0 * scale_max };
+        Ok(Self { window, extra_series, rules, fit: Fit::default() })
+    }
+
+    pub fn with_fit(self, fit: Fit) -> Self {
+        Self { fit, ..self }
     }
 
     /// The first series that this asks for beyond the default ones, and that `result` lacks.

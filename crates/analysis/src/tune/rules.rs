@@ -1,6 +1,6 @@
 //! How each rule picks its vrates from the fitted curves.
 
-use isobench_results::tune::{Series, Target, TuneResult};
+use isobench_results::tune::{Certainty, Series, Target, TuneResult};
 
 use super::classic::count_vrates;
 use super::curve::{Curve, Window};
@@ -30,6 +30,14 @@ pub enum Unsolved {
     #[error("isolation is under its threshold at every vrate where a probe passed; measure lower vrates")]
     AllBeyondCutoff,
     #[error(
+        "only the probe at vrate {0:.2}% kept the service isolated; measure more vrates near and below it"
+    )]
+    OnePassingProbe(f64),
+    #[error(
+        "isolation held at some vrates, but not at most of their neighbours; measure vrates below {0:.2}%"
+    )]
+    NoSteadyIsolation(f64),
+    #[error(
         "{series} covers vrates {:.2}-{:.2}%, outside the allowed {:.2}-{:.2}%; widen scale-min and scale-max",
         range.low, range.high, window.low, window.high
     )]
@@ -44,10 +52,46 @@ pub enum Unsolved {
     EmptyModel(f64),
 }
 
+/// What a rule picked.
+pub struct Choice {
+    /// The controller may move between these. The model is scaled to the upper one.
+    pub vrates: Window,
+    pub doubt: Option<Doubt>,
+}
+
+/// Of the upper vrate of a [`Choice`].
+pub struct Doubt {
+    pub interval: Window,
+    /// Set where too few probes stand behind it, however narrow the interval.
+    pub lacking: Option<Window>,
+}
+
+impl Doubt {
+    /// The upper end of an interval over its lower end.
+    const SOLID: f64 = 1.25;
+    pub const ROUGH: f64 = 1.75;
+
+    pub fn including(self, vrate: f64) -> Self {
+        Self {
+            interval: Window { low: self.interval.low.min(vrate), high: self.interval.high.max(vrate) },
+            ..self
+        }
+    }
+
+    /// With the vrates at which it needs more data, if it does.
+    pub fn verdict(&self) -> (Certainty, Option<Window>) {
+        match (self.lacking, self.interval.high / self.interval.low) {
+            (None, ..=Self::SOLID) => (Certainty::Solid, None),
+            (None, ..=Self::ROUGH) => (Certainty::Rough, None),
+            (lacking, _) => (Certainty::NeedsMoreData, Some(lacking.unwrap_or(self.interval))),
+        }
+    }
+}
+
 /// A fitted result, as the rules see it.
 pub struct Sweep<'a> {
     pub result: &'a TuneResult,
-    window: Window,
+    pub window: Window,
 }
 
 impl<'a> Sweep<'a> {
@@ -77,9 +121,13 @@ impl<'a> Sweep<'a> {
         curve.clipped(window).ok_or(Unsolved::OutsideWindow { series: name, range: curve.range(), window })
     }
 
-    /// The vrates between which the controller may move. The model is scaled to the upper one.
-    pub fn choose(&self, target: &Target) -> Result<Window, Unsolved> {
+    /// From the curves alone, as resctl-bench does.
+    pub fn choose(&self, target: &Target) -> Result<Choice, Unsolved> {
         self.check_enough_vrates(target)?;
+        Ok(Choice { vrates: self.vrates(target)?, doubt: None })
+    }
+
+    fn vrates(&self, target: &Target) -> Result<Window, Unsolved> {
         let pinned = match target {
             Target::VrateRange((low, high), _) => return Ok(Window { low: *low, high: *high }),
             Target::LatRange(name, shares) => return self.latency_range(name, *shares),
@@ -94,10 +142,10 @@ impl<'a> Sweep<'a> {
                 between.hold(amof.with_margin(amof.last_maximum(), self.margin()))
             }
         };
-        Ok(Window { low: pinned, high: pinned })
+        Ok(Window::point(pinned))
     }
 
-    fn check_enough_vrates(&self, target: &Target) -> Result<(), Unsolved> {
+    pub fn check_enough_vrates(&self, target: &Target) -> Result<(), Unsolved> {
         let measured = count_vrates(&self.series(SeriesName::Mof)?.samples());
         let needed =
             if matches!(target, Target::VrateRange(..)) { MIN_VRATES_FOR_FIXED_RANGE } else { MIN_VRATES };

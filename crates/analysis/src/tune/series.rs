@@ -40,6 +40,11 @@ impl SeriesName {
         Some(Self::Latency(direction, latency_percentile(percentile)?, "mean"))
     }
 
+    /// Only the exact name that a file has for it.
+    pub fn stored_as(key: &str) -> Option<Self> {
+        Self::parse(key).filter(|name| name.to_string() == key)
+    }
+
     /// Ignores case.
     pub fn parse(text: &str) -> Option<Self> {
         let key_or_mean =

@@ -7,11 +7,15 @@ use isobench_results::units::{Micros, Seconds};
 
 use super::curve::Window;
 use super::request::latency_series;
-use super::rules::{Sweep, Unsolved};
+use super::rules::{Choice, Doubt, Sweep, Unsolved};
 use super::series::{DEFAULT_LATENCIES, SeriesName};
 
-/// Scales the model so that the upper of `vrates` becomes 100%.
-pub fn build(sweep: &Sweep<'_>, target: &Target, vrates: Window) -> Result<Solution, Unsolved> {
+/// Scales the model so that the upper of the chosen vrates becomes 100%.
+pub fn build(
+    sweep: &Sweep<'_>,
+    target: &Target,
+    Choice { vrates, doubt }: Choice,
+) -> Result<Solution, Unsolved> {
     let scale_factor = vrates.high / 100.0;
     let model = sweep.result.base_model.scaled(scale_factor);
     if model.values().contains(&0) {
@@ -46,11 +50,16 @@ pub fn build(sweep: &Sweep<'_>, target: &Target, vrates: Window) -> Result<Solut
             }
         }
     }
+    let (verdict, measure_next) = doubt.as_ref().map(Doubt::verdict).unzip();
+    let scales = |Window { low, high }| (low / 100.0, high / 100.0);
     Ok(Solution {
         target: target.clone(),
         model,
         qos,
         scale_factor,
+        scale_interval: doubt.map(|doubt| scales(doubt.interval)),
+        verdict,
+        measure_next: measure_next.flatten().map(scales),
         mem_profile: sweep.result.mem_profile,
         mem_offload_factor: at(SeriesName::Mof),
         adjusted_mem_offload_factor: at(SeriesName::Amof),

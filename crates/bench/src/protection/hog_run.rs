@@ -6,6 +6,7 @@ use isobench_results::sample::{HogSample, Workload};
 use isobench_results::units::{Bytes, Seconds, UnixTime};
 
 use super::Stage;
+use super::tally::Tally;
 use crate::error::BenchError;
 use crate::rig::Command;
 use crate::session::Session;
@@ -14,20 +15,11 @@ use crate::sizing::Recent;
 const MEMORY_READINGS: u32 = 5;
 
 /// When to stop a hog that has not died.
-#[derive(Clone, Copy)]
-pub(super) enum Until {
+pub(super) enum Until<'a> {
     /// Seconds from its start.
     Elapsed(u32),
-    /// Once it has swapped for `seconds`, or the service has spent more than `slow_allowed`
-    /// seconds below `slow_rps`.
-    Decided { seconds: u64, timeout_seconds: u32, slow_rps: f64, slow_allowed: Option<u64> },
-}
-
-pub(super) struct Outcome {
-    pub run: HogRun,
-    /// From the hog's first swapping to its end.
-    pub window_seconds: u64,
-    pub slow_seconds: u64,
+    /// Once `tally` is, having counted the seconds of swapping and those below `slow_rps`.
+    Decided { tally: &'a mut Tally, timeout_seconds: u32, slow_rps: f64 },
 }
 
 fn report(time: UnixTime, progress: HogSample, rate: Bytes) -> HogReport {
@@ -42,7 +34,7 @@ fn report(time: UnixTime, progress: HogSample, rate: Bytes) -> HogReport {
     }
 }
 
-pub(super) fn run(session: &mut Session, stage: Stage, until: Until) -> Result<Outcome, BenchError> {
+pub(super) fn run(session: &mut Session, stage: Stage, until: Until) -> Result<HogRun, BenchError> {
     session.step("running the hog");
     // The last hog's pages can linger in swap for a while.
     let leftover_swap = session.samples().last().map_or(Bytes(0), |sample| sample.system.swap);
@@ -53,17 +45,16 @@ pub(super) fn run(session: &mut Session, stage: Stage, until: Until) -> Result<O
     outcome
 }
 
-fn watch(session: &mut Session, until: Until, mut leftover_swap: Bytes) -> Result<Outcome, BenchError> {
+fn watch(session: &mut Session, mut until: Until, mut leftover_swap: Bytes) -> Result<HogRun, BenchError> {
     let (Until::Elapsed(planned) | Until::Decided { timeout_seconds: planned, .. }) = until;
     let start = session.now();
-    let mut first: Option<(UnixTime, HogReport)> = None;
+    let mut first: Option<HogReport> = None;
     let (mut end, mut progress, mut rate) = (start, HogSample::default(), Bytes(0));
     let mut memory = Recent::new(MEMORY_READINGS);
-    let mut slow_seconds = 0;
     let mut failed = None;
     let mut too_slow = false;
 
-    while end.seconds_since(start) < planned.into() && !too_slow {
+    while end.seconds_since(start) < planned.into() {
         let sample = session.tick()?;
         if sample.service.is_none() {
             let lasted = Seconds(end.seconds_since(start) as f64);
@@ -79,32 +70,30 @@ fn watch(session: &mut Session, until: Until, mut leftover_swap: Bytes) -> Resul
         rate = Bytes::from_f64(sample.per_second((latest.written - progress.written).as_f64()));
         leftover_swap = leftover_swap.min(sample.system.swap);
         if first.is_none() && sample.system.swap > leftover_swap {
-            first = Some((end, report(end, progress, rate)));
+            first = Some(report(end, progress, rate));
         }
         (end, progress) = (session.now(), latest);
         memory.push(sample.system.memory.as_f64());
 
-        if let Until::Decided { seconds, slow_rps, slow_allowed, .. } = until {
-            slow_seconds += if sample.rps() < slow_rps { covered } else { 0 };
-            too_slow = slow_allowed.is_some_and(|allowed| slow_seconds > allowed);
-            if first.as_ref().is_some_and(|(swapping_since, _)| end.seconds_since(*swapping_since) >= seconds)
-            {
+        if let Until::Decided { tally, slow_rps, .. } = &mut until {
+            tally.slow += if sample.rps() < *slow_rps { covered } else { 0 };
+            tally.scored += if first.is_some() { covered } else { 0 };
+            too_slow = tally.has_failed();
+            if tally.is_decided() {
                 break;
             }
         }
     }
 
     let last_hog_rep = report(end, progress, rate);
-    let (swapping_since, first_hog_rep) = match first {
+    let first_hog_rep = match first {
         Some(first) => first,
-        None if failed.is_some() || too_slow => (end, last_hog_rep.clone()),
+        None if failed.is_some() || too_slow => last_hog_rep.clone(),
         None => {
             return Err(BenchError::Spoiled(
                 "the hog never swapped, so it put no load on the disk; try a higher speed".to_owned(),
             ));
         }
     };
-    let run =
-        HogRun { failed, first_hog_rep, last_hog_rep, last_hog_mem: Bytes::from_f64(mean(memory.values())) };
-    Ok(Outcome { run, window_seconds: end.seconds_since(swapping_since), slow_seconds })
+    Ok(HogRun { failed, first_hog_rep, last_hog_rep, last_hog_mem: Bytes::from_f64(mean(memory.values())) })
 }

@@ -3,6 +3,8 @@
 mod hog_run;
 mod scenario;
 mod settle;
+mod tally;
+mod trial;
 mod tune;
 
 use isobench_results::iocost::Model;
@@ -12,6 +14,8 @@ use isobench_results::units::{Bytes, Span};
 
 use self::hog_run::Until;
 pub(crate) use self::scenario::{Criterion, Goal, Scenario, Tuning};
+pub(crate) use self::tally::Patience;
+pub(crate) use self::trial::Prober;
 use crate::error::BenchError;
 use crate::memory;
 use crate::session::Session;
@@ -26,14 +30,22 @@ pub(crate) struct Subject {
 
 /// One scenario's settings, resolved for a subject.
 #[derive(Clone, Copy)]
-struct Stage {
+pub(crate) struct Stage {
     config: ServiceConfig,
     rps: f64,
     hog_rate: Bytes,
 }
 
 impl Stage {
-    fn load(&self, footprint: Bytes) -> ServiceLoad {
+    pub fn at_full_load(config: ServiceConfig, model: &Model) -> Self {
+        Self {
+            config,
+            rps: config.rps_max.into(),
+            hog_rate: Bytes(model.wbps).scaled(scenario::DEFAULT_SPEED),
+        }
+    }
+
+    pub fn load(&self, footprint: Bytes) -> ServiceLoad {
         ServiceLoad { footprint, rps: Some(self.rps) }
     }
 }
@@ -93,7 +105,7 @@ fn mem_hog(
         if number == 0 {
             base_period = settle::hold_baseline(session)?;
         }
-        runs.push(hog_run::run(session, stage, Until::Elapsed(profile.hog_seconds))?.run);
+        runs.push(hog_run::run(session, stage, Until::Elapsed(profile.hog_seconds))?);
     }
     Ok(HogRecord { period: Span(start, session.now()), base_period, base_rps: stage.rps, runs })
 }

@@ -9,7 +9,7 @@ use isobench_results::units::{Bytes, Seconds};
 
 use crate::storage::MAX_LOOPS;
 
-const DEFAULT_SPEED: f64 = 2.0;
+pub(super) const DEFAULT_SPEED: f64 = 2.0;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Scenario {
@@ -34,6 +34,8 @@ pub(crate) struct Tuning {
     pub size_max: Bytes,
     pub intervals: Option<u32>,
     pub criterion: Criterion,
+    /// Bisect from here, rather than scan from the top.
+    pub guess: Option<Bytes>,
 }
 
 /// A footprint is protected if this percentile of its isolation reaches the threshold.
@@ -41,6 +43,12 @@ pub(crate) struct Tuning {
 pub(crate) struct Criterion {
     pub percentile: String,
     pub threshold: f64,
+}
+
+impl Default for Criterion {
+    fn default() -> Self {
+        Self { percentile: HogTuneRecord::default_isol_pct(), threshold: HogTuneRecord::default_isol_thr() }
+    }
 }
 
 impl Criterion {
@@ -111,6 +119,7 @@ impl Scenario {
                 })?,
                 intervals: reader.get("intvs", parse::count_within(1, 1000))?,
                 criterion: Criterion::read(&mut reader)?,
+                guess: None,
             })
         } else {
             Goal::Measure { loops: reader.get("loops", parse::count_within(1, MAX_LOOPS))? }

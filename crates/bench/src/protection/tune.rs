@@ -1,120 +1,107 @@
 //! `mem-hog-tune`: the largest footprint that stays protected.
 
-use isobench_analysis::study::{Timeline, isolation};
 use isobench_results::records::{HogRecord, HogTuneRecord};
 use isobench_results::units::{Bytes, Span};
 
-use super::hog_run::{self, Until};
-use super::{Criterion, Stage, Tuning, settle};
+use super::tally::Patience;
+use super::trial::Prober;
+use super::{Stage, Tuning};
 use crate::error::BenchError;
 use crate::session::Session;
+
+/// Even steps from the largest footprint down. Rung 0 is the largest.
+struct Ladder<'a> {
+    tuning: &'a Tuning,
+    rungs: u32,
+    prober: Prober<'a>,
+}
+
+/// The rung that passed, and its run; or else the lowest run that has a score.
+type Found = (Option<u32>, Option<HogRecord>);
 
 pub(super) fn search(
     session: &mut Session,
     stage: Stage,
     tuning: &Tuning,
 ) -> Result<HogTuneRecord, BenchError> {
-    let Tuning { size_min, size_max, intervals, criterion } = tuning;
-    let intervals = if size_min < size_max {
+    let Tuning { size_min, size_max, intervals, criterion, guess } = tuning;
+    let rungs = if size_min < size_max {
         intervals.unwrap_or(session.profile().protection.tune_intervals)
     } else {
         1
     };
     let start = session.now();
-    let mut prober = Prober { stage, criterion, base_period: None };
-    let (mut final_run, mut final_size) = (None, None);
-    for index in 0..intervals {
-        let footprint = *size_max - (*size_max - *size_min).scaled(f64::from(index) / f64::from(intervals));
-        let trial_start = session.now();
-        let verdict = match prober.try_footprint(session, footprint, index + 1 == intervals) {
-            Err(BenchError::Spoiled(cause)) => Verdict::cut_short(cause),
-            outcome => outcome?,
-        };
-        session.conclude_trial(trial_start, footprint, verdict.passed, verdict.finding);
-        final_run = verdict.record.or(final_run);
-        if verdict.passed {
-            final_size = Some(footprint);
-            break;
-        }
-    }
+    let mut ladder = Ladder { tuning, rungs, prober: Prober::new(stage, criterion) };
+    let (rung, final_run) = match guess {
+        Some(guess) => ladder.bisect(session, *guess)?,
+        None => ladder.scan(session)?,
+    };
     Ok(HogTuneRecord {
         period: Span(start, session.now()),
-        base_period: prober.base_period.unwrap_or_default(),
+        base_period: ladder.prober.base_period.unwrap_or_default(),
         isol_pct: criterion.percentile.clone(),
         isol_thr: criterion.threshold,
         final_run,
-        final_size,
+        final_size: rung.map(|rung| ladder.footprint(rung)),
     })
 }
 
-struct Verdict {
-    passed: bool,
-    record: Option<HogRecord>,
-    finding: String,
-}
-
-impl Verdict {
-    fn cut_short(finding: String) -> Self {
-        Self { passed: false, record: None, finding }
+impl Ladder<'_> {
+    fn footprint(&self, rung: u32) -> Bytes {
+        let Tuning { size_min, size_max, .. } = *self.tuning;
+        size_max - (size_max - size_min).scaled(f64::from(rung) / f64::from(self.rungs))
     }
-}
 
-struct Prober<'a> {
-    stage: Stage,
-    criterion: &'a Criterion,
-    /// Held once, by the first footprint that settles.
-    base_period: Option<Span>,
-}
-
-impl Prober<'_> {
-    fn try_footprint(
+    fn try_rung(
         &mut self,
         session: &mut Session,
-        footprint: Bytes,
-        is_last: bool,
-    ) -> Result<Verdict, BenchError> {
-        let profile = session.profile().protection;
-        let Criterion { percentile, threshold } = self.criterion;
-        let needed = u64::from(profile.tune_seconds);
-        let slow_allowed = (needed as f64 * percentile.parse().unwrap_or(0.0) / 100.0).ceil() as u64;
+        rung: u32,
+        patience: Patience,
+    ) -> Result<(bool, Option<HogRecord>), BenchError> {
+        let window = session.profile().protection.tune_seconds;
+        let verdict = self.prober.try_footprint(session, self.footprint(rung), window, patience)?;
+        Ok((verdict.passed, verdict.scored.map(|(record, _)| record)))
+    }
 
-        let start = session.now();
-        let mut runs = Vec::new();
-        let (mut scored, mut slow) = (0, 0);
-        // A hog that is killed early is replaced, so that no footprint passes on a few seconds.
-        while scored < needed {
-            settle::settle(session, self.stage, footprint, profile.tune_settle_timeout_seconds)?;
-            if self.base_period.is_none() {
-                self.base_period = Some(settle::hold_baseline(session)?);
+    /// From the top, and the first to pass wins. The last is seen through, to give a failed probe a score.
+    fn scan(&mut self, session: &mut Session) -> Result<Found, BenchError> {
+        let mut scored = None;
+        for rung in 0..self.rungs {
+            let patience = if rung + 1 == self.rungs { Patience::WholeWindow } else { Patience::UntilFailed };
+            let (passed, record) = self.try_rung(session, rung, patience)?;
+            scored = record.or(scored);
+            if passed {
+                return Ok((Some(rung), scored));
             }
-            let until = Until::Decided {
-                seconds: needed - scored,
-                timeout_seconds: profile.tune_timeout_seconds,
-                slow_rps: threshold * self.stage.rps,
-                slow_allowed: (!is_last).then(|| slow_allowed.saturating_sub(slow)),
-            };
-            let outcome = hog_run::run(session, self.stage, until)?;
-            (scored, slow) = (scored + outcome.window_seconds, slow + outcome.slow_seconds);
-            if let Some(failure) = outcome.run.failed {
-                return Ok(Verdict::cut_short(failure.2));
-            }
-            if !is_last && slow > slow_allowed {
-                return Ok(Verdict::cut_short(format!(
-                    "{slow} s below {:.0}% of the rate",
-                    100.0 * threshold
-                )));
-            }
-            runs.push(outcome.run);
         }
+        Ok((None, scored))
+    }
 
-        let base_period = self.base_period.unwrap_or_default();
-        let record =
-            HogRecord { period: Span(start, session.now()), base_period, base_rps: self.stage.rps, runs };
-        let isol = isolation(&record, &Timeline::new(session.samples())).get(percentile).unwrap_or(0.0);
-        Ok(Verdict {
-            passed: isol >= *threshold,
-            record: Some(record),
-            finding: format!("isol-{percentile} {:.1}%", 100.0 * isol),
-        })
+    /// From `guess` in growing strides, then by halves, until a pass lies one rung below a failure.
+    fn bisect(&mut self, session: &mut Session, guess: Bytes) -> Result<Found, BenchError> {
+        let patience = Patience::UntilSettled(session.profile().search.hog_seconds);
+        let distance = |rung: &u32| self.footprint(*rung).0.abs_diff(guess.0);
+        let mut rung = (0..self.rungs).min_by_key(distance).unwrap_or(0);
+        // Every rung before `open` has failed or lies above one that did.
+        let (mut open, mut found, mut tried): (u32, Found, u32) = (0, (None, None), 0);
+        loop {
+            match self.try_rung(session, rung, patience)? {
+                (true, record) => found = (Some(rung), record),
+                (false, record) => {
+                    open = rung + 1;
+                    if found.0.is_none() {
+                        found.1 = record.or(found.1);
+                    }
+                }
+            }
+            let stride = 1 << tried.min(10);
+            tried += 1;
+            rung = match found.0 {
+                passed if open >= passed.unwrap_or(self.rungs) => return Ok(found),
+                None => (rung + stride).min(self.rungs - 1),
+                Some(passed) if open == 0 => passed.saturating_sub(stride),
+                Some(passed) => (open + passed - 1) / 2,
+            };
+        }
     }
 }

@@ -4,6 +4,7 @@ mod cold;
 mod convergence;
 mod cpu;
 mod rounds;
+mod settled;
 mod warm;
 
 use isobench_results::annex::WarningKind;
@@ -84,7 +85,7 @@ pub(crate) fn service_config(
         data_file_size: service.data_file_size,
         log_bps: log_bps.unwrap_or(service.log_bps),
         log_size: usable_memory(session).scaled(0.5),
-        warm: service.warm,
+        warm: service.warm || session.is_adaptive,
     }
 }
 

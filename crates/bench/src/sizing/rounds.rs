@@ -8,8 +8,8 @@ use isobench_results::profile::RoundTime;
 use isobench_results::service::{ServiceConfig, ServiceLoad};
 use isobench_results::units::{Bytes, Span};
 
-use super::Sizing;
 use super::convergence::{Convergence, Motion, Recent};
+use super::{Sizing, settled};
 use crate::error::BenchError;
 use crate::session::Session;
 
@@ -89,12 +89,16 @@ impl<'s, 'a> Rounds<'s, 'a> {
         let mut usages = Recent::new(profile.usage_seconds);
         let mut rates = Recent::new(profile.window_seconds);
         let mut qualified = VecDeque::new();
+        let least =
+            self.session.profile().search.round_seconds * if self.session.machine.rotational { 2 } else { 1 };
+        let mut latest = Recent::new(least);
 
         let rate = loop {
             let sample = self.session.tick_alive()?;
             let age = self.session.now().seconds_since(start);
             let rate = sample.rps() / f64::from(self.config.rps_max);
             let recent_rate = mean(rates.push(rate));
+            latest.push(rate);
             let motion = self.convergence.push(sample.rps());
             usages.push(sample.workload.memory.as_f64());
             qualified.retain(|(at, _)| sample.at.seconds_since(*at) < profile.window_seconds.into());
@@ -106,6 +110,13 @@ impl<'s, 'a> Rounds<'s, 'a> {
 
             if qualified.len() >= profile.converged_seconds as usize {
                 break qualified_rate();
+            }
+            if self.session.is_adaptive
+                && latest.is_full()
+                && let Some(rate) =
+                    settled::rate(latest.values(), rules.pass_above, age >= 2 * u64::from(least))
+            {
+                break rate;
             }
             let passed = rules.early_pass
                 && motion == Motion::Rising

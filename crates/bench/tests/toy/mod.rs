@@ -2,12 +2,13 @@
 
 use std::collections::VecDeque;
 
+use isobench_analysis::tune::Fit;
 use isobench_bench::rig::{Command, Inspection, Rig, RigError, Setup};
-use isobench_bench::{BenchError, Host, Options, Parameters, Plan};
+use isobench_bench::{BenchError, Host, Options, Order, Parameters, Plan};
 use isobench_results::annex::{METHOD_VERSION, Origin, Provenance};
 use isobench_results::event::Event;
 use isobench_results::file::FileError;
-use isobench_results::io_job::{IoJob, IoOutcome};
+use isobench_results::io_job::{IoJob, IoOutcome, WeightedJob};
 use isobench_results::job::Job;
 use isobench_results::profile::Profile;
 use isobench_results::sample::{Death, HogSample, Sample, ServiceSample, Workload};
@@ -31,6 +32,8 @@ pub struct Toy {
     /// How far off the rig's own estimate of its memory is.
     pub estimate_error: Bytes,
     pub missed: Missed,
+    /// For this many runs of the IO generator, the disk is three times as fast.
+    pub burst_runs: usize,
     pub hog_lifetime: Option<u64>,
     /// What to answer to a command instead of carrying it out.
     #[expect(clippy::type_complexity)]
@@ -146,6 +149,7 @@ impl Rig for Toy {
             self.backlog.push_back(sample);
         }
         let iops = job.iops_cap.unwrap_or(IOPS).min(BPS / job.block.as_f64());
+        let iops = if self.io_jobs.len() <= self.burst_runs { 3.0 * iops } else { iops };
         Ok(IoOutcome {
             engine: "io_uring".to_owned(),
             block: job.block,
@@ -155,6 +159,11 @@ impl Rig for Toy {
             latency_p50: Seconds::millis(1.0),
             latency_p95: Seconds::millis(2.0),
         })
+    }
+
+    fn run_io_pair(&mut self, [first, second]: [WeightedJob; 2]) -> Result<[IoOutcome; 2], RigError> {
+        let mut half = |WeightedJob { job, .. }| self.run_io(IoJob { iops_cap: Some(IOPS / 2.0), ..job });
+        Ok([half(first)?, half(second)?])
     }
 
     fn next_sample(&mut self) -> Result<Sample, RigError> {
@@ -191,7 +200,7 @@ impl Disk {
             .map(str::parse)
             .collect::<Result<Vec<JobSpec>, _>>()
             .map_err(|error| error.to_string())?;
-        Plan::new(&specs, &self.jobs, self.committed, profile).map_err(|error| error.to_string())
+        Order::Jobs(specs).plan(&self.jobs, self.committed, profile).map_err(|error| error.to_string())
     }
 
     pub fn run(&mut self, command: &str, toy: &mut Toy, profile: &Profile) -> Result<(), BenchError> {
@@ -210,6 +219,7 @@ impl Disk {
             overrides: self.overrides,
             caveats: Vec::new(),
             dither_draw: 0.5,
+            fit: Fit::Classic,
         };
         isobench_bench::run(&plan, &mut self.jobs.clone(), toy, self, options).map(drop)
     }

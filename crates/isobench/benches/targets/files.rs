@@ -1,9 +1,9 @@
 //! How fast results are read and merged, beside `gzip -t`, on resctl-bench's public runs.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Instant;
-use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use isobench_analysis::stats;
@@ -11,7 +11,7 @@ use isobench_results::file;
 use isobench_results::spec::Kind;
 use isobench_results::tune::TuneResult;
 
-use crate::Bench;
+use crate::{Bench, public};
 
 const ROUNDS: usize = 11;
 const ISOBENCH: &str = env!("CARGO_BIN_EXE_isobench");
@@ -23,8 +23,7 @@ struct Cost {
 }
 
 pub fn files(bench: &mut Bench) -> Result<()> {
-    let data =
-        PathBuf::from(env::var_os("ISOBENCH_DATA").context("set ISOBENCH_DATA to the public results")?);
+    let data = public::folder()?;
     let dir = bench.dir.join("files");
     fs::create_dir_all(&dir)?;
     let pro = runs_of(&data, "Samsung_SSD_980_PRO_1TB")?.swap_remove(0);

@@ -2,9 +2,13 @@
 
 mod files;
 mod parts;
+mod public;
+mod simulated;
+mod solver;
+mod sweeps;
 
-use std::path::PathBuf;
-use std::process::{Command, ExitCode};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, ExitStatus};
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
@@ -13,15 +17,21 @@ use isobench_results::job::Job;
 
 type Part = fn(&mut Bench) -> Result<()>;
 
-const PARTS: [(&str, Part); 7] = [
+const PARTS: [(&str, Part); 11] = [
     ("files", files::files),
+    ("solver", solver::solver),
+    ("simulated", simulated::simulated),
     ("demo", parts::demo),
     ("example", parts::published_example),
     ("quiet", parts::quiet_service),
     ("disks", parts::disks),
-    ("tune", parts::tune),
+    ("dense", sweeps::dense),
+    ("tune", sweeps::tune),
+    ("generous", sweeps::generous),
     ("fio", parts::fio),
 ];
+
+const RESULT: &str = "result.json.gz";
 
 pub struct Bench {
     dir: PathBuf,
@@ -29,21 +39,33 @@ pub struct Bench {
 }
 
 impl Bench {
-    /// Runs isobench in the lab without KVM. Returns the jobs and the minutes taken.
-    fn isobench(&self, name: &str, args: &str) -> Result<(Vec<Job>, f64)> {
+    fn fresh_dir(&self, name: &str) -> Result<PathBuf> {
         let dir = self.dir.join(name);
         let _ = std::fs::remove_dir_all(&dir);
         std::fs::create_dir_all(&dir)?;
-        let start = Instant::now();
-        let status = Command::new(env!("CARGO_BIN_EXE_isobench"))
-            .args("--lab --lab-accel tcg -d . -r result.json.gz -v".split(' ').chain(args.split(' ')))
-            .current_dir(&dir)
+        Ok(dir)
+    }
+
+    /// In the lab, without KVM.
+    fn run_in(dir: &Path, args: &str) -> Result<ExitStatus> {
+        Ok(Command::new(env!("CARGO_BIN_EXE_isobench"))
+            .args("--lab --lab-accel tcg -d . -v -r".split(' ').chain([RESULT]).chain(args.split(' ')))
+            .current_dir(dir)
             .stdout(std::fs::File::create(dir.join("output"))?)
             .stderr(std::fs::File::create(dir.join("log"))?)
-            .status()?;
-        ensure!(status.success(), "isobench {args} failed; see {}", dir.join("log").display());
+            .status()?)
+    }
+
+    /// Returns the jobs and the minutes taken.
+    fn isobench(&self, name: &str, args: &str) -> Result<(Vec<Job>, f64)> {
+        let (dir, start) = (self.fresh_dir(name)?, Instant::now());
+        ensure!(
+            Self::run_in(&dir, args)?.success(),
+            "isobench {args} failed; see {}",
+            dir.join("log").display()
+        );
         let minutes = start.elapsed().as_secs_f64() / 60.0;
-        Ok((file::load(&dir.join("result.json.gz"))?, minutes))
+        Ok((file::load(&dir.join(RESULT))?, minutes))
     }
 
     fn at_most(&mut self, what: &str, value: f64, limit: f64) {
@@ -52,6 +74,10 @@ impl Bench {
 
     fn at_least(&mut self, what: &str, value: f64, limit: f64) {
         self.report(what, value, &format!("at least {limit}"), value >= limit);
+    }
+
+    fn within(&mut self, what: &str, value: f64, low: f64, high: f64) {
+        self.report(what, value, &format!("{low} to {high}"), (low..=high).contains(&value));
     }
 
     fn report(&mut self, what: &str, value: f64, target: &str, met: bool) {
@@ -69,7 +95,7 @@ fn main() -> ExitCode {
     }
     let mut bench = Bench { dir: PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("targets"), missed: 0 };
     println!(
-        "All but files and fio are lab figures, from an emulated disk and CPU. Logs and results: {}",
+        "All but files, solver, simulated and fio are lab figures, from an emulated disk and CPU. Logs and results: {}",
         bench.dir.display()
     );
     for (name, part) in

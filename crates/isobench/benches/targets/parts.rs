@@ -10,7 +10,6 @@ use isobench_results::lab_disk::LabDisk;
 use isobench_results::records::{
     HogResult, IocostParamsRecord, ProtectionRecord, ProtectionResult, ScenarioRecord, StorageResult,
 };
-use isobench_results::tune::TuneResult;
 
 use crate::Bench;
 
@@ -111,19 +110,6 @@ pub fn disks(bench: &mut Bench) -> Result<()> {
     }
     // Two of the search's steps.
     bench.at_least(&format!("disks: MOF {:.2} over MOF {:.2}", mofs[1], mofs[0]), mofs[1] / mofs[0], 1.1);
-    Ok(())
-}
-
-pub fn tune(bench: &mut Bench) -> Result<()> {
-    let (jobs, minutes) = bench.isobench("tune", "tune --quick")?;
-    let result: TuneResult = jobs.last().context("no jobs")?.result()?;
-    let isolation = result.recommended().context("no isolation solution")?;
-    bench.at_most(
-        &format!("tune: minutes to isolation at {:.0}%", 100.0 * isolation.scale_factor),
-        minutes,
-        15.0,
-    );
-    bench.at_least("tune: vrates measured", result.data["MOF"].samples().len() as f64, 4.0);
     Ok(())
 }
 

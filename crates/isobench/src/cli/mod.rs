@@ -1,6 +1,7 @@
 //! The command line's one definition, from which help, completions and man pages come.
 
 mod args_file;
+mod budget;
 mod inherited;
 mod jobs;
 
@@ -8,10 +9,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
+use isobench_analysis::tune::Fit;
 use isobench_lab::Accel;
 use isobench_results::lab_disk::LabDisk;
 use isobench_results::spec::JobSpec;
 use isobench_results::tune::RECOMMENDED;
+use isobench_results::units::Seconds;
 
 pub use self::args_file::ArgsFile;
 pub use self::inherited::{Inherited, MemProfile};
@@ -72,8 +75,8 @@ pub struct Cli {
     #[arg(long, global = true)]
     pub json: bool,
 
-    /// How solutions are worked out; classic gives resctl-bench's numbers
-    #[arg(long, global = true, value_enum, default_value_t = Solver::Classic)]
+    /// How solutions are worked out
+    #[arg(long, global = true, value_enum, default_value_t = Solver::Robust)]
     pub solver: Solver,
 
     /// Shorter windows, fewer vrates and loops
@@ -92,7 +95,7 @@ pub struct Cli {
     #[arg(short, long, value_name = "FILE")]
     pub args: Option<PathBuf>,
 
-    /// Measure despite missed requirements, apply to another drive model, or merge over another file
+    /// Measure despite missed requirements, apply to or verify on another drive model, or merge over another file
     #[arg(long, global = true)]
     pub force: bool,
 
@@ -130,8 +133,18 @@ pub struct Cli {
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
-    /// Measure the disk, and print its iocost parameters and what to do next
-    Tune,
+    /// Measure the disk, and print its verified iocost parameters and what to do next
+    Tune {
+        /// The time for the whole run, such as 45m; a larger one goes on refining the same file [default: 59m]
+        #[arg(long, value_name = "TIME", value_parser = budget::parse)]
+        budget: Option<Seconds>,
+    },
+    /// Test a solution on the running kernel against iocost off, and store the figures
+    Verify {
+        /// The solution's name
+        #[arg(default_value = RECOMMENDED)]
+        solution: String,
+    },
     /// Run a service beside a memory hog with iocost off, then on
     Demo,
     /// Say whether this machine can be measured, and how to mend what is missing; changes nothing
@@ -245,6 +258,9 @@ pub struct UploadArgs {
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 pub enum Solver {
+    /// Gives each solution a 90% interval and a verdict
+    Robust,
+    /// Gives resctl-bench's numbers
     Classic,
 }
 
@@ -277,6 +293,13 @@ impl Cli {
             *specs = jobs::in_order(matches)?;
         }
         Ok(cli)
+    }
+
+    pub fn fit(&self) -> Fit {
+        match self.solver {
+            Solver::Robust => Fit::Robust,
+            Solver::Classic => Fit::Classic,
+        }
     }
 
     pub fn required_result(&self) -> Result<&Path, UsageError> {

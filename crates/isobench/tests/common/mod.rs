@@ -5,8 +5,12 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
+use isobench_analysis::tune::Fit;
+use isobench_bench::Order;
 use isobench_results::file;
 use isobench_results::job::Job;
+use isobench_results::units::Seconds;
+use isobench_sim::{Drive, Simulation, WarmStart};
 use serde_json::Value;
 
 /// All six kinds of job, from a short run in the lab.
@@ -23,6 +27,16 @@ impl Scratch {
     pub fn with_result() -> Self {
         let scratch = Self::new();
         scratch.copy_in(&test_data(FORMAT_1), "r.json.gz");
+        scratch
+    }
+
+    /// With a whole `tune` of a simulated drive as `r.json.gz`.
+    pub fn with_simulated_tune() -> Self {
+        let (scratch, mut simulation) =
+            (Self::new(), Simulation::new(&Drive::made_up(50.0), WarmStart::LAB, 1));
+        let order = Order::Tune { budget: Some(Seconds(2100.0)), fit: Fit::Robust, measures_model: true };
+        simulation.run(&order, Fit::Robust).unwrap();
+        file::save(&scratch.path("r.json.gz"), &simulation.jobs).unwrap();
         scratch
     }
 

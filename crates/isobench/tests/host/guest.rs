@@ -29,6 +29,7 @@ pub enum Disks {
 pub struct Guest {
     folder: tempfile::TempDir,
     disks: Disks,
+    cpus: u32,
     /// Whether the blank disk comes first, and so, as a rule, takes the other's name.
     pub swapped: bool,
     running: Option<(Child, Receiver<String>)>,
@@ -66,7 +67,7 @@ fn parts() -> &'static (PathBuf, PathBuf) {
 
 impl Guest {
     /// Each of `files` is put in the guest's `/root`.
-    pub fn boot(disks: Disks, files: &[PathBuf]) -> Self {
+    pub fn boot(disks: Disks, cpus: u32, files: &[PathBuf]) -> Self {
         let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
         let root = folder.path().join("root");
         succeed(Command::new("cp").arg("--sparse=always").args([&parts().1, &root]));
@@ -81,7 +82,7 @@ impl Guest {
                     .current_dir(&folder),
             );
         }
-        let mut guest = Self { folder, disks, swapped: false, running: None };
+        let mut guest = Self { folder, disks, cpus, swapped: false, running: None };
         guest.power_on();
         guest
     }
@@ -106,7 +107,8 @@ impl Guest {
             disks.reverse();
         }
         let mut qemu = Command::new("qemu-system-x86_64");
-        qemu.args("-nodefaults -no-user-config -no-reboot -display none -nic none -smp 2 -m 384".split(' '))
+        qemu.args("-nodefaults -no-user-config -no-reboot -display none -nic none -m 384".split(' '))
+            .args(["-smp", &self.cpus.to_string()])
             .args(
                 "-machine q35,sata=off,smbus=off -accel tcg,thread=multi -cpu max,erms=off,fsrm=off,la57=off"
                     .split(' '),

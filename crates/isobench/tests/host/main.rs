@@ -6,7 +6,7 @@
 mod guest;
 
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::time::Duration;
 
 use guest::{Disks, Guest};
@@ -17,16 +17,29 @@ use serde_json::Value;
 const HASTY: &str = "--quick --profile-changes hasty.json";
 const ON_BLANK: &str = "-d /mnt/work";
 
-/// One guest at a time, since each wants two CPUs. `None` if guests are not to be run.
-fn boot(disks: Disks) -> Option<(Guest, MutexGuard<'static, ()>)> {
-    static TURN: Mutex<()> = Mutex::new(());
+static TURN: RwLock<()> = RwLock::new(());
+
+/// `None` if guests are not to be run.
+fn boot_on<Turn>(cpus: u32, disks: Disks, wait: impl FnOnce() -> Turn) -> Option<(Guest, Turn)> {
     if std::env::var_os("ISOBENCH_GUEST_TESTS").is_none() {
         eprintln!("skipped: ISOBENCH_GUEST_TESTS is not set");
         return None;
     }
-    let turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
-    let data = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data");
-    Some((Guest::boot(disks, &["hasty.json", "result-format-1.json.gz"].map(|name| data.join(name))), turn))
+    let (turn, data) = (wait(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data"));
+    Some((
+        Guest::boot(disks, cpus, &["hasty.json", "result-format-1.json.gz"].map(|name| data.join(name))),
+        turn,
+    ))
+}
+
+/// With two CPUs and the machine to itself, for tests that measure.
+fn boot(disks: Disks) -> Option<(Guest, RwLockWriteGuard<'static, ()>)> {
+    boot_on(2, disks, || TURN.write().unwrap_or_else(PoisonError::into_inner))
+}
+
+/// With one CPU, which QEMU's race with the kernel's code patching cannot crash.
+fn boot_small(disks: Disks) -> Option<(Guest, RwLockReadGuard<'static, ()>)> {
+    boot_on(1, disks, || TURN.read().unwrap_or_else(PoisonError::into_inner))
 }
 
 /// ext4 would otherwise go on writing its inode tables during the run.
@@ -60,7 +73,7 @@ fn kill_outright(guest: &mut Guest) {
 
 #[test]
 fn a_run_asks_first_and_leaves_nothing_however_it_ends() {
-    let Some((ref mut guest, _turn)) = boot(Disks::RootAndBlank) else { return };
+    let Some((ref mut guest, _turn)) = boot_small(Disks::RootAndBlank) else { return };
     prepare(guest, "xfs");
     let before = guest.snapshot();
     let examined = guest.sh(&format!("setpriv --reuid=65534 isobench doctor {ON_BLANK}"));
@@ -127,14 +140,14 @@ fn check_persistence(guest: &mut Guest, device: &str, kind_of_file: &str) {
 
 #[test]
 fn an_apply_persists_through_hwdb_until_restore() {
-    let Some((ref mut guest, _turn)) = boot(Disks::Root) else { return };
+    let Some((ref mut guest, _turn)) = boot_small(Disks::Root) else { return };
     check_persistence(guest, "/dev/nvme0n1", ".hwdb");
 }
 
 #[test]
 #[ignore = "make test-host"]
 fn an_apply_follows_its_disk_when_twins_change_places() {
-    let Some((ref mut guest, _turn)) = boot(Disks::RootAndBlank) else { return };
+    let Some((ref mut guest, _turn)) = boot_small(Disks::RootAndBlank) else { return };
     guest.swapped = true;
     check_persistence(guest, "/dev/disk/by-id/nvme-QEMU_NVMe_Ctrl_blank", ".rules");
 }
@@ -242,11 +255,11 @@ fn tune_on_ext4_loses_no_probe_to_five_power_cuts() {
         guest.sh("isobench -r isobench-tune.json.gz summary >/dev/null 2>&1; zcat isobench-tune.json.gz | grep -c '\"ovr\"' || true")
     };
     let cuts = [
-        ("probe 1/5.*sizing", 0),
-        ("probe 2/5.*setting up", 1),
-        ("probe 3/5.*sizing", 2),
-        ("probe 3/5.*running the hog", 2),
-        ("probe 5/5", 4),
+        ("probe 1 .*sizing", 0),
+        ("probe 2 .*setting up", 1),
+        ("probe 3 .*sizing", 2),
+        ("probe 3 .*running the hog", 2),
+        ("probe 5 ", 4),
     ];
     for (cue, finished) in cuts {
         guest.start("tune --quick --yes");
@@ -257,7 +270,9 @@ fn tune_on_ext4_loses_no_probe_to_five_power_cuts() {
     }
     let log = guest.sh("isobench tune --quick --yes; [[ ! -e /var/lib/isobench ]]");
     println!("{log}");
-    assert!(log.contains("An earlier run was cut off") && log.contains("4 of 5 probes are already measured"));
+    assert!(
+        log.contains("An earlier run was cut off") && log.contains("the 4 probes that are already measured")
+    );
 }
 
 /// Prints the figures in docs/figures.md.

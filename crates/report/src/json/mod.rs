@@ -1,10 +1,10 @@
 //! The figures as one JSON document. Its keys are a promise: see `docs/json.md`.
 
 mod details;
+mod tune;
 
-use std::collections::BTreeMap;
-
-use isobench_results::annex::{HostStorage, Provenance, Warning};
+use isobench_results::annex::{AdaptiveSweep, HostStorage, Origin, Provenance, Warning};
+use isobench_results::baseline::Baseline;
 use isobench_results::dist::Dist;
 use isobench_results::file::FileError;
 use isobench_results::iocost::{Model, Qos};
@@ -14,15 +14,15 @@ use isobench_results::records::{
     HashdRecord, HogResult, IocostParamsRecord, MergeRecord, QosRecord, StorageResult, Verdict,
 };
 use isobench_results::spec::Kind;
-use isobench_results::tune::{RECOMMENDED, Solution, TuneResult};
 use isobench_results::units::{Bytes, Span};
 use serde::Serialize;
 
 use self::details::Details;
+use self::tune::TuneFigures;
 use crate::qos::{self, Probe};
 use crate::source::Source;
 use crate::view::{Detail, View};
-use crate::{hwdb, protection, tune};
+use crate::{hwdb, protection};
 
 /// The headline figures of each job.
 pub fn json(jobs: &[&Job]) -> Result<String, FileError> {
@@ -84,12 +84,19 @@ struct OriginFigures {
     host: Option<HostStorage>,
 }
 
+impl OriginFigures {
+    fn of(Origin { provenance, profile, lab_disk, host, .. }: Origin) -> Self {
+        Self { provenance, profile: profile.name, lab_disk, host }
+    }
+}
+
 #[derive(Serialize)]
 #[serde(untagged)]
 enum Figures {
     IocostParams {
         model: Model,
         qos: Qos,
+        baseline: Option<Baseline>,
     },
     HashdParams {
         hash_size: Bytes,
@@ -114,18 +121,9 @@ enum Figures {
         isol_pct: String,
         probes: Vec<ProbeFigures>,
         skipped: usize,
+        adaptive: Option<AdaptiveSweep>,
     },
-    IocostTune {
-        solver: String,
-        base_model: Model,
-        points: usize,
-        isol_pct: String,
-        isol_thr: f64,
-        recommended: Option<&'static str>,
-        solutions: BTreeMap<String, SolutionFigures>,
-        unsolved: BTreeMap<String, String>,
-        remarks: Vec<String>,
-    },
+    IocostTune(TuneFigures),
     MergeInfo {
         sources: Vec<Verdict>,
     },
@@ -170,23 +168,9 @@ struct ProbeFigures {
     missing: f64,
 }
 
-#[derive(Serialize)]
-struct SolutionFigures {
-    scale: f64,
-    model: Model,
-    qos: Qos,
-    mof: f64,
-    amof: f64,
-    amof_delta: f64,
-    isol: f64,
-    misses_threshold: bool,
-    rule: String,
-    io_latency: details::Latencies,
-}
-
 impl Entry {
     fn of(job: &Job, view: View) -> Result<Self, FileError> {
-        let (Source { origin, warnings }, sysinfo) = (Source::of(job)?, job.sysinfo()?);
+        let (Source { origin, warnings, .. }, sysinfo) = (Source::of(job)?, job.sysinfo()?);
         let extra = match view {
             _ if !job.is_finished() => None,
             View::Text(Detail::Summary) | View::HighLevel => None,
@@ -200,12 +184,7 @@ impl Entry {
             id: job.spec.id.clone(),
             period: job.period,
             finished: job.is_finished(),
-            origin: origin.map(|origin| OriginFigures {
-                provenance: origin.provenance,
-                profile: origin.profile.name,
-                lab_disk: origin.lab_disk,
-                host: origin.host,
-            }),
+            origin: origin.map(OriginFigures::of),
             warnings,
             version: sysinfo.bench_version,
             system: sysinfo.sysreqs_report.map(|report| SystemFigures {
@@ -228,8 +207,8 @@ impl Entry {
 fn figures(job: &Job) -> Result<Figures, FileError> {
     Ok(match job.spec.kind {
         Kind::IocostParams => {
-            let IocostParamsRecord { model, qos, .. } = job.record()?;
-            Figures::IocostParams { model, qos }
+            let IocostParamsRecord { model, qos, isobench, .. } = job.record()?;
+            Figures::IocostParams { model, qos, baseline: isobench.and_then(|annex| annex.baseline) }
         }
         Kind::HashdParams => {
             let HashdRecord { params, .. } = job.record()?;
@@ -248,7 +227,7 @@ fn figures(job: &Job) -> Result<Figures, FileError> {
         }
         Kind::Protection => protection_figures(job)?,
         Kind::IocostQos => sweep_figures(job)?,
-        Kind::IocostTune => tune_figures(job.result()?),
+        Kind::IocostTune => Figures::IocostTune(TuneFigures::of(job.result()?)),
         Kind::MergeInfo => Figures::MergeInfo { sources: job.record::<MergeRecord>()?.all_verdicts() },
     })
 }
@@ -302,31 +281,6 @@ fn sweep_figures(job: &Job) -> Result<Figures, FileError> {
         isol_pct,
         probes,
         skipped,
+        adaptive: record.isobench.as_ref().and_then(|annex| annex.adaptive),
     })
-}
-
-fn tune_figures(result: TuneResult) -> Figures {
-    let row = |solution: &Solution| SolutionFigures {
-        scale: solution.scale_factor,
-        model: solution.model,
-        qos: solution.qos,
-        mof: solution.mem_offload_factor,
-        amof: solution.adjusted_mem_offload_factor,
-        amof_delta: solution.adjusted_mem_offload_delta,
-        isol: solution.isol,
-        misses_threshold: result.misses_threshold(solution),
-        rule: tune::describe(&solution.target),
-        io_latency: details::Latencies { read: solution.rlat.clone(), write: solution.wlat.clone() },
-    };
-    Figures::IocostTune {
-        solver: tune::solver_name(&result),
-        base_model: result.base_model,
-        points: result.points(),
-        recommended: result.recommended().map(|_| RECOMMENDED),
-        solutions: result.solutions.iter().map(|(name, solution)| (name.clone(), row(solution))).collect(),
-        isol_pct: result.isol_pct,
-        isol_thr: result.isol_thr,
-        unsolved: result.unsolved,
-        remarks: result.remarks,
-    }
 }

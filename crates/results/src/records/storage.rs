@@ -24,10 +24,11 @@ pub struct StorageRecord {
 }
 
 impl StorageRecord {
+    pub const SMALLEST_OF_SHARE: f64 = 0.8;
+
     /// Where a sweep's search for a protected footprint gives up.
     pub fn smallest_to_protect(&self) -> Bytes {
-        const OF_SHARE: f64 = 0.8;
-        self.mem.share.scaled(OF_SHARE).min(self.base_hashd_knobs.footprint())
+        self.mem.share.scaled(Self::SMALLEST_OF_SHARE).min(self.base_hashd_knobs.footprint())
     }
 }
 

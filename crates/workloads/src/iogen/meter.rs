@@ -135,6 +135,7 @@ impl Drop for StopOnDrop<'_> {
 enum Window {
     Ramp,
     Open { since: Duration },
+    Tail { length: Duration, until: Duration },
     Closed { length: Duration },
 }
 
@@ -143,6 +144,7 @@ enum Window {
 pub struct Meter {
     ramp: Duration,
     duration: Duration,
+    tail: Duration,
     window: Window,
     latencies: Histogram<u64>,
 }
@@ -152,6 +154,7 @@ impl Meter {
         Ok(Self {
             ramp: plan.ramp,
             duration: plan.duration,
+            tail: plan.tail,
             window: Window::Ramp,
             latencies: latency_histogram()?,
         })
@@ -173,7 +176,11 @@ impl Meter {
             Window::Open { since }
                 if now.saturating_sub(since) >= self.duration && self.latencies.len() >= MIN_IOS =>
             {
-                self.window = Window::Closed { length: now - since };
+                self.window = Window::Tail { length: now - since, until: now.saturating_add(self.tail) };
+                self.end_batch(now, session);
+            }
+            Window::Tail { length, until } if now >= until => {
+                self.window = Window::Closed { length };
                 if session.unfinished_jobs.fetch_sub(1, Ordering::Relaxed) == 1 {
                     session.last_closing.get_or_init(|| session.read_cpu());
                     session.stop();
@@ -201,7 +208,7 @@ mod tests {
 
     /// Each job completes one IO every `period_millis`, until the session stops.
     fn simulate(periods_millis: [u64; 2], duration: Seconds) -> IoOutcome {
-        let job = IoJob { ramp: Seconds(1.0), duration, ..small_job() };
+        let job = IoJob { ramp: Seconds(1.0), duration, tail: Seconds(2.0), ..small_job() };
         let plan = Plan::new(&job, Bytes(512), Bytes::gib(1)).unwrap();
         let session = Session::start(&plan);
         let mut meters = vec![Meter::new(&plan).unwrap(), Meter::new(&plan).unwrap()];

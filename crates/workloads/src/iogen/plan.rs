@@ -33,6 +33,8 @@ pub struct Plan {
     pub depth: usize,
     pub ramp: Duration,
     pub duration: Duration,
+    pub tail: Duration,
+    pub skip: Bytes,
     pub iops_cap: Option<f64>,
 }
 
@@ -86,6 +88,8 @@ impl Plan {
             depth: job.depth as usize,
             ramp: job.ramp.duration(),
             duration: job.duration.duration(),
+            tail: job.tail.duration(),
+            skip: job.skip,
             iops_cap: job.iops_cap,
         })
     }
@@ -95,7 +99,8 @@ impl Plan {
         let order = match self.pattern {
             Pattern::Random => Order::Random(fresh_rng()),
             Pattern::Sequential => {
-                Order::Sequential { next: (u128::from(blocks) * job as u128 / self.jobs as u128) as u64 }
+                let first = (u128::from(blocks) * job as u128 / self.jobs as u128) as u64;
+                Order::Sequential { next: (first + self.skip.0 / self.block as u64) % blocks }
             }
         };
         Offsets { block: self.block as u64, blocks, order }
@@ -157,6 +162,7 @@ mod tests {
             [(); 5].map(|()| offsets.draw() / 4096)
         };
         assert_eq!((blocks(0), blocks(1)), ([0, 1, 2, 3, 0], [2, 3, 0, 1, 2]));
+        assert_eq!(plan(IoJob { skip: Bytes::kib(12), ..job }).unwrap().offsets(1).draw(), 4096);
     }
 
     #[test]

@@ -24,6 +24,8 @@ pub fn small_job() -> IoJob {
         depth: 16,
         ramp: Seconds::millis(5.0),
         duration: Seconds::millis(30.0),
+        tail: Seconds(0.0),
+        skip: Bytes(0),
         iops_cap: None,
     }
 }

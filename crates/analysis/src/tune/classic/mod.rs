@@ -10,7 +10,7 @@ use std::f64::consts::SQRT_2;
 use isobench_results::tune::{Point, Series};
 
 use fit::Shape;
-pub use fit::count_vrates;
+pub use fit::{count_vrates, error};
 
 use super::curve::{Curve, Window};
 use super::series::SeriesName;
@@ -21,9 +21,9 @@ pub fn fit_all(stored: &BTreeMap<String, Series>, isol_thr: f64) -> BTreeMap<Str
     let cutoff =
         isol.and_then(|isol| isolation_cutoff(&fit::best(&isol.samples(), Shape::Falling)?, isol_thr));
     let refit = |(key, series): (&String, &Series)| {
-        let name = SeriesName::parse(key).filter(|name| name.to_string() == *key)?;
+        let name = SeriesName::stored_as(key)?;
         let samples = series.samples();
-        let plain = |shape| assemble(fit::best(&samples, shape), samples.clone(), Vec::new());
+        let plain = |shape| Curve::series(fit::best(&samples, shape), samples.clone(), Vec::new());
         let fitted = match name {
             SeriesName::Amof => fit_up_to(cutoff, &samples, Shape::Peak),
             SeriesName::AmofDelta => fit_up_to(cutoff, &samples, Shape::Rising),
@@ -35,12 +35,6 @@ pub fn fit_all(stored: &BTreeMap<String, Series>, isol_thr: f64) -> BTreeMap<Str
         Some((key.clone(), fitted))
     };
     stored.iter().filter_map(refit).collect()
-}
-
-fn assemble(curve: Option<Curve>, data: Vec<Point>, outliers: Vec<Point>) -> Series {
-    let lines = curve.map(Curve::into_lines).unwrap_or_default();
-    let error = fit::error(&lines.points, &[data.as_slice(), &outliers].concat());
-    Series { data, outliers, lines, error }
 }
 
 /// The vrate beyond which isolation is under the threshold.
@@ -63,7 +57,7 @@ fn fit_up_to(cutoff: Option<f64>, samples: &[Point], shape: Shape) -> Series {
         }
         None => curve,
     });
-    assemble(curve, kept, beyond)
+    Curve::series(curve, kept, beyond)
 }
 
 /// Drops samples once by Chauvenet's criterion on the squared residuals.
@@ -79,5 +73,5 @@ fn fit_without_outliers(samples: &[Point]) -> Series {
     let (outliers, kept): (Vec<Point>, Vec<Point>) =
         samples.iter().partition(|p| variance > 0.0 && count * upper_tail(p) < 0.5);
     let curve = fit::best(&kept, Shape::Rising).map(|curve| curve.extended(first.range()));
-    assemble(curve, kept, outliers)
+    Curve::series(curve, kept, outliers)
 }

@@ -1,0 +1,127 @@
+//! How each rule picks its vrates from the posteriors, and how sure it is.
+
+use isobench_results::tune::Target;
+
+use super::Robust;
+use super::outlook::Case;
+use super::probes::samples;
+use super::vrates::Vrates;
+use crate::tune::curve::{Curve, Window};
+use crate::tune::request::latency_series;
+use crate::tune::rules::{Choice, Doubt, Sweep, Unsolved};
+use crate::tune::series::SeriesName;
+
+const MIN_PASSING_PROBES: usize = 2;
+/// A solution is checked against this many probes at or below it.
+const WITNESSES: usize = 3;
+/// Half of the fixed sweep's step: a probe this little above a vrate is the nearest to it.
+const WITNESS_REACH: f64 = 2.5;
+/// aMOF this near its peak, in steps of the ladder, counts as at it.
+const PEAK_TOLERANCE: f64 = 0.25;
+const PEAK_VRATES: u32 = 32;
+
+impl Robust {
+    pub fn choose(&self, sweep: &Sweep<'_>, target: &Target) -> Result<Choice, Unsolved> {
+        sweep.check_enough_vrates(target)?;
+        match target {
+            Target::VrateRange((low, high), _) => {
+                Ok(judged(Window { low: *low, high: *high }, Window::point(*high)))
+            }
+            Target::LatRange(_, (_, share)) => {
+                let vrates = sweep.choose(target)?.vrates;
+                let ramps = latency_series(target).first().and_then(|name| self.fit(*name));
+                let ends = ramps.iter().flat_map(|fit| &fit.ramps).map(|ramp| {
+                    let (from, to) = (sweep.window.hold(ramp.low), sweep.window.hold(ramp.high));
+                    if *share == 1.0 { sweep.window.high } else { from + share * (to - from) }
+                });
+                Ok(judged(vrates, Vrates::new(ends).interval()))
+            }
+            Target::MOFMax => self.largest_mof(sweep),
+            Target::AMOFMaxVrate => self.protecting(sweep, &self.outlook.vrates(|case| case.bandwidth), None),
+            Target::AMOFDeltaMin => self.protecting(sweep, &self.outlook.vrates(|case| case.isolation), None),
+            Target::IsolatedBandwidth => {
+                let (mof, least) =
+                    (sweep.curve(SeriesName::Mof)?, self.choose(sweep, &Target::AMOFDeltaMin)?);
+                let peaks = self.outlook.vrates(|case| self.peak(sweep, &mof, case, case.isolation).high);
+                self.protecting(sweep, &peaks, Some(least.vrates.high))
+            }
+            Target::AMOFMax => {
+                let mof = sweep.curve(SeriesName::Mof)?;
+                let peaks = self.outlook.vrates(|case| match mof.is_level() {
+                    true => case.isolation,
+                    false => self.peak(sweep, &mof, case, mof.range().low).low,
+                });
+                self.protecting(sweep, &peaks, None)
+            }
+        }
+    }
+
+    /// Where every vrate offloads as much, the impact on request latency decides.
+    fn largest_mof(&self, sweep: &Sweep<'_>) -> Result<Choice, Unsolved> {
+        let range = sweep.clipped(SeriesName::Mof)?.range();
+        let ends = |name, end: fn(&Window) -> f64| {
+            let ramps = &self.fit(name).filter(|fit| !fit.ramps.is_empty())?.ramps;
+            Some(Vrates::new(ramps.iter().map(|ramp| range.hold(end(ramp)))))
+        };
+        let vrates =
+            ends(SeriesName::Mof, |ramp| ramp.high).or_else(|| ends(SeriesName::LatImp, |ramp| ramp.low));
+        let (vrate, interval) =
+            vrates.map_or((range.high, range), |vrates| (vrates.estimate(), vrates.interval()));
+        Ok(judged(Window::point(range.hold(vrate)), interval))
+    }
+
+    /// The first and last vrates from `from` on at which this case's aMOF is at its peak.
+    fn peak(&self, sweep: &Sweep<'_>, mof: &Curve, case: &Case, from: f64) -> Window {
+        let (low, high) = (sweep.window.hold(from.min(case.bandwidth)), sweep.window.hold(case.bandwidth));
+        let vrates =
+            || (0..=PEAK_VRATES).map(|index| low + (high - low) * f64::from(index) / f64::from(PEAK_VRATES));
+        let amof = |vrate: f64| mof.at(vrate) - case.gap.at(vrate);
+        let near_top =
+            vrates().map(amof).fold(f64::MIN, f64::max) - PEAK_TOLERANCE * self.outlook.probes.step;
+        let at_peak = || vrates().filter(|vrate| amof(*vrate) >= near_top);
+        Window { low: at_peak().next().unwrap_or(low), high: at_peak().next_back().unwrap_or(high) }
+    }
+
+    /// Stays among the probes that passed, and comes down to where isolation was seen to hold.
+    fn protecting(
+        &self,
+        sweep: &Sweep<'_>,
+        vrates: &Vrates,
+        at_least: Option<f64>,
+    ) -> Result<Choice, Unsolved> {
+        let passing = self.outlook.probes.passing();
+        let allowed = sweep.clipped(SeriesName::AmofDelta)?.range();
+        if passing.len() < MIN_PASSING_PROBES {
+            return Err(Unsolved::OnePassingProbe(allowed.low));
+        }
+        let wanted = allowed.hold(vrates.estimate().max(at_least.unwrap_or(0.0)));
+        let lower = passing.iter().rev().copied().filter(|vrate| (allowed.low..wanted).contains(vrate));
+        let is_safe = isolation_test(sweep)?;
+        let vrate = [wanted].into_iter().chain(lower).find(|vrate| is_safe(*vrate));
+        let vrate = vrate.ok_or(Unsolved::NoSteadyIsolation(allowed.low))?;
+
+        let mut choice = judged(Window::point(vrate), vrates.interval());
+        let witnesses = passing.iter().filter(|passed| **passed <= vrate + WITNESS_REACH).count();
+        if let Some(doubt) = choice.doubt.as_mut().filter(|_| witnesses < MIN_PASSING_PROBES) {
+            doubt.lacking =
+                Some(Window { low: doubt.interval.low.min(vrate / Doubt::ROUGH), ..doubt.interval });
+        }
+        Ok(choice)
+    }
+}
+
+/// Whether both the isolation curve and most of the nearest probes below meet the threshold.
+fn isolation_test(sweep: &Sweep<'_>) -> Result<impl Fn(f64) -> bool, Unsolved> {
+    let (curve, probes) = (sweep.curve(SeriesName::Isol)?, samples(sweep.result, SeriesName::Isol));
+    let threshold = sweep.result.isol_thr;
+    Ok(move |vrate| {
+        let below = &probes[..probes.partition_point(|probe| probe.x <= vrate + WITNESS_REACH)];
+        let nearest = &below[below.len().saturating_sub(WITNESSES)..];
+        let held = nearest.iter().filter(|probe| probe.y >= threshold).count();
+        curve.at(vrate) >= threshold && 2 * held > nearest.len()
+    })
+}
+
+fn judged(vrates: Window, interval: Window) -> Choice {
+    Choice { vrates, doubt: Some(Doubt { interval, lacking: None }.including(vrates.high)) }
+}

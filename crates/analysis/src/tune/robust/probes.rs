@@ -1,0 +1,56 @@
+//! The probes behind a result's series, the failed ones too.
+
+use isobench_results::tune::{Ladder, Point, Series, TuneResult};
+
+use crate::stats::median;
+use crate::tune::series::SeriesName;
+
+/// Of MOF, for a disk that offloads so little that its ladder has no height.
+const MIN_STEP: f64 = 0.01;
+/// A merge rescales vrates, and resctl-bench may change a number's last digit.
+const SAME_VRATE: f64 = 1e-4;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Probe {
+    pub vrate: f64,
+    /// aMOF-delta; `None` if no footprint was protected.
+    pub gap: Option<f64>,
+    /// From one footprint that it tried to the next, in the unit of MOF.
+    pub step: f64,
+}
+
+pub struct Probes {
+    /// By rising vrate.
+    pub all: Vec<Probe>,
+    pub ladder: Ladder,
+    /// The median step, which is the unit of the priors.
+    pub step: f64,
+}
+
+pub fn samples(result: &TuneResult, name: SeriesName) -> Vec<Point> {
+    result.data.get(&name.to_string()).map(Series::samples).unwrap_or_default()
+}
+
+pub fn step_at(ladder: Ladder, mof: f64) -> f64 {
+    ((mof - ladder.floor) / f64::from(ladder.rungs.max(1))).max(MIN_STEP)
+}
+
+impl Probes {
+    /// A probe with a MOF and no aMOF-delta failed.
+    pub fn of(result: &TuneResult) -> Self {
+        let ladder = result.ladder.unwrap_or_default();
+        let mut gaps = samples(result, SeriesName::AmofDelta).into_iter().peekable();
+        let probe = |mof: Point| {
+            while gaps.next_if(|gap| gap.x < mof.x - SAME_VRATE).is_some() {}
+            let gap = gaps.next_if(|gap| gap.x <= mof.x + SAME_VRATE).map(|gap| gap.y);
+            Probe { vrate: mof.x, gap, step: step_at(ladder, mof.y) }
+        };
+        let all: Vec<Probe> = samples(result, SeriesName::Mof).into_iter().map(probe).collect();
+        Self { step: median(all.iter().map(|probe| probe.step)).max(MIN_STEP), all, ladder }
+    }
+
+    /// The vrates of those that protected a footprint.
+    pub fn passing(&self) -> Vec<f64> {
+        self.all.iter().filter(|probe| probe.gap.is_some()).map(|probe| probe.vrate).collect()
+    }
+}

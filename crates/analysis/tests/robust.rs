@@ -1,0 +1,112 @@
+//! The robust solver, on sweeps whose answers are known.
+
+#![allow(clippy::unwrap_used, reason = "the helpers are test code too")]
+
+use isobench_analysis::tune::{Outlook, TuneRequest, solve};
+use isobench_results::iocost::Model;
+use isobench_results::tune::{Certainty, Ladder, Point, RECOMMENDED, Solution, Solver, TuneResult};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+const MOF: f64 = 1.6;
+
+/// Each probe is a vrate and the rung of the ladder that passed, if one did.
+fn sweep(probes: impl IntoIterator<Item = (f64, Option<u32>)>) -> TuneResult {
+    let base_model = Model::from_values([1 << 30, 90_000, 80_000, 1 << 29, 70_000, 60_000]);
+    let mut result = TuneResult { base_model, isol_pct: "05".into(), isol_thr: 0.9, ..TuneResult::default() };
+    for (x, rung) in probes {
+        let gap = rung.map(|rung| f64::from(rung) * (MOF - Ladder::default().floor) / 10.0);
+        let figures = [
+            ("MOF", Some(MOF)),
+            ("aMOF", gap.map(|gap| MOF - gap)),
+            ("aMOF-delta", gap),
+            ("isol", Some(if gap.is_some() { 0.95 } else { 0.6 })),
+            ("rlat-99-mean", Some(1e-3 + 1e-4 * (x.clamp(30.0, 90.0) - 30.0))),
+            ("wlat-99-mean", Some(1e-3)),
+        ];
+        for (name, y) in figures {
+            result.data.entry(name.to_owned()).or_default().data.extend(y.map(|y| Point { x, y }));
+        }
+    }
+    result
+}
+
+fn every_five(rung: impl Fn(f64) -> Option<u32>) -> TuneResult {
+    sweep((2..=24).map(|step| 5.0 * f64::from(step)).map(|vrate| (vrate, rung(vrate))))
+}
+
+fn ramp(vrate: f64, knee: f64) -> Option<u32> {
+    Some(((vrate - knee) / 3.0).clamp(0.0, 8.0).round() as u32)
+}
+
+fn solved(mut result: TuneResult) -> TuneResult {
+    solve(&TuneRequest::default(), &mut result).unwrap();
+    result
+}
+
+fn assert_near(solution: &Solution, vrate: f64) {
+    let (low, high) = solution.scale_interval.unwrap();
+    assert!((100.0 * solution.scale_factor / vrate - 1.0).abs() < 0.1, "{solution:?}");
+    assert!((low - 0.02..=high + 0.02).contains(&(vrate / 100.0)), "{solution:?}");
+}
+
+#[test]
+fn a_clear_knee_is_solid_and_wild_probes_do_not_move_it() {
+    let wild = |vrate| if [20.0, 35.0].contains(&vrate) { Some(9) } else { ramp(vrate, 60.0) };
+    for result in [every_five(|vrate| ramp(vrate, 60.0)), every_five(wild)].map(solved) {
+        assert_eq!((result.solver.clone(), result.solutions.len()), (Some(Solver::Robust), 8));
+        assert_near(&result.solutions[RECOMMENDED], 60.0);
+        assert_near(&result.solutions["bandwidth"], 100.0);
+        assert_near(&result.solutions["rlat-99-q3"], 60.0);
+        assert_eq!(result.solutions[RECOMMENDED].verdict, Some(Certainty::Solid));
+    }
+}
+
+#[test]
+fn failed_probes_bound_a_level_curve() {
+    assert_near(&solved(every_five(|_| Some(0))).solutions[RECOMMENDED], 100.0);
+    let result = solved(every_five(|vrate| (vrate <= 50.0).then_some(0)));
+    assert_near(&result.solutions[RECOMMENDED], 50.0);
+    assert_near(&result.solutions["bandwidth"], 50.0);
+}
+
+#[test]
+fn a_gap_in_the_probes_is_named_and_is_where_the_next_one_goes() {
+    let result = solved(sweep([10.0, 15.0, 20.0, 100.0, 110.0].map(|vrate| (vrate, ramp(vrate, 50.0)))));
+    let isolation = &result.solutions[RECOMMENDED];
+    let (low, high) = isolation.measure_next.unwrap();
+    assert!(isolation.verdict == Some(Certainty::NeedsMoreData) && low < 0.5 && 0.5 < high, "{isolation:?}");
+    let next = Outlook::new(&TuneRequest::default(), &result).best_vrate(&[12.0, 60.0, 120.0], |_| MOF);
+    assert_eq!(next, Some(60.0));
+}
+
+#[test]
+fn no_solution_says_why() {
+    let reason = |passes: fn(f64) -> bool| {
+        solved(every_five(|vrate| passes(vrate).then_some(0))).unsolved[RECOMMENDED].clone()
+    };
+    assert!(reason(|_| false).contains("no probe"));
+    assert!(reason(|vrate| vrate == 55.0).contains("only the probe at vrate 55"));
+    assert!(reason(|vrate| vrate == 55.0 || vrate == 90.0).contains("not at most of their neighbours"));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 48, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn solutions_are_safe_ordered_and_repeatable(
+        probes in prop::collection::vec((1u32..126, prop::option::weighted(0.7, 0u32..10)), 0..16),
+    ) {
+        let result = solved(sweep(probes.iter().map(|(vrate, rung)| (f64::from(*vrate), *rung))));
+        prop_assert_eq!(result.solutions.len() + result.unsolved.len(), 8);
+        for solution in result.solutions.values() {
+            let (low, high) = solution.scale_interval.unwrap();
+            prop_assert!(0.0 < low && low <= solution.scale_factor && solution.scale_factor <= high && high <= 1.0);
+            prop_assert!(solution.verdict.is_some() && !result.misses_threshold(solution));
+        }
+        let scales = [RECOMMENDED, "isolated-bandwidth", "bandwidth"].map(|name| result.solutions.get(name).map(|each| each.scale_factor));
+        prop_assert!(scales.iter().flatten().is_sorted(), "{:?}", scales);
+        let reloaded = serde_json::from_str(&serde_json::to_string(&result).unwrap()).unwrap();
+        prop_assert_eq!(solved(reloaded), result);
+    }
+}

@@ -1,0 +1,54 @@
+//! How the time of `tune` is shared out. A budget covers every command that adds to one file.
+
+use isobench_results::job::Job;
+use isobench_results::profile::Profile;
+use isobench_results::spec::Kind;
+use isobench_results::tune::TuneResult;
+use isobench_results::units::Seconds;
+
+use crate::qos::adaptive;
+use crate::{iocost_params, verify};
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Budget {
+    pub time: Seconds,
+    /// Whether the user named it. The default gives way to a disk that is slow to reach any answer.
+    pub is_firm: bool,
+    /// Over that of a sweep that had ended, so the user wants more than it found.
+    pub was_raised: bool,
+}
+
+/// A budget, less what the other jobs take.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Allowance {
+    pub budget: Seconds,
+    pub for_sweep: Seconds,
+    pub is_firm: bool,
+    pub was_raised: bool,
+}
+
+impl Budget {
+    /// For the model, a baseline, the fewest vrates that can be solved, and the verification.
+    pub fn least(profile: &Profile) -> Seconds {
+        let probes = (1 + adaptive::MIN_VRATES) as f64 * adaptive::probe_estimate(profile).0;
+        Seconds(iocost_params::estimate(profile).0 + probes + verify::estimate(profile).0)
+    }
+
+    /// What the model and the verifications in `jobs` took.
+    pub fn spent_outside_sweep(jobs: &[Job]) -> Seconds {
+        let time = |job: &Job| match job.spec.kind {
+            Kind::IocostParams => job.period.seconds(),
+            Kind::IocostTune => job
+                .result::<TuneResult>()
+                .map_or(0, |tuned| tuned.verifications.iter().map(|each| each.period.seconds()).sum()),
+            _ => 0,
+        };
+        Seconds(jobs.iter().map(time).sum::<u64>() as f64)
+    }
+
+    pub fn allowance(self, jobs: &[Job], profile: &Profile) -> Allowance {
+        let Self { time, is_firm, was_raised } = self;
+        let for_sweep = Seconds(time.0 - Self::spent_outside_sweep(jobs).0 - verify::estimate(profile).0);
+        Allowance { budget: time, for_sweep, is_firm, was_raised }
+    }
+}

@@ -1,0 +1,62 @@
+//! `verify`: a solution on the running kernel, against iocost off.
+
+mod isolation;
+pub(crate) mod proof;
+mod throughput;
+
+use isobench_results::profile::Profile;
+use isobench_results::spec::Kind;
+use isobench_results::sysinfo::Enforce;
+use isobench_results::tune::{Solution, TuneResult};
+use isobench_results::units::{Seconds, Span};
+use isobench_results::verification::Verification;
+
+use crate::error::BenchError;
+use crate::requirements;
+use crate::rig::Setup;
+use crate::session::Session;
+
+const RETRIES: u32 = 1;
+
+pub(crate) fn estimate(profile: &Profile) -> Seconds {
+    Seconds(isolation::estimate(profile).0 + throughput::estimate(profile).0)
+}
+
+/// Isolation comes first, since a sweep leaves its service warm.
+fn measure(
+    session: &mut Session,
+    result: &TuneResult,
+    name: &str,
+    solution: &Solution,
+) -> Result<Verification, BenchError> {
+    session.clear();
+    session.is_adaptive = true;
+    session.context = format!("verifying {name} at {:.2}%: ", 100.0 * solution.scale_factor);
+    session.expect(estimate(session.profile()));
+    session.configure(Setup {
+        enforce: Enforce::EVERYTHING,
+        balloon: session.setup.balloon,
+        ..Setup::default()
+    })?;
+    session.inspect()?;
+    requirements::check(session, &requirements::of(Kind::IocostQos, Enforce::EVERYTHING))?;
+
+    let start = session.now();
+    let isolation = session.retrying(RETRIES, |session| isolation::check(session, result, solution))?;
+    session.expect(throughput::estimate(session.profile()));
+    let (weights, peaks, overhead) = session
+        .retrying(RETRIES, |session| throughput::check(session, &result.base_model, solution.params()))?;
+    Ok(Verification {
+        solution: name.to_owned(),
+        params: solution.params(),
+        scale_factor: solution.scale_factor,
+        origin: session.options.origin.clone(),
+        kernel: session.machine.report.kernel_version.clone(),
+        period: Span(start, session.now()),
+        warnings: std::mem::take(session.warnings()),
+        isolation,
+        weights,
+        peaks,
+        overhead,
+    })
+}

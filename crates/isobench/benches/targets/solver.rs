@@ -1,0 +1,59 @@
+//! The robust solver on the public runs.
+
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use isobench_analysis::stats::median;
+use isobench_analysis::tune::{TuneRequest, solve};
+use isobench_results::spec::Kind;
+use isobench_results::tune::TuneResult;
+use serde_json::Value;
+
+use crate::{Bench, public};
+
+const ROUNDS: usize = 5;
+
+pub fn solver(bench: &mut Bench) -> Result<()> {
+    let mut slowest = 0f64;
+    for jobs in public::runs()? {
+        let tuned =
+            jobs?.into_iter().find(|job| job.spec.kind == Kind::IocostTune).context("no tuning result")?;
+        let mut millis = Vec::new();
+        for _ in 0..ROUNDS {
+            let (mut result, start): (TuneResult, _) = (tuned.result()?, Instant::now());
+            solve(&TuneRequest::default(), &mut result)?;
+            millis.push(1e3 * start.elapsed().as_secs_f64());
+        }
+        slowest = slowest.max(median(millis));
+    }
+    bench.at_most("solver: the slowest public run, ms", slowest, 100.0);
+
+    let Some(scorer) = std::env::var_os("ISOBENCH_SCORER") else {
+        println!("solver: accuracy skipped; set ISOBENCH_SCORER to the score-solver script");
+        return Ok(());
+    };
+    let score = |mode: &str| -> Result<Value> {
+        let output = Command::new(&scorer)
+            .arg(mode)
+            .arg(public::folder()?)
+            .args(["--", env!("CARGO_BIN_EXE_isobench")])
+            .output()?;
+        ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        let scores: Value =
+            serde_json::from_str(String::from_utf8_lossy(&output.stdout).lines().last().unwrap_or_default())?;
+        println!("solver: {mode}: {scores}");
+        Ok(scores)
+    };
+    let (truth, stability) = (score("truth")?, score("stability")?);
+    let figure =
+        |scores: &Value, key: &str| scores[key].as_f64().with_context(|| format!("the scorer gave no {key}"));
+    bench.at_most("solver: median error, %", figure(&truth, "median_error_pct")?, 9.0);
+    bench.at_most("solver: p90 error, %", figure(&truth, "p90_error_pct")?, 27.0);
+    bench.within("solver: interval coverage, %", figure(&truth, "covered_pct")?, 85.0, 96.0);
+    bench.at_most("solver: median interval width, points", figure(&truth, "median_width_points")?, 25.0);
+    bench.at_most("solver: moved by leaving a probe out, %", figure(&stability, "moved_pct")?, 5.0);
+    bench.at_most("solver: unsafe runs", figure(&stability, "unsafe")?, 0.0);
+    bench.at_least("solver: solved runs", figure(&stability, "solved")?, 20.0);
+    Ok(())
+}

@@ -1,0 +1,79 @@
+//! `verify`: which solution may be tested on this machine, and by which profile.
+
+use anyhow::{Context, Result, bail, ensure};
+use isobench_bench::Order;
+use isobench_results::annex::Origin;
+use isobench_results::job::Job;
+use isobench_results::spec::{JobSpec, Kind};
+use isobench_results::tune::TuneResult;
+
+use crate::cli::Cli;
+use crate::measure::measure;
+use crate::stored::{Stored, solution_named};
+use crate::{output, setting};
+
+pub fn verify(cli: &Cli, name: &str) -> Result<()> {
+    let path = cli.required_result()?;
+    let (origin, place) = choose(cli, name, &Stored::load(path)?)
+        .with_context(|| format!("cannot verify {}", path.display()))?;
+    let order = Order::Verify { place, solution: name.to_owned() };
+    let Some(jobs) = measure(cli, origin, path, &order, None)? else { return Ok(()) };
+    let result: TuneResult = jobs.last().context("nothing was verified")?.result()?;
+    let verification = result.verifications.last().context("nothing was verified")?;
+    output::print(&match cli.json {
+        true => output::summaries(&jobs, true)?,
+        false => isobench_report::verification(&result, verification),
+    })?;
+    ensure!(verification.passed(), "{name} failed on {}", verification.failures().join(" and "));
+    Ok(())
+}
+
+fn choose(cli: &Cli, name: &str, stored: &Stored<'_>) -> Result<(Origin, usize)> {
+    let here = setting::origin(cli, cli.quick)?;
+    let places = stored.find(&JobSpec::new(Kind::IocostTune))?;
+    let fitting = places
+        .iter()
+        .rev()
+        .find(|place| mismatch(cli, &stored.jobs[**place], &here).is_ok_and(|why| why.is_none()));
+    let place = *fitting.or(places.last()).context("it has no tuning result")?;
+    let job = &stored.jobs[place];
+    solution_named(&job.result()?, name)?;
+    match mismatch(cli, job, &here)? {
+        Some(why) if !cli.force => bail!("{why}; --force verifies it here all the same"),
+        Some(_) => Ok((here, place)),
+        None => Ok((like_its_run(cli, job, here)?, place)),
+    }
+}
+
+/// Why the solutions of `job` are not for the disk at hand, if they are not.
+fn mismatch(cli: &Cli, job: &Job, here: &Origin) -> Result<Option<String>> {
+    let lab_disk = job.annex()?.and_then(|annex| annex.origin.lab_disk);
+    let drive = job.sysinfo()?.sysreqs_report.unwrap_or_default().scr_dev_model;
+    Ok(match (lab_disk, &here.host) {
+        (Some(_), _) if !cli.lab => Some("it is from the lab, so add --lab".to_owned()),
+        (Some(theirs), _) => {
+            cli.lab_disk.filter(|ours| *ours != theirs).map(|_| format!("its lab disk was {theirs}"))
+        }
+        (None, _) if cli.lab => Some(format!("it is for a {:?}, not for the lab", drive.trim())),
+        (None, Some(host)) if host.drive != drive.trim() => {
+            Some(format!("it is for a {:?}, not for this machine's {:?}", drive.trim(), host.drive))
+        }
+        (None, _) => None,
+    })
+}
+
+/// A solution's footprint holds for the profile that found it, so that is used unless flags ask for another.
+fn like_its_run(cli: &Cli, job: &Job, here: Origin) -> Result<Origin> {
+    let Some(then) = job.annex()?.map(|annex| annex.origin) else { return Ok(here) };
+    let flags = &cli.inherited;
+    let is_asked_for = cli.quick
+        || flags.test
+        || cli.profile_changes.is_some()
+        || flags.mem_profile.is_some()
+        || flags.mem_margin.is_some();
+    Ok(Origin {
+        lab_disk: then.lab_disk,
+        profile: if is_asked_for { here.profile } else { then.profile },
+        ..here
+    })
+}

@@ -1,0 +1,120 @@
+//! The figures of an `iocost-tune` job.
+
+use std::collections::BTreeMap;
+
+use isobench_results::annex::Warning;
+use isobench_results::iocost::{Model, Qos};
+use isobench_results::tune::{Certainty, RECOMMENDED, Solution, TuneResult};
+use isobench_results::units::Span;
+use isobench_results::verification::{IsolationCheck, OverheadCheck, PeakCheck, Verification, WeightCheck};
+use serde::Serialize;
+
+use super::OriginFigures;
+use super::details::Latencies;
+use crate::tune;
+
+#[derive(Serialize)]
+pub struct TuneFigures {
+    solver: String,
+    base_model: Model,
+    points: usize,
+    isol_pct: String,
+    isol_thr: f64,
+    recommended: Option<&'static str>,
+    solutions: BTreeMap<String, SolutionFigures>,
+    unsolved: BTreeMap<String, String>,
+    remarks: Vec<String>,
+    verifications: Vec<VerificationFigures>,
+}
+
+#[derive(Serialize)]
+struct SolutionFigures {
+    scale: f64,
+    scale_interval: Option<(f64, f64)>,
+    verdict: Option<Certainty>,
+    measure_next: Option<(f64, f64)>,
+    verified: Option<bool>,
+    model: Model,
+    qos: Qos,
+    mof: f64,
+    amof: f64,
+    amof_delta: f64,
+    isol: f64,
+    misses_threshold: bool,
+    rule: String,
+    io_latency: Latencies,
+}
+
+#[derive(Serialize)]
+struct VerificationFigures {
+    solution: String,
+    scale: f64,
+    passed: bool,
+    model: Model,
+    qos: Qos,
+    kernel: String,
+    origin: OriginFigures,
+    period: Span,
+    warnings: Vec<Warning>,
+    isolation: IsolationCheck,
+    weights: WeightCheck,
+    peaks: Vec<PeakCheck>,
+    overhead: OverheadCheck,
+}
+
+impl TuneFigures {
+    pub fn of(result: TuneResult) -> Self {
+        let row = |solution: &Solution| SolutionFigures {
+            scale: solution.scale_factor,
+            scale_interval: solution.scale_interval,
+            verdict: solution.verdict.clone(),
+            measure_next: solution.measure_next,
+            verified: result.verification_of(solution).map(Verification::passed),
+            model: solution.model,
+            qos: solution.qos,
+            mof: solution.mem_offload_factor,
+            amof: solution.adjusted_mem_offload_factor,
+            amof_delta: solution.adjusted_mem_offload_delta,
+            isol: solution.isol,
+            misses_threshold: result.misses_threshold(solution),
+            rule: tune::describe(&solution.target),
+            io_latency: Latencies { read: solution.rlat.clone(), write: solution.wlat.clone() },
+        };
+        Self {
+            solver: tune::solver_name(&result),
+            base_model: result.base_model,
+            points: result.points(),
+            recommended: result.recommended().map(|_| RECOMMENDED),
+            solutions: result
+                .solutions
+                .iter()
+                .map(|(name, solution)| (name.clone(), row(solution)))
+                .collect(),
+            isol_pct: result.isol_pct,
+            isol_thr: result.isol_thr,
+            unsolved: result.unsolved,
+            remarks: result.remarks,
+            verifications: result.verifications.into_iter().map(VerificationFigures::of).collect(),
+        }
+    }
+}
+
+impl VerificationFigures {
+    fn of(verification: Verification) -> Self {
+        Self {
+            passed: verification.passed(),
+            solution: verification.solution,
+            scale: verification.scale_factor,
+            model: verification.params.model,
+            qos: verification.params.qos,
+            kernel: verification.kernel,
+            origin: OriginFigures::of(verification.origin),
+            period: verification.period,
+            warnings: verification.warnings,
+            isolation: verification.isolation,
+            weights: verification.weights,
+            peaks: verification.peaks,
+            overhead: verification.overhead,
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! The text of a verification.
+
+use isobench_results::tune::TuneResult;
+use isobench_results::units::Bytes;
+use isobench_results::verification::{OffOn, Verification};
+
+use crate::text::{Page, percent, put};
+
+fn outcome(passed: bool) -> &'static str {
+    if passed { "passed" } else { "FAILED" }
+}
+
+/// On its own, as `verify` ends.
+pub fn verification(result: &TuneResult, verification: &Verification) -> String {
+    let mut page = Page::default();
+    write(&mut page, result, verification);
+    page.finish()
+}
+
+pub fn write(page: &mut Page, result: &TuneResult, verification: &Verification) {
+    let Verification { solution, scale_factor, origin, kernel, isolation, weights, overhead, .. } =
+        verification;
+    put!(
+        page,
+        "Verification of {solution} at {}%: {}",
+        percent(*scale_factor),
+        outcome(verification.passed())
+    );
+    put!(page, "  on kernel {kernel} ({origin})");
+    put!(page, "  {:26} {:>10} {:>9}", "", "iocost off", "on");
+    let mut row = |name: &str, OffOn { off, on }: OffOn<String>, passed: bool, note: String| {
+        put!(page, "  {name:26} {off:>10} {on:>9}  {}  {note}", outcome(passed));
+    };
+    row(
+        &format!("isol-{} beside the hog", result.isol_pct),
+        isolation.isol.map(|isol| isol.map_or_else(|| "-".to_owned(), |isol| format!("{}%", percent(isol)))),
+        isolation.passed,
+        format!("needs {:.0}%, at {}", 100.0 * result.isol_thr, isolation.footprint),
+    );
+    row(
+        "readers weighted 2:1",
+        weights.ratio.map(|ratio| format!("{ratio:.2}:1")),
+        weights.passed,
+        "needs 1.8 to 2.2".to_owned(),
+    );
+    for peak in &verification.peaks {
+        let rates = peak.rate.map(|rate| rate_of(&peak.name, rate));
+        row(
+            &format!("peak {}", peak.name),
+            rates,
+            peak.passed,
+            format!("costs {:.0}%", 100.0 * peak.cost().max(0.0)),
+        );
+    }
+    let OffOn { off, on } = overhead.cpu_per_io;
+    row(
+        "rrandiops, never throttled",
+        overhead.iops.map(|iops| format!("{iops:.0}")),
+        overhead.passed,
+        format!("costs {:.1}%; CPU an IO {off}, {on}", 100.0 * overhead.cost().max(0.0)),
+    );
+    verification.warnings.iter().for_each(|warning| put!(page, "  Warning: {}", warning.text));
+    page.gap();
+}
+
+/// In the unit of the model's parameter `name`.
+pub fn rate_of(name: &str, rate: f64) -> String {
+    if name.ends_with("bps") { format!("{}/s", Bytes::from_f64(rate)) } else { format!("{rate:.0}") }
+}

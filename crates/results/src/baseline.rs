@@ -1,0 +1,40 @@
+//! How well a disk's base model repeats, and how well it describes other loads.
+
+use serde::{Deserialize, Serialize};
+
+use crate::units::Seconds;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Baseline {
+    pub parameters: Vec<ParameterRun>,
+    pub checks: Vec<ModelCheck>,
+}
+
+/// One parameter of the model. Rates are in its unit.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ParameterRun {
+    pub name: String,
+    /// What the model takes.
+    pub sustained: f64,
+    /// The deviation of the slices behind `sustained`, as a share of it.
+    pub spread: f64,
+    /// False if time ran out first.
+    pub steady: bool,
+    pub burst: Option<Burst>,
+    pub seconds: Seconds,
+}
+
+/// A higher rate that did not last, as from an SLC cache or a cloud disk's credits.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Burst {
+    pub rate: f64,
+    pub seconds: Seconds,
+}
+
+/// A load that the model was not measured on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ModelCheck {
+    pub load: String,
+    /// What the disk did, over what the model allows. Above 1, iocost would waste throughput.
+    pub ratio: f64,
+}

@@ -1,0 +1,216 @@
+//! A drive's curves, noise and settling times, from one public run.
+//!
+//! The curves are those that resctl-bench stored, so that they owe nothing to the robust solver.
+
+use isobench_analysis::stats::{mean, median};
+use isobench_results::dist::LatencyTable;
+use isobench_results::file::FileError;
+use isobench_results::iocost::Model;
+use isobench_results::job::Job;
+use isobench_results::records::{
+    HogResult, HogTuneRecord, QosRecord, QosResult, QosRun, QosRunResult, ScenarioRecord, ScenarioResult,
+};
+use isobench_results::spec::Kind;
+use isobench_results::tune::{Ladder, Lines, Point, TuneResult, height};
+use isobench_results::units::Seconds;
+
+/// iocost off acts as this vrate, beyond any that a sweep probes.
+pub(crate) const UNTHROTTLED: f64 = 200.0;
+/// A probe's noise is drawn from this many of the run's nearest probes.
+const NEIGHBOURS: usize = 5;
+/// For a run in which no probe passed, or none failed.
+const USUAL_PASSING_ISOL: f64 = 0.95;
+const USUAL_FAILED_ISOL: f64 = 0.6;
+
+#[derive(Clone, Debug)]
+pub struct Drive {
+    pub name: String,
+    pub model: Model,
+    pub mof: Lines,
+    /// aMOF-delta.
+    pub gap: Lines,
+    /// By rising vrate; at least one.
+    pub observations: Vec<Observation>,
+    /// From starting the service, and from a hog's end, to a steady rate.
+    pub cold_settling: Seconds,
+    pub resettling: Seconds,
+    /// The usual isol-05 of a footprint that passed.
+    pub passing_isol: f64,
+    /// What resctl-bench's sweep took.
+    pub recorded_sweep: Seconds,
+}
+
+/// What one probe of the run showed.
+#[derive(Clone, Copy, Debug)]
+pub struct Observation {
+    pub vrate: f64,
+    /// How far it was from the curves.
+    pub mof_miss: f64,
+    pub gap_miss: f64,
+    /// The isol-05 of its smallest footprint, if even that failed.
+    pub failed_isol: Option<f64>,
+    /// The disk's, in bytes a second: while sizing, and beside the hog.
+    pub writes: f64,
+    pub hog_writes: f64,
+    pub read_latency: Seconds,
+    pub write_latency: Seconds,
+}
+
+struct Probe<'a> {
+    run: &'a QosRun,
+    result: &'a QosRunResult,
+    tuning: &'a HogTuneRecord,
+    final_run: Option<&'a HogResult>,
+}
+
+impl<'a> Probe<'a> {
+    fn of((run, result): (&'a Option<QosRun>, &'a Option<QosRunResult>)) -> Option<Self> {
+        let (run, result) = run.as_ref().zip(result.as_ref())?;
+        match (run.prot.scenarios.first()?, result.prot.scenarios.first()?) {
+            (ScenarioRecord::MemHogTune(tuning), ScenarioResult::MemHogTune(outcome)) => {
+                Some(Self { run, result, tuning, final_run: outcome.final_run.as_ref() })
+            }
+            _ => None,
+        }
+    }
+
+    fn isol(&self) -> Option<f64> {
+        self.final_run?.isol.get("05")
+    }
+
+    fn cold_settling(&self) -> Option<f64> {
+        let seconds = self.tuning.base_period.0.seconds_since(self.tuning.period.0);
+        (seconds > 0).then_some(seconds as f64)
+    }
+
+    /// Only a run that came after another shows it.
+    fn resettling(&self) -> Option<f64> {
+        let (start, hog) = (self.final_run?.periods.first()?.0, self.final_run?.hog_periods.first()?.0);
+        (start >= self.tuning.base_period.1).then(|| hog.seconds_since(start) as f64)
+    }
+
+    fn observation(&self, mof: &Lines, gap: &Lines) -> Observation {
+        let vrate = self.run.ovr.pinned_vrate().unwrap_or(UNTHROTTLED);
+        let (stor, found) = (&self.result.stor, self.result.adjusted_mem_offload_delta);
+        // The ladder's own rounding is part of a miss, and the simulated search will add it again.
+        let miss = found.map_or(0.0, |found| found - gap.at(vrate));
+        let rounding = step(stor.mem_offload_factor).powi(2) / 12.0;
+        let latency = |table: &LatencyTable| Seconds(table.get("99").map_or(0.0, |dist| dist.mean()));
+        let writes = stor.all_rstat.io_bps.1.mean();
+        Observation {
+            vrate,
+            mof_miss: stor.mem_offload_factor - mof.at(vrate),
+            gap_miss: (miss * miss - rounding).max(0.0).sqrt().copysign(miss),
+            failed_isol: found
+                .is_none()
+                .then(|| self.isol().filter(|isol| *isol < 0.9).unwrap_or(USUAL_FAILED_ISOL)),
+            writes,
+            hog_writes: self.final_run.map_or(writes, |hog| hog.root_rstat.io_bps.1.mean()),
+            read_latency: latency(&stor.iolat.0),
+            write_latency: latency(&stor.iolat.1),
+        }
+    }
+}
+
+pub(crate) fn step(mof: f64) -> f64 {
+    let Ladder { floor, rungs } = Ladder::default();
+    (mof - floor) / f64::from(rungs)
+}
+
+impl Drive {
+    /// For tests: no noise, and a gap that opens steeply from `knee`.
+    pub fn made_up(knee: f64) -> Self {
+        let lines = |points: [(f64, f64); 2]| Lines {
+            points: points.map(|(x, y)| Point { x, y }).to_vec(),
+            range: (points[0].0, points[1].0),
+        };
+        let observation = |vrate| Observation {
+            vrate,
+            mof_miss: 0.0,
+            gap_miss: 0.0,
+            failed_isol: None,
+            writes: 1e8,
+            hog_writes: 2e8,
+            read_latency: Seconds::millis(vrate / 20.0),
+            write_latency: Seconds::millis(5.0),
+        };
+        Self {
+            name: "made-up drive".to_owned(),
+            model: Model::from_values([2 << 30, 300_000, 300_000, 2 << 30, 200_000, 100_000]),
+            mof: lines([(10.0, 1.5), (50.0, 1.8)]),
+            gap: lines([(knee, 0.03), (1.4 * knee, 0.75)]),
+            observations: [5.0, 50.0, 125.0].map(observation).to_vec(),
+            cold_settling: Seconds(60.0),
+            resettling: Seconds(20.0),
+            passing_isol: USUAL_PASSING_ISOL,
+            recorded_sweep: Seconds(0.0),
+        }
+    }
+
+    /// `None` unless `jobs` hold a solved sweep.
+    pub fn from_run(jobs: &[Job]) -> Result<Option<Self>, FileError> {
+        let find = |kind| jobs.iter().find(|job| job.spec.kind == kind && job.is_finished());
+        let Some((sweep, tuned)) = find(Kind::IocostQos).zip(find(Kind::IocostTune)) else { return Ok(None) };
+        let (record, result, tuned): (QosRecord, QosResult, TuneResult) =
+            (sweep.record()?, sweep.result()?, tuned.result()?);
+        let probes: Vec<Probe<'_>> = record.runs.iter().zip(&result.runs).filter_map(Probe::of).collect();
+        let curve = |name: &str| tuned.data.get(name).map(|series| series.lines.clone()).unwrap_or_default();
+        let (mof, gap) = (curve("MOF"), curve("aMOF-delta"));
+        let mut observations: Vec<_> = probes.iter().map(|probe| probe.observation(&mof, &gap)).collect();
+        observations.sort_by(|a, b| a.vrate.total_cmp(&b.vrate));
+
+        let passing = probes.iter().filter(|probe| probe.tuning.final_size.is_some()).filter_map(Probe::isol);
+        let passing: Vec<f64> = passing.collect();
+        Ok((!observations.is_empty()).then_some(Self {
+            name: sweep.sysinfo()?.sysreqs_report.unwrap_or_default().scr_dev_model.trim().to_owned(),
+            model: record.base_model,
+            mof,
+            gap,
+            observations,
+            cold_settling: Seconds(median(probes.iter().filter_map(Probe::cold_settling))),
+            resettling: Seconds(median(probes.iter().filter_map(Probe::resettling))),
+            passing_isol: if passing.is_empty() { USUAL_PASSING_ISOL } else { median(passing) },
+            recorded_sweep: Seconds(probes.iter().map(|probe| probe.run.period.seconds() as f64).sum()),
+        }))
+    }
+
+    /// Nearest first. The baseline stands alone.
+    pub(crate) fn near(&self, vrate: f64) -> Vec<Observation> {
+        let mut near = self.observations.clone();
+        near.sort_by(|a, b| (a.vrate - vrate).abs().total_cmp(&(b.vrate - vrate).abs()));
+        let alike = near
+            .iter()
+            .take_while(|other| (other.vrate >= UNTHROTTLED) == (near[0].vrate >= UNTHROTTLED))
+            .count();
+        near.truncate(alike.min(NEIGHBOURS));
+        near
+    }
+
+    /// The share of probes that fail at every footprint: the run's own, made to rise with vrate.
+    pub(crate) fn failure_curve(&self) -> Vec<Point> {
+        let failed: Vec<f64> =
+            self.observations.iter().map(|each| f64::from(u8::from(each.failed_isol.is_some()))).collect();
+        let rising = |place: usize| {
+            let from = |first: usize| {
+                (place..failed.len()).map(|last| mean(&failed[first..=last])).fold(1.0, f64::min)
+            };
+            (0..=place).map(from).fold(0.0, f64::max)
+        };
+        self.observations
+            .iter()
+            .enumerate()
+            .map(|(place, each)| Point { x: each.vrate, y: rising(place) })
+            .collect()
+    }
+
+    /// The vrate that `isolation` should come to: the knee, unless probes mostly fail before it.
+    /// `None` for a drive with no protection up to vrate 100.
+    pub fn true_isolation(&self) -> Option<f64> {
+        let (first, failures) = (self.gap.points.first()?, self.failure_curve());
+        let is_level = self.gap.points.iter().all(|vertex| vertex.y == first.y);
+        let knee =
+            if is_level { 100.0 } else { self.gap.points.iter().rfind(|vertex| vertex.y == first.y)?.x };
+        let tenths = (10.0 * self.observations[0].vrate) as u32..=(10.0 * knee.min(100.0)) as u32;
+        tenths.map(|tenth| f64::from(tenth) / 10.0).rfind(|vrate| height(&failures, *vrate) < 0.5)
+    }
+}

@@ -1,0 +1,41 @@
+//! What the IO generator gets from a drive that follows its linear model exactly.
+
+use isobench_results::dist::Direction;
+use isobench_results::io_job::{IoJob, IoOutcome, Pattern};
+use isobench_results::iocost::{IocostParams, Model};
+use isobench_results::units::Seconds;
+
+const PAGE: f64 = 4096.0;
+const CPU_PER_IO: Seconds = Seconds(5e-6);
+const LATENCY: Seconds = Seconds::millis(2.0);
+
+fn iops(model: &Model, job: &IoJob) -> f64 {
+    let (bps, iops) = match (job.direction, job.pattern) {
+        (Direction::Read, Pattern::Sequential) => (model.rbps, model.rseqiops),
+        (Direction::Read, Pattern::Random) => (model.rbps, model.rrandiops),
+        (Direction::Write, Pattern::Sequential) => (model.wbps, model.wseqiops),
+        (Direction::Write, Pattern::Random) => (model.wbps, model.wrandiops),
+    };
+    (((iops as f64).recip() - PAGE / bps as f64).max(0.0) + job.block.as_f64() / bps as f64).recip()
+}
+
+/// The IOPS of a job that has the disk to itself, and whether iocost is what limits them.
+pub(crate) fn limit(drive: &Model, iocost: Option<IocostParams>, job: &IoJob) -> (f64, bool) {
+    let (able, allowed) =
+        (iops(drive, job), iocost.map(|params| iops(&params.model, job) * params.qos.max / 100.0));
+    let throttled = allowed.filter(|allowed| *allowed <= 1.01 * able);
+    (throttled.unwrap_or(able).min(job.iops_cap.unwrap_or(f64::MAX)), throttled.is_some())
+}
+
+pub(crate) fn outcome(job: &IoJob, iops: f64) -> IoOutcome {
+    let ios = (iops * job.duration.0).ceil().max(1.0);
+    IoOutcome {
+        engine: "io_uring".to_owned(),
+        block: job.block,
+        ios: ios as u64,
+        elapsed: Seconds(ios / iops),
+        cpu: Seconds(ios * CPU_PER_IO.0),
+        latency_p50: LATENCY,
+        latency_p95: LATENCY,
+    }
+}

@@ -1,0 +1,225 @@
+//! The simulated machine: its clock, its memory, what commands cost, and what is written.
+
+use std::collections::VecDeque;
+
+use isobench_bench::rig::{Command, Inspection, Rig, RigError, Setup};
+use isobench_results::dist::{Direction, ReadWrite};
+use isobench_results::io_job::{IoJob, IoOutcome, WeightedJob};
+use isobench_results::io_latency::{IoHistogram, bucket_of};
+use isobench_results::profile::MemoryProfile;
+use isobench_results::sample::{HogSample, REQUEST_PERCENTILES, Sample, ServiceSample};
+use isobench_results::service::{FILE_SHARE, ServiceConfig, ServiceLoad};
+use isobench_results::sysinfo::SystemReport;
+use isobench_results::units::{Bytes, Micros, Seconds, UnixTime};
+
+use crate::drive::{Drive, UNTHROTTLED};
+use crate::generator;
+use crate::service::{Service, WarmStart};
+
+const TOTAL_MEMORY: Bytes = Bytes::gib(16);
+/// What workloads can have, as in the public runs, and the kernel's cautious estimate of it.
+const AVAILABLE: Bytes = Bytes::mib(14_800);
+const ESTIMATED: Bytes = Bytes::mib(14_400);
+/// As in the real service.
+const WARM_HEADROOM: f64 = 1.4;
+/// The files have this between a probe's start and its sizing's.
+const RESTART: Seconds = Seconds(6.0);
+const HOG_CLEANUP: Seconds = Seconds(2.0);
+const GENERATOR_START: Seconds = Seconds(0.5);
+const GENERATOR_NOISE: f64 = 0.01;
+const BASE_LATENCY: Seconds = Seconds::millis(50.0);
+const IOS_A_SECOND: u64 = 1000;
+
+pub struct SimulatedRig {
+    drive: Drive,
+    warm_start: WarmStart,
+    service: Service,
+    setup: Setup,
+    running: Option<(ServiceConfig, ServiceLoad)>,
+    hog_age: Option<Seconds>,
+    /// What the files of the service and of the generator hold so far.
+    files: (Bytes, Bytes),
+    now: UnixTime,
+    /// Time that has passed but is not yet a whole second.
+    owed: Seconds,
+    backlog: VecDeque<Sample>,
+    pub elapsed: Seconds,
+    pub written: Bytes,
+}
+
+impl SimulatedRig {
+    pub fn new(drive: Drive, warm_start: WarmStart, seed: u64) -> Self {
+        Self {
+            service: Service::new(drive.clone(), warm_start, seed),
+            drive,
+            warm_start,
+            setup: Setup::default(),
+            running: None,
+            hog_age: None,
+            files: (Bytes(0), Bytes(0)),
+            now: UnixTime(1_700_000_000),
+            owed: Seconds(0.0),
+            backlog: VecDeque::new(),
+            elapsed: Seconds(0.0),
+            written: Bytes(0),
+        }
+    }
+
+    /// Against the drive's own model, whichever model iocost was given.
+    fn vrate(&self) -> f64 {
+        let scale = |model: u64| model as f64 / self.drive.model.rrandiops as f64;
+        self.setup
+            .iocost
+            .map_or(UNTHROTTLED, |params| (params.qos.max * scale(params.model.rrandiops)).min(UNTHROTTLED))
+    }
+
+    fn memory(&self) -> Bytes {
+        AVAILABLE - self.setup.balloon
+    }
+
+    fn pass(&mut self, time: Seconds) {
+        self.owed.0 += time.0;
+        while self.owed.0 >= 1.0 {
+            self.owed.0 -= 1.0;
+            let sample = self.second();
+            self.backlog.push_back(sample);
+        }
+    }
+
+    fn transfer(&mut self, direction: Direction, bytes: Bytes) {
+        let bps = if direction == Direction::Write { self.drive.model.wbps } else { self.drive.model.rbps };
+        self.written = self.written + if direction == Direction::Write { bytes } else { Bytes(0) };
+        self.pass(Seconds(bytes.as_f64() / (bps as f64 * (self.vrate() / 100.0).min(1.0))));
+    }
+
+    fn start_service(&mut self, config: ServiceConfig, load: ServiceLoad) {
+        self.running = None;
+        let prepared = if config.warm { load.footprint.scaled(WARM_HEADROOM) } else { config.max_footprint };
+        let files = prepared.scaled(FILE_SHARE);
+        self.pass(RESTART);
+        self.transfer(Direction::Write, files - self.files.0);
+        self.files.0 = self.files.0.max(files);
+        self.transfer(Direction::Read, files.scaled(0.5));
+        if config.warm {
+            self.transfer(Direction::Write, prepared - files - self.memory());
+        }
+        self.service.start();
+        self.running = Some((config, load));
+        self.pass(Seconds(1.0));
+    }
+
+    fn second(&mut self) -> Sample {
+        let mut sample = Sample { at: self.now, elapsed: Seconds(1.0), ..Sample::default() };
+        (self.now, self.elapsed) = (self.now.plus(1), Seconds(self.elapsed.0 + 1.0));
+        sample.vrate = self.setup.iocost.map_or(0.0, |params| params.qos.max);
+        let Some((config, load)) = self.running else { return sample };
+
+        let (like, memory) = (self.service.mood.like, self.memory());
+        self.hog_age = self.hog_age.map(|age| Seconds(age.0 + 1.0));
+        let over = |memory: Bytes| load.footprint.as_f64() / memory.as_f64();
+        let target = MemoryProfile::of_machine(MemoryProfile::STANDARD_GIB).target;
+        let rate = self.service.second(over(memory), over(target), self.hog_age);
+        let latency = Seconds(BASE_LATENCY.0 / rate.max(0.1)).micros();
+        sample.service = Some(ServiceSample {
+            completions: (rate * load.rps.unwrap_or(config.rps_max.into())).round() as u64,
+            latency: vec![latency; REQUEST_PERCENTILES.len()],
+            footprint: load.footprint,
+            ..ServiceSample::default()
+        });
+        (sample.workload.memory, sample.workload.swap) =
+            (load.footprint.min(memory), load.footprint - memory);
+        if let Some(age) = self.hog_age {
+            let written = Bytes::from_f64(age.0 * like.hog_writes);
+            (sample.hog, sample.system.swap) = (Some(HogSample { written, ..HogSample::default() }), written);
+        }
+        let histogram = |latency: Seconds| {
+            let Micros(micros) = latency.micros();
+            IoHistogram(vec![(bucket_of(1000 * micros) as u16, IOS_A_SECOND)])
+        };
+        sample.io_latency = ReadWrite(histogram(like.read_latency), histogram(like.write_latency));
+        sample.disk_ios = ReadWrite(IOS_A_SECOND, IOS_A_SECOND);
+        self.written = self.written
+            + Bytes::from_f64(if self.hog_age.is_some() { like.hog_writes } else { like.writes });
+        sample
+    }
+
+    fn generate(&mut self, job: &IoJob, share: f64) -> IoOutcome {
+        self.transfer(Direction::Write, job.file_size - self.files.1);
+        self.files.1 = self.files.1.max(job.file_size);
+        let (iops, _) = generator::limit(&self.drive.model, self.setup.iocost, job);
+        let iops = share * iops * (1.0 + GENERATOR_NOISE * self.service.normal());
+        if job.direction == Direction::Write {
+            self.written = self.written + job.block.scaled(iops * running_time(job).0);
+        }
+        generator::outcome(job, iops)
+    }
+}
+
+fn running_time(job: &IoJob) -> Seconds {
+    Seconds(job.ramp.0 + job.duration.0 + job.tail.0)
+}
+
+impl Rig for SimulatedRig {
+    fn inspect(&mut self) -> Result<Inspection, RigError> {
+        let report = SystemReport {
+            kernel_version: "simulated".to_owned(),
+            nr_cpus: 16,
+            total_memory: TOTAL_MEMORY,
+            total_swap: TOTAL_MEMORY.scaled(2.0),
+            scr_dev_model: format!("simulated {}", self.drive.name),
+            enforce: self.setup.enforce,
+            ..SystemReport::default()
+        };
+        Ok(Inspection { report, available_memory: ESTIMATED, ..Inspection::default() })
+    }
+
+    fn command(&mut self, command: Command) -> Result<UnixTime, RigError> {
+        match command {
+            Command::Configure(setup) => {
+                let before = std::mem::replace(&mut self.setup, setup);
+                // A probe ends where its protection does, even if the next has the same vrate.
+                if before.iocost != setup.iocost || before.protected > setup.protected {
+                    self.service.change_vrate(self.vrate());
+                    self.pass(if self.running.is_some() { self.warm_start.switching } else { Seconds(0.0) });
+                }
+                if self.running.is_some() {
+                    self.transfer(Direction::Write, setup.balloon - before.balloon);
+                }
+            }
+            Command::StartService(config, load) => self.start_service(config, load),
+            Command::SetLoad(load) => {
+                let (config, _) =
+                    self.running.ok_or_else(|| RigError::Failed("no service is running".to_owned()))?;
+                self.running = Some((config, load));
+            }
+            Command::StopService => self.running = None,
+            Command::StartHog(_) => self.hog_age = Some(Seconds(0.0)),
+            Command::StopHog => {
+                if self.hog_age.take().is_some() {
+                    self.pass(HOG_CLEANUP);
+                }
+            }
+        }
+        Ok(self.now)
+    }
+
+    fn run_io(&mut self, job: IoJob) -> Result<IoOutcome, RigError> {
+        let outcome = self.generate(&job, 1.0);
+        self.pass(Seconds(GENERATOR_START.0 + running_time(&job).0));
+        Ok(outcome)
+    }
+
+    fn run_io_pair(&mut self, jobs: [WeightedJob; 2]) -> Result<[IoOutcome; 2], RigError> {
+        let (_, is_throttled) = generator::limit(&self.drive.model, self.setup.iocost, &jobs[0].job);
+        let total = f64::from(jobs[0].weight + jobs[1].weight);
+        let outcomes = jobs.map(|WeightedJob { job, weight }| {
+            self.generate(&job, if is_throttled { f64::from(weight) / total } else { 0.5 })
+        });
+        self.pass(Seconds(GENERATOR_START.0 + running_time(&jobs[0].job).0));
+        Ok(outcomes)
+    }
+
+    fn next_sample(&mut self) -> Result<Sample, RigError> {
+        Ok(self.backlog.pop_front().unwrap_or_else(|| self.second()))
+    }
+}

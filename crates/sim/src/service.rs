@@ -1,0 +1,157 @@
+//! The share of its rate that the service keeps, second by second.
+
+use isobench_results::tune::{Point, height};
+use isobench_results::units::Seconds;
+use rand::{RngExt, SeedableRng};
+use rand_distr::StandardNormal;
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use crate::drive::{Drive, Observation, UNTHROTTLED, step};
+
+/// The rate at a footprint of exactly MOF, and the power of the footprint that it falls with in the lab.
+const RATE_AT_MOF: f64 = 0.925;
+const STEEPNESS: f64 = 2.4;
+/// The deviation of a second's rate, and what each share of lost rate adds to it.
+const JITTER: f64 = 0.01;
+const JITTER_GROWTH: f64 = 0.25;
+/// The correlation of one second's noise with the next one's.
+const PERSISTENCE: f64 = 0.6;
+/// A settling time is the method's window, then about this many time constants.
+const SETTLE_WINDOW: f64 = 15.0;
+const TIME_CONSTANTS: f64 = 3.5;
+/// A longer settling is the service's memory still moving, since those runs' sizing rounds were no longer.
+const SLOWEST: Seconds = Seconds(15.0);
+const THRESHOLD: f64 = 0.9;
+/// The least that the hog takes from the worst twentieth of the seconds.
+const LEAST_DIP: f64 = 0.005;
+/// Sizing ends up to one step of 2.5% below the true limit, which the stored MOF includes.
+const SIZING_BIAS: f64 = 1.0125;
+
+/// What the public runs do not show, since each of their probes starts cold.
+#[derive(Clone, Copy, Debug)]
+pub struct WarmStart {
+    /// What a change of vrate under a running service takes.
+    pub switching: Seconds,
+    /// The time constant with which the last vrate's limits fade.
+    pub carry_over: Seconds,
+    /// The time constant with which a hog's harm builds up.
+    pub hog_onset: Seconds,
+    /// Whether the service then recovers as slowly as from a cold start.
+    pub restarts: bool,
+}
+
+impl WarmStart {
+    /// As in the lab's sweeps, whose disk turns the service's memory over as fast as an SSD does.
+    pub const LAB: Self =
+        Self { switching: Seconds(6.0), carry_over: Seconds(5.0), hog_onset: Seconds(2.0), restarts: false };
+    pub const PESSIMISTIC: Self = Self {
+        switching: Seconds(15.0),
+        carry_over: Seconds(60.0),
+        hog_onset: Seconds(30.0),
+        restarts: true,
+    };
+}
+
+/// How the drive behaves during one probe. Like the noise in the files, it holds for all of it, so
+/// that no search can average it away.
+#[derive(Clone, Copy)]
+pub(crate) struct Mood {
+    pub like: Observation,
+    mof: f64,
+    /// The largest protected footprint, in the unit of MOF.
+    protected: f64,
+    failed_isol: Option<f64>,
+}
+
+pub(crate) struct Service {
+    drive: Drive,
+    failures: Vec<Point>,
+    warm_start: WarmStart,
+    random: Xoshiro256PlusPlus,
+    pub mood: Mood,
+    /// The mood's limits as they are felt, while the last one's fade.
+    felt: (f64, f64),
+    warmth: f64,
+    level: f64,
+    noise: [f64; 3],
+}
+
+fn approach(value: &mut f64, target: f64, time_constant: Seconds) {
+    *value += (target - *value) * (1.0 - (-1.0 / time_constant.0).exp());
+}
+
+fn time_constant(settling: Seconds) -> Seconds {
+    Seconds(((settling.0 - SETTLE_WINDOW) / TIME_CONSTANTS).clamp(1.0, SLOWEST.0))
+}
+
+impl Service {
+    pub fn new(drive: Drive, warm_start: WarmStart, seed: u64) -> Self {
+        let mut service = Self {
+            mood: Mood { like: drive.observations[0], mof: 1.0, protected: 1.0, failed_isol: None },
+            failures: drive.failure_curve(),
+            drive,
+            warm_start,
+            random: Xoshiro256PlusPlus::seed_from_u64(seed),
+            felt: (1.0, 1.0),
+            warmth: 0.0,
+            level: 1.0,
+            noise: [0.0; 3],
+        };
+        service.change_vrate(UNTHROTTLED);
+        service
+    }
+
+    pub fn normal(&mut self) -> f64 {
+        self.random.sample(StandardNormal)
+    }
+
+    pub fn change_vrate(&mut self, vrate: f64) {
+        let near = self.drive.near(vrate);
+        let mut pick = || near[self.random.random_range(0..near.len())];
+        let mof = self.drive.mof.at(vrate) + pick().mof_miss;
+        // A probe finds the first rung below the limit, on average half a step down.
+        let protected = mof - (self.drive.gap.at(vrate) + pick().gap_miss) + step(mof) / 2.0;
+        let fails = self.random.random::<f64>() < height(&self.failures, vrate);
+        let failed_isol =
+            near.iter().chain(&self.drive.observations).find_map(|each| each.failed_isol).filter(|_| fails);
+        self.mood = Mood { like: near[0], mof, protected, failed_isol };
+        if self.warm_start.restarts {
+            self.warmth = 0.0;
+        }
+    }
+
+    pub fn start(&mut self) {
+        (self.felt, self.warmth, self.level) = ((self.mood.mof, self.mood.protected), 0.0, 1.0);
+    }
+
+    /// The footprint is in multiples of the memory that the service has, and of what it was sized with.
+    pub fn second(&mut self, over_memory: f64, over_target: f64, hog_age: Option<Seconds>) -> f64 {
+        for index in 0..self.noise.len() {
+            self.noise[index] =
+                PERSISTENCE * self.noise[index] + (1.0 - PERSISTENCE.powi(2)).sqrt() * self.normal();
+        }
+        approach(&mut self.felt.0, self.mood.mof, self.warm_start.carry_over);
+        approach(&mut self.felt.1, self.mood.protected, self.warm_start.carry_over);
+        approach(&mut self.warmth, 1.0, time_constant(self.drive.cold_settling));
+        let unhindered = (RATE_AT_MOF * (SIZING_BIAS * self.felt.0 / over_memory).powf(STEEPNESS)).min(1.0);
+
+        let Some(age) = hog_age else {
+            approach(&mut self.level, unhindered, time_constant(self.drive.resettling));
+            let rate = self.level * self.warmth;
+            return rate * (1.0 + (JITTER + JITTER_GROWTH * (1.0 - self.level)) * self.noise[0]).max(0.0);
+        };
+        // Exponential, and above 1 in one second out of twenty.
+        let shock = (self.noise[1].powi(2) + self.noise[2].powi(2)) / 2.0 / 20f64.ln();
+        let dip = (1.0 - self.isol_05(over_target)) * (1.0 - (-age.0 / self.warm_start.hog_onset.0).exp());
+        let rate = (unhindered * (1.0 - dip * shock)).max(0.0);
+        approach(&mut self.level, rate, Seconds(SETTLE_WINDOW / TIME_CONSTANTS));
+        rate
+    }
+
+    /// At the threshold at the limit, and at the run's usual figure half a step inside it.
+    fn isol_05(&self, footprint: f64) -> f64 {
+        let steps_inside = (self.felt.1 - footprint) / step(self.mood.mof);
+        let isol = THRESHOLD + 2.0 * (self.drive.passing_isol - THRESHOLD) * steps_inside;
+        isol.clamp(0.0, self.mood.failed_isol.unwrap_or(1.0 - LEAST_DIP))
+    }
+}

@@ -1,0 +1,74 @@
+//! Runs commands on a simulated rig, into a result that is kept in memory.
+
+use std::error::Error;
+
+use isobench_analysis::tune::Fit;
+use isobench_bench::{Host, Options, Order, Overrides, Parameters};
+use isobench_results::annex::{METHOD_VERSION, Origin, Provenance};
+use isobench_results::event::Event;
+use isobench_results::file::FileError;
+use isobench_results::job::Job;
+use isobench_results::profile::{IogenProfile, Profile, SliceProfile};
+use isobench_results::spec::{JobSpec, Kind};
+use isobench_results::units::Seconds;
+
+use crate::{Drive, SimulatedRig, WarmStart};
+
+pub struct Simulation {
+    pub rig: SimulatedRig,
+    pub profile: Profile,
+    pub jobs: Vec<Job>,
+    dither_draw: f64,
+}
+
+/// resctl-bench's `run iocost-tune`, with its one run of a minute for each parameter of the model.
+pub fn fixed_schedule(profile: &mut Profile) -> Order {
+    profile.iogen = IogenProfile { ramp: Seconds(0.0), duration: Seconds(60.0), ..profile.iogen };
+    profile.slices = SliceProfile { steady: 1, burst: 1, most: 1 };
+    Order::Jobs(vec![JobSpec::new(Kind::IocostTune)])
+}
+
+struct Unwatched;
+
+impl Host for Unwatched {
+    fn event(&mut self, _: Event<'_>) {}
+
+    fn save(&mut self, _: &[Job]) -> Result<(), FileError> {
+        Ok(())
+    }
+
+    fn commit(&mut self, _: &Parameters) -> Result<(), FileError> {
+        Ok(())
+    }
+}
+
+impl Simulation {
+    /// By the standard profile.
+    pub fn new(drive: &Drive, warm_start: WarmStart, seed: u64) -> Self {
+        let rig = SimulatedRig::new(drive.clone(), warm_start, seed);
+        let dither_draw = (seed as f64 * std::f64::consts::FRAC_1_PI).fract();
+        Self { rig, profile: Profile::new(false, false), jobs: Vec::new(), dither_draw }
+    }
+
+    pub fn run(&mut self, order: &Order, fit: Fit) -> Result<(), Box<dyn Error + Send + Sync>> {
+        let plan = order.plan(&self.jobs, Parameters::default(), &self.profile)?;
+        let origin = Origin {
+            provenance: Provenance::Simulated,
+            lab_disk: None,
+            host: None,
+            method_version: METHOD_VERSION,
+            profile: self.profile.clone(),
+        };
+        let options = Options {
+            origin,
+            force: false,
+            available_memory: None,
+            overrides: Overrides::default(),
+            caveats: Vec::new(),
+            dither_draw: self.dither_draw,
+            fit,
+        };
+        isobench_bench::run(&plan, &mut self.jobs, &mut self.rig, &mut Unwatched, options)?;
+        Ok(())
+    }
+}

@@ -1,0 +1,115 @@
+//! `tune` and `verify` at full scale, on a made-up drive whose answer is known.
+
+#![allow(clippy::unwrap_used, reason = "the helpers are test code too")]
+
+use isobench_analysis::tune::Fit;
+use isobench_bench::{Order, Parameters};
+use isobench_results::records::QosRecord;
+use isobench_results::tune::{RECOMMENDED, TuneResult};
+use isobench_results::units::Seconds;
+use isobench_sim::{Drive, Simulation, WarmStart};
+
+const SWEEP: usize = 1;
+const TUNE: usize = 2;
+
+fn tune(minutes: f64) -> Order {
+    Order::Tune { budget: Some(Seconds(60.0 * minutes)), fit: Fit::Robust, measures_model: true }
+}
+
+fn tuned(drive: &Drive, minutes: f64) -> Simulation {
+    let mut simulation = Simulation::new(drive, WarmStart::LAB, 1);
+    simulation.run(&tune(minutes), Fit::Robust).unwrap();
+    simulation
+}
+
+fn result(simulation: &Simulation) -> TuneResult {
+    simulation.jobs[TUNE].result().unwrap()
+}
+
+fn vrates(simulation: &Simulation) -> Vec<f64> {
+    let record: QosRecord = simulation.jobs[SWEEP].record().unwrap();
+    record.runs.iter().flatten().filter_map(|run| run.ovr.pinned_vrate()).collect()
+}
+
+#[test]
+fn the_knee_is_found_and_verified_within_the_budget() {
+    for knee in [25.0, 70.0] {
+        let simulation = tuned(&Drive::made_up(knee), 60.0);
+        let (result, vrates) = (result(&simulation), vrates(&simulation));
+        let isolation = result.recommended().unwrap();
+        let (low, high) = isolation.scale_interval.unwrap();
+        // A solution leans low, and a 90% interval need not hold the knee.
+        let found = 100.0 * isolation.scale_factor / knee;
+        assert!((0.85..=1.02).contains(&found) && high < 1.5 * low, "{knee}: {found}, {low}-{high}");
+        assert!(result.verification_of(isolation).unwrap().passed());
+        assert!(simulation.rig.elapsed.0 <= 3600.0);
+        assert!(vrates.windows(2).any(|pair| pair[0] == pair[1]), "no vrate was revisited: {vrates:?}");
+        let named: Vec<String> = vrates.iter().map(|vrate| format!(":vrate={vrate}")).collect();
+        assert_eq!(simulation.jobs[SWEEP].spec.to_string(), format!("iocost-qos:{}", named.concat()));
+    }
+}
+
+#[test]
+fn only_a_larger_budget_measures_more_and_it_keeps_every_probe() {
+    let mut simulation = tuned(&Drive::made_up(50.0), 35.0);
+    let (before, first_time) = (vrates(&simulation), simulation.rig.elapsed);
+    assert!(first_time.0 <= 35.0 * 60.0);
+    simulation.run(&tune(35.0), Fit::Robust).unwrap();
+    assert_eq!(simulation.rig.elapsed, first_time);
+
+    simulation.run(&tune(80.0), Fit::Robust).unwrap();
+    let (after, result) = (vrates(&simulation), result(&simulation));
+    assert!(
+        after.len() > before.len() + 5 && before.iter().all(|vrate| after.contains(vrate)),
+        "{before:?} {after:?}"
+    );
+    assert!(simulation.rig.elapsed.0 <= 80.0 * 60.0);
+    assert_eq!((simulation.jobs.len(), result.points(), result.verifications.len()), (3, after.len(), 2));
+}
+
+#[test]
+fn a_budget_that_cannot_serve_is_refused() {
+    let mut simulation = Simulation::new(&Drive::made_up(50.0), WarmStart::LAB, 1);
+    let refusal = |simulation: &Simulation, minutes| {
+        tune(minutes)
+            .plan(&simulation.jobs, Parameters::default(), &simulation.profile)
+            .err()
+            .unwrap()
+            .to_string()
+    };
+    assert!(refusal(&simulation, 5.0).contains("or more"));
+    simulation
+        .run(&Order::Jobs(vec!["iocost-qos::vrate=33:vrate=77".parse().unwrap()]), Fit::Robust)
+        .unwrap();
+    assert_eq!(vrates(&simulation), [33.0, 77.0]);
+    assert!(refusal(&simulation, 60.0).contains("fixed sweep"));
+}
+
+#[test]
+fn a_model_ten_times_too_generous_fails_and_is_no_longer_recommended() {
+    let mut simulation = tuned(&Drive::made_up(50.0), 40.0);
+    let mut spoiled = result(&simulation);
+    let solution = spoiled.solutions.get_mut(RECOMMENDED).unwrap();
+    solution.model = solution.model.scaled(10.0);
+    simulation.jobs[TUNE].set_result(&spoiled).unwrap();
+    simulation.run(&Order::Verify { place: TUNE, solution: RECOMMENDED.to_owned() }, Fit::Robust).unwrap();
+    let result = result(&simulation);
+    assert_eq!(result.verifications.last().unwrap().failures(), ["isolation", "weights"]);
+    assert!(result.recommended().is_none());
+}
+
+#[test]
+fn a_recommendation_that_fails_is_backed_off_until_one_passes() {
+    let mut simulation = tuned(&Drive::made_up(70.0), 40.0);
+    let mut unverified = result(&simulation);
+    unverified.verifications.clear();
+    simulation.jobs[TUNE].set_result(&unverified).unwrap();
+    simulation.rig = Simulation::new(&Drive::made_up(52.0), WarmStart::LAB, 1).rig;
+    simulation.run(&tune(40.0), Fit::Robust).unwrap();
+
+    let result = result(&simulation);
+    let [first, .., last] = &result.verifications[..] else { panic!("{:?}", result.verifications.len()) };
+    assert!(!first.passed() && last.passed() && last.scale_factor < 0.86 * first.scale_factor);
+    assert_eq!(result.recommended().unwrap().params(), last.params);
+    assert!(result.solutions["bandwidth"].scale_factor < first.scale_factor);
+}
