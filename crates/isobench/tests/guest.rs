@@ -94,6 +94,7 @@ fn iocost_protects_the_service_from_the_hog() {
 }
 
 #[test]
+#[ignore = "make test-host"]
 fn the_model_follows_the_disk_on_the_older_kernel() {
     let Some(_turn) = turn() else { return };
     let scratch = Scratch::new();
