@@ -63,6 +63,21 @@ fn a_clear_knee_is_solid_and_wild_probes_do_not_move_it() {
 }
 
 #[test]
+fn an_adaptive_sweep_gets_headroom_above_its_solution_within_the_scale_limit() {
+    let both = |knee: f64| {
+        [false, true].map(|adaptive| {
+            let result = solved(TuneResult { adaptive, ..every_five(|vrate| ramp(vrate, knee)) });
+            let isolation = &result.solutions[RECOMMENDED];
+            (isolation.scale_factor, isolation.scale_interval.unwrap())
+        })
+    };
+    let [(scale, (low, high)), adaptive] = both(60.0);
+    assert_eq!((adaptive.0, adaptive.1.0), (scale, low));
+    assert!((adaptive.1.1 / high - 1.1).abs() < 1e-3);
+    assert_eq!(both(98.0)[1].1.1, 1.0);
+}
+
+#[test]
 fn failed_probes_bound_a_level_curve() {
     assert_near(&solved(every_five(|_| Some(0))).solutions[RECOMMENDED], 100.0);
     let result = solved(every_five(|vrate| (vrate <= 50.0).then_some(0)));

@@ -94,7 +94,7 @@ fn write_choice(
         percent(solution.scale_factor)
     );
     if let (Some(interval), Some(verdict)) = (tune::interval(solution), tune::verdict(solution)) {
-        put!(page, "The right figure is {interval} with a chance of 90%: {verdict}.");
+        put!(page, "Its 90% interval is {interval}: {verdict}.");
     }
     for remark in
         result.remarks.iter().filter_map(|remark| remark.strip_prefix(RECOMMENDED)?.strip_prefix(": "))

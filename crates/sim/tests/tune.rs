@@ -41,7 +41,7 @@ fn the_knee_is_found_and_verified_within_the_budget() {
         // A solution leans low, and a 90% interval need not hold the knee.
         let found = 100.0 * isolation.scale_factor / knee;
         assert!((0.85..=1.02).contains(&found) && high < 1.5 * low, "{knee}: {found}, {low}-{high}");
-        assert!(result.verification_of(isolation).unwrap().passed());
+        assert!(result.adaptive && result.verification_of(isolation).unwrap().passed());
         assert!(simulation.rig.elapsed.0 <= 3600.0);
         assert!(vrates.windows(2).any(|pair| pair[0] == pair[1]), "no vrate was revisited: {vrates:?}");
         let named: Vec<String> = vrates.iter().map(|vrate| format!(":vrate={vrate}")).collect();

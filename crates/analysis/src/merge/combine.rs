@@ -52,6 +52,7 @@ pub fn combine(group: &Group, fit: Fit) -> Result<Option<(Job, Vec<Verdict>)>, M
         isol_thr: latest.result.isol_thr,
         data,
         ladder: latest.result.ladder,
+        adaptive: runs.iter().all(|run| run.result.adaptive),
         pool: Some(pool),
         ..TuneResult::default()
     };

@@ -39,6 +39,7 @@ pub fn collect_probes<'a>(
         isol_thr: criteria.map_or_else(HogTuneRecord::default_isol_thr, |tuning| tuning.isol_thr),
         isol_pct,
         ladder: ladder.filter(|ladder| *ladder != Ladder::default()),
+        adaptive: record.isobench.as_ref().is_some_and(|annex| annex.adaptive.is_some()),
         ..TuneResult::default()
     }
 }

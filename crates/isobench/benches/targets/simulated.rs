@@ -11,7 +11,7 @@ use isobench_sim::{Drive, Simulation, WarmStart, fixed_schedule};
 use crate::{Bench, public};
 
 /// The search was developed on other seeds than these.
-const SEEDS: std::ops::Range<u64> = 101..105;
+const SEEDS: std::ops::Range<u64> = 201..209;
 const THREADS: usize = 2;
 
 struct Outcome<'a> {
@@ -88,8 +88,9 @@ fn figures(name: &str, outcomes: &[Outcome<'_>]) -> Figures {
         .iter()
         .map(|(truth, (low, high))| f64::from(u8::from((low..=high).contains(&truth))))
         .collect();
+    let knee_below = intervals.iter().filter(|(truth, (low, _))| truth < low).count();
     println!(
-        "{name}: {:.1} min (at most {:.1}), {:.0} GB, {:.0} probes; error {:.1}% / {:.1}%, {} of {} unsolved; coverage {:.0}%, width {:.1}",
+        "{name}: {:.1} min (at most {:.1}), {:.0} GB, {:.0} probes; error {:.1}% / {:.1}%, {} of {} unsolved; coverage {:.0}% ({knee_below} knees below), width {:.1}",
         figures.minutes,
         outcomes.iter().map(|each| each.minutes).fold(0.0, f64::max),
         figures.gigabytes,

@@ -19,6 +19,9 @@ const WITNESS_REACH: f64 = 2.5;
 /// aMOF this near its peak, in steps of the ladder, counts as at it.
 const PEAK_TOLERANCE: f64 = 0.25;
 const PEAK_VRATES: u32 = 32;
+/// An adaptive sweep's few probes leave the ramp's form to the prior. On simulated drives the knee then
+/// lay above the interval too often, so its upper end is raised by this.
+const ADAPTIVE_HEADROOM: f64 = 1.1;
 
 impl Robust {
     pub fn choose(&self, sweep: &Sweep<'_>, target: &Target) -> Result<Choice, Unsolved> {
@@ -100,7 +103,11 @@ impl Robust {
         let vrate = [wanted].into_iter().chain(lower).find(|vrate| is_safe(*vrate));
         let vrate = vrate.ok_or(Unsolved::NoSteadyIsolation(allowed.low))?;
 
-        let mut choice = judged(Window::point(vrate), vrates.interval());
+        let mut interval = vrates.interval();
+        if sweep.result.adaptive {
+            interval.high = sweep.window.hold(ADAPTIVE_HEADROOM * interval.high);
+        }
+        let mut choice = judged(Window::point(vrate), interval);
         let witnesses = passing.iter().filter(|passed| **passed <= vrate + WITNESS_REACH).count();
         if let Some(doubt) = choice.doubt.as_mut().filter(|_| witnesses < MIN_PASSING_PROBES) {
             doubt.lacking =

@@ -10,6 +10,7 @@ mod ramp;
 mod vrates;
 
 use std::collections::BTreeMap;
+use std::{panic, thread};
 
 use isobench_results::tune::{Point, Series, TuneResult};
 
@@ -43,7 +44,17 @@ impl Robust {
             };
             Some((key.clone(), RampFit::of(&samples(result, name), slope)?))
         };
-        Self { outlook: Outlook::new(request, result), fits: result.data.keys().filter_map(fit).collect() }
+        // Every `summary` solves, so the two halves run side by side.
+        let fit_all = || result.data.keys().filter_map(fit).collect();
+        thread::scope(|scope| {
+            let fitting = thread::Builder::new().spawn_scoped(scope, fit_all);
+            let outlook = Outlook::new(request, result);
+            let fits = match fitting {
+                Ok(thread) => thread.join().unwrap_or_else(|panic| panic::resume_unwind(panic)),
+                Err(_) => fit_all(),
+            };
+            Self { outlook, fits }
+        })
     }
 
     /// Every series that has a known name, with its curve. Outliers are marked, but were only
