@@ -27,7 +27,7 @@ lint:
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	shellcheck crates/isobench/tests/host/*.sh scripts/* .ci/run
 
-# About two hours on an idle machine. Choose parts with, say, ONLY="demo fio".
+# About three hours on an idle machine. Choose parts with, say, ONLY="demo fio".
 bench:
 	scripts/install-tools qemu btrfs fio time
 	cargo build --release --locked --workspace --examples
