@@ -1,5 +1,6 @@
-//! Statistics, fitting, solving and merging, without IO.
+//! Statistics, fitting, solving, merging and comparing, without IO.
 
+pub mod compare;
 pub mod merge;
 pub mod stats;
 pub mod study;

@@ -3,6 +3,7 @@
 mod apply;
 mod cli;
 mod committed;
+mod compare;
 mod doctor;
 mod host_run;
 mod internal;
@@ -14,6 +15,7 @@ mod output;
 mod pack;
 mod progress;
 mod recipes;
+mod report;
 mod setting;
 mod show;
 mod solve;
@@ -117,6 +119,8 @@ fn dispatch(cli: &Cli, command: &Command) -> Result<()> {
             show::show(cli, &jobs.specs, Detail::full(stats))
         }
         Command::Summary(jobs) => show::show(cli, &jobs.specs, Detail::Summary),
+        Command::Report { output } => report::report(cli, output.as_deref()),
+        Command::Compare(args) => compare::compare(cli, args),
         Command::Merge(args) => merge::merge(cli, args),
         Command::Pack => pack::pack(cli),
         Command::Upload(_) => bail!(UPLOAD_ADVICE),

@@ -1,7 +1,7 @@
 //! `pack`: one archive to hand to someone else.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use isobench_results::file::{self, FileError};
@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::cli::Cli;
 use crate::output;
-use crate::stored::Stored;
+use crate::stored::{Stored, beside, stem_of};
 
 pub fn pack(cli: &Cli) -> Result<()> {
     let path = cli.required_result()?;
@@ -21,9 +21,7 @@ pub fn pack(cli: &Cli) -> Result<()> {
     let name = Path::new(path.file_name().unwrap_or_default());
     let stem = stem_of(name);
     let members = [(stem.join(name), result), (stem.join("summary.txt"), summary.into_bytes())];
-    let mut archive_name = stem.into_os_string();
-    archive_name.push(".tar.gz");
-    let archive_path = path.with_file_name(archive_name);
+    let archive_path = beside(path, "tar.gz");
     let measured_at = stored.jobs.iter().map(|job| job.period.1).max().unwrap_or_default();
     file::replace(&archive_path, |out| {
         let mut archive = tar::Builder::new(Vec::new());
@@ -45,13 +43,4 @@ pub fn pack(cli: &Cli) -> Result<()> {
         true => format!("{:#}", json!({"archive": archive, "files": files})),
         false => isobench_report::printable(&archive),
     })
-}
-
-/// `disk` from `disk.json.gz`.
-fn stem_of(name: &Path) -> PathBuf {
-    let without = |name: PathBuf, extension: &str| match name.extension() {
-        Some(found) if found == extension => name.with_extension(""),
-        _ => name,
-    };
-    without(without(name.to_owned(), "gz"), "json")
 }

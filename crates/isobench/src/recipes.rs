@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use isobench_bench::{Order, Parameters};
+use isobench_report::printable;
 use isobench_results::annex::Origin;
 use isobench_results::file;
 use isobench_results::iocost::IocostParams;
@@ -15,7 +16,7 @@ use isobench_results::units::Seconds;
 use crate::cli::Cli;
 use crate::committed::Committed;
 use crate::measure::{check_origin, measure};
-use crate::{output, setting};
+use crate::{output, report, setting};
 
 /// `demo` leaves nothing but its result, so it commits nothing.
 const DEMO_JOBS: [&str; 4] = [
@@ -40,7 +41,8 @@ pub fn tune(cli: &Cli, budget: Option<Seconds>) -> Result<()> {
     let Some((path, jobs)) = follow(cli, "tune", &order, cli.quick)? else { return Ok(()) };
     let tuned =
         jobs.iter().find(|job| job.spec.kind == Kind::IocostTune).context("the sweep was not solved")?;
-    conclude(cli, &path, &jobs, &isobench_report::recommendation(tuned)?)?;
+    let page = report::leave_page(&jobs, &path);
+    conclude(cli, &path, &jobs, &isobench_report::recommendation(tuned)?, page.as_deref())?;
     if tuned.result::<TuneResult>()?.recommended().is_none() {
         bail!("no solution was shown to protect the service on this disk");
     }
@@ -52,7 +54,7 @@ pub fn demo(cli: &Cli) -> Result<()> {
     let order = Order::Jobs(DEMO_JOBS.iter().map(|spec| spec.parse()).collect::<Result<_, _>>()?);
     let Some((path, jobs)) = follow(cli, "demo", &order, true)? else { return Ok(()) };
     let [.., off, on] = &jobs[..] else { bail!("the demo did not finish") };
-    conclude(cli, &path, &jobs, &isobench_report::demo_comparison(off, on)?)
+    conclude(cli, &path, &jobs, &isobench_report::demo_comparison(off, on)?, None)
 }
 
 fn follow(cli: &Cli, name: &str, order: &Order, quick: bool) -> Result<Option<(PathBuf, Vec<Job>)>> {
@@ -78,9 +80,14 @@ fn default_result(name: &str, origin: &Origin, order: &Order) -> PathBuf {
     numbered(latest.unwrap_or(taken + 1))
 }
 
-fn conclude(cli: &Cli, path: &Path, jobs: &[Job], text: &str) -> Result<()> {
+fn conclude(cli: &Cli, path: &Path, jobs: &[Job], text: &str, page: Option<&Path>) -> Result<()> {
     if cli.json {
         return output::print(&output::summaries(jobs, true)?);
     }
-    output::print(&format!("\n{}\n\nResult file: {}", text.trim_end(), path.display()))
+    let shown = |path: &Path| printable(&path.to_string_lossy());
+    let report = page.map_or_else(
+        || "`isobench -r FILE report` draws it.".to_owned(),
+        |page| format!("Report: {}", shown(page)),
+    );
+    output::print(&format!("\n{}\n\nResult file: {}\n{report}", text.trim_end(), shown(path)))
 }

@@ -5,8 +5,8 @@ use isobench_report::{Detail, View};
 use isobench_results::spec::JobSpec;
 
 use crate::cli::{Cli, UsageError};
-use crate::output;
 use crate::stored::Stored;
+use crate::{output, report};
 
 pub fn views(specs: &[JobSpec], detail: Detail) -> Result<Vec<View>, UsageError> {
     let view = |spec| {
@@ -21,6 +21,11 @@ pub fn show(cli: &Cli, specs: &[JobSpec], detail: Detail) -> Result<()> {
     let mut shown = Vec::new();
     for (spec, view) in specs.iter().zip(views(specs, detail)?) {
         shown.extend(stored.find(spec)?.into_iter().map(|place| (&stored.jobs[place], view)));
+    }
+    for spec in specs {
+        if let Some(file) = View::pdf_of(spec) {
+            report::pdf_of(&stored, spec, file)?;
+        }
     }
     if specs.is_empty() {
         ensure!(!stored.jobs.is_empty(), "{path} holds no jobs; `run` or `tune` adds them");

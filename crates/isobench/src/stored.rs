@@ -1,6 +1,6 @@
 //! A result file, and the jobs in it that a command names.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use isobench_results::file;
@@ -65,4 +65,20 @@ pub fn solution_named<'a>(result: &'a TuneResult, name: &str) -> Result<&'a Solu
         let why = result.unsolved.get(name).cloned().unwrap_or_else(|| parse::suggest(name, &stored));
         format!("it has no solution {name:?}: {why}")
     })
+}
+
+/// `disk` from `disk.json.gz`.
+pub fn stem_of(name: &Path) -> PathBuf {
+    let without = |name: PathBuf, extension: &str| match name.extension() {
+        Some(found) if found == extension => name.with_extension(""),
+        _ => name,
+    };
+    without(without(name.to_owned(), "gz"), "json")
+}
+
+/// `runs/disk.pdf` for `runs/disk.json.gz`.
+pub fn beside(result: &Path, extension: &str) -> PathBuf {
+    let mut name = stem_of(result).into_os_string();
+    name.push(format!(".{extension}"));
+    name.into()
 }

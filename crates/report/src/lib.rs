@@ -1,5 +1,6 @@
 //! Renders results for people and scripts. Every text ends in a newline unless it is empty.
 
+mod comparison;
 mod demo;
 mod graph;
 mod header;
@@ -19,18 +20,22 @@ mod text;
 mod tune;
 mod verification;
 mod view;
+mod visual;
 
 use isobench_results::file::FileError;
 use isobench_results::job::Job;
 use isobench_results::spec::Kind;
 
+pub use comparison::{Compared, MAX_SIDES, Overlay};
 pub use demo::demo_comparison;
+pub use isobench_document::{Document, Unit, is_ours};
 pub use json::{json, json_of_views};
 pub use recommendation::recommendation;
-pub use text::printable;
+pub use text::{printable, wrap};
 pub use tune::{assurance, defect};
 pub use verification::verification;
 pub use view::{Detail, KernelStats, View};
+pub use visual::document;
 
 use crate::text::Page;
 

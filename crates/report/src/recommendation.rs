@@ -96,9 +96,7 @@ fn write_choice(
     if let (Some(interval), Some(verdict)) = (tune::interval(solution), tune::verdict(solution)) {
         put!(page, "Its 90% interval is {interval}: {verdict}.");
     }
-    for remark in
-        result.remarks.iter().filter_map(|remark| remark.strip_prefix(RECOMMENDED)?.strip_prefix(": "))
-    {
+    for remark in remarks_on_recommended(result) {
         put!(page, "Note: {remark}");
     }
     page.gap();
@@ -112,7 +110,11 @@ fn write_choice(
     put!(page, "  echo '{device} enable=1 ctrl=user {}' > /sys/fs/cgroup/io.cost.qos", solution.qos);
 }
 
-fn why_none(result: &TuneResult) -> String {
+pub(crate) fn remarks_on_recommended(result: &TuneResult) -> impl Iterator<Item = &str> {
+    result.remarks.iter().filter_map(|remark| remark.strip_prefix(RECOMMENDED)?.strip_prefix(": "))
+}
+
+pub(crate) fn why_none(result: &TuneResult) -> String {
     match (result.solutions.get(RECOMMENDED), result.unsolved.get(RECOMMENDED)) {
         (Some(solution), _) => tune::defect(result, solution)
             .unwrap_or_else(|| "the rule of that name does not promise isolation".to_owned()),

@@ -1,5 +1,6 @@
 //! The page that all text goes through, and the number formats that the tables share.
 
+pub use isobench_document::printable;
 use isobench_results::dist::{Dist, PERCENTILES};
 
 /// Adds one formatted line to a [`Page`].
@@ -8,19 +9,16 @@ macro_rules! put {
 }
 pub(crate) use put;
 
-/// Escapes control characters, so that no string from a device or a file can drive the terminal or
-/// forge a line.
-pub fn printable(text: &str) -> String {
-    let mut safe = String::with_capacity(text.len());
-    for c in text.chars() {
-        let reorders_text = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if c.is_control() || reorders_text {
-            safe.extend(c.escape_default());
-        } else {
-            safe.push(c);
+/// Lines of at most `width` characters, but for a word that is longer.
+pub fn wrap(text: &str, width: usize) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in text.split(' ') {
+        match lines.last_mut() {
+            Some(line) if line.chars().count() + word.chars().count() < width => line.extend([" ", word]),
+            _ => lines.push(word.to_owned()),
         }
     }
-    safe
+    lines
 }
 
 #[derive(Default)]

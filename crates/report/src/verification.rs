@@ -2,7 +2,7 @@
 
 use isobench_results::tune::TuneResult;
 use isobench_results::units::Bytes;
-use isobench_results::verification::{OffOn, Verification};
+use isobench_results::verification::{OffOn, Verification, WeightCheck};
 
 use crate::text::{Page, percent, put};
 
@@ -41,7 +41,7 @@ pub fn write(page: &mut Page, result: &TuneResult, verification: &Verification) 
         "readers weighted 2:1",
         weights.ratio.map(|ratio| format!("{ratio:.2}:1")),
         weights.passed,
-        "needs 1.8 to 2.2".to_owned(),
+        format!("needs {} to {}", WeightCheck::FAIR.start(), WeightCheck::FAIR.end()),
     );
     for peak in &verification.peaks {
         let rates = peak.rate.map(|rate| rate_of(&peak.name, rate));

@@ -3,6 +3,8 @@
 use isobench_results::parse;
 use isobench_results::spec::{JobSpec, Kind, SpecError};
 
+const PDF: &str = "pdf";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum View {
     Text(Detail),
@@ -46,6 +48,11 @@ impl Detail {
 impl View {
     pub const SUMMARY: Self = Self::Text(Detail::Summary);
 
+    /// The file that `spec` wants a PDF in, which is empty if it names none.
+    pub fn pdf_of(spec: &JobSpec) -> Option<&str> {
+        spec.props.first()?.get(PDF).map(String::as_str)
+    }
+
     /// What the properties of `spec` ask for, or else text with `detail`.
     pub fn from_spec(spec: &JobSpec, detail: Detail) -> Result<Self, SpecError> {
         let inconsistent = |text: &str| Err(SpecError::Inconsistent(text.to_owned()));
@@ -59,9 +66,6 @@ impl View {
                 &[("sub-full", Self::Text(Detail::Full { within_probes: true, stats }))]
             }
             (Kind::IocostQos, Detail::Summary) => &[("sub-full", Self::SUMMARY)],
-            (Kind::IocostTune, _) if spec.props.iter().any(|group| group.contains_key("pdf")) => {
-                return inconsistent("isobench makes no PDF yet; without pdf, it draws the graphs as text");
-            }
             (Kind::IocostTune, _) => &[
                 ("high-level", Self::HighLevel),
                 ("hwdb", Self::Hwdb { by_firmware: false }),
@@ -75,8 +79,11 @@ impl View {
                 chosen.push(*view);
             }
         }
+        let has_pdf = spec.kind == Kind::IocostTune && reader.get(PDF, |_| Ok(()))?.is_some();
         reader.finish()?;
         match chosen[..] {
+            // The graphs go into the PDF.
+            [] if has_pdf => Ok(Self::SUMMARY),
             [] => Ok(Self::Text(detail)),
             [view] | [Self::Hwdb { .. }, view] => Ok(view),
             _ => inconsistent("choose one of high-level, hwdb and hwdb-fwrev"),

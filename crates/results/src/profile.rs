@@ -209,6 +209,15 @@ impl Profile {
         }
     }
 
+    /// With the memory of a standard profile reset, for telling whether two differ in anything else.
+    pub fn for_any_memory(&self) -> Self {
+        let standard = Self::standard();
+        Self {
+            memory: if self.name == standard.name { standard.memory } else { self.memory },
+            ..self.clone()
+        }
+    }
+
     /// resctl-bench's method at memory profile 16.
     fn standard() -> Self {
         Self {

@@ -1,5 +1,7 @@
 //! What `verify` saw of one solution on a running kernel.
 
+use std::ops::RangeInclusive;
+
 use serde::{Deserialize, Serialize};
 
 use crate::annex::{Origin, Warning};
@@ -60,6 +62,10 @@ pub struct PeakCheck {
     /// What the solution's model allows at its least vrate.
     pub promised: f64,
     pub passed: bool,
+}
+
+impl WeightCheck {
+    pub const FAIR: RangeInclusive<f64> = 1.8..=2.2;
 }
 
 impl PeakCheck {

@@ -9,6 +9,7 @@ mod remarks;
 mod request;
 mod robust;
 mod rules;
+mod scatter;
 mod series;
 mod solution;
 
@@ -21,7 +22,9 @@ pub use limits::SolveError;
 pub(crate) use limits::check_samples;
 pub use request::{Fit, TuneRequest};
 pub use robust::Outlook;
-pub(crate) use series::SeriesName;
+pub(crate) use robust::step_at;
+pub use scatter::Scatter;
+pub use series::SeriesName;
 
 /// Refits the stored series and replaces the solutions and remarks. An error leaves `result` as
 /// it was. A rule without a solution is no error: it gets a reason in `result.unsolved`.

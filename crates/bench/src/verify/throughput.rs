@@ -1,7 +1,5 @@
 //! What a solution does to the IO generator: how it shares the disk out, and what that costs.
 
-use std::ops::RangeInclusive;
-
 use isobench_results::dist::Direction::{Read, Write};
 use isobench_results::io_job::Pattern::{Random, Sequential};
 use isobench_results::io_job::{IoJob, IoOutcome, WeightedJob};
@@ -16,7 +14,6 @@ use crate::rig::Setup;
 use crate::session::Session;
 
 const WEIGHTS: [u32; 2] = [200, 100];
-const FAIR_RATIO: RangeInclusive<f64> = 1.8..=2.2;
 /// Of what the model promises, or of the disk's own peak if that is less.
 const LEAST_DELIVERED: f64 = 0.75;
 /// Of the IOPS. Two runs of a real disk can differ by half of this.
@@ -80,7 +77,8 @@ pub(super) fn check(
             passed: on >= LEAST_DELIVERED * promised.min(off),
         }
     };
-    let weights = WeightCheck { ratio: OffOn { off: off.0, on: on.0 }, passed: FAIR_RATIO.contains(&on.0) };
+    let weights =
+        WeightCheck { ratio: OffOn { off: off.0, on: on.0 }, passed: WeightCheck::FAIR.contains(&on.0) };
     Ok((weights, loads.iter().zip(off.1.into_iter().zip(on.1)).map(peak).collect(), overhead))
 }
 

@@ -46,7 +46,8 @@ These properties choose another rendering:
   iocost-qos:sub-full      each probe's storage and protection in full too
   iocost-tune:high-level   the solutions in a few lines
   iocost-tune:hwdb         a udev hwdb entry for the drive
-  iocost-tune:hwdb-fwrev   the same, for this firmware only";
+  iocost-tune:hwdb-fwrev   the same, for this firmware only
+  iocost-tune:pdf[=FILE]   the report as a PDF, beside the result unless FILE is named";
 
 const SOLVE_HELP: &str = "\
 Examples:
@@ -86,6 +87,10 @@ pub struct Cli {
     /// Log each step and trial; twice, each second too
     #[arg(short, long, global = true, action = clap::ArgAction::Count)]
     pub verbose: u8,
+
+    /// Show progress as plain lines, even on a terminal
+    #[arg(long, global = true)]
+    pub plain: bool,
 
     /// Also append the log to this file
     #[arg(long, value_name = "FILE")]
@@ -179,6 +184,14 @@ pub enum Command {
     },
     /// Print the stored jobs of the given kinds and ids, or all of them, in short
     Summary(JobArgs),
+    /// Write the result as a page or a PDF to look at
+    Report {
+        /// FILE.html or FILE.pdf [default: the result's name, with .html]
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+    /// Set results side by side, and say which differences exceed the noise
+    Compare(CompareArgs),
     /// Pool the tuning results of several runs of one drive into the result file
     Merge(MergeArgs),
     /// Put the result and its summary into STEM.tar.gz beside it
@@ -212,6 +225,21 @@ pub struct ApplyArgs {
     /// Take a result from an emulated or simulated disk
     #[arg(long)]
     pub allow_emulated: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct CompareArgs {
+    /// The baseline, then the results to judge against it
+    #[arg(required = true, num_args = 2.., value_name = "RESULT")]
+    pub results: Vec<PathBuf>,
+
+    /// Also write FILE.html or FILE.pdf, with the curves overlaid
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+
+    /// Exit with 1 if a result is worse than the baseline beyond the noise, or cannot be compared with it
+    #[arg(long)]
+    pub fail_on_regression: bool,
 }
 
 #[derive(Debug, Args)]

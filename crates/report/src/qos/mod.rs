@@ -30,7 +30,7 @@ impl<'a> Probe<'a> {
         record.runs.iter().zip(&result.runs).map(probe).collect()
     }
 
-    fn tuning(self) -> Option<protection::Tuning<'a>> {
+    pub fn tuning(self) -> Option<protection::Tuning<'a>> {
         protection::tunings(&self.run.prot, &self.result.prot).next()
     }
 

@@ -16,6 +16,7 @@ use isobench_results::tune::{Point, Series, TuneResult};
 
 pub use self::outlook::Outlook;
 use self::probes::samples;
+pub use self::probes::step_at;
 use self::ramp::{RampFit, Slope};
 use super::TuneRequest;
 use super::curve::{Curve, Window};

@@ -1,0 +1,71 @@
+//! What a run was measured under, and how much a difference in each matters.
+
+use isobench_results::annex::{Origin, Provenance};
+use isobench_results::job::Job;
+use isobench_results::profile::Profile;
+use isobench_results::spec::{JobSpec, Kind};
+use isobench_results::sysinfo::Sysinfo;
+use isobench_results::tune::TuneResult;
+use isobench_results::units::Bytes;
+
+use super::Bearing::{Caveat, Decisive, Subject};
+use super::Condition;
+
+/// isobench's first method is this one's.
+const FIRST_METHOD: &str = "resctl-bench 2.2";
+
+pub fn of(
+    sysinfo: &Sysinfo,
+    origin: Option<&Origin>,
+    profile: &Profile,
+    sweep: Option<&TuneResult>,
+    jobs: &[&Job],
+) -> Vec<Condition> {
+    let mut all = Vec::new();
+    if let Some(system) = &sysinfo.sysreqs_report {
+        // The kernel's own reservations move the total a little.
+        let memory_class = (4.0 * system.total_memory.as_f64().log2()).round().to_string();
+        all.extend([
+            Condition::new("drive", Subject, system.scr_dev_model.trim()),
+            Condition::new("firmware", Subject, system.scr_dev_fwrev.trim()),
+            Condition::new("kernel", Subject, &system.kernel_version),
+            Condition::new("CPU count", Caveat, system.nr_cpus),
+            Condition { class: memory_class, ..Condition::new("memory", Caveat, system.total_memory) },
+        ]);
+    }
+    all.extend(
+        origin.and_then(|origin| origin.host.as_ref()).map(|host| Condition::new("filesystem", Caveat, host)),
+    );
+
+    let provenance = origin.map_or(Provenance::Hardware, |origin| origin.provenance);
+    let class = format!("{:?}", profile.for_any_memory());
+    all.extend([
+        Condition::new("origin", Decisive, provenance.name()),
+        Condition::new("tool", Caveat, if origin.is_some() { "isobench" } else { "resctl-bench" }),
+        method(sysinfo, origin),
+        Condition { class, ..Condition::new("profile", Decisive, &profile.name) },
+    ]);
+    let gib = sweep.map_or(sysinfo.mem.profile, |sweep| sweep.mem_profile);
+    all.extend((gib > 0).then(|| Condition::new("memory profile", Decisive, Bytes::gib(gib.into()))));
+    all.extend(sweep.map(|TuneResult { isol_pct, isol_thr, .. }| {
+        Condition::new("criterion", Decisive, format!("isol-{isol_pct} of {:.1}%", 100.0 * isol_thr))
+    }));
+    let single_runs = jobs.iter().filter(|job| matches!(job.spec.kind, Kind::Storage | Kind::Protection));
+    let specs: Vec<String> =
+        single_runs.map(|job| JobSpec { id: None, ..job.spec.clone() }.to_string()).collect();
+    all.extend((!specs.is_empty()).then(|| Condition::new("job list", Caveat, specs.join(" "))));
+    all
+}
+
+fn method(sysinfo: &Sysinfo, origin: Option<&Origin>) -> Condition {
+    let release: Vec<&str> = sysinfo.bench_version.split([' ', '.', '-']).take(2).collect();
+    let value = match origin {
+        Some(origin) => format!("isobench method {}", origin.method_version),
+        None => format!("resctl-bench {}", release.join(".")),
+    };
+    let method = Condition::new("method", Decisive, value);
+    match origin {
+        Some(origin) if origin.method_version == 1 => Condition { class: FIRST_METHOD.to_owned(), ..method },
+        _ => method,
+    }
+}

@@ -1,0 +1,234 @@
+//! The figures of each benchmark, with their noise.
+//!
+//! One run cannot show how much the next would differ, so each range is at least as wide as the
+//! differences between resctl-bench's repeated public runs.
+
+use isobench_results::dist::{Direction, Dist};
+use isobench_results::file::FileError;
+use isobench_results::iocost::Model;
+use isobench_results::job::Job;
+use isobench_results::profile::Profile;
+use isobench_results::records::{HashdRecord, IocostParamsRecord, ProtectionResult, StorageResult};
+use isobench_results::spec::Kind;
+use isobench_results::tune::{RECOMMENDED, Series, TuneResult};
+
+use super::Better::{Higher, Lower, Neither};
+use super::{Better, Estimate, Metric, Quantity, Run};
+use crate::tune::{Scatter, SeriesName, step_at};
+
+type Figure = (Metric, Estimate);
+
+/// These reach either way, as shares of the value.
+const READ_NOISE: f64 = 0.06;
+const WRITE_NOISE: f64 = 0.12;
+const LATENCY_NOISE: f64 = 0.2;
+/// In deviations, for a 90% interval.
+const Z: f64 = 1.645;
+/// Seconds beside a hog follow each other closely, so a run counts as this many independent ones.
+const INDEPENDENT_SECONDS: f64 = 10.0;
+const LEAST_ISOL_NOISE: f64 = 0.015;
+const LEAST_IMPACT_NOISE: f64 = 0.05;
+/// One stretch of a curve rests on about this share of its samples.
+const LOCAL_SHARE: f64 = 1.0 / 3.0;
+const FULL_SPEED: f64 = 100.0;
+
+const MODEL_LABELS: [&str; 6] = [
+    "read bandwidth",
+    "sequential read IOPS",
+    "random read IOPS",
+    "write bandwidth",
+    "sequential write IOPS",
+    "random write IOPS",
+];
+const LATENCIES: [(Direction, &str, &str); 3] = [
+    (Direction::Read, "50", "median read"),
+    (Direction::Read, "99", "p99 read"),
+    (Direction::Write, "99", "p99 write"),
+];
+
+fn figure(key: String, label: String, quantity: Quantity, better: Better, estimate: Estimate) -> Figure {
+    (Metric { key, label, quantity, better }, estimate)
+}
+
+fn around(value: f64, reach: f64) -> Estimate {
+    Estimate { value, low: (value - reach).max(0.0), high: value + reach }
+}
+
+/// The range is open where there is a second opinion that differs.
+fn yes_or_no(answer: bool, second_opinion: bool) -> Estimate {
+    let [value, low, high] = [answer, answer && second_opinion, answer || second_opinion].map(f64::from);
+    Estimate { value, low, high }
+}
+
+/// The name, label, quantity and noise of each parameter, with its value.
+fn parameters(model: Model) -> impl Iterator<Item = (&'static str, &'static str, Quantity, f64, f64)> {
+    Model::NAMES.into_iter().zip(MODEL_LABELS).zip(model.values()).map(|((name, label), value)| {
+        let quantity = if name.ends_with("bps") { Quantity::BytesPerSecond } else { Quantity::PerSecond };
+        (name, label, quantity, if name.starts_with('r') { READ_NOISE } else { WRITE_NOISE }, value as f64)
+    })
+}
+
+pub fn of_solution(tuned: &TuneResult, fitted: &TuneResult) -> Vec<Figure> {
+    let named = |key: &str, label: &str| (format!("{RECOMMENDED}.{key}"), label.to_owned());
+    let (key, label) = named("recommended", "a solution is recommended");
+    let protects = yes_or_no(tuned.recommended().is_some(), fitted.recommended().is_some());
+    let mut all = vec![figure(key, label, Quantity::YesNo, Higher, protects)];
+    let tested = tuned.solutions.get(RECOMMENDED).and_then(|solution| tuned.verification_of(solution));
+    all.extend(tested.map(|latest| {
+        let (key, label) = named("verified", "it passed verification");
+        figure(key, label, Quantity::YesNo, Higher, yes_or_no(latest.passed(), latest.passed()))
+    }));
+    let Some(solution) = tuned.recommended() else { return all };
+
+    // Where nothing bounds the scale, no difference in it can be shown.
+    let refitted = || fitted.solutions.get(RECOMMENDED)?.scale_interval;
+    let (scale, (low, high)) =
+        (solution.scale_factor, solution.scale_interval.or_else(refitted).unwrap_or((0.0, 1.0)));
+    let (low, high) = (low.min(scale), high.max(scale));
+    let (key, label) = named("scale", "its vrate");
+    all.push(figure(key, label, Quantity::Fraction, Neither, Estimate { value: scale, low, high }));
+    for (name, label, quantity, noise, peak) in
+        parameters(tuned.base_model).filter(|(name, ..)| !name.contains("seq"))
+    {
+        let [below, above] = [scale - low, high - scale].map(|reach| reach.hypot(noise * scale));
+        let estimate = Estimate {
+            value: peak * scale,
+            low: peak * (scale - below).max(0.0),
+            high: peak * (scale + above),
+        };
+        let (key, label) = named(name, &format!("protected {label}"));
+        all.push(figure(key, label, quantity, Higher, estimate));
+    }
+    all
+}
+
+fn curve(fitted: &TuneResult, name: SeriesName) -> Option<&Series> {
+    fitted.data.get(&name.to_string()).filter(|series| !series.lines.points.is_empty())
+}
+
+/// The highest whole vrate, up to full speed, that no sweep ends before.
+pub fn common_vrate<'a>(runs: impl Iterator<Item = &'a Run>) -> Option<f64> {
+    let ends = runs.filter_map(|run| Some(curve(run.fitted.as_ref()?, SeriesName::Mof)?.lines.range.1));
+    ends.reduce(f64::min).map(|end| end.min(FULL_SPEED).floor())
+}
+
+/// A sizing moves in steps of this share.
+fn sizing_noise(profile: &Profile) -> f64 {
+    1.0 - profile.sizing.refine_step
+}
+
+pub fn of_curves(fitted: &TuneResult, vrate: Option<f64>, profile: &Profile) -> Vec<Figure> {
+    let estimate = |name, series: &Series, height: f64, least: f64| {
+        let samples = (LOCAL_SHARE * series.samples().len() as f64).max(1.0);
+        let own =
+            Scatter::of(name, series).map(|scatter| (scatter.around(height).1 - height) / samples.sqrt());
+        around(height, own.map_or(2.0 * least, |own| own.hypot(least)))
+    };
+    let mut all = Vec::new();
+    if let Some(series) = curve(fitted, SeriesName::Amof) {
+        let peak = series.lines.points.iter().map(|point| point.y).fold(0.0, f64::max);
+        let least =
+            (sizing_noise(profile) * peak).hypot(step_at(fitted.ladder.unwrap_or_default(), peak) / 2.0);
+        let estimate = estimate(SeriesName::Amof, series, peak, least);
+        all.push(figure(
+            "curve.aMOF".to_owned(),
+            "highest aMOF".to_owned(),
+            Quantity::Factor,
+            Higher,
+            estimate,
+        ));
+    }
+    let latencies = LATENCIES.map(|(direction, percentile, label)| {
+        (
+            SeriesName::Latency(direction, percentile, "mean"),
+            format!("{label} latency"),
+            Quantity::Seconds,
+            Lower,
+            LATENCY_NOISE,
+        )
+    });
+    let mof = (SeriesName::Mof, "MOF".to_owned(), Quantity::Factor, Higher, sizing_noise(profile));
+    for (name, label, quantity, better, noise) in [mof].into_iter().chain(latencies) {
+        let Some((series, vrate)) = curve(fitted, name).zip(vrate) else { continue };
+        if (series.lines.range.0.floor()..=series.lines.range.1).contains(&vrate) {
+            let height = series.lines.at(vrate);
+            let estimate = estimate(name, series, height, noise * height);
+            all.push(figure(
+                format!("curve.{name}"),
+                format!("{label} at vrate {vrate}%"),
+                quantity,
+                better,
+                estimate,
+            ));
+        }
+    }
+    all
+}
+
+/// The model, and the benchmarks that run at one setting.
+pub fn of_jobs(
+    jobs: &[&Job],
+    sweep: Option<&TuneResult>,
+    profile: &Profile,
+) -> Result<Vec<Figure>, FileError> {
+    let measured = jobs.iter().rfind(|job| job.spec.kind == Kind::IocostParams);
+    let measured: Option<IocostParamsRecord> = measured.map(|job| job.record()).transpose()?;
+    let model = sweep.map(|sweep| sweep.base_model).or(measured.as_ref().map(|record| record.model));
+    let baseline =
+        measured.filter(|record| Some(record.model) == model).and_then(|record| record.isobench?.baseline);
+    let mut all = Vec::new();
+    for (name, label, quantity, noise, value) in model.into_iter().flat_map(parameters) {
+        let runs = baseline.iter().flat_map(|baseline| &baseline.parameters);
+        let spread = runs.filter(|run| run.name == name).map(|run| run.spread).fold(0.0, f64::max);
+        let estimate = around(value, value * noise.hypot(spread));
+        all.push(figure(format!("model.{name}"), format!("peak {label}"), quantity, Higher, estimate));
+    }
+
+    for (place, job) in jobs.iter().enumerate() {
+        let is_alike = |other: &&&Job| other.spec.kind == job.spec.kind;
+        // An id tells jobs of a kind apart. A lone job meets the other side's whatever its id.
+        let name = match &job.spec.id {
+            _ if jobs.iter().filter(is_alike).count() == 1 => job.spec.kind.to_string(),
+            Some(id) => format!("{}[{id}]", job.spec.kind),
+            None => format!("{}[{}]", job.spec.kind, jobs[..=place].iter().filter(is_alike).count()),
+        };
+        let named = |(key, quantity, better, estimate)| {
+            figure(format!("{name}.{key}"), format!("{name} {key}"), quantity, better, estimate)
+        };
+        all.extend(of_job(job, profile)?.into_iter().map(named));
+    }
+    Ok(all)
+}
+
+fn of_job(
+    job: &Job,
+    profile: &Profile,
+) -> Result<Vec<(&'static str, Quantity, Better, Estimate)>, FileError> {
+    let mean = |dist: &Dist, least: f64| {
+        around(dist.mean(), (Z * dist.stdev() / INDEPENDENT_SECONDS.sqrt()).max(least))
+    };
+    Ok(match job.spec.kind {
+        Kind::HashdParams => {
+            let footprint = job.record::<HashdRecord>()?.params.footprint().as_f64();
+            vec![(
+                "footprint",
+                Quantity::Bytes,
+                Higher,
+                around(footprint, 2.0 * sizing_noise(profile) * footprint),
+            )]
+        }
+        Kind::Storage => {
+            let StorageResult { mem_offload_factor: mof, mem_size, mem_size_stdev, .. } = job.result()?;
+            let spread = mem_size_stdev.as_f64() / mem_size.as_f64().max(1.0);
+            vec![("MOF", Quantity::Factor, Higher, around(mof, mof * sizing_noise(profile).hypot(spread)))]
+        }
+        Kind::Protection => job.result::<ProtectionResult>()?.combined_mem_hog.map_or_else(Vec::new, |hog| {
+            let isol = mean(&hog.isol, LEAST_ISOL_NOISE);
+            vec![
+                ("isol", Quantity::Fraction, Higher, Estimate { high: isol.high.min(1.0), ..isol }),
+                ("lat-imp", Quantity::Fraction, Lower, mean(&hog.lat_imp, LEAST_IMPACT_NOISE)),
+            ]
+        }),
+        _ => Vec::new(),
+    })
+}

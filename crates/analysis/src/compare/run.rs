@@ -1,0 +1,83 @@
+//! What a result file brings to a comparison.
+
+use isobench_results::file::FileError;
+use isobench_results::job::Job;
+use isobench_results::profile::Profile;
+use isobench_results::spec::Kind;
+use isobench_results::tune::TuneResult;
+
+use super::{Condition, Estimate, Metric, Subject, conditions, figures};
+use crate::tune::{self, Fit, TuneRequest};
+
+/// With fewer, a sweep's curves are little more than its probes.
+const ENOUGH_PROBES: usize = 4;
+
+pub struct Run {
+    /// As stored.
+    pub tuned: Option<TuneResult>,
+    /// The same probes under the robust solver, so that all sides have curves and intervals of one kind.
+    pub fitted: Option<TuneResult>,
+    pub(super) conditions: Vec<Condition>,
+    profile: Profile,
+    /// Those that do not depend on the other sides.
+    figures: Vec<(Metric, Estimate)>,
+    doubts: Vec<String>,
+}
+
+impl Run {
+    /// From the finished ones among `jobs`.
+    pub fn of(jobs: &[Job]) -> Result<Self, FileError> {
+        let jobs: Vec<&Job> =
+            jobs.iter().filter(|job| job.is_finished() && job.spec.kind != Kind::MergeInfo).collect();
+        let of_kind = |kind| jobs.iter().copied().filter(move |job| job.spec.kind == kind);
+        let (request, mut doubts) = (TuneRequest::default().with_fit(Fit::Robust), Vec::new());
+
+        let sweep = of_kind(Kind::IocostTune).chain(of_kind(Kind::IocostQos)).next();
+        let tuned: Option<TuneResult> = of_kind(Kind::IocostTune).next().map(Job::result).transpose()?;
+        let mut fitted = match (&tuned, sweep) {
+            (None, Some(job)) => Some(tune::collect(&request, &job.record()?, &job.result()?)),
+            _ => tuned.clone(),
+        };
+        if let Some((fitted, job)) = fitted.as_mut().zip(sweep) {
+            if let Err(error) = tune::solve(&request, fitted) {
+                doubts.push(format!("its curves could not be fitted again: {error}"));
+            }
+            if fitted.points() < ENOUGH_PROBES {
+                doubts.push(format!(
+                    "its sweep has only {} of the {ENOUGH_PROBES} probes that a curve needs",
+                    fitted.points()
+                ));
+            }
+            if of_kind(job.spec.kind).count() > 1 {
+                doubts.push(format!("it has several {} jobs, and only the first is compared", job.spec.kind));
+            }
+        }
+
+        let main = sweep.or(jobs.last().copied());
+        let annex = main.map(Job::annex).transpose()?.flatten();
+        let origin = annex.as_ref().map(|annex| &annex.origin);
+        let profile = origin.map_or_else(|| Profile::new(false, false), |origin| origin.profile.clone());
+        let mut conditions = Vec::new();
+        if let Some(job) = main {
+            let sysinfo = job.sysinfo()?;
+            conditions = conditions::of(&sysinfo, origin, &profile, fitted.as_ref(), &jobs);
+            doubts.extend(
+                sysinfo.sysreqs_missed.keys().map(|missed| format!("it missed the requirement {missed:?}")),
+            );
+        }
+        doubts.extend(annex.iter().flat_map(|annex| &annex.warnings).map(|warning| warning.text.clone()));
+        let figures = figures::of_jobs(&jobs, fitted.as_ref(), &profile)?;
+        Ok(Self { tuned, fitted, conditions, profile, figures, doubts })
+    }
+
+    /// With its curves read at `vrate`.
+    pub(super) fn subject(&self, vrate: Option<f64>) -> Subject {
+        let mut figures = Vec::new();
+        if let Some(fitted) = &self.fitted {
+            figures.extend(self.tuned.iter().flat_map(|tuned| figures::of_solution(tuned, fitted)));
+            figures.extend(figures::of_curves(fitted, vrate, &self.profile));
+        }
+        figures.extend(self.figures.iter().cloned());
+        Subject { conditions: self.conditions.clone(), figures, doubts: self.doubts.clone() }
+    }
+}

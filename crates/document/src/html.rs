@@ -1,0 +1,84 @@
+//! One page that needs nothing else. The templates escape every string.
+
+use askama::Template;
+
+use crate::block::{Block, Document, Tone};
+use crate::chart::legend;
+use crate::drawing::{Anchor, At, Drawing, Ink, Shape};
+
+pub const SIGNATURE: &str = r#"<meta name="generator" content="isobench">"#;
+
+#[derive(Template)]
+#[template(path = "page.html", whitespace = "minimize")]
+struct Page<'a> {
+    document: &'a Document,
+    style: &'a str,
+    script: &'a str,
+}
+
+/// The shapes of a drawing, for an `svg` element.
+#[derive(Template)]
+#[template(path = "shapes.html", whitespace = "minimize")]
+struct Shapes<'a> {
+    drawing: &'a Drawing,
+}
+
+impl Document {
+    pub fn html(&self) -> String {
+        let (style, script) = (include_str!("../templates/page.css"), include_str!("../templates/page.js"));
+        format!("{}\n", Page { document: self, style, script })
+    }
+}
+
+impl Drawing {
+    fn svg(&self) -> Shapes<'_> {
+        Shapes { drawing: self }
+    }
+}
+
+impl Tone {
+    fn class(&self) -> &'static str {
+        match self {
+            Self::Plain => "plain",
+            Self::Good => "good",
+            Self::Warning => "warning",
+            Self::Bad => "bad",
+        }
+    }
+}
+
+impl Anchor {
+    fn name(&self) -> &'static str {
+        match self {
+            Self::Start => "start",
+            Self::Middle => "middle",
+            Self::End => "end",
+        }
+    }
+}
+
+impl Ink {
+    fn css(&self) -> String {
+        match self {
+            Self::Text => "var(--text)".to_owned(),
+            Self::Muted => "var(--muted)".to_owned(),
+            Self::Grid => "var(--grid)".to_owned(),
+            Self::Accent => "var(--good)".to_owned(),
+            Self::Series(index) => format!("var(--s{})", index % Self::SERIES.len()),
+            Self::Fixed([red, green, blue]) => format!("#{red:02x}{green:02x}{blue:02x}"),
+        }
+    }
+}
+
+/// Finer than a screen shows.
+fn short(length: &f32) -> f32 {
+    (length * 10.0).round() / 10.0
+}
+
+fn coordinates(points: &[At]) -> String {
+    points.iter().map(|At { x, y }| format!("{},{}", short(x), short(y))).collect::<Vec<_>>().join(" ")
+}
+
+fn lengths(dashes: &[f32]) -> String {
+    dashes.iter().map(f32::to_string).collect::<Vec<_>>().join(" ")
+}

@@ -1,0 +1,53 @@
+//! `compare`, which never changes its results.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use isobench_analysis::compare::{Comparison, Run};
+use isobench_report::{Compared, MAX_SIDES, Overlay};
+use isobench_results::file;
+use isobench_results::job::Job;
+
+use crate::cli::{Cli, CompareArgs, UsageError};
+use crate::output;
+use crate::report::Destination;
+
+pub fn compare(cli: &Cli, args: &CompareArgs) -> Result<()> {
+    if cli.result.is_some() {
+        bail!(UsageError(
+            "compare takes its results as arguments, not with -r; -o names its page".to_owned()
+        ));
+    }
+    if args.results.len() > MAX_SIDES {
+        bail!(UsageError(format!(
+            "compare takes at most {MAX_SIDES} results; `merge` pools the runs of one drive"
+        )));
+    }
+    let destination = args.output.as_deref().map(Destination::named).transpose()?;
+    let paths: Vec<&Path> = args.results.iter().map(PathBuf::as_path).collect();
+    let (runs, overlays): (Vec<_>, Vec<_>) = paths.iter().map(|path| read(path)).collect::<Result<_>>()?;
+    let files: Vec<String> = paths.iter().map(|path| path.display().to_string()).collect();
+    let compared = Compared { comparison: &Comparison::of_runs(&runs), files: &files };
+
+    if let Some(destination) = &destination {
+        destination.write(&compared.document(&overlays), &paths)?;
+        output::log(&format!("wrote {}", destination.path.display()));
+    }
+    output::print(&if cli.json { format!("{:#}", compared.json()) } else { compared.text() })?;
+    match compared.failure() {
+        Some(failure) if args.fail_on_regression => bail!(failure),
+        _ => Ok(()),
+    }
+}
+
+/// The jobs are let go, so that many results take no more memory than one.
+fn read(path: &Path) -> Result<(Run, Overlay)> {
+    let jobs = file::load(path)?;
+    ensure!(
+        jobs.iter().any(Job::is_finished),
+        "{} holds no finished job; the command that began it resumes it",
+        path.display()
+    );
+    let both = Run::of(&jobs).and_then(|run| Overlay::of(&jobs, &run).map(|overlay| (run, overlay)));
+    both.with_context(|| path.display().to_string())
+}

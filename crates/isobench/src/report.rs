@@ -1,0 +1,131 @@
+//! Writes documents to files: `report`, the PDF of `format`, and the page that `tune` leaves.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use isobench_report::{Document, is_ours, printable};
+use isobench_results::file;
+use isobench_results::job::Job;
+use isobench_results::spec::{JobSpec, Kind};
+use serde_json::json;
+
+use crate::cli::{Cli, UsageError};
+use crate::output;
+use crate::stored::{Stored, beside};
+
+/// Enough of a file to tell whose it is.
+const START_BYTES: u64 = 1024;
+
+#[derive(Clone, Copy)]
+enum Format {
+    Html,
+    Pdf,
+}
+
+/// A file that a document may be written to.
+pub struct Destination {
+    pub path: PathBuf,
+    format: Format,
+    is_named: bool,
+}
+
+impl Destination {
+    /// The name's ending chooses the format.
+    pub fn named(path: &Path) -> Result<Self, UsageError> {
+        let format = match path.extension().map(|ending| ending.to_string_lossy().to_lowercase()).as_deref() {
+            Some("html" | "htm") => Format::Html,
+            Some("pdf") => Format::Pdf,
+            _ => {
+                return Err(UsageError(format!(
+                    "cannot tell the format of {}; end its name in .html or .pdf",
+                    path.display()
+                )));
+            }
+        };
+        Ok(Self { path: path.to_owned(), format, is_named: true })
+    }
+
+    fn beside(result: &Path, format: Format) -> Self {
+        Self { path: beside(result, format.name()), format, is_named: false }
+    }
+
+    /// Never over one of its `sources`, nor over somebody's own file unless they named it.
+    pub fn write(&self, document: &Document, sources: &[&Path]) -> Result<()> {
+        let shown = self.path.display();
+        ensure!(
+            !sources.iter().any(|source| file::is_same(source, &self.path)),
+            "{shown} is the result itself; name another file"
+        );
+        let bytes = match self.format {
+            Format::Html => document.html().into_bytes(),
+            Format::Pdf => document.pdf(),
+        };
+        if self.is_named {
+            return Ok(file::replace(&self.path, |out| out.write_all(&bytes))?);
+        }
+        ensure!(
+            !self.path.is_file() || self.holds_ours(),
+            "{shown} was not written by isobench; move it away, or name the file with report -o"
+        );
+        Ok(file::replace_unfollowed(&self.path, |out| out.write_all(&bytes))?)
+    }
+
+    fn holds_ours(&self) -> bool {
+        let mut start = Vec::new();
+        let read = File::open(&self.path).and_then(|file| file.take(START_BYTES).read_to_end(&mut start));
+        read.is_ok() && is_ours(&start)
+    }
+}
+
+impl Format {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Html => "html",
+            Self::Pdf => "pdf",
+        }
+    }
+}
+
+fn write(jobs: &[Job], result: &Path, destination: &Destination) -> Result<()> {
+    ensure!(!jobs.is_empty(), "{} holds no jobs; `run` or `tune` adds them", result.display());
+    let name = result.file_name().map(|name| name.to_string_lossy());
+    let document =
+        isobench_report::document(jobs, name.as_deref()).with_context(|| result.display().to_string())?;
+    destination.write(&document, &[result])
+}
+
+pub fn report(cli: &Cli, output: Option<&Path>) -> Result<()> {
+    let result = cli.required_result()?;
+    let destination =
+        output.map_or_else(|| Ok(Destination::beside(result, Format::Html)), Destination::named)?;
+    write(&Stored::load(result)?.jobs, result, &destination)?;
+    let written = destination.path.to_string_lossy();
+    output::print(&match cli.json {
+        true => format!("{:#}", json!({"report": written, "format": destination.format.name()})),
+        false => printable(&written),
+    })
+}
+
+/// Leaves out the tuning jobs that `spec` does not name.
+pub fn pdf_of(stored: &Stored<'_>, spec: &JobSpec, file: &str) -> Result<()> {
+    let destination = match file {
+        "" => Destination::beside(stored.path, Format::Pdf),
+        _ => Destination { path: file.into(), format: Format::Pdf, is_named: true },
+    };
+    let is_wanted = |job: &&Job| job.spec.kind != Kind::IocostTune || spec.names(&job.spec);
+    write(&stored.jobs.iter().filter(is_wanted).cloned().collect::<Vec<_>>(), stored.path, &destination)?;
+    output::log(&format!("wrote {}", destination.path.display()));
+    Ok(())
+}
+
+/// A run that has its result does not fail for want of a page.
+pub fn leave_page(jobs: &[Job], result: &Path) -> Option<PathBuf> {
+    let destination = Destination::beside(result, Format::Html);
+    let written = write(jobs, result, &destination);
+    written
+        .map_err(|error| output::notice(&format!("no report was written: {error:#}")))
+        .ok()
+        .map(|()| destination.path)
+}

@@ -1,0 +1,75 @@
+//! The conditions, the figures and a verdict on each side.
+
+use super::{Compared, HOW_TO_READ, change, letter, range, show};
+use crate::text::{Page, printable, put, wrap};
+
+const PROSE_WIDTH: usize = 100;
+/// One long value would push every column aside.
+const MAX_PADDED: usize = 40;
+
+impl Compared<'_> {
+    pub fn text(&self) -> String {
+        let mut page = Page::default();
+        for (side, file) in self.files.iter().enumerate() {
+            put!(page, "{}: {file}{}", letter(side), if side == 0 { " (the baseline)" } else { "" });
+        }
+        page.gap();
+        let (same, differing): (Vec<_>, Vec<_>) = self
+            .conditions()
+            .into_iter()
+            .partition(|(_, values)| values.iter().all(|value| *value == values[0]));
+        let same: Vec<String> = same.iter().map(|(name, values)| format!("{name} {}", values[0])).collect();
+        wrap(&format!("In common: {}.", same.join("; ")), PROSE_WIDTH)
+            .iter()
+            .filter(|_| !same.is_empty())
+            .for_each(|line| page.line(line));
+        page.gap();
+        if !differing.is_empty() {
+            let head = [String::new()]
+                .into_iter()
+                .chain((0..self.files.len()).map(|side| letter(side).to_string()))
+                .collect();
+            let rows = differing
+                .iter()
+                .map(|(name, values)| [name].into_iter().chain(values).map(|text| printable(text)).collect());
+            write_table(&mut page, &[head].into_iter().chain(rows).collect::<Vec<_>>());
+        }
+
+        let mut head = vec![String::new()];
+        for side in 0..self.files.len() {
+            head.extend([letter(side).to_string(), "range".to_owned()]);
+            head.extend((side > 0).then(|| "change".to_owned()));
+        }
+        let mut table = vec![head];
+        for row in &self.comparison.rows {
+            let (quantity, mut cells) = (row.metric.quantity, vec![printable(&row.metric.label)]);
+            for (side, entry) in row.entries.iter().enumerate() {
+                cells.push(entry.map_or("-".to_owned(), |entry| show(quantity, entry.estimate.value)));
+                cells.push(entry.map(|entry| range(quantity, entry.estimate)).unwrap_or_default());
+                cells.extend((side > 0).then(|| entry.map(change).unwrap_or_default()));
+            }
+            table.push(cells);
+        }
+        write_table(&mut page, &table);
+        wrap(HOW_TO_READ, PROSE_WIDTH).iter().for_each(|line| page.line(line));
+        page.gap();
+        self.caveats().iter().for_each(|caveat| put!(page, "Note on {caveat}"));
+        page.gap();
+        (1..self.files.len()).for_each(|side| page.line(&self.verdict(side).1));
+        page.finish()
+    }
+}
+
+fn write_table(page: &mut Page, rows: &[Vec<String>]) {
+    let width =
+        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(MAX_PADDED);
+    for row in rows {
+        page.line(
+            &row.iter()
+                .enumerate()
+                .map(|(column, cell)| format!("{cell:0$}  ", width(column)))
+                .collect::<String>(),
+        );
+    }
+    page.gap();
+}

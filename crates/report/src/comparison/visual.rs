@@ -1,0 +1,174 @@
+//! The verdicts, the figures, and every side's curves on the same axes.
+
+use isobench_analysis::compare::{Entry, Finding, Row, Run};
+use isobench_document::chart::{Layer, Plot};
+use isobench_document::{Block, Cell, Document, Ink, Section, Table, Tone, Unit};
+use isobench_results::file::FileError;
+use isobench_results::job::Job;
+use isobench_results::spec::Kind;
+use isobench_results::tune::TuneResult;
+
+use super::{Compared, HOW_TO_READ, change, letter, range, show};
+use crate::visual::curves::{self, Axes};
+use crate::visual::hog::{self, Trace};
+use crate::visual::protection::Setting;
+use crate::visual::{FOOTER, glossary, system};
+
+/// What can be drawn of one side.
+#[derive(Default)]
+pub struct Overlay {
+    fitted: Option<TuneResult>,
+    recommended_scale: Option<f64>,
+    /// Each with whether iocost was on.
+    traces: Vec<(bool, Trace)>,
+}
+
+impl Overlay {
+    pub fn of(jobs: &[Job], run: &Run) -> Result<Self, FileError> {
+        let mut traces = Vec::new();
+        for job in jobs.iter().filter(|job| job.spec.kind == Kind::Protection && job.is_finished()) {
+            let setting = Setting::of(job)?;
+            traces.extend(setting.trace(0, Ink::Text).map(|trace| (setting.has_iocost, trace)));
+        }
+        let recommended_scale = run.tuned.as_ref().and_then(|tuned| Some(tuned.recommended()?.scale_factor));
+        Ok(Self { fitted: run.fitted.clone(), recommended_scale, traces })
+    }
+}
+
+impl Compared<'_> {
+    /// `overlays` has one for each side.
+    pub fn document(&self, overlays: &[Overlay]) -> Document {
+        self.around(vec![
+            Section::new("Curves", self.curves(overlays)),
+            Section::new("Beside the hog", self.traces(overlays)),
+        ])
+    }
+
+    fn around(&self, charts: Vec<Section>) -> Document {
+        let sides = 0..self.files.len();
+        let conditions = self.conditions();
+        let head = |first: &str| {
+            [first.to_owned()]
+                .into_iter()
+                .chain(sides.clone().map(|side| self.name(side)))
+                .collect::<Vec<_>>()
+        };
+        let verdicts = sides
+            .clone()
+            .skip(1)
+            .map(|side| self.verdict(side))
+            .map(|(tone, text)| Block::Lead(tone, text.into()));
+        let mut opening: Vec<Block> = verdicts.collect();
+        opening.extend([
+            Block::paragraph(HOW_TO_READ),
+            Table::figures(head("Figure"), self.comparison.rows.iter().map(row)),
+        ]);
+        opening.extend(self.caveats().into_iter().map(|caveat| Block::Note(Tone::Warning, caveat.into())));
+
+        let files = ("file", self.files.iter().map(String::as_str).collect());
+        let rows = [&files]
+            .into_iter()
+            .chain(&conditions)
+            .map(|(name, values)| [name].into_iter().chain(values).map(|text| Cell::new(*text)).collect());
+        let mut sections = vec![Section::new("The answer", opening)];
+        sections.extend(charts.into_iter().filter(|section| !section.blocks.is_empty()));
+        sections.push(Section::new("Conditions", vec![Table::prose(head(""), rows)]));
+        let origins = conditions
+            .iter()
+            .filter(|(name, _)| *name == "origin")
+            .flat_map(|(_, values)| values.iter().copied());
+        let mut document = Document {
+            title: "Comparison".into(),
+            byline: sides.map(|side| self.name(side).into()).collect(),
+            banner: system::banner(origins.filter(|origin| *origin != "-")),
+            sections,
+            footer: FOOTER.into(),
+        };
+        glossary::explain(&mut document);
+        document
+    }
+
+    /// By the first thing that tells the sides apart.
+    fn name(&self, side: usize) -> String {
+        let is_telling = |values: &[&str]| values.iter().any(|value| *value != values[0]);
+        let telling = self
+            .conditions()
+            .into_iter()
+            .find(|(name, values)| ["drive", "firmware", "kernel"].contains(name) && is_telling(values));
+        let file = self.files[side].rsplit('/').next().unwrap_or_default();
+        format!("{}: {}", letter(side), telling.map_or(file, |(_, values)| values[side]))
+    }
+
+    fn curves(&self, overlays: &[Overlay]) -> Vec<Block> {
+        let sweeps = || {
+            overlays
+                .iter()
+                .enumerate()
+                .filter_map(|(side, overlay)| Some((side, overlay, overlay.fitted.as_ref()?)))
+        };
+        let Some((_, _, first)) = sweeps().next() else { return Vec::new() };
+        let widest = sweeps().map(|(_, _, fitted)| curves::widest_vrate(fitted)).fold(0.0, f64::max);
+        let charts = curves::grouped(&Axes::of_all(first), |axes| {
+            let (mut layers, mut is_empty) = (Vec::new(), true);
+            for (side, overlay, fitted) in sweeps() {
+                let Some(series) = fitted.data.get(axes.key) else { continue };
+                let (ink, samples) = (Ink::Series(side), curves::values(&series.samples()));
+                is_empty &= samples.is_empty();
+                layers.push(Layer::new(self.name(side), ink, Plot::Points(samples)));
+                layers.push(Layer::new(
+                    format!("fit of {}", letter(side)),
+                    ink,
+                    Plot::Curve(curves::values(&series.lines.points)),
+                ));
+                layers.extend(overlay.recommended_scale.map(|scale| {
+                    let hint =
+                        format!("{}'s recommended solution at {}", letter(side), Unit::Share.show(scale))
+                            .into();
+                    Layer::new(
+                        "",
+                        ink,
+                        Plot::Flag { across: 100.0 * scale, tag: letter(side).to_string().into(), hint },
+                    )
+                }));
+            }
+            axes.figure(widest, layers, is_empty)
+        });
+        let about = "An upright line marks each recommended solution. A vrate is a share of that result's own peak, so the same \
+                     vrate is another speed on another drive.";
+        [Block::paragraph(about)].into_iter().chain(charts).collect()
+    }
+
+    fn traces(&self, overlays: &[Overlay]) -> Vec<Block> {
+        let mut blocks = Vec::new();
+        for (has_iocost, heading) in [(false, "With iocost off"), (true, "With iocost on")] {
+            let of_side = |(side, overlay): (usize, &Overlay)| {
+                let (_, trace) = overlay.traces.iter().find(|(on, _)| *on == has_iocost)?;
+                Some(Trace { name: self.name(side), ink: Ink::Series(side), ..trace.clone() })
+            };
+            if let Some(figures) =
+                hog::figures(&overlays.iter().enumerate().filter_map(of_side).collect::<Vec<_>>())
+            {
+                blocks.extend([Block::Heading(heading.into()), figures]);
+            }
+        }
+        blocks
+    }
+}
+
+fn row(Row { metric, entries }: &Row) -> Vec<Cell> {
+    let cell = |entry: Entry| {
+        let tone = match entry.finding {
+            Some(Finding::Better) => Tone::Good,
+            Some(Finding::Worse) => Tone::Bad,
+            Some(Finding::Different) => Tone::Warning,
+            Some(Finding::WithinNoise) | None => Tone::Plain,
+        };
+        let (value, change) = (show(metric.quantity, entry.estimate.value), change(entry).to_lowercase());
+        let text = if change.is_empty() { value } else { format!("{value} ({change})") };
+        Cell::new(text).over(range(metric.quantity, entry.estimate)).toned(tone)
+    };
+    [Cell::new(&metric.label)]
+        .into_iter()
+        .chain(entries.iter().map(|entry| entry.map_or(Cell::new("-"), cell)))
+        .collect()
+}

@@ -1,0 +1,208 @@
+//! The opening of a tuning report: what to use, how sure that is, what it costs and how to apply it.
+
+use isobench_document::{Block, Text, Tile, Tone, Unit};
+use isobench_results::annex::Provenance;
+use isobench_results::file::FileError;
+use isobench_results::tune::{Certainty, RECOMMENDED, Solution, TuneResult};
+
+use super::{Part, counted, sentence};
+use crate::recommendation::{remarks_on_recommended, why_none};
+use crate::tune;
+
+pub(super) fn blocks(
+    part: &Part<'_>,
+    result: &TuneResult,
+    file_name: Option<&str>,
+) -> Result<Vec<Block>, FileError> {
+    let isobench = format!("isobench -r {}", file_name.map_or_else(|| "FILE".to_owned(), file_argument));
+    let solve =
+        |purpose: &str| Block::Commands(purpose.into(), vec![format!("{isobench} solve iocost-tune").into()]);
+    let Some(solution) = result.recommended() else {
+        let mut blocks = without_solution(result);
+        blocks.extend(
+            result.solver.is_none().then(|| solve("Solve it again, with intervals and the reasons:")),
+        );
+        return Ok(blocks);
+    };
+
+    let is_sure = result.verification_of(solution).is_some()
+        || matches!(solution.verdict, Some(Certainty::Solid | Certainty::Rough));
+    let lead = match solution.scale_factor {
+        0.9995.. => {
+            format!("Use the {RECOMMENDED} solution. It protects the service with the disk at full speed.")
+        }
+        scale => format!(
+            "Use the {RECOMMENDED} solution. It protects the service by holding the disk to {} of its peak speed.",
+            Unit::Share.show(scale)
+        ),
+    };
+    let mut blocks = vec![
+        Block::Lead(if is_sure { Tone::Good } else { Tone::Warning }, lead.into()),
+        Block::Tiles(vec![
+            Tile::new("Recommended vrate", Unit::Share.show(solution.scale_factor), interval(solution)),
+            certainty(result, solution),
+            cost(result, solution),
+            protection(result, solution),
+        ]),
+    ];
+    blocks.extend(
+        remarks_on_recommended(result).map(|remark| Block::Note(Tone::Warning, sentence(remark).into())),
+    );
+
+    let by_hand = by_hand(solution, &part.job.sysinfo()?.sysreqs_report.unwrap_or_default().scr_dev);
+    if part.source.origin.as_ref().is_none_or(|origin| origin.provenance == Provenance::Hardware) {
+        let apply = vec![format!("sudo {isobench} apply --persist").into()];
+        blocks.push(Block::Commands("Put it in force, now and at each boot:".into(), apply));
+        blocks.push(Block::Commands(
+            "Or by hand, until the next boot. Check the disk's name with lsblk first:".into(),
+            by_hand,
+        ));
+    } else {
+        blocks.push(Block::Commands(
+            "On the machine that was measured, and on no other, these would put it in force:".into(),
+            by_hand,
+        ));
+    }
+    blocks.extend(solution.scale_interval.is_none().then(|| solve("Solve it again, to get an interval:")));
+    Ok(blocks)
+}
+
+fn without_solution(result: &TuneResult) -> Vec<Block> {
+    let samples = |name: &str| result.data.get(name).map(|series| series.samples()).unwrap_or_default();
+    let best = |name| {
+        samples(name)
+            .iter()
+            .map(|point| point.y)
+            .reduce(f64::max)
+            .map_or("none".to_owned(), |best| Unit::Plain.show(best))
+    };
+    let criterion =
+        format!("kept isol-{} at {} or more", result.isol_pct, Unit::Share.show_round(result.isol_thr));
+    let reason = match result.solutions.contains_key(RECOMMENDED) || result.unsolved.contains_key(RECOMMENDED)
+    {
+        true => format!("The {RECOMMENDED} solution: {}.", why_none(result)),
+        false => format!("The file holds no {RECOMMENDED} solution."),
+    };
+    let mut blocks = vec![
+        Block::Lead(
+            Tone::Bad,
+            "No solution is recommended: none was shown to protect the service on this drive.".into(),
+        ),
+        Block::paragraph(reason),
+        Block::Tiles(vec![
+            Tile::new(
+                "Probes that passed",
+                format!("{} of {}", samples("aMOF").len(), result.points()),
+                criterion,
+            ),
+            Tile::new("Highest MOF", best("MOF"), "of any probe"),
+            Tile::new("Highest aMOF", best("aMOF"), "of any probe"),
+        ]),
+    ];
+    let is_sound =
+        |solution: &Solution| solution.target.protects() && tune::defect(result, solution).is_none();
+    let others: Vec<&str> = tune::in_order(result)
+        .into_iter()
+        .filter(|(_, solution)| is_sound(solution))
+        .map(|(name, _)| name.as_str())
+        .collect();
+    if !others.is_empty() {
+        let text = format!(
+            "These meet the threshold on the fitted curves: {}. Test one with isobench verify before you rely on it.",
+            others.join(", ")
+        );
+        blocks.push(Block::Note(Tone::Warning, text.into()));
+    }
+    blocks
+}
+
+fn interval(solution: &Solution) -> String {
+    match solution.scale_interval {
+        Some(interval) => format!("90% interval: {}", super::solutions::scales(interval)),
+        None => "its solver gives no interval".to_owned(),
+    }
+}
+
+fn certainty(result: &TuneResult, solution: &Solution) -> Tile {
+    let verdict = solution.verdict.as_ref().map_or_else(|| "unknown".to_owned(), ToString::to_string);
+    let wanted = solution.measure_next.map(|next| format!("measure at {}", super::solutions::scales(next)));
+    let tested = match result.verification_of(solution) {
+        Some(latest) => format!("verified on kernel {}", latest.kernel),
+        None => "not verified on a kernel".to_owned(),
+    };
+    let details: Vec<String> =
+        [Some(counted(result.points(), "probe")), wanted, Some(tested)].into_iter().flatten().collect();
+    Tile::new("How sure", sentence(&verdict).trim_end_matches('.'), details.join("; "))
+}
+
+fn cost(result: &TuneResult, solution: &Solution) -> Tile {
+    let rates = |peak: u64, allowed: u64| {
+        let [peak, allowed] =
+            [peak, allowed].map(|rate| Unit::BytesPerSecond.show(rate as f64).replace(' ', "\u{a0}"));
+        format!("{allowed} of {peak}")
+    };
+    let (base, model) = (result.base_model, solution.model);
+    let detail =
+        format!("reads get {}, writes {}", rates(base.rbps, model.rbps), rates(base.wbps, model.wbps));
+    Tile::new("Cost in bandwidth", Unit::Share.show((1.0 - solution.scale_factor).max(0.0)), detail)
+}
+
+fn protection(result: &TuneResult, solution: &Solution) -> Tile {
+    let label = format!("Request rate kept (isol-{})", result.isol_pct);
+    let measured = result.verification_of(solution).map(|latest| latest.isolation.isol);
+    match measured.and_then(|isol| Some((isol.off, isol.on?))) {
+        Some((Some(off), on)) => Tile::new(
+            label,
+            Unit::Share.show(on),
+            format!("against {} with iocost off", Unit::Share.show(off)),
+        ),
+        Some((None, on)) => Tile::new(label, Unit::Share.show(on), "measured with it in force"),
+        None => Tile::new(label, Unit::Share.show(solution.isol), "on the fitted curve"),
+    }
+}
+
+/// Device numbers change from boot to boot, so the lines look the number up.
+fn by_hand(solution: &Solution, disk: &str) -> Vec<Text> {
+    let disk = if !disk.is_empty() && disk.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
+        disk
+    } else {
+        "DISK"
+    };
+    vec![
+        format!("dev=$(cat /sys/block/{disk}/dev)").into(),
+        format!(
+            "echo \"$dev ctrl=user model=linear {}\" | sudo tee /sys/fs/cgroup/io.cost.model",
+            solution.model
+        )
+        .into(),
+        format!("echo \"$dev enable=1 ctrl=user {}\" | sudo tee /sys/fs/cgroup/io.cost.qos", solution.qos)
+            .into(),
+    ]
+}
+
+/// One word to a shell, and no flag to isobench.
+fn file_argument(name: &str) -> String {
+    let name = if name.starts_with('-') { format!("./{name}") } else { name.to_owned() };
+    match name.chars().all(|c| c.is_ascii_alphanumeric() || "._-/".contains(c)) {
+        true => name,
+        false => format!("'{}'", name.replace('\'', r"'\''")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use super::*;
+
+    #[test]
+    fn a_shell_reads_a_file_name_back_as_it_was() {
+        for (name, read) in
+            [("a.json", "a.json"), ("it's $(exit) \"x\"*", "it's $(exit) \"x\"*"), ("-r", "./-r")]
+        {
+            let shell =
+                Command::new("sh").arg("-c").arg(format!("printf %s {}", file_argument(name))).output();
+            assert_eq!(shell.unwrap().stdout, read.as_bytes());
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! Every series of a sweep against vrate.
+
+use isobench_analysis::tune::{Scatter, SeriesName};
+use isobench_document::chart::{Chart, Figure, Layer, Plot, Scale, Xy};
+use isobench_document::{Block, Ink, Unit};
+use isobench_results::dist::Direction;
+use isobench_results::tune::{Point, Series, TuneResult};
+
+use super::solutions::{is_recommended, numbered};
+
+/// The heading of each group of charts after the first.
+pub const GROUPS: [Option<&str>; 3] = [None, Some("Read latency"), Some("Write latency")];
+
+/// How one series is drawn.
+pub struct Axes<'a> {
+    pub key: &'a str,
+    name: Option<SeriesName>,
+    title: String,
+    about: String,
+    up: Scale,
+    /// Of [`GROUPS`].
+    pub group: usize,
+}
+
+fn percentile(key: &str) -> String {
+    match key {
+        "00" => "lowest".to_owned(),
+        "50" => "median".to_owned(),
+        "100" => "highest".to_owned(),
+        "mean" => "mean".to_owned(),
+        _ => format!("p{key}"),
+    }
+}
+
+impl<'a> Axes<'a> {
+    /// In the order in which to show them.
+    pub fn of_all(result: &'a TuneResult) -> Vec<Self> {
+        let mut all: Vec<Self> = result.data.keys().map(|key| Self::of(key, &result.isol_pct)).collect();
+        all.sort_by_key(|axes| {
+            SeriesName::defaults().position(|usual| Some(usual) == axes.name).unwrap_or(usize::MAX)
+        });
+        all
+    }
+
+    fn of(key: &'a str, isol_pct: &str) -> Self {
+        let name = SeriesName::stored_as(key);
+        let title = if name == Some(SeriesName::Isol) { format!("isol-{isol_pct}") } else { key.to_owned() };
+        let linear = |unit, included: &[f64]| Scale::linear(&title, unit).including(included.iter().copied());
+        let (about, up) = match name {
+            Some(SeriesName::Mof) => (
+                "How large a service the disk can carry. Higher is better.".to_owned(),
+                linear(Unit::Plain, &[1.0]),
+            ),
+            Some(SeriesName::Amof) => (
+                "How large a service stays protected. Higher is better.".to_owned(),
+                linear(Unit::Plain, &[1.0]),
+            ),
+            Some(SeriesName::AmofDelta) => (
+                "MOF less aMOF: the room lost to the hog. Lower is better.".to_owned(),
+                linear(Unit::Plain, &[0.0, 0.1]),
+            ),
+            Some(SeriesName::Isol | SeriesName::IsolAt(_)) => {
+                ("The request rate kept. Higher is better.".to_owned(), linear(Unit::Share, &[0.8, 1.0]))
+            }
+            Some(SeriesName::LatImp) => {
+                ("The rise in request latency. Lower is better.".to_owned(), linear(Unit::Share, &[0.0, 0.1]))
+            }
+            Some(SeriesName::WorkCsv) => (
+                "The disk time that is put to use. Higher is better.".to_owned(),
+                linear(Unit::Share, &[0.0, 1.0]),
+            ),
+            Some(SeriesName::Missing) => {
+                ("Seconds without a sample. Lower is better.".to_owned(), linear(Unit::Share, &[0.0, 0.01]))
+            }
+            Some(SeriesName::Latency(_, each, over)) => (
+                format!("Each second's {} latency; the {} of those.", percentile(each), percentile(over)),
+                Scale::log(&title, Unit::Seconds),
+            ),
+            None => (String::new(), linear(Unit::Plain, &[])),
+        };
+        let group = match name {
+            Some(SeriesName::Latency(Direction::Read, ..)) => 1,
+            Some(SeriesName::Latency(Direction::Write, ..)) => 2,
+            _ => 0,
+        };
+        Self { key, name, title, about, up, group }
+    }
+
+    /// `widest` is the highest vrate of any series, so that all charts share an axis.
+    pub fn figure(&self, widest: f64, layers: Vec<Layer>, is_empty: bool) -> Figure {
+        let about = if is_empty { "No probe gave this figure." } else { &self.about };
+        let across = Scale::linear("vrate", Unit::Percent).including([0.0, widest]);
+        Chart { title: (&self.title).into(), about: about.into(), across, up: self.up.clone(), layers }.into()
+    }
+}
+
+pub fn widest_vrate(result: &TuneResult) -> f64 {
+    result.data.values().flat_map(Series::samples).map(|point| point.x).fold(100.0, f64::max)
+}
+
+pub fn values(points: &[Point]) -> Vec<Xy> {
+    points.iter().map(|point| (point.x, point.y)).collect()
+}
+
+/// One block of figures for each of [`GROUPS`] that has any.
+pub fn grouped(all: &[Axes<'_>], figure: impl Fn(&Axes<'_>) -> Figure) -> Vec<Block> {
+    let mut blocks = Vec::new();
+    for (group, heading) in GROUPS.into_iter().enumerate() {
+        let figures: Vec<Figure> = all.iter().filter(|axes| axes.group == group).map(&figure).collect();
+        if !figures.is_empty() {
+            blocks.extend(heading.map(|heading| Block::Heading(heading.into())));
+            blocks.push(Block::Figures(figures));
+        }
+    }
+    blocks
+}
+
+pub(super) fn blocks(result: &TuneResult) -> Vec<Block> {
+    let widest = widest_vrate(result);
+    grouped(&Axes::of_all(result), |axes| {
+        let series = &result.data[axes.key];
+        axes.figure(widest, layers(result, axes.name, series), series.samples().is_empty())
+    })
+}
+
+fn layers(result: &TuneResult, name: Option<SeriesName>, series: &Series) -> Vec<Layer> {
+    let (ink, curve, mut layers) = (Ink::Series(0), values(&series.lines.points), Vec::new());
+    if let Some((low, high)) = result.recommended().and_then(|solution| solution.scale_interval) {
+        layers.push(Layer::new(
+            "90% interval of the recommended solution",
+            Ink::Accent,
+            Plot::Span(100.0 * low, 100.0 * high),
+        ));
+    }
+    if let Some(scatter) = name.and_then(|name| Scatter::of(name, series)) {
+        let (lower, upper) =
+            curve.iter().map(|(x, y)| ((*x, scatter.around(*y).0), (*x, scatter.around(*y).1))).unzip();
+        layers.push(Layer::new("band that holds 9 probes in 10", ink, Plot::Band(lower, upper)));
+    }
+    if name == Some(SeriesName::Isol) {
+        layers.push(Layer::new("threshold", Ink::Text, Plot::Level(result.isol_thr)));
+    }
+    for (number, name, solution) in numbered(result) {
+        let (legend, ink) = match is_recommended(result, name) {
+            true => ("recommended solution", Ink::Accent),
+            false => ("solution, by its number", Ink::Muted),
+        };
+        let hint = format!("{number}. {name} at {}", Unit::Share.show(solution.scale_factor)).into();
+        let flag = Plot::Flag { across: 100.0 * solution.scale_factor, tag: number.to_string().into(), hint };
+        layers.push(Layer::new(legend, ink, flag));
+    }
+    layers.extend([
+        Layer::new("fitted curve", ink, Plot::Curve(curve)),
+        Layer::new("outlier", Ink::Series(1), Plot::Crosses(values(&series.outliers))),
+        Layer::new("probe", ink, Plot::Points(values(&series.data))),
+    ]);
+    layers
+}

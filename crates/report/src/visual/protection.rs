@@ -1,0 +1,143 @@
+//! `protection` jobs, side by side.
+
+use isobench_document::{Block, Cell, Ink, Section, Table, Tile, Tone, Unit};
+use isobench_results::file::FileError;
+use isobench_results::job::Job;
+use isobench_results::records::{
+    HogRecord, HogResult, ProtectionRecord, ProtectionResult, ScenarioRecord, ScenarioResult,
+};
+
+use super::hog::{self, Trace};
+use super::params::size;
+use super::{Part, latency};
+
+/// One job.
+pub struct Setting {
+    pub name: String,
+    pub has_iocost: bool,
+    pub record: ProtectionRecord,
+    result: ProtectionResult,
+}
+
+impl Setting {
+    pub fn of(job: &Job) -> Result<Self, FileError> {
+        let has_iocost = job.sysinfo()?.iocost.active().is_some();
+        let name = format!("iocost {}", if has_iocost { "on" } else { "off" });
+        Ok(Self { name, has_iocost, record: job.record()?, result: job.result()? })
+    }
+
+    fn hog(&self, scenario: usize) -> Option<(&HogRecord, &HogResult)> {
+        match self.record.scenarios.get(scenario).zip(self.result.scenarios.get(scenario))? {
+            (ScenarioRecord::MemHog(record), ScenarioResult::MemHog(result)) => Some((record, result)),
+            (ScenarioRecord::MemHogTune(record), ScenarioResult::MemHogTune(result)) => {
+                record.final_run.as_ref().zip(result.final_run.as_ref())
+            }
+            _ => None,
+        }
+    }
+
+    pub fn trace(&self, scenario: usize, ink: Ink) -> Option<Trace> {
+        Some(Trace::of(self.name.clone(), ink, self.hog(scenario)?.0, self.record.isobench.as_ref()?))
+    }
+
+    fn overall(&self) -> Option<&HogResult> {
+        self.result.combined_mem_hog.as_ref().or(self.hog(0).map(|(_, result)| result))
+    }
+}
+
+pub(super) fn sections(parts: &[&Part<'_>]) -> Result<Vec<Section>, FileError> {
+    let mut settings = parts.iter().map(|part| Setting::of(part.job)).collect::<Result<Vec<_>, _>>()?;
+    let is_contrast = matches!(&settings[..], [one, other] if one.has_iocost != other.has_iocost);
+    if !is_contrast {
+        settings.iter_mut().zip(parts).for_each(|(setting, part)| setting.name.push_str(&part.suffix));
+    }
+    let ink = |place: usize| match settings[place].has_iocost {
+        _ if !is_contrast => Ink::Series(place),
+        true => hog::ON,
+        false => hog::OFF,
+    };
+    let Some(scenarios) = settings.iter().map(|setting| setting.record.scenarios.len()).max() else {
+        return Ok(Vec::new());
+    };
+
+    let scored: Vec<(&String, &HogResult)> =
+        settings.iter().filter_map(|setting| Some((&setting.name, setting.overall()?))).collect();
+    let kept: Vec<String> = scored
+        .iter()
+        .map(|(name, hog)| format!("{} with {name}", Unit::Share.show(hog.isol.mean())))
+        .collect();
+    let lead = match kept.is_empty() {
+        true => "The service saw no run beside the hog through.".to_owned(),
+        false => {
+            format!("Of its request rate beside a memory hog, the service kept {}.", kept.join(", and "))
+        }
+    };
+    let tile = |(name, hog): &(&String, &HogResult)| {
+        let detail = hog.isol.get("05").map(|isol| format!("isol-05: {}", Unit::Share.show(isol)));
+        Tile::new(format!("Mean isol, {name}"), Unit::Share.show(hog.isol.mean()), detail.unwrap_or_default())
+    };
+    let mut blocks =
+        vec![Block::Lead(Tone::Plain, lead.into()), Block::Tiles(scored.iter().map(tile).collect())];
+    for scenario in 0..scenarios {
+        if scenarios > 1 {
+            blocks.push(Block::Heading(format!("Scenario {}", scenario + 1).into()));
+        }
+        let traces: Vec<Trace> = settings
+            .iter()
+            .enumerate()
+            .filter_map(|(place, setting)| setting.trace(scenario, ink(place)))
+            .collect();
+        blocks.extend(hog::figures(&traces));
+        blocks.extend(of_scenario(&settings, scenario));
+    }
+    let latencies: Vec<_> =
+        scored.iter().map(|(name, hog)| (format!("Beside the hog, {name}"), &hog.iolat)).collect();
+    Ok(vec![
+        Section::new("Protection", blocks),
+        Section::new("IO latency under the hog", latency::blocks(&latencies)),
+    ])
+}
+
+fn of_scenario(settings: &[Setting], scenario: usize) -> Vec<Block> {
+    let (mut rows, mut notes) = (Vec::new(), Vec::new());
+    for setting in settings {
+        if let Some(ScenarioRecord::MemHogTune(tuning)) = setting.record.scenarios.get(scenario) {
+            let protected = tuning
+                .final_size
+                .map_or("no footprint".to_owned(), |found| format!("a footprint of {}", size(found)));
+            let goal = format!("isol-{} of {}", tuning.isol_pct, Unit::Share.show_round(tuning.isol_thr));
+            notes.push(Block::Note(
+                Tone::Plain,
+                format!("With {}, {protected} reached an {goal}.", setting.name).into(),
+            ));
+        }
+        let Some((_, hog)) = setting.hog(scenario) else { continue };
+        let shares = [
+            hog.isol.mean(),
+            hog.isol.get("05").unwrap_or(f64::NAN),
+            hog.lat_imp.mean(),
+            hog.work_csv,
+            hog.nr_reports.missing_share(),
+        ];
+        let target = Cell::new(Unit::Whole.show(hog.base_rps));
+        rows.push(
+            [Cell::new(&setting.name), target]
+                .into_iter()
+                .chain(shares.map(|share| Cell::new(Unit::Share.show(share))))
+                .collect(),
+        );
+        notes.extend(hog.fail_msgs.iter().map(|cause| {
+            Block::Note(Tone::Bad, format!("With {}, a run failed: {cause}", setting.name).into())
+        }));
+    }
+    let head = [
+        "Setting",
+        "Target requests/s",
+        "Mean isol",
+        "isol-05",
+        "lat-imp",
+        "work-csv",
+        "Seconds without a sample",
+    ];
+    (!rows.is_empty()).then(|| Table::figures(head, rows)).into_iter().chain(notes).collect()
+}

@@ -1,0 +1,164 @@
+//! The probes of an `iocost-qos` job, finished or not.
+
+use isobench_analysis::study;
+use isobench_analysis::tune::{self, TuneRequest};
+use isobench_document::{Block, Cell, Section, Table, Tone, Unit};
+use isobench_results::file::FileError;
+use isobench_results::iocost::Qos;
+use isobench_results::records::{QosRecord, QosResult, QosRun, QosRunResult};
+use isobench_results::tune::TuneResult;
+
+use super::hog::{self, Trace};
+use super::params::size;
+use super::{Part, counted, curves, latency};
+use crate::qos::{Probe, isol_pct};
+
+pub(super) struct Sweep<'a> {
+    part: &'a Part<'a>,
+    /// Without its probes.
+    record: QosRecord,
+    /// iocost off, then from the highest vrate down.
+    probes: Vec<(QosRun, QosRunResult)>,
+}
+
+fn setting(qos: Option<Qos>) -> String {
+    match qos {
+        None => "iocost off".to_owned(),
+        Some(Qos { min, max, .. }) if min == max => format!("vrate {}", Unit::Percent.show(max)),
+        Some(Qos { min, max, .. }) => format!("vrate {min}–{max}%"),
+    }
+}
+
+impl<'a> Sweep<'a> {
+    pub fn of(part: &'a Part<'a>) -> Result<Self, FileError> {
+        let mut record: QosRecord = part.job.record()?;
+        let (runs, unfinished) = (std::mem::take(&mut record.runs), std::mem::take(&mut record.inc_runs));
+        let mut probes: Vec<_> = if part.job.is_finished() {
+            runs.into_iter()
+                .zip(part.job.result::<QosResult>()?.runs)
+                .filter_map(|(run, result)| run.zip(result))
+                .collect()
+        } else {
+            let cpus = part.job.sysinfo()?.sysreqs_report.unwrap_or_default().nr_cpus;
+            unfinished
+                .into_iter()
+                .filter_map(|run| study::probe(&run, cpus).ok().map(|result| (run, result)))
+                .collect()
+        };
+        let speed = |run: &QosRun| run.qos.map_or(f64::INFINITY, |qos| qos.max);
+        probes.sort_by(|a, b| speed(&b.0).total_cmp(&speed(&a.0)));
+        Ok(Self { part, record, probes })
+    }
+
+    fn probes(&self) -> impl Iterator<Item = Probe<'_>> + Clone {
+        self.probes.iter().map(|(run, result)| Probe { run, result })
+    }
+
+    /// A sweep that was taken up again has gone beyond the result that it once led to.
+    pub fn led_to(&self, result: &TuneResult) -> bool {
+        let pinned = self.probes().filter(|probe| probe.run.ovr.pinned_vrate().is_some()).count();
+        self.part.job.is_finished()
+            && self.record.base_model == result.base_model
+            && pinned == result.points()
+    }
+
+    /// iocost off, and the probe nearest to `vrate`, or else the best protected one.
+    fn contrast(&self, vrate: Option<f64>) -> Vec<Probe<'_>> {
+        let distance = |probe: &Probe<'_>| match vrate {
+            Some(vrate) => probe.run.qos.map_or(0.0, |qos| (qos.max - vrate).abs()),
+            None => -probe.result.adjusted_mem_offload_factor.unwrap_or(0.0),
+        };
+        let on = self
+            .probes()
+            .filter(|probe| probe.run.qos.is_some())
+            .min_by(|a, b| distance(a).total_cmp(&distance(b)));
+        self.probes().find(|probe| probe.run.qos.is_none()).into_iter().chain(on).collect()
+    }
+
+    pub fn beside_hog(&self, vrate: Option<f64>) -> Vec<Block> {
+        let trace = |probe: Probe<'_>| {
+            let (record, annex) = (probe.tuning()?.record, probe.run.prot.isobench.as_ref()?);
+            let run = record.final_run.as_ref()?;
+            let sample = annex
+                .samples
+                .iter()
+                .rfind(|sample| run.period.contains(sample.at) && sample.service.is_some());
+            let footprint =
+                record.final_size.or(sample.and_then(|sample| Some(sample.service.as_ref()?.footprint)))?;
+            let name = format!("{}, footprint {}", setting(probe.run.qos), size(footprint));
+            Some(Trace::of(name, if probe.run.qos.is_some() { hog::ON } else { hog::OFF }, run, annex))
+        };
+        let traces: Vec<Trace> = self.contrast(vrate).into_iter().filter_map(trace).collect();
+        let about = "A probe shrinks the service until it holds up beside the hog. These are the trials that settled two probes, \
+                     so their footprints may differ.";
+        hog::figures(&traces).map_or_else(Vec::new, |figures| vec![Block::paragraph(about), figures])
+    }
+
+    pub fn latency(&self, vrate: Option<f64>) -> Vec<Block> {
+        let named = |probe: Probe<'_>| {
+            format!("The whole probe at {}", setting(probe.run.qos)).replace("at iocost", "with iocost")
+        };
+        latency::blocks(
+            &self
+                .contrast(vrate)
+                .into_iter()
+                .map(|probe| (named(probe), &probe.result.iolat))
+                .collect::<Vec<_>>(),
+        )
+    }
+
+    pub fn table(&self) -> Vec<Block> {
+        let isol_pct = isol_pct(&self.probes().map(Some).collect::<Vec<_>>());
+        let row = |probe: Probe<'_>| {
+            let (result, hog) = (probe.result, probe.final_run());
+            let amof = result.adjusted_mem_offload_factor;
+            let shares = [
+                hog.and_then(|hog| hog.isol.get(&isol_pct)),
+                hog.map(|hog| hog.lat_imp.mean()),
+                hog.map(|hog| hog.work_csv),
+            ];
+            let latencies = [&result.iolat.0, &result.iolat.1]
+                .map(|table| table.get("99").map_or(f64::NAN, |dist| dist.mean()));
+            let first = [
+                Cell::new(setting(probe.run.qos)),
+                Cell::new(Unit::Plain.show(result.stor.mem_offload_factor)),
+                amof.map_or(Cell::new("failed").toned(Tone::Bad), |amof| Cell::new(Unit::Plain.show(amof))),
+            ];
+            let shares = shares.map(|share| Cell::new(Unit::Share.show(share.unwrap_or(f64::NAN))));
+            first
+                .into_iter()
+                .chain(shares)
+                .chain(latencies.map(|latency| Cell::new(Unit::Seconds.show(latency))))
+                .collect()
+        };
+        let isol = format!("isol-{isol_pct}");
+        let head =
+            ["Setting", "MOF", "aMOF", &isol, "lat-imp", "work-csv", "p99 read latency", "p99 write latency"];
+        if self.probes.is_empty() { Vec::new() } else { vec![Table::figures(head, self.probes().map(row))] }
+    }
+
+    /// For a sweep that has not been solved.
+    pub fn sections_alone(&self) -> Vec<Section> {
+        let count = counted(self.probes.len(), "probe");
+        let lead = match self.part.job.is_finished() {
+            true => format!(
+                "A sweep of {count}, with no solutions yet. Running iocost-tune on this file works them out."
+            ),
+            false => {
+                format!("An unfinished sweep, with {count} so far. The command that began it resumes it.")
+            }
+        };
+        let probes = self.probes().map(|probe| (probe.run, probe.result));
+        let series = tune::collect_probes(&TuneRequest::default(), &self.record, probes);
+        let opening = [Block::Lead(Tone::Plain, lead.into())].into_iter().chain(self.table());
+        vec![
+            self.part.section("The sweep", opening.collect()),
+            self.part.section(
+                "Its series",
+                if series.points() > 0 { curves::blocks(&series) } else { Vec::new() },
+            ),
+            self.part.section("Its runs beside the hog", self.beside_hog(None)),
+            self.part.section("Its IO latency", self.latency(None)),
+        ]
+    }
+}

@@ -1,0 +1,144 @@
+//! What stands around the findings: the drive, the machine, the origin and the warnings.
+
+use isobench_document::{Block, Document, Section, Text, Tone};
+use isobench_results::annex::{Origin, Provenance};
+use isobench_results::file::FileError;
+use isobench_results::spec::Kind;
+use isobench_results::sysinfo::{Sysinfo, SystemReport};
+use isobench_results::tune::TuneResult;
+
+use super::params::size;
+use super::{FOOTER, Part, counted, sentence};
+
+/// For results that are not from a real drive.
+pub fn banner<'a>(origins: impl IntoIterator<Item = &'a str>) -> Option<Text> {
+    let mut stand_ins = distinct(origins.into_iter().map(str::to_owned));
+    stand_ins.retain(|origin| origin != Provenance::Hardware.name());
+    let text = format!(
+        "{} disk: these figures describe no real drive. Do not apply them to one.",
+        stand_ins.join(" or ")
+    );
+    (!stand_ins.is_empty()).then(|| sentence(&text).into())
+}
+
+fn distinct(texts: impl IntoIterator<Item = String>) -> Vec<String> {
+    let mut seen = Vec::new();
+    for text in texts {
+        if !text.is_empty() && !seen.contains(&text) {
+            seen.push(text);
+        }
+    }
+    seen
+}
+
+pub(super) fn around(mut sections: Vec<Section>, parts: &[Part<'_>]) -> Result<Document, FileError> {
+    let measured: Vec<&Part<'_>> =
+        parts.iter().filter(|part| part.job.spec.kind != Kind::MergeInfo).collect();
+    let systems = measured.iter().map(|part| part.job.sysinfo()).collect::<Result<Vec<Sysinfo>, _>>()?;
+    // Jobs may differ, as after a change of kernel, so each fact lists every value.
+    let each = |fact: fn(&SystemReport) -> String| {
+        distinct(systems.iter().filter_map(|system| system.sysreqs_report.as_ref()).map(fact))
+    };
+    let origins = || measured.iter().filter_map(|part| part.source.origin.as_ref());
+    let drives = each(|report| report.scr_dev_model.trim().to_owned());
+    let mut firmwares = each(|report| report.scr_dev_fwrev.trim().to_owned());
+    let mut warnings: Vec<String> =
+        measured.iter().flat_map(|part| &part.source.warnings).map(|warning| warning.text.clone()).collect();
+    for part in
+        measured.iter().filter(|part| part.job.spec.kind == Kind::IocostTune && part.job.is_finished())
+    {
+        let TuneResult { pool, verifications, .. } = part.job.result()?;
+        firmwares = distinct(firmwares.into_iter().chain(pool.unwrap_or_default().firmwares));
+        warnings.extend(
+            verifications
+                .into_iter()
+                .flat_map(|each| each.warnings)
+                .map(|warning| format!("while verifying: {}", warning.text)),
+        );
+    }
+    let missed = systems.iter().flat_map(|system| &system.sysreqs_missed);
+    warnings.extend(
+        missed.map(|(requirement, reasons)| {
+            format!("missed requirement {requirement:?}: {}", reasons.join("; "))
+        }),
+    );
+    let unfinished = parts.iter().filter(|part| !part.job.is_finished());
+    warnings.extend(unfinished.map(|part| format!("the {} job is unfinished", part.job.spec.label())));
+    let warnings = distinct(warnings);
+
+    let kernels = each(|report| report.kernel_version.clone());
+    let dates = distinct(
+        measured
+            .iter()
+            .filter(|part| part.job.period.0.0 > 0)
+            .map(|part| part.job.period.0.format("%Y-%m-%d")),
+    );
+    let firmware = if origins().any(|origin| origin.lab_disk.is_some()) { "Limits" } else { "Firmware" };
+    let facts = [
+        ("Drive", drives.clone()),
+        (firmware, firmwares.clone()),
+        ("Size", each(|report| size(report.scr_dev_size))),
+        (
+            "Device",
+            each(|report| format!("{}, with the scheduler {}", report.scr_dev, report.scr_dev_iosched)),
+        ),
+        ("Kernel", kernels.clone()),
+        ("CPUs", each(|report| report.nr_cpus.to_string())),
+        ("Memory", each(|report| size(report.total_memory))),
+        ("Swap", each(|report| size(report.total_swap))),
+        (
+            "Swappiness",
+            distinct(systems.iter().map(|system| {
+                format!("{}{}", system.swappiness, if system.zswap_enabled { ", with zswap" } else { "" })
+            })),
+        ),
+        (
+            "Memory profile",
+            distinct(
+                systems
+                    .iter()
+                    .filter(|system| system.mem.profile > 0)
+                    .map(|system| format!("{} GiB", system.mem.profile)),
+            ),
+        ),
+        ("Origin", distinct(measured.iter().map(|part| part.source.describe()))),
+        ("Version", distinct(systems.iter().map(|system| system.bench_version.clone()))),
+        ("Jobs", distinct(parts.iter().map(|part| part.job.spec.label()))),
+        ("Begun on", dates.clone()),
+    ];
+    let facts = facts
+        .into_iter()
+        .filter(|(_, values)| !values.is_empty())
+        .map(|(name, values)| (name, values.join("; ")));
+    sections.push(Section::new("System", vec![Block::facts(facts)]));
+    if !warnings.is_empty() {
+        let pointer = Block::Note(
+            Tone::Warning,
+            format!("This result has {}, listed at the end.", counted(warnings.len(), "warning")).into(),
+        );
+        let opening = &mut sections[0].blocks;
+        opening.insert(
+            opening.iter().position(|block| matches!(block, Block::Tiles(_))).map_or(1, |tiles| tiles + 1),
+            pointer,
+        );
+        sections.push(Section::new(
+            "Warnings",
+            warnings.iter().map(|text| Block::Note(Tone::Warning, sentence(text).into())).collect(),
+        ));
+    }
+
+    let labelled = |label: &str, values: Vec<String>| {
+        (!values.is_empty()).then(|| format!("{label} {}", values.join(", ")))
+    };
+    let profiles = distinct(origins().map(|Origin { profile, .. }| profile.name.clone()));
+    let tool = if origins().next().is_some() { "Measured by isobench" } else { "Measured by resctl-bench" };
+    let byline = [labelled(firmware, firmwares), labelled("Kernel", kernels), labelled("Profile", profiles)];
+    let when = dates.iter().min().map_or(tool.to_owned(), |date| format!("{tool}, {date}"));
+    Ok(Document {
+        title: if drives.is_empty() { "Unnamed drive".into() } else { drives.join(", ").into() },
+        byline: byline.into_iter().flatten().chain([when]).map(Into::into).collect(),
+        banner: banner(origins().map(|origin| origin.provenance.name())),
+        sections,
+        footer: FOOTER.into(),
+    })
+}
