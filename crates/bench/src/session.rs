@@ -115,6 +115,11 @@ impl<'a> Session<'a> {
 
     /// The seconds that the command took are recorded, but never returned by [`Self::tick`].
     pub fn command(&mut self, command: Command) -> Result<(), BenchError> {
+        if let (Command::StartService(_, load) | Command::SetLoad(load), Some(service)) =
+            (&command, self.service)
+        {
+            self.host.event(Event::Target { rps: load.rps, latency: service.latency_target });
+        }
         let done = self.rig.command(command)?;
         if self.now == UnixTime(0) {
             self.now = done;

@@ -66,6 +66,13 @@ impl Unit {
         format!("{number:.decimals$}{suffix}")
     }
 
+    /// Two digits where three would need a point, and no space.
+    pub(crate) fn show_short(self, value: f64) -> String {
+        let size = self.multiple(value).0;
+        let steps = if (value / size).abs() < 10.0 { 10.0 } else { 1.0 };
+        self.show_round((value / size * steps).round() / steps * size).replace(' ', "")
+    }
+
     /// For round values, as on an axis: no trailing zeros.
     pub fn show_round(self, value: f64) -> String {
         let (size, suffix) = self.multiple(value);

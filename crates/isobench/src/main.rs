@@ -4,6 +4,7 @@ mod apply;
 mod cli;
 mod committed;
 mod compare;
+mod dashboard;
 mod doctor;
 mod host_run;
 mod internal;

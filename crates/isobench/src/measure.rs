@@ -96,7 +96,8 @@ pub fn measure(
 
     // What is only analysed again may be from any machine, so it is not committed to this one.
     let committed = committed.filter(|_| cli.lab || on_host);
-    let host = CommandHost { progress: Progress::new(cli.verbose), path, committed, saved: false };
+    let progress = if steps.measures() { Progress::of_run(cli, &origin) } else { Progress::plain(cli) };
+    let host = CommandHost { progress, path, committed, saved: false };
     let mut run = Run { cli, host, jobs, options: options(cli, origin) };
     match permit {
         Some(permit) => run.on_host(&steps, permit).map(Some),
@@ -169,12 +170,8 @@ pub fn reanalyse(cli: &Cli, mut stored: Stored<'_>, specs: &[JobSpec]) -> Result
     let origin = setting::origin(cli, false)?;
     let steps = plan(&Order::Jobs(specs.to_vec()), &stored.jobs, Parameters::default(), &origin.profile)?;
     ensure!(!steps.measures(), "a job is unfinished; the command that began it resumes it");
-    let mut host = CommandHost {
-        progress: Progress::new(cli.verbose),
-        path: stored.path,
-        committed: None,
-        saved: false,
-    };
+    let mut host =
+        CommandHost { progress: Progress::plain(cli), path: stored.path, committed: None, saved: false };
     let mut idle_rig = LabRig::new(cli, None, host.progress.logger());
     let places =
         isobench_bench::run(&steps, &mut stored.jobs, &mut idle_rig, &mut host, options(cli, origin))?;
@@ -236,6 +233,7 @@ impl Host for CommandHost<'_> {
 
     fn save(&mut self, jobs: &[Job]) -> Result<(), FileError> {
         self.saved = true;
+        self.progress.saved(jobs);
         file::save(self.path, jobs)
     }
 

@@ -1,12 +1,17 @@
 //! The closing text of `demo`: the same hog with iocost off and on, side by side.
 
+use isobench_analysis::stats::mean;
+use isobench_analysis::study::{Timeline, isolation_scores};
 use isobench_results::file::FileError;
 use isobench_results::job::Job;
-use isobench_results::records::{HogResult, ProtectionResult};
+use isobench_results::records::{HogResult, ProtectionRecord, ProtectionResult, ScenarioRecord};
 
 use crate::latency;
 use crate::source::Source;
 use crate::text::{Page, percent, put};
+
+const BARS: [char; 9] = ['_', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+const BARS_WIDTH: usize = 64;
 
 type Figure = fn(&HogResult) -> String;
 
@@ -36,6 +41,17 @@ pub fn demo_comparison(off: &Job, on: &Job) -> Result<String, FileError> {
     }
     page.gap();
 
+    let seconds = [seconds_beside_hog(off)?, seconds_beside_hog(on)?];
+    if seconds.iter().any(|shares| !shares.is_empty()) {
+        page.line("The request rate over time beside the hog. A full block is the target:");
+        let each = seconds.iter().map(Vec::len).max().unwrap_or(0).div_ceil(BARS_WIDTH).max(1);
+        sources
+            .iter()
+            .zip(&seconds)
+            .for_each(|((side, _), shares)| put!(page, "  {side:11} {}", bars(shares, each)));
+        page.gap();
+    }
+
     let (off, on) = (hog_result(off)?, hog_result(on)?);
     put!(page, "{:8} {:>11} {:>11}", "", sources[0].0, sources[1].0);
     for (label, meaning, figure) in ROWS {
@@ -46,6 +62,24 @@ pub fn demo_comparison(off: &Job, on: &Job) -> Result<String, FileError> {
     put!(page, "Beside a memory hog, the service kept {kept_off} of its request rate with iocost off");
     put!(page, "and {kept_on} with it on.");
     Ok(page.finish())
+}
+
+fn seconds_beside_hog(job: &Job) -> Result<Vec<f64>, FileError> {
+    let ProtectionRecord { scenarios, isobench } = job.record()?;
+    let timeline = Timeline::new(isobench.iter().flat_map(|annex| &annex.samples));
+    let scores = |scenario: &ScenarioRecord| match scenario {
+        ScenarioRecord::MemHog(record) => isolation_scores(record, &timeline),
+        ScenarioRecord::MemHogTune(_) => Vec::new(),
+    };
+    Ok(scenarios.iter().flat_map(scores).collect())
+}
+
+/// One bar for the mean of `each` shares.
+fn bars(shares: &[f64], each: usize) -> String {
+    let bar = |shares: &[f64]| {
+        BARS[((mean(shares) * (BARS.len() - 1) as f64).round() as usize).min(BARS.len() - 1)]
+    };
+    shares.chunks(each).map(bar).collect()
 }
 
 fn hog_result(job: &Job) -> Result<HogResult, FileError> {

@@ -1,4 +1,4 @@
-//! The one stream that feeds the log and the progress bar.
+//! The one stream that feeds the log and the dashboard.
 
 use crate::annex::{Trial, Warning};
 use crate::sample::Sample;
@@ -22,4 +22,21 @@ pub enum Event<'a> {
     /// A new estimate for the whole command.
     TimeLeft(Seconds),
     Sample(&'a Sample),
+    /// What the service aims for from now on.
+    Target {
+        /// `None` is as fast as it can.
+        rps: Option<f64>,
+        latency: Seconds,
+    },
+    /// Also for each one that a sweep takes over from an earlier command.
+    Probe(ProbeFigures),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ProbeFigures {
+    /// The upper bound; `None` with iocost off.
+    pub vrate: Option<f64>,
+    pub mof: f64,
+    /// `None` if no footprint was protected.
+    pub amof: Option<f64>,
 }

@@ -21,6 +21,8 @@ type Figure = (Metric, Estimate);
 /// These reach either way, as shares of the value.
 const READ_NOISE: f64 = 0.06;
 const WRITE_NOISE: f64 = 0.12;
+/// It depends on how full the drive's write cache was.
+const WRITE_BANDWIDTH_NOISE: f64 = 0.22;
 const LATENCY_NOISE: f64 = 0.2;
 /// In deviations, for a 90% interval.
 const Z: f64 = 1.645;
@@ -64,7 +66,12 @@ fn yes_or_no(answer: bool, second_opinion: bool) -> Estimate {
 fn parameters(model: Model) -> impl Iterator<Item = (&'static str, &'static str, Quantity, f64, f64)> {
     Model::NAMES.into_iter().zip(MODEL_LABELS).zip(model.values()).map(|((name, label), value)| {
         let quantity = if name.ends_with("bps") { Quantity::BytesPerSecond } else { Quantity::PerSecond };
-        (name, label, quantity, if name.starts_with('r') { READ_NOISE } else { WRITE_NOISE }, value as f64)
+        let noise = match name {
+            "wbps" => WRITE_BANDWIDTH_NOISE,
+            _ if name.starts_with('w') => WRITE_NOISE,
+            _ => READ_NOISE,
+        };
+        (name, label, quantity, noise, value as f64)
     })
 }
 

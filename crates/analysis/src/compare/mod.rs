@@ -84,6 +84,8 @@ pub struct Entry {
     pub estimate: Estimate,
     /// Over the baseline's value, less 1.
     pub change: Option<f64>,
+    /// The largest change in that direction at which the two ranges would still meet.
+    pub noise: Option<f64>,
     /// `None` for the baseline, and where there is nothing fit to compare with.
     pub finding: Option<Finding>,
 }
@@ -148,6 +150,12 @@ impl Subject {
     }
 }
 
+/// How far the two ranges reach towards each other.
+fn noise(one: Estimate, other: Estimate) -> f64 {
+    let (lower, upper) = if one.value < other.value { (one, other) } else { (other, one) };
+    lower.high - lower.value + upper.value - upper.low
+}
+
 /// A difference exceeds the noise if the two ranges do not meet.
 fn judge(own: Estimate, baseline: Estimate, better: Better) -> Finding {
     match (own.low > baseline.high, own.high < baseline.low, better) {
@@ -178,11 +186,13 @@ impl Comparison {
                 let estimate = subject.estimate(metric)?;
                 let base =
                     baseline.estimate(metric).filter(|_| index > 0 && sides[index].obstacles.is_empty());
-                let change = base
-                    .filter(|_| metric.quantity != Quantity::YesNo)
-                    .map(|base| estimate.value / base.value - 1.0);
-                let finding = base.map(|base| judge(estimate, base, metric.better));
-                Some(Entry { estimate, change: change.filter(|change| change.is_finite()), finding })
+                let amount = base.filter(|base| metric.quantity != Quantity::YesNo && base.value > 0.0);
+                Some(Entry {
+                    estimate,
+                    change: amount.map(|base| estimate.value / base.value - 1.0),
+                    noise: amount.map(|base| noise(estimate, base) / base.value),
+                    finding: base.map(|base| judge(estimate, base, metric.better)),
+                })
             };
             Row { metric: metric.clone(), entries: subjects.iter().enumerate().map(entry).collect() }
         };

@@ -12,7 +12,7 @@ use isobench_results::records::{QosRecord, QosRun};
 use isobench_results::spec::{JobSpec, Kind, PropGroup, PropReader, SpecError};
 use isobench_results::units::Seconds;
 
-use self::probe::{describe, probe};
+use self::probe::{announce, describe, probe};
 use crate::error::BenchError;
 use crate::protection::{Criterion, Goal, Scenario, Tuning};
 use crate::session::Session;
@@ -203,6 +203,9 @@ fn take_over(
     let mut warnings = earlier.isobench.map(|annex| annex.warnings).unwrap_or_default();
     warnings.retain(|warning| !session.options.caveats.contains(warning));
     session.warnings().extend(warnings);
+    for run in &finished {
+        announce(session, run)?;
+    }
     Ok(finished)
 }
 

@@ -2,6 +2,7 @@
 
 use isobench_analysis::study;
 use isobench_results::annex::WarningKind;
+use isobench_results::event::{Event, ProbeFigures};
 use isobench_results::iocost::{IocostParams, Qos, QosOverride};
 use isobench_results::records::{QosRun, StorageRecord};
 use isobench_results::units::{Bytes, Span};
@@ -52,12 +53,21 @@ pub(super) fn probe(
         session.retrying(props.retries, |session| protection::measure(session, subject, &scenarios))?;
 
     let run = QosRun { period: Span(stor.period.0, session.now()), ovr: change, qos, stor, prot };
-    let result = study::probe(&run, session.machine.report.nr_cpus)?;
-    let protected = result
-        .adjusted_mem_offload_factor
-        .map_or("no footprint was protected".to_owned(), |amof| format!("aMOF {amof:.3}"));
-    session.notice(&format!("MOF {:.3}, {protected}", result.stor.mem_offload_factor));
+    let ProbeFigures { mof, amof, .. } = announce(session, &run)?;
+    let protected = amof.map_or("no footprint was protected".to_owned(), |amof| format!("aMOF {amof:.3}"));
+    session.notice(&format!("MOF {mof:.3}, {protected}"));
     Ok(run)
+}
+
+pub(super) fn announce(session: &mut Session, run: &QosRun) -> Result<ProbeFigures, BenchError> {
+    let result = study::probe(run, session.machine.report.nr_cpus)?;
+    let figures = ProbeFigures {
+        vrate: run.qos.map(|qos| qos.max),
+        mof: result.stor.mem_offload_factor,
+        amof: result.adjusted_mem_offload_factor,
+    };
+    session.host.event(Event::Probe(figures));
+    Ok(figures)
 }
 
 fn check_vrate(session: &mut Session, stor: &StorageRecord, qos: Qos) {

@@ -5,7 +5,7 @@ use super::Scale;
 /// No measurement comes near these, and the arithmetic is safe between them.
 const SMALLEST: f64 = 1e-12;
 const LARGEST: f64 = 1e18;
-const MAX_TICKS: f64 = 6.0;
+const MAX_TICKS: f64 = 7.0;
 /// Of the range, kept free beyond the values.
 const MARGIN: f64 = 0.04;
 
@@ -59,6 +59,7 @@ impl Axis {
         let (low, high) = (least / margin, most * margin);
         let (base, within): (f64, &[f64]) = match high / low {
             _ if scale.unit.is_binary() => (2.0, &[1.0]),
+            ..12.0 => (10.0, &[1.0, 1.5, 2.0, 3.0, 5.0, 7.0]),
             ..100.0 => (10.0, &[1.0, 2.0, 5.0]),
             _ => (10.0, &[1.0]),
         };
@@ -92,7 +93,10 @@ mod tests {
     #[test]
     fn ticks_are_round_in_their_unit() {
         assert_eq!(labels(Scale::linear("", Unit::Plain), &[1.0, 1.73]), ["1", "1.2", "1.4", "1.6"]);
-        assert_eq!(labels(Scale::log("", Unit::Seconds), &[0.0, 4e-4, 3e-3]), ["500 µs", "1 ms", "2 ms"]);
+        assert_eq!(
+            labels(Scale::log("", Unit::Seconds), &[0.0, 3e-4, 6e-3]),
+            ["500 µs", "1 ms", "2 ms", "5 ms"]
+        );
         assert_eq!(labels(Scale::log("", Unit::Bytes), &[1024.0, 4096.0]), ["1 KiB", "2 KiB", "4 KiB"]);
         assert_eq!(labels(Scale::linear("", Unit::Bytes), &[0.0, 3e6])[2], "1 MiB");
         assert!(labels(Scale::linear("", Unit::Plain), &[1.5]).len() >= 2);

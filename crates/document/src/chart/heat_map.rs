@@ -54,7 +54,13 @@ impl From<HeatMap> for Figure {
                 let (from, to) = (at(x - step / 2.0, top), at(x + step / 2.0 - 0.8, top + ROW - 0.8));
                 drawing.shapes.push(Shape::rectangle(from, to, colour(heat), false));
                 let ink = Ink::Fixed(if heat > DARK { [255; 3] } else { [0; 3] });
-                drawing.label(at(x - 0.4, baseline), shown.replace(' ', ""), Anchor::Middle, ink, CELL_SIZE);
+                drawing.label(
+                    at(x - 0.4, baseline),
+                    map.unit.show_short(value),
+                    Anchor::Middle,
+                    ink,
+                    CELL_SIZE,
+                );
                 let text = format!("{row_name}, {name} {}: {shown}", map.across).into();
                 drawing.hints.push(Hint { place: at(x, top + ROW / 2.0), text, is_measured: true });
             }

@@ -77,7 +77,7 @@ impl<'a> Frame<'a> {
         let across = Axis::covering(&chart.across, values.iter().map(|value| value.0));
         let up = Axis::covering(&chart.up, values.iter().map(|value| value.1));
         let widest = up.ticks.iter().map(|tick| chart.up.unit.show_round(*tick).chars().count()).max();
-        let left = 8.0 + CHARACTER_WIDTH * widest.unwrap_or(0).clamp(4, 16) as f32;
+        let left = 13.0 + CHARACTER_WIDTH * widest.unwrap_or(0).clamp(4, 16) as f32;
         Self { chart, across, up, left, drawing: Drawing::new(WIDTH, HEIGHT) }
     }
 

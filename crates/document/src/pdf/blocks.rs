@@ -89,7 +89,7 @@ impl Typesetter<'_> {
         let lefts = || (0..tiles.len()).map(|index| step * index as f32);
         for (left, Tile { label, value, detail }) in lefts().zip(tiles) {
             let column = Column::new(left + PADDING, step - GAP - 2.0 * PADDING);
-            let parts = [(label, SMALL), (value, Type { size: 13.0, ..STRONG }), (detail, SMALL)];
+            let parts = [(label, SMALL), (value, Type { size: 12.0, ..STRONG }), (detail, SMALL)];
             parts
                 .into_iter()
                 .fold(PADDING, |top, (text, style)| strip.text(self.0, column, top, text, style));

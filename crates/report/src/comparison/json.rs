@@ -38,14 +38,14 @@ fn row(Row { metric, entries }: &Row) -> Value {
         Better::Lower => Some("lower"),
         Better::Neither => None,
     };
-    let entry = |Entry { estimate, change, finding }: Entry| {
+    let entry = |Entry { estimate, change, noise, finding }: Entry| {
         let finding = finding.map(|finding| match finding {
             Finding::WithinNoise => "within-noise",
             Finding::Better => "better",
             Finding::Worse => "worse",
             Finding::Different => "different",
         });
-        json!({"value": estimate.value, "range": [estimate.low, estimate.high], "change": change, "finding": finding})
+        json!({"value": estimate.value, "range": [estimate.low, estimate.high], "change": change, "noise": noise, "finding": finding})
     };
     let values: Vec<_> = entries.iter().map(|found| found.map(entry)).collect();
     json!({"key": metric.key, "label": metric.label, "unit": unit, "better": better, "values": values})

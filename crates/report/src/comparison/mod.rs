@@ -4,7 +4,7 @@ mod json;
 mod text;
 mod visual;
 
-use isobench_analysis::compare::{Comparison, Entry, Estimate, Finding, Metric, Quantity};
+use isobench_analysis::compare::{Comparison, Entry, Finding, Metric, Quantity};
 use isobench_document::{Tone, Unit};
 
 pub use self::visual::Overlay;
@@ -19,8 +19,6 @@ pub struct Compared<'a> {
 
 /// Beyond this, the sides have no letters left.
 pub const MAX_SIDES: usize = 26;
-const HOW_TO_READ: &str = "Each figure has a range in which a repeat of its run would likely fall. A difference exceeds the \
-                           noise if the two ranges do not meet.";
 
 fn letter(side: usize) -> char {
     char::from(b'A' + side.min(MAX_SIDES - 1) as u8)
@@ -39,20 +37,6 @@ fn show(quantity: Quantity, value: f64) -> String {
     unit.show(value)
 }
 
-/// Empty where there is no doubt.
-fn range(quantity: Quantity, Estimate { low, high, .. }: Estimate) -> String {
-    match quantity {
-        _ if low == high => String::new(),
-        Quantity::YesNo => "the solvers differ".to_owned(),
-        _ => {
-            let (low, high) = (show(quantity, low), show(quantity, high));
-            let unit = high.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
-            let bare = low.strip_suffix(unit).filter(|bare| bare.ends_with(|c: char| c.is_ascii_digit()));
-            format!("{} to {high}", bare.unwrap_or(&low))
-        }
-    }
-}
-
 /// `+12% better`; for a difference within the noise, the number alone.
 fn change(entry: Entry) -> String {
     let word = match entry.finding {
@@ -63,7 +47,7 @@ fn change(entry: Entry) -> String {
     };
     let amount = entry.change.map(|change| match (100.0 * change).round() {
         0.0 => "0%".to_owned(),
-        1000.0.. => format!("x{}", Unit::Plain.show(change + 1.0)),
+        1e7.. => format!("+{}", Unit::Share.show(change)),
         percent => format!("{percent:+}%"),
     });
     format!("{} {word}", amount.unwrap_or_default()).trim().to_owned()
@@ -100,7 +84,9 @@ impl Compared<'_> {
     fn caveats(&self) -> Vec<String> {
         let of_side = |side: usize| {
             let lacking = self.comparison.lacking(side);
-            let lacking = (!lacking.is_empty()).then(|| format!("it has no figure for {}", labels(&lacking)));
+            let is_comparable = self.comparison.sides[side].obstacles.is_empty();
+            let lacking = (is_comparable && !lacking.is_empty())
+                .then(|| format!("it has no figure for {}", labels(&lacking)));
             let all = self.comparison.sides[side].caveats.iter().cloned().chain(lacking);
             all.map(move |caveat| format!("{}: {}.", letter(side), caveat.trim_end_matches('.')))
         };

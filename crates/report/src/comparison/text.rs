@@ -1,9 +1,11 @@
 //! The conditions, the figures and a verdict on each side.
 
-use super::{Compared, HOW_TO_READ, change, letter, range, show};
+use super::{Compared, change, letter, show};
 use crate::text::{Page, printable, put, wrap};
 
-const PROSE_WIDTH: usize = 100;
+const HOW_TO_READ: &str =
+    "A change is against A. Its noise is how large it could be by chance; one beyond that is marked.";
+const PROSE_WIDTH: usize = 80;
 /// One long value would push every column aside.
 const MAX_PADDED: usize = 40;
 
@@ -37,16 +39,21 @@ impl Compared<'_> {
 
         let mut head = vec![String::new()];
         for side in 0..self.files.len() {
-            head.extend([letter(side).to_string(), "range".to_owned()]);
-            head.extend((side > 0).then(|| "change".to_owned()));
+            head.push(letter(side).to_string());
+            head.extend(["change", "noise"].into_iter().filter(|_| side > 0).map(str::to_owned));
         }
         let mut table = vec![head];
         for row in &self.comparison.rows {
             let (quantity, mut cells) = (row.metric.quantity, vec![printable(&row.metric.label)]);
             for (side, entry) in row.entries.iter().enumerate() {
                 cells.push(entry.map_or("-".to_owned(), |entry| show(quantity, entry.estimate.value)));
-                cells.push(entry.map(|entry| range(quantity, entry.estimate)).unwrap_or_default());
-                cells.extend((side > 0).then(|| entry.map(change).unwrap_or_default()));
+                let noise = entry.and_then(|entry| entry.noise).map(|noise| format!("{:.0}%", 100.0 * noise));
+                cells.extend(
+                    [entry.map(change), noise]
+                        .into_iter()
+                        .filter(|_| side > 0)
+                        .map(Option::unwrap_or_default),
+                );
             }
             table.push(cells);
         }

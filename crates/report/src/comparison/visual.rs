@@ -1,6 +1,6 @@
 //! The verdicts, the figures, and every side's curves on the same axes.
 
-use isobench_analysis::compare::{Entry, Finding, Row, Run};
+use isobench_analysis::compare::{Entry, Estimate, Finding, Quantity, Row, Run};
 use isobench_document::chart::{Layer, Plot};
 use isobench_document::{Block, Cell, Document, Ink, Section, Table, Tone, Unit};
 use isobench_results::file::FileError;
@@ -8,11 +8,14 @@ use isobench_results::job::Job;
 use isobench_results::spec::Kind;
 use isobench_results::tune::TuneResult;
 
-use super::{Compared, HOW_TO_READ, change, letter, range, show};
+use super::{Compared, change, letter, show};
 use crate::visual::curves::{self, Axes};
 use crate::visual::hog::{self, Trace};
 use crate::visual::protection::Setting;
 use crate::visual::{FOOTER, glossary, system};
+
+const HOW_TO_READ: &str = "Under each figure is the range in which a repeat of its run would likely fall. A difference exceeds \
+                           the noise if the two ranges do not meet.";
 
 /// What can be drawn of one side.
 #[derive(Default)]
@@ -108,12 +111,21 @@ impl Compared<'_> {
         };
         let Some((_, _, first)) = sweeps().next() else { return Vec::new() };
         let widest = sweeps().map(|(_, _, fitted)| curves::widest_vrate(fitted)).fold(0.0, f64::max);
-        let charts = curves::grouped(&Axes::of_all(first), |axes| {
-            let (mut layers, mut is_empty) = (Vec::new(), true);
+        let mut all = Axes::of_all(first);
+        all.retain(|axes| {
+            sweeps().any(|(_, _, fitted)| {
+                fitted.data.get(axes.key).is_some_and(|series| !series.samples().is_empty())
+            })
+        });
+        if all.is_empty() {
+            return Vec::new();
+        }
+        let charts = curves::grouped(&all, |axes| {
+            let mut layers = Vec::new();
             for (side, overlay, fitted) in sweeps() {
                 let Some(series) = fitted.data.get(axes.key) else { continue };
                 let (ink, samples) = (Ink::Series(side), curves::values(&series.samples()));
-                is_empty &= samples.is_empty();
+
                 layers.push(Layer::new(self.name(side), ink, Plot::Points(samples)));
                 layers.push(Layer::new(
                     format!("fit of {}", letter(side)),
@@ -131,7 +143,7 @@ impl Compared<'_> {
                     )
                 }));
             }
-            axes.figure(widest, layers, is_empty)
+            axes.figure(widest, layers)
         });
         let about = "An upright line marks each recommended solution. A vrate is a share of that result's own peak, so the same \
                      vrate is another speed on another drive.";
@@ -171,4 +183,13 @@ fn row(Row { metric, entries }: &Row) -> Vec<Cell> {
         .into_iter()
         .chain(entries.iter().map(|entry| entry.map_or(Cell::new("-"), cell)))
         .collect()
+}
+
+/// Empty where there is no doubt.
+fn range(quantity: Quantity, Estimate { low, high, .. }: Estimate) -> String {
+    match quantity {
+        _ if low == high => String::new(),
+        Quantity::YesNo => "the solvers differ".to_owned(),
+        _ => format!("{} to {}", show(quantity, low), show(quantity, high)),
+    }
 }

@@ -20,7 +20,8 @@ pub(super) fn blocks(
     let Some(solution) = result.recommended() else {
         let mut blocks = without_solution(result);
         blocks.extend(
-            result.solver.is_none().then(|| solve("Solve it again, with intervals and the reasons:")),
+            (result.solver.is_none() && result.points() > 0)
+                .then(|| solve("Solve it again, with intervals and the reasons:")),
         );
         return Ok(blocks);
     };
@@ -68,6 +69,12 @@ pub(super) fn blocks(
 }
 
 fn without_solution(result: &TuneResult) -> Vec<Block> {
+    let lead = "No solution is recommended: none was shown to protect the service on this drive.";
+    let lead = Block::Lead(Tone::Bad, lead.into());
+    if result.points() == 0 {
+        let why = "The sweep has no probe at a fixed vrate. It skips those that would leave the disk too little IO to work with.";
+        return vec![lead, Block::paragraph(why)];
+    }
     let samples = |name: &str| result.data.get(name).map(|series| series.samples()).unwrap_or_default();
     let best = |name| {
         samples(name)
@@ -84,10 +91,7 @@ fn without_solution(result: &TuneResult) -> Vec<Block> {
         false => format!("The file holds no {RECOMMENDED} solution."),
     };
     let mut blocks = vec![
-        Block::Lead(
-            Tone::Bad,
-            "No solution is recommended: none was shown to protect the service on this drive.".into(),
-        ),
+        lead,
         Block::paragraph(reason),
         Block::Tiles(vec![
             Tile::new(

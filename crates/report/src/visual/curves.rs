@@ -2,7 +2,7 @@
 
 use isobench_analysis::tune::{Scatter, SeriesName};
 use isobench_document::chart::{Chart, Figure, Layer, Plot, Scale, Xy};
-use isobench_document::{Block, Ink, Unit};
+use isobench_document::{Block, Ink, Tone, Unit};
 use isobench_results::dist::Direction;
 use isobench_results::tune::{Point, Series, TuneResult};
 
@@ -24,9 +24,9 @@ pub struct Axes<'a> {
 
 fn percentile(key: &str) -> String {
     match key {
-        "00" => "lowest".to_owned(),
+        "00" => "min".to_owned(),
         "50" => "median".to_owned(),
-        "100" => "highest".to_owned(),
+        "100" => "max".to_owned(),
         "mean" => "mean".to_owned(),
         _ => format!("p{key}"),
     }
@@ -47,33 +47,29 @@ impl<'a> Axes<'a> {
         let title = if name == Some(SeriesName::Isol) { format!("isol-{isol_pct}") } else { key.to_owned() };
         let linear = |unit, included: &[f64]| Scale::linear(&title, unit).including(included.iter().copied());
         let (about, up) = match name {
-            Some(SeriesName::Mof) => (
-                "How large a service the disk can carry. Higher is better.".to_owned(),
-                linear(Unit::Plain, &[1.0]),
-            ),
-            Some(SeriesName::Amof) => (
-                "How large a service stays protected. Higher is better.".to_owned(),
-                linear(Unit::Plain, &[1.0]),
-            ),
-            Some(SeriesName::AmofDelta) => (
-                "MOF less aMOF: the room lost to the hog. Lower is better.".to_owned(),
-                linear(Unit::Plain, &[0.0, 0.1]),
-            ),
+            Some(SeriesName::Mof) => {
+                ("The service size carried; higher is better.".to_owned(), linear(Unit::Plain, &[1.0]))
+            }
+            Some(SeriesName::Amof) => {
+                ("The size protected; higher is better.".to_owned(), linear(Unit::Plain, &[1.0]))
+            }
+            Some(SeriesName::AmofDelta) => {
+                ("MOF less aMOF; lower is better.".to_owned(), linear(Unit::Plain, &[0.0, 0.1]))
+            }
             Some(SeriesName::Isol | SeriesName::IsolAt(_)) => {
-                ("The request rate kept. Higher is better.".to_owned(), linear(Unit::Share, &[0.8, 1.0]))
+                ("The request rate kept; higher is better.".to_owned(), linear(Unit::Share, &[0.8, 1.0]))
             }
             Some(SeriesName::LatImp) => {
-                ("The rise in request latency. Lower is better.".to_owned(), linear(Unit::Share, &[0.0, 0.1]))
+                ("The rise in request latency; lower is better.".to_owned(), linear(Unit::Share, &[0.0, 0.1]))
             }
-            Some(SeriesName::WorkCsv) => (
-                "The disk time that is put to use. Higher is better.".to_owned(),
-                linear(Unit::Share, &[0.0, 1.0]),
-            ),
+            Some(SeriesName::WorkCsv) => {
+                ("The disk time put to use; higher is better.".to_owned(), linear(Unit::Share, &[0.0, 1.0]))
+            }
             Some(SeriesName::Missing) => {
-                ("Seconds without a sample. Lower is better.".to_owned(), linear(Unit::Share, &[0.0, 0.01]))
+                ("Seconds without a sample; lower is better.".to_owned(), linear(Unit::Share, &[0.0, 0.01]))
             }
             Some(SeriesName::Latency(_, each, over)) => (
-                format!("Each second's {} latency; the {} of those.", percentile(each), percentile(over)),
+                format!("Each second's {}; the {} over time.", percentile(each), percentile(over)),
                 Scale::log(&title, Unit::Seconds),
             ),
             None => (String::new(), linear(Unit::Plain, &[])),
@@ -87,10 +83,16 @@ impl<'a> Axes<'a> {
     }
 
     /// `widest` is the highest vrate of any series, so that all charts share an axis.
-    pub fn figure(&self, widest: f64, layers: Vec<Layer>, is_empty: bool) -> Figure {
-        let about = if is_empty { "No probe gave this figure." } else { &self.about };
+    pub fn figure(&self, widest: f64, layers: Vec<Layer>) -> Figure {
         let across = Scale::linear("vrate", Unit::Percent).including([0.0, widest]);
-        Chart { title: (&self.title).into(), about: about.into(), across, up: self.up.clone(), layers }.into()
+        Chart {
+            title: (&self.title).into(),
+            about: (&self.about).into(),
+            across,
+            up: self.up.clone(),
+            layers,
+        }
+        .into()
     }
 }
 
@@ -117,10 +119,25 @@ pub fn grouped(all: &[Axes<'_>], figure: impl Fn(&Axes<'_>) -> Figure) -> Vec<Bl
 
 pub(super) fn blocks(result: &TuneResult) -> Vec<Block> {
     let widest = widest_vrate(result);
-    grouped(&Axes::of_all(result), |axes| {
-        let series = &result.data[axes.key];
-        axes.figure(widest, layers(result, axes.name, series), series.samples().is_empty())
-    })
+    let (empty, drawn): (Vec<_>, Vec<_>) =
+        Axes::of_all(result).into_iter().partition(|axes| result.data[axes.key].samples().is_empty());
+    if drawn.is_empty() {
+        return Vec::new();
+    }
+    let charts =
+        grouped(&drawn, |axes| axes.figure(widest, layers(result, axes.name, &result.data[axes.key])));
+    let empty: Vec<&str> = empty.iter().map(|axes| axes.title.as_str()).collect();
+    let lacking = (!empty.is_empty()).then(|| {
+        Block::Note(Tone::Warning, format!("No probe gave a value for {}.", empty.join(", ")).into())
+    });
+    let names: Vec<String> =
+        numbered(result).iter().map(|(number, name, _)| format!("{number}\u{a0}{name}")).collect();
+    let key = (!names.is_empty()).then(|| format!(" The numbers mark the solutions: {}.", names.join(", ")));
+    let about = Block::paragraph(format!(
+        "Each point is a probe: a measurement at one vrate.{}",
+        key.unwrap_or_default()
+    ));
+    [about].into_iter().chain(lacking).chain(charts).collect()
 }
 
 fn layers(result: &TuneResult, name: Option<SeriesName>, series: &Series) -> Vec<Layer> {

@@ -106,6 +106,7 @@ fn of_tune(
         ),
         part.section("Verification", verification::blocks(result)),
         part.section("IO latency", sweep.map(|sweep| sweep.latency(vrate)).unwrap_or_default()),
+        part.section("Parameters", solutions::parameters(result)),
         part.section("Probes", sweep.map(Sweep::table).unwrap_or_default()),
     ])
 }

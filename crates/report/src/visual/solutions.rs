@@ -1,13 +1,19 @@
 //! The solutions side by side, and their parameters.
 
+use std::ops::Range;
+
 use isobench_document::{Block, Cell, Table, Tone, Unit};
 use isobench_results::tune::{RECOMMENDED, Solution, Target, TuneResult};
 
 use super::sentence;
 use crate::tune;
 
+/// The columns of the interval and the verdict.
+const SURENESS: Range<usize> = 2..4;
+
 pub fn scales((low, high): (f64, f64)) -> String {
-    format!("{}–{}", Unit::Share.show(low).trim_end_matches('%'), Unit::Share.show(high))
+    let [low, high] = [low, high].map(|scale| Unit::Share.show(scale));
+    if low == high { high } else { format!("{}–{high}", low.trim_end_matches('%')) }
 }
 
 /// The recommended one leads, and the numbers are those in the charts.
@@ -21,21 +27,16 @@ pub fn is_recommended(result: &TuneResult, name: &str) -> bool {
     name == RECOMMENDED && result.recommended().is_some()
 }
 
-fn aim(target: &Target) -> String {
-    match target {
-        Target::VrateRange((low, high), _) => {
-            format!("A fixed range of {low}–{high}%, with no promise of isolation")
-        }
-        Target::MOFMax => "The lowest vrate with the highest MOF".to_owned(),
-        Target::AMOFMax => "The lowest vrate with the highest aMOF".to_owned(),
-        Target::AMOFMaxVrate => "The highest vrate that still isolates, if only a smaller service".to_owned(),
-        Target::AMOFDeltaMin => "The highest vrate at which the hog costs the service least room".to_owned(),
-        Target::IsolatedBandwidth => {
-            "The last peak of aMOF: more speed, and nearly the same protection".to_owned()
-        }
-        Target::LatRange(..) => {
-            format!("Holds IO latency down ({}), with no promise of isolation", tune::describe(target))
-        }
+fn aim(solution: &Solution) -> String {
+    let lowest = Unit::Share.show(solution.scale_factor * solution.qos.min / 100.0);
+    match solution.target {
+        Target::VrateRange(..) => format!("fixed; may fall to {lowest}"),
+        Target::MOFMax => "highest MOF".to_owned(),
+        Target::AMOFMax => "highest aMOF".to_owned(),
+        Target::AMOFMaxVrate => "fastest that still isolates".to_owned(),
+        Target::AMOFDeltaMin => "least room lost to the hog".to_owned(),
+        Target::IsolatedBandwidth => "fastest at a peak of aMOF".to_owned(),
+        Target::LatRange(..) => format!("caps latency; may fall to {lowest}"),
     }
 }
 
@@ -43,16 +44,32 @@ pub(super) fn blocks(result: &TuneResult) -> Vec<Block> {
     let (solutions, mut blocks) = (numbered(result), Vec::new());
     if !solutions.is_empty() {
         let isol = format!("isol-{}", result.isol_pct);
-        let head =
-            ["Solution", "vrate", "Verdict", "Reads", "Writes", "MOF", "aMOF", &isol, "p99 read latency"];
+        let mut head = vec![
+            "Solution",
+            "vrate",
+            "90% interval",
+            "Verdict",
+            "Reads",
+            "Writes",
+            "MOF",
+            "aMOF",
+            &isol,
+            "p99 read latency",
+        ];
         let solver = tune::solver_name(result);
         blocks.push(Block::paragraph(format!(
             "Each is the disk's model, scaled to one vrate. The figures are read off the curves there. Solver: {solver}."
         )));
-        blocks.push(Table::figures(
-            head,
-            solutions.iter().map(|(number, name, solution)| row(result, *number, name, solution)),
-        ));
+        let mut rows: Vec<_> =
+            solutions.iter().map(|(number, name, solution)| row(result, *number, name, solution)).collect();
+        // Only the robust solver fills these in.
+        let is_blank =
+            |row: &Vec<Cell>| row[SURENESS].iter().all(|cell| &*cell.text == "-" && cell.detail.is_empty());
+        if rows.iter().all(is_blank) {
+            head.drain(SURENESS);
+            rows.iter_mut().for_each(|row| drop(row.drain(SURENESS)));
+        }
+        blocks.push(Table::figures(head, rows));
     }
     let defects = solutions.iter().filter_map(|(_, name, solution)| {
         Some(format!("Unsafe: {name} {}.", tune::defect(result, solution)?))
@@ -75,44 +92,28 @@ pub(super) fn blocks(result: &TuneResult) -> Vec<Block> {
             .filter(|remark| !is_in_answer(remark))
             .map(|remark| Block::Note(Tone::Plain, remark.into())),
     );
-
-    if !solutions.is_empty() {
-        let row = |(number, name, solution): &(usize, &String, &Solution)| {
-            [
-                format!("{number}. {name}"),
-                aim(&solution.target),
-                solution.model.to_string(),
-                solution.qos.to_string(),
-            ]
-            .map(Cell::new)
-            .into()
-        };
-        blocks.push(Block::Heading("Aims and parameters".into()));
-        blocks.push(Table::prose(
-            ["Solution", "Aim", "io.cost.model", "io.cost.qos"],
-            solutions.iter().map(row),
-        ));
-    }
     blocks
 }
 
-fn row(result: &TuneResult, number: usize, name: &str, solution: &Solution) -> Vec<Cell> {
-    let named = Cell::new(format!("{number}. {name}"));
-    let named = match tune::defect(result, solution) {
-        Some(_) => named.over("unsafe").toned(Tone::Bad),
-        None if is_recommended(result, name) => named.over("recommended").toned(Tone::Good),
-        None => named,
+pub(super) fn parameters(result: &TuneResult) -> Vec<Block> {
+    let row = |(number, name, solution): (usize, &String, &Solution)| {
+        let named = Cell::new(format!("{number}. {name}")).over(tune::describe(&solution.target));
+        vec![named, Cell::new(solution.model.to_string()), Cell::new(solution.qos.to_string())]
     };
-    let lowest = solution.scale_factor * solution.qos.min / 100.0;
-    let vrate = if solution.qos.min < solution.qos.max {
-        scales((lowest, solution.scale_factor))
-    } else {
-        Unit::Share.show(solution.scale_factor)
+    let table =
+        Table::prose(["Solution", "io.cost.model", "io.cost.qos"], numbered(result).into_iter().map(row));
+    if result.solutions.is_empty() { Vec::new() } else { vec![table] }
+}
+
+fn row(result: &TuneResult, number: usize, name: &str, solution: &Solution) -> Vec<Cell> {
+    let (flag, tone) = match tune::defect(result, solution) {
+        Some(_) => (" (unsafe)", Tone::Bad),
+        None if is_recommended(result, name) => (" (recommended)", Tone::Good),
+        None => ("", Tone::Plain),
     };
     // A rule that fixes its own scale has nothing to be sure of.
     let is_found = !matches!(solution.target, Target::VrateRange(..));
-    let interval =
-        solution.scale_interval.filter(|_| is_found).map(|interval| format!("90%: {}", scales(interval)));
+    let interval = solution.scale_interval.filter(|_| is_found).map(scales);
     let verdict = solution.verdict.as_ref().filter(|_| is_found).map_or("-".to_owned(), ToString::to_string);
     let tested = result
         .verification_of(solution)
@@ -125,8 +126,9 @@ fn row(result: &TuneResult, number: usize, name: &str, solution: &Solution) -> V
     let read =
         |unit: Unit, value: f64| Cell::new(if value > 0.0 { unit.show(value) } else { "-".to_owned() });
     vec![
-        named,
-        Cell::new(vrate).over(interval.unwrap_or_default()),
+        Cell::new(format!("{number}. {name}{flag}")).over(aim(solution)).toned(tone),
+        Cell::new(Unit::Share.show(solution.scale_factor)),
+        Cell::new(interval.unwrap_or_else(|| "-".to_owned())),
         Cell::new(verdict).over(tested.unwrap_or_default()),
         rates(solution.model.rbps, solution.model.rrandiops),
         rates(solution.model.wbps, solution.model.wrandiops),

@@ -117,7 +117,7 @@ impl<'a> Sweep<'a> {
                 hog.map(|hog| hog.lat_imp.mean()),
                 hog.map(|hog| hog.work_csv),
             ];
-            let latencies = [&result.iolat.0, &result.iolat.1]
+            let latencies = [&result.stor.iolat.0, &result.stor.iolat.1]
                 .map(|table| table.get("99").map_or(f64::NAN, |dist| dist.mean()));
             let first = [
                 Cell::new(setting(probe.run.qos)),
@@ -153,10 +153,7 @@ impl<'a> Sweep<'a> {
         let opening = [Block::Lead(Tone::Plain, lead.into())].into_iter().chain(self.table());
         vec![
             self.part.section("The sweep", opening.collect()),
-            self.part.section(
-                "Its series",
-                if series.points() > 0 { curves::blocks(&series) } else { Vec::new() },
-            ),
+            self.part.section("Its series", curves::blocks(&series)),
             self.part.section("Its runs beside the hog", self.beside_hog(None)),
             self.part.section("Its IO latency", self.latency(None)),
         ]

@@ -1,0 +1,142 @@
+//! What the events so far add up to.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use isobench_results::event::{Event, ProbeFigures};
+use isobench_results::sample::Sample;
+use isobench_results::spec::Kind;
+use isobench_results::units::{Bytes, Seconds};
+
+/// An overdue estimate stays at this rather than claim that the end has come.
+const MIN_TIME_LEFT: Duration = Duration::from_secs(10);
+/// More than a wide terminal shows.
+const KEPT_READINGS: usize = 400;
+const KEPT_LINES: usize = 12;
+
+/// One second, as far as it is shown.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Reading {
+    /// `None` without a service.
+    pub rps: Option<f64>,
+    pub target_rps: Option<f64>,
+    /// The p95; `None` if nothing completed.
+    pub latency: Option<Seconds>,
+    pub service_memory: Bytes,
+    pub service_swap: Bytes,
+    pub has_hog: bool,
+    pub hog_memory: Bytes,
+    pub hog_swap: Bytes,
+    pub read_bps: f64,
+    pub write_bps: f64,
+    /// 0 while iocost is off.
+    pub vrate: f64,
+}
+
+pub struct Status {
+    pub title: String,
+    pub job: String,
+    pub step: String,
+    /// What a tour has to say now.
+    pub guide: String,
+    pub latency_target: Seconds,
+    /// Oldest first, as are the next two.
+    pub readings: VecDeque<Reading>,
+    pub lines: VecDeque<String>,
+    pub probes: Vec<ProbeFigures>,
+    /// Whether a sweep has begun, and so has a curve to fill in.
+    pub has_sweep: bool,
+    /// Each second's request rate beside the latest hog with iocost off, and the latest with it on.
+    pub beside_hog: [Vec<f64>; 2],
+    /// Changes whenever there is something new to show.
+    pub revision: u64,
+    target_rps: Option<f64>,
+    start: Instant,
+    /// From the start.
+    expected_end: Duration,
+}
+
+impl Status {
+    pub fn new() -> Self {
+        Self {
+            title: String::new(),
+            job: String::new(),
+            step: "starting".to_owned(),
+            guide: String::new(),
+            latency_target: Seconds(0.0),
+            readings: VecDeque::new(),
+            lines: VecDeque::new(),
+            probes: Vec::new(),
+            has_sweep: false,
+            beside_hog: Default::default(),
+            revision: 0,
+            target_rps: None,
+            start: Instant::now(),
+            expected_end: Duration::ZERO,
+        }
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        self.start.elapsed()
+    }
+
+    pub fn left(&self) -> Duration {
+        self.expected_end.saturating_sub(self.elapsed()).max(MIN_TIME_LEFT)
+    }
+
+    pub fn remember(&mut self, line: &str) {
+        push(&mut self.lines, line.to_owned(), KEPT_LINES);
+    }
+
+    pub fn see(&mut self, event: Event<'_>) {
+        self.revision += 1;
+        match event {
+            Event::JobStarted { spec, number, count } => {
+                self.job = format!("job {number}/{count}, {}", spec.label());
+                if spec.kind == Kind::IocostQos {
+                    (self.has_sweep, self.probes) = (true, Vec::new());
+                }
+            }
+            Event::Step(text) => text.clone_into(&mut self.step),
+            Event::TimeLeft(time) => self.expected_end = self.elapsed().saturating_add(time.duration()),
+            Event::Target { rps, latency } => (self.target_rps, self.latency_target) = (rps, latency),
+            Event::Probe(figures) => self.probes.push(figures),
+            Event::Sample(sample) => self.read(sample),
+            Event::Notice(_) | Event::Warning(_) | Event::Trial(_) => {}
+        }
+    }
+
+    fn read(&mut self, sample: &Sample) {
+        let (service, rate) = (sample.service.as_ref(), |key| sample.per_second(sample.root.io(key) as f64));
+        let reading = Reading {
+            rps: service.map(|_| sample.rps()),
+            target_rps: service.and(self.target_rps),
+            latency: service.and_then(|service| service.p95()),
+            service_memory: sample.workload.memory,
+            service_swap: sample.workload.swap,
+            has_hog: sample.hog.is_some(),
+            hog_memory: sample.system.memory,
+            hog_swap: sample.system.swap,
+            read_bps: rate("rbytes"),
+            write_bps: rate("wbytes"),
+            vrate: sample.vrate,
+        };
+        if reading.has_hog {
+            let rates = &mut self.beside_hog[usize::from(reading.vrate > 0.0)];
+            if !self.readings.back().is_some_and(|last| last.has_hog) {
+                rates.clear();
+            }
+            rates.push(sample.rps());
+        }
+        push(&mut self.readings, reading, KEPT_READINGS);
+    }
+}
+
+fn push<T>(queue: &mut VecDeque<T>, item: T, kept: usize) {
+    queue.push_back(item);
+    queue.drain(..queue.len().saturating_sub(kept));
+}
+
+pub fn clock(time: Duration) -> String {
+    format!("{}:{:02}", time.as_secs() / 60, time.as_secs() % 60)
+}
