@@ -1,6 +1,6 @@
 .PHONY: run test test-host lint bench build
 
-HOST_GUEST_TOOLS = mmdebstrap fakeroot e2fs kmod sfdisk
+TEST_TOOLS = qemu btrfs mmdebstrap fakeroot e2fs kmod sfdisk chromium poppler tmux
 
 run: build
 	scripts/install-tools qemu btrfs
@@ -11,12 +11,12 @@ build:
 
 # Release builds, since the guests run this very code on an emulated CPU.
 test:
-	scripts/install-tools qemu btrfs $(HOST_GUEST_TOOLS)
+	scripts/install-tools $(TEST_TOOLS)
 	ISOBENCH_GUEST_TESTS=1 cargo test --release --locked --workspace
 
 # Every test in a guest, the long ones too. Over an hour on an idle machine.
 test-host:
-	scripts/install-tools qemu btrfs $(HOST_GUEST_TOOLS)
+	scripts/install-tools $(TEST_TOOLS)
 	ISOBENCH_GUEST_TESTS=1 cargo test --release --locked --workspace --test host --test guest -- \
 		--include-ignored --nocapture $(ONLY)
 

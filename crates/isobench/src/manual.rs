@@ -43,7 +43,7 @@ const fn benchmark(kind: &'static str, about: &'static str) -> Subject {
     section(kind, about, BENCHMARKS, kind)
 }
 
-const SUBJECTS: [Subject; 21] = [
+const SUBJECTS: &[Subject] = &[
     page("overview", "What is measured and how: terms, workloads, searches, profiles", METHOD),
     section("terms", "vrate, MOF, aMOF, isol, lat-imp and work-csv", METHOD, "Terms"),
     page("commands", "Every command and flag", COMMANDS),
@@ -58,6 +58,8 @@ const SUBJECTS: [Subject; 21] = [
     section("verify", "Testing a solution on the running kernel", TUNE, "verify"),
     page("solver", "The rules, options, intervals and verdicts of solve", SOLVER),
     page("format", "Reading the tables and graphs; hwdb", include_str!("../../../docs/text.md")),
+    page("report", "Pages, PDFs and the live dashboard", include_str!("../../../docs/report.md")),
+    page("compare", "Results side by side; noise; regressions", include_str!("../../../docs/compare.md")),
     page("merge", "Pooling runs of one drive", include_str!("../../../docs/merge.md")),
     section("args", "Argument files and job files", COMMANDS, "Argument files"),
     page(
@@ -72,13 +74,14 @@ const SUBJECTS: [Subject; 21] = [
 ];
 
 /// Other names that lead to a subject.
-const ALIASES: [(&str, &[&str]); 7] = [
+const ALIASES: &[(&str, &[&str])] = &[
     ("host", &["doctor", "deps", "apply", "restore"]),
     ("terms", &["vrate", "mof", "amof", "isol", "isolation", "lat-imp", "work-csv"]),
     ("overview", &["method"]),
     ("common", &["jobs", "run", "passive"]),
     ("commands", &["demo", "study", "pack"]),
     ("solver", &["solve"]),
+    ("report", &["html", "pdf", "dashboard"]),
     ("format", &["summary", "hwdb", "rstat"]),
 ];
 
@@ -88,7 +91,8 @@ impl Subject {
         let name =
             ALIASES.iter().find(|(_, others)| others.contains(&&*lower)).map_or(&*lower, |(name, _)| name);
         SUBJECTS.iter().find(|subject| subject.name == name).ok_or_else(|| {
-            let advice = parse::suggest(typed, &SUBJECTS.map(|subject| subject.name));
+            let advice =
+                parse::suggest(typed, &SUBJECTS.iter().map(|subject| subject.name).collect::<Vec<_>>());
             UsageError(format!("unknown subject {typed:?}: {advice}"))
         })
     }
@@ -111,8 +115,9 @@ pub fn doc(names: &[String], as_json: bool) -> Result<()> {
         ));
     }
     if chosen.is_empty() {
-        let lines = SUBJECTS.map(|subject| format!("  {:15}{}\n", subject.name, subject.about));
-        return output::print(&format!("Usage: isobench doc SUBJECT...\n\n{}", lines.concat()));
+        let lines: String =
+            SUBJECTS.iter().map(|subject| format!("  {:15}{}\n", subject.name, subject.about)).collect();
+        return output::print(&format!("Usage: isobench doc SUBJECT...\n\n{lines}"));
     }
     output::print(&chosen.iter().map(|subject| subject.text()).collect::<Vec<_>>().join("\n"))
 }

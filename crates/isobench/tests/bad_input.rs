@@ -8,9 +8,10 @@ use std::fs;
 use std::process::{Command, Stdio};
 
 use common::{FORMAT_1, Scratch, test_data};
+use isobench_analysis::compare::{Comparison, Run};
 use isobench_analysis::merge::Merger;
 use isobench_analysis::tune::{self, TuneRequest};
-use isobench_report::{Detail, KernelStats, View};
+use isobench_report::{Compared, Detail, KernelStats, Overlay, View};
 use isobench_results::file::{self, WriteLock};
 use isobench_results::spec::JobSpec;
 use proptest::prelude::*;
@@ -18,8 +19,8 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::{RngSeed, TestRunner};
 use serde_json::{Value, json};
 
-const READERS: [&str; 6] =
-    ["summary", "format", "solve iocost-tune", "study storage", "pack", "--lab run storage"];
+const READERS: [&str; 7] =
+    ["summary", "format", "report", "solve iocost-tune", "study storage", "pack", "--lab run storage"];
 
 #[test]
 fn a_bad_result_file_is_named_and_left_alone() {
@@ -40,7 +41,7 @@ fn a_bad_result_file_is_named_and_left_alone() {
         for args in READERS
             .map(|command| format!("-r bad.json {command}"))
             .into_iter()
-            .chain(["-r m merge bad.json".into()])
+            .chain(["-r m merge bad.json".into(), "compare bad.json bad.json".into()])
         {
             let outcome = scratch.run(&args);
             let is_clear = outcome.stderr.contains("bad.json") && outcome.stderr.contains(cause);
@@ -169,6 +170,18 @@ fn a_damaged_result_gives_safe_text_or_an_error() {
             if let Ok(text) = isobench_report::json_of_views(&[(&jobs[0], view)]) {
                 prop_assert!(serde_json::from_str::<Value>(&text).is_ok());
             }
+        }
+        if let Ok(document) = isobench_report::document(&jobs, None) {
+            prop_assert!(!document.html().contains(['\x1b', '\0']) && document.pdf().starts_with(b"%PDF"));
+        }
+        if let Ok(run) = Run::of(&jobs)
+            && let Ok(overlay) = Overlay::of(&jobs, &run)
+        {
+            let (comparison, files) = (Comparison::of_runs(&[run]), ["f.json".to_owned()]);
+            let compared = Compared { comparison: &comparison, files: &files };
+            prop_assert!(
+                !compared.text().contains('\x1b') && !compared.document(&[overlay]).html().contains('\x1b')
+            );
         }
         let mut merger = Merger::default();
         merger.add("f.json", &jobs);

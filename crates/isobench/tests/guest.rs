@@ -12,6 +12,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use common::Scratch;
+use common::terminal::Terminal;
 use isobench_results::records::{
     IocostParamsRecord, ProtectionRecord, ProtectionResult, QosRecord, StorageResult,
 };
@@ -69,13 +70,36 @@ fn assert_gone(qemu: Pid) {
 }
 
 #[test]
-fn iocost_protects_the_service_from_the_hog() {
+fn the_demo_shows_iocost_protecting_the_service() {
     let Some(_turn) = turn() else { return };
     let scratch = Scratch::new();
     scratch
         .write("short.json", r#"{"slices": {"steady": 1, "burst": 1}, "protection": {"hog_seconds": 25}}"#);
-    let shown = scratch.succeed("demo --lab --profile-changes short.json").stdout;
-    assert!(shown.contains("emulated"), "{shown}");
+    let Some(terminal) = Terminal::open(&scratch) else { return };
+    terminal.enter(r#""$PROGRAM" demo --lab --profile-changes short.json; echo "code $?""#);
+    terminal.await_all(&["Step 1 of 4", " left", "Disk throughput", "MiB/s"]);
+    assert!(terminal.has_colour() && !terminal.is_given_back());
+    for (width, height) in [(120, 40), (30, 8), (80, 24)] {
+        terminal.resize(width, height);
+        terminal.await_screen(|screen| {
+            let frame = screen.lines().find(|line| line.ends_with('┐'));
+            screen.starts_with("isobench demo")
+                && frame.map_or(width < 40, |line| line.chars().count() == width)
+        });
+    }
+    terminal.await_all(&[
+        "The hog is leaking.",
+        "Requests/s: ",
+        "p95 latency",
+        "hog memory",
+        "iocost is off",
+    ]);
+    terminal.await_all(&["code 0"]);
+    let shown = terminal.history();
+    assert!(
+        terminal.is_given_back() && shown.contains("Step 4 of 4") && shown.contains("emulated"),
+        "{shown}"
+    );
 
     let jobs = scratch.jobs("isobench-demo.json.gz");
     assert!(jobs[1].result::<StorageResult>().unwrap().mem_offload_factor > 1.0);
@@ -176,6 +200,36 @@ fn ctrl_c_leaves_nothing_behind() {
     assert!(!child.wait().unwrap().success());
     assert_gone(qemu);
     assert_eq!(fs::read_dir(scratch.path("")).unwrap().count(), 0);
+}
+
+#[test]
+fn the_dashboard_gives_way() {
+    let Some(_turn) = turn() else { return };
+    let scratch = Scratch::new();
+    let Some(terminal) = Terminal::open(&scratch) else { return };
+    terminal.enter(r#"NO_COLOR=1 "$PROGRAM" tune --lab"#);
+    terminal.await_all(&["Disk throughput"]);
+    assert!(!terminal.has_colour());
+    terminal.press("C-z");
+    terminal.await_all(&["Stopped"]);
+    assert!(terminal.is_given_back());
+    terminal.enter("fg");
+    terminal.await_all(&["Disk throughput"]);
+    terminal.press("C-c");
+    terminal.enter(r#"echo "code $?""#);
+    terminal.await_all(&["code 130"]);
+    assert!(terminal.is_given_back());
+
+    for line in [
+        r#""$PROGRAM" tune --lab --plain"#,
+        r#"TERM=dumb "$PROGRAM" tune --lab"#,
+        r#""$PROGRAM" tune --lab | cat"#,
+    ] {
+        let terminal = Terminal::open(&scratch).unwrap();
+        terminal.enter(line);
+        terminal.await_all(&["] job 1/"]);
+        assert!(terminal.is_given_back(), "{line}");
+    }
 }
 
 #[test]

@@ -4,41 +4,11 @@
 
 mod common;
 
-use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::fs;
 
 use common::Scratch;
+use common::public::{copy_runs, folder};
 use isobench_results::spec::Kind;
-
-fn folder(variable: &str) -> Option<PathBuf> {
-    let folder = env::var_os(variable).map(PathBuf::from);
-    if folder.is_none() {
-        eprintln!("skipped: {variable} is not set");
-    }
-    folder
-}
-
-fn results_in(folder: &Path) -> Vec<PathBuf> {
-    let within = |path: PathBuf| match path.extension() {
-        _ if path.is_dir() => results_in(&path),
-        Some(end) if end == "gz" => vec![path],
-        _ => Vec::new(),
-    };
-    let mut paths: Vec<_> =
-        fs::read_dir(folder).unwrap().flat_map(|entry| within(entry.unwrap().path())).collect();
-    paths.sort();
-    paths
-}
-
-/// Copies the drives' results in, and returns their new names.
-fn copy_runs(scratch: &Scratch, data: &Path, drives: &[&str]) -> Vec<String> {
-    let paths = drives.iter().flat_map(|drive| results_in(&data.join(drive)));
-    let copy = |(number, path): (usize, PathBuf)| {
-        scratch.copy_in(&path, &format!("{number}.json"));
-        format!("{number}.json")
-    };
-    paths.enumerate().map(copy).collect()
-}
 
 #[test]
 fn every_file_goes_through_every_command() {

@@ -3,6 +3,7 @@
 mod files;
 mod parts;
 mod public;
+mod reports;
 mod simulated;
 mod solver;
 mod sweeps;
@@ -17,8 +18,9 @@ use isobench_results::job::Job;
 
 type Part = fn(&mut Bench) -> Result<()>;
 
-const PARTS: [(&str, Part); 11] = [
+const PARTS: &[(&str, Part)] = &[
     ("files", files::files),
+    ("reports", reports::reports),
     ("solver", solver::solver),
     ("simulated", simulated::simulated),
     ("demo", parts::demo),
@@ -88,18 +90,18 @@ impl Bench {
 
 fn main() -> ExitCode {
     let chosen: Vec<String> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
-    let names = PARTS.map(|(name, _)| name);
+    let names: Vec<&str> = PARTS.iter().map(|(name, _)| *name).collect();
     if let Some(unknown) = chosen.iter().find(|name| !names.contains(&name.as_str())) {
         eprintln!("unknown part {unknown:?}: use {}", names.join(", "));
         return ExitCode::from(2);
     }
     let mut bench = Bench { dir: PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("targets"), missed: 0 };
     println!(
-        "All but files, solver, simulated and fio are lab figures, from an emulated disk and CPU. Logs and results: {}",
+        "demo, example, quiet, disks, dense, tune and generous are lab figures, from an emulated disk and CPU. Logs and results: {}",
         bench.dir.display()
     );
     for (name, part) in
-        PARTS.into_iter().filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|chosen| chosen == name))
+        PARTS.iter().filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|chosen| chosen == name))
     {
         if let Err(error) = part(&mut bench) {
             println!("{name}: {error:#}");

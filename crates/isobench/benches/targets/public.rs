@@ -6,21 +6,42 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use isobench_results::file;
 use isobench_results::job::Job;
+use isobench_sim::Drive;
 
 pub fn folder() -> Result<PathBuf> {
     let folder = std::env::var_os("ISOBENCH_DATA");
     Ok(folder.context("set ISOBENCH_DATA to the database folder of an iocost-benchmarks checkout")?.into())
 }
 
-/// The jobs of each 2.2 run, by path.
-pub fn runs() -> Result<impl Iterator<Item = Result<Vec<Job>>>> {
-    let entries =
-        |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let is_run =
-        |path: &PathBuf| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("result-"));
-    let mut paths: Vec<PathBuf> =
-        entries(&folder()?.join("2.2")).flat_map(|drive| entries(&drive)).filter(is_run).collect();
-    paths.retain(|path| path.extension().is_some_and(|extension| extension == "gz"));
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// Every result, of any version, and the merges too.
+pub fn files() -> Result<Vec<PathBuf>> {
+    let all = entries(&folder()?).flat_map(|version| entries(&version)).flat_map(|drive| entries(&drive));
+    let mut paths: Vec<PathBuf> = all.filter(|path| path.extension() == Some("gz".as_ref())).collect();
     paths.sort();
-    Ok(paths.into_iter().map(|path| Ok(file::load(&path)?)))
+    Ok(paths)
+}
+
+/// The 2.2 runs.
+pub fn run_files() -> Result<Vec<PathBuf>> {
+    let (version, mut paths) = (folder()?.join("2.2"), files()?);
+    let is_run =
+        |path: &Path| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("result-"));
+    paths.retain(|path| path.starts_with(&version) && is_run(path));
+    Ok(paths)
+}
+
+pub fn runs() -> Result<impl Iterator<Item = Result<Vec<Job>>>> {
+    Ok(run_files()?.into_iter().map(|path| Ok(file::load(&path)?)))
+}
+
+pub fn drives() -> Result<Vec<Drive>> {
+    let mut drives = Vec::new();
+    for jobs in runs()? {
+        drives.extend(Drive::from_run(&jobs?)?);
+    }
+    Ok(drives)
 }

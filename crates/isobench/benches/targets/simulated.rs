@@ -106,10 +106,7 @@ fn figures(name: &str, outcomes: &[Outcome<'_>]) -> Figures {
 }
 
 pub fn simulated(bench: &mut Bench) -> Result<()> {
-    let mut drives = Vec::new();
-    for jobs in public::runs()? {
-        drives.extend(Drive::from_run(&jobs?)?);
-    }
+    let drives = public::drives()?;
     let mut fixed = all(&drives, WarmStart::LAB, false)?;
     let pace = dist(fixed.iter().map(|each| each.sweep_over_recorded), &["00", "50", "100"]);
     let near = fixed.iter().filter(|each| (each.sweep_over_recorded - 1.0).abs() <= 0.25).count();

@@ -2,6 +2,10 @@
 
 #![allow(dead_code, clippy::unwrap_used, reason = "test support, of which each test file uses a part")]
 
+pub mod browser;
+pub mod public;
+pub mod terminal;
+
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
@@ -103,4 +107,15 @@ pub struct Outcome {
 
 pub fn test_data(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data").join(name)
+}
+
+/// A test that lacks its program is skipped, except under `make test`, which has installed them all.
+pub fn has_program(name: &str) -> bool {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let is_there = std::env::split_paths(&path).any(|folder| folder.join(name).is_file());
+    if !is_there {
+        assert!(std::env::var_os("ISOBENCH_GUEST_TESTS").is_none(), "{name} is not installed");
+        eprintln!("skipped: {name} is not installed");
+    }
+    is_there
 }

@@ -1,0 +1,109 @@
+//! Pages, in a real browser.
+
+use serde_json::json;
+
+use crate::common::Scratch;
+use crate::common::browser::Browser;
+use crate::{HOSTILE_MODEL, save_hostile};
+
+fn text(browser: &mut Browser, selector: &str) -> String {
+    let script = format!(
+        "[...document.querySelectorAll({})].map(each => each.innerText).join('\\n')",
+        json!(selector)
+    );
+    browser.eval(&script).as_str().unwrap().to_owned()
+}
+
+fn count(browser: &mut Browser, selector: &str) -> u64 {
+    browser.eval(&format!("document.querySelectorAll({}).length", json!(selector))).as_u64().unwrap()
+}
+
+fn tooltip(browser: &mut Browser) -> String {
+    text(browser, "#tooltip:not([hidden])")
+}
+
+fn assert_fits_a_phone(browser: &mut Browser) {
+    browser.resize(360, 700);
+    assert_eq!(browser.eval("document.documentElement.scrollWidth <= innerWidth"), true);
+    browser.resize(1200, 900);
+}
+
+fn background_in(browser: &mut Browser, scheme: &str) -> u64 {
+    let features = json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]});
+    browser.call("Emulation.setEmulatedMedia", features);
+    browser.eval(r"+getComputedStyle(document.body).backgroundColor.match(/\d+/)[0]").as_u64().unwrap()
+}
+
+/// One test, since a browser takes seconds to start.
+#[test]
+fn pages_work_in_a_browser() {
+    let Some(ref mut browser) = Browser::start() else { return };
+    let scratch = Scratch::with_simulated_tune();
+    a_report_answers_and_gives_values(browser, &scratch);
+    text_from_a_device_stays_text(browser, &scratch);
+    every_kind_of_job_is_drawn(browser);
+
+    scratch.write("noisy.html", "<script>console.error('x')</script><img src=absent.png>");
+    browser.open(&scratch.path("noisy.html"));
+    let complaints = browser.complaints().concat();
+    assert!(complaints.contains("consoleAPICalled") && complaints.contains("requestWillBeSent"));
+}
+
+fn a_report_answers_and_gives_values(browser: &mut Browser, scratch: &Scratch) {
+    scratch.succeed("-r r.json.gz report -o r.html");
+    browser.open(&scratch.path("r.html"));
+    let summary = scratch.json("-r r.json.gz summary");
+    let jobs = summary["jobs"].as_array().unwrap();
+    let model = &jobs.last().unwrap()["solutions"]["isolation"]["model"];
+    let answer = text(browser, "#part-1");
+    assert!(answer.contains(&format!("rrandiops={} ", model["rrandiops"].as_u64().unwrap())), "{answer}");
+    assert!(text(browser, ".banner").to_lowercase().contains("simulated"));
+    let terms = text(browser, "dfn");
+    for term in ["vrate", "MOF", "aMOF", "isol"] {
+        assert_eq!(terms.lines().filter(|explained| *explained == term).count(), 1, "{terms}");
+    }
+    assert!(count(browser, "svg.chart") >= 10);
+
+    assert_eq!(tooltip(browser), "");
+    let point = r#".chart[aria-label^="MOF"] .hint.measured"#;
+    browser.hover(point);
+    let hint = tooltip(browser);
+    let probes = jobs.iter().find_map(|job| job["probes"].as_array()).unwrap();
+    let is_shown =
+        |probe: &serde_json::Value| hint.contains(&format!("{:.2}", probe["mof"].as_f64().unwrap()));
+    assert!(hint.contains("vrate") && probes.iter().any(is_shown), "{hint}");
+    browser.hover("h1");
+    assert_eq!(tooltip(browser), "");
+
+    browser.click(".commands button");
+    assert!(browser.eval("getSelection().toString()").as_str().unwrap().contains("io.cost.qos"));
+    assert_fits_a_phone(browser);
+    assert!(background_in(browser, "dark") < 60 && background_in(browser, "light") > 200);
+    assert_eq!(browser.complaints(), [""; 0]);
+}
+
+fn text_from_a_device_stays_text(browser: &mut Browser, scratch: &Scratch) {
+    save_hostile(scratch, "<b>.json");
+    for args in ["-r <b>.json report -o odd.html", "compare r.json.gz <b>.json -o odd.html"] {
+        scratch.succeed(args);
+        browser.open(&scratch.path("odd.html"));
+        let shown = text(browser, "body");
+        assert!(shown.contains(HOSTILE_MODEL) && shown.contains("<b>.json"), "{shown}");
+        assert_eq!((count(browser, "script"), count(browser, "img, b, unknown")), (1, 0));
+        browser.hover(".chart .hint");
+        assert_ne!(tooltip(browser), "");
+        assert_fits_a_phone(browser);
+        assert_eq!(browser.complaints(), [""; 0]);
+    }
+}
+
+fn every_kind_of_job_is_drawn(browser: &mut Browser) {
+    let scratch = Scratch::with_result();
+    scratch.succeed("-r r.json.gz report");
+    browser.open(&scratch.path("r.html"));
+    let shown = text(browser, "h2, figcaption strong");
+    for title in ["The answer", "Solutions", "Curves", "Beside the hog", "IO latency", "System"] {
+        assert!(shown.contains(title), "{title} is not in {shown}");
+    }
+    assert_eq!(browser.complaints(), [""; 0]);
+}
