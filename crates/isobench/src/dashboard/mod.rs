@@ -10,7 +10,7 @@ mod signals;
 mod view;
 
 use std::io::{self, IsTerminal, Write};
-use std::{env, panic};
+use std::{env, panic, thread};
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -23,6 +23,7 @@ use crate::progress::Status;
 
 const ENTER: &str = "\x1b[?1049h";
 const LEAVE: &str = "\x1b[0m\x1b[?1049l\x1b[?25h";
+const CLEAR: &str = "\x1b[H\x1b[J";
 /// For a serial line, which knows no size.
 const USUAL_SIZE: (u16, u16) = (80, 24);
 /// Bounds the work of a frame.
@@ -30,6 +31,8 @@ const MAX_SIZE: (u16, u16) = (400, 150);
 
 pub struct Dashboard {
     look: Look,
+    /// The kernel's console has none, and would keep the last frame under what follows.
+    has_second_screen: bool,
     /// The size, revision and second of the frame on show.
     shown: Option<(Rect, u64, u64)>,
     signals: Watch,
@@ -64,7 +67,12 @@ impl Dashboard {
             send(LEAVE);
             report(info);
         }));
-        Some(Self { look: Look::of(&kind, |name| env::var(name).ok()), shown: None, signals: Watch::begin() })
+        Some(Self {
+            look: Look::of(&kind, |name| env::var(name).ok()),
+            has_second_screen: kind != "linux",
+            shown: None,
+            signals: Watch::begin(),
+        })
     }
 
     pub fn is_showing(&self) -> bool {
@@ -98,6 +106,7 @@ impl Dashboard {
 
     fn hide(&mut self) {
         if self.shown.take().is_some() {
+            send(if self.has_second_screen || thread::panicking() { "" } else { CLEAR });
             send(LEAVE);
         }
     }

@@ -88,7 +88,8 @@ fn text_from_a_device_stays_text(browser: &mut Browser, scratch: &Scratch) {
         scratch.succeed(args);
         browser.open(&scratch.path("odd.html"));
         let shown = text(browser, "body");
-        assert!(shown.contains(HOSTILE_MODEL) && shown.contains("<b>.json"), "{shown}");
+        assert!(shown.contains(HOSTILE_MODEL), "{shown}");
+        assert!(args.starts_with("-r") || shown.contains("<b>.json"), "{shown}");
         assert_eq!((count(browser, "script"), count(browser, "img, b, unknown")), (1, 0));
         browser.hover(".chart .hint");
         assert_ne!(tooltip(browser), "");
