@@ -1,4 +1,4 @@
-.PHONY: run test test-host lint bench build
+.PHONY: run test test-host test-image lint bench build
 
 TEST_TOOLS = qemu btrfs mmdebstrap fakeroot e2fs kmod sfdisk chromium poppler tmux
 
@@ -19,6 +19,11 @@ test-host:
 	scripts/install-tools $(TEST_TOOLS)
 	ISOBENCH_GUEST_TESTS=1 cargo test --release --locked --workspace --test host --test guest -- \
 		--include-ignored --nocapture $(ONLY)
+
+# The bootable stick, under UEFI firmware. Half an hour on an idle machine.
+test-image:
+	scripts/install-tools qemu ovmf mtools btrfs e2fs sfdisk
+	cargo test --release --locked --workspace --test image -- --ignored --nocapture --test-threads 1 $(ONLY)
 
 lint:
 	scripts/install-tools shellcheck

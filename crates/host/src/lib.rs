@@ -15,7 +15,7 @@ use isobench_results::file::FileError;
 
 pub use needs::{Needs, fitting_memory_profile, likely_writes};
 pub use survey::{Survey, find_disk};
-pub use takeover::{Takeover, TakeoverPlan};
+pub use takeover::{SCRATCH_PREFIX, Takeover, TakeoverPlan};
 
 #[derive(Debug, thiserror::Error)]
 pub enum HostError {

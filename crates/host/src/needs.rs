@@ -10,6 +10,8 @@ const MAX_SHARE: f64 = 0.8;
 const MIN_SWAP: Bytes = Bytes::gib(2);
 /// Of the disk's write bandwidth, as a mean over sizing and the hog. A rough figure.
 const WRITE_DUTY: f64 = 0.25;
+/// So that the filesystem is not measured at its last blocks.
+const SPARE_SPACE: f64 = 1.05;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Needs {
@@ -28,6 +30,12 @@ impl Needs {
             swap: memory.share.scaled(2.0).max(MIN_SWAP),
             files: profile.iogen.file_size + memory.whole().scaled(1.5),
         }
+    }
+
+    /// The free space for a run on a disk that has this much swap of its own.
+    pub fn space(&self, swap_on_disk: Bytes) -> Bytes {
+        let swap_file = Some(self.swap).filter(|swap| *swap > swap_on_disk).unwrap_or_default();
+        (self.files + swap_file).scaled(SPARE_SPACE)
     }
 
     /// The lab's sizes, which are for a small emulated machine.

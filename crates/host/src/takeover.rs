@@ -16,6 +16,8 @@ use isobench_rig::HostSite;
 
 use crate::{HostError, Needs, Survey, interrupt};
 
+/// How the name of a run's folder begins.
+pub const SCRATCH_PREFIX: &str = "isobench-scratch-";
 pub(crate) const MIN_SWAPPINESS: u32 = 60;
 
 pub(crate) fn swappiness(survey: &Survey) -> u32 {
@@ -51,9 +53,7 @@ impl TakeoverPlan {
             undo: Vec::new(),
             settings: Vec::new(),
             // Nobody can prepare a name that they cannot guess.
-            scratch: survey
-                .work_dir
-                .join(format!("isobench-scratch-{:016x}", RandomState::new().hash_one(0))),
+            scratch: survey.work_dir.join(format!("{SCRATCH_PREFIX}{:016x}", RandomState::new().hash_one(0))),
             swap_file,
             site: HostSite { disk: disk.number, systemd: survey.runs_systemd(), swap },
             iocost: Iocost::new(survey.cgroups(), disk.number),

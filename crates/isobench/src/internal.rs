@@ -1,5 +1,6 @@
 //! The subcommands by which isobench starts its own parts. They are in no help or completion.
 
+use std::ffi::OsStr;
 use std::os::unix::process::parent_id;
 use std::path::Path;
 use std::{env, fs};
@@ -7,6 +8,8 @@ use std::{env, fs};
 use anyhow::{Result, anyhow, ensure};
 use isobench_host::rig_process;
 use isobench_rig::{Site, worker};
+
+use crate::stick::{self, Stick};
 
 pub const RIG_SUBCOMMAND: &str = "rig";
 
@@ -19,14 +22,25 @@ pub fn run() -> Option<Result<()>> {
         [name, order] if name == worker::SUBCOMMAND => {
             Some(worker::main(&order.to_string_lossy()).map_err(|error| anyhow!(error.to_string())))
         }
+        [name, serial] if name == stick::SUBCOMMAND => Some(serve_stick(serial)),
         _ => None,
     }
 }
 
+fn is_child_of_our_init() -> bool {
+    let init = fs::read_link("/proc/1/exe").ok();
+    parent_id() == 1 && init.as_deref() == Some(Path::new("/init")) && init == env::current_exe().ok()
+}
+
+/// It takes every disk to be unmounted.
+fn serve_stick(serial: &OsStr) -> Result<()> {
+    ensure!(is_child_of_our_init(), "this runs only on a stick that `isobench image` built");
+    stick::main(Stick(serial.to_string_lossy().parse()?));
+    Ok(())
+}
+
 /// The rig undoes nothing, so it runs only where init is the lab's.
 fn serve_rig() -> Result<()> {
-    let init = fs::read_link("/proc/1/exe").ok();
-    let in_lab = parent_id() == 1 && init.as_deref() == Some(Path::new("/init"));
-    ensure!(in_lab && init == env::current_exe().ok(), "this runs only inside the lab's guest; use --lab");
+    ensure!(is_child_of_our_init(), "this runs only inside the lab's guest; use --lab");
     Ok(isobench_rig::remote::serve(Site { scratch: isobench_lab::SCRATCH_DIR.into(), host: None })?)
 }

@@ -7,6 +7,7 @@ mod compare;
 mod dashboard;
 mod doctor;
 mod host_run;
+mod image;
 mod internal;
 mod lab_rig;
 mod manual;
@@ -20,6 +21,7 @@ mod report;
 mod setting;
 mod show;
 mod solve;
+mod stick;
 mod stored;
 mod study;
 mod verify;
@@ -123,6 +125,7 @@ fn dispatch(cli: &Cli, command: &Command) -> Result<()> {
         Command::Report { output } => report::report(cli, output.as_deref()),
         Command::Compare(args) => compare::compare(cli, args),
         Command::Merge(args) => merge::merge(cli, args),
+        Command::Image(args) => image::image(cli, args),
         Command::Pack => pack::pack(cli),
         Command::Upload(_) => bail!(UPLOAD_ADVICE),
         Command::Doc { subjects } => manual::doc(subjects, cli.json),

@@ -67,6 +67,7 @@ const SUBJECTS: &[Subject] = &[
         "Measuring your own machine: doctor, consent, undo, apply",
         include_str!("../../../docs/host.md"),
     ),
+    page("image", "The bootable stick", include_str!("../../../docs/image.md")),
     page("lab", "The QEMU guest and its emulated disk", include_str!("../../../docs/lab.md")),
     page("json", "The keys of --json", include_str!("../../../docs/json.md")),
     page("result-file", "What a result holds", include_str!("../../../docs/result-file.md")),

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use isobench_host::{Survey, fitting_memory_profile};
+use isobench_host::{Needs, Survey, fitting_memory_profile};
+use isobench_linux::block::Disk;
 use isobench_linux::journal::STATE_DIR;
 use isobench_results::annex::{METHOD_VERSION, Origin, Provenance};
 use isobench_results::file;
@@ -28,12 +29,7 @@ pub fn origin(cli: &Cli, quick: bool) -> Result<Origin> {
     let host = (!cli.lab).then(|| survey(cli));
     let is_emulated =
         host.as_ref().is_none_or(|host| host.disk.as_ref().is_ok_and(|disk| disk.is_emulated()));
-    let mut profile =
-        profile(cli, host.as_ref().map(|host| host.meminfo.total), is_emulated, quick || cli.inherited.test);
-    if let Some(path) = &cli.profile_changes {
-        profile = changed(&profile, path)
-            .with_context(|| format!("cannot change the profile by {}", path.display()))?;
-    }
+    let profile = profile(cli, host.as_ref().map(|host| host.meminfo.total), is_emulated, quick)?;
     Ok(Origin {
         provenance: if is_emulated { Provenance::Emulated } else { Provenance::Hardware },
         lab_disk: cli.lab.then(|| cli.lab_disk.unwrap_or_default()),
@@ -43,20 +39,26 @@ pub fn origin(cli: &Cli, quick: bool) -> Result<Origin> {
     })
 }
 
-fn profile(cli: &Cli, host_memory: Option<Bytes>, is_emulated: bool, quick: bool) -> Profile {
+/// What `tune` would take of this machine, for a disk that has no work directory yet.
+pub fn needs_on(cli: &Cli, disk: &Disk) -> Result<Needs> {
+    Ok(Needs::of(&profile(cli, Some(survey(cli).meminfo.total), disk.is_emulated(), cli.quick)?))
+}
+
+fn profile(cli: &Cli, host_memory: Option<Bytes>, is_emulated: bool, quick: bool) -> Result<Profile> {
     let memory = host_memory.and_then(|total| match cli.inherited.mem_profile {
         Some(MemProfile::Gib(gib)) => Some(MemoryProfile::of_machine(gib)),
         Some(MemProfile::Off) => Some(MemoryProfile::of_share(total)),
         None => (!is_emulated || total >= SMALL_GUEST).then(|| fitting_memory_profile(total)),
     });
-    let mut profile = Profile::new(memory.is_none(), quick);
+    let mut profile = Profile::new(memory.is_none(), quick || cli.inherited.test);
     profile.memory = memory.unwrap_or(profile.memory);
     if let Some(margin) = cli.inherited.mem_margin.filter(|margin| *margin != MemoryProfile::STANDARD_MARGIN)
     {
         profile.memory.protected = profile.memory.share.scaled(1.0 - margin);
         profile.name = format!("{}-margin-{margin}", profile.name);
     }
-    profile
+    let Some(path) = &cli.profile_changes else { return Ok(profile) };
+    changed(&profile, path).with_context(|| format!("cannot change the profile by {}", path.display()))
 }
 
 /// The new profile gets a name of its own, so that it is never taken for the old.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::cache::Cache;
 use crate::channel::{Broken, Channel};
-use crate::init::plan::READY_LINE;
+use crate::init::plan::{READY_LINE, Role};
 use crate::qemu::{self, Machine, Qemu};
 use crate::{Accel, GuestConfig, LabError, disk, initramfs, kernel, kvm};
 
@@ -32,15 +32,16 @@ impl Guest {
         config.check()?;
         let (qemu, mkfs) = (qemu::find()?, disk::find_mkfs()?);
         let cache = Cache::of_user()?;
-        let kernel = kernel::find(config.kernel.as_deref(), &cache, notice)?;
-        let modules = kernel.read_modules(notice)?;
+        let kernel = kernel::find(config.kernel.as_deref(), &kernel::LAB, &cache, notice)?;
+        let modules = kernel.read_modules(&kernel::LAB, notice)?;
         let accel = kvm::choose(config.accel, &qemu, &kernel, &cache, notice)?;
         let mut retries = 0..BOOT_RETRIES;
         loop {
             let (channel, far_end) =
                 Channel::open(SEND_DEADLINE).map_err(LabError::system("open a channel to the lab guest"))?;
             let mut machine = Machine::new(&kernel, accel, config.memory, config.cpus)?;
-            machine.initramfs(initramfs::build(&cache, config, &modules)?);
+            let role = Role::Lab { swap: config.swap };
+            machine.initramfs(initramfs::build(&cache, role, config.args.clone(), &modules, &[])?);
             machine.disk(disk::create(&mkfs, &cache, config.disk_size)?, config);
             machine.channel(far_end);
             let mut guest = Self { qemu: machine.start(&qemu)?, channel, accel };

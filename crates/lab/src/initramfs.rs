@@ -1,4 +1,4 @@
-//! Packs the running executable, its libraries, the modules and the plan into an initramfs.
+//! Packs the running executable, any tools, their libraries, the modules and the plan into an initramfs.
 
 use std::collections::BTreeSet;
 use std::ffi::{CStr, OsStr, c_int, c_void};
@@ -11,29 +11,47 @@ use cpio::NewcBuilder;
 use libc::{S_IFCHR, S_IFDIR, S_IFLNK, S_IFREG};
 
 use crate::cache::Cache;
-use crate::init::plan::{INIT_PATH, LIBRARY_DIR, PLAN_PATH, Plan, PlannedModule};
+use crate::init::plan::{INIT_PATH, LIBRARY_DIR, PLAN_PATH, PROGRAM_DIR, Plan, PlannedModule, Role};
 use crate::kernel::modules::Module;
-use crate::{GuestConfig, LabError, elf};
+use crate::tool::Tool;
+use crate::{LabError, elf};
 
-pub fn build(cache: &Cache, config: &GuestConfig, modules: &[Module]) -> Result<File, LabError> {
+pub fn build(
+    cache: &Cache,
+    role: Role,
+    args: Vec<String>,
+    modules: &[Module],
+    tools: &[&Tool],
+) -> Result<File, LabError> {
     let executable = read_loadable(Path::new("/proc/self/exe"))?;
-    let mut libraries = Vec::new();
+    let mut paths = BTreeSet::new();
     if let Some(loader) = elf::interpreter(&executable) {
-        let mut paths = mapped_libraries();
+        paths = mapped_libraries();
         paths.insert(OsStr::from_bytes(loader).into());
-        for path in paths {
-            libraries.push((read_loadable(&path)?, path));
+    }
+    let (mut programs, mut libraries) = (Vec::new(), Vec::new());
+    for tool in tools {
+        let program = read_loadable(&tool.path)?;
+        if elf::interpreter(&program).is_some() {
+            paths.extend(libraries_of(tool)?);
         }
+        programs.push((program, Path::new(PROGRAM_DIR).join(tool.name)));
+    }
+    for path in paths {
+        libraries.push((read_loadable(&path)?, path));
     }
     let archive = Archive { file: cache.nameless_file()?, present: BTreeSet::new() };
     let pack = |mut archive: Archive| {
         // The kernel opens this as init's stdio before anything is mounted.
         archive.add(Path::new("/dev/console"), S_IFCHR, &[])?;
         archive.add(Path::new(INIT_PATH), S_IFREG, &executable)?;
+        for (contents, path) in &programs {
+            archive.add(path, S_IFREG, contents)?;
+        }
         for (contents, path) in &libraries {
             archive.add_library(path, contents)?;
         }
-        let mut plan = Plan { modules: Vec::new(), swap: config.swap, args: config.args.clone() };
+        let mut plan = Plan { modules: Vec::new(), role, args };
         for Module { name, image, optional } in modules {
             let path = PathBuf::from(format!("/{name}.ko"));
             archive.add(&path, S_IFREG, image)?;
@@ -49,6 +67,13 @@ fn read_loadable(path: &Path) -> Result<Vec<u8>, LabError> {
     let file = fs::read(path).map_err(LabError::file("read", path))?;
     elf::loadable_part(&file)
         .ok_or_else(|| LabError::Malformed { path: path.to_owned(), expected: "a 64-bit ELF program" })
+}
+
+fn libraries_of(tool: &Tool) -> Result<Vec<PathBuf>, LabError> {
+    let ldd = Tool::find("ldd", "install your C library's tools")?;
+    let listing = ldd.run(ldd.command(&[]).arg(&tool.path))?;
+    let path_in = |line: &str| Some(PathBuf::from(line.rsplit("=> ").next()?.rsplit_once(" (")?.0.trim()));
+    Ok(listing.lines().filter_map(path_in).filter(|path| path.is_absolute()).collect())
 }
 
 /// The shared objects of this process. Unlike /proc/self/maps, the loader lists them by the

@@ -1,4 +1,4 @@
-//! Builds and boots the QEMU guest, and is its init.
+//! Builds and boots the QEMU guest, builds the bootable stick, and is the init of both.
 //!
 //! The guest runs the calling executable twice: as init, which prepares the disk, swap and
 //! cgroup2, and as init's child, whose stdin and stdout are a line channel to the host. So
@@ -12,6 +12,7 @@ mod disk;
 mod elf;
 mod error;
 mod guest;
+mod image;
 mod init;
 mod initramfs;
 mod kernel;
@@ -22,11 +23,12 @@ mod tool;
 pub use config::{Accel, GuestConfig};
 pub use error::LabError;
 pub use guest::Guest;
+pub use image::{Image, ImageConfig, build_image};
 pub use init::{SCRATCH_DIR, is_guest_init, run_init};
 
 /// The image of the kernel that the lab boots by default, fetched if need be.
 pub fn default_kernel(notice: &mut dyn FnMut(&str)) -> Result<std::path::PathBuf, LabError> {
-    Ok(kernel::find(None, &cache::Cache::of_user()?, notice)?.image)
+    Ok(kernel::find(None, &kernel::LAB, &cache::Cache::of_user()?, notice)?.image)
 }
 
 #[cfg(test)]

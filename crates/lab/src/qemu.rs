@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use isobench_results::units::Bytes;
 
 use crate::console::Console;
-use crate::init::plan::{INIT_MARKER, LIBRARY_DIR};
+use crate::init::plan::init_environment;
 use crate::kernel::Kernel;
 use crate::tool::{Tool, inherited_path};
 use crate::{Accel, GuestConfig, LabError};
@@ -52,9 +52,7 @@ impl Machine {
         let image = File::open(&kernel.image).map_err(LabError::file("read", &kernel.image))?;
         let (accel, cpu) =
             if accel == Accel::Kvm { ("kvm", "host") } else { ("tcg,thread=multi", EMULATED_CPU) };
-        // The kernel hands the settings that it does not know to init as its environment.
-        let kernel_line =
-            format!("{} {INIT_MARKER}=1 LD_LIBRARY_PATH={LIBRARY_DIR}", KERNEL_OPTIONS.join(" "));
+        let kernel_line = format!("{} {}", KERNEL_OPTIONS.join(" "), init_environment());
         let mut machine = Self { args: Vec::new(), files: Vec::new() };
         machine
             .args(["-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none"])

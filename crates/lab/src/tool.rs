@@ -14,7 +14,7 @@ use rustix::process::{Signal, getpid, getppid, set_parent_process_death_signal};
 use crate::LabError;
 
 pub struct Tool {
-    name: &'static str,
+    pub name: &'static str,
     pub path: PathBuf,
 }
 

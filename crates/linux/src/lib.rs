@@ -16,5 +16,6 @@ pub mod settings;
 pub mod stack;
 pub mod swap;
 pub mod udev;
+pub mod volume;
 
 pub use pseudo_file::KernelError;

@@ -68,6 +68,11 @@ pub fn examine(survey: &Survey, needs: &Needs) -> Vec<Finding> {
     [kernel::examine(survey), storage::examine(survey, needs), memory::examine(survey, needs)].concat()
 }
 
+/// All that does not depend on the disk.
+pub fn examine_machine(survey: &Survey, needs: &Needs) -> Vec<Finding> {
+    [kernel::examine(survey), memory::examine(survey, needs)].concat()
+}
+
 /// What a result keeps of the findings.
 pub fn caveats(findings: &[Finding]) -> Vec<Warning> {
     let bears_on_figures = |finding: &&Finding| {

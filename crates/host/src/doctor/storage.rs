@@ -9,8 +9,6 @@ use crate::{Needs, Survey};
 
 const BARE_DISK: &str = "for the disk's own figures, use -d with a folder on a plain partition";
 const USE_BTRFS: &str = "btrfs has no known inversion; otherwise measure on what production uses";
-/// So that the filesystem is not measured at its last blocks.
-const SPARE_SPACE: f64 = 1.05;
 
 pub fn examine(survey: &Survey, needs: &Needs) -> Vec<Finding> {
     let mut findings = vec![disk(survey)];
@@ -92,8 +90,7 @@ fn filesystem(survey: &Survey) -> Finding {
 }
 
 fn space(survey: &Survey, needs: &Needs) -> Finding {
-    let swap_file = Some(needs.swap).filter(|swap| *swap > survey.swap_on_disk()).unwrap_or_default();
-    let (needed, free) = ((needs.files + swap_file).scaled(SPARE_SPACE), survey.free_space);
+    let (needed, free) = (needs.space(survey.swap_on_disk()), survey.free_space);
     let reason = format!("the run needs {needed}, and {free} is free");
     match free >= needed {
         true => Check("free space").met(reason),

@@ -1,7 +1,7 @@
 //! The command line's one definition, from which help, completions and man pages come.
 
 mod args_file;
-mod budget;
+pub mod budget;
 mod inherited;
 mod jobs;
 
@@ -19,6 +19,7 @@ use isobench_results::units::Seconds;
 pub use self::args_file::ArgsFile;
 pub use self::inherited::{Inherited, MemProfile};
 pub use self::jobs::JobArgs;
+use crate::image::ImageArgs;
 
 const LAB: &str = "Lab";
 
@@ -100,7 +101,7 @@ pub struct Cli {
     #[arg(short, long, value_name = "FILE")]
     pub args: Option<PathBuf>,
 
-    /// Measure despite missed requirements, apply to or verify on another drive model, or merge over another file
+    /// Measure despite missed requirements, apply to or verify on another drive model, or write over another file
     #[arg(long, global = true)]
     pub force: bool,
 
@@ -194,6 +195,8 @@ pub enum Command {
     Compare(CompareArgs),
     /// Pool the tuning results of several runs of one drive into the result file
     Merge(MergeArgs),
+    /// Build a bootable USB stick that measures a disk of any UEFI machine
+    Image(ImageArgs),
     /// Put the result and its summary into STEM.tar.gz beside it
     Pack,
     /// Uploads nothing, and says how to share a result

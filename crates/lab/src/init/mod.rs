@@ -3,6 +3,7 @@
 pub mod plan;
 mod storage;
 mod system;
+mod terminal;
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -17,7 +18,7 @@ use rustix::system::{RebootCommand, reboot};
 
 use crate::LabError;
 use crate::cache::entries;
-use plan::{INIT_MARKER, INIT_PATH, PLAN_PATH, Plan, READY_LINE};
+use plan::{INIT_MARKER, INIT_PATH, PLAN_PATH, Plan, READY_LINE, Role};
 
 /// Where the guest mounts the throttled disk.
 pub const SCRATCH_DIR: &str = "/scratch";
@@ -42,7 +43,17 @@ pub fn run_init() -> ! {
     }
     // The port stays open to the end, because closing it would discard what is still queued.
     let mut port = None;
-    match prepare().and_then(|plan| run_child(&plan, port.insert(open_port()?))) {
+    let outcome = prepare().and_then(|plan| {
+        let mut child = Command::new(INIT_PATH);
+        child.args(&plan.args).env_remove(INIT_MARKER);
+        match plan.role {
+            Role::Lab { .. } => attach_port(&mut child, port.insert(open_port()?)),
+            Role::Stick => terminal::attach(&mut child),
+        }
+        .and_then(|()| run_child(&mut child))
+        .map_err(LabError::system("run the child"))
+    });
+    match outcome {
         Ok(status) => report(&format!("the child ended ({status})")),
         Err(error) => report(&error.to_string()),
     }
@@ -61,10 +72,12 @@ fn prepare() -> Result<Plan, LabError> {
         .and_then(|json| Ok(serde_json::from_slice(&json)?))
         .map_err(LabError::file("read", PLAN_PATH.as_ref()))?;
     system::mount_kernel_interfaces()?;
-    system::configure_memory()?;
     system::load_modules(&plan.modules)?;
-    storage::mount_scratch()?;
-    storage::enable_swap(plan.swap)?;
+    if let Role::Lab { swap } = plan.role {
+        system::configure_memory()?;
+        storage::mount_scratch()?;
+        storage::enable_swap(swap)?;
+    }
     system::lock_memory()?;
     Ok(plan)
 }
@@ -89,25 +102,21 @@ fn await_device<T>(attempt: impl Fn() -> io::Result<T>) -> io::Result<T> {
     }
 }
 
-fn run_child(plan: &Plan, port: &mut File) -> Result<ExitStatus, LabError> {
-    let mut run = || {
-        // This blocks until the port is connected; before that, the child would read an EOF.
-        port.write_all(format!("{READY_LINE}\n").as_bytes())?;
-        let child = Command::new(INIT_PATH)
-            .args(&plan.args)
-            .env_remove(INIT_MARKER)
-            .stdin(port.try_clone()?)
-            .stdout(port.try_clone()?)
-            .spawn()?
-            .id();
-        // Orphans are init's to reap as well.
-        loop {
-            if let Some((pid, status)) = rustix::io::retry_on_intr(|| wait(WaitOptions::empty()))?
-                && u32::try_from(pid.as_raw_pid()) == Ok(child)
-            {
-                return Ok(ExitStatus::from_raw(status.as_raw()));
-            }
+fn attach_port(child: &mut Command, port: &mut File) -> io::Result<()> {
+    // This blocks until the port is connected; before that, the child would read an EOF.
+    port.write_all(format!("{READY_LINE}\n").as_bytes())?;
+    child.stdin(port.try_clone()?).stdout(port.try_clone()?);
+    Ok(())
+}
+
+fn run_child(child: &mut Command) -> io::Result<ExitStatus> {
+    let child = child.spawn()?.id();
+    // Orphans are init's to reap as well.
+    loop {
+        if let Some((pid, status)) = rustix::io::retry_on_intr(|| wait(WaitOptions::empty()))?
+            && u32::try_from(pid.as_raw_pid()) == Ok(child)
+        {
+            return Ok(ExitStatus::from_raw(status.as_raw()));
         }
-    };
-    run().map_err(LabError::system("run the child"))
+    }
 }

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use super::Purpose;
 use super::modules::{Module, ModuleTree};
 use crate::LabError;
 use crate::cache::entries;
@@ -51,17 +52,22 @@ impl Kernel {
             .collect()
     }
 
-    pub fn has_needed_modules(&self) -> bool {
-        self.module_dir.as_ref().is_some_and(|dir| ModuleTree::scan(dir).has_needed())
+    pub fn has_needed_modules(&self, purpose: &Purpose) -> bool {
+        self.module_dir.as_ref().is_some_and(|dir| ModuleTree::scan(dir).has_needed(purpose))
     }
 
     /// The modules that the guest needs, in the order of loading.
-    pub fn read_modules(&self, notice: &mut dyn FnMut(&str)) -> Result<Vec<Module>, LabError> {
+    pub fn read_modules(
+        &self,
+        purpose: &Purpose,
+        notice: &mut dyn FnMut(&str),
+    ) -> Result<Vec<Module>, LabError> {
         let Some(dir) = &self.module_dir else {
-            notice(&format!("found no lib/modules/{}, so virtio and btrfs must be built in", self.release));
+            let needed = purpose.needed_modules.join(", ");
+            notice(&format!("found no lib/modules/{}, so these must be built in: {needed}", self.release));
             return Ok(Vec::new());
         };
-        ModuleTree::scan(dir).read_needed()
+        ModuleTree::scan(dir).read_needed(purpose)
     }
 }
 

@@ -1,8 +1,9 @@
 //! Chooses the guest's kernel: the user's, a cached one, the host's, or the distribution's.
 
-mod apt;
+pub mod apt;
 mod image;
 pub mod modules;
+mod purpose;
 mod release;
 
 use std::fs;
@@ -11,19 +12,23 @@ use std::path::Path;
 use crate::LabError;
 use crate::cache::{Cache, entries, fingerprint};
 pub use image::Kernel;
+pub use purpose::{LAB, Purpose, STICK};
 use release::Series;
 
-/// Holds the kernel fetched for want of any other, and one for each series asked for by name.
-const FETCHED_DIR: &str = "kernels";
-const DEFAULT_ENTRY: &str = "kernels/default";
+const DEFAULT_ENTRY: &str = "default";
 /// Holds the user's own packages, which never become the default.
 const UNPACKED_DIR: &str = "packages";
 
-pub fn find(request: Option<&str>, cache: &Cache, notice: &mut dyn FnMut(&str)) -> Result<Kernel, LabError> {
-    let Some(request) = request else { return default(cache, notice) };
+pub fn find(
+    request: Option<&str>,
+    purpose: &Purpose,
+    cache: &Cache,
+    notice: &mut dyn FnMut(&str),
+) -> Result<Kernel, LabError> {
+    let Some(request) = request else { return default(purpose, cache, notice) };
     let path = Path::new(request);
     if let Some(series) = Series::parse(request) {
-        of_series(series, cache, notice)
+        of_series(series, purpose, cache, notice)
     } else if path.is_dir() {
         best_under(path)
     } else if path.extension().is_some_and(|extension| extension == "deb") {
@@ -39,31 +44,42 @@ pub fn find(request: Option<&str>, cache: &Cache, notice: &mut dyn FnMut(&str)) 
 
 /// A series that was once asked for by name does not become the default, unless it is the
 /// preferred one or nothing else can be had.
-fn default(cache: &Cache, notice: &mut dyn FnMut(&str)) -> Result<Kernel, LabError> {
-    let settled = best(cached(cache).filter(|kernel| Series::PREFERRED.includes(&kernel.release)))
-        .or_else(|| best(Kernel::all_under(&cache.path(DEFAULT_ENTRY))))
-        .or_else(|| best(installed()));
+fn default(purpose: &Purpose, cache: &Cache, notice: &mut dyn FnMut(&str)) -> Result<Kernel, LabError> {
+    let settled = best(cached(purpose, cache).filter(|kernel| Series::PREFERRED.includes(&kernel.release)))
+        .or_else(|| best(Kernel::all_under(&cache.path(purpose.fetched_dir).join(DEFAULT_ENTRY))))
+        .or_else(|| best(installed(purpose)));
     match settled {
         Some(kernel) => Ok(kernel),
-        None => fetch(None, DEFAULT_ENTRY, cache, notice).or_else(|error| best(cached(cache)).ok_or(error)),
+        None => {
+            fetch(None, purpose, cache, notice).or_else(|error| best(cached(purpose, cache)).ok_or(error))
+        }
     }
 }
 
-fn of_series(series: Series, cache: &Cache, notice: &mut dyn FnMut(&str)) -> Result<Kernel, LabError> {
-    match best(cached(cache).chain(installed()).filter(|kernel| series.includes(&kernel.release))) {
+fn of_series(
+    series: Series,
+    purpose: &Purpose,
+    cache: &Cache,
+    notice: &mut dyn FnMut(&str),
+) -> Result<Kernel, LabError> {
+    match best(
+        cached(purpose, cache).chain(installed(purpose)).filter(|kernel| series.includes(&kernel.release)),
+    ) {
         Some(kernel) => Ok(kernel),
-        None => fetch(Some(series), &format!("{FETCHED_DIR}/{series}"), cache, notice),
+        None => fetch(Some(series), purpose, cache, notice),
     }
 }
 
 fn fetch(
     series: Option<Series>,
-    entry: &str,
+    purpose: &Purpose,
     cache: &Cache,
     notice: &mut dyn FnMut(&str),
 ) -> Result<Kernel, LabError> {
+    let name = series.map_or(DEFAULT_ENTRY.to_owned(), |series| series.to_string());
+    let entry = &format!("{}/{name}", purpose.fetched_dir);
     best_under(&cache.dir(entry, |dir| {
-        let packages = apt::choose(series)?;
+        let packages = apt::choose(series, purpose)?;
         let (names, target) = (packages.join(" and "), cache.path(entry));
         notice(&format!("downloading {names} with apt into {}; nothing is installed", target.display()));
         apt::download_and_unpack(&packages, dir)?;
@@ -71,15 +87,15 @@ fn fetch(
     })?)
 }
 
-fn cached(cache: &Cache) -> impl Iterator<Item = Kernel> {
-    entries(&cache.path(FETCHED_DIR)).into_iter().flat_map(|root| Kernel::all_under(&root))
+fn cached(purpose: &Purpose, cache: &Cache) -> impl Iterator<Item = Kernel> {
+    entries(&cache.path(purpose.fetched_dir)).into_iter().flat_map(|root| Kernel::all_under(&root))
 }
 
-/// The host's own kernels that are readable and can do the lab's work.
-fn installed() -> impl Iterator<Item = Kernel> {
+/// The host's own kernels that are readable and can do the work.
+fn installed(purpose: &Purpose) -> impl Iterator<Item = Kernel> {
     Kernel::all_under(Path::new("/")).into_iter().filter(|kernel| {
         let config = fs::read_to_string(format!("/boot/config-{}", kernel.release));
-        config.is_ok_and(|config| has_needed_features(&config)) && kernel.has_needed_modules()
+        config.is_ok_and(|config| has_needed_features(&config)) && kernel.has_needed_modules(purpose)
     })
 }
 
@@ -108,8 +124,8 @@ mod tests {
     fn asking_for_a_series_does_not_change_the_default() {
         let root = tempfile::tempdir().unwrap();
         let cache = Cache::at(root.path().into()).unwrap();
-        let found = |request| find(request, &cache, &mut |notice| panic!("{notice}")).unwrap().release;
-        write_package(&cache.path(DEFAULT_ENTRY), "6.8.0-45-generic");
+        let found = |request| find(request, &LAB, &cache, &mut |notice| panic!("{notice}")).unwrap().release;
+        write_package(&cache.path("kernels/default"), "6.8.0-45-generic");
         write_package(&cache.path("kernels/9.1"), "9.1.0-1-generic");
         assert_eq!(found(Some("9.1")), "9.1.0-1-generic");
         assert_eq!(found(None), "6.8.0-45-generic");
@@ -121,7 +137,7 @@ mod tests {
     fn paths_name_an_image_or_an_unpacked_package() {
         let root = tempfile::tempdir().unwrap();
         let cache = Cache::at(root.path().join("cache")).unwrap();
-        let found = |path: &Path| find(path.to_str(), &cache, &mut |_| {}).map(|kernel| kernel.release);
+        let found = |path: &Path| find(path.to_str(), &LAB, &cache, &mut |_| {}).map(|kernel| kernel.release);
         assert!(matches!(found(root.path()), Err(LabError::NoKernel(_))));
         let older = write_package(root.path(), "6.1.0-9");
         write_package(root.path(), "6.1.0-10");

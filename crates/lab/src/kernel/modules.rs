@@ -6,16 +6,15 @@ use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use super::Purpose;
 use crate::cache::entries;
 use crate::{LabError, elf};
-
-const NEEDED: [&str; 4] = ["virtio_pci", "virtio_blk", "virtio_console", "btrfs"];
 
 pub struct Module {
     pub name: String,
     /// Decompressed, since not every kernel can do that itself.
     pub image: Vec<u8>,
-    /// Wanted only through a soft dependency.
+    /// The guest can do without it.
     pub optional: bool,
 }
 
@@ -42,15 +41,18 @@ impl ModuleTree {
         Self { dir: dir.into(), files, built_in }
     }
 
-    pub fn has_needed(&self) -> bool {
-        NEEDED.iter().all(|&name| self.built_in.contains(name) || self.files.contains_key(name))
+    pub fn has_needed(&self, purpose: &Purpose) -> bool {
+        purpose
+            .needed_modules
+            .iter()
+            .all(|&name| self.built_in.contains(name) || self.files.contains_key(name))
     }
 
     /// Each module comes after those that it depends on.
-    pub fn read_needed(&self) -> Result<Vec<Module>, LabError> {
+    pub fn read_needed(&self, purpose: &Purpose) -> Result<Vec<Module>, LabError> {
         let (mut seen, mut modules) = (self.built_in.clone(), Vec::new());
-        for name in NEEDED {
-            self.gather(name, false, &mut seen, &mut modules)?;
+        for (names, optional) in [(purpose.needed_modules, false), (purpose.wanted_modules, true)] {
+            names.iter().try_for_each(|name| self.gather(name, optional, &mut seen, &mut modules))?;
         }
         Ok(modules)
     }

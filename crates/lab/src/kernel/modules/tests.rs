@@ -3,6 +3,7 @@ use std::io::Write;
 use proptest::prelude::*;
 
 use super::*;
+use crate::kernel::LAB;
 
 /// An ELF file whose sections are the null one, their names and `.modinfo`.
 fn module(modinfo: &str) -> Vec<u8> {
@@ -39,7 +40,7 @@ fn dependencies_come_first_and_built_ins_not_at_all() {
         ("crc32cx.ko", ""),
         ("unused.ko", ""),
     ]);
-    let modules = ModuleTree::scan(dir.path()).read_needed().unwrap();
+    let modules = ModuleTree::scan(dir.path()).read_needed(&LAB).unwrap();
     let order: Vec<_> = modules.iter().map(|module| (&*module.name, module.optional)).collect();
     assert_eq!(
         order,
@@ -51,8 +52,10 @@ fn dependencies_come_first_and_built_ins_not_at_all() {
 fn a_missing_module_is_named() {
     let dir = tree(&[("virtio_blk.ko", "")]);
     let tree = ModuleTree::scan(dir.path());
-    assert!(!tree.has_needed());
-    assert!(matches!(tree.read_needed(), Err(LabError::MissingModule { module, .. }) if module == "btrfs"));
+    assert!(!tree.has_needed(&LAB));
+    assert!(
+        matches!(tree.read_needed(&LAB), Err(LabError::MissingModule { module, .. }) if module == "btrfs")
+    );
 }
 
 #[test]
