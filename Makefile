@@ -1,6 +1,7 @@
-.PHONY: run test test-host test-image lint bench build
+.PHONY: run test test-tools test-build test-systemd test-host test-image lint bench build
 
-TEST_TOOLS = qemu btrfs mmdebstrap fakeroot e2fs kmod sfdisk chromium poppler tmux
+TEST_TOOLS = qemu btrfs xfs mmdebstrap fakeroot e2fs kmod sfdisk chromium poppler tmux
+CARGO_TEST = cargo test --release --locked --workspace
 
 run: build
 	scripts/install-tools qemu btrfs
@@ -9,27 +10,36 @@ run: build
 build:
 	cargo build --release --locked
 
-# Release builds, since the guests run this very code on an emulated CPU.
-test:
+# Release builds, since the guests run this very code on an emulated CPU. The systemd guests measure
+# little and leave a core idle, so another target may be named to run BESIDE them.
+test: test-tools
+	$(CARGO_TEST)
+	$(MAKE) -j2 test-systemd $(BESIDE)
+	ISOBENCH_GUEST_TESTS=1 $(CARGO_TEST) --test guest
+
+test-tools:
 	scripts/install-tools $(TEST_TOOLS)
-	ISOBENCH_GUEST_TESTS=1 cargo test --release --locked --workspace
+
+test-build:
+	$(CARGO_TEST) --no-run
+
+test-systemd:
+	ISOBENCH_GUEST_TESTS=1 $(CARGO_TEST) --test host
 
 # Every test in a guest, the long ones too. Over an hour on an idle machine.
-test-host:
-	scripts/install-tools $(TEST_TOOLS)
-	ISOBENCH_GUEST_TESTS=1 cargo test --release --locked --workspace --test host --test guest -- \
-		--include-ignored --nocapture $(ONLY)
+test-host: test-tools
+	ISOBENCH_GUEST_TESTS=1 $(CARGO_TEST) --test host --test guest -- --include-ignored --nocapture $(ONLY)
 
 # The bootable stick, under UEFI firmware. Half an hour on an idle machine.
 test-image:
 	scripts/install-tools qemu ovmf mtools btrfs e2fs sfdisk
-	cargo test --release --locked --workspace --test image -- --ignored --nocapture --test-threads 1 $(ONLY)
+	$(CARGO_TEST) --test image -- --ignored --nocapture --test-threads 1 $(ONLY)
 
 lint:
 	scripts/install-tools shellcheck
 	cargo fmt --all --check
-	cargo check --locked --workspace
-	cargo clippy --locked --workspace --all-targets -- -D warnings
+	nice -n 19 cargo check --locked --workspace
+	nice -n 19 cargo clippy --locked --workspace --all-targets -- -D warnings
 	shellcheck crates/isobench/tests/host/*.sh scripts/* .ci/run
 
 # About three hours on an idle machine. Choose parts with, say, ONLY="demo fio".

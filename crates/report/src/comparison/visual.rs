@@ -110,7 +110,7 @@ impl Compared<'_> {
                 .filter_map(|(side, overlay)| Some((side, overlay, overlay.fitted.as_ref()?)))
         };
         let Some((_, _, first)) = sweeps().next() else { return Vec::new() };
-        let widest = sweeps().map(|(_, _, fitted)| curves::widest_vrate(fitted)).fold(0.0, f64::max);
+        let span = curves::vrate_span(sweeps().map(|(_, _, fitted)| fitted));
         let mut all = Axes::of_all(first);
         all.retain(|axes| {
             sweeps().any(|(_, _, fitted)| {
@@ -143,7 +143,7 @@ impl Compared<'_> {
                     )
                 }));
             }
-            axes.figure(widest, layers)
+            axes.figure(span, layers)
         });
         let about = "An upright line marks each recommended solution. A vrate is a share of that result's own peak, so the same \
                      vrate is another speed on another drive.";

@@ -82,9 +82,9 @@ impl<'a> Axes<'a> {
         Self { key, name, title, about, up, group }
     }
 
-    /// `widest` is the highest vrate of any series, so that all charts share an axis.
-    pub fn figure(&self, widest: f64, layers: Vec<Layer>) -> Figure {
-        let across = Scale::linear("vrate", Unit::Percent).including([0.0, widest]);
+    /// All charts share an axis: that of [`vrate_span`].
+    pub fn figure(&self, span: [f64; 2], layers: Vec<Layer>) -> Figure {
+        let across = Scale::linear("vrate", Unit::Percent).including(span);
         Chart {
             title: (&self.title).into(),
             about: (&self.about).into(),
@@ -96,8 +96,19 @@ impl<'a> Axes<'a> {
     }
 }
 
-pub fn widest_vrate(result: &TuneResult) -> f64 {
-    result.data.values().flat_map(Series::samples).map(|point| point.x).fold(100.0, f64::max)
+/// From 0, unless that would crowd a sweep of high vrates into a corner.
+pub fn vrate_span<'a>(results: impl IntoIterator<Item = &'a TuneResult>) -> [f64; 2] {
+    const CROWDED_FROM: f64 = 40.0;
+    let shown = results.into_iter().flat_map(|result| {
+        let probes = result.data.values().flat_map(Series::samples).map(|point| point.x);
+        let lowest_scales = result
+            .solutions
+            .values()
+            .map(|solution| solution.scale_interval.map_or(solution.scale_factor, |(low, _)| low));
+        probes.chain(lowest_scales.map(|scale| 100.0 * scale))
+    });
+    let [low, high] = shown.fold([100.0, 100.0], |[low, high], vrate| [vrate.min(low), vrate.max(high)]);
+    [if low < CROWDED_FROM { 0.0 } else { (low / 10.0 - 0.5).floor() * 10.0 }, high]
 }
 
 pub fn values(points: &[Point]) -> Vec<Xy> {
@@ -118,14 +129,13 @@ pub fn grouped(all: &[Axes<'_>], figure: impl Fn(&Axes<'_>) -> Figure) -> Vec<Bl
 }
 
 pub(super) fn blocks(result: &TuneResult) -> Vec<Block> {
-    let widest = widest_vrate(result);
+    let span = vrate_span([result]);
     let (empty, drawn): (Vec<_>, Vec<_>) =
         Axes::of_all(result).into_iter().partition(|axes| result.data[axes.key].samples().is_empty());
     if drawn.is_empty() {
         return Vec::new();
     }
-    let charts =
-        grouped(&drawn, |axes| axes.figure(widest, layers(result, axes.name, &result.data[axes.key])));
+    let charts = grouped(&drawn, |axes| axes.figure(span, layers(result, axes.name, &result.data[axes.key])));
     let empty: Vec<&str> = empty.iter().map(|axes| axes.title.as_str()).collect();
     let lacking = (!empty.is_empty()).then(|| {
         Block::Note(Tone::Warning, format!("No probe gave a value for {}.", empty.join(", ")).into())

@@ -116,8 +116,15 @@ pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// With a capital and a full stop.
+/// With a full stop, and a capital unless it starts with a name such as `aMOF` or `rlat-99`.
 pub(crate) fn sentence(text: &str) -> String {
+    if text
+        .split(' ')
+        .next()
+        .is_some_and(|word| word.contains(|c: char| c.is_ascii_digit() || c.is_uppercase()))
+    {
+        return format!("{}.", text.trim_end_matches('.'));
+    }
     let mut letters = text.trim_end_matches('.').chars();
     letters.next().map_or_else(String::new, |first| format!("{}{}.", first.to_uppercase(), letters.as_str()))
 }
