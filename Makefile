@@ -32,7 +32,7 @@ test-host: test-tools
 
 # The bootable stick, under UEFI firmware. Half an hour on an idle machine.
 test-image:
-	scripts/install-tools qemu ovmf mtools btrfs e2fs sfdisk
+	scripts/install-tools qemu ovmf mtools fat btrfs e2fs sfdisk
 	$(CARGO_TEST) --test image -- --ignored --nocapture --test-threads 1 $(ONLY)
 
 lint:

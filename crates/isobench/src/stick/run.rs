@@ -9,6 +9,7 @@ use isobench_host::SCRATCH_PREFIX;
 use isobench_linux::block::Disk;
 use isobench_linux::pseudo_file;
 use isobench_linux::volume::{Filesystem, Mounted, Volume};
+use isobench_results::file;
 
 use super::options::Options;
 use super::unfinished::Unfinished;
@@ -16,6 +17,8 @@ use crate::output;
 
 /// ext4 records this, which tells our own cut-off run from a system that is asleep.
 pub const MOUNT_POINT: &str = "/isobench-disk";
+/// In memory, since FAT does not survive a power cut while a file grows.
+const LOG: &str = "/tmp/tune.log";
 const WORK_FOLDER: &str = "isobench-work";
 
 #[derive(Clone)]
@@ -46,15 +49,13 @@ impl Site {
             Ok(command)
         };
         let mut tune = isobench()?;
-        tune.arg("--logfile")
-            .arg(run.file("log"))
-            .args(["--yes", "--dir"])
-            .arg(disk.path().join(WORK_FOLDER));
+        tune.arg("--logfile").arg(LOG).args(["--yes", "--dir"]).arg(disk.path().join(WORK_FOLDER));
         let status = tune.arg("tune").args(&options.words).status().context("cannot start tune")?;
         if status.code().is_none() {
             // A run that was killed outright has left its swap file in use.
             isobench()?.arg("restore").output()?;
         }
+        keep_log(&run.file("log"))?;
         // Even a disk that no solution protects has its page.
         if status.success() || page.exists() {
             let pdf = isobench()?.args(["report", "--output"]).arg(run.file("pdf")).output()?;
@@ -77,6 +78,12 @@ impl Site {
         run.is_running = false;
         run.save()
     }
+}
+
+fn keep_log(path: &Path) -> Result<()> {
+    let parts = [path, LOG.as_ref()].map(|part| fs::read(part).unwrap_or_default());
+    let _ = fs::remove_file(LOG);
+    Ok(file::replace(path, |out| out.write_all(&parts.concat()))?)
 }
 
 /// The folder is somebody else's unless it holds nothing but ours.

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use crate::common::Scratch;
 
+pub const AFTERWARDS: &str = "Press Enter for the list of disks";
 const FIRMWARE: &str = "/usr/share/OVMF/OVMF_CODE_4M.fd";
 /// The longest that the console may stay silent.
 const PATIENCE: Duration = Duration::from_secs(300);
@@ -56,6 +57,7 @@ impl Machine {
                 println!("{}", shown.rsplit('\x1b').next().unwrap());
                 return shown;
             }
+            assert!(!self.unread.contains(AFTERWARDS), "no {cue:?} in:\n{}", self.unread.replace('\x1b', ""));
             let more = self.output.recv_timeout(PATIENCE);
             self.unread +=
                 &more.unwrap_or_else(|_| panic!("no {cue:?} in:\n{}", self.unread.replace('\x1b', "")));

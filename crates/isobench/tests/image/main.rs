@@ -9,9 +9,7 @@ mod machine;
 use std::process::Command;
 
 use common::Scratch;
-use machine::Machine;
-
-const AFTERWARDS: &str = "Press Enter for the list of disks";
+use machine::{AFTERWARDS, Machine};
 
 fn sh(scratch: &Scratch, script: &str) -> String {
     let mut shell = Command::new("bash");
@@ -100,6 +98,9 @@ fn a_run_in_free_space_outlives_a_power_cut_and_keeps_the_files() {
     machine.choose("free space of nvme0n1p1");
     machine.read_until("probe 2 ");
     drop(machine);
+    // Mounted still, so the dirty bit is set, but no file may be torn.
+    let check = sh(&scratch, "dd if=stick of=fat bs=1M skip=1 status=none; fsck.fat -n fat || true");
+    assert!(check.contains("Dirty bit") && !check.contains("/results"), "{check}");
 
     let mut machine = Machine::boot(&scratch, 1);
     let log = machine.read_until("probe 3 ");

@@ -26,6 +26,8 @@ pub const SCRATCH_DIR: &str = "/scratch";
 const DEVICE_DEADLINE: Duration = Duration::from_secs(15);
 /// Time for the last output to leave the console's and the channel's queues.
 const DRAIN_TIME: Duration = Duration::from_millis(300);
+/// A screen that is switched off takes the error with it.
+const READING_TIME: Duration = Duration::from_secs(120);
 
 /// True only for PID 1 of a guest that this crate booted, and not for PID 1 of a container.
 pub fn is_guest_init() -> bool {
@@ -43,7 +45,10 @@ pub fn run_init() -> ! {
     }
     // The port stays open to the end, because closing it would discard what is still queued.
     let mut port = None;
-    let outcome = prepare().and_then(|plan| {
+    let plan = read_plan();
+    let is_stick = matches!(plan, Ok(Plan { role: Role::Stick, .. }));
+    let outcome = plan.and_then(|plan| {
+        prepare(&plan)?;
         let mut child = Command::new(INIT_PATH);
         child.args(&plan.args).env_remove(INIT_MARKER);
         match plan.role {
@@ -53,11 +58,12 @@ pub fn run_init() -> ! {
         .and_then(|()| run_child(&mut child))
         .map_err(LabError::system("run the child"))
     });
+    let has_failed = !outcome.as_ref().is_ok_and(ExitStatus::success);
     match outcome {
         Ok(status) => report(&format!("the child ended ({status})")),
         Err(error) => report(&error.to_string()),
     }
-    thread::sleep(DRAIN_TIME);
+    thread::sleep(if is_stick && has_failed { READING_TIME } else { DRAIN_TIME });
     let _ = reboot(RebootCommand::PowerOff);
     // If that failed, init's exit is a panic, which also ends QEMU.
     process::exit(1)
@@ -67,10 +73,13 @@ fn report(message: &str) {
     let _ = writeln!(io::stderr(), "init: {message}");
 }
 
-fn prepare() -> Result<Plan, LabError> {
-    let plan: Plan = fs::read(PLAN_PATH)
+fn read_plan() -> Result<Plan, LabError> {
+    fs::read(PLAN_PATH)
         .and_then(|json| Ok(serde_json::from_slice(&json)?))
-        .map_err(LabError::file("read", PLAN_PATH.as_ref()))?;
+        .map_err(LabError::file("read", PLAN_PATH.as_ref()))
+}
+
+fn prepare(plan: &Plan) -> Result<(), LabError> {
     system::mount_kernel_interfaces()?;
     system::load_modules(&plan.modules)?;
     if let Role::Lab { swap } = plan.role {
@@ -78,8 +87,7 @@ fn prepare() -> Result<Plan, LabError> {
         storage::mount_scratch()?;
         storage::enable_swap(swap)?;
     }
-    system::lock_memory()?;
-    Ok(plan)
+    system::lock_memory()
 }
 
 fn open_port() -> Result<File, LabError> {

@@ -21,7 +21,9 @@ pub fn mount_kernel_interfaces() -> Result<(), LabError> {
     for (kind, target, options) in mounts {
         mount(kind, target, kind, MountFlags::empty(), options)?;
     }
-    fs::create_dir_all("/tmp").map_err(LabError::system("create /tmp"))
+    ["/tmp", "/var/lib"]
+        .into_iter()
+        .try_for_each(|dir| fs::create_dir_all(dir).map_err(LabError::file("create", dir.as_ref())))
 }
 
 pub fn mount(

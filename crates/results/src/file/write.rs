@@ -40,28 +40,31 @@ fn replace_at(target: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()
         return Err(io::Error::other("it is not a regular file"));
     }
     // Renaming over a file needs no permission on it, so its owner's wish is checked here.
-    if old.is_some() {
-        File::options().write(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(target)?;
-    }
+    // It stays open to the end, or FAT would free its blocks while the disk's folder still names them.
+    let open_old =
+        || File::options().write(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(target);
+    let _old_file = old.is_some().then(open_old).transpose()?;
     let folder = folder_of(target);
     let mut drafts = tempfile::Builder::new();
     drafts.prefix(DRAFT_PREFIX).permissions(fs::Permissions::from_mode(NEW_FILE_MODE));
     // Where the filesystem allows, the draft has no name until it is whole, so a kill leaves nothing.
-    let draft =
+    let (file, draft) =
         match File::options().write(true).mode(NEW_FILE_MODE).custom_flags(libc::O_TMPFILE).open(folder) {
             Ok(file) if Path::new(OPEN_FILES).exists() => {
                 fill(&file, old.as_ref(), write)?;
                 let unnamed = format!("{OPEN_FILES}/{}", file.as_raw_fd());
                 let link = |name: &Path| Ok(linkat(CWD, &unnamed, CWD, name, AtFlags::SYMLINK_FOLLOW)?);
-                drafts.make_in(folder, link)?.into_temp_path()
+                (file, drafts.make_in(folder, link)?.into_temp_path())
             }
             _ => {
                 let named = drafts.tempfile_in(folder)?;
                 fill(named.as_file(), old.as_ref(), write)?;
-                named.into_temp_path()
+                named.into_parts()
             }
         };
     draft.persist(target)?;
+    // On FAT, only this points the new name at the new blocks.
+    file.sync_all()?;
     File::open(folder)?.sync_all()
 }
 
