@@ -3,10 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
+use isobench_results::sysinfo::Drive;
 use isobench_results::units::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::pseudo_file::{self, KernelError};
+use crate::udev;
 
 /// In order of preference. A serial number is shared by the namespaces of one NVMe drive.
 const IDENTITIES: [&str; 4] = ["wwid", "device/wwid", "serial", "device/serial"];
@@ -108,6 +110,21 @@ impl Disk {
 
     pub fn is_emulated(&self) -> bool {
         self.model.starts_with("QEMU")
+    }
+
+    /// Its names, to compare with a result's.
+    pub fn drive(&self, root: &Path) -> Drive {
+        Drive {
+            device: self.name.clone(),
+            sysfs_model: self.model.clone(),
+            sysfs_firmware: self.firmware.clone(),
+            size: self.size,
+            udev: udev::names_of(root, self),
+        }
+    }
+
+    pub(crate) fn device_file(&self, name: &str) -> PathBuf {
+        self.sysfs.join("device").join(name)
     }
 
     pub fn queue_file(&self, name: &str) -> PathBuf {

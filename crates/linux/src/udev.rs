@@ -1,10 +1,13 @@
 //! Has udev put iocost parameters in force whenever a disk appears.
 
 use std::collections::BTreeMap;
+use std::fs;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use isobench_results::hwdb;
 use isobench_results::iocost::IocostParams;
+use isobench_results::sysinfo::UdevNames;
 
 use crate::block::{Disk, Identity};
 use crate::program::run;
@@ -16,6 +19,10 @@ const HELPER: [&str; 2] = ["usr/lib/udev/iocost", "usr/lib/udev/rules.d/90-iocos
 /// The only solution listed, so the helper takes it whatever `TargetSolution` says.
 const SOLUTION: &str = "isobench";
 const NOTE: &str = "# Written by `isobench apply --persist`; `isobench restore` removes it.\n";
+/// Within SCSI's ATA Information page.
+const IDENTIFY_OFFSET: usize = 60;
+const FIRMWARE_WORDS: Range<usize> = 23..27;
+const MODEL_WORDS: Range<usize> = 27..47;
 
 /// A file that makes the parameters persist.
 #[derive(Debug)]
@@ -40,13 +47,15 @@ impl Persistence {
 
     /// `None` without the helper, or if udev cannot tell this disk from the others by model and firmware.
     pub fn hwdb(root: &Path, disk: &Disk, identity: &Identity, params: &IocostParams) -> Option<Self> {
-        let names @ (model, firmware) = &names_of(root, disk)?;
-        let twins =
-            Disk::all(root).iter().filter(|other| names_of(root, other).as_ref() == Some(names)).count();
-        if twins != 1 || !HELPER.iter().all(|path| root.join(path).exists()) {
+        let names = recorded_names(root, disk)?;
+        let is_twin = |other: &&Disk| recorded_names(root, other).as_ref() == Some(&names);
+        if Disk::all(root).iter().filter(is_twin).count() != 1
+            || !HELPER.iter().all(|path| root.join(path).exists())
+        {
             return None;
         }
-        let key = hwdb::match_line(&hwdb::literal(model), &hwdb::literal(firmware));
+        let (key, UdevNames { model, firmware }) =
+            (hwdb::match_lines(&disk.drive(root), true).join("\n"), names);
         let [model_line, qos_line] = hwdb::properties(SOLUTION, params);
         let [_, path] = Self::paths(identity);
         Some(Self {
@@ -73,13 +82,34 @@ impl Persistence {
     }
 }
 
-/// The model and firmware as udev has them, which for a SATA disk is not as sysfs does.
-fn names_of(root: &Path, disk: &Disk) -> Option<(String, String)> {
+/// The model and firmware as udev has them, which for a SATA disk is not as sysfs does. Without
+/// udev, as in a container, they come from where it would take them.
+pub fn names_of(root: &Path, disk: &Disk) -> Option<UdevNames> {
+    let of_nvme = || {
+        let read = |name| fs::read_to_string(disk.device_file(name)).ok();
+        Some(UdevNames::of_nvme(&read("model")?, &read("firmware_rev")?))
+    };
+    recorded_names(root, disk).or_else(of_nvme).or_else(|| ata_names(disk))
+}
+
+fn recorded_names(root: &Path, disk: &Disk) -> Option<UdevNames> {
     let record = pseudo_file::read(root.join(format!("run/udev/data/b{}", disk.number))).ok()?;
     let properties: BTreeMap<_, _> =
         record.lines().filter_map(|line| line.strip_prefix("E:")?.split_once('=')).collect();
     let model = properties.get("ID_MODEL_FROM_DATABASE").or(properties.get("ID_MODEL"))?;
-    Some(((*model).to_owned(), properties.get("ID_REVISION").copied().unwrap_or_default().to_owned()))
+    Some(UdevNames { model: (*model).to_owned(), firmware: (*properties.get("ID_REVISION")?).to_owned() })
+}
+
+/// From the drive's IDENTIFY data, whose text has the two characters of each word swapped.
+fn ata_names(disk: &Disk) -> Option<UdevNames> {
+    let page = fs::read(disk.device_file("vpd_pg89")).ok()?;
+    let words = page.get(IDENTIFY_OFFSET..)?.as_chunks::<2>().0;
+    let text = |range: Range<usize>| {
+        let bytes: Vec<u8> = words.get(range)?.iter().flat_map(|&[second, first]| [first, second]).collect();
+        Some(String::from_utf8_lossy(&bytes).trim_end_matches('\0').to_owned())
+    };
+    Some(UdevNames::of_ata(&text(MODEL_WORDS)?, &text(FIRMWARE_WORDS)?))
+        .filter(|names| !names.model.is_empty())
 }
 
 pub fn compile_hwdb() -> Result<(), KernelError> {
@@ -100,6 +130,32 @@ pub fn reload() {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_sata_disk_has_its_whole_names_with_udev_or_without() {
+        let root = tempfile::tempdir().unwrap();
+        let write = |name: &str, content: &[u8]| {
+            fs::create_dir_all(root.path().join(name).parent().unwrap()).unwrap();
+            fs::write(root.path().join(name), content).unwrap();
+        };
+        for (name, text) in [("dev", "8:0"), ("size", "8"), ("device/model", "Samsung SSD 860 ")] {
+            write(&format!("sda/{name}"), text.as_bytes());
+        }
+        write("sda/queue/logical_block_size", b"512");
+        write("sda/queue/rotational", b"0");
+        let disk = Disk::at(&root.path().join("sda")).unwrap();
+        let names =
+            || names_of(root.path(), &disk).map(|names| format!("{} {}", names.model, names.firmware));
+        assert_eq!(names(), None);
+
+        let page = format!("{:106}VR0TB4Q6{:40}", "", "aSsmnu gSS D68 0VE O52G0 B");
+        write("sda/device/vpd_pg89", &page.as_bytes()[..120]);
+        assert_eq!(names(), None);
+        write("sda/device/vpd_pg89", page.as_bytes());
+        assert_eq!(names().unwrap(), "Samsung_SSD_860_EVO_250GB RVT04B6Q");
+        write("run/udev/data/b8:0", b"E:ID_MODEL=By_udev\nE:ID_REVISION=1\nE:ID_SERIAL=S3\n");
+        assert_eq!(names().unwrap(), "By_udev 1");
+    }
 
     #[test]
     fn a_serial_number_cannot_add_to_the_rule_or_leave_its_folder() {

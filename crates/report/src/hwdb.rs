@@ -1,17 +1,15 @@
 //! A drive's solutions as a udev hwdb entry, which systemd's `iocost` helper reads.
 
 use isobench_results::file::FileError;
-use isobench_results::hwdb;
+use isobench_results::hwdb::{self, LISTED};
 use isobench_results::job::Job;
+use isobench_results::sysinfo::Drive;
 use isobench_results::tune::TuneResult;
 use serde::Serialize;
 
 use crate::source::Source;
 use crate::text::{Page, put};
 use crate::tune;
-
-/// In order of preference: systemd applies the first unless told otherwise.
-const LISTED: [&str; 4] = ["isolation", "isolated-bandwidth", "bandwidth", "naive"];
 
 #[derive(Serialize)]
 pub struct Entry {
@@ -24,30 +22,25 @@ pub struct Entry {
 impl Entry {
     /// `None` without a solution that hwdb has a place for.
     pub fn of(job: &Job, result: &TuneResult, by_firmware: bool) -> Result<Option<Self>, FileError> {
-        let system = job.sysinfo()?.sysreqs_report.ok_or_else(|| FileError::BadJob {
-            job: job.spec.label(),
-            part: "sysinfo",
-            cause: "it does not name the drive".to_owned(),
-        })?;
-        let firmwares = match &result.pool {
-            _ if !by_firmware => vec!["*".to_owned()],
-            Some(pool) if !pool.firmwares.is_empty() => {
-                pool.firmwares.iter().map(|name| hwdb::literal(name)).collect()
+        let drive = drive_of(job)?;
+        let matches = match &result.pool {
+            Some(pool) if by_firmware && pool.firmwares.len() > 1 => {
+                let of_firmware = |name: &String| hwdb::match_lines(&drive.with_firmware(name), true);
+                pool.firmwares.iter().flat_map(of_firmware).collect()
             }
-            _ => vec![hwdb::literal(&system.scr_dev_fwrev)],
+            _ => hwdb::match_lines(&drive, by_firmware),
         };
-        let model = hwdb::literal(&system.scr_dev_model);
-        let matches = firmwares.iter().map(|firmware| hwdb::match_line(&model, firmware)).collect();
-
-        let listed: Vec<&str> =
-            LISTED.into_iter().filter(|name| result.solutions.contains_key(*name)).collect();
-        let by_latency = result.solutions.keys().map(String::as_str).filter(|name| name.starts_with("rlat"));
-        let mut properties = vec![format!("IOCOST_SOLUTIONS={}", listed.join(" "))];
-        for name in listed.iter().copied().chain(by_latency) {
-            properties.extend(hwdb::properties(name, &result.solutions[name].params()));
-        }
-        Ok((properties.len() > 1).then_some(Self { matches, properties }))
+        let properties = hwdb::properties_of_all(&result.solutions);
+        Ok((!properties.is_empty()).then_some(Self { matches, properties }))
     }
+}
+
+fn drive_of(job: &Job) -> Result<Drive, FileError> {
+    job.sysinfo()?.sysreqs_report.map(|system| system.drive()).ok_or_else(|| FileError::BadJob {
+        job: job.spec.label(),
+        part: "sysinfo",
+        cause: "it does not name the drive".to_owned(),
+    })
 }
 
 pub fn write(page: &mut Page, job: &Job, by_firmware: bool) -> Result<(), FileError> {
@@ -55,6 +48,11 @@ pub fn write(page: &mut Page, job: &Job, by_firmware: bool) -> Result<(), FileEr
     put!(page, "# {}", tune::headline(&result));
     for (label, note) in Source::of(job)?.notes(&result) {
         put!(page, "# {label}: {note}");
+    }
+    let drive = drive_of(job)?;
+    if let Some(warning) = drive.short_names_warning().filter(|_| by_firmware || drive.model_may_be_cut()) {
+        put!(page, "# warning: {warning}");
+        page.line("# Until then, put ID_MODEL and ID_REVISION from `udevadm info DEVICE` in the key.");
     }
     match Entry::of(job, &result, by_firmware)? {
         Some(Entry { matches, properties }) => {

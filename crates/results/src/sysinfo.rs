@@ -1,9 +1,12 @@
 //! The machine and its settings, as each job stores them.
 
+mod drive;
+
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::drive::{Drive, UdevNames};
 use crate::iocost::IocostState;
 use crate::parse::BadValue;
 use crate::service::HashdParams;
@@ -39,6 +42,21 @@ pub struct SystemReport {
     pub scr_dev_size: Bytes,
     pub scr_dev_iosched: String,
     pub enforce: Enforce,
+    /// Only isobench records them, and only for a drive that has a model.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scr_dev_udev: Option<UdevNames>,
+}
+
+impl SystemReport {
+    pub fn drive(&self) -> Drive {
+        Drive {
+            device: self.scr_dev.clone(),
+            sysfs_model: self.scr_dev_model.clone(),
+            sysfs_firmware: self.scr_dev_fwrev.clone(),
+            size: self.scr_dev_size,
+            udev: self.scr_dev_udev.clone(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

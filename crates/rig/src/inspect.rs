@@ -7,7 +7,7 @@ use isobench_linux::cgroup::{CONTROLLERS, Cgroup};
 use isobench_linux::memory::{self, Meminfo};
 use isobench_linux::mounts::Mount;
 use isobench_linux::stack::Stack;
-use isobench_linux::{KernelError, counters, pseudo_file, settings, swap};
+use isobench_linux::{KernelError, counters, pseudo_file, settings, swap, udev};
 use isobench_results::annex::BENCH_VERSION;
 use isobench_results::iocost::IocostState;
 use isobench_results::sysinfo::Requirement::*;
@@ -130,6 +130,7 @@ pub(crate) fn report(
         scr_dev_size: disk.size,
         scr_dev_iosched: scheduler,
         enforce,
+        scr_dev_udev: udev::names_of(root, disk),
     })
 }
 

@@ -79,8 +79,7 @@ pub fn is_same(one: &Path, other: &Path) -> bool {
 
 /// Compresses if the name ends in `.gz`.
 pub fn save(path: &Path, jobs: &[Job]) -> Result<(), FileError> {
-    let mut text = serde_json::to_vec_pretty(jobs).map_err(FileError::Encode)?;
-    text.push(b'\n');
+    let text = encode(jobs)?;
     replace(path, |out| {
         if path.extension().is_some_and(|extension| extension == "gz") {
             compress(out, &text)
@@ -88,6 +87,13 @@ pub fn save(path: &Path, jobs: &[Job]) -> Result<(), FileError> {
             out.write_all(&text)
         }
     })
+}
+
+/// The text of a result file.
+pub fn encode(jobs: &[Job]) -> Result<Vec<u8>, FileError> {
+    let mut text = serde_json::to_vec_pretty(jobs).map_err(FileError::Encode)?;
+    text.push(b'\n');
+    Ok(text)
 }
 
 pub fn compress(out: &mut dyn Write, bytes: &[u8]) -> io::Result<()> {

@@ -1,0 +1,169 @@
+//! What a drive is called, and whether two names mean the same kind of drive.
+//!
+//! sysfs has an NVMe drive's whole model and firmware. For a SATA drive it has the first 16
+//! characters of one and 4 of the other, so only udev's names tell such drives apart.
+
+use serde::{Deserialize, Serialize};
+
+use crate::units::Bytes;
+
+const SCSI_MODEL_CHARS: usize = 16;
+
+/// `ID_MODEL` and `ID_REVISION`, by which systemd looks a drive up.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct UdevNames {
+    pub model: String,
+    pub firmware: String,
+}
+
+impl UdevNames {
+    /// As udev passes on sysfs attributes: a space in front stays.
+    pub fn of_nvme(model: &str, firmware: &str) -> Self {
+        let spell = |text: &str| spell(text.trim_end(), "/ $%?,");
+        Self { model: spell(model), firmware: spell(firmware) }
+    }
+
+    /// As udev's `ata_id` and `scsi_id` spell them.
+    pub fn of_ata(model: &str, firmware: &str) -> Self {
+        let spell = |text: &str| spell(&text.split_ascii_whitespace().collect::<Vec<_>>().join("_"), "");
+        Self { model: spell(model), firmware: spell(firmware) }
+    }
+}
+
+fn spell(text: &str, also_allowed: &str) -> String {
+    let spelled = |c: char| match c {
+        _ if c.is_ascii_alphanumeric() || "#+-.:=@_".contains(c) || also_allowed.contains(c) => c,
+        _ if c.is_ascii_whitespace() => ' ',
+        _ if c.is_ascii() || c.is_control() => '_',
+        _ => c,
+    };
+    text.chars().map(spelled).collect()
+}
+
+/// The drive of a result, or a disk of this machine.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Drive {
+    /// The kernel's name, such as `sda`.
+    pub device: String,
+    pub sysfs_model: String,
+    pub sysfs_firmware: String,
+    pub size: Bytes,
+    pub udev: Option<UdevNames>,
+}
+
+impl Drive {
+    /// The fullest name that is known.
+    pub fn model(&self) -> &str {
+        self.fuller_names().map_or(&self.sysfs_model, |udev| &udev.model).trim()
+    }
+
+    pub fn firmware(&self) -> &str {
+        self.fuller_names().map_or(&self.sysfs_firmware, |udev| &udev.firmware).trim()
+    }
+
+    /// The same model with another firmware.
+    pub fn with_firmware(&self, firmware: &str) -> Self {
+        let udev = self.udev.clone().map(|udev| UdevNames { firmware: firmware.to_owned(), ..udev });
+        Self { sysfs_firmware: firmware.to_owned(), udev, ..self.clone() }
+    }
+
+    fn fuller_names(&self) -> Option<&UdevNames> {
+        self.udev.as_ref().filter(|_| self.is_scsi())
+    }
+
+    /// SATA and USB drives are too, to the kernel.
+    fn is_scsi(&self) -> bool {
+        self.device.starts_with("sd")
+    }
+
+    pub fn is_emulated(&self) -> bool {
+        self.sysfs_model.starts_with("QEMU")
+    }
+
+    /// Whether only a part of its firmware's name is known, and perhaps of its model's.
+    pub fn has_short_names(&self) -> bool {
+        self.is_scsi() && self.udev.is_none()
+    }
+
+    /// A name that was cut at a space has lost that too.
+    pub fn model_may_be_cut(&self) -> bool {
+        self.has_short_names() && self.sysfs_model.trim_end().len() >= SCSI_MODEL_CHARS - 1
+    }
+
+    /// What is known of udev's names: those recorded, or else worked out from sysfs's.
+    pub fn udev_names(&self) -> UdevNames {
+        let derive = if self.is_scsi() { UdevNames::of_ata } else { UdevNames::of_nvme };
+        self.udev.clone().unwrap_or_else(|| derive(&self.sysfs_model, &self.sysfs_firmware))
+    }
+
+    /// Each pair of names under which it may be looked up.
+    pub fn spellings(&self) -> Vec<UdevNames> {
+        let trimmed = UdevNames { model: self.model().to_owned(), firmware: self.firmware().to_owned() };
+        let mut spellings = vec![trimmed, self.udev_names()];
+        spellings.dedup();
+        spellings
+    }
+
+    /// Where a name may be cut, the size has to agree as well.
+    pub fn is_same_model(&self, other: &Self) -> bool {
+        if !self.has_short_names() && !other.has_short_names() {
+            return self.model() == other.model();
+        }
+        self.sysfs_model.trim() == other.sysfs_model.trim()
+            && (self.size == other.size || !(self.model_may_be_cut() || other.model_may_be_cut()))
+    }
+
+    /// A merge of several firmware versions lists them with commas.
+    pub fn covers_firmware_of(&self, other: &Self) -> bool {
+        let (own, theirs) = match self.has_short_names() || other.has_short_names() {
+            true => (self.sysfs_firmware.trim(), other.sysfs_firmware.trim()),
+            false => (self.firmware(), other.firmware()),
+        };
+        own == theirs || own.split(',').any(|each| each == theirs)
+    }
+
+    pub fn short_names_warning(&self) -> Option<String> {
+        let lack = if self.model_may_be_cut() { "model and firmware" } else { "firmware" };
+        self.has_short_names().then(|| {
+            format!(
+                "udev knows this drive by its whole {lack}, and the result holds only sysfs's short names \
+                 ({:?}, {:?}); measure it again with isobench, which records udev's",
+                self.model(),
+                self.firmware()
+            )
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sata(whole_model: Option<&str>, gib: u64) -> Drive {
+        Drive {
+            device: "sda".into(),
+            sysfs_model: "Samsung SSD 860".into(),
+            sysfs_firmware: "4B6Q".into(),
+            size: Bytes::gib(gib),
+            udev: whole_model.map(|model| UdevNames::of_ata(model, "RVT04B6Q")),
+        }
+    }
+
+    #[test]
+    fn names_are_spelled_as_udev_spells_them() {
+        let nvme = UdevNames::of_nvme("WD (Blue)  1/2\n*  ", " PSF119D ");
+        assert_eq!((&*nvme.model, &*nvme.firmware), ("WD _Blue_  1/2 _", " PSF119D"));
+        let ata = UdevNames::of_ata(" WDC  WDS500/G2 (B) ", " 4010 ");
+        assert_eq!((&*ata.model, &*ata.firmware), ("WDC_WDS500_G2__B_", "4010"));
+    }
+
+    #[test]
+    fn sata_drives_that_share_a_short_name_are_told_apart() {
+        let (evo, pro) = (Some("Samsung SSD 860 EVO 1TB"), Some("Samsung SSD 860 QVO 1TB"));
+        assert!(sata(evo, 931).is_same_model(&sata(evo, 931)));
+        assert!(!sata(evo, 931).is_same_model(&sata(pro, 931)));
+        assert!(sata(None, 931).is_same_model(&sata(evo, 931)));
+        assert!(!sata(None, 232).is_same_model(&sata(evo, 931)));
+        assert!(sata(None, 931).covers_firmware_of(&sata(evo, 931)));
+    }
+}
