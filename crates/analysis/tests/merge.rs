@@ -9,9 +9,9 @@ use isobench_results::job::Job;
 use isobench_results::profile::Profile;
 use isobench_results::records::{Fate, MergeRecord, TuneRecord, Verdict};
 use isobench_results::spec::{JobSpec, Kind};
-use isobench_results::sysinfo::{Requirement, Sysinfo, SystemReport};
+use isobench_results::sysinfo::{Requirement, Sysinfo, SystemReport, UdevNames};
 use isobench_results::tune::{Point, Series, TuneResult};
-use isobench_results::units::{Span, UnixTime};
+use isobench_results::units::{Bytes, Span, UnixTime};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -219,6 +219,35 @@ fn what_is_not_comparable_stays_apart() {
         let multiple = MergeOptions { multiple: true, ..MergeOptions::default() };
         assert_eq!(merger(&runs, multiple).finish().unwrap().len(), 3);
     }
+}
+
+#[test]
+fn sweeps_that_chose_their_own_vrates_are_pooled() {
+    let mut merger = Merger::new(MergeOptions::default());
+    for (number, sweep) in [(1, "iocost-qos::vrate=80:vrate=40"), (2, "iocost-qos::vrate=71.5")] {
+        let (run, qos_props) = (run(number, 1.0), sweep.parse::<JobSpec>().unwrap().props);
+        let record = TuneRecord { qos_props, dfl_qos: false, isobench: None };
+        let mut job =
+            Job::new(JobSpec::new(Kind::IocostTune), run.job().period, &run.sysinfo, &record).unwrap();
+        job.set_result(&run.result).unwrap();
+        merger.add(&run.name, &[job]);
+    }
+    assert_eq!(tuned(&merger.finish().unwrap()).points(), 2 * 23);
+}
+
+#[test]
+fn sata_drives_that_share_a_short_name_stay_apart() {
+    let sata = |number, gib, whole_model: Option<&str>| {
+        run(number, 1.0).with(|run| {
+            let system = run.sysinfo.sysreqs_report.as_mut().unwrap();
+            (system.scr_dev, system.scr_dev_model) = ("sda".into(), "Samsung SSD 860".into());
+            system.scr_dev_size = Bytes::gib(gib);
+            system.scr_dev_udev = whole_model.map(|model| UdevNames::of_ata(model, "RVT04B6Q"));
+        })
+    };
+    assert_left_out(&merge(&[sata(1, 931, None), sata(2, 232, None)]), "run-1", Fate::Dropped, "size");
+    let [evo, qvo] = ["Samsung SSD 860 EVO 1TB", "Samsung SSD 860 QVO 1TB"].map(Some);
+    assert_left_out(&merge(&[sata(1, 931, evo), sata(2, 931, qvo)]), "run-1", Fate::Dropped, "860_EVO");
 }
 
 #[test]

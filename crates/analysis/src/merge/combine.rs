@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use isobench_results::annex::Annex;
+use isobench_results::iocost::IocostParams;
 use isobench_results::job::Job;
 use isobench_results::records::{Fate, Pool, TuneRecord, Verdict};
 use isobench_results::spec::{JobSpec, Kind};
 use isobench_results::sysinfo::Sysinfo;
 use isobench_results::tune::{Point, Series, TuneResult};
 use isobench_results::units::Span;
+use isobench_results::verification::Verification;
 
 use super::MergeError;
 use super::group::Group;
@@ -22,6 +24,7 @@ pub fn combine(group: &Group, fit: Fit) -> Result<Option<(Job, Vec<Verdict>)>, M
     let runs = &group.runs;
     let Some(latest) = runs.last() else { return Ok(None) };
     let base_model = models::median(&runs.iter().map(|run| run.result.base_model).collect::<Vec<_>>());
+    let mut failures = Vec::new();
     let (mut data, mut pool, mut verdicts) = (BTreeMap::<String, Series>::new(), pool_of(runs), Vec::new());
     for run in runs {
         let ratios = Ratios::of(run.result.base_model, base_model);
@@ -36,6 +39,17 @@ pub fn combine(group: &Group, fit: Fit) -> Result<Option<(Job, Vec<Verdict>)>, M
                 run.source.file
             )
         }));
+        for failed in standing_failures(run) {
+            let scale_factor = failed.scale_factor * factor;
+            pool.warnings.push(format!(
+                "{} failed verification on {} at {:.1}% of the merged model; verify the merged solution",
+                run.source.file,
+                failed.failures().join(" and "),
+                100.0 * scale_factor
+            ));
+            let params = IocostParams { model: base_model.scaled(scale_factor), ..failed.params };
+            failures.push(Verification { scale_factor, params, ..failed.clone() });
+        }
         let reason =
             format!("{} points, vrates times {factor:.3} to suit the median model", run.result.points());
         verdicts
@@ -54,9 +68,12 @@ pub fn combine(group: &Group, fit: Fit) -> Result<Option<(Job, Vec<Verdict>)>, M
         ladder: latest.result.ladder,
         adaptive: runs.iter().all(|run| run.result.adaptive),
         pool: Some(pool),
+        verifications: failures,
         ..TuneResult::default()
     };
     tune::solve(&TuneRequest::default().with_fit(fit), &mut result)?;
+    // They kept the solver below what failed, but no kernel saw their rescaled parameters.
+    result.verifications.clear();
 
     let start = runs.iter().map(|run| run.period.0).fold(latest.period.0, Ord::min);
     let spec = JobSpec { id: group.key.id.clone(), ..JobSpec::new(Kind::IocostTune) };
@@ -64,6 +81,17 @@ pub fn combine(group: &Group, fit: Fit) -> Result<Option<(Job, Vec<Verdict>)>, M
     let mut job = Job::new(spec, Span(start, latest.period.1), &sysinfo, &record)?;
     job.set_result(&result)?;
     Ok(Some((job, verdicts)))
+}
+
+/// Those of the run's own model that no later verification has overruled.
+fn standing_failures(run: &Run) -> impl Iterator<Item = &Verification> {
+    let all = &run.result.verifications;
+    let stands = |(place, tried): &(usize, &Verification)| {
+        !tried.passed()
+            && tried.params.model == run.result.base_model.scaled(tried.scale_factor)
+            && all[place + 1..].iter().all(|later| later.params != tried.params)
+    };
+    all.iter().enumerate().filter(stands).map(|(_, tried)| tried)
 }
 
 fn pool_of(runs: &[Run]) -> Pool {
@@ -74,7 +102,7 @@ fn pool_of(runs: &[Run]) -> Pool {
                 firmwares.extend(earlier.firmwares.iter().cloned());
                 warnings.extend(earlier.warnings.iter().cloned());
             }
-            None => drop(firmwares.insert(run.firmware().to_owned())),
+            None => drop(firmwares.insert(run.drive.firmware().to_owned())),
         }
     }
     let digests = runs.iter().flat_map(|run| run.digests.iter().cloned());
@@ -86,6 +114,7 @@ fn sysinfo_of(runs: &[Run], latest: &Run, pool: &Pool) -> Sysinfo {
     sysinfo.sysreqs_missed = runs.iter().flat_map(|run| run.sysinfo.sysreqs_missed.clone()).collect();
     if let (Some(system), [_, _, ..]) = (&mut sysinfo.sysreqs_report, &pool.firmwares[..]) {
         system.scr_dev_fwrev = pool.firmwares.join(",");
+        system.scr_dev_udev.iter_mut().for_each(|udev| udev.firmware = pool.firmwares.join(","));
     }
     sysinfo
 }

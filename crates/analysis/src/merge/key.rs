@@ -4,9 +4,10 @@ use isobench_results::annex::Provenance;
 use isobench_results::profile::Profile;
 use isobench_results::records::MergeId;
 use isobench_results::spec::{Kind, PropGroup};
+use isobench_results::units::Bytes;
 
 use super::MergeOptions;
-use super::run::Run;
+use super::run::{Run, major_and_minor};
 
 /// A field is `None` where the options say to ignore it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -16,6 +17,8 @@ pub struct Key {
     method: Option<String>,
     mem_profile: u32,
     model: String,
+    /// Only where the name may be that of several models.
+    size: Option<Bytes>,
     firmware: Option<String>,
     sweep: String,
     criterion: String,
@@ -42,8 +45,9 @@ impl Key {
             id: run.source.id.clone().filter(|_| options.by_id),
             method: (!options.ignore_versions).then_some(method),
             mem_profile: run.result.mem_profile,
-            model: run.system.scr_dev_model.trim().to_owned(),
-            firmware: (!options.pool_firmware).then(|| run.firmware().to_owned()),
+            model: run.drive.model().to_owned(),
+            size: run.drive.model_may_be_cut().then_some(run.drive.size),
+            firmware: (!options.pool_firmware).then(|| run.drive.firmware().to_owned()),
             sweep: classifier(&run.record.qos_props),
             criterion: format!("isol-{} >= {}", run.result.isol_pct, run.result.isol_thr),
             origin: origin.map_or_else(
@@ -74,6 +78,7 @@ impl Key {
                 ("version", key.method.clone().unwrap_or_default(), "; --ignore-versions pools them"),
                 ("memory profile", key.mem_profile.to_string(), ""),
                 ("model", key.model.clone(), ""),
+                ("size", key.size.map(|size| size.0.to_string()).unwrap_or_default(), ""),
                 ("firmware", key.firmware.clone().unwrap_or_default(), "; --pool-firmware pools them"),
                 ("sweep", key.sweep.clone(), ""),
                 ("isolation criterion", key.criterion.clone(), "; these are never pooled"),
@@ -90,12 +95,12 @@ impl Key {
 
 fn versions(run: &Run) -> [String; 3] {
     [&run.sysinfo.bench_version, &run.system.agent_version, &run.system.hashd_version].map(|version| {
-        let mut parts = version.split([' ', '.', '-']).map(|part| part.parse::<u32>().unwrap_or(0));
-        format!("{}.{}", parts.next().unwrap_or(0), parts.next().unwrap_or(0))
+        let (major, minor) = major_and_minor(version);
+        format!("{major}.{minor}")
     })
 }
 
-/// The sweep's properties, but for how many points it took.
+/// The sweep's properties, but for how many points it took and which, since `tune` chooses its own.
 fn classifier(groups: &[PropGroup]) -> String {
     let item = |(key, value): (&String, &String)| match value.is_empty() {
         true => key.clone(),
@@ -104,5 +109,6 @@ fn classifier(groups: &[PropGroup]) -> String {
     let group = |group: &PropGroup| {
         group.iter().filter(|(key, _)| *key != "vrate-intvs").map(item).collect::<Vec<_>>().join(",")
     };
-    groups.iter().map(group).collect::<Vec<_>>().join(":")
+    let is_one_point = |group: &PropGroup| group.keys().eq(["vrate"]);
+    groups.iter().filter(|group| !is_one_point(group)).map(group).collect::<Vec<_>>().join(":")
 }

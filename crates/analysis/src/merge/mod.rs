@@ -19,7 +19,7 @@ use isobench_results::units::Span;
 
 use self::group::Group;
 use self::key::Key;
-use self::run::Run;
+pub use self::run::{Run, Unusable};
 use crate::tune::{Fit, SolveError};
 
 #[derive(Clone, Copy, Debug, Default)]

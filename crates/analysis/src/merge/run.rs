@@ -6,7 +6,7 @@ use isobench_results::annex::AnnexHead;
 use isobench_results::file::FileError;
 use isobench_results::job::Job;
 use isobench_results::records::{MergeSource, TuneRecord};
-use isobench_results::sysinfo::{Sysinfo, SystemReport};
+use isobench_results::sysinfo::{Drive, Sysinfo, SystemReport};
 use isobench_results::tune::{Series, TuneResult};
 use isobench_results::units::Span;
 use sha1::{Digest, Sha1};
@@ -36,6 +36,7 @@ pub struct Run {
     pub period: Span,
     pub sysinfo: Sysinfo,
     pub system: SystemReport,
+    pub drive: Drive,
     pub annex: Option<AnnexHead>,
     pub record: TuneRecord,
     pub result: TuneResult,
@@ -61,12 +62,29 @@ impl Run {
             Some(pool) if !pool.runs.is_empty() => pool.runs.iter().cloned().collect(),
             _ => [digest(&result, &samples)].into(),
         };
-        Ok(Self { source, period: job.period, sysinfo, system, annex, record, result, digests, samples })
+        let drive = system.drive();
+        Ok(Self {
+            source,
+            period: job.period,
+            sysinfo,
+            system,
+            drive,
+            annex,
+            record,
+            result,
+            digests,
+            samples,
+        })
     }
 
-    /// Some drives pad it with spaces.
-    pub fn firmware(&self) -> &str {
-        self.system.scr_dev_fwrev.trim()
+    /// Our method's version, or `None` for a run of resctl-bench's.
+    pub fn method_version(&self) -> Option<u32> {
+        self.annex.as_ref().map(|annex| annex.origin.method_version)
+    }
+
+    /// Of the program that measured it.
+    pub fn release(&self) -> (u32, u32) {
+        major_and_minor(&self.sysinfo.bench_version)
     }
 
     /// Whether `other` would count one of this source's runs again. resctl-bench's merges name no
@@ -75,6 +93,11 @@ impl Run {
         !self.digests.is_disjoint(&other.digests)
             || (self.result.points() > other.result.points() && self.samples.is_superset(&other.samples))
     }
+}
+
+pub(super) fn major_and_minor(version: &str) -> (u32, u32) {
+    let mut parts = version.split([' ', '.', '-']).map(|part| part.parse().unwrap_or(0));
+    (parts.next().unwrap_or(0), parts.next().unwrap_or(0))
 }
 
 fn sample_keys(result: &TuneResult) -> BTreeSet<SampleKey> {
