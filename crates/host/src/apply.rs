@@ -1,6 +1,6 @@
 //! Puts parameters in force on a disk, until `restore`.
 
-use std::fs::DirBuilder;
+use std::fs::{self, DirBuilder};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
@@ -65,6 +65,30 @@ pub fn check(disk: &Disk, params: &IocostParams, to_persist: bool) -> Result<(),
     Err(HostError::Refused(reason))
 }
 
+/// The kernel keeps two decimals, as the text does.
+fn is_shown_as(params: &IocostParams, shown: &IocostParams) -> bool {
+    (shown.model, shown.qos.to_string()) == (params.model, params.qos.to_string())
+}
+
+/// Whether [`put_in_force`], and with `to_persist` [`persist`], would leave everything as it is.
+pub fn is_applied(disk: &Disk, params: &IocostParams, to_persist: bool) -> bool {
+    let active = iocost_of(disk).state().ok().and_then(|state| state.active());
+    active.is_some_and(|shown| is_shown_as(params, &shown)) && (!to_persist || is_persisted(disk, params))
+}
+
+fn is_persisted(disk: &Disk, params: &IocostParams) -> bool {
+    let Some(identity) = &disk.identity else { return false };
+    let is_installed =
+        |file: &Persistence| fs::read_to_string(&file.path).is_ok_and(|text| text == file.text);
+    let rule = Persistence::rule(identity, params);
+    if rule.path.exists() {
+        return is_installed(&rule);
+    }
+    Persistence::hwdb(root(), disk, identity, params).is_some_and(|entry| {
+        is_installed(&entry) && entry.hwdb_key.as_deref().is_some_and(udev::hwdb_answers)
+    })
+}
+
 /// Returns the parameters as the kernel shows them afterwards.
 pub fn put_in_force(
     journal: &Journal,
@@ -78,10 +102,7 @@ pub fn put_in_force(
     journal.record(Owner::Apply, &[entry])?;
     let shown = iocost.enable(params).and_then(|()| iocost.state()).map(|state| state.active());
     match shown {
-        // The kernel keeps two decimals, as the text does.
-        Ok(Some(shown)) if (shown.model, shown.qos.to_string()) == (params.model, params.qos.to_string()) => {
-            Ok(shown)
-        }
+        Ok(Some(shown)) if is_shown_as(params, &shown) => Ok(shown),
         _ => {
             iocost.restore(&found)?;
             let shown =

@@ -11,6 +11,7 @@ use isobench_results::annex::Provenance;
 use isobench_results::iocost::IocostParams;
 use isobench_results::job::Job;
 use isobench_results::spec::{JobSpec, Kind};
+use isobench_results::sysinfo::Drive;
 use isobench_results::tune::TuneResult;
 use serde_json::json;
 
@@ -24,10 +25,14 @@ pub fn apply(cli: &Cli, args: &ApplyArgs) -> Result<()> {
     let (disk, wanted) =
         choose(cli, args, &stored).with_context(|| format!("cannot apply {}", stored.path.display()))?;
     apply::check(&disk, &wanted, args.persist)?;
-    let (mut params, mut file) = (wanted, None);
     if !cli.dry_run {
         require_root("apply")?;
-        let journal = host_run::lock_and_recover()?;
+    }
+    // Undoing a run that was cut off may change what is in force, so that comes first.
+    let journal = (!cli.dry_run).then(host_run::lock_and_recover).transpose()?;
+    let changed = !apply::is_applied(&disk, &wanted, args.persist);
+    let (mut params, mut file) = (wanted, apply::persisted(&disk).filter(|_| args.persist && !changed));
+    if let Some(journal) = journal.filter(|_| changed) {
         params = apply::put_in_force(&journal, &disk, &wanted)?;
         file = args.persist.then(|| apply::persist(&journal, &disk, &params)).transpose()?;
     }
@@ -39,16 +44,20 @@ pub fn apply(cli: &Cli, args: &ApplyArgs) -> Result<()> {
     }
     let IocostParams { model, qos } = params;
     if cli.json {
-        let document = json!({"solution": args.solution, "device": disk.name, "model": model, "qos": qos, "in_force": !cli.dry_run, "persisted_by": file});
+        let document = json!({"solution": args.solution, "device": disk.name, "model": model, "qos": qos, "in_force": !cli.dry_run, "changed": changed, "persisted_by": file});
         return output::print(&format!("{document:#}"));
     }
     let lasting = match file {
-        _ if cli.dry_run => "Nothing was changed.".to_owned(),
+        _ if cli.dry_run || !changed => "Nothing was changed.".to_owned(),
         Some(file) => format!("{} sets it at each boot. `isobench restore` undoes both.", file.display()),
         None => "It holds until the next boot, or `isobench restore`.".to_owned(),
     };
-    let title =
-        format!("{} {} in force on {disk}:", args.solution, if cli.dry_run { "would be put" } else { "is" });
+    let state = match (changed, cli.dry_run) {
+        (false, _) => "is already",
+        (true, true) => "would be put",
+        (true, false) => "is",
+    };
+    let title = format!("{} {state} in force on {disk}:", args.solution);
     output::print(&format!(
         "{}\n  io.cost.model: {model}\n  io.cost.qos:   {qos}\n{lasting}",
         printable(&title)
@@ -59,36 +68,54 @@ fn choose(cli: &Cli, args: &ApplyArgs, stored: &Stored<'_>) -> Result<(Disk, Ioc
     let named = cli.inherited.dev.as_deref().map(find_disk).transpose().map_err(|reason| anyhow!(reason))?;
     let mut jobs: Vec<&Job> =
         stored.find(&JobSpec::new(Kind::IocostTune))?.into_iter().map(|place| &stored.jobs[place]).collect();
-    if jobs.len() > 1 {
-        let here = named.clone().map_or_else(|| Disk::all(Path::new("/")), |disk| vec![disk]);
-        jobs.retain(|job| drive_of(job).is_ok_and(|(model, _)| here.iter().any(|disk| disk.model == model)));
+    let root = Path::new("/");
+    let disks = named.clone().map_or_else(|| Disk::all(root), |disk| vec![disk]);
+    let here: Vec<Drive> = disks.iter().map(|disk| disk.drive(root)).collect();
+    for by_firmware in [false, true] {
+        let fits = |drive: Drive| {
+            here.iter()
+                .any(|disk| drive.is_same_model(disk) && (!by_firmware || drive.covers_firmware_of(disk)))
+        };
+        if jobs.len() > 1 {
+            jobs.retain(|job| drive_of(job).is_ok_and(fits));
+        }
     }
     let [job] = jobs[..] else {
         bail!(
-            "it has several tuning results, and {} are for a drive here; name the disk with -D, or merge them into one",
+            "it has several tuning results, and {} are for a drive and firmware here; name the disk with -D, or merge them into one",
             jobs.len()
         );
     };
-    let params = solution_of(job, args, cli.force)?;
-    let (model, firmware) = drive_of(job)?;
-    let disk = named.map_or_else(|| apply::disk_for(&model), Ok)?;
-    ensure!(
-        disk.model == model || cli.force,
-        "it is for a {model:?}, not for {disk}; --force applies it all the same"
-    );
-    if disk.model == model && !firmware.split(',').any(|measured| measured == disk.firmware) {
+    let (params, measured) = (solution_of(job, args, cli.force)?, drive_of(job)?);
+    let alike: Vec<&Disk> = disks.iter().filter(|disk| measured.is_same_model(&disk.drive(root))).collect();
+    let disk = match (named, &alike[..]) {
+        (Some(disk), _) => disk,
+        (None, [only]) => (*only).clone(),
+        (None, _) => apply::disk_for(&measured.sysfs_model)?,
+    };
+    let found = disk.drive(root);
+    if !measured.is_same_model(&found) {
+        ensure!(
+            cli.force,
+            "it is for a {:?} of {}, not for {}, a {:?} of {}; --force applies it all the same",
+            measured.model(),
+            measured.size,
+            disk.name,
+            found.model(),
+            found.size
+        );
+    } else if !measured.covers_firmware_of(&found) {
         output::log(&format!(
-            "warning: it was measured with firmware {firmware:?}, and this disk has {:?}",
-            disk.firmware
+            "warning: it was measured with firmware {:?}, and this disk has {:?}",
+            measured.firmware(),
+            found.firmware()
         ));
     }
     Ok((disk, params))
 }
 
-/// The model and firmware.
-fn drive_of(job: &Job) -> Result<(String, String)> {
-    let system = job.sysinfo()?.sysreqs_report.context("it does not name its drive")?;
-    Ok((system.scr_dev_model.trim().to_owned(), system.scr_dev_fwrev.trim().to_owned()))
+fn drive_of(job: &Job) -> Result<Drive> {
+    Ok(job.sysinfo()?.sysreqs_report.context("it does not name its drive")?.drive())
 }
 
 fn solution_of(job: &Job, args: &ApplyArgs, force: bool) -> Result<IocostParams> {
