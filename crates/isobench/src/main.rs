@@ -5,6 +5,7 @@ mod cli;
 mod committed;
 mod compare;
 mod dashboard;
+mod db;
 mod doctor;
 mod host_run;
 mod image;
@@ -127,6 +128,7 @@ fn dispatch(cli: &Cli, command: &Command) -> Result<()> {
         Command::Merge(args) => merge::merge(cli, args),
         Command::Image(args) => image::image(cli, args),
         Command::Pack => pack::pack(cli),
+        Command::Db(args) => db::db(cli, args),
         Command::Upload(_) => bail!(UPLOAD_ADVICE),
         Command::Doc { subjects } => manual::doc(subjects, cli.json),
         Command::Completions { shell } => manual::completions(*shell),

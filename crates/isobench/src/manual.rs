@@ -61,6 +61,7 @@ const SUBJECTS: &[Subject] = &[
     page("report", "Pages, PDFs and the live dashboard", include_str!("../../../docs/report.md")),
     page("compare", "Results side by side; noise; regressions", include_str!("../../../docs/compare.md")),
     page("merge", "Pooling runs of one drive", include_str!("../../../docs/merge.md")),
+    page("db", "The drive database and its hwdb", include_str!("../../../docs/db.md")),
     section("args", "Argument files and job files", COMMANDS, "Argument files"),
     page(
         "host",

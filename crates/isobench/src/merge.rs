@@ -22,11 +22,7 @@ pub fn merge(cli: &Cli, args: &MergeArgs) -> Result<()> {
         )));
     }
     let _lock = WriteLock::take(path)?;
-    ensure!(
-        cli.force || is_replaceable(path),
-        "{} exists and is not an earlier merge; name another file with -r, or replace it with --force",
-        path.display()
-    );
+    check_replaceable(cli, path)?;
 
     let mut merger = Merger::new(MergeOptions {
         by_id,
@@ -46,10 +42,16 @@ pub fn merge(cli: &Cli, args: &MergeArgs) -> Result<()> {
 }
 
 /// A merge can be made again from its sources. Anything else may be hours of measuring.
-fn is_replaceable(path: &Path) -> bool {
+pub fn check_replaceable(cli: &Cli, path: &Path) -> Result<()> {
     let is_merge = |jobs: Vec<Job>| {
         jobs.first().is_some_and(|job| job.spec.kind == Kind::MergeInfo)
             && jobs.iter().all(|job| matches!(job.spec.kind, Kind::MergeInfo | Kind::IocostTune))
     };
-    !fs::metadata(path).is_ok_and(|file| file.len() > 0) || file::load(path).is_ok_and(is_merge)
+    let is_vacant = !fs::metadata(path).is_ok_and(|file| file.len() > 0);
+    ensure!(
+        cli.force || is_vacant || file::load(path).is_ok_and(is_merge),
+        "{} exists and is not an earlier merge; name another file with -r, or replace it with --force",
+        path.display()
+    );
+    Ok(())
 }

@@ -199,6 +199,8 @@ pub enum Command {
     Image(ImageArgs),
     /// Put the result and its summary into STEM.tar.gz beside it
     Pack,
+    /// File results in a drive database, build its hwdb and site, or look a drive up
+    Db(crate::db::DbArgs),
     /// Uploads nothing, and says how to share a result
     Upload(UploadArgs),
     /// Print the manual for a benchmark or concept, or list the subjects

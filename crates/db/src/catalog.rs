@@ -1,0 +1,177 @@
+//! Merges a database's runs into one solved result for each model and firmware.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use isobench_analysis::merge::{MergeError, MergeOptions, Merger};
+use isobench_analysis::tune::Fit;
+use isobench_results::file::FileError;
+use isobench_results::job::Job;
+use isobench_results::records::{Fate, MergeRecord, Verdict};
+use isobench_results::sysinfo::Drive;
+use isobench_results::tune::{RECOMMENDED, Solution, TuneResult};
+use isobench_results::units::Bytes;
+
+use crate::index::{Entry, FORMAT_VERSION, Index, Listing, Offer};
+use crate::source::{self, Source, Standing};
+use crate::{DbError, layout, parallel};
+
+/// Sizes of one model differ a little with how it is formatted.
+const SIZE_TOLERANCE: f64 = 1.15;
+
+pub struct Catalog {
+    pub(crate) root: PathBuf,
+    /// By model and firmware.
+    pub(crate) drives: Vec<Merged>,
+    sources: Vec<Listing>,
+}
+
+pub(crate) struct Merged {
+    pub entry: Entry,
+    /// A `merge-info` job, then the solved one.
+    pub jobs: Vec<Job>,
+    pub safe_solutions: BTreeMap<String, Solution>,
+    standing: Standing,
+}
+
+/// Model and firmware, and the size where the name may be that of several models.
+type DriveKey = (String, String, Option<Bytes>);
+
+fn key_of(drive: &Drive) -> DriveKey {
+    (drive.model().to_owned(), drive.firmware().to_owned(), drive.model_may_be_cut().then_some(drive.size))
+}
+
+pub(crate) fn sizes_differ(one: Bytes, other: Bytes) -> bool {
+    one.max(other) > one.min(other).scaled(SIZE_TOLERANCE)
+}
+
+impl Catalog {
+    /// A file that cannot be used is listed, and stops nothing.
+    pub fn read(folder: &Path, fit: Fit) -> Result<Self, DbError> {
+        let root = layout::root_of(folder);
+        let (found, mut sources) = source::read_all(&root)?;
+        let mut by_drive: BTreeMap<DriveKey, BTreeMap<Standing, Vec<Source>>> = BTreeMap::new();
+        for source in found {
+            let rivals = by_drive.entry(key_of(&source.run.drive)).or_default();
+            rivals.entry(source.standing()).or_default().push(source);
+        }
+        let mut drives = Vec::new();
+        let contests: Vec<_> = by_drive.into_values().collect();
+        for (winner, listings) in parallel::map(&contests, |rivals| decide(rivals, fit)) {
+            drives.extend(winner);
+            sources.extend(listings);
+        }
+        sources.sort_by(|a, b| a.file.cmp(&b.file));
+        if drives.is_empty() {
+            return Err(DbError::Empty { path: folder.to_owned(), left_out: sources });
+        }
+        let mut ranked: Vec<&mut Merged> = drives.iter_mut().collect();
+        ranked
+            .sort_by_key(|drive| (drive.standing, Reverse((drive.entry.runs, drive.entry.measured.clone()))));
+        ranked.into_iter().enumerate().for_each(|(rank, drive)| drive.entry.rank = rank);
+        Ok(Self { root, drives, sources })
+    }
+
+    pub fn index(&self) -> Index {
+        let drives = self.drives.iter().map(|drive| drive.entry.clone()).collect();
+        Index { format_version: FORMAT_VERSION, drives, sources: self.sources.clone() }
+    }
+}
+
+/// The runs of the best standing that can be merged speak for the drive, and the rest give way.
+fn decide(rivals: &BTreeMap<Standing, Vec<Source>>, fit: Fit) -> (Option<Merged>, Vec<Listing>) {
+    let (mut winner, mut listings) = (None::<Merged>, Vec::new());
+    for sources in rivals.values() {
+        let (fate, reason) = match winner.as_ref().ok_or_else(|| merge(sources, fit)) {
+            Ok(better) => (Fate::Dropped, format!("this drive has runs by {}", better.standing)),
+            Err(Err(error)) => (Fate::Rejected, error.to_string()),
+            Err(Ok((merged, verdicts))) => {
+                listings.extend(verdicts.into_iter().map(|Verdict { file, fate, reason, .. }| Listing {
+                    file,
+                    fate,
+                    reason,
+                    drive: (fate == Fate::Kept).then(|| merged.entry.id.clone()),
+                }));
+                winner = Some(merged);
+                continue;
+            }
+        };
+        let leave_out = |source: &Source| Listing::left_out(&source.run.source.file, fate, reason.clone());
+        listings.extend(sources.iter().map(leave_out));
+    }
+    (winner, listings)
+}
+
+fn merge(sources: &[Source], fit: Fit) -> Result<(Merged, Vec<Verdict>), MergeError> {
+    let mut merger = Merger::new(MergeOptions { fit, ..MergeOptions::default() });
+    for source in sources {
+        merger.add(&source.run.source.file, std::slice::from_ref(&source.job));
+    }
+    let jobs = merger.finish()?;
+    let verdicts = jobs[0].record::<MergeRecord>()?.verdicts;
+    let is_kept = |source: &&Source| {
+        verdicts.iter().any(|verdict| verdict.fate == Fate::Kept && verdict.file == source.run.source.file)
+    };
+    let kept: Vec<&Source> = sources.iter().filter(is_kept).collect();
+    Ok((Merged::of(jobs, &kept)?, verdicts))
+}
+
+impl Merged {
+    fn of(jobs: Vec<Job>, kept: &[&Source]) -> Result<Self, FileError> {
+        let (job, standing) = (&jobs[1], kept[0].standing());
+        let (result, drive) =
+            (job.result::<TuneResult>()?, job.sysinfo()?.sysreqs_report.unwrap_or_default().drive());
+        let mut safe_solutions = result.solutions.clone();
+        safe_solutions.retain(|_, solution| isobench_report::defect(&result, solution).is_none());
+        let protects = safe_solutions.values().any(|solution| solution.target.protects());
+        let pool = result.pool.clone().unwrap_or_default();
+
+        let mut warnings = Vec::new();
+        if !protects {
+            warnings.push(format!("no solution protects a service on this drive: {}", why_none(&result)));
+        }
+        warnings.extend(drive.short_names_warning());
+        if let Some(odd) = kept.iter().find(|source| sizes_differ(source.run.drive.size, drive.size)) {
+            warnings.push(format!(
+                "its runs are of drives of {} and {}, which may differ in speed",
+                drive.size, odd.run.drive.size
+            ));
+        }
+        warnings.extend(pool.warnings);
+        warnings
+            .extend(job.annex()?.into_iter().flat_map(|annex| annex.warnings).map(|warning| warning.text));
+
+        let (model, firmware, size) = key_of(&drive);
+        let digest = layout::md5(format!("{model}\0{firmware}\0{}", size.unwrap_or_default().0).as_bytes());
+        let entry = Entry {
+            id: format!("{}-{}", layout::safe_name(&format!("{model}-{firmware}")), &digest[..8]),
+            model,
+            firmware,
+            drive,
+            rank: 0,
+            method: standing.method.to_string(),
+            provenance: kept[0].provenance(),
+            solver: result.solver.as_ref().map(ToString::to_string).unwrap_or_default(),
+            mem_profile: result.mem_profile,
+            runs: pool.runs.len(),
+            points: result.points(),
+            measured: job.period.1.format("%Y-%m-%d"),
+            protects,
+            recommended: safe_solutions.contains_key(RECOMMENDED).then(|| RECOMMENDED.to_owned()),
+            solutions: safe_solutions
+                .iter()
+                .map(|(name, solution)| (name.clone(), Offer::of(solution)))
+                .collect(),
+            warnings,
+        };
+        Ok(Self { entry, jobs, safe_solutions, standing })
+    }
+}
+
+fn why_none(result: &TuneResult) -> String {
+    let defect =
+        result.solutions.get(RECOMMENDED).and_then(|solution| isobench_report::defect(result, solution));
+    let defect = defect.map(|defect| format!("{RECOMMENDED} {defect}"));
+    defect.or_else(|| result.unsolved.get(RECOMMENDED).cloned()).unwrap_or_default()
+}

@@ -1,0 +1,93 @@
+//! `90-iocost-tune.hwdb`.
+//!
+//! A lookup collects the properties of every entry that matches, and a later one overrides an earlier.
+
+use std::collections::BTreeSet;
+
+use isobench_report::printable;
+use isobench_results::annex::Provenance;
+use isobench_results::hwdb::{match_lines, properties_of_all};
+
+use crate::catalog::Merged;
+
+const HEAD: &str = "\
+# iocost parameters by drive, from `isobench db build`.
+#
+# Copy this into /etc/udev/hwdb.d and run `systemd-hwdb update`. systemd 254 and later then applies
+# `naive`, which promises no isolation, unless iocost.conf has TargetSolution=isolation under [IOCost].
+";
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct HwdbOptions {
+    /// Let a model's best entry serve the firmware versions that have none.
+    pub any_firmware: bool,
+    pub allow_emulated: bool,
+}
+
+/// A comment, the keys and the properties.
+struct Record {
+    notes: Vec<String>,
+    keys: Vec<String>,
+    properties: Vec<String>,
+}
+
+pub fn render(drives: &[Merged], options: HwdbOptions) -> String {
+    let mut ranked: Vec<(usize, &Merged)> = drives.iter().enumerate().collect();
+    ranked.sort_by_key(|(_, drive)| drive.entry.rank);
+    let (mut taken, mut records) = (BTreeSet::new(), Vec::new());
+    for (place, drive) in ranked {
+        let general = options.any_firmware.then(|| Record::of(drive, false, options, &mut taken));
+        let mut exact = Record::of(drive, true, options, &mut taken);
+        if options.any_firmware {
+            exact.blank_what_it_lacks(drive, drives);
+        }
+        records
+            .extend(general.filter(|record| !record.keys.is_empty()).map(|record| ((false, place), record)));
+        records.push(((true, place), exact));
+    }
+    records.sort_by_key(|(order, _)| *order);
+    records.iter().fold(HEAD.to_owned(), |text, (_, record)| text + "\n" + &record.text())
+}
+
+impl Record {
+    /// It gets the keys that no better entry has `taken`.
+    fn of(drive: &Merged, by_firmware: bool, options: HwdbOptions, taken: &mut BTreeSet<String>) -> Self {
+        let entry = &drive.entry;
+        let is_barred = entry.provenance != Provenance::Hardware && !options.allow_emulated;
+        let is_unsure =
+            if by_firmware { entry.drive.has_short_names() } else { entry.drive.model_may_be_cut() };
+        let mut keys =
+            if is_barred || is_unsure { Vec::new() } else { match_lines(&entry.drive, by_firmware) };
+        keys.retain(|key| taken.insert(key.clone()));
+
+        let reach = if by_firmware { "firmware" } else { "any firmware, as measured with" };
+        let mut notes = vec![format!("{}, {reach} {}: {}", entry.model, entry.firmware, entry.basis())];
+        notes.extend(entry.recommendation().map(|(name, offer)| format!("{name}: {}", offer.assurance())));
+        notes.extend(entry.warnings.iter().map(|warning| format!("warning: {warning}")));
+        Self { notes, keys, properties: properties_of_all(&drive.safe_solutions) }
+    }
+
+    /// Otherwise a solution of another firmware's would show through from the model's general entry.
+    fn blank_what_it_lacks(&mut self, drive: &Merged, all: &[Merged]) {
+        let model = drive.entry.drive.udev_names().model;
+        let siblings = all.iter().filter(|other| other.entry.drive.udev_names().model == model);
+        let blank = |property: String| property.split_inclusive('=').next().map(str::to_owned);
+        let mut lacking: BTreeSet<String> = siblings
+            .flat_map(|sibling| properties_of_all(&sibling.safe_solutions))
+            .filter_map(blank)
+            .collect();
+        lacking.retain(|name| !self.properties.iter().any(|own| own.starts_with(name)));
+        self.properties.extend(lacking);
+    }
+
+    fn text(&self) -> String {
+        let mut lines: Vec<String> = self.notes.iter().map(|note| format!("# {}", printable(note))).collect();
+        if self.keys.is_empty() || self.properties.is_empty() {
+            lines.push("# no entry".to_owned());
+        } else {
+            lines.extend(self.keys.iter().cloned());
+            lines.extend(self.properties.iter().map(|property| format!("  {property}")));
+        }
+        lines.join("\n") + "\n"
+    }
+}

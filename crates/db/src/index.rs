@@ -1,0 +1,133 @@
+//! `index.json`: what a database knows of each drive, and what became of each file.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use isobench_results::annex::Provenance;
+use isobench_results::file;
+use isobench_results::iocost::{Model, Qos};
+use isobench_results::records::Fate;
+use isobench_results::sysinfo::Drive;
+use isobench_results::tune::{Certainty, Solution};
+use serde::{Deserialize, Serialize};
+
+use crate::DbError;
+
+pub const FORMAT_VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Index {
+    pub format_version: u32,
+    /// By model and firmware.
+    pub drives: Vec<Entry>,
+    pub sources: Vec<Listing>,
+}
+
+/// One model with one firmware.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Entry {
+    /// Names its files in a build.
+    pub id: String,
+    pub model: String,
+    pub firmware: String,
+    pub drive: Drive,
+    /// Of the entries that fit a disk, the one with the least serves it.
+    pub rank: usize,
+    pub method: String,
+    pub provenance: Provenance,
+    pub solver: String,
+    pub mem_profile: u32,
+    pub runs: usize,
+    pub points: usize,
+    /// The day of the latest run.
+    pub measured: String,
+    /// Whether any of `solutions` promises isolation.
+    pub protects: bool,
+    pub recommended: Option<String>,
+    /// Only those that are safe to apply.
+    pub solutions: BTreeMap<String, Offer>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Offer {
+    pub model: Model,
+    pub qos: Qos,
+    pub scale_factor: f64,
+    pub scale_interval: Option<(f64, f64)>,
+    pub verdict: Option<Certainty>,
+    pub adjusted_mem_offload_factor: f64,
+}
+
+impl Offer {
+    pub(crate) fn of(solution: &Solution) -> Self {
+        let Solution { model, qos, scale_factor, scale_interval, adjusted_mem_offload_factor, .. } =
+            *solution;
+        Self {
+            model,
+            qos,
+            scale_factor,
+            scale_interval,
+            verdict: solution.verdict.clone(),
+            adjusted_mem_offload_factor,
+        }
+    }
+
+    pub(crate) fn interval(&self) -> Option<String> {
+        self.scale_interval.map(|(low, high)| format!("{:.1}-{:.1}%", 100.0 * low, 100.0 * high))
+    }
+
+    /// Its scale, and how sure that is.
+    pub fn assurance(&self) -> String {
+        let interval = self.interval().map(|interval| format!(" ({interval})"));
+        let verdict = self.verdict.as_ref().map(|verdict| format!(", {verdict}"));
+        format!(
+            "{:.1}%{}{}",
+            100.0 * self.scale_factor,
+            interval.unwrap_or_default(),
+            verdict.unwrap_or_default()
+        )
+    }
+}
+
+impl Entry {
+    pub fn recommendation(&self) -> Option<(&str, &Offer)> {
+        let name = self.recommended.as_deref()?;
+        Some((name, self.solutions.get(name)?))
+    }
+
+    /// Where its figures come from.
+    pub fn basis(&self) -> String {
+        let Self { runs, points, method, provenance, .. } = self;
+        let plural = if *runs == 1 { "" } else { "s" };
+        format!("{runs} run{plural} by {method}, {points} points, {}", provenance.name())
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Listing {
+    /// Relative to the database.
+    pub file: String,
+    pub fate: Fate,
+    pub reason: String,
+    /// The `id` of the entry that it went into.
+    pub drive: Option<String>,
+}
+
+impl Listing {
+    pub(crate) fn left_out(file: &str, fate: Fate, reason: String) -> Self {
+        Self { file: file.to_owned(), fate, reason, drive: None }
+    }
+}
+
+impl Index {
+    pub(crate) fn load(path: &Path) -> Result<Self, DbError> {
+        let bad = |cause| DbError::BadIndex { path: path.to_owned(), cause };
+        let index: Self =
+            serde_json::from_str(&file::read_text(path)?).map_err(|error| bad(file::brief(&error)))?;
+        match index.format_version {
+            FORMAT_VERSION => Ok(index),
+            other => Err(bad(format!("its format is {other}"))),
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! The drive database: a folder of results in the layout of iocost-benchmarks.
+
+mod add;
+mod catalog;
+mod hwdb;
+mod index;
+mod layout;
+mod lookup;
+mod parallel;
+mod publish;
+mod scrub;
+mod site;
+mod source;
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use isobench_results::file::FileError;
+
+pub use add::{Intake, Refusal};
+pub use catalog::Catalog;
+pub use hwdb::HwdbOptions;
+pub use index::{Entry, Index, Listing, Offer};
+pub use lookup::{Answer, Directory, Query};
+pub use publish::{HWDB_FILE, INDEX_FILE, Output, SITE_FILE};
+
+#[derive(Debug, thiserror::Error)]
+pub enum DbError {
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error("cannot read the database {path}: {cause}; name its folder")]
+    Unreadable { path: PathBuf, cause: io::Error },
+    #[error("{path} holds no usable result; name a database's folder, or file a run with `isobench db add`{}", reasons(.left_out))]
+    Empty { path: PathBuf, left_out: Vec<Listing> },
+    #[error("{0} is a link, which could lead out of the database; replace it with a folder")]
+    Link(PathBuf),
+    #[error("{0} is not from an earlier build; name another folder with -o, or replace it with --force")]
+    Occupied(PathBuf),
+    #[error("{0} is the database itself or holds it; name another folder with -o")]
+    OutputHoldsDatabase(PathBuf),
+    #[error("{path} is not an index that this isobench reads ({cause}); run `isobench db build` again")]
+    BadIndex { path: PathBuf, cause: String },
+    #[error("cannot render the site: {0}")]
+    Site(#[from] askama::Error),
+}
+
+fn reasons(left_out: &[Listing]) -> String {
+    left_out.iter().map(|source| format!("\n  {}: {}", source.file, source.reason)).collect()
+}
+
+fn unwritable(path: &Path) -> impl FnOnce(io::Error) -> FileError {
+    move |cause| FileError::Write { path: path.to_owned(), cause }
+}

@@ -1,0 +1,158 @@
+//! Finds the entry for a disk or for a typed name.
+
+use std::path::{Path, PathBuf};
+
+use isobench_analysis::tune::Fit;
+use isobench_results::file;
+use isobench_results::job::Job;
+use isobench_results::sysinfo::Drive;
+use serde::Serialize;
+
+use crate::DbError;
+use crate::catalog::{Catalog, sizes_differ};
+use crate::index::{Entry, Index};
+use crate::publish::{INDEX_FILE, is_output};
+
+/// A database, or a build of one.
+pub struct Directory {
+    pub index: Index,
+    results: Results,
+}
+
+enum Results {
+    Built(PathBuf),
+    Merged(Catalog),
+}
+
+pub enum Query<'a> {
+    Disk(&'a Drive),
+    Named { model: &'a str, firmware: Option<&'a str> },
+}
+
+#[derive(Serialize)]
+pub struct Answer<'a> {
+    /// `None` for a typed name.
+    pub device: Option<String>,
+    pub model: String,
+    pub firmware: Option<String>,
+    pub entry: Option<&'a Entry>,
+    /// Why there is no entry, or how it may fit badly.
+    pub notes: Vec<String>,
+}
+
+impl Directory {
+    pub fn open(folder: &Path, fit: Fit) -> Result<Self, DbError> {
+        if is_output(folder) {
+            let index = Index::load(&folder.join(INDEX_FILE))?;
+            return Ok(Self { index, results: Results::Built(folder.to_owned()) });
+        }
+        let catalog = Catalog::read(folder, fit)?;
+        Ok(Self { index: catalog.index(), results: Results::Merged(catalog) })
+    }
+
+    pub fn is_built(&self) -> bool {
+        matches!(self.results, Results::Built(_))
+    }
+
+    /// The merged result behind an entry.
+    pub fn jobs_of(&self, entry: &Entry) -> Result<Vec<Job>, DbError> {
+        Ok(match &self.results {
+            Results::Built(folder) => file::load(&folder.join(entry.result_file()))?,
+            Results::Merged(catalog) => {
+                let merged = catalog.drives.iter().filter(|drive| drive.entry.id == entry.id);
+                merged.flat_map(|drive| drive.jobs.clone()).collect()
+            }
+        })
+    }
+
+    /// One answer, or for a name without a firmware one for each that is known.
+    pub fn find(&self, query: &Query<'_>, any_firmware: bool) -> Vec<Answer<'_>> {
+        let mut of_model: Vec<&Entry> =
+            self.index.drives.iter().filter(|entry| query.is_model(entry)).collect();
+        of_model.sort_by_key(|entry| entry.rank);
+        let mut exact: Vec<&Entry> =
+            of_model.iter().copied().filter(|entry| query.is_firmware(entry)).collect();
+        if matches!(query, Query::Disk(_)) {
+            exact.truncate(1);
+        }
+        let others =
+            || of_model.iter().map(|entry| format!("{:?}", entry.firmware)).collect::<Vec<_>>().join(", ");
+        match of_model.first() {
+            _ if !exact.is_empty() => {
+                exact.into_iter().map(|entry| query.answer(Some(entry), None)).collect()
+            }
+            Some(best) if any_firmware => {
+                vec![query.answer(Some(best), Some("this entry is for another firmware".to_owned()))]
+            }
+            Some(_) => {
+                let note =
+                    format!("it was measured only with firmware {}; --any-firmware takes that", others());
+                vec![query.answer(None, Some(note))]
+            }
+            None => vec![query.answer(None, Some(self.advice(query.model())))],
+        }
+    }
+
+    fn advice(&self, model: &str) -> String {
+        let typed = folded(model);
+        if typed.is_empty() {
+            return "it has no model name to look up".to_owned();
+        }
+        let is_near =
+            |entry: &&Entry| folded(&entry.model).contains(&typed) || typed.contains(&folded(&entry.model));
+        let mut near: Vec<String> =
+            self.index.drives.iter().filter(is_near).map(|entry| format!("{:?}", entry.model)).collect();
+        near.dedup();
+        match near.is_empty() {
+            true => "it is not in the database; `isobench tune` measures it".to_owned(),
+            false => format!("it is not in the database, which has {}", near.join(", ")),
+        }
+    }
+}
+
+impl Query<'_> {
+    fn model(&self) -> &str {
+        match self {
+            Self::Disk(disk) => disk.model(),
+            Self::Named { model, .. } => model,
+        }
+    }
+
+    fn is_model(&self, entry: &Entry) -> bool {
+        match self {
+            Self::Disk(disk) => entry.drive.is_same_model(disk),
+            Self::Named { model, .. } => {
+                entry.drive.spellings().iter().any(|names| folded(&names.model) == folded(model))
+            }
+        }
+    }
+
+    fn is_firmware(&self, entry: &Entry) -> bool {
+        match self {
+            Self::Disk(disk) => entry.drive.covers_firmware_of(disk),
+            Self::Named { firmware, .. } => {
+                firmware.is_none_or(|typed| folded(typed) == folded(&entry.firmware))
+            }
+        }
+    }
+
+    fn answer<'a>(&self, entry: Option<&'a Entry>, note: Option<String>) -> Answer<'a> {
+        let mut notes = Vec::from_iter(note);
+        let (device, firmware) = match self {
+            Self::Disk(disk) => {
+                let odd = entry.map(|entry| entry.drive.size).filter(|size| sizes_differ(*size, disk.size));
+                notes.extend(
+                    odd.map(|size| format!("the drive measured held {size}, and this one {}", disk.size)),
+                );
+                (Some(disk.device.clone()), Some(disk.firmware()))
+            }
+            Self::Named { firmware, .. } => (None, *firmware),
+        };
+        Answer { device, model: self.model().to_owned(), firmware: firmware.map(str::to_owned), entry, notes }
+    }
+}
+
+/// People copy names from `lsblk`, from udev and from the database's folders.
+fn folded(name: &str) -> String {
+    name.to_lowercase().replace('_', " ").split_whitespace().collect::<Vec<_>>().join(" ")
+}

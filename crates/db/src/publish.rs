@@ -1,0 +1,95 @@
+//! The folder that `db build` writes.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use isobench_results::file::{self, FileError, WriteLock};
+
+use crate::catalog::{Catalog, Merged};
+use crate::hwdb::{self, HwdbOptions};
+use crate::index::{Entry, Index};
+use crate::{DbError, layout, parallel, site, unwritable};
+
+pub const HWDB_FILE: &str = "90-iocost-tune.hwdb";
+pub const INDEX_FILE: &str = "index.json";
+pub const SITE_FILE: &str = "index.html";
+const DRIVES_FOLDER: &str = "drives";
+
+pub fn is_output(folder: &Path) -> bool {
+    folder.join(INDEX_FILE).is_file() && folder.join(DRIVES_FOLDER).is_dir()
+}
+
+impl Entry {
+    /// Its merged result, relative to a build.
+    pub fn result_file(&self) -> String {
+        self.file("json.gz")
+    }
+
+    pub fn report_file(&self) -> String {
+        self.file("html")
+    }
+
+    /// An index that was read may hold any id.
+    fn file(&self, extension: &str) -> String {
+        format!("{DRIVES_FOLDER}/{}.{extension}", self.id.replace('/', "_"))
+    }
+}
+
+pub struct Output {
+    folder: PathBuf,
+    /// The drives of the build that was there.
+    earlier: Vec<Entry>,
+    _lock: WriteLock,
+}
+
+impl Output {
+    /// Without `force`, it replaces only what an earlier build wrote.
+    pub fn claim(folder: &Path, catalog: &Catalog, force: bool) -> Result<Self, DbError> {
+        if let (Ok(root), Ok(out)) = (catalog.root.canonicalize(), folder.canonicalize())
+            && root.starts_with(out)
+        {
+            return Err(DbError::OutputHoldsDatabase(folder.to_owned()));
+        }
+        fs::create_dir_all(folder).map_err(unwritable(folder))?;
+        let index = folder.join(INDEX_FILE);
+        let (lock, earlier) = (WriteLock::take(&index)?, Index::load(&index).ok());
+        let present = [INDEX_FILE, SITE_FILE, HWDB_FILE].map(|name| folder.join(name));
+        match present.into_iter().find(|path| path.exists()) {
+            Some(path) if earlier.is_none() && !force => Err(DbError::Occupied(path)),
+            _ => Ok(Self {
+                folder: folder.to_owned(),
+                earlier: earlier.map(|index| index.drives).unwrap_or_default(),
+                _lock: lock,
+            }),
+        }
+    }
+
+    /// Each file is replaced whole, and none before those that it refers to.
+    pub fn write(self, catalog: &Catalog, options: HwdbOptions) -> Result<Index, DbError> {
+        layout::make_folders(&self.folder, Path::new(DRIVES_FOLDER))?;
+        parallel::map(&catalog.drives, |drive| self.write_drive(drive))
+            .into_iter()
+            .collect::<Result<(), _>>()?;
+        let index = catalog.index();
+        self.put(INDEX_FILE, &(serde_json::to_string_pretty(&index).map_err(FileError::Encode)? + "\n"))?;
+        self.put(HWDB_FILE, &hwdb::render(&catalog.drives, options))?;
+        self.put(SITE_FILE, &site::front_page(&index)?)?;
+
+        let gone = self.earlier.iter().filter(|old| index.drives.iter().all(|new| new.id != old.id));
+        let stale =
+            gone.flat_map(|old| [old.result_file(), old.report_file()]).map(|name| self.folder.join(name));
+        for path in stale.filter(|path| path.exists()) {
+            fs::remove_file(&path).map_err(unwritable(&path))?;
+        }
+        Ok(index)
+    }
+
+    fn write_drive(&self, Merged { entry, jobs, .. }: &Merged) -> Result<(), FileError> {
+        let text = file::encode(jobs)?;
+        file::replace_unfollowed(&self.folder.join(entry.result_file()), |out| file::compress(out, &text))
+    }
+
+    fn put(&self, name: &str, text: &str) -> Result<(), FileError> {
+        file::replace_unfollowed(&self.folder.join(name), |out| out.write_all(text.as_bytes()))
+    }
+}

@@ -1,0 +1,120 @@
+//! Takes out of a result whatever could name a machine, a person or one drive.
+//!
+//! Each job is written anew from our own types, so a key that we do not know cannot get through.
+
+use std::collections::BTreeMap;
+
+use isobench_results::file::FileError;
+use isobench_results::job::Job;
+use isobench_results::records::*;
+use isobench_results::spec::{JobSpec, Kind};
+use isobench_results::sysinfo::Sysinfo;
+use isobench_results::tune::TuneResult;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+const OUR_MARK: &str = " isobench";
+
+/// `jobs` are all finished.
+pub fn scrubbed(jobs: &[Job]) -> Result<Vec<Job>, FileError> {
+    let mut numbers = BTreeMap::new();
+    let mut clean = Vec::new();
+    for job in jobs {
+        // An id may be a host's name, but it also tells two jobs of a kind apart.
+        let next = numbers.len() + 1;
+        let id = job.spec.id.as_ref().map(|id| numbers.entry(id).or_insert(next).to_string());
+        let spec = JobSpec { id, unknown: BTreeMap::new(), ..job.spec.clone() };
+        clean.push(match spec.kind {
+            Kind::IocostParams => rewritten::<IocostParamsRecord, bool>(job, spec)?,
+            Kind::HashdParams => rewritten::<HashdRecord, bool>(job, spec)?,
+            Kind::Storage => rewritten::<StorageRecord, StorageResult>(job, spec)?,
+            Kind::Protection => rewritten::<ProtectionRecord, ProtectionResult>(job, spec)?,
+            Kind::IocostQos => rewritten::<QosRecord, QosResult>(job, spec)?,
+            Kind::IocostTune => rewritten::<TuneRecord, TuneResult>(job, spec)?,
+            // All that it holds is the names of files.
+            Kind::MergeInfo => continue,
+        });
+    }
+    Ok(clean)
+}
+
+fn rewritten<Record, Outcome>(job: &Job, spec: JobSpec) -> Result<Job, FileError>
+where
+    Record: Serialize + DeserializeOwned,
+    Outcome: Serialize + DeserializeOwned,
+{
+    // It fails on a later format, whose additions would be lost here.
+    job.annex()?;
+    let mut clean =
+        Job::new(spec, job.period, &anonymous(job.sysinfo()?), &redacted(&job.record::<Record>()?)?)?;
+    clean.set_result(&redacted(&job.result::<Outcome>()?)?)?;
+    Ok(clean)
+}
+
+fn anonymous(mut sysinfo: Sysinfo) -> Sysinfo {
+    let shorten = |version: &mut String| {
+        *version = release_of(version) + if version.ends_with(OUR_MARK) { OUR_MARK } else { "" };
+    };
+    shorten(&mut sysinfo.bench_version);
+    sysinfo.sysreqs_missed.values_mut().for_each(Vec::clear);
+    if let Some(system) = &mut sysinfo.sysreqs_report {
+        [&mut system.kernel_version, &mut system.agent_version, &mut system.hashd_version]
+            .into_iter()
+            .for_each(shorten);
+        system.missed.values_mut().for_each(Vec::clear);
+    }
+    sysinfo
+}
+
+/// Whoever builds a kernel may end its version with any name.
+fn release_of(version: &str) -> String {
+    let end = version.find(|c: char| !c.is_ascii_digit() && !".-".contains(c)).unwrap_or(version.len());
+    version[..end].trim_end_matches(['.', '-']).to_owned()
+}
+
+fn redacted(part: &impl Serialize) -> Result<Value, FileError> {
+    // By way of text, which keeps single-precision numbers short.
+    let value = serde_json::to_vec(part).and_then(|text| serde_json::from_slice(&text));
+    let mut value = value.map_err(FileError::Encode)?;
+    redact(&mut value);
+    Ok(value)
+}
+
+fn redact(value: &mut Value) {
+    match value {
+        Value::String(text) => *text = without_paths(text),
+        Value::Array(items) => items.iter_mut().for_each(redact),
+        Value::Object(fields) => {
+            if let Some(Value::String(kernel)) = fields.get_mut("kernel") {
+                *kernel = release_of(kernel);
+            }
+            if fields.get("kind").is_some_and(|kind| kind == "kernel-changed") {
+                fields.insert("text".to_owned(), "the sweep began and ended on different kernels".into());
+            }
+            fields.values_mut().for_each(redact);
+        }
+        _ => {}
+    }
+}
+
+/// Messages quote work directories, which are named after people and machines.
+fn without_paths(text: &str) -> String {
+    let is_path = |word: &str| word.trim_start_matches(['"', '\'', '`', '(', '.', '~']).starts_with('/');
+    text.split(' ')
+        .map(|word| if word.len() > 1 && is_path(word) { "[path]" } else { word })
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn versions_keep_their_numbers_and_messages_their_units() {
+        let versions = ["6.1.0-27-amd64", "6.0.0-work-07872-dirty", "5.14.0-427.el9", "mine"];
+        assert_eq!(versions.map(release_of), ["6.1.0-27", "6.0.0", "5.14.0-427", ""]);
+        assert_eq!(without_paths("9 MB/s in \"/home/ann/w\" and /srv/db7"), "9 MB/s in [path] and [path]");
+    }
+}

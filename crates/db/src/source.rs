@@ -1,0 +1,180 @@
+//! The runs in a file, and whether a database may use them.
+
+use std::cmp::Reverse;
+use std::fmt;
+use std::path::Path;
+
+use isobench_analysis::merge::{Run, Unusable};
+use isobench_results::annex::Provenance;
+use isobench_results::file::{self, FileError};
+use isobench_results::job::Job;
+use isobench_results::profile::{MemoryProfile, Profile};
+use isobench_results::records::{Fate, MergeSource};
+use isobench_results::spec::Kind;
+
+use crate::index::Listing;
+use crate::layout::Contents;
+use crate::{DbError, parallel};
+
+/// No standard gives a model more than 40.
+const MAX_NAME_CHARS: usize = 128;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Objection {
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error(transparent)]
+    Unusable(#[from] Unusable),
+    #[error("it is not a regular file")]
+    NotAFile,
+    #[error("it is unfinished, with no solved iocost-tune job; the command that began it finishes it")]
+    Unfinished,
+    #[error(
+        "it is one of resctl-bench's merges, whose vrates are not rescaled; the original runs serve instead"
+    )]
+    ForeignMerge,
+    #[error("it pools several firmware versions; use the original runs")]
+    PooledFirmware,
+    #[error("its drive has no model name, so no other machine could find it")]
+    Nameless,
+    #[error("its drive's model or firmware has over {MAX_NAME_CHARS} characters, which no drive's has")]
+    LongName,
+    #[error(
+        "its profile is {0:?}, which compares with no standard run; measure without --quick or other profile flags"
+    )]
+    NotStandard(String),
+    #[error("it missed requirements ({0}); mend them and measure again")]
+    MissedRequirements(String),
+}
+
+/// The least is preferred.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Method {
+    Isobench(Reverse<u32>),
+    ResctlBench(Reverse<(u32, u32)>),
+}
+
+impl fmt::Display for Method {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Isobench(Reverse(version)) => write!(f, "isobench method {version}"),
+            Self::ResctlBench(Reverse((major, minor))) => write!(f, "resctl-bench {major}.{minor}"),
+        }
+    }
+}
+
+/// Among the runs of one drive, those with the least standing speak for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Standing {
+    is_stand_in: bool,
+    pub method: Method,
+    has_odd_memory: bool,
+}
+
+impl fmt::Display for Standing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let disk = if self.is_stand_in { "" } else { " on hardware" };
+        let memory = if self.has_odd_memory { "" } else { " at the standard memory profile" };
+        write!(f, "{}{disk}{memory}", self.method)
+    }
+}
+
+/// One solved `iocost-tune` job.
+pub struct Source {
+    pub job: Job,
+    pub run: Run,
+}
+
+impl Source {
+    /// At least one.
+    pub fn all_in(name: &str, jobs: &[Job]) -> Result<Vec<Self>, Objection> {
+        let is_merge = jobs.iter().any(|job| job.spec.kind == Kind::MergeInfo);
+        let tuned = jobs.iter().filter(|job| job.spec.kind == Kind::IocostTune && job.is_finished());
+        let sources = tuned.map(|job| Self::read(name, job, is_merge)).collect::<Result<Vec<_>, _>>()?;
+        if sources.is_empty() { Err(Objection::Unfinished) } else { Ok(sources) }
+    }
+
+    fn read(name: &str, job: &Job, is_merge: bool) -> Result<Self, Objection> {
+        let run = Run::read(
+            MergeSource { file: name.to_owned(), kind: job.spec.kind, id: job.spec.id.clone() },
+            job,
+        );
+        let run = match run {
+            Ok(run) if run.result.pool.is_some() => run,
+            Ok(_) | Err(Unusable::NoPoints) if is_merge => return Err(Objection::ForeignMerge),
+            run => run?,
+        };
+        let source = Self { job: job.clone(), run };
+        source.objection().map_or(Ok(source), Err)
+    }
+
+    fn objection(&self) -> Option<Objection> {
+        let Run { drive, annex, sysinfo, result, .. } = &self.run;
+        let missed: Vec<String> = sysinfo.sysreqs_missed.keys().map(|name| format!("{name:?}")).collect();
+        let names = drive.spellings().into_iter().flat_map(|names| [names.model, names.firmware]);
+        let profile = annex.as_ref().map(|annex| &annex.origin.profile.name);
+        let odd_profile = profile.filter(|name| **name != Profile::new(false, false).name);
+        if drive.model().is_empty() {
+            Some(Objection::Nameless)
+        } else if names.map(|name| name.chars().count()).max() > Some(MAX_NAME_CHARS) {
+            Some(Objection::LongName)
+        } else if result.pool.as_ref().is_some_and(|pool| pool.firmwares.len() > 1) {
+            Some(Objection::PooledFirmware)
+        } else if let Some(name) = odd_profile.filter(|_| self.provenance() == Provenance::Hardware) {
+            Some(Objection::NotStandard(name.clone()))
+        } else {
+            (!missed.is_empty()).then(|| Objection::MissedRequirements(missed.join(", ")))
+        }
+    }
+
+    pub fn provenance(&self) -> Provenance {
+        match &self.run.annex {
+            Some(annex) => annex.origin.provenance,
+            None if self.run.drive.is_emulated() => Provenance::Emulated,
+            None => Provenance::Hardware,
+        }
+    }
+
+    pub fn standing(&self) -> Standing {
+        Standing {
+            is_stand_in: self.provenance() != Provenance::Hardware,
+            method: match self.run.method_version() {
+                Some(version) => Method::Isobench(Reverse(version)),
+                None => Method::ResctlBench(Reverse(self.run.release())),
+            },
+            has_odd_memory: self.run.result.mem_profile != MemoryProfile::STANDARD_GIB,
+        }
+    }
+}
+
+/// Every usable run of a database, and a word on each file that has none.
+pub fn read_all(root: &Path) -> Result<(Vec<Source>, Vec<Listing>), DbError> {
+    let Contents { files, unreadable } = Contents::of(root)?;
+    let rejected = |path: &Path, reason| Listing::left_out(&path.to_string_lossy(), Fate::Rejected, reason);
+    let mut left_out: Vec<Listing> =
+        unreadable.iter().map(|(path, cause)| rejected(path, cause.to_string())).collect();
+    let mut sources = Vec::new();
+    for (path, outcome) in files.iter().zip(parallel::map(&files, |path| read_one(root, path))) {
+        match outcome {
+            Ok(found) => sources.extend(found),
+            Err(expected @ Objection::ForeignMerge) => {
+                left_out.push(Listing { fate: Fate::Dropped, ..rejected(path, expected.to_string()) });
+            }
+            // The index must not depend on where the database lies.
+            Err(objection) => {
+                let full = root.join(path);
+                left_out.push(rejected(path, objection.to_string().replace(&*full.to_string_lossy(), "it")));
+            }
+        }
+    }
+    Ok((sources, left_out))
+}
+
+fn read_one(root: &Path, relative: &Path) -> Result<Vec<Source>, Objection> {
+    let path = root.join(relative);
+    // Opening a pipe would wait for ever.
+    if path.metadata().is_ok_and(|file| !file.is_file()) {
+        return Err(Objection::NotAFile);
+    }
+    Source::all_in(&relative.to_string_lossy(), &file::load(&path)?)
+}

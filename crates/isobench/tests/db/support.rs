@@ -1,0 +1,96 @@
+//! Results of any drive and method, made from one simulated `tune`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::{env, fs};
+
+use serde_json::{Value, json};
+
+use crate::common::Scratch;
+
+/// One `iocost-tune` job.
+#[derive(Clone)]
+pub struct Run(pub Value);
+
+impl Run {
+    /// Ours, from an NVMe drive. `speed` scales its base model, which also makes it a run of its own.
+    pub fn new(model: &str, firmware: &str, speed: f64) -> Self {
+        static TUNED: OnceLock<Value> = OnceLock::new();
+        let last_job =
+            || Scratch::with_simulated_tune().read_json("r.json.gz").as_array().unwrap().last().cloned();
+        let mut job = TUNED.get_or_init(|| last_job().unwrap()).clone();
+        for value in job["result"]["base_model"].as_object_mut().unwrap().values_mut() {
+            *value = json!((value.as_f64().unwrap() * speed) as u64);
+        }
+        (Self(job).with("/record/isobench/origin/provenance", "hardware").with_system("scr_dev", "nvme0n1"))
+            .with_system("scr_dev_model", model)
+            .with_system("scr_dev_fwrev", firmware)
+    }
+
+    pub fn with(mut self, pointer: &str, value: impl Into<Value>) -> Self {
+        let (parent, key) = pointer.rsplit_once('/').unwrap();
+        self.0.pointer_mut(parent).unwrap()[key] = value.into();
+        self
+    }
+
+    pub fn with_system(self, key: &str, value: impl Into<Value>) -> Self {
+        self.with(&format!("/sysinfo/sysreqs_report/{key}"), value)
+    }
+
+    pub fn by_resctl_bench(self, version: &str) -> Self {
+        self.with("/record/isobench", Value::Null).with("/sysinfo/bench_version", version)
+    }
+
+    /// No probe kept the service isolated.
+    pub fn unprotected(self) -> Self {
+        let emptied = |run: Self, path: String| run.with(&path, json!([]));
+        let lists = ["aMOF/data", "aMOF/outliers", "aMOF-delta/data", "aMOF-delta/outliers"];
+        lists.map(|list| format!("/result/data/{list}")).into_iter().fold(self, emptied)
+    }
+
+    pub fn save(&self, scratch: &Scratch, name: &str) {
+        fs::create_dir_all(scratch.path(name).parent().unwrap()).unwrap();
+        scratch.write(name, json!([self.0]).to_string());
+    }
+}
+
+/// With these runs as `db/0.json` and so on.
+pub fn database(runs: &[Run]) -> Scratch {
+    let scratch = Scratch::new();
+    runs.iter().enumerate().for_each(|(number, run)| run.save(&scratch, &format!("db/{number}.json")));
+    scratch
+}
+
+/// Every file under `folder`, by its relative path.
+pub fn files_in(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+    let mut files = BTreeMap::new();
+    for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
+        let (path, name) = (entry.path(), PathBuf::from(entry.file_name()));
+        if path.is_dir() {
+            files.extend(files_in(&path).into_iter().map(|(inner, bytes)| (name.join(inner), bytes)));
+        } else {
+            files.insert(name, fs::read(path).unwrap());
+        }
+    }
+    files
+}
+
+/// With the public results linked as `db`.
+pub fn public_database() -> Option<Scratch> {
+    let Some(data) = env::var_os("ISOBENCH_DATA") else {
+        eprintln!("skipped: ISOBENCH_DATA is not set");
+        return None;
+    };
+    let scratch = Scratch::new();
+    std::os::unix::fs::symlink(fs::canonicalize(data).unwrap(), scratch.path("db")).unwrap();
+    Some(scratch)
+}
+
+pub fn items(list: &Value) -> &[Value] {
+    list.as_array().unwrap()
+}
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap()
+}
