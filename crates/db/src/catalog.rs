@@ -32,6 +32,8 @@ pub(crate) struct Merged {
     /// A `merge-info` job, then the solved one.
     pub jobs: Vec<Job>,
     pub safe_solutions: BTreeMap<String, Solution>,
+    /// Those of its warnings that the result itself does not hold.
+    pub cautions: Vec<String>,
     standing: Standing,
 }
 
@@ -127,17 +129,10 @@ impl Merged {
         let protects = safe_solutions.values().any(|solution| solution.target.protects());
         let pool = result.pool.clone().unwrap_or_default();
 
-        let mut warnings = Vec::new();
-        if !protects {
-            warnings.push(format!("no solution protects a service on this drive: {}", why_none(&result)));
-        }
-        warnings.extend(drive.short_names_warning());
-        if let Some(odd) = kept.iter().find(|source| sizes_differ(source.run.drive.size, drive.size)) {
-            warnings.push(format!(
-                "its runs are of drives of {} and {}, which may differ in speed",
-                drive.size, odd.run.drive.size
-            ));
-        }
+        let cautions = cautions(&drive, kept);
+        let lack = format!("no solution protects a service on this drive: {}", why_none(&result));
+        let mut warnings: Vec<String> =
+            (!protects).then_some(lack).into_iter().chain(cautions.clone()).collect();
         warnings.extend(pool.warnings);
         warnings
             .extend(job.annex()?.into_iter().flat_map(|annex| annex.warnings).map(|warning| warning.text));
@@ -165,8 +160,16 @@ impl Merged {
                 .collect(),
             warnings,
         };
-        Ok(Self { entry, jobs, safe_solutions, standing })
+        Ok(Self { entry, jobs, safe_solutions, cautions, standing })
     }
+}
+
+fn cautions(drive: &Drive, kept: &[&Source]) -> Vec<String> {
+    let odd_size =
+        kept.iter().map(|source| source.run.drive.size).find(|size| sizes_differ(*size, drive.size));
+    let mixed = odd_size
+        .map(|odd| format!("its runs are of drives of {} and {odd}, which may differ in speed", drive.size));
+    drive.short_names_warning().into_iter().chain(mixed).collect()
 }
 
 fn why_none(result: &TuneResult) -> String {

@@ -64,6 +64,9 @@ impl Record {
         let mut notes = vec![format!("{}, {reach} {}: {}", entry.model, entry.firmware, entry.basis())];
         notes.extend(entry.recommendation().map(|(name, offer)| format!("{name}: {}", offer.assurance())));
         notes.extend(entry.warnings.iter().map(|warning| format!("warning: {warning}")));
+        notes.extend(
+            is_barred.then(|| "it is not from hardware; --allow-emulated gives it an entry".to_owned()),
+        );
         Self { notes, keys, properties: properties_of_all(&drive.safe_solutions) }
     }
 

@@ -40,8 +40,6 @@ pub enum DbError {
     OutputHoldsDatabase(PathBuf),
     #[error("{path} is not an index that this isobench reads ({cause}); run `isobench db build` again")]
     BadIndex { path: PathBuf, cause: String },
-    #[error("cannot render the site: {0}")]
-    Site(#[from] askama::Error),
 }
 
 fn reasons(left_out: &[Listing]) -> String {

@@ -73,7 +73,7 @@ impl Output {
         let index = catalog.index();
         self.put(INDEX_FILE, &(serde_json::to_string_pretty(&index).map_err(FileError::Encode)? + "\n"))?;
         self.put(HWDB_FILE, &hwdb::render(&catalog.drives, options))?;
-        self.put(SITE_FILE, &site::front_page(&index)?)?;
+        self.put(SITE_FILE, &site::front_page(&index))?;
 
         let gone = self.earlier.iter().filter(|old| index.drives.iter().all(|new| new.id != old.id));
         let stale =
@@ -84,9 +84,10 @@ impl Output {
         Ok(index)
     }
 
-    fn write_drive(&self, Merged { entry, jobs, .. }: &Merged) -> Result<(), FileError> {
-        let text = file::encode(jobs)?;
-        file::replace_unfollowed(&self.folder.join(entry.result_file()), |out| file::compress(out, &text))
+    fn write_drive(&self, drive: &Merged) -> Result<(), FileError> {
+        let (text, path) = (file::encode(&drive.jobs)?, self.folder.join(drive.entry.result_file()));
+        file::replace_unfollowed(&path, |out| file::compress(out, &text))?;
+        self.put(&drive.entry.report_file(), &site::report(drive)?)
     }
 
     fn put(&self, name: &str, text: &str) -> Result<(), FileError> {

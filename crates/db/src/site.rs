@@ -1,11 +1,13 @@
-//! The site's front page: a table of the drives, which needs its script only to sort and search.
+//! The site: a table of the drives, which needs its script only to sort and search, and their reports.
 
 use askama::Template;
+use isobench_document::{Block, Tone, Unit};
 use isobench_report::printable;
 use isobench_results::annex::Provenance;
+use isobench_results::file::FileError;
 use isobench_results::records::Fate;
-use isobench_results::units::Bytes;
 
+use crate::catalog::Merged;
 use crate::index::{Entry, Index, Listing};
 use crate::publish::{HWDB_FILE, INDEX_FILE};
 
@@ -15,6 +17,7 @@ struct FrontPage<'a> {
     rows: Vec<Row<'a>>,
     unprotected: usize,
     left_out: Vec<&'a Listing>,
+    report_style: &'a str,
     hwdb_file: &'a str,
     index_file: &'a str,
 }
@@ -23,7 +26,7 @@ struct Row<'a> {
     entry: &'a Entry,
     model: String,
     firmware: String,
-    /// Size, scale, aMOF, read and write bandwidth.
+    /// Size, vrate, aMOF, read and write bandwidth.
     figures: [Figure; 5],
     verdict: String,
     stand_in: Option<&'static str>,
@@ -38,32 +41,30 @@ struct Figure {
 }
 
 impl Figure {
-    fn new(value: f64, text: String) -> Self {
-        Self { sort_by: format!("{value:.4}"), text, detail: String::new() }
+    fn new(value: f64, unit: Unit) -> Self {
+        Self { sort_by: format!("{value:.4}"), text: unit.show(value), detail: String::new() }
     }
 }
 
 impl<'a> Row<'a> {
     fn of(entry: &'a Entry) -> Self {
         let offer = entry.recommendation().map(|(_, offer)| offer);
-        let bytes = |amount: Bytes, unit| Figure::new(amount.as_f64(), format!("{amount}{unit}"));
-        let [scale, amof, read, write] = offer.map_or_else(Default::default, |offer| {
-            let (scale, amof) = (offer.scale_factor, offer.adjusted_mem_offload_factor);
+        let [vrate, amof, read, write] = offer.map_or_else(Default::default, |offer| {
             [
                 Figure {
                     detail: offer.interval().unwrap_or_default(),
-                    ..Figure::new(scale, format!("{:.1}%", 100.0 * scale))
+                    ..Figure::new(offer.scale_factor, Unit::Share)
                 },
-                Figure::new(amof, format!("{amof:.2}")),
-                bytes(Bytes(offer.model.rbps), "/s"),
-                bytes(Bytes(offer.model.wbps), "/s"),
+                Figure::new(offer.adjusted_mem_offload_factor, Unit::Plain),
+                Figure::new(offer.model.rbps as f64, Unit::BytesPerSecond),
+                Figure::new(offer.model.wbps as f64, Unit::BytesPerSecond),
             ]
         });
         Self {
             entry,
             model: printable(&entry.model),
             firmware: printable(&entry.firmware),
-            figures: [bytes(entry.drive.size, ""), scale, amof, read, write],
+            figures: [Figure::new(entry.drive.size.as_f64(), Unit::Bytes), vrate, amof, read, write],
             verdict: offer
                 .and_then(|offer| offer.verdict.as_ref())
                 .map(ToString::to_string)
@@ -73,13 +74,25 @@ impl<'a> Row<'a> {
     }
 }
 
-pub fn front_page(index: &Index) -> askama::Result<String> {
+pub fn front_page(index: &Index) -> String {
     let page = FrontPage {
         rows: index.drives.iter().map(Row::of).collect(),
         unprotected: index.drives.iter().filter(|entry| !entry.protects).count(),
         left_out: index.sources.iter().filter(|source| source.fate != Fate::Kept).collect(),
+        report_style: include_str!("../../document/templates/page.css"),
         hwdb_file: HWDB_FILE,
         index_file: INDEX_FILE,
     };
-    Ok(page.render()? + "\n")
+    format!("{page}\n")
+}
+
+pub fn report(Merged { entry, jobs, cautions, .. }: &Merged) -> Result<String, FileError> {
+    let result_file = entry.result_file();
+    let mut document = isobench_report::document(jobs, result_file.rsplit('/').next())?;
+    if let Some(opening) = document.sections.first_mut() {
+        opening.blocks.extend(
+            cautions.iter().map(|text| Block::Note(Tone::Warning, format!("Warning: {text}.").into())),
+        );
+    }
+    Ok(document.html())
 }

@@ -33,4 +33,5 @@ function sortBy(header) {
 headers.forEach((header) => header.querySelector("button")?.addEventListener("click", () => sortBy(header)));
 search.addEventListener("input", filter);
 document.getElementById("controls").hidden = false;
+sortBy(headers[0]);
 filter();

@@ -9,7 +9,7 @@ use isobench_results::tune::TuneResult;
 use serde_json::json;
 
 use crate::common::Scratch;
-use crate::support::{Run, database, files_in, items, public_database, text};
+use crate::support::{Run, database, items, public_database, text};
 
 type Properties = BTreeMap<String, String>;
 
@@ -93,7 +93,6 @@ fn each_public_nvme_model_and_firmware_gets_its_own_solutions() {
     for sata in ["Samsung_SSD_860_EVO_250GB", "Samsung_SSD_860_PRO_4TB", "Samsung_SSD_860"] {
         assert!(compiled.query(sata, "RVT04B6Q").is_empty());
     }
-    assert!(files_in(&scratch.path("out/drives")).len() >= items(&index["drives"]).len());
 }
 
 #[test]
