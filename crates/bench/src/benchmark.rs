@@ -5,6 +5,7 @@ use isobench_results::iocost::IocostParams;
 use isobench_results::parse;
 use isobench_results::profile::Profile;
 use isobench_results::service::HashdParams;
+use isobench_results::shard::Shard;
 use isobench_results::spec::{JobSpec, Kind, SpecError};
 use isobench_results::sysinfo::Enforce;
 use isobench_results::units::{Bytes, Seconds};
@@ -42,7 +43,7 @@ pub(crate) enum Task {
     Storage(StorageProps),
     Protection(Vec<Scenario>),
     IocostQos(QosProps),
-    AdaptiveSweep { budget: Budget, estimate: Seconds },
+    AdaptiveSweep { budget: Budget, shard: Option<Shard>, estimate: Seconds },
     IocostTune(TuneRequest),
 }
 
@@ -98,8 +99,8 @@ impl Benchmark {
     }
 
     /// Its properties are only known once it has run.
-    pub fn adaptive_sweep(budget: Budget, estimate: Seconds) -> Self {
-        let (spec, task) = (JobSpec::new(Kind::IocostQos), Task::AdaptiveSweep { budget, estimate });
+    pub fn adaptive_sweep(budget: Budget, shard: Option<Shard>, estimate: Seconds) -> Self {
+        let (spec, task) = (JobSpec::new(Kind::IocostQos), Task::AdaptiveSweep { budget, shard, estimate });
         Self { spec, task, enforce: Enforce::EVERYTHING, apply: false, commit: false }
     }
 

@@ -2,6 +2,7 @@
 
 use isobench_results::job::Job;
 use isobench_results::profile::Profile;
+use isobench_results::shard::Shard;
 use isobench_results::spec::{JobSpec, Kind, SpecError};
 use isobench_results::units::Seconds;
 
@@ -18,6 +19,12 @@ pub enum PlanError {
         "the file holds a fixed sweep, which no budget changes; leave --budget out, or name a new file with -r"
     )]
     FixedSweep,
+    #[error("the file holds {}, and this command asks for {}; ask for the same, or name a new file with -r", part(.stored), part(.asked))]
+    OtherShard { stored: Option<Shard>, asked: Option<Shard> },
+}
+
+fn part(shard: &Option<Shard>) -> String {
+    shard.map_or_else(|| "a whole sweep".to_owned(), |shard| format!("--shard {shard}"))
 }
 
 /// A verification after the steps.
@@ -26,8 +33,10 @@ pub(crate) enum Proof {
         place: usize,
         solution: String,
     },
-    /// Of the last step's job, backing off while it fails.
-    OfRecommended,
+    /// Backing off while it fails. Without a place, of the last step's job.
+    OfRecommended {
+        place: Option<usize>,
+    },
 }
 
 pub(crate) struct Step {

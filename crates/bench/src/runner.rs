@@ -58,7 +58,11 @@ pub fn run(
             proof::of_one(&mut runner.session, runner.jobs, *place, solution)?;
             runner.places.push(*place);
         }
-        (Some(Proof::OfRecommended), Some(place)) => {
+        (Some(Proof::OfRecommended { place: Some(place) }), _) => {
+            proof::of_recommended(&mut runner.session, runner.jobs, *place)?;
+            runner.places.push(*place);
+        }
+        (Some(Proof::OfRecommended { place: None }), Some(place)) => {
             proof::of_recommended(&mut runner.session, runner.jobs, *place)?
         }
         _ => {}
@@ -155,11 +159,11 @@ impl Runner<'_> {
                     qos::measure(session, props, base, earlier, save)
                 })
             }
-            Task::AdaptiveSweep { budget, .. } => {
+            Task::AdaptiveSweep { budget, shard, .. } => {
                 let base = applied.iocost.ok_or_else(|| lacking("iocost"))?;
                 let allowance = budget.allowance(self.jobs, session.profile());
                 self.sweep(envelope, place, |session, earlier, save| {
-                    adaptive::measure(session, allowance, base, earlier, save)
+                    adaptive::measure(session, allowance, *shard, base, earlier, save)
                 })
             }
             Task::IocostTune(request) => self.solve(benchmark, request, place),

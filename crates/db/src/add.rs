@@ -3,9 +3,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use isobench_analysis::tune::{self, TuneRequest};
 use isobench_results::annex::Provenance;
 use isobench_results::file::{self, FileError, WriteLock};
 use isobench_results::job::Job;
+use isobench_results::tune::TuneResult;
 
 use crate::source::{self, Objection, Source};
 use crate::{DbError, layout, scrub, unwritable};
@@ -29,7 +31,9 @@ pub enum Refusal {
     Duplicate(String),
     #[error("it holds runs of several drives; give each a file of its own")]
     SeveralDrives,
-    #[error("it is a merge whose runs disagree or failed verification; add the original runs")]
+    #[error(
+        "it is a merge whose runs disagree or failed verification; run `isobench verify --back-off` on it, or add the original runs"
+    )]
     DoubtfulMerge,
 }
 
@@ -85,12 +89,21 @@ impl Intake {
             Err(Refusal::Duplicate(holder.source.file.clone()))
         } else if run.drive.model() != first.run.drive.model() {
             Err(Refusal::SeveralDrives)
-        } else if run.result.pool.as_ref().is_some_and(|pool| !pool.warnings.is_empty()) {
+        } else if run.result.pool.as_ref().is_some_and(|pool| !pool.warnings.is_empty())
+            && !is_proven(&run.result)
+        {
             Err(Refusal::DoubtfulMerge)
         } else {
             Ok(())
         }
     }
+}
+
+/// Whether a kernel has passed the very solution that a build would work out from it.
+fn is_proven(result: &TuneResult) -> bool {
+    let mut solved = result.clone();
+    tune::solve(&TuneRequest::default(), &mut solved).is_ok()
+        && solved.recommended().is_some_and(|solution| solved.verification_of(solution).is_some())
 }
 
 /// A file that came from a database keeps its bytes, and so its name, whichever zlib packed it.

@@ -38,7 +38,9 @@ pub enum DbError {
     Occupied(PathBuf),
     #[error("{0} is the database itself or holds it; name another folder with -o")]
     OutputHoldsDatabase(PathBuf),
-    #[error("{path} is not an index that this isobench reads ({cause}); run `isobench db build` again")]
+    #[error(
+        "{path} is not an index that this isobench reads ({cause}); name a database or the index.json that `isobench db build` makes of it"
+    )]
     BadIndex { path: PathBuf, cause: String },
 }
 

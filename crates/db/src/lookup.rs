@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use isobench_analysis::tune::Fit;
+use isobench_results::annex::Provenance;
 use isobench_results::file;
+use isobench_results::iocost::IocostParams;
 use isobench_results::job::Job;
 use isobench_results::sysinfo::Drive;
 use serde::Serialize;
@@ -38,15 +40,46 @@ pub struct Answer<'a> {
     pub entry: Option<&'a Entry>,
     /// Why there is no entry, or how it may fit badly.
     pub notes: Vec<String>,
+    /// How the disk differs in size from the one measured, if it does.
+    #[serde(skip)]
+    odd_size: Option<String>,
+}
+
+impl Answer<'_> {
+    /// The parameters of a solution that is safe to apply unattended, or else why there are none.
+    pub fn params(
+        &self,
+        solution: &str,
+        allow_emulated: bool,
+        any_size: bool,
+    ) -> Result<IocostParams, String> {
+        let entry = self.entry.ok_or_else(|| self.notes.join("; "))?;
+        if entry.provenance != Provenance::Hardware && !allow_emulated {
+            let kind = entry.provenance.name();
+            return Err(format!("its entry's disk was {kind}; --allow-emulated applies it all the same"));
+        }
+        if let Some(odd) = self.odd_size.as_ref().filter(|_| !any_size) {
+            return Err(format!("{odd}; --force applies it all the same"));
+        }
+        let offer = entry.solutions.get(solution).ok_or_else(|| {
+            let names: Vec<&str> = entry.solutions.keys().map(String::as_str).collect();
+            format!("its entry has no safe solution {solution:?}, only [{}]", names.join(", "))
+        })?;
+        Ok(IocostParams { model: offer.model, qos: offer.qos })
+    }
 }
 
 impl Directory {
-    pub fn open(folder: &Path, fit: Fit) -> Result<Self, DbError> {
-        if is_output(folder) {
-            let index = Index::load(&folder.join(INDEX_FILE))?;
-            return Ok(Self { index, results: Results::Built(folder.to_owned()) });
+    /// `path` may also be a build's index, which alone is enough for all but [`Self::jobs_of`].
+    pub fn open(path: &Path, fit: Fit) -> Result<Self, DbError> {
+        let index = if is_output(path) { path.join(INDEX_FILE) } else { path.to_owned() };
+        if index.exists() && !index.is_dir() {
+            return Ok(Self {
+                index: Index::load(&index)?,
+                results: Results::Built(index.with_file_name("")),
+            });
         }
-        let catalog = Catalog::read(folder, fit)?;
+        let catalog = Catalog::read(path, fit)?;
         Ok(Self { index: catalog.index(), results: Results::Merged(catalog) })
     }
 
@@ -77,7 +110,8 @@ impl Directory {
         }
         let others =
             || of_model.iter().map(|entry| format!("{:?}", entry.firmware)).collect::<Vec<_>>().join(", ");
-        match of_model.first() {
+        // Where a name may be cut, only the firmware tells an 860 EVO from an 860 QVO.
+        match of_model.iter().find(|entry| !entry.drive.model_may_be_cut()) {
             _ if !exact.is_empty() => {
                 exact.into_iter().map(|entry| query.answer(Some(entry), None)).collect()
             }
@@ -137,18 +171,24 @@ impl Query<'_> {
     }
 
     fn answer<'a>(&self, entry: Option<&'a Entry>, note: Option<String>) -> Answer<'a> {
-        let mut notes = Vec::from_iter(note);
-        let (device, firmware) = match self {
+        let (device, firmware, odd_size) = match self {
             Self::Disk(disk) => {
                 let odd = entry.map(|entry| entry.drive.size).filter(|size| sizes_differ(*size, disk.size));
-                notes.extend(
-                    odd.map(|size| format!("the drive measured held {size}, and this one {}", disk.size)),
-                );
-                (Some(disk.device.clone()), Some(disk.firmware()))
+                let odd =
+                    odd.map(|size| format!("the drive measured held {size}, and this one {}", disk.size));
+                (Some(disk.device.clone()), Some(disk.firmware()), odd)
             }
-            Self::Named { firmware, .. } => (None, *firmware),
+            Self::Named { firmware, .. } => (None, *firmware, None),
         };
-        Answer { device, model: self.model().to_owned(), firmware: firmware.map(str::to_owned), entry, notes }
+        let notes = note.into_iter().chain(odd_size.clone()).collect();
+        Answer {
+            device,
+            model: self.model().to_owned(),
+            firmware: firmware.map(str::to_owned),
+            entry,
+            notes,
+            odd_size,
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! `apply` and `restore`: which solution may go onto which disk, and what is said about it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use isobench_host::{apply, find_disk, require_root};
@@ -13,55 +13,96 @@ use isobench_results::job::Job;
 use isobench_results::spec::{JobSpec, Kind};
 use isobench_results::sysinfo::Drive;
 use isobench_results::tune::TuneResult;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::cli::{ApplyArgs, Cli, UsageError};
 use crate::stored::{Stored, solution_named};
-use crate::{host_run, output};
+use crate::{apply_all, host_run, output};
 
 pub fn apply(cli: &Cli, args: &ApplyArgs) -> Result<()> {
     ensure!(!cli.lab, UsageError("apply changes this machine, not the lab; leave --lab out".to_owned()));
+    if let Some(database) = &args.database {
+        return apply_all::apply_all(cli, args, database);
+    }
     let stored = Stored::load(cli.required_result()?)?;
     let (disk, wanted) =
         choose(cli, args, &stored).with_context(|| format!("cannot apply {}", stored.path.display()))?;
     apply::check(&disk, &wanted, args.persist)?;
-    if !cli.dry_run {
-        require_root("apply")?;
+    let applied = Applied::to(&disk, &wanted, args, open_journal(cli)?.as_ref())?;
+    output::print(&if cli.json { format!("{:#}", applied.json()) } else { applied.text() })
+}
+
+/// `None` in a dry run. Undoing a run that was cut off may change what is in force, so this comes first.
+pub fn open_journal(cli: &Cli) -> Result<Option<Journal>> {
+    if cli.dry_run {
+        return Ok(None);
     }
-    // Undoing a run that was cut off may change what is in force, so that comes first.
-    let journal = (!cli.dry_run).then(host_run::lock_and_recover).transpose()?;
-    let changed = !apply::is_applied(&disk, &wanted, args.persist);
-    let (mut params, mut file) = (wanted, apply::persisted(&disk).filter(|_| args.persist && !changed));
-    if let Some(journal) = journal.filter(|_| changed) {
-        params = apply::put_in_force(&journal, &disk, &wanted)?;
-        file = args.persist.then(|| apply::persist(&journal, &disk, &params)).transpose()?;
+    require_root("apply")?;
+    host_run::lock_and_recover().map(Some)
+}
+
+/// What became of one disk.
+pub struct Applied {
+    solution: String,
+    disk: Disk,
+    params: IocostParams,
+    is_dry_run: bool,
+    pub changed: bool,
+    persisted_by: Option<PathBuf>,
+}
+
+impl Applied {
+    /// Without a journal, it only looks.
+    pub fn to(
+        disk: &Disk,
+        wanted: &IocostParams,
+        args: &ApplyArgs,
+        journal: Option<&Journal>,
+    ) -> Result<Self> {
+        let changed = !apply::is_applied(disk, wanted, args.persist);
+        let (mut params, mut persisted_by) =
+            (*wanted, apply::persisted(disk).filter(|_| args.persist && !changed));
+        if let Some(journal) = journal.filter(|_| changed) {
+            params = apply::put_in_force(journal, disk, wanted)?;
+            persisted_by = args.persist.then(|| apply::persist(journal, disk, &params)).transpose()?;
+        }
+        if let Some(earlier) = apply::persisted(disk).filter(|_| !args.persist) {
+            output::notice(&format!(
+                "{} sets the earlier parameters again at the disk's next udev event; --persist replaces it",
+                earlier.display()
+            ));
+        }
+        let (solution, disk) = (args.solution.clone(), disk.clone());
+        Ok(Self { solution, disk, params, is_dry_run: journal.is_none(), changed, persisted_by })
     }
-    if let Some(earlier) = apply::persisted(&disk).filter(|_| !args.persist) {
-        output::notice(&format!(
-            "{} sets the earlier parameters again at the disk's next udev event; --persist replaces it",
-            earlier.display()
-        ));
+
+    pub fn json(&self) -> Value {
+        json!({
+            "solution": self.solution,
+            "device": self.disk.name,
+            "model": self.params.model,
+            "qos": self.params.qos,
+            "in_force": !self.is_dry_run,
+            "changed": self.changed,
+            "persisted_by": self.persisted_by,
+        })
     }
-    let IocostParams { model, qos } = params;
-    if cli.json {
-        let document = json!({"solution": args.solution, "device": disk.name, "model": model, "qos": qos, "in_force": !cli.dry_run, "changed": changed, "persisted_by": file});
-        return output::print(&format!("{document:#}"));
+
+    pub fn text(&self) -> String {
+        let lasting = match &self.persisted_by {
+            _ if self.is_dry_run || !self.changed => "Nothing was changed.".to_owned(),
+            Some(file) => format!("{} sets it at each boot. `isobench restore` undoes both.", file.display()),
+            None => "It holds until the next boot, or `isobench restore`.".to_owned(),
+        };
+        let state = match (self.changed, self.is_dry_run) {
+            (false, _) => "is already",
+            (true, true) => "would be put",
+            (true, false) => "is",
+        };
+        let title = printable(&format!("{} {state} in force on {}:", self.solution, self.disk));
+        let IocostParams { model, qos } = self.params;
+        format!("{title}\n  io.cost.model: {model}\n  io.cost.qos:   {qos}\n{lasting}")
     }
-    let lasting = match file {
-        _ if cli.dry_run || !changed => "Nothing was changed.".to_owned(),
-        Some(file) => format!("{} sets it at each boot. `isobench restore` undoes both.", file.display()),
-        None => "It holds until the next boot, or `isobench restore`.".to_owned(),
-    };
-    let state = match (changed, cli.dry_run) {
-        (false, _) => "is already",
-        (true, true) => "would be put",
-        (true, false) => "is",
-    };
-    let title = format!("{} {state} in force on {disk}:", args.solution);
-    output::print(&format!(
-        "{}\n  io.cost.model: {model}\n  io.cost.qos:   {qos}\n{lasting}",
-        printable(&title)
-    ))
 }
 
 fn choose(cli: &Cli, args: &ApplyArgs, stored: &Stored<'_>) -> Result<(Disk, IocostParams)> {

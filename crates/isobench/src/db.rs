@@ -74,7 +74,7 @@ struct BuildArgs {
 
 #[derive(Debug, Args)]
 struct LookupArgs {
-    /// A database, or a folder that db build wrote
+    /// A database, a folder that db build wrote, or the index.json in one
     #[arg(value_name = "DIR")]
     database: PathBuf,
 
@@ -174,20 +174,32 @@ fn advice(entry: &Entry) -> String {
     }
 }
 
+/// All of them, or the one that `-D` names.
+pub fn disks_here(cli: &Cli) -> Result<Vec<Disk>> {
+    match &cli.inherited.dev {
+        Some(name) => Ok(vec![find_disk(name).map_err(|reason| anyhow!(reason))?]),
+        None => Ok(Disk::all(Path::new("/"))),
+    }
+}
+
+pub fn open(cli: &Cli, database: &Path) -> Result<Directory> {
+    let directory = Directory::open(database, cli.fit())?;
+    if !directory.is_built() {
+        log_rejections(&directory.index);
+    }
+    Ok(directory)
+}
+
 fn lookup(cli: &Cli, args: &LookupArgs) -> Result<()> {
     let root = Path::new("/");
     let disks = match (&args.model, &cli.inherited.dev) {
         (Some(_), Some(_)) => bail!(UsageError("name a model, or a disk with -D, but not both".to_owned())),
         (Some(_), None) => Vec::new(),
-        (None, Some(name)) => vec![find_disk(name).map_err(|reason| anyhow!(reason))?],
-        (None, None) => Disk::all(root),
+        (None, _) => disks_here(cli)?,
     };
     let drives: Vec<_> = disks.iter().map(|disk| disk.drive(root)).collect();
     let named = args.model.as_deref().map(|model| Query::Named { model, firmware: args.firmware.as_deref() });
-    let directory = Directory::open(&args.database, cli.fit())?;
-    if !directory.is_built() {
-        log_rejections(&directory.index);
-    }
+    let directory = open(cli, &args.database)?;
     let queries = drives.iter().map(Query::Disk).chain(named);
     let answers: Vec<Answer> = queries.flat_map(|query| directory.find(&query, args.any_firmware)).collect();
 

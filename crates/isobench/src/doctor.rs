@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 use isobench_host::Needs;
 use isobench_host::doctor::{self, Finding, Status};
 use isobench_report::printable;
+use isobench_results::sysinfo::Drive;
 use serde_json::json;
 
 use crate::cli::{Cli, UsageError};
@@ -18,10 +19,18 @@ pub fn doctor(cli: &Cli) -> Result<()> {
     let findings = doctor::examine(&survey, &Needs::of(&origin.profile));
     let can_run = findings.iter().all(|finding| finding.status != Status::Blocker);
     if cli.json {
-        let disk = survey.disk.as_ref().ok().map(|disk| &disk.name);
+        let drive = survey.disk.as_ref().ok().map(|disk| disk.drive(&survey.root));
         output::print(&format!(
             "{:#}",
-            json!({"can_run": can_run, "device": disk, "host": origin.host, "findings": findings})
+            json!({
+                "can_run": can_run,
+                "device": drive.as_ref().map(|drive| &drive.device),
+                "model": drive.as_ref().map(Drive::model),
+                "firmware": drive.as_ref().map(Drive::firmware),
+                "mem_profile": origin.profile.memory.gib,
+                "host": origin.host,
+                "findings": findings,
+            })
         ))?;
     } else {
         let next = if can_run { "\nThis machine can be measured: sudo isobench tune" } else { "" };

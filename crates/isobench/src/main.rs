@@ -1,6 +1,7 @@
 //! The command line and the wiring between the other crates.
 
 mod apply;
+mod apply_all;
 mod cli;
 mod committed;
 mod compare;
@@ -36,7 +37,7 @@ use isobench_results::spec::JobSpec;
 use crate::cli::{ArgsFile, Cli, Command, UsageError};
 
 const UPLOAD_ADVICE: &str = "isobench uploads nothing. A result is shared by filing it in a drive database, with \
-                             `isobench db add DIR FILE`; that command is not in this release yet";
+                             `isobench db add DIR FILE`; `isobench doc db` says how to submit it to one";
 
 fn main() -> ExitCode {
     if isobench_lab::is_guest_init() {
@@ -100,8 +101,9 @@ fn check_jobs(command: &Command) -> Result<(), UsageError> {
 
 fn dispatch(cli: &Cli, command: &Command) -> Result<()> {
     match command {
-        Command::Tune { budget } => recipes::tune(cli, *budget),
-        Command::Verify { solution } => verify::verify(cli, solution),
+        Command::Tune { budget, shard: None } => recipes::tune(cli, *budget),
+        Command::Tune { budget, shard: Some(shard) } => recipes::shard(cli, *shard, *budget),
+        Command::Verify { solution, back_off } => verify::verify(cli, solution, *back_off),
         Command::Demo => recipes::demo(cli),
         Command::Doctor => doctor::doctor(cli),
         Command::Apply(args) => apply::apply(cli, args),

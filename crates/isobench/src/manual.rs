@@ -62,6 +62,7 @@ const SUBJECTS: &[Subject] = &[
     page("compare", "Results side by side; noise; regressions", include_str!("../../../docs/compare.md")),
     page("merge", "Pooling runs of one drive", include_str!("../../../docs/merge.md")),
     page("db", "The drive database and its hwdb", include_str!("../../../docs/db.md")),
+    page("fleet", "Shards, Ansible and Kubernetes", include_str!("../../../docs/fleet.md")),
     section("args", "Argument files and job files", COMMANDS, "Argument files"),
     page(
         "host",

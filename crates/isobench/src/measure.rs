@@ -55,8 +55,7 @@ pub fn measure(
     }
     let steps = plan(order, &jobs, parameters, &origin.profile)?;
     let on_host = !cli.lab && steps.measures();
-    // A verification keeps its own origin, and adds no job.
-    if (cli.lab || on_host) && !matches!(order, Order::Verify { .. }) {
+    if (cli.lab || on_host) && !order.only_verifies() {
         check_origin(&jobs, &origin).with_context(|| format!("cannot add to {}", path.display()))?;
     }
     file::check_writable(path)?;
@@ -87,7 +86,7 @@ pub fn measure(
     } else {
         None
     };
-    if steps.measures() && !matches!(order, Order::Verify { .. }) {
+    if steps.measures() && !order.only_verifies() {
         output::log(&format!(
             "The result goes to {}. If this is interrupted, the same command resumes.",
             path.display()

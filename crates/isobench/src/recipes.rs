@@ -9,6 +9,7 @@ use isobench_results::annex::Origin;
 use isobench_results::file;
 use isobench_results::iocost::IocostParams;
 use isobench_results::job::Job;
+use isobench_results::shard::Shard;
 use isobench_results::spec::{JobSpec, Kind};
 use isobench_results::tune::TuneResult;
 use isobench_results::units::Seconds;
@@ -35,9 +36,12 @@ pub fn run(cli: &Cli, specs: &[JobSpec]) -> Result<()> {
     output::print(&output::summaries(&jobs, cli.json).with_context(|| path.display().to_string())?)
 }
 
+fn measures_model(cli: &Cli) -> bool {
+    cli.lab || !cli.inherited.iocost_from_sys
+}
+
 pub fn tune(cli: &Cli, budget: Option<Seconds>) -> Result<()> {
-    let order =
-        Order::Tune { budget, fit: cli.fit(), measures_model: cli.lab || !cli.inherited.iocost_from_sys };
+    let order = Order::Tune { budget, fit: cli.fit(), measures_model: measures_model(cli) };
     let Some((path, jobs)) = follow(cli, "tune", &order, cli.quick)? else { return Ok(()) };
     let tuned =
         jobs.iter().find(|job| job.spec.kind == Kind::IocostTune).context("the sweep was not solved")?;
@@ -47,6 +51,21 @@ pub fn tune(cli: &Cli, budget: Option<Seconds>) -> Result<()> {
         bail!("no solution was shown to protect the service on this disk");
     }
     Ok(())
+}
+
+/// It recommends nothing, and so does not fail for want of a solution.
+pub fn shard(cli: &Cli, shard: Shard, budget: Option<Seconds>) -> Result<()> {
+    let order = Order::Shard { shard, budget, measures_model: measures_model(cli) };
+    let name = format!("shard-{}-of-{}", shard.number(), shard.count());
+    let Some((path, jobs)) = follow(cli, &name, &order, cli.quick)? else { return Ok(()) };
+    let points = jobs.last().context("the sweep was not solved")?.result::<TuneResult>()?.points();
+    let text = format!(
+        "Shard {shard} is done, with {points} probes. Once the others are too:\n  \
+         isobench -r merged.json.gz merge SHARD_FILE...\n  \
+         {} -r merged.json.gz verify --back-off",
+        if cli.lab { "isobench --lab" } else { "sudo isobench" }
+    );
+    conclude(cli, &path, &jobs, &text, None)
 }
 
 /// Always by the quick profile: it is there to be watched.

@@ -12,14 +12,23 @@ use crate::measure::measure;
 use crate::stored::{Stored, solution_named};
 use crate::{output, setting};
 
-pub fn verify(cli: &Cli, name: &str) -> Result<()> {
+pub fn verify(cli: &Cli, name: &str, backs_off: bool) -> Result<()> {
     let path = cli.required_result()?;
     let (origin, place) = choose(cli, name, &Stored::load(path)?)
         .with_context(|| format!("cannot verify {}", path.display()))?;
-    let order = Order::Verify { place, solution: name.to_owned() };
+    let order = match backs_off {
+        true => Order::VerifyOrBackOff { place },
+        false => Order::Verify { place, solution: name.to_owned() },
+    };
     let Some(jobs) = measure(cli, origin, path, &order, None)? else { return Ok(()) };
     let result: TuneResult = jobs.last().context("nothing was verified")?.result()?;
-    let verification = result.verifications.last().context("nothing was verified")?;
+    let solution = solution_named(&result, name)?;
+    let verification = result.verification_of(solution).with_context(|| {
+        format!(
+            "{name} was not verified: it {}",
+            isobench_report::defect(&result, solution).unwrap_or("promises no isolation".to_owned())
+        )
+    })?;
     output::print(&match cli.json {
         true => output::summaries(&jobs, true)?,
         false => isobench_report::verification(&result, verification),

@@ -128,7 +128,7 @@ fn write_next_steps(page: &mut Page, source: &Source, can_apply: bool) {
     let in_lab = origin.is_some_and(|origin| origin.lab_disk.is_some());
     let quick = origin.is_some_and(|origin| origin.profile.name.ends_with("quick"));
     let unhurried = if in_lab { "isobench tune --lab" } else { "isobench tune" };
-    let refine = source.adaptive.map_or_else(String::new, |sweep| {
+    let refine = source.adaptive.filter(|sweep| sweep.shard.is_none()).map_or_else(String::new, |sweep| {
         let minutes = (2.0 * sweep.budget.0 / 60.0).ceil();
         format!("{unhurried}{} -r FILE --budget {minutes}m", if quick { " --quick" } else { "" })
     });

@@ -9,6 +9,7 @@ use crate::io_job::{IoJob, IoOutcome};
 use crate::lab_disk::LabDisk;
 use crate::profile::Profile;
 use crate::sample::Sample;
+use crate::shard::Shard;
 use crate::units::{Bytes, Seconds, Span};
 
 /// The layout of an [`Annex`].
@@ -71,6 +72,9 @@ pub struct AdaptiveSweep {
     pub budget: Seconds,
     /// On the sweep alone.
     pub spent: Seconds,
+    /// Of `tune --shard`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shard: Option<Shard>,
 }
 
 /// Where and how a job was measured.

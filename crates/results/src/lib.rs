@@ -19,6 +19,7 @@ pub mod profile;
 pub mod records;
 pub mod sample;
 pub mod service;
+pub mod shard;
 pub mod spec;
 pub mod sysinfo;
 pub mod tune;

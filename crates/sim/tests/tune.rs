@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "the helpers are test code too")]
 
+use isobench_analysis::merge::Merger;
 use isobench_analysis::tune::Fit;
 use isobench_bench::{Order, Parameters};
 use isobench_results::records::QosRecord;
@@ -112,4 +113,50 @@ fn a_recommendation_that_fails_is_backed_off_until_one_passes() {
     assert!(!first.passed() && last.passed() && last.scale_factor < 0.86 * first.scale_factor);
     assert_eq!(result.recommended().unwrap().params(), last.params);
     assert!(result.solutions["bandwidth"].scale_factor < first.scale_factor);
+}
+
+fn shard(text: &str) -> Order {
+    Order::Shard { shard: text.parse().unwrap(), budget: None, measures_model: true }
+}
+
+#[test]
+fn shards_share_no_vrate_and_their_merge_finds_the_knee() {
+    let (mut merger, mut probed) = (Merger::default(), Vec::new());
+    for seed in 1..=3 {
+        let mut simulation = Simulation::new(&Drive::made_up(50.0), WarmStart::LAB, seed);
+        simulation.run(&shard(&format!("{seed}/3")), Fit::Robust).unwrap();
+        let own = vrates(&simulation);
+        assert!(own.len() >= 4 && own.iter().all(|vrate| !probed.contains(vrate)), "{own:?} {probed:?}");
+        assert!(result(&simulation).verifications.is_empty());
+        probed.extend(own);
+        merger.add(&seed.to_string(), &simulation.jobs);
+    }
+    let mut verifier = Simulation::new(&Drive::made_up(50.0), WarmStart::LAB, 4);
+    verifier.jobs = merger.finish().unwrap();
+    let unverified = verifier.jobs.clone();
+    let verify = |simulation: &mut Simulation| {
+        simulation.run(&Order::VerifyOrBackOff { place: 1 }, Fit::Robust).unwrap();
+        simulation.jobs[1].result::<TuneResult>().unwrap()
+    };
+    let merged = verify(&mut verifier);
+    let found = merged.recommended().unwrap().scale_factor;
+    assert!(merged.points() == probed.len() && (0.4..=0.52).contains(&found), "{found}");
+    assert_eq!(verify(&mut verifier).verifications.len(), 1, "a verdict stands");
+
+    let mut weaker = Simulation::new(&Drive::made_up(35.0), WarmStart::LAB, 4);
+    weaker.jobs = unverified;
+    let backed_off = verify(&mut weaker);
+    let solution = backed_off.recommended().unwrap();
+    assert!(solution.scale_factor < 0.86 * found && backed_off.verification_of(solution).is_some());
+}
+
+#[test]
+fn a_file_goes_on_only_as_the_shard_that_it_began_as() {
+    let mut simulation = Simulation::new(&Drive::made_up(50.0), WarmStart::LAB, 1);
+    simulation.run(&shard("1/2"), Fit::Robust).unwrap();
+    let plan = |order: Order| order.plan(&simulation.jobs, Parameters::default(), &simulation.profile);
+    assert!(!plan(shard("1/2")).unwrap().measures());
+    for other in [shard("2/2"), shard("1/3"), tune(35.0)] {
+        assert!(plan(other).err().unwrap().to_string().contains("holds --shard 1/2"));
+    }
 }

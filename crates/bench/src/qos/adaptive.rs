@@ -8,12 +8,13 @@ use isobench_results::iocost::{IocostParams, QosOverride};
 use isobench_results::probes;
 use isobench_results::profile::Profile;
 use isobench_results::records::{QosRecord, QosRun, QosRunResult};
+use isobench_results::shard::Shard;
 use isobench_results::spec::PropGroup;
 use isobench_results::tune::{Ladder, Point, height};
 use isobench_results::units::{Bytes, Seconds};
 
 use super::probe::{describe, probe};
-use super::{Checkpoint, ProbeProps, store_warnings, take_over};
+use super::{Checkpoint, ProbeProps, lane, store_warnings, take_over};
 use crate::budget::Allowance;
 use crate::error::BenchError;
 use crate::session::Session;
@@ -59,6 +60,7 @@ struct Sweep {
 pub(crate) fn measure(
     session: &mut Session,
     allowance: Allowance,
+    shard: Option<Shard>,
     base: IocostParams,
     earlier: Option<QosRecord>,
     checkpoint: Checkpoint<'_>,
@@ -72,7 +74,7 @@ pub(crate) fn measure(
     let spent = |session: &Session| spent_before + session.now().seconds_since(start) as f64;
     let note_progress = |session: &mut Session, record: &mut QosRecord| {
         store_warnings(session, record);
-        let progress = AdaptiveSweep { budget: allowance.budget, spent: Seconds(spent(session)) };
+        let progress = AdaptiveSweep { budget: allowance.budget, spent: Seconds(spent(session)), shard };
         record.isobench.iter_mut().for_each(|annex| annex.adaptive = Some(progress));
     };
 
@@ -96,7 +98,7 @@ pub(crate) fn measure(
         let revisits =
             has_enough && !has_revisited && (is_precise || probes_left < 1.0 + 1.5 * WORTH_STARTING);
         has_revisited |= revisits;
-        let Some(change) = sweep.next(&outlook, revisits) else { break };
+        let Some(change) = sweep.next(&outlook, revisits, shard) else { break };
 
         let again = if revisits { ", again" } else { "" };
         session.context =
@@ -182,22 +184,29 @@ impl Sweep {
     }
 
     /// `None` once no vrate is left to try. A revisit goes to the older half, where drift shows most.
-    fn next(&self, outlook: &Outlook, revisits: bool) -> Option<QosOverride> {
+    fn next(&self, outlook: &Outlook, revisits: bool, shard: Option<Shard>) -> Option<QosOverride> {
         if self.results.is_empty() {
             return Some(QosOverride::off());
         }
         let (probed, highest) = (self.vrates(), HIGHEST_VRATE);
         let lowest = probes::vrate_floor(&self.record.base_model, &self.profile.sweep).max(LOWEST_VRATE);
-        let candidates: Vec<f64> = match probed.len() {
-            _ if lowest > highest => Vec::new(),
-            0 => vec![FIRST_VRATE.clamp(lowest, highest)],
-            count if revisits => probed[..count.div_ceil(2)].to_vec(),
-            _ => (0..=CANDIDATES)
-                .map(|index| lowest * (highest / lowest).powf(f64::from(index) / f64::from(CANDIDATES)))
-                .map(|vrate| (10.0 * vrate).round() / 10.0)
-                .filter(|vrate| probed.iter().all(|probed| (probed - vrate).abs() >= MIN_SPACING))
-                .collect(),
-        };
+        let is_new = |vrate: &f64| probed.iter().all(|probed| (probed - vrate).abs() >= MIN_SPACING);
+        let from_first = |vrate: &f64| (vrate - FIRST_VRATE).abs();
+        let candidates: Vec<f64> =
+            match (probed.len(), shard.map(|shard| lane::vrates(shard, lowest, highest))) {
+                _ if lowest > highest => Vec::new(),
+                (0, None) => vec![FIRST_VRATE.clamp(lowest, highest)],
+                (0, Some(lane)) => {
+                    Vec::from_iter(lane.into_iter().min_by(|a, b| from_first(a).total_cmp(&from_first(b))))
+                }
+                (count, _) if revisits => probed[..count.div_ceil(2)].to_vec(),
+                (_, Some(lane)) => lane.into_iter().filter(is_new).collect(),
+                (_, None) => (0..=CANDIDATES)
+                    .map(|index| lowest * (highest / lowest).powf(f64::from(index) / f64::from(CANDIDATES)))
+                    .map(|vrate| (10.0 * vrate).round() / 10.0)
+                    .filter(is_new)
+                    .collect(),
+            };
         outlook
             .best_vrate(&candidates, |vrate| self.likely_mof(vrate).unwrap_or(0.0))
             .map(QosOverride::pinned)

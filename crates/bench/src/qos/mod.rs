@@ -1,6 +1,7 @@
 //! `iocost-qos`: sizing and protection at each of several QoS settings.
 
 pub(crate) mod adaptive;
+mod lane;
 mod probe;
 
 use isobench_results::annex::{Annex, WarningKind};

@@ -12,6 +12,7 @@ use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use isobench_analysis::tune::Fit;
 use isobench_lab::Accel;
 use isobench_results::lab_disk::LabDisk;
+use isobench_results::shard::Shard;
 use isobench_results::spec::JobSpec;
 use isobench_results::tune::RECOMMENDED;
 use isobench_results::units::Seconds;
@@ -144,12 +145,20 @@ pub enum Command {
         /// The time for the whole run, such as 45m; a larger one goes on refining the same file [default: 59m]
         #[arg(long, value_name = "TIME", value_parser = budget::parse)]
         budget: Option<Seconds>,
+
+        /// Measure part I of a sweep that N machines with this drive share; merge and verify come after
+        #[arg(long, value_name = "I/N")]
+        shard: Option<Shard>,
     },
     /// Test a solution on the running kernel against iocost off, and store the figures
     Verify {
         /// The solution's name
         #[arg(default_value = RECOMMENDED)]
         solution: String,
+
+        /// As tune does: while isolation fails, lower it and test it again, up to twice
+        #[arg(long, conflicts_with = "solution")]
+        back_off: bool,
     },
     /// Run a service beside a memory hog with iocost off, then on
     Demo,
@@ -230,6 +239,14 @@ pub struct ApplyArgs {
     /// Take a result from an emulated or simulated disk
     #[arg(long)]
     pub allow_emulated: bool,
+
+    /// Instead of a result: give each disk its entry in a database, a build of one, or a build's index.json
+    #[arg(long, value_name = "DIR")]
+    pub database: Option<PathBuf>,
+
+    /// Where a firmware was not measured, take the model's best entry
+    #[arg(long, requires = "database")]
+    pub any_firmware: bool,
 }
 
 #[derive(Debug, Args)]

@@ -143,3 +143,25 @@ fn a_public_run_is_stored_with_all_its_figures() {
     assert!(items(&stored).len() == 3 && keeps(&stored, &scratch.read_json(&submitted)));
     scratch.fail("db add new db/2.1/INTEL_SSDPEKKA256G7/merged-results.json.gz", 1, "not rescaled");
 }
+
+#[test]
+fn a_merge_of_runs_that_disagree_is_filed_only_once_it_is_verified() {
+    let (scratch, run) = (Scratch::new(), Run::new("Acme", "F1", 1.0));
+    let wbps = run.0["result"]["base_model"]["wbps"].as_u64().unwrap();
+    run.clone().with("/result/base_model/wbps", wbps / 3).save(&scratch, "a.json");
+    run.save(&scratch, "b.json");
+    scratch.succeed("-r merged.json merge a.json b.json");
+    scratch.fail("db add db merged.json", 1, "verify --back-off");
+
+    let (mut merged, mut passed) =
+        (scratch.read_json("merged.json"), run.0["result"]["verifications"][0].clone());
+    let solution = merged[1]["result"]["solutions"]["isolation"].clone();
+    for (is_this_solution, code) in [(false, 1), (true, 0)] {
+        if is_this_solution {
+            passed["params"] = json!({"model": solution["model"], "qos": solution["qos"]});
+        }
+        merged[1]["result"]["verifications"] = json!([passed]);
+        scratch.write("merged.json", merged.to_string());
+        assert_eq!(scratch.run("db add db merged.json").code, Some(code));
+    }
+}

@@ -63,3 +63,33 @@ fn a_sata_disk_takes_its_own_entry_or_an_old_one_of_its_size() {
     assert_eq!(method_for("Samsung SSD 860 EVO M.2 250GB", 232), Some("resctl-bench 2.2"));
     assert_eq!(method_for("Samsung SSD 860 EVO 1TB", 931), None);
 }
+
+#[test]
+fn a_disk_gets_parameters_unattended_only_from_an_entry_that_surely_fits() {
+    let sized = |run: Run| run.with_system("scr_dev_size", Bytes::gib(931).0);
+    let scratch = database(&[
+        sized(Run::new("Acme", "F1", 1.0)),
+        sized(Run::new("Brick", "F1", 1.1).unprotected()),
+        sized(
+            Run::new("Samsung SSD 860", "4B6Q", 1.2).with_system("scr_dev", "sda").by_resctl_bench("2.2.6"),
+        ),
+    ]);
+    let index = scratch.json("db build db -o out");
+    let directory = Directory::open(&scratch.path("out/index.json"), Fit::Robust).unwrap();
+    let params = |device: &str, model: &str, gib, any_size| {
+        let (device, sysfs_model, size) = (device.into(), model.into(), Bytes::gib(gib));
+        let disk = Drive { device, sysfs_model, sysfs_firmware: "F1".into(), size, udev: None };
+        directory.find(&Query::Disk(&disk), true)[0].params("isolation", false, any_size)
+    };
+    let offered = &index["drives"][0]["solutions"]["isolation"];
+    assert_eq!(json!(params("nvme0n1", "Acme", 931, false).unwrap().model), offered["model"]);
+    assert!(params("nvme0n1", "Acme", 100, false).unwrap_err().contains("--force"));
+    assert!(params("nvme0n1", "Acme", 100, true).is_ok());
+    assert!(params("nvme0n1", "Brick", 931, false).unwrap_err().contains("no safe solution"));
+    // It may be another drive of the same short name and size.
+    assert!(params("sda", "Samsung SSD 860", 931, false).is_err());
+
+    scratch.fail("apply isolatoin --database out --dry-run", 1, "no drive in out has a safe solution");
+    scratch.fail("apply --database db/0.json --dry-run", 1, "not an index");
+    scratch.fail("apply --database out -r db/0.json --dry-run", 2, "not both");
+}

@@ -1,0 +1,76 @@
+//! `apply --database`: each disk of this machine gets its own entry's solution.
+
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+use isobench_db::{Directory, Query};
+use isobench_host::apply;
+use isobench_linux::block::Disk;
+use isobench_report::printable;
+use isobench_results::iocost::IocostParams;
+use isobench_results::tune::Certainty;
+use serde_json::json;
+
+use crate::apply::{Applied, open_journal};
+use crate::cli::{ApplyArgs, Cli, UsageError};
+use crate::{db, output};
+
+/// A disk that the database cannot serve is no failure: most machines of a fleet have one.
+pub fn apply_all(cli: &Cli, args: &ApplyArgs, database: &Path) -> Result<()> {
+    ensure!(
+        cli.result.is_none(),
+        UsageError("name a result with -r, or a --database, but not both".to_owned())
+    );
+    let directory = db::open(cli, database)?;
+    // A mistyped name would otherwise skip every disk of a fleet, and succeed.
+    ensure!(
+        directory.index.drives.iter().any(|entry| entry.solutions.contains_key(&args.solution)),
+        "no drive in {} has a safe solution {:?}; `isobench --json db lookup` lists those of a drive",
+        database.display(),
+        args.solution
+    );
+    let (mut served, mut skipped) = (Vec::new(), Vec::new());
+    for disk in db::disks_here(cli)? {
+        match params_for(&disk, &directory, args, cli.force) {
+            Ok(params) => served.push((disk, params)),
+            Err(reason) if cli.inherited.dev.is_some() => bail!("cannot apply to {disk}: {reason}"),
+            Err(reason) => skipped.push((disk, reason)),
+        }
+    }
+    // All are checked before any is changed.
+    served.iter().try_for_each(|(disk, params)| apply::check(disk, params, args.persist))?;
+    let journal = if served.is_empty() { None } else { open_journal(cli)? };
+    let applied = served.iter().map(|(disk, params)| Applied::to(disk, params, args, journal.as_ref()));
+    let applied = applied.collect::<Result<Vec<_>>>()?;
+
+    if cli.json {
+        let skipped = skipped.iter().map(|(disk, reason)| json!({"device": disk.name, "reason": reason}));
+        let document = json!({
+            "changed": applied.iter().any(|each| each.changed),
+            "applied": applied.iter().map(Applied::json).collect::<Vec<_>>(),
+            "skipped": skipped.collect::<Vec<_>>(),
+        });
+        return output::print(&format!("{document:#}"));
+    }
+    let left = skipped.iter().map(|(disk, reason)| printable(&format!("{disk} is left as it is: {reason}")));
+    output::print(&applied.iter().map(Applied::text).chain(left).collect::<Vec<_>>().join("\n"))
+}
+
+fn params_for(
+    disk: &Disk,
+    directory: &Directory,
+    args: &ApplyArgs,
+    force: bool,
+) -> Result<IocostParams, String> {
+    let drive = disk.drive(Path::new("/"));
+    let answer = directory.find(&Query::Disk(&drive), args.any_firmware).pop().ok_or("it has no entry")?;
+    let params = answer.params(&args.solution, args.allow_emulated, force)?;
+    let doubt = (answer.entry.and_then(|entry| entry.solutions.get(&args.solution)))
+        .filter(|offer| offer.verdict == Some(Certainty::NeedsMoreData))
+        .map(|offer| format!("{} is at {}", args.solution, offer.assurance()));
+    for note in answer.notes.iter().chain(answer.entry.iter().flat_map(|entry| &entry.warnings)).chain(&doubt)
+    {
+        output::log(&printable(&format!("warning: {}: {note}", disk.name)));
+    }
+    Ok(params)
+}
