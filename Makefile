@@ -1,4 +1,4 @@
-.PHONY: run test test-tools test-build test-systemd test-host test-image lint bench build
+.PHONY: run test test-tools test-build test-systemd test-host test-image test-fleet dist test-dist lint bench build
 
 TEST_TOOLS = qemu btrfs xfs mmdebstrap fakeroot e2fs kmod sfdisk chromium poppler tmux
 CARGO_TEST = cargo test --release --locked --workspace
@@ -28,12 +28,28 @@ test-systemd:
 
 # Every test in a guest, the long ones too. Over an hour on an idle machine.
 test-host: test-tools
-	ISOBENCH_GUEST_TESTS=1 $(CARGO_TEST) --test host --test guest -- --include-ignored --nocapture $(ONLY)
+	ISOBENCH_GUEST_TESTS=1 $(CARGO_TEST) --test host --test guest -- --include-ignored --nocapture \
+		--skip fleet:: $(ONLY)
 
 # The bootable stick, under UEFI firmware. Half an hour on an idle machine.
 test-image:
 	scripts/install-tools qemu ovmf mtools fat btrfs e2fs sfdisk
 	$(CARGO_TEST) --test image -- --ignored --nocapture --test-threads 1 $(ONLY)
+
+# Lints contrib, then runs the playbooks over SSH against two guests. Half an hour on an idle machine.
+test-fleet:
+	scripts/install-tools qemu mmdebstrap fakeroot e2fs kmod sfdisk ansible ssh
+	scripts/lint-contrib
+	ISOBENCH_GUEST_TESTS=1 $(CARGO_TEST) --test host -- --ignored --nocapture fleet::$(ONLY)
+
+# A static binary as a tarball and a .deb, in target/dist.
+dist:
+	scripts/dist
+
+# Installs by each route, and tunes in the lab with each. About 45 minutes.
+test-dist:
+	scripts/install-tools qemu btrfs
+	scripts/test-dist $(FLAGS)
 
 lint:
 	scripts/install-tools shellcheck

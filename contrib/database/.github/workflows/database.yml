@@ -1,3 +1,4 @@
+---
 # Checks a pull request's results and attaches their reports; publishes the default branch with Pages.
 # It needs two repository variables: ISOBENCH_GIT, the address of isobench's repository, and
 # ISOBENCH_REV, the commit to build.

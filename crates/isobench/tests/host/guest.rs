@@ -24,6 +24,8 @@ pub enum Disks {
     SlowRoot,
     /// Also a slow blank disk of the same model, as `/dev/disk/by-id/*blank`.
     RootAndBlank,
+    /// Also a blank SATA disk, whose names are longer than sysfs shows.
+    RootAndSata,
 }
 
 pub struct Guest {
@@ -32,6 +34,8 @@ pub struct Guest {
     cpus: u32,
     /// Whether the blank disk comes first, and so, as a rule, takes the other's name.
     pub swapped: bool,
+    /// The port on loopback that leads to its own port 22.
+    ssh_port: Option<u16>,
     running: Option<(Child, Receiver<String>)>,
 }
 
@@ -42,9 +46,10 @@ fn succeed(command: &mut Command) {
 }
 
 /// The lab's kernel and a root disk for it, which is built once and kept.
-fn parts() -> &'static (PathBuf, PathBuf) {
-    static PARTS: OnceLock<(PathBuf, PathBuf)> = OnceLock::new();
-    PARTS.get_or_init(|| {
+fn parts(with_ssh: bool) -> &'static (PathBuf, PathBuf) {
+    static PARTS: [OnceLock<(PathBuf, PathBuf)>; 2] = [const { OnceLock::new() }; 2];
+    let packages: &[&str] = if with_ssh { &["openssh-server", "python3", "sudo"] } else { &[] };
+    PARTS[usize::from(with_ssh)].get_or_init(|| {
         let kernel = isobench_lab::default_kernel(&mut |notice| eprintln!("{notice}")).unwrap();
         let release = kernel.file_name().unwrap().to_str().unwrap().trim_start_matches("vmlinuz-");
         let modules =
@@ -52,14 +57,14 @@ fn parts() -> &'static (PathBuf, PathBuf) {
         let here = Path::new(env!("CARGO_MANIFEST_DIR"));
         let (script, agent) = (here.join("../../scripts/build-host-image"), here.join("tests/host/agent.sh"));
         let mut recipe = DefaultHasher::new();
-        (release, fs::read(&script).unwrap(), fs::read(&agent).unwrap()).hash(&mut recipe);
+        (release, packages, fs::read(&script).unwrap(), fs::read(&agent).unwrap()).hash(&mut recipe);
         let image = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("host-{:x}.img", recipe.finish()));
         if !image.exists() {
-            succeed(Command::new(script).args([
-                modules.iter().find(|dir| dir.exists()).unwrap(),
-                &agent,
-                &image,
-            ]));
+            succeed(
+                Command::new(script)
+                    .args([modules.iter().find(|dir| dir.exists()).unwrap(), &agent, &image])
+                    .args(packages),
+            );
         }
         (kernel, image)
     })
@@ -68,9 +73,14 @@ fn parts() -> &'static (PathBuf, PathBuf) {
 impl Guest {
     /// Each of `files` is put in the guest's `/root`.
     pub fn boot(disks: Disks, cpus: u32, files: &[PathBuf]) -> Self {
+        Self::boot_with_ssh(disks, cpus, files, None)
+    }
+
+    /// With a port, it also has a network card that leads nowhere else, sshd, Python and sudo.
+    pub fn boot_with_ssh(disks: Disks, cpus: u32, files: &[PathBuf], ssh_port: Option<u16>) -> Self {
         let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
         let root = folder.path().join("root");
-        succeed(Command::new("cp").arg("--sparse=always").args([&parts().1, &root]));
+        succeed(Command::new("cp").arg("--sparse=always").args([&parts(ssh_port.is_some()).1, &root]));
         File::create(folder.path().join("blank")).unwrap().set_len(6 << 30).unwrap();
         let program = (PathBuf::from(env!("CARGO_BIN_EXE_isobench")), "/usr/local/bin");
         for (file, dir) in files.iter().map(|file| (file.clone(), "/root")).chain([program]) {
@@ -82,7 +92,7 @@ impl Guest {
                     .current_dir(&folder),
             );
         }
-        let mut guest = Self { folder, disks, cpus, swapped: false, running: None };
+        let mut guest = Self { folder, disks, cpus, swapped: false, ssh_port, running: None };
         guest.power_on();
         guest
     }
@@ -115,7 +125,16 @@ impl Guest {
             )
             .args("-serial file:console -chardev stdio,id=agent -device virtio-serial-pci".split(' '))
             .args(["-device", "virtserialport,chardev=agent,name=agent", "-append", KERNEL_LINE, "-kernel"])
-            .arg(&parts().0);
+            .arg(&parts(self.ssh_port.is_some()).0);
+        if self.disks == Disks::RootAndSata {
+            qemu.args(["-drive", &format!("if=none,id=blank,format=raw,file=blank,cache=unsafe{THROTTLE}")]);
+            qemu.args(["-device", "ahci,id=ahci", "-device"])
+                .arg("ide-hd,bus=ahci.0,drive=blank,serial=blank,ver=RVT04B6Q,model=QEMU SSD 860 EVO 250GB");
+        }
+        if let Some(port) = self.ssh_port {
+            qemu.args(["-netdev", &format!("user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:{port}-:22")]);
+            qemu.args(["-device", "virtio-net-pci,netdev=net,romfile="]);
+        }
         for (name, limits) in disks {
             qemu.args([
                 "-drive",

@@ -3,9 +3,13 @@
 
 #![allow(clippy::unwrap_used, reason = "the support functions are test code too")]
 
+mod controller;
+mod database;
+mod fleet;
 mod guest;
+mod names;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::time::Duration;
 
@@ -19,27 +23,35 @@ const ON_BLANK: &str = "-d /mnt/work";
 
 static TURN: RwLock<()> = RwLock::new(());
 
+fn data(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data").join(name)
+}
+
 /// `None` if guests are not to be run.
-fn boot_on<Turn>(cpus: u32, disks: Disks, wait: impl FnOnce() -> Turn) -> Option<(Guest, Turn)> {
+fn take_turn<Turn>(wait: impl FnOnce() -> Turn) -> Option<Turn> {
     if std::env::var_os("ISOBENCH_GUEST_TESTS").is_none() {
         eprintln!("skipped: ISOBENCH_GUEST_TESTS is not set");
         return None;
     }
-    let (turn, data) = (wait(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data"));
-    Some((
-        Guest::boot(disks, cpus, &["hasty.json", "result-format-1.json.gz"].map(|name| data.join(name))),
-        turn,
-    ))
+    Some(wait())
+}
+
+fn whole_machine() -> Option<RwLockWriteGuard<'static, ()>> {
+    take_turn(|| TURN.write().unwrap_or_else(PoisonError::into_inner))
+}
+
+fn boot_on<Turn>(cpus: u32, disks: Disks, turn: Turn) -> (Guest, Turn) {
+    (Guest::boot(disks, cpus, &["hasty.json", "result-format-1.json.gz"].map(data)), turn)
 }
 
 /// With two CPUs and the machine to itself, for tests that measure.
 fn boot(disks: Disks) -> Option<(Guest, RwLockWriteGuard<'static, ()>)> {
-    boot_on(2, disks, || TURN.write().unwrap_or_else(PoisonError::into_inner))
+    Some(boot_on(2, disks, whole_machine()?))
 }
 
 /// With one CPU, which QEMU's race with the kernel's code patching cannot crash.
 fn boot_small(disks: Disks) -> Option<(Guest, RwLockReadGuard<'static, ()>)> {
-    boot_on(1, disks, || TURN.read().unwrap_or_else(PoisonError::into_inner))
+    Some(boot_on(1, disks, take_turn(|| TURN.read().unwrap_or_else(PoisonError::into_inner))?))
 }
 
 /// ext4 would otherwise go on writing its inode tables during the run.
@@ -122,6 +134,7 @@ fn check_persistence(guest: &mut Guest, device: &str, kind_of_file: &str) {
     guest.fail(&apply, 1, "--force");
     let shown = guest.sh(&format!("{apply} --force --persist"));
     let applied = in_force(guest);
+    assert!(guest.sh(&format!("{apply} --force --persist")).contains("is already in force"));
     let model = shown.lines().find_map(|line| line.strip_prefix("  io.cost.model: ")).unwrap();
     assert!(
         applied.contains(&format!("ours ctrl=user model=linear {model}"))
@@ -142,6 +155,7 @@ fn check_persistence(guest: &mut Guest, device: &str, kind_of_file: &str) {
 fn an_apply_persists_through_hwdb_until_restore() {
     let Some((ref mut guest, _turn)) = boot_small(Disks::Root) else { return };
     check_persistence(guest, "/dev/nvme0n1", ".hwdb");
+    database::check_apply_from_an_index(guest);
 }
 
 #[test]

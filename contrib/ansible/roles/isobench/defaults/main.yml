@@ -1,0 +1,36 @@
+---
+# On the controller, a relative path starts from the playbook's folder.
+
+# The binary to give to the hosts, on the controller, which also runs it to merge.
+isobench_binary: /usr/local/bin/isobench
+# Where it goes on the hosts.
+isobench_path: /usr/local/bin/isobench
+
+# tune.yml
+
+# Gets a folder for each drive, on the controller.
+isobench_results: isobench-results
+isobench_hosts_per_drive: 4
+# The disk under it is the one measured.
+isobench_work_dir: /var/lib/isobench
+# Each shard's --budget, such as 45m; empty for the default.
+isobench_budget: ""
+# More flags for doctor, tune and verify, such as [--quick].
+isobench_flags: []
+isobench_verify: true
+# Keeps the results on each host, so that a run can resume.
+isobench_state_dir: /var/lib/isobench-fleet
+# A connection that is silent for twice this long counts as lost.
+isobench_poll_seconds: 300
+# How long to wait for a lost host, and how often.
+isobench_patience_seconds: 900
+isobench_reconnections: 5
+
+# apply.yml
+
+# The folder that `isobench db build` wrote, on the controller.
+isobench_database: site
+isobench_solution: isolation
+isobench_persist: true
+# More flags for apply, such as [--any-firmware].
+isobench_apply_flags: []

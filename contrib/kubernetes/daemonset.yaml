@@ -1,0 +1,74 @@
+---
+# Keeps a drive database's iocost parameters in force on every node. See docs/fleet.md.
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: isobench
+  namespace: kube-system
+  labels:
+    app.kubernetes.io/name: isobench
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: isobench
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: isobench
+    spec:
+      automountServiceAccountToken: false
+      priorityClassName: system-node-critical
+      tolerations:
+        - operator: Exists
+      nodeSelector:
+        kubernetes.io/os: linux
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              # Label a node isobench=off before measuring it.
+              - matchExpressions:
+                  - key: isobench
+                    operator: NotIn
+                    values: ["off"]
+      containers:
+        - name: apply
+          # Yours, built from the Containerfile beside this.
+          image: example.com/isobench:0.1.0
+          args: ["300", isolation, --database, /database/index.json]
+          securityContext:
+            # Root owns io.cost.model and io.cost.qos, and needs no capability to write them.
+            runAsUser: 0
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+            seccompProfile:
+              type: RuntimeDefault
+          resources:
+            requests:
+              cpu: 5m
+              memory: 16Mi
+            limits:
+              memory: 64Mi
+          volumeMounts:
+            - name: cgroups
+              mountPath: /sys/fs/cgroup
+            - name: database
+              mountPath: /database
+              readOnly: true
+            - name: journal
+              mountPath: /var/lib
+      volumes:
+        # iocost is set in the node's root cgroup, which a container does not otherwise see.
+        - name: cgroups
+          hostPath:
+            path: /sys/fs/cgroup
+            type: Directory
+        - name: database
+          configMap:
+            name: isobench-database
+        # What to put back when the pod ends.
+        - name: journal
+          emptyDir:
+            medium: Memory

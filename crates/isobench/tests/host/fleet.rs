@@ -1,0 +1,143 @@
+//! The playbooks, for real, and the DaemonSet's script. `make test-fleet` runs these.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::controller::{Controller, contrib, count};
+use crate::database::{build_for, disks_with, give_index, isobench};
+use crate::guest::{Disks, Guest};
+use crate::{boot_small, whole_machine};
+
+const HOSTS: [&str; 2] = ["one", "two"];
+/// A connection that goes silent, rather than being closed.
+const FREEZE_SSH: &str = "pkill -STOP -x sshd-session";
+/// All that `apply.yml` may write, with the times of writing.
+const FOOTPRINT: &str = "cat /sys/fs/cgroup/io.cost.{model,qos}
+    find /etc/udev /usr/local/bin /var/lib/isobench* -type f -printf '%p %T@\\n' 2>/dev/null | sort";
+
+/// How many tasks changed each host.
+fn apply(controller: &Controller, flags: &[&str], solution: &str) -> [u32; 2] {
+    let settings = json!({"isobench_apply_flags": ["--allow-emulated"], "isobench_solution": solution});
+    let log = controller.start("apply.yml", flags, &settings).succeed();
+    HOSTS.map(|host| count(&log, host, "changed"))
+}
+
+fn footprints(guests: &mut [Guest; 2]) -> [String; 2] {
+    guests.each_mut().map(|guest| guest.sh(FOOTPRINT))
+}
+
+#[test]
+#[ignore = "make test-fleet"]
+fn applying_has_a_check_mode_and_changes_nothing_the_second_time() {
+    let Some(_turn) = whole_machine() else { return };
+    let mut controller = Controller::new();
+    let guests = &mut HOSTS.map(|name| controller.boot(name));
+    let entry = build_for(&mut guests[0], &controller.path(""));
+
+    let bare = footprints(guests);
+    assert_eq!(apply(&controller, &["--check"], "isolation"), [2, 2]);
+    assert_eq!(footprints(guests), bare);
+
+    assert_eq!(apply(&controller, &[], "isolation"), [2, 2]);
+    assert_eq!(guests.each_mut().map(|guest| disks_with(guest, &entry, "isolation")), [2, 2]);
+    let applied = footprints(guests);
+    assert_eq!(apply(&controller, &[], "isolation"), [0, 0]);
+    assert_eq!(apply(&controller, &["--check"], "naive"), [1, 1]);
+    assert_eq!(footprints(guests), applied);
+
+    // A reboot keeps them, and meddling is seen and mended.
+    guests[0].reboot();
+    guests[1].sh("echo $(</sys/block/nvme0n1/dev) enable=0 >/sys/fs/cgroup/io.cost.qos");
+    assert_eq!(apply(&controller, &[], "isolation"), [0, 1]);
+    assert_eq!(guests.each_mut().map(|guest| disks_with(guest, &entry, "isolation")), [2, 2]);
+}
+
+#[test]
+#[ignore = "make test-fleet"]
+fn two_shards_merge_into_one_solution_despite_a_lost_connection_and_a_lost_host() {
+    let Some(_turn) = whole_machine() else { return };
+    let mut controller = Controller::new();
+    let [mut one, mut two] = HOSTS.map(|name| controller.boot(name));
+    controller.add_dead_host("dead");
+    let mut settings = json!({
+        "isobench_work_dir": "/mnt/work",
+        "isobench_flags": ["--quick", "--profile-changes", "/root/fleet.json"],
+        "isobench_poll_seconds": 45,
+        "isobench_patience_seconds": 90,
+        "isobench_verify": false,
+    });
+
+    let mut play = controller.start("tune.yml", &[], &settings);
+    play.await_log(&mut one, "probe 1");
+    one.sh(&format!("until {FREEZE_SSH}; do sleep 1; done"));
+    play.await_log(&mut two, "probe 2");
+    two.cut_power();
+    two.power_on();
+    play.await_log(&mut two, "probe 4");
+    two.cut_power();
+    let log = play.succeed();
+    println!("{}", one.sh("journalctl -b -o cat -t isobench"));
+    assert!(log.contains("1 of 2 shards") && log.contains("The host is lost"), "{log}");
+    assert!(count(&log, "one", "rescued") > 0, "{log}");
+    let starts = "journalctl -b -o cat -t isobench | grep -c 'The result goes to'";
+    assert_eq!(one.sh(starts), "1", "the run did not outlive its connection");
+
+    two.power_on();
+    settings["isobench_verify"] = true.into();
+    let log = controller.start("tune.yml", &[], &settings).succeed();
+    assert!(log.contains("2 of 2 shards"), "{log}");
+    two.sh("journalctl -b -o cat -t isobench | grep 'going on from the 3 probes'");
+    for guest in [&mut one, &mut two] {
+        guest.sh("[[ ! -e /var/lib/isobench && ! -e /mnt/work && -z $(swapon --show) ]]");
+        assert_eq!(guest.sh("systemctl list-units --all --no-legend 'isobench*'"), "");
+    }
+
+    let folder = fs::read_dir(controller.path("results")).unwrap().next().unwrap().unwrap().path();
+    let job = |file: &str, place: usize| isobench(&folder, &["-r", file, "summary"])["jobs"][place].take();
+    let points = |job: &Value| job["points"].as_u64().unwrap();
+    let (shards, merged) =
+        ([1, 2].map(|i| job(&format!("shard-{i}-of-2.json.gz"), 2)), job("verified.json.gz", 1));
+    assert_eq!(points(&merged), points(&shards[0]) + points(&shards[1]));
+    assert_eq!(merged["recommended"], "isolation");
+    assert_eq!(merged["verifications"].as_array().unwrap().last().unwrap()["passed"], true);
+    let found = &merged["solutions"]["isolation"];
+    println!("emulated: {} and {} probes give isolation {found}", points(&shards[0]), points(&shards[1]));
+
+    // What was verified is what the fleet gets.
+    let verified = folder.join("verified.json.gz");
+    isobench(&controller.path(""), &["db", "add", "--allow-emulated", "db", verified.to_str().unwrap()]);
+    isobench(&controller.path(""), &["db", "build", "db", "-o", "site"]);
+    assert_eq!(apply(&controller, &["--limit", "one,two"], "isolation"), [1, 1]);
+    assert_eq!([&mut one, &mut two].map(|guest| disks_with(guest, &merged, "isolation")), [2, 2]);
+}
+
+/// With the manifest's namespaces, mounts and lack of capabilities, but no kubelet.
+#[test]
+#[ignore = "make test-fleet"]
+fn the_daemonsets_script_needs_no_capability_and_puts_the_disks_back() {
+    let Some((ref mut guest, _turn)) = boot_small(Disks::RootAndBlank) else { return };
+    let (entry, script) =
+        (give_index(guest), fs::read_to_string(contrib("kubernetes/keep-applied")).unwrap());
+    guest.sh(&format!("cat >keep-applied <<'SCRIPT'\n{script}SCRIPT"));
+    guest.sh(
+        "systemd-run --unit pod -p StandardOutput=file:/root/pod.log unshare --mount --cgroup --net --ipc --pid --fork --mount-proc \
+            sh -ec 'for each in /run /dev /var/lib; do mount -n -t tmpfs none $each; done; mknod /dev/null c 1 3
+                mount -n -o remount,bind,ro /sys; mount -n -o remount,bind,ro /
+                exec setpriv --bounding-set=-all --inh-caps=-all --no-new-privs \
+                    sh /root/keep-applied 1 isolation --database /root/index.json --allow-emulated'",
+    );
+    let await_log = |guest: &mut Guest, lines: u32, words: &str| {
+        guest.sh(&format!(
+            "until (( $(grep -c '{words}' pod.log) >= {lines} )); do systemctl -q is-active pod || {{ cat pod.log; false; }}; sleep 0.5; done"
+        ))
+    };
+    await_log(guest, 2, "is already in force");
+    assert_eq!(disks_with(guest, &entry, "isolation"), 2);
+    guest.sh("echo $(</sys/block/nvme0n1/dev) enable=0 >/sys/fs/cgroup/io.cost.qos");
+    await_log(guest, 3, "isolation is in force");
+    assert_eq!(disks_with(guest, &entry, "isolation"), 2);
+
+    guest.sh("pkill -TERM -P $(systemctl show -P MainPID pod); while systemctl -q is-active pod; do sleep 0.5; done");
+    assert_eq!(guest.sh("grep -c 'enable=0 ctrl=auto' /sys/fs/cgroup/io.cost.qos"), "2");
+}
