@@ -1,14 +1,14 @@
 //! What the real `systemd-hwdb` makes of our entries, in a root folder of its own.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::process::Command;
-use std::{env, fs};
 
 use isobench_results::hwdb;
 use isobench_results::tune::TuneResult;
 use serde_json::json;
 
-use crate::common::Scratch;
+use crate::common::{Scratch, has_program};
 use crate::support::{Run, database, items, public_database, text};
 
 type Properties = BTreeMap<String, String>;
@@ -23,9 +23,7 @@ impl<'a> Compiled<'a> {
     }
 
     fn from_text(scratch: &'a Scratch, text: &[u8]) -> Option<Self> {
-        if Command::new("systemd-hwdb").arg("--version").output().is_err() {
-            assert!(env::var_os("ISOBENCH_GUEST_TESTS").is_none(), "systemd-hwdb is not installed");
-            eprintln!("skipped: systemd-hwdb is not installed");
+        if !has_program("systemd-hwdb") {
             return None;
         }
         fs::create_dir_all(scratch.path("root/etc/udev/hwdb.d")).unwrap();

@@ -8,5 +8,6 @@ mod build;
 mod common;
 mod hwdb;
 mod lookup;
+mod site;
 mod support;
 mod workflow;

@@ -1,13 +1,13 @@
 //! Results of any drive and method, made from one simulated `tune`.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::{env, fs};
 
 use serde_json::{Value, json};
 
-use crate::common::Scratch;
+use crate::common::{Scratch, public};
 
 /// One `iocost-tune` job.
 #[derive(Clone)]
@@ -78,10 +78,7 @@ pub fn files_in(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
 
 /// With the public results linked as `db`.
 pub fn public_database() -> Option<Scratch> {
-    let Some(data) = env::var_os("ISOBENCH_DATA") else {
-        eprintln!("skipped: ISOBENCH_DATA is not set");
-        return None;
-    };
+    let data = public::folder("ISOBENCH_DATA")?;
     let scratch = Scratch::new();
     std::os::unix::fs::symlink(fs::canonicalize(data).unwrap(), scratch.path("db")).unwrap();
     Some(scratch)
