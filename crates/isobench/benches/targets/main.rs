@@ -1,5 +1,6 @@
 //! Measures the figures in docs/figures.md against their targets. Arguments choose the parts.
 
+mod db;
 mod files;
 mod parts;
 mod public;
@@ -21,6 +22,8 @@ type Part = fn(&mut Bench) -> Result<()>;
 const PARTS: &[(&str, Part)] = &[
     ("files", files::files),
     ("reports", reports::reports),
+    ("db", db::db),
+    ("shards", simulated::shards),
     ("solver", solver::solver),
     ("simulated", simulated::simulated),
     ("demo", parts::demo),

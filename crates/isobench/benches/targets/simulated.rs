@@ -1,9 +1,11 @@
 //! The adaptive sweep against resctl-bench's schedule, on drives simulated from the public runs.
 
 use anyhow::{Context, Result, anyhow};
+use isobench_analysis::merge::Merger;
 use isobench_analysis::stats::{dist, mean, median};
 use isobench_analysis::tune::{Fit, TuneRequest, solve};
 use isobench_bench::Order;
+use isobench_results::shard::Shard;
 use isobench_results::spec::Kind;
 use isobench_results::tune::{RECOMMENDED, TuneResult};
 use isobench_sim::{Drive, Simulation, WarmStart, fixed_schedule};
@@ -12,6 +14,8 @@ use crate::{Bench, public};
 
 /// The search was developed on other seeds than these.
 const SEEDS: std::ops::Range<u64> = 201..209;
+/// As the Ansible role picks.
+const SHARDS: u32 = 4;
 const THREADS: usize = 2;
 
 struct Outcome<'a> {
@@ -39,14 +43,47 @@ fn simulate(drive: &Drive, warm_start: WarmStart, seed: u64, is_adaptive: bool) 
     })
 }
 
+/// Each shard on a machine of its own, then their merge verified on another.
+fn simulate_shards(drive: &Drive, count: u32, seed: u64) -> Result<Outcome<'_>> {
+    let machine = |number: u32| Simulation::new(drive, WarmStart::LAB, 100 * seed + u64::from(number));
+    let failed = |error| anyhow!("{}, seed {seed}: {error}", drive.name);
+    let (mut merger, mut longest, mut written) = (Merger::default(), 0.0, 0.0);
+    for shard in (1..=count).filter_map(|number| Shard::new(number, count)) {
+        let mut simulation = machine(shard.number());
+        simulation
+            .run(&Order::Shard { shard, budget: None, measures_model: true }, Fit::Robust)
+            .map_err(failed)?;
+        merger.add(&shard.to_string(), &simulation.jobs);
+        longest = simulation.rig.elapsed.0.max(longest);
+        written += simulation.rig.written.as_f64();
+    }
+    let mut verifier = machine(0);
+    verifier.jobs = merger.finish()?;
+    verifier.run(&Order::VerifyOrBackOff { place: 1 }, Fit::Robust).map_err(failed)?;
+    let seconds = longest + verifier.rig.elapsed.0;
+    Ok(Outcome {
+        drive,
+        minutes: seconds / 60.0,
+        sweep_over_recorded: longest / drive.recorded_sweep.0,
+        gigabytes: (written + verifier.rig.written.as_f64()) / 1e9,
+        result: verifier.jobs[1].result()?,
+    })
+}
+
 fn all(drives: &[Drive], warm_start: WarmStart, is_adaptive: bool) -> Result<Vec<Outcome<'_>>> {
+    with_each_seed(drives, &|drive, seed| simulate(drive, warm_start, seed, is_adaptive))
+}
+
+fn with_each_seed<'a>(
+    drives: &'a [Drive],
+    simulate: &(impl Fn(&'a Drive, u64) -> Result<Outcome<'a>> + Sync),
+) -> Result<Vec<Outcome<'a>>> {
     let runs: Vec<(&Drive, u64)> =
         SEEDS.flat_map(|seed| drives.iter().map(move |drive| (drive, seed))).collect();
     std::thread::scope(|scope| {
         let threads: Vec<_> = (runs.chunks(runs.len().div_ceil(THREADS).max(1)))
             .map(|part| {
-                let each =
-                    part.iter().map(move |(drive, seed)| simulate(drive, warm_start, *seed, is_adaptive));
+                let each = part.iter().map(move |(drive, seed)| simulate(drive, *seed));
                 scope.spawn(move || each.collect::<Vec<_>>())
             })
             .collect();
@@ -137,5 +174,12 @@ pub fn simulated(bench: &mut Bench) -> Result<()> {
     );
     bench.at_most("simulated: its p90 error over the schedule's", new.p90_error / old.p90_error, 1.0);
     bench.at_most("simulated: its writes over the schedule's", new.gigabytes / old.gigabytes, 0.2);
+    Ok(())
+}
+
+pub fn shards(_: &mut Bench) -> Result<()> {
+    let drives = public::drives()?;
+    let outcomes = with_each_seed(&drives, &|drive, seed| simulate_shards(drive, SHARDS, seed))?;
+    figures(&format!("shards: simulated, {SHARDS} merged"), &outcomes);
     Ok(())
 }
