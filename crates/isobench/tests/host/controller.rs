@@ -124,10 +124,14 @@ impl Play {
         }
     }
 
-    /// Its log.
-    pub fn succeed(mut self) -> String {
-        let (status, log) = (self.process.wait().unwrap(), self.log());
-        assert!(status.success(), "{log}");
+    /// Whether it succeeded, and its log.
+    pub fn finish(mut self) -> (bool, String) {
+        (self.process.wait().unwrap().success(), self.log())
+    }
+
+    pub fn succeed(self) -> String {
+        let (succeeded, log) = self.finish();
+        assert!(succeeded, "{log}");
         log
     }
 }

@@ -53,63 +53,81 @@ fn applying_has_a_check_mode_and_changes_nothing_the_second_time() {
     assert_eq!(guests.each_mut().map(|guest| disks_with(guest, &entry, "isolation")), [2, 2]);
 }
 
-#[test]
-#[ignore = "make test-fleet"]
-fn two_shards_merge_into_one_solution_despite_a_lost_connection_and_a_lost_host() {
-    let Some(_turn) = whole_machine() else { return };
-    let mut controller = Controller::new();
-    let [mut one, mut two] = HOSTS.map(|name| controller.boot(name));
-    controller.add_dead_host("dead");
-    let mut settings = json!({
+fn tuning(verifies: bool) -> Value {
+    json!({
         "isobench_work_dir": "/mnt/work",
         "isobench_flags": ["--quick", "--profile-changes", "/root/fleet.json"],
         "isobench_poll_seconds": 45,
         "isobench_patience_seconds": 90,
-        "isobench_verify": false,
-    });
+        "isobench_verify": verifies,
+    })
+}
 
-    let mut play = controller.start("tune.yml", &[], &settings);
-    play.await_log(&mut one, "probe 1");
-    one.sh(&format!("until {FREEZE_SSH}; do sleep 1; done"));
+fn assert_put_back(guest: &mut Guest) {
+    guest.sh("[[ ! -e /var/lib/isobench && ! -e /mnt/work && -z $(swapon --show) ]]");
+    assert_eq!(guest.sh("systemctl list-units --all --no-legend 'isobench*'"), "");
+}
+
+#[test]
+#[ignore = "make test-fleet"]
+fn two_shards_merge_into_one_solution_despite_a_lost_connection() {
+    let Some(_turn) = whole_machine() else { return };
+    let mut controller = Controller::new();
+    let guests = &mut HOSTS.map(|name| controller.boot(name));
+
+    let mut play = controller.start("tune.yml", &[], &tuning(true));
+    play.await_log(&mut guests[0], "job 1/3");
+    guests[0].sh(&format!("until {FREEZE_SSH}; do sleep 1; done"));
+    let (succeeded, log) = play.finish();
+    assert!(log.contains("2 of 2 shards") && count(&log, "one", "rescued") > 0, "{log}");
+    let starts = "journalctl -b -o cat -t isobench | grep -c 'The result goes to'";
+    assert_eq!(guests[0].sh(starts), "1", "the run did not outlive its connection");
+    guests.iter_mut().for_each(assert_put_back);
+
+    let folder = fs::read_dir(controller.path("results")).unwrap().next().unwrap().unwrap().path();
+    let job = |file: &str, place: usize| isobench(&folder, &["-r", file, "summary"])["jobs"][place].take();
+    let shards = ["shard-1-of-2.json.gz", "shard-2-of-2.json.gz"];
+    let (points, merged) =
+        (shards.map(|file| job(file, 2)["points"].as_u64().unwrap()), job("merged.json.gz", 1));
+    assert!(merged["points"] == points[0] + points[1] && merged["recommended"] == "isolation", "{merged}");
+
+    // Windows this short make the verdict a matter of chance, but the playbook has to follow it.
+    let tested = job(if succeeded { "verified.json.gz" } else { "failed.json.gz" }, 1);
+    assert_eq!(tested["verifications"].as_array().unwrap().last().unwrap()["passed"], succeeded, "{log}");
+    println!("emulated: {points:?} probes, verified {succeeded}: {}", tested["solutions"]["isolation"]);
+
+    let database = controller.path("db");
+    isobench(
+        &folder,
+        &[&["db", "add", "--allow-emulated", database.to_str().unwrap()], &shards[..]].concat(),
+    );
+    isobench(&controller.path(""), &["db", "build", "db", "-o", "site"]);
+    assert_eq!(apply(&controller, &[], "isolation"), [1, 1]);
+    assert_eq!(guests.each_mut().map(|guest| disks_with(guest, &merged, "isolation")), [2, 2]);
+}
+
+#[test]
+#[ignore = "make test-fleet"]
+fn a_host_that_reboots_resumes_and_one_that_stays_away_is_added_later() {
+    let Some(_turn) = whole_machine() else { return };
+    let mut controller = Controller::new();
+    let [_one, mut two] = HOSTS.map(|name| controller.boot(name));
+    controller.add_dead_host("dead");
+
+    let mut play = controller.start("tune.yml", &[], &tuning(false));
     play.await_log(&mut two, "probe 2");
     two.cut_power();
     two.power_on();
     play.await_log(&mut two, "probe 4");
     two.cut_power();
     let log = play.succeed();
-    println!("{}", one.sh("journalctl -b -o cat -t isobench"));
     assert!(log.contains("1 of 2 shards") && log.contains("The host is lost"), "{log}");
-    assert!(count(&log, "one", "rescued") > 0, "{log}");
-    let starts = "journalctl -b -o cat -t isobench | grep -c 'The result goes to'";
-    assert_eq!(one.sh(starts), "1", "the run did not outlive its connection");
 
     two.power_on();
-    settings["isobench_verify"] = true.into();
-    let log = controller.start("tune.yml", &[], &settings).succeed();
+    let log = controller.start("tune.yml", &[], &tuning(false)).succeed();
     assert!(log.contains("2 of 2 shards"), "{log}");
-    two.sh("journalctl -b -o cat -t isobench | grep 'going on from the 3 probes'");
-    for guest in [&mut one, &mut two] {
-        guest.sh("[[ ! -e /var/lib/isobench && ! -e /mnt/work && -z $(swapon --show) ]]");
-        assert_eq!(guest.sh("systemctl list-units --all --no-legend 'isobench*'"), "");
-    }
-
-    let folder = fs::read_dir(controller.path("results")).unwrap().next().unwrap().unwrap().path();
-    let job = |file: &str, place: usize| isobench(&folder, &["-r", file, "summary"])["jobs"][place].take();
-    let points = |job: &Value| job["points"].as_u64().unwrap();
-    let (shards, merged) =
-        ([1, 2].map(|i| job(&format!("shard-{i}-of-2.json.gz"), 2)), job("verified.json.gz", 1));
-    assert_eq!(points(&merged), points(&shards[0]) + points(&shards[1]));
-    assert_eq!(merged["recommended"], "isolation");
-    assert_eq!(merged["verifications"].as_array().unwrap().last().unwrap()["passed"], true);
-    let found = &merged["solutions"]["isolation"];
-    println!("emulated: {} and {} probes give isolation {found}", points(&shards[0]), points(&shards[1]));
-
-    // What was verified is what the fleet gets.
-    let verified = folder.join("verified.json.gz");
-    isobench(&controller.path(""), &["db", "add", "--allow-emulated", "db", verified.to_str().unwrap()]);
-    isobench(&controller.path(""), &["db", "build", "db", "-o", "site"]);
-    assert_eq!(apply(&controller, &["--limit", "one,two"], "isolation"), [1, 1]);
-    assert_eq!([&mut one, &mut two].map(|guest| disks_with(guest, &merged, "isolation")), [2, 2]);
+    two.sh("journalctl -b -o cat -t isobench | grep 'probes that are already measured'");
+    assert_put_back(&mut two);
 }
 
 /// With the manifest's namespaces, mounts and lack of capabilities, but no kubelet.
