@@ -13,6 +13,7 @@ pub mod job;
 pub mod kernel_stats;
 pub mod lab_disk;
 mod layout;
+pub mod micro;
 pub mod parse;
 pub mod probes;
 pub mod profile;

@@ -35,6 +35,10 @@ pub enum FileError {
     NotText { path: PathBuf },
     #[error("{path} is not a result file ({cause}); name one written by isobench or resctl-bench")]
     NotResults { path: PathBuf, cause: String },
+    #[error(
+        "{path} holds microbenchmarks; only summary, format, report and compare take those, from a regular file"
+    )]
+    Micro { path: PathBuf },
     #[error("{path} is cut short; copy it again, or restore it from a backup")]
     Truncated { path: PathBuf },
     #[error("another isobench command is writing {path}; wait for it to end, or name another file")]
@@ -52,6 +56,9 @@ pub fn load(path: &Path) -> Result<Vec<Job>, FileError> {
     let not_results = |cause: String| FileError::NotResults { path: path.to_owned(), cause };
     if text.trim().is_empty() {
         return Err(not_results("it is empty".to_owned()));
+    }
+    if crate::micro::names_the_format(&text) {
+        return Err(FileError::Micro { path: path.to_owned() });
     }
     if !text.trim_start().starts_with('[') {
         return Err(not_results("it is not a JSON list of jobs".to_owned()));
@@ -79,7 +86,11 @@ pub fn is_same(one: &Path, other: &Path) -> bool {
 
 /// Compresses if the name ends in `.gz`.
 pub fn save(path: &Path, jobs: &[Job]) -> Result<(), FileError> {
-    let text = encode(jobs)?;
+    save_json(path, jobs)
+}
+
+pub(crate) fn save_json(path: &Path, content: &(impl serde::Serialize + ?Sized)) -> Result<(), FileError> {
+    let text = encode(content)?;
     replace(path, |out| {
         if path.extension().is_some_and(|extension| extension == "gz") {
             compress(out, &text)
@@ -90,8 +101,8 @@ pub fn save(path: &Path, jobs: &[Job]) -> Result<(), FileError> {
 }
 
 /// The text of a result file.
-pub fn encode(jobs: &[Job]) -> Result<Vec<u8>, FileError> {
-    let mut text = serde_json::to_vec_pretty(jobs).map_err(FileError::Encode)?;
+pub fn encode(content: &(impl serde::Serialize + ?Sized)) -> Result<Vec<u8>, FileError> {
+    let mut text = serde_json::to_vec_pretty(content).map_err(FileError::Encode)?;
     text.push(b'\n');
     Ok(text)
 }
