@@ -13,8 +13,13 @@ pub enum Unit {
     /// A fraction, shown in percent.
     Share,
     Seconds,
+    Nanoseconds,
     Bytes,
     BytesPerSecond,
+    /// In kB/s, MB/s and GB/s, as memory and networks are rated.
+    DecimalBytesPerSecond,
+    /// A percentile, given as the N of "the slowest 1 in N". On a log axis each further nine has the same room.
+    Rarity,
 }
 
 type Prefixes = &'static [(f64, &'static str)];
@@ -26,11 +31,13 @@ const GIB: f64 = KIB * MIB;
 impl Unit {
     fn prefixes(self) -> Prefixes {
         match self {
-            Self::Plain | Self::Whole => &[(1.0, "")],
+            Self::Plain | Self::Whole | Self::Rarity => &[(1.0, "")],
             Self::Count => &[(1.0, ""), (1e3, "k"), (1e6, "M"), (1e9, "G")],
             Self::Percent => &[(1.0, "%")],
             Self::Share => &[(0.01, "%")],
             Self::Seconds => &[(1e-9, " ns"), (1e-6, " µs"), (1e-3, " ms"), (1.0, " s")],
+            Self::Nanoseconds => &[(1.0, " ns"), (1e3, " µs"), (1e6, " ms"), (1e9, " s")],
+            Self::DecimalBytesPerSecond => &[(1.0, " B/s"), (1e3, " kB/s"), (1e6, " MB/s"), (1e9, " GB/s")],
             Self::Bytes => &[(1.0, " B"), (KIB, " KiB"), (MIB, " MiB"), (GIB, " GiB"), (KIB * GIB, " TiB")],
             Self::BytesPerSecond => &[(1.0, " B/s"), (KIB, " KiB/s"), (MIB, " MiB/s"), (GIB, " GiB/s")],
         }
@@ -50,6 +57,9 @@ impl Unit {
     pub fn show(self, value: f64) -> String {
         if !value.is_finite() {
             return "-".to_owned();
+        }
+        if self == Self::Rarity {
+            return format!("p{}", Self::Plain.show_round(100.0 - 100.0 / value.max(1.0)));
         }
         let (size, suffix) = self.multiple(value);
         let number = value / size;
@@ -76,7 +86,7 @@ impl Unit {
     /// For round values, as on an axis: no trailing zeros.
     pub fn show_round(self, value: f64) -> String {
         let (size, suffix) = self.multiple(value);
-        if value == 0.0 || !(0.0..1e7).contains(&(value / size).abs()) {
+        if self == Self::Rarity || value == 0.0 || !(0.0..1e7).contains(&(value / size).abs()) {
             return self.show(value);
         }
         let digits = format!("{:.4}", value / size);
@@ -98,6 +108,10 @@ mod tests {
             (Unit::Seconds, 0.9997e-3, "1.00 ms"),
             (Unit::Seconds, 75.1e-6, "75.1 µs"),
             (Unit::BytesPerSecond, 10.0 * MIB, "10.0 MiB/s"),
+            (Unit::Nanoseconds, 27_091.0, "27.1 µs"),
+            (Unit::DecimalBytesPerSecond, 119.4e9, "119 GB/s"),
+            (Unit::Rarity, 2.0, "p50"),
+            (Unit::Rarity, 2000.0, "p99.95"),
             (Unit::Plain, 1e300, "1.0e300"),
             (Unit::Bytes, f64::NAN, "-"),
         ];

@@ -9,6 +9,7 @@ mod hwdb;
 mod json;
 mod latency;
 mod merge;
+pub mod micro;
 mod params;
 mod protection;
 mod qos;

@@ -2,6 +2,7 @@
 
 mod conditions;
 mod figures;
+mod micro;
 mod run;
 
 pub use self::run::Run;
@@ -21,9 +22,12 @@ pub enum Quantity {
     Factor,
     Fraction,
     Seconds,
+    Nanoseconds,
     PerSecond,
     Bytes,
     BytesPerSecond,
+    /// Shown in powers of ten.
+    DecimalBytesPerSecond,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,6 +1,7 @@
 //! An axis that covers its values, with round ticks.
 
 use super::Scale;
+use crate::Unit;
 
 /// No measurement comes near these, and the arithmetic is safe between them.
 const SMALLEST: f64 = 1e-12;
@@ -8,6 +9,7 @@ const LARGEST: f64 = 1e18;
 const MAX_TICKS: f64 = 7.0;
 /// Of the range, kept free beyond the values.
 const MARGIN: f64 = 0.04;
+const MEDIAN_RARITY: f64 = 2.0;
 
 pub struct Axis {
     low: f64,
@@ -59,14 +61,18 @@ impl Axis {
         let (low, high) = (least / margin, most * margin);
         let (base, within): (f64, &[f64]) = match high / low {
             _ if scale.unit.is_binary() => (2.0, &[1.0]),
+            _ if scale.unit == Unit::Rarity => (10.0, &[1.0]),
             ..12.0 => (10.0, &[1.0, 1.5, 2.0, 3.0, 5.0, 7.0]),
             ..100.0 => (10.0, &[1.0, 2.0, 5.0]),
             _ => (10.0, &[1.0]),
         };
-        let stride = ((high / low).log(base) / MAX_TICKS).ceil().max(1.0) as i32;
+        // Sizes have long labels.
+        let most_ticks = if scale.unit.is_binary() { MAX_TICKS - 1.0 } else { MAX_TICKS };
+        let stride = ((high / low).log(base) / most_ticks).ceil().max(1.0) as i32;
         let powers =
             (low.log(base).floor() as i32..=high.log(base).ceil() as i32).filter(|power| power % stride == 0);
         let ticks = powers.flat_map(|power| within.iter().map(move |times| times * base.powi(power)));
+        let ticks = (scale.unit == Unit::Rarity).then_some(MEDIAN_RARITY).into_iter().chain(ticks);
         Self { low, high, is_log: true, ticks: ticks.filter(|tick| (low..=high).contains(tick)).collect() }
     }
 
@@ -83,7 +89,6 @@ impl Axis {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Unit;
 
     fn labels(scale: Scale, values: &[f64]) -> Vec<String> {
         let axis = Axis::covering(&scale, values.iter().copied());
@@ -99,6 +104,7 @@ mod tests {
         );
         assert_eq!(labels(Scale::log("", Unit::Bytes), &[1024.0, 4096.0]), ["1 KiB", "2 KiB", "4 KiB"]);
         assert_eq!(labels(Scale::linear("", Unit::Bytes), &[0.0, 3e6])[2], "1 MiB");
+        assert_eq!(labels(Scale::log("", Unit::Rarity), &[2.0, 2000.0]), ["p50", "p90", "p99", "p99.9"]);
         assert!(labels(Scale::linear("", Unit::Plain), &[1.5]).len() >= 2);
     }
 }

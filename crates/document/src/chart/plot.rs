@@ -128,8 +128,11 @@ impl<'a> Frame<'a> {
             }
             Plot::Curve(vertices) => (vec![line(layer, places(&in_pieces(vertices)))], in_pieces(vertices)),
             Plot::Band(lower, upper) => {
-                let outline: Vec<Xy> =
-                    in_pieces(lower).into_iter().chain(in_pieces(upper).into_iter().rev()).collect();
+                // Across a log axis it follows a trace, whose steps are drawn straight.
+                let edge = |vertices: &[Xy]| {
+                    if self.chart.across.is_log { vertices.to_vec() } else { in_pieces(vertices) }
+                };
+                let outline: Vec<Xy> = edge(lower).into_iter().chain(edge(upper).into_iter().rev()).collect();
                 (vec![Shape::Area { points: places(&outline), ink, is_faint: true }], Vec::new())
             }
             Plot::Span(from, to) => (

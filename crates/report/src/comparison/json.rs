@@ -29,9 +29,10 @@ fn row(Row { metric, entries }: &Row) -> Value {
         Quantity::Factor => "factor",
         Quantity::Fraction => "fraction",
         Quantity::Seconds => "s",
+        Quantity::Nanoseconds => "ns",
         Quantity::PerSecond => "1/s",
         Quantity::Bytes => "B",
-        Quantity::BytesPerSecond => "B/s",
+        Quantity::BytesPerSecond | Quantity::DecimalBytesPerSecond => "B/s",
     };
     let better = match metric.better {
         Better::Higher => Some("higher"),

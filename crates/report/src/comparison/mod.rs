@@ -30,6 +30,8 @@ fn show(quantity: Quantity, value: f64) -> String {
         Quantity::Factor => Unit::Plain,
         Quantity::Fraction => Unit::Share,
         Quantity::Seconds => Unit::Seconds,
+        Quantity::Nanoseconds => Unit::Nanoseconds,
+        Quantity::DecimalBytesPerSecond => Unit::DecimalBytesPerSecond,
         Quantity::PerSecond => Unit::Count,
         Quantity::Bytes => Unit::Bytes,
         Quantity::BytesPerSecond => Unit::BytesPerSecond,
