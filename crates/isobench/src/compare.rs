@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use isobench_analysis::compare::{Comparison, Run};
-use isobench_report::{Compared, MAX_SIDES, Overlay};
+use isobench_report::{Compared, Document, MAX_SIDES, Overlay};
 use isobench_results::file;
 use isobench_results::job::Job;
+use isobench_results::micro::is_micro_file;
 
 use crate::cli::{Cli, CompareArgs, UsageError};
-use crate::output;
 use crate::report::Destination;
+use crate::{micro, output};
 
 pub fn compare(cli: &Cli, args: &CompareArgs) -> Result<()> {
     if cli.result.is_some() {
@@ -23,14 +24,28 @@ pub fn compare(cli: &Cli, args: &CompareArgs) -> Result<()> {
             "compare takes at most {MAX_SIDES} results; `merge` pools the runs of one drive"
         )));
     }
-    let destination = args.output.as_deref().map(Destination::named).transpose()?;
-    let paths: Vec<&Path> = args.results.iter().map(PathBuf::as_path).collect();
-    let (runs, overlays): (Vec<_>, Vec<_>) = paths.iter().map(|path| read(path)).collect::<Result<_>>()?;
-    let files: Vec<String> = paths.iter().map(|path| path.display().to_string()).collect();
-    let compared = Compared { comparison: &Comparison::of_runs(&runs), files: &files };
+    args.output.as_deref().map(Destination::named).transpose()?;
+    if args.results.iter().any(|path| is_micro_file(path)) {
+        return micro::stored::compare(cli, args);
+    }
+    let (runs, overlays): (Vec<_>, Vec<_>) =
+        args.results.iter().map(|path| read(path)).collect::<Result<_>>()?;
+    conclude(cli, args, &Comparison::of_runs(&runs), |compared| compared.document(&overlays))
+}
 
-    if let Some(destination) = &destination {
-        destination.write(&compared.document(&overlays), &paths)?;
+/// Writes the page if one was asked for, prints, and fails on a regression if asked to.
+pub fn conclude(
+    cli: &Cli,
+    args: &CompareArgs,
+    comparison: &Comparison,
+    document: impl FnOnce(Compared<'_>) -> Document,
+) -> Result<()> {
+    let paths: Vec<&Path> = args.results.iter().map(PathBuf::as_path).collect();
+    let files: Vec<String> = paths.iter().map(|path| path.display().to_string()).collect();
+    let compared = Compared { comparison, files: &files };
+
+    if let Some(destination) = args.output.as_deref().map(Destination::named).transpose()? {
+        destination.write(&document(compared), &paths)?;
         output::log(&format!("wrote {}", destination.path.display()));
     }
     output::print(&if cli.json { format!("{:#}", compared.json()) } else { compared.text() })?;

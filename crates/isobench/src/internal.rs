@@ -9,6 +9,7 @@ use anyhow::{Result, anyhow, ensure};
 use isobench_host::rig_process;
 use isobench_rig::{Site, worker};
 
+use crate::micro;
 use crate::stick::{self, Stick};
 
 pub const RIG_SUBCOMMAND: &str = "rig";
@@ -23,6 +24,12 @@ pub fn run() -> Option<Result<()>> {
             Some(worker::main(&order.to_string_lossy()).map_err(|error| anyhow!(error.to_string())))
         }
         [name, serial] if name == stick::SUBCOMMAND => Some(serve_stick(serial)),
+        [name] if name == micro::lab::GUEST_SUBCOMMAND => {
+            Some(require_lab().and_then(|()| micro::lab::serve_host()))
+        }
+        [name, order, folder] if name == isobench_micro::worker::SUBCOMMAND => {
+            Some(isobench_micro::worker::main(order, folder).map_err(Into::into))
+        }
         _ => None,
     }
 }
@@ -41,6 +48,11 @@ fn serve_stick(serial: &OsStr) -> Result<()> {
 
 /// The rig undoes nothing, so it runs only where init is the lab's.
 fn serve_rig() -> Result<()> {
-    ensure!(is_child_of_our_init(), "this runs only inside the lab's guest; use --lab");
+    require_lab()?;
     Ok(isobench_rig::remote::serve(Site { scratch: isobench_lab::SCRATCH_DIR.into(), host: None })?)
+}
+
+fn require_lab() -> Result<()> {
+    ensure!(is_child_of_our_init(), "this runs only inside the lab's guest; use --lab");
+    Ok(())
 }

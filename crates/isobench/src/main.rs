@@ -15,6 +15,7 @@ mod lab_rig;
 mod manual;
 mod measure;
 mod merge;
+mod micro;
 mod output;
 mod pack;
 mod progress;
@@ -131,6 +132,7 @@ fn dispatch(cli: &Cli, command: &Command) -> Result<()> {
         Command::Image(args) => image::image(cli, args),
         Command::Pack => pack::pack(cli),
         Command::Db(args) => db::db(cli, args),
+        Command::Micro(args) => micro::micro(cli, args),
         Command::Upload(_) => bail!(UPLOAD_ADVICE),
         Command::Doc { subjects } => manual::doc(subjects, cli.json),
         Command::Completions { shell } => manual::completions(*shell),

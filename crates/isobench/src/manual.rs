@@ -71,6 +71,11 @@ const SUBJECTS: &[Subject] = &[
     ),
     page("image", "The bootable stick", include_str!("../../../docs/image.md")),
     page("lab", "The QEMU guest and its emulated disk", include_str!("../../../docs/lab.md")),
+    page(
+        "micro",
+        "The microbenchmarks of CPU, memory, network and files",
+        include_str!("../../../docs/micro.md"),
+    ),
     page("json", "The keys of --json", include_str!("../../../docs/json.md")),
     page("result-file", "What a result holds", include_str!("../../../docs/result-file.md")),
     section("shadow-inode", "The kernel feature that sizing relies on", METHOD, "Shadow inodes"),

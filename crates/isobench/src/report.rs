@@ -8,12 +8,13 @@ use anyhow::{Context, Result, ensure};
 use isobench_report::{Document, is_ours, printable};
 use isobench_results::file;
 use isobench_results::job::Job;
+use isobench_results::micro::is_micro_file;
 use isobench_results::spec::{JobSpec, Kind};
 use serde_json::json;
 
 use crate::cli::{Cli, UsageError};
-use crate::output;
 use crate::stored::{Stored, beside};
+use crate::{micro, output};
 
 /// Enough of a file to tell whose it is.
 const START_BYTES: u64 = 1024;
@@ -100,7 +101,10 @@ pub fn report(cli: &Cli, output: Option<&Path>) -> Result<()> {
     let result = cli.required_result()?;
     let destination =
         output.map_or_else(|| Ok(Destination::beside(result, Format::Html)), Destination::named)?;
-    write(&Stored::load(result)?.jobs, result, &destination)?;
+    match is_micro_file(result) {
+        true => destination.write(&micro::stored::document(result)?, &[result])?,
+        false => write(&Stored::load(result)?.jobs, result, &destination)?,
+    }
     let written = destination.path.to_string_lossy();
     output::print(&match cli.json {
         true => format!("{:#}", json!({"report": written, "format": destination.format.name()})),

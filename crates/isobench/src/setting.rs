@@ -22,10 +22,15 @@ pub fn survey(cli: &Cli) -> Survey {
     Survey::take(flags.dir.as_deref().unwrap_or(Path::new(STATE_DIR)), flags.dev.as_deref())
 }
 
-pub fn origin(cli: &Cli, quick: bool) -> Result<Origin> {
+pub fn check_lab_flags(cli: &Cli) -> Result<()> {
     if !cli.lab && (cli.lab_disk.is_some() || cli.lab_kernel.is_some() || cli.lab_accel.is_some()) {
         bail!(UsageError("--lab-disk, --lab-kernel and --lab-accel describe the lab; add --lab".to_owned()));
     }
+    Ok(())
+}
+
+pub fn origin(cli: &Cli, quick: bool) -> Result<Origin> {
+    check_lab_flags(cli)?;
     let host = (!cli.lab).then(|| survey(cli));
     let is_emulated =
         host.as_ref().is_none_or(|host| host.disk.as_ref().is_ok_and(|disk| disk.is_emulated()));

@@ -2,11 +2,12 @@
 
 use anyhow::{Context, Result, ensure};
 use isobench_report::{Detail, View};
+use isobench_results::micro::is_micro_file;
 use isobench_results::spec::JobSpec;
 
 use crate::cli::{Cli, UsageError};
 use crate::stored::Stored;
-use crate::{output, report};
+use crate::{micro, output, report};
 
 pub fn views(specs: &[JobSpec], detail: Detail) -> Result<Vec<View>, UsageError> {
     let view = |spec| {
@@ -16,6 +17,9 @@ pub fn views(specs: &[JobSpec], detail: Detail) -> Result<Vec<View>, UsageError>
 }
 
 pub fn show(cli: &Cli, specs: &[JobSpec], detail: Detail) -> Result<()> {
+    if is_micro_file(cli.required_result()?) {
+        return micro::stored::show(cli, specs, detail);
+    }
     let stored = Stored::load(cli.required_result()?)?;
     let path = stored.path.display();
     let mut shown = Vec::new();

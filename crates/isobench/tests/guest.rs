@@ -13,6 +13,8 @@ use std::time::Duration;
 
 use common::Scratch;
 use common::terminal::Terminal;
+use isobench_results::annex::Provenance;
+use isobench_results::micro::{Bench, MicroResult};
 use isobench_results::records::{
     IocostParamsRecord, ProtectionRecord, ProtectionResult, QosRecord, StorageResult,
 };
@@ -241,4 +243,20 @@ fn a_guest_that_dies_is_an_error() {
     let mut log = String::new();
     child.stderr.take().unwrap().read_to_string(&mut log).unwrap();
     assert!(child.wait().unwrap().code() == Some(1) && log.contains("console"), "{log}");
+}
+
+#[test]
+#[ignore = "make test-host"]
+fn the_file_cache_is_found_where_the_memory_ends() {
+    let Some(_turn) = turn() else { return };
+    let document = Scratch::new().json("micro file-cache tcp-rtt --lab --lab-disk iops=5000,bps=60M");
+    let result: MicroResult = serde_json::from_value(document).unwrap();
+    print!("{}", isobench_report::micro::full(&result));
+    assert_eq!(result.origin.provenance, Provenance::Emulated);
+    let size = result.figure(Bench::FileCache, "size").unwrap();
+    let share = size.estimate.median / size.nominal.unwrap();
+    assert!((0.75..1.15).contains(&share) && size.estimate.median < result.conditions.memory.as_f64());
+    let beyond = result.figure(Bench::FileCache, "reread-beyond").unwrap();
+    assert!(beyond.size.unwrap().as_f64() > size.estimate.median);
+    assert!(result.figure(Bench::TcpRtt, "loopback-round-trip").is_some());
 }

@@ -210,6 +210,8 @@ pub enum Command {
     Pack,
     /// File results in a drive database, build its hwdb and site, or look a drive up
     Db(crate::db::DbArgs),
+    /// Measure what this machine's CPU, memory, network and files cost
+    Micro(crate::micro::MicroArgs),
     /// Uploads nothing, and says how to share a result
     Upload(UploadArgs),
     /// Print the manual for a benchmark or concept, or list the subjects

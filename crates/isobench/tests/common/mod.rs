@@ -34,6 +34,13 @@ impl Scratch {
         scratch
     }
 
+    /// With a default run of `micro` as `m.json`.
+    pub fn with_micro_result() -> Self {
+        let scratch = Self::new();
+        scratch.write("m.json", include_str!("../../../results/tests/data/micro-format-1.json"));
+        scratch
+    }
+
     /// With a whole `tune` of a simulated drive as `r.json.gz`.
     pub fn with_simulated_tune() -> Self {
         let (scratch, mut simulation) =

@@ -42,6 +42,7 @@ fn pages_work_in_a_browser() {
     a_report_answers_and_gives_values(browser, &scratch);
     text_from_a_device_stays_text(browser, &scratch);
     every_kind_of_job_is_drawn(browser);
+    microbenchmarks_are_drawn(browser);
 
     scratch.write("noisy.html", "<script>console.error('x')</script><img src=absent.png>");
     browser.open(&scratch.path("noisy.html"));
@@ -107,4 +108,18 @@ fn every_kind_of_job_is_drawn(browser: &mut Browser) {
         assert!(shown.contains(title), "{title} is not in {shown}");
     }
     assert_eq!(browser.complaints(), [""; 0]);
+}
+
+fn microbenchmarks_are_drawn(browser: &mut Browser) {
+    let scratch = Scratch::with_micro_result();
+    for args in ["-r m.json report -o m.html", "compare m.json m.json -o m.html"] {
+        scratch.succeed(args);
+        browser.open(&scratch.path("m.html"));
+        browser.hover(r#".chart[aria-label^="Latency of a load"] .hint.measured"#);
+        assert!(tooltip(browser).contains("at working set 4.00 KiB"));
+        browser.hover(r#".chart[aria-label^="tcp-rtt"] .hint.measured"#);
+        assert!(tooltip(browser).contains("p50"));
+        assert_fits_a_phone(browser);
+        assert_eq!(browser.complaints(), [""; 0]);
+    }
 }

@@ -84,6 +84,8 @@ fn prepare(plan: &Plan) -> Result<(), LabError> {
     system::load_modules(&plan.modules)?;
     if let Role::Lab { swap } = plan.role {
         system::configure_memory()?;
+        // Only the network microbenchmarks need it, and they say so when it is down.
+        let _ = system::raise_loopback();
         storage::mount_scratch()?;
         storage::enable_swap(swap)?;
     }

@@ -3,6 +3,8 @@
 use std::ffi::CStr;
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::net::UnixDatagram;
 use std::path::Path;
 
 use rustix::mm::{MlockAllFlags, mlockall};
@@ -45,6 +47,20 @@ pub fn configure_memory() -> Result<(), LabError> {
     // In so small a guest, one boost evicts a tenth of memory at a stroke.
     set_if_present("/proc/sys/vm/watermark_boost_factor", "0")?;
     set_if_present("/sys/module/zswap/parameters/enabled", "N")
+}
+
+/// The guest's only network, which the microbenchmarks use.
+pub fn raise_loopback() -> io::Result<()> {
+    let socket = UnixDatagram::unbound()?;
+    // SAFETY: `ifreq` is plain integers and pointers, for which zero is valid.
+    let mut request: libc::ifreq = unsafe { std::mem::zeroed() };
+    request.ifr_name[..2].copy_from_slice(&[b'l' as _, b'o' as _]);
+    request.ifr_ifru.ifru_flags = libc::IFF_UP as _;
+    // SAFETY: the descriptor is open, and this request reads one `ifreq`.
+    match unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &raw const request) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
 }
 
 /// A kernel that lacks the knob lacks the feature that it would turn off.

@@ -1,0 +1,45 @@
+//! `summary`, `format`, `report` and `compare` of micro results.
+
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use isobench_analysis::compare::Comparison;
+use isobench_report::{Compared, Detail, Document, micro as rendering};
+use isobench_results::file;
+use isobench_results::micro::{self, MicroResult};
+use isobench_results::spec::JobSpec;
+
+use crate::cli::{Cli, CompareArgs, UsageError};
+use crate::{compare, output};
+
+pub fn print(cli: &Cli, result: &MicroResult, detail: Detail) -> Result<()> {
+    output::print(&match detail {
+        _ if cli.json => rendering::json(result)?,
+        Detail::Summary => rendering::summary(result),
+        _ => rendering::full(result),
+    })
+}
+
+pub fn show(cli: &Cli, specs: &[JobSpec], detail: Detail) -> Result<()> {
+    let path = cli.required_result()?;
+    if let Some(spec) = specs.first() {
+        bail!(UsageError(format!("{} holds microbenchmarks, not jobs; leave out {spec}", path.display())));
+    }
+    print(cli, &micro::load(path)?, detail)
+}
+
+pub fn document(path: &Path) -> Result<Document> {
+    Ok(rendering::document(&micro::load(path)?))
+}
+
+pub fn compare(cli: &Cli, args: &CompareArgs) -> Result<()> {
+    if let Some(other) =
+        args.results.iter().find(|path| !micro::is_micro_file(path) && file::load(path).is_ok())
+    {
+        bail!("{} holds a disk's results; compare microbenchmarks only with each other", other.display());
+    }
+    let results = args.results.iter().map(|path| micro::load(path)).collect::<Result<Vec<_>, _>>()?;
+    compare::conclude(cli, args, &Comparison::of_micro(&results), |compared: Compared<'_>| {
+        compared.micro_document(&results)
+    })
+}

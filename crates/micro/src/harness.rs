@@ -1,0 +1,229 @@
+//! The timing that all benchmarks share: calibration, warm-up, and taking out the clock's own cost.
+
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use isobench_analysis::stats::median;
+use isobench_results::micro::{Bench, Conditions};
+
+use crate::error::Unable;
+use crate::reading::{Finding, Reading};
+use crate::settings::Settings;
+use crate::sibling::{Sibling, crowding};
+
+/// Short, so that most batches see no interrupt.
+const MIN_BATCH: Duration = Duration::from_micros(25);
+/// A batch lasts this many of the clock's steps, which bounds the clock's error at 0.1%.
+const CLOCK_STEPS_PER_BATCH: f64 = 1000.0;
+const MAX_BATCH: Duration = Duration::from_millis(10);
+/// Work that is still too quick at this count is not being done.
+const MAX_BATCH_COUNT: u64 = 1 << 32;
+const MIN_SAMPLES: usize = 3;
+/// The share of a window that is spent on warming up beforehand.
+const WARM_UP_SHARE: f64 = 0.2;
+const QUICK_SHARE: f64 = 0.2;
+/// Fewer samples from an unshared core than this may only have slipped between two probes.
+const MIN_UNSHARED: usize = 5;
+/// A difference below this share of its baseline may be only code placement.
+const BASELINE_RESOLUTION: f64 = 0.05;
+
+/// Does its operation the given number of times.
+pub type Work<'a> = &'a mut dyn FnMut(u64) -> Result<(), Unable>;
+
+pub struct Harness {
+    pub bench: Bench,
+    pub settings: Settings,
+    pub conditions: Conditions,
+    /// That this worker is to do.
+    pub rounds: Range<u32>,
+    sibling: Sibling,
+    /// Of the latest samples that were watched, which the next readings come from.
+    crowding: Option<f64>,
+    clock: Clock,
+    findings: Vec<Finding>,
+}
+
+/// In nanoseconds.
+struct Clock {
+    /// What timing nothing comes to.
+    cost: f64,
+    /// The least time that it shows.
+    step: f64,
+}
+
+impl Clock {
+    fn calibrate() -> Self {
+        let costs: Vec<f64> = (0..1000).map(|_| nanoseconds(timed(|| ()).0)).collect();
+        let next_tick = || {
+            let start = Instant::now();
+            std::iter::repeat_with(|| start.elapsed()).find(|time| !time.is_zero()).unwrap_or_default()
+        };
+        Self { cost: median(costs), step: median((0..9).map(|_| nanoseconds(next_tick()))) }
+    }
+}
+
+pub fn nanoseconds(time: Duration) -> f64 {
+    time.as_nanos() as f64
+}
+
+#[inline(always)]
+pub fn timed<T>(operation: impl FnOnce() -> T) -> (Duration, T) {
+    let start = Instant::now();
+    let outcome = operation();
+    (start.elapsed(), outcome)
+}
+
+impl Harness {
+    pub fn new(
+        bench: Bench,
+        settings: Settings,
+        conditions: Conditions,
+        rounds: Range<u32>,
+        sibling: Sibling,
+    ) -> Self {
+        Self {
+            bench,
+            settings,
+            conditions,
+            rounds,
+            sibling,
+            crowding: None,
+            clock: Clock::calibrate(),
+            findings: Vec::new(),
+        }
+    }
+
+    /// How long to sample for, given the usual length.
+    pub fn window(&self, millis: u64) -> Duration {
+        Duration::from_millis(millis).mul_f64(if self.settings.quick { QUICK_SHARE } else { 1.0 })
+    }
+
+    /// For operations too quick to time singly: each work's nanoseconds per operation, batch by batch.
+    /// The works take turns, so that a drifting clock rate moves a baseline with what it is taken from.
+    pub fn batches<const N: usize>(
+        &mut self,
+        window: Duration,
+        mut works: [Work; N],
+    ) -> Result<[Vec<f64>; N], Unable> {
+        let mut counts = [0; N];
+        for (count, work) in counts.iter_mut().zip(&mut works) {
+            *count = self.batch_count(work)?;
+        }
+        let clock_cost = self.clock.cost;
+        let turns = self.sample_unshared(window, || {
+            let mut times = [0.0; N];
+            for ((time, work), count) in times.iter_mut().zip(&mut works).zip(counts) {
+                *time = (nanoseconds(time_batch(work, count)?) - clock_cost) / count as f64;
+            }
+            Ok(times)
+        })?;
+        Ok(std::array::from_fn(|work| turns.iter().map(|times| times[work]).collect()))
+    }
+
+    /// As [`sample`], without what was taken while the core's sibling was busy, unless nothing else was.
+    pub fn sample_unshared<T>(
+        &mut self,
+        window: Duration,
+        mut operation: impl FnMut() -> Result<T, Unable>,
+    ) -> Result<Vec<T>, Unable> {
+        let mut before = crowding();
+        let mut taken = sample(window, usize::MAX, || {
+            let (outcome, after) = (operation()?, crowding());
+            Ok((outcome, std::mem::replace(&mut before, after).max(after)))
+        })?;
+        self.sibling.learn(taken.iter().map(|(_, crowding)| *crowding));
+        let is_unshared = |(_, crowding): &(T, f64)| self.sibling.was_idle(*crowding);
+        if taken.iter().filter(|taken| is_unshared(taken)).count() >= MIN_UNSHARED {
+            taken.retain(is_unshared);
+        }
+        self.crowding = Some(median(taken.iter().map(|(_, crowding)| *crowding)));
+        Ok(taken.into_iter().map(|(outcome, _)| outcome).collect())
+    }
+
+    fn batch_count(&self, work: &mut Work) -> Result<u64, Unable> {
+        let for_the_clock = Duration::from_nanos((self.clock.step * CLOCK_STEPS_PER_BATCH) as u64);
+        let long_enough = for_the_clock.clamp(MIN_BATCH, MAX_BATCH);
+        let (mut count, mut confirmations) = (1, 0);
+        // One long batch may only have been interrupted.
+        while confirmations < MIN_SAMPLES {
+            match time_batch(work, count)? >= long_enough {
+                true => confirmations += 1,
+                false if count < MAX_BATCH_COUNT => (count, confirmations) = (2 * count, 0),
+                false => return Err(Unable("the work takes no time, so the compiler removed it".to_owned())),
+            }
+        }
+        Ok(count)
+    }
+
+    /// Operations that were each [`timed`].
+    pub fn singles(&self, metric: impl Into<String>, times: impl IntoIterator<Item = Duration>) -> Reading {
+        let samples = times.into_iter().map(|time| nanoseconds(time) - self.clock.cost).collect();
+        Reading { has_tail: true, resolution: self.clock.step, ..Reading::times(metric, samples) }
+    }
+
+    pub fn record(&mut self, reading: Reading) {
+        self.report(Finding::Round(Reading { crowding: self.crowding, ..reading }));
+    }
+
+    pub fn skip(&mut self, metric: impl Into<String>, Unable(reason): Unable) {
+        self.report(Finding::Skipped { metric: metric.into(), reason });
+    }
+
+    pub fn warn(&mut self, text: impl Into<String>) {
+        self.report(Finding::Warning(text.into()));
+    }
+
+    pub fn report(&mut self, finding: Finding) {
+        self.findings.push(finding);
+    }
+
+    pub fn finish(self) -> (Vec<Finding>, Sibling) {
+        (self.findings, self.sibling)
+    }
+}
+
+fn time_batch(work: &mut Work, count: u64) -> Result<Duration, Unable> {
+    let (time, outcome) = timed(|| work(count));
+    outcome.map(|()| time)
+}
+
+/// Warms up, then keeps what `operation` gives until the window ends. It is called at most `limit`
+/// times in all.
+pub fn sample<T>(
+    window: Duration,
+    limit: usize,
+    mut operation: impl FnMut() -> Result<T, Unable>,
+) -> Result<Vec<T>, Unable> {
+    let mut repeat = |window: Duration, least: usize, most: usize| {
+        let (start, mut kept) = (Instant::now(), Vec::new());
+        while kept.len() < most && (kept.len() < least || start.elapsed() < window) {
+            kept.push(operation()?);
+        }
+        Ok(kept)
+    };
+    let warm_ups = repeat(window.mul_f64(WARM_UP_SHARE), 1, (limit as f64 * WARM_UP_SHARE) as usize)?.len();
+    repeat(window, MIN_SAMPLES, limit - warm_ups)
+}
+
+/// What each batch took beyond the baseline's batch of the same turn.
+pub fn excess(metric: impl Into<String>, times: &[f64], baseline: &[f64]) -> Reading {
+    let samples = times.iter().zip(baseline).map(|(time, base)| time - base).collect();
+    let resolution = BASELINE_RESOLUTION * median(baseline.iter().copied());
+    Reading { resolution, ..Reading::times(metric, samples) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sampling_drops_the_warm_up_and_keeps_to_its_limits() {
+        let numbered = |window, limit| {
+            let mut numbers = 0..;
+            sample(window, limit, || Ok(numbers.next().unwrap())).unwrap()
+        };
+        assert_eq!(numbered(Duration::from_secs(3600), 10), [2, 3, 4, 5, 6, 7, 8, 9]);
+        assert_eq!(numbered(Duration::ZERO, 10), [1, 2, 3]);
+        assert_eq!(numbered(Duration::ZERO, 2), [0, 1]);
+    }
+}

@@ -1,0 +1,149 @@
+//! What the kernel and the firmware say of this machine.
+
+mod dmi;
+mod load;
+mod room;
+mod topology;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+
+use isobench_linux::memory::Meminfo;
+use isobench_linux::mounts::Mount;
+use isobench_linux::pseudo_file::{self, entries, name_of};
+use isobench_linux::stack::Stack;
+use isobench_results::annex::{Warning, WarningKind};
+use isobench_results::micro::Conditions;
+
+pub use self::load::CpuTimes;
+pub use self::room::memory_room;
+pub use self::topology::Topology;
+use crate::error::MicroError;
+use crate::os;
+
+const CPUS: &str = "/sys/devices/system/cpu";
+const QEMU_EMULATION: &str = "QEMU TCG";
+const NOTABLY_SHARED: f64 = 0.2;
+const SHARED_CORE: &str = "had another hardware thread on their core; they are left out where others exist, so real \
+                           work here runs slower than these figures say";
+
+fn read(path: impl AsRef<Path>) -> Option<String> {
+    pseudo_file::read(path).ok()
+}
+
+/// `folder` is where files will be measured, if any will.
+pub fn conditions(cpu: Option<usize>, folder: Option<&Path>) -> Result<Conditions, MicroError> {
+    let cpus = os::allowed_cpus().map_err(|cause| MicroError::System { action: "list the CPUs", cause })?;
+    let pinned_cpu = cpu.or(cpus.first().copied()).unwrap_or_default();
+    if !cpus.contains(&pinned_cpu) {
+        return Err(MicroError::Cpu { cpu: pinned_cpu, allowed: cpus });
+    }
+    let (topology, hypervisor) = (Topology::of_machine(), hypervisor());
+    let nodes = entries(Path::new("/sys/devices/system/node"));
+    let mount =
+        folder.and_then(|folder| Mount::holding(Path::new("/"), &fs::canonicalize(folder).ok()?).ok());
+    let system = rustix::system::uname();
+    Ok(Conditions {
+        cpu: read("/proc/cpuinfo").and_then(|text| cpu_model(&text)),
+        architecture: system.machine().to_string_lossy().into_owned(),
+        kernel: system.release().to_string_lossy().into_owned(),
+        pinned_cpu,
+        partner_cpu: topology.partner_of(pinned_cpu, &cpus),
+        cpus,
+        numa_nodes: nodes.iter().filter(|node| node.join("cpulist").exists()).count().max(1),
+        governor: read(format!("{CPUS}/cpu{pinned_cpu}/cpufreq/scaling_governor")),
+        smt: read(format!("{CPUS}/smt/active")).map(|active| active == "1"),
+        shared_core: None,
+        clocksource: read("/sys/devices/system/clocksource/clocksource0/current_clocksource"),
+        huge_pages: read("/sys/kernel/mm/transparent_hugepage/enabled")
+            .and_then(|modes| Some(modes.split(['[', ']']).nth(1)?.to_owned())),
+        mitigations: mitigations(),
+        caches: topology.caches_of(pinned_cpu),
+        memory: Meminfo::read().unwrap_or_default().total,
+        // A hypervisor makes its modules up.
+        memory_peak: hypervisor.is_none().then(dmi::memory_peak).flatten(),
+        hypervisor,
+        filesystem: mount.map(|mount| mount.filesystem),
+    })
+}
+
+/// Arm's kernels give numbers instead of a name.
+fn cpu_model(cpuinfo: &str) -> Option<String> {
+    let field = |name: &str| {
+        let mut fields = cpuinfo.lines().filter_map(|line| line.split_once(':'));
+        fields.find(|(key, _)| key.trim() == name).map(|(_, value)| value.trim())
+    };
+    let numbers = || Some(format!("implementer {} part {}", field("CPU implementer")?, field("CPU part")?));
+    field("model name").map(str::to_owned).or_else(numbers)
+}
+
+fn mitigations() -> BTreeMap<String, String> {
+    let files = entries(&Path::new(CPUS).join("vulnerabilities"));
+    let states = files.iter().filter_map(|file| Some((name_of(file), read(file)?)));
+    states.filter(|(_, state)| state != "Not affected").collect()
+}
+
+#[cfg(target_arch = "x86_64")]
+#[allow(unused_unsafe, reason = "newer compilers hold CPUID to be safe")]
+fn hypervisor() -> Option<String> {
+    // SAFETY: every x86-64 has CPUID, and it answers an unknown leaf with a known one's values.
+    let [features, vendor] = [1, 0x4000_0000].map(|leaf| unsafe { std::arch::x86_64::__cpuid(leaf) });
+    let signature = [vendor.ebx, vendor.ecx, vendor.edx].map(u32::to_le_bytes).concat();
+    (features.ecx >> 31 == 1).then(|| match String::from_utf8_lossy(&signature).trim_matches('\0') {
+        "KVMKVMKVM" => "KVM".to_owned(),
+        "TCGTCGTCGTCG" => QEMU_EMULATION.to_owned(),
+        other => other.to_owned(),
+    })
+}
+
+/// Without CPUID, only the firmware's strings give one away.
+#[cfg(not(target_arch = "x86_64"))]
+fn hypervisor() -> Option<String> {
+    let product = read("/sys/class/dmi/id/product_name").unwrap_or_default();
+    let is_virtual = |vendor: &String| match vendor.as_str() {
+        "QEMU" | "Google" => true,
+        "Amazon EC2" => !product.contains("metal"),
+        _ => product.contains("Virtual"),
+    };
+    read("/sys/hypervisor/type").or_else(|| read("/sys/class/dmi/id/sys_vendor").filter(is_virtual))
+}
+
+/// Whether the CPU, or the disk under `folder`, names itself QEMU.
+pub fn is_emulated(conditions: &Conditions, folder: Option<&Path>) -> bool {
+    let stack =
+        folder.and_then(|folder| Stack::holding(Path::new("/"), &fs::canonicalize(folder).ok()?).ok());
+    conditions.hypervisor.as_deref() == Some(QEMU_EMULATION)
+        || stack.is_some_and(|stack| stack.disks.iter().any(|disk| disk.is_emulated()))
+}
+
+pub fn caveats(conditions: &Conditions, is_emulated: bool) -> Vec<Warning> {
+    let governor = conditions.governor.as_ref().filter(|governor| *governor != "performance");
+    let shared_core = conditions.shared_core.filter(|share| *share > NOTABLY_SHARED && !is_emulated);
+    let texts = [
+        is_emulated
+            .then(|| "the CPU or the disk is emulated, and its figures say nothing of hardware".to_owned()),
+        cfg!(debug_assertions).then(|| "this is a debug build; measure with a release build".to_owned()),
+        governor.map(|name| format!("the {name} governor moves the clock rate; `performance` is steadier")),
+        shared_core
+            .map(|share| format!("{:.0}% of the CPU's and caches' samples {SHARED_CORE}", 100.0 * share)),
+        (conditions.hypervisor.is_some() && conditions.filesystem.is_some())
+            .then(|| "files are cold in this virtual machine, but its host may have them cached".to_owned()),
+    ];
+    texts.into_iter().flatten().map(|text| Warning { kind: WarningKind::Caveat, text }).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cpu_is_named_on_x86_and_on_arm() {
+        assert_eq!(cpu_model("model\t\t: 17\nmodel name\t: AMD EPYC\n").unwrap(), "AMD EPYC");
+        assert_eq!(
+            cpu_model("CPU implementer\t: 0x41\nCPU part\t: 0xd0c").unwrap(),
+            "implementer 0x41 part 0xd0c"
+        );
+        assert_eq!(cpu_model(""), None);
+    }
+}
