@@ -60,6 +60,6 @@ lint:
 
 # About three hours on an idle machine. Choose parts with, say, ONLY="demo fio".
 bench:
-	scripts/install-tools qemu btrfs fio time
+	scripts/install-tools qemu btrfs fio time perf sockperf iperf3 likwid ip
 	cargo build --release --locked --workspace --examples
 	cargo bench --locked --workspace --bench targets -- $(ONLY)

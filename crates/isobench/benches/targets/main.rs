@@ -2,6 +2,7 @@
 
 mod db;
 mod files;
+mod micro;
 mod parts;
 mod public;
 mod reports;
@@ -34,6 +35,13 @@ const PARTS: &[(&str, Part)] = &[
     ("tune", sweeps::tune),
     ("generous", sweeps::generous),
     ("fio", parts::fio),
+    ("micro-suite", micro::suite::five_runs),
+    ("micro-namespaces", micro::suite::across_namespaces),
+    ("micro-perf", micro::rivals::perf),
+    ("micro-sockperf", micro::rivals::sockperf),
+    ("micro-fio", micro::rivals::fio),
+    ("micro-likwid", micro::rivals::likwid),
+    ("micro-iperf3", micro::rivals::iperf3),
 ];
 
 const RESULT: &str = "result.json.gz";
@@ -91,10 +99,15 @@ impl Bench {
     }
 }
 
+/// `micro` stands for each `micro-...`.
+fn selects(choice: &str, part: &str) -> bool {
+    part == choice || part.split_once('-').is_some_and(|(group, _)| group == choice)
+}
+
 fn main() -> ExitCode {
     let chosen: Vec<String> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
     let names: Vec<&str> = PARTS.iter().map(|(name, _)| *name).collect();
-    if let Some(unknown) = chosen.iter().find(|name| !names.contains(&name.as_str())) {
+    if let Some(unknown) = chosen.iter().find(|choice| !names.iter().any(|name| selects(choice, name))) {
         eprintln!("unknown part {unknown:?}: use {}", names.join(", "));
         return ExitCode::from(2);
     }
@@ -103,8 +116,9 @@ fn main() -> ExitCode {
         "demo, example, quiet, disks, dense, tune and generous are lab figures, from an emulated disk and CPU. Logs and results: {}",
         bench.dir.display()
     );
-    for (name, part) in
-        PARTS.iter().filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|chosen| chosen == name))
+    for (name, part) in PARTS
+        .iter()
+        .filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|choice| selects(choice, name)))
     {
         if let Err(error) = part(&mut bench) {
             println!("{name}: {error:#}");
