@@ -1,6 +1,6 @@
 .PHONY: run test test-tools test-build test-systemd test-host test-image test-fleet dist test-dist lint bench build
 
-TEST_TOOLS = qemu btrfs xfs mmdebstrap fakeroot e2fs kmod sfdisk chromium poppler tmux hwdb
+TEST_TOOLS = qemu btrfs xfs mmdebstrap fakeroot e2fs kmod sfdisk chromium poppler tmux hwdb ip
 CARGO_TEST = cargo test --release --locked --workspace
 
 run: build
