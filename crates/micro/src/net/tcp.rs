@@ -132,7 +132,8 @@ pub fn bandwidth(harness: &mut Harness) -> Result<(), Unable> {
 fn flood(mut stream: &TcpStream, size: Bytes, length: Duration) -> io::Result<(f64, Check)> {
     let payload: Vec<u8> = (0..size.0).map(|index| index as u8).collect();
     // A thread that waited for the report would be woken whenever the socket had room, and slow the sender.
-    let has_report = move || recv(stream, &mut [0], RecvFlags::PEEK | RecvFlags::DONTWAIT) != Err(Errno::AGAIN);
+    let has_report =
+        move || recv(stream, &mut [0], RecvFlags::PEEK | RecvFlags::DONTWAIT) != Err(Errno::AGAIN);
     let (start, mut sent) = (Instant::now(), 0);
     while start.elapsed() < length || !has_report() {
         stream.write_all(&payload)?;
