@@ -49,8 +49,8 @@ pub(crate) fn measure(session: &mut Session, props: &HashdProps) -> Result<Hashd
             params.rps_max = sizing::calibrate_rate(session, config)?;
         }
         let config = sizing::service_config(session, &params, props.service.log_bps);
-        let footprint = sizing::size(session, config, None)?.footprint;
-        Ok(HashdParams { mem_frac: footprint.as_f64() / params.mem_size.as_f64(), ..params })
+        let (found, _) = sizing::size(session, config, None)?;
+        Ok(HashdParams { mem_frac: found.footprint.as_f64() / params.mem_size.as_f64(), ..params })
     })?;
     Ok(HashdRecord { params: recorded.value, isobench: Some(recorded.annex) })
 }

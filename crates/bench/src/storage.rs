@@ -117,7 +117,8 @@ fn sizing_loops(
     let mut retries = 0;
     let mut last_void: Option<Bytes> = None;
     while sizings.len() < props.loops(session.profile()) as usize {
-        let sizing = sizing::size(session, config, Some(target.scaled(1.0 + props.max_usage_error)))?;
+        let (sizing, peak_usage) =
+            sizing::size(session, config, Some(target.scaled(1.0 + props.max_usage_error)))?;
         if within_error(sizing.usage, target) {
             sizings.push(sizing);
             last_void = None;
@@ -128,7 +129,10 @@ fn sizing_loops(
             sizing.usage, target
         );
         session.warn(WarningKind::Retried, text);
-        let available = memory::sizes(session).avail + sizing.usage - target;
+        // A service that was slowed by something else ends at a footprint too small to fill its memory.
+        // The larger ones that it tried show how much there is.
+        let room = if sizing.usage < target { peak_usage } else { sizing.usage };
+        let available = memory::sizes(session).avail + room - target;
         let confirmed = last_void.replace(available).is_some_and(|last| within_error(available, last));
         if sizings.is_empty() || confirmed || retries == props.inner_retries {
             return Ok(Loops::Restart { available });

@@ -79,6 +79,21 @@ fn both_searches_end_within_one_step_below_the_true_mof() {
 }
 
 #[test]
+fn a_service_that_was_slow_for_a_while_does_not_move_the_balloon() {
+    let (mut disk, profile) = (Disk::default(), Profile::new(true, true));
+    let mut toy = Toy::with_memory(Bytes::mib(160));
+    let recovery = toy.time + 100;
+    toy.meddler = Some(Box::new(move |sample| {
+        let is_slowed = sample.at.0 < recovery && sample.workload.memory > Bytes::mib(60);
+        sample.service.iter_mut().filter(|_| is_slowed).for_each(|service| service.completions /= 4);
+    }));
+    disk.run("storage", &mut toy, &profile).unwrap();
+    assert_eq!(warnings(&disk, 0), [WarningKind::Retried]);
+    let mut balloons = toy.setups.iter().map(|setup| setup.balloon).filter(|balloon| *balloon > Bytes(0));
+    assert!(balloons.all(|balloon| balloon == toy.memory - profile.memory.target));
+}
+
+#[test]
 fn a_wrong_estimate_of_memory_is_corrected() {
     let (mut disk, profile) = (Disk::default(), Profile::new(true, true));
     let mut toy = Toy::with_memory(Bytes::mib(160));

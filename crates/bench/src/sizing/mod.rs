@@ -113,15 +113,16 @@ pub(crate) fn estimate(profile: &Profile) -> Seconds {
     Seconds(rounds.into())
 }
 
-/// The deciding round. A cold search gives up early if usage goes above `max_usage`, and returns
-/// the round that did.
+/// The deciding round, and the most memory that any round used. A cold search gives up early if usage
+/// goes above `max_usage`, and returns the round that did.
 pub(crate) fn size(
     session: &mut Session,
     config: ServiceConfig,
     max_usage: Option<Bytes>,
-) -> Result<Sizing, BenchError> {
+) -> Result<(Sizing, Bytes), BenchError> {
     let mut rounds = Rounds::new(session, config);
     let sizing = if config.warm { warm::search(&mut rounds)? } else { cold::search(&mut rounds, max_usage)? };
+    let peak_usage = rounds.peak_usage;
     if sizing.footprint >= config.max_footprint {
         let text = format!(
             "the service kept its rate at the largest footprint tried, {}, so MOF is only a lower bound",
@@ -130,7 +131,7 @@ pub(crate) fn size(
         session.warn(WarningKind::SearchLimit, text);
     }
     session.last_footprint = Some(sizing.footprint);
-    Ok(sizing)
+    Ok((sizing, peak_usage))
 }
 
 /// What the service gets hold of when it is short of memory and has no balloon beside it.

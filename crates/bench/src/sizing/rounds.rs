@@ -30,6 +30,8 @@ pub(super) struct Rules {
 pub(super) struct Rounds<'s, 'a> {
     pub session: &'s mut Session<'a>,
     pub config: ServiceConfig,
+    /// The most memory that any round so far has used.
+    pub peak_usage: Bytes,
     convergence: Convergence,
     started: bool,
 }
@@ -37,7 +39,7 @@ pub(super) struct Rounds<'s, 'a> {
 impl<'s, 'a> Rounds<'s, 'a> {
     pub fn new(session: &'s mut Session<'a>, config: ServiceConfig) -> Self {
         let convergence = Convergence::new(session.profile().sizing.window_seconds);
-        Self { session, config, convergence, started: false }
+        Self { session, config, peak_usage: Bytes(0), convergence, started: false }
     }
 
     /// `time`, or `factor` times that on a rotational disk.
@@ -134,6 +136,7 @@ impl<'s, 'a> Rounds<'s, 'a> {
             }
         };
         let usage = Bytes::from_f64(usages.values().iter().copied().fold(0.0, f64::max));
+        self.peak_usage = self.peak_usage.max(usage);
         Ok(Sizing { footprint: load.footprint, rate, usage, period: Span(start, self.session.now()) })
     }
 }
