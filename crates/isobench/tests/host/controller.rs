@@ -66,7 +66,7 @@ impl Controller {
     pub fn boot(&mut self, name: &str) -> Guest {
         let port = listener().1;
         let files = [crate::data("fleet.json"), self.path("key.pub")];
-        let mut guest = Guest::boot_with_ssh(Disks::RootAndBlank, 1, &files, Some(port));
+        let mut guest = Guest::boot_with_ssh(Disks::RootAndSlowerBlank, 1, &files, Some(port));
         guest.sh(SET_UP);
         self.hosts.insert(name.to_owned(), json!({"ansible_port": port}));
         guest

@@ -53,11 +53,12 @@ fn applying_has_a_check_mode_and_changes_nothing_the_second_time() {
     assert_eq!(guests.each_mut().map(|guest| disks_with(guest, &entry, "isolation")), [2, 2]);
 }
 
-fn tuning(verifies: bool) -> Value {
+/// A poll takes half of an emulated CPU for up to 20 seconds, which spoils the probe that it meets.
+fn tuning(verifies: bool, poll_seconds: &str) -> Value {
     json!({
         "isobench_work_dir": "/mnt/work",
         "isobench_flags": ["--quick", "--profile-changes", "/root/fleet.json"],
-        "isobench_poll_seconds": 45,
+        "isobench_poll_seconds": poll_seconds,
         "isobench_patience_seconds": 90,
         "isobench_verify": verifies,
     })
@@ -75,7 +76,9 @@ fn two_shards_merge_into_one_solution_despite_a_lost_connection() {
     let mut controller = Controller::new();
     let guests = &mut HOSTS.map(|name| controller.boot(name));
 
-    let mut play = controller.start("tune.yml", &[], &tuning(true));
+    // The silence is noticed after two polls' time, when the shard is all but done.
+    let polls = "{{ 420 if inventory_hostname == 'one' else 3600 }}";
+    let mut play = controller.start("tune.yml", &[], &tuning(true, polls));
     play.await_log(&mut guests[0], "job 1/3");
     guests[0].sh(&format!("until {FREEZE_SSH}; do sleep 1; done"));
     let (succeeded, log) = play.finish();
@@ -114,7 +117,8 @@ fn a_host_that_reboots_resumes_and_one_that_stays_away_is_added_later() {
     let [_one, mut two] = HOSTS.map(|name| controller.boot(name));
     controller.add_dead_host("dead");
 
-    let mut play = controller.start("tune.yml", &[], &tuning(false));
+    let settings = tuning(false, "300");
+    let mut play = controller.start("tune.yml", &[], &settings);
     play.await_log(&mut two, "probe 2");
     two.cut_power();
     two.power_on();
@@ -124,7 +128,7 @@ fn a_host_that_reboots_resumes_and_one_that_stays_away_is_added_later() {
     assert!(log.contains("1 of 2 shards") && log.contains("The host is lost"), "{log}");
 
     two.power_on();
-    let log = controller.start("tune.yml", &[], &tuning(false)).succeed();
+    let log = controller.start("tune.yml", &[], &settings).succeed();
     assert!(log.contains("2 of 2 shards"), "{log}");
     two.sh("journalctl -b -o cat -t isobench | grep 'probes that are already measured'");
     assert_put_back(&mut two);

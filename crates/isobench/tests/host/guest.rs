@@ -16,6 +16,7 @@ const KERNEL_LINE: &str = "root=PARTUUID=150be9c4-01 rootwait rw console=ttyS0 q
                            tsc=reliable no_timer_check";
 /// The lab's default disk.
 const THROTTLE: &str = ",throttling.iops-total=600,throttling.bps-total=10485760";
+const HALF_THROTTLE: &str = ",throttling.iops-total=300,throttling.bps-total=5242880";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Disks {
@@ -24,6 +25,8 @@ pub enum Disks {
     SlowRoot,
     /// Also a slow blank disk of the same model, as `/dev/disk/by-id/*blank`.
     RootAndBlank,
+    /// The blank disk at half that speed, so that one emulated CPU can keep it busy.
+    RootAndSlowerBlank,
     /// Also a blank SATA disk, whose names are longer than sysfs shows.
     RootAndSata,
 }
@@ -113,6 +116,7 @@ impl Guest {
     fn start_qemu(&mut self) {
         let mut disks = vec![("root", if self.disks == Disks::SlowRoot { THROTTLE } else { "" })];
         disks.extend((self.disks == Disks::RootAndBlank).then_some(("blank", THROTTLE)));
+        disks.extend((self.disks == Disks::RootAndSlowerBlank).then_some(("blank", HALF_THROTTLE)));
         if self.swapped {
             disks.reverse();
         }
