@@ -36,7 +36,7 @@ test-image:
 	scripts/install-tools qemu ovmf mtools fat btrfs e2fs sfdisk
 	$(CARGO_TEST) --test image -- --ignored --nocapture --test-threads 1 $(ONLY)
 
-# Lints contrib, then runs the playbooks over SSH against two guests. About 45 minutes.
+# Lints contrib, then runs the playbooks over SSH against two guests. About an hour.
 test-fleet:
 	scripts/install-tools qemu mmdebstrap fakeroot e2fs kmod sfdisk ansible ssh
 	scripts/lint-contrib
