@@ -1,10 +1,12 @@
 //! The timing that all benchmarks share: calibration, warm-up, and taking out the clock's own cost.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use isobench_analysis::stats::median;
 use isobench_results::micro::{Bench, Conditions};
+use serde::{Deserialize, Serialize};
 
 use crate::error::Unable;
 use crate::reading::{Finding, Reading};
@@ -30,6 +32,24 @@ const BASELINE_RESOLUTION: f64 = 0.05;
 /// Does its operation the given number of times.
 pub type Work<'a> = &'a mut dyn FnMut(u64) -> Result<(), Unable>;
 
+/// What a worker is told of the turns before its own.
+#[derive(Serialize, Deserialize)]
+pub struct Hindsight {
+    sibling: Sibling,
+    /// Each metric of its benchmark, with each note that a round gave it.
+    notes: BTreeSet<(String, String)>,
+}
+
+impl Hindsight {
+    pub fn of(findings: &[Finding], sibling: Sibling) -> Self {
+        let notes = findings.iter().filter_map(|finding| match finding {
+            Finding::Round(Reading { metric, note: Some(note), .. }) => Some((metric.clone(), note.clone())),
+            _ => None,
+        });
+        Self { sibling, notes: notes.collect() }
+    }
+}
+
 pub struct Harness {
     pub bench: Bench,
     pub settings: Settings,
@@ -37,6 +57,7 @@ pub struct Harness {
     /// That this worker is to do.
     pub rounds: Range<u32>,
     sibling: Sibling,
+    earlier_notes: BTreeSet<(String, String)>,
     /// Of the latest samples that were watched, which the next readings come from.
     crowding: Option<f64>,
     clock: Clock,
@@ -79,7 +100,7 @@ impl Harness {
         settings: Settings,
         conditions: Conditions,
         rounds: Range<u32>,
-        sibling: Sibling,
+        Hindsight { sibling, notes }: Hindsight,
     ) -> Self {
         Self {
             bench,
@@ -87,10 +108,16 @@ impl Harness {
             conditions,
             rounds,
             sibling,
+            earlier_notes: notes,
             crowding: None,
             clock: Clock::calibrate(),
             findings: Vec::new(),
         }
+    }
+
+    /// Whether an earlier round gave `metric` that note.
+    pub fn has_noted(&self, metric: &str, note: &str) -> bool {
+        self.earlier_notes.contains(&(metric.to_owned(), note.to_owned()))
     }
 
     /// How long to sample for, given the usual length.

@@ -18,6 +18,7 @@ mod schedule;
 mod settings;
 mod sibling;
 mod suite;
+mod turns;
 pub mod worker;
 
 pub use error::MicroError;

@@ -9,7 +9,6 @@ use isobench_results::units::Bytes;
 
 use crate::memory::latency::LARGEST_PRIVATE_CACHE;
 use crate::reading::{Check, Finding, Reading};
-use crate::settings::MIN_ROUNDS;
 use crate::sibling::Sibling;
 
 const CONFIDENCE: f64 = 0.9;
@@ -108,8 +107,8 @@ fn needs_own_core(reading: &Reading) -> bool {
     reading.crowding.is_some() && reading.place.is_none_or(|(_, size)| size <= LARGEST_PRIVATE_CACHE)
 }
 
-/// Whether some figure has too few rounds from an unshared core.
-pub fn wants_unshared_rounds(findings: &[Finding], sibling: &Sibling) -> bool {
+/// Whether some figure has fewer than `wanted` rounds from an unshared core.
+pub fn has_fewer_unshared_rounds(wanted: usize, findings: &[Finding], sibling: &Sibling) -> bool {
     let mut unshared = BTreeMap::new();
     for finding in findings {
         match finding {
@@ -120,7 +119,7 @@ pub fn wants_unshared_rounds(findings: &[Finding], sibling: &Sibling) -> bool {
             _ => {}
         }
     }
-    unshared.into_values().any(|count| count < MIN_ROUNDS as usize)
+    unshared.into_values().any(|count| count < wanted)
 }
 
 fn rounds_like<'a>(first: &Reading, findings: &'a [Finding]) -> Vec<&'a Reading> {
@@ -270,7 +269,7 @@ mod tests {
             let figure = pooled.entries[0].figure().unwrap();
             assert_eq!((figure.estimate.median, figure.shared_core), (median, is_marked));
             assert_eq!(pooled.warnings.len(), usize::from(is_marked));
-            assert_eq!(wants_unshared_rounds(&findings, &sibling), wants_more);
+            assert_eq!(has_fewer_unshared_rounds(5, &findings, &sibling), wants_more);
         }
     }
 

@@ -1,8 +1,8 @@
 //! The order in which the benchmarks take their turns.
 //!
-//! They go round, so that a passing disturbance spoils only one of each one's rounds. The brief ones
-//! come round more often, which finds them moments with the core to themselves. Those that must
-//! first write a file come last, and do all their rounds at once.
+//! They go round, so that a passing disturbance spoils only one of each one's rounds. Those that must
+//! first write a file come last, and do all their rounds at once. The CPU's and the caches' get extra
+//! turns in between and afterwards, at moments when they have the core to themselves.
 
 use std::ops::Range;
 use std::time::Duration;
@@ -11,7 +11,12 @@ use isobench_results::micro::Bench;
 
 use crate::settings::Settings;
 
-const MAX_EXTRA_TIME: Duration = Duration::from_secs(6);
+/// The rounds from an unshared core that extra turns aim at, for each planned one.
+const UNSHARED_PER_ROUND: f64 = 2.0;
+/// For extra turns among the planned ones.
+const EXTRA_TIME_PER_ROUND: Duration = Duration::from_millis(700);
+/// For those after them, with the waiting.
+const MAX_CLOSING_TIME: Duration = Duration::from_secs(10);
 /// Extra turns do not take five rounds past half a minute.
 const TIME_PER_ROUND: Duration = Duration::from_millis(5800);
 
@@ -21,62 +26,65 @@ pub type Turn = (Bench, Range<u32>);
 pub fn turns(settings: &Settings) -> Vec<Turn> {
     let (at_once, by_turns): (Vec<_>, Vec<_>) =
         settings.chosen().into_iter().partition(|bench| bench.uses_files());
-    let (brief, long): (Vec<_>, Vec<_>) =
-        by_turns.into_iter().partition(|bench| *bench <= Bench::MemoryLatency);
-    let (repeats, mut turns) = (settings.brief_repeats(), Vec::new());
-    for pass in 0..settings.rounds * repeats {
-        let (round, part) = (pass / repeats, pass % repeats);
-        turns.extend(brief.iter().map(|bench| (*bench, pass..pass + 1)));
-        let due = long.iter().skip(part as usize).step_by(repeats as usize);
-        turns.extend(due.map(|bench| (*bench, round..round + 1)));
-    }
-    turns.extend(at_once.into_iter().map(|bench| (bench, 0..settings.rounds)));
-    turns
+    let round = |round| by_turns.iter().map(move |bench| (*bench, round..round + 1));
+    let last = at_once.into_iter().map(|bench| (bench, 0..settings.rounds));
+    (0..settings.rounds).flat_map(round).chain(last).collect()
 }
 
-/// One more turn of `bench`, after all that [`turns`] gives.
+/// One more turn of `bench`, beyond all that [`turns`] gives.
 pub fn extra_turn(settings: &Settings, bench: Bench, number: u32) -> Turn {
-    let round = settings.rounds * settings.brief_repeats() + number;
+    let round = settings.rounds + number;
     (bench, round..round + 1)
 }
 
-/// Until when a run that has taken `so_far` may go on looking for an unshared core.
-pub fn end_of_extra_turns(settings: &Settings, so_far: Duration) -> Duration {
-    match settings.quick {
-        true => so_far,
-        false => (so_far + MAX_EXTRA_TIME).min(TIME_PER_ROUND * settings.rounds),
-    }
+/// Whether it is planned, so that a benchmark does its slow parts too.
+pub fn is_full_round(settings: &Settings, round: u32) -> bool {
+    round < settings.rounds
 }
 
-/// Whether a brief benchmark does its slow parts too in this round of its own.
-pub fn is_full_round(settings: &Settings, round: u32) -> bool {
-    round.is_multiple_of(settings.brief_repeats()) && round / settings.brief_repeats() < settings.rounds
+/// How many rounds from an unshared core a figure should have once that share of the turns is done.
+pub fn unshared_rounds_due(settings: &Settings, done: f64) -> usize {
+    (UNSHARED_PER_ROUND * f64::from(settings.rounds) * done) as usize
+}
+
+/// How long the extra turns may have taken by then.
+pub fn extra_time_due(settings: &Settings, done: f64) -> Duration {
+    (EXTRA_TIME_PER_ROUND * settings.rounds).mul_f64(if settings.quick { 0.0 } else { done })
+}
+
+/// How long a run whose planned turns ended after `so_far` may go on looking for an unshared core.
+pub fn closing_time(settings: &Settings, so_far: Duration) -> Duration {
+    match settings.quick {
+        true => Duration::ZERO,
+        false => (TIME_PER_ROUND * settings.rounds).saturating_sub(so_far).min(MAX_CLOSING_TIME),
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn usual() -> Settings {
+        serde_json::from_str(r#"{"benches": [], "rounds": 5, "quick": false}"#).unwrap()
+    }
+
     #[test]
     fn each_benchmark_does_each_of_its_rounds_once() {
-        let settings = serde_json::from_str(r#"{"benches": [], "rounds": 5, "quick": false}"#).unwrap();
-        let turns = turns(&settings);
-        let rounds = |wanted| -> Vec<u32> {
-            turns
-                .iter()
-                .filter(|(bench, _)| *bench == wanted)
-                .flat_map(|(_, rounds)| rounds.clone())
-                .collect()
-        };
+        let turns = turns(&usual());
         for bench in Bench::ALL {
-            let count = match bench {
-                Bench::FileCache => 0,
-                _ if bench <= Bench::MemoryLatency => 20,
-                _ => 5,
-            };
-            assert_eq!(rounds(bench), Vec::from_iter(0..count), "{bench}");
+            let own = turns.iter().filter(|turn| turn.0 == bench).flat_map(|(_, rounds)| rounds.clone());
+            let count = if bench == Bench::FileCache { 0 } else { 5 };
+            assert_eq!(Vec::from_iter(own), Vec::from_iter(0..count), "{bench}");
         }
-        assert_eq!(extra_turn(&settings, Bench::Loop, 0).1, 20..21);
-        assert_eq!((0..40).filter(|round| is_full_round(&settings, *round)).count(), 5);
+        assert_eq!(extra_turn(&usual(), Bench::Loop, 0).1, 5..6);
+        assert_eq!((0..40).filter(|round| is_full_round(&usual(), *round)).count(), 5);
+    }
+
+    #[test]
+    fn extra_turns_keep_within_half_a_minute_and_out_of_quick_runs() {
+        let closing = |seconds| closing_time(&usual(), Duration::from_secs(seconds)).as_secs();
+        assert_eq!([1, 25, 40].map(closing), [10, 4, 0]);
+        let quick = Settings { quick: true, ..usual() };
+        assert!(closing_time(&quick, Duration::ZERO).is_zero() && extra_time_due(&quick, 1.0).is_zero());
     }
 }

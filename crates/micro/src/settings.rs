@@ -11,7 +11,6 @@ use serde::{Deserialize, Serialize};
 
 /// The fewest whose range holds their true median nine times in ten.
 pub const MIN_ROUNDS: u32 = 5;
-const BRIEF_REPEATS: u32 = 4;
 /// How much longer an emulated machine may take.
 const LAB_PATIENCE: u32 = 6;
 
@@ -42,11 +41,6 @@ impl Settings {
             false => self.benches.contains(bench),
         };
         Bench::ALL.into_iter().filter(is_chosen).collect()
-    }
-
-    /// How many rounds the CPU's and the caches' benchmarks do for each of the others'.
-    pub(crate) fn brief_repeats(&self) -> u32 {
-        if self.quick { 1 } else { BRIEF_REPEATS }
     }
 
     pub(crate) fn folder(&self) -> &Path {

@@ -6,10 +6,13 @@
 //! rises with a sibling and does not move with the clock rate.
 
 use std::arch::asm;
+use std::thread;
+use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
 use crate::harness::{nanoseconds, timed};
+use crate::os;
 use crate::reading::Reading;
 use crate::settings::MIN_ROUNDS;
 
@@ -19,6 +22,8 @@ const ITERATIONS: u32 = 1000;
 const TOLERANCE: f64 = 1.15;
 /// The lowest few may be flukes.
 const FLUKES: usize = 4;
+/// Probes, which take about a millisecond together.
+const GLANCE: usize = 64;
 
 #[inline(never)]
 pub fn crowding() -> f64 {
@@ -63,6 +68,24 @@ impl Sibling {
         self.least.is_none_or(|least| crowding <= TOLERANCE * least)
     }
 
+    /// Whether the sibling of `cpu` is mostly idle now, or becomes so by `deadline`. It spins, since a
+    /// host may wake a virtual CPU on another core.
+    pub fn falls_idle(&self, cpu: usize, deadline: Instant) -> bool {
+        let is_idle = || 2 * (0..GLANCE).filter(|_| self.was_idle(crowding())).count() > GLANCE;
+        let watch = || {
+            while !is_idle() {
+                if Instant::now() >= deadline {
+                    return false;
+                }
+            }
+            true
+        };
+        thread::scope(|scope| {
+            let watcher = thread::Builder::new().spawn_scoped(scope, || os::pin_to(cpu).is_ok() && watch());
+            watcher.is_ok_and(|watcher| watcher.join().unwrap_or_default())
+        })
+    }
+
     /// Drops the rounds in which it was busy, but keeps the least crowded that an interval needs.
     pub fn drop_shared(&self, rounds: &mut Vec<&Reading>) {
         let crowding = |round: &Reading| round.crowding.unwrap_or_default();
@@ -93,6 +116,15 @@ mod tests {
         sibling.learn([4.0; 19].into_iter());
         assert!(!sibling.was_idle(4.0));
         assert_eq!(sibling.busy_share(), Some(29.0 / 40.0));
+    }
+
+    #[test]
+    fn waiting_for_an_idle_sibling_ends_with_one_or_at_the_deadline() {
+        let (cpu, start) = (rustix::thread::sched_getcpu(), Instant::now());
+        let seen_at = |least| Sibling { least: Some(least), ..Sibling::default() };
+        let deadline = start + std::time::Duration::from_millis(20);
+        assert!(!seen_at(0.0).falls_idle(cpu, deadline) && Instant::now() >= deadline);
+        assert!(seen_at(f64::INFINITY).falls_idle(cpu, start));
     }
 
     #[test]

@@ -1,21 +1,19 @@
 //! A whole run: the checks beforehand, the rounds, and the result.
 
-use std::collections::BTreeMap;
 use std::time::{Instant, SystemTime};
 
 use isobench_results::annex::{Provenance, Warning, WarningKind};
-use isobench_results::micro::{self, Bench, Conditions, Entry, MicroOrigin, MicroResult, WHOLE_BENCH};
+use isobench_results::micro::{self, Bench, Entry, MicroOrigin, MicroResult, WHOLE_BENCH};
 use isobench_results::units::UnixTime;
 use serde::{Deserialize, Serialize};
 
 use crate::error::MicroError;
 use crate::machine::{self, CpuTimes};
-use crate::pool::{self, Pooled};
-use crate::reading::Finding;
-use crate::schedule::{self, Turn};
+use crate::pool::Pooled;
 use crate::settings::Settings;
 use crate::sibling::Sibling;
-use crate::worker::{self, Stop};
+use crate::turns::{self, Gathered, Outcome};
+use crate::worker::Stop;
 use crate::{files, memory, net};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -36,7 +34,7 @@ pub fn run(settings: &Settings, progress: &mut dyn FnMut(Bench, f64)) -> Result<
     let is_emulated = settings.lab_disk.is_some() || machine::is_emulated(&conditions, folder);
 
     let times_before = CpuTimes::now();
-    let Gathered { outcomes, sibling } = take_turns(settings, &conditions, progress);
+    let Gathered { outcomes, sibling } = turns::take_all(settings, &conditions, progress);
     conditions.shared_core = sibling.busy_share();
     let mut result = MicroResult {
         format: micro::FORMAT.to_owned(),
@@ -75,68 +73,6 @@ fn check_places(settings: &Settings, uses_files: bool, uses_tcp: bool) -> Result
         net::tcp::reach(address).map_err(|unable| MicroError::Peer { address, cause: unable.0 })?;
     }
     Ok(())
-}
-
-type Outcome = Result<Vec<Finding>, Stop>;
-
-#[derive(Default)]
-struct Gathered {
-    outcomes: BTreeMap<Bench, Outcome>,
-    sibling: Sibling,
-}
-
-impl Gathered {
-    /// A benchmark that has stopped once gets no further turn.
-    fn take(
-        &mut self,
-        (bench, rounds): Turn,
-        settings: &Settings,
-        conditions: &Conditions,
-        starting: impl FnOnce(),
-    ) {
-        let outcome = self.outcomes.entry(bench).or_insert(Ok(Vec::new()));
-        let Ok(findings) = outcome else { return };
-        starting();
-        match worker::delegate(bench, settings, conditions, rounds, self.sibling) {
-            Ok((more, learnt)) => {
-                findings.extend(more);
-                self.sibling = learnt;
-            }
-            Err(stop) => *outcome = Err(stop),
-        }
-    }
-
-    fn short_of_unshared_rounds(&self) -> Vec<Bench> {
-        let is_short = |outcome: &Outcome| {
-            outcome.as_ref().is_ok_and(|found| pool::wants_unshared_rounds(found, &self.sibling))
-        };
-        self.outcomes.iter().filter(|(_, outcome)| is_short(outcome)).map(|(bench, _)| *bench).collect()
-    }
-}
-
-fn take_turns(
-    settings: &Settings,
-    conditions: &Conditions,
-    progress: &mut dyn FnMut(Bench, f64),
-) -> Gathered {
-    let (turns, start, mut gathered) = (schedule::turns(settings), Instant::now(), Gathered::default());
-    for (done, turn) in turns.iter().enumerate() {
-        gathered
-            .take(turn.clone(), settings, conditions, || progress(turn.0, done as f64 / turns.len() as f64));
-    }
-    let end = schedule::end_of_extra_turns(settings, start.elapsed());
-    for number in 0.. {
-        let short = gathered.short_of_unshared_rounds();
-        if short.is_empty() || start.elapsed() >= end {
-            break;
-        }
-        for bench in short.into_iter().take_while(|_| start.elapsed() < end) {
-            gathered.take(schedule::extra_turn(settings, bench, number), settings, conditions, || {
-                progress(bench, 1.0)
-            });
-        }
-    }
-    gathered
 }
 
 fn add(result: &mut MicroResult, bench: Bench, outcome: Outcome, sibling: &Sibling) {

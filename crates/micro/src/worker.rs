@@ -14,7 +14,7 @@ use rustix::process::{Signal, set_parent_process_death_signal};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Attempt, Unable};
-use crate::harness::Harness;
+use crate::harness::{Harness, Hindsight};
 use crate::reading::Finding;
 use crate::settings::Settings;
 use crate::sibling::Sibling;
@@ -32,7 +32,7 @@ struct Order {
     settings: Settings,
     conditions: Conditions,
     rounds: Range<u32>,
-    sibling: Sibling,
+    hindsight: Hindsight,
 }
 
 /// Why a worker brought no findings.
@@ -48,7 +48,7 @@ type Reply = Result<(Vec<Finding>, Sibling), Stop>;
 
 /// Carries out one order, and prints the reply.
 pub fn main(order: &OsStr, folder: &OsStr) -> io::Result<()> {
-    let Order { parent, bench, settings, conditions, rounds, sibling } =
+    let Order { parent, bench, settings, conditions, rounds, hindsight } =
         serde_json::from_slice(order.as_encoded_bytes())?;
     set_parent_process_death_signal(Some(Signal::KILL))?;
     if parent_id() != parent {
@@ -56,7 +56,7 @@ pub fn main(order: &OsStr, folder: &OsStr) -> io::Result<()> {
     }
     let settings = Settings { folder: Some(folder.into()), ..settings };
     let findings = os::pin_to(conditions.pinned_cpu).and_then(|()| {
-        let mut harness = Harness::new(bench, settings, conditions, rounds, sibling);
+        let mut harness = Harness::new(bench, settings, conditions, rounds, hindsight);
         measure(&mut harness).map(|()| harness.finish())
     });
     let reply: Reply = findings.map_err(|Unable(reason)| Stop::Unable(reason));
@@ -92,7 +92,7 @@ pub(crate) fn delegate(
     settings: &Settings,
     conditions: &Conditions,
     rounds: Range<u32>,
-    sibling: Sibling,
+    hindsight: Hindsight,
 ) -> Reply {
     let order = Order {
         parent: process::id(),
@@ -100,7 +100,7 @@ pub(crate) fn delegate(
         settings: settings.clone(),
         conditions: conditions.clone(),
         rounds,
-        sibling,
+        hindsight,
     };
     let broke_off = |Unable(reason)| Stop::BrokeOff(reason);
     let mut child = start(&order).trying_to("start a worker").map_err(broke_off)?;

@@ -16,7 +16,9 @@ fn subject(result: &MicroResult) -> Subject {
     let mut figures = Vec::new();
     for bench in Bench::ALL {
         for entry in result.results.iter().filter(|entry| entry.bench == bench) {
-            figures.extend(entry.figure().map(|own| figure(bench, &entry.metric, own.unit, own.estimate)));
+            figures.extend(
+                entry.figure().map(|own| figure(bench, &entry.metric, own.unit, allowing_for_sibling(own))),
+            );
         }
         // The other curves have a cliff, beside which a point says little. Their entries stand for them.
         let is_smooth = matches!(bench, Bench::TcpBandwidth | Bench::FileRead);
@@ -42,6 +44,17 @@ fn subject(result: &MicroResult) -> Subject {
     doubts
         .extend((!shared.is_empty()).then(|| format!("a busy sibling thread slowed {}", shared.join(", "))));
     Subject { conditions: conditions(result), figures, doubts }
+}
+
+/// A busy sibling thread can double a time or halve a cache, so such a figure is only a bound.
+fn allowing_for_sibling(figure: &micro::Figure) -> micro::Estimate {
+    let (low, high) = figure.estimate.interval;
+    let interval = match (figure.shared_core, figure.unit) {
+        (false, _) => (low, high),
+        (true, Unit::Nanoseconds) => (low / 2.0, high),
+        (true, Unit::Bytes | Unit::BytesPerSecond) => (low, high * 2.0),
+    };
+    micro::Estimate { interval, ..figure.estimate }
 }
 
 fn size_name(bytes: u64) -> String {

@@ -17,6 +17,8 @@ use crate::pool::Pooled;
 use crate::reading::Reading;
 
 const WINDOW_MILLIS: u64 = 40;
+/// After the first round, a kernel that has never won is tried again once in this many.
+const RETRIAL_ROUNDS: usize = 4;
 
 pub fn measure(harness: &mut Harness) -> Result<(), Unable> {
     let teams = [
@@ -33,16 +35,21 @@ pub fn measure(harness: &mut Harness) -> Result<(), Unable> {
 /// The passes that choose the kernel are not reported, since the best of several tries flatters.
 fn measure_team(harness: &mut Harness, name: &str, team: &Team) -> Result<(), Unable> {
     for operation in ["read", "write", "copy"] {
-        let candidates = kernels::available().into_iter().filter(|kernel| kernel.operation() == operation);
-        let trials =
-            candidates.map(|kernel| Ok((team.pass(kernel)?, kernel))).collect::<Result<Vec<_>, Unable>>()?;
+        let (metric, round) = (format!("{operation}-{name}"), harness.rounds.start as usize);
+        let kernels = kernels::available().into_iter().filter(|kernel| kernel.operation() == operation);
+        let candidates = kernels.enumerate().filter(|(place, kernel)| {
+            round == 0
+                || harness.has_noted(&metric, kernel.name)
+                || (place + round).is_multiple_of(RETRIAL_ROUNDS)
+        });
+        let trials = candidates
+            .map(|(_, kernel)| Ok((team.pass(kernel)?, kernel)))
+            .collect::<Result<Vec<_>, Unable>>()?;
         let Some((_, best)) = trials.into_iter().max_by(|one, other| one.0.total_cmp(&other.0)) else {
             continue;
         };
         let rates = sample(harness.window(WINDOW_MILLIS), usize::MAX, || team.pass(best))?;
-        harness.record(
-            Reading::new(format!("{operation}-{name}"), Unit::BytesPerSecond, rates).noting(best.name),
-        );
+        harness.record(Reading::new(metric, Unit::BytesPerSecond, rates).noting(best.name));
     }
     Ok(())
 }
