@@ -9,9 +9,10 @@ use isobench_results::micro::{Bench, Conditions};
 use serde::{Deserialize, Serialize};
 
 use crate::error::Unable;
+use crate::probe::Probe;
 use crate::reading::{Finding, Reading};
 use crate::settings::Settings;
-use crate::sibling::{Sibling, crowding};
+use crate::watch::{CoreState, Watch};
 
 /// Short, so that most batches see no interrupt.
 const MIN_BATCH: Duration = Duration::from_micros(25);
@@ -24,8 +25,8 @@ const MIN_SAMPLES: usize = 3;
 /// The share of a window that is spent on warming up beforehand.
 const WARM_UP_SHARE: f64 = 0.2;
 const QUICK_SHARE: f64 = 0.2;
-/// Fewer samples from an unshared core than this may only have slipped between two probes.
-const MIN_UNSHARED: usize = 5;
+/// Fewer samples from an undisturbed core than this may only have slipped between two probes.
+const MIN_UNDISTURBED: usize = 5;
 /// A difference below this share of its baseline may be only code placement.
 const BASELINE_RESOLUTION: f64 = 0.05;
 
@@ -35,18 +36,18 @@ pub type Work<'a> = &'a mut dyn FnMut(u64) -> Result<(), Unable>;
 /// What a worker is told of the turns before its own.
 #[derive(Serialize, Deserialize)]
 pub struct Hindsight {
-    sibling: Sibling,
+    watch: Watch,
     /// Each metric of its benchmark, with each note that a round gave it.
     notes: BTreeSet<(String, String)>,
 }
 
 impl Hindsight {
-    pub fn of(findings: &[Finding], sibling: Sibling) -> Self {
+    pub fn of(findings: &[Finding], watch: Watch) -> Self {
         let notes = findings.iter().filter_map(|finding| match finding {
             Finding::Round(Reading { metric, note: Some(note), .. }) => Some((metric.clone(), note.clone())),
             _ => None,
         });
-        Self { sibling, notes: notes.collect() }
+        Self { watch, notes: notes.collect() }
     }
 }
 
@@ -56,10 +57,10 @@ pub struct Harness {
     pub conditions: Conditions,
     /// That this worker is to do.
     pub rounds: Range<u32>,
-    sibling: Sibling,
+    watch: Watch,
     earlier_notes: BTreeSet<(String, String)>,
     /// Of the latest samples that were watched, which the next readings come from.
-    crowding: Option<f64>,
+    probe: Option<Probe>,
     clock: Clock,
     findings: Vec<Finding>,
 }
@@ -100,16 +101,16 @@ impl Harness {
         settings: Settings,
         conditions: Conditions,
         rounds: Range<u32>,
-        Hindsight { sibling, notes }: Hindsight,
+        Hindsight { watch, notes }: Hindsight,
     ) -> Self {
         Self {
             bench,
             settings,
             conditions,
             rounds,
-            sibling,
+            watch,
             earlier_notes: notes,
-            crowding: None,
+            probe: None,
             clock: Clock::calibrate(),
             findings: Vec::new(),
         }
@@ -137,7 +138,7 @@ impl Harness {
             *count = self.batch_count(work)?;
         }
         let clock_cost = self.clock.cost;
-        let turns = self.sample_unshared(window, || {
+        let turns = self.sample_undisturbed(window, || {
             let mut times = [0.0; N];
             for ((time, work), count) in times.iter_mut().zip(&mut works).zip(counts) {
                 *time = (nanoseconds(time_batch(work, count)?) - clock_cost) / count as f64;
@@ -147,24 +148,27 @@ impl Harness {
         Ok(std::array::from_fn(|work| turns.iter().map(|times| times[work]).collect()))
     }
 
-    /// As [`sample`], without what was taken while the core's sibling was busy, unless nothing else was.
-    pub fn sample_unshared<T>(
+    /// As [`sample`], without what was taken on a shared or slowed core, unless little else was.
+    pub fn sample_undisturbed<T>(
         &mut self,
         window: Duration,
         mut operation: impl FnMut() -> Result<T, Unable>,
     ) -> Result<Vec<T>, Unable> {
-        let mut before = crowding();
+        let mut before = Probe::now();
         let mut taken = sample(window, usize::MAX, || {
-            let (outcome, after) = (operation()?, crowding());
-            Ok((outcome, std::mem::replace(&mut before, after).max(after)))
+            let (outcome, after) = (operation()?, Probe::now());
+            Ok((outcome, std::mem::replace(&mut before, after).or_worse(after)))
         })?;
-        self.sibling.learn(taken.iter().map(|(_, crowding)| *crowding));
-        let is_unshared = |(_, crowding): &(T, f64)| self.sibling.was_idle(*crowding);
-        if taken.iter().filter(|taken| is_unshared(taken)).count() >= MIN_UNSHARED {
-            taken.retain(is_unshared);
+        self.watch.learn(&taken.iter().map(|(_, probe)| *probe).collect::<Vec<_>>());
+        for worst in [CoreState::SlowClock, CoreState::Undisturbed] {
+            let is_no_worse = |(_, probe): &(T, Probe)| self.watch.judge(*probe) <= worst;
+            if taken.iter().filter(|taken| is_no_worse(taken)).count() >= MIN_UNDISTURBED {
+                taken.retain(is_no_worse);
+            }
         }
-        self.crowding = Some(median(taken.iter().map(|(_, crowding)| *crowding)));
-        Ok(taken.into_iter().map(|(outcome, _)| outcome).collect())
+        let (outcomes, probes): (Vec<T>, Vec<Probe>) = taken.into_iter().unzip();
+        self.probe = Some(Probe::median_of(&probes));
+        Ok(outcomes)
     }
 
     fn batch_count(&self, work: &mut Work) -> Result<u64, Unable> {
@@ -189,7 +193,7 @@ impl Harness {
     }
 
     pub fn record(&mut self, reading: Reading) {
-        self.report(Finding::Round(Reading { crowding: self.crowding, ..reading }));
+        self.report(Finding::Round(Reading { probe: self.probe, ..reading }));
     }
 
     pub fn skip(&mut self, metric: impl Into<String>, Unable(reason): Unable) {
@@ -204,8 +208,8 @@ impl Harness {
         self.findings.push(finding);
     }
 
-    pub fn finish(self) -> (Vec<Finding>, Sibling) {
-        (self.findings, self.sibling)
+    pub fn finish(self) -> (Vec<Finding>, Watch) {
+        (self.findings, self.watch)
     }
 }
 

@@ -13,12 +13,13 @@ mod memory;
 mod net;
 mod os;
 mod pool;
+mod probe;
 mod reading;
 mod schedule;
 mod settings;
-mod sibling;
 mod suite;
 mod turns;
+mod watch;
 pub mod worker;
 
 pub use error::MicroError;

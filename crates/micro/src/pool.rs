@@ -9,7 +9,7 @@ use isobench_results::units::Bytes;
 
 use crate::memory::latency::LARGEST_PRIVATE_CACHE;
 use crate::reading::{Check, Finding, Reading};
-use crate::sibling::Sibling;
+use crate::watch::{CoreState, Watch};
 
 const CONFIDENCE: f64 = 0.9;
 const PERCENTS: [f64; 13] = [1.0, 5.0, 10.0, 25.0, 50.0, 75.0, 90.0, 95.0, 99.0, 99.5, 99.9, 99.95, 99.99];
@@ -19,6 +19,8 @@ const MIN_BEYOND: f64 = 10.0;
 const HISTOGRAM_DIGITS: u8 = 3;
 const SHARED_CORE: &str = "some figures never had the core to themselves for long enough, so times may be up to twice \
                            too high and cache sizes half too low; measure again, or on another --cpu";
+const SLOW_CLOCK: &str = "some figures are from a time when the CPU's clock ran well below its best of this run, so \
+                          they may not repeat; measure again";
 
 /// All that one benchmark found.
 #[derive(Debug, Default)]
@@ -32,7 +34,7 @@ pub struct Pooled {
 
 impl Pooled {
     /// Metrics keep the order in which they were first reported. One round's skip skips the metric.
-    pub fn of(bench: Bench, findings: &[Finding], sibling: &Sibling) -> Self {
+    pub fn of(bench: Bench, findings: &[Finding], watch: &Watch) -> Self {
         let mut pooled = Self::default();
         for finding in findings {
             match finding {
@@ -47,12 +49,13 @@ impl Pooled {
                 Finding::Round(reading) if pooled.has(reading) => {}
                 Finding::Round(reading) => {
                     let mut rounds = rounds_like(reading, findings);
-                    sibling.drop_shared(&mut rounds);
-                    let is_shared =
-                        needs_own_core(reading) && 2 * sibling.count_unshared(&rounds) <= rounds.len();
-                    if is_shared {
-                        pooled.warn(SHARED_CORE.to_owned());
+                    let state = Some(watch.drop_disturbed(&mut rounds)).filter(|_| needs_own_core(reading));
+                    match state {
+                        Some(CoreState::Shared) => pooled.warn(SHARED_CORE.to_owned()),
+                        Some(CoreState::SlowClock) => pooled.warn(SLOW_CLOCK.to_owned()),
+                        Some(CoreState::Undisturbed) | None => {}
                     }
+                    let is_shared = state == Some(CoreState::Shared);
                     let figure = figure(&rounds).map(|figure| Figure { shared_core: is_shared, ..figure });
                     pooled.shared_sizes.extend(reading.place.filter(|_| is_shared).map(|(_, size)| size));
                     pooled.add(bench, reading, figure);
@@ -104,22 +107,22 @@ impl Pooled {
 
 /// The caches beyond the core's own are shared whatever its sibling does.
 fn needs_own_core(reading: &Reading) -> bool {
-    reading.crowding.is_some() && reading.place.is_none_or(|(_, size)| size <= LARGEST_PRIVATE_CACHE)
+    reading.probe.is_some() && reading.place.is_none_or(|(_, size)| size <= LARGEST_PRIVATE_CACHE)
 }
 
-/// Whether some figure has fewer than `wanted` rounds from an unshared core.
-pub fn has_fewer_unshared_rounds(wanted: usize, findings: &[Finding], sibling: &Sibling) -> bool {
-    let mut unshared = BTreeMap::new();
+/// Whether some figure has fewer than `wanted` rounds from an undisturbed core.
+pub fn has_fewer_calm_rounds(wanted: usize, findings: &[Finding], watch: &Watch) -> bool {
+    let mut calm = BTreeMap::new();
     for finding in findings {
         match finding {
             Finding::Round(round) if needs_own_core(round) => {
                 let key = (&round.metric, round.place.map(|(_, size)| size));
-                *unshared.entry(key).or_insert(0) += sibling.count_unshared(&[round]);
+                *calm.entry(key).or_insert(0) += usize::from(watch.state_of(round) == CoreState::Undisturbed);
             }
             _ => {}
         }
     }
-    unshared.into_values().any(|count| count < wanted)
+    calm.into_values().any(|count| count < wanted)
 }
 
 fn rounds_like<'a>(first: &Reading, findings: &'a [Finding]) -> Vec<&'a Reading> {
@@ -205,12 +208,13 @@ mod tests {
     use rand_xoshiro::Xoshiro256PlusPlus;
 
     use super::*;
+    use crate::probe::Probe;
 
     fn pooled(readings: impl IntoIterator<Item = Reading>) -> Pooled {
         Pooled::of(
             Bench::Call,
             &readings.into_iter().map(Finding::Round).collect::<Vec<_>>(),
-            &Sibling::default(),
+            &Watch::default(),
         )
     }
 
@@ -256,21 +260,35 @@ mod tests {
 
     #[test]
     fn a_median_from_a_shared_core_is_marked_and_asks_for_more_rounds() {
-        let mut sibling = Sibling::default();
-        sibling.learn([2.0; 10].into_iter());
-        let round =
-            |time| Finding::Round(Reading { crowding: Some(time), ..Reading::times("any", vec![time]) });
+        let mut watch = Watch::default();
+        watch.learn(&[Probe { crowding: 2.0, pace: 1.0 }; 10]);
+        let round = |time| {
+            Finding::Round(Reading {
+                probe: Some(Probe { crowding: time, pace: 1.0 }),
+                ..Reading::times("any", vec![time])
+            })
+        };
         for (unshared, median, is_marked, wants_more) in
             [(2, 4.0, true, true), (3, 2.0, false, true), (5, 2.0, false, false)]
         {
             let findings: Vec<_> =
                 [vec![4.0; 15], vec![2.0; unshared]].concat().into_iter().map(round).collect();
-            let pooled = Pooled::of(Bench::Loop, &findings, &sibling);
+            let pooled = Pooled::of(Bench::Loop, &findings, &watch);
             let figure = pooled.entries[0].figure().unwrap();
             assert_eq!((figure.estimate.median, figure.shared_core), (median, is_marked));
             assert_eq!(pooled.warnings.len(), usize::from(is_marked));
-            assert_eq!(has_fewer_unshared_rounds(5, &findings, &sibling), wants_more);
+            assert_eq!(has_fewer_calm_rounds(5, &findings, &watch), wants_more);
         }
+    }
+
+    #[test]
+    fn a_median_from_a_slowed_clock_is_warned_of_but_not_called_shared() {
+        let mut watch = Watch::default();
+        watch.learn(&[Probe { crowding: 2.0, pace: 3.0 }; 10]);
+        let probe = Some(Probe { crowding: 2.0, pace: 4.0 });
+        let round = Finding::Round(Reading { probe, ..Reading::times("any", vec![1.0]) });
+        let pooled = Pooled::of(Bench::Loop, &[round], &watch);
+        assert!(pooled.warnings == [SLOW_CLOCK] && !pooled.entries[0].figure().unwrap().shared_core);
     }
 
     #[test]

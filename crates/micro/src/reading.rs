@@ -4,6 +4,8 @@ use isobench_results::micro::{Across, Evidence, Figure, Unit};
 use isobench_results::units::Bytes;
 use serde::{Deserialize, Serialize};
 
+use crate::probe::Probe;
+
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Finding {
     Round(Reading),
@@ -30,8 +32,8 @@ pub struct Reading {
     pub has_tail: bool,
     /// Less than this cannot be told from zero.
     pub resolution: f64,
-    /// Typical of its samples, if the core's other thread was watched.
-    pub crowding: Option<f64>,
+    /// Typical of its samples, if the core was watched.
+    pub probe: Option<Probe>,
     pub check: Option<Check>,
     pub note: Option<String>,
 }
@@ -46,7 +48,7 @@ impl Reading {
             samples,
             has_tail: false,
             resolution: 0.0,
-            crowding: None,
+            probe: None,
             check: None,
             note: None,
         }

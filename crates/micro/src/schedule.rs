@@ -11,8 +11,8 @@ use isobench_results::micro::Bench;
 
 use crate::settings::Settings;
 
-/// The rounds from an unshared core that extra turns aim at, for each planned one.
-const UNSHARED_PER_ROUND: f64 = 2.0;
+/// The rounds from an undisturbed core that extra turns aim at, for each planned one.
+const CALM_PER_ROUND: f64 = 2.0;
 /// For extra turns among the planned ones.
 const EXTRA_TIME_PER_ROUND: Duration = Duration::from_millis(700);
 /// For those after them, with the waiting.
@@ -42,9 +42,9 @@ pub fn is_full_round(settings: &Settings, round: u32) -> bool {
     round < settings.rounds
 }
 
-/// How many rounds from an unshared core a figure should have once that share of the turns is done.
-pub fn unshared_rounds_due(settings: &Settings, done: f64) -> usize {
-    (UNSHARED_PER_ROUND * f64::from(settings.rounds) * done) as usize
+/// How many rounds from an undisturbed core a figure should have once that share of the turns is done.
+pub fn calm_rounds_due(settings: &Settings, done: f64) -> usize {
+    (CALM_PER_ROUND * f64::from(settings.rounds) * done) as usize
 }
 
 /// How long the extra turns may have taken by then.
@@ -52,7 +52,7 @@ pub fn extra_time_due(settings: &Settings, done: f64) -> Duration {
     (EXTRA_TIME_PER_ROUND * settings.rounds).mul_f64(if settings.quick { 0.0 } else { done })
 }
 
-/// How long a run whose planned turns ended after `so_far` may go on looking for an unshared core.
+/// How long a run whose planned turns ended after `so_far` may go on looking for an undisturbed core.
 pub fn closing_time(settings: &Settings, so_far: Duration) -> Duration {
     match settings.quick {
         true => Duration::ZERO,

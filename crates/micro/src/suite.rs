@@ -11,8 +11,8 @@ use crate::error::MicroError;
 use crate::machine::{self, CpuTimes};
 use crate::pool::Pooled;
 use crate::settings::Settings;
-use crate::sibling::Sibling;
 use crate::turns::{self, Gathered, Outcome};
+use crate::watch::Watch;
 use crate::worker::Stop;
 use crate::{files, memory, net};
 
@@ -34,8 +34,8 @@ pub fn run(settings: &Settings, progress: &mut dyn FnMut(Bench, f64)) -> Result<
     let is_emulated = settings.lab_disk.is_some() || machine::is_emulated(&conditions, folder);
 
     let times_before = CpuTimes::now();
-    let Gathered { outcomes, sibling } = turns::take_all(settings, &conditions, progress);
-    conditions.shared_core = sibling.busy_share();
+    let Gathered { outcomes, watch } = turns::take_all(settings, &conditions, progress);
+    conditions.shared_core = watch.shared_share();
     let mut result = MicroResult {
         format: micro::FORMAT.to_owned(),
         format_version: micro::FORMAT_VERSION,
@@ -60,7 +60,7 @@ pub fn run(settings: &Settings, progress: &mut dyn FnMut(Bench, f64)) -> Result<
     result.warnings.extend(CpuTimes::now().disturbance_since(&times_before));
     let broken = outcomes.iter().filter(|(_, outcome)| matches!(outcome, Err(Stop::BrokeOff(_))));
     let broken = broken.map(|(bench, _)| *bench).collect();
-    outcomes.into_iter().for_each(|(bench, outcome)| add(&mut result, bench, outcome, &sibling));
+    outcomes.into_iter().for_each(|(bench, outcome)| add(&mut result, bench, outcome, &watch));
     Ok(Run { result, broken })
 }
 
@@ -75,9 +75,9 @@ fn check_places(settings: &Settings, uses_files: bool, uses_tcp: bool) -> Result
     Ok(())
 }
 
-fn add(result: &mut MicroResult, bench: Bench, outcome: Outcome, sibling: &Sibling) {
+fn add(result: &mut MicroResult, bench: Bench, outcome: Outcome, watch: &Watch) {
     let mut pooled = match outcome {
-        Ok(findings) => Pooled::of(bench, &findings, sibling),
+        Ok(findings) => Pooled::of(bench, &findings, watch),
         Err(Stop::Unable(reason) | Stop::BrokeOff(reason)) => {
             return result.results.push(Entry::skipped(bench, WHOLE_BENCH, reason));
         }

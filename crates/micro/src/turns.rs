@@ -10,7 +10,7 @@ use crate::pool;
 use crate::reading::Finding;
 use crate::schedule::{self, Turn};
 use crate::settings::{MIN_ROUNDS, Settings};
-use crate::sibling::Sibling;
+use crate::watch::Watch;
 use crate::worker::{self, Stop};
 
 pub type Outcome = Result<Vec<Finding>, Stop>;
@@ -18,7 +18,7 @@ pub type Outcome = Result<Vec<Finding>, Stop>;
 #[derive(Default)]
 pub struct Gathered {
     pub outcomes: BTreeMap<Bench, Outcome>,
-    pub sibling: Sibling,
+    pub watch: Watch,
 }
 
 struct Taker<'a> {
@@ -46,12 +46,12 @@ pub fn take_all(
         taker.done = f64::from(number) / turns.len() as f64;
         let (now, left) =
             (Instant::now(), schedule::extra_time_due(settings, taker.done).saturating_sub(extra_time));
-        taker.catch_up(schedule::unshared_rounds_due(settings, taker.done), now + left, now);
+        taker.catch_up(schedule::calm_rounds_due(settings, taker.done), now + left, now);
         extra_time += now.elapsed();
     }
     let end = Instant::now() + schedule::closing_time(settings, start.elapsed());
-    // The figures that have no interval from an unshared core yet come first.
-    for wanted in [MIN_ROUNDS as usize, schedule::unshared_rounds_due(settings, 1.0)] {
+    // The figures that have no interval from an undisturbed core yet come first.
+    for wanted in [MIN_ROUNDS as usize, schedule::calm_rounds_due(settings, 1.0)] {
         taker.catch_up(wanted, end, end);
     }
     taker.gathered
@@ -63,22 +63,22 @@ impl Taker<'_> {
         let outcome = self.gathered.outcomes.entry(bench).or_insert(Ok(Vec::new()));
         let Ok(findings) = outcome else { return };
         (self.progress)(bench, self.done);
-        let hindsight = Hindsight::of(findings, self.gathered.sibling);
+        let hindsight = Hindsight::of(findings, self.gathered.watch);
         match worker::delegate(bench, self.settings, self.conditions, rounds, hindsight) {
             Ok((more, learnt)) => {
                 findings.extend(more);
-                self.gathered.sibling = learnt;
+                self.gathered.watch = learnt;
             }
             Err(stop) => *outcome = Err(stop),
         }
     }
 
-    /// Gives extra turns until `end` to the benchmarks with fewer than `wanted` rounds from an unshared
-    /// core. A turn beside a busy sibling would be wasted, so that is waited out until `end_of_patience`.
+    /// Gives extra turns until `end` to the benchmarks with fewer than `wanted` rounds from an undisturbed
+    /// core. A turn on a disturbed one would be wasted, so it waits until `end_of_patience`.
     fn catch_up(&mut self, wanted: usize, end: Instant, end_of_patience: Instant) {
         while Instant::now() < end
             && let Some(bench) = self.next_short_of(wanted)
-            && self.gathered.sibling.falls_idle(self.conditions.pinned_cpu, end_of_patience)
+            && self.gathered.watch.await_calm(self.conditions.pinned_cpu, end_of_patience)
         {
             self.take(schedule::extra_turn(self.settings, bench, self.extra_turns));
             (self.extra_turns, self.latest_extra) = (self.extra_turns + 1, Some(bench));
@@ -87,9 +87,9 @@ impl Taker<'_> {
 
     /// They go round, so that one that never finds the core free cannot starve the others.
     fn next_short_of(&self, wanted: usize) -> Option<Bench> {
-        let Gathered { outcomes, sibling } = &self.gathered;
+        let Gathered { outcomes, watch } = &self.gathered;
         let is_short = |outcome: &Outcome| {
-            outcome.as_ref().is_ok_and(|found| pool::has_fewer_unshared_rounds(wanted, found, sibling))
+            outcome.as_ref().is_ok_and(|found| pool::has_fewer_calm_rounds(wanted, found, watch))
         };
         let short = outcomes.iter().filter(|(_, outcome)| is_short(outcome)).map(|(bench, _)| *bench);
         short.min_by_key(|bench| (Some(*bench) <= self.latest_extra, *bench))

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use isobench_report::micro::show;
-use isobench_results::micro::{self, Bench, MicroResult, Outcome};
+use isobench_results::micro::{self, Bench, Figure, MicroResult, Outcome};
 
 use crate::common::{self, FORMAT_1, Scratch};
 
@@ -17,9 +17,14 @@ fn save_changed(scratch: &Scratch, name: &str, change: impl FnOnce(&mut MicroRes
     micro::save(&scratch.path(name), &result).unwrap();
 }
 
-fn scale(result: &mut MicroResult, metric: &str, factor: f64) {
+fn figure_of<'a>(result: &'a mut MicroResult, metric: &str) -> &'a mut Figure {
     let entry = result.results.iter_mut().find(|entry| entry.metric == metric).unwrap();
     let Outcome::Measured(figure) = &mut entry.outcome else { panic!("{metric} was skipped") };
+    figure
+}
+
+fn scale(result: &mut MicroResult, metric: &str, factor: f64) {
+    let figure = figure_of(result, metric);
     let (low, high) = figure.estimate.interval;
     figure.estimate.median *= factor;
     figure.estimate.interval = (low * factor, high * factor);
@@ -94,6 +99,19 @@ fn compare_marks_only_what_exceeds_the_noise() {
         marked,
         [["syscall.getppid", "ns", "worse"], ["memory-bandwidth.read-one-thread", "B/s", "better"]]
     );
+}
+
+#[test]
+fn a_figure_from_a_shared_core_regresses_only_beyond_what_a_sibling_explains() {
+    let scratch = Scratch::with_micro_result();
+    for (name, factor) in [("twice.json", 2.0), ("more.json", 4.0)] {
+        save_changed(&scratch, name, |result| {
+            scale(result, "getppid", factor);
+            figure_of(result, "getppid").shared_core = true;
+        });
+    }
+    scratch.succeed("compare m.json twice.json --fail-on-regression");
+    scratch.fail("compare m.json more.json --fail-on-regression", 1, "syscall getppid");
 }
 
 #[test]

@@ -17,7 +17,7 @@ macro_rules! align {
 
 /// Runs `body` `count` times, which is at least once.
 #[inline(never)]
-fn repeat(mut count: u64, body: impl Fn(u64)) -> Result<(), Unable> {
+pub fn repeat(mut count: u64, body: impl Fn(u64)) -> Result<(), Unable> {
     align!();
     loop {
         body(count);

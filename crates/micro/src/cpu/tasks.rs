@@ -50,7 +50,7 @@ fn measure<Task>(
     reap: impl Fn(Task) -> Result<bool, Unable>,
 ) -> Result<(), Unable> {
     let window = harness.window(WINDOW_MILLIS);
-    let creations = harness.sample_unshared(window, || {
+    let creations = harness.sample_undisturbed(window, || {
         let before = Usage::now();
         let (time, task) = timed(&create);
         // Where the new task took the CPU at once, the time holds its run too.
@@ -63,7 +63,7 @@ fn measure<Task>(
         false => harness.record(harness.singles("create", creations)),
     }
 
-    let lives = harness.sample_unshared(window, || {
+    let lives = harness.sample_undisturbed(window, || {
         let (time, ran) = timed(|| reap(create()?));
         Ok((time, ran?))
     })?;

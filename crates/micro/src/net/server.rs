@@ -14,7 +14,8 @@ const MAX_CLIENTS: usize = 32;
 const MAX_SESSION: Duration = Duration::from_secs(30);
 const MAX_SILENCE: Duration = Duration::from_secs(5);
 const ECHO_BUFFER: usize = 4 << 10;
-const SINK_BUFFER: usize = 1 << 20;
+/// It stays in the core's own cache.
+const SINK_BUFFER: usize = 256 << 10;
 /// Accepting fails at once, over and over, while descriptors are short.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(50);
 

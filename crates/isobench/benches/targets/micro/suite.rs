@@ -55,8 +55,7 @@ fn steadiness(score: &mut Score, runs: &[MicroResult]) -> Result<()> {
     for (bench, metric) in runs[0].results.iter().map(|entry| entry.key()).filter(is_judged) {
         let medians: Vec<f64> =
             runs.iter().filter_map(|run| Some(run.figure(bench, metric)?.estimate.median)).collect();
-        let middle = median(medians.iter().copied());
-        let furthest = medians.iter().map(|run| 100.0 * (run / middle - 1.0).abs()).fold(0.0, f64::max);
+        let (middle, furthest) = middle_and_furthest(&medians);
         match medians.len() {
             RUNS => score.at_most(
                 &format!("{bench} {metric}, {}", show(Unit::Nanoseconds, middle)),
@@ -67,8 +66,21 @@ fn steadiness(score: &mut Score, runs: &[MicroResult]) -> Result<()> {
                 score.at_least(&format!("{bench} {metric}, runs that have it"), count as f64, RUNS as f64)
             }
         }
+        let figures = runs.iter().filter_map(|run| run.figure(bench, metric));
+        let unmarked: Vec<f64> =
+            figures.filter(|own| !own.shared_core).map(|own| own.estimate.median).collect();
+        if (2..RUNS).contains(&unmarked.len()) {
+            let (count, furthest) = (unmarked.len(), middle_and_furthest(&unmarked).1);
+            println!("    {furthest:.2} among the {count} that are not marked as from a shared core");
+        }
     }
     Ok(())
+}
+
+/// The median, and how many percent the furthest is from it.
+fn middle_and_furthest(values: &[f64]) -> (f64, f64) {
+    let middle = median(values.iter().copied());
+    (middle, values.iter().map(|value| 100.0 * (value / middle - 1.0).abs()).fold(0.0, f64::max))
 }
 
 fn cache_sizes(score: &mut Score, runs: &[MicroResult]) -> Result<()> {
