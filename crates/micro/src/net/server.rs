@@ -7,6 +7,8 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use rustix::net::{RecvFlags, recv};
+
 use super::protocol::{REQUEST_LENGTH, Request, Status, write_numbers};
 use crate::error::MicroError;
 
@@ -16,6 +18,8 @@ const MAX_SILENCE: Duration = Duration::from_secs(5);
 const ECHO_BUFFER: usize = 4 << 10;
 /// It stays in the core's own cache.
 const SINK_BUFFER: usize = 256 << 10;
+/// A read waits for at most this share of what has come before, so a slow link's window still ends on time.
+const SINK_READ_SHARE: f64 = 0.1;
 /// Accepting fails at once, over and over, while descriptors are short.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(50);
 
@@ -65,14 +69,18 @@ struct Session {
 
 impl Read for Session {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if Instant::now() >= self.end {
-            return Err(io::ErrorKind::TimedOut.into());
-        }
-        self.stream.read(buffer)
+        self.receive(buffer, RecvFlags::empty())
     }
 }
 
 impl Session {
+    fn receive(&self, buffer: &mut [u8], flags: RecvFlags) -> io::Result<usize> {
+        if Instant::now() >= self.end {
+            return Err(io::ErrorKind::TimedOut.into());
+        }
+        Ok(recv(&self.stream, buffer, flags)?.0)
+    }
+
     fn hold(mut self) -> io::Result<()> {
         self.stream.set_nodelay(true)?;
         self.stream.set_read_timeout(Some(MAX_SILENCE))?;
@@ -99,33 +107,36 @@ impl Session {
         }
     }
 
-    fn sink(&mut self, warm_up: Duration, window: Duration) -> io::Result<()> {
-        let mut buffer = vec![0; SINK_BUFFER];
-        let (early, _) = self.discard_for(warm_up, &mut buffer)?;
-        let (timely, time) = self.discard_for(window, &mut buffer)?;
-        write_numbers(&self.stream, [timely, time.as_nanos() as u64])?;
-        let (late, _) = self.discard_for(MAX_SESSION, &mut buffer)?;
-        write_numbers(&self.stream, [early + timely + late])
-    }
-
-    /// Stops at the first read that ends after `time`, or when the client does.
-    fn discard_for(&mut self, time: Duration, buffer: &mut [u8]) -> io::Result<(u64, Duration)> {
-        let (start, mut bytes) = (Instant::now(), 0);
-        loop {
-            let (length, elapsed) = (self.read(buffer)?, start.elapsed());
-            bytes += length as u64;
-            if length == 0 || elapsed >= time {
-                return Ok((bytes, elapsed));
+    fn sink(&self, warm_up: Duration, window: Duration) -> io::Result<()> {
+        let (mut buffer, mut received) = (vec![0; SINK_BUFFER], 0);
+        // Stops at the first read that ends after `time`, or when the client does.
+        let mut discard_for = |time: Duration| {
+            let (start, before) = (Instant::now(), received);
+            loop {
+                // Whole buffers take fewer calls, which is worth a fifth on loopback.
+                let wanted = ((received as f64 * SINK_READ_SHARE) as usize).clamp(1, SINK_BUFFER);
+                let length = self.receive(&mut buffer[..wanted], RecvFlags::WAITALL)?;
+                received += length as u64;
+                let elapsed = start.elapsed();
+                if length == 0 || elapsed >= time {
+                    return io::Result::Ok((received - before, elapsed));
+                }
             }
-        }
+        };
+        discard_for(warm_up)?;
+        let (timely, time) = discard_for(window)?;
+        write_numbers(&self.stream, [timely, time.as_nanos() as u64])?;
+        discard_for(MAX_SESSION)?;
+        write_numbers(&self.stream, [received])
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::net::Ipv4Addr;
+    use std::net::{Ipv4Addr, Shutdown};
 
     use super::*;
+    use crate::net::protocol::read_numbers;
 
     fn started() -> SocketAddr {
         let server = Server::bind((Ipv4Addr::LOCALHOST, 0).into()).unwrap();
@@ -148,6 +159,18 @@ mod tests {
             assert_eq!(answer(address, &opening).0, Status::Refused as u8);
         }
         assert_eq!(answer(address, &Request::Echo.encode()).0, Status::Ready as u8);
+    }
+
+    #[test]
+    fn a_slow_stream_is_reported_before_it_fills_a_buffer_and_every_byte_is_counted() {
+        let request = Request::Sink { warm_up: Duration::ZERO, window: Duration::from_micros(1) };
+        let (_, mut stream) = answer(started(), &request.encode());
+        stream.set_read_timeout(Some(MAX_SILENCE.mul_f64(0.9))).unwrap();
+        stream.write_all(&[7; 10_000]).unwrap();
+        let [timely, _] = read_numbers(&stream).unwrap();
+        stream.shutdown(Shutdown::Write).unwrap();
+        assert!((1..10_000).contains(&timely));
+        assert_eq!(read_numbers(&stream).unwrap(), [10_000]);
     }
 
     #[test]

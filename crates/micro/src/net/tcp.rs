@@ -26,6 +26,7 @@ const MAX_ROUND_TRIPS: usize = 25_000;
 const MAX_CONNECTIONS: usize = 300;
 const SEND_SIZES: [Bytes; 7] =
     [Bytes(64), Bytes::kib(1), Bytes::kib(4), Bytes::kib(16), Bytes::kib(64), Bytes::kib(256), Bytes::mib(1)];
+/// The warm-up is as long again: with BBR, a stream takes that to reach its rate even on loopback.
 const STREAM_MILLIS: u64 = 54;
 /// A real network is burstier than loopback.
 const PEER_STREAM_MILLIS: u64 = 100;
@@ -118,10 +119,10 @@ pub fn bandwidth(harness: &mut Harness) -> Result<(), Unable> {
         harness.window(if harness.settings.peer.is_some() { PEER_STREAM_MILLIS } else { STREAM_MILLIS });
     let slow_start =
         harness.settings.peer.map_or(Duration::ZERO, |_| trip * SLOW_START_TRIPS).min(MAX_SINK_TIME / 4);
-    let (warm_up, window) = (slow_start.max(usual / 2), slow_start.max(usual));
+    let window = slow_start.max(usual);
     for size in SEND_SIZES {
-        let stream = open(address, Request::Sink { warm_up, window })?;
-        let (rate, check) = flood(&stream, size, warm_up + window).trying_to("send a stream")?;
+        let stream = open(address, Request::Sink { warm_up: window, window })?;
+        let (rate, check) = flood(&stream, size, 2 * window).trying_to("send a stream")?;
         let reading = Reading::new(metric(harness, "stream"), Unit::BytesPerSecond, vec![rate]);
         harness.record(reading.at(Across::SendSize, size).checked(check));
     }

@@ -13,8 +13,8 @@ use super::{FOLDER, command, figure, micro, output_of};
 use crate::Bench as Score;
 
 const TURNS: usize = 7;
-/// A stream's rate strays by a quarter from turn to turn.
-const STREAM_TURNS: usize = 21;
+/// A rate that two CPUs make together can double from turn to turn, as a host moves them about.
+const BANDWIDTH_TURNS: usize = 21;
 /// The working set that `memory-bandwidth` takes at least, in likwid's decimal units.
 const LIKWID_MEGABYTES: u64 = 268;
 
@@ -30,7 +30,8 @@ type Pairing<'a> = (&'a str, &'a dyn Fn(&Conditions) -> Result<Vec<f64>>);
 
 fn compare(score: &mut Score, bench: Bench, target: Target, pairings: &[Pairing]) -> Result<()> {
     let mut turns = vec![(Unit::Nanoseconds, Vec::new(), Vec::new()); pairings.len()];
-    for _ in 0..if bench == Bench::TcpBandwidth { STREAM_TURNS } else { TURNS } {
+    let is_bandwidth = matches!(bench, Bench::TcpBandwidth | Bench::MemoryBandwidth);
+    for _ in 0..if is_bandwidth { BANDWIDTH_TURNS } else { TURNS } {
         let result = micro(&[bench])?;
         for ((metric, rival), (unit, ours, theirs)) in pairings.iter().zip(&mut turns) {
             let figure = figure(&result, bench, metric)?;
