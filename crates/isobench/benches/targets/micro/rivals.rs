@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use isobench_analysis::stats::median;
 use isobench_report::micro::show;
 use isobench_results::micro::{Bench, Conditions, Unit};
+use rustix::fs::{Advice, fadvise};
 use serde_json::Value;
 
 use super::background::Background;
@@ -48,20 +49,24 @@ fn compare(score: &mut Score, bench: Bench, target: Target, pairings: &[Pairing]
             by_setting.max_by(|one, other| middle(one).total_cmp(&middle(other))).unwrap_or_default();
         let ratios: Vec<String> =
             ours.iter().zip(&theirs).map(|(ours, theirs)| format!("{:.0}%", 100.0 * ours / theirs)).collect();
-        let (ours, theirs) = (median(ours), median(theirs));
-        let (what, percent) = (format!("{bench} {metric}, %"), 100.0 * ours / theirs);
+        let (what, percent) = (format!("{bench} {metric}, %"), 100.0 * middle(&ours) / middle(&theirs));
         match target {
             Target::Agrees => score.within(&what, percent, 85.0, 115.0),
             Target::Matches => score.at_least(&what, percent, 95.0),
         }
-        println!(
-            "    {} against {}; turn by turn {}",
-            show(unit, ours),
-            show(unit, theirs),
-            ratios.join(" ")
-        );
+        println!("    {} against {}", spread(unit, &ours), spread(unit, &theirs));
+        println!("    turn by turn {}", ratios.join(" "));
     }
     Ok(())
+}
+
+/// The median of the turns, with the lowest and the highest.
+fn spread(unit: Unit, turns: &[f64]) -> String {
+    let each = || turns.iter().copied();
+    let [middle, lowest, highest] =
+        [median(each()), each().fold(f64::MAX, f64::min), each().fold(0.0, f64::max)]
+            .map(|value| show(unit, value));
+    format!("{middle} ({lowest} to {highest})")
 }
 
 /// The last number on the first line that holds `label`.
@@ -153,10 +158,12 @@ pub fn fio(score: &mut Score) -> Result<()> {
     let name = file.path().file_name().unwrap_or_default().to_string_lossy();
     let job = format!("fio --name=job --filename={name} --size=256M --ioengine=psync --output-format=json");
     let fio = |args: &'static str, key: &'static str| {
-        let job = &job;
+        let (job, file) = (&job, file.as_file());
         move |conditions: &Conditions| {
             // A fresh file each time, as ours is.
             output_of(&format!("{job} --rw=write --bs=1M --refill_buffers --end_fsync=1"))?;
+            // Left to itself, fio evicts the file on the clock, which adds a sixth to a whole read.
+            fadvise(file, 0, None, Advice::DontNeed)?;
             let line = format!("{job} --cpus_allowed={} --runtime=1 {args}", conditions.pinned_cpu);
             Ok(vec![number_at(&format!("/jobs/0/read/{key}"), &output_of(&line)?)?])
         }
