@@ -102,6 +102,21 @@ fn compare_marks_only_what_exceeds_the_noise() {
 }
 
 #[test]
+fn compare_lines_its_figures_up_after_the_longest_label() {
+    let scratch = Scratch::with_micro_result();
+    let shown = scratch.succeed("compare m.json m.json").stdout;
+    let result = load(&scratch);
+    let column_of = |bench, metric: &str| {
+        let row = shown.lines().find(|line| line.contains(&format!(" {metric} "))).unwrap();
+        row.find(&median_of(&result, bench, metric)).unwrap()
+    };
+    assert_eq!(
+        column_of(Bench::ContextSwitch, "process-cross-core-round-trip"),
+        column_of(Bench::Syscall, "getppid")
+    );
+}
+
+#[test]
 fn a_figure_from_a_shared_core_regresses_only_beyond_what_a_sibling_explains() {
     let scratch = Scratch::with_micro_result();
     for (name, factor) in [("twice.json", 2.0), ("more.json", 4.0)] {

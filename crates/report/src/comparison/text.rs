@@ -6,7 +6,7 @@ use crate::text::{Page, printable, put, wrap};
 const HOW_TO_READ: &str =
     "A change is against A. Its noise is how large it could be by chance; one beyond that is marked.";
 const PROSE_WIDTH: usize = 80;
-/// One long value would push every column aside.
+/// One long value would push every column aside. Labels have no such limit: their figures must line up.
 const MAX_PADDED: usize = 40;
 
 impl Compared<'_> {
@@ -68,8 +68,10 @@ impl Compared<'_> {
 }
 
 fn write_table(page: &mut Page, rows: &[Vec<String>]) {
-    let width =
-        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(MAX_PADDED);
+    let width = |column: usize| {
+        let widest = rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+        if column == 0 { widest } else { widest.min(MAX_PADDED) }
+    };
     for row in rows {
         page.line(
             &row.iter()
