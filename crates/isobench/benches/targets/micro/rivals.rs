@@ -141,10 +141,12 @@ pub fn sockperf(score: &mut Score) -> Result<()> {
 /// Against the best of three block sizes, since ours is the best of a curve.
 pub fn iperf3(score: &mut Score) -> Result<()> {
     let stream = |conditions: &Conditions| {
-        let ((client, server), port) = (client_and_server_cpus(conditions), free_port()?);
-        let mut serve = command(&format!("iperf3 --server --bind 127.0.0.1 --port {port} --forceflush"));
-        let _server = Background::start(&mut serve, "listening")?;
+        let (client, server) = client_and_server_cpus(conditions);
         let rate = |block| {
+            // A server each: between two tests, one stops listening for a moment.
+            let port = free_port()?;
+            let mut serve = command(&format!("iperf3 --server --bind 127.0.0.1 --port {port} --forceflush"));
+            let _server = Background::start(&mut serve, "listening")?;
             let line = format!("iperf3 -c 127.0.0.1 -p {port} -A {client},{server} -t 1 -l {block} --json");
             Ok(number_at("/end/sum_received/bits_per_second", &output_of(&line)?)? / 8.0)
         };
@@ -171,7 +173,8 @@ pub fn fio(score: &mut Score) -> Result<()> {
     let pairings: [Pairing; 3] = [
         ("random-4k", &fio("--rw=randread --bs=4k --direct=1 --time_based", "clat_ns/percentile/50.000000")),
         ("sequential-1m", &fio("--rw=read --bs=1M --direct=1 --time_based", "bw_bytes")),
-        ("whole-file", &fio("--rw=read --bs=1M --fadvise_hint=0", "bw_bytes")),
+        // Unless told, fio's buffer starts 16 bytes into a page, where some CPUs copy more slowly.
+        ("whole-file", &fio("--rw=read --bs=1M --fadvise_hint=0 --iomem_align=4096", "bw_bytes")),
     ];
     compare(score, Bench::FileRead, Target::Agrees, &pairings)
 }
