@@ -10,7 +10,7 @@ use super::scratch::{CHUNK, Scratch};
 use crate::error::Unable;
 use crate::harness::{Harness, timed};
 use crate::machine::memory_room;
-use crate::os::Usage;
+use crate::os::{Mapping, Usage};
 use crate::pool::Pooled;
 use crate::reading::{Finding, Reading};
 
@@ -95,10 +95,12 @@ fn reread(scratch: &mut Scratch, size: Bytes) -> Result<(Vec<f64>, bool), Unable
     scratch.grow_to(size, Duration::MAX)?;
     // What an earlier, larger size left in the cache would compete with this one.
     scratch.advise(size, Advice::DontNeed)?;
-    let mut buffer = vec![0; CHUNK.0 as usize];
+    // A `Vec` starts within a page, where some CPUs copy a sixth more slowly.
+    let mut pages = Mapping::small_pages(CHUNK)?;
+    let buffer = pages.bytes();
     let mut pass = || {
         let mut offsets = (0..size.0).step_by(buffer.len());
-        let (time, outcome) = timed(|| offsets.try_for_each(|offset| scratch.read_at(&mut buffer, offset)));
+        let (time, outcome) = timed(|| offsets.try_for_each(|offset| scratch.read_at(buffer, offset)));
         outcome.map(|()| size.as_f64() / time.as_secs_f64())
     };
     pass()?;
