@@ -2,6 +2,8 @@
 
 TEST_TOOLS = qemu btrfs xfs mmdebstrap fakeroot e2fs kmod sfdisk chromium poppler tmux hwdb ip
 CARGO_TEST = cargo test --release --locked --workspace
+# Where scripts/install-tools puts what it unpacks.
+export PATH := $(PATH):$(CURDIR)/target/tools
 
 run: build
 	scripts/install-tools qemu btrfs
