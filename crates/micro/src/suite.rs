@@ -60,7 +60,11 @@ pub fn run(settings: &Settings, progress: &mut dyn FnMut(Bench, f64)) -> Result<
     result.warnings.extend(CpuTimes::now().disturbance_since(&times_before));
     let broken = outcomes.iter().filter(|(_, outcome)| matches!(outcome, Err(Stop::BrokeOff(_))));
     let broken = broken.map(|(bench, _)| *bench).collect();
-    outcomes.into_iter().for_each(|(bench, outcome)| add(&mut result, bench, outcome, &watch));
+    let mut caveats = Vec::new();
+    for (bench, outcome) in outcomes {
+        caveats.extend(add(&mut result, bench, outcome, &watch).into_iter().map(|text| (bench, text)));
+    }
+    result.warnings.extend(said_once(&caveats));
     Ok(Run { result, broken })
 }
 
@@ -75,11 +79,13 @@ fn check_places(settings: &Settings, uses_files: bool, uses_tcp: bool) -> Result
     Ok(())
 }
 
-fn add(result: &mut MicroResult, bench: Bench, outcome: Outcome, watch: &Watch) {
+/// Returns the benchmark's caveats.
+fn add(result: &mut MicroResult, bench: Bench, outcome: Outcome, watch: &Watch) -> Vec<String> {
     let mut pooled = match outcome {
         Ok(findings) => Pooled::of(bench, &findings, watch),
         Err(Stop::Unable(reason) | Stop::BrokeOff(reason)) => {
-            return result.results.push(Entry::skipped(bench, WHOLE_BENCH, reason));
+            result.results.push(Entry::skipped(bench, WHOLE_BENCH, reason));
+            return Vec::new();
         }
     };
     match bench {
@@ -90,8 +96,36 @@ fn add(result: &mut MicroResult, bench: Bench, outcome: Outcome, watch: &Watch) 
         Bench::FileRead => files::read::conclude(&mut pooled),
         _ => {}
     }
-    let caveat = |text| Warning { kind: WarningKind::Caveat, text: format!("in {bench}, {text}") };
-    result.warnings.extend(pooled.warnings.into_iter().map(caveat));
     result.results.append(&mut pooled.entries);
     result.curves.append(&mut pooled.curves);
+    pooled.warnings
+}
+
+/// A busy machine earns most benchmarks the same caveat, and repeats would bury the others.
+fn said_once(caveats: &[(Bench, String)]) -> Vec<Warning> {
+    let mut groups: Vec<(Vec<String>, &String)> = Vec::new();
+    for (bench, text) in caveats {
+        match groups.iter_mut().find(|(_, known)| *known == text) {
+            Some((benches, _)) => benches.push(bench.to_string()),
+            None => groups.push((vec![bench.to_string()], text)),
+        }
+    }
+    let texts = groups.into_iter().map(|(benches, text)| match &benches[..] {
+        [others @ .., last] if !others.is_empty() => format!("in {} and {last}, {text}", others.join(", ")),
+        _ => format!("in {}, {text}", benches.concat()),
+    });
+    texts.map(|text| Warning { kind: WarningKind::Caveat, text }).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_caveat_of_several_benchmarks_is_said_once() {
+        let caveats = [(Bench::Timer, "a"), (Bench::Loop, "b"), (Bench::Loop, "a"), (Bench::Call, "a")];
+        let warnings = said_once(&caveats.map(|(bench, text)| (bench, text.to_owned())));
+        let texts: Vec<_> = warnings.into_iter().map(|warning| warning.text).collect();
+        assert_eq!(texts, ["in timer, loop and call, a", "in loop, b"]);
+    }
 }

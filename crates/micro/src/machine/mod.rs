@@ -1,6 +1,7 @@
 //! What the kernel and the firmware say of this machine.
 
 mod dmi;
+mod hypervisor;
 mod load;
 mod room;
 mod topology;
@@ -23,7 +24,6 @@ use crate::error::MicroError;
 use crate::os;
 
 const CPUS: &str = "/sys/devices/system/cpu";
-const QEMU_EMULATION: &str = "QEMU TCG";
 const NOTABLY_SHARED: f64 = 0.2;
 const SHARED_CORE: &str = "had another hardware thread on their core; they are left out where others exist, so real \
                            work here runs slower than these figures say";
@@ -39,7 +39,7 @@ pub fn conditions(cpu: Option<usize>, folder: Option<&Path>) -> Result<Condition
     if !cpus.contains(&pinned_cpu) {
         return Err(MicroError::Cpu { cpu: pinned_cpu, allowed: cpus });
     }
-    let (topology, hypervisor) = (Topology::of_machine(), hypervisor());
+    let (topology, hypervisor) = (Topology::of_machine(), hypervisor::name());
     let nodes = entries(Path::new("/sys/devices/system/node"));
     let mount =
         folder.and_then(|folder| Mount::holding(Path::new("/"), &fs::canonicalize(folder).ok()?).ok());
@@ -84,36 +84,11 @@ fn mitigations() -> BTreeMap<String, String> {
     states.filter(|(_, state)| state != "Not affected").collect()
 }
 
-#[cfg(target_arch = "x86_64")]
-#[allow(unused_unsafe, reason = "newer compilers hold CPUID to be safe")]
-fn hypervisor() -> Option<String> {
-    // SAFETY: every x86-64 has CPUID, and it answers an unknown leaf with a known one's values.
-    let [features, vendor] = [1, 0x4000_0000].map(|leaf| unsafe { std::arch::x86_64::__cpuid(leaf) });
-    let signature = [vendor.ebx, vendor.ecx, vendor.edx].map(u32::to_le_bytes).concat();
-    (features.ecx >> 31 == 1).then(|| match String::from_utf8_lossy(&signature).trim_matches('\0') {
-        "KVMKVMKVM" => "KVM".to_owned(),
-        "TCGTCGTCGTCG" => QEMU_EMULATION.to_owned(),
-        other => other.to_owned(),
-    })
-}
-
-/// Without CPUID, only the firmware's strings give one away.
-#[cfg(not(target_arch = "x86_64"))]
-fn hypervisor() -> Option<String> {
-    let product = read("/sys/class/dmi/id/product_name").unwrap_or_default();
-    let is_virtual = |vendor: &String| match vendor.as_str() {
-        "QEMU" | "Google" => true,
-        "Amazon EC2" => !product.contains("metal"),
-        _ => product.contains("Virtual"),
-    };
-    read("/sys/hypervisor/type").or_else(|| read("/sys/class/dmi/id/sys_vendor").filter(is_virtual))
-}
-
 /// Whether the CPU, or the disk under `folder`, names itself QEMU.
 pub fn is_emulated(conditions: &Conditions, folder: Option<&Path>) -> bool {
     let stack =
         folder.and_then(|folder| Stack::holding(Path::new("/"), &fs::canonicalize(folder).ok()?).ok());
-    conditions.hypervisor.as_deref() == Some(QEMU_EMULATION)
+    conditions.hypervisor.as_deref() == Some(hypervisor::QEMU_EMULATION)
         || stack.is_some_and(|stack| stack.disks.iter().any(|disk| disk.is_emulated()))
 }
 
