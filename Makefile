@@ -53,11 +53,12 @@ test-dist:
 	scripts/install-tools qemu btrfs
 	scripts/test-dist $(FLAGS)
 
+# In release, to reuse the macros and build scripts that the tests built.
 lint:
 	scripts/install-tools shellcheck
 	cargo fmt --all --check
-	nice -n 19 cargo check --locked --workspace
-	nice -n 19 cargo clippy --locked --workspace --all-targets -- -D warnings
+	nice -n 19 cargo check --release --locked --workspace
+	nice -n 19 cargo clippy --release --locked --workspace --all-targets -- -D warnings
 	shellcheck crates/isobench/tests/host/*.sh scripts/* .ci/run
 
 # About three hours on an idle machine. Choose parts with, say, ONLY="demo fio".

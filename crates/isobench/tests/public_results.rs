@@ -16,27 +16,31 @@ fn every_file_goes_through_every_command() {
     let scratch = Scratch::new();
     let names = copy_runs(&scratch, &data, &["2.1", "2.2"]);
     assert!(names.len() >= 35);
-    for name in names {
-        let (before, run) =
-            (scratch.bytes(&name), |args: &str| scratch.succeed(&format!("-r {name} {args}")).stdout);
-        assert!(run("summary").contains("Solutions") && run("format -R").contains("Graphs"));
-        assert!(run("format iocost-tune:hwdb").contains("\nblock:*:name:"));
-        assert!(run("format iocost-tune:high-level").contains("naive=100.0%"));
-        assert!(scratch.json(&format!("-r {name} format"))["jobs"].as_array().unwrap().len() >= 2);
-        scratch.fail(&format!("-r {name} study iocost-tune"), 1, "solve iocost-tune");
-        scratch.fail(&format!("-r {name} pack"), 1, "solve iocost-tune");
-        assert!(scratch.bytes(&name) == before);
+    std::thread::scope(|scope| {
+        for half in names.chunks(names.len().div_ceil(2)) {
+            scope.spawn(|| half.iter().for_each(|name| go_through_every_command(&scratch, name)));
+        }
+    });
+}
 
-        let others = || {
-            let others = scratch.jobs(&name).into_iter().filter(|job| job.spec.kind != Kind::IocostTune);
-            serde_json::to_string(&others.collect::<Vec<_>>()).unwrap()
-        };
-        let (before, solved) = (others(), run("solve iocost-tune"));
-        assert!(
-            solved.contains("Solver: robust") && solved == run("summary iocost-tune") && others() == before
-        );
-        fs::remove_file(scratch.path(&name)).unwrap();
-    }
+fn go_through_every_command(scratch: &Scratch, name: &str) {
+    let (before, run) =
+        (scratch.bytes(name), |args: &str| scratch.succeed(&format!("-r {name} {args}")).stdout);
+    assert!(run("summary").contains("Solutions") && run("format -R").contains("Graphs"));
+    assert!(run("format iocost-tune:hwdb").contains("\nblock:*:name:"));
+    assert!(run("format iocost-tune:high-level").contains("naive=100.0%"));
+    assert!(scratch.json(&format!("-r {name} format"))["jobs"].as_array().unwrap().len() >= 2);
+    scratch.fail(&format!("-r {name} study iocost-tune"), 1, "solve iocost-tune");
+    scratch.fail(&format!("-r {name} pack"), 1, "solve iocost-tune");
+    assert!(scratch.bytes(name) == before);
+
+    let others = || {
+        let others = scratch.jobs(name).into_iter().filter(|job| job.spec.kind != Kind::IocostTune);
+        serde_json::to_string(&others.collect::<Vec<_>>()).unwrap()
+    };
+    let (before, solved) = (others(), run("solve iocost-tune"));
+    assert!(solved.contains("Solver: robust") && solved == run("summary iocost-tune") && others() == before);
+    fs::remove_file(scratch.path(name)).unwrap();
 }
 
 #[test]
