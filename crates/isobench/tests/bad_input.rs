@@ -228,7 +228,7 @@ fn any_job_is_planned_or_refused() {
         prop::string::string_regex(&format!("({kinds})(:(({keys})(=({values}))?,){{0,2}}){{0,3}}")).unwrap();
     let stored = file::load(&test_data(FORMAT_1)).unwrap().pop().unwrap();
     let profile = isobench_results::profile::Profile::new(true, true);
-    let outcome = runner(2000).run(&jobs, |text| {
+    let outcome = runner(5000).run(&jobs, |text| {
         let Ok(spec) = text.parse::<JobSpec>() else { return Ok(()) };
         prop_assert_eq!(spec.to_string().parse(), Ok(spec.clone()));
         let _ = View::from_spec(&spec, Detail::Summary);
