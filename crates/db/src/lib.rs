@@ -6,7 +6,9 @@ mod hwdb;
 mod index;
 mod layout;
 mod lookup;
-mod parallel;
+// Open to the binary's tests and benchmarks, and no part of the interface.
+#[doc(hidden)]
+pub mod parallel;
 mod publish;
 mod scrub;
 mod site;

@@ -8,6 +8,7 @@ use std::fs;
 
 use common::Scratch;
 use common::public::{copy_runs, folder};
+use isobench_db::parallel;
 use isobench_results::spec::Kind;
 
 #[test]
@@ -16,11 +17,7 @@ fn every_file_goes_through_every_command() {
     let scratch = Scratch::new();
     let names = copy_runs(&scratch, &data, &["2.1", "2.2"]);
     assert!(names.len() >= 35);
-    std::thread::scope(|scope| {
-        for half in names.chunks(names.len().div_ceil(2)) {
-            scope.spawn(|| half.iter().for_each(|name| go_through_every_command(&scratch, name)));
-        }
-    });
+    parallel::map(&names, |name| go_through_every_command(&scratch, name));
 }
 
 fn go_through_every_command(scratch: &Scratch, name: &str) {

@@ -5,6 +5,7 @@ use isobench_analysis::merge::Merger;
 use isobench_analysis::stats::{dist, mean, median};
 use isobench_analysis::tune::{Fit, TuneRequest, solve};
 use isobench_bench::Order;
+use isobench_db::parallel;
 use isobench_results::shard::Shard;
 use isobench_results::spec::Kind;
 use isobench_results::tune::{RECOMMENDED, TuneResult};
@@ -16,7 +17,6 @@ use crate::{Bench, public};
 const SEEDS: std::ops::Range<u64> = 201..209;
 /// As the Ansible role picks.
 const SHARDS: u32 = 4;
-const THREADS: usize = 2;
 
 struct Outcome<'a> {
     drive: &'a Drive,
@@ -80,18 +80,7 @@ fn with_each_seed<'a>(
 ) -> Result<Vec<Outcome<'a>>> {
     let runs: Vec<(&Drive, u64)> =
         SEEDS.flat_map(|seed| drives.iter().map(move |drive| (drive, seed))).collect();
-    std::thread::scope(|scope| {
-        let threads: Vec<_> = (runs.chunks(runs.len().div_ceil(THREADS).max(1)))
-            .map(|part| {
-                let each = part.iter().map(move |(drive, seed)| simulate(drive, *seed));
-                scope.spawn(move || each.collect::<Vec<_>>())
-            })
-            .collect();
-        threads
-            .into_iter()
-            .flat_map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .collect()
-    })
+    parallel::map(&runs, |(drive, seed)| simulate(drive, *seed)).into_iter().collect()
 }
 
 struct Figures {
