@@ -75,9 +75,9 @@ fn cpu_bound(annex: &Annex, cpus: u32) -> Option<Doubt> {
 }
 
 /// One busy thread, in the guest or in QEMU, can be the limit while the CPUs seem to have room. In
-/// the lab that shows as a disk that was left short of its known limits.
+/// the lab that shows as a disk that was left short of its known limits. A preset has no fixed ones.
 fn emulator_bound(annex: &Annex) -> Option<Doubt> {
-    let limits = annex.origin.lab_disk?;
+    let limits = annex.origin.lab_disk.filter(|disk| disk.preset.is_none())?;
     let is_busy =
         |iops: f64, bps: f64| (iops / f64::from(limits.iops)).max(bps / limits.bps.as_f64()) >= DISK_BUSY;
     let slow_io_run = annex.io_runs.iter().any(|run| {

@@ -60,8 +60,7 @@ impl LabRig {
         let guest = match self.guest.take() {
             Some(guest) => guest,
             None => {
-                self.logger
-                    .line(&format!("booting the lab: an emulated disk limited to {}", self.config.disk));
+                self.logger.line(&format!("booting the lab: the emulated disk is {}", self.config.disk));
                 RemoteRig(GuestChannel(
                     Guest::boot(&self.config, &mut |notice| self.logger.line(notice)).map_err(lost)?,
                 ))

@@ -42,7 +42,7 @@ impl Guest {
             let mut machine = Machine::new(&kernel, accel, config.memory, config.cpus)?;
             let role = Role::Lab { swap: config.swap };
             machine.initramfs(initramfs::build(&cache, role, config.args.clone(), &modules, &[])?);
-            machine.disk(disk::create(&mkfs, &cache, config.disk_size)?, config);
+            machine.disk(disk::create(&mkfs, &cache, config.disk_size)?, config)?;
             machine.channel(far_end);
             let mut guest = Self { qemu: machine.start(&qemu)?, channel, accel };
             match guest.await_init() {

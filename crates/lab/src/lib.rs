@@ -11,6 +11,7 @@ mod console;
 mod disk;
 mod elf;
 mod error;
+mod flash;
 mod guest;
 mod image;
 mod init;

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use isobench_results::units::Bytes;
 
 use crate::console::Console;
+use crate::flash::{self, Flash};
 use crate::init::plan::init_environment;
 use crate::kernel::Kernel;
 use crate::tool::{Tool, inherited_path};
@@ -67,20 +68,35 @@ impl Machine {
         self.args(["-initrd", &inherited_path(&archive)]).inherit(archive);
     }
 
-    pub fn disk(&mut self, image: File, config: &GuestConfig) {
-        let drive = format!(
-            "if=none,id=disk,format=raw,file={},file.locking=off,cache=unsafe,discard=unmap,\
-             throttling.iops-total={},throttling.bps-total={}",
-            inherited_path(&image),
-            config.disk.iops,
-            config.disk.bps.0,
-        );
+    pub fn disk(&mut self, image: File, config: &GuestConfig) -> Result<(), LabError> {
+        let backend = match config.disk.preset {
+            Some(preset) => {
+                let socket = flash::serve(image, Flash::new(flash::design(preset)))
+                    .map_err(LabError::system("serve the lab's disk"))?;
+                let backend =
+                    format!("file.driver=nbd,file.server.type=fd,file.server.str={}", socket.as_raw_fd());
+                self.inherit(socket);
+                backend
+            }
+            None => {
+                let backend = format!(
+                    "file={},file.locking=off,discard=unmap,throttling.iops-total={},throttling.bps-total={}",
+                    inherited_path(&image),
+                    config.disk.iops,
+                    config.disk.bps.0,
+                );
+                self.inherit(image);
+                backend
+            }
+        };
+        let drive = format!("if=none,id=disk,format=raw,cache=unsafe,{backend}");
         // QEMU would count merged requests as one, and so let the guest exceed the IOPS cap.
         let device = format!(
             "virtio-blk-pci,drive=disk,request-merging=off,logical_block_size={0},physical_block_size={0}",
             config.logical_block.0,
         );
-        self.args(["-drive", &drive, "-device", &device]).inherit(image);
+        self.args(["-drive", &drive, "-device", &device]);
+        Ok(())
     }
 
     pub fn channel(&mut self, socket: UnixStream) {

@@ -94,7 +94,8 @@ pub fn disks(bench: &mut Bench) -> Result<()> {
     for limits in ["iops=300,bps=5M", "iops=1200,bps=20M"] {
         let (jobs, _) =
             bench.isobench(limits, &format!("--quick --lab-disk {limits} run iocost-params storage"))?;
-        let (LabDisk { iops, bps }, IocostParamsRecord { model, .. }) = (limits.parse()?, jobs[0].record()?);
+        let (LabDisk { iops, bps, .. }, IocostParamsRecord { model, .. }) =
+            (limits.parse()?, jobs[0].record()?);
         let pairs = [
             (model.rbps, bps.0),
             (model.wbps, bps.0),
