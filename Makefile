@@ -7,7 +7,7 @@ export PATH := $(PATH):$(CURDIR)/target/tools
 
 run: build
 	scripts/install-tools qemu btrfs
-	target/release/isobench tune --lab --quick
+	target/release/isobench tune --lab --lab-disk flash --quick
 
 build:
 	cargo build --release --locked

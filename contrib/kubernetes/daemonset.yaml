@@ -35,7 +35,7 @@ spec:
         - name: apply
           # Yours, built from the Containerfile beside this.
           image: example.com/isobench:0.1.0
-          args: ["300", isolation, --database, /database/index.json]
+          args: ["300", --database, /database/index.json]
           securityContext:
             # Root owns io.cost.model and io.cost.qos, and needs no capability to write them.
             runAsUser: 0

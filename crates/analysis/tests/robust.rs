@@ -4,7 +4,7 @@
 
 use isobench_analysis::tune::{Outlook, TuneRequest, solve};
 use isobench_results::iocost::Model;
-use isobench_results::tune::{Certainty, Ladder, Point, RECOMMENDED, Solution, Solver, TuneResult};
+use isobench_results::tune::{CAUTIOUS, Certainty, FASTEST, Ladder, Point, Solution, Solver, TuneResult};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -55,40 +55,40 @@ fn a_clear_knee_is_solid_and_wild_probes_do_not_move_it() {
     let wild = |vrate| if [20.0, 35.0].contains(&vrate) { Some(9) } else { ramp(vrate, 60.0) };
     for result in [every_five(|vrate| ramp(vrate, 60.0)), every_five(wild)].map(solved) {
         assert_eq!((result.solver.clone(), result.solutions.len()), (Some(Solver::Robust), 8));
-        assert_near(&result.solutions[RECOMMENDED], 60.0);
+        assert_near(&result.solutions[CAUTIOUS], 60.0);
         assert_near(&result.solutions["bandwidth"], 100.0);
         assert_near(&result.solutions["rlat-99-q3"], 60.0);
-        assert_eq!(result.solutions[RECOMMENDED].verdict, Some(Certainty::Solid));
+        assert_eq!(result.solutions[CAUTIOUS].verdict, Some(Certainty::Solid));
     }
 }
 
 #[test]
-fn an_adaptive_sweep_gets_headroom_above_its_solution_within_the_scale_limit() {
-    let both = |knee: f64| {
-        [false, true].map(|adaptive| {
-            let result = solved(TuneResult { adaptive, ..every_five(|vrate| ramp(vrate, knee)) });
-            let isolation = &result.solutions[RECOMMENDED];
-            (isolation.scale_factor, isolation.scale_interval.unwrap())
-        })
-    };
-    let [(scale, (low, high)), adaptive] = both(60.0);
-    assert_eq!((adaptive.0, adaptive.1.0), (scale, low));
-    assert!((adaptive.1.1 / high - 1.1).abs() < 1e-3);
-    assert_eq!(both(98.0)[1].1.1, 1.0);
+fn the_fastest_solution_is_recommended_and_keeps_a_margin_below_the_cliff() {
+    assert_near(&solved(every_five(|_| Some(0))).solutions[CAUTIOUS], 100.0);
+    let result = solved(every_five(|vrate| (vrate <= 50.0).then_some(0)));
+    assert_eq!(result.default_solution(), FASTEST);
+    assert_near(result.recommended().unwrap(), 42.0);
+    assert_near(&result.solutions[CAUTIOUS], 42.0);
+    assert_near(&result.solutions["bandwidth"], 50.0);
 }
 
 #[test]
-fn failed_probes_bound_a_level_curve() {
-    assert_near(&solved(every_five(|_| Some(0))).solutions[RECOMMENDED], 100.0);
-    let result = solved(every_five(|vrate| (vrate <= 50.0).then_some(0)));
-    assert_near(&result.solutions[RECOMMENDED], 50.0);
-    assert_near(&result.solutions["bandwidth"], 50.0);
+fn a_gap_that_costs_little_does_not_hold_the_fastest_solution_back() {
+    let result = solved(every_five(|vrate| Some(u32::from(vrate > 40.0))));
+    assert!(result.solutions[CAUTIOUS].scale_factor < 0.6 && result.solutions[FASTEST].scale_factor > 0.9);
+}
+
+#[test]
+fn an_interval_includes_the_scatter_between_runs() {
+    let result = solved(every_five(|vrate| ramp(vrate, 60.0)));
+    let (low, high) = result.solutions[CAUTIOUS].scale_interval.unwrap();
+    assert!(high / low > 1.38, "{low} to {high}");
 }
 
 #[test]
 fn a_gap_in_the_probes_is_named_and_is_where_the_next_one_goes() {
     let result = solved(sweep([10.0, 15.0, 20.0, 100.0, 110.0].map(|vrate| (vrate, ramp(vrate, 50.0)))));
-    let isolation = &result.solutions[RECOMMENDED];
+    let isolation = &result.solutions[CAUTIOUS];
     let (low, high) = isolation.measure_next.unwrap();
     assert!(isolation.verdict == Some(Certainty::NeedsMoreData) && low < 0.5 && 0.5 < high, "{isolation:?}");
     let next = Outlook::new(&TuneRequest::default(), &result).best_vrate(&[12.0, 60.0, 120.0], |_| MOF);
@@ -98,7 +98,7 @@ fn a_gap_in_the_probes_is_named_and_is_where_the_next_one_goes() {
 #[test]
 fn no_solution_says_why() {
     let reason = |passes: fn(f64) -> bool| {
-        solved(every_five(|vrate| passes(vrate).then_some(0))).unsolved[RECOMMENDED].clone()
+        solved(every_five(|vrate| passes(vrate).then_some(0))).unsolved[CAUTIOUS].clone()
     };
     assert!(reason(|_| false).contains("no probe"));
     assert!(reason(|vrate| vrate == 55.0).contains("only the probe at vrate 55"));
@@ -119,7 +119,7 @@ proptest! {
             prop_assert!(0.0 < low && low <= solution.scale_factor && solution.scale_factor <= high && high <= 1.0);
             prop_assert!(solution.verdict.is_some() && !result.misses_threshold(solution));
         }
-        let scales = [RECOMMENDED, "isolated-bandwidth", "bandwidth"].map(|name| result.solutions.get(name).map(|each| each.scale_factor));
+        let scales = [CAUTIOUS, "isolated-bandwidth", "bandwidth"].map(|name| result.solutions.get(name).map(|each| each.scale_factor));
         prop_assert!(scales.iter().flatten().is_sorted(), "{:?}", scales);
         let reloaded = serde_json::from_str(&serde_json::to_string(&result).unwrap()).unwrap();
         prop_assert_eq!(solved(reloaded), result);

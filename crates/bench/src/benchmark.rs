@@ -16,6 +16,7 @@ use crate::hashd_params::HashdProps;
 use crate::iocost_params;
 use crate::protection::Scenario;
 use crate::qos::QosProps;
+use crate::search::{self, SearchProps};
 use crate::storage::StorageProps;
 
 /// What `apply` hands to later jobs, and `commit` to later commands.
@@ -44,6 +45,7 @@ pub(crate) enum Task {
     Protection(Vec<Scenario>),
     IocostQos(QosProps),
     AdaptiveSweep { budget: Budget, shard: Option<Shard>, estimate: Seconds },
+    Search { budget: Budget, props: SearchProps, estimate: Seconds },
     IocostTune(TuneRequest),
 }
 
@@ -104,6 +106,11 @@ impl Benchmark {
         Self { spec, task, enforce: Enforce::EVERYTHING, apply: false, commit: false }
     }
 
+    pub fn search(budget: Budget, props: SearchProps, estimate: Seconds) -> Self {
+        let (spec, task) = (search::spec(), Task::Search { budget, props, estimate });
+        Self { spec, task, enforce: Enforce::EVERYTHING, apply: false, commit: false }
+    }
+
     pub fn estimate(&self, profile: &Profile) -> Seconds {
         match &self.task {
             Task::IocostParams => iocost_params::estimate(profile),
@@ -113,7 +120,7 @@ impl Benchmark {
                 Seconds(scenarios.iter().map(|scenario| scenario.estimate(profile).0).sum())
             }
             Task::IocostQos(props) => props.estimate(profile),
-            Task::AdaptiveSweep { estimate, .. } => *estimate,
+            Task::AdaptiveSweep { estimate, .. } | Task::Search { estimate, .. } => *estimate,
             Task::IocostTune(_) => Seconds(0.0),
         }
     }

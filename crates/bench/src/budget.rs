@@ -1,13 +1,13 @@
 //! How the time of `tune` is shared out. A budget covers every command that adds to one file.
 
 use isobench_results::job::Job;
-use isobench_results::profile::Profile;
+use isobench_results::profile::{CliffProfile, Profile};
 use isobench_results::spec::Kind;
 use isobench_results::tune::TuneResult;
 use isobench_results::units::Seconds;
 
 use crate::qos::adaptive;
-use crate::{iocost_params, verify};
+use crate::{iocost_params, search, verify};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Budget {
@@ -16,6 +16,8 @@ pub(crate) struct Budget {
     pub is_firm: bool,
     /// Over that of a sweep that had ended, so the user wants more than it found.
     pub was_raised: bool,
+    /// Set for a search, and not for a sweep.
+    pub cliff: Option<CliffProfile>,
 }
 
 /// A budget, less what the other jobs take.
@@ -28,10 +30,15 @@ pub(crate) struct Allowance {
 }
 
 impl Budget {
-    /// For the model, a baseline, the fewest vrates that can be solved, and the verification.
-    pub fn least(profile: &Profile) -> Seconds {
+    /// For the model, the fewest trials or probes that can be solved, and the verification.
+    pub fn least(self, profile: &Profile) -> Seconds {
         let probes = (1 + adaptive::MIN_VRATES) as f64 * adaptive::probe_estimate(profile).0;
-        Seconds(iocost_params::estimate(profile).0 + probes + verify::estimate(profile).0)
+        let measuring = self.cliff.map_or(probes, |cliff| search::least_time(profile, cliff).0);
+        Seconds(iocost_params::estimate(profile).0 + measuring + self.for_verification(profile).0)
+    }
+
+    pub fn for_verification(self, profile: &Profile) -> Seconds {
+        if self.cliff.is_some() { verify::estimate_after_search(profile) } else { verify::estimate(profile) }
     }
 
     /// What the model and the verifications in `jobs` took.
@@ -47,8 +54,9 @@ impl Budget {
     }
 
     pub fn allowance(self, jobs: &[Job], profile: &Profile) -> Allowance {
-        let Self { time, is_firm, was_raised } = self;
-        let for_sweep = Seconds(time.0 - Self::spent_outside_sweep(jobs).0 - verify::estimate(profile).0);
+        let Self { time, is_firm, was_raised, .. } = self;
+        let for_sweep =
+            Seconds(time.0 - Self::spent_outside_sweep(jobs).0 - self.for_verification(profile).0);
         Allowance { budget: time, for_sweep, is_firm, was_raised }
     }
 }

@@ -12,7 +12,7 @@ use crate::benchmark::Benchmark;
 use crate::error::BenchError;
 use crate::qos::adaptive;
 use crate::session::Session;
-use crate::{memory, requirements};
+use crate::{memory, requirements, search};
 
 /// How often a job that went wrong is started again. `iocost-qos` has its own `retries`.
 const JOB_RETRIES: u32 = 2;
@@ -42,7 +42,9 @@ impl Envelope<'_> {
 
     pub fn seal_sweep(self, session: &mut Session, record: &QosRecord) -> Result<Job, BenchError> {
         let mut job = self.seal(session, record)?;
-        if session.is_adaptive {
+        if let Some(trials) = record.isobench.as_ref().and_then(|annex| annex.search.as_ref()) {
+            job.spec.props = search::props_of(trials);
+        } else if session.is_adaptive {
             job.spec.props = adaptive::props_of(record);
         }
         Ok(job)

@@ -19,6 +19,7 @@ mod quality;
 mod requirements;
 pub mod rig;
 mod runner;
+mod search;
 mod session;
 mod sizing;
 mod storage;
@@ -27,7 +28,7 @@ mod watch;
 
 pub use benchmark::Parameters;
 pub use error::BenchError;
-pub use order::Order;
+pub use order::{Approach, Order};
 pub use overrides::Overrides;
 pub use plan::{Plan, PlanError};
 pub use runner::run;

@@ -1,5 +1,6 @@
 //! Leaves the workloads the profile's amount of memory, whatever the machine has.
 
+use isobench_results::sample::Sample;
 use isobench_results::sysinfo::{Enforce, MemorySizes};
 use isobench_results::units::{Bytes, UnixTime};
 
@@ -53,12 +54,13 @@ fn available(session: &mut Session) -> Result<Bytes, BenchError> {
     Ok(available)
 }
 
-/// The kernel's estimate of available memory is cautious. A service that had to swap while it
-/// started has shown how much there really is.
-pub(crate) fn correct_estimate(session: &mut Session, service_started: UnixTime) -> Result<(), BenchError> {
-    let starting = session.samples().iter().filter(|sample| sample.at >= service_started);
-    let peak =
-        starting.filter(|sample| sample.workload.swap > Bytes(0)).map(|sample| sample.workload.memory).max();
+/// The kernel's estimate of available memory is cautious. Workloads that had to swap have shown
+/// how much there really is.
+pub(crate) fn correct_estimate(session: &mut Session, since: UnixTime) -> Result<(), BenchError> {
+    let of_hog = |sample: &Sample, amount: Bytes| if sample.hog.is_some() { amount } else { Bytes(0) };
+    let has_swapped = |sample: &&Sample| sample.workload.swap + of_hog(sample, sample.system.swap) > Bytes(0);
+    let swapping = session.samples().iter().filter(|sample| sample.at >= since).filter(has_swapped);
+    let peak = swapping.map(|sample| sample.workload.memory + of_hog(sample, sample.system.memory)).max();
     let (Some(peak), Some(estimate), true) =
         (peak, session.options.available_memory, session.memory_is_estimate)
     else {

@@ -21,6 +21,12 @@ pub enum PlanError {
     FixedSweep,
     #[error("the file holds {}, and this command asks for {}; ask for the same, or name a new file with -r", part(.stored), part(.asked))]
     OtherShard { stored: Option<Shard>, asked: Option<Shard> },
+    #[error(
+        "the file holds a search for the cliff, and --sweep, --shard and --solver classic need a sweep; name a new file with -r"
+    )]
+    HoldsSearch,
+    #[error("the file holds a search for the cliff that has not ended; finish it with isobench tune")]
+    UnfinishedSearch,
 }
 
 fn part(shard: &Option<Shard>) -> String {
@@ -105,13 +111,21 @@ impl Plan {
     }
 
     pub(crate) fn proof_estimate(&self, profile: &Profile) -> Seconds {
-        self.proof.as_ref().map_or(Seconds(0.0), |_| verify::estimate(profile))
+        let after_search = self.steps.iter().find_map(|step| match step.benchmark.task {
+            Task::Search { budget, .. } if step.measures() => Some(budget.for_verification(profile)),
+            _ => None,
+        });
+        self.proof.as_ref().map_or(Seconds(0.0), |_| after_search.unwrap_or(verify::estimate(profile)))
     }
 
     /// Whether a prerequisite is met by what an earlier command committed.
     pub fn uses_committed(&self) -> bool {
         self.uses_committed
     }
+}
+
+pub(crate) fn is_search(job: &Job) -> bool {
+    job.spec.kind == Kind::IocostQos && job.annex().ok().flatten().is_some_and(|annex| annex.search.is_some())
 }
 
 fn checked(spec: JobSpec) -> Result<Benchmark, PlanError> {
@@ -152,6 +166,9 @@ impl<'a> Planner<'a> {
             }
         }
         let (slot, is_done) = self.place(&benchmark.spec);
+        if !is_done && slot.is_some_and(|slot| is_search(&self.stored[slot])) {
+            return Err(PlanError::UnfinishedSearch);
+        }
         self.plan.steps.push(Step { benchmark, slot, is_done });
         Ok(())
     }

@@ -40,9 +40,16 @@ pub enum Command {
     StartService(ServiceConfig, ServiceLoad),
     SetLoad(ServiceLoad),
     StopService,
-    /// Bytes a second.
-    StartHog(Bytes),
+    StartHog(Hog),
     StopHog,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hog {
+    /// Bytes a second.
+    pub rate: Bytes,
+    /// It gives back its oldest pages to keep its swap near this. `None` lets it fill the swap.
+    pub swap_limit: Option<Bytes>,
 }
 
 /// The machine's settings. Those that `enforce` leaves out go back to how they were found.
@@ -60,6 +67,9 @@ pub struct Setup {
     /// `None` is as it was found. Asked for by name, so `enforce` has no say.
     pub swappiness: Option<u32>,
 }
+
+/// Why a workload died, if swap ran out. That says nothing of the disk.
+pub const OUT_OF_SWAP: &str = "the watchdog killed it as swap was running out";
 
 /// When to kill a workload that is thrashing.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

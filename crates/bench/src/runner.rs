@@ -2,7 +2,7 @@
 
 use isobench_analysis::study;
 use isobench_analysis::tune::{self, TuneRequest};
-use isobench_results::annex::WarningKind;
+use isobench_results::annex::{Annex, WarningKind};
 use isobench_results::event::Event;
 use isobench_results::iocost::IocostParams;
 use isobench_results::job::Job;
@@ -22,7 +22,7 @@ use crate::qos::{Checkpoint, adaptive};
 use crate::rig::{Rig, Setup};
 use crate::session::{Host, Options, Session};
 use crate::verify::proof;
-use crate::{hashd_params, iocost_params, protection, qos, requirements, sizing, storage};
+use crate::{hashd_params, iocost_params, protection, qos, requirements, search, sizing, storage};
 
 /// Returns the place in `jobs` of each step's job. The rig is left alone if nothing needs measuring.
 pub fn run(
@@ -106,7 +106,7 @@ impl Runner<'_> {
         let applied = self.session.options.overrides.apply(self.applied);
         let session = &mut self.session;
         session.clear();
-        session.is_adaptive = matches!(benchmark.task, Task::AdaptiveSweep { .. });
+        session.is_adaptive = matches!(benchmark.task, Task::AdaptiveSweep { .. } | Task::Search { .. });
         session.expect(benchmark.estimate(session.profile()));
         if !session.profile().service.warm {
             session.stop_workloads()?;
@@ -164,6 +164,13 @@ impl Runner<'_> {
                 let allowance = budget.allowance(self.jobs, session.profile());
                 self.sweep(envelope, place, |session, earlier, save| {
                     adaptive::measure(session, allowance, *shard, base, earlier, save)
+                })
+            }
+            Task::Search { budget, props, .. } => {
+                let base = applied.iocost.ok_or_else(|| lacking("iocost"))?;
+                let allowance = budget.allowance(self.jobs, session.profile());
+                self.sweep(envelope, place, |session, earlier, save| {
+                    search::measure(session, props, allowance, base, earlier, save)
                 })
             }
             Task::IocostTune(request) => self.solve(benchmark, request, place),
@@ -225,7 +232,7 @@ impl Runner<'_> {
         let record = TuneRecord {
             qos_props: sweep.spec.props.clone(),
             dfl_qos: sweep.spec.props == qos::tuning_spec(&Profile::new(false, false)).props,
-            isobench: sweep_record.isobench,
+            isobench: sweep_record.isobench.map(|annex| Annex { samples: Vec::new(), search: None, ..annex }),
         };
         // A job that already came from this sweep keeps whatever else it holds.
         let is_of_this_sweep = |job: &&Job| {

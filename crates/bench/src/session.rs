@@ -70,6 +70,8 @@ pub(crate) struct Session<'a> {
     pub last_footprint: Option<Bytes>,
     /// Keep the service warm, and end each step once its outcome is clear.
     pub is_adaptive: bool,
+    /// Whether this command has searched for the cliff, so that its trials speak for this kernel.
+    pub has_searched: bool,
     /// [`Self::tick`] fails from then on.
     pub deadline: Option<UnixTime>,
     now: UnixTime,
@@ -92,6 +94,7 @@ impl<'a> Session<'a> {
             memory_is_estimate: false,
             last_footprint: None,
             is_adaptive: false,
+            has_searched: false,
             deadline: None,
             now: UnixTime(0),
             service: None,

@@ -10,7 +10,7 @@ use isobench_results::file::FileError;
 use isobench_results::job::Job;
 use isobench_results::records::{Fate, MergeRecord, Verdict};
 use isobench_results::sysinfo::Drive;
-use isobench_results::tune::{RECOMMENDED, Solution, TuneResult};
+use isobench_results::tune::{Solution, TuneResult};
 use isobench_results::units::Bytes;
 
 use crate::index::{Entry, FORMAT_VERSION, Index, Listing, Offer};
@@ -153,7 +153,8 @@ impl Merged {
             points: result.points(),
             measured: job.period.1.format("%Y-%m-%d"),
             protects,
-            recommended: safe_solutions.contains_key(RECOMMENDED).then(|| RECOMMENDED.to_owned()),
+            recommended: Some(result.default_solution().to_owned())
+                .filter(|name| safe_solutions.contains_key(name)),
             solutions: safe_solutions
                 .iter()
                 .map(|(name, solution)| (name.clone(), Offer::of(solution)))
@@ -173,8 +174,8 @@ fn cautions(drive: &Drive, kept: &[&Source]) -> Vec<String> {
 }
 
 fn why_none(result: &TuneResult) -> String {
-    let defect =
-        result.solutions.get(RECOMMENDED).and_then(|solution| isobench_report::defect(result, solution));
-    let defect = defect.map(|defect| format!("{RECOMMENDED} {defect}"));
-    defect.or_else(|| result.unsolved.get(RECOMMENDED).cloned()).unwrap_or_default()
+    let name = result.default_solution();
+    let defect = result.solutions.get(name).and_then(|solution| isobench_report::defect(result, solution));
+    let defect = defect.map(|defect| format!("{name} {defect}"));
+    defect.or_else(|| result.unsolved.get(name).cloned()).unwrap_or_default()
 }

@@ -14,7 +14,8 @@ const HEAD: &str = "\
 # iocost parameters by drive, from `isobench db build`.
 #
 # Copy this into /etc/udev/hwdb.d and run `systemd-hwdb update`. systemd 254 and later then applies
-# `naive`, which promises no isolation, unless iocost.conf has TargetSolution=isolation under [IOCost].
+# `naive`, which promises no isolation, unless iocost.conf has TargetSolution=isolated-bandwidth
+# under [IOCost].
 ";
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -5,14 +5,13 @@ use std::path::{Path, PathBuf};
 use isobench_analysis::tune::Fit;
 use isobench_results::annex::Provenance;
 use isobench_results::file;
-use isobench_results::iocost::IocostParams;
 use isobench_results::job::Job;
 use isobench_results::sysinfo::Drive;
 use serde::Serialize;
 
 use crate::DbError;
 use crate::catalog::{Catalog, sizes_differ};
-use crate::index::{Entry, Index};
+use crate::index::{Entry, Index, Offer};
 use crate::publish::{INDEX_FILE, is_output};
 
 /// A database, or a build of one.
@@ -47,12 +46,12 @@ pub struct Answer<'a> {
 
 impl Answer<'_> {
     /// The parameters of a solution that is safe to apply unattended, or else why there are none.
-    pub fn params(
+    pub fn offer(
         &self,
-        solution: &str,
+        solution: Option<&str>,
         allow_emulated: bool,
         any_size: bool,
-    ) -> Result<IocostParams, String> {
+    ) -> Result<(&str, &Offer), String> {
         let entry = self.entry.ok_or_else(|| self.notes.join("; "))?;
         if entry.provenance != Provenance::Hardware && !allow_emulated {
             let kind = entry.provenance.name();
@@ -61,11 +60,15 @@ impl Answer<'_> {
         if let Some(odd) = self.odd_size.as_ref().filter(|_| !any_size) {
             return Err(format!("{odd}; --force applies it all the same"));
         }
-        let offer = entry.solutions.get(solution).ok_or_else(|| {
-            let names: Vec<&str> = entry.solutions.keys().map(String::as_str).collect();
-            format!("its entry has no safe solution {solution:?}, only [{}]", names.join(", "))
+        let wanted = solution.or(entry.recommended.as_deref());
+        let (name, offer) = wanted.and_then(|name| entry.solutions.get_key_value(name)).ok_or_else(|| {
+            let names = entry.solutions.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
+            match wanted {
+                Some(name) => format!("its entry has no safe solution {name:?}, only [{names}]"),
+                None => format!("its entry recommends no solution, and has only [{names}]"),
+            }
         })?;
-        Ok(IocostParams { model: offer.model, qos: offer.qos })
+        Ok((name, offer))
     }
 }
 

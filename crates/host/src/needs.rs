@@ -6,8 +6,6 @@ use isobench_results::units::{Bytes, Seconds};
 
 /// Of a machine's memory; the rest is for the kernel and whatever else runs.
 const MAX_SHARE: f64 = 0.8;
-/// The hog needs room to swap for a whole window, however small the service is.
-const MIN_SWAP: Bytes = Bytes::gib(2);
 /// Of the disk's write bandwidth, as a mean over sizing and the hog. A rough figure.
 const WRITE_DUTY: f64 = 0.25;
 /// So that the filesystem is not measured at its last blocks.
@@ -25,11 +23,7 @@ pub struct Needs {
 impl Needs {
     pub fn of(profile: &Profile) -> Self {
         let memory = profile.memory;
-        Self {
-            memory,
-            swap: memory.share.scaled(2.0).max(MIN_SWAP),
-            files: profile.iogen.file_size + memory.whole().scaled(1.5),
-        }
+        Self { memory, swap: profile.swap(), files: profile.iogen.file_size + memory.whole().scaled(1.5) }
     }
 
     /// The free space for a run on a disk that has this much swap of its own.

@@ -25,10 +25,10 @@ pub fn apply(cli: &Cli, args: &ApplyArgs) -> Result<()> {
         return apply_all::apply_all(cli, args, database);
     }
     let stored = Stored::load(cli.required_result()?)?;
-    let (disk, wanted) =
+    let (disk, name, wanted) =
         choose(cli, args, &stored).with_context(|| format!("cannot apply {}", stored.path.display()))?;
     apply::check(&disk, &wanted, args.persist)?;
-    let applied = Applied::to(&disk, &wanted, args, open_journal(cli)?.as_ref())?;
+    let applied = Applied::to(&disk, &name, &wanted, args, open_journal(cli)?.as_ref())?;
     output::print(&if cli.json { format!("{:#}", applied.json()) } else { applied.text() })
 }
 
@@ -55,6 +55,7 @@ impl Applied {
     /// Without a journal, it only looks.
     pub fn to(
         disk: &Disk,
+        name: &str,
         wanted: &IocostParams,
         args: &ApplyArgs,
         journal: Option<&Journal>,
@@ -72,7 +73,7 @@ impl Applied {
                 earlier.display()
             ));
         }
-        let (solution, disk) = (args.solution.clone(), disk.clone());
+        let (solution, disk) = (name.to_owned(), disk.clone());
         Ok(Self { solution, disk, params, is_dry_run: journal.is_none(), changed, persisted_by })
     }
 
@@ -105,7 +106,7 @@ impl Applied {
     }
 }
 
-fn choose(cli: &Cli, args: &ApplyArgs, stored: &Stored<'_>) -> Result<(Disk, IocostParams)> {
+fn choose(cli: &Cli, args: &ApplyArgs, stored: &Stored<'_>) -> Result<(Disk, String, IocostParams)> {
     let named = cli.inherited.dev.as_deref().map(find_disk).transpose().map_err(|reason| anyhow!(reason))?;
     let mut jobs: Vec<&Job> =
         stored.find(&JobSpec::new(Kind::IocostTune))?.into_iter().map(|place| &stored.jobs[place]).collect();
@@ -127,7 +128,7 @@ fn choose(cli: &Cli, args: &ApplyArgs, stored: &Stored<'_>) -> Result<(Disk, Ioc
             jobs.len()
         );
     };
-    let (params, measured) = (solution_of(job, args, cli.force)?, drive_of(job)?);
+    let ((name, params), measured) = (solution_of(job, args, cli.force)?, drive_of(job)?);
     let alike: Vec<&Disk> = disks.iter().filter(|disk| measured.is_same_model(&disk.drive(root))).collect();
     let disk = match (named, &alike[..]) {
         (Some(disk), _) => disk,
@@ -152,16 +153,16 @@ fn choose(cli: &Cli, args: &ApplyArgs, stored: &Stored<'_>) -> Result<(Disk, Ioc
             found.firmware()
         ));
     }
-    Ok((disk, params))
+    Ok((disk, name, params))
 }
 
 fn drive_of(job: &Job) -> Result<Drive> {
     Ok(job.sysinfo()?.sysreqs_report.context("it does not name its drive")?.drive())
 }
 
-fn solution_of(job: &Job, args: &ApplyArgs, force: bool) -> Result<IocostParams> {
-    let (name, result, origin): (_, TuneResult, _) =
-        (&args.solution, job.result()?, job.annex()?.map(|annex| annex.origin));
+fn solution_of(job: &Job, args: &ApplyArgs, force: bool) -> Result<(String, IocostParams)> {
+    let (result, origin): (TuneResult, _) = (job.result()?, job.annex()?.map(|annex| annex.origin));
+    let name = args.solution().unwrap_or(result.default_solution());
     if let Some(kind) =
         origin.as_ref().map(|origin| origin.provenance).filter(|kind| *kind != Provenance::Hardware)
     {
@@ -173,7 +174,7 @@ fn solution_of(job: &Job, args: &ApplyArgs, force: bool) -> Result<IocostParams>
     }
     if origin.is_some_and(|origin| origin.profile.name.contains("quick")) {
         output::log(
-            "warning: this is from a quick run, with short windows and few vrates; tune without --quick for production",
+            "warning: this is from a quick run, with short windows; tune without --quick for production",
         );
     }
     let solution = solution_named(&result, name)?;
@@ -187,7 +188,7 @@ fn solution_of(job: &Job, args: &ApplyArgs, force: bool) -> Result<IocostParams>
         ensure!(force, "{name} {defect}; --force applies it all the same");
         output::log(&format!("warning: {name} {defect}"));
     }
-    Ok(solution.params())
+    Ok((name.to_owned(), solution.params()))
 }
 
 pub fn restore(cli: &Cli) -> Result<()> {

@@ -23,24 +23,26 @@ pub fn apply_all(cli: &Cli, args: &ApplyArgs, database: &Path) -> Result<()> {
     );
     let directory = db::open(cli, database)?;
     // A mistyped name would otherwise skip every disk of a fleet, and succeed.
-    ensure!(
-        directory.index.drives.iter().any(|entry| entry.solutions.contains_key(&args.solution)),
-        "no drive in {} has a safe solution {:?}; `isobench --json db lookup` lists those of a drive",
-        database.display(),
-        args.solution
-    );
+    if let Some(name) = args.solution() {
+        ensure!(
+            directory.index.drives.iter().any(|entry| entry.solutions.contains_key(name)),
+            "no drive in {} has a safe solution {name:?}; `isobench --json db lookup` lists those of a drive",
+            database.display()
+        );
+    }
     let (mut served, mut skipped) = (Vec::new(), Vec::new());
     for disk in db::disks_here(cli)? {
         match params_for(&disk, &directory, args, cli.force) {
-            Ok(params) => served.push((disk, params)),
+            Ok((name, params)) => served.push((disk, name, params)),
             Err(reason) if cli.inherited.dev.is_some() => bail!("cannot apply to {disk}: {reason}"),
             Err(reason) => skipped.push((disk, reason)),
         }
     }
     // All are checked before any is changed.
-    served.iter().try_for_each(|(disk, params)| apply::check(disk, params, args.persist))?;
+    served.iter().try_for_each(|(disk, _, params)| apply::check(disk, params, args.persist))?;
     let journal = if served.is_empty() { None } else { open_journal(cli)? };
-    let applied = served.iter().map(|(disk, params)| Applied::to(disk, params, args, journal.as_ref()));
+    let applied =
+        served.iter().map(|(disk, name, params)| Applied::to(disk, name, params, args, journal.as_ref()));
     let applied = applied.collect::<Result<Vec<_>>>()?;
 
     if cli.json {
@@ -61,16 +63,15 @@ fn params_for(
     directory: &Directory,
     args: &ApplyArgs,
     force: bool,
-) -> Result<IocostParams, String> {
+) -> Result<(String, IocostParams), String> {
     let drive = disk.drive(Path::new("/"));
     let answer = directory.find(&Query::Disk(&drive), args.any_firmware).pop().ok_or("it has no entry")?;
-    let params = answer.params(&args.solution, args.allow_emulated, force)?;
-    let doubt = (answer.entry.and_then(|entry| entry.solutions.get(&args.solution)))
-        .filter(|offer| offer.verdict == Some(Certainty::NeedsMoreData))
-        .map(|offer| format!("{} is at {}", args.solution, offer.assurance()));
+    let (name, offer) = answer.offer(args.solution(), args.allow_emulated, force)?;
+    let doubt = (offer.verdict == Some(Certainty::NeedsMoreData))
+        .then(|| format!("{name} is at {}", offer.assurance()));
     for note in answer.notes.iter().chain(answer.entry.iter().flat_map(|entry| &entry.warnings)).chain(&doubt)
     {
         output::log(&printable(&format!("warning: {}: {note}", disk.name)));
     }
-    Ok(params)
+    Ok((name.to_owned(), IocostParams { model: offer.model, qos: offer.qos }))
 }

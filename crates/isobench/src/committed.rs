@@ -67,12 +67,9 @@ impl Committed {
     }
 
     pub fn parameters(&self) -> Parameters {
-        self.content
-            .entries
-            .iter()
-            .find(|entry| entry.origin == self.origin)
-            .map(|entry| entry.parameters)
-            .unwrap_or_default()
+        let of = |origin: &Origin| self.content.entries.iter().find(|entry| entry.origin == *origin);
+        let entry = of(&self.origin).or_else(|| of(&self.origin.as_of_first_method()));
+        entry.map(|entry| entry.parameters).unwrap_or_default()
     }
 
     pub fn commit(&mut self, newer: &Parameters) -> Result<(), FileError> {

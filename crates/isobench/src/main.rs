@@ -102,9 +102,11 @@ fn check_jobs(command: &Command) -> Result<(), UsageError> {
 
 fn dispatch(cli: &Cli, command: &Command) -> Result<()> {
     match command {
-        Command::Tune { budget, shard: None } => recipes::tune(cli, *budget),
-        Command::Tune { budget, shard: Some(shard) } => recipes::shard(cli, *shard, *budget),
-        Command::Verify { solution, back_off } => verify::verify(cli, solution, *back_off),
+        Command::Tune { budget, shard: None, sweep, trial_scales } => {
+            recipes::tune(cli, *budget, *sweep, trial_scales)
+        }
+        Command::Tune { budget, shard: Some(shard), .. } => recipes::shard(cli, *shard, *budget),
+        Command::Verify { solution, back_off } => verify::verify(cli, solution.as_deref(), *back_off),
         Command::Demo => recipes::demo(cli),
         Command::Doctor => doctor::doctor(cli),
         Command::Apply(args) => apply::apply(cli, args),

@@ -47,6 +47,7 @@ pub fn measure(
 ) -> Result<Option<Vec<Job>>> {
     let _lock = WriteLock::take(path)?;
     let jobs = if path.exists() { file::load(path)? } else { Vec::new() };
+    let origin = if order.only_verifies() { origin } else { as_begun(&jobs, origin) };
     let mut parameters = committed.as_ref().map(Committed::parameters).unwrap_or_default();
     if cli.inherited.iocost_from_sys && !cli.lab {
         let live = setting::survey(cli).iocost().and_then(|state| state.active());
@@ -192,6 +193,12 @@ fn options(cli: &Cli, origin: Origin) -> Options {
         overrides: cli.inherited.overrides(),
         dither_draw: RandomState::new().hash_one(0) as f64 / u64::MAX as f64,
     }
+}
+
+/// A file goes on by the method that began it, so that its jobs fit together.
+pub fn as_begun(jobs: &[Job], origin: Origin) -> Origin {
+    let is_older = |job: &Job| job.annex().ok().flatten().is_some_and(|annex| annex.origin.is_first_method());
+    if jobs.first().is_some_and(is_older) { origin.as_of_first_method() } else { origin }
 }
 
 /// Jobs from another disk or profile would be reused as if they were this one's.

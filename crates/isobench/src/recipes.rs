@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use isobench_bench::{Order, Parameters};
+use isobench_bench::{Approach, Order, Parameters};
 use isobench_report::printable;
 use isobench_results::annex::Origin;
 use isobench_results::file;
@@ -16,7 +16,7 @@ use isobench_results::units::Seconds;
 
 use crate::cli::Cli;
 use crate::committed::Committed;
-use crate::measure::{check_origin, measure};
+use crate::measure::{as_begun, check_origin, measure};
 use crate::{output, report, setting};
 
 /// `demo` leaves nothing but its result, so it commits nothing.
@@ -40,8 +40,13 @@ fn measures_model(cli: &Cli) -> bool {
     cli.lab || !cli.inherited.iocost_from_sys
 }
 
-pub fn tune(cli: &Cli, budget: Option<Seconds>) -> Result<()> {
-    let order = Order::Tune { budget, fit: cli.fit(), measures_model: measures_model(cli) };
+pub fn tune(cli: &Cli, budget: Option<Seconds>, sweeps: bool, listed: &[f64]) -> Result<()> {
+    let approach = match (sweeps, listed) {
+        (true, _) => Approach::Sweep,
+        (false, []) => Approach::Search,
+        (false, _) => Approach::Listed(listed.to_vec()),
+    };
+    let order = Order::Tune { budget, fit: cli.fit(), approach, measures_model: measures_model(cli) };
     let Some((path, jobs)) = follow(cli, "tune", &order, cli.quick)? else { return Ok(()) };
     let tuned =
         jobs.iter().find(|job| job.spec.kind == Kind::IocostTune).context("the sweep was not solved")?;
@@ -87,8 +92,9 @@ fn default_result(name: &str, origin: &Origin, order: &Order) -> PathBuf {
     let is_resumable = |jobs: Vec<Job>| {
         // With --iocost-from-sys the model is known, and only its absence would be planned for.
         let known = Parameters { iocost: Some(IocostParams::default()), ..Parameters::default() };
+        let origin = as_begun(&jobs, origin.clone());
         let plan = order.plan(&jobs, known, &origin.profile);
-        plan.is_ok_and(|plan| plan.measures()) && check_origin(&jobs, origin).is_ok()
+        plan.is_ok_and(|plan| plan.measures()) && check_origin(&jobs, &origin).is_ok()
     };
     let numbered = |number: u32| match number {
         1 => PathBuf::from(format!("isobench-{name}.json.gz")),

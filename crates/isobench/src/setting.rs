@@ -74,7 +74,8 @@ fn changed(profile: &Profile, path: &Path) -> Result<Profile> {
     let (sizing, protection) = (changed.sizing, changed.protection);
     ensure!((0.5..0.999).contains(&sizing.refine_step), "refine_step must be from 0.5 to 0.999");
     ensure!(
-        sizing.loops.min(protection.loops).min(changed.service.rps_max).min(changed.service.chunk_pages) > 0,
+        sizing.loops.min(protection.loops).min(changed.service.rps_max).min(changed.service.chunk_pages) > 0
+            && changed.cliff.is_none_or(|cliff| cliff.trial_seconds > 0),
         "a count is 0"
     );
     Ok(changed)

@@ -12,16 +12,18 @@ use crate::measure::measure;
 use crate::stored::{Stored, solution_named};
 use crate::{output, setting};
 
-pub fn verify(cli: &Cli, name: &str, backs_off: bool) -> Result<()> {
+pub fn verify(cli: &Cli, name: Option<&str>, backs_off: bool) -> Result<()> {
     let path = cli.required_result()?;
-    let (origin, place) = choose(cli, name, &Stored::load(path)?)
+    let (origin, place, name) = choose(cli, name, &Stored::load(path)?)
         .with_context(|| format!("cannot verify {}", path.display()))?;
     let order = match backs_off {
         true => Order::VerifyOrBackOff { place },
-        false => Order::Verify { place, solution: name.to_owned() },
+        false => Order::Verify { place, solution: name.clone() },
     };
     let Some(jobs) = measure(cli, origin, path, &order, None)? else { return Ok(()) };
     let result: TuneResult = jobs.last().context("nothing was verified")?.result()?;
+    // Backing off solves again, which may change the recommendation.
+    let name = if backs_off { result.default_solution() } else { &name };
     let solution = solution_named(&result, name)?;
     let verification = result.verification_of(solution).with_context(|| {
         format!(
@@ -33,11 +35,11 @@ pub fn verify(cli: &Cli, name: &str, backs_off: bool) -> Result<()> {
         true => output::summaries(&jobs, true)?,
         false => isobench_report::verification(&result, verification),
     })?;
-    ensure!(verification.passed(), "{name} failed on {}", verification.failures().join(" and "));
+    ensure!(verification.passed(), "{name} {}", isobench_report::failure(verification));
     Ok(())
 }
 
-fn choose(cli: &Cli, name: &str, stored: &Stored<'_>) -> Result<(Origin, usize)> {
+fn choose(cli: &Cli, name: Option<&str>, stored: &Stored<'_>) -> Result<(Origin, usize, String)> {
     let here = setting::origin(cli, cli.quick)?;
     let places = stored.find(&JobSpec::new(Kind::IocostTune))?;
     let fitting = places
@@ -46,11 +48,13 @@ fn choose(cli: &Cli, name: &str, stored: &Stored<'_>) -> Result<(Origin, usize)>
         .find(|place| mismatch(cli, &stored.jobs[**place], &here).is_ok_and(|why| why.is_none()));
     let place = *fitting.or(places.last()).context("it has no tuning result")?;
     let job = &stored.jobs[place];
-    solution_named(&job.result()?, name)?;
+    let result: TuneResult = job.result()?;
+    let name = name.unwrap_or(result.default_solution()).to_owned();
+    solution_named(&result, &name)?;
     match mismatch(cli, job, &here)? {
         Some(why) if !cli.force => bail!("{why}; --force verifies it here all the same"),
-        Some(_) => Ok((here, place)),
-        None => Ok((like_its_run(cli, job, here)?, place)),
+        Some(_) => Ok((here, place, name)),
+        None => Ok((like_its_run(cli, job, here)?, place, name)),
     }
 }
 

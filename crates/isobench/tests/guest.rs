@@ -18,7 +18,7 @@ use isobench_results::micro::{Bench, MicroResult};
 use isobench_results::records::{
     IocostParamsRecord, ProtectionRecord, ProtectionResult, QosRecord, StorageResult,
 };
-use isobench_results::tune::TuneResult;
+use isobench_results::tune::{FASTEST, TuneResult};
 use rustix::process::{Pid, Signal, kill_process};
 
 /// One guest at a time, since each wants two CPUs. `None` if guests are not to be run.
@@ -158,6 +158,22 @@ fn verify_sees_the_weights_hold_and_stores_its_figures() {
     assert_eq!(outcome.code, Some(i32::from(!verification.passed())));
     assert!((1.4..2.8).contains(&verification.weights.ratio.on), "{outcome:?}");
     assert!((0.25..0.75).contains(&verification.peaks[0].cost()), "{outcome:?}");
+}
+
+/// The true cliff is in docs/lab.md. A busy host lowers the answer, so that margin is the wider one.
+#[test]
+fn tune_finds_the_cliff_of_a_flash_disk_and_confirms_a_scale_below_it() {
+    let Some(_turn) = turn() else { return };
+    let scratch = Scratch::new();
+    let changes = r#"{"cliff": {"budget": 300, "trial_seconds": 10}, "search": {"hog_seconds": 8}}"#;
+    scratch.write("short.json", changes);
+    let outcome = scratch.run("tune --lab --lab-disk flash --quick --profile-changes short.json -r r.json");
+    let result: TuneResult = scratch.jobs("r.json").last().unwrap().result().expect(&outcome.stderr);
+    let (solution, verification) = (result.solutions.get(FASTEST), result.verifications.last());
+    let (Some(solution), Some(verification)) = (solution, verification) else { panic!("{outcome:?}") };
+    assert!((0.15..0.75).contains(&solution.scale_factor), "{outcome:?}");
+    assert!(verification.isolation.passed && verification.isolation.isol.off < Some(0.5), "{outcome:?}");
+    assert!(outcome.stdout.contains("lies between a pass at"), "{outcome:?}");
 }
 
 #[test]

@@ -131,7 +131,8 @@ fn every_rendering_says_that_the_lab_is_emulated() {
 #[test]
 fn every_rendering_of_a_solution_has_its_interval() {
     let scratch = Scratch::with_simulated_tune();
-    let isolation = &scratch.json("-r r.json.gz summary iocost-tune")["jobs"][0]["solutions"]["isolation"];
+    let isolation =
+        &scratch.json("-r r.json.gz summary iocost-tune")["jobs"][0]["solutions"]["isolated-bandwidth"];
     let [low, high] = [0, 1].map(|end| 100.0 * isolation["scale_interval"][end].as_f64().unwrap());
     for view in ["", ":high-level", ":hwdb"] {
         let shown = scratch.succeed(&format!("-r r.json.gz format iocost-tune{view}")).stdout;

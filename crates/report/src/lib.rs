@@ -15,6 +15,7 @@ mod protection;
 mod qos;
 mod recommendation;
 mod resources;
+mod search;
 mod source;
 mod storage;
 mod text;
@@ -34,7 +35,7 @@ pub use json::{json, json_of_views};
 pub use recommendation::recommendation;
 pub use text::{printable, wrap};
 pub use tune::{assurance, defect};
-pub use verification::verification;
+pub use verification::{failure, verification};
 pub use view::{Detail, KernelStats, View};
 pub use visual::document;
 

@@ -3,21 +3,22 @@
 use isobench_results::annex::Provenance;
 use isobench_results::file::FileError;
 use isobench_results::job::Job;
-use isobench_results::tune::{RECOMMENDED, Solution, TuneResult};
+use isobench_results::lab_disk::LabDisk;
+use isobench_results::tune::{Solution, TuneResult};
 
 use crate::source::Source;
 use crate::text::{Page, percent, put};
-use crate::{tune, verification};
+use crate::{search, tune, verification};
 
 /// From a finished `iocost-tune` job.
 pub fn recommendation(job: &Job) -> Result<String, FileError> {
     let (result, source): (TuneResult, _) = (job.result()?, Source::of(job)?);
     let mut page = Page::default();
     source.write(&mut page);
+    result.search.iter().for_each(|trials| search::write_trials(&mut page, trials));
     write_table(&mut page, &result);
-    if let Some(latest) =
-        result.solutions.get(RECOMMENDED).and_then(|solution| result.verification_of(solution))
-    {
+    let name = result.default_solution();
+    if let Some(latest) = result.solutions.get(name).and_then(|solution| result.verification_of(solution)) {
         verification::write(&mut page, &result, latest);
     }
     let stand_in =
@@ -27,7 +28,7 @@ pub fn recommendation(job: &Job) -> Result<String, FileError> {
             let device = job.sysinfo()?.sysreqs_report.map(|report| report.scr_devnr);
             write_choice(&mut page, &result, solution, device, stand_in.is_some());
         }
-        None => put!(page, "No solution is recommended. {RECOMMENDED}: {}.", why_none(&result)),
+        None => put!(page, "No solution is recommended. {name}: {}.", why_none(&result)),
     }
     page.gap();
     if let Some(kind) = stand_in.map(Provenance::name) {
@@ -58,18 +59,21 @@ fn write_table(page: &mut Page, result: &TuneResult) {
         );
     }
     for (name, solution) in tune::in_order(result) {
-        let (scale, isol) = (percent(solution.scale_factor), percent(solution.isol));
         let (mof, amof) = (solution.mem_offload_factor, solution.adjusted_mem_offload_factor);
+        let figures = match result.search.is_some() && mof == 0.0 {
+            true => format!("{:>6} {:>6} {:>7}", "-", "-", "-"),
+            false => format!("{mof:>6.3} {amof:>6.3} {:>6}%", percent(solution.isol)),
+        };
         let note = if result.misses_threshold(solution) {
             Some("misses its threshold".to_owned())
         } else {
             solution.verdict.as_ref().map(ToString::to_string)
         };
-        let choice =
-            (name == RECOMMENDED && result.recommended().is_some()).then(|| "recommended".to_owned());
+        let choice = (name == result.default_solution() && result.recommended().is_some())
+            .then(|| "recommended".to_owned());
         let notes = [note, choice].into_iter().flatten().collect::<Vec<_>>().join(", ");
         let interval = column(tune::interval(solution));
-        put!(page, "  {name:width$} {scale:>6}%{interval} {mof:>6.3} {amof:>6.3} {isol:>6}%  {notes}");
+        put!(page, "  {name:width$} {:>6}%{interval} {figures}  {notes}", percent(solution.scale_factor));
     }
     // Neighbours often share a reason, as the four latency rules do.
     let unsolved: Vec<_> = result.unsolved.iter().collect();
@@ -90,7 +94,8 @@ fn write_choice(
 ) {
     put!(
         page,
-        "Recommended: {RECOMMENDED}, which holds the disk to {}% of its model.",
+        "Recommended: {}, which holds the disk to {}% of its model.",
+        result.default_solution(),
         percent(solution.scale_factor)
     );
     if let (Some(interval), Some(verdict)) = (tune::interval(solution), tune::verdict(solution)) {
@@ -111,11 +116,15 @@ fn write_choice(
 }
 
 pub(crate) fn remarks_on_recommended(result: &TuneResult) -> impl Iterator<Item = &str> {
-    result.remarks.iter().filter_map(|remark| remark.strip_prefix(RECOMMENDED)?.strip_prefix(": "))
+    result
+        .remarks
+        .iter()
+        .filter_map(|remark| remark.strip_prefix(result.default_solution())?.strip_prefix(": "))
 }
 
 pub(crate) fn why_none(result: &TuneResult) -> String {
-    match (result.solutions.get(RECOMMENDED), result.unsolved.get(RECOMMENDED)) {
+    let name = result.default_solution();
+    match (result.solutions.get(name), result.unsolved.get(name)) {
         (Some(solution), _) => tune::defect(result, solution)
             .unwrap_or_else(|| "the rule of that name does not promise isolation".to_owned()),
         (None, Some(reason)) => reason.clone(),
@@ -127,7 +136,11 @@ fn write_next_steps(page: &mut Page, source: &Source, can_apply: bool) {
     let origin = source.origin.as_ref();
     let in_lab = origin.is_some_and(|origin| origin.lab_disk.is_some());
     let quick = origin.is_some_and(|origin| origin.profile.name.ends_with("quick"));
-    let unhurried = if in_lab { "isobench tune --lab" } else { "isobench tune" };
+    let unhurried = &match origin.and_then(|origin| origin.lab_disk) {
+        Some(disk) if disk != LabDisk::default() => format!("isobench tune --lab --lab-disk {disk}"),
+        Some(_) => "isobench tune --lab".to_owned(),
+        None => "isobench tune".to_owned(),
+    };
     let refine = source.adaptive.filter(|sweep| sweep.shard.is_none()).map_or_else(String::new, |sweep| {
         let minutes = (2.0 * sweep.budget.0 / 60.0).ceil();
         format!("{unhurried}{} -r FILE --budget {minutes}m", if quick { " --quick" } else { "" })
@@ -135,10 +148,10 @@ fn write_next_steps(page: &mut Page, source: &Source, can_apply: bool) {
     let steps = [
         (can_apply, "sudo isobench -r FILE apply", "put it in force until the next boot; --persist keeps it"),
         (in_lab, "isobench doctor", "whether this machine's own disk can be measured"),
-        (true, "isobench -r FILE summary", "every probe and solution of this result"),
+        (true, "isobench -r FILE summary", "every figure and solution of this result"),
         (!refine.is_empty(), &refine, "go on measuring, to narrow the intervals"),
-        (quick, unhurried, "without --quick: longer windows and more vrates"),
-        (in_lab, "isobench tune --lab --lab-disk iops=1200,bps=20M", "another emulated disk"),
+        (quick, unhurried, "without --quick: longer windows"),
+        (in_lab, "isobench tune --lab --lab-disk flash-weak", "another emulated disk"),
         (in_lab, "isobench demo --lab", "the same hog with iocost off, then on"),
     ];
     let steps: Vec<_> = steps.into_iter().filter(|(applies, ..)| *applies).collect();

@@ -47,7 +47,7 @@ struct Pooled {
 impl Source {
     pub fn of(job: &Job) -> Result<Self, FileError> {
         let (origin, mut warnings, baseline, adaptive) = match job.annex()? {
-            Some(AnnexHead { origin, warnings, baseline, adaptive }) => {
+            Some(AnnexHead { origin, warnings, baseline, adaptive, .. }) => {
                 (Some(origin), warnings, baseline, adaptive)
             }
             None => (None, Vec::new(), None, None),

@@ -9,7 +9,7 @@ use isobench_results::units::Seconds;
 
 use crate::text::{Page, percent, put};
 use crate::view::Detail;
-use crate::{graph, verification};
+use crate::{graph, search, verification};
 
 const FIRST_NAMES: [&str; 4] = ["naive", "bandwidth", "isolated-bandwidth", "isolation"];
 const LATENCIES: [(&str, &str); 6] =
@@ -91,7 +91,7 @@ pub fn defect(result: &TuneResult, solution: &Solution) -> Option<String> {
     if result.misses_threshold(solution) {
         Some(shortfall(result, solution))
     } else if let Some(failed) = result.verification_of(solution).filter(|latest| !latest.passed()) {
-        Some(format!("failed verification on {}", failed.failures().join(" and ")))
+        Some(verification::failure(failed).replace("failed on", "failed verification on"))
     } else if (rpct > 0.0 && rlat.0 == 0) || (wpct > 0.0 && wlat.0 == 0) {
         Some("has a latency target of 0, which no disk meets".to_owned())
     } else {
@@ -105,8 +105,11 @@ pub fn write(page: &mut Page, job: &Job, detail: Detail) -> Result<(), FileError
     if let Some(pool) = &result.pool {
         put!(page, "Merged: runs={} points={}", pool.runs.len(), result.points());
     }
-    if detail != Detail::Summary {
-        graph::write_all(page, result);
+    match (&result.search, detail) {
+        (Some(trials), Detail::Summary) => search::bracket(trials).iter().for_each(|line| page.line(line)),
+        (Some(trials), _) => search::write_trials(page, trials),
+        (None, Detail::Summary) => {}
+        (None, _) => graph::write_all(page, result),
     }
     page.heading("Solutions");
     for (name, solution) in in_order(result) {

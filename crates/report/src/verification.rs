@@ -1,5 +1,6 @@
 //! The text of a verification.
 
+use isobench_results::search::Outcome;
 use isobench_results::tune::TuneResult;
 use isobench_results::units::Bytes;
 use isobench_results::verification::{OffOn, Verification, WeightCheck};
@@ -8,6 +9,21 @@ use crate::text::{Page, percent, put};
 
 fn outcome(passed: bool) -> &'static str {
     if passed { "passed" } else { "FAILED" }
+}
+
+/// Why it did not pass, after the solution's name.
+pub fn failure(verification: &Verification) -> String {
+    match verification.outcome() {
+        Outcome::Starved => {
+            "starved the service of IO, so it needs a higher scale or a smaller footprint".to_owned()
+        }
+        Outcome::CouldNotTell => {
+            "could not be verified; mend what the warnings name, and verify again".to_owned()
+        }
+        Outcome::Protected | Outcome::Disturbed => {
+            format!("failed on {}", verification.failures().join(" and "))
+        }
+    }
 }
 
 /// On its own, as `verify` ends.
@@ -24,7 +40,11 @@ pub fn write(page: &mut Page, result: &TuneResult, verification: &Verification) 
         page,
         "Verification of {solution} at {}%: {}",
         percent(*scale_factor),
-        outcome(verification.passed())
+        match verification.outcome() {
+            Outcome::Starved => "FAILED, since the service was starved of IO",
+            Outcome::CouldNotTell => "could not tell",
+            Outcome::Protected | Outcome::Disturbed => outcome(verification.passed()),
+        }
     );
     put!(page, "  on kernel {kernel} ({origin})");
     put!(page, "  {:26} {:>10} {:>9}", "", "iocost off", "on");

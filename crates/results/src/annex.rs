@@ -9,13 +9,14 @@ use crate::io_job::{IoJob, IoOutcome};
 use crate::lab_disk::LabDisk;
 use crate::profile::Profile;
 use crate::sample::Sample;
+use crate::search::Search;
 use crate::shard::Shard;
 use crate::units::{Bytes, Seconds, Span};
 
 /// The layout of an [`Annex`].
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 /// Changes only when measurements stop being comparable.
-pub const METHOD_VERSION: u32 = 1;
+pub const METHOD_VERSION: u32 = 2;
 /// Keeps our runs from being pooled with resctl-bench's.
 pub const BENCH_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " isobench");
 
@@ -30,7 +31,10 @@ pub struct Annex {
     /// Of an `iocost-qos` job that chose its own vrates.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub adaptive: Option<AdaptiveSweep>,
-    /// The steps of the searches, in order.
+    /// Of an `iocost-qos` job that searched for the cliff, and so has no probes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub search: Option<Search>,
+    /// The footprints that were tried, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub trials: Vec<Trial>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -48,6 +52,7 @@ impl Annex {
             warnings: Vec::new(),
             baseline: None,
             adaptive: None,
+            search: None,
             trials: Vec::new(),
             io_runs: Vec::new(),
             samples: Vec::new(),
@@ -64,13 +69,15 @@ pub struct AnnexHead {
     pub baseline: Option<Baseline>,
     #[serde(default)]
     pub adaptive: Option<AdaptiveSweep>,
+    #[serde(default)]
+    pub search: Option<Search>,
 }
 
 /// The times cover all of `tune`, over every command that added to the file.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AdaptiveSweep {
     pub budget: Seconds,
-    /// On the sweep alone.
+    /// On the sweep or the search alone.
     pub spent: Seconds,
     /// Of `tune --shard`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -107,6 +114,19 @@ impl fmt::Display for HostStorage {
         f.write_str(&self.filesystem)?;
         self.journal_mode.iter().try_for_each(|mode| write!(f, " (journal: {mode})"))?;
         self.layers.iter().try_for_each(|layer| write!(f, " on {layer}"))
+    }
+}
+
+impl Origin {
+    /// Method 1 measured reads between writes, let the hog fill the swap, and knew only sweeps. Files
+    /// that it began are finished by it.
+    pub fn is_first_method(&self) -> bool {
+        self.method_version == 1
+    }
+
+    /// What the same flags on the same machine meant then.
+    pub fn as_of_first_method(&self) -> Self {
+        Self { method_version: 1, profile: self.profile.as_of_first_method(), ..self.clone() }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use crate::annex::{Trial, Warning};
 use crate::sample::Sample;
+use crate::search::ScaleTrial;
 use crate::spec::JobSpec;
 use crate::units::Seconds;
 
@@ -30,6 +31,8 @@ pub enum Event<'a> {
     },
     /// Also for each one that a sweep takes over from an earlier command.
     Probe(ProbeFigures),
+    /// Likewise for a search.
+    ScaleTrial(&'a ScaleTrial),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -19,6 +19,7 @@ pub mod probes;
 pub mod profile;
 pub mod records;
 pub mod sample;
+pub mod search;
 pub mod service;
 pub mod shard;
 pub mod spec;

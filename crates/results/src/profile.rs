@@ -5,6 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::units::{Bytes, Micros, Seconds};
 
+const MIN_SWAP: Bytes = Bytes::gib(2);
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Profile {
     pub name: String,
@@ -18,6 +20,9 @@ pub struct Profile {
     pub slices: SliceProfile,
     #[serde(default)]
     pub search: SearchProfile,
+    /// Method 1 had none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cliff: Option<CliffProfile>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -71,6 +76,10 @@ pub struct ServiceProfile {
     /// The request rate under fake CPU load.
     pub rps_max: u32,
     pub calibration: Calibration,
+    /// Under fake CPU load, the share of a request's bytes that its thread holds a buffer for. Method 1
+    /// had none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub buffer_share: Option<f64>,
     pub sleep: Seconds,
     pub fake_hash_time: Seconds,
     pub latency_target: Seconds,
@@ -183,7 +192,7 @@ impl Default for SliceProfile {
 /// The adaptive sweep and the verification.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SearchProfile {
-    /// For all of `tune`, unless the user gives another.
+    /// For all of `tune --sweep`, unless the user gives another.
     pub budget: Seconds,
     /// No sizing round ends sooner, however clear its outcome.
     pub round_seconds: u32,
@@ -197,6 +206,21 @@ impl Default for SearchProfile {
     fn default() -> Self {
         Self { budget: Seconds(3540.0), round_seconds: 20, hog_seconds: 45, weights_time: Seconds(8.0) }
     }
+}
+
+/// The search for the cliff. Its whole window is the protection profile's `tune_seconds`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CliffProfile {
+    /// For all of `tune`, unless the user gives another.
+    pub budget: Seconds,
+    /// How long the service must hold at a scale once the hog swaps.
+    pub trial_seconds: u32,
+    /// A service that is short of its rate for so long without the hog is starved.
+    pub settle_timeout_seconds: u32,
+    /// Scales that would leave less than this, or than the sweep's `min_iops`, are not tried.
+    pub min_bps: Bytes,
+    /// A run's swap is twice the memory share, but at least this. A small guest's own programs need it.
+    pub min_swap: Bytes,
 }
 
 impl Profile {
@@ -218,6 +242,15 @@ impl Profile {
         }
     }
 
+    pub fn swap(&self) -> Bytes {
+        self.memory.share.scaled(2.0).max(self.cliff.map_or(MIN_SWAP, |cliff| cliff.min_swap))
+    }
+
+    /// Without what method 2 added, for telling whether two methods' profiles differ in anything else.
+    pub fn as_of_first_method(&self) -> Self {
+        Self { service: ServiceProfile { buffer_share: None, ..self.service }, cliff: None, ..self.clone() }
+    }
+
     /// resctl-bench's method at memory profile 16.
     fn standard() -> Self {
         Self {
@@ -234,6 +267,7 @@ impl Profile {
                     share: 1.0,
                     max_rps: None,
                 },
+                buffer_share: Some(1.0),
                 sleep: Seconds::millis(20.0),
                 fake_hash_time: Seconds::millis(15.0),
                 latency_target: Seconds::millis(75.0),
@@ -281,6 +315,13 @@ impl Profile {
             },
             slices: SliceProfile::default(),
             search: SearchProfile::default(),
+            cliff: Some(CliffProfile {
+                budget: Seconds(1200.0),
+                trial_seconds: 60,
+                settle_timeout_seconds: 120,
+                min_bps: Bytes::mib(16),
+                min_swap: MIN_SWAP,
+            }),
         }
     }
 
@@ -313,6 +354,12 @@ impl Profile {
                 hog_seconds: 30,
                 ..standard.search
             },
+            cliff: standard.cliff.map(|cliff| CliffProfile {
+                budget: Seconds(720.0),
+                trial_seconds: 30,
+                settle_timeout_seconds: 90,
+                ..cliff
+            }),
         }
     }
 
@@ -338,6 +385,8 @@ impl Profile {
                     max_rps: Some(200),
                     ..Self::standard().service.calibration
                 },
+                // Its long sleeps take so many threads that whole buffers would fill a third of its memory.
+                buffer_share: Some(0.125),
                 sleep: Seconds::millis(150.0),
                 fake_hash_time: Seconds::millis(15.0),
                 latency_target: Seconds::millis(750.0),
@@ -390,6 +439,13 @@ impl Profile {
                 hog_seconds: 25,
                 weights_time: Seconds(6.0),
             },
+            cliff: Some(CliffProfile {
+                budget: Seconds(660.0),
+                trial_seconds: 25,
+                settle_timeout_seconds: 30,
+                min_bps: Bytes::mib(1),
+                min_swap: MIN_SWAP,
+            }),
         }
     }
 
@@ -432,6 +488,12 @@ impl Profile {
                 hog_seconds: 15,
                 weights_time: Seconds(4.0),
             },
+            cliff: lab.cliff.map(|cliff| CliffProfile {
+                budget: Seconds(400.0),
+                trial_seconds: 15,
+                settle_timeout_seconds: 25,
+                ..cliff
+            }),
         }
     }
 }

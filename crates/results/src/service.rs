@@ -37,6 +37,8 @@ pub struct ServiceConfig {
     /// The rate of full load, which scales the footprint and the log lines.
     pub rps_max: u32,
     pub fake_cpu_load: bool,
+    /// Under fake CPU load, the share of a request's bytes that its thread holds a buffer for.
+    pub buffer_share: f64,
     /// Mean sleep of a request.
     pub sleep: Seconds,
     /// Mean sleep that stands in for hashing under fake CPU load.

@@ -9,10 +9,13 @@ use crate::dist::LatencyTable;
 use crate::iocost::{IocostParams, Model, Qos};
 use crate::profile::{MemoryProfile, Profile};
 use crate::records::{Pool, StorageRecord};
+use crate::search::Search;
 use crate::verification::Verification;
 
-/// The name of the solution to use, where it meets its threshold.
-pub const RECOMMENDED: &str = "isolation";
+/// The fastest setting that protects, which the robust solver recommends.
+pub const FASTEST: &str = "isolated-bandwidth";
+/// The cautious choice, and the recommendation of a file that names none.
+pub const CAUTIOUS: &str = "isolation";
 
 /// A solution placed where its curve crosses the threshold reads a rounding error below it.
 const THRESHOLD_SLACK: f64 = 1e-9;
@@ -45,6 +48,12 @@ pub struct TuneResult {
     /// Whether the samples come from adaptive sweeps alone.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub adaptive: bool,
+    /// The trials, if the solutions come from a search for the cliff and not from a sweep.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub search: Option<Search>,
+    /// The name of the solution to use, where it meets its threshold. See [`Self::default_solution`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recommendation: Option<String>,
     /// Oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub verifications: Vec<Verification>,
@@ -79,8 +88,11 @@ impl TuneResult {
         solution.target.protects() && solution.isol < self.isol_thr - THRESHOLD_SLACK
     }
 
-    /// How many probes gave a MOF.
+    /// How many probes gave a MOF, or how many trials had iocost on.
     pub fn points(&self) -> usize {
+        if let Some(search) = &self.search {
+            return search.scaled().count();
+        }
         self.data.get("MOF").map_or(0, |mof| mof.data.len() + mof.outliers.len())
     }
 
@@ -89,10 +101,19 @@ impl TuneResult {
         self.verifications.iter().rev().find(|verification| verification.params == solution.params())
     }
 
-    /// The [`RECOMMENDED`] solution, if it promises isolation, meets its threshold and has not failed
-    /// on a kernel.
+    /// The name of the solution to apply or verify, unless the user names another.
+    pub fn default_solution(&self) -> &str {
+        self.recommendation.as_deref().unwrap_or(CAUTIOUS)
+    }
+
     pub fn recommended(&self) -> Option<&Solution> {
-        let solution = self.solutions.get(RECOMMENDED)?;
+        self.sound(self.default_solution())
+    }
+
+    /// The solution of this name, if it promises isolation, meets its threshold and has not failed on a
+    /// kernel.
+    pub fn sound(&self, name: &str) -> Option<&Solution> {
+        let solution = self.solutions.get(name)?;
         let is_safe = !self.misses_threshold(solution)
             && self.verification_of(solution).is_none_or(Verification::passed);
         (solution.target.protects() && is_safe).then_some(solution)

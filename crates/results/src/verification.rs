@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::annex::{Origin, Warning};
 use crate::iocost::IocostParams;
+use crate::search::Outcome;
 use crate::units::{Bytes, Seconds, Span};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,6 +46,9 @@ pub struct IsolationCheck {
     /// The share of its rate that the service kept in each second beside the hog.
     pub seconds: OffOn<Vec<f32>>,
     pub passed: bool,
+    /// Format 1 had none; see [`Verification::outcome`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<Outcome>,
 }
 
 /// The IOPS of a reader over those of one with half its weight.
@@ -109,8 +113,23 @@ impl Verification {
         self.failures().is_empty()
     }
 
+    /// Of the isolation check. Format 1 told of a starved service only in a warning.
+    pub fn outcome(&self) -> Outcome {
+        let never_settled =
+            |warning: &Warning| warning.text.contains("iocost on: the service did not settle");
+        self.isolation.outcome.unwrap_or(match self.isolation.passed {
+            true => Outcome::Protected,
+            false if self.warnings.iter().any(never_settled) => Outcome::Starved,
+            false => Outcome::Disturbed,
+        })
+    }
+
     /// Whether it failed in a way that more throttling may mend.
     pub fn was_too_generous(&self) -> bool {
-        !(self.isolation.passed && self.weights.passed)
+        match self.outcome() {
+            Outcome::Protected => !self.weights.passed,
+            Outcome::Disturbed => true,
+            Outcome::Starved | Outcome::CouldNotTell => false,
+        }
     }
 }

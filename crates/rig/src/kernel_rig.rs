@@ -5,7 +5,7 @@ use std::sync::mpsc::Receiver;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use isobench_bench::rig::{Command, Inspection, Rig, RigError, Setup};
+use isobench_bench::rig::{Command, Hog, Inspection, Rig, RigError, Setup};
 use isobench_linux::block::Disk;
 use isobench_linux::iocost::{DEBUG_STATS, Iocost};
 use isobench_linux::memory::{self, Meminfo};
@@ -192,12 +192,13 @@ impl KernelRig {
         service.map_or(Ok(()), |service| service.worker.stop())
     }
 
-    fn start_hog(&mut self, rate: Bytes) -> Result<(), RigError> {
+    fn start_hog(&mut self, Hog { rate, swap_limit }: Hog) -> Result<(), RigError> {
         self.stop_hog()?;
         let hog = Running::start(Workload::Hog, &self.tree.system, Work::Hog, |board: &HogBoard| {
             board.start(rate)
         })?;
-        self.workloads().hog = Some(hog);
+        let mut workloads = self.workloads();
+        (workloads.hog, workloads.hog_swap_limit) = (Some(hog), swap_limit);
         Ok(())
     }
 
@@ -247,7 +248,7 @@ impl Rig for KernelRig {
             Command::StartService(config, load) => self.start_service(config, load),
             Command::SetLoad(load) => self.set_load(load),
             Command::StopService => self.stop_service(),
-            Command::StartHog(rate) => self.start_hog(rate),
+            Command::StartHog(hog) => self.start_hog(hog),
             Command::StopHog => self.stop_hog(),
         }?;
         Ok(self.clock.now())

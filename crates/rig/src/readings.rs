@@ -82,6 +82,8 @@ impl CgroupReading {
 /// back with its old total when iocost is turned on again.
 fn changes(file: StatFile, now: &[Option<u64>], earlier: &[Option<u64>]) -> Vec<Option<u64>> {
     let change = |((name, now), earlier): ((&&str, &Option<u64>), &Option<u64>)| {
+        // `io.stat` leaves a cgroup's IO counters out while all are 0. iocost's come and go with iocost.
+        let earlier = earlier.or((file == StatFile::Io && !name.starts_with("cost.")).then_some(0));
         now.map(|now| if file.is_counter(name) { now.saturating_sub(earlier.unwrap_or(now)) } else { now })
     };
     file.names().iter().zip(now).zip(earlier).map(change).collect()
@@ -191,5 +193,8 @@ mod tests {
         let picked = ["rbytes", "wbytes", "cost.vrate", "cost.usage", "dios"]
             .map(|name| StatFile::Io.pick(&changed, name));
         assert_eq!(picked, [Some(400), Some(0), Some(80), Some(0), None]);
+
+        let first_io = changes(StatFile::Io, &stat("8:0 wbytes=7"), &stat(""));
+        assert_eq!(StatFile::Io.pick(&first_io, "wbytes"), Some(7));
     }
 }

@@ -123,6 +123,7 @@ impl Sampler {
             workloads.ask_balloon_to_resize();
         }
 
+        workloads.limit_hog_swap(sample.system.swap);
         if let Some(policy) = workloads.watchdog {
             let service = sample.service.as_ref().map(|_| vitals(&reading.workload, &sample.workload));
             let hog = sample.hog.map(|_| vitals(&reading.system, &sample.system));
@@ -140,5 +141,5 @@ impl Sampler {
 
 fn vitals(reading: &CgroupReading, sample: &CgroupSample) -> Vitals {
     let reclaimed = StatFile::Memory.pick(&sample.memory_stat, "pgscan") > Some(0);
-    Vitals { pressure: reading.memory_pressure.full_avg10, reclaimed, swap: sample.swap }
+    Vitals { pressure: reading.memory_pressure.full_avg10, reclaimed }
 }

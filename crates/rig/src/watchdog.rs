@@ -1,8 +1,7 @@
 //! Decides when a thrashing workload has to go, as oomd would.
 
-use isobench_bench::rig::Watchdog;
+use isobench_bench::rig::{OUT_OF_SWAP, Watchdog};
 use isobench_results::sample::Workload;
-use isobench_results::units::Bytes;
 
 const MIN_FREE_SWAP: f64 = 0.1;
 /// Pressure counts only with reclaim this recently.
@@ -14,7 +13,6 @@ pub(crate) struct Vitals {
     /// Full memory pressure, in percent.
     pub pressure: f64,
     pub reclaimed: bool,
-    pub swap: Bytes,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -67,12 +65,10 @@ impl Watch {
                 ),
             ));
         }
-        let swappers = [(Workload::Service, service), (Workload::Hog, hog)]
+        let (workload, _) = [(Workload::Hog, hog), (Workload::Service, service)]
             .into_iter()
-            .filter_map(|(workload, vitals)| Some((workload, vitals?.swap)));
-        let (workload, _) =
-            swappers.max_by_key(|(_, swap)| *swap).filter(|_| free_swap_share < MIN_FREE_SWAP)?;
-        Some((workload, "the watchdog killed it as swap was running out".to_owned()))
+            .find(|(_, vitals)| vitals.is_some())?;
+        (free_swap_share < MIN_FREE_SWAP).then(|| (workload, OUT_OF_SWAP.to_owned()))
     }
 }
 
@@ -81,8 +77,8 @@ mod tests {
     use super::*;
 
     const POLICY: Watchdog = Watchdog { pressure: 90.0, seconds: 30 };
-    const CALM: Vitals = Vitals { pressure: 50.0, reclaimed: true, swap: Bytes(1) };
-    const THRASHING: Vitals = Vitals { pressure: 95.0, reclaimed: true, swap: Bytes(2) };
+    const CALM: Vitals = Vitals { pressure: 50.0, reclaimed: true };
+    const THRASHING: Vitals = Vitals { pressure: 95.0, reclaimed: true };
 
     fn first_kill(hog: impl Fn(u32) -> Vitals) -> Option<(u32, Workload)> {
         let mut watch = Watch::default();
@@ -98,10 +94,11 @@ mod tests {
     }
 
     #[test]
-    fn low_swap_kills_its_largest_user() {
+    fn low_swap_kills_the_service_only_if_there_is_no_hog() {
         let victim =
             |service, hog| Watch::default().victim(POLICY, service, hog, 0.05).map(|(workload, _)| workload);
-        assert_eq!(victim(Some(THRASHING), Some(CALM)), Some(Workload::Service));
+        assert_eq!(victim(Some(THRASHING), Some(CALM)), Some(Workload::Hog));
+        assert_eq!(victim(Some(THRASHING), None), Some(Workload::Service));
         assert_eq!(victim(Some(CALM), Some(THRASHING)), Some(Workload::Hog));
         assert_eq!(victim(None, None), None);
     }

@@ -68,6 +68,7 @@ pub(crate) struct Workloads {
     pub service: Option<Running<ServiceBoard>>,
     pub service_window: LatencyWindow,
     pub hog: Option<Running<HogBoard>>,
+    pub hog_swap_limit: Option<Bytes>,
     pub balloon: Option<Running<BalloonBoard>>,
     /// As asked for, before any allowance for bystanders.
     pub balloon_size: Bytes,
@@ -83,6 +84,7 @@ impl Workloads {
             service: None,
             service_window: LatencyWindow::default(),
             hog: None,
+            hog_swap_limit: None,
             balloon: None,
             balloon_size: Bytes(0),
             watchdog: None,
@@ -95,6 +97,13 @@ impl Workloads {
         let size =
             self.bystanders.as_ref().map_or(self.balloon_size, |others| others.balloon(self.balloon_size));
         self.balloon.iter().for_each(|balloon| balloon.board.resize(size));
+    }
+
+    /// `swap` is what the hog has there now.
+    pub fn limit_hog_swap(&self, swap: Bytes) {
+        if let Some((hog, limit)) = self.hog.as_ref().zip(self.hog_swap_limit) {
+            hog.board.release(swap - limit);
+        }
     }
 
     pub fn observe(&mut self, sample: &mut Sample) {

@@ -12,12 +12,14 @@ use isobench_results::records::{
 };
 use isobench_results::spec::Kind;
 use isobench_results::tune::{Ladder, Lines, Point, TuneResult, height};
-use isobench_results::units::Seconds;
+use isobench_results::units::{Bytes, Seconds};
 
 /// iocost off acts as this vrate, beyond any that a sweep probes.
 pub(crate) const UNTHROTTLED: f64 = 200.0;
 /// A probe's noise is drawn from this many of the run's nearest probes.
 const NEIGHBOURS: usize = 5;
+const LEAST_PROBED: Bytes = Bytes::mib(125);
+const PLATEAU: f64 = 0.95;
 /// For a run in which no probe passed, or none failed.
 const USUAL_PASSING_ISOL: f64 = 0.95;
 const USUAL_FAILED_ISOL: f64 = 0.6;
@@ -130,7 +132,7 @@ impl Drive {
             gap_miss: 0.0,
             failed_isol: None,
             writes: 1e8,
-            hog_writes: 2e8,
+            hog_writes: 1e9,
             read_latency: Seconds::millis(vrate / 20.0),
             write_latency: Seconds::millis(5.0),
         };
@@ -203,14 +205,61 @@ impl Drive {
             .collect()
     }
 
-    /// The vrate that `isolation` should come to: the knee, unless probes mostly fail before it.
-    /// `None` for a drive with no protection up to vrate 100.
-    pub fn true_isolation(&self) -> Option<f64> {
-        let (first, failures) = (self.gap.points.first()?, self.failure_curve());
-        let is_level = self.gap.points.iter().all(|vertex| vertex.y == first.y);
-        let knee =
-            if is_level { 100.0 } else { self.gap.points.iter().rfind(|vertex| vertex.y == first.y)?.x };
-        let tenths = (10.0 * self.observations[0].vrate) as u32..=(10.0 * knee.min(100.0)) as u32;
-        tenths.map(|tenth| f64::from(tenth) / 10.0).rfind(|vrate| height(&failures, *vrate) < 0.5)
+    /// No public probe had under 125 MiB/s. Below that, what is offloaded falls with the bandwidth.
+    pub(crate) fn mof_at(&self, vrate: f64) -> f64 {
+        let bps = self.model.rbps.min(self.model.wbps) as f64 * vrate.min(100.0) / 100.0;
+        1.0 + (self.mof.at(vrate) - 1.0) * (bps / LEAST_PROBED.as_f64()).min(1.0)
+    }
+
+    /// The aMOF that a probe finds on average. One that fails counts as the smallest footprint.
+    fn amof(&self, failures: &[Point], vrate: f64) -> f64 {
+        let (failing, floor) = (height(failures, vrate), Ladder::default().floor);
+        (1.0 - failing) * (self.mof_at(vrate) - self.gap.at(vrate)).max(floor) + failing * floor
+    }
+
+    /// `None` for a drive on which fewer than three probes passed.
+    pub fn truth(&self) -> Option<Truth> {
+        let passed = self.observations.iter().filter(|each| each.failed_isol.is_none()).count();
+        let failures = self.failure_curve();
+        let lowest = self.observations[0].vrate.min(100.0).ceil() as u32;
+        let amof = |vrate: u32| Point { x: vrate.into(), y: self.amof(&failures, vrate.into()) };
+        let amofs: Vec<Point> = (lowest..=100).map(amof).collect();
+        let peak = amofs.iter().map(|point| point.y).fold(0.0, f64::max);
+        let fastest = amofs.iter().rfind(|point| point.y >= PLATEAU * peak)?.x;
+        (passed >= 3).then_some(Truth { amofs, peak, fastest })
+    }
+
+    /// The highest vrate, up to 125, at which most trials protect `footprint`, in the unit of MOF.
+    /// Without one, half of the ladder.
+    pub fn cliff(&self, footprint: Option<f64>) -> Option<f64> {
+        let failures = self.failure_curve();
+        let protects = |vrate: &f64| {
+            let (mof, near) = (self.mof_at(*vrate), self.near(*vrate));
+            let needed = footprint.unwrap_or((mof + Ladder::default().floor) / 2.0);
+            let spare = mof - self.gap.at(*vrate) + step(mof) / 2.0 - needed;
+            let misses = near.iter().flat_map(|one| near.iter().map(|other| other.gap_miss - one.mof_miss));
+            let held: Vec<f64> = misses.map(|miss| f64::from(u8::from(miss <= spare))).collect();
+            (1.0 - height(&failures, *vrate)) * mean(&held) >= 0.5
+        };
+        (1..=250).map(|half| f64::from(half) / 2.0).rfind(protects)
+    }
+}
+
+/// What a recommendation is judged by.
+pub struct Truth {
+    amofs: Vec<Point>,
+    peak: f64,
+    /// The highest vrate, up to 100, at which aMOF is within 5% of its peak.
+    pub fastest: f64,
+}
+
+impl Truth {
+    /// The share of the best protected footprint that is given up at `vrate`.
+    pub fn footprint_lost(&self, vrate: f64) -> f64 {
+        (1.0 - height(&self.amofs, vrate) / self.peak).max(0.0)
+    }
+
+    pub fn bandwidth_lost(&self, vrate: f64) -> f64 {
+        (1.0 - vrate / self.fastest).max(0.0)
     }
 }

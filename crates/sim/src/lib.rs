@@ -9,7 +9,7 @@ mod rig;
 mod service;
 mod session;
 
-pub use drive::{Drive, Observation};
+pub use drive::{Drive, Observation, Truth};
 pub use rig::SimulatedRig;
 pub use service::WarmStart;
 pub use session::{Simulation, fixed_schedule};

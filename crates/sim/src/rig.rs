@@ -2,24 +2,32 @@
 
 use std::collections::VecDeque;
 
-use isobench_bench::rig::{Command, Inspection, Rig, RigError, Setup};
+use isobench_bench::rig::{Command, Hog, Inspection, OUT_OF_SWAP, Rig, RigError, Setup};
 use isobench_results::dist::{Direction, ReadWrite};
 use isobench_results::io_job::{IoJob, IoOutcome, WeightedJob};
 use isobench_results::io_latency::{IoHistogram, bucket_of};
+use isobench_results::kernel_stats::StatFile;
 use isobench_results::profile::MemoryProfile;
-use isobench_results::sample::{HogSample, REQUEST_PERCENTILES, Sample, ServiceSample};
+use isobench_results::sample::{Death, HogSample, REQUEST_PERCENTILES, Sample, ServiceSample, Workload};
 use isobench_results::service::{FILE_SHARE, ServiceConfig, ServiceLoad};
 use isobench_results::sysinfo::SystemReport;
 use isobench_results::units::{Bytes, Micros, Seconds, UnixTime};
 
 use crate::drive::{Drive, UNTHROTTLED};
 use crate::generator;
-use crate::service::{Service, WarmStart};
+use crate::service::{Second, Service, WarmStart};
 
 const TOTAL_MEMORY: Bytes = Bytes::gib(16);
 /// What workloads can have, as in the public runs, and the kernel's cautious estimate of it.
 const AVAILABLE: Bytes = Bytes::mib(14_800);
 const ESTIMATED: Bytes = Bytes::mib(14_400);
+/// As `tune` makes it on such a machine, and the share of it that the watchdog keeps free.
+const SWAP: Bytes = Bytes::gib(24);
+const MIN_FREE_SWAP: f64 = 0.1;
+/// Without the hog, a drive empties its cache at this share of its write bandwidth.
+const CACHE_RECOVERY: f64 = 0.1;
+/// What iocost charges the service in a second, when it holds it back and when it does not.
+const CHARGED: (Micros, Micros) = (Micros(1_000_000), Micros(200_000));
 /// As in the real service.
 const WARM_HEADROOM: f64 = 1.4;
 /// The files have this between a probe's start and its sizing's.
@@ -36,13 +44,18 @@ pub struct SimulatedRig {
     service: Service,
     setup: Setup,
     running: Option<(ServiceConfig, ServiceLoad)>,
-    hog_age: Option<Seconds>,
+    /// With what it has written so far.
+    hog: Option<(Hog, Bytes)>,
+    /// The service's anonymous memory. Each page that was ever swapped out keeps its slot.
+    heap: Bytes,
+    cached: Bytes,
     /// What the files of the service and of the generator hold so far.
     files: (Bytes, Bytes),
     now: UnixTime,
     /// Time that has passed but is not yet a whole second.
     owed: Seconds,
     backlog: VecDeque<Sample>,
+    pub swap: Bytes,
     pub elapsed: Seconds,
     pub written: Bytes,
 }
@@ -55,7 +68,10 @@ impl SimulatedRig {
             warm_start,
             setup: Setup::default(),
             running: None,
-            hog_age: None,
+            hog: None,
+            heap: Bytes(0),
+            cached: Bytes(0),
+            swap: SWAP,
             files: (Bytes(0), Bytes(0)),
             now: UnixTime(1_700_000_000),
             owed: Seconds(0.0),
@@ -94,8 +110,10 @@ impl SimulatedRig {
 
     fn start_service(&mut self, config: ServiceConfig, load: ServiceLoad) {
         self.running = None;
-        let prepared = if config.warm { load.footprint.scaled(WARM_HEADROOM) } else { config.max_footprint };
+        let headroom = if config.warm { load.footprint.scaled(WARM_HEADROOM) } else { config.max_footprint };
+        let prepared = headroom.min(config.max_footprint);
         let files = prepared.scaled(FILE_SHARE);
+        self.heap = if config.warm { prepared - files } else { Bytes(0) };
         self.pass(RESTART);
         self.transfer(Direction::Write, files - self.files.0);
         self.files.0 = self.files.0.max(files);
@@ -112,13 +130,23 @@ impl SimulatedRig {
         let mut sample = Sample { at: self.now, elapsed: Seconds(1.0), ..Sample::default() };
         (self.now, self.elapsed) = (self.now.plus(1), Seconds(self.elapsed.0 + 1.0));
         sample.vrate = self.setup.iocost.map_or(0.0, |params| params.qos.max);
+        let wbps = Bytes(self.drive.model.wbps);
+        let (cache, written) =
+            (wbps.scaled(self.warm_start.cache.0), Bytes::from_f64(self.service.mood.like.hog_writes));
+        let own_writes = self.running.map_or(Bytes(0), |_| Bytes::from_f64(self.service.mood.like.writes));
+        self.cached = match self.hog {
+            Some(_) => (self.cached + written).min(cache),
+            None => (self.cached + own_writes - wbps.scaled(CACHE_RECOVERY)).min(cache),
+        };
+        self.hog = self.hog.map(|(hog, before)| (hog, before + written));
+        sample.deaths.extend(self.kill_for_swap());
         let Some((config, load)) = self.running else { return sample };
 
         let (like, memory) = (self.service.mood.like, self.memory());
-        self.hog_age = self.hog_age.map(|age| Seconds(age.0 + 1.0));
         let over = |memory: Bytes| load.footprint.as_f64() / memory.as_f64();
         let target = MemoryProfile::of_machine(MemoryProfile::STANDARD_GIB).target;
-        let rate = self.service.second(over(memory), over(target), self.hog_age);
+        let is_hog_felt = self.hog.is_some() && self.cached >= cache;
+        let Second { rate, is_throttled } = self.service.second(over(memory), over(target), is_hog_felt);
         let latency = Seconds(BASE_LATENCY.0 / rate.max(0.1)).micros();
         sample.service = Some(ServiceSample {
             completions: (rate * load.rps.unwrap_or(config.rps_max.into())).round() as u64,
@@ -128,9 +156,14 @@ impl SimulatedRig {
         });
         (sample.workload.memory, sample.workload.swap) =
             (load.footprint.min(memory), load.footprint - memory);
-        if let Some(age) = self.hog_age {
-            let written = Bytes::from_f64(age.0 * like.hog_writes);
-            (sample.hog, sample.system.swap) = (Some(HogSample { written, ..HogSample::default() }), written);
+        sample.hog = self.hog.map(|(_, written)| HogSample { written, ..HogSample::default() });
+        sample.system.swap = self.hog_swap();
+        let written = if self.hog.is_some() { written } else { own_writes };
+        sample.root.io_stat = io_stat("wbytes", written.0);
+        sample.system.io_stat = sample.root.io_stat.clone();
+        if self.setup.iocost.is_some() {
+            sample.workload.io_stat =
+                io_stat("cost.usage", if is_throttled { CHARGED.0 } else { CHARGED.1 }.0);
         }
         let histogram = |latency: Seconds| {
             let Micros(micros) = latency.micros();
@@ -138,9 +171,23 @@ impl SimulatedRig {
         };
         sample.io_latency = ReadWrite(histogram(like.read_latency), histogram(like.write_latency));
         sample.disk_ios = ReadWrite(IOS_A_SECOND, IOS_A_SECOND);
-        self.written = self.written
-            + Bytes::from_f64(if self.hog_age.is_some() { like.hog_writes } else { like.writes });
+        self.written = self.written + written;
         sample
+    }
+
+    fn hog_swap(&self) -> Bytes {
+        self.hog.map_or(Bytes(0), |(hog, written)| hog.swap_limit.unwrap_or(written).min(written))
+    }
+
+    fn kill_for_swap(&mut self) -> Option<Death> {
+        let ((_, load), _) = self.running.zip(self.setup.watchdog)?;
+        self.heap = self.heap.max(load.footprint.scaled(1.0 - FILE_SHARE));
+        if self.heap + self.hog_swap() <= self.swap.scaled(1.0 - MIN_FREE_SWAP) {
+            return None;
+        }
+        let workload = if self.hog.take().is_some() { Workload::Hog } else { Workload::Service };
+        self.running = self.running.filter(|_| workload == Workload::Hog);
+        Some(Death { workload, cause: OUT_OF_SWAP.to_owned(), by_watchdog: true })
     }
 
     fn generate(&mut self, job: &IoJob, share: f64) -> IoOutcome {
@@ -155,6 +202,10 @@ impl SimulatedRig {
     }
 }
 
+fn io_stat(name: &str, value: u64) -> Vec<Option<u64>> {
+    StatFile::Io.names().iter().map(|known| (*known == name).then_some(value)).collect()
+}
+
 fn running_time(job: &IoJob) -> Seconds {
     Seconds(job.ramp.0 + job.duration.0 + job.tail.0)
 }
@@ -165,7 +216,7 @@ impl Rig for SimulatedRig {
             kernel_version: "simulated".to_owned(),
             nr_cpus: 16,
             total_memory: TOTAL_MEMORY,
-            total_swap: TOTAL_MEMORY.scaled(2.0),
+            total_swap: self.swap,
             scr_dev_model: format!("simulated {}", self.drive.name),
             enforce: self.setup.enforce,
             ..SystemReport::default()
@@ -193,9 +244,9 @@ impl Rig for SimulatedRig {
                 self.running = Some((config, load));
             }
             Command::StopService => self.running = None,
-            Command::StartHog(_) => self.hog_age = Some(Seconds(0.0)),
+            Command::StartHog(hog) => self.hog = Some((hog, Bytes(0))),
             Command::StopHog => {
-                if self.hog_age.take().is_some() {
+                if self.hog.take().is_some() {
                     self.pass(HOG_CLEANUP);
                 }
             }

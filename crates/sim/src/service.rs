@@ -21,13 +21,15 @@ const SETTLE_WINDOW: f64 = 15.0;
 const TIME_CONSTANTS: f64 = 3.5;
 /// A longer settling is the service's memory still moving, since those runs' sizing rounds were no longer.
 const SLOWEST: Seconds = Seconds(15.0);
+/// The deviation of a run's log cliff. Two public runs of one model differ by a median of 4%.
+const RUN_SCATTER: f64 = 0.05;
 const THRESHOLD: f64 = 0.9;
 /// The least that the hog takes from the worst twentieth of the seconds.
 const LEAST_DIP: f64 = 0.005;
 /// Sizing ends up to one step of 2.5% below the true limit, which the stored MOF includes.
 const SIZING_BIAS: f64 = 1.0125;
 
-/// What the public runs do not show, since each of their probes starts cold.
+/// What the public runs do not show, since each of their probes starts cold and ends on a worn drive.
 #[derive(Clone, Copy, Debug)]
 pub struct WarmStart {
     /// What a change of vrate under a running service takes.
@@ -36,20 +38,43 @@ pub struct WarmStart {
     pub carry_over: Seconds,
     /// The time constant with which a hog's harm builds up.
     pub hog_onset: Seconds,
+    /// The time constant with which that harm fades, and so reaches into the next trial.
+    pub lingering: Seconds,
+    /// The hog does no harm until it has filled a cache of so much writing at the drive's full speed.
+    pub cache: Seconds,
     /// Whether the service then recovers as slowly as from a cold start.
     pub restarts: bool,
 }
 
 impl WarmStart {
-    /// As in the lab's sweeps, whose disk turns the service's memory over as fast as an SSD does.
-    pub const LAB: Self =
-        Self { switching: Seconds(6.0), carry_over: Seconds(5.0), hog_onset: Seconds(2.0), restarts: false };
+    /// The first two are as in the lab's sweeps. The rest are assumed.
+    pub const USUAL: Self = Self {
+        switching: Seconds(6.0),
+        carry_over: Seconds(5.0),
+        hog_onset: Seconds(15.0),
+        lingering: Seconds(15.0),
+        cache: Seconds(20.0),
+        restarts: false,
+    };
+    /// Harm shows at once, for tests of something else.
+    pub const PROMPT: Self =
+        Self { hog_onset: Seconds(2.0), lingering: Seconds(2.0), cache: Seconds(0.0), ..Self::USUAL };
     pub const PESSIMISTIC: Self = Self {
         switching: Seconds(15.0),
         carry_over: Seconds(60.0),
-        hog_onset: Seconds(30.0),
+        hog_onset: Seconds(45.0),
+        lingering: Seconds(60.0),
+        cache: Seconds(60.0),
         restarts: true,
     };
+}
+
+/// One second of the service.
+pub(crate) struct Second {
+    /// The share of its rate that it kept.
+    pub rate: f64,
+    /// Whether it lost more to the scale than to the hog.
+    pub is_throttled: bool,
 }
 
 /// How the drive behaves during one probe. Like the noise in the files, it holds for all of it, so
@@ -73,6 +98,10 @@ pub(crate) struct Service {
     felt: (f64, f64),
     warmth: f64,
     level: f64,
+    /// What the hog takes from the worst twentieth of the seconds, as far as that has built up.
+    harm: f64,
+    /// This run meets the drive's curves at so many times the vrate.
+    drift: f64,
     noise: [f64; 3],
 }
 
@@ -95,8 +124,11 @@ impl Service {
             felt: (1.0, 1.0),
             warmth: 0.0,
             level: 1.0,
+            harm: 0.0,
+            drift: 1.0,
             noise: [0.0; 3],
         };
+        service.drift = (RUN_SCATTER * service.normal()).exp();
         service.change_vrate(UNTHROTTLED);
         service
     }
@@ -106,9 +138,10 @@ impl Service {
     }
 
     pub fn change_vrate(&mut self, vrate: f64) {
+        let vrate = if vrate < UNTHROTTLED { self.drift * vrate } else { vrate };
         let near = self.drive.near(vrate);
         let mut pick = || near[self.random.random_range(0..near.len())];
-        let mof = self.drive.mof.at(vrate) + pick().mof_miss;
+        let mof = self.drive.mof_at(vrate) + pick().mof_miss;
         // A probe finds the first rung below the limit, on average half a step down.
         let protected = mof - (self.drive.gap.at(vrate) + pick().gap_miss) + step(mof) / 2.0;
         let fails = self.random.random::<f64>() < height(&self.failures, vrate);
@@ -125,7 +158,7 @@ impl Service {
     }
 
     /// The footprint is in multiples of the memory that the service has, and of what it was sized with.
-    pub fn second(&mut self, over_memory: f64, over_target: f64, hog_age: Option<Seconds>) -> f64 {
+    pub fn second(&mut self, over_memory: f64, over_target: f64, is_hog_felt: bool) -> Second {
         for index in 0..self.noise.len() {
             self.noise[index] =
                 PERSISTENCE * self.noise[index] + (1.0 - PERSISTENCE.powi(2)).sqrt() * self.normal();
@@ -135,17 +168,19 @@ impl Service {
         approach(&mut self.warmth, 1.0, time_constant(self.drive.cold_settling));
         let unhindered = (RATE_AT_MOF * (SIZING_BIAS * self.felt.0 / over_memory).powf(STEEPNESS)).min(1.0);
 
-        let Some(age) = hog_age else {
+        if !is_hog_felt {
+            approach(&mut self.harm, 0.0, self.warm_start.lingering);
             approach(&mut self.level, unhindered, time_constant(self.drive.resettling));
-            let rate = self.level * self.warmth;
-            return rate * (1.0 + (JITTER + JITTER_GROWTH * (1.0 - self.level)) * self.noise[0]).max(0.0);
-        };
+            let jitter = (1.0 + (JITTER + JITTER_GROWTH * (1.0 - self.level)) * self.noise[0]).max(0.0);
+            return Second { rate: self.level * self.warmth * jitter, is_throttled: unhindered < 1.0 };
+        }
         // Exponential, and above 1 in one second out of twenty.
         let shock = (self.noise[1].powi(2) + self.noise[2].powi(2)) / 2.0 / 20f64.ln();
-        let dip = (1.0 - self.isol_05(over_target)) * (1.0 - (-age.0 / self.warm_start.hog_onset.0).exp());
-        let rate = (unhindered * (1.0 - dip * shock)).max(0.0);
+        let dip = 1.0 - self.isol_05(over_target);
+        approach(&mut self.harm, dip, self.warm_start.hog_onset);
+        let rate = (unhindered * (1.0 - self.harm * shock)).max(0.0);
         approach(&mut self.level, rate, Seconds(SETTLE_WINDOW / TIME_CONSTANTS));
-        rate
+        Second { rate, is_throttled: 1.0 - unhindered > self.harm * shock }
     }
 
     /// At the threshold at the limit, and at the run's usual figure half a step inside it.

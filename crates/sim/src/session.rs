@@ -56,7 +56,7 @@ impl Simulation {
             provenance: Provenance::Simulated,
             lab_disk: None,
             host: None,
-            method_version: METHOD_VERSION,
+            method_version: if self.profile.cliff.is_some() { METHOD_VERSION } else { 1 },
             profile: self.profile.clone(),
         };
         let options = Options {

@@ -11,9 +11,6 @@ use isobench_results::units::Bytes;
 use super::Bearing::{Caveat, Decisive, Subject};
 use super::Condition;
 
-/// isobench's first method is this one's.
-const FIRST_METHOD: &str = "resctl-bench 2.2";
-
 pub fn of(
     sysinfo: &Sysinfo,
     origin: Option<&Origin>,
@@ -38,7 +35,7 @@ pub fn of(
     );
 
     let provenance = origin.map_or(Provenance::Hardware, |origin| origin.provenance);
-    let class = format!("{:?}", profile.for_any_memory());
+    let class = format!("{:?}", profile.for_any_memory().as_of_first_method());
     all.extend([
         Condition::new("origin", Decisive, provenance.name()),
         Condition::new("tool", Caveat, if origin.is_some() { "isobench" } else { "resctl-bench" }),
@@ -49,6 +46,13 @@ pub fn of(
     all.extend((gib > 0).then(|| Condition::new("memory profile", Decisive, Bytes::gib(gib.into()))));
     all.extend(sweep.map(|TuneResult { isol_pct, isol_thr, .. }| {
         Condition::new("criterion", Decisive, format!("isol-{isol_pct} of {:.1}%", 100.0 * isol_thr))
+    }));
+    all.extend(sweep.map(|result| {
+        Condition::new(
+            "approach",
+            Caveat,
+            if result.search.is_some() { "search for the cliff" } else { "sweep" },
+        )
     }));
     let single_runs = jobs.iter().filter(|job| matches!(job.spec.kind, Kind::Storage | Kind::Protection));
     let specs: Vec<String> =
@@ -63,9 +67,5 @@ fn method(sysinfo: &Sysinfo, origin: Option<&Origin>) -> Condition {
         Some(origin) => format!("isobench method {}", origin.method_version),
         None => format!("resctl-bench {}", release.join(".")),
     };
-    let method = Condition::new("method", Decisive, value);
-    match origin {
-        Some(origin) if origin.method_version == 1 => Condition { class: FIRST_METHOD.to_owned(), ..method },
-        _ => method,
-    }
+    Condition::new("method", Decisive, value)
 }

@@ -10,7 +10,7 @@ use isobench_results::job::Job;
 use isobench_results::profile::Profile;
 use isobench_results::records::{HashdRecord, IocostParamsRecord, ProtectionResult, StorageResult};
 use isobench_results::spec::Kind;
-use isobench_results::tune::{RECOMMENDED, Series, TuneResult};
+use isobench_results::tune::{CAUTIOUS, FASTEST, Series, TuneResult};
 
 use super::Better::{Higher, Lower, Neither};
 use super::{Better, Estimate, Metric, Quantity, Run};
@@ -75,24 +75,33 @@ fn parameters(model: Model) -> impl Iterator<Item = (&'static str, &'static str,
     })
 }
 
-pub fn of_solution(tuned: &TuneResult, fitted: &TuneResult) -> Vec<Figure> {
-    let named = |key: &str, label: &str| (format!("{RECOMMENDED}.{key}"), label.to_owned());
+/// The first two are of whichever solution a file recommends, though their keys name `isolation`.
+pub fn of_solutions(tuned: &TuneResult, fitted: &TuneResult) -> Vec<Figure> {
+    let named = |key: &str, label: &str| (format!("{CAUTIOUS}.{key}"), label.to_owned());
     let (key, label) = named("recommended", "a solution is recommended");
     let protects = yes_or_no(tuned.recommended().is_some(), fitted.recommended().is_some());
     let mut all = vec![figure(key, label, Quantity::YesNo, Higher, protects)];
-    let tested = tuned.solutions.get(RECOMMENDED).and_then(|solution| tuned.verification_of(solution));
+    let tested =
+        tuned.solutions.get(tuned.default_solution()).and_then(|solution| tuned.verification_of(solution));
     all.extend(tested.map(|latest| {
         let (key, label) = named("verified", "it passed verification");
         figure(key, label, Quantity::YesNo, Higher, yes_or_no(latest.passed(), latest.passed()))
     }));
-    let Some(solution) = tuned.recommended() else { return all };
+    all.extend([FASTEST, CAUTIOUS].into_iter().flat_map(|name| of_solution(name, tuned, fitted)));
+    all
+}
+
+fn of_solution(rule: &str, tuned: &TuneResult, fitted: &TuneResult) -> Vec<Figure> {
+    let named = |key: &str, label: &str| (format!("{rule}.{key}"), format!("{rule}: {label}"));
+    let mut all = Vec::new();
+    let Some(solution) = tuned.sound(rule) else { return all };
 
     // Where nothing bounds the scale, no difference in it can be shown.
-    let refitted = || fitted.solutions.get(RECOMMENDED)?.scale_interval;
+    let refitted = || fitted.solutions.get(rule)?.scale_interval;
     let (scale, (low, high)) =
         (solution.scale_factor, solution.scale_interval.or_else(refitted).unwrap_or((0.0, 1.0)));
     let (low, high) = (low.min(scale), high.max(scale));
-    let (key, label) = named("scale", "its vrate");
+    let (key, label) = named("scale", "vrate");
     all.push(figure(key, label, Quantity::Fraction, Neither, Estimate { value: scale, low, high }));
     for (name, label, quantity, noise, peak) in
         parameters(tuned.base_model).filter(|(name, ..)| !name.contains("seq"))
@@ -103,7 +112,7 @@ pub fn of_solution(tuned: &TuneResult, fitted: &TuneResult) -> Vec<Figure> {
             low: peak * (scale - below).max(0.0),
             high: peak * (scale + above),
         };
-        let (key, label) = named(name, &format!("protected {label}"));
+        let (key, label) = named(name, label);
         all.push(figure(key, label, quantity, Higher, estimate));
     }
     all

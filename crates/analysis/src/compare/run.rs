@@ -74,7 +74,7 @@ impl Run {
     pub(super) fn subject(&self, vrate: Option<f64>) -> Subject {
         let mut figures = Vec::new();
         if let Some(fitted) = &self.fitted {
-            figures.extend(self.tuned.iter().flat_map(|tuned| figures::of_solution(tuned, fitted)));
+            figures.extend(self.tuned.iter().flat_map(|tuned| figures::of_solutions(tuned, fitted)));
             figures.extend(figures::of_curves(fitted, vrate, &self.profile));
         }
         figures.extend(self.figures.iter().cloned());

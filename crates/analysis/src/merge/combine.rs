@@ -6,6 +6,7 @@ use isobench_results::annex::Annex;
 use isobench_results::iocost::IocostParams;
 use isobench_results::job::Job;
 use isobench_results::records::{Fate, Pool, TuneRecord, Verdict};
+use isobench_results::search::{ScaleTrial, Search};
 use isobench_results::spec::{JobSpec, Kind};
 use isobench_results::sysinfo::Sysinfo;
 use isobench_results::tune::{Point, Series, TuneResult};
@@ -25,6 +26,8 @@ pub fn combine(group: &Group, fit: Fit) -> Result<Option<(Job, Vec<Verdict>)>, M
     let Some(latest) = runs.last() else { return Ok(None) };
     let base_model = models::median(&runs.iter().map(|run| run.result.base_model).collect::<Vec<_>>());
     let mut failures = Vec::new();
+    let mut search =
+        latest.result.search.clone().map(|search| Search { trials: Vec::new(), runs: 0, ..search });
     let (mut data, mut pool, mut verdicts) = (BTreeMap::<String, Series>::new(), pool_of(runs), Vec::new());
     for run in runs {
         let ratios = Ratios::of(run.result.base_model, base_model);
@@ -32,6 +35,14 @@ pub fn combine(group: &Group, fit: Fit) -> Result<Option<(Job, Vec<Verdict>)>, M
         for (name, series) in &run.result.data {
             let rescaled = series.samples().into_iter().map(|point| Point { x: point.x * factor, ..point });
             data.entry(name.clone()).or_default().data.extend(rescaled);
+        }
+        if let Some((pooled, own)) = search.as_mut().zip(run.result.search.as_ref()) {
+            let rescaled = |trial: &ScaleTrial| ScaleTrial {
+                vrate: trial.vrate.map(|vrate| vrate * factor),
+                ..trial.clone()
+            };
+            pooled.trials.extend(own.trials.iter().map(rescaled));
+            pooled.runs = pooled.runs.saturating_add(own.runs);
         }
         pool.warnings.extend(ratios.disagreement().map(|extremes| {
             format!(
@@ -67,6 +78,7 @@ pub fn combine(group: &Group, fit: Fit) -> Result<Option<(Job, Vec<Verdict>)>, M
         data,
         ladder: latest.result.ladder,
         adaptive: runs.iter().all(|run| run.result.adaptive),
+        search,
         pool: Some(pool),
         verifications: failures,
         ..TuneResult::default()

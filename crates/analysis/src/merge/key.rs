@@ -41,6 +41,7 @@ impl Key {
         let standard = Profile::new(false, false);
         let profile = origin.map_or(&standard, |origin| &origin.profile);
         let memory = if profile.name == standard.name { standard.memory } else { profile.memory };
+        let values = if options.ignore_versions { profile.as_of_first_method() } else { profile.clone() };
         Self {
             id: run.source.id.clone().filter(|_| options.by_id),
             method: (!options.ignore_versions).then_some(method),
@@ -48,13 +49,16 @@ impl Key {
             model: run.drive.model().to_owned(),
             size: run.drive.model_may_be_cut().then_some(run.drive.size),
             firmware: (!options.pool_firmware).then(|| run.drive.firmware().to_owned()),
-            sweep: classifier(&run.record.qos_props),
+            sweep: match run.result.search {
+                Some(_) => "search for the cliff".to_owned(),
+                None => classifier(&run.record.qos_props),
+            },
             criterion: format!("isol-{} >= {}", run.result.isol_pct, run.result.isol_thr),
             origin: origin.map_or_else(
                 || format!("{}, profile {}", Provenance::Hardware.name(), standard.name),
                 ToString::to_string,
             ),
-            profile_values: format!("{:?}", Profile { memory, ..profile.clone() }),
+            profile_values: format!("{:?}", Profile { memory, ..values }),
         }
     }
 

@@ -91,7 +91,9 @@ impl Run {
     /// runs, but they hold their samples unchanged.
     pub fn overlaps(&self, other: &Self) -> bool {
         !self.digests.is_disjoint(&other.digests)
-            || (self.result.points() > other.result.points() && self.samples.is_superset(&other.samples))
+            || (self.result.search.is_none()
+                && self.result.points() > other.result.points()
+                && self.samples.is_superset(&other.samples))
     }
 }
 

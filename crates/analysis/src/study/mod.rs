@@ -13,6 +13,7 @@ use isobench_results::records::{
 use isobench_results::units::Bytes;
 
 pub use self::hog::{isolation, isolation_scores};
+pub(crate) use self::resources::io_latency;
 pub use self::timeline::Timeline;
 use crate::stats;
 

@@ -70,7 +70,7 @@ fn kernel_stats(
 }
 
 /// Seconds with no such IO are left out. `cum` is the percentile of all the IOs together.
-pub(super) fn io_latency(samples: &[&Sample]) -> ReadWrite<LatencyTable> {
+pub(crate) fn io_latency(samples: &[&Sample]) -> ReadWrite<LatencyTable> {
     ReadWrite::from_fn(|direction| {
         let seconds = samples.iter().map(|sample| sample.io_latency.get(direction));
         let together = IoHistogram::sum(seconds.clone());

@@ -1,18 +1,47 @@
-//! Turns the probes of an `iocost-qos` job into series.
+//! Turns the probes or the trials of an `iocost-qos` job into series.
 
+use isobench_results::annex::Annex;
 use isobench_results::records::{
     HogResult, HogTuneRecord, QosRecord, QosResult, QosRun, QosRunResult, ScenarioRecord, ScenarioResult,
 };
+use isobench_results::search::{ScaleTrial, Search};
 use isobench_results::tune::{Ladder, Point, Series, TuneResult};
 
 use super::TuneRequest;
 use super::series::SeriesName;
+use crate::study::{Timeline, io_latency};
 
 /// The samples of every series that `request` needs, with no curves and no solutions yet.
 pub fn collect(request: &TuneRequest, record: &QosRecord, result: &QosResult) -> TuneResult {
     let probes =
         record.runs.iter().zip(&result.runs).filter_map(|(run, outcome)| run.as_ref().zip(outcome.as_ref()));
-    collect_probes(request, record, probes)
+    let mut collected = collect_probes(request, record, probes);
+    if let Some(annex @ Annex { search: Some(search), .. }) = &record.isobench {
+        collect_trials(request, search, &Timeline::new(&annex.samples), &mut collected);
+    }
+    collected
+}
+
+/// Latencies are those of the service alone, as a probe's are.
+fn collect_trials(request: &TuneRequest, search: &Search, timeline: &Timeline<'_>, into: &mut TuneResult) {
+    let latencies = |trial: &ScaleTrial| trial.baseline.map(|span| io_latency(&timeline.within(&[span])));
+    let trials: Vec<_> =
+        search.scaled().map(|(vrate, trial)| (vrate, trial.isol, latencies(trial))).collect();
+    for name in request.series() {
+        let points = trials.iter().filter_map(|(vrate, isol, latencies)| {
+            let y = match name {
+                SeriesName::Isol => *isol,
+                SeriesName::Latency(direction, each, over) => {
+                    latencies.as_ref()?.get(direction).get(each)?.get(over)
+                }
+                _ => None,
+            };
+            Some(Point { x: *vrate, y: y? })
+        });
+        let unsorted = Series { data: points.collect(), ..Series::default() };
+        into.data.insert(name.to_string(), Series { data: unsorted.samples(), ..unsorted });
+    }
+    (into.search, into.adaptive, into.ladder) = (Some(search.clone()), false, None);
 }
 
 /// As [`collect`], from these probes rather than the record's own.
@@ -57,7 +86,7 @@ pub fn collect_lacking(
         // resctl-bench may change a number's last digit when it rewrites a file.
         samples.unwrap_or_default().iter().map(|point| (point.x as f32, point.y as f32)).collect::<Vec<_>>()
     };
-    if fresh.base_model == tuned.base_model && mofs(&fresh) == mofs(tuned) {
+    if fresh.base_model == tuned.base_model && fresh.search == tuned.search && mofs(&fresh) == mofs(tuned) {
         for (name, series) in fresh.data {
             tuned.data.entry(name).or_insert(series);
         }

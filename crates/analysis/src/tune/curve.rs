@@ -16,6 +16,10 @@ impl Window {
         Self { low: vrate, high: vrate }
     }
 
+    pub fn hold_both(self, other: Self) -> Self {
+        Self { low: self.hold(other.low), high: self.hold(other.high) }
+    }
+
     pub fn hold(self, vrate: f64) -> f64 {
         vrate.max(self.low).min(self.high)
     }

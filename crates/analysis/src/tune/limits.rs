@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use isobench_results::tune::{Series, TuneResult};
 
-use super::TuneRequest;
+use super::{Fit, TuneRequest};
 
 /// The kernel's ceiling, in percent.
 pub const MAX_VRATE: f64 = 10_000.0;
@@ -31,6 +31,13 @@ pub enum SolveError {
     BadThreshold(f64),
     #[error("a probe cannot try {0} footprints; restore the file from a copy")]
     BadLadder(u32),
+    #[error("the trials of the search hold figures that no run gives; restore the file from a copy")]
+    BadSearch,
+    #[error(
+        "the classic solver needs the curves of a sweep, and this result is from a search for the cliff; \
+         leave --solver out, or measure a new file with tune --sweep"
+    )]
+    ClassicSearch,
 }
 
 pub fn check_samples(request: &TuneRequest, result: &TuneResult) -> Result<(), SolveError> {
@@ -39,6 +46,18 @@ pub fn check_samples(request: &TuneRequest, result: &TuneResult) -> Result<(), S
     }
     if let Some(ladder) = result.ladder.filter(|ladder| !(1..=MAX_RUNGS).contains(&ladder.rungs)) {
         return Err(SolveError::BadLadder(ladder.rungs));
+    }
+    if let Some(search) = &result.search {
+        let is_vrate = |vrate: f64| vrate > 0.0 && vrate <= MAX_VRATE;
+        let is_sound = is_vrate(search.floor)
+            && search.memory.0 > 0
+            && search.trials.len() <= MAX_SAMPLES
+            && search.scaled().all(|(vrate, _)| is_vrate(vrate));
+        match (is_sound, request.fit) {
+            (false, _) => return Err(SolveError::BadSearch),
+            (true, Fit::Classic) => return Err(SolveError::ClassicSearch),
+            (true, Fit::Robust) => {}
+        }
     }
     let mut asked_for = request.extra_series.iter().map(ToString::to_string);
     if let Some(name) = asked_for.find(|name| !result.data.contains_key(name)) {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use isobench_results::dist::Direction;
+use isobench_results::search::{Outcome, Search};
 use isobench_results::tune::{Solution, Target};
 use isobench_results::units::Seconds;
 
@@ -25,7 +26,29 @@ pub fn about(sweep: &Sweep<'_>, solutions: &BTreeMap<String, Solution>) -> Vec<S
     let failure = back_off::lowest_failure(sweep.result).map(|vrate| {
         format!("A scale of {vrate:.2}% failed verification, so the protecting solutions stay below it.")
     });
-    latencies.chain(failure).chain(doubts).collect()
+    match &sweep.result.search {
+        Some(search) => failure.into_iter().chain(about_search(search)).collect(),
+        None => latencies.chain(failure).chain(doubts).collect(),
+    }
+}
+
+fn about_search(search: &Search) -> Vec<String> {
+    let mut remarks = Vec::new();
+    let (Some(first), Some(footprint)) = (search.trials.first(), search.footprint()) else { return remarks };
+    if footprint < first.footprint {
+        remarks.push(format!(
+            "A footprint of {} was too large for this disk, so the trials went on at {footprint}.",
+            first.footprint
+        ));
+    }
+    if search.vrates(Outcome::Protected).next().is_some() {
+        remarks.push(
+            "MOF and aMOF are those of the footprint that was tried. The disk may carry more, which \
+             tune --sweep measures."
+                .to_owned(),
+        );
+    }
+    remarks
 }
 
 fn about_latency(sweep: &Sweep<'_>, direction: Direction) -> Vec<String> {

@@ -3,7 +3,7 @@
 use isobench_results::dist::{Direction, LATENCY_PERCENTILES};
 use isobench_results::parse::{self, BadValue};
 use isobench_results::spec::{JobSpec, PropGroup, PropReader, SpecError};
-use isobench_results::tune::{RECOMMENDED, Target, TuneResult};
+use isobench_results::tune::{CAUTIOUS, FASTEST, Target, TuneResult};
 
 use super::curve::Window;
 use super::limits::MAX_VRATE;
@@ -139,8 +139,8 @@ fn default_rules() -> Vec<Rule> {
 fn default_name(target: &Target) -> Option<&'static str> {
     match target {
         Target::AMOFMaxVrate => Some("bandwidth"),
-        Target::IsolatedBandwidth => Some("isolated-bandwidth"),
-        Target::AMOFDeltaMin => Some(RECOMMENDED),
+        Target::IsolatedBandwidth => Some(FASTEST),
+        Target::AMOFDeltaMin => Some(CAUTIOUS),
         _ => None,
     }
 }

@@ -50,6 +50,41 @@ pub enum Unsolved {
         "at vrate {0:.2}% a value of the model is 0, which the kernel takes as free IO; use a higher vrate"
     )]
     EmptyModel(f64),
+    #[error("it needs the curves of a sweep; measure them with tune --sweep, in a new file")]
+    NeedsSweep,
+    #[error(
+        "no scale protects: the hog disturbed the service at every scale down to {0:.2}%, the lowest that \
+         leaves it enough IO; keep heavy writers off this disk"
+    )]
+    NothingProtects(f64),
+    #[error(
+        "no scale protects: the hog disturbed the service at {disturbed:.2}%, and at {starved:.2}% it was \
+         starved of IO; keep heavy writers off this disk"
+    )]
+    NoRoom { starved: f64, disturbed: f64 },
+    #[error(
+        "no scale protects for a whole window: short trials passed, but the hog disturbed the service \
+         down to {0:.2}%; keep heavy writers off this disk"
+    )]
+    NeverHeld(f64),
+    #[error(
+        "the service was starved of IO at {0:.2}%, even with its smallest footprint; the disk is too slow \
+         for this memory profile, so try a smaller --mem-profile"
+    )]
+    Starved(f64),
+    #[error(
+        "the hog disturbed the service down to {0:.2}%, where the search ended; run tune again with a larger \
+         --budget"
+    )]
+    EndedEarly(f64),
+    #[error(
+        "no trial could tell whether the service is protected; mend what the warnings name, and tune again"
+    )]
+    CouldNotTell,
+    #[error(
+        "it lies at {vrate:.2}%, below the allowed {:.2}-{:.2}%; lower scale-min", window.low, window.high
+    )]
+    BelowWindow { vrate: f64, window: Window },
 }
 
 /// What a rule picked.
@@ -62,28 +97,36 @@ pub struct Choice {
 /// Of the upper vrate of a [`Choice`].
 pub struct Doubt {
     pub interval: Window,
+    /// Without the scatter between runs, which no more data from one run can narrow.
+    within_run: Window,
     /// Set where too few probes stand behind it, however narrow the interval.
     pub lacking: Option<Window>,
 }
 
 impl Doubt {
     /// The upper end of an interval over its lower end.
-    const SOLID: f64 = 1.25;
+    pub const SOLID: f64 = 1.25;
     pub const ROUGH: f64 = 1.75;
 
+    pub fn new(interval: Window) -> Self {
+        Self { interval, within_run: interval, lacking: None }
+    }
+
+    pub fn widened_to(self, interval: Window) -> Self {
+        Self { interval, ..self }
+    }
+
     pub fn including(self, vrate: f64) -> Self {
-        Self {
-            interval: Window { low: self.interval.low.min(vrate), high: self.interval.high.max(vrate) },
-            ..self
-        }
+        let include = |Window { low, high }| Window { low: low.min(vrate), high: high.max(vrate) };
+        Self { interval: include(self.interval), within_run: include(self.within_run), ..self }
     }
 
     /// With the vrates at which it needs more data, if it does.
     pub fn verdict(&self) -> (Certainty, Option<Window>) {
-        match (self.lacking, self.interval.high / self.interval.low) {
+        match (self.lacking, self.within_run.high / self.within_run.low) {
             (None, ..=Self::SOLID) => (Certainty::Solid, None),
             (None, ..=Self::ROUGH) => (Certainty::Rough, None),
-            (lacking, _) => (Certainty::NeedsMoreData, Some(lacking.unwrap_or(self.interval))),
+            (lacking, _) => (Certainty::NeedsMoreData, Some(lacking.unwrap_or(self.within_run))),
         }
     }
 }

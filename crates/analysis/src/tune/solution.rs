@@ -1,10 +1,12 @@
 //! Turns the vrates that a rule chose into a model and QoS settings.
 
 use isobench_results::dist::{Direction, LatencyTable};
-use isobench_results::iocost::Qos;
+use isobench_results::iocost::{IocostParams, Qos};
+use isobench_results::search::{Search, scaled_params};
 use isobench_results::tune::{Solution, Target};
 use isobench_results::units::{Micros, Seconds};
 
+use super::bracket::Bracket;
 use super::curve::Window;
 use super::request::latency_series;
 use super::rules::{Choice, Doubt, Sweep, Unsolved};
@@ -70,7 +72,26 @@ pub fn build(
     })
 }
 
+/// A search has no curves of MOF and isolation, so the figures are those of a trial. Its footprint is
+/// only the least that the disk can carry.
+pub fn as_tried(solution: Solution, sweep: &Sweep<'_>, search: &Search, bracket: &Bracket<'_>) -> Solution {
+    let vrate = round(100.0 * solution.scale_factor);
+    let base = IocostParams { model: sweep.result.base_model, qos: sweep.result.base_qos };
+    let qos = if solution.target.protects() { scaled_params(base, vrate).qos } else { solution.qos };
+    let witness =
+        bracket.witness(vrate).filter(|trial| solution.target.protects() || trial.vrate >= Some(vrate));
+    let factor = witness.map_or(0.0, |trial| trial.footprint.as_f64() / search.memory.as_f64());
+    Solution {
+        qos,
+        mem_offload_factor: factor,
+        adjusted_mem_offload_factor: factor,
+        adjusted_mem_offload_delta: 0.0,
+        isol: witness.and_then(|trial| trial.isol).unwrap_or(0.0),
+        ..solution
+    }
+}
+
 /// The kernel takes two decimals.
-fn round(percent: f64) -> f64 {
+pub fn round(percent: f64) -> f64 {
     (percent * 100.0).round() / 100.0
 }

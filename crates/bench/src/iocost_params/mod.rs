@@ -23,11 +23,18 @@ use crate::session::Session;
 const LATENCY_LOAD: f64 = 0.9;
 const LATENCY_MARGIN: f64 = 1.5;
 const LATENCY_SLICES: u32 = 2;
+/// The length of a rest between the writes and the reads.
+const REST_SLICES: f64 = 1.5;
+const MOST_RESTS: u32 = 8;
+/// Reads this many times as fast as after the rest before were slowed by earlier writes.
+const STILL_RISING: f64 = 1.1;
 /// For making the file, starting each slice and emptying its queues.
 const OVERHEAD: f64 = 1.25;
 
 pub(crate) fn estimate(profile: &Profile) -> Seconds {
-    let slices = profile.slices.burst + 5 * profile.slices.steady + 2 * LATENCY_SLICES + checks::RUNS as u32;
+    let rests = (2.0 * REST_SLICES) as u32;
+    let slices =
+        profile.slices.burst + 5 * profile.slices.steady + 2 * LATENCY_SLICES + rests + checks::RUNS as u32;
     Seconds(OVERHEAD * f64::from(slices) * (profile.iogen.ramp.0 + profile.iogen.duration.0))
 }
 
@@ -41,8 +48,9 @@ pub(crate) fn measure(session: &mut Session) -> Result<IocostParamsRecord, Bench
                 "iocost was on and passive=io left it so: the model describes its limits, not the disk's";
             session.warn(WarningKind::Throttled, text.to_owned());
         }
-        let (model, parameters) = model(session)?;
-        Ok((model, qos(session, &model)?, Baseline { parameters, checks: checks::run(session, &model)? }))
+        let (measured, qos) = parameters(session)?;
+        let model = measured.model();
+        Ok((model, qos, Baseline { parameters: measured.0, checks: checks::run(session, &model)? }))
     })?;
     let ((model, qos, baseline), (major, minor)) = (recorded.value, session.machine.report.scr_devnr);
     let annex = Annex { baseline: Some(baseline), ..recorded.annex };
@@ -96,42 +104,89 @@ fn parameter(session: &mut Session, name: &str, mut job: IoJob) -> Result<Parame
     }
 }
 
-/// Each write test comes before its read test, so that reads meet data that was really written.
-fn model(session: &mut Session) -> Result<(Model, Vec<ParameterRun>), BenchError> {
-    let block = session.profile().iogen.large_block;
-    let large = |direction| IoJob { block, depth: 1, ..small_job(session, direction, Sequential) };
-    let jobs = [
-        ("wbps", large(Write)),
-        ("rbps", large(Read)),
-        ("wseqiops", small_job(session, Write, Sequential)),
-        ("rseqiops", small_job(session, Read, Sequential)),
-        ("wrandiops", small_job(session, Write, Random)),
-        ("rrandiops", small_job(session, Read, Random)),
-    ];
-    let runs =
-        jobs.into_iter().map(|(name, job)| parameter(session, name, job)).collect::<Result<Vec<_>, _>>()?;
-    let value = |name| runs.iter().find(|run| run.name == name).map_or(0, |run| run.sustained.round() as u64);
-    Ok((Model::from_values(Model::NAMES.map(value)), runs))
+/// The parameters that are measured so far.
+#[derive(Default)]
+struct Measured(Vec<ParameterRun>);
+
+impl Measured {
+    fn add(&mut self, session: &mut Session, names: &[&str]) -> Result<(), BenchError> {
+        for name in names {
+            self.0.push(parameter(session, name, job_of(session, name))?);
+        }
+        Ok(())
+    }
+
+    fn model(&self) -> Model {
+        let value =
+            |name| self.0.iter().find(|run| run.name == name).map_or(0, |run| run.sustained.round() as u64);
+        Model::from_values(Model::NAMES.map(value))
+    }
 }
 
-fn qos(session: &mut Session, model: &Model) -> Result<Qos, BenchError> {
-    let rotational = session.machine.rotational;
-    let mut target = |name, direction: Direction, iops: u64| -> Result<Micros, BenchError> {
-        session.step(&format!("measuring {name}"));
-        let job = small_job(session, direction, Random);
-        let duration = Seconds(f64::from(LATENCY_SLICES) * job.duration.0);
-        let outcome =
-            run(session, name, IoJob { iops_cap: Some(LATENCY_LOAD * iops as f64), duration, ..job })?;
-        let latency = if rotational { outcome.latency_p50 } else { outcome.latency_p95 };
-        Ok(Seconds(LATENCY_MARGIN * latency.0).micros().max(session.profile().iogen.latency_floor))
-    };
-    let percentile = if rotational { 50.0 } else { 95.0 };
-    Ok(Qos {
-        rpct: percentile,
-        rlat: target("rlat", Read, model.rrandiops)?,
-        wpct: percentile,
-        wlat: target("wlat", Write, model.wrandiops)?,
-        min: 60.0,
-        max: 100.0,
-    })
+fn job_of(session: &Session, name: &str) -> IoJob {
+    let direction = if name.starts_with('w') { Write } else { Read };
+    match &name[1..] {
+        "bps" => IoJob {
+            block: session.profile().iogen.large_block,
+            depth: 1,
+            ..small_job(session, direction, Sequential)
+        },
+        "seqiops" => small_job(session, direction, Sequential),
+        _ => small_job(session, direction, Random),
+    }
+}
+
+/// The writes come first and without a pause, so that their IOPS are those of a disk whose cache is
+/// spent, and reads meet data that was really written. Reads wait until those writes have drained.
+fn parameters(session: &mut Session) -> Result<(Measured, Qos), BenchError> {
+    let mut measured = Measured::default();
+    let (rlat, wlat);
+    if session.options.origin.is_first_method() {
+        measured.add(session, &["wbps", "rbps", "wseqiops", "rseqiops", "wrandiops", "rrandiops"])?;
+        rlat = latency_target(session, Read, measured.model().rrandiops)?;
+        wlat = latency_target(session, Write, measured.model().wrandiops)?;
+    } else {
+        measured.add(session, &["wbps", "wseqiops", "wrandiops"])?;
+        wlat = latency_target(session, Write, measured.model().wrandiops)?;
+        rest(session)?;
+        measured.add(session, &["rbps", "rseqiops", "rrandiops"])?;
+        rlat = latency_target(session, Read, measured.model().rrandiops)?;
+    }
+    let percentile = if session.machine.rotational { 50.0 } else { 95.0 };
+    Ok((measured, Qos { rpct: percentile, rlat, wpct: percentile, wlat, min: 60.0, max: 100.0 }))
+}
+
+/// Leaves the disk idle, since reads would slow its draining, until a rest makes reads no faster.
+fn rest(session: &mut Session) -> Result<(), BenchError> {
+    session.step("waiting for the writes to drain");
+    let job = small_job(session, Read, Random);
+    let job = IoJob { duration: Seconds(job.duration.0 / 2.0), ..job };
+    let pause = (REST_SLICES * session.profile().iogen.duration.0).ceil() as u64;
+    let mut before = f64::MIN;
+    for _ in 0..MOST_RESTS {
+        let until = session.now().plus(pause);
+        while session.now() < until {
+            session.tick()?;
+        }
+        let iops = run(session, "reads after a rest", job)?.iops();
+        if iops <= STILL_RISING * before {
+            return Ok(());
+        }
+        before = iops;
+    }
+    let text = format!(
+        "reads were still getting faster after {MOST_RESTS} rests of {pause} s, so the model may understate them; let the disk rest and measure again"
+    );
+    session.warn(WarningKind::Unsteady, text);
+    Ok(())
+}
+
+fn latency_target(session: &mut Session, direction: Direction, iops: u64) -> Result<Micros, BenchError> {
+    let name = if direction == Read { "rlat" } else { "wlat" };
+    session.step(&format!("measuring {name}"));
+    let job = small_job(session, direction, Random);
+    let duration = Seconds(f64::from(LATENCY_SLICES) * job.duration.0);
+    let outcome = run(session, name, IoJob { iops_cap: Some(LATENCY_LOAD * iops as f64), duration, ..job })?;
+    let latency = if session.machine.rotational { outcome.latency_p50 } else { outcome.latency_p95 };
+    Ok(Seconds(LATENCY_MARGIN * latency.0).micros().max(session.profile().iogen.latency_floor))
 }

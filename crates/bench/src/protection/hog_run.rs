@@ -2,17 +2,24 @@
 
 use isobench_analysis::stats::mean;
 use isobench_results::records::{HogReport, HogRun, RunFailure};
-use isobench_results::sample::{HogSample, Workload};
+use isobench_results::sample::{HogSample, Sample, Workload};
 use isobench_results::units::{Bytes, Seconds, UnixTime};
 
 use super::Stage;
 use super::tally::Tally;
 use crate::error::BenchError;
-use crate::rig::Command;
+use crate::rig::{Command, Hog};
 use crate::session::Session;
 use crate::sizing::Recent;
 
 const MEMORY_READINGS: u32 = 5;
+/// Of the memory share. With the service's heap that is under half of the swap, beyond which Linux
+/// frees a slot at each swap-in, and so doubles the service's writes.
+const SWAP_LIMIT: f64 = 0.125;
+
+/// A service that was charged this share of a second has spent about all that the scale allows it beside
+/// the hog. One that waits for a swamped disk gets little done, and is charged little.
+const THROTTLED: f64 = 0.7;
 
 /// When to stop a hog that has not died.
 pub(super) enum Until<'a> {
@@ -20,6 +27,10 @@ pub(super) enum Until<'a> {
     Elapsed(u32),
     /// Once `tally` is, having counted the seconds of swapping and those below `slow_rps`.
     Decided { tally: &'a mut Tally, timeout_seconds: u32, slow_rps: f64 },
+}
+
+fn is_throttled(sample: &Sample) -> bool {
+    sample.per_second(sample.workload.io_cost().0) >= THROTTLED
 }
 
 fn report(time: UnixTime, progress: HogSample, rate: Bytes) -> HogReport {
@@ -38,7 +49,9 @@ pub(super) fn run(session: &mut Session, stage: Stage, until: Until) -> Result<H
     session.step("running the hog");
     // The last hog's pages can linger in swap for a while.
     let leftover_swap = session.samples().last().map_or(Bytes(0), |sample| sample.system.swap);
-    session.command(Command::StartHog(stage.hog_rate))?;
+    let limit = session.profile().memory.share.scaled(SWAP_LIMIT);
+    let swap_limit = (!session.options.origin.is_first_method()).then_some(limit);
+    session.command(Command::StartHog(Hog { rate: stage.hog_rate, swap_limit }))?;
     let outcome = watch(session, until, leftover_swap);
     session.step("stopping the hog");
     session.command(Command::StopHog)?;
@@ -53,6 +66,8 @@ fn watch(session: &mut Session, mut until: Until, mut leftover_swap: Bytes) -> R
     let mut memory = Recent::new(MEMORY_READINGS);
     let mut failed = None;
     let mut too_slow = false;
+    // In this second and the one before: requests queue up before the rate falls.
+    let mut was_throttled = [false; 2];
 
     while end.seconds_since(start) < planned.into() {
         let sample = session.tick()?;
@@ -76,7 +91,11 @@ fn watch(session: &mut Session, mut until: Until, mut leftover_swap: Bytes) -> R
         memory.push(sample.system.memory.as_f64());
 
         if let Until::Decided { tally, slow_rps, .. } = &mut until {
-            tally.slow += if sample.rps() < *slow_rps { covered } else { 0 };
+            was_throttled = [is_throttled(&sample), was_throttled[0]];
+            if sample.rps() < *slow_rps {
+                tally.slow += covered;
+                tally.throttled += if was_throttled.contains(&true) { covered } else { 0 };
+            }
             tally.scored += if first.is_some() { covered } else { 0 };
             too_slow = tally.has_failed();
             if tally.is_decided() {

@@ -1,6 +1,7 @@
 //! `protection`: how much of its rate the service keeps beside a memory hog.
 
 mod hog_run;
+mod scaled;
 mod scenario;
 mod settle;
 mod tally;
@@ -13,9 +14,9 @@ use isobench_results::service::{ServiceConfig, ServiceLoad};
 use isobench_results::units::{Bytes, Span};
 
 use self::hog_run::Until;
+pub(crate) use self::scaled::{Trials, smaller};
 pub(crate) use self::scenario::{Criterion, Goal, Scenario, Tuning};
 pub(crate) use self::tally::Patience;
-pub(crate) use self::trial::Prober;
 use crate::error::BenchError;
 use crate::memory;
 use crate::session::Session;
@@ -101,7 +102,9 @@ fn mem_hog(
     let mut base_period = Span::default();
     let mut runs = Vec::new();
     for number in 0..loops {
-        settle::settle(session, stage, footprint, profile.settle_timeout_seconds)?;
+        if let Some(unsettled) = settle::settle(session, stage, footprint, profile.settle_timeout_seconds)? {
+            return Err(BenchError::Spoiled(unsettled.finding));
+        }
         if number == 0 {
             base_period = settle::hold_baseline(session)?;
         }

@@ -36,12 +36,19 @@ impl Steadiness {
     }
 }
 
+/// A service that did not settle in time.
+pub(super) struct Unsettled {
+    /// Then only its memory was restless.
+    pub is_at_rate: bool,
+    pub finding: String,
+}
+
 pub(super) fn settle(
     session: &mut Session,
     stage: Stage,
     footprint: Bytes,
     timeout_seconds: u32,
-) -> Result<(), BenchError> {
+) -> Result<Option<Unsettled>, BenchError> {
     session.set_load(stage.config, stage.load(footprint))?;
     session.step(&format!("settling at {footprint}"));
     let window = session.profile().protection.settle_window_seconds;
@@ -52,14 +59,15 @@ pub(super) fn settle(
         let sample = session.tick_alive()?;
         let (rate, usage) = (rates.push(sample.rps()), memory.push(sample.workload.memory.as_f64()));
         if usage.is_some() && rate.is_some_and(|rate| (rate - stage.rps).abs() <= tolerance) {
-            return Ok(());
+            return Ok(None);
         }
     }
     let reached = Trend::fit(rates.values.values()).mean;
-    Err(BenchError::Spoiled(format!(
+    let finding = format!(
         "the service did not settle at {:.0} requests/s in {timeout_seconds} s (it ended near {reached:.0})",
         stage.rps
-    )))
+    );
+    Ok(Some(Unsettled { is_at_rate: reached >= stage.rps - tolerance, finding }))
 }
 
 pub(super) fn hold_baseline(session: &mut Session) -> Result<Span, BenchError> {

@@ -26,13 +26,15 @@ pub(super) struct Tally {
     /// Since the hog began to swap.
     pub scored: u64,
     pub slow: u64,
+    /// Those of the slow seconds in which iocost held the service back.
+    pub throttled: u64,
 }
 
 impl Tally {
     /// `percent` of `window` seconds may be slow.
     pub fn new(window: u32, percent: f64, patience: Patience) -> Self {
         let allowed = (f64::from(window) * percent / 100.0).ceil() as u64;
-        Self { patience, window: window.into(), allowed, scored: 0, slow: 0 }
+        Self { patience, window: window.into(), allowed, scored: 0, slow: 0, throttled: 0 }
     }
 
     pub fn has_failed(&self) -> bool {

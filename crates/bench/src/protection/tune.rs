@@ -1,6 +1,7 @@
 //! `mem-hog-tune`: the largest footprint that stays protected.
 
 use isobench_results::records::{HogRecord, HogTuneRecord};
+use isobench_results::search::Outcome;
 use isobench_results::units::{Bytes, Span};
 
 use super::tally::Patience;
@@ -31,7 +32,8 @@ pub(super) fn search(
         1
     };
     let start = session.now();
-    let mut ladder = Ladder { tuning, rungs, prober: Prober::new(stage, criterion) };
+    let prober = Prober::new(stage, criterion, session.profile().protection.tune_settle_timeout_seconds);
+    let mut ladder = Ladder { tuning, rungs, prober };
     let (rung, final_run) = match guess {
         Some(guess) => ladder.bisect(session, *guess)?,
         None => ladder.scan(session)?,
@@ -60,7 +62,10 @@ impl Ladder<'_> {
     ) -> Result<(bool, Option<HogRecord>), BenchError> {
         let window = session.profile().protection.tune_seconds;
         let verdict = self.prober.try_footprint(session, self.footprint(rung), window, patience)?;
-        Ok((verdict.passed, verdict.scored.map(|(record, _)| record)))
+        if verdict.outcome == Outcome::CouldNotTell {
+            return Err(BenchError::Spoiled(verdict.finding));
+        }
+        Ok((verdict.outcome == Outcome::Protected, verdict.scored.map(|(record, _)| record)))
     }
 
     /// From the top, and the first to pass wins. The last is seen through, to give a failed probe a score.

@@ -79,6 +79,7 @@ pub(crate) fn service_config(
         chunk_pages: params.chunk_pages,
         rps_max: params.rps_max,
         fake_cpu_load: params.fake_cpu_load,
+        buffer_share: service.buffer_share.unwrap_or(0.0),
         sleep: service.sleep,
         fake_hash_time: service.fake_hash_time,
         latency_target: service.latency_target,

@@ -5,11 +5,12 @@ pub(crate) mod proof;
 mod throughput;
 
 use isobench_results::profile::Profile;
+use isobench_results::search::ScaleTrial;
 use isobench_results::spec::Kind;
 use isobench_results::sysinfo::Enforce;
 use isobench_results::tune::{Solution, TuneResult};
 use isobench_results::units::{Seconds, Span};
-use isobench_results::verification::Verification;
+use isobench_results::verification::{OffOn, Verification};
 
 use crate::error::BenchError;
 use crate::requirements;
@@ -22,17 +23,23 @@ pub(crate) fn estimate(profile: &Profile) -> Seconds {
     Seconds(isolation::estimate(profile).0 + throughput::estimate(profile).0)
 }
 
-/// Isolation comes first, since a sweep leaves its service warm.
+/// Of one that takes its isolation check from the search before it.
+pub(crate) fn estimate_after_search(profile: &Profile) -> Seconds {
+    throughput::estimate(profile)
+}
+
+/// Isolation comes first, since a sweep leaves its service warm. `confirmed` stands in for that check.
 fn measure(
     session: &mut Session,
     result: &TuneResult,
     name: &str,
     solution: &Solution,
+    confirmed: Option<OffOn<&ScaleTrial>>,
 ) -> Result<Verification, BenchError> {
     session.clear();
     session.is_adaptive = true;
     session.context = format!("verifying {name} at {:.2}%: ", 100.0 * solution.scale_factor);
-    session.expect(estimate(session.profile()));
+    session.expect(if confirmed.is_some() { estimate_after_search } else { estimate }(session.profile()));
     session.configure(Setup {
         enforce: Enforce::EVERYTHING,
         balloon: session.setup.balloon,
@@ -42,7 +49,10 @@ fn measure(
     requirements::check(session, &requirements::of(Kind::IocostQos, Enforce::EVERYTHING))?;
 
     let start = session.now();
-    let isolation = session.retrying(RETRIES, |session| isolation::check(session, result, solution))?;
+    let isolation = match confirmed {
+        Some(trials) => isolation::of_trials(session, trials),
+        None => session.retrying(RETRIES, |session| isolation::check(session, result, solution))?,
+    };
     session.expect(throughput::estimate(session.profile()));
     let (weights, peaks, overhead) = session
         .retrying(RETRIES, |session| throughput::check(session, &result.base_model, solution.params()))?;

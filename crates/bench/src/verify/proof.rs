@@ -1,8 +1,11 @@
 //! Verifies a stored job's solutions, and stores what was found.
 
 use isobench_analysis::tune::{self, TuneRequest};
+use isobench_results::iocost::IocostParams;
 use isobench_results::job::Job;
-use isobench_results::tune::{RECOMMENDED, TuneResult};
+use isobench_results::search::{ScaleTrial, scaled_params};
+use isobench_results::tune::{Solution, TuneResult};
+use isobench_results::verification::OffOn;
 
 use crate::error::BenchError;
 use crate::session::Session;
@@ -16,14 +19,36 @@ pub(crate) fn of_one(
     place: usize,
     name: &str,
 ) -> Result<(), BenchError> {
+    verify(session, jobs, place, name, None)
+}
+
+fn verify(
+    session: &mut Session,
+    jobs: &mut [Job],
+    place: usize,
+    name: &str,
+    confirmed: Option<OffOn<&ScaleTrial>>,
+) -> Result<(), BenchError> {
     let mut result: TuneResult = jobs[place].result()?;
     let solution = result
         .solutions
         .get(name)
         .ok_or_else(|| BenchError::Unmet(format!("there is no solution {name:?}")))?;
-    let verification = super::measure(session, &result, name, solution)?;
+    let verification = super::measure(session, &result, name, solution, confirmed)?;
     result.verifications.push(verification);
     store(session, jobs, place, &result)
+}
+
+/// The trials by which a search of this very command has confirmed `solution`.
+fn confirmation<'a>(
+    session: &Session,
+    result: &'a TuneResult,
+    solution: &Solution,
+) -> Option<OffOn<&'a ScaleTrial>> {
+    let search = result.search.as_ref().filter(|_| session.has_searched)?;
+    let ((vrate, on), off) = (search.confirmation()?, search.unprotected()?);
+    let base = IocostParams { model: result.base_model, qos: result.base_qos };
+    (scaled_params(base, vrate) == solution.params()).then_some(OffOn { off, on })
 }
 
 /// Solving again is what backs off. A last failure is left standing, so that nothing is recommended.
@@ -34,10 +59,13 @@ pub(crate) fn of_recommended(
 ) -> Result<(), BenchError> {
     for tries in 1..=MOST_TRIES {
         let result: TuneResult = jobs[place].result()?;
-        if result.recommended().is_none_or(|solution| result.verification_of(solution).is_some()) {
+        let Some(solution) =
+            result.recommended().filter(|solution| result.verification_of(solution).is_none())
+        else {
             break;
-        }
-        of_one(session, jobs, place, RECOMMENDED)?;
+        };
+        let confirmed = confirmation(session, &result, solution);
+        verify(session, jobs, place, result.default_solution(), confirmed)?;
         let mut result: TuneResult = jobs[place].result()?;
         let failed =
             result.verifications.last().filter(|latest| latest.was_too_generous() && tries < MOST_TRIES);

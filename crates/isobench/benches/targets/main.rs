@@ -6,6 +6,7 @@ mod micro;
 mod parts;
 mod public;
 mod reports;
+mod search;
 mod simulated;
 mod solver;
 mod sweeps;
@@ -17,6 +18,7 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use isobench_results::file;
 use isobench_results::job::Job;
+use isobench_results::lab_disk::Preset;
 
 type Part = fn(&mut Bench) -> Result<()>;
 
@@ -31,6 +33,14 @@ const PARTS: &[(&str, Part)] = &[
     ("example", parts::published_example),
     ("quiet", parts::quiet_service),
     ("disks", parts::disks),
+    ("cliff-flash", |bench| search::cliff(bench, Preset::Flash)),
+    ("cliff-weak", |bench| search::cliff(bench, Preset::FlashWeak)),
+    ("cliff-cached", |bench| search::cliff(bench, Preset::FlashCached)),
+    ("search-flash", |bench| search::with_cliff(bench, Preset::Flash)),
+    ("search-weak", |bench| search::with_cliff(bench, Preset::FlashWeak)),
+    ("search-cached", |bench| search::with_cliff(bench, Preset::FlashCached)),
+    ("search-steady", search::without_cliff),
+    ("search-stalling", search::without_protection),
     ("dense", sweeps::dense),
     ("tune", sweeps::tune),
     ("generous", sweeps::generous),
@@ -113,7 +123,7 @@ fn main() -> ExitCode {
     }
     let mut bench = Bench { dir: PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("targets"), missed: 0 };
     println!(
-        "demo, example, quiet, disks, dense, tune and generous are lab figures, from an emulated disk and CPU. Logs and results: {}",
+        "demo, example, quiet, disks, cliff, search, dense, tune and generous are lab figures, from an emulated disk and CPU. Logs and results: {}",
         bench.dir.display()
     );
     for (name, part) in PARTS

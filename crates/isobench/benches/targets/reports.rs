@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow, ensure};
 use isobench_analysis::compare::{Comparison, Run};
 use isobench_analysis::stats::{mean, median};
 use isobench_analysis::tune::Fit;
-use isobench_bench::Order;
+use isobench_bench::{Approach, Order};
 use isobench_results::file;
 use isobench_sim::{Drive, Simulation, WarmStart};
 
@@ -70,8 +70,9 @@ fn real_repeats() -> Result<()> {
 
 fn simulated_losses() -> Result<()> {
     let tune = |drive: &Drive, seed| {
-        let mut simulation = Simulation::new(drive, WarmStart::LAB, seed);
-        let order = Order::Tune { budget: None, fit: Fit::Robust, measures_model: true };
+        let mut simulation = Simulation::new(drive, WarmStart::USUAL, seed);
+        let order =
+            Order::Tune { budget: None, fit: Fit::Robust, approach: Approach::Search, measures_model: true };
         simulation.run(&order, Fit::Robust).map_err(|error| anyhow!("{}: {error}", drive.name))?;
         anyhow::Ok(Run::of(&simulation.jobs)?)
     };

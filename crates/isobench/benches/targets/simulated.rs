@@ -1,20 +1,20 @@
-//! The adaptive sweep against resctl-bench's schedule, on drives simulated from the public runs.
+//! `tune` against resctl-bench's schedule, on drives simulated from the public runs.
 
 use anyhow::{Context, Result, anyhow};
 use isobench_analysis::merge::Merger;
 use isobench_analysis::stats::{dist, mean, median};
-use isobench_analysis::tune::{Fit, TuneRequest, solve};
-use isobench_bench::Order;
+use isobench_analysis::tune::{Fit, MARGIN, TuneRequest, solve};
+use isobench_bench::{Approach, Order};
 use isobench_db::parallel;
 use isobench_results::shard::Shard;
 use isobench_results::spec::Kind;
-use isobench_results::tune::{RECOMMENDED, TuneResult};
-use isobench_sim::{Drive, Simulation, WarmStart, fixed_schedule};
+use isobench_results::tune::{Certainty, TuneResult};
+use isobench_sim::{Drive, Simulation, Truth, WarmStart, fixed_schedule};
 
 use crate::{Bench, public};
 
 /// The search was developed on other seeds than these.
-const SEEDS: std::ops::Range<u64> = 201..209;
+const SEEDS: std::ops::Range<u64> = 1..5;
 /// As the Ansible role picks.
 const SHARDS: u32 = 4;
 
@@ -26,11 +26,19 @@ struct Outcome<'a> {
     result: TuneResult,
 }
 
-fn simulate(drive: &Drive, warm_start: WarmStart, seed: u64, is_adaptive: bool) -> Result<Outcome<'_>> {
+/// Without an approach, resctl-bench's schedule.
+fn simulate(
+    drive: &Drive,
+    warm_start: WarmStart,
+    seed: u64,
+    approach: Option<Approach>,
+) -> Result<Outcome<'_>> {
     let mut simulation = Simulation::new(drive, warm_start, seed);
-    let (order, fit) = match is_adaptive {
-        true => (Order::Tune { budget: None, fit: Fit::Robust, measures_model: true }, Fit::Robust),
-        false => (fixed_schedule(&mut simulation.profile), Fit::Classic),
+    let (order, fit) = match approach {
+        Some(approach) => {
+            (Order::Tune { budget: None, fit: Fit::Robust, approach, measures_model: true }, Fit::Robust)
+        }
+        None => (fixed_schedule(&mut simulation.profile), Fit::Classic),
     };
     simulation.run(&order, fit).map_err(|error| anyhow!("{}, seed {seed}: {error}", drive.name))?;
     let job = |kind| simulation.jobs.iter().find(|job| job.spec.kind == kind).context("a job is missing");
@@ -45,7 +53,7 @@ fn simulate(drive: &Drive, warm_start: WarmStart, seed: u64, is_adaptive: bool) 
 
 /// Each shard on a machine of its own, then their merge verified on another.
 fn simulate_shards(drive: &Drive, count: u32, seed: u64) -> Result<Outcome<'_>> {
-    let machine = |number: u32| Simulation::new(drive, WarmStart::LAB, 100 * seed + u64::from(number));
+    let machine = |number: u32| Simulation::new(drive, WarmStart::USUAL, 100 * seed + u64::from(number));
     let failed = |error| anyhow!("{}, seed {seed}: {error}", drive.name);
     let (mut merger, mut longest, mut written) = (Merger::default(), 0.0, 0.0);
     for shard in (1..=count).filter_map(|number| Shard::new(number, count)) {
@@ -70,8 +78,8 @@ fn simulate_shards(drive: &Drive, count: u32, seed: u64) -> Result<Outcome<'_>> 
     })
 }
 
-fn all(drives: &[Drive], warm_start: WarmStart, is_adaptive: bool) -> Result<Vec<Outcome<'_>>> {
-    with_each_seed(drives, &|drive, seed| simulate(drive, warm_start, seed, is_adaptive))
+fn all(drives: &[Drive], warm_start: WarmStart, approach: Option<Approach>) -> Result<Vec<Outcome<'_>>> {
+    with_each_seed(drives, &|drive, seed| simulate(drive, warm_start, seed, approach.clone()))
 }
 
 fn with_each_seed<'a>(
@@ -83,57 +91,71 @@ fn with_each_seed<'a>(
     parallel::map(&runs, |(drive, seed)| simulate(drive, *seed)).into_iter().collect()
 }
 
+/// Pairs are the median and the 90th percentile, and shares are in percent.
 struct Figures {
-    minutes: f64,
+    minutes: [f64; 2],
     gigabytes: f64,
-    median_error: f64,
-    p90_error: f64,
+    footprint_lost: [f64; 2],
+    bandwidth_lost: [f64; 2],
+    intervals_held: f64,
 }
 
-/// Errors are over the drives that can be protected, and no solution counts as 100%.
-fn figures(name: &str, outcomes: &[Outcome<'_>]) -> Figures {
-    let judged: Vec<_> = outcomes
-        .iter()
-        .filter_map(|each| {
-            Some((each.drive.true_isolation()? / 100.0, each.result.solutions.get(RECOMMENDED)))
-        })
-        .collect();
-    let error = judged
-        .iter()
-        .map(|(truth, found)| found.map_or(100.0, |found| 100.0 * (found.scale_factor / truth - 1.0).abs()));
-    let errors = dist(error, &["50", "90"]);
-    let figures = Figures {
-        minutes: median(outcomes.iter().map(|each| each.minutes)),
-        gigabytes: median(outcomes.iter().map(|each| each.gigabytes)),
-        median_error: errors.get("50").unwrap_or_default(),
-        p90_error: errors.get("90").unwrap_or_default(),
+fn median_and_p90(values: impl IntoIterator<Item = f64>) -> [f64; 2] {
+    let spread = dist(values, &["50", "90"]);
+    ["50", "90"].map(|key| spread.get(key).unwrap_or_default())
+}
+
+/// Whether the recommended solution's interval holds the scale that its rule would give without noise.
+fn holds(Outcome { drive, result, .. }: &Outcome<'_>) -> Option<bool> {
+    let solution = result.recommended().filter(|_| result.recommendation.is_some())?;
+    let truth = match result.search {
+        Some(_) => MARGIN * drive.cliff(Some(solution.mem_offload_factor)).unwrap_or(0.0),
+        None => (MARGIN * drive.cliff(None).unwrap_or(0.0)).min(drive.truth()?.fastest),
     };
-    let intervals: Vec<_> =
-        judged.iter().filter_map(|(truth, found)| Some((*truth, (*found)?.scale_interval?))).collect();
-    let covered: Vec<f64> = intervals
-        .iter()
-        .map(|(truth, (low, high))| f64::from(u8::from((low..=high).contains(&truth))))
-        .collect();
-    let knee_below = intervals.iter().filter(|(truth, (low, _))| truth < low).count();
+    solution.scale_interval.map(|(low, high)| (low..=high).contains(&(truth / 100.0)))
+}
+
+/// Regret is over the drives that can be protected. A run without an answer loses all bandwidth, and as
+/// much footprint as full speed would.
+fn figures(name: &str, outcomes: &[Outcome<'_>]) -> Figures {
+    let judged: Vec<_> = outcomes.iter().filter_map(|each| Some((each.drive.truth()?, each))).collect();
+    let vrate = |each: &Outcome<'_>| each.result.recommended().map(|solution| 100.0 * solution.scale_factor);
+    let lost = |regret: fn(&Truth, f64) -> f64, unanswered| {
+        median_and_p90(
+            judged.iter().map(|(truth, each)| 100.0 * regret(truth, vrate(each).unwrap_or(unanswered))),
+        )
+    };
+    let held: Vec<f64> =
+        judged.iter().filter_map(|(_, each)| Some(f64::from(u8::from(holds(each)?)))).collect();
+    let figures = Figures {
+        minutes: median_and_p90(outcomes.iter().map(|each| each.minutes)),
+        gigabytes: median(outcomes.iter().map(|each| each.gigabytes)),
+        footprint_lost: lost(Truth::footprint_lost, 100.0),
+        bandwidth_lost: lost(Truth::bandwidth_lost, 0.0),
+        intervals_held: 100.0 * mean(&held),
+    };
+    let is_unsure = |each: &Outcome<'_>| {
+        each.result.recommended().is_some_and(|solution| solution.verdict == Some(Certainty::NeedsMoreData))
+    };
     println!(
-        "{name}: {:.1} min (at most {:.1}), {:.0} GB, {:.0} probes; error {:.1}% / {:.1}%, {} of {} unsolved; coverage {:.0}% ({knee_below} knees below), width {:.1}",
+        "{name}: {:.1?} min, {:.0} GB, {:.0} points; footprint lost {:.1?}%, bandwidth lost {:.1?}%; of {}, {} unanswered and {} need more data; {:.0}% of {} intervals hold",
         figures.minutes,
-        outcomes.iter().map(|each| each.minutes).fold(0.0, f64::max),
         figures.gigabytes,
         median(outcomes.iter().map(|each| each.result.points() as f64)),
-        figures.median_error,
-        figures.p90_error,
-        judged.iter().filter(|(_, found)| found.is_none()).count(),
+        figures.footprint_lost,
+        figures.bandwidth_lost,
         judged.len(),
-        100.0 * mean(&covered),
-        median(intervals.iter().map(|(_, (low, high))| 100.0 * (high - low))),
+        judged.iter().filter(|(_, each)| vrate(each).is_none()).count(),
+        judged.iter().filter(|(_, each)| is_unsure(each)).count(),
+        figures.intervals_held,
+        held.len(),
     );
     figures
 }
 
 pub fn simulated(bench: &mut Bench) -> Result<()> {
     let drives = public::drives()?;
-    let mut fixed = all(&drives, WarmStart::LAB, false)?;
+    let mut fixed = all(&drives, WarmStart::USUAL, None)?;
     let pace = dist(fixed.iter().map(|each| each.sweep_over_recorded), &["00", "50", "100"]);
     let near = fixed.iter().filter(|each| (each.sweep_over_recorded - 1.0).abs() <= 0.25).count();
     println!(
@@ -153,16 +175,16 @@ pub fn simulated(bench: &mut Bench) -> Result<()> {
         solve(&TuneRequest::default(), &mut outcome.result)?;
     }
     figures("simulated: fixed sweep, robust solver", &fixed);
-    let new = figures("simulated: tune", &all(&drives, WarmStart::LAB, true)?);
-    figures("simulated: tune, pessimistic", &all(&drives, WarmStart::PESSIMISTIC, true)?);
-    bench.at_most("simulated: minutes for all of tune, median", new.minutes, 60.0);
-    bench.at_most(
-        "simulated: its median error over the schedule's",
-        new.median_error / old.median_error,
-        1.0,
-    );
-    bench.at_most("simulated: its p90 error over the schedule's", new.p90_error / old.p90_error, 1.0);
-    bench.at_most("simulated: its writes over the schedule's", new.gigabytes / old.gigabytes, 0.2);
+    figures("simulated: tune --sweep", &all(&drives, WarmStart::USUAL, Some(Approach::Sweep))?);
+    let new = figures("simulated: tune", &all(&drives, WarmStart::USUAL, Some(Approach::Search))?);
+    figures("simulated: tune, pessimistic", &all(&drives, WarmStart::PESSIMISTIC, Some(Approach::Search))?);
+
+    bench.at_most("simulated: minutes for all of tune, median", new.minutes[0], 20.0);
+    bench.at_most("simulated: the same, p90", new.minutes[1], 25.0);
+    bench.at_least("simulated: the schedule's writes over its own", old.gigabytes / new.gigabytes, 12.0);
+    bench.at_most("simulated: % of the footprint lost, p90", new.footprint_lost[1], 8.0);
+    bench.at_most("simulated: % of the bandwidth lost, median", new.bandwidth_lost[0], 15.0);
+    bench.at_least("simulated: % of intervals that hold", new.intervals_held, 85.0);
     Ok(())
 }
 

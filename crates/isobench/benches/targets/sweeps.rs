@@ -1,11 +1,11 @@
-//! `tune` in the lab: against a dense fixed sweep, against itself, and its verification.
+//! `tune --sweep` in the lab: against a dense fixed sweep, against itself, and its verification.
 
 use anyhow::{Context, Result};
 use isobench_analysis::tune::{TuneRequest, solve};
 use isobench_results::file;
 use isobench_results::job::Job;
 use isobench_results::spec::Kind;
-use isobench_results::tune::{RECOMMENDED, TuneResult};
+use isobench_results::tune::{FASTEST, TuneResult};
 
 use crate::{Bench, RESULT};
 
@@ -28,9 +28,9 @@ impl Sweep {
         if solves_again {
             solve(&TuneRequest::default(), &mut result)?;
         }
-        let isolation = result.recommended().context("no isolation solution")?;
-        let (low, high) = isolation.scale_interval.context("no interval")?;
-        let [scale, low, high] = [isolation.scale_factor, low, high].map(|scale| 100.0 * scale);
+        let fastest = result.recommended().context("no solution")?;
+        let (low, high) = fastest.scale_interval.context("no interval")?;
+        let [scale, low, high] = [fastest.scale_factor, low, high].map(|scale| 100.0 * scale);
         println!(
             "{name}: {scale:.1}% ({low:.1}-{high:.1}%) from {} probes in {minutes:.1} minutes",
             result.points()
@@ -56,7 +56,7 @@ pub fn tune(bench: &mut Bench) -> Result<()> {
     let dense = file::load(&bench.dir.join("dense").join(RESULT)).context("run the part dense first")?;
     let (dense, mut sweeps) = (Sweep::of("dense", &dense, true)?, Vec::new());
     for name in RUNS {
-        let (jobs, minutes) = bench.isobench(name, "tune --quick")?;
+        let (jobs, minutes) = bench.isobench(name, "tune --sweep --quick")?;
         let sweep = Sweep::of(name, &jobs, false)?;
         let verified = sweep.result.verifications.last().context("no verification")?;
         bench.at_most(&format!("{name}: minutes in all"), minutes, 15.0);
@@ -88,7 +88,7 @@ pub fn generous(bench: &mut Bench) -> Result<()> {
     let mut jobs = file::load(&bench.dir.join(RUNS[0]).join(RESULT)).context("run the part tune first")?;
     let tuned = jobs.last_mut().context("no jobs")?;
     let mut result: TuneResult = tuned.result()?;
-    let solution = result.solutions.get_mut(RECOMMENDED).context("no isolation solution")?;
+    let solution = result.solutions.get_mut(FASTEST).context("no solution")?;
     (solution.model, solution.scale_factor) =
         (solution.model.scaled(TOO_GENEROUS), solution.scale_factor * TOO_GENEROUS);
     tuned.set_result(&result)?;

@@ -12,9 +12,9 @@ use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use isobench_analysis::tune::Fit;
 use isobench_lab::Accel;
 use isobench_results::lab_disk::LabDisk;
+use isobench_results::parse;
 use isobench_results::shard::Shard;
 use isobench_results::spec::JobSpec;
-use isobench_results::tune::RECOMMENDED;
 use isobench_results::units::Seconds;
 
 pub use self::args_file::ArgsFile;
@@ -118,8 +118,9 @@ pub struct Cli {
     #[arg(long, global = true, help_heading = LAB)]
     pub lab: bool,
 
-    /// The emulated disk's limits [default: iops=600,bps=10M]
-    #[arg(long, global = true, help_heading = LAB, value_name = "iops=N,bps=SIZE")]
+    /// The emulated disk: iops=N,bps=SIZE, or one that behaves like flash: flash, flash-weak, flash-cached,
+    /// flash-steady or flash-stalling [default: iops=600,bps=10M]
+    #[arg(long, global = true, help_heading = LAB, value_name = "DISK")]
     pub lab_disk: Option<LabDisk>,
 
     /// The guest's kernel: a series such as 6.1, a vmlinuz, a .deb or an unpacked package
@@ -142,19 +143,24 @@ pub struct Cli {
 pub enum Command {
     /// Measure the disk, and print its verified iocost parameters and what to do next
     Tune {
-        /// The time for the whole run, such as 45m; a larger one goes on refining the same file [default: 59m]
+        /// The time for the whole run, such as 45m; a larger one goes on refining the same file [default: 20m, or 59m for a sweep]
         #[arg(long, value_name = "TIME", value_parser = budget::parse)]
         budget: Option<Seconds>,
 
         /// Measure part I of a sweep that N machines with this drive share; merge and verify come after
         #[arg(long, value_name = "I/N")]
         shard: Option<Shard>,
+        /// Measure the curves of MOF and aMOF over vrate, instead of searching for the cliff
+        #[arg(long)]
+        sweep: bool,
+        /// Instead of searching, try each of these scales for a whole window, for tests and experiments
+        #[arg(long, hide = true, value_delimiter = ',', conflicts_with_all = ["sweep", "shard"], value_parser = |text: &str| parse::number_within(1.0, 1000.0)(text))]
+        trial_scales: Vec<f64>,
     },
     /// Test a solution on the running kernel against iocost off, and store the figures
     Verify {
-        /// The solution's name
-        #[arg(default_value = RECOMMENDED)]
-        solution: String,
+        /// The solution's name [default: the one that the file recommends]
+        solution: Option<String>,
 
         /// As tune does: while isolation fails, lower it and test it again, up to twice
         #[arg(long, conflicts_with = "solution")]
@@ -230,9 +236,8 @@ pub enum Command {
 
 #[derive(Debug, Args)]
 pub struct ApplyArgs {
-    /// The solution's name
-    #[arg(default_value = RECOMMENDED)]
-    pub solution: String,
+    /// The solution's name [default: the one that the file or the drive's entry recommends]
+    solution: Option<String>,
 
     /// Keep it across reboots, through udev
     #[arg(long)]
@@ -249,6 +254,13 @@ pub struct ApplyArgs {
     /// Where a firmware was not measured, take the model's best entry
     #[arg(long, requires = "database")]
     pub any_firmware: bool,
+}
+
+impl ApplyArgs {
+    /// A playbook passes an empty name for the default.
+    pub fn solution(&self) -> Option<&str> {
+        self.solution.as_deref().filter(|name| !name.is_empty())
+    }
 }
 
 #[derive(Debug, Args)]

@@ -2,6 +2,7 @@
 
 use isobench_report::Unit;
 use isobench_results::event::ProbeFigures;
+use isobench_results::search::Outcome;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::{Color, Stylize};
@@ -72,8 +73,11 @@ pub fn latest(status: &Status, look: Look, width: u16) -> Chart {
     Chart { title, look, across, unit, floor: 0.0, series }
 }
 
-/// A sweep's curve, or else the runs beside the hog; `None` before either has begun.
+/// A search's trials, a sweep's curve, or else the runs beside the hog; `None` before either has begun.
 pub fn overview(status: &Status, look: Look) -> Option<Chart> {
+    if status.is_search {
+        return Some(trials(&status.trials, look));
+    }
     if status.has_sweep {
         return Some(curve(&status.probes, look));
     }
@@ -92,6 +96,31 @@ pub fn overview(status: &Status, look: Look) -> Option<Chart> {
             Series::line("iocost on", None, Color::Cyan, on),
         ],
     })
+}
+
+fn trials(trials: &[(f64, Outcome, Option<f64>)], look: Look) -> Chart {
+    let marks = |outcome: Outcome, name, mark, color| {
+        let alike = trials.iter().filter(|trial| trial.1 == outcome);
+        Series::marks(
+            name,
+            mark,
+            color,
+            alike.map(|(vrate, _, isol)| (*vrate, 100.0 * isol.unwrap_or(0.0))).collect(),
+        )
+    };
+    let widest = trials.iter().map(|trial| trial.0).fold(100.0, f64::max);
+    Chart {
+        title: format!("% of the rate kept: {} tried", trials.len()),
+        look,
+        across: ([0.0, widest], ["0".to_owned(), format!("scale {widest:.0}%")]),
+        unit: Unit::Whole,
+        floor: 0.0,
+        series: vec![
+            marks(Outcome::Protected, "protected", 'o', Color::Cyan),
+            marks(Outcome::Disturbed, "disturbed", 'x', Color::Yellow),
+            marks(Outcome::Starved, "starved", '-', Color::Reset),
+        ],
+    }
 }
 
 fn curve(probes: &[ProbeFigures], look: Look) -> Chart {

@@ -115,7 +115,7 @@ impl Progress {
                 self.detail(2, &describe(sample));
                 self.show_life(sample);
             }
-            Event::TimeLeft(_) | Event::Target { .. } | Event::Probe(_) => {}
+            Event::TimeLeft(_) | Event::Target { .. } | Event::Probe(_) | Event::ScaleTrial(_) => {}
         }
         if let Some(guide) = self.tour.as_mut().and_then(|tour| tour.comment_on(event)) {
             let mut shared = self.logger.lock();

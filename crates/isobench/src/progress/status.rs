@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use isobench_results::event::{Event, ProbeFigures};
 use isobench_results::sample::Sample;
+use isobench_results::search::{self, Outcome};
 use isobench_results::spec::Kind;
 use isobench_results::units::{Bytes, Seconds};
 
@@ -44,6 +45,9 @@ pub struct Status {
     pub readings: VecDeque<Reading>,
     pub lines: VecDeque<String>,
     pub probes: Vec<ProbeFigures>,
+    pub is_search: bool,
+    /// The vrate, outcome and isolation of each trial of a search.
+    pub trials: Vec<(f64, Outcome, Option<f64>)>,
     /// Whether a sweep has begun, and so has a curve to fill in.
     pub has_sweep: bool,
     /// Each second's request rate beside the latest hog with iocost off, and the latest with it on.
@@ -67,6 +71,8 @@ impl Status {
             readings: VecDeque::new(),
             lines: VecDeque::new(),
             probes: Vec::new(),
+            is_search: false,
+            trials: Vec::new(),
             has_sweep: false,
             beside_hog: Default::default(),
             revision: 0,
@@ -94,13 +100,17 @@ impl Status {
             Event::JobStarted { spec, number, count } => {
                 self.job = format!("job {number}/{count}, {}", spec.label());
                 if spec.kind == Kind::IocostQos {
-                    (self.has_sweep, self.probes) = (true, Vec::new());
+                    (self.has_sweep, self.probes, self.trials) = (true, Vec::new(), Vec::new());
+                    self.is_search = spec.id.as_deref() == Some(search::JOB_ID);
                 }
             }
             Event::Step(text) => text.clone_into(&mut self.step),
             Event::TimeLeft(time) => self.expected_end = self.elapsed().saturating_add(time.duration()),
             Event::Target { rps, latency } => (self.target_rps, self.latency_target) = (rps, latency),
             Event::Probe(figures) => self.probes.push(figures),
+            Event::ScaleTrial(trial) => {
+                self.trials.extend(trial.vrate.map(|vrate| (vrate, trial.outcome, trial.isol)))
+            }
             Event::Sample(sample) => self.read(sample),
             Event::Notice(_) | Event::Warning(_) | Event::Trial(_) => {}
         }

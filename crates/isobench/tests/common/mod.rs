@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use isobench_analysis::tune::Fit;
-use isobench_bench::Order;
+use isobench_bench::{Approach, Order};
 use isobench_results::file;
 use isobench_results::job::Job;
 use isobench_results::units::Seconds;
@@ -41,14 +41,19 @@ impl Scratch {
         scratch
     }
 
-    /// With a whole `tune` of a simulated drive as `r.json.gz`.
+    /// With a whole `tune --sweep` of a simulated drive as `r.json.gz`.
     pub fn with_simulated_tune() -> Self {
-        let (scratch, mut simulation) =
-            (Self::new(), Simulation::new(&Drive::made_up(50.0), WarmStart::LAB, 1));
-        let order = Order::Tune { budget: Some(Seconds(2100.0)), fit: Fit::Robust, measures_model: true };
-        simulation.run(&order, Fit::Robust).unwrap();
-        file::save(&scratch.path("r.json.gz"), &simulation.jobs).unwrap();
+        let scratch = Self::new();
+        scratch.simulate("r.json.gz", &Drive::made_up(50.0), Approach::Sweep, 1);
         scratch
+    }
+
+    pub fn simulate(&self, name: &str, drive: &Drive, approach: Approach, seed: u64) {
+        let mut simulation = Simulation::new(drive, WarmStart::PROMPT, seed);
+        let budget = (approach == Approach::Sweep).then_some(Seconds(2700.0));
+        let order = Order::Tune { budget, fit: Fit::Robust, approach, measures_model: true };
+        simulation.run(&order, Fit::Robust).unwrap();
+        file::save(&self.path(name), &simulation.jobs).unwrap();
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

@@ -50,7 +50,7 @@ fn what_would_mislead_is_refused_with_the_reason() {
         (run().with("/record/isobench/origin/profile/name", "quick"), "--quick"),
         (run().with("/result", Value::Null), "unfinished"),
         (run().with("/sysinfo/sysreqs_missed", json!({"Swap": []})), "missed requirements (Swap)"),
-        (run().with("/record/isobench/format_version", 2), "upgrade"),
+        (run().with("/record/isobench/format_version", 99), "upgrade"),
         (run().with("/result/data", json!({})), "no points"),
         (Run::new(" ", "F1", 1.0), "no model name"),
         (Run::new(&"x".repeat(5000), "F1", 1.0), "over 128 characters"),
@@ -155,7 +155,7 @@ fn a_merge_of_runs_that_disagree_is_filed_only_once_it_is_verified() {
 
     let (mut merged, mut passed) =
         (scratch.read_json("merged.json"), run.0["result"]["verifications"][0].clone());
-    let solution = merged[1]["result"]["solutions"]["isolation"].clone();
+    let solution = merged[1]["result"]["solutions"]["isolated-bandwidth"].clone();
     for (is_this_solution, code) in [(false, 1), (true, 0)] {
         if is_this_solution {
             passed["params"] = json!({"model": solution["model"], "qos": solution["qos"]});

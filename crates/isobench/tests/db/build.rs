@@ -20,7 +20,7 @@ fn the_best_method_on_hardware_speaks_for_a_drive() {
         run(1.3).with("/record/isobench/origin/provenance", "emulated"),
         run(1.21).by_resctl_bench("2.1.2"),
     ]);
-    let winners = [("isobench method 1", 1), ("resctl-bench 2.2", 1), ("resctl-bench 2.1", 2)];
+    let winners = [("isobench method 2", 1), ("resctl-bench 2.2", 1), ("resctl-bench 2.1", 2)];
     for (number, (method, runs)) in winners.into_iter().enumerate() {
         let index = scratch.json("db build db -o out");
         assert_eq!(column(&index["drives"], "method"), [method]);
@@ -91,12 +91,13 @@ fn a_drive_that_nothing_protects_is_flagged() {
     let scratch = database(&[Run::new("Acme", "F1", 1.0), Run::new("Acme", "F2", 1.1).unprotected()]);
     let shown = scratch.succeed("db build db -o out").stdout;
     assert!(
-        shown.contains("Acme  F1  isolation at") && shown.contains("Acme  F2  NO PROTECTING SOLUTION"),
+        shown.contains("Acme  F1  isolated-bandwidth at")
+            && shown.contains("Acme  F2  NO PROTECTING SOLUTION"),
         "{shown}"
     );
     let index = scratch.read_json("out/index.json");
     let [good, bad] = items(&index["drives"]) else { panic!("{index}") };
-    assert!(good["protects"] == true && good["recommended"] == "isolation");
+    assert!(good["protects"] == true && good["recommended"] == "isolated-bandwidth");
     assert!(
         bad["protects"] == false && bad["recommended"].is_null() && bad["solutions"]["isolation"].is_null()
     );
@@ -106,10 +107,16 @@ fn a_drive_that_nothing_protects_is_flagged() {
 fn a_scale_that_failed_on_a_kernel_is_not_published() {
     let passed = Run::new("Acme", "F1", 1.0);
     let tried = passed.0["result"]["verifications"][0]["scale_factor"].as_f64().unwrap();
-    let failed = passed.clone().with("/result/verifications/0/isolation/passed", false);
+    let failed = passed
+        .clone()
+        .with("/result/verifications/0/isolation/passed", false)
+        .with("/result/verifications/0/isolation/outcome", "disturbed");
     let published = |runs: &[Run]| {
         let drive = database(runs).json("db build db -o out")["drives"][0].take();
-        (drive["solutions"]["isolation"]["scale_factor"].as_f64().unwrap(), drive["warnings"].to_string())
+        (
+            drive["solutions"]["isolated-bandwidth"]["scale_factor"].as_f64().unwrap(),
+            drive["warnings"].to_string(),
+        )
     };
     assert_eq!(published(&[passed]).0, tried);
     let (scale, warnings) = published(&[failed, Run::new("Acme", "F1", 1.01)]);

@@ -59,7 +59,7 @@ fn a_sata_disk_takes_its_own_entry_or_an_old_one_of_its_size() {
         };
         directory.find(&Query::Disk(&disk), true)[0].entry.map(|entry| entry.method.as_str())
     };
-    assert_eq!(method_for("Samsung SSD 860 EVO 250GB", 232), Some("isobench method 1"));
+    assert_eq!(method_for("Samsung SSD 860 EVO 250GB", 232), Some("isobench method 2"));
     assert_eq!(method_for("Samsung SSD 860 EVO M.2 250GB", 232), Some("resctl-bench 2.2"));
     assert_eq!(method_for("Samsung SSD 860 EVO 1TB", 931), None);
 }
@@ -79,10 +79,12 @@ fn a_disk_gets_parameters_unattended_only_from_an_entry_that_surely_fits() {
     let params = |device: &str, model: &str, gib, any_size| {
         let (device, sysfs_model, size) = (device.into(), model.into(), Bytes::gib(gib));
         let disk = Drive { device, sysfs_model, sysfs_firmware: "F1".into(), size, udev: None };
-        directory.find(&Query::Disk(&disk), true)[0].params("isolation", false, any_size)
+        directory.find(&Query::Disk(&disk), true)[0]
+            .offer(Some("isolation"), false, any_size)
+            .map(|(_, offer)| offer.model)
     };
     let offered = &index["drives"][0]["solutions"]["isolation"];
-    assert_eq!(json!(params("nvme0n1", "Acme", 931, false).unwrap().model), offered["model"]);
+    assert_eq!(json!(params("nvme0n1", "Acme", 931, false).unwrap()), offered["model"]);
     assert!(params("nvme0n1", "Acme", 100, false).unwrap_err().contains("--force"));
     assert!(params("nvme0n1", "Acme", 100, true).is_ok());
     assert!(params("nvme0n1", "Brick", 931, false).unwrap_err().contains("no safe solution"));

@@ -35,7 +35,7 @@ fn a_filed_run_passes_and_gets_its_reports() {
     scratch.succeed("db add proposed new.json");
     let before = files_in(&scratch.path("base"));
     let (passed, shown) = check(&scratch);
-    assert!(passed && shown.contains("    $(touch x) `id`  F1  isolation at"), "{shown}");
+    assert!(passed && shown.contains("    $(touch x) `id`  F1  isolated-bandwidth at"), "{shown}");
     assert!(scratch.path("reports/index.html").exists() && files_in(&scratch.path("base")) == before);
 
     fs::remove_dir_all(scratch.path("base/database")).unwrap();

@@ -187,6 +187,20 @@ fn restore_puts_all_back_after_a_kill_at_any_moment() {
 
 #[test]
 #[ignore = "make test-host"]
+fn the_hog_lasts_a_whole_trial_with_the_real_ratio_of_swap_to_memory() {
+    let Some((ref mut guest, _turn)) = boot(Disks::RootAndBlank) else { return };
+    prepare(guest, "btrfs");
+    guest.sh(r#"echo '{"cliff": {"min_swap": 0}, "protection": {"tune_seconds": 40}}' >real.json"#);
+    guest.start(&format!("tune --quick --profile-changes real.json {ON_BLANK} -r r.json --trial-scales 60"));
+    let (code, log) = guest.await_end();
+    println!("{log}");
+    assert!(code == 0 && log.contains("(scale 60%): protected") && !log.contains("died"), "{log}");
+    let swap = json(guest, "-r r.json summary")["jobs"][1]["system"]["swap"].as_u64().unwrap();
+    assert!(swap < 200 << 20, "{swap}");
+}
+
+#[test]
+#[ignore = "make test-host"]
 fn odd_hosts_are_left_as_they_were() {
     let Some((ref mut guest, _turn)) = boot(Disks::RootAndBlank) else { return };
     guest.sh(

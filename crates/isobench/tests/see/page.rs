@@ -55,7 +55,7 @@ fn a_report_answers_and_gives_values(browser: &mut Browser, scratch: &Scratch) {
     browser.open(&scratch.path("r.html"));
     let summary = scratch.json("-r r.json.gz summary");
     let jobs = summary["jobs"].as_array().unwrap();
-    let model = &jobs.last().unwrap()["solutions"]["isolation"]["model"];
+    let model = &jobs.last().unwrap()["solutions"]["isolated-bandwidth"]["model"];
     let answer = text(browser, "#part-1");
     assert!(answer.contains(&format!("rrandiops={} ", model["rrandiops"].as_u64().unwrap())), "{answer}");
     assert!(text(browser, ".banner").to_lowercase().contains("simulated"));

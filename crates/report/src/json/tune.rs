@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use isobench_analysis::tune::Bracket;
 use isobench_results::annex::Warning;
 use isobench_results::iocost::{Model, Qos};
-use isobench_results::tune::{Certainty, RECOMMENDED, Solution, TuneResult};
-use isobench_results::units::Span;
+use isobench_results::search::{Outcome, ScaleTrial, Search};
+use isobench_results::tune::{Certainty, Solution, TuneResult};
+use isobench_results::units::{Bytes, Span};
 use isobench_results::verification::{IsolationCheck, OverheadCheck, PeakCheck, Verification, WeightCheck};
 use serde::Serialize;
 
@@ -20,11 +22,31 @@ pub struct TuneFigures {
     points: usize,
     isol_pct: String,
     isol_thr: f64,
-    recommended: Option<&'static str>,
+    recommended: Option<String>,
+    search: Option<SearchFigures>,
     solutions: BTreeMap<String, SolutionFigures>,
     unsolved: BTreeMap<String, String>,
     remarks: Vec<String>,
     verifications: Vec<VerificationFigures>,
+}
+
+/// Scales are fractions, as a solution's is.
+#[derive(Serialize)]
+struct SearchFigures {
+    pass: Option<f64>,
+    failure: Option<f64>,
+    runs: u32,
+    trials: Vec<TrialFigures>,
+}
+
+#[derive(Serialize)]
+struct TrialFigures {
+    scale: Option<f64>,
+    footprint: Bytes,
+    is_confirmation: bool,
+    outcome: Outcome,
+    finding: String,
+    isol: Option<f64>,
 }
 
 #[derive(Serialize)]
@@ -50,6 +72,7 @@ struct VerificationFigures {
     solution: String,
     scale: f64,
     passed: bool,
+    outcome: Outcome,
     model: Model,
     qos: Qos,
     kernel: String,
@@ -84,7 +107,8 @@ impl TuneFigures {
             solver: tune::solver_name(&result),
             base_model: result.base_model,
             points: result.points(),
-            recommended: result.recommended().map(|_| RECOMMENDED),
+            recommended: result.recommended().map(|_| result.default_solution().to_owned()),
+            search: result.search.as_ref().map(SearchFigures::of),
             solutions: result
                 .solutions
                 .iter()
@@ -99,10 +123,31 @@ impl TuneFigures {
     }
 }
 
+impl SearchFigures {
+    fn of(search: &Search) -> Self {
+        let (bracket, scale) = (Bracket::of(search), |vrate: Option<f64>| vrate.map(|vrate| vrate / 100.0));
+        let row = |trial: &ScaleTrial| TrialFigures {
+            scale: scale(trial.vrate),
+            footprint: trial.footprint,
+            is_confirmation: trial.is_confirmation,
+            outcome: trial.outcome,
+            finding: trial.finding.clone(),
+            isol: trial.isol,
+        };
+        Self {
+            pass: scale(bracket.pass()),
+            failure: scale(bracket.failure()),
+            runs: search.runs,
+            trials: search.trials.iter().map(row).collect(),
+        }
+    }
+}
+
 impl VerificationFigures {
     fn of(verification: Verification) -> Self {
         Self {
             passed: verification.passed(),
+            outcome: verification.outcome(),
             solution: verification.solution,
             scale: verification.scale_factor,
             model: verification.params.model,

@@ -13,7 +13,7 @@ use crate::latency::{self, SUMMARY_COLUMNS};
 use crate::source::Source;
 use crate::text::{Page, put};
 use crate::view::Detail;
-use crate::{params, protection};
+use crate::{params, protection, search};
 
 #[derive(Clone, Copy)]
 pub struct Probe<'a> {
@@ -48,6 +48,10 @@ pub fn isol_pct(probes: &[Option<Probe<'_>>]) -> String {
 
 pub fn write(page: &mut Page, job: &Job, detail: Detail) -> Result<(), FileError> {
     let (record, result): (QosRecord, QosResult) = (job.record()?, job.result()?);
+    if let Some(trials) = record.isobench.as_ref().and_then(|annex| annex.search.as_ref()) {
+        search::write_trials(page, trials);
+        return Ok(());
+    }
     let probes = Probe::all(&record, &result);
     if let Some(first) = probes.iter().flatten().next() {
         params::write_sizing(page, job, &first.run.stor.base_hashd_knobs, "storage-log-bps")?;

@@ -3,7 +3,7 @@
 use isobench_document::{Block, Text, Tile, Tone, Unit};
 use isobench_results::annex::Provenance;
 use isobench_results::file::FileError;
-use isobench_results::tune::{Certainty, RECOMMENDED, Solution, TuneResult};
+use isobench_results::tune::{Certainty, Solution, TuneResult};
 
 use super::{Part, counted, sentence};
 use crate::recommendation::{remarks_on_recommended, why_none};
@@ -28,12 +28,13 @@ pub(super) fn blocks(
 
     let is_sure = result.verification_of(solution).is_some()
         || matches!(solution.verdict, Some(Certainty::Solid | Certainty::Rough));
+    let name = result.default_solution();
     let lead = match solution.scale_factor {
         0.9995.. => {
-            format!("Use the {RECOMMENDED} solution. It protects the service with the disk at full speed.")
+            format!("Use the {name} solution. It protects the service with the disk at full speed.")
         }
         scale => format!(
-            "Use the {RECOMMENDED} solution. It protects the service by holding the disk to {} of its peak speed.",
+            "Use the {name} solution. It protects the service by holding the disk to {} of its peak speed.",
             Unit::Share.show(scale)
         ),
     };
@@ -71,7 +72,7 @@ pub(super) fn blocks(
 fn without_solution(result: &TuneResult) -> Vec<Block> {
     let lead = "No solution is recommended: none was shown to protect the service on this drive.";
     let lead = Block::Lead(Tone::Bad, lead.into());
-    if result.points() == 0 {
+    if result.points() == 0 && result.search.is_none() {
         let why = "The sweep has no probe at a fixed vrate. It skips those that would leave the disk too little IO to work with.";
         return vec![lead, Block::paragraph(why)];
     }
@@ -85,11 +86,14 @@ fn without_solution(result: &TuneResult) -> Vec<Block> {
     };
     let criterion =
         format!("kept isol-{} at {} or more", result.isol_pct, Unit::Share.show_round(result.isol_thr));
-    let reason = match result.solutions.contains_key(RECOMMENDED) || result.unsolved.contains_key(RECOMMENDED)
-    {
-        true => format!("The {RECOMMENDED} solution: {}.", why_none(result)),
-        false => format!("The file holds no {RECOMMENDED} solution."),
+    let name = result.default_solution();
+    let reason = match result.solutions.contains_key(name) || result.unsolved.contains_key(name) {
+        true => format!("The {name} solution: {}.", why_none(result)),
+        false => format!("The file holds no {name} solution."),
     };
+    if result.search.is_some() {
+        return vec![lead, Block::paragraph(reason)];
+    }
     let mut blocks = vec![
         lead,
         Block::paragraph(reason),
@@ -134,8 +138,14 @@ fn certainty(result: &TuneResult, solution: &Solution) -> Tile {
         Some(latest) => format!("verified on kernel {}", latest.kernel),
         None => "not verified on a kernel".to_owned(),
     };
-    let details: Vec<String> =
-        [Some(counted(result.points(), "probe")), wanted, Some(tested)].into_iter().flatten().collect();
+    let details: Vec<String> = [
+        Some(counted(result.points(), if result.search.is_some() { "trial" } else { "probe" })),
+        wanted,
+        Some(tested),
+    ]
+    .into_iter()
+    .flatten()
+    .collect();
     Tile::new("How sure", sentence(&verdict).trim_end_matches('.'), details.join("; "))
 }
 
@@ -161,6 +171,9 @@ fn protection(result: &TuneResult, solution: &Solution) -> Tile {
             format!("against {} with iocost off", Unit::Share.show(off)),
         ),
         Some((None, on)) => Tile::new(label, Unit::Share.show(on), "measured with it in force"),
+        None if result.search.is_some() => {
+            Tile::new(label, Unit::Share.show(solution.isol), "in the nearest trial")
+        }
         None => Tile::new(label, Unit::Share.show(solution.isol), "on the fitted curve"),
     }
 }

@@ -8,6 +8,7 @@ mod latency;
 mod merge;
 mod params;
 pub(crate) mod protection;
+mod search;
 mod solutions;
 mod sweep;
 pub(crate) mod system;
@@ -99,7 +100,10 @@ fn of_tune(
     Ok(vec![
         part.section("The answer", answer::blocks(part, result, file_name)?),
         part.section("Solutions", solutions::blocks(result)),
-        part.section("Curves", curves::blocks(result)),
+        match &result.search {
+            Some(trials) => part.section("Trials", search::blocks(result, trials)),
+            None => part.section("Curves", curves::blocks(result)),
+        },
         part.section(
             "Beside the hog",
             beside_hog.or(sweep.map(|sweep| sweep.beside_hog(vrate))).unwrap_or_default(),

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use isobench_document::{Block, Cell, Table, Tone, Unit};
-use isobench_results::tune::{RECOMMENDED, Solution, Target, TuneResult};
+use isobench_results::tune::{Solution, Target, TuneResult};
 
 use super::sentence;
 use crate::tune;
@@ -19,12 +19,13 @@ pub fn scales((low, high): (f64, f64)) -> String {
 /// The recommended one leads, and the numbers are those in the charts.
 pub fn numbered(result: &TuneResult) -> Vec<(usize, &String, &Solution)> {
     let mut solutions = tune::in_order(result);
-    solutions.sort_by_key(|(name, solution)| (*name != RECOMMENDED, !solution.target.protects()));
+    solutions
+        .sort_by_key(|(name, solution)| (*name != result.default_solution(), !solution.target.protects()));
     (1..).zip(solutions).map(|(number, (name, solution))| (number, name, solution)).collect()
 }
 
 pub fn is_recommended(result: &TuneResult, name: &str) -> bool {
-    name == RECOMMENDED && result.recommended().is_some()
+    name == result.default_solution() && result.recommended().is_some()
 }
 
 fn aim(solution: &Solution) -> String {
@@ -34,8 +35,8 @@ fn aim(solution: &Solution) -> String {
         Target::MOFMax => "highest MOF".to_owned(),
         Target::AMOFMax => "highest aMOF".to_owned(),
         Target::AMOFMaxVrate => "fastest that still isolates".to_owned(),
-        Target::AMOFDeltaMin => "least room lost to the hog".to_owned(),
-        Target::IsolatedBandwidth => "fastest at a peak of aMOF".to_owned(),
+        Target::AMOFDeltaMin => "the cautious choice".to_owned(),
+        Target::IsolatedBandwidth => "fastest that protects in full".to_owned(),
         Target::LatRange(..) => format!("caps latency; may fall to {lowest}"),
     }
 }
@@ -57,8 +58,10 @@ pub(super) fn blocks(result: &TuneResult) -> Vec<Block> {
             "p99 read latency",
         ];
         let solver = tune::solver_name(result);
+        let source =
+            if result.search.is_some() { "those of the nearest trial" } else { "read off the curves there" };
         blocks.push(Block::paragraph(format!(
-            "Each is the disk's model, scaled to one vrate. The figures are read off the curves there. Solver: {solver}."
+            "Each is the disk's model, scaled to one vrate. The figures are {source}. Solver: {solver}."
         )));
         let mut rows: Vec<_> =
             solutions.iter().map(|(number, name, solution)| row(result, *number, name, solution)).collect();
@@ -83,8 +86,9 @@ pub(super) fn blocks(result: &TuneResult) -> Vec<Block> {
             format!("No solution for {}. {}", names.join(", "), sentence(group[0].1)).into(),
         ));
     }
-    let is_in_answer =
-        |remark: &&String| result.recommended().is_some() && remark.starts_with(&format!("{RECOMMENDED}: "));
+    let is_in_answer = |remark: &&String| {
+        result.recommended().is_some() && remark.starts_with(&format!("{}: ", result.default_solution()))
+    };
     blocks.extend(
         result
             .remarks

@@ -6,11 +6,12 @@ use isobench_document::{Block, Cell, Section, Table, Tone, Unit};
 use isobench_results::file::FileError;
 use isobench_results::iocost::Qos;
 use isobench_results::records::{QosRecord, QosResult, QosRun, QosRunResult};
+use isobench_results::search::Search;
 use isobench_results::tune::TuneResult;
 
 use super::hog::{self, Trace};
 use super::params::size;
-use super::{Part, counted, curves, latency};
+use super::{Part, counted, curves, latency, search};
 use crate::qos::{Probe, isol_pct};
 
 pub(super) struct Sweep<'a> {
@@ -59,7 +60,12 @@ impl<'a> Sweep<'a> {
         let pinned = self.probes().filter(|probe| probe.run.ovr.pinned_vrate().is_some()).count();
         self.part.job.is_finished()
             && self.record.base_model == result.base_model
-            && pinned == result.points()
+            && self.search() == result.search.as_ref()
+            && (result.search.is_some() || pinned == result.points())
+    }
+
+    fn search(&self) -> Option<&Search> {
+        self.record.isobench.as_ref()?.search.as_ref()
     }
 
     /// iocost off, and the probe nearest to `vrate`, or else the best protected one.
@@ -139,6 +145,13 @@ impl<'a> Sweep<'a> {
 
     /// For a sweep that has not been solved.
     pub fn sections_alone(&self) -> Vec<Section> {
+        if let Some(trials) = self.search() {
+            let count = counted(trials.scaled().count(), "trial");
+            let lead =
+                format!("An unsolved search, with {count} so far. Running tune on this file finishes it.");
+            let blocks = [Block::Lead(Tone::Plain, lead.into())].into_iter().chain(search::table(trials));
+            return vec![self.part.section("The search", blocks.collect())];
+        }
         let count = counted(self.probes.len(), "probe");
         let lead = match self.part.job.is_finished() {
             true => format!(

@@ -73,7 +73,7 @@ pub(super) fn around(mut sections: Vec<Section>, parts: &[Part<'_>]) -> Result<D
             .filter(|part| part.job.period.0.0 > 0)
             .map(|part| part.job.period.0.format("%Y-%m-%d")),
     );
-    let firmware = if origins().any(|origin| origin.lab_disk.is_some()) { "Limits" } else { "Firmware" };
+    let firmware = if origins().any(|origin| origin.lab_disk.is_some()) { "Lab disk" } else { "Firmware" };
     let facts = [
         ("Drive", drives.clone()),
         (firmware, firmwares.clone()),

@@ -1,6 +1,7 @@
 //! What a running kernel said of a solution.
 
 use isobench_document::{Block, Cell, Table, Tone, Unit};
+use isobench_results::search::Outcome;
 use isobench_results::tune::TuneResult;
 use isobench_results::verification::{OffOn, Verification, WeightCheck};
 
@@ -70,7 +71,12 @@ fn of_one(result: &TuneResult, verification: &Verification) -> Vec<Block> {
         overhead.passed,
     ));
 
-    let (tone, outcome) = if verification.passed() { (Tone::Good, "passed") } else { (Tone::Bad, "failed") };
+    let (tone, outcome) = match verification.outcome() {
+        _ if verification.passed() => (Tone::Good, "passed"),
+        Outcome::Starved => (Tone::Bad, "starved the service of IO"),
+        Outcome::CouldNotTell => (Tone::Warning, "could not be verified"),
+        Outcome::Protected | Outcome::Disturbed => (Tone::Bad, "failed"),
+    };
     let verdict =
         format!("{solution} at {} {outcome} on kernel {kernel} ({origin}).", Unit::Share.show(*scale_factor));
     vec![

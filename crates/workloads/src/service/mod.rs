@@ -207,6 +207,7 @@ mod tests {
             chunk_pages: 3,
             rps_max: 100,
             fake_cpu_load: false,
+            buffer_share: 1.0,
             sleep: Seconds::millis(10.0),
             fake_hash_time: Seconds::millis(5.0),
             latency_target: Seconds(5.0),

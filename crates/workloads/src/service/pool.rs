@@ -13,7 +13,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::board::ServiceBoard;
 use super::log::Backlog;
-use super::request::{Handler, WorkingSet};
+use super::request::{Buffers, Handler, WorkingSet};
 use crate::WorkloadError;
 use crate::shared::Shared;
 
@@ -46,10 +46,10 @@ impl Common {
     }
 
     fn serve(&self, index: usize, mut rng: Xoshiro256PlusPlus) -> Result<Infallible, WorkloadError> {
-        let mut gathered = Vec::new();
+        let mut buffers = Buffers::default();
         loop {
             if index >= self.active_threads.load(Relaxed) {
-                gathered = Vec::new();
+                buffers = Buffers::default();
                 thread::park();
                 continue;
             }
@@ -60,7 +60,7 @@ impl Common {
             };
             let dispatched = Instant::now();
             self.board.in_flight.fetch_add(1, Relaxed);
-            self.handler.handle(set, &mut gathered, &mut rng)?;
+            self.handler.handle(set, &mut buffers, &mut rng)?;
             self.board.in_flight.fetch_sub(1, Relaxed);
             self.board.latencies.record(Seconds::from(dispatched.elapsed()).micros());
             self.backlog.add_line();

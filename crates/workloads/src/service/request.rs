@@ -40,6 +40,22 @@ pub(super) struct WorkingSet {
     pub even: bool,
 }
 
+/// A thread's own memory, which lies outside the footprint.
+#[derive(Default)]
+pub(super) struct Buffers {
+    gathered: Vec<u8>,
+    /// Stands in for the bytes that fake CPU load does not copy.
+    held: Vec<u8>,
+}
+
+impl Buffers {
+    /// Keeps that much in use, at the cost of one byte a page.
+    fn hold(&mut self, size: usize, value: u8) {
+        self.held.resize(self.held.len().max(size), 0);
+        black_box(&mut self.held[..size]).iter_mut().step_by(PAGE).for_each(|byte| *byte = value);
+    }
+}
+
 pub(super) struct Handler {
     pub config: ServiceConfig,
     pub files: DataFiles,
@@ -47,14 +63,13 @@ pub(super) struct Handler {
 }
 
 impl Handler {
-    /// `gathered` is the calling thread's buffer.
     pub fn handle(
         &self,
         set: WorkingSet,
-        gathered: &mut Vec<u8>,
+        buffers: &mut Buffers,
         rng: &mut impl Rng,
     ) -> Result<(), WorkloadError> {
-        let config = &self.config;
+        let (config, gathered) = (&self.config, &mut buffers.gathered);
         let placement = |pages, sigma| Placement {
             pages,
             chunk_pages: config.chunk_pages as usize,
@@ -70,6 +85,8 @@ impl Handler {
         pages += self.read_heap(placement(heap_pages(set.footprint), HEAP_POSITION_SIGMA), gathered, rng);
 
         if config.fake_cpu_load {
+            buffers
+                .hold(((pages * PAGE) as f64 * config.buffer_share) as usize, rng.random_range(1..=u8::MAX));
             // No work parts the remaining sleeps, so one timer does for all three.
             let usual_bytes = (1.0 + HEAP_PER_FILE_BYTE) * config.hash_size.as_f64();
             sleep(

@@ -30,7 +30,8 @@ isobench_reconnections: 5
 
 # The folder that `isobench db build` wrote, on the controller.
 isobench_database: site
-isobench_solution: isolation
+# Empty for the one that each drive's entry recommends.
+isobench_solution: ""
 isobench_persist: true
 # More flags for apply, such as [--any-firmware].
 isobench_apply_flags: []

@@ -6,10 +6,12 @@ use super::Robust;
 use super::outlook::Case;
 use super::probes::samples;
 use super::vrates::Vrates;
+use crate::tune::cliff::{MARGIN, with_run_scatter};
 use crate::tune::curve::{Curve, Window};
 use crate::tune::request::latency_series;
 use crate::tune::rules::{Choice, Doubt, Sweep, Unsolved};
 use crate::tune::series::SeriesName;
+use crate::tune::solution::round;
 
 const MIN_PASSING_PROBES: usize = 2;
 /// A solution is checked against this many probes at or below it.
@@ -19,9 +21,8 @@ const WITNESS_REACH: f64 = 2.5;
 /// aMOF this near its peak, in steps of the ladder, counts as at it.
 const PEAK_TOLERANCE: f64 = 0.25;
 const PEAK_VRATES: u32 = 32;
-/// An adaptive sweep's few probes leave the ramp's form to the prior. On simulated drives the knee then
-/// lay above the interval too often, so its upper end is raised by this.
-const ADAPTIVE_HEADROOM: f64 = 1.1;
+/// aMOF within this share of its peak protects as much: a step of the ladder is about as large.
+const PLATEAU: f64 = 0.95;
 
 impl Robust {
     pub fn choose(&self, sweep: &Sweep<'_>, target: &Target) -> Result<Choice, Unsolved> {
@@ -40,23 +41,40 @@ impl Robust {
                 Ok(judged(vrates, Vrates::new(ends).interval()))
             }
             Target::MOFMax => self.largest_mof(sweep),
-            Target::AMOFMaxVrate => self.protecting(sweep, &self.outlook.vrates(|case| case.bandwidth), None),
-            Target::AMOFDeltaMin => self.protecting(sweep, &self.outlook.vrates(|case| case.isolation), None),
-            Target::IsolatedBandwidth => {
-                let (mof, least) =
-                    (sweep.curve(SeriesName::Mof)?, self.choose(sweep, &Target::AMOFDeltaMin)?);
-                let peaks = self.outlook.vrates(|case| self.peak(sweep, &mof, case, case.isolation).high);
-                self.protecting(sweep, &peaks, Some(least.vrates.high))
+            Target::AMOFMaxVrate => {
+                let limits = self.outlook.vrates(|case| case.bandwidth);
+                let least = self.fastest(sweep).map_or(0.0, |fastest| fastest.vrates.high);
+                self.protecting(sweep, limits.estimate().max(least), limits.interval())
             }
+            Target::AMOFDeltaMin => {
+                let knees = self.outlook.vrates(|case| case.isolation);
+                self.protecting(
+                    sweep,
+                    knees.estimate().min(self.fastest(sweep)?.vrates.high),
+                    knees.interval(),
+                )
+            }
+            Target::IsolatedBandwidth => self.fastest(sweep),
             Target::AMOFMax => {
-                let mof = sweep.curve(SeriesName::Mof)?;
+                let (mof, step) = (sweep.curve(SeriesName::Mof)?, self.outlook.probes.step);
                 let peaks = self.outlook.vrates(|case| match mof.is_level() {
                     true => case.isolation,
-                    false => self.peak(sweep, &mof, case, mof.range().low).low,
+                    false => self.peak(sweep, &mof, case, |top| top - PEAK_TOLERANCE * step).low,
                 });
-                self.protecting(sweep, &peaks, None)
+                self.protecting(sweep, peaks.estimate(), peaks.interval())
             }
         }
+    }
+
+    /// A margin below the cliff, and no further than aMOF stays at its peak.
+    fn fastest(&self, sweep: &Sweep<'_>) -> Result<Choice, Unsolved> {
+        let (mof, cliff) = (sweep.curve(SeriesName::Mof)?, self.outlook.probes.cliff());
+        let ends = self.outlook.vrates(|case| self.peak(sweep, &mof, case, |top| PLATEAU * top).high);
+        let lesser = |cliff: f64, end: f64| sweep.window.hold(round(MARGIN * cliff).min(end));
+        let (cliffs, plateau) = (cliff.interval(), ends.interval());
+        let interval =
+            Window { low: lesser(cliffs.low, plateau.low), high: lesser(cliffs.high, plateau.high) };
+        self.protecting(sweep, lesser(cliff.estimate(), ends.estimate()), interval)
     }
 
     /// Where every vrate offloads as much, the impact on request latency decides.
@@ -73,41 +91,35 @@ impl Robust {
         Ok(judged(Window::point(range.hold(vrate)), interval))
     }
 
-    /// The first and last vrates from `from` on at which this case's aMOF is at its peak.
-    fn peak(&self, sweep: &Sweep<'_>, mof: &Curve, case: &Case, from: f64) -> Window {
-        let (low, high) = (sweep.window.hold(from.min(case.bandwidth)), sweep.window.hold(case.bandwidth));
+    /// The first and last vrates at which this case's aMOF is as high as `near` makes of its peak.
+    fn peak(&self, sweep: &Sweep<'_>, mof: &Curve, case: &Case, near: impl Fn(f64) -> f64) -> Window {
+        let (low, high) =
+            (sweep.window.hold(mof.range().low.min(case.bandwidth)), sweep.window.hold(case.bandwidth));
         let vrates =
             || (0..=PEAK_VRATES).map(|index| low + (high - low) * f64::from(index) / f64::from(PEAK_VRATES));
         let amof = |vrate: f64| mof.at(vrate) - case.gap.at(vrate);
-        let near_top =
-            vrates().map(amof).fold(f64::MIN, f64::max) - PEAK_TOLERANCE * self.outlook.probes.step;
+        let near_top = near(vrates().map(amof).fold(f64::MIN, f64::max));
         let at_peak = || vrates().filter(|vrate| amof(*vrate) >= near_top);
         Window { low: at_peak().next().unwrap_or(low), high: at_peak().next_back().unwrap_or(high) }
     }
 
     /// Stays among the probes that passed, and comes down to where isolation was seen to hold.
-    fn protecting(
-        &self,
-        sweep: &Sweep<'_>,
-        vrates: &Vrates,
-        at_least: Option<f64>,
-    ) -> Result<Choice, Unsolved> {
+    fn protecting(&self, sweep: &Sweep<'_>, estimate: f64, interval: Window) -> Result<Choice, Unsolved> {
         let passing = self.outlook.probes.passing();
         let allowed = sweep.clipped(SeriesName::AmofDelta)?.range();
         if passing.len() < MIN_PASSING_PROBES {
             return Err(Unsolved::OnePassingProbe(allowed.low));
         }
-        let wanted = allowed.hold(vrates.estimate().max(at_least.unwrap_or(0.0)));
+        let wanted = allowed.hold(estimate);
         let lower = passing.iter().rev().copied().filter(|vrate| (allowed.low..wanted).contains(vrate));
         let is_safe = isolation_test(sweep)?;
         let vrate = [wanted].into_iter().chain(lower).find(|vrate| is_safe(*vrate));
         let vrate = vrate.ok_or(Unsolved::NoSteadyIsolation(allowed.low))?;
 
-        let mut interval = vrates.interval();
-        if sweep.result.adaptive {
-            interval.high = sweep.window.hold(ADAPTIVE_HEADROOM * interval.high);
-        }
-        let mut choice = judged(Window::point(vrate), interval);
+        let runs = sweep.result.pool.as_ref().map_or(1, |pool| pool.runs.len() as u32);
+        let scattered = sweep.window.hold_both(with_run_scatter(interval, interval.hold(estimate), runs));
+        let doubt = Doubt::new(interval).widened_to(scattered).including(vrate);
+        let mut choice = Choice { vrates: Window::point(vrate), doubt: Some(doubt) };
         let witnesses = passing.iter().filter(|passed| **passed <= vrate + WITNESS_REACH).count();
         if let Some(doubt) = choice.doubt.as_mut().filter(|_| witnesses < MIN_PASSING_PROBES) {
             doubt.lacking =
@@ -130,5 +142,5 @@ fn isolation_test(sweep: &Sweep<'_>) -> Result<impl Fn(f64) -> bool, Unsolved> {
 }
 
 fn judged(vrates: Window, interval: Window) -> Choice {
-    Choice { vrates, doubt: Some(Doubt { interval, lacking: None }.including(vrates.high)) }
+    Choice { vrates, doubt: Some(Doubt::new(interval).including(vrates.high)) }
 }

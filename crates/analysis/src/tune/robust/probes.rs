@@ -3,6 +3,7 @@
 use isobench_results::tune::{Ladder, Point, Series, TuneResult};
 
 use crate::stats::median;
+use crate::tune::cliff::Cliff;
 use crate::tune::series::SeriesName;
 
 /// Of MOF, for a disk that offloads so little that its ladder has no height.
@@ -47,6 +48,13 @@ impl Probes {
         };
         let all: Vec<Probe> = samples(result, SeriesName::Mof).into_iter().map(probe).collect();
         Self { step: median(all.iter().map(|probe| probe.step)).max(MIN_STEP), all, ladder }
+    }
+
+    /// A probe is past the cliff once half of its ladder is lost.
+    pub fn cliff(&self) -> Cliff {
+        let half = f64::from(self.ladder.rungs) / 2.0;
+        let passed = |probe: &Probe| probe.gap.is_some_and(|gap| (gap / probe.step).round() < half);
+        Cliff::of(self.all.iter().map(|probe| (probe.vrate, passed(probe))))
     }
 
     /// The vrates of those that protected a footprint.

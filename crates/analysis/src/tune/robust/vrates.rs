@@ -3,10 +3,6 @@
 use crate::stats::percentile;
 use crate::tune::curve::Window;
 
-/// The estimate is the mean of the draws between these percentiles. A median would jump when one probe
-/// tips the balance between two knees. It leans low, since too high a vrate costs protection.
-const KEPT: (usize, usize) = (10, 74);
-
 pub struct Vrates(Vec<f64>);
 
 impl Vrates {
@@ -20,9 +16,10 @@ impl Vrates {
         Window { low: percentile(&self.0, 5.0), high: percentile(&self.0, 95.0) }
     }
 
-    /// To the two decimals that the kernel keeps.
+    /// The mean of the middle half, since a median would jump when one probe tips the balance between
+    /// two knees. To the two decimals that the kernel keeps.
     pub fn estimate(&self) -> f64 {
-        let middle = &self.0[self.0.len() * KEPT.0 / 100..self.0.len() * KEPT.1 / 100];
+        let middle = &self.0[self.0.len() / 4..self.0.len() - self.0.len() / 4];
         let mean = (middle.iter().map(|vrate| vrate.ln()).sum::<f64>() / middle.len().max(1) as f64).exp();
         (100.0 * mean).round() / 100.0
     }

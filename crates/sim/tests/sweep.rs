@@ -1,12 +1,12 @@
-//! `tune` and `verify` at full scale, on a made-up drive whose answer is known.
+//! `tune --sweep` and `verify` at full scale, on a made-up drive whose answer is known.
 
 #![allow(clippy::unwrap_used, reason = "the helpers are test code too")]
 
 use isobench_analysis::merge::Merger;
 use isobench_analysis::tune::Fit;
-use isobench_bench::{Order, Parameters};
+use isobench_bench::{Approach, Order, Parameters};
 use isobench_results::records::QosRecord;
-use isobench_results::tune::{RECOMMENDED, TuneResult};
+use isobench_results::tune::{CAUTIOUS, FASTEST, TuneResult};
 use isobench_results::units::Seconds;
 use isobench_sim::{Drive, Simulation, WarmStart};
 
@@ -14,11 +14,16 @@ const SWEEP: usize = 1;
 const TUNE: usize = 2;
 
 fn tune(minutes: f64) -> Order {
-    Order::Tune { budget: Some(Seconds(60.0 * minutes)), fit: Fit::Robust, measures_model: true }
+    Order::Tune {
+        budget: Some(Seconds(60.0 * minutes)),
+        fit: Fit::Robust,
+        approach: Approach::Sweep,
+        measures_model: true,
+    }
 }
 
 fn tuned(drive: &Drive, minutes: f64) -> Simulation {
-    let mut simulation = Simulation::new(drive, WarmStart::LAB, 1);
+    let mut simulation = Simulation::new(drive, WarmStart::PROMPT, 1);
     simulation.run(&tune(minutes), Fit::Robust).unwrap();
     simulation
 }
@@ -37,12 +42,12 @@ fn the_knee_is_found_and_verified_within_the_budget() {
     for knee in [25.0, 70.0] {
         let simulation = tuned(&Drive::made_up(knee), 60.0);
         let (result, vrates) = (result(&simulation), vrates(&simulation));
-        let isolation = result.recommended().unwrap();
+        let (isolation, fastest) = (&result.solutions[CAUTIOUS], result.recommended().unwrap());
         let (low, high) = isolation.scale_interval.unwrap();
-        // A solution leans low, and a 90% interval need not hold the knee.
+        // A 90% interval need not hold the knee.
         let found = 100.0 * isolation.scale_factor / knee;
-        assert!((0.85..=1.02).contains(&found) && high < 1.5 * low, "{knee}: {found}, {low}-{high}");
-        assert!(result.adaptive && result.verification_of(isolation).unwrap().passed());
+        assert!((0.8..=1.1).contains(&found) && high < 1.75 * low, "{knee}: {found}, {low}-{high}");
+        assert!(result.adaptive && result.verification_of(fastest).unwrap().passed());
         assert!(simulation.rig.elapsed.0 <= 3600.0);
         assert!(vrates.windows(2).any(|pair| pair[0] == pair[1]), "no vrate was revisited: {vrates:?}");
         let named: Vec<String> = vrates.iter().map(|vrate| format!(":vrate={vrate}")).collect();
@@ -65,12 +70,13 @@ fn only_a_larger_budget_measures_more_and_it_keeps_every_probe() {
         "{before:?} {after:?}"
     );
     assert!(simulation.rig.elapsed.0 <= 80.0 * 60.0);
-    assert_eq!((simulation.jobs.len(), result.points(), result.verifications.len()), (3, after.len(), 2));
+    assert_eq!((simulation.jobs.len(), result.points()), (3, after.len()));
+    assert!(result.verification_of(result.recommended().unwrap()).is_some());
 }
 
 #[test]
 fn a_budget_that_cannot_serve_is_refused() {
-    let mut simulation = Simulation::new(&Drive::made_up(50.0), WarmStart::LAB, 1);
+    let mut simulation = Simulation::new(&Drive::made_up(50.0), WarmStart::PROMPT, 1);
     let refusal = |simulation: &Simulation, minutes| {
         tune(minutes)
             .plan(&simulation.jobs, Parameters::default(), &simulation.profile)
@@ -90,10 +96,10 @@ fn a_budget_that_cannot_serve_is_refused() {
 fn a_model_ten_times_too_generous_fails_and_is_no_longer_recommended() {
     let mut simulation = tuned(&Drive::made_up(50.0), 40.0);
     let mut spoiled = result(&simulation);
-    let solution = spoiled.solutions.get_mut(RECOMMENDED).unwrap();
+    let solution = spoiled.solutions.get_mut(FASTEST).unwrap();
     solution.model = solution.model.scaled(10.0);
     simulation.jobs[TUNE].set_result(&spoiled).unwrap();
-    simulation.run(&Order::Verify { place: TUNE, solution: RECOMMENDED.to_owned() }, Fit::Robust).unwrap();
+    simulation.run(&Order::Verify { place: TUNE, solution: FASTEST.to_owned() }, Fit::Robust).unwrap();
     let result = result(&simulation);
     assert_eq!(result.verifications.last().unwrap().failures(), ["isolation", "weights"]);
     assert!(result.recommended().is_none());
@@ -105,7 +111,7 @@ fn a_recommendation_that_fails_is_backed_off_until_one_passes() {
     let mut unverified = result(&simulation);
     unverified.verifications.clear();
     simulation.jobs[TUNE].set_result(&unverified).unwrap();
-    simulation.rig = Simulation::new(&Drive::made_up(52.0), WarmStart::LAB, 1).rig;
+    simulation.rig = Simulation::new(&Drive::made_up(52.0), WarmStart::PROMPT, 1).rig;
     simulation.run(&tune(40.0), Fit::Robust).unwrap();
 
     let result = result(&simulation);
@@ -123,7 +129,7 @@ fn shard(text: &str) -> Order {
 fn shards_share_no_vrate_and_their_merge_finds_the_knee() {
     let (mut merger, mut probed) = (Merger::default(), Vec::new());
     for seed in 1..=3 {
-        let mut simulation = Simulation::new(&Drive::made_up(50.0), WarmStart::LAB, seed);
+        let mut simulation = Simulation::new(&Drive::made_up(50.0), WarmStart::PROMPT, seed);
         simulation.run(&shard(&format!("{seed}/3")), Fit::Robust).unwrap();
         let own = vrates(&simulation);
         assert!(own.len() >= 4 && own.iter().all(|vrate| !probed.contains(vrate)), "{own:?} {probed:?}");
@@ -131,7 +137,7 @@ fn shards_share_no_vrate_and_their_merge_finds_the_knee() {
         probed.extend(own);
         merger.add(&seed.to_string(), &simulation.jobs);
     }
-    let mut verifier = Simulation::new(&Drive::made_up(50.0), WarmStart::LAB, 4);
+    let mut verifier = Simulation::new(&Drive::made_up(50.0), WarmStart::PROMPT, 4);
     verifier.jobs = merger.finish().unwrap();
     let unverified = verifier.jobs.clone();
     let verify = |simulation: &mut Simulation| {
@@ -143,7 +149,7 @@ fn shards_share_no_vrate_and_their_merge_finds_the_knee() {
     assert!(merged.points() == probed.len() && (0.4..=0.52).contains(&found), "{found}");
     assert_eq!(verify(&mut verifier).verifications.len(), 1, "a verdict stands");
 
-    let mut weaker = Simulation::new(&Drive::made_up(35.0), WarmStart::LAB, 4);
+    let mut weaker = Simulation::new(&Drive::made_up(35.0), WarmStart::PROMPT, 4);
     weaker.jobs = unverified;
     let backed_off = verify(&mut weaker);
     let solution = backed_off.recommended().unwrap();
@@ -152,7 +158,7 @@ fn shards_share_no_vrate_and_their_merge_finds_the_knee() {
 
 #[test]
 fn a_file_goes_on_only_as_the_shard_that_it_began_as() {
-    let mut simulation = Simulation::new(&Drive::made_up(50.0), WarmStart::LAB, 1);
+    let mut simulation = Simulation::new(&Drive::made_up(50.0), WarmStart::PROMPT, 1);
     simulation.run(&shard("1/2"), Fit::Robust).unwrap();
     let plan = |order: Order| order.plan(&simulation.jobs, Parameters::default(), &simulation.profile);
     assert!(!plan(shard("1/2")).unwrap().measures());

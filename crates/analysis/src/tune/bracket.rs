@@ -1,0 +1,149 @@
+//! What the trials of a search say: the answer, and the pass and the failure around the cliff.
+
+use isobench_results::search::{Outcome, ScaleTrial, Search};
+use isobench_results::tune::Target;
+
+use super::cliff::{self, Cliff, MARGIN};
+use super::curve::Window;
+use super::rules::{Choice, Doubt, Unsolved};
+use super::solution::round;
+
+const FULL_SPEED: f64 = 100.0;
+/// The share of a disturbed confirmation that is tried next. The cliff is then not at it but somewhere
+/// below, so the margin is kept twice.
+const STEP_DOWN: f64 = MARGIN * MARGIN;
+
+pub struct Bracket<'a> {
+    search: &'a Search,
+    cliff: Cliff,
+}
+
+impl<'a> Bracket<'a> {
+    pub fn of(search: &'a Search) -> Self {
+        let passes = search.vrates(Outcome::Protected).map(|vrate| (vrate, true));
+        Self { search, cliff: Cliff::of(passes.chain(search.disturbed().map(|vrate| (vrate, false)))) }
+    }
+
+    /// The lowest vrate that was disturbed over a whole window, which overrules any shorter pass above
+    /// it. In a merge it is one trial among many.
+    fn overruled_from(&self) -> Option<f64> {
+        let is_overruling = |trial: &ScaleTrial| {
+            self.search.runs == 1 && trial.is_confirmation && trial.outcome == Outcome::Disturbed
+        };
+        self.search
+            .scaled()
+            .filter(|(_, trial)| is_overruling(trial))
+            .map(|(vrate, _)| vrate)
+            .reduce(f64::min)
+    }
+
+    /// The likely cliff, which may lie beyond every vrate that is tried.
+    pub fn cliff(&self) -> f64 {
+        self.cliff.estimate().min(self.overruled_from().unwrap_or(f64::MAX))
+    }
+
+    /// The highest vrate that protected, below the cliff.
+    pub fn pass(&self) -> Option<f64> {
+        let (cliff, passes) = (self.cliff(), || self.search.vrates(Outcome::Protected));
+        passes().filter(|vrate| *vrate < cliff).reduce(f64::max).or_else(|| {
+            passes().filter(|vrate| self.overruled_from().is_none_or(|from| *vrate < from)).reduce(f64::min)
+        })
+    }
+
+    /// The lowest vrate above [`Self::pass`] that was disturbed.
+    pub fn failure(&self) -> Option<f64> {
+        let pass = self.pass().unwrap_or(0.0);
+        self.search.disturbed().filter(|vrate| *vrate > pass).reduce(f64::min)
+    }
+
+    /// The vrate to confirm. `None` while nothing has protected.
+    pub fn candidate(&self) -> Option<f64> {
+        let highest = self.search.vrates(Outcome::Protected).reduce(f64::max)?;
+        let stepped_down = self.overruled_from().map_or(FULL_SPEED, |from| STEP_DOWN * from);
+        Some(round((MARGIN * self.cliff()).min(highest).min(stepped_down).max(self.search.floor)))
+    }
+
+    /// The 90% interval of the answer, for these very runs.
+    fn interval(&self) -> Window {
+        let Window { low, high } = self.cliff.interval();
+        let top = self.overruled_from().unwrap_or(f64::MAX);
+        let answer = |cliff: f64| MARGIN * cliff.min(top);
+        Window { low: answer(low.min(STEP_DOWN * top)), high: answer(high) }
+    }
+
+    /// The upper end of that interval over the lower, as far as either is below full speed.
+    pub fn doubt(&self) -> f64 {
+        let Window { low, high } = self.interval();
+        high.min(FULL_SPEED) / low.min(FULL_SPEED)
+    }
+
+    fn highest_starved(&self) -> Option<f64> {
+        let footprint = self.search.footprint();
+        let starved =
+            |trial: &ScaleTrial| trial.outcome == Outcome::Starved && Some(trial.footprint) == footprint;
+        self.search.scaled().filter(|(_, trial)| starved(trial)).map(|(vrate, _)| vrate).reduce(f64::max)
+    }
+
+    /// A single run answers with what it confirmed.
+    fn answer(&self) -> Result<f64, Unsolved> {
+        match (self.search.confirmation(), self.candidate()) {
+            (Some((vrate, trial)), _) => match trial.outcome {
+                Outcome::Protected | Outcome::CouldNotTell => Ok(vrate),
+                Outcome::Disturbed => Err(Unsolved::NeverHeld(vrate)),
+                Outcome::Starved => Err(Unsolved::Starved(vrate)),
+            },
+            (None, Some(vrate)) => Ok(vrate),
+            (None, None) => Err(match (self.failure(), self.highest_starved()) {
+                (Some(disturbed), Some(starved)) => Unsolved::NoRoom { starved, disturbed },
+                (Some(disturbed), None) if disturbed <= self.search.floor => {
+                    Unsolved::NothingProtects(disturbed)
+                }
+                (Some(disturbed), None) => Unsolved::EndedEarly(disturbed),
+                (None, Some(starved)) => Unsolved::Starved(starved),
+                (None, None) => Unsolved::CouldNotTell,
+            }),
+        }
+    }
+
+    pub(super) fn choose(&self, target: &Target, allowed: Window) -> Result<Choice, Unsolved> {
+        let share_of_answer = match target {
+            Target::VrateRange((low, high), _) => {
+                let doubt = Some(Doubt::new(Window::point(*high)));
+                return Ok(Choice { vrates: Window { low: *low, high: *high }, doubt });
+            }
+            Target::MOFMax | Target::AMOFMax | Target::LatRange(..) => return Err(Unsolved::NeedsSweep),
+            Target::AMOFMaxVrate => MARGIN.recip(),
+            Target::IsolatedBandwidth => 1.0,
+            Target::AMOFDeltaMin => MARGIN,
+        };
+        let answer = self.answer()?;
+        let vrate = match target {
+            Target::AMOFMaxVrate => self.pass().unwrap_or(answer).max(answer),
+            // The margin is kept twice, unless that comes as near to starving the service.
+            Target::AMOFDeltaMin => {
+                let least = self.highest_starved().map_or(self.search.floor, |starved| starved / MARGIN);
+                (MARGIN * MARGIN * self.cliff()).max(least).min(answer)
+            }
+            _ => answer,
+        };
+        if vrate < allowed.low {
+            return Err(Unsolved::BelowWindow { vrate, window: allowed });
+        }
+        let (vrate, Window { low, high }) = (round(allowed.hold(vrate)), self.interval());
+        let within_run = Window { low: share_of_answer * low, high: share_of_answer * high };
+        let centre = within_run.hold(share_of_answer * MARGIN * self.cliff());
+        let doubt = Doubt::new(allowed.hold_both(within_run))
+            .widened_to(allowed.hold_both(cliff::with_run_scatter(within_run, centre, self.search.runs)));
+        Ok(Choice { vrates: Window::point(vrate), doubt: Some(doubt.including(vrate)) })
+    }
+
+    /// The protected trial that speaks for `vrate`: the nearest at or above it, and of those the latest.
+    pub(super) fn witness(&self, vrate: f64) -> Option<&'a ScaleTrial> {
+        let passes = self.search.scaled().rev().filter(|(_, trial)| trial.outcome == Outcome::Protected);
+        let distance = |tried: f64| (tried < vrate, (tried - vrate).abs());
+        let nearest = passes.min_by(|(a, _), (b, _)| {
+            distance(*a).0.cmp(&distance(*b).0).then(distance(*a).1.total_cmp(&distance(*b).1))
+        });
+        nearest.map(|(_, trial)| trial)
+    }
+}

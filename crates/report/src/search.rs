@@ -1,0 +1,36 @@
+//! The text of a search for the cliff.
+
+use isobench_analysis::tune::Bracket;
+use isobench_results::search::{ScaleTrial, Search};
+
+use crate::text::{Page, put};
+
+/// `iocost off`, or `scale 48.0%`.
+pub fn setting(trial: &ScaleTrial) -> String {
+    trial.vrate.map_or_else(|| "iocost off".to_owned(), |vrate| format!("scale {vrate:.1}%"))
+}
+
+/// The pass and the failure around the cliff, as a sentence. `None` if nothing passed.
+pub fn bracket(search: &Search) -> Option<String> {
+    let bracket = Bracket::of(search);
+    let pass = bracket.pass()?;
+    Some(match bracket.failure() {
+        Some(failure) => format!(
+            "The cliff, where protection ends, lies between a pass at {pass:.1}% and a failure at {failure:.1}%."
+        ),
+        None => format!(
+            "No cliff was found: the service stayed protected up to {pass:.1}%, the highest scale tried."
+        ),
+    })
+}
+
+pub fn write_trials(page: &mut Page, search: &Search) {
+    page.line(if search.runs > 1 { "Trials beside the hog, run by run" } else { "Trials beside the hog" });
+    for trial in &search.trials {
+        let ScaleTrial { footprint, outcome, finding, .. } = trial;
+        let role = if trial.is_confirmation { "; the confirmation" } else { "" };
+        put!(page, "  {:12} {:>6}  {outcome:14}  {finding}{role}", setting(trial), footprint.to_string());
+    }
+    bracket(search).iter().for_each(|bracket| page.line(bracket));
+    page.gap();
+}

@@ -1,0 +1,109 @@
+//! The search for the cliff: trials of one service beside the hog, each at one scale of the model.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::iocost::{IocostParams, Qos};
+use crate::units::{Bytes, Span};
+
+/// The id of a search's `iocost-qos` job, which keeps it apart from a sweep in the same file.
+pub const JOB_ID: &str = "cliff";
+
+/// How a trial or a verification ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Outcome {
+    Protected,
+    /// The hog slowed the service. Only this speaks for a lower scale.
+    Disturbed,
+    /// The service did not get the IO that its footprint needs, whatever the hog did.
+    Starved,
+    /// The trial went wrong. Also any outcome of a later release.
+    #[serde(other)]
+    CouldNotTell,
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Protected => "protected",
+            Self::Disturbed => "disturbed",
+            Self::Starved => "starved",
+            Self::CouldNotTell => "could not tell",
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ScaleTrial {
+    pub period: Span,
+    /// The scale of the model in percent, which throttles as that vrate would. `None` is iocost off.
+    pub vrate: Option<f64>,
+    pub footprint: Bytes,
+    /// Whether it tried an answer, over the whole window.
+    pub is_confirmation: bool,
+    pub outcome: Outcome,
+    pub finding: String,
+    /// At the result's `isol_pct`. `None` if the trial has no score.
+    pub isol: Option<f64>,
+    /// The share of its rate that the service kept in each second beside the hog.
+    pub seconds: Vec<f32>,
+    /// When the service was steady and alone, if it ever was.
+    pub baseline: Option<Span>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Search {
+    /// Oldest first, run by run.
+    pub trials: Vec<ScaleTrial>,
+    /// A footprint over this is a MOF.
+    pub memory: Bytes,
+    /// The lowest vrate that may be tried.
+    pub floor: f64,
+    /// More than one in a merge.
+    pub runs: u32,
+}
+
+impl Search {
+    /// The trials with iocost on, and their vrates.
+    pub fn scaled(&self) -> impl DoubleEndedIterator<Item = (f64, &ScaleTrial)> + Clone {
+        self.trials.iter().filter_map(|trial| Some((trial.vrate?, trial)))
+    }
+
+    pub fn vrates(&self, outcome: Outcome) -> impl Iterator<Item = f64> {
+        self.scaled().filter(move |(_, trial)| trial.outcome == outcome).map(|(vrate, _)| vrate)
+    }
+
+    /// The vrates at which the hog disturbed. A footprint that was given up without ever passing says
+    /// nothing of the scale.
+    pub fn disturbed(&self) -> impl Iterator<Item = f64> {
+        let passes = self.scaled().filter(|(_, trial)| trial.outcome == Outcome::Protected);
+        let largest = passes.map(|(_, trial)| trial.footprint).max().or(self.footprint());
+        let counts =
+            move |trial: &ScaleTrial| trial.outcome == Outcome::Disturbed && Some(trial.footprint) <= largest;
+        self.scaled().filter(move |(_, trial)| counts(trial)).map(|(vrate, _)| vrate)
+    }
+
+    /// The smallest that was tried: a search only ever shrinks it.
+    pub fn footprint(&self) -> Option<Bytes> {
+        self.trials.iter().map(|trial| trial.footprint).min()
+    }
+
+    /// The confirmation that ended a single run.
+    pub fn confirmation(&self) -> Option<(f64, &ScaleTrial)> {
+        self.scaled().next_back().filter(|(_, trial)| self.runs == 1 && trial.is_confirmation)
+    }
+
+    /// The latest trial with iocost off.
+    pub fn unprotected(&self) -> Option<&ScaleTrial> {
+        self.trials.iter().rfind(|trial| trial.vrate.is_none())
+    }
+}
+
+/// What a trial puts in force, and a search's protecting solutions with it. The latencies steer
+/// nothing, but they set the controller's period.
+pub fn scaled_params(base: IocostParams, vrate: f64) -> IocostParams {
+    let qos = Qos { rpct: 0.0, wpct: 0.0, min: 100.0, max: 100.0, ..base.qos };
+    IocostParams { model: base.model.scaled(vrate / 100.0), qos }
+}
