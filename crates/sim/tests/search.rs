@@ -6,7 +6,9 @@ use isobench_analysis::merge::Merger;
 use isobench_analysis::tune::Fit;
 use isobench_bench::{Approach, Order, Parameters};
 use isobench_results::iocost::Model;
+use isobench_results::job::Job;
 use isobench_results::records::QosRecord;
+use isobench_results::sample::Workload;
 use isobench_results::search::{Outcome, Search};
 use isobench_results::tune::{CAUTIOUS, FASTEST, TuneResult};
 use isobench_results::units::{Bytes, Seconds};
@@ -163,8 +165,7 @@ fn an_interrupted_search_goes_on_and_no_other_command_writes_over_it() {
     let search = record.isobench.as_mut().unwrap().search.as_mut().unwrap();
     search.trials.truncate(3);
     let (kept, job) = (search.trials.clone(), &simulation.jobs[SEARCH]);
-    let unfinished =
-        isobench_results::job::Job::new(job.spec.clone(), job.period, &job.sysinfo().unwrap(), &record);
+    let unfinished = Job::new(job.spec.clone(), job.period, &job.sysinfo().unwrap(), &record);
     simulation.jobs.splice(SEARCH.., [unfinished.unwrap()]);
 
     let refusal =
@@ -178,11 +179,18 @@ fn an_interrupted_search_goes_on_and_no_other_command_writes_over_it() {
 }
 
 #[test]
-fn the_first_method_has_no_search_and_so_sweeps() {
-    let mut simulation = rig_of(&Drive::made_up(45.0), 1);
+fn the_first_method_sweeps_and_its_hog_fills_the_swap_but_never_kills_the_service() {
+    // At the usual 1 GB/s, a hog dies after 4 seconds, and an hour is too short for a single probe.
+    let mut drive = Drive::made_up(45.0);
+    drive.observations.iter_mut().for_each(|each| each.hog_writes = 1.5e8);
+    let mut simulation = rig_of(&drive, 1);
     simulation.profile = simulation.profile.as_of_first_method();
     let result = tune(&mut simulation, Some(60.0));
-    assert!(result.search.is_none() && result.adaptive && result.points() >= 4);
+    assert!(result.search.is_none() && result.adaptive);
+    let probes = simulation.jobs[SEARCH].record::<QosRecord>().unwrap().runs.into_iter().flatten();
+    let samples = probes.flat_map(|probe| probe.prot.isobench.unwrap().samples);
+    let deaths: Vec<_> = samples.flat_map(|sample| sample.deaths).collect();
+    assert!(deaths.len() > 10 && deaths.iter().all(|death| death.workload == Workload::Hog), "{deaths:?}");
 }
 
 #[test]

@@ -14,7 +14,7 @@ use isobench_sim::{Drive, Simulation, Truth, WarmStart, fixed_schedule};
 use crate::{Bench, public};
 
 /// The search was developed on other seeds than these.
-const SEEDS: std::ops::Range<u64> = 1..5;
+const SEEDS: std::ops::Range<u64> = 301..309;
 /// As the Ansible role picks.
 const SHARDS: u32 = 4;
 

@@ -106,12 +106,13 @@ impl Browser {
         outcome["result"]["value"].take()
     }
 
-    /// Moves the mouse to the middle of the first match of `selector`, and returns where that is.
+    /// Moves the mouse to the middle of the first match of `selector`, or of its first line if it wraps,
+    /// and returns where that is.
     pub fn hover(&mut self, selector: &str) -> Value {
         let mut mouse = self.eval(&format!(
             "{{ const element = document.querySelector({});
                 element.scrollIntoView({{block: 'center', behavior: 'instant'}});
-                const box = element.getBoundingClientRect();
+                const box = element.getClientRects()[0];
                 ({{x: box.x + box.width / 2, y: box.y + box.height / 2}}) }}",
             json!(selector)
         ));

@@ -1,0 +1,125 @@
+//! The commands that work from the result of a search, and from files that are older than it.
+
+mod common;
+
+use common::{Scratch, test_data};
+use isobench_bench::Approach;
+use isobench_results::tune::{CAUTIOUS, FASTEST};
+use isobench_sim::Drive;
+use serde_json::{Value, json};
+
+/// A whole `tune --lab --lab-disk flash --quick`.
+const FORMAT_2: &str = "result-format-2.json.gz";
+/// A `tune --lab --quick` of method 1, interrupted after its first probe.
+const UNFINISHED_FORMAT_1: &str = "unfinished-format-1.json.gz";
+
+fn with_search() -> Scratch {
+    let scratch = Scratch::new();
+    scratch.copy_in(&test_data(FORMAT_2), "r.json.gz");
+    scratch
+}
+
+fn tuned(scratch: &Scratch, file: &str, command: &str) -> Value {
+    scratch.json(&format!("-r {file} {command} iocost-tune"))["jobs"][0].take()
+}
+
+fn scale(tuned: &Value, solution: &str) -> f64 {
+    tuned["solutions"][solution]["scale"].as_f64().unwrap_or_else(|| panic!("no {solution} in {tuned}"))
+}
+
+#[test]
+fn a_stored_search_shows_its_bracket_and_four_solutions_everywhere() {
+    let scratch = with_search();
+    let result = tuned(&scratch, "r.json.gz", "summary");
+    let [pass, failure] = ["pass", "failure"].map(|key| result["search"][key].as_f64().unwrap());
+    let [cautious, fastest, bandwidth, _] =
+        [CAUTIOUS, FASTEST, "bandwidth", "naive"].map(|name| scale(&result, name));
+    assert!(cautious < fastest && fastest <= bandwidth && pass < failure, "{result}");
+    assert_eq!(
+        (&result["recommended"], &result["solutions"][FASTEST]["verified"]),
+        (&json!(FASTEST), &json!(true))
+    );
+
+    let bracket = format!("a pass at {:.1}% and a failure at {:.1}%", 100.0 * pass, 100.0 * failure);
+    scratch.succeed("-r r.json.gz report -o r.html");
+    let page = String::from_utf8(scratch.bytes("r.html")).unwrap();
+    for shown in
+        [scratch.succeed("-r r.json.gz summary").stdout, scratch.succeed("-r r.json.gz format").stdout, page]
+    {
+        assert!(shown.contains(&bracket) && shown.contains("emulated"), "{shown}");
+    }
+    let hwdb = scratch.succeed("-r r.json.gz format iocost-tune:hwdb").stdout;
+    assert!(hwdb.contains("IOCOST_MODEL_ISOLATED_BANDWIDTH="), "{hwdb}");
+    scratch.succeed("-r r.json.gz report -o r.pdf");
+    assert!(scratch.bytes("r.pdf").starts_with(b"%PDF"));
+}
+
+#[test]
+fn solving_a_search_again_gives_what_it_confirmed() {
+    let scratch = with_search();
+    let before = tuned(&scratch, "r.json.gz", "summary");
+    for command in ["solve", "study", "run"] {
+        scratch.succeed(&format!("-r r.json.gz {command} iocost-tune"));
+        assert_eq!(tuned(&scratch, "r.json.gz", "summary")["solutions"], before["solutions"], "{command}");
+    }
+    let capped = scratch.json("-r r.json.gz solve iocost-tune:scale-max=0.2")["jobs"][0].take();
+    assert_eq!(scale(&capped, FASTEST), 0.2);
+}
+
+#[test]
+fn what_needs_curves_is_refused_and_changes_nothing() {
+    let scratch = with_search();
+    let before = scratch.bytes("r.json.gz");
+    scratch.fail("-r r.json.gz --solver classic solve iocost-tune", 1, "tune --sweep");
+    scratch.fail("-r r.json.gz --lab --lab-disk flash --quick tune --sweep", 2, "holds a search");
+    assert!(scratch.bytes("r.json.gz") == before);
+}
+
+#[test]
+fn searches_are_merged_compared_and_published() {
+    let scratch = Scratch::new();
+    for (name, cliff, seed) in [("a.json", 60.0, 1), ("b.json", 60.0, 2), ("weak.json", 20.0, 3)] {
+        scratch.simulate(name, &Drive::made_up(cliff), Approach::Search, seed);
+    }
+    scratch.succeed("-r m.json merge a.json b.json");
+    let [one, merged] = ["a.json", "m.json"].map(|file| tuned(&scratch, file, "summary"));
+    assert_eq!(merged["search"]["runs"], 2);
+    assert!((0.75..1.33).contains(&(scale(&merged, FASTEST) / scale(&one, FASTEST))), "{merged}");
+
+    scratch.succeed("compare a.json b.json --fail-on-regression");
+    let worse = scratch.run("compare a.json weak.json --fail-on-regression");
+    assert!(worse.code == Some(1) && worse.stdout.contains("isolated-bandwidth: "), "{worse:?}");
+
+    scratch.succeed("db add db a.json b.json --allow-emulated");
+    scratch.succeed("db build db -o site --allow-emulated");
+    let entry = &scratch.read_json("site/index.json")["drives"][0];
+    assert_eq!((&entry["recommended"], &entry["runs"]), (&json!(FASTEST), &json!(2)));
+    assert_eq!(entry["solutions"][FASTEST]["scale_factor"], scale(&merged, FASTEST));
+}
+
+#[test]
+fn an_older_file_keeps_its_recommendation_until_it_is_solved_again() {
+    let scratch = Scratch::with_result();
+    assert_eq!(tuned(&scratch, "r.json.gz", "summary")["recommended"], CAUTIOUS);
+    scratch.succeed("-r r.json.gz solve iocost-tune");
+    assert_eq!(tuned(&scratch, "r.json.gz", "summary")["recommended"], FASTEST);
+}
+
+#[test]
+fn the_two_methods_are_not_comparable() {
+    let scratch = with_search();
+    scratch.copy_in(&test_data(common::FORMAT_1), "old.json.gz");
+    let shown = scratch.succeed("compare old.json.gz r.json.gz").stdout;
+    assert!(["not comparable", "method 1", "method 2"].iter().all(|text| shown.contains(text)), "{shown}");
+}
+
+#[test]
+fn an_unfinished_older_file_goes_on_by_its_own_method() {
+    let scratch = Scratch::new();
+    scratch.copy_in(&test_data(UNFINISHED_FORMAT_1), "r.json.gz");
+    scratch.succeed("-r r.json.gz tune --lab --quick --dry-run");
+    // A search would make do with this budget, and method 2 would not add to the file at all.
+    scratch.succeed("-r new.json.gz tune --lab --quick --dry-run --budget 5m");
+    scratch.fail("-r r.json.gz tune --lab --quick --dry-run --budget 5m", 2, "or more");
+    scratch.fail("-r r.json.gz tune --lab --dry-run", 1, "profile lab-quick");
+}
