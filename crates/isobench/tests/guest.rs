@@ -146,6 +146,7 @@ fn the_model_follows_the_disk_on_the_older_kernel() {
 }
 
 #[test]
+#[ignore = "make test-host"]
 fn verify_sees_the_weights_hold_and_stores_its_figures() {
     let Some(_turn) = turn() else { return };
     let scratch = Scratch::with_result();
@@ -173,6 +174,7 @@ fn tune_finds_the_cliff_of_a_flash_disk_and_confirms_a_scale_below_it() {
     let (Some(solution), Some(verification)) = (solution, verification) else { panic!("{outcome:?}") };
     assert!((0.15..0.75).contains(&solution.scale_factor), "{outcome:?}");
     assert!(verification.isolation.passed && verification.isolation.isol.off < Some(0.5), "{outcome:?}");
+    assert!((1.4..2.8).contains(&verification.weights.ratio.on), "{outcome:?}");
     assert!(outcome.stdout.contains("lies between a pass at"), "{outcome:?}");
 }
 

@@ -35,6 +35,9 @@ const KERNEL_OPTIONS: &[&str] = &[
 /// TCG copies byte by byte when offered fast string instructions, and five-level paging
 /// lengthens each of its page walks.
 const EMULATED_CPU: &str = "max,erms=off,fsrm=off,la57=off";
+/// Hides cmpxchg16b from the kernel, whose allocator uses it. Before QEMU 8, TCG can leave garbage in the flags
+/// after it, and the next interrupt is then fatal. The CPU keeps it, since some C libraries demand it.
+const EMULATED_KERNEL_OPTIONS: &str = "clearcpuid=141";
 
 pub fn find() -> Result<Tool, LabError> {
     let remedy = "install QEMU (qemu-system-x86 on Debian, Ubuntu, Fedora and Arch)";
@@ -51,9 +54,12 @@ impl Machine {
     /// CPUs, memory and a kernel.
     pub fn new(kernel: &Kernel, accel: Accel, memory: Bytes, cpus: u32) -> Result<Self, LabError> {
         let image = File::open(&kernel.image).map_err(LabError::file("read", &kernel.image))?;
-        let (accel, cpu) =
-            if accel == Accel::Kvm { ("kvm", "host") } else { ("tcg,thread=multi", EMULATED_CPU) };
-        let kernel_line = format!("{} {}", KERNEL_OPTIONS.join(" "), init_environment());
+        let (accel, cpu, options) = if accel == Accel::Kvm {
+            ("kvm", "host", "")
+        } else {
+            ("tcg,thread=multi", EMULATED_CPU, EMULATED_KERNEL_OPTIONS)
+        };
+        let kernel_line = format!("{} {options} {}", KERNEL_OPTIONS.join(" "), init_environment());
         let mut machine = Self { args: Vec::new(), files: Vec::new() };
         machine
             .args(["-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none"])

@@ -71,7 +71,7 @@ impl Terminal {
             if is_awaited(&screen) {
                 return screen;
             }
-            let has_failed = screen.lines().any(|line| line.starts_with("error: "));
+            let has_failed = self.history().lines().any(|line| line.starts_with("error: "));
             assert!(!has_failed && start.elapsed() < DEADLINE, "waited in vain:\n{}", self.history());
             std::thread::sleep(POLL);
         }

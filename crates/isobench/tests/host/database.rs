@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 use isobench_results::file;
+use isobench_results::tune::FASTEST;
 use serde_json::Value;
 
 use crate::guest::Guest;
@@ -67,6 +68,7 @@ pub fn disks_with(guest: &mut Guest, entry: &Value, solution: &str) -> usize {
 /// It leaves the guest, which has one disk, as it found it.
 pub fn check_apply_from_an_index(guest: &mut Guest) {
     let entry = give_index(guest);
+    assert_eq!(entry["recommended"], FASTEST);
     let apply =
         |guest: &mut Guest, flags| crate::json(guest, &format!("apply --database index.json {flags}"));
     assert!(apply(guest, "")["skipped"][0]["reason"].as_str().unwrap().contains("--allow-emulated"));
@@ -77,7 +79,7 @@ pub fn check_apply_from_an_index(guest: &mut Guest) {
         ("--allow-emulated --persist --dry-run", true, 1),
     ] {
         assert_eq!(apply(guest, flags)["changed"], changed, "{flags}");
-        assert_eq!(disks_with(guest, &entry, "isolation"), disks, "{flags}");
+        assert_eq!(disks_with(guest, &entry, FASTEST), disks, "{flags}");
     }
     let shown = guest.sh("isobench db lookup db -r mine.json; isobench -r mine.json apply --allow-emulated");
     assert!(shown.contains("is already in force"), "{shown}");

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use isobench_results::tune::FASTEST;
 use serde_json::{Value, json};
 
 use crate::controller::{Controller, contrib, count};
@@ -92,12 +93,12 @@ fn two_shards_merge_into_one_solution_despite_a_lost_connection() {
     let shards = ["shard-1-of-2.json.gz", "shard-2-of-2.json.gz"];
     let (points, merged) =
         (shards.map(|file| job(file, 2)["points"].as_u64().unwrap()), job("merged.json.gz", 1));
-    assert!(merged["points"] == points[0] + points[1] && merged["recommended"] == "isolation", "{merged}");
+    assert!(merged["points"] == points[0] + points[1] && merged["recommended"] == FASTEST, "{merged}");
 
     // Windows this short make the verdict a matter of chance, but the playbook has to follow it.
     let tested = job(if succeeded { "verified.json.gz" } else { "failed.json.gz" }, 1);
     assert_eq!(tested["verifications"].as_array().unwrap().last().unwrap()["passed"], succeeded, "{log}");
-    println!("emulated: {points:?} probes, verified {succeeded}: {}", tested["solutions"]["isolation"]);
+    println!("emulated: {points:?} probes, verified {succeeded}: {}", tested["solutions"][FASTEST]);
 
     let database = controller.path("db");
     isobench(
@@ -105,8 +106,8 @@ fn two_shards_merge_into_one_solution_despite_a_lost_connection() {
         &[&["db", "add", "--allow-emulated", database.to_str().unwrap()], &shards[..]].concat(),
     );
     isobench(&controller.path(""), &["db", "build", "db", "-o", "site"]);
-    assert_eq!(apply(&controller, &[], "isolation"), [1, 1]);
-    assert_eq!(guests.each_mut().map(|guest| disks_with(guest, &merged, "isolation")), [2, 2]);
+    assert_eq!(apply(&controller, &[], ""), [1, 1]);
+    assert_eq!(guests.each_mut().map(|guest| disks_with(guest, &merged, FASTEST)), [2, 2]);
 }
 
 #[test]

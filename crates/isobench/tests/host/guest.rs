@@ -123,10 +123,8 @@ impl Guest {
         let mut qemu = Command::new("qemu-system-x86_64");
         qemu.args("-nodefaults -no-user-config -no-reboot -display none -nic none -m 384".split(' '))
             .args(["-smp", &self.cpus.to_string()])
-            .args(
-                "-machine q35,sata=off,smbus=off -accel tcg,thread=multi -cpu max,erms=off,fsrm=off,la57=off"
-                    .split(' '),
-            )
+            .args("-machine q35,sata=off,smbus=off -accel tcg,thread=multi".split(' '))
+            .args(["-cpu", "max,erms=off,fsrm=off,la57=off,cx16=off"])
             .args("-serial file:console -chardev stdio,id=agent -device virtio-serial-pci".split(' '))
             .args(["-device", "virtserialport,chardev=agent,name=agent", "-append", KERNEL_LINE, "-kernel"])
             .arg(&parts(self.ssh_port.is_some()).0);

@@ -271,13 +271,13 @@ fn tune_on_btrfs_spares_a_bystander() {
     let before = guest.snapshot();
     let log = guest.sh(&format!("isobench tune --quick --yes {ON_BLANK}"));
     println!("{log}");
-    assert!(log.contains("Recommended: isolation") && before.contains("bystander.service"));
+    assert!(log.contains("Recommended: isolated-bandwidth") && before.contains("bystander.service"));
     guest.assert_unchanged(&before, "tuning");
 }
 
 #[test]
 #[ignore = "make test-host"]
-fn tune_on_ext4_loses_no_probe_to_five_power_cuts() {
+fn a_sweep_on_ext4_loses_no_probe_to_five_power_cuts() {
     let Some((ref mut guest, _turn)) = boot(Disks::SlowRoot) else { return };
     let finished_probes = |guest: &mut Guest| {
         guest.sh("isobench -r isobench-tune.json.gz summary >/dev/null 2>&1; zcat isobench-tune.json.gz | grep -c '\"ovr\"' || true")
@@ -290,7 +290,7 @@ fn tune_on_ext4_loses_no_probe_to_five_power_cuts() {
         ("probe 5 ", 4),
     ];
     for (cue, finished) in cuts {
-        guest.start("tune --quick --yes");
+        guest.start("tune --sweep --quick --yes");
         guest.await_log(cue);
         guest.cut_power();
         guest.power_on();

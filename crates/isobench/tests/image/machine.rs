@@ -26,7 +26,7 @@ impl Machine {
         let drive = |name| format!("-drive if=none,id={name},format=raw,file={name},cache=unsafe");
         let args = format!(
             "-nodefaults -no-user-config -no-reboot -display none -nic none -m 512 -smp {cpus} -serial stdio \
-             -machine q35 -accel tcg,thread=multi -cpu max,erms=off,fsrm=off,la57=off \
+             -machine q35 -accel tcg,thread=multi -cpu max,erms=off,fsrm=off,la57=off,cx16=off \
              -drive if=pflash,format=raw,readonly=on,file={FIRMWARE} \
              {} -device qemu-xhci -device usb-storage,drive=stick,removable=on,bootindex=0 \
              {},discard=unmap,{THROTTLE} -device nvme,drive=nvme,serial=one \
