@@ -77,12 +77,24 @@ impl Course {
         }
     }
 
+    /// The trials at this footprint, with their vrates.
+    fn here<'a>(&self, search: &'a Search) -> impl Iterator<Item = (f64, &'a ScaleTrial)> {
+        search.scaled().filter(|(_, trial)| trial.footprint == self.footprint)
+    }
+
+    fn times_starved(&self, search: &Search, vrate: f64) -> usize {
+        self.here(search)
+            .filter(|(other, trial)| *other == vrate && trial.outcome == Outcome::Starved)
+            .count()
+    }
+
     /// The lowest vrate worth trying at this footprint. A pass below a starved trial shows that to
-    /// have been a fluke.
+    /// have been a fluke, unless it happens again.
     fn least(&self, search: &Search) -> f64 {
-        let here = || search.scaled().filter(|(_, trial)| trial.footprint == self.footprint);
+        let here = || self.here(search);
         let is_refuted = |vrate: f64, starved: &ScaleTrial| {
             !starved.is_confirmation
+                && self.times_starved(search, vrate) == 1
                 && here().any(|(other, trial)| trial.outcome == Outcome::Protected && other <= vrate)
         };
         let starved =
@@ -104,7 +116,7 @@ impl Course {
         }
         // That nothing protects must not rest on one trial.
         match search.disturbed().count() {
-            1 => Next::Trial(disturbed),
+            1 if self.times_starved(search, disturbed) == 0 => Next::Trial(disturbed),
             _ => give_up,
         }
     }
@@ -134,6 +146,9 @@ fn to_tenths(vrate: f64) -> f64 {
 mod tests {
     use isobench_results::search::Outcome::{CouldNotTell, Disturbed, Protected, Starved};
     use isobench_results::units::Span;
+    use rand::SeedableRng;
+    use rand::seq::IndexedRandom;
+    use rand_xoshiro::Xoshiro256PlusPlus;
 
     use super::*;
 
@@ -224,6 +239,21 @@ mod tests {
 
         let hopeless = search(|_, _, _, _| Starved);
         assert!(answer(&hopeless).is_none() && hopeless.vrates(Starved).all(|vrate| vrate > 75.0));
+    }
+
+    #[test]
+    fn whatever_the_disk_does_no_trial_starves_more_than_twice() {
+        let mut random = Xoshiro256PlusPlus::seed_from_u64(1);
+        for _ in 0..300 {
+            let usual = [Protected, Disturbed, Starved, Starved, Starved];
+            let found = search(|_, _, _, _| *usual.choose(&mut random).unwrap());
+            let starved: Vec<_> = (found.trials.iter())
+                .filter(|trial| trial.outcome == Starved && !trial.is_confirmation)
+                .map(|trial| (trial.vrate, trial.footprint))
+                .collect();
+            let repeats = |one| starved.iter().filter(|other| *other == one).count();
+            assert!(starved.iter().all(|one| repeats(one) <= 2), "{:?}", found.trials);
+        }
     }
 
     #[test]
