@@ -20,7 +20,7 @@ pub fn design(preset: Preset) -> Design {
     match preset {
         Preset::FlashSteady => steady,
         Preset::Flash => Design { drain_beside_reads: 0.13, ..steady },
-        Preset::FlashWeak => Design { drain_beside_reads: 0.055, ..steady },
+        Preset::FlashWeak => Design { drain_beside_reads: 0.075, ..steady },
         Preset::FlashCached => Design {
             drain_beside_reads: 0.1,
             cache: Some(Cache { size: Seconds(3.0), speedup: 3.0 }),
