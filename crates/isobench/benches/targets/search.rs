@@ -17,7 +17,7 @@ const LONG_WINDOW: &str = r#"{"protection": {"tune_seconds": 60}}"#;
 /// In percent, as in docs/lab.md.
 fn true_cliff(preset: Preset) -> f64 {
     match preset {
-        Preset::Flash => 58.0,
+        Preset::Flash => 54.0,
         Preset::FlashWeak => 36.0,
         Preset::FlashCached => 47.0,
         Preset::FlashSteady | Preset::FlashStalling => f64::NAN,
