@@ -61,7 +61,7 @@ lint:
 	nice -n 19 cargo clippy --release --locked --workspace --all-targets -- -D warnings
 	shellcheck crates/isobench/tests/host/*.sh scripts/* .ci/run
 
-# About three hours on an idle machine. Choose parts with, say, ONLY="demo fio".
+# About five hours on an idle machine. Choose parts with, say, ONLY="demo fio".
 bench:
 	scripts/install-tools qemu btrfs fio time perf sockperf iperf3 likwid ip
 	cargo build --release --locked --workspace --examples

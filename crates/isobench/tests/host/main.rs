@@ -303,7 +303,6 @@ fn a_sweep_on_ext4_loses_no_probe_to_five_power_cuts() {
     );
 }
 
-/// Prints the figures in docs/figures.md.
 #[test]
 #[ignore = "make test-host"]
 fn the_demo_shows_the_contrast_on_each_filesystem() {
