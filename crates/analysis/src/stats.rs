@@ -1,6 +1,6 @@
 //! Plain statistics. Each is 0 where there are too few values for it.
 
-use isobench_results::dist::Dist;
+use isobench_model::dist::Dist;
 
 pub fn mean(values: &[f64]) -> f64 {
     values.iter().sum::<f64>() / values.len().max(1) as f64 + 0.0

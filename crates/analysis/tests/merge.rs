@@ -3,15 +3,15 @@
 #![allow(clippy::unwrap_used)]
 
 use isobench_analysis::merge::{MergeError, MergeOptions, Merger};
-use isobench_results::annex::{Annex, Origin, Provenance};
-use isobench_results::iocost::Model;
-use isobench_results::job::Job;
-use isobench_results::profile::Profile;
-use isobench_results::records::{Fate, MergeRecord, TuneRecord, Verdict};
-use isobench_results::spec::{JobSpec, Kind};
-use isobench_results::sysinfo::{Requirement, Sysinfo, SystemReport, UdevNames};
-use isobench_results::tune::{Point, Series, TuneResult};
-use isobench_results::units::{Bytes, Span, UnixTime};
+use isobench_model::annex::{Annex, Origin, Provenance};
+use isobench_model::iocost::Model;
+use isobench_model::job::Job;
+use isobench_model::profile::Profile;
+use isobench_model::records::{Fate, MergeRecord, TuneRecord, Verdict};
+use isobench_model::spec::{JobSpec, Kind};
+use isobench_model::sysinfo::{Requirement, Sysinfo, SystemReport, UdevNames};
+use isobench_model::tune::{Point, Series, TuneResult};
+use isobench_model::units::{Bytes, Span, UnixTime};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 

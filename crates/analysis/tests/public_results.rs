@@ -8,11 +8,11 @@ use std::sync::LazyLock;
 use std::{env, fs, io};
 
 use isobench_analysis::tune::{Fit, TuneRequest, collect, solve};
-use isobench_results::file;
-use isobench_results::iocost::{Model, Qos};
-use isobench_results::records::{QosRecord, QosResult};
-use isobench_results::spec::Kind;
-use isobench_results::tune::{Point, Series, Solution, TuneResult};
+use isobench_model::file;
+use isobench_model::iocost::{Model, Qos};
+use isobench_model::records::{QosRecord, QosResult};
+use isobench_model::spec::Kind;
+use isobench_model::tune::{Point, Series, Solution, TuneResult};
 
 struct Run {
     path: PathBuf,

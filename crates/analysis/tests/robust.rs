@@ -3,8 +3,8 @@
 #![allow(clippy::unwrap_used, reason = "the helpers are test code too")]
 
 use isobench_analysis::tune::{Outlook, TuneRequest, solve};
-use isobench_results::iocost::Model;
-use isobench_results::tune::{CAUTIOUS, Certainty, FASTEST, Ladder, Point, Solution, Solver, TuneResult};
+use isobench_model::iocost::Model;
+use isobench_model::tune::{CAUTIOUS, Certainty, FASTEST, Ladder, Point, Solution, Solver, TuneResult};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 

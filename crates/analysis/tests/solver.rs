@@ -3,9 +3,9 @@
 #![allow(clippy::unwrap_used)]
 
 use isobench_analysis::tune::{Fit, SolveError, TuneRequest, solve};
-use isobench_results::iocost::Model;
-use isobench_results::spec::SpecError;
-use isobench_results::tune::{Point, Series, Solver, TuneResult};
+use isobench_model::iocost::Model;
+use isobench_model::spec::SpecError;
+use isobench_model::tune::{Point, Series, Solver, TuneResult};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 

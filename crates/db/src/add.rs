@@ -4,10 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use isobench_analysis::tune::{self, TuneRequest};
-use isobench_results::annex::Provenance;
-use isobench_results::file::{self, FileError, WriteLock};
-use isobench_results::job::Job;
-use isobench_results::tune::TuneResult;
+use isobench_model::annex::Provenance;
+use isobench_model::file::{self, FileError, WriteLock};
+use isobench_model::job::Job;
+use isobench_model::tune::TuneResult;
 
 use crate::source::{self, Objection, Source};
 use crate::{DbError, layout, scrub, unwritable};

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 
 use isobench_analysis::merge::{MergeError, MergeOptions, Merger};
 use isobench_analysis::tune::Fit;
-use isobench_results::file::FileError;
-use isobench_results::job::Job;
-use isobench_results::records::{Fate, MergeRecord, Verdict};
-use isobench_results::sysinfo::Drive;
-use isobench_results::tune::{Solution, TuneResult};
-use isobench_results::units::Bytes;
+use isobench_model::file::FileError;
+use isobench_model::job::Job;
+use isobench_model::records::{Fate, MergeRecord, Verdict};
+use isobench_model::sysinfo::Drive;
+use isobench_model::tune::{Solution, TuneResult};
+use isobench_model::units::Bytes;
 
 use crate::index::{Entry, FORMAT_VERSION, Index, Listing, Offer};
 use crate::source::{self, Source, Standing};

@@ -4,9 +4,9 @@
 
 use std::collections::BTreeSet;
 
+use isobench_model::annex::Provenance;
+use isobench_model::hwdb::{match_lines, properties_of_all};
 use isobench_report::printable;
-use isobench_results::annex::Provenance;
-use isobench_results::hwdb::{match_lines, properties_of_all};
 
 use crate::catalog::Merged;
 

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use isobench_results::annex::Provenance;
-use isobench_results::file;
-use isobench_results::iocost::{Model, Qos};
-use isobench_results::records::Fate;
-use isobench_results::sysinfo::Drive;
-use isobench_results::tune::{Certainty, Solution};
+use isobench_model::annex::Provenance;
+use isobench_model::file;
+use isobench_model::iocost::{Model, Qos};
+use isobench_model::records::Fate;
+use isobench_model::sysinfo::Drive;
+use isobench_model::tune::{Certainty, Solution};
 use serde::{Deserialize, Serialize};
 
 use crate::DbError;

@@ -1,8 +1,7 @@
 //! Where things are: `[database/]MAJOR.MINOR/MODEL/result-MD5.json.gz`.
 
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use md5::{Digest, Md5};
 

@@ -17,12 +17,11 @@ mod source;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use isobench_results::file::FileError;
-
 pub use add::{Intake, Refusal};
 pub use catalog::Catalog;
 pub use hwdb::HwdbOptions;
 pub use index::{Entry, Index, Listing, Offer};
+use isobench_model::file::FileError;
 pub use lookup::{Answer, Directory, Query};
 pub use publish::{HWDB_FILE, INDEX_FILE, Output, SITE_FILE};
 

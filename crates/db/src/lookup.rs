@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use isobench_analysis::tune::Fit;
-use isobench_results::annex::Provenance;
-use isobench_results::file;
-use isobench_results::job::Job;
-use isobench_results::sysinfo::Drive;
+use isobench_model::annex::Provenance;
+use isobench_model::file;
+use isobench_model::job::Job;
+use isobench_model::sysinfo::Drive;
 use serde::Serialize;
 
 use crate::DbError;

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use isobench_results::file::{self, FileError, WriteLock};
+use isobench_model::file::{self, FileError, WriteLock};
 
 use crate::catalog::{Catalog, Merged};
 use crate::hwdb::{self, HwdbOptions};

@@ -4,12 +4,12 @@
 
 use std::collections::BTreeMap;
 
-use isobench_results::file::FileError;
-use isobench_results::job::Job;
-use isobench_results::records::*;
-use isobench_results::spec::{JobSpec, Kind};
-use isobench_results::sysinfo::Sysinfo;
-use isobench_results::tune::TuneResult;
+use isobench_model::file::FileError;
+use isobench_model::job::Job;
+use isobench_model::records::*;
+use isobench_model::spec::{JobSpec, Kind};
+use isobench_model::sysinfo::Sysinfo;
+use isobench_model::tune::TuneResult;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;

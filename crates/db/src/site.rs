@@ -2,10 +2,10 @@
 
 use askama::Template;
 use isobench_document::{Block, Tone, Unit};
+use isobench_model::annex::Provenance;
+use isobench_model::file::FileError;
+use isobench_model::records::Fate;
 use isobench_report::printable;
-use isobench_results::annex::Provenance;
-use isobench_results::file::FileError;
-use isobench_results::records::Fate;
 
 use crate::catalog::Merged;
 use crate::index::{Entry, Index, Listing};

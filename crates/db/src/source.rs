@@ -5,12 +5,12 @@ use std::fmt;
 use std::path::Path;
 
 use isobench_analysis::merge::{Run, Unusable};
-use isobench_results::annex::Provenance;
-use isobench_results::file::{self, FileError};
-use isobench_results::job::Job;
-use isobench_results::profile::{MemoryProfile, Profile};
-use isobench_results::records::{Fate, MergeSource};
-use isobench_results::spec::Kind;
+use isobench_model::annex::Provenance;
+use isobench_model::file::{self, FileError};
+use isobench_model::job::Job;
+use isobench_model::profile::{MemoryProfile, Profile};
+use isobench_model::records::{Fate, MergeSource};
+use isobench_model::spec::Kind;
 
 use crate::index::Listing;
 use crate::layout::Contents;

@@ -10,8 +10,8 @@ use isobench_linux::cgroup::{Cgroup, MOUNT_POINT};
 use isobench_linux::iocost::Iocost;
 use isobench_linux::journal::{Change, DiskRef, Journal, Owner};
 use isobench_linux::udev::{self, Persistence};
-use isobench_results::file;
-use isobench_results::iocost::IocostParams;
+use isobench_model::file;
+use isobench_model::iocost::IocostParams;
 
 use crate::HostError;
 use crate::survey::list;

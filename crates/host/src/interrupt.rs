@@ -1,6 +1,7 @@
 //! Turns the signals that would end a run into a request to stop, so that it can put things back.
 
-use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
+use std::sync::atomic::AtomicI32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, c_int};
 

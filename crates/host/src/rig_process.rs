@@ -8,7 +8,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
-use isobench_bench::rig::RigError;
+use isobench_experiments::rig::RigError;
 use isobench_linux::cgroup::OUR_SCOPE;
 use isobench_linux::journal::{Journal, Owner};
 use isobench_linux::priority;

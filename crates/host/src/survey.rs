@@ -10,9 +10,9 @@ use isobench_linux::memory::{self, Meminfo};
 use isobench_linux::mounts::Mount;
 use isobench_linux::stack::{Layer, Stack};
 use isobench_linux::{pseudo_file, settings, swap};
-use isobench_results::annex::HostStorage;
-use isobench_results::iocost::IocostState;
-use isobench_results::units::Bytes;
+use isobench_model::annex::HostStorage;
+use isobench_model::iocost::IocostState;
+use isobench_model::units::Bytes;
 
 pub struct Survey {
     /// `/`, outside tests.

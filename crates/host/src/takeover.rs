@@ -11,7 +11,7 @@ use isobench_linux::iocost::{DEBUG_STATS, Iocost};
 use isobench_linux::journal::{Change, DiskRef, Journal, Owner, STATE_DIR, SWAP_FILE};
 use isobench_linux::priority::{self, OomPreference};
 use isobench_linux::{KernelError, memory, private, pseudo_file, settings, swap};
-use isobench_results::units::Bytes;
+use isobench_model::units::Bytes;
 use isobench_rig::HostSite;
 
 use crate::{HostError, Needs, Survey, interrupt};

@@ -12,8 +12,8 @@ use isobench_linux::memory::Meminfo;
 use isobench_linux::mounts::Mount;
 use isobench_linux::stack::Stack;
 use isobench_linux::swap::Area;
-use isobench_results::profile::Profile;
-use isobench_results::units::Bytes;
+use isobench_model::profile::Profile;
+use isobench_model::units::Bytes;
 
 const SOUND: [(&str, &str); 17] = [
     ("proc/self/mounts", "/dev/sda2 / btrfs rw,discard=async 0 0"),

@@ -6,9 +6,9 @@ use anyhow::{Result, bail, ensure};
 use isobench_db::{Directory, Query};
 use isobench_host::apply;
 use isobench_linux::block::Disk;
+use isobench_model::iocost::IocostParams;
+use isobench_model::tune::Certainty;
 use isobench_report::printable;
-use isobench_results::iocost::IocostParams;
-use isobench_results::tune::Certainty;
 use serde_json::json;
 
 use crate::apply::{Applied, open_journal};

@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-use isobench_bench::Parameters;
+use isobench_experiments::Parameters;
 use isobench_linux::journal::STATE_DIR;
 use isobench_linux::private;
-use isobench_results::annex::Origin;
-use isobench_results::file::{self, FileError};
+use isobench_model::annex::Origin;
+use isobench_model::file::{self, FileError};
 use serde::{Deserialize, Serialize};
 
 const FORMAT_VERSION: u32 = 1;

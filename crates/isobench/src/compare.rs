@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use isobench_analysis::compare::{Comparison, Run};
+use isobench_model::file;
+use isobench_model::job::Job;
+use isobench_model::micro::is_micro_file;
 use isobench_report::{Compared, Document, MAX_SIDES, Overlay};
-use isobench_results::file;
-use isobench_results::job::Job;
-use isobench_results::micro::is_micro_file;
 
 use crate::cli::{Cli, CompareArgs, UsageError};
 use crate::report::Destination;

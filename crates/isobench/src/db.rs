@@ -4,13 +4,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail, ensure};
 use clap::{Args, Subcommand};
-use isobench_db::{Answer, Catalog, Directory, Entry, HwdbOptions, Index, Intake, Output, Query};
-use isobench_db::{HWDB_FILE, INDEX_FILE, SITE_FILE};
+use isobench_db::{
+    Answer, Catalog, Directory, Entry, HWDB_FILE, HwdbOptions, INDEX_FILE, Index, Intake, Output, Query,
+    SITE_FILE,
+};
 use isobench_host::find_disk;
 use isobench_linux::block::Disk;
+use isobench_model::file::{self, WriteLock};
+use isobench_model::records::Fate;
 use isobench_report::printable;
-use isobench_results::file::{self, WriteLock};
-use isobench_results::records::Fate;
 use serde_json::{Value, json};
 
 use crate::cli::{Cli, UsageError};

@@ -3,8 +3,8 @@
 use anyhow::{Result, ensure};
 use isobench_host::Needs;
 use isobench_host::doctor::{self, Finding, Status};
+use isobench_model::sysinfo::Drive;
 use isobench_report::printable;
-use isobench_results::sysinfo::Drive;
 use serde_json::json;
 
 use crate::cli::{Cli, UsageError};

@@ -7,8 +7,8 @@ use anyhow::{Result, anyhow, bail, ensure};
 use isobench_host::doctor::{self, Finding, Status};
 use isobench_host::{Needs, TakeoverPlan, likely_writes, require_root};
 use isobench_linux::journal::{Journal, Owner};
-use isobench_results::annex::{Origin, Warning};
-use isobench_results::units::{Bytes, Seconds};
+use isobench_model::annex::{Origin, Warning};
+use isobench_model::units::{Bytes, Seconds};
 use serde_json::json;
 
 use crate::cli::{Cli, Command, UsageError};

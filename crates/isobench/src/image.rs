@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow, bail, ensure};
 use clap::Args;
 use isobench_lab::{Image, ImageConfig, LabError, build_image};
+use isobench_model::file;
+use isobench_model::units::{Bytes, Seconds};
 use isobench_report::printable;
-use isobench_results::file;
-use isobench_results::units::{Bytes, Seconds};
 use serde_json::json;
 
 use crate::cli::{Cli, MemProfile, UsageError, budget};

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use isobench_bench::rig::{Command, Inspection, Rig, RigError};
+use isobench_experiments::rig::{Command, Inspection, Rig, RigError};
 use isobench_lab::{Accel, Guest, GuestConfig, LabError};
-use isobench_results::io_job::{IoJob, IoOutcome, WeightedJob};
-use isobench_results::lab_disk::LabDisk;
-use isobench_results::sample::Sample;
-use isobench_results::units::{Bytes, UnixTime};
+use isobench_model::io_job::{IoJob, IoOutcome, WeightedJob};
+use isobench_model::lab_disk::LabDisk;
+use isobench_model::sample::Sample;
+use isobench_model::units::{Bytes, UnixTime};
 use isobench_rig::remote::{Channel, RemoteRig};
 
 use crate::cli::Cli;

@@ -32,8 +32,8 @@ mod verify;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
+use isobench_model::spec::JobSpec;
 use isobench_report::{Detail, KernelStats};
-use isobench_results::spec::JobSpec;
 
 use crate::cli::{ArgsFile, Cli, Command, UsageError};
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Result, anyhow};
 use clap::CommandFactory;
 use clap_complete::Shell;
-use isobench_results::parse;
+use isobench_model::parse;
 use serde_json::json;
 
 use crate::cli::{Cli, UsageError};

@@ -4,18 +4,18 @@ use std::hash::{BuildHasher, RandomState};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use isobench_bench::rig::Rig;
-use isobench_bench::{BenchError, Host, Options, Order, Overrides, Parameters, Plan};
+use isobench_experiments::rig::Rig;
+use isobench_experiments::{BenchError, Host, Options, Order, Overrides, Parameters, Plan};
 use isobench_host::Takeover;
 use isobench_host::rig_process::RigProcess;
-use isobench_results::annex::Origin;
-use isobench_results::event::Event;
-use isobench_results::file::{self, FileError, WriteLock};
-use isobench_results::job::Job;
-use isobench_results::profile::Profile;
-use isobench_results::records::IocostParamsRecord;
-use isobench_results::spec::JobSpec;
-use isobench_results::units::Bytes;
+use isobench_model::annex::Origin;
+use isobench_model::event::Event;
+use isobench_model::file::{self, FileError, WriteLock};
+use isobench_model::job::Job;
+use isobench_model::profile::Profile;
+use isobench_model::records::IocostParamsRecord;
+use isobench_model::spec::JobSpec;
+use isobench_model::units::Bytes;
 use serde_json::json;
 
 use crate::cli::{Cli, Command, MemProfile, UsageError};
@@ -149,7 +149,7 @@ impl Run<'_> {
 
     fn carry_out(&mut self, steps: &Plan, rig: &mut dyn Rig) -> Result<Vec<Job>> {
         let path = self.host.path.display();
-        match isobench_bench::run(steps, &mut self.jobs, rig, &mut self.host, self.options.clone()) {
+        match isobench_experiments::run(steps, &mut self.jobs, rig, &mut self.host, self.options.clone()) {
             Ok(places) => Ok(places.into_iter().map(|place| self.jobs[place].clone()).collect()),
             Err(error @ (BenchError::Rig(_) | BenchError::Spoiled(_) | BenchError::Void(_)))
                 if self.host.saved =>
@@ -174,7 +174,7 @@ pub fn reanalyse(cli: &Cli, mut stored: Stored<'_>, specs: &[JobSpec]) -> Result
         CommandHost { progress: Progress::plain(cli), path: stored.path, committed: None, saved: false };
     let mut idle_rig = LabRig::new(cli, None, host.progress.logger());
     let places =
-        isobench_bench::run(&steps, &mut stored.jobs, &mut idle_rig, &mut host, options(cli, origin))?;
+        isobench_experiments::run(&steps, &mut stored.jobs, &mut idle_rig, &mut host, options(cli, origin))?;
     Ok(places.into_iter().map(|place| stored.jobs[place].clone()).collect())
 }
 

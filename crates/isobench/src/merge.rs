@@ -5,9 +5,9 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 use isobench_analysis::merge::{MergeOptions, Merger};
-use isobench_results::file::{self, WriteLock};
-use isobench_results::job::Job;
-use isobench_results::spec::Kind;
+use isobench_model::file::{self, WriteLock};
+use isobench_model::job::Job;
+use isobench_model::spec::Kind;
 
 use crate::cli::{Cli, MergeArgs, UsageError};
 use crate::output;

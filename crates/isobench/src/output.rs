@@ -6,8 +6,8 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result, anyhow};
+use isobench_model::job::Job;
 use isobench_report::{View, printable};
-use isobench_results::job::Job;
 
 static LOG_FILE: OnceLock<File> = OnceLock::new();
 

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use isobench_results::file::{self, FileError};
+use isobench_model::file::{self, FileError};
 use serde_json::json;
 
 use crate::cli::Cli;

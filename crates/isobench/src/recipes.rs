@@ -3,16 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use isobench_bench::{Approach, Order, Parameters};
+use isobench_experiments::{Approach, Order, Parameters};
+use isobench_model::annex::Origin;
+use isobench_model::file;
+use isobench_model::iocost::IocostParams;
+use isobench_model::job::Job;
+use isobench_model::shard::Shard;
+use isobench_model::spec::{JobSpec, Kind};
+use isobench_model::tune::TuneResult;
+use isobench_model::units::Seconds;
 use isobench_report::printable;
-use isobench_results::annex::Origin;
-use isobench_results::file;
-use isobench_results::iocost::IocostParams;
-use isobench_results::job::Job;
-use isobench_results::shard::Shard;
-use isobench_results::spec::{JobSpec, Kind};
-use isobench_results::tune::TuneResult;
-use isobench_results::units::Seconds;
 
 use crate::cli::Cli;
 use crate::committed::Committed;

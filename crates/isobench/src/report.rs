@@ -5,11 +5,11 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use isobench_model::file;
+use isobench_model::job::Job;
+use isobench_model::micro::is_micro_file;
+use isobench_model::spec::{JobSpec, Kind};
 use isobench_report::{Document, is_ours, printable};
-use isobench_results::file;
-use isobench_results::job::Job;
-use isobench_results::micro::is_micro_file;
-use isobench_results::spec::{JobSpec, Kind};
 use serde_json::json;
 
 use crate::cli::{Cli, UsageError};

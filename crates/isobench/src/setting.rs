@@ -6,10 +6,10 @@ use anyhow::{Context, Result, bail, ensure};
 use isobench_host::{Needs, Survey, fitting_memory_profile};
 use isobench_linux::block::Disk;
 use isobench_linux::journal::STATE_DIR;
-use isobench_results::annex::{METHOD_VERSION, Origin, Provenance};
-use isobench_results::file;
-use isobench_results::profile::{MemoryProfile, Profile};
-use isobench_results::units::Bytes;
+use isobench_model::annex::{METHOD_VERSION, Origin, Provenance};
+use isobench_model::file;
+use isobench_model::profile::{MemoryProfile, Profile};
+use isobench_model::units::Bytes;
 use serde_json::Value;
 
 use crate::cli::{Cli, MemProfile, UsageError};

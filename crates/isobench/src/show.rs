@@ -1,9 +1,9 @@
 //! `format` and `summary`, which never change the file.
 
 use anyhow::{Context, Result, ensure};
+use isobench_model::micro::is_micro_file;
+use isobench_model::spec::JobSpec;
 use isobench_report::{Detail, View};
-use isobench_results::micro::is_micro_file;
-use isobench_results::spec::JobSpec;
 
 use crate::cli::{Cli, UsageError};
 use crate::stored::Stored;

@@ -2,10 +2,10 @@
 
 use anyhow::{Context, Result, bail};
 use isobench_analysis::tune::{self, Fit, SolveError, TuneRequest};
-use isobench_results::file::{self, WriteLock};
-use isobench_results::job::Job;
-use isobench_results::spec::{JobSpec, Kind};
-use isobench_results::tune::TuneResult;
+use isobench_model::file::{self, WriteLock};
+use isobench_model::job::Job;
+use isobench_model::spec::{JobSpec, Kind};
+use isobench_model::tune::TuneResult;
 
 use crate::cli::Cli;
 use crate::output;

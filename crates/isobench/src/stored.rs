@@ -3,11 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use isobench_results::file;
-use isobench_results::job::Job;
-use isobench_results::parse;
-use isobench_results::spec::{JobSpec, Kind};
-use isobench_results::tune::{Solution, TuneResult};
+use isobench_model::job::Job;
+use isobench_model::spec::{JobSpec, Kind};
+use isobench_model::tune::{Solution, TuneResult};
+use isobench_model::{file, parse};
 
 pub struct Stored<'a> {
     pub path: &'a Path,

@@ -1,8 +1,8 @@
 //! `study`: results worked out again from the stored samples, with nothing measured.
 
 use anyhow::{Context, Result, ensure};
-use isobench_results::file::WriteLock;
-use isobench_results::spec::{JobSpec, Kind};
+use isobench_model::file::WriteLock;
+use isobench_model::spec::{JobSpec, Kind};
 
 use crate::cli::Cli;
 use crate::stored::Stored;

@@ -1,11 +1,11 @@
 //! `verify`: which solution may be tested on this machine, and by which profile.
 
 use anyhow::{Context, Result, bail, ensure};
-use isobench_bench::Order;
-use isobench_results::annex::Origin;
-use isobench_results::job::Job;
-use isobench_results::spec::{JobSpec, Kind};
-use isobench_results::tune::TuneResult;
+use isobench_experiments::Order;
+use isobench_model::annex::Origin;
+use isobench_model::job::Job;
+use isobench_model::spec::{JobSpec, Kind};
+use isobench_model::tune::TuneResult;
 
 use crate::cli::Cli;
 use crate::measure::measure;

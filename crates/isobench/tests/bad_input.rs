@@ -11,9 +11,9 @@ use common::{FORMAT_1, Scratch, test_data};
 use isobench_analysis::compare::{Comparison, Run};
 use isobench_analysis::merge::Merger;
 use isobench_analysis::tune::{self, TuneRequest};
+use isobench_model::file::{self, WriteLock};
+use isobench_model::spec::JobSpec;
 use isobench_report::{Compared, Detail, KernelStats, Overlay, View};
-use isobench_results::file::{self, WriteLock};
-use isobench_results::spec::JobSpec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{RngSeed, TestRunner};
@@ -227,13 +227,13 @@ fn any_job_is_planned_or_refused() {
     let jobs =
         prop::string::string_regex(&format!("({kinds})(:(({keys})(=({values}))?,){{0,2}}){{0,3}}")).unwrap();
     let stored = file::load(&test_data(FORMAT_1)).unwrap().pop().unwrap();
-    let profile = isobench_results::profile::Profile::new(true, true);
+    let profile = isobench_model::profile::Profile::new(true, true);
     let outcome = runner(5000).run(&jobs, |text| {
         let Ok(spec) = text.parse::<JobSpec>() else { return Ok(()) };
         prop_assert_eq!(spec.to_string().parse(), Ok(spec.clone()));
         let _ = View::from_spec(&spec, Detail::Summary);
         if let Ok(plan) =
-            isobench_bench::Order::Jobs(vec![spec.clone()]).plan(&[], Default::default(), &profile)
+            isobench_experiments::Order::Jobs(vec![spec.clone()]).plan(&[], Default::default(), &profile)
         {
             prop_assert!(plan.measures());
         }

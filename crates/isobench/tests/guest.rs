@@ -13,12 +13,12 @@ use std::time::Duration;
 
 use common::Scratch;
 use common::terminal::Terminal;
-use isobench_results::annex::Provenance;
-use isobench_results::micro::{Bench, MicroResult};
-use isobench_results::records::{
+use isobench_model::annex::Provenance;
+use isobench_model::micro::{Bench, MicroResult};
+use isobench_model::records::{
     IocostParamsRecord, ProtectionRecord, ProtectionResult, QosRecord, StorageResult,
 };
-use isobench_results::tune::{FASTEST, TuneResult};
+use isobench_model::tune::{FASTEST, TuneResult};
 use rustix::process::{Pid, Signal, kill_process};
 
 /// One guest at a time, since each wants two CPUs. `None` if guests are not to be run.

@@ -9,7 +9,7 @@ use std::fs;
 use common::Scratch;
 use common::public::{copy_runs, folder};
 use isobench_db::parallel;
-use isobench_results::spec::Kind;
+use isobench_model::spec::Kind;
 
 #[test]
 fn every_file_goes_through_every_command() {

@@ -3,8 +3,8 @@
 mod common;
 
 use common::{Scratch, test_data};
-use isobench_bench::Approach;
-use isobench_results::tune::{CAUTIOUS, FASTEST};
+use isobench_experiments::Approach;
+use isobench_model::tune::{CAUTIOUS, FASTEST};
 use isobench_sim::Drive;
 use serde_json::{Value, json};
 

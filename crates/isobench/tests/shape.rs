@@ -5,7 +5,7 @@ mod common;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use isobench_results::file;
+use isobench_model::file;
 use serde_json::Value;
 
 /// The JSON type of each leaf, by its path. List positions and solution names are left out.

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use isobench_results::lab_disk::LabDisk;
-use isobench_results::units::Bytes;
+use isobench_model::lab_disk::LabDisk;
+use isobench_model::units::Bytes;
 
 use crate::LabError;
 

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::os::fd::AsRawFd;
 
-use isobench_results::units::Bytes;
+use isobench_model::units::Bytes;
 
 use crate::LabError;
 use crate::cache::Cache;

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io;
 use std::time::Duration;
 
-use isobench_results::units::Bytes;
+use isobench_model::units::Bytes;
 
 use crate::cache::{Cache, fingerprint};
 use crate::kernel::Kernel;

@@ -9,7 +9,7 @@ use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use isobench_results::units::Bytes;
+use isobench_model::units::Bytes;
 
 use crate::console::Console;
 use crate::flash::{self, Flash};

@@ -1,11 +1,10 @@
 //! Finds and runs the host's programs so that none outlives us or touches the terminal.
 
-use std::env;
-use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::{env, io};
 
 use rustix::fs::{Access, access};
 use rustix::io::{Errno, FdFlags, fcntl_setfd};

@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
 use isobench_lab::{Accel, Guest, GuestConfig, LabError, SCRATCH_DIR};
-use isobench_results::lab_disk::LabDisk;
-use isobench_results::units::Bytes;
+use isobench_model::lab_disk::LabDisk;
+use isobench_model::units::Bytes;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 const CHILD_ARGS: [&str; 2] = ["--guest-child", "two words, \"quoted\""];

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
-use isobench_results::sysinfo::Drive;
-use isobench_results::units::Bytes;
+use isobench_model::sysinfo::Drive;
+use isobench_model::units::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::pseudo_file::{self, KernelError};

@@ -1,8 +1,8 @@
 //! Parsers of the kernel's statistics files. They return raw values, and `None` for one that the
 //! kernel lacks.
 
-use isobench_results::dist::ReadWrite;
-use isobench_results::units::Micros;
+use isobench_model::dist::ReadWrite;
+use isobench_model::units::Micros;
 
 use crate::block::DeviceNumber;
 
@@ -74,7 +74,7 @@ pub fn disk_completions(text: &str) -> Option<ReadWrite<u64>> {
 
 #[cfg(test)]
 mod tests {
-    use isobench_results::kernel_stats::{IO_STAT, MEMORY_STAT, VMSTAT};
+    use isobench_model::kernel_stats::{IO_STAT, MEMORY_STAT, VMSTAT};
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 

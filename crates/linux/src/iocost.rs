@@ -1,7 +1,7 @@
 //! `io.cost.model` and `io.cost.qos` of one disk.
 
-use isobench_results::iocost::{IocostParams, IocostState, Model, ModelState, Qos, QosState};
-use isobench_results::units::Micros;
+use isobench_model::iocost::{IocostParams, IocostState, Model, ModelState, Qos, QosState};
+use isobench_model::units::Micros;
 
 use crate::block::DeviceNumber;
 use crate::cgroup::Cgroup;

@@ -1,6 +1,6 @@
 //! The machine's memory and swap.
 
-use isobench_results::units::Bytes;
+use isobench_model::units::Bytes;
 
 use crate::counters::keyed;
 use crate::pseudo_file::{self, KernelError};

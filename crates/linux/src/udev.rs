@@ -5,9 +5,9 @@ use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use isobench_results::hwdb;
-use isobench_results::iocost::IocostParams;
-use isobench_results::sysinfo::UdevNames;
+use isobench_model::hwdb;
+use isobench_model::iocost::IocostParams;
+use isobench_model::sysinfo::UdevNames;
 
 use crate::block::{Disk, Identity};
 use crate::program::run;

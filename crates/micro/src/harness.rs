@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use isobench_analysis::stats::median;
-use isobench_results::micro::{Bench, Conditions};
+use isobench_model::micro::{Bench, Conditions};
 use serde::{Deserialize, Serialize};
 
 use crate::error::Unable;

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use hdrhistogram::Histogram;
 use isobench_analysis::stats::{mean, median};
-use isobench_results::micro::{Bench, Curve, Entry, Estimate, Evidence, Figure, Percentile, Point, Tail};
-use isobench_results::units::Bytes;
+use isobench_model::micro::{Bench, Curve, Entry, Estimate, Evidence, Figure, Percentile, Point, Tail};
+use isobench_model::units::Bytes;
 
 use crate::memory::latency::LARGEST_PRIVATE_CACHE;
 use crate::reading::{Check, Finding, Reading};
@@ -203,7 +203,7 @@ fn tail(nanoseconds: &[f64]) -> Option<Tail> {
 
 #[cfg(test)]
 mod tests {
-    use isobench_results::micro::{Across, Outcome};
+    use isobench_model::micro::{Across, Outcome};
     use rand::{RngExt, SeedableRng};
     use rand_xoshiro::Xoshiro256PlusPlus;
 

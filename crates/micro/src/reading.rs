@@ -1,7 +1,7 @@
 //! What a worker reports.
 
-use isobench_results::micro::{Across, Evidence, Figure, Unit};
-use isobench_results::units::Bytes;
+use isobench_model::micro::{Across, Evidence, Figure, Unit};
+use isobench_model::units::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::probe::Probe;

@@ -7,7 +7,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use isobench_results::micro::Bench;
+use isobench_model::micro::Bench;
 
 use crate::settings::Settings;
 

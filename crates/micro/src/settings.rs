@@ -4,9 +4,9 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use isobench_results::lab_disk::LabDisk;
-use isobench_results::micro::Bench;
-use isobench_results::units::{Bytes, Seconds};
+use isobench_model::lab_disk::LabDisk;
+use isobench_model::micro::Bench;
+use isobench_model::units::{Bytes, Seconds};
 use serde::{Deserialize, Serialize};
 
 /// The fewest whose range holds their true median nine times in ten.

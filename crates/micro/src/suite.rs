@@ -2,9 +2,9 @@
 
 use std::time::{Instant, SystemTime};
 
-use isobench_results::annex::{Provenance, Warning, WarningKind};
-use isobench_results::micro::{self, Bench, Entry, MicroOrigin, MicroResult, WHOLE_BENCH};
-use isobench_results::units::UnixTime;
+use isobench_model::annex::{Provenance, Warning, WarningKind};
+use isobench_model::micro::{self, Bench, Entry, MicroOrigin, MicroResult, WHOLE_BENCH};
+use isobench_model::units::UnixTime;
 use serde::{Deserialize, Serialize};
 
 use crate::error::MicroError;

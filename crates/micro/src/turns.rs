@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use isobench_results::micro::{Bench, Conditions};
+use isobench_model::micro::{Bench, Conditions};
 
 use crate::harness::Hindsight;
 use crate::pool;

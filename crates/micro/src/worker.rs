@@ -9,7 +9,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 use std::{env, thread};
 
-use isobench_results::micro::{Bench, Conditions};
+use isobench_model::micro::{Bench, Conditions};
 use rustix::process::{Signal, set_parent_process_death_signal};
 use serde::{Deserialize, Serialize};
 

@@ -2,9 +2,9 @@
 
 use isobench_analysis::stats::mean;
 use isobench_analysis::study::{Timeline, isolation_scores};
-use isobench_results::file::FileError;
-use isobench_results::job::Job;
-use isobench_results::records::{HogResult, ProtectionRecord, ProtectionResult, ScenarioRecord};
+use isobench_model::file::FileError;
+use isobench_model::job::Job;
+use isobench_model::records::{HogResult, ProtectionRecord, ProtectionResult, ScenarioRecord};
 
 use crate::latency;
 use crate::source::Source;

@@ -1,9 +1,9 @@
 //! The top of every text: the job, its origin, the machine and the disk.
 
-use isobench_results::file::FileError;
-use isobench_results::job::Job;
-use isobench_results::spec::Kind;
-use isobench_results::sysinfo::{MemorySizes, Requirement, Sysinfo, SystemReport};
+use isobench_model::file::FileError;
+use isobench_model::job::Job;
+use isobench_model::spec::Kind;
+use isobench_model::sysinfo::{MemorySizes, Requirement, Sysinfo, SystemReport};
 
 use crate::params;
 use crate::source::Source;

@@ -1,10 +1,10 @@
 //! The few lines of `iocost-tune:high-level`.
 
-use isobench_results::file::FileError;
-use isobench_results::iocost::Model;
-use isobench_results::job::Job;
-use isobench_results::tune::TuneResult;
-use isobench_results::units::Bytes;
+use isobench_model::file::FileError;
+use isobench_model::iocost::Model;
+use isobench_model::job::Job;
+use isobench_model::tune::TuneResult;
+use isobench_model::units::Bytes;
 
 use crate::source::Source;
 use crate::text::{Page, percent, put};

@@ -1,10 +1,10 @@
 //! A drive's solutions as a udev hwdb entry, which systemd's `iocost` helper reads.
 
-use isobench_results::file::FileError;
-use isobench_results::hwdb::{self, LISTED};
-use isobench_results::job::Job;
-use isobench_results::sysinfo::Drive;
-use isobench_results::tune::TuneResult;
+use isobench_model::file::FileError;
+use isobench_model::hwdb::{self, LISTED};
+use isobench_model::job::Job;
+use isobench_model::sysinfo::Drive;
+use isobench_model::tune::TuneResult;
 use serde::Serialize;
 
 use crate::source::Source;

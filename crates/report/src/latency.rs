@@ -1,7 +1,7 @@
 //! IO latency: each second's percentiles, and how those are spread over time.
 
-use isobench_results::dist::{LATENCY_PERCENTILES, LatencyTable, ReadWrite};
-use isobench_results::units::Seconds;
+use isobench_model::dist::{LATENCY_PERCENTILES, LatencyTable, ReadWrite};
+use isobench_model::units::Seconds;
 
 use crate::text::{Page, percentile_label, put};
 use crate::view::Detail;

@@ -24,13 +24,12 @@ mod verification;
 mod view;
 mod visual;
 
-use isobench_results::file::FileError;
-use isobench_results::job::Job;
-use isobench_results::spec::Kind;
-
 pub use comparison::{Compared, MAX_SIDES, Overlay};
 pub use demo::demo_comparison;
 pub use isobench_document::{Document, Unit, is_ours};
+use isobench_model::file::FileError;
+use isobench_model::job::Job;
+use isobench_model::spec::Kind;
 pub use json::{json, json_of_views};
 pub use recommendation::recommendation;
 pub use text::{printable, wrap};

@@ -1,8 +1,8 @@
 //! The text of `merge-info`: each merged group, and what became of each source.
 
-use isobench_results::file::FileError;
-use isobench_results::job::Job;
-use isobench_results::records::{MergeId, MergeRecord, Verdict};
+use isobench_model::file::FileError;
+use isobench_model::job::Job;
+use isobench_model::records::{MergeId, MergeRecord, Verdict};
 
 use crate::text::{Page, put};
 

@@ -1,13 +1,13 @@
 //! The summaries of `iocost-params` and `hashd-params`, and those parameters wherever they recur.
 
-use isobench_results::baseline::{Baseline, ParameterRun};
-use isobench_results::file::FileError;
-use isobench_results::iocost::{IocostParams, Model};
-use isobench_results::job::Job;
-use isobench_results::parse;
-use isobench_results::records::{HashdRecord, IocostParamsRecord};
-use isobench_results::service::HashdParams;
-use isobench_results::units::Bytes;
+use isobench_model::baseline::{Baseline, ParameterRun};
+use isobench_model::file::FileError;
+use isobench_model::iocost::{IocostParams, Model};
+use isobench_model::job::Job;
+use isobench_model::parse;
+use isobench_model::records::{HashdRecord, IocostParamsRecord};
+use isobench_model::service::HashdParams;
+use isobench_model::units::Bytes;
 
 use crate::source::Source;
 use crate::text::{Page, put};

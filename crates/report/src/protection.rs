@@ -1,14 +1,14 @@
 //! The text of `protection`.
 
-use isobench_results::file::FileError;
-use isobench_results::job::Job;
-use isobench_results::parse;
-use isobench_results::profile::ProtectionProfile;
-use isobench_results::records::{
+use isobench_model::file::FileError;
+use isobench_model::job::Job;
+use isobench_model::parse;
+use isobench_model::profile::ProtectionProfile;
+use isobench_model::records::{
     HogResult, HogTuneRecord, ProtectionRecord, ProtectionResult, ScenarioRecord, ScenarioResult,
 };
-use isobench_results::spec::PropGroup;
-use isobench_results::units::Bytes;
+use isobench_model::spec::PropGroup;
+use isobench_model::units::Bytes;
 
 use crate::source::Source;
 use crate::text::{Page, dist_head, dist_row, percent, put};

@@ -1,10 +1,10 @@
 //! The closing text of `tune`: the solutions, which one to use and what to do next.
 
-use isobench_results::annex::Provenance;
-use isobench_results::file::FileError;
-use isobench_results::job::Job;
-use isobench_results::lab_disk::LabDisk;
-use isobench_results::tune::{Solution, TuneResult};
+use isobench_model::annex::Provenance;
+use isobench_model::file::FileError;
+use isobench_model::job::Job;
+use isobench_model::lab_disk::LabDisk;
+use isobench_model::tune::{Solution, TuneResult};
 
 use crate::source::Source;
 use crate::text::{Page, percent, put};

@@ -1,8 +1,8 @@
 //! The tables of a cgroup's use of resources, and of the kernel's statistics.
 
-use isobench_results::dist::Dist;
-use isobench_results::records::{ResourceStat, StatTable};
-use isobench_results::units::Bytes;
+use isobench_model::dist::Dist;
+use isobench_model::records::{ResourceStat, StatTable};
+use isobench_model::units::Bytes;
 
 use crate::text::{Page, dist_head, dist_row, percent, put};
 use crate::view::KernelStats;

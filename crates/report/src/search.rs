@@ -1,7 +1,7 @@
 //! The text of a search for the cliff.
 
 use isobench_analysis::tune::Bracket;
-use isobench_results::search::{ScaleTrial, Search};
+use isobench_model::search::{ScaleTrial, Search};
 
 use crate::text::{Page, put};
 

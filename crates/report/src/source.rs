@@ -1,13 +1,13 @@
 //! Where a job comes from and what was doubtful about it, which every rendering shows.
 
-use isobench_results::annex::{AdaptiveSweep, AnnexHead, Origin, Warning, WarningKind};
-use isobench_results::baseline::Baseline;
-use isobench_results::file::FileError;
-use isobench_results::job::Job;
-use isobench_results::profile::Profile;
-use isobench_results::records::Pool;
-use isobench_results::spec::Kind;
-use isobench_results::tune::TuneResult;
+use isobench_model::annex::{AdaptiveSweep, AnnexHead, Origin, Warning, WarningKind};
+use isobench_model::baseline::Baseline;
+use isobench_model::file::FileError;
+use isobench_model::job::Job;
+use isobench_model::profile::Profile;
+use isobench_model::records::Pool;
+use isobench_model::spec::Kind;
+use isobench_model::tune::TuneResult;
 use serde::Deserialize;
 
 use crate::text::{Page, put};

@@ -1,10 +1,10 @@
 //! The text of `storage`.
 
-use isobench_results::dist::Dist;
-use isobench_results::file::FileError;
-use isobench_results::job::Job;
-use isobench_results::records::{StorageRecord, StorageResult};
-use isobench_results::units::Bytes;
+use isobench_model::dist::Dist;
+use isobench_model::file::FileError;
+use isobench_model::job::Job;
+use isobench_model::records::{StorageRecord, StorageResult};
+use isobench_model::units::Bytes;
 
 use crate::text::{Page, percent, put};
 use crate::view::Detail;

@@ -1,7 +1,7 @@
 //! The page that all text goes through, and the number formats that the tables share.
 
 pub use isobench_document::printable;
-use isobench_results::dist::{Dist, PERCENTILES};
+use isobench_model::dist::{Dist, PERCENTILES};
 
 /// Adds one formatted line to a [`Page`].
 macro_rules! put {

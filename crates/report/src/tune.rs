@@ -1,11 +1,11 @@
 //! The text of `iocost-tune`.
 
-use isobench_results::dist::LatencyTable;
-use isobench_results::file::FileError;
-use isobench_results::iocost::Qos;
-use isobench_results::job::Job;
-use isobench_results::tune::{Solution, Target, TuneResult};
-use isobench_results::units::Seconds;
+use isobench_model::dist::LatencyTable;
+use isobench_model::file::FileError;
+use isobench_model::iocost::Qos;
+use isobench_model::job::Job;
+use isobench_model::tune::{Solution, Target, TuneResult};
+use isobench_model::units::Seconds;
 
 use crate::text::{Page, percent, put};
 use crate::view::Detail;

@@ -1,9 +1,9 @@
 //! The text of a verification.
 
-use isobench_results::search::Outcome;
-use isobench_results::tune::TuneResult;
-use isobench_results::units::Bytes;
-use isobench_results::verification::{OffOn, Verification, WeightCheck};
+use isobench_model::search::Outcome;
+use isobench_model::tune::TuneResult;
+use isobench_model::units::Bytes;
+use isobench_model::verification::{OffOn, Verification, WeightCheck};
 
 use crate::text::{Page, percent, put};
 

@@ -1,7 +1,7 @@
 //! The ways to show a job, and the properties that choose among them.
 
-use isobench_results::parse;
-use isobench_results::spec::{JobSpec, Kind, SpecError};
+use isobench_model::parse;
+use isobench_model::spec::{JobSpec, Kind, SpecError};
 
 const PDF: &str = "pdf";
 

@@ -6,10 +6,10 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::{env, fs};
 
+use isobench_model::file;
+use isobench_model::spec::Kind;
+use isobench_model::tune::TuneResult;
 use isobench_report::{json, recommendation, summary};
-use isobench_results::file;
-use isobench_results::spec::Kind;
-use isobench_results::tune::TuneResult;
 
 #[test]
 fn every_public_result_renders() {

@@ -3,18 +3,18 @@
 #![allow(clippy::unwrap_used)]
 
 use isobench_analysis::tune::{Fit, TuneRequest, collect, solve};
+use isobench_model::annex::{Annex, Origin, Provenance, Warning, WarningKind};
+use isobench_model::dist::{Dist, LatencyTable, ReadWrite, Reports};
+use isobench_model::iocost::{Model, Qos, QosOverride};
+use isobench_model::job::Job;
+use isobench_model::lab_disk::LabDisk;
+use isobench_model::profile::Profile;
+use isobench_model::records::*;
+use isobench_model::service::HashdParams;
+use isobench_model::sysinfo::{Sysinfo, SystemReport};
+use isobench_model::tune::TuneResult;
+use isobench_model::units::{Bytes, Span, UnixTime};
 use isobench_report::{demo_comparison, json, recommendation, summary};
-use isobench_results::annex::{Annex, Origin, Provenance, Warning, WarningKind};
-use isobench_results::dist::{Dist, LatencyTable, ReadWrite, Reports};
-use isobench_results::iocost::{Model, Qos, QosOverride};
-use isobench_results::job::Job;
-use isobench_results::lab_disk::LabDisk;
-use isobench_results::profile::Profile;
-use isobench_results::records::*;
-use isobench_results::service::HashdParams;
-use isobench_results::sysinfo::{Sysinfo, SystemReport};
-use isobench_results::tune::TuneResult;
-use isobench_results::units::{Bytes, Span, UnixTime};
 use serde::Serialize;
 use serde_json::{Value, json};
 

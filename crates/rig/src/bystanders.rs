@@ -8,7 +8,7 @@ use isobench_linux::cgroup::Cgroup;
 use isobench_linux::counters::keyed;
 use isobench_linux::memory::Meminfo;
 use isobench_linux::pseudo_file::KeptOpen;
-use isobench_results::units::Bytes;
+use isobench_model::units::Bytes;
 
 /// Changes under this share of the workloads' memory are the counters' noise.
 const DEAD_BAND: f64 = 0.02;

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
-use isobench_bench::rig::RigError;
+use isobench_experiments::rig::RigError;
 use isobench_linux::cgroup::Cgroup;
-use isobench_results::io_job::{IoJob, IoOutcome, WeightedJob};
-use isobench_results::units::Bytes;
+use isobench_model::io_job::{IoJob, IoOutcome, WeightedJob};
+use isobench_model::units::Bytes;
 
 use crate::failed;
 use crate::kernel_rig::PREPARATION_DEADLINE;

@@ -8,11 +8,11 @@ use isobench_linux::memory::{self, Meminfo};
 use isobench_linux::mounts::Mount;
 use isobench_linux::stack::Stack;
 use isobench_linux::{KernelError, counters, pseudo_file, settings, swap, udev};
-use isobench_results::annex::BENCH_VERSION;
-use isobench_results::iocost::IocostState;
-use isobench_results::sysinfo::Requirement::*;
-use isobench_results::sysinfo::{Enforce, SystemReport};
-use isobench_results::units::Bytes;
+use isobench_model::annex::BENCH_VERSION;
+use isobench_model::iocost::IocostState;
+use isobench_model::sysinfo::Requirement::*;
+use isobench_model::sysinfo::{Enforce, SystemReport};
+use isobench_model::units::Bytes;
 
 use crate::site::Site;
 use crate::tree::Tree;

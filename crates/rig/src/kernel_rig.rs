@@ -5,7 +5,7 @@ use std::sync::mpsc::Receiver;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use isobench_bench::rig::{Command, Hog, Inspection, Rig, RigError, Setup};
+use isobench_experiments::rig::{Command, Hog, Inspection, Rig, RigError, Setup};
 use isobench_linux::block::Disk;
 use isobench_linux::iocost::{DEBUG_STATS, Iocost};
 use isobench_linux::memory::{self, Meminfo};
@@ -13,11 +13,11 @@ use isobench_linux::priority::{self, OomPreference};
 use isobench_linux::settings::{self, Settings};
 use isobench_linux::stack::Stack;
 use isobench_linux::{KernelError, counters, pseudo_file};
-use isobench_results::io_job::{IoJob, IoOutcome, WeightedJob};
-use isobench_results::iocost::IocostParams;
-use isobench_results::sample::{Sample, Workload};
-use isobench_results::service::{ServiceConfig, ServiceLoad};
-use isobench_results::units::{Bytes, UnixTime};
+use isobench_model::io_job::{IoJob, IoOutcome, WeightedJob};
+use isobench_model::iocost::IocostParams;
+use isobench_model::sample::{Sample, Workload};
+use isobench_model::service::{ServiceConfig, ServiceLoad};
+use isobench_model::units::{Bytes, UnixTime};
 use isobench_workloads::hog::HogBoard;
 use isobench_workloads::service::LatencyWindow;
 

@@ -19,7 +19,7 @@ mod watchdog;
 pub mod worker;
 mod workloads;
 
-use isobench_bench::rig::RigError;
+use isobench_experiments::rig::RigError;
 
 pub use crate::inspect::{SHADOW_INODE_KERNEL, has_io_limit, release};
 pub use crate::kernel_rig::KernelRig;

@@ -8,10 +8,10 @@ use isobench_linux::counters::{self, Pressure};
 use isobench_linux::memory::{self, Meminfo};
 use isobench_linux::pseudo_file::KeptOpen;
 use isobench_linux::{KernelError, iocost};
-use isobench_results::dist::ReadWrite;
-use isobench_results::kernel_stats::{IO_STAT, MEMORY_STAT, StatFile, VMSTAT};
-use isobench_results::sample::{CgroupSample, Sample, SomeFull};
-use isobench_results::units::{Bytes, Micros};
+use isobench_model::dist::ReadWrite;
+use isobench_model::kernel_stats::{IO_STAT, MEMORY_STAT, StatFile, VMSTAT};
+use isobench_model::sample::{CgroupSample, Sample, SomeFull};
+use isobench_model::units::{Bytes, Micros};
 
 use crate::tree::Tree;
 

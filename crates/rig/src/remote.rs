@@ -3,11 +3,11 @@
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
-use isobench_bench::rig::{Command, Inspection, Rig, RigError};
+use isobench_experiments::rig::{Command, Inspection, Rig, RigError};
 use isobench_linux::priority;
-use isobench_results::io_job::{IoJob, IoOutcome, WeightedJob};
-use isobench_results::sample::Sample;
-use isobench_results::units::UnixTime;
+use isobench_model::io_job::{IoJob, IoOutcome, WeightedJob};
+use isobench_model::sample::Sample;
+use isobench_model::units::UnixTime;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 

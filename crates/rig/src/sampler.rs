@@ -6,13 +6,13 @@ use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Instant, SystemTime};
 
-use isobench_bench::rig::RigError;
+use isobench_experiments::rig::RigError;
 use isobench_linux::block::Disk;
 use isobench_linux::latency::LatencyProbe;
 use isobench_linux::priority;
-use isobench_results::kernel_stats::StatFile;
-use isobench_results::sample::{CgroupSample, Sample};
-use isobench_results::units::{Bytes, Seconds, UnixTime};
+use isobench_model::kernel_stats::StatFile;
+use isobench_model::sample::{CgroupSample, Sample};
+use isobench_model::units::{Bytes, Seconds, UnixTime};
 
 use crate::readings::{CgroupReading, Reading, Sources};
 use crate::tree::Tree;

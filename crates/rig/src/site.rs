@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use isobench_linux::block::DeviceNumber;
-use isobench_results::units::Bytes;
+use isobench_model::units::Bytes;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug)]

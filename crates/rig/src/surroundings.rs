@@ -4,7 +4,7 @@ use isobench_linux::KernelError;
 use isobench_linux::block::DeviceNumber;
 use isobench_linux::iocost::{self, Iocost};
 use isobench_linux::pseudo_file::KeptOpen;
-use isobench_results::iocost::IocostState;
+use isobench_model::iocost::IocostState;
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::tree::Tree;

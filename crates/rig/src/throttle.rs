@@ -1,12 +1,12 @@
 //! Puts iocost parameters in force, vrate included.
 
-use isobench_bench::rig::RigError;
+use isobench_experiments::rig::RigError;
 use isobench_linux::KernelError;
 use isobench_linux::iocost::Iocost;
-use isobench_results::dist::Direction;
-use isobench_results::io_job::{IoJob, Pattern};
-use isobench_results::iocost::{IocostParams, IocostState, Qos};
-use isobench_results::units::{Bytes, Micros, Seconds};
+use isobench_model::dist::Direction;
+use isobench_model::io_job::{IoJob, Pattern};
+use isobench_model::iocost::{IocostParams, IocostState, Qos};
+use isobench_model::units::{Bytes, Micros, Seconds};
 
 use crate::failed;
 

@@ -2,8 +2,8 @@
 
 use isobench_linux::KernelError;
 use isobench_linux::cgroup::{Cgroup, MOUNT_POINT, OUR_DIRECTORY, OUR_SCOPE};
-use isobench_results::sysinfo::Enforce;
-use isobench_results::units::Bytes;
+use isobench_model::sysinfo::Enforce;
+use isobench_model::units::Bytes;
 
 use crate::site::HostSite;
 

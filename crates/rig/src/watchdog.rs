@@ -1,7 +1,7 @@
 //! Decides when a thrashing workload has to go, as oomd would.
 
-use isobench_bench::rig::{OUT_OF_SWAP, Watchdog};
-use isobench_results::sample::Workload;
+use isobench_experiments::rig::{OUT_OF_SWAP, Watchdog};
+use isobench_model::sample::Workload;
 
 const MIN_FREE_SWAP: f64 = 0.1;
 /// Pressure counts only with reclaim this recently.

@@ -7,13 +7,13 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use isobench_bench::rig::RigError;
+use isobench_experiments::rig::RigError;
 use isobench_linux::cgroup::Cgroup;
 use isobench_linux::counters::keyed;
 use isobench_linux::priority::{self, OomPreference};
-use isobench_results::io_job::IoJob;
-use isobench_results::service::ServiceConfig;
-use isobench_results::units::Bytes;
+use isobench_model::io_job::IoJob;
+use isobench_model::service::ServiceConfig;
+use isobench_model::units::Bytes;
 use isobench_workloads::shared::Shared;
 use isobench_workloads::{balloon, hog, iogen, service};
 use serde::{Deserialize, Serialize};

@@ -1,9 +1,9 @@
 //! The workloads that are running, shared between the rig and its sampler.
 
-use isobench_bench::rig::{RigError, Watchdog};
+use isobench_experiments::rig::{RigError, Watchdog};
 use isobench_linux::cgroup::Cgroup;
-use isobench_results::sample::{Death, Sample, Workload};
-use isobench_results::units::Bytes;
+use isobench_model::sample::{Death, Sample, Workload};
+use isobench_model::units::Bytes;
 use isobench_workloads::balloon::BalloonBoard;
 use isobench_workloads::hog::HogBoard;
 use isobench_workloads::service::{LatencyWindow, ServiceBoard};

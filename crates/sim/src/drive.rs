@@ -3,16 +3,16 @@
 //! The curves are those that resctl-bench stored, so that they owe nothing to the robust solver.
 
 use isobench_analysis::stats::{mean, median};
-use isobench_results::dist::LatencyTable;
-use isobench_results::file::FileError;
-use isobench_results::iocost::Model;
-use isobench_results::job::Job;
-use isobench_results::records::{
+use isobench_model::dist::LatencyTable;
+use isobench_model::file::FileError;
+use isobench_model::iocost::Model;
+use isobench_model::job::Job;
+use isobench_model::records::{
     HogResult, HogTuneRecord, QosRecord, QosResult, QosRun, QosRunResult, ScenarioRecord, ScenarioResult,
 };
-use isobench_results::spec::Kind;
-use isobench_results::tune::{Ladder, Lines, Point, TuneResult, height};
-use isobench_results::units::{Bytes, Seconds};
+use isobench_model::spec::Kind;
+use isobench_model::tune::{Ladder, Lines, Point, TuneResult, height};
+use isobench_model::units::{Bytes, Seconds};
 
 /// iocost off acts as this vrate, beyond any that a sweep probes.
 pub(crate) const UNTHROTTLED: f64 = 200.0;

@@ -1,9 +1,9 @@
 //! What the IO generator gets from a drive that follows its linear model exactly.
 
-use isobench_results::dist::Direction;
-use isobench_results::io_job::{IoJob, IoOutcome, Pattern};
-use isobench_results::iocost::{IocostParams, Model};
-use isobench_results::units::Seconds;
+use isobench_model::dist::Direction;
+use isobench_model::io_job::{IoJob, IoOutcome, Pattern};
+use isobench_model::iocost::{IocostParams, Model};
+use isobench_model::units::Seconds;
 
 const PAGE: f64 = 4096.0;
 const CPU_PER_IO: Seconds = Seconds(5e-6);

@@ -2,16 +2,16 @@
 
 use std::collections::VecDeque;
 
-use isobench_bench::rig::{Command, Hog, Inspection, OUT_OF_SWAP, Rig, RigError, Setup};
-use isobench_results::dist::{Direction, ReadWrite};
-use isobench_results::io_job::{IoJob, IoOutcome, WeightedJob};
-use isobench_results::io_latency::{IoHistogram, bucket_of};
-use isobench_results::kernel_stats::StatFile;
-use isobench_results::profile::MemoryProfile;
-use isobench_results::sample::{Death, HogSample, REQUEST_PERCENTILES, Sample, ServiceSample, Workload};
-use isobench_results::service::{FILE_SHARE, ServiceConfig, ServiceLoad};
-use isobench_results::sysinfo::SystemReport;
-use isobench_results::units::{Bytes, Micros, Seconds, UnixTime};
+use isobench_experiments::rig::{Command, Hog, Inspection, OUT_OF_SWAP, Rig, RigError, Setup};
+use isobench_model::dist::{Direction, ReadWrite};
+use isobench_model::io_job::{IoJob, IoOutcome, WeightedJob};
+use isobench_model::io_latency::{IoHistogram, bucket_of};
+use isobench_model::kernel_stats::StatFile;
+use isobench_model::profile::MemoryProfile;
+use isobench_model::sample::{Death, HogSample, REQUEST_PERCENTILES, Sample, ServiceSample, Workload};
+use isobench_model::service::{FILE_SHARE, ServiceConfig, ServiceLoad};
+use isobench_model::sysinfo::SystemReport;
+use isobench_model::units::{Bytes, Micros, Seconds, UnixTime};
 
 use crate::drive::{Drive, UNTHROTTLED};
 use crate::generator;

@@ -1,7 +1,7 @@
 //! The share of its rate that the service keeps, second by second.
 
-use isobench_results::tune::{Point, height};
-use isobench_results::units::Seconds;
+use isobench_model::tune::{Point, height};
+use isobench_model::units::Seconds;
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 use rand_xoshiro::Xoshiro256PlusPlus;

@@ -3,14 +3,14 @@
 use std::error::Error;
 
 use isobench_analysis::tune::Fit;
-use isobench_bench::{Host, Options, Order, Overrides, Parameters};
-use isobench_results::annex::{METHOD_VERSION, Origin, Provenance};
-use isobench_results::event::Event;
-use isobench_results::file::FileError;
-use isobench_results::job::Job;
-use isobench_results::profile::{IogenProfile, Profile, SliceProfile};
-use isobench_results::spec::{JobSpec, Kind};
-use isobench_results::units::Seconds;
+use isobench_experiments::{Host, Options, Order, Overrides, Parameters};
+use isobench_model::annex::{METHOD_VERSION, Origin, Provenance};
+use isobench_model::event::Event;
+use isobench_model::file::FileError;
+use isobench_model::job::Job;
+use isobench_model::profile::{IogenProfile, Profile, SliceProfile};
+use isobench_model::spec::{JobSpec, Kind};
+use isobench_model::units::Seconds;
 
 use crate::{Drive, SimulatedRig, WarmStart};
 
@@ -68,7 +68,7 @@ impl Simulation {
             dither_draw: self.dither_draw,
             fit,
         };
-        isobench_bench::run(&plan, &mut self.jobs, &mut self.rig, &mut Unwatched, options)?;
+        isobench_experiments::run(&plan, &mut self.jobs, &mut self.rig, &mut Unwatched, options)?;
         Ok(())
     }
 }

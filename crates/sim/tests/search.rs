@@ -4,14 +4,14 @@
 
 use isobench_analysis::merge::Merger;
 use isobench_analysis::tune::Fit;
-use isobench_bench::{Approach, Order, Parameters};
-use isobench_results::iocost::Model;
-use isobench_results::job::Job;
-use isobench_results::records::QosRecord;
-use isobench_results::sample::Workload;
-use isobench_results::search::{Outcome, Search};
-use isobench_results::tune::{CAUTIOUS, FASTEST, TuneResult};
-use isobench_results::units::{Bytes, Seconds};
+use isobench_experiments::{Approach, Order, Parameters};
+use isobench_model::iocost::Model;
+use isobench_model::job::Job;
+use isobench_model::records::QosRecord;
+use isobench_model::sample::Workload;
+use isobench_model::search::{Outcome, Search};
+use isobench_model::tune::{CAUTIOUS, FASTEST, TuneResult};
+use isobench_model::units::{Bytes, Seconds};
 use isobench_sim::{Drive, Simulation, WarmStart};
 
 const SEARCH: usize = 1;

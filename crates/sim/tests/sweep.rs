@@ -4,10 +4,10 @@
 
 use isobench_analysis::merge::Merger;
 use isobench_analysis::tune::Fit;
-use isobench_bench::{Approach, Order, Parameters};
-use isobench_results::records::QosRecord;
-use isobench_results::tune::{CAUTIOUS, FASTEST, TuneResult};
-use isobench_results::units::Seconds;
+use isobench_experiments::{Approach, Order, Parameters};
+use isobench_model::records::QosRecord;
+use isobench_model::tune::{CAUTIOUS, FASTEST, TuneResult};
+use isobench_model::units::Seconds;
 use isobench_sim::{Drive, Simulation, WarmStart};
 
 const SWEEP: usize = 1;

@@ -12,9 +12,9 @@ use std::process::{Child, Command, ExitCode, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use isobench_results::dist::Direction;
-use isobench_results::io_job::{IoJob, Pattern};
-use isobench_results::units::{Bytes, Seconds};
+use isobench_model::dist::Direction;
+use isobench_model::io_job::{IoJob, Pattern};
+use isobench_model::units::{Bytes, Seconds};
 use isobench_workloads::iogen::{self, Engine};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;

@@ -1,10 +1,11 @@
 //! The balloon holds memory, so that machines of any size leave the service the same amount.
 
 use std::convert::Infallible;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use isobench_results::units::Bytes;
+use isobench_model::units::Bytes;
 
 use crate::WorkloadError;
 use crate::mapping::{Mapping, pages_in};

@@ -4,10 +4,11 @@
 use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
-use isobench_results::sample::HogSample;
-use isobench_results::units::{Bytes, Seconds};
+use isobench_model::sample::HogSample;
+use isobench_model::units::{Bytes, Seconds};
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rustix::time::{ClockId, clock_gettime};

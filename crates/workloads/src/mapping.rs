@@ -2,10 +2,11 @@
 
 use std::ffi::c_void;
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::{ptr, slice};
 
-use isobench_results::units::Bytes;
+use isobench_model::units::Bytes;
 use rand::Rng;
 use rustix::mm::{self, Advice, MapFlags, ProtFlags};
 

@@ -1,12 +1,12 @@
 //! What a run was measured under, and how much a difference in each matters.
 
-use isobench_results::annex::{Origin, Provenance};
-use isobench_results::job::Job;
-use isobench_results::profile::Profile;
-use isobench_results::spec::{JobSpec, Kind};
-use isobench_results::sysinfo::Sysinfo;
-use isobench_results::tune::TuneResult;
-use isobench_results::units::Bytes;
+use isobench_model::annex::{Origin, Provenance};
+use isobench_model::job::Job;
+use isobench_model::profile::Profile;
+use isobench_model::spec::{JobSpec, Kind};
+use isobench_model::sysinfo::Sysinfo;
+use isobench_model::tune::TuneResult;
+use isobench_model::units::Bytes;
 
 use super::Bearing::{Caveat, Decisive, Subject};
 use super::Condition;

@@ -3,14 +3,14 @@
 //! One run cannot show how much the next would differ, so each range is at least as wide as the
 //! differences between resctl-bench's repeated public runs.
 
-use isobench_results::dist::{Direction, Dist};
-use isobench_results::file::FileError;
-use isobench_results::iocost::Model;
-use isobench_results::job::Job;
-use isobench_results::profile::Profile;
-use isobench_results::records::{HashdRecord, IocostParamsRecord, ProtectionResult, StorageResult};
-use isobench_results::spec::Kind;
-use isobench_results::tune::{CAUTIOUS, FASTEST, Series, TuneResult};
+use isobench_model::dist::{Direction, Dist};
+use isobench_model::file::FileError;
+use isobench_model::iocost::Model;
+use isobench_model::job::Job;
+use isobench_model::profile::Profile;
+use isobench_model::records::{HashdRecord, IocostParamsRecord, ProtectionResult, StorageResult};
+use isobench_model::spec::Kind;
+use isobench_model::tune::{CAUTIOUS, FASTEST, Series, TuneResult};
 
 use super::Better::{Higher, Lower, Neither};
 use super::{Better, Estimate, Metric, Quantity, Run};

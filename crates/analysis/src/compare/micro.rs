@@ -1,7 +1,7 @@
 //! What is compared of a micro result.
 
-use isobench_results::annex::WarningKind;
-use isobench_results::micro::{self, Bench, Conditions, MicroResult, Unit};
+use isobench_model::annex::WarningKind;
+use isobench_model::micro::{self, Bench, Conditions, MicroResult, Unit};
 
 use super::Bearing::{Caveat, Decisive};
 use super::{Bearing, Better, Comparison, Condition, Estimate, Metric, Quantity, Subject};

@@ -1,10 +1,10 @@
 //! What a result file brings to a comparison.
 
-use isobench_results::file::FileError;
-use isobench_results::job::Job;
-use isobench_results::profile::Profile;
-use isobench_results::spec::Kind;
-use isobench_results::tune::TuneResult;
+use isobench_model::file::FileError;
+use isobench_model::job::Job;
+use isobench_model::profile::Profile;
+use isobench_model::spec::Kind;
+use isobench_model::tune::TuneResult;
 
 use super::{Condition, Estimate, Metric, Subject, conditions, figures};
 use crate::tune::{self, Fit, TuneRequest};

@@ -2,16 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use isobench_results::annex::Annex;
-use isobench_results::iocost::IocostParams;
-use isobench_results::job::Job;
-use isobench_results::records::{Fate, Pool, TuneRecord, Verdict};
-use isobench_results::search::{ScaleTrial, Search};
-use isobench_results::spec::{JobSpec, Kind};
-use isobench_results::sysinfo::Sysinfo;
-use isobench_results::tune::{Point, Series, TuneResult};
-use isobench_results::units::Span;
-use isobench_results::verification::Verification;
+use isobench_model::annex::Annex;
+use isobench_model::iocost::IocostParams;
+use isobench_model::job::Job;
+use isobench_model::records::{Fate, Pool, TuneRecord, Verdict};
+use isobench_model::search::{ScaleTrial, Search};
+use isobench_model::spec::{JobSpec, Kind};
+use isobench_model::sysinfo::Sysinfo;
+use isobench_model::tune::{Point, Series, TuneResult};
+use isobench_model::units::Span;
+use isobench_model::verification::Verification;
 
 use super::MergeError;
 use super::group::Group;

@@ -2,9 +2,9 @@
 
 use std::cmp::Reverse;
 
-use isobench_results::records::{Fate, MergeEntry, MergeSource, Verdict};
-use isobench_results::spec::Kind;
-use isobench_results::units::UnixTime;
+use isobench_model::records::{Fate, MergeEntry, MergeSource, Verdict};
+use isobench_model::spec::Kind;
+use isobench_model::units::UnixTime;
 
 use super::key::Key;
 use super::run::Run;

@@ -1,10 +1,10 @@
 //! What runs must have in common to be pooled.
 
-use isobench_results::annex::Provenance;
-use isobench_results::profile::Profile;
-use isobench_results::records::MergeId;
-use isobench_results::spec::{Kind, PropGroup};
-use isobench_results::units::Bytes;
+use isobench_model::annex::Provenance;
+use isobench_model::profile::Profile;
+use isobench_model::records::MergeId;
+use isobench_model::spec::{Kind, PropGroup};
+use isobench_model::units::Bytes;
 
 use super::MergeOptions;
 use super::run::{Run, major_and_minor};

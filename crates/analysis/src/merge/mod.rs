@@ -9,13 +9,13 @@ mod run;
 
 use std::collections::BTreeMap;
 
-use isobench_results::annex::BENCH_VERSION;
-use isobench_results::file::FileError;
-use isobench_results::job::Job;
-use isobench_results::records::{Fate, MergeRecord, MergeSource, Verdict};
-use isobench_results::spec::{JobSpec, Kind};
-use isobench_results::sysinfo::Sysinfo;
-use isobench_results::units::Span;
+use isobench_model::annex::BENCH_VERSION;
+use isobench_model::file::FileError;
+use isobench_model::job::Job;
+use isobench_model::records::{Fate, MergeRecord, MergeSource, Verdict};
+use isobench_model::spec::{JobSpec, Kind};
+use isobench_model::sysinfo::Sysinfo;
+use isobench_model::units::Span;
 
 use self::group::Group;
 use self::key::Key;

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use isobench_results::annex::AnnexHead;
-use isobench_results::file::FileError;
-use isobench_results::job::Job;
-use isobench_results::records::{MergeSource, TuneRecord};
-use isobench_results::sysinfo::{Drive, Sysinfo, SystemReport};
-use isobench_results::tune::{Series, TuneResult};
-use isobench_results::units::Span;
+use isobench_model::annex::AnnexHead;
+use isobench_model::file::FileError;
+use isobench_model::job::Job;
+use isobench_model::records::{MergeSource, TuneRecord};
+use isobench_model::sysinfo::{Drive, Sysinfo, SystemReport};
+use isobench_model::tune::{Series, TuneResult};
+use isobench_model::units::Span;
 use sha1::{Digest, Sha1};
 
 use crate::tune::{self, SeriesName, SolveError, TuneRequest};

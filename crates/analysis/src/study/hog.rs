@@ -1,9 +1,9 @@
 //! Scores the service's seconds beside the hog.
 
-use isobench_results::dist::{Dist, PERCENTILES};
-use isobench_results::records::{HogRecord, HogResult, HogRun, RunFailure};
-use isobench_results::sample::Sample;
-use isobench_results::units::{Bytes, Seconds, Span, UnixTime};
+use isobench_model::dist::{Dist, PERCENTILES};
+use isobench_model::records::{HogRecord, HogResult, HogRun, RunFailure};
+use isobench_model::sample::Sample;
+use isobench_model::units::{Bytes, Seconds, Span, UnixTime};
 
 use super::timeline::LONGEST_GAP;
 use super::{Timeline, resources};
@@ -164,11 +164,11 @@ impl DiskUse {
 
 #[cfg(test)]
 mod tests {
-    use isobench_results::dist::Reports;
-    use isobench_results::kernel_stats::IO_STAT;
-    use isobench_results::records::HogReport;
-    use isobench_results::sample::{CgroupSample, ServiceSample};
-    use isobench_results::units::Micros;
+    use isobench_model::dist::Reports;
+    use isobench_model::kernel_stats::IO_STAT;
+    use isobench_model::records::HogReport;
+    use isobench_model::sample::{CgroupSample, ServiceSample};
+    use isobench_model::units::Micros;
 
     use super::*;
 

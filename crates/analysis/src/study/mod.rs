@@ -4,13 +4,13 @@ mod hog;
 mod resources;
 mod timeline;
 
-use isobench_results::annex::Annex;
-use isobench_results::dist::PERCENTILES;
-use isobench_results::records::{
+use isobench_model::annex::Annex;
+use isobench_model::dist::PERCENTILES;
+use isobench_model::records::{
     HogTuneResult, ProtectionRecord, ProtectionResult, QosRecord, QosResult, QosRun, QosRunResult,
     ScenarioRecord, ScenarioResult, StorageRecord, StorageResult,
 };
-use isobench_results::units::Bytes;
+use isobench_model::units::Bytes;
 
 pub use self::hog::{isolation, isolation_scores};
 pub(crate) use self::resources::io_latency;

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use isobench_results::dist::{LATENCY_PERCENTILES, LatencyTable, PERCENTILES, ReadWrite, TIME_PERCENTILES};
-use isobench_results::io_latency::IoHistogram;
-use isobench_results::kernel_stats::StatFile;
-use isobench_results::records::{ResourceStat, StatTable};
-use isobench_results::sample::{CgroupSample, Sample, SomeFull};
+use isobench_model::dist::{LATENCY_PERCENTILES, LatencyTable, PERCENTILES, ReadWrite, TIME_PERCENTILES};
+use isobench_model::io_latency::IoHistogram;
+use isobench_model::kernel_stats::StatFile;
+use isobench_model::records::{ResourceStat, StatTable};
+use isobench_model::sample::{CgroupSample, Sample, SomeFull};
 
 use crate::stats::dist;
 

@@ -1,8 +1,8 @@
 //! Samples looked up by time.
 
-use isobench_results::dist::Reports;
-use isobench_results::sample::Sample;
-use isobench_results::units::Span;
+use isobench_model::dist::Reports;
+use isobench_model::sample::Sample;
+use isobench_model::units::Span;
 
 /// In seconds. No hog runs longer, so only a damaged file has a longer one.
 pub(super) const LONGEST_GAP: u64 = 3600;

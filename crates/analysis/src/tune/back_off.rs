@@ -1,6 +1,6 @@
 //! Keeps the protecting solutions below any that failed on a kernel.
 
-use isobench_results::tune::TuneResult;
+use isobench_model::tune::TuneResult;
 
 use super::curve::Window;
 use super::rules::Choice;

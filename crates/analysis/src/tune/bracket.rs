@@ -1,7 +1,7 @@
 //! What the trials of a search say: the answer, and the pass and the failure around the cliff.
 
-use isobench_results::search::{Outcome, ScaleTrial, Search};
-use isobench_results::tune::Target;
+use isobench_model::search::{Outcome, ScaleTrial, Search};
+use isobench_model::tune::Target;
 
 use super::cliff::{self, Cliff, MARGIN};
 use super::curve::Window;

@@ -1,11 +1,11 @@
 //! Turns the probes or the trials of an `iocost-qos` job into series.
 
-use isobench_results::annex::Annex;
-use isobench_results::records::{
+use isobench_model::annex::Annex;
+use isobench_model::records::{
     HogResult, HogTuneRecord, QosRecord, QosResult, QosRun, QosRunResult, ScenarioRecord, ScenarioResult,
 };
-use isobench_results::search::{ScaleTrial, Search};
-use isobench_results::tune::{Ladder, Point, Series, TuneResult};
+use isobench_model::search::{ScaleTrial, Search};
+use isobench_model::tune::{Ladder, Point, Series, TuneResult};
 
 use super::TuneRequest;
 use super::series::SeriesName;

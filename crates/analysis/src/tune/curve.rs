@@ -1,6 +1,6 @@
 //! Polylines over vrate. "Level" always means exactly equal heights.
 
-use isobench_results::tune::{Lines, Point, Series, height, line_at};
+use isobench_model::tune::{Lines, Point, Series, height, line_at};
 
 use super::classic::error;
 

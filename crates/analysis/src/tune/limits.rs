@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use isobench_results::tune::{Series, TuneResult};
+use isobench_model::tune::{Series, TuneResult};
 
 use super::{Fit, TuneRequest};
 

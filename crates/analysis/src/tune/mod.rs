@@ -17,11 +17,10 @@ mod solution;
 
 use std::collections::BTreeMap;
 
-use isobench_results::tune::{FASTEST, Solver, Target, TuneResult};
-
 pub use bracket::Bracket;
 pub use cliff::MARGIN;
 pub use collect::{collect, collect_lacking, collect_probes};
+use isobench_model::tune::{FASTEST, Solver, Target, TuneResult};
 pub use limits::SolveError;
 pub(crate) use limits::check_samples;
 pub use request::{Fit, TuneRequest};

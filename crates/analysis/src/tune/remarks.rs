@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use isobench_results::dist::Direction;
-use isobench_results::search::{Outcome, Search};
-use isobench_results::tune::{Solution, Target};
-use isobench_results::units::Seconds;
+use isobench_model::dist::Direction;
+use isobench_model::search::{Outcome, Search};
+use isobench_model::tune::{Solution, Target};
+use isobench_model::units::Seconds;
 
 use super::back_off;
 use super::rules::Sweep;

@@ -1,9 +1,9 @@
 //! The properties of an `iocost-tune` job: `iocost-tune:OPTIONS:name=NAME,RULE:...`.
 
-use isobench_results::dist::{Direction, LATENCY_PERCENTILES};
-use isobench_results::parse::{self, BadValue};
-use isobench_results::spec::{JobSpec, PropGroup, PropReader, SpecError};
-use isobench_results::tune::{CAUTIOUS, FASTEST, Target, TuneResult};
+use isobench_model::dist::{Direction, LATENCY_PERCENTILES};
+use isobench_model::parse::{self, BadValue};
+use isobench_model::spec::{JobSpec, PropGroup, PropReader, SpecError};
+use isobench_model::tune::{CAUTIOUS, FASTEST, Target, TuneResult};
 
 use super::curve::Window;
 use super::limits::MAX_VRATE;

@@ -1,6 +1,6 @@
 //! How each rule picks its vrates from the fitted curves.
 
-use isobench_results::tune::{Certainty, Series, Target, TuneResult};
+use isobench_model::tune::{Certainty, Series, Target, TuneResult};
 
 use super::classic::count_vrates;
 use super::curve::{Curve, Window};

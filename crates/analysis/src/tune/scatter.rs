@@ -1,6 +1,6 @@
 //! How far a series' samples lie from its curve.
 
-use isobench_results::tune::{Point, Series};
+use isobench_model::tune::{Point, Series};
 
 use super::series::SeriesName;
 
@@ -44,7 +44,7 @@ impl Scatter {
 
 #[cfg(test)]
 mod tests {
-    use isobench_results::tune::Lines;
+    use isobench_model::tune::Lines;
 
     use super::*;
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use isobench_results::dist::{Direction, LATENCY_PERCENTILES, PERCENTILES, TIME_PERCENTILES};
+use isobench_model::dist::{Direction, LATENCY_PERCENTILES, PERCENTILES, TIME_PERCENTILES};
 
 pub const DIRECTIONS: [Direction; 2] = [Direction::Read, Direction::Write];
 

@@ -1,10 +1,10 @@
 //! Turns the vrates that a rule chose into a model and QoS settings.
 
-use isobench_results::dist::{Direction, LatencyTable};
-use isobench_results::iocost::{IocostParams, Qos};
-use isobench_results::search::{Search, scaled_params};
-use isobench_results::tune::{Solution, Target};
-use isobench_results::units::{Micros, Seconds};
+use isobench_model::dist::{Direction, LatencyTable};
+use isobench_model::iocost::{IocostParams, Qos};
+use isobench_model::search::{Search, scaled_params};
+use isobench_model::tune::{Solution, Target};
+use isobench_model::units::{Micros, Seconds};
 
 use super::bracket::Bracket;
 use super::curve::Window;

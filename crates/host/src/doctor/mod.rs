@@ -4,7 +4,7 @@ mod kernel;
 mod memory;
 mod storage;
 
-use isobench_results::annex::{Warning, WarningKind};
+use isobench_model::annex::{Warning, WarningKind};
 use serde::Serialize;
 
 use crate::{Needs, Survey};

@@ -7,9 +7,9 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use isobench_analysis::stats;
-use isobench_results::file;
-use isobench_results::spec::Kind;
-use isobench_results::tune::TuneResult;
+use isobench_model::file;
+use isobench_model::spec::Kind;
+use isobench_model::tune::TuneResult;
 
 use crate::{Bench, public};
 

@@ -5,9 +5,9 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 use isobench_analysis::stats;
-use isobench_results::job::Job;
-use isobench_results::lab_disk::LabDisk;
-use isobench_results::records::{
+use isobench_model::job::Job;
+use isobench_model::lab_disk::LabDisk;
+use isobench_model::records::{
     HogResult, IocostParamsRecord, ProtectionRecord, ProtectionResult, ScenarioRecord, StorageResult,
 };
 

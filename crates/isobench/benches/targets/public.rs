@@ -4,8 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use isobench_results::file;
-use isobench_results::job::Job;
+use isobench_model::file;
+use isobench_model::job::Job;
 use isobench_sim::Drive;
 
 pub fn folder() -> Result<PathBuf> {

@@ -8,8 +8,8 @@ use anyhow::{Result, anyhow, ensure};
 use isobench_analysis::compare::{Comparison, Run};
 use isobench_analysis::stats::{mean, median};
 use isobench_analysis::tune::Fit;
-use isobench_bench::{Approach, Order};
-use isobench_results::file;
+use isobench_experiments::{Approach, Order};
+use isobench_model::file;
 use isobench_sim::{Drive, Simulation, WarmStart};
 
 use crate::{Bench, public};

@@ -1,11 +1,11 @@
 //! `tune` on the lab's flash disks: their true cliffs, and what the search makes of them.
 
 use anyhow::{Context, Result};
-use isobench_results::file;
-use isobench_results::job::Job;
-use isobench_results::lab_disk::Preset;
-use isobench_results::search::Outcome;
-use isobench_results::tune::TuneResult;
+use isobench_model::file;
+use isobench_model::job::Job;
+use isobench_model::lab_disk::Preset;
+use isobench_model::search::Outcome;
+use isobench_model::tune::TuneResult;
 
 use crate::{Bench, RESULT};
 

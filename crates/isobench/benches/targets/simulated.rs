@@ -4,11 +4,11 @@ use anyhow::{Context, Result, anyhow};
 use isobench_analysis::merge::Merger;
 use isobench_analysis::stats::{dist, mean, median};
 use isobench_analysis::tune::{Fit, MARGIN, TuneRequest, solve};
-use isobench_bench::{Approach, Order};
 use isobench_db::parallel;
-use isobench_results::shard::Shard;
-use isobench_results::spec::Kind;
-use isobench_results::tune::{Certainty, TuneResult};
+use isobench_experiments::{Approach, Order};
+use isobench_model::shard::Shard;
+use isobench_model::spec::Kind;
+use isobench_model::tune::{Certainty, TuneResult};
 use isobench_sim::{Drive, Simulation, Truth, WarmStart, fixed_schedule};
 
 use crate::{Bench, public};

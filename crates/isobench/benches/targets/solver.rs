@@ -7,8 +7,8 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use isobench_analysis::stats::median;
 use isobench_analysis::tune::{TuneRequest, solve};
-use isobench_results::spec::Kind;
-use isobench_results::tune::TuneResult;
+use isobench_model::spec::Kind;
+use isobench_model::tune::TuneResult;
 use serde_json::Value;
 
 use crate::{Bench, public};

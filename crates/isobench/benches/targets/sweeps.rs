@@ -2,10 +2,10 @@
 
 use anyhow::{Context, Result};
 use isobench_analysis::tune::{TuneRequest, solve};
-use isobench_results::file;
-use isobench_results::job::Job;
-use isobench_results::spec::Kind;
-use isobench_results::tune::{FASTEST, TuneResult};
+use isobench_model::file;
+use isobench_model::job::Job;
+use isobench_model::spec::Kind;
+use isobench_model::tune::{FASTEST, TuneResult};
 
 use crate::{Bench, RESULT};
 

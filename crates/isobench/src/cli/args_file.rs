@@ -4,11 +4,10 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use isobench_results::file;
-use isobench_results::iocost::QosOverride;
-use isobench_results::parse;
-use isobench_results::profile::MemoryProfile;
-use isobench_results::spec::{JobSpec, PropGroup};
+use isobench_model::iocost::QosOverride;
+use isobench_model::profile::MemoryProfile;
+use isobench_model::spec::{JobSpec, PropGroup};
+use isobench_model::{file, parse};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 

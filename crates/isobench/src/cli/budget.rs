@@ -1,7 +1,7 @@
 //! The value of `--budget`. Unlike in a job's durations, `m` is minutes.
 
-use isobench_results::parse::{self, BadValue};
-use isobench_results::units::Seconds;
+use isobench_model::parse::{self, BadValue};
+use isobench_model::units::Seconds;
 
 const LONGEST: Seconds = Seconds(7.0 * 86_400.0);
 

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use isobench_bench::Overrides;
-use isobench_results::iocost::QosOverride;
-use isobench_results::parse::{self, BadValue};
-use isobench_results::probes;
-use isobench_results::spec::{self, SpecError};
-use isobench_results::units::{Bytes, Seconds};
+use isobench_experiments::Overrides;
+use isobench_model::iocost::QosOverride;
+use isobench_model::parse::{self, BadValue};
+use isobench_model::probes;
+use isobench_model::spec::{self, SpecError};
+use isobench_model::units::{Bytes, Seconds};
 
 const MEASURING: &str = "Measuring";
 const WITHOUT_EFFECT: &str = "Accepted from resctl-bench scripts, without effect";

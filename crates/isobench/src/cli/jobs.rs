@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{ArgMatches, Args};
-use isobench_results::spec::JobSpec;
+use isobench_model::spec::JobSpec;
 
 use super::ArgsFile;
 

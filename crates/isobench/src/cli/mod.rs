@@ -11,11 +11,11 @@ use anyhow::Result;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use isobench_analysis::tune::Fit;
 use isobench_lab::Accel;
-use isobench_results::lab_disk::LabDisk;
-use isobench_results::parse;
-use isobench_results::shard::Shard;
-use isobench_results::spec::JobSpec;
-use isobench_results::units::Seconds;
+use isobench_model::lab_disk::LabDisk;
+use isobench_model::parse;
+use isobench_model::shard::Shard;
+use isobench_model::spec::JobSpec;
+use isobench_model::units::Seconds;
 
 pub use self::args_file::ArgsFile;
 pub use self::inherited::{Inherited, MemProfile};

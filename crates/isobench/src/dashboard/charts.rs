@@ -1,8 +1,8 @@
 //! The two charts: the latest seconds, and what the whole run has found.
 
+use isobench_model::event::ProbeFigures;
+use isobench_model::search::Outcome;
 use isobench_report::Unit;
-use isobench_results::event::ProbeFigures;
-use isobench_results::search::Outcome;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::{Color, Stylize};

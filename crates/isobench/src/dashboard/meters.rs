@@ -1,8 +1,8 @@
 //! One row for each quantity: its value now, and its recent course.
 
+use isobench_model::sample::STALL_PENALTY;
+use isobench_model::units::Bytes;
 use isobench_report::Unit;
-use isobench_results::sample::STALL_PENALTY;
-use isobench_results::units::Bytes;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Stylize;

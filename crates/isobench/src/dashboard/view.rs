@@ -66,10 +66,10 @@ fn time_left(status: &Status, width: usize) -> Line<'static> {
 
 #[cfg(test)]
 mod tests {
-    use isobench_results::event::{Event, ProbeFigures};
-    use isobench_results::sample::{HogSample, Sample, ServiceSample};
-    use isobench_results::spec::{JobSpec, Kind};
-    use isobench_results::units::{Bytes, Micros, Seconds};
+    use isobench_model::event::{Event, ProbeFigures};
+    use isobench_model::sample::{HogSample, Sample, ServiceSample};
+    use isobench_model::spec::{JobSpec, Kind};
+    use isobench_model::units::{Bytes, Micros, Seconds};
 
     use super::*;
 

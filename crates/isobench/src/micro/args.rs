@@ -7,9 +7,9 @@ use anyhow::{Result, anyhow, bail};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand};
 use isobench_micro::{DEFAULT_PORT, MIN_ROUNDS, Settings};
-use isobench_results::micro::Bench;
-use isobench_results::parse::{self, BadValue};
-use isobench_results::units::{Bytes, Seconds};
+use isobench_model::micro::Bench;
+use isobench_model::parse::{self, BadValue};
+use isobench_model::units::{Bytes, Seconds};
 
 use crate::cli::{Cli, UsageError, budget};
 use crate::setting;

@@ -6,8 +6,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use isobench_lab::{Accel, Guest, GuestConfig, SCRATCH_DIR};
 use isobench_micro::{Run, Settings};
-use isobench_results::micro::Bench;
-use isobench_results::units::Bytes;
+use isobench_model::micro::Bench;
+use isobench_model::units::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::cli::Cli;

@@ -9,9 +9,9 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 use isobench_micro::{Run, Server, Settings};
+use isobench_model::file::{self, WriteLock};
+use isobench_model::micro::{self, Bench};
 use isobench_report::{Detail, KernelStats};
-use isobench_results::file::{self, WriteLock};
-use isobench_results::micro::{self, Bench};
 use serde_json::json;
 
 pub use self::args::MicroArgs;

@@ -3,7 +3,7 @@
 use std::env;
 use std::io::{self, IsTerminal, Write};
 
-use isobench_results::micro::Bench;
+use isobench_model::micro::Bench;
 
 use crate::cli::Cli;
 use crate::output;

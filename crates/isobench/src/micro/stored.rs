@@ -4,10 +4,10 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 use isobench_analysis::compare::Comparison;
+use isobench_model::file;
+use isobench_model::micro::{self, MicroResult};
+use isobench_model::spec::JobSpec;
 use isobench_report::{Compared, Detail, Document, micro as rendering};
-use isobench_results::file;
-use isobench_results::micro::{self, MicroResult};
-use isobench_results::spec::JobSpec;
 
 use crate::cli::{Cli, CompareArgs, UsageError};
 use crate::{compare, output};

@@ -7,12 +7,12 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use isobench_model::annex::Origin;
+use isobench_model::event::Event;
+use isobench_model::job::Job;
+use isobench_model::sample::Sample;
+use isobench_model::units::Bytes;
 use isobench_report::wrap;
-use isobench_results::annex::Origin;
-use isobench_results::event::Event;
-use isobench_results::job::Job;
-use isobench_results::sample::Sample;
-use isobench_results::units::Bytes;
 
 pub use self::status::{Reading, Status, clock};
 use self::tour::Tour;

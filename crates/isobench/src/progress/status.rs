@@ -3,11 +3,11 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use isobench_results::event::{Event, ProbeFigures};
-use isobench_results::sample::Sample;
-use isobench_results::search::{self, Outcome};
-use isobench_results::spec::Kind;
-use isobench_results::units::{Bytes, Seconds};
+use isobench_model::event::{Event, ProbeFigures};
+use isobench_model::sample::Sample;
+use isobench_model::search::{self, Outcome};
+use isobench_model::spec::Kind;
+use isobench_model::units::{Bytes, Seconds};
 
 /// An overdue estimate stays at this rather than claim that the end has come.
 const MIN_TIME_LEFT: Duration = Duration::from_secs(10);

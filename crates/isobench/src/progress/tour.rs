@@ -1,10 +1,10 @@
 //! What `demo` says as it goes: what is about to happen, and what to watch.
 
+use isobench_model::event::Event;
+use isobench_model::job::Job;
+use isobench_model::records::ProtectionResult;
+use isobench_model::spec::{JobSpec, Kind};
 use isobench_report::Unit;
-use isobench_results::event::Event;
-use isobench_results::job::Job;
-use isobench_results::records::ProtectionResult;
-use isobench_results::spec::{JobSpec, Kind};
 
 const MODEL: &str = "A service is going to share this disk with a hog that leaks memory: once with memory \
     protection alone, and once with iocost too. iocost needs the disk's peak speeds, so those are measured first.";

@@ -7,7 +7,7 @@ use std::{fs, thread};
 use anyhow::{Context, Result, ensure};
 use isobench_linux::block::Disk;
 use isobench_linux::volume::{Content, Mounted, Volume};
-use isobench_results::units::Bytes;
+use isobench_model::units::Bytes;
 
 const MOUNT_POINT: &str = "/stick";
 const RESULTS: &str = "results";

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use isobench_linux::block::Disk;
 use isobench_linux::volume::{Content, Filesystem, Volume};
-use isobench_results::units::Bytes;
+use isobench_model::units::Bytes;
 
 use super::run::{MOUNT_POINT, Site};
 use super::unfinished::{Place, Unfinished};

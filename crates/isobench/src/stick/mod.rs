@@ -15,7 +15,7 @@ use anyhow::{Result, bail, ensure};
 use isobench_host::doctor::{self, Status};
 use isobench_linux::block::Disk;
 use isobench_linux::volume::{self, Content, Mounted, Volume};
-use isobench_results::units::Bytes;
+use isobench_model::units::Bytes;
 
 pub use self::drive::Stick;
 use self::menu::{Candidate, Choice, Menu};

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Parser;
-use isobench_results::file;
+use isobench_model::file;
 
 use crate::cli::Cli;
 

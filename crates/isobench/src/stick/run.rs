@@ -9,7 +9,7 @@ use isobench_host::SCRATCH_PREFIX;
 use isobench_linux::block::Disk;
 use isobench_linux::pseudo_file;
 use isobench_linux::volume::{Filesystem, Mounted, Volume};
-use isobench_results::file;
+use isobench_model::file;
 
 use super::options::Options;
 use super::unfinished::Unfinished;

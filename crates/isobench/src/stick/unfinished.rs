@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use isobench_linux::block::{Disk, Identity};
 use isobench_linux::pseudo_file;
 use isobench_linux::volume::Filesystem;
-use isobench_results::file;
+use isobench_model::file;
 use serde::{Deserialize, Serialize};
 
 use crate::output;

@@ -10,10 +10,10 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use isobench_analysis::tune::Fit;
-use isobench_bench::{Approach, Order};
-use isobench_results::file;
-use isobench_results::job::Job;
-use isobench_results::units::Seconds;
+use isobench_experiments::{Approach, Order};
+use isobench_model::file;
+use isobench_model::job::Job;
+use isobench_model::units::Seconds;
 use isobench_sim::{Drive, Simulation, WarmStart};
 use serde_json::Value;
 
@@ -37,7 +37,7 @@ impl Scratch {
     /// With a default run of `micro` as `m.json`.
     pub fn with_micro_result() -> Self {
         let scratch = Self::new();
-        scratch.write("m.json", include_str!("../../../results/tests/data/micro-format-1.json"));
+        scratch.write("m.json", include_str!("../data/micro-format-1.json"));
         scratch
     }
 

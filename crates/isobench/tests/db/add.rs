@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use isobench_results::file;
+use isobench_model::file;
 use serde_json::{Value, json};
 
 use crate::common::Scratch;

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::process::Command;
 
-use isobench_results::hwdb;
-use isobench_results::tune::TuneResult;
+use isobench_model::hwdb;
+use isobench_model::tune::TuneResult;
 use serde_json::json;
 
 use crate::common::{Scratch, has_program};

@@ -2,8 +2,8 @@
 
 use isobench_analysis::tune::Fit;
 use isobench_db::{Directory, Query};
-use isobench_results::sysinfo::{Drive, UdevNames};
-use isobench_results::units::Bytes;
+use isobench_model::sysinfo::{Drive, UdevNames};
+use isobench_model::units::Bytes;
 use serde_json::json;
 
 use crate::support::{Run, database, items};

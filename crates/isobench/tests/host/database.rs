@@ -4,8 +4,8 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use isobench_results::file;
-use isobench_results::tune::FASTEST;
+use isobench_model::file;
+use isobench_model::tune::FASTEST;
 use serde_json::Value;
 
 use crate::guest::Guest;

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use isobench_results::tune::FASTEST;
+use isobench_model::tune::FASTEST;
 use serde_json::{Value, json};
 
 use crate::controller::{Controller, contrib, count};

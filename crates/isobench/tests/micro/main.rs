@@ -17,7 +17,7 @@ use std::time::Duration;
 
 use background::Background;
 use common::Scratch;
-use isobench_results::micro::{self, Bench, MicroResult, Outcome};
+use isobench_model::micro::{self, Bench, MicroResult, Outcome};
 use rustix::process::{Pid, Signal, kill_process};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use serde_json::Value;

@@ -2,8 +2,8 @@
 
 use std::process::Command;
 
+use isobench_model::micro::{self, Bench, Figure, MicroResult, Outcome};
 use isobench_report::micro::show;
-use isobench_results::micro::{self, Bench, Figure, MicroResult, Outcome};
 
 use crate::common::{self, FORMAT_1, Scratch};
 

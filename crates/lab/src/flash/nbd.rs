@@ -8,8 +8,8 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::Instant;
 
-use isobench_results::dist::Direction;
-use isobench_results::units::Bytes;
+use isobench_model::dist::Direction;
+use isobench_model::units::Bytes;
 
 use super::Flash;
 
@@ -115,7 +115,7 @@ fn send_when_due(mut output: UnixStream, replies: &Receiver<Reply>) -> io::Resul
 
 #[cfg(test)]
 mod tests {
-    use isobench_results::lab_disk::Preset;
+    use isobench_model::lab_disk::Preset;
 
     use super::*;
     use crate::flash::design;

@@ -1,7 +1,7 @@
 //! The named disks. Their true cliffs are in docs/lab.md, and results name them: do not change one.
 
-use isobench_results::lab_disk::{LabDisk, Preset};
-use isobench_results::units::{Bytes, Seconds};
+use isobench_model::lab_disk::{LabDisk, Preset};
+use isobench_model::units::{Bytes, Seconds};
 
 use super::timing::{Cache, Design, Speed, Stalls};
 

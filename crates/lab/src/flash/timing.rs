@@ -4,8 +4,8 @@
 //! the background, and more slowly beside reads. So reads are quick until writes outrun the drain. Then
 //! the buffer fills, and reads wait behind the writes that do not fit.
 
-use isobench_results::dist::Direction;
-use isobench_results::units::{Bytes, Seconds};
+use isobench_model::dist::Direction;
+use isobench_model::units::{Bytes, Seconds};
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
@@ -144,7 +144,7 @@ impl Flash {
 
 #[cfg(test)]
 mod tests {
-    use isobench_results::dist::Direction::{Read, Write};
+    use isobench_model::dist::Direction::{Read, Write};
 
     use super::*;
 

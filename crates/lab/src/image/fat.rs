@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 
-use isobench_results::units::Bytes;
+use isobench_model::units::Bytes;
 use tempfile::TempDir;
 
 use crate::LabError;

@@ -8,7 +8,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::io::Seek;
 use std::path::Path;
 
-use isobench_results::units::Bytes;
+use isobench_model::units::Bytes;
 
 use crate::cache::Cache;
 use crate::init::plan::Role;

@@ -13,12 +13,12 @@ use std::process::{self, Command, ExitStatus};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
+use plan::{INIT_MARKER, INIT_PATH, PLAN_PATH, Plan, READY_LINE, Role};
 use rustix::process::{WaitOptions, wait};
 use rustix::system::{RebootCommand, reboot};
 
 use crate::LabError;
 use crate::cache::entries;
-use plan::{INIT_MARKER, INIT_PATH, PLAN_PATH, Plan, READY_LINE, Role};
 
 /// Where the guest mounts the throttled disk.
 pub const SCRATCH_DIR: &str = "/scratch";

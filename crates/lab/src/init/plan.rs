@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use isobench_results::units::Bytes;
+use isobench_model::units::Bytes;
 use serde::{Deserialize, Serialize};
 
 pub const INIT_PATH: &str = "/init";

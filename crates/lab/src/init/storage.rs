@@ -3,7 +3,7 @@
 use std::fs;
 
 use isobench_linux::swap;
-use isobench_results::units::Bytes;
+use isobench_model::units::Bytes;
 use rustix::mount::MountFlags;
 
 use super::system::{mount, set_if_present};

@@ -9,11 +9,12 @@ mod release;
 use std::fs;
 use std::path::Path;
 
-use crate::LabError;
-use crate::cache::{Cache, entries, fingerprint};
 pub use image::Kernel;
 pub use purpose::{LAB, Purpose, STICK};
 use release::Series;
+
+use crate::LabError;
+use crate::cache::{Cache, entries, fingerprint};
 
 const DEFAULT_ENTRY: &str = "default";
 /// Holds the user's own packages, which never become the default.

@@ -5,7 +5,7 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use isobench_results::iocost::{IocostParams, IocostState};
+use isobench_model::iocost::{IocostParams, IocostState};
 use serde::{Deserialize, Serialize};
 
 use crate::block::{DeviceNumber, Disk, Identity};

@@ -10,7 +10,7 @@ use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use isobench_results::file::{self, FileError, WriteLock};
+use isobench_model::file::{self, FileError, WriteLock};
 use serde::{Deserialize, Serialize};
 
 pub use self::change::{Change, DiskRef, SWAP_FILE};

@@ -3,8 +3,8 @@
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use isobench_results::dist::ReadWrite;
-use isobench_results::io_latency::{BUCKETS, IoHistogram};
+use isobench_model::dist::ReadWrite;
+use isobench_model::io_latency::{BUCKETS, IoHistogram};
 use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
 
 use super::{LatencyError, bpf};

@@ -20,8 +20,8 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
-use isobench_results::dist::ReadWrite;
-use isobench_results::io_latency::IoHistogram;
+use isobench_model::dist::ReadWrite;
+use isobench_model::io_latency::IoHistogram;
 
 use self::counters::Counters;
 use self::layout::Layout;

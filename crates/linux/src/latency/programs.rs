@@ -7,7 +7,7 @@
 
 use std::os::fd::{AsFd, BorrowedFd};
 
-use isobench_results::io_latency::BUCKETS;
+use isobench_model::io_latency::BUCKETS;
 
 use super::asm::Arithmetic::{Add, And, Divide, Multiply, Subtract};
 use super::asm::Comparison::{Above, AtLeast, Below, Equal, NotEqual};
@@ -131,7 +131,7 @@ fn look_up(asm: &mut Assembler, map: BorrowedFd, key: i16) {
     asm.call(Helper::MapLookup);
 }
 
-/// [`isobench_results::io_latency::bucket_of`], in place.
+/// [`isobench_model::io_latency::bucket_of`], in place.
 fn nanos_to_bucket(asm: &mut Assembler, value: Register) {
     let over_1ms = asm.jump_if(value, AtLeast, 1_000_000);
     asm.compute(Divide, value, 10_000);
@@ -156,7 +156,7 @@ fn nanos_to_bucket(asm: &mut Assembler, value: Register) {
 
 #[cfg(test)]
 mod tests {
-    use isobench_results::io_latency::bucket_of;
+    use isobench_model::io_latency::bucket_of;
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 

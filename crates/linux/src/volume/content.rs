@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 
-use isobench_results::units::Bytes;
+use isobench_model::units::Bytes;
 
 /// Every signature lies within this much of a volume's start or end.
 pub(super) const END_BYTES: u64 = 128 << 10;

@@ -9,7 +9,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use isobench_results::units::Bytes;
+use isobench_model::units::Bytes;
 use rustix::mount::{MountFlags, UnmountFlags, mount, unmount};
 
 pub use self::content::{Content, Filesystem, FilesystemKind};

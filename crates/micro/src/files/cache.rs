@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use isobench_results::micro::{Across, Bench, Entry, Estimate, Figure, Unit};
-use isobench_results::units::Bytes;
+use isobench_model::micro::{Across, Bench, Entry, Estimate, Figure, Unit};
+use isobench_model::units::Bytes;
 use rustix::fs::Advice;
 
 use super::scratch::{CHUNK, Scratch};

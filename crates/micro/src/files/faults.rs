@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use isobench_results::units::Bytes;
+use isobench_model::units::Bytes;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_xoshiro::Xoshiro256PlusPlus;

@@ -3,8 +3,8 @@
 use std::iter;
 use std::time::Duration;
 
-use isobench_results::micro::{Across, Bench, Entry, Unit};
-use isobench_results::units::Bytes;
+use isobench_model::micro::{Across, Bench, Entry, Unit};
+use isobench_model::units::Bytes;
 use rand::seq::index;
 use rand::{Rng, RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;

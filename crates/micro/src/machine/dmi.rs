@@ -2,7 +2,7 @@
 
 use std::{fs, iter};
 
-use isobench_results::units::Bytes;
+use isobench_model::units::Bytes;
 
 /// Only root may read it.
 const TABLE: &str = "/sys/firmware/dmi/tables/DMI";

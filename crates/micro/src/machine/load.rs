@@ -1,6 +1,6 @@
 //! Whether the run had the machine to itself.
 
-use isobench_results::annex::{Warning, WarningKind};
+use isobench_model::annex::{Warning, WarningKind};
 
 use super::read;
 

@@ -14,8 +14,8 @@ use isobench_linux::memory::Meminfo;
 use isobench_linux::mounts::Mount;
 use isobench_linux::pseudo_file::{self, entries, name_of};
 use isobench_linux::stack::Stack;
-use isobench_results::annex::{Warning, WarningKind};
-use isobench_results::micro::Conditions;
+use isobench_model::annex::{Warning, WarningKind};
+use isobench_model::micro::Conditions;
 
 pub use self::load::CpuTimes;
 pub use self::room::memory_room;

@@ -5,7 +5,7 @@ use std::path::Path;
 use isobench_linux::cgroup::MOUNT_POINT;
 use isobench_linux::memory::Meminfo;
 use isobench_linux::pseudo_file::{read_number, under};
-use isobench_results::units::Bytes;
+use isobench_model::units::Bytes;
 
 use super::read;
 

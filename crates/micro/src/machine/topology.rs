@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use isobench_linux::pseudo_file::{entries, read_number};
-use isobench_results::micro::Cache;
-use isobench_results::parse;
-use isobench_results::units::Bytes;
+use isobench_model::micro::Cache;
+use isobench_model::parse;
+use isobench_model::units::Bytes;
 
 use super::{CPUS, read};
 

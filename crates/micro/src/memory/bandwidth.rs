@@ -6,8 +6,8 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, Scope};
 use std::time::Instant;
 
-use isobench_results::micro::{Outcome, Unit};
-use isobench_results::units::Bytes;
+use isobench_model::micro::{Outcome, Unit};
+use isobench_model::units::Bytes;
 
 use super::kernels::{self, BLOCK, Kernel, PATTERN};
 use crate::error::{Attempt, Unable};
@@ -144,7 +144,7 @@ pub fn conclude(pooled: &mut Pooled, peak: Option<Bytes>) {
 
 #[cfg(test)]
 mod tests {
-    use isobench_results::micro::Bench;
+    use isobench_model::micro::Bench;
 
     use super::*;
     use crate::reading::Finding;

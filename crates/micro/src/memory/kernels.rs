@@ -169,7 +169,7 @@ mod x86 {
 
 #[cfg(test)]
 mod tests {
-    use isobench_results::units::Bytes;
+    use isobench_model::units::Bytes;
     use rand::{Rng, SeedableRng};
     use rand_xoshiro::Xoshiro256PlusPlus;
 

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use isobench_linux::counters::keyed;
 use isobench_linux::pseudo_file;
-use isobench_results::micro::Across;
-use isobench_results::units::Bytes;
+use isobench_model::micro::Across;
+use isobench_model::units::Bytes;
 use rand::{Rng, RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use isobench_results::micro::{Bench, Cache, Entry, Estimate, Figure, Point, Unit};
-use isobench_results::units::Bytes;
+use isobench_model::micro::{Bench, Cache, Entry, Estimate, Figure, Point, Unit};
+use isobench_model::units::Bytes;
 
 use super::latency::{CURVE, steps};
 use crate::pool::Pooled;

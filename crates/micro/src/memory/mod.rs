@@ -5,7 +5,7 @@ mod kernels;
 pub mod latency;
 pub mod levels;
 
-use isobench_results::units::Bytes;
+use isobench_model::units::Bytes;
 
 use crate::harness::Harness;
 use crate::machine::{Topology, memory_room};

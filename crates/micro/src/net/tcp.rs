@@ -5,8 +5,8 @@ use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpStream};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use isobench_results::micro::{Across, Bench, Entry, Unit};
-use isobench_results::units::Bytes;
+use isobench_model::micro::{Across, Bench, Entry, Unit};
+use isobench_model::units::Bytes;
 use rustix::io::Errno;
 use rustix::net::{RecvFlags, recv};
 

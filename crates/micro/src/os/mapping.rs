@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::fs::File;
 use std::{io, ptr, slice};
 
-use isobench_results::units::Bytes;
+use isobench_model::units::Bytes;
 use rustix::mm::{self, Advice, MapFlags, ProtFlags};
 use rustix::param::page_size;
 

@@ -4,7 +4,7 @@ mod mapping;
 
 use std::io;
 
-use isobench_results::units::Bytes;
+use isobench_model::units::Bytes;
 use rustix::process::{Pid, WaitOptions, WaitStatus, waitpid};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 

@@ -3,10 +3,10 @@
 use isobench_analysis::compare::{Entry, Estimate, Finding, Quantity, Row, Run};
 use isobench_document::chart::{Layer, Plot};
 use isobench_document::{Block, Cell, Document, Ink, Section, Table, Tone, Unit};
-use isobench_results::file::FileError;
-use isobench_results::job::Job;
-use isobench_results::spec::Kind;
-use isobench_results::tune::TuneResult;
+use isobench_model::file::FileError;
+use isobench_model::job::Job;
+use isobench_model::spec::Kind;
+use isobench_model::tune::TuneResult;
 
 use super::{Compared, change, letter, show};
 use crate::visual::curves::{self, Axes};

@@ -2,7 +2,7 @@
 
 mod axis;
 
-use isobench_results::tune::{Point, Series, TuneResult};
+use isobench_model::tune::{Point, Series, TuneResult};
 
 use self::axis::Axis;
 use crate::text::{Page, put};

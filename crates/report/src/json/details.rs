@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use isobench_results::dist::{Dist, LatencyTable, ReadWrite};
-use isobench_results::file::FileError;
-use isobench_results::job::Job;
-use isobench_results::records::{HogResult, ProtectionResult, ResourceStat, ScenarioResult, StorageResult};
-use isobench_results::spec::Kind;
-use isobench_results::tune::{Point, Series, TuneResult};
-use isobench_results::units::{Bytes, Seconds};
+use isobench_model::dist::{Dist, LatencyTable, ReadWrite};
+use isobench_model::file::FileError;
+use isobench_model::job::Job;
+use isobench_model::records::{HogResult, ProtectionResult, ResourceStat, ScenarioResult, StorageResult};
+use isobench_model::spec::Kind;
+use isobench_model::tune::{Point, Series, TuneResult};
+use isobench_model::units::{Bytes, Seconds};
 use serde::Serialize;
 
 use crate::qos::Probe;

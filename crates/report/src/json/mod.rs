@@ -3,18 +3,18 @@
 mod details;
 mod tune;
 
-use isobench_results::annex::{AdaptiveSweep, HostStorage, Origin, Provenance, Warning};
-use isobench_results::baseline::Baseline;
-use isobench_results::dist::Dist;
-use isobench_results::file::FileError;
-use isobench_results::iocost::{Model, Qos};
-use isobench_results::job::Job;
-use isobench_results::lab_disk::LabDisk;
-use isobench_results::records::{
+use isobench_model::annex::{AdaptiveSweep, HostStorage, Origin, Provenance, Warning};
+use isobench_model::baseline::Baseline;
+use isobench_model::dist::Dist;
+use isobench_model::file::FileError;
+use isobench_model::iocost::{Model, Qos};
+use isobench_model::job::Job;
+use isobench_model::lab_disk::LabDisk;
+use isobench_model::records::{
     HashdRecord, HogResult, IocostParamsRecord, MergeRecord, QosRecord, StorageResult, Verdict,
 };
-use isobench_results::spec::Kind;
-use isobench_results::units::{Bytes, Span};
+use isobench_model::spec::Kind;
+use isobench_model::units::{Bytes, Span};
 use serde::Serialize;
 
 use self::details::Details;

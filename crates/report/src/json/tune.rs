@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use isobench_analysis::tune::Bracket;
-use isobench_results::annex::Warning;
-use isobench_results::iocost::{Model, Qos};
-use isobench_results::search::{Outcome, ScaleTrial, Search};
-use isobench_results::tune::{Certainty, Solution, TuneResult};
-use isobench_results::units::{Bytes, Span};
-use isobench_results::verification::{IsolationCheck, OverheadCheck, PeakCheck, Verification, WeightCheck};
+use isobench_model::annex::Warning;
+use isobench_model::iocost::{Model, Qos};
+use isobench_model::search::{Outcome, ScaleTrial, Search};
+use isobench_model::tune::{Certainty, Solution, TuneResult};
+use isobench_model::units::{Bytes, Span};
+use isobench_model::verification::{IsolationCheck, OverheadCheck, PeakCheck, Verification, WeightCheck};
 use serde::Serialize;
 
 use super::OriginFigures;

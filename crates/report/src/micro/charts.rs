@@ -2,7 +2,7 @@
 
 use isobench_document::chart::{Chart, Figure, Layer, Plot, Scale, Xy};
 use isobench_document::{Ink, Unit};
-use isobench_results::micro::{self, Bench, Conditions, Curve, Entry, Estimate, MicroResult, Tail};
+use isobench_model::micro::{self, Bench, Conditions, Curve, Entry, Estimate, MicroResult, Tail};
 
 use super::wording::shown_unit;
 

@@ -1,7 +1,7 @@
 //! Several micro results on one page.
 
 use isobench_document::{Block, Document, Section};
-use isobench_results::micro::{Bench, MicroResult};
+use isobench_model::micro::{Bench, MicroResult};
 
 use super::charts::{self, Side};
 use super::wording::banner;

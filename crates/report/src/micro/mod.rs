@@ -6,8 +6,8 @@ mod page;
 mod text;
 mod wording;
 
-use isobench_results::file::FileError;
-use isobench_results::micro::MicroResult;
+use isobench_model::file::FileError;
+use isobench_model::micro::MicroResult;
 
 pub use self::page::document;
 pub use self::text::{full, summary};

@@ -1,7 +1,7 @@
 //! One micro result as a document: the main costs first, then each part of the machine.
 
 use isobench_document::{Block, Cell, Document, Section, Table, Tile, Tone};
-use isobench_results::micro::{Bench, Entry, MicroResult, Outcome};
+use isobench_model::micro::{Bench, Entry, MicroResult, Outcome};
 
 use super::charts;
 use super::wording::{banner, facts, interval, remarks, value};

@@ -1,6 +1,6 @@
 //! The conditions, the warnings and a table of the figures.
 
-use isobench_results::micro::{Bench, Curve, Entry, Figure, MicroResult, Outcome, Unit};
+use isobench_model::micro::{Bench, Curve, Entry, Figure, MicroResult, Outcome, Unit};
 
 use super::wording::{facts, interval, remarks, show, value};
 use crate::text::{Page, put, wrap};

@@ -1,8 +1,8 @@
 //! The words and numbers that the text and the documents share.
 
 use isobench_document::{self as document, Text};
-use isobench_results::annex::Provenance;
-use isobench_results::micro::{Bench, Conditions, Estimate, Figure, MicroResult, Unit};
+use isobench_model::annex::Provenance;
+use isobench_model::micro::{Bench, Conditions, Estimate, Figure, MicroResult, Unit};
 
 /// Those of the stored percentiles that are spelt out.
 const SHOWN_PERCENTS: [f64; 3] = [99.0, 99.9, 99.99];

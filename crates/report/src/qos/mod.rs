@@ -2,12 +2,12 @@
 
 mod probe;
 
-use isobench_results::dist::Direction;
-use isobench_results::file::FileError;
-use isobench_results::iocost::{Qos, QosOverride};
-use isobench_results::job::Job;
-use isobench_results::probes::ProbeList;
-use isobench_results::records::{HogResult, HogTuneRecord, QosRecord, QosResult, QosRun, QosRunResult};
+use isobench_model::dist::Direction;
+use isobench_model::file::FileError;
+use isobench_model::iocost::{Qos, QosOverride};
+use isobench_model::job::Job;
+use isobench_model::probes::ProbeList;
+use isobench_model::records::{HogResult, HogTuneRecord, QosRecord, QosResult, QosRun, QosRunResult};
 
 use crate::latency::{self, SUMMARY_COLUMNS};
 use crate::source::Source;

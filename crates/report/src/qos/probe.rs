@@ -1,7 +1,7 @@
 //! Each probe of a sweep, in full.
 
-use isobench_results::dist::Dist;
-use isobench_results::profile::ProtectionProfile;
+use isobench_model::dist::Dist;
+use isobench_model::profile::ProtectionProfile;
 
 use super::{Probe, settings};
 use crate::protection::{self, Settings};

@@ -1,9 +1,9 @@
 //! The opening of a tuning report: what to use, how sure that is, what it costs and how to apply it.
 
 use isobench_document::{Block, Text, Tile, Tone, Unit};
-use isobench_results::annex::Provenance;
-use isobench_results::file::FileError;
-use isobench_results::tune::{Certainty, Solution, TuneResult};
+use isobench_model::annex::Provenance;
+use isobench_model::file::FileError;
+use isobench_model::tune::{Certainty, Solution, TuneResult};
 
 use super::{Part, counted, sentence};
 use crate::recommendation::{remarks_on_recommended, why_none};

@@ -3,8 +3,8 @@
 use isobench_analysis::tune::{Scatter, SeriesName};
 use isobench_document::chart::{Chart, Figure, Layer, Plot, Scale, Xy};
 use isobench_document::{Block, Ink, Tone, Unit};
-use isobench_results::dist::Direction;
-use isobench_results::tune::{Point, Series, TuneResult};
+use isobench_model::dist::Direction;
+use isobench_model::tune::{Point, Series, TuneResult};
 
 use super::solutions::{is_recommended, numbered};
 

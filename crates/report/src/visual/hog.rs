@@ -3,10 +3,10 @@
 use isobench_analysis::study::Timeline;
 use isobench_document::chart::{Chart, Figure, Layer, Plot, Scale, Xy};
 use isobench_document::{Block, Ink, Unit};
-use isobench_results::annex::Annex;
-use isobench_results::records::{HogRecord, HogRun};
-use isobench_results::sample::Sample;
-use isobench_results::units::{Span, UnixTime};
+use isobench_model::annex::Annex;
+use isobench_model::records::{HogRecord, HogRun};
+use isobench_model::sample::Sample;
+use isobench_model::units::{Span, UnixTime};
 
 pub const ON: Ink = Ink::Series(0);
 pub const OFF: Ink = Ink::Series(1);

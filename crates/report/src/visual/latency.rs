@@ -2,7 +2,7 @@
 
 use isobench_document::chart::{Figure, HeatMap};
 use isobench_document::{Block, Unit};
-use isobench_results::dist::{LATENCY_PERCENTILES, LatencyTable, ReadWrite};
+use isobench_model::dist::{LATENCY_PERCENTILES, LatencyTable, ReadWrite};
 
 use crate::text::percentile_label;
 

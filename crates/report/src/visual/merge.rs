@@ -1,8 +1,8 @@
 //! What went into a merged result.
 
 use isobench_document::{Block, Cell, Section, Table, Tone};
-use isobench_results::file::FileError;
-use isobench_results::records::{Fate, MergeRecord, Verdict};
+use isobench_model::file::FileError;
+use isobench_model::records::{Fate, MergeRecord, Verdict};
 
 use super::{Part, counted};
 

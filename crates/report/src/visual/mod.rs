@@ -15,10 +15,10 @@ pub(crate) mod system;
 mod verification;
 
 use isobench_document::{Block, Document, Section, Tone};
-use isobench_results::file::FileError;
-use isobench_results::job::Job;
-use isobench_results::spec::Kind;
-use isobench_results::tune::TuneResult;
+use isobench_model::file::FileError;
+use isobench_model::job::Job;
+use isobench_model::spec::Kind;
+use isobench_model::tune::TuneResult;
 
 use self::sweep::Sweep;
 use crate::source::Source;

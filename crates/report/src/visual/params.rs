@@ -2,11 +2,11 @@
 
 use isobench_document::chart::{Chart, Layer, Plot, Scale};
 use isobench_document::{Block, Cell, Ink, Section, Table, Tile, Tone, Unit};
-use isobench_results::annex::{Annex, Trial};
-use isobench_results::baseline::{ModelCheck, ParameterRun};
-use isobench_results::file::FileError;
-use isobench_results::records::{HashdRecord, IocostParamsRecord, StorageRecord, StorageResult};
-use isobench_results::units::Bytes;
+use isobench_model::annex::{Annex, Trial};
+use isobench_model::baseline::{ModelCheck, ParameterRun};
+use isobench_model::file::FileError;
+use isobench_model::records::{HashdRecord, IocostParamsRecord, StorageRecord, StorageResult};
+use isobench_model::units::Bytes;
 
 use super::{Part, latency};
 

@@ -1,9 +1,9 @@
 //! `protection` jobs, side by side.
 
 use isobench_document::{Block, Cell, Ink, Section, Table, Tile, Tone, Unit};
-use isobench_results::file::FileError;
-use isobench_results::job::Job;
-use isobench_results::records::{
+use isobench_model::file::FileError;
+use isobench_model::job::Job;
+use isobench_model::records::{
     HogRecord, HogResult, ProtectionRecord, ProtectionResult, ScenarioRecord, ScenarioResult,
 };
 

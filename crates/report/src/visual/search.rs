@@ -3,8 +3,8 @@
 use isobench_analysis::tune::Bracket;
 use isobench_document::chart::{Chart, Layer, Plot, Scale, Xy};
 use isobench_document::{Block, Cell, Ink, Table, Tone, Unit};
-use isobench_results::search::{Outcome, ScaleTrial, Search};
-use isobench_results::tune::TuneResult;
+use isobench_model::search::{Outcome, ScaleTrial, Search};
+use isobench_model::tune::TuneResult;
 
 use super::params::size;
 use crate::search::{bracket, setting};

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use isobench_document::{Block, Cell, Table, Tone, Unit};
-use isobench_results::tune::{Solution, Target, TuneResult};
+use isobench_model::tune::{Solution, Target, TuneResult};
 
 use super::sentence;
 use crate::tune;

@@ -3,11 +3,11 @@
 use isobench_analysis::study;
 use isobench_analysis::tune::{self, TuneRequest};
 use isobench_document::{Block, Cell, Section, Table, Tone, Unit};
-use isobench_results::file::FileError;
-use isobench_results::iocost::Qos;
-use isobench_results::records::{QosRecord, QosResult, QosRun, QosRunResult};
-use isobench_results::search::Search;
-use isobench_results::tune::TuneResult;
+use isobench_model::file::FileError;
+use isobench_model::iocost::Qos;
+use isobench_model::records::{QosRecord, QosResult, QosRun, QosRunResult};
+use isobench_model::search::Search;
+use isobench_model::tune::TuneResult;
 
 use super::hog::{self, Trace};
 use super::params::size;

@@ -1,11 +1,11 @@
 //! What stands around the findings: the drive, the machine, the origin and the warnings.
 
 use isobench_document::{Block, Document, Section, Text, Tone};
-use isobench_results::annex::{Origin, Provenance};
-use isobench_results::file::FileError;
-use isobench_results::spec::Kind;
-use isobench_results::sysinfo::{Sysinfo, SystemReport};
-use isobench_results::tune::TuneResult;
+use isobench_model::annex::{Origin, Provenance};
+use isobench_model::file::FileError;
+use isobench_model::spec::Kind;
+use isobench_model::sysinfo::{Sysinfo, SystemReport};
+use isobench_model::tune::TuneResult;
 
 use super::params::size;
 use super::{FOOTER, Part, counted, sentence};

@@ -1,9 +1,9 @@
 //! What a running kernel said of a solution.
 
 use isobench_document::{Block, Cell, Table, Tone, Unit};
-use isobench_results::search::Outcome;
-use isobench_results::tune::TuneResult;
-use isobench_results::verification::{OffOn, Verification, WeightCheck};
+use isobench_model::search::Outcome;
+use isobench_model::tune::TuneResult;
+use isobench_model::verification::{OffOn, Verification, WeightCheck};
 
 use super::hog::{self, Trace};
 use super::params::{rate, size};

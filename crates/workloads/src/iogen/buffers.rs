@@ -2,7 +2,7 @@
 
 use std::hash::{BuildHasher, RandomState};
 
-use isobench_results::dist::Direction;
+use isobench_model::dist::Direction;
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rand_xoshiro::rand_core::{Rng, SeedableRng};
 use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous, munmap};

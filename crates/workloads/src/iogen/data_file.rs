@@ -6,8 +6,8 @@ use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use isobench_results::dist::Direction;
-use isobench_results::units::Bytes;
+use isobench_model::dist::Direction;
+use isobench_model::units::Bytes;
 use rustix::fs::{FallocateFlags, IFlags};
 
 use super::buffers::Buffers;

@@ -3,15 +3,14 @@
 //! Each job measures from one of its own completions to another, so its window holds a whole number
 //! of IOs however few they are. Every job keeps up its load until all windows have closed.
 
-use std::io;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
 use hdrhistogram::Histogram;
-use isobench_results::io_job::IoOutcome;
-use isobench_results::units::{Bytes, Seconds};
+use isobench_model::io_job::IoOutcome;
+use isobench_model::units::{Bytes, Seconds};
 use rustix::time::{ClockId, clock_gettime};
 
 use super::IogenError;
@@ -201,7 +200,7 @@ fn histogram_failed(cause: impl std::error::Error + Send + Sync + 'static) -> Io
 
 #[cfg(test)]
 mod tests {
-    use isobench_results::io_job::IoJob;
+    use isobench_model::io_job::IoJob;
 
     use super::super::tests::small_job;
     use super::*;

@@ -13,8 +13,8 @@ mod uring;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use isobench_results::io_job::{IoJob, IoOutcome};
-use isobench_results::units::Bytes;
+use isobench_model::io_job::{IoJob, IoOutcome};
+use isobench_model::units::Bytes;
 
 use self::data_file::DataFile;
 use self::plan::Plan;

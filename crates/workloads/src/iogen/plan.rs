@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use isobench_results::dist::Direction;
-use isobench_results::io_job::{IoJob, Pattern};
-use isobench_results::units::Bytes;
+use isobench_model::dist::Direction;
+use isobench_model::io_job::{IoJob, Pattern};
+use isobench_model::units::Bytes;
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rand_xoshiro::rand_core::Rng;
 
@@ -145,7 +145,7 @@ impl Offsets {
 mod tests {
     use std::collections::BTreeSet;
 
-    use isobench_results::units::Seconds;
+    use isobench_model::units::Seconds;
 
     use super::super::tests::small_job;
     use super::*;

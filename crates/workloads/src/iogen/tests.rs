@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::fs;
 use std::os::unix::fs::{MetadataExt, symlink};
 
-use isobench_results::dist::Direction;
-use isobench_results::io_job::Pattern;
-use isobench_results::units::Seconds;
+use isobench_model::dist::Direction;
+use isobench_model::io_job::Pattern;
+use isobench_model::units::Seconds;
 use tempfile::tempdir;
 
 use super::*;

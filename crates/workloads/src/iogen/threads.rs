@@ -4,8 +4,8 @@ use std::os::unix::fs::FileExt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use isobench_results::dist::Direction;
-use isobench_results::io_job::IoOutcome;
+use isobench_model::dist::Direction;
+use isobench_model::io_job::IoOutcome;
 
 use super::IogenError;
 use super::buffers::Buffers;

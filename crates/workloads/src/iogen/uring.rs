@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use io_uring::types::{Fd, SubmitArgs, Timespec};
 use io_uring::{IoUring, opcode, squeue};
-use isobench_results::dist::Direction;
-use isobench_results::io_job::IoOutcome;
+use isobench_model::dist::Direction;
+use isobench_model::io_job::IoOutcome;
 
 use super::IogenError;
 use super::buffers::Buffers;

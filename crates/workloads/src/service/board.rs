@@ -3,9 +3,9 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use isobench_results::sample::{REQUEST_PERCENTILES, ServiceSample};
-use isobench_results::service::ServiceLoad;
-use isobench_results::units::Bytes;
+use isobench_model::sample::{REQUEST_PERCENTILES, ServiceSample};
+use isobench_model::service::ServiceLoad;
+use isobench_model::units::Bytes;
 
 use super::histogram::{LatencyCounts, LatencyWindow};
 use crate::shared::{AtomicF64, Board};

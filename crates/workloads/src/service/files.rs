@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use isobench_results::units::Bytes;
+use isobench_model::units::Bytes;
 use rand::Rng;
 use rustix::fs::{Advice, fadvise};
 

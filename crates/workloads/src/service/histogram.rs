@@ -2,9 +2,10 @@
 //!
 //! There are 64 buckets for each doubling, so a percentile is off by less than 1.6%.
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
-use isobench_results::units::Micros;
+use isobench_model::units::Micros;
 
 const PRECISION_BITS: u32 = 6;
 const PER_DOUBLING: usize = 1 << PRECISION_BITS;

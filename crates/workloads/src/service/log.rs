@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
-use isobench_results::service::ServiceConfig;
-use isobench_results::units::Bytes;
+use isobench_model::service::ServiceConfig;
+use isobench_model::units::Bytes;
 use rand::Rng;
 
 use crate::WorkloadError;

@@ -16,9 +16,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant, SystemTime};
 
-use isobench_results::sample::STALL_PENALTY;
-use isobench_results::service::{ServiceConfig, ServiceLoad};
-use isobench_results::units::Bytes;
+use isobench_model::sample::STALL_PENALTY;
+use isobench_model::service::{ServiceConfig, ServiceLoad};
+use isobench_model::units::Bytes;
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
@@ -196,7 +196,7 @@ impl Supervisor {
 
 #[cfg(test)]
 mod tests {
-    use isobench_results::units::Seconds;
+    use isobench_model::units::Seconds;
 
     use super::*;
 

@@ -4,8 +4,8 @@ use std::hint::black_box;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread::sleep;
 
-use isobench_results::service::{FILE_SHARE, ServiceConfig};
-use isobench_results::units::{Bytes, Seconds};
+use isobench_model::service::{FILE_SHARE, ServiceConfig};
+use isobench_model::units::{Bytes, Seconds};
 use rand::{Rng, RngExt};
 use sha1::{Digest, Sha1};
 

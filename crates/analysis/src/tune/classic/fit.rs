@@ -1,7 +1,7 @@
 //! The search for the polyline that fits best. The order of the candidates settles ties, and so is
 //! part of the classic numbers.
 
-use isobench_results::tune::{Point, height};
+use isobench_model::tune::{Point, height};
 
 use super::peak;
 use super::screen::Screen;

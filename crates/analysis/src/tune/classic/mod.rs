@@ -7,10 +7,9 @@ mod screen;
 use std::collections::BTreeMap;
 use std::f64::consts::SQRT_2;
 
-use isobench_results::tune::{Point, Series};
-
 use fit::Shape;
 pub use fit::{count_vrates, error};
+use isobench_model::tune::{Point, Series};
 
 use super::curve::{Curve, Window};
 use super::series::SeriesName;

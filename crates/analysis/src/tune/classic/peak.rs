@@ -1,6 +1,6 @@
 //! The candidates for aMOF: level, slope, level, slope, level, where any piece may be absent.
 
-use isobench_results::tune::Point;
+use isobench_model::tune::Point;
 
 use super::fit::{Line, MIN_PIECE, Scan, Search, mean};
 

@@ -1,6 +1,6 @@
 //! How each rule picks its vrates from the posteriors, and how sure it is.
 
-use isobench_results::tune::Target;
+use isobench_model::tune::Target;
 
 use super::Robust;
 use super::outlook::Case;

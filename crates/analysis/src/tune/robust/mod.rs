@@ -12,7 +12,7 @@ mod vrates;
 use std::collections::BTreeMap;
 use std::{panic, thread};
 
-use isobench_results::tune::{Point, Series, TuneResult};
+use isobench_model::tune::{Point, Series, TuneResult};
 
 pub use self::outlook::Outlook;
 use self::probes::samples;

@@ -1,6 +1,6 @@
 //! What the probes so far say of protection, and which probe would say most.
 
-use isobench_results::tune::{Ladder, TuneResult};
+use isobench_model::tune::{Ladder, TuneResult};
 
 use super::failure::{self, FailureCurve};
 use super::gap::{self, GapCurve};

@@ -1,6 +1,6 @@
 //! The probes behind a result's series, the failed ones too.
 
-use isobench_results::tune::{Ladder, Point, Series, TuneResult};
+use isobench_model::tune::{Ladder, Point, Series, TuneResult};
 
 use crate::stats::median;
 use crate::tune::cliff::Cliff;

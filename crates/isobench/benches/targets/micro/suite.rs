@@ -5,9 +5,9 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use isobench_analysis::compare::{Comparison, Finding};
 use isobench_analysis::stats::median;
+use isobench_model::annex::WarningKind;
+use isobench_model::micro::{self as stored, Bench, MicroResult, Unit};
 use isobench_report::micro::show;
-use isobench_results::annex::WarningKind;
-use isobench_results::micro::{self as stored, Bench, MicroResult, Unit};
 
 use super::{ISOBENCH, figure, micro, namespaces};
 use crate::Bench as Score;

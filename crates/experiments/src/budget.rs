@@ -1,0 +1,62 @@
+//! How the time of `tune` is shared out. A budget covers every command that adds to one file.
+
+use isobench_model::job::Job;
+use isobench_model::profile::{CliffProfile, Profile};
+use isobench_model::spec::Kind;
+use isobench_model::tune::TuneResult;
+use isobench_model::units::Seconds;
+
+use crate::qos::adaptive;
+use crate::{iocost_params, search, verify};
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Budget {
+    pub time: Seconds,
+    /// Whether the user named it. The default gives way to a disk that is slow to reach any answer.
+    pub is_firm: bool,
+    /// Over that of a sweep that had ended, so the user wants more than it found.
+    pub was_raised: bool,
+    /// Set for a search, and not for a sweep.
+    pub cliff: Option<CliffProfile>,
+}
+
+/// A budget, less what the other jobs take.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Allowance {
+    pub budget: Seconds,
+    pub for_sweep: Seconds,
+    pub is_firm: bool,
+    pub was_raised: bool,
+}
+
+impl Budget {
+    /// For the model, the fewest trials or probes that can be solved, and the verification.
+    pub fn least(self, profile: &Profile) -> Seconds {
+        let probes = (1 + adaptive::MIN_VRATES) as f64 * adaptive::probe_estimate(profile).0;
+        let measuring = self.cliff.map_or(probes, |cliff| search::least_time(profile, cliff).0);
+        Seconds(iocost_params::estimate(profile).0 + measuring + self.for_verification(profile).0)
+    }
+
+    pub fn for_verification(self, profile: &Profile) -> Seconds {
+        if self.cliff.is_some() { verify::estimate_after_search(profile) } else { verify::estimate(profile) }
+    }
+
+    /// What the model and the verifications in `jobs` took.
+    pub fn spent_outside_sweep(jobs: &[Job]) -> Seconds {
+        let time = |job: &Job| match job.spec.kind {
+            Kind::IocostParams => job.period.seconds(),
+            Kind::IocostTune => job
+                .result::<TuneResult>()
+                .map_or(0, |tuned| tuned.verifications.iter().map(|each| each.period.seconds()).sum()),
+            _ => 0,
+        };
+        Seconds(jobs.iter().map(time).sum::<u64>() as f64)
+    }
+
+    pub fn allowance(self, jobs: &[Job], profile: &Profile) -> Allowance {
+        let Self { time, is_firm, was_raised, .. } = self;
+        let for_sweep =
+            Seconds(time.0 - Self::spent_outside_sweep(jobs).0 - self.for_verification(profile).0);
+        Allowance { budget: time, for_sweep, is_firm, was_raised }
+    }
+}

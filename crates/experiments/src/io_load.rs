@@ -1,0 +1,49 @@
+//! The loads that the IO generator is given, and what a model says of them.
+
+use isobench_model::dist::Direction;
+use isobench_model::io_job::{IoJob, Pattern};
+use isobench_model::iocost::Model;
+use isobench_model::units::{Bytes, Seconds};
+
+use crate::session::Session;
+
+/// The model counts IOs of this size.
+pub(crate) const SMALL_BLOCK: Bytes = Bytes::kib(4);
+
+/// Small IOs at full speed, for one slice of time.
+pub(crate) fn small_job(session: &Session, direction: Direction, pattern: Pattern) -> IoJob {
+    let iogen = session.profile().iogen;
+    IoJob {
+        direction,
+        pattern,
+        file_size: iogen.file_size,
+        block: SMALL_BLOCK,
+        jobs: if session.machine.rotational { 1 } else { iogen.jobs },
+        depth: iogen.depth,
+        ramp: iogen.ramp,
+        duration: iogen.duration,
+        tail: Seconds(0.0),
+        skip: Bytes(0),
+        iops_cap: None,
+    }
+}
+
+/// One of two that run at once. Their processes start a little apart, which the margins cover.
+pub(crate) fn paired_job(session: &Session, direction: Direction) -> IoJob {
+    let job = small_job(session, direction, Pattern::Random);
+    IoJob { jobs: job.jobs.div_ceil(2), ramp: Seconds(2.0 * job.ramp.0), tail: job.ramp, ..job }
+}
+
+/// The model's bytes and random IOs a second.
+pub(crate) fn random_limits(model: &Model, direction: Direction) -> (f64, f64) {
+    match direction {
+        Direction::Read => (model.rbps as f64, model.rrandiops as f64),
+        Direction::Write => (model.wbps as f64, model.wrandiops as f64),
+    }
+}
+
+/// The device time that iocost charges for one random IO.
+pub(crate) fn random_cost(model: &Model, direction: Direction, block: Bytes) -> Seconds {
+    let (bps, iops) = random_limits(model, direction);
+    Seconds((iops.recip() - SMALL_BLOCK.as_f64() / bps).max(0.0) + block.as_f64() / bps)
+}

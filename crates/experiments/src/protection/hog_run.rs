@@ -1,0 +1,118 @@
+//! One life of the hog.
+
+use isobench_analysis::stats::mean;
+use isobench_model::records::{HogReport, HogRun, RunFailure};
+use isobench_model::sample::{HogSample, Sample, Workload};
+use isobench_model::units::{Bytes, Seconds, UnixTime};
+
+use super::Stage;
+use super::tally::Tally;
+use crate::error::BenchError;
+use crate::rig::{Command, Hog};
+use crate::session::Session;
+use crate::sizing::Recent;
+
+const MEMORY_READINGS: u32 = 5;
+/// Of the memory share. With the service's heap that is under half of the swap, beyond which Linux
+/// frees a slot at each swap-in, and so doubles the service's writes.
+const SWAP_LIMIT: f64 = 0.125;
+
+/// A service that was charged this share of a second has spent about all that the scale allows it beside
+/// the hog. One that waits for a swamped disk gets little done, and is charged little.
+const THROTTLED: f64 = 0.7;
+
+/// When to stop a hog that has not died.
+pub(super) enum Until<'a> {
+    /// Seconds from its start.
+    Elapsed(u32),
+    /// Once `tally` is, having counted the seconds of swapping and those below `slow_rps`.
+    Decided { tally: &'a mut Tally, timeout_seconds: u32, slow_rps: f64 },
+}
+
+fn is_throttled(sample: &Sample) -> bool {
+    sample.per_second(sample.workload.io_cost().0) >= THROTTLED
+}
+
+fn report(time: UnixTime, progress: HogSample, rate: Bytes) -> HogReport {
+    let HogSample { written, debt, lost } = progress;
+    HogReport {
+        timestamp: time.rfc3339(),
+        wbps: rate,
+        wbytes: written,
+        wdebt: debt,
+        wloss: lost,
+        ..HogReport::default()
+    }
+}
+
+pub(super) fn run(session: &mut Session, stage: Stage, until: Until) -> Result<HogRun, BenchError> {
+    session.step("running the hog");
+    // The last hog's pages can linger in swap for a while.
+    let leftover_swap = session.samples().last().map_or(Bytes(0), |sample| sample.system.swap);
+    let limit = session.profile().memory.share.scaled(SWAP_LIMIT);
+    let swap_limit = (!session.options.origin.is_first_method()).then_some(limit);
+    session.command(Command::StartHog(Hog { rate: stage.hog_rate, swap_limit }))?;
+    let outcome = watch(session, until, leftover_swap);
+    session.step("stopping the hog");
+    session.command(Command::StopHog)?;
+    outcome
+}
+
+fn watch(session: &mut Session, mut until: Until, mut leftover_swap: Bytes) -> Result<HogRun, BenchError> {
+    let (Until::Elapsed(planned) | Until::Decided { timeout_seconds: planned, .. }) = until;
+    let start = session.now();
+    let mut first: Option<HogReport> = None;
+    let (mut end, mut progress, mut rate) = (start, HogSample::default(), Bytes(0));
+    let mut memory = Recent::new(MEMORY_READINGS);
+    let mut failed = None;
+    let mut too_slow = false;
+    // In this second and the one before: requests queue up before the rate falls.
+    let mut was_throttled = [false; 2];
+
+    while end.seconds_since(start) < planned.into() {
+        let sample = session.tick()?;
+        if sample.service.is_none() {
+            let lasted = Seconds(end.seconds_since(start) as f64);
+            failed = Some(RunFailure(Seconds(planned.into()), lasted, session.why_service_died()));
+            break;
+        }
+        let Some(latest) = sample.hog else {
+            let cause = sample.death_of(Workload::Hog).map_or("cause unknown", |death| &death.cause);
+            session.notice(&format!("the hog died after {} s: {cause}", end.seconds_since(start)));
+            break;
+        };
+        let covered = session.now().seconds_since(end);
+        rate = Bytes::from_f64(sample.per_second((latest.written - progress.written).as_f64()));
+        leftover_swap = leftover_swap.min(sample.system.swap);
+        if first.is_none() && sample.system.swap > leftover_swap {
+            first = Some(report(end, progress, rate));
+        }
+        (end, progress) = (session.now(), latest);
+        memory.push(sample.system.memory.as_f64());
+
+        if let Until::Decided { tally, slow_rps, .. } = &mut until {
+            was_throttled = [is_throttled(&sample), was_throttled[0]];
+            if sample.rps() < *slow_rps {
+                tally.slow += covered;
+                tally.throttled += if was_throttled.contains(&true) { covered } else { 0 };
+            }
+            tally.scored += if first.is_some() { covered } else { 0 };
+            too_slow = tally.has_failed();
+            if tally.is_decided() {
+                break;
+            }
+        }
+    }
+
+    let last_hog_rep = report(end, progress, rate);
+    let first_hog_rep = match first {
+        Some(first) => first,
+        None if failed.is_some() || too_slow => last_hog_rep.clone(),
+        None => {
+            return Err(BenchError::Spoiled(
+                "the hog never swapped, so it put no load on the disk; try a higher speed".to_owned(),
+            ));
+        }
+    };
+    Ok(HogRun { failed, first_hog_rep, last_hog_rep, last_hog_mem: Bytes::from_f64(mean(memory.values())) })
+}

@@ -1,0 +1,121 @@
+//! Trials of one service beside the hog under given parameters, for the search and for `verify`.
+
+use isobench_analysis::stats::mean;
+use isobench_analysis::study::{Timeline, isolation_scores};
+use isobench_model::iocost::{IocostParams, Model};
+use isobench_model::profile::Profile;
+use isobench_model::records::StorageRecord;
+use isobench_model::sample::Sample;
+use isobench_model::search::ScaleTrial;
+use isobench_model::units::{Bytes, Seconds, Span};
+
+use super::trial::Prober;
+use super::{Criterion, Patience, Stage};
+use crate::error::BenchError;
+use crate::memory;
+use crate::rig::Setup;
+use crate::session::Session;
+use crate::sizing::{self, ServiceProps};
+
+/// A starved service goes on with this share of its footprint.
+const SHRINK: f64 = 0.87;
+/// The first hog pushes the service's cold pages out in one burst, so it says little of the disk.
+const FEWEST_WEAR_TRIALS: u32 = 2;
+const MOST_WEAR_TRIALS: u32 = 4;
+/// A write rate under this share of the trial before is still falling.
+const LEVEL: f64 = 0.8;
+
+/// The footprint to try after this one has starved, if there is one.
+pub(crate) fn smaller(profile: &Profile, footprint: Bytes) -> Option<Bytes> {
+    let smallest = profile.memory.share.scaled(StorageRecord::SMALLEST_OF_SHARE);
+    (footprint.scaled(SHRINK) >= smallest).then(|| footprint.scaled(SHRINK))
+}
+
+pub(crate) struct Trials {
+    stage: Stage,
+    criterion: Criterion,
+}
+
+impl Trials {
+    /// A service that never grows beyond `largest` prepares no more, which spares the swap.
+    pub fn new(session: &Session, model: &Model, criterion: Criterion, largest: Option<Bytes>) -> Self {
+        let params = ServiceProps::default().unsized_params(session.profile());
+        let mut config = sizing::service_config(session, &params, None);
+        config.max_footprint = largest.unwrap_or(config.max_footprint);
+        Self { stage: Stage::at_full_load(config, model), criterion }
+    }
+
+    pub fn largest_footprint(&self) -> Bytes {
+        self.stage.config.max_footprint
+    }
+
+    /// Of a trial that lasts, with the wait for the service before it.
+    pub fn estimate(profile: &Profile, window: u32) -> Seconds {
+        Seconds((3 * profile.protection.settle_window_seconds / 2 + window).into())
+    }
+
+    pub fn wear_estimate(profile: &Profile) -> Seconds {
+        Seconds(f64::from(FEWEST_WEAR_TRIALS) * Self::estimate(profile, profile.search.hog_seconds).0)
+    }
+
+    /// Runs the hog with iocost off until the disk's write rate is level. Returns the last such trial.
+    pub fn wear_in(&self, session: &mut Session, footprint: Bytes) -> Result<ScaleTrial, BenchError> {
+        let (start, window) = (session.now(), session.profile().search.hog_seconds);
+        let (mut count, mut rate_before) = (0, f64::MAX);
+        loop {
+            let trial = self.run(session, None, footprint, window, Patience::WholeWindow)?;
+            memory::correct_estimate(session, start)?;
+            let beside_hog = |sample: &&Sample| trial.period.contains(sample.at) && sample.hog.is_some();
+            let written = |sample: &Sample| sample.per_second(sample.root.io("wbytes") as f64);
+            let rates: Vec<f64> = session.samples().iter().filter(beside_hog).map(written).collect();
+            count += 1;
+            let is_level = count >= FEWEST_WEAR_TRIALS && mean(&rates) >= LEVEL * rate_before;
+            if is_level || rates.is_empty() || count == MOST_WEAR_TRIALS {
+                return Ok(trial);
+            }
+            rate_before = mean(&rates);
+        }
+    }
+
+    /// The trial's `vrate` and `is_confirmation` are the caller's to fill in.
+    pub fn run(
+        &self,
+        session: &mut Session,
+        iocost: Option<IocostParams>,
+        footprint: Bytes,
+        window: u32,
+        patience: Patience,
+    ) -> Result<ScaleTrial, BenchError> {
+        let start = session.now();
+        if !session.is_serving(self.stage.config) {
+            // A service that started under throttling would begin in debt for its swap-outs.
+            session.setup.iocost = None;
+            memory::prepare_for_hog(session)?;
+            session.set_load(self.stage.config, self.stage.load(footprint))?;
+        }
+        session.setup = Setup { iocost, ..session.setup };
+        memory::prepare_for_hog(session)?;
+
+        let profile = session.profile();
+        let timeout = profile
+            .cliff
+            .map_or(profile.protection.tune_settle_timeout_seconds, |cliff| cliff.settle_timeout_seconds);
+        let mut prober = Prober::new(self.stage, &self.criterion, timeout);
+        // With iocost off, the service's own swapping can swamp the disk. That is no reason to spare it.
+        prober.is_regardless = iocost.is_none();
+        let verdict = prober.try_footprint(session, footprint, window, patience)?;
+        let timeline = Timeline::new(session.samples());
+        let scores = verdict.scored.iter().flat_map(|(record, _)| isolation_scores(record, &timeline));
+        Ok(ScaleTrial {
+            period: Span(start, session.now()),
+            vrate: None,
+            footprint,
+            is_confirmation: false,
+            outcome: verdict.outcome,
+            seconds: scores.map(|score| score as f32).collect(),
+            isol: verdict.scored.map(|(_, isol)| isol),
+            finding: verdict.finding,
+            baseline: prober.base_period,
+        })
+    }
+}

@@ -1,0 +1,155 @@
+//! Whether one footprint stays protected beside the hog.
+
+use isobench_analysis::study::{Timeline, isolation};
+use isobench_model::annex::WarningKind;
+use isobench_model::records::HogRecord;
+use isobench_model::sample::{Death, Workload};
+use isobench_model::search::Outcome;
+use isobench_model::units::{Bytes, Span, UnixTime};
+
+use super::hog_run::{self, Until};
+use super::settle::{self, Unsettled};
+use super::tally::{Patience, Tally};
+use super::{Criterion, Stage};
+use crate::error::BenchError;
+use crate::rig::OUT_OF_SWAP;
+use crate::session::Session;
+
+pub(super) struct Verdict {
+    pub outcome: Outcome,
+    /// What the hog's runs scored at the criterion's percentile, unless they were cut short.
+    pub scored: Option<(HogRecord, f64)>,
+    pub finding: String,
+}
+
+impl Verdict {
+    fn cut_short(outcome: Outcome, finding: String) -> Self {
+        Self { outcome, scored: None, finding }
+    }
+}
+
+pub(super) struct Prober<'a> {
+    stage: Stage,
+    criterion: &'a Criterion,
+    settle_timeout_seconds: u32,
+    /// Run the hog even beside a service that is short of its rate alone.
+    pub is_regardless: bool,
+    /// Held once, by the first footprint that settles.
+    pub base_period: Option<Span>,
+}
+
+impl<'a> Prober<'a> {
+    pub fn new(stage: Stage, criterion: &'a Criterion, settle_timeout_seconds: u32) -> Self {
+        Self { stage, criterion, settle_timeout_seconds, is_regardless: false, base_period: None }
+    }
+
+    /// Judges `window` seconds of swapping, and records the trial. One that cannot tell is tried again.
+    pub fn try_footprint(
+        &mut self,
+        session: &mut Session,
+        footprint: Bytes,
+        window: u32,
+        patience: Patience,
+    ) -> Result<Verdict, BenchError> {
+        let start = session.now();
+        let mut verdict = self.judge(session, footprint, window, patience)?;
+        if verdict.outcome == Outcome::CouldNotTell {
+            session.warn(WarningKind::Retried, format!("a trial was tried again, since {}", verdict.finding));
+            verdict = self.judge(session, footprint, window, patience)?;
+        }
+        session.conclude_trial(
+            start,
+            footprint,
+            verdict.outcome == Outcome::Protected,
+            verdict.finding.clone(),
+        );
+        Ok(verdict)
+    }
+
+    /// No failure counts where swap ran out, except that method 1's hog was meant to end that way.
+    fn judge(
+        &mut self,
+        session: &mut Session,
+        footprint: Bytes,
+        window: u32,
+        patience: Patience,
+    ) -> Result<Verdict, BenchError> {
+        let first_sample = session.samples().len();
+        let verdict = match self.watch(session, footprint, window, patience) {
+            Err(BenchError::Spoiled(cause)) => Verdict::cut_short(Outcome::CouldNotTell, cause),
+            outcome => outcome?,
+        };
+        let is_meant =
+            |death: &Death| death.workload == Workload::Hog && session.options.origin.is_first_method();
+        let mut deaths = session.samples()[first_sample..].iter().flat_map(|sample| &sample.deaths);
+        let ran_out = deaths.any(|death| death.cause == OUT_OF_SWAP && !is_meant(death));
+        Ok(match verdict.outcome != Outcome::Protected && ran_out {
+            true => {
+                Verdict::cut_short(Outcome::CouldNotTell, "swap ran out; give the machine more".to_owned())
+            }
+            false => verdict,
+        })
+    }
+
+    fn watch(
+        &mut self,
+        session: &mut Session,
+        footprint: Bytes,
+        window: u32,
+        patience: Patience,
+    ) -> Result<Verdict, BenchError> {
+        let timeout_seconds = session.profile().protection.tune_timeout_seconds;
+        let Criterion { percentile, threshold } = self.criterion;
+        let mut tally = Tally::new(window, percentile.parse().unwrap_or(0.0), patience);
+        let (start, mut runs) = (session.now(), Vec::new());
+        // A hog that is killed early is replaced, so that no footprint passes on a few seconds.
+        while !tally.is_decided() {
+            match settle::settle(session, self.stage, footprint, self.settle_timeout_seconds)? {
+                Some(Unsettled { is_at_rate, finding })
+                    if !self.is_regardless && (!is_at_rate || session.options.origin.is_first_method()) =>
+                {
+                    let outcome = if runs.is_empty() { Outcome::Starved } else { failure(&tally) };
+                    return Ok(Verdict::cut_short(outcome, finding));
+                }
+                _ if self.base_period.is_none() => self.base_period = Some(baseline(session)?),
+                _ => {}
+            }
+            let until =
+                Until::Decided { tally: &mut tally, timeout_seconds, slow_rps: threshold * self.stage.rps };
+            let run = hog_run::run(session, self.stage, until)?;
+            if let Some(death) = run.failed {
+                return Ok(Verdict::cut_short(failure(&tally), death.2));
+            }
+            runs.push(run);
+        }
+
+        let base_period = self.base_period.unwrap_or_default();
+        let record =
+            HogRecord { period: Span(start, session.now()), base_period, base_rps: self.stage.rps, runs };
+        let isol = isolation(&record, &Timeline::new(session.samples())).get(percentile).unwrap_or(0.0);
+        if tally.has_failed() {
+            let finding = format!("{} s below {:.0}% of the rate", tally.slow, 100.0 * threshold);
+            // Slow seconds before the hog swapped count against the footprint, but not in its score.
+            let explains_itself = tally.scored > 0 && isol < *threshold;
+            let scored = explains_itself.then_some((record, isol));
+            return Ok(Verdict { outcome: failure(&tally), scored, finding });
+        }
+        let outcome = if isol >= *threshold { Outcome::Protected } else { failure(&tally) };
+        let finding = format!("isol-{percentile} {:.1}%", 100.0 * isol);
+        Ok(Verdict { outcome, scored: Some((record, isol)), finding })
+    }
+}
+
+/// Whether iocost or the hog is to blame for most of the slow seconds.
+fn failure(tally: &Tally) -> Outcome {
+    if 2 * tally.throttled > tally.slow { Outcome::Starved } else { Outcome::Disturbed }
+}
+
+/// The seconds that have just shown the service to be settled serve as well as new ones.
+fn baseline(session: &mut Session) -> Result<Span, BenchError> {
+    let (now, window) = (session.now(), session.profile().protection.settle_window_seconds);
+    match session.is_adaptive {
+        true => Ok(Span(UnixTime(now.0.saturating_sub(window.into())), now)),
+        false => settle::hold_baseline(session),
+    }
+}

@@ -1,0 +1,259 @@
+//! The sweep of `tune`, which chooses each vrate from the probes before it.
+
+use isobench_analysis::stats::median;
+use isobench_analysis::study;
+use isobench_analysis::tune::{self, Outlook, TuneRequest};
+use isobench_model::annex::{AdaptiveSweep, Annex, WarningKind};
+use isobench_model::iocost::{IocostParams, QosOverride};
+use isobench_model::probes;
+use isobench_model::profile::Profile;
+use isobench_model::records::{QosRecord, QosRun, QosRunResult};
+use isobench_model::shard::Shard;
+use isobench_model::spec::PropGroup;
+use isobench_model::tune::{Ladder, Point, height};
+use isobench_model::units::{Bytes, Seconds};
+
+use super::probe::{describe, probe};
+use super::{Checkpoint, ProbeProps, lane, store_warnings, take_over};
+use crate::budget::Allowance;
+use crate::error::BenchError;
+use crate::session::Session;
+
+/// Fewer give no solution worth the name.
+pub(crate) const MIN_VRATES: usize = 4;
+const MAX_PROBES: usize = 100;
+const FIRST_VRATE: f64 = 100.0;
+const LOWEST_VRATE: f64 = 2.0;
+/// Above any solution, since a knee is only seen from beyond it.
+const HIGHEST_VRATE: f64 = 125.0;
+const CANDIDATES: u32 = 48;
+/// A new vrate is at least this far from the others.
+const MIN_SPACING: f64 = 0.75;
+/// An `isolation` interval this narrow, as its upper end over its lower, ends the sweep.
+const PRECISE: f64 = 1.1;
+/// A probe is begun with this share of its usual time left.
+const WORTH_STARTING: f64 = 0.8;
+/// Two probes of one vrate disagree beyond this share of MOF, or this share of the ladder.
+const MOF_DRIFT: f64 = 0.11;
+const GAP_DRIFT: f64 = 0.45;
+
+pub(crate) fn probe_estimate(profile: &Profile) -> Seconds {
+    let (search, settling) = (profile.search, profile.protection.settle_window_seconds);
+    Seconds((4 * search.round_seconds + 5 * settling + 3 * search.hog_seconds / 2).into())
+}
+
+/// The properties of an ordinary `iocost-qos` job with these probes, so that resctl-bench reads it.
+pub(crate) fn props_of(record: &QosRecord) -> Vec<PropGroup> {
+    let vrates =
+        record.runs.iter().flatten().chain(&record.inc_runs).filter_map(|run| run.ovr.pinned_vrate());
+    let groups = vrates.map(|vrate| PropGroup::from([("vrate".to_owned(), vrate.to_string())]));
+    [PropGroup::new()].into_iter().chain(groups).collect()
+}
+
+struct Sweep {
+    /// The probes are in `inc_runs`, in the order of time.
+    record: QosRecord,
+    results: Vec<QosRunResult>,
+    profile: Profile,
+}
+
+pub(crate) fn measure(
+    session: &mut Session,
+    allowance: Allowance,
+    shard: Option<Shard>,
+    base: IocostParams,
+    earlier: Option<QosRecord>,
+    checkpoint: Checkpoint<'_>,
+) -> Result<QosRecord, BenchError> {
+    let spent_before = earlier
+        .as_ref()
+        .and_then(|record| record.isobench.as_ref()?.adaptive)
+        .map_or(0.0, |so_far| so_far.spent.0);
+    let mut sweep = Sweep::resume(session, base, earlier)?;
+    let start = session.now();
+    let spent = |session: &Session| spent_before + session.now().seconds_since(start) as f64;
+    let note_progress = |session: &mut Session, record: &mut QosRecord| {
+        store_warnings(session, record);
+        let progress = AdaptiveSweep { budget: allowance.budget, spent: Seconds(spent(session)), shard };
+        record.isobench.iter_mut().for_each(|annex| annex.adaptive = Some(progress));
+    };
+
+    let mut has_revisited = !allowance.was_raised && sweep.earlier_visit().is_some();
+    loop {
+        note_progress(session, &mut sweep.record);
+        checkpoint(session, &sweep.record)?;
+        let left = allowance.for_sweep.0 - spent(session);
+        let probes_left = left / sweep.usual_time().0;
+        let has_enough = sweep.distinct_vrates() >= MIN_VRATES;
+        let is_bound = has_enough || allowance.is_firm;
+        session.expect(Seconds(left.max(0.0)));
+
+        let outlook = sweep.outlook();
+        let (low, high) = outlook.isolation();
+        let is_precise = has_enough && !allowance.was_raised && high <= PRECISE * low;
+        let is_out_of_time = is_bound && probes_left < WORTH_STARTING;
+        if is_out_of_time || (is_precise && has_revisited) || sweep.results.len() >= MAX_PROBES {
+            break;
+        }
+        let revisits =
+            has_enough && !has_revisited && (is_precise || probes_left < 1.0 + 1.5 * WORTH_STARTING);
+        has_revisited |= revisits;
+        let Some(change) = sweep.next(&outlook, revisits, shard) else { break };
+
+        let again = if revisits { ", again" } else { "" };
+        session.context =
+            format!("probe {} ({}{again}): ", sweep.results.len() + 1, describe(&change, base.qos));
+        session.deadline = is_bound.then(|| session.now().plus(left as u64));
+        let outcome = sweep.probe(session, &outlook, base, change);
+        session.deadline = None;
+        match outcome {
+            Err(BenchError::OutOfTime) => break session.notice("left unfinished, since the budget is spent"),
+            outcome => outcome?,
+        }
+        sweep.check_drift(session);
+        session.context.clear();
+    }
+    session.context.clear();
+    note_progress(session, &mut sweep.record);
+
+    let mut runs = std::mem::take(&mut sweep.record.inc_runs);
+    runs.sort_by(|a, b| b.ovr.max.unwrap_or(f64::MAX).total_cmp(&a.ovr.max.unwrap_or(f64::MAX)));
+    Ok(QosRecord { runs: runs.into_iter().map(Some).collect(), ..sweep.record })
+}
+
+impl Sweep {
+    fn resume(
+        session: &mut Session,
+        base: IocostParams,
+        earlier: Option<QosRecord>,
+    ) -> Result<Self, BenchError> {
+        let profile = session.profile().clone();
+        let mut runs =
+            earlier.map(|earlier| take_over(session, earlier, base)).transpose()?.unwrap_or_default();
+        runs.sort_by_key(|run| run.period.0);
+        if !runs.is_empty() {
+            session.notice(&format!("going on from the {} probes that are already measured", runs.len()));
+        }
+        let cpus = session.machine.report.nr_cpus;
+        let results = runs.iter().map(|run| study::probe(run, cpus)).collect::<Result<_, _>>()?;
+        let record = QosRecord {
+            base_model: base.model,
+            base_qos: base.qos,
+            mem_profile: profile.memory.gib,
+            dither_dist: None,
+            runs: Vec::new(),
+            inc_runs: runs,
+            isobench: Some(Annex::new(session.options.origin.clone())),
+        };
+        Ok(Self { record, results, profile })
+    }
+
+    /// Those with iocost on, oldest first.
+    fn probes(&self) -> impl DoubleEndedIterator<Item = (f64, &QosRun, &QosRunResult)> {
+        let all = self.record.inc_runs.iter().zip(&self.results);
+        all.filter_map(|(run, result)| Some((run.ovr.pinned_vrate()?, run, result)))
+    }
+
+    fn vrates(&self) -> Vec<f64> {
+        self.probes().map(|(vrate, ..)| vrate).collect()
+    }
+
+    fn distinct_vrates(&self) -> usize {
+        let vrates = self.vrates();
+        vrates.iter().enumerate().filter(|(place, vrate)| !vrates[..*place].contains(vrate)).count()
+    }
+
+    fn usual_time(&self) -> Seconds {
+        let times = self.probes().map(|(_, run, _)| run.period.seconds() as f64);
+        Seconds(median(times.chain([probe_estimate(&self.profile).0])))
+    }
+
+    fn outlook(&self) -> Outlook {
+        let request = TuneRequest::default();
+        let probes = self.record.inc_runs.iter().zip(&self.results);
+        Outlook::new(&request, &tune::collect_probes(&request, &self.record, probes))
+    }
+
+    /// Between the neighbours, or else as with iocost off.
+    fn likely_mof(&self, vrate: f64) -> Option<f64> {
+        let mut known: Vec<Point> =
+            self.probes().map(|(x, _, result)| Point { x, y: result.stor.mem_offload_factor }).collect();
+        known.sort_by(|a, b| a.x.total_cmp(&b.x));
+        let unthrottled = self.results.first()?.stor.mem_offload_factor;
+        Some(if known.is_empty() { unthrottled } else { height(&known, vrate) })
+    }
+
+    /// `None` once no vrate is left to try. A revisit goes to the older half, where drift shows most.
+    fn next(&self, outlook: &Outlook, revisits: bool, shard: Option<Shard>) -> Option<QosOverride> {
+        if self.results.is_empty() {
+            return Some(QosOverride::off());
+        }
+        let (probed, highest) = (self.vrates(), HIGHEST_VRATE);
+        let lowest = probes::vrate_floor(&self.record.base_model, &self.profile.sweep).max(LOWEST_VRATE);
+        let is_new = |vrate: &f64| probed.iter().all(|probed| (probed - vrate).abs() >= MIN_SPACING);
+        let from_first = |vrate: &f64| (vrate - FIRST_VRATE).abs();
+        let candidates: Vec<f64> =
+            match (probed.len(), shard.map(|shard| lane::vrates(shard, lowest, highest))) {
+                _ if lowest > highest => Vec::new(),
+                (0, None) => vec![FIRST_VRATE.clamp(lowest, highest)],
+                (0, Some(lane)) => {
+                    Vec::from_iter(lane.into_iter().min_by(|a, b| from_first(a).total_cmp(&from_first(b))))
+                }
+                (count, _) if revisits => probed[..count.div_ceil(2)].to_vec(),
+                (_, Some(lane)) => lane.into_iter().filter(is_new).collect(),
+                (_, None) => (0..=CANDIDATES)
+                    .map(|index| lowest * (highest / lowest).powf(f64::from(index) / f64::from(CANDIDATES)))
+                    .map(|vrate| (10.0 * vrate).round() / 10.0)
+                    .filter(is_new)
+                    .collect(),
+            };
+        outlook
+            .best_vrate(&candidates, |vrate| self.likely_mof(vrate).unwrap_or(0.0))
+            .map(QosOverride::pinned)
+    }
+
+    fn probe(
+        &mut self,
+        session: &mut Session,
+        outlook: &Outlook,
+        base: IocostParams,
+        change: QosOverride,
+    ) -> Result<(), BenchError> {
+        let (memory, vrate) = (self.profile.memory.target, change.pinned_vrate());
+        session.last_footprint = vrate.and_then(|vrate| self.likely_mof(vrate)).map(|mof| memory.scaled(mof));
+        // Where a failure is likely, one trial of the smallest footprint settles it.
+        let gap =
+            vrate.and_then(|vrate| outlook.gap_at(vrate)).map_or(Bytes(u64::MAX), |gap| memory.scaled(gap));
+        let run = probe(session, &ProbeProps::adaptive(), base, change, Some(gap))?;
+        self.results.push(study::probe(&run, session.machine.report.nr_cpus)?);
+        self.record.inc_runs.push(run);
+        Ok(())
+    }
+
+    /// The first probe at the latest one's vrate, and the latest, if they are two.
+    fn earlier_visit(&self) -> Option<[&QosRunResult; 2]> {
+        let mut probes = self.probes();
+        let (vrate, _, latest) = probes.next_back()?;
+        probes.find(|(other, ..)| *other == vrate).map(|(_, _, first)| [first, latest])
+    }
+
+    fn check_drift(&self, session: &mut Session) {
+        let Some(visits) = self.earlier_visit() else { return };
+        let floor = Ladder::of(&self.profile).floor;
+        let [mof_then, mof_now] = visits.map(|visit| visit.stor.mem_offload_factor);
+        let [gap_then, gap_now] = visits
+            .map(|visit| visit.adjusted_mem_offload_delta.unwrap_or(visit.stor.mem_offload_factor - floor));
+        if (mof_now / mof_then - 1.0).abs() > MOF_DRIFT
+            || (gap_now - gap_then).abs() > GAP_DRIFT * (mof_then - floor)
+        {
+            let [then, now] = visits.map(|visit| match visit.adjusted_mem_offload_factor {
+                Some(amof) => format!("MOF {:.2} and aMOF {amof:.2}", visit.stor.mem_offload_factor),
+                None => format!("MOF {:.2} and no protection", visit.stor.mem_offload_factor),
+            });
+            let text = format!(
+                "it gave {then} at first, but now {now}; the disk is erratic or has drifted, so refine with a larger --budget"
+            );
+            session.warn(WarningKind::Drift, text);
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! The search of `tune`: brackets the cliff at one footprint, then confirms a scale below it.
+
+mod course;
+
+use isobench_analysis::stats::mean;
+use isobench_model::annex::{AdaptiveSweep, Annex, WarningKind};
+use isobench_model::event::Event;
+use isobench_model::iocost::IocostParams;
+use isobench_model::probes;
+use isobench_model::profile::{CliffProfile, Profile, SweepProfile};
+use isobench_model::records::QosRecord;
+use isobench_model::search::{JOB_ID, Outcome, ScaleTrial, Search, scaled_params};
+use isobench_model::spec::{JobSpec, Kind, PropGroup};
+use isobench_model::units::{Bytes, Seconds};
+
+use self::course::{Course, FULL_SPEED, Next};
+use crate::budget::Allowance;
+use crate::error::BenchError;
+use crate::protection::{Criterion, Patience, Trials, smaller};
+use crate::qos::Checkpoint;
+use crate::session::Session;
+
+/// Of the memory share: 13 GiB at profile 16, near the middle of the ladders of real drives.
+const FOOTPRINT: f64 = 13.0 / 12.0;
+/// Fewer leave too wide a bracket.
+const FEWEST_TRIALS: f64 = 3.0;
+const RETRIES: u32 = 1;
+
+pub(crate) fn first_footprint(profile: &Profile) -> Bytes {
+    profile.memory.share.scaled(FOOTPRINT)
+}
+
+pub(crate) fn spec() -> JobSpec {
+    JobSpec { id: Some(JOB_ID.to_owned()), ..JobSpec::new(Kind::IocostQos) }
+}
+
+/// The properties of an ordinary `iocost-qos` job at these vrates, so that resctl-bench reads it.
+pub(crate) fn props_of(search: &Search) -> Vec<PropGroup> {
+    let groups = search.scaled().map(|(vrate, _)| PropGroup::from([("vrate".to_owned(), vrate.to_string())]));
+    [PropGroup::new()].into_iter().chain(groups).collect()
+}
+
+fn confirmation_estimate(profile: &Profile) -> Seconds {
+    Trials::estimate(profile, profile.protection.tune_seconds)
+}
+
+/// What a search takes at the least.
+pub(crate) fn least_time(profile: &Profile, cliff: CliffProfile) -> Seconds {
+    let trials = FEWEST_TRIALS * Trials::estimate(profile, cliff.trial_seconds).0;
+    Seconds(Trials::wear_estimate(profile).0 + trials + confirmation_estimate(profile).0)
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct SearchProps {
+    pub cliff: CliffProfile,
+    /// Whole windows at these vrates take the place of the search, if there are any.
+    pub listed: Vec<f64>,
+}
+
+pub(crate) fn measure(
+    session: &mut Session,
+    props: &SearchProps,
+    allowance: Allowance,
+    base: IocostParams,
+    earlier: Option<QosRecord>,
+    checkpoint: Checkpoint<'_>,
+) -> Result<QosRecord, BenchError> {
+    let profile = session.profile().clone();
+    let (mut annex, mut search) = resume(session, props.cliff, base, earlier)?;
+    let (start, spent_before) = (session.now(), annex.adaptive.map_or(0.0, |so_far| so_far.spent.0));
+    let trials = Trials::new(session, &base.model, Criterion::default(), Some(first_footprint(&profile)));
+    let mut footprint = search.footprint().unwrap_or(first_footprint(&profile));
+    let refines = if allowance.was_raised { search.trials.len() } else { 0 };
+    let mut is_worn_in = false;
+    loop {
+        let spent = Seconds(spent_before + session.now().seconds_since(start) as f64);
+        annex.adaptive = Some(AdaptiveSweep { budget: allowance.budget, spent, shard: None });
+        annex.warnings.append(session.warnings());
+        let record = QosRecord {
+            base_model: base.model,
+            base_qos: base.qos,
+            mem_profile: profile.memory.gib,
+            dither_dist: None,
+            runs: Vec::new(),
+            inc_runs: Vec::new(),
+            isobench: Some(Annex { search: Some(search.clone()), ..annex.clone() }),
+        };
+
+        let (left, confirming) = (allowance.for_sweep.0 - spent.0, confirmation_estimate(&profile).0);
+        let wearing = if is_worn_in { 0.0 } else { Trials::wear_estimate(&profile).0 };
+        let has_time = left >= wearing + usual_time(&profile, props.cliff, &search).0 + confirming;
+        let shrunk = smaller(&profile, footprint);
+        let course =
+            Course { footprint, can_shrink: shrunk.is_some(), has_time, is_firm: allowance.is_firm, refines };
+        let next = match props.listed.get(search.scaled().count()) {
+            _ if props.listed.is_empty() => course.next(&search),
+            listed => listed.map_or(Next::End, |vrate| Next::Trial(*vrate)),
+        };
+        let (vrate, is_confirmation) = match next {
+            Next::End => return Ok(record),
+            Next::Shrink => {
+                footprint = shrunk.unwrap_or(footprint);
+                session.notice(&format!("the footprint is too large for this disk; going on at {footprint}"));
+                continue;
+            }
+            Next::Trial(vrate) => (vrate, false),
+            Next::Confirmation(vrate) => (vrate, true),
+        };
+        // The verification sets the confirmation against iocost off, at the same footprint.
+        is_worn_in &= !is_confirmation || search.unprotected().is_some_and(|off| off.footprint == footprint);
+        checkpoint(session, &record)?;
+        session.expect(Seconds(if is_confirmation { confirming } else { left.max(confirming) }));
+
+        let is_whole = is_confirmation || !props.listed.is_empty();
+        let window = if is_whole { profile.protection.tune_seconds } else { props.cliff.trial_seconds };
+        session.context = match (is_worn_in, is_confirmation) {
+            (false, _) => "wearing the disk in (iocost off): ".to_owned(),
+            (true, false) => format!("trial {} (scale {vrate}%): ", search.scaled().count() + 1),
+            (true, true) => format!("confirming (scale {vrate}%): "),
+        };
+        let recorded = session.retrying(RETRIES, |session| {
+            session.record(|session| match is_worn_in {
+                false => trials.wear_in(session, footprint),
+                true => trials
+                    .run(session, Some(scaled_params(base, vrate)), footprint, window, Patience::UntilFailed)
+                    .map(|trial| ScaleTrial { vrate: Some(vrate), is_confirmation, ..trial }),
+            })
+        })?;
+        let trial = recorded.value;
+        match trial.outcome {
+            Outcome::CouldNotTell => {
+                session.warn(WarningKind::ProbeFailed, format!("could not tell, since {}", trial.finding))
+            }
+            outcome => session.notice(&format!("{outcome} ({})", trial.finding)),
+        }
+        session.host.event(Event::ScaleTrial(&trial));
+        session.context.clear();
+        annex.samples.extend(recorded.annex.samples);
+        search.trials.push(trial);
+        (is_worn_in, session.has_searched) = (true, true);
+    }
+}
+
+/// Failures end early, so trials take less than their window on the whole.
+fn usual_time(profile: &Profile, cliff: CliffProfile, search: &Search) -> Seconds {
+    let short = search.scaled().filter(|(_, trial)| !trial.is_confirmation);
+    let times = short.map(|(_, trial)| trial.period.seconds() as f64);
+    Seconds(mean(&times.chain([Trials::estimate(profile, cliff.trial_seconds).0]).collect::<Vec<_>>()))
+}
+
+/// The trials so far, and the annex that holds their samples.
+fn resume(
+    session: &mut Session,
+    cliff: CliffProfile,
+    base: IocostParams,
+    earlier: Option<QosRecord>,
+) -> Result<(Annex, Search), BenchError> {
+    let is_of_base =
+        earlier.as_ref().is_none_or(|old| (old.base_model, old.base_qos) == (base.model, base.qos));
+    if let Some(mut annex) = earlier.and_then(|record| record.isobench)
+        && let Some(search) = annex.search.take().filter(|search| !search.trials.is_empty())
+    {
+        if !is_of_base {
+            let text = "the stored trials were measured on other base parameters; use a new result file";
+            return Err(BenchError::Unmet(text.to_owned()));
+        }
+        annex.warnings.retain(|warning| !session.options.caveats.contains(warning));
+        session.notice(&format!(
+            "going on from the {} trials that are already measured",
+            search.scaled().count()
+        ));
+        search.trials.iter().for_each(|trial| session.host.event(Event::ScaleTrial(trial)));
+        return Ok((annex, search));
+    }
+
+    let profile = session.profile();
+    let needs = SweepProfile { min_bps: cliff.min_bps, ..profile.sweep };
+    // The kernel takes no vrate below 1%, and nor does resctl-bench.
+    let floor = probes::vrate_floor(&base.model, &needs).max(1.0);
+    if floor > FULL_SPEED {
+        return Err(BenchError::Unmet(format!(
+            "the disk is too slow to tune: the service needs {}/s and {} IOPS, of reads and of writes, and the \
+             model is {}; use a faster disk",
+            needs.min_bps, needs.min_iops, base.model
+        )));
+    }
+    let search = Search { trials: Vec::new(), memory: profile.memory.target, floor, runs: 1 };
+    Ok((Annex::new(session.options.origin.clone()), search))
+}

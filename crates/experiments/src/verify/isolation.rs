@@ -1,0 +1,75 @@
+//! The service beside the hog, at the footprint that a solution claims to protect.
+
+use isobench_model::annex::WarningKind;
+use isobench_model::profile::Profile;
+use isobench_model::records::StorageRecord;
+use isobench_model::search::{Outcome, ScaleTrial};
+use isobench_model::tune::{Solution, TuneResult};
+use isobench_model::units::Seconds;
+use isobench_model::verification::{IsolationCheck, OffOn};
+
+use crate::error::BenchError;
+use crate::protection::{Criterion, Patience, Trials, smaller};
+use crate::search;
+use crate::session::Session;
+
+/// Of a sweep's aMOF. At aMOF itself, a sound solution would pass only about half of the time.
+const FOOTPRINT_SHARE: f64 = 0.93;
+
+pub(super) fn estimate(profile: &Profile) -> Seconds {
+    Seconds(Trials::wear_estimate(profile).0 + Trials::estimate(profile, profile.protection.tune_seconds).0)
+}
+
+pub(super) fn check(
+    session: &mut Session,
+    result: &TuneResult,
+    solution: &Solution,
+) -> Result<IsolationCheck, BenchError> {
+    let profile = session.profile().clone();
+    let criterion = Criterion { percentile: result.isol_pct.clone(), threshold: result.isol_thr };
+    let largest = result.search.is_some().then(|| search::first_footprint(&profile));
+    let trials = Trials::new(session, &result.base_model, criterion, largest);
+    let claimed = match &result.search {
+        Some(search) => search.footprint().unwrap_or_default(),
+        None => profile.memory.target.scaled(FOOTPRINT_SHARE * solution.adjusted_mem_offload_factor),
+    };
+    let footprint = claimed
+        .max(profile.memory.share.scaled(StorageRecord::SMALLEST_OF_SHARE))
+        .min(trials.largest_footprint());
+
+    let recorded = session.record(|session| {
+        let mut footprint = footprint;
+        loop {
+            let off = trials.wear_in(session, footprint)?;
+            let window = profile.protection.tune_seconds;
+            let on =
+                trials.run(session, Some(solution.params()), footprint, window, Patience::WholeWindow)?;
+            let Some(smaller) = smaller(&profile, footprint).filter(|_| on.outcome == Outcome::Starved)
+            else {
+                return Ok(of_trials(session, OffOn { off: &off, on: &on }));
+            };
+            let text = format!(
+                "the service was starved of IO at a footprint of {footprint}, so it went on at {smaller}; \
+                 count on no more than that"
+            );
+            session.warn(WarningKind::SearchLimit, text);
+            footprint = smaller;
+        }
+    })?;
+    Ok(recorded.value)
+}
+
+pub(super) fn of_trials(session: &mut Session, trials: OffOn<&ScaleTrial>) -> IsolationCheck {
+    for (word, trial) in [("on", trials.on), ("off", trials.off)] {
+        if trial.isol.is_none() {
+            session.warn(WarningKind::ProbeFailed, format!("no score with iocost {word}: {}", trial.finding));
+        }
+    }
+    IsolationCheck {
+        footprint: trials.on.footprint,
+        isol: trials.map(|trial| trial.isol),
+        seconds: trials.map(|trial| trial.seconds.clone()),
+        passed: trials.on.outcome == Outcome::Protected,
+        outcome: Some(trials.on.outcome),
+    }
+}
