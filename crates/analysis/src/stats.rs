@@ -1,6 +1,7 @@
 //! Plain statistics. Each is 0 where there are too few values for it.
 
-use isobench_model::dist::Dist;
+use isobench_model::dist::{Dist, Table};
+use isobench_model::percentile::{Percentile, Statistic};
 
 pub fn mean(values: &[f64]) -> f64 {
     values.iter().sum::<f64>() / values.len().max(1) as f64 + 0.0
@@ -27,13 +28,12 @@ pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
     percentile(&sorted, 50.0)
 }
 
-/// The percentiles named by `keys`, with the mean and the deviation.
-pub fn dist(values: impl IntoIterator<Item = f64>, keys: &[&str]) -> Dist {
+/// These percentiles, with the mean and the deviation.
+pub fn dist(values: impl IntoIterator<Item = f64>, keys: &[Percentile]) -> Dist {
     let mut sorted: Vec<f64> = values.into_iter().collect();
     sorted.sort_by(f64::total_cmp);
-    let percentiles = keys.iter().filter_map(|key| Some((*key, percentile(&sorted, key.parse().ok()?))));
-    let all = percentiles.chain([("mean", mean(&sorted)), ("stdev", stdev(&sorted))]);
-    Dist(all.map(|(key, value)| (key.to_owned(), value)).collect())
+    let percentiles = keys.iter().map(|key| (Statistic::At(*key), percentile(&sorted, key.percent())));
+    Table(percentiles.chain([(Statistic::Mean, mean(&sorted)), (Statistic::Stdev, stdev(&sorted))]).collect())
 }
 
 /// The least-squares line through evenly spaced values.
@@ -61,18 +61,20 @@ impl Trend {
 
 #[cfg(test)]
 mod tests {
+    use isobench_model::percentile::Percentile::{P00, P05, P50, P90};
+
     use super::*;
 
     #[test]
     fn a_dist_of_known_values() {
-        let dist = dist([4.0, 1.0, 3.0, 2.0, 5.0], &["00", "50", "90"]);
-        assert_eq!([dist.get("00"), dist.get("50"), dist.get("90")], [Some(1.0), Some(3.0), Some(4.6)]);
+        let dist = dist([4.0, 1.0, 3.0, 2.0, 5.0], &[P00, P50, P90]);
+        assert_eq!([dist.get(P00), dist.get(P50), dist.get(P90)], [Some(1.0), Some(3.0), Some(4.6)]);
         assert_eq!((dist.mean(), dist.stdev()), (3.0, 2.5f64.sqrt()));
     }
 
     #[test]
     fn nothing_gives_plain_zeros() {
-        assert!(dist([], &["05"]).0.values().all(|value| value.to_bits() == 0));
+        assert!(dist([], &[P05]).0.values().all(|value| value.to_bits() == 0));
     }
 
     #[test]

@@ -4,13 +4,15 @@
 
 use isobench_analysis::merge::{MergeError, MergeOptions, Merger};
 use isobench_model::annex::{Annex, Origin, Provenance};
-use isobench_model::iocost::Model;
+use isobench_model::iocost::{IocostParams, Model};
 use isobench_model::job::Job;
+use isobench_model::percentile::Percentile;
 use isobench_model::profile::Profile;
 use isobench_model::records::{Fate, MergeRecord, TuneRecord, Verdict};
+use isobench_model::series::{Point, SeriesName, sorted};
 use isobench_model::spec::{JobSpec, Kind};
 use isobench_model::sysinfo::{Requirement, Sysinfo, SystemReport, UdevNames};
-use isobench_model::tune::{Point, Series, TuneResult};
+use isobench_model::tune::{Measurements, TuneResult};
 use isobench_model::units::{Bytes, Span, UnixTime};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -40,7 +42,7 @@ struct Run {
 fn run(number: u32, speed: f64) -> Run {
     let series = |y: fn(f64) -> f64| {
         let vrates = (2..25).map(|step| 5.0 * f64::from(step) + (f64::from(number) * 1.618).rem_euclid(5.0));
-        Series { data: vrates.map(|x| Point { x, y: y(x * speed) }).collect(), ..Series::default() }
+        sorted(vrates.map(|x| Point { x, y: y(x * speed) }))
     };
     let data = [
         ("MOF", series(|x| 1.2 + x / 200.0)),
@@ -59,14 +61,13 @@ fn run(number: u32, speed: f64) -> Run {
             ..Sysinfo::default()
         },
         annex: None,
-        result: TuneResult {
-            base_model: MODEL.scaled(speed),
-            mem_profile: 16,
-            isol_pct: "05".into(),
-            isol_thr: 0.9,
-            data: data.map(|(name, series)| (name.to_owned(), series)).into(),
-            ..TuneResult::default()
-        },
+        result: Measurements {
+            base: IocostParams { model: MODEL.scaled(speed), ..IocostParams::default() },
+            mem_profile: Some(16),
+            samples: data.map(|(name, samples)| (SeriesName::parse(name).unwrap(), samples)).into(),
+            ..Measurements::default()
+        }
+        .into(),
         at: number.into(),
     }
 }
@@ -94,7 +95,7 @@ fn merger(runs: &[Run], options: MergeOptions) -> Merger {
 }
 
 fn merge(runs: &[Run]) -> Vec<Job> {
-    merger(runs, MergeOptions::default()).finish().unwrap()
+    merger(runs, MergeOptions::default()).finish(isobench_analysis::tune::solve).unwrap()
 }
 
 fn tuned(merged: &[Job]) -> TuneResult {
@@ -113,23 +114,26 @@ fn assert_left_out(merged: &[Job], file: &str, fate: Fate, reason: &str) {
 }
 
 fn assert_finds_the_knee(merged: &[Job]) {
-    let share = tuned(merged).solutions["isolation"].model.wbps as f64 / MODEL.wbps as f64;
+    let share = tuned(merged).solved.solutions["isolation"].model.wbps as f64 / MODEL.wbps as f64;
     assert!((100.0 * share - KNEE).abs() < 2.5, "{share}");
 }
 
 #[test]
 fn runs_with_different_models_agree_once_rescaled() {
     let merged = merge(&[run(1, 0.8), run(2, 1.4)]);
-    assert_eq!(tuned(&merged).base_model, MODEL.scaled(1.1));
+    assert_eq!(tuned(&merged).measured.base.model, MODEL.scaled(1.1));
     assert_finds_the_knee(&merged);
-    assert!(tuned(&merged).data["MOF"].error < 1e-9 && tuned(&merged).pool.unwrap().warnings.is_empty());
+    assert!(
+        tuned(&merged).solved.series[&SeriesName::Mof].error < 1e-9
+            && tuned(&merged).measured.pool.unwrap().warnings.is_empty()
+    );
 }
 
 #[test]
 fn ratios_that_disagree_get_a_warning() {
-    let lopsided = run(3, 1.0).with(|run| run.result.base_model.wbps /= 2);
+    let lopsided = run(3, 1.0).with(|run| run.result.measured.base.model.wbps /= 2);
     let merged = merge(&[run(1, 1.0), run(2, 1.0), lopsided]);
-    let warnings = tuned(&merged).pool.unwrap().warnings;
+    let warnings = tuned(&merged).measured.pool.unwrap().warnings;
     assert!(
         matches!(&warnings[..], [only] if only.contains("run-3") && only.contains("0.50 times the median (wbps)"))
     );
@@ -141,7 +145,7 @@ fn ratios_that_disagree_get_a_warning() {
 fn slow_and_fast_outliers_are_rejected_and_ordinary_spread_is_not() {
     let usual = [run(1, 0.95), run(2, 1.0), run(3, 1.02), run(4, 1.2)];
     assert_eq!(left_out(&merge(&usual)), []);
-    let slow_writes = run(5, 1.0).with(|run| run.result.base_model.wbps /= 4);
+    let slow_writes = run(5, 1.0).with(|run| run.result.measured.base.model.wbps /= 4);
     for (odd, reason) in
         [(run(5, 0.1), "slow"), (run(5, 0.5), "slow"), (run(5, 2.0), "fast"), (slow_writes, "wbps")]
     {
@@ -161,17 +165,22 @@ fn no_run_counts_twice() {
 
     let mut again = merger(&[runs[1].clone(), run(4, 1.0)], MergeOptions::default());
     again.add("earlier", &merged);
-    let again = again.finish().unwrap();
+    let again = again.finish(isobench_analysis::tune::solve).unwrap();
     assert_left_out(&again, "run-2", Fate::Dropped, "already merged into earlier");
-    assert_eq!((tuned(&again).points(), tuned(&again).pool.unwrap().runs.len()), (4 * 23, 4));
+    assert_eq!(
+        (tuned(&again).measured.points(), tuned(&again).measured.pool.unwrap().runs.len()),
+        (4 * 23, 4)
+    );
 }
 
 #[test]
 fn a_run_within_one_of_resctl_benchs_merges_is_a_duplicate() {
     let concatenated = run(1, 1.0).with(|merged| {
-        for (name, series) in run(2, 1.1).result.data {
-            merged.result.data.get_mut(&name).unwrap().outliers = series.data;
+        let mut measured = run(2, 1.1).result.measured;
+        for (name, samples) in &mut measured.samples {
+            *samples = sorted([&samples[..], merged.result.measured.samples_of(*name)].concat());
         }
+        merged.result = measured.into();
     });
     assert_left_out(
         &merge(&[concatenated, run(2, 1.1)]),
@@ -195,9 +204,13 @@ fn what_is_not_comparable_stays_apart() {
     };
     let odd = || run(3, 1.0);
     let cases = [
-        (odd().with(|run| run.result.isol_pct = "01".into()), "isolation criterion", false),
-        (odd().with(|run| run.result.isol_thr = 0.8), "isolation criterion", false),
-        (odd().with(|run| run.result.mem_profile = 32), "memory profile", false),
+        (
+            odd().with(|run| run.result.measured.criterion.percentile = Percentile::P01),
+            "isolation criterion",
+            false,
+        ),
+        (odd().with(|run| run.result.measured.criterion.threshold = 0.8), "isolation criterion", false),
+        (odd().with(|run| run.result.measured.mem_profile = Some(32)), "memory profile", false),
         (odd().with(|run| run.annex = ours(Provenance::Emulated, false)), "origin", false),
         (odd().with(|run| run.annex = ours(Provenance::Hardware, true)), "origin", false),
         (odd().with(|run| run.annex = ours(Provenance::Hardware, false)), "version", true),
@@ -212,12 +225,12 @@ fn what_is_not_comparable_stays_apart() {
         let runs = [run(1, 1.0), run(2, 1.0), odd];
         assert_left_out(&merge(&runs), "run-3", Fate::Dropped, reason);
         assert_eq!(
-            left_out(&merger(&runs, everything).finish().unwrap()).is_empty(),
+            left_out(&merger(&runs, everything).finish(isobench_analysis::tune::solve).unwrap()).is_empty(),
             can_be_pooled,
             "{reason}"
         );
         let multiple = MergeOptions { multiple: true, ..MergeOptions::default() };
-        assert_eq!(merger(&runs, multiple).finish().unwrap().len(), 3);
+        assert_eq!(merger(&runs, multiple).finish(isobench_analysis::tune::solve).unwrap().len(), 3);
     }
 }
 
@@ -232,7 +245,7 @@ fn sweeps_that_chose_their_own_vrates_are_pooled() {
         job.set_result(&run.result).unwrap();
         merger.add(&run.name, &[job]);
     }
-    assert_eq!(tuned(&merger.finish().unwrap()).points(), 2 * 23);
+    assert_eq!(tuned(&merger.finish(isobench_analysis::tune::solve).unwrap()).measured.points(), 2 * 23);
 }
 
 #[test]
@@ -254,7 +267,9 @@ fn sata_drives_that_share_a_short_name_stay_apart() {
 fn ids_count_only_on_request() {
     let runs = [run(1, 1.0), run(2, 1.0).with(|run| run.id = Some("b".into()))];
     assert_eq!(merge(&runs).len(), 2);
-    let merged = merger(&runs, MergeOptions { by_id: true, ..MergeOptions::default() }).finish().unwrap();
+    let merged = merger(&runs, MergeOptions { by_id: true, ..MergeOptions::default() })
+        .finish(isobench_analysis::tune::solve)
+        .unwrap();
     assert_eq!([1, 2].map(|job| merged[job].spec.id.as_deref()), [None, Some("b")]);
 }
 
@@ -265,26 +280,35 @@ fn an_unsound_source_is_rejected_without_stopping_the_rest() {
     let cases = [
         (missed.clone(), "Swap"),
         (run(2, 1.0).with(|run| run.sysinfo.sysreqs_report = None), "drive"),
-        (run(2, 1.0).with(|run| run.result.data.clear()), "no points"),
-        (run(2, 1.0).with(|run| run.result.base_model.wbps = 0), "is 0"),
+        (
+            run(2, 1.0).with(|run| {
+                run.result =
+                    Measurements { samples: Default::default(), ..run.result.measured.clone() }.into()
+            }),
+            "no points",
+        ),
+        (run(2, 1.0).with(|run| run.result.measured.base.model.wbps = 0), "is 0"),
     ];
     for (unsound, reason) in cases {
         let runs = [run(1, 1.0), unsound];
         assert_left_out(&merge(&runs), "run-2", Fate::Rejected, reason);
         assert!(matches!(
-            merger(&runs[1..], MergeOptions::default()).finish(),
+            merger(&runs[1..], MergeOptions::default()).finish(isobench_analysis::tune::solve),
             Err(MergeError::NothingLeft(_))
         ));
     }
     let lenient = merger(&[missed], MergeOptions { ignore_sysreqs: true, ..MergeOptions::default() });
-    assert_eq!(lenient.finish().unwrap()[1].sysinfo().unwrap().sysreqs_missed.len(), 1);
+    assert_eq!(
+        lenient.finish(isobench_analysis::tune::solve).unwrap()[1].sysinfo().unwrap().sysreqs_missed.len(),
+        1
+    );
 }
 
 #[test]
 fn thirty_runs_find_the_knee_too() {
     let merged =
         merge(&(0..30).map(|number| run(number, 0.85 + f64::from(number) / 100.0)).collect::<Vec<_>>());
-    assert_eq!(tuned(&merged).points(), 30 * 23);
+    assert_eq!(tuned(&merged).measured.points(), 30 * 23);
     assert_finds_the_knee(&merged);
 }
 
@@ -294,7 +318,7 @@ proptest! {
     #[test]
     fn the_order_of_the_sources_changes_no_byte(order in Just(vec![0usize, 1, 2, 3, 4, 5]).prop_shuffle()) {
         let simultaneous = run(2, 1.1).with(|run| run.at = 1);
-        let other = run(5, 1.0).with(|run| run.result.mem_profile = 8);
+        let other = run(5, 1.0).with(|run| run.result.measured.mem_profile = Some(8));
         let runs = [run(1, 1.0), run(1, 1.0).with(|run| run.name = "copy".into()), simultaneous, run(3, 0.1), run(4, 0.9), other];
         let shuffled: Vec<Run> = order.iter().map(|index| runs[*index].clone()).collect();
         let text = |runs: &[Run]| serde_json::to_string(&merge(runs)).unwrap();

@@ -7,12 +7,13 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::{env, fs, io};
 
-use isobench_analysis::tune::{Fit, TuneRequest, collect, solve};
+use isobench_analysis::tune::{Rules, collect, solve};
 use isobench_model::file;
 use isobench_model::iocost::{Model, Qos};
 use isobench_model::records::{QosRecord, QosResult};
+use isobench_model::series::{Point, Series, SeriesName};
 use isobench_model::spec::Kind;
-use isobench_model::tune::{Point, Series, Solution, TuneResult};
+use isobench_model::tune::{Measurements, Solution, Solutions, TuneResult};
 
 struct Run {
     path: PathBuf,
@@ -44,17 +45,12 @@ static RUNS: LazyLock<Vec<Run>> = LazyLock::new(|| {
     runs
 });
 
-fn request(spec: &str) -> TuneRequest {
-    TuneRequest::from_spec(&spec.parse().unwrap()).unwrap().with_fit(Fit::Classic)
+fn request(spec: &str) -> Rules {
+    Rules::from_spec(&spec.parse().unwrap()).unwrap()
 }
 
-fn solved_from_samples(run: &Run) -> TuneResult {
-    let mut result = TuneResult { solutions: Default::default(), remarks: Vec::new(), ..run.stored.clone() };
-    for series in result.data.values_mut() {
-        *series = Series { data: series.samples(), ..Series::default() };
-    }
-    solve(&request("iocost-tune"), &mut result).unwrap();
-    result
+fn solved_from_samples(run: &Run) -> Solutions {
+    isobench_analysis::tune::classic::solve(&run.stored.measured, &[], &request("iocost-tune")).unwrap()
 }
 
 fn same_parameters(got: &Solution, want: &Solution) -> bool {
@@ -78,7 +74,7 @@ fn same_points(got: &[Point], want: &[Point]) -> bool {
 #[test]
 fn every_stored_parameter_comes_back() {
     for run in RUNS.iter() {
-        let (got, want) = (solved_from_samples(run), &run.stored.solutions);
+        let (got, want) = (solved_from_samples(run), &run.stored.solved.solutions);
         assert!(got.solutions.keys().eq(want.keys()), "{:?}: {:?}", run.path, got.unsolved);
         assert_eq!(got.solutions.len() + got.unsolved.len(), 8);
         for (name, want) in want {
@@ -94,8 +90,8 @@ fn every_stored_parameter_comes_back() {
 fn every_stored_curve_comes_back() {
     let mut differences = Vec::new();
     for run in RUNS.iter() {
-        for (name, got) in solved_from_samples(run).data {
-            let want = &run.stored.data[&name];
+        for (name, got) in solved_from_samples(run).series {
+            let want = &run.stored.solved.series[&name];
             let same = same_points(&got.lines.points, &want.lines.points)
                 && got.data == want.data
                 && close(got.error, want.error);
@@ -111,23 +107,26 @@ fn every_stored_curve_comes_back() {
 #[test]
 fn the_robust_solver_offers_nothing_that_misses_its_threshold() {
     for Run { path, stored, .. } in RUNS.iter() {
-        let mut result = stored.clone();
-        solve(&TuneRequest::default(), &mut result).unwrap();
-        assert_eq!(result.solutions.len() + result.unsolved.len(), 8, "{path:?}");
-        assert!(result.solutions.values().all(|solution| !result.misses_threshold(solution)), "{path:?}");
+        let result =
+            TuneResult { solved: solve(&stored.measured, &[], &Rules::default()).unwrap(), ..stored.clone() };
+        assert_eq!(result.solved.solutions.len() + result.solved.unsolved.len(), 8, "{path:?}");
+        assert!(
+            result.solved.solutions.values().all(|solution| !result.measured.misses_threshold(solution)),
+            "{path:?}"
+        );
     }
 }
 
 #[test]
 fn collecting_gives_the_stored_samples() {
     for Run { path, stored, sweep } in RUNS.iter() {
-        let got = collect(&request("iocost-tune"), &sweep.0, &sweep.1);
-        let head = |r: &TuneResult| (r.base_model, r.base_qos, r.mem_profile, r.isol_pct.clone(), r.isol_thr);
+        let (got, stored) = (collect(&request("iocost-tune"), &sweep.0, &sweep.1), &stored.measured);
+        let head = |measured: &Measurements| (measured.base, measured.mem_profile, measured.criterion);
         assert_eq!(head(&got), head(stored), "{path:?}");
-        assert!(got.data.keys().eq(stored.data.keys()), "{path:?}");
-        for (name, series) in &got.data {
-            let want = stored.data[name].samples();
-            assert!(same_points(&series.data, &want), "{path:?} {name}:\n{:?}\n{want:?}", series.data);
+        assert!(got.samples.keys().eq(stored.samples.keys()), "{path:?}");
+        for (name, samples) in &got.samples {
+            let want = stored.samples_of(*name);
+            assert!(same_points(samples, want), "{path:?} {name}:\n{samples:?}\n{want:?}");
         }
     }
 }
@@ -137,12 +136,15 @@ fn series_that_are_asked_for_or_needed_are_collected() {
     let request =
         request("iocost-tune:missing,isol-mean,isol-50:name=a,wlat-90=q1:name=b,vrate=50-80,rpct=95");
     for Run { path, sweep, .. } in RUNS.iter() {
-        let mut got = collect(&request, &sweep.0, &sweep.1);
+        let got = collect(&request, &sweep.0, &sweep.1);
+        let count = |name| got.samples[&SeriesName::parse(name).unwrap()].len();
         for name in ["missing", "isol-mean", "wlat-90-mean", "rlat-95-mean"] {
-            assert_eq!(got.data[name].data.len(), got.data["MOF"].data.len(), "{path:?} {name}");
+            assert_eq!(count(name), count("MOF"), "{path:?} {name}");
         }
-        assert_eq!(got.data["isol-50"].data.len(), got.data["isol"].data.len());
-        solve(&request, &mut got).unwrap();
-        assert_eq!(got.solutions["b"].qos.rpct, 95.0);
+        assert_eq!(count("isol-50"), count("isol"));
+        assert_eq!(
+            isobench_analysis::tune::classic::solve(&got, &[], &request).unwrap().solutions["b"].qos.rpct,
+            95.0
+        );
     }
 }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use isobench_analysis::tune::{self, TuneRequest};
+use isobench_analysis::tune::{self, Rules};
 use isobench_model::annex::Provenance;
 use isobench_model::file::{self, FileError, WriteLock};
 use isobench_model::job::Job;
@@ -89,7 +89,7 @@ impl Intake {
             Err(Refusal::Duplicate(holder.source.file.clone()))
         } else if run.drive.model() != first.run.drive.model() {
             Err(Refusal::SeveralDrives)
-        } else if run.result.pool.as_ref().is_some_and(|pool| !pool.warnings.is_empty())
+        } else if run.result.measured.pool.as_ref().is_some_and(|pool| !pool.warnings.is_empty())
             && !is_proven(&run.result)
         {
             Err(Refusal::DoubtfulMerge)
@@ -101,9 +101,10 @@ impl Intake {
 
 /// Whether a kernel has passed the very solution that a build would work out from it.
 fn is_proven(result: &TuneResult) -> bool {
-    let mut solved = result.clone();
-    tune::solve(&TuneRequest::default(), &mut solved).is_ok()
-        && solved.recommended().is_some_and(|solution| solved.verification_of(solution).is_some())
+    tune::solve(&result.measured, &result.verifications, &Rules::default()).is_ok_and(|solved| {
+        let result = TuneResult { solved, ..result.clone() };
+        result.recommended().is_some_and(|solution| result.verification_of(solution).is_some())
+    })
 }
 
 /// A file that came from a database keeps its bytes, and so its name, whichever zlib packed it.

@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use isobench_analysis::merge::{MergeError, MergeOptions, Merger};
-use isobench_analysis::tune::Fit;
+use isobench_analysis::merge::{MergeError, Merger};
+use isobench_analysis::tune::Solve;
 use isobench_model::file::FileError;
 use isobench_model::job::Job;
 use isobench_model::records::{Fate, MergeRecord, Verdict};
@@ -50,7 +50,7 @@ pub(crate) fn sizes_differ(one: Bytes, other: Bytes) -> bool {
 
 impl Catalog {
     /// A file that cannot be used is listed, and stops nothing.
-    pub fn read(folder: &Path, fit: Fit) -> Result<Self, DbError> {
+    pub fn read(folder: &Path, solve: Solve) -> Result<Self, DbError> {
         let root = layout::root_of(folder);
         let (found, mut sources) = source::read_all(&root)?;
         let mut by_drive: BTreeMap<DriveKey, BTreeMap<Standing, Vec<Source>>> = BTreeMap::new();
@@ -60,7 +60,7 @@ impl Catalog {
         }
         let mut drives = Vec::new();
         let contests: Vec<_> = by_drive.into_values().collect();
-        for (winner, listings) in parallel::map(&contests, |rivals| decide(rivals, fit)) {
+        for (winner, listings) in parallel::map(&contests, |rivals| decide(rivals, solve)) {
             drives.extend(winner);
             sources.extend(listings);
         }
@@ -82,10 +82,10 @@ impl Catalog {
 }
 
 /// The runs of the best standing that can be merged speak for the drive, and the rest give way.
-fn decide(rivals: &BTreeMap<Standing, Vec<Source>>, fit: Fit) -> (Option<Merged>, Vec<Listing>) {
+fn decide(rivals: &BTreeMap<Standing, Vec<Source>>, solve: Solve) -> (Option<Merged>, Vec<Listing>) {
     let (mut winner, mut listings) = (None::<Merged>, Vec::new());
     for sources in rivals.values() {
-        let (fate, reason) = match winner.as_ref().ok_or_else(|| merge(sources, fit)) {
+        let (fate, reason) = match winner.as_ref().ok_or_else(|| merge(sources, solve)) {
             Ok(better) => (Fate::Dropped, format!("this drive has runs by {}", better.standing)),
             Err(Err(error)) => (Fate::Rejected, error.to_string()),
             Err(Ok((merged, verdicts))) => {
@@ -105,12 +105,12 @@ fn decide(rivals: &BTreeMap<Standing, Vec<Source>>, fit: Fit) -> (Option<Merged>
     (winner, listings)
 }
 
-fn merge(sources: &[Source], fit: Fit) -> Result<(Merged, Vec<Verdict>), MergeError> {
-    let mut merger = Merger::new(MergeOptions { fit, ..MergeOptions::default() });
+fn merge(sources: &[Source], solve: Solve) -> Result<(Merged, Vec<Verdict>), MergeError> {
+    let mut merger = Merger::default();
     for source in sources {
         merger.add(&source.run.source.file, std::slice::from_ref(&source.job));
     }
-    let jobs = merger.finish()?;
+    let jobs = merger.finish(solve)?;
     let verdicts = jobs[0].record::<MergeRecord>()?.verdicts;
     let is_kept = |source: &&Source| {
         verdicts.iter().any(|verdict| verdict.fate == Fate::Kept && verdict.file == source.run.source.file)
@@ -124,10 +124,10 @@ impl Merged {
         let (job, standing) = (&jobs[1], kept[0].standing());
         let (result, drive) =
             (job.result::<TuneResult>()?, job.sysinfo()?.sysreqs_report.unwrap_or_default().drive());
-        let mut safe_solutions = result.solutions.clone();
+        let mut safe_solutions = result.solved.solutions.clone();
         safe_solutions.retain(|_, solution| isobench_report::defect(&result, solution).is_none());
         let protects = safe_solutions.values().any(|solution| solution.target.protects());
-        let pool = result.pool.clone().unwrap_or_default();
+        let pool = result.measured.pool.clone().unwrap_or_default();
 
         let cautions = cautions(&drive, kept);
         let lack = format!("no solution protects a service on this drive: {}", why_none(&result));
@@ -147,10 +147,10 @@ impl Merged {
             rank: 0,
             method: standing.method.to_string(),
             provenance: kept[0].provenance(),
-            solver: result.solver.as_ref().map(ToString::to_string).unwrap_or_default(),
-            mem_profile: result.mem_profile,
+            solver: result.solved.solver.as_ref().map(ToString::to_string).unwrap_or_default(),
+            mem_profile: result.measured.mem_profile.unwrap_or(0),
             runs: pool.runs.len(),
-            points: result.points(),
+            points: result.measured.points(),
             measured: job.period.1.format("%Y-%m-%d"),
             protects,
             recommended: Some(result.default_solution().to_owned())
@@ -175,7 +175,8 @@ fn cautions(drive: &Drive, kept: &[&Source]) -> Vec<String> {
 
 fn why_none(result: &TuneResult) -> String {
     let name = result.default_solution();
-    let defect = result.solutions.get(name).and_then(|solution| isobench_report::defect(result, solution));
+    let defect =
+        result.solved.solutions.get(name).and_then(|solution| isobench_report::defect(result, solution));
     let defect = defect.map(|defect| format!("{name} {defect}"));
-    defect.or_else(|| result.unsolved.get(name).cloned()).unwrap_or_default()
+    defect.or_else(|| result.solved.unsolved.get(name).cloned()).unwrap_or_default()
 }

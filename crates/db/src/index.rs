@@ -69,7 +69,7 @@ impl Offer {
             scale_factor,
             scale_interval,
             verdict: solution.verdict.clone(),
-            adjusted_mem_offload_factor,
+            adjusted_mem_offload_factor: adjusted_mem_offload_factor.unwrap_or(0.0),
         }
     }
 

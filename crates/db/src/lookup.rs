@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use isobench_analysis::tune::Fit;
+use isobench_analysis::tune::Solve;
 use isobench_model::annex::Provenance;
 use isobench_model::file;
 use isobench_model::job::Job;
@@ -74,7 +74,7 @@ impl Answer<'_> {
 
 impl Directory {
     /// `path` may also be a build's index, which alone is enough for all but [`Self::jobs_of`].
-    pub fn open(path: &Path, fit: Fit) -> Result<Self, DbError> {
+    pub fn open(path: &Path, solve: Solve) -> Result<Self, DbError> {
         let index = if is_output(path) { path.join(INDEX_FILE) } else { path.to_owned() };
         if index.exists() && !index.is_dir() {
             return Ok(Self {
@@ -82,7 +82,7 @@ impl Directory {
                 results: Results::Built(index.with_file_name("")),
             });
         }
-        let catalog = Catalog::read(path, fit)?;
+        let catalog = Catalog::read(path, solve)?;
         Ok(Self { index: catalog.index(), results: Results::Merged(catalog) })
     }
 

@@ -100,7 +100,7 @@ impl Source {
             job,
         );
         let run = match run {
-            Ok(run) if run.result.pool.is_some() => run,
+            Ok(run) if run.result.measured.pool.is_some() => run,
             Ok(_) | Err(Unusable::NoPoints) if is_merge => return Err(Objection::ForeignMerge),
             run => run?,
         };
@@ -118,7 +118,7 @@ impl Source {
             Some(Objection::Nameless)
         } else if names.map(|name| name.chars().count()).max() > Some(MAX_NAME_CHARS) {
             Some(Objection::LongName)
-        } else if result.pool.as_ref().is_some_and(|pool| pool.firmwares.len() > 1) {
+        } else if result.measured.pool.as_ref().is_some_and(|pool| pool.firmwares.len() > 1) {
             Some(Objection::PooledFirmware)
         } else if let Some(name) = odd_profile.filter(|_| self.provenance() == Provenance::Hardware) {
             Some(Objection::NotStandard(name.clone()))
@@ -142,7 +142,7 @@ impl Source {
                 Some(version) => Method::Isobench(Reverse(version)),
                 None => Method::ResctlBench(Reverse(self.run.release())),
             },
-            has_odd_memory: self.run.result.mem_profile != MemoryProfile::STANDARD_GIB,
+            has_odd_memory: self.run.result.measured.mem_profile != Some(MemoryProfile::STANDARD_GIB),
         }
     }
 }

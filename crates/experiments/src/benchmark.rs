@@ -1,6 +1,6 @@
 //! A job spec, checked and turned into settings.
 
-use isobench_analysis::tune::TuneRequest;
+use isobench_analysis::tune::Rules;
 use isobench_model::iocost::IocostParams;
 use isobench_model::parse;
 use isobench_model::profile::Profile;
@@ -46,7 +46,7 @@ pub(crate) enum Task {
     IocostQos(QosProps),
     AdaptiveSweep { budget: Budget, shard: Option<Shard>, estimate: Seconds },
     Search { budget: Budget, props: SearchProps, estimate: Seconds },
-    IocostTune(TuneRequest),
+    IocostTune(Rules),
 }
 
 pub(crate) struct Benchmark {
@@ -91,7 +91,7 @@ impl Benchmark {
                 return inconsistent("iocost-qos has to set iocost, so passive cannot cover io".to_owned());
             }
             Kind::IocostQos => Task::IocostQos(QosProps::read(&mut reader, spec.later_groups())?),
-            Kind::IocostTune => Task::IocostTune(TuneRequest::from_spec(&spec)?),
+            Kind::IocostTune => Task::IocostTune(Rules::from_spec(&spec)?),
             Kind::MergeInfo => return inconsistent("merge-info is not a benchmark".to_owned()),
         };
         if kind != Kind::IocostTune {

@@ -14,7 +14,7 @@ const KILL_PRESSURE: f64 = 90.0;
 
 pub(crate) fn sizes(session: &Session) -> MemorySizes {
     let memory = session.profile().memory;
-    let avail = session.options.available_memory.unwrap_or_default();
+    let avail = session.options.available_memory;
     MemorySizes { profile: memory.gib, avail, share: memory.share, target: memory.target }
 }
 

@@ -1,6 +1,6 @@
 //! What a command asks for, which becomes a plan once the stored jobs are known.
 
-use isobench_analysis::tune::{self, Fit, TuneRequest};
+use isobench_analysis::tune::{Rules, Solve};
 use isobench_model::job::Job;
 use isobench_model::profile::Profile;
 use isobench_model::shard::Shard;
@@ -31,7 +31,7 @@ pub enum Order {
     /// The model, a search or a sweep, the solutions, and a verification of the recommended one.
     Tune {
         budget: Option<Seconds>,
-        fit: Fit,
+        solve: Solve,
         approach: Approach,
         /// False to take the committed parameters as the base.
         measures_model: bool,
@@ -81,11 +81,10 @@ impl Order {
             Self::Tune { budget, approach: approach @ Approach::Listed(_), measures_model, .. } => {
                 add_tuning(*measures_model, *budget, None, approach)?
             }
-            Self::Tune { budget, fit, approach, measures_model } => {
-                let approach = if *fit == Fit::Classic { &Approach::Sweep } else { approach };
+            Self::Tune { budget, solve, approach, measures_model } => {
                 add_tuning(*measures_model, *budget, None, approach)?;
                 let solved = planner.plan.steps.last().and_then(|step| stored.get(step.slot?));
-                if planner.plan.measures() || solved.is_none_or(|job| lacks_proof(job, *fit)) {
+                if planner.plan.measures() || solved.is_none_or(|job| lacks_proof(job, *solve)) {
                     planner.plan.proof = Some(Proof::OfRecommended { place: None });
                 }
             }
@@ -143,8 +142,9 @@ fn adaptive_step(
     Ok(Some(Step { benchmark, slot, is_done }))
 }
 
-fn lacks_proof(job: &Job, fit: Fit) -> bool {
+fn lacks_proof(job: &Job, solve: Solve) -> bool {
     let Ok(mut result) = job.result::<TuneResult>() else { return true };
-    tune::solve(&TuneRequest::default().with_fit(fit), &mut result).is_err()
-        || result.recommended().is_some_and(|solution| result.verification_of(solution).is_none())
+    let Ok(solved) = solve(&result.measured, &result.verifications, &Rules::default()) else { return true };
+    result.solved = solved;
+    result.recommended().is_some_and(|solution| result.verification_of(solution).is_none())
 }

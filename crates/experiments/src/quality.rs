@@ -87,7 +87,7 @@ fn emulator_bound(annex: &Annex) -> Option<Doubt> {
     let was_idle = |sample: &&Sample| {
         let (ios, bytes) =
             (sample.disk_ios.0 + sample.disk_ios.1, sample.root.io("rbytes") + sample.root.io("wbytes"));
-        sample.vrate == 0.0 && !is_busy(sample.per_second(ios as f64), sample.per_second(bytes as f64))
+        sample.vrate.is_none() && !is_busy(sample.per_second(ios as f64), sample.per_second(bytes as f64))
     };
     let timeline = Timeline::new(&annex.samples);
     let idle_failure = annex

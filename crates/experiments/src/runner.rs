@@ -1,7 +1,7 @@
 //! Carries out a plan, saving the result after each job and each probe.
 
 use isobench_analysis::study;
-use isobench_analysis::tune::{self, TuneRequest};
+use isobench_analysis::tune::{self, Rules};
 use isobench_model::annex::{Annex, WarningKind};
 use isobench_model::event::Event;
 use isobench_model::iocost::IocostParams;
@@ -208,12 +208,7 @@ impl Runner<'_> {
         Envelope { hashd, ..envelope }.seal_sweep(&mut self.session, &record)
     }
 
-    fn solve(
-        &mut self,
-        benchmark: &Benchmark,
-        request: &TuneRequest,
-        place: usize,
-    ) -> Result<Job, BenchError> {
+    fn solve(&mut self, benchmark: &Benchmark, request: &Rules, place: usize) -> Result<Job, BenchError> {
         let sweep = self
             .places
             .iter()
@@ -223,12 +218,14 @@ impl Runner<'_> {
         let sweep = sweep
             .ok_or_else(|| BenchError::Unmet("iocost-tune needs an iocost-qos job before it".to_owned()))?;
         let sweep_record: QosRecord = sweep.record()?;
-        let mut result = tune::collect(request, &sweep_record, &sweep.result()?);
+        let mut result = TuneResult::from(tune::collect(request, &sweep_record, &sweep.result()?));
         let earlier = self.jobs.get(place).and_then(|job| job.result::<TuneResult>().ok());
-        if let Some(earlier) = earlier.filter(|earlier| earlier.base_model == result.base_model) {
+        if let Some(earlier) =
+            earlier.filter(|earlier| earlier.measured.base.model == result.measured.base.model)
+        {
             result.verifications = earlier.verifications;
         }
-        tune::solve(&request.clone().with_fit(self.session.options.fit), &mut result)?;
+        result.solved = (self.session.options.solve)(&result.measured, &result.verifications, request)?;
         let record = TuneRecord {
             qos_props: sweep.spec.props.clone(),
             dfl_qos: sweep.spec.props == qos::tuning_spec(&Profile::new(false, false)).props,
@@ -238,7 +235,9 @@ impl Runner<'_> {
         let is_of_this_sweep = |job: &&Job| {
             job.period.0 >= sweep.period.1
                 && job.record::<TuneRecord>().is_ok_and(|stored| stored.qos_props == record.qos_props)
-                && job.result::<TuneResult>().is_ok_and(|stored| stored.base_model == result.base_model)
+                && job
+                    .result::<TuneResult>()
+                    .is_ok_and(|stored| stored.measured.base.model == result.measured.base.model)
         };
         if let Some(mut job) = self.jobs.get(place).filter(is_of_this_sweep).cloned() {
             job.spec.props = benchmark.spec.props.clone();

@@ -1,6 +1,6 @@
 //! A benchmark's hold on the rig: commands, the clock, and the record of what was seen.
 
-use isobench_analysis::tune::Fit;
+use isobench_analysis::tune::Solve;
 use isobench_model::annex::{Annex, IoRun, Origin, Trial, Warning, WarningKind};
 use isobench_model::event::Event;
 use isobench_model::file::FileError;
@@ -43,7 +43,7 @@ pub struct Options {
     pub caveats: Vec<Warning>,
     /// A random number from 0 to 1.
     pub dither_draw: f64,
-    pub fit: Fit,
+    pub solve: Solve,
 }
 
 /// What a stretch of measuring gave, and all that was seen meanwhile.

@@ -132,7 +132,7 @@ fn sizing_loops(
         // A service that was slowed by something else ends at a footprint too small to fill its memory.
         // The larger ones that it tried show how much there is.
         let room = if sizing.usage < target { peak_usage } else { sizing.usage };
-        let available = memory::sizes(session).avail + room - target;
+        let available = memory::sizes(session).avail.unwrap_or_default() + room - target;
         let confirmed = last_void.replace(available).is_some_and(|last| within_error(available, last));
         if sizings.is_empty() || confirmed || retries == props.inner_retries {
             return Ok(Loops::Restart { available });

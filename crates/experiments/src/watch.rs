@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use isobench_model::iocost::Qos;
 use isobench_model::profile::Profile;
 use isobench_model::sample::{CgroupSample, Sample, Workload};
 use isobench_model::units::Bytes;
@@ -9,7 +10,7 @@ use isobench_model::units::Bytes;
 use crate::rig::Setup;
 
 /// Percentage points.
-pub(crate) const VRATE_TOLERANCE: f64 = 1.0;
+const VRATE_TOLERANCE: f64 = 1.0;
 /// How long vrate or the service's memory may be astray.
 const PATIENCE_SECONDS: u32 = 10;
 /// `memory.low` is best effort: in the lab, with iocost off, the service dips to 94% of it.
@@ -56,11 +57,15 @@ impl Watch {
 
     fn stray_vrate(&mut self, sample: &Sample, is_measured: bool, setup: &Setup) -> Option<String> {
         let qos = setup.iocost.filter(|_| setup.enforce.io && is_measured).map(|params| params.qos);
-        let missed = qos
-            .filter(|qos| !(qos.min - VRATE_TOLERANCE..=qos.max + VRATE_TOLERANCE).contains(&sample.vrate));
+        let missed = qos.filter(|qos| is_astray(sample, qos));
         self.stray_vrate_seconds = missed.map_or(0, |_| self.stray_vrate_seconds + 1);
         let qos = missed.filter(|_| self.stray_vrate_seconds >= PATIENCE_SECONDS)?;
-        Some(format!("the kernel's vrate stayed at {}%, outside {}-{}%", sample.vrate, qos.min, qos.max))
+        Some(format!(
+            "the kernel's vrate stayed at {}%, outside {}-{}%",
+            sample.vrate.unwrap_or(0.0),
+            qos.min,
+            qos.max
+        ))
     }
 
     fn lost_protection(&mut self, sample: &Sample, setup: &Setup) -> Option<String> {
@@ -131,4 +136,11 @@ impl Traffic {
         (foreign > FOREIGN_SHARE * total && foreign > least_rate * FOREIGN_WINDOW_SECONDS as f64)
             .then(|| foreign / total)
     }
+}
+
+/// Whether the kernel's vrate was outside these bounds.
+pub(crate) fn is_astray(sample: &Sample, qos: &Qos) -> bool {
+    !sample
+        .vrate
+        .is_some_and(|vrate| (qos.min - VRATE_TOLERANCE..=qos.max + VRATE_TOLERANCE).contains(&vrate))
 }

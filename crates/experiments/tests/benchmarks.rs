@@ -168,7 +168,7 @@ fn tuning_finds_the_vrate_beyond_which_protection_fails() {
         "{}",
         isolation.scale_factor
     );
-    assert!((toy::SAFE_MOF - 0.08..=toy::SAFE_MOF).contains(&isolation.adjusted_mem_offload_factor));
+    assert!((toy::SAFE_MOF - 0.08..=toy::SAFE_MOF).contains(&isolation.adjusted_mem_offload_factor.unwrap()));
 }
 
 #[test]
@@ -176,7 +176,7 @@ fn too_few_probes_give_no_solution_with_the_reason() {
     let mut disk = Disk::default();
     disk.run("iocost-qos::vrate=50 iocost-tune", &mut machine(), &standard()).unwrap();
     let solved: TuneResult = disk.jobs[2].result().unwrap();
-    assert!(solved.solutions.is_empty() && solved.unsolved["isolation"].contains("vrate"));
+    assert!(solved.solved.solutions.is_empty() && solved.solved.unsolved["isolation"].contains("vrate"));
 }
 
 fn failing_at(vrate: f64, mut times: u32, error: RigError) -> Toy {

@@ -47,7 +47,7 @@ fn each_disturbance_voids_the_probe_and_leaves_its_figure_alone() {
         (probe(1, kill(Workload::Balloon)), "the balloon died"),
         (probe(1, kill(Workload::Service)), "the service died"),
         (probe(1, |sample, _| sample.disturbances.push("the machine slept".to_owned())), "slept"),
-        (probe(10, |sample, _| sample.vrate = 80.0), "vrate stayed at 80%"),
+        (probe(10, |sample, _| sample.vrate = Some(80.0)), "vrate stayed at 80%"),
         (probe(10, |sample, _| sample.workload.memory = Bytes::gib(2)), "protection did not hold"),
         (probe(6, |sample, _| write(&mut sample.root, Bytes::mib(500))), "other work did 100%"),
     ];

@@ -41,8 +41,10 @@ impl Needs {
 /// The standard one, or else the largest that fits. It goes by total memory, so that a run resumes alike.
 pub fn fitting_memory_profile(total: Bytes) -> MemoryProfile {
     let mut memory = MemoryProfile::of_machine(MemoryProfile::STANDARD_GIB);
-    while memory.gib > 1 && memory.share > total.scaled(MAX_SHARE) {
-        memory = MemoryProfile::of_machine(memory.gib / 2);
+    while let Some(gib @ 2..) = memory.gib
+        && memory.share > total.scaled(MAX_SHARE)
+    {
+        memory = MemoryProfile::of_machine(gib / 2);
     }
     memory
 }
@@ -73,6 +75,6 @@ mod tests {
     #[test]
     fn the_profile_fits_the_machine_and_never_grows_with_it() {
         let totals = [Bytes::mib(3800), Bytes::mib(7800), Bytes::mib(15_600), Bytes::gib(2048)];
-        assert_eq!(totals.map(|total| fitting_memory_profile(total).gib), [4, 8, 16, 16]);
+        assert_eq!(totals.map(|total| fitting_memory_profile(total).gib), [4, 8, 16, 16].map(Some));
     }
 }

@@ -139,7 +139,7 @@ fn log_rejections(index: &Index) {
 
 fn build(cli: &Cli, args: &BuildArgs) -> Result<()> {
     let BuildArgs { ref database, output: ref folder, any_firmware, allow_emulated } = *args;
-    let catalog = Catalog::read(database, cli.fit())?;
+    let catalog = Catalog::read(database, cli.solve())?;
     let index = Output::claim(folder, &catalog, cli.force)?
         .write(&catalog, HwdbOptions { any_firmware, allow_emulated })?;
     log_rejections(&index);
@@ -185,7 +185,7 @@ pub fn disks_here(cli: &Cli) -> Result<Vec<Disk>> {
 }
 
 pub fn open(cli: &Cli, database: &Path) -> Result<Directory> {
-    let directory = Directory::open(database, cli.fit())?;
+    let directory = Directory::open(database, cli.solve())?;
     if !directory.is_built() {
         log_rejections(&directory.index);
     }

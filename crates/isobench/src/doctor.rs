@@ -27,7 +27,7 @@ pub fn doctor(cli: &Cli) -> Result<()> {
                 "device": drive.as_ref().map(|drive| &drive.device),
                 "model": drive.as_ref().map(Drive::model),
                 "firmware": drive.as_ref().map(Drive::firmware),
-                "mem_profile": origin.profile.memory.gib,
+                "mem_profile": origin.profile.memory.gib.unwrap_or(0),
                 "host": origin.host,
                 "findings": findings,
             })

@@ -188,7 +188,7 @@ fn options(cli: &Cli, origin: Origin) -> Options {
             .or(is_unbounded.then_some(origin.profile.memory.share)),
         origin,
         force: cli.force,
-        fit: cli.fit(),
+        solve: cli.solve(),
         caveats: Vec::new(),
         overrides: cli.inherited.overrides(),
         dither_draw: RandomState::new().hash_one(0) as f64 / u64::MAX as f64,

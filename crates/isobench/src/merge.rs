@@ -24,18 +24,12 @@ pub fn merge(cli: &Cli, args: &MergeArgs) -> Result<()> {
     let _lock = WriteLock::take(path)?;
     check_replaceable(cli, path)?;
 
-    let mut merger = Merger::new(MergeOptions {
-        by_id,
-        ignore_versions,
-        ignore_sysreqs,
-        pool_firmware,
-        multiple,
-        fit: cli.fit(),
-    });
+    let mut merger =
+        Merger::new(MergeOptions { by_id, ignore_versions, ignore_sysreqs, pool_firmware, multiple });
     for source in sources {
         merger.add(&source.to_string_lossy(), &file::load(source)?);
     }
-    let jobs = merger.finish()?;
+    let jobs = merger.finish(cli.solve())?;
     let text = output::summaries(&jobs, cli.json)?;
     file::save(path, &jobs)?;
     output::print(&text)

@@ -14,7 +14,7 @@ use isobench_model::tune::TuneResult;
 use isobench_model::units::Seconds;
 use isobench_report::printable;
 
-use crate::cli::Cli;
+use crate::cli::{Cli, Solver};
 use crate::committed::Committed;
 use crate::measure::{as_begun, check_origin, measure};
 use crate::{output, report, setting};
@@ -41,12 +41,12 @@ fn measures_model(cli: &Cli) -> bool {
 }
 
 pub fn tune(cli: &Cli, budget: Option<Seconds>, sweeps: bool, listed: &[f64]) -> Result<()> {
-    let approach = match (sweeps, listed) {
-        (true, _) => Approach::Sweep,
-        (false, []) => Approach::Search,
-        (false, _) => Approach::Listed(listed.to_vec()),
+    let approach = match listed {
+        [] if sweeps || matches!(cli.solver, Solver::Classic) => Approach::Sweep,
+        [] => Approach::Search,
+        _ => Approach::Listed(listed.to_vec()),
     };
-    let order = Order::Tune { budget, fit: cli.fit(), approach, measures_model: measures_model(cli) };
+    let order = Order::Tune { budget, solve: cli.solve(), approach, measures_model: measures_model(cli) };
     let Some((path, jobs)) = follow(cli, "tune", &order, cli.quick)? else { return Ok(()) };
     let tuned =
         jobs.iter().find(|job| job.spec.kind == Kind::IocostTune).context("the sweep was not solved")?;
@@ -63,7 +63,7 @@ pub fn shard(cli: &Cli, shard: Shard, budget: Option<Seconds>) -> Result<()> {
     let order = Order::Shard { shard, budget, measures_model: measures_model(cli) };
     let name = format!("shard-{}-of-{}", shard.number(), shard.count());
     let Some((path, jobs)) = follow(cli, &name, &order, cli.quick)? else { return Ok(()) };
-    let points = jobs.last().context("the sweep was not solved")?.result::<TuneResult>()?.points();
+    let points = jobs.last().context("the sweep was not solved")?.result::<TuneResult>()?.measured.points();
     let text = format!(
         "Shard {shard} is done, with {points} probes. Once the others are too:\n  \
          isobench -r merged.json.gz merge SHARD_FILE...\n  \

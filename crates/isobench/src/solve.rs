@@ -1,7 +1,7 @@
 //! `solve`: new solutions from a stored `iocost-tune` job.
 
 use anyhow::{Context, Result, bail};
-use isobench_analysis::tune::{self, Fit, SolveError, TuneRequest};
+use isobench_analysis::tune::{self, Rules, Solve, SolveError};
 use isobench_model::file::{self, WriteLock};
 use isobench_model::job::Job;
 use isobench_model::spec::{JobSpec, Kind};
@@ -20,7 +20,7 @@ pub fn solve(cli: &Cli, specs: &[JobSpec]) -> Result<()> {
         for place in stored.find(spec)? {
             if spec.kind == Kind::IocostTune {
                 let (earlier, rest) = stored.jobs.split_at_mut(place);
-                solve_job(&mut rest[0], earlier, spec, cli.fit())
+                solve_job(&mut rest[0], earlier, spec, cli.solve())
                     .with_context(|| path.display().to_string())?;
             } else {
                 output::notice(&format!("{} has nothing to solve, and is shown as stored", spec.label()));
@@ -35,17 +35,17 @@ pub fn solve(cli: &Cli, specs: &[JobSpec]) -> Result<()> {
     output::print(&text)
 }
 
-fn solve_job(job: &mut Job, earlier: &[Job], spec: &JobSpec, fit: Fit) -> Result<()> {
-    let (request, mut result): (_, TuneResult) = (TuneRequest::from_spec(spec)?.with_fit(fit), job.result()?);
+fn solve_job(job: &mut Job, earlier: &[Job], spec: &JobSpec, solve: Solve) -> Result<()> {
+    let (request, mut result): (_, TuneResult) = (Rules::from_spec(spec)?, job.result()?);
     for sweep in earlier.iter().rev().filter(|job| job.spec.kind == Kind::IocostQos && job.is_finished()) {
-        if request.lacking_series(&result).is_some() {
-            tune::collect_lacking(&request, &sweep.record()?, &sweep.result()?, &mut result);
+        if request.lacking_series(&result.measured).is_some() {
+            tune::collect_lacking(&request, &sweep.record()?, &sweep.result()?, &mut result.measured);
         }
     }
-    if let Some(series) = request.lacking_series(&result) {
+    if let Some(series) = request.lacking_series(&result.measured) {
         bail!(SolveError::NotStored(series));
     }
-    tune::solve(&request, &mut result)?;
+    result.solved = solve(&result.measured, &result.verifications, &request)?;
     job.spec.props = spec.props.clone();
     Ok(job.update_result(&result)?)
 }

@@ -59,9 +59,9 @@ impl<'a> Stored<'a> {
 }
 
 pub fn solution_named<'a>(result: &'a TuneResult, name: &str) -> Result<&'a Solution> {
-    result.solutions.get(name).with_context(|| {
-        let stored: Vec<&str> = result.solutions.keys().map(String::as_str).collect();
-        let why = result.unsolved.get(name).cloned().unwrap_or_else(|| parse::suggest(name, &stored));
+    result.solved.solutions.get(name).with_context(|| {
+        let stored: Vec<&str> = result.solved.solutions.keys().map(String::as_str).collect();
+        let why = result.solved.unsolved.get(name).cloned().unwrap_or_else(|| parse::suggest(name, &stored));
         format!("it has no solution {name:?}: {why}")
     })
 }

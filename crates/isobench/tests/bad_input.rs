@@ -10,9 +10,10 @@ use std::process::{Command, Stdio};
 use common::{FORMAT_1, Scratch, test_data};
 use isobench_analysis::compare::{Comparison, Run};
 use isobench_analysis::merge::Merger;
-use isobench_analysis::tune::{self, TuneRequest};
+use isobench_analysis::tune::{self, Rules};
 use isobench_model::file::{self, WriteLock};
 use isobench_model::spec::JobSpec;
+use isobench_model::tune::TuneResult;
 use isobench_report::{Compared, Detail, KernelStats, Overlay, View};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -185,7 +186,7 @@ fn a_damaged_result_gives_safe_text_or_an_error() {
         }
         let mut merger = Merger::default();
         merger.add("f.json", &jobs);
-        for merged in merger.finish().into_iter().flatten() {
+        for merged in merger.finish(isobench_analysis::tune::solve).into_iter().flatten() {
             prop_assert!(isobench_report::summary(&merged).is_ok());
         }
         Ok(())
@@ -237,9 +238,11 @@ fn any_job_is_planned_or_refused() {
         {
             prop_assert!(plan.measures());
         }
-        let mut result = stored.result().unwrap();
-        if TuneRequest::from_spec(&spec).is_ok_and(|request| tune::solve(&request, &mut result).is_ok()) {
-            prop_assert!(result.solutions.values().all(|solution| solution.qos.min <= solution.qos.max));
+        let result: TuneResult = stored.result().unwrap();
+        if let Ok(Ok(solved)) =
+            Rules::from_spec(&spec).map(|rules| tune::solve(&result.measured, &[], &rules))
+        {
+            prop_assert!(solved.solutions.values().all(|solution| solution.qos.min <= solution.qos.max));
         }
         Ok(())
     });

@@ -170,7 +170,7 @@ fn tune_finds_the_cliff_of_a_flash_disk_and_confirms_a_scale_below_it() {
     scratch.write("short.json", changes);
     let outcome = scratch.run("tune --lab --lab-disk flash --quick --profile-changes short.json -r r.json");
     let result: TuneResult = scratch.jobs("r.json").last().unwrap().result().expect(&outcome.stderr);
-    let (solution, verification) = (result.solutions.get(FASTEST), result.verifications.last());
+    let (solution, verification) = (result.solved.solutions.get(FASTEST), result.verifications.last());
     let (Some(solution), Some(verification)) = (solution, verification) else { panic!("{outcome:?}") };
     assert!((0.15..0.75).contains(&solution.scale_factor), "{outcome:?}");
     assert!(verification.isolation.passed && verification.isolation.isol.off < Some(0.5), "{outcome:?}");
@@ -198,7 +198,10 @@ fn a_sweep_that_is_killed_resumes_and_repeats_no_probe() {
     assert!(!log.contains("probe 1/2") && !log.contains("measuring wbps"), "{log}");
     let runs = scratch.jobs("r.json")[1].record::<QosRecord>().unwrap().runs;
     assert_eq!(runs[0].as_ref(), before.first());
-    assert_eq!(runs[1].as_ref().unwrap().prot.isobench.as_ref().unwrap().samples.last().unwrap().vrate, 70.0);
+    assert_eq!(
+        runs[1].as_ref().unwrap().prot.isobench.as_ref().unwrap().samples.last().unwrap().vrate,
+        Some(70.0)
+    );
 }
 
 #[test]

@@ -39,7 +39,7 @@ impl Iocost {
         let decimal = |key| labelled::<f64>(qos, &device, key).unwrap_or(0.0);
         let control = |text: &str| labelled(text, &device, "ctrl").unwrap_or_else(|| "auto".to_owned());
         IocostState {
-            vrate: 0.0,
+            vrate: None,
             model: ModelState {
                 ctrl: control(model),
                 model: "linear".to_owned(),
@@ -91,9 +91,9 @@ impl Iocost {
     }
 }
 
-/// The vrate in the root's `io.stat`, in percent; 0 while iocost is off.
-pub fn vrate(io_stat: &str, device: DeviceNumber) -> f64 {
-    labelled(io_stat, &device.to_string(), "cost.vrate").unwrap_or(0.0)
+/// The vrate in the root's `io.stat`, in percent; `None` while iocost is off.
+pub fn vrate(io_stat: &str, device: DeviceNumber) -> Option<f64> {
+    labelled(io_stat, &device.to_string(), "cost.vrate")
 }
 
 #[cfg(test)]

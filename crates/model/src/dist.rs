@@ -1,39 +1,74 @@
-//! Distributions as the result file holds them.
+//! Distributions of values, and pairs of them for reads and writes.
 
 use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-/// The percentiles of an ordinary [`Dist`].
-pub const PERCENTILES: [&str; 11] = ["00", "01", "05", "10", "25", "50", "75", "90", "95", "99", "100"];
-/// The percentiles taken of each second's IO latencies.
-pub const LATENCY_PERCENTILES: [&str; 14] =
-    ["00", "01", "05", "10", "25", "50", "75", "90", "95", "99", "99.9", "99.99", "99.999", "100"];
-/// The percentiles taken of each of those over time.
-pub const TIME_PERCENTILES: [&str; 12] =
-    ["00", "01", "05", "10", "25", "50", "75", "90", "95", "99", "99.9", "100"];
+use crate::percentile::{Percentile, Statistic};
 
-/// Values by percentile, and under `mean` and `stdev`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Dist(pub BTreeMap<String, f64>);
+/// Stored under its keys' names. A name that this release does not know is passed over.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Table<K, V>(pub BTreeMap<K, V>);
+
+pub type Dist = Table<Statistic, f64>;
+/// For each latency percentile, its distribution over time, in seconds.
+pub type LatencyTable = Table<Percentile, Dist>;
 
 impl Dist {
-    pub fn get(&self, key: &str) -> Option<f64> {
-        self.0.get(key).copied()
+    pub fn get(&self, statistic: impl Into<Statistic>) -> Option<f64> {
+        self.0.get(&statistic.into()).copied()
     }
 
     pub fn mean(&self) -> f64 {
-        self.get("mean").unwrap_or(0.0)
+        self.get(Statistic::Mean).unwrap_or(0.0)
     }
 
     pub fn stdev(&self) -> f64 {
-        self.get("stdev").unwrap_or(0.0)
+        self.get(Statistic::Stdev).unwrap_or(0.0)
     }
 }
 
-/// For each latency percentile, its distribution over time, in seconds.
-pub type LatencyTable = BTreeMap<String, Dist>;
+impl LatencyTable {
+    pub fn get(&self, each_second: Percentile, over_time: impl Into<Statistic>) -> Option<f64> {
+        self.0.get(&each_second)?.get(over_time)
+    }
+}
+
+impl<K, V> Default for Table<K, V> {
+    fn default() -> Self {
+        Self(BTreeMap::new())
+    }
+}
+
+impl<K: ToString, V: Serialize> Serialize for Table<K, V> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_map(self.0.iter().map(|(key, value)| (key.to_string(), value)).collect::<BTreeMap<_, _>>())
+    }
+}
+
+impl<'de, K: FromStr + Ord, V: Deserialize<'de>> Deserialize<'de> for Table<K, V> {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        from.deserialize_map(Self::default())
+    }
+}
+
+impl<'de, K: FromStr + Ord, V: Deserialize<'de>> Visitor<'de> for Table<K, V> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a map")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some((name, value)) = map.next_entry::<String, V>()? {
+            self.0.extend(name.parse().ok().map(|key| (key, value)));
+        }
+        Ok(self)
+    }
+}
 
 /// A pair that the file stores as `[read, write]`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -67,4 +102,8 @@ impl Reports {
     pub fn missing_share(self) -> f64 {
         self.1 as f64 / self.0.saturating_add(self.1).max(1) as f64
     }
+}
+
+impl Direction {
+    pub const BOTH: [Self; 2] = [Self::Read, Self::Write];
 }

@@ -117,8 +117,9 @@ impl QosOverride {
 /// The controller as the kernel shows it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct IocostState {
-    /// Percent; 0 while off.
-    pub vrate: f64,
+    /// Percent; `None` while off.
+    #[serde(with = "crate::absent")]
+    pub vrate: Option<f64>,
     pub model: ModelState,
     pub qos: QosState,
 }

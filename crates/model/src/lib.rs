@@ -1,5 +1,6 @@
 //! Units, job specs, events and the result file.
 
+pub mod absent;
 pub mod annex;
 pub mod baseline;
 pub mod dist;
@@ -15,14 +16,17 @@ pub mod lab_disk;
 mod layout;
 pub mod micro;
 pub mod parse;
+pub mod percentile;
 pub mod probes;
 pub mod profile;
 pub mod records;
 pub mod sample;
 pub mod search;
+pub mod series;
 pub mod service;
 pub mod shard;
 pub mod spec;
+mod stored_tune;
 pub mod sysinfo;
 pub mod tune;
 pub mod units;

@@ -27,8 +27,9 @@ pub struct Profile {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct MemoryProfile {
-    /// The memory profile in GiB, or 0 for sizes that match none.
-    pub gib: u32,
+    /// The memory profile in GiB, if these sizes are those of one.
+    #[serde(with = "crate::absent")]
+    pub gib: Option<u32>,
     /// What the balloon leaves beside the hog.
     pub share: Bytes,
     /// What the balloon leaves while sizing.
@@ -52,7 +53,7 @@ impl MemoryProfile {
             5..=16 => whole.scaled(0.75),
             _ => whole - Bytes::gib(8),
         };
-        Self { gib, search_available: true, ..Self::of_share(share) }
+        Self { gib: Some(gib), search_available: true, ..Self::of_share(share) }
     }
 
     /// The memory of a machine that has just the usual room beside this share.
@@ -64,7 +65,7 @@ impl MemoryProfile {
     pub fn of_share(share: Bytes) -> Self {
         let target = share - share.scaled(0.125).min(Bytes::gib(1));
         let protected = share.scaled(1.0 - Self::STANDARD_MARGIN);
-        Self { gib: 0, share, target, protected, search_available: false }
+        Self { gib: None, share, target, protected, search_available: false }
     }
 }
 
@@ -369,7 +370,7 @@ impl Profile {
         Self {
             name: "lab".to_owned(),
             memory: MemoryProfile {
-                gib: 0,
+                gib: None,
                 share: Bytes::mib(96),
                 target: Bytes::mib(80),
                 protected: Bytes::mib(72),

@@ -25,8 +25,9 @@ pub struct Sample {
     pub service: Option<ServiceSample>,
     /// `None` unless the hog is alive.
     pub hog: Option<HogSample>,
-    /// Percent; 0 while iocost is off.
-    pub vrate: f64,
+    /// Percent; `None` while iocost is off.
+    #[serde(with = "crate::absent")]
+    pub vrate: Option<f64>,
     pub io_latency: ReadWrite<IoHistogram>,
     /// Completions by the disk's own statistics, to check `io_latency` against.
     pub disk_ios: ReadWrite<u64>,

@@ -62,8 +62,10 @@ impl SystemReport {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct MemorySizes {
     /// GiB.
-    pub profile: u32,
-    pub avail: Bytes,
+    #[serde(with = "crate::absent")]
+    pub profile: Option<u32>,
+    #[serde(with = "crate::absent")]
+    pub avail: Option<Bytes>,
     pub share: Bytes,
     pub target: Bytes,
 }

@@ -4,6 +4,7 @@ use isobench_analysis::stats::mean;
 use isobench_analysis::study::{Timeline, isolation_scores};
 use isobench_model::file::FileError;
 use isobench_model::job::Job;
+use isobench_model::percentile::Percentile::{P05, P99};
 use isobench_model::records::{HogResult, ProtectionRecord, ProtectionResult, ScenarioRecord};
 
 use crate::latency;
@@ -17,10 +18,10 @@ type Figure = fn(&HogResult) -> String;
 
 const ROWS: [(&str, &str, Figure); 7] = [
     ("isol", "mean request rate kept beside the hog", |hog| share(hog.isol.mean())),
-    ("isol-05", "rate kept in 95 seconds out of 100", |hog| hog.isol.get("05").map_or("-".to_owned(), share)),
+    ("isol-05", "rate kept in 95 seconds out of 100", |hog| hog.isol.get(P05).map_or("-".to_owned(), share)),
     ("lat-imp", "mean rise in request latency", |hog| share(hog.lat_imp.mean())),
     ("read p99", "mean p99 latency of the disk's reads", |hog| {
-        format!("{:.1}ms", 1e3 * latency::spread(&hog.iolat.0, "99")[0].0)
+        format!("{:.1}ms", 1e3 * latency::spread(&hog.iolat.0, P99)[0].0)
     }),
     ("work-csv", "disk time not lost to throttling", |hog| share(hog.work_csv)),
     ("failed", "planned time after the service died", |hog| share(hog.fail_ratio)),

@@ -39,6 +39,7 @@ pub fn write(page: &mut Page, job: &Job) -> Result<(), FileError> {
 fn write_machine(page: &mut Page, sysinfo: &Sysinfo, report: &SystemReport, passive: Option<&str>) {
     let SystemReport { kernel_version, nr_cpus, total_memory, total_swap, .. } = report;
     let MemorySizes { profile, avail, share, target } = sysinfo.mem;
+    let (profile, avail) = (profile.unwrap_or(0), avail.unwrap_or_default());
     let (swappiness, zswap) = (sysinfo.swappiness, if sysinfo.zswap_enabled { " zswap" } else { "" });
     put!(page, "System info: kernel={kernel_version:?}");
     put!(

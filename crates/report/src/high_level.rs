@@ -21,7 +21,7 @@ pub fn write(page: &mut Page, job: &Job) -> Result<(), FileError> {
     );
     page.gap();
     page.line(&tune::headline(&result));
-    let values = Model::NAMES.into_iter().zip(result.base_model.values());
+    let values = Model::NAMES.into_iter().zip(result.measured.base.model.values());
     put!(
         page,
         "base model:{}",

@@ -23,14 +23,14 @@ impl Entry {
     /// `None` without a solution that hwdb has a place for.
     pub fn of(job: &Job, result: &TuneResult, by_firmware: bool) -> Result<Option<Self>, FileError> {
         let drive = drive_of(job)?;
-        let matches = match &result.pool {
+        let matches = match &result.measured.pool {
             Some(pool) if by_firmware && pool.firmwares.len() > 1 => {
                 let of_firmware = |name: &String| hwdb::match_lines(&drive.with_firmware(name), true);
                 pool.firmwares.iter().flat_map(of_firmware).collect()
             }
             _ => hwdb::match_lines(&drive, by_firmware),
         };
-        let properties = hwdb::properties_of_all(&result.solutions);
+        let properties = hwdb::properties_of_all(&result.solved.solutions);
         Ok((!properties.is_empty()).then_some(Self { matches, properties }))
     }
 }

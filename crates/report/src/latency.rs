@@ -1,20 +1,35 @@
 //! IO latency: each second's percentiles, and how those are spread over time.
 
-use isobench_model::dist::{LATENCY_PERCENTILES, LatencyTable, ReadWrite};
+use isobench_model::dist::{LatencyTable, ReadWrite};
+use isobench_model::percentile::Percentile::{P00, P25, P50, P75, P90, P95, P99, P99_9, P100};
+use isobench_model::percentile::Statistic::{At, Mean};
+use isobench_model::percentile::{LATENCY_PERCENTILES, Percentile, Statistic};
 use isobench_model::units::Seconds;
 
 use crate::text::{Page, percentile_label, put};
 use crate::view::Detail;
 
 /// The latency percentiles that summaries show, with their labels.
-pub const SUMMARY_COLUMNS: [(&str, &str); 4] = [("p50", "50"), ("p90", "90"), ("p99", "99"), ("max", "100")];
-const OVER_TIME: [&str; 12] =
-    ["00", "25", "50", "75", "90", "95", "99", "99.9", "100", "cum", "mean", "stdev"];
+pub const SUMMARY_COLUMNS: [(&str, Percentile); 4] =
+    [("p50", P50), ("p90", P90), ("p99", P99), ("max", P100)];
+const OVER_TIME: [Statistic; 12] = [
+    At(P00),
+    At(P25),
+    At(P50),
+    At(P75),
+    At(P90),
+    At(P95),
+    At(P99),
+    At(P99_9),
+    At(P100),
+    Statistic::Cumulative,
+    Mean,
+    Statistic::Stdev,
+];
 
 /// The mean, deviation and maximum over time of one latency percentile.
-pub fn spread(table: &LatencyTable, percentile: &str) -> [Seconds; 3] {
-    let over_time = table.get(percentile);
-    ["mean", "stdev", "100"].map(|key| Seconds(over_time.and_then(|dist| dist.get(key)).unwrap_or(0.0)))
+pub fn spread(table: &LatencyTable, percentile: Percentile) -> [Seconds; 3] {
+    [Mean, Statistic::Stdev, At(P100)].map(|key| Seconds(table.get(percentile, key).unwrap_or(0.0)))
 }
 
 pub fn write(page: &mut Page, latencies: &ReadWrite<LatencyTable>, detail: Detail) {
@@ -37,12 +52,14 @@ pub fn write(page: &mut Page, latencies: &ReadWrite<LatencyTable>, detail: Detai
 }
 
 fn write_table(page: &mut Page, title: &str, table: &LatencyTable) {
-    let cells = |cell: &dyn Fn(&str) -> String| {
-        OVER_TIME.map(|key| format!(" {:>1$}", cell(key), if key == "stdev" { 6 } else { 5 })).concat()
+    let cells = |cell: &dyn Fn(Statistic) -> String| {
+        OVER_TIME
+            .map(|key| format!(" {:>1$}", cell(key), if key == Statistic::Stdev { 6 } else { 5 }))
+            .concat()
     };
     put!(page, "{title:7}{}", cells(&percentile_label));
     for percentile in LATENCY_PERCENTILES {
-        let value = |key: &str| Some(Seconds(table.get(percentile)?.get(key)?).to_string());
+        let value = |key| Some(Seconds(table.get(percentile, key)?).to_string());
         let row = cells(&|key| value(key).unwrap_or_else(|| "-".to_owned()));
         put!(page, "{:7}{row}", percentile_label(percentile));
     }

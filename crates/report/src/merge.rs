@@ -36,7 +36,7 @@ fn describe(id: &MergeId) -> String {
         quoted("id", &id.id),
         quoted("model", &id.storage_model),
         quoted("firmware", &id.storage_fwver),
-        Some(format!("mem_profile={}", id.mem_profile)),
+        Some(format!("mem_profile={}", id.mem_profile.unwrap_or(0))),
         id.versions.as_ref().map(|[bench, ..]| format!("version={bench}")),
         quoted("sweep", &id.classifier),
     ];

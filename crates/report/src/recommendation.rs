@@ -4,7 +4,7 @@ use isobench_model::annex::Provenance;
 use isobench_model::file::FileError;
 use isobench_model::job::Job;
 use isobench_model::lab_disk::LabDisk;
-use isobench_model::tune::{Solution, TuneResult};
+use isobench_model::tune::{Remark, Solution, TuneResult};
 
 use crate::source::Source;
 use crate::text::{Page, percent, put};
@@ -15,10 +15,12 @@ pub fn recommendation(job: &Job) -> Result<String, FileError> {
     let (result, source): (TuneResult, _) = (job.result()?, Source::of(job)?);
     let mut page = Page::default();
     source.write(&mut page);
-    result.search.iter().for_each(|trials| search::write_trials(&mut page, trials));
+    result.measured.search.iter().for_each(|trials| search::write_trials(&mut page, trials));
     write_table(&mut page, &result);
     let name = result.default_solution();
-    if let Some(latest) = result.solutions.get(name).and_then(|solution| result.verification_of(solution)) {
+    if let Some(latest) =
+        result.solved.solutions.get(name).and_then(|solution| result.verification_of(solution))
+    {
         verification::write(&mut page, &result, latest);
     }
     let stand_in =
@@ -41,13 +43,13 @@ pub fn recommendation(job: &Job) -> Result<String, FileError> {
 
 fn write_table(page: &mut Page, result: &TuneResult) {
     put!(page, "Solutions (solver: {})", tune::solver_name(result));
-    let width = result.solutions.keys().map(|name| name.chars().count()).max().unwrap_or(0).min(40);
-    let has_intervals = result.solutions.values().any(|solution| solution.scale_interval.is_some());
+    let width = result.solved.solutions.keys().map(|name| name.chars().count()).max().unwrap_or(0).min(40);
+    let has_intervals = result.solved.solutions.values().any(|solution| solution.scale_interval.is_some());
     let column = |text: Option<String>| {
         if has_intervals { format!(" {:>12}", text.unwrap_or_default()) } else { String::new() }
     };
-    if !result.solutions.is_empty() {
-        let isol = format!("isol-{}", result.isol_pct);
+    if !result.solved.solutions.is_empty() {
+        let isol = format!("isol-{}", result.measured.criterion.percentile);
         put!(
             page,
             "  {:width$} {:>7}{} {:>6} {:>6} {isol:>7}",
@@ -59,12 +61,14 @@ fn write_table(page: &mut Page, result: &TuneResult) {
         );
     }
     for (name, solution) in tune::in_order(result) {
-        let (mof, amof) = (solution.mem_offload_factor, solution.adjusted_mem_offload_factor);
-        let figures = match result.search.is_some() && mof == 0.0 {
+        let [mof, amof, isol] =
+            [solution.mem_offload_factor, solution.adjusted_mem_offload_factor, solution.isol]
+                .map(Option::unwrap_or_default);
+        let figures = match result.measured.search.is_some() && solution.mem_offload_factor.is_none() {
             true => format!("{:>6} {:>6} {:>7}", "-", "-", "-"),
-            false => format!("{mof:>6.3} {amof:>6.3} {:>6}%", percent(solution.isol)),
+            false => format!("{mof:>6.3} {amof:>6.3} {:>6}%", percent(isol)),
         };
-        let note = if result.misses_threshold(solution) {
+        let note = if result.measured.misses_threshold(solution) {
             Some("misses its threshold".to_owned())
         } else {
             solution.verdict.as_ref().map(ToString::to_string)
@@ -76,7 +80,7 @@ fn write_table(page: &mut Page, result: &TuneResult) {
         put!(page, "  {name:width$} {:>6}%{interval} {figures}  {notes}", percent(solution.scale_factor));
     }
     // Neighbours often share a reason, as the four latency rules do.
-    let unsolved: Vec<_> = result.unsolved.iter().collect();
+    let unsolved: Vec<_> = result.solved.unsolved.iter().collect();
     for group in unsolved.chunk_by(|a, b| a.1 == b.1) {
         let names: Vec<&str> = group.iter().map(|(name, _)| name.as_str()).collect();
         put!(page, "  {}: no solution", names.join(", "));
@@ -116,15 +120,13 @@ fn write_choice(
 }
 
 pub(crate) fn remarks_on_recommended(result: &TuneResult) -> impl Iterator<Item = &str> {
-    result
-        .remarks
-        .iter()
-        .filter_map(|remark| remark.strip_prefix(result.default_solution())?.strip_prefix(": "))
+    let is_about_it = |remark: &&Remark| remark.solution.as_deref() == Some(result.default_solution());
+    result.solved.remarks.iter().filter(is_about_it).map(|remark| remark.text.as_str())
 }
 
 pub(crate) fn why_none(result: &TuneResult) -> String {
     let name = result.default_solution();
-    match (result.solutions.get(name), result.unsolved.get(name)) {
+    match (result.solved.solutions.get(name), result.solved.unsolved.get(name)) {
         (Some(solution), _) => tune::defect(result, solution)
             .unwrap_or_else(|| "the rule of that name does not promise isolation".to_owned()),
         (None, Some(reason)) => reason.clone(),

@@ -77,9 +77,7 @@ pub fn kernel_tables(stat: &ResourceStat, stats: KernelStats) -> Vec<(&'static s
 }
 
 fn kernel_rows(table: &StatTable, main: &[&str], stats: KernelStats) -> Vec<Row> {
-    let Some(mut dists) = table.dists() else {
-        return vec![Row { label: "(damaged)".to_owned(), dist: Dist::default(), show: binary }];
-    };
+    let mut dists = table.clone();
     let first: Vec<_> = main.iter().filter_map(|name| dists.remove_entry(*name)).collect();
     let row = |(label, dist): (String, Dist)| {
         let is_decimal = label.starts_with("cost.") || ["rios", "wios", "dios"].contains(&label.as_str());

@@ -89,7 +89,7 @@ impl Source {
     /// that those come out as they always did.
     pub fn notes(&self, result: &TuneResult) -> Vec<(&'static str, String)> {
         let origin = self.origin.iter().map(|origin| ("origin", origin.to_string()));
-        let solver = result.solver.iter().map(|solver| ("solver", solver.to_string()));
+        let solver = result.solved.solver.iter().map(|solver| ("solver", solver.to_string()));
         let warnings = self.warnings.iter().map(|warning| ("warning", warning.text.clone()));
         let defects = tune::in_order(result).into_iter().filter_map(|(name, solution)| {
             Some(("UNSAFE", format!("{name} {}", tune::defect(result, solution)?)))

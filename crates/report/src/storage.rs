@@ -39,7 +39,7 @@ pub fn write_result(page: &mut Page, record: &StorageRecord, result: &StorageRes
         page,
         "Memory offloading: factor={mem_offload_factor:.3}@{} usage/stdev={mem_usage}/{mem_usage_stdev} \
          size/stdev={mem_size}/{mem_size_stdev} missing={}%",
-        record.mem.profile,
+        record.mem.profile.unwrap_or(0),
         percent(result.nr_reports.missing_share())
     );
 }

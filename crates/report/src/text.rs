@@ -1,7 +1,9 @@
 //! The page that all text goes through, and the number formats that the tables share.
 
 pub use isobench_document::printable;
-use isobench_model::dist::{Dist, PERCENTILES};
+use isobench_model::dist::Dist;
+use isobench_model::percentile::Statistic::{At, Mean};
+use isobench_model::percentile::{PERCENTILES, Percentile, Statistic};
 
 /// Adds one formatted line to a [`Page`].
 macro_rules! put {
@@ -77,18 +79,23 @@ pub fn percent(fraction: f64) -> String {
     }
 }
 
-/// `min`, `p01` and so on to `max`; any other key is its own label.
-pub fn percentile_label(key: &str) -> String {
-    match key {
-        "00" => "min".to_owned(),
-        "100" => "max".to_owned(),
-        _ if key.starts_with(|c: char| c.is_ascii_digit()) => format!("p{key}"),
-        _ => key.to_owned(),
+/// `min`, `p01` and so on to `max`; any other statistic is its own label.
+pub fn percentile_label(key: impl Into<Statistic>) -> String {
+    match key.into() {
+        At(Percentile::P00) => "min".to_owned(),
+        At(Percentile::P100) => "max".to_owned(),
+        At(percentile) => format!("p{percentile}"),
+        other => other.to_string(),
     }
 }
 
-fn dist_cells(cell: impl Fn(&str) -> String) -> String {
-    PERCENTILES.into_iter().chain(["mean", "stdev"]).map(|key| format!(" {:>5}", cell(key))).collect()
+fn dist_cells(cell: impl Fn(Statistic) -> String) -> String {
+    PERCENTILES
+        .map(At)
+        .into_iter()
+        .chain([Mean, Statistic::Stdev])
+        .map(|key| format!(" {:>5}", cell(key)))
+        .collect()
 }
 
 /// The column labels for [`dist_row`].

@@ -4,6 +4,8 @@ use isobench_model::dist::LatencyTable;
 use isobench_model::file::FileError;
 use isobench_model::iocost::Qos;
 use isobench_model::job::Job;
+use isobench_model::percentile::{Percentile, Statistic};
+use isobench_model::series::DEFAULT_LATENCIES;
 use isobench_model::tune::{Solution, Target, TuneResult};
 use isobench_model::units::Seconds;
 
@@ -12,12 +14,10 @@ use crate::view::Detail;
 use crate::{graph, search, verification};
 
 const FIRST_NAMES: [&str; 4] = ["naive", "bandwidth", "isolated-bandwidth", "isolation"];
-const LATENCIES: [(&str, &str); 6] =
-    [("50", "mean"), ("50", "99"), ("50", "100"), ("99", "mean"), ("99", "99"), ("100", "100")];
 
 /// The default rules in their usual order, then the rest by name.
 pub fn in_order(result: &TuneResult) -> Vec<(&String, &Solution)> {
-    let mut solutions: Vec<_> = result.solutions.iter().collect();
+    let mut solutions: Vec<_> = result.solved.solutions.iter().collect();
     solutions
         .sort_by_key(|(name, _)| FIRST_NAMES.iter().position(|first| first == name).unwrap_or(usize::MAX));
     solutions
@@ -25,13 +25,13 @@ pub fn in_order(result: &TuneResult) -> Vec<(&String, &Solution)> {
 
 /// Only isobench records its solver.
 pub fn solver_name(result: &TuneResult) -> String {
-    result.solver.as_ref().map_or_else(|| "resctl-bench".to_owned(), ToString::to_string)
+    result.solved.solver.as_ref().map_or_else(|| "resctl-bench".to_owned(), ToString::to_string)
 }
 
 pub fn describe(target: &Target) -> String {
     match target {
         Target::VrateRange((low, high), (read, write)) => {
-            let [read, write] = [read, write].map(|percentile| percentile.as_deref().unwrap_or("0"));
+            let [read, write] = [read, write].map(|percentile| percentile.map_or("0", <&str>::from));
             format!("vrate={low}-{high}, rpct={read}, wpct={write}")
         }
         Target::MOFMax => "MOF=max".to_owned(),
@@ -39,14 +39,20 @@ pub fn describe(target: &Target) -> String {
         Target::AMOFMaxVrate => "aMOF=max-vrate".to_owned(),
         Target::AMOFDeltaMin => "aMOF-delta=min".to_owned(),
         Target::IsolatedBandwidth => "(aMOF=right-max).clamp(isolation, bandwidth)".to_owned(),
-        Target::LatRange(series, (low, high)) => format!("{}={low}-{high}", series.trim_end_matches("-mean")),
+        Target::LatRange(series, (low, high)) => {
+            format!("{}={low}-{high}", series.to_string().trim_end_matches("-mean"))
+        }
     }
 }
 
 /// Says by how much `solution` misses the threshold.
 fn shortfall(result: &TuneResult, solution: &Solution) -> String {
-    let (reached, needed) = (percent(solution.isol), percent(result.isol_thr));
-    format!("misses its threshold: isol-{} is {reached}%, under {needed}%", result.isol_pct)
+    let (reached, needed) =
+        (percent(solution.isol.unwrap_or(0.0)), percent(result.measured.criterion.threshold));
+    format!(
+        "misses its threshold: isol-{} is {reached}%, under {needed}%",
+        result.measured.criterion.percentile
+    )
 }
 
 /// The 90% interval in percent, as `41.2-58.0%`.
@@ -76,19 +82,22 @@ pub fn assurance(result: &TuneResult, solution: &Solution) -> Option<String> {
 /// The number of points and the reach of the solutions, in one line.
 pub fn headline(result: &TuneResult) -> String {
     let extremes = |figure: fn(&Solution) -> f64| {
-        let figures = || result.solutions.values().map(figure);
+        let figures = || result.solved.solutions.values().map(figure);
         Some(format!("[{:.3},{:.3}]", figures().reduce(f64::min)?, figures().reduce(f64::max)?))
     };
-    match (extremes(|s| s.mem_offload_factor), extremes(|s| s.adjusted_mem_offload_factor)) {
-        (Some(mof), Some(amof)) => format!("{} points, MOF={mof}, aMOF={amof}", result.points()),
-        _ => format!("{} points, no solutions", result.points()),
+    match (
+        extremes(|s| s.mem_offload_factor.unwrap_or(0.0)),
+        extremes(|s| s.adjusted_mem_offload_factor.unwrap_or(0.0)),
+    ) {
+        (Some(mof), Some(amof)) => format!("{} points, MOF={mof}, aMOF={amof}", result.measured.points()),
+        _ => format!("{} points, no solutions", result.measured.points()),
     }
 }
 
 /// Why a stored solution should not be put in force, if it should not.
 pub fn defect(result: &TuneResult, solution: &Solution) -> Option<String> {
     let Qos { rpct, rlat, wpct, wlat, .. } = solution.qos;
-    if result.misses_threshold(solution) {
+    if result.measured.misses_threshold(solution) {
         Some(shortfall(result, solution))
     } else if let Some(failed) = result.verification_of(solution).filter(|latest| !latest.passed()) {
         Some(verification::failure(failed).replace("failed on", "failed verification on"))
@@ -102,10 +111,10 @@ pub fn defect(result: &TuneResult, solution: &Solution) -> Option<String> {
 pub fn write(page: &mut Page, job: &Job, detail: Detail) -> Result<(), FileError> {
     let result: &TuneResult = &job.result()?;
     put!(page, "Solver: {}", solver_name(result));
-    if let Some(pool) = &result.pool {
-        put!(page, "Merged: runs={} points={}", pool.runs.len(), result.points());
+    if let Some(pool) = &result.measured.pool {
+        put!(page, "Merged: runs={} points={}", pool.runs.len(), result.measured.points());
     }
-    match (&result.search, detail) {
+    match (&result.measured.search, detail) {
         (Some(trials), Detail::Summary) => search::bracket(trials).iter().for_each(|line| page.line(line)),
         (Some(trials), _) => search::write_trials(page, trials),
         (None, Detail::Summary) => {}
@@ -117,19 +126,19 @@ pub fn write(page: &mut Page, job: &Job, detail: Detail) -> Result<(), FileError
         write_solution(page, result, solution);
         page.gap();
     }
-    for (name, reason) in &result.unsolved {
+    for (name, reason) in &result.solved.unsolved {
         put!(page, "[{name}] no solution: {reason}");
     }
-    if result.solutions.is_empty() && result.unsolved.is_empty() {
+    if result.solved.solutions.is_empty() && result.solved.unsolved.is_empty() {
         page.line("no solution: none is stored; run `isobench -r FILE solve iocost-tune`");
     }
     if !result.verifications.is_empty() {
         page.heading("Verifications");
         result.verifications.iter().for_each(|each| verification::write(page, result, each));
     }
-    if !result.remarks.is_empty() {
+    if !result.solved.remarks.is_empty() {
         page.heading("Remarks");
-        result.remarks.iter().for_each(|remark| put!(page, "* {remark}"));
+        result.solved.remarks.iter().for_each(|remark| put!(page, "* {remark}"));
     }
     Ok(())
 }
@@ -139,12 +148,12 @@ fn write_solution(page: &mut Page, result: &TuneResult, solution: &Solution) {
         page,
         "  info: scale={}% MOF={:.3}@{} aMOF={:.3} aMOF-delta={:.3} isol-{}={}%",
         percent(solution.scale_factor),
-        solution.mem_offload_factor,
-        solution.mem_profile,
-        solution.adjusted_mem_offload_factor,
-        solution.adjusted_mem_offload_delta,
-        result.isol_pct,
-        percent(solution.isol)
+        solution.mem_offload_factor.unwrap_or(0.0),
+        solution.mem_profile.unwrap_or(0),
+        solution.adjusted_mem_offload_factor.unwrap_or(0.0),
+        solution.adjusted_mem_offload_delta.unwrap_or(0.0),
+        result.measured.criterion.percentile,
+        percent(solution.isol.unwrap_or(0.0))
     );
     if let Some(assurance) = assurance(result, solution) {
         put!(page, "  sure: {assurance}");
@@ -159,9 +168,9 @@ fn write_solution(page: &mut Page, result: &TuneResult, solution: &Solution) {
 }
 
 fn latencies(table: &LatencyTable) -> String {
-    let cell = |(each, over): (&str, &str)| {
-        let latency = Seconds(table.get(each).and_then(|dist| dist.get(over)).unwrap_or(0.0));
+    let cell = |(each, over): (Percentile, Statistic)| {
+        let latency = Seconds(table.get(each, over).unwrap_or(0.0));
         format!("{each}-{over}={latency:>5}")
     };
-    LATENCIES.map(cell).join(" ")
+    DEFAULT_LATENCIES.map(cell).join(" ")
 }

@@ -52,10 +52,10 @@ pub fn write(page: &mut Page, result: &TuneResult, verification: &Verification) 
         put!(page, "  {name:26} {off:>10} {on:>9}  {}  {note}", outcome(passed));
     };
     row(
-        &format!("isol-{} beside the hog", result.isol_pct),
+        &format!("isol-{} beside the hog", result.measured.criterion.percentile),
         isolation.isol.map(|isol| isol.map_or_else(|| "-".to_owned(), |isol| format!("{}%", percent(isol)))),
         isolation.passed,
-        format!("needs {:.0}%, at {}", 100.0 * result.isol_thr, isolation.footprint),
+        format!("needs {:.0}%, at {}", 100.0 * result.measured.criterion.threshold, isolation.footprint),
     );
     row(
         "readers weighted 2:1",

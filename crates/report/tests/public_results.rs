@@ -31,7 +31,11 @@ fn every_public_result_renders() {
 
         assert!(text.contains("[00] QoS: iocost=off") && text.contains("Solver: resctl-bench"));
         assert!(
-            result.solutions.values().all(|solution| text.contains(&format!("model: {}\n", solution.model)))
+            result
+                .solved
+                .solutions
+                .values()
+                .all(|solution| text.contains(&format!("model: {}\n", solution.model)))
         );
         assert_eq!(closing.contains("io.cost.qos"), result.recommended().is_some());
         let document = json(&jobs.iter().collect::<Vec<_>>()).unwrap();

@@ -2,12 +2,14 @@
 
 #![allow(clippy::unwrap_used)]
 
-use isobench_analysis::tune::{Fit, TuneRequest, collect, solve};
+use isobench_analysis::tune::{Rules, Solve, collect};
 use isobench_model::annex::{Annex, Origin, Provenance, Warning, WarningKind};
-use isobench_model::dist::{Dist, LatencyTable, ReadWrite, Reports};
+use isobench_model::dist::{Dist, LatencyTable, ReadWrite, Reports, Table};
 use isobench_model::iocost::{Model, Qos, QosOverride};
 use isobench_model::job::Job;
 use isobench_model::lab_disk::LabDisk;
+use isobench_model::percentile::Percentile::{P05, P50, P99, P100};
+use isobench_model::percentile::Statistic::{At, Mean};
 use isobench_model::profile::Profile;
 use isobench_model::records::*;
 use isobench_model::service::HashdParams;
@@ -64,11 +66,11 @@ fn job(spec: &str, record: &impl Serialize, result: &impl Serialize) -> Job {
 }
 
 fn dist(value: f64) -> Dist {
-    Dist(["05", "99", "100", "mean"].map(|key| (key.to_owned(), value)).into())
+    Table([At(P05), At(P99), At(P100), Mean].map(|key| (key, value)).into())
 }
 
 fn latencies() -> ReadWrite<LatencyTable> {
-    ReadWrite::from_fn(|_| ["50", "99", "100"].map(|key| (key.to_owned(), dist(0.002))).into())
+    ReadWrite::from_fn(|_| Table([P50, P99, P100].map(|key| (key, dist(0.002))).into()))
 }
 
 fn hog(isol: f64) -> HogResult {
@@ -109,7 +111,7 @@ fn hog_tuning(isol: f64) -> (ProtectionRecord, ProtectionResult) {
     let tuning = HogTuneRecord {
         period: PERIOD,
         base_period: PERIOD,
-        isol_pct: "05".into(),
+        isol_pct: P05,
         isol_thr: 0.9,
         final_run: None,
         final_size: (isol >= 0.9).then_some(Bytes::mib(180)),
@@ -153,7 +155,7 @@ fn sweep(isols: &[f64]) -> (QosRecord, QosResult) {
     let record = QosRecord {
         base_model: MODEL,
         base_qos: Qos::default(),
-        mem_profile: 0,
+        mem_profile: None,
         dither_dist: None,
         runs,
         inc_runs: Vec::new(),
@@ -163,13 +165,13 @@ fn sweep(isols: &[f64]) -> (QosRecord, QosResult) {
 }
 
 fn tune(isols: &[f64]) -> Job {
-    tune_with(Fit::Classic, isols)
+    tune_with(isobench_analysis::tune::classic::solve, isols)
 }
 
-fn tune_with(fit: Fit, isols: &[f64]) -> Job {
-    let (request, sweep) = (TuneRequest::default().with_fit(fit), sweep(isols));
-    let mut result = collect(&request, &sweep.0, &sweep.1);
-    solve(&request, &mut result).unwrap();
+fn tune_with(solver: Solve, isols: &[f64]) -> Job {
+    let (request, sweep) = (Rules::default(), sweep(isols));
+    let measured = collect(&request, &sweep.0, &sweep.1);
+    let result = TuneResult { solved: solver(&measured, &[], &request).unwrap(), ..measured.into() };
     job(
         "iocost-tune",
         &TuneRecord { qos_props: Vec::new(), dfl_qos: false, isobench: annex("slow\nCPU") },
@@ -253,7 +255,7 @@ fn a_lab_recommendation_gives_the_lines_and_forbids_their_use() {
 
 #[test]
 fn a_robust_solution_shows_its_interval_and_verdict_wherever_it_is() {
-    let job = tune_with(Fit::Robust, &[0.9375; 4]);
+    let job = tune_with(isobench_analysis::tune::solve, &[0.9375; 4]);
     let result: TuneResult = job.result().unwrap();
     let (low, high) = result.recommended().unwrap().scale_interval.unwrap();
     let interval = format!("{:.1}-{:.1}%", 100.0 * low, 100.0 * high);

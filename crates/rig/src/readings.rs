@@ -56,7 +56,7 @@ pub(crate) struct CgroupReading {
     io_pressure: Pressure,
     memory_stat: Vec<Option<u64>>,
     io_stat: Vec<Option<u64>>,
-    vrate: f64,
+    vrate: Option<f64>,
 }
 
 impl CgroupReading {

@@ -52,7 +52,9 @@ impl Throttle {
         // A missing controller is reported as a missed requirement. Each write stalls the disk.
         let is_in_force = |state: IocostState| {
             let bounds = |qos: Qos| qos.min - VRATE_PRECISION..=qos.max + VRATE_PRECISION;
-            state.active() == params && params.is_none_or(|params| bounds(params.qos).contains(&state.vrate))
+            state.active() == params
+                && params
+                    .is_none_or(|params| state.vrate.is_some_and(|vrate| bounds(params.qos).contains(&vrate)))
         };
         if self.state().map_err(failed)?.is_none_or(is_in_force) {
             return Ok(());
@@ -82,7 +84,13 @@ impl Throttle {
         let qos = Qos { rpct: 95.0, rlat: Micros(1), wpct: 95.0, wlat: Micros(1), min: max, max };
         self.iocost.enable(&IocostParams { qos, ..params }).map_err(failed)?;
         for _ in 0..STEERING_TRIES {
-            if (self.iocost.state().map_err(failed)?.vrate - max).abs() < VRATE_PRECISION {
+            if self
+                .iocost
+                .state()
+                .map_err(failed)?
+                .vrate
+                .is_some_and(|vrate| (vrate - max).abs() < VRATE_PRECISION)
+            {
                 break;
             }
             run_io(STEERING_READS)?;

@@ -7,11 +7,14 @@ use isobench_model::dist::LatencyTable;
 use isobench_model::file::FileError;
 use isobench_model::iocost::Model;
 use isobench_model::job::Job;
+use isobench_model::percentile::Percentile::{P05, P99};
+use isobench_model::percentile::Statistic::Mean;
 use isobench_model::records::{
     HogResult, HogTuneRecord, QosRecord, QosResult, QosRun, QosRunResult, ScenarioRecord, ScenarioResult,
 };
+use isobench_model::series::{Lines, Point, SeriesName, height};
 use isobench_model::spec::Kind;
-use isobench_model::tune::{Ladder, Lines, Point, TuneResult, height};
+use isobench_model::tune::{Ladder, TuneResult};
 use isobench_model::units::{Bytes, Seconds};
 
 /// iocost off acts as this vrate, beyond any that a sweep probes.
@@ -77,7 +80,7 @@ impl<'a> Probe<'a> {
     }
 
     fn isol(&self) -> Option<f64> {
-        self.final_run?.isol.get("05")
+        self.final_run?.isol.get(P05)
     }
 
     fn cold_settling(&self) -> Option<f64> {
@@ -97,7 +100,7 @@ impl<'a> Probe<'a> {
         // The ladder's own rounding is part of a miss, and the simulated search will add it again.
         let miss = found.map_or(0.0, |found| found - gap.at(vrate));
         let rounding = step(stor.mem_offload_factor).powi(2) / 12.0;
-        let latency = |table: &LatencyTable| Seconds(table.get("99").map_or(0.0, |dist| dist.mean()));
+        let latency = |table: &LatencyTable| Seconds(table.get(P99, Mean).unwrap_or(0.0));
         let writes = stor.all_rstat.io_bps.1.mean();
         Observation {
             vrate,
@@ -156,8 +159,9 @@ impl Drive {
         let (record, result, tuned): (QosRecord, QosResult, TuneResult) =
             (sweep.record()?, sweep.result()?, tuned.result()?);
         let probes: Vec<Probe<'_>> = record.runs.iter().zip(&result.runs).filter_map(Probe::of).collect();
-        let curve = |name: &str| tuned.data.get(name).map(|series| series.lines.clone()).unwrap_or_default();
-        let (mof, gap) = (curve("MOF"), curve("aMOF-delta"));
+        let curve =
+            |name| tuned.solved.series.get(&name).map(|series| series.lines.clone()).unwrap_or_default();
+        let (mof, gap) = (curve(SeriesName::Mof), curve(SeriesName::AmofDelta));
         let mut observations: Vec<_> = probes.iter().map(|probe| probe.observation(&mof, &gap)).collect();
         observations.sort_by(|a, b| a.vrate.total_cmp(&b.vrate));
 

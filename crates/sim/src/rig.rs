@@ -129,7 +129,7 @@ impl SimulatedRig {
     fn second(&mut self) -> Sample {
         let mut sample = Sample { at: self.now, elapsed: Seconds(1.0), ..Sample::default() };
         (self.now, self.elapsed) = (self.now.plus(1), Seconds(self.elapsed.0 + 1.0));
-        sample.vrate = self.setup.iocost.map_or(0.0, |params| params.qos.max);
+        sample.vrate = self.setup.iocost.map(|params| params.qos.max);
         let wbps = Bytes(self.drive.model.wbps);
         let (cache, written) =
             (wbps.scaled(self.warm_start.cache.0), Bytes::from_f64(self.service.mood.like.hog_writes));

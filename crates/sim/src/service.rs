@@ -1,6 +1,6 @@
 //! The share of its rate that the service keeps, second by second.
 
-use isobench_model::tune::{Point, height};
+use isobench_model::series::{Point, height};
 use isobench_model::units::Seconds;
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;

@@ -2,7 +2,7 @@
 
 use std::error::Error;
 
-use isobench_analysis::tune::Fit;
+use isobench_analysis::tune::Solve;
 use isobench_experiments::{Host, Options, Order, Overrides, Parameters};
 use isobench_model::annex::{METHOD_VERSION, Origin, Provenance};
 use isobench_model::event::Event;
@@ -50,7 +50,7 @@ impl Simulation {
         Self { rig, profile: Profile::new(false, false), jobs: Vec::new(), dither_draw }
     }
 
-    pub fn run(&mut self, order: &Order, fit: Fit) -> Result<(), Box<dyn Error + Send + Sync>> {
+    pub fn run(&mut self, order: &Order, solve: Solve) -> Result<(), Box<dyn Error + Send + Sync>> {
         let plan = order.plan(&self.jobs, Parameters::default(), &self.profile)?;
         let origin = Origin {
             provenance: Provenance::Simulated,
@@ -66,7 +66,7 @@ impl Simulation {
             overrides: Overrides::default(),
             caveats: Vec::new(),
             dither_draw: self.dither_draw,
-            fit,
+            solve,
         };
         isobench_experiments::run(&plan, &mut self.jobs, &mut self.rig, &mut Unwatched, options)?;
         Ok(())

@@ -3,7 +3,6 @@
 #![allow(clippy::unwrap_used, reason = "the helpers are test code too")]
 
 use isobench_analysis::merge::Merger;
-use isobench_analysis::tune::Fit;
 use isobench_experiments::{Approach, Order, Parameters};
 use isobench_model::iocost::Model;
 use isobench_model::job::Job;
@@ -21,11 +20,11 @@ const CLIFF: f64 = 1.34;
 
 fn order(minutes: Option<f64>, approach: Approach) -> Order {
     let budget = minutes.map(|minutes| Seconds(60.0 * minutes));
-    Order::Tune { budget, fit: Fit::Robust, approach, measures_model: true }
+    Order::Tune { budget, solve: isobench_analysis::tune::solve, approach, measures_model: true }
 }
 
 fn tune(simulation: &mut Simulation, minutes: Option<f64>) -> TuneResult {
-    simulation.run(&order(minutes, Approach::Search), Fit::Robust).unwrap();
+    simulation.run(&order(minutes, Approach::Search), isobench_analysis::tune::solve).unwrap();
     simulation.jobs[TUNE].result().unwrap()
 }
 
@@ -34,12 +33,14 @@ fn rig_of(drive: &Drive, seed: u64) -> Simulation {
 }
 
 fn verify(simulation: &mut Simulation, place: usize) -> TuneResult {
-    simulation.run(&Order::Verify { place, solution: FASTEST.to_owned() }, Fit::Robust).unwrap();
+    simulation
+        .run(&Order::Verify { place, solution: FASTEST.to_owned() }, isobench_analysis::tune::solve)
+        .unwrap();
     simulation.jobs[place].result().unwrap()
 }
 
 fn trials(result: &TuneResult) -> &Search {
-    result.search.as_ref().unwrap()
+    result.measured.search.as_ref().unwrap()
 }
 
 fn cloud_volume(mib: u64) -> Drive {
@@ -61,7 +62,7 @@ fn the_answer_is_a_margin_below_the_cliff_and_is_verified() {
         assert!(simulation.rig.elapsed.0 < 25.0 * 60.0, "{}", simulation.rig.elapsed);
 
         let scales =
-            [CAUTIOUS, FASTEST, "bandwidth", "naive"].map(|name| result.solutions[name].scale_factor);
+            [CAUTIOUS, FASTEST, "bandwidth", "naive"].map(|name| result.solved.solutions[name].scale_factor);
         assert!(scales.is_sorted() && scales[0] < scales[1], "{scales:?}");
         assert!(verify(&mut simulation, TUNE).verifications[1].passed());
     }
@@ -71,7 +72,7 @@ fn the_answer_is_a_margin_below_the_cliff_and_is_verified() {
 fn a_drive_without_a_cliff_keeps_its_full_speed() {
     let result = tune(&mut rig_of(&Drive::made_up(500.0), 1), None);
     assert_eq!(result.recommended().unwrap().scale_factor, 1.0);
-    assert!(result.points() <= 4);
+    assert!(result.measured.points() <= 4);
 }
 
 #[test]
@@ -79,7 +80,7 @@ fn a_drive_that_nothing_protects_is_said_to_be_one() {
     let mut drive = Drive::made_up(50.0);
     drive.observations.iter_mut().for_each(|each| each.failed_isol = Some(0.3));
     let result = tune(&mut rig_of(&drive, 1), None);
-    assert!(result.unsolved[FASTEST].starts_with("no scale protects"), "{:?}", result.unsolved);
+    assert!(result.solved.unsolved[FASTEST].starts_with("no scale protects"), "{:?}", result.solved.unsolved);
     assert!(result.verifications.is_empty() && trials(&result).confirmation().is_none());
 }
 
@@ -93,7 +94,7 @@ fn slow_disks_get_an_answer_or_are_refused_right_after_the_model() {
         assert_eq!(trials(&result).footprint() < Some(Bytes::gib(13)), mib == 25, "{mib}");
     }
     let mut simulation = rig_of(&cloud_volume(10), 1);
-    let refusal = simulation.run(&order(None, Approach::Search), Fit::Robust).unwrap_err();
+    let refusal = simulation.run(&order(None, Approach::Search), isobench_analysis::tune::solve).unwrap_err();
     assert!(refusal.to_string().contains("too slow") && simulation.jobs.len() == 1, "{refusal}");
 }
 
@@ -112,7 +113,7 @@ fn a_starved_verification_shrinks_the_footprint_and_never_lowers_the_scale() {
     simulation.rig = rig_of(&weaker, 1).rig;
     assert_eq!(verify(&mut simulation, TUNE).verifications[2].outcome(), Outcome::Starved);
     let solved = tune(&mut simulation, None);
-    assert_eq!(solved.solutions[FASTEST].params(), before.solutions[FASTEST].params());
+    assert_eq!(solved.solved.solutions[FASTEST].params(), before.solved.solutions[FASTEST].params());
     assert!(solved.recommended().is_none());
 }
 
@@ -129,15 +130,15 @@ fn the_hog_stays_steady_within_the_real_amount_of_swap() {
 #[test]
 fn running_out_of_swap_never_counts_against_the_service() {
     let mut simulation = rig_of(&Drive::made_up(45.0), 1);
-    let scale = tune(&mut simulation, None).solutions[FASTEST].scale_factor;
+    let scale = tune(&mut simulation, None).solved.solutions[FASTEST].scale_factor;
     simulation.rig.swap = Bytes::gib(8);
     assert_eq!(verify(&mut simulation, TUNE).verifications[1].outcome(), Outcome::CouldNotTell);
-    assert_eq!(tune(&mut simulation, None).solutions[FASTEST].scale_factor, scale);
+    assert_eq!(tune(&mut simulation, None).solved.solutions[FASTEST].scale_factor, scale);
 
     simulation.jobs.clear();
     let result = tune(&mut simulation, None);
     assert!(trials(&result).trials.iter().all(|trial| trial.outcome == Outcome::CouldNotTell));
-    assert!(result.unsolved[FASTEST].starts_with("no trial could tell"));
+    assert!(result.solved.unsolved[FASTEST].starts_with("no trial could tell"));
 }
 
 #[test]
@@ -151,7 +152,8 @@ fn only_a_larger_budget_buys_more_trials_and_it_keeps_the_old_ones() {
 
     let after = tune(&mut simulation, Some(45.0));
     assert!(
-        after.points() > before.points() + 5 && trials(&after).trials.starts_with(&trials(&before).trials)
+        after.measured.points() > before.measured.points() + 5
+            && trials(&after).trials.starts_with(&trials(&before).trials)
     );
     assert!(after.verification_of(after.recommended().unwrap()).is_some() && simulation.jobs.len() == 3);
     assert!(simulation.rig.elapsed.0 <= 46.0 * 60.0, "{}", simulation.rig.elapsed);
@@ -186,7 +188,7 @@ fn the_first_method_sweeps_and_its_hog_fills_the_swap_but_never_kills_the_servic
     let mut simulation = rig_of(&drive, 1);
     simulation.profile = simulation.profile.as_of_first_method();
     let result = tune(&mut simulation, Some(60.0));
-    assert!(result.search.is_none() && result.adaptive);
+    assert!(result.measured.search.is_none() && result.measured.adaptive);
     let probes = simulation.jobs[SEARCH].record::<QosRecord>().unwrap().runs.into_iter().flatten();
     let samples = probes.flat_map(|probe| probe.prot.isobench.unwrap().samples);
     let deaths: Vec<_> = samples.flat_map(|sample| sample.deaths).collect();
@@ -196,15 +198,16 @@ fn the_first_method_sweeps_and_its_hog_fills_the_swap_but_never_kills_the_servic
 #[test]
 fn merged_searches_narrow_the_interval_and_can_be_verified() {
     let (mut merger, mut widths) = (Merger::default(), Vec::new());
-    let width =
-        |result: &TuneResult| result.solutions[FASTEST].scale_interval.map(|(low, high)| high / low).unwrap();
+    let width = |result: &TuneResult| {
+        result.solved.solutions[FASTEST].scale_interval.map(|(low, high)| high / low).unwrap()
+    };
     for seed in 1..=4 {
         let mut simulation = rig_of(&Drive::made_up(45.0), seed);
         widths.push(width(&tune(&mut simulation, None)));
         merger.add(&seed.to_string(), &simulation.jobs);
     }
     let mut verifier = rig_of(&Drive::made_up(45.0), 5);
-    verifier.jobs = merger.finish().unwrap();
+    verifier.jobs = merger.finish(isobench_analysis::tune::solve).unwrap();
     let merged = verify(&mut verifier, 1);
     let ratio = 100.0 * merged.recommended().unwrap().scale_factor / (CLIFF * 45.0);
     assert!((0.7..0.9).contains(&ratio) && trials(&merged).runs == 4, "{ratio}");

@@ -3,7 +3,6 @@
 #![allow(clippy::unwrap_used, reason = "the helpers are test code too")]
 
 use isobench_analysis::merge::Merger;
-use isobench_analysis::tune::Fit;
 use isobench_experiments::{Approach, Order, Parameters};
 use isobench_model::records::QosRecord;
 use isobench_model::tune::{CAUTIOUS, FASTEST, TuneResult};
@@ -16,7 +15,7 @@ const TUNE: usize = 2;
 fn tune(minutes: f64) -> Order {
     Order::Tune {
         budget: Some(Seconds(60.0 * minutes)),
-        fit: Fit::Robust,
+        solve: isobench_analysis::tune::solve,
         approach: Approach::Sweep,
         measures_model: true,
     }
@@ -24,7 +23,7 @@ fn tune(minutes: f64) -> Order {
 
 fn tuned(drive: &Drive, minutes: f64) -> Simulation {
     let mut simulation = Simulation::new(drive, WarmStart::PROMPT, 1);
-    simulation.run(&tune(minutes), Fit::Robust).unwrap();
+    simulation.run(&tune(minutes), isobench_analysis::tune::solve).unwrap();
     simulation
 }
 
@@ -42,12 +41,12 @@ fn the_knee_is_found_and_verified_within_the_budget() {
     for knee in [25.0, 70.0] {
         let simulation = tuned(&Drive::made_up(knee), 60.0);
         let (result, vrates) = (result(&simulation), vrates(&simulation));
-        let (isolation, fastest) = (&result.solutions[CAUTIOUS], result.recommended().unwrap());
+        let (isolation, fastest) = (&result.solved.solutions[CAUTIOUS], result.recommended().unwrap());
         let (low, high) = isolation.scale_interval.unwrap();
         // A 90% interval need not hold the knee.
         let found = 100.0 * isolation.scale_factor / knee;
         assert!((0.8..=1.1).contains(&found) && high < 1.75 * low, "{knee}: {found}, {low}-{high}");
-        assert!(result.adaptive && result.verification_of(fastest).unwrap().passed());
+        assert!(result.measured.adaptive && result.verification_of(fastest).unwrap().passed());
         assert!(simulation.rig.elapsed.0 <= 3600.0);
         assert!(vrates.windows(2).any(|pair| pair[0] == pair[1]), "no vrate was revisited: {vrates:?}");
         let named: Vec<String> = vrates.iter().map(|vrate| format!(":vrate={vrate}")).collect();
@@ -60,17 +59,17 @@ fn only_a_larger_budget_measures_more_and_it_keeps_every_probe() {
     let mut simulation = tuned(&Drive::made_up(50.0), 35.0);
     let (before, first_time) = (vrates(&simulation), simulation.rig.elapsed);
     assert!(first_time.0 <= 35.0 * 60.0);
-    simulation.run(&tune(35.0), Fit::Robust).unwrap();
+    simulation.run(&tune(35.0), isobench_analysis::tune::solve).unwrap();
     assert_eq!(simulation.rig.elapsed, first_time);
 
-    simulation.run(&tune(80.0), Fit::Robust).unwrap();
+    simulation.run(&tune(80.0), isobench_analysis::tune::solve).unwrap();
     let (after, result) = (vrates(&simulation), result(&simulation));
     assert!(
         after.len() > before.len() + 5 && before.iter().all(|vrate| after.contains(vrate)),
         "{before:?} {after:?}"
     );
     assert!(simulation.rig.elapsed.0 <= 80.0 * 60.0);
-    assert_eq!((simulation.jobs.len(), result.points()), (3, after.len()));
+    assert_eq!((simulation.jobs.len(), result.measured.points()), (3, after.len()));
     assert!(result.verification_of(result.recommended().unwrap()).is_some());
 }
 
@@ -86,7 +85,10 @@ fn a_budget_that_cannot_serve_is_refused() {
     };
     assert!(refusal(&simulation, 5.0).contains("or more"));
     simulation
-        .run(&Order::Jobs(vec!["iocost-qos::vrate=33:vrate=77".parse().unwrap()]), Fit::Robust)
+        .run(
+            &Order::Jobs(vec!["iocost-qos::vrate=33:vrate=77".parse().unwrap()]),
+            isobench_analysis::tune::solve,
+        )
         .unwrap();
     assert_eq!(vrates(&simulation), [33.0, 77.0]);
     assert!(refusal(&simulation, 60.0).contains("fixed sweep"));
@@ -96,10 +98,12 @@ fn a_budget_that_cannot_serve_is_refused() {
 fn a_model_ten_times_too_generous_fails_and_is_no_longer_recommended() {
     let mut simulation = tuned(&Drive::made_up(50.0), 40.0);
     let mut spoiled = result(&simulation);
-    let solution = spoiled.solutions.get_mut(FASTEST).unwrap();
+    let solution = spoiled.solved.solutions.get_mut(FASTEST).unwrap();
     solution.model = solution.model.scaled(10.0);
     simulation.jobs[TUNE].set_result(&spoiled).unwrap();
-    simulation.run(&Order::Verify { place: TUNE, solution: FASTEST.to_owned() }, Fit::Robust).unwrap();
+    simulation
+        .run(&Order::Verify { place: TUNE, solution: FASTEST.to_owned() }, isobench_analysis::tune::solve)
+        .unwrap();
     let result = result(&simulation);
     assert_eq!(result.verifications.last().unwrap().failures(), ["isolation", "weights"]);
     assert!(result.recommended().is_none());
@@ -112,13 +116,13 @@ fn a_recommendation_that_fails_is_backed_off_until_one_passes() {
     unverified.verifications.clear();
     simulation.jobs[TUNE].set_result(&unverified).unwrap();
     simulation.rig = Simulation::new(&Drive::made_up(52.0), WarmStart::PROMPT, 1).rig;
-    simulation.run(&tune(40.0), Fit::Robust).unwrap();
+    simulation.run(&tune(40.0), isobench_analysis::tune::solve).unwrap();
 
     let result = result(&simulation);
     let [first, .., last] = &result.verifications[..] else { panic!("{:?}", result.verifications.len()) };
     assert!(!first.passed() && last.passed() && last.scale_factor < 0.86 * first.scale_factor);
     assert_eq!(result.recommended().unwrap().params(), last.params);
-    assert!(result.solutions["bandwidth"].scale_factor < first.scale_factor);
+    assert!(result.solved.solutions["bandwidth"].scale_factor < first.scale_factor);
 }
 
 fn shard(text: &str) -> Order {
@@ -130,7 +134,7 @@ fn shards_share_no_vrate_and_their_merge_finds_the_knee() {
     let (mut merger, mut probed) = (Merger::default(), Vec::new());
     for seed in 1..=3 {
         let mut simulation = Simulation::new(&Drive::made_up(50.0), WarmStart::PROMPT, seed);
-        simulation.run(&shard(&format!("{seed}/3")), Fit::Robust).unwrap();
+        simulation.run(&shard(&format!("{seed}/3")), isobench_analysis::tune::solve).unwrap();
         let own = vrates(&simulation);
         assert!(own.len() >= 4 && own.iter().all(|vrate| !probed.contains(vrate)), "{own:?} {probed:?}");
         assert!(result(&simulation).verifications.is_empty());
@@ -138,15 +142,15 @@ fn shards_share_no_vrate_and_their_merge_finds_the_knee() {
         merger.add(&seed.to_string(), &simulation.jobs);
     }
     let mut verifier = Simulation::new(&Drive::made_up(50.0), WarmStart::PROMPT, 4);
-    verifier.jobs = merger.finish().unwrap();
+    verifier.jobs = merger.finish(isobench_analysis::tune::solve).unwrap();
     let unverified = verifier.jobs.clone();
     let verify = |simulation: &mut Simulation| {
-        simulation.run(&Order::VerifyOrBackOff { place: 1 }, Fit::Robust).unwrap();
+        simulation.run(&Order::VerifyOrBackOff { place: 1 }, isobench_analysis::tune::solve).unwrap();
         simulation.jobs[1].result::<TuneResult>().unwrap()
     };
     let merged = verify(&mut verifier);
     let found = merged.recommended().unwrap().scale_factor;
-    assert!(merged.points() == probed.len() && (0.4..=0.52).contains(&found), "{found}");
+    assert!(merged.measured.points() == probed.len() && (0.4..=0.52).contains(&found), "{found}");
     assert_eq!(verify(&mut verifier).verifications.len(), 1, "a verdict stands");
 
     let mut weaker = Simulation::new(&Drive::made_up(35.0), WarmStart::PROMPT, 4);
@@ -159,7 +163,7 @@ fn shards_share_no_vrate_and_their_merge_finds_the_knee() {
 #[test]
 fn a_file_goes_on_only_as_the_shard_that_it_began_as() {
     let mut simulation = Simulation::new(&Drive::made_up(50.0), WarmStart::PROMPT, 1);
-    simulation.run(&shard("1/2"), Fit::Robust).unwrap();
+    simulation.run(&shard("1/2"), isobench_analysis::tune::solve).unwrap();
     let plan = |order: Order| order.plan(&simulation.jobs, Parameters::default(), &simulation.profile);
     assert!(!plan(shard("1/2")).unwrap().measures());
     for other in [shard("2/2"), shard("1/3"), tune(35.0)] {

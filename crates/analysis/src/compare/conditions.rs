@@ -2,6 +2,7 @@
 
 use isobench_model::annex::{Origin, Provenance};
 use isobench_model::job::Job;
+use isobench_model::percentile::Criterion;
 use isobench_model::profile::Profile;
 use isobench_model::spec::{JobSpec, Kind};
 use isobench_model::sysinfo::Sysinfo;
@@ -42,16 +43,17 @@ pub fn of(
         method(sysinfo, origin),
         Condition { class, ..Condition::new("profile", Decisive, &profile.name) },
     ]);
-    let gib = sweep.map_or(sysinfo.mem.profile, |sweep| sweep.mem_profile);
-    all.extend((gib > 0).then(|| Condition::new("memory profile", Decisive, Bytes::gib(gib.into()))));
-    all.extend(sweep.map(|TuneResult { isol_pct, isol_thr, .. }| {
-        Condition::new("criterion", Decisive, format!("isol-{isol_pct} of {:.1}%", 100.0 * isol_thr))
+    let gib = sweep.map_or(sysinfo.mem.profile, |sweep| sweep.measured.mem_profile);
+    all.extend(gib.map(|gib| Condition::new("memory profile", Decisive, Bytes::gib(gib.into()))));
+    all.extend(sweep.map(|result| {
+        let Criterion { percentile, threshold } = result.measured.criterion;
+        Condition::new("criterion", Decisive, format!("isol-{percentile} of {:.1}%", 100.0 * threshold))
     }));
     all.extend(sweep.map(|result| {
         Condition::new(
             "approach",
             Caveat,
-            if result.search.is_some() { "search for the cliff" } else { "sweep" },
+            if result.measured.search.is_some() { "search for the cliff" } else { "sweep" },
         )
     }));
     let single_runs = jobs.iter().filter(|job| matches!(job.spec.kind, Kind::Storage | Kind::Protection));

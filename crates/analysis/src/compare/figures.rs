@@ -7,14 +7,18 @@ use isobench_model::dist::{Direction, Dist};
 use isobench_model::file::FileError;
 use isobench_model::iocost::Model;
 use isobench_model::job::Job;
+use isobench_model::percentile::Percentile;
+use isobench_model::percentile::Percentile::{P50, P99};
+use isobench_model::percentile::Statistic::Mean;
 use isobench_model::profile::Profile;
 use isobench_model::records::{HashdRecord, IocostParamsRecord, ProtectionResult, StorageResult};
+use isobench_model::series::{Series, SeriesName};
 use isobench_model::spec::Kind;
-use isobench_model::tune::{CAUTIOUS, FASTEST, Series, TuneResult};
+use isobench_model::tune::{CAUTIOUS, FASTEST, TuneResult};
 
 use super::Better::{Higher, Lower, Neither};
 use super::{Better, Estimate, Metric, Quantity, Run};
-use crate::tune::{Scatter, SeriesName, step_at};
+use crate::tune::{Scatter, step_at};
 
 type Figure = (Metric, Estimate);
 
@@ -42,10 +46,10 @@ const MODEL_LABELS: [&str; 6] = [
     "sequential write IOPS",
     "random write IOPS",
 ];
-const LATENCIES: [(Direction, &str, &str); 3] = [
-    (Direction::Read, "50", "median read"),
-    (Direction::Read, "99", "p99 read"),
-    (Direction::Write, "99", "p99 write"),
+const LATENCIES: [(Direction, Percentile, &str); 3] = [
+    (Direction::Read, P50, "median read"),
+    (Direction::Read, P99, "p99 read"),
+    (Direction::Write, P99, "p99 write"),
 ];
 
 fn figure(key: String, label: String, quantity: Quantity, better: Better, estimate: Estimate) -> Figure {
@@ -81,8 +85,11 @@ pub fn of_solutions(tuned: &TuneResult, fitted: &TuneResult) -> Vec<Figure> {
     let (key, label) = named("recommended", "a solution is recommended");
     let protects = yes_or_no(tuned.recommended().is_some(), fitted.recommended().is_some());
     let mut all = vec![figure(key, label, Quantity::YesNo, Higher, protects)];
-    let tested =
-        tuned.solutions.get(tuned.default_solution()).and_then(|solution| tuned.verification_of(solution));
+    let tested = tuned
+        .solved
+        .solutions
+        .get(tuned.default_solution())
+        .and_then(|solution| tuned.verification_of(solution));
     all.extend(tested.map(|latest| {
         let (key, label) = named("verified", "it passed verification");
         figure(key, label, Quantity::YesNo, Higher, yes_or_no(latest.passed(), latest.passed()))
@@ -97,14 +104,14 @@ fn of_solution(rule: &str, tuned: &TuneResult, fitted: &TuneResult) -> Vec<Figur
     let Some(solution) = tuned.sound(rule) else { return all };
 
     // Where nothing bounds the scale, no difference in it can be shown.
-    let refitted = || fitted.solutions.get(rule)?.scale_interval;
+    let refitted = || fitted.solved.solutions.get(rule)?.scale_interval;
     let (scale, (low, high)) =
         (solution.scale_factor, solution.scale_interval.or_else(refitted).unwrap_or((0.0, 1.0)));
     let (low, high) = (low.min(scale), high.max(scale));
     let (key, label) = named("scale", "vrate");
     all.push(figure(key, label, Quantity::Fraction, Neither, Estimate { value: scale, low, high }));
     for (name, label, quantity, noise, peak) in
-        parameters(tuned.base_model).filter(|(name, ..)| !name.contains("seq"))
+        parameters(tuned.measured.base.model).filter(|(name, ..)| !name.contains("seq"))
     {
         let [below, above] = [scale - low, high - scale].map(|reach| reach.hypot(noise * scale));
         let estimate = Estimate {
@@ -119,7 +126,7 @@ fn of_solution(rule: &str, tuned: &TuneResult, fitted: &TuneResult) -> Vec<Figur
 }
 
 fn curve(fitted: &TuneResult, name: SeriesName) -> Option<&Series> {
-    fitted.data.get(&name.to_string()).filter(|series| !series.lines.points.is_empty())
+    fitted.solved.series.get(&name).filter(|series| !series.lines.points.is_empty())
 }
 
 /// The highest whole vrate, up to full speed, that no sweep ends before.
@@ -143,8 +150,8 @@ pub fn of_curves(fitted: &TuneResult, vrate: Option<f64>, profile: &Profile) -> 
     let mut all = Vec::new();
     if let Some(series) = curve(fitted, SeriesName::Amof) {
         let peak = series.lines.points.iter().map(|point| point.y).fold(0.0, f64::max);
-        let least =
-            (sizing_noise(profile) * peak).hypot(step_at(fitted.ladder.unwrap_or_default(), peak) / 2.0);
+        let least = (sizing_noise(profile) * peak)
+            .hypot(step_at(fitted.measured.ladder.unwrap_or_default(), peak) / 2.0);
         let estimate = estimate(SeriesName::Amof, series, peak, least);
         all.push(figure(
             "curve.aMOF".to_owned(),
@@ -156,7 +163,7 @@ pub fn of_curves(fitted: &TuneResult, vrate: Option<f64>, profile: &Profile) -> 
     }
     let latencies = LATENCIES.map(|(direction, percentile, label)| {
         (
-            SeriesName::Latency(direction, percentile, "mean"),
+            SeriesName::Latency(direction, percentile, Mean),
             format!("{label} latency"),
             Quantity::Seconds,
             Lower,
@@ -189,7 +196,7 @@ pub fn of_jobs(
 ) -> Result<Vec<Figure>, FileError> {
     let measured = jobs.iter().rfind(|job| job.spec.kind == Kind::IocostParams);
     let measured: Option<IocostParamsRecord> = measured.map(|job| job.record()).transpose()?;
-    let model = sweep.map(|sweep| sweep.base_model).or(measured.as_ref().map(|record| record.model));
+    let model = sweep.map(|sweep| sweep.measured.base.model).or(measured.as_ref().map(|record| record.model));
     let baseline =
         measured.filter(|record| Some(record.model) == model).and_then(|record| record.isobench?.baseline);
     let mut all = Vec::new();

@@ -7,7 +7,8 @@ use isobench_model::spec::Kind;
 use isobench_model::tune::TuneResult;
 
 use super::{Condition, Estimate, Metric, Subject, conditions, figures};
-use crate::tune::{self, Fit, TuneRequest};
+use crate::tune;
+use crate::tune::Rules;
 
 /// With fewer, a sweep's curves are little more than its probes.
 const ENOUGH_PROBES: usize = 4;
@@ -30,22 +31,23 @@ impl Run {
         let jobs: Vec<&Job> =
             jobs.iter().filter(|job| job.is_finished() && job.spec.kind != Kind::MergeInfo).collect();
         let of_kind = |kind| jobs.iter().copied().filter(move |job| job.spec.kind == kind);
-        let (request, mut doubts) = (TuneRequest::default().with_fit(Fit::Robust), Vec::new());
+        let (request, mut doubts) = (Rules::default(), Vec::new());
 
         let sweep = of_kind(Kind::IocostTune).chain(of_kind(Kind::IocostQos)).next();
         let tuned: Option<TuneResult> = of_kind(Kind::IocostTune).next().map(Job::result).transpose()?;
         let mut fitted = match (&tuned, sweep) {
-            (None, Some(job)) => Some(tune::collect(&request, &job.record()?, &job.result()?)),
+            (None, Some(job)) => Some(tune::collect(&request, &job.record()?, &job.result()?).into()),
             _ => tuned.clone(),
         };
         if let Some((fitted, job)) = fitted.as_mut().zip(sweep) {
-            if let Err(error) = tune::solve(&request, fitted) {
-                doubts.push(format!("its curves could not be fitted again: {error}"));
+            match tune::solve(&fitted.measured, &fitted.verifications, &request) {
+                Ok(solved) => fitted.solved = solved,
+                Err(error) => doubts.push(format!("its curves could not be fitted again: {error}")),
             }
-            if fitted.points() < ENOUGH_PROBES {
+            if fitted.measured.points() < ENOUGH_PROBES {
                 doubts.push(format!(
                     "its sweep has only {} of the {ENOUGH_PROBES} probes that a curve needs",
-                    fitted.points()
+                    fitted.measured.points()
                 ));
             }
             if of_kind(job.spec.kind).count() > 1 {

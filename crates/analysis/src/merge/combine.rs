@@ -7,9 +7,10 @@ use isobench_model::iocost::IocostParams;
 use isobench_model::job::Job;
 use isobench_model::records::{Fate, Pool, TuneRecord, Verdict};
 use isobench_model::search::{ScaleTrial, Search};
+use isobench_model::series::{Point, SeriesName, sorted};
 use isobench_model::spec::{JobSpec, Kind};
 use isobench_model::sysinfo::Sysinfo;
-use isobench_model::tune::{Point, Series, TuneResult};
+use isobench_model::tune::{Measurements, TuneResult};
 use isobench_model::units::Span;
 use isobench_model::verification::Verification;
 
@@ -17,26 +18,30 @@ use super::MergeError;
 use super::group::Group;
 use super::models::{self, Ratios};
 use super::run::Run;
-use crate::tune::{self, Fit, TuneRequest};
+use crate::tune::{Rules, Solve};
 
 /// The job and a verdict on each of its runs; `None` if the group has no run left. What cannot be
 /// pooled, such as the kernel version, comes from the latest run.
-pub fn combine(group: &Group, fit: Fit) -> Result<Option<(Job, Vec<Verdict>)>, MergeError> {
+pub fn combine(group: &Group, solve: Solve) -> Result<Option<(Job, Vec<Verdict>)>, MergeError> {
     let runs = &group.runs;
     let Some(latest) = runs.last() else { return Ok(None) };
-    let base_model = models::median(&runs.iter().map(|run| run.result.base_model).collect::<Vec<_>>());
+    let base_model =
+        models::median(&runs.iter().map(|run| run.result.measured.base.model).collect::<Vec<_>>());
     let mut failures = Vec::new();
     let mut search =
-        latest.result.search.clone().map(|search| Search { trials: Vec::new(), runs: 0, ..search });
-    let (mut data, mut pool, mut verdicts) = (BTreeMap::<String, Series>::new(), pool_of(runs), Vec::new());
+        latest.result.measured.search.clone().map(|search| Search { trials: Vec::new(), runs: 0, ..search });
+    let (mut samples, mut pool, mut verdicts) =
+        (BTreeMap::<SeriesName, Vec<Point>>::new(), pool_of(runs), Vec::new());
     for run in runs {
-        let ratios = Ratios::of(run.result.base_model, base_model);
+        let ratios = Ratios::of(run.result.measured.base.model, base_model);
         let factor = ratios.geometric_mean();
-        for (name, series) in &run.result.data {
-            let rescaled = series.samples().into_iter().map(|point| Point { x: point.x * factor, ..point });
-            data.entry(name.clone()).or_default().data.extend(rescaled);
+        for (name, own) in &run.result.measured.samples {
+            samples
+                .entry(*name)
+                .or_default()
+                .extend(own.iter().map(|point| Point { x: point.x * factor, ..*point }));
         }
-        if let Some((pooled, own)) = search.as_mut().zip(run.result.search.as_ref()) {
+        if let Some((pooled, own)) = search.as_mut().zip(run.result.measured.search.as_ref()) {
             let rescaled = |trial: &ScaleTrial| ScaleTrial {
                 vrate: trial.vrate.map(|vrate| vrate * factor),
                 ..trial.clone()
@@ -61,31 +66,26 @@ pub fn combine(group: &Group, fit: Fit) -> Result<Option<(Job, Vec<Verdict>)>, M
             let params = IocostParams { model: base_model.scaled(scale_factor), ..failed.params };
             failures.push(Verification { scale_factor, params, ..failed.clone() });
         }
-        let reason =
-            format!("{} points, vrates times {factor:.3} to suit the median model", run.result.points());
+        let reason = format!(
+            "{} points, vrates times {factor:.3} to suit the median model",
+            run.result.measured.points()
+        );
         verdicts
             .push(Verdict { vrate_factor: Some(factor), ..Verdict::new(&run.source, Fate::Kept, reason) });
     }
 
     let mut sysinfo = sysinfo_of(runs, latest, &pool);
     sysinfo.iocost.model.values = base_model;
-    let mut result = TuneResult {
-        base_model,
-        base_qos: latest.result.base_qos,
-        mem_profile: latest.result.mem_profile,
-        isol_pct: latest.result.isol_pct.clone(),
-        isol_thr: latest.result.isol_thr,
-        data,
-        ladder: latest.result.ladder,
-        adaptive: runs.iter().all(|run| run.result.adaptive),
+    let measured = Measurements {
+        base: IocostParams { model: base_model, ..latest.result.measured.base },
+        samples: samples.into_iter().map(|(name, pooled)| (name, sorted(pooled))).collect(),
+        adaptive: runs.iter().all(|run| run.result.measured.adaptive),
         search,
         pool: Some(pool),
-        verifications: failures,
-        ..TuneResult::default()
+        ..latest.result.measured
     };
-    tune::solve(&TuneRequest::default().with_fit(fit), &mut result)?;
-    // They kept the solver below what failed, but no kernel saw their rescaled parameters.
-    result.verifications.clear();
+    // The failures keep the solver below them. They are not stored: no kernel saw their rescaled parameters.
+    let result = TuneResult { solved: solve(&measured, &failures, &Rules::default())?, ..measured.into() };
 
     let start = runs.iter().map(|run| run.period.0).fold(latest.period.0, Ord::min);
     let spec = JobSpec { id: group.key.id.clone(), ..JobSpec::new(Kind::IocostTune) };
@@ -100,7 +100,7 @@ fn standing_failures(run: &Run) -> impl Iterator<Item = &Verification> {
     let all = &run.result.verifications;
     let stands = |(place, tried): &(usize, &Verification)| {
         !tried.passed()
-            && tried.params.model == run.result.base_model.scaled(tried.scale_factor)
+            && tried.params.model == run.result.measured.base.model.scaled(tried.scale_factor)
             && all[place + 1..].iter().all(|later| later.params != tried.params)
     };
     all.iter().enumerate().filter(stands).map(|(_, tried)| tried)
@@ -109,7 +109,7 @@ fn standing_failures(run: &Run) -> impl Iterator<Item = &Verification> {
 fn pool_of(runs: &[Run]) -> Pool {
     let (mut firmwares, mut warnings) = (BTreeSet::new(), Vec::new());
     for run in runs {
-        match &run.result.pool {
+        match &run.result.measured.pool {
             Some(earlier) => {
                 firmwares.extend(earlier.firmwares.iter().cloned());
                 warnings.extend(earlier.warnings.iter().cloned());

@@ -22,7 +22,7 @@ impl Group {
         // Larger sources go first, so that a merged file is kept rather than one of its own runs.
         runs.sort_by_cached_key(|run| {
             (
-                Reverse(run.result.points()),
+                Reverse(run.result.measured.points()),
                 run.digests.clone(),
                 run.source.file.clone(),
                 run.source.id.clone(),
@@ -59,7 +59,7 @@ impl Group {
     }
 
     fn reject_outliers(&mut self) {
-        let models: Vec<_> = self.runs.iter().map(|run| run.result.base_model).collect();
+        let models: Vec<_> = self.runs.iter().map(|run| run.result.measured.base.model).collect();
         for (run, oddity) in std::mem::take(&mut self.runs).into_iter().zip(models::outliers(&models)) {
             match oddity {
                 Some(reason) => self.left_out.push(Verdict::new(&run.source, Fate::Rejected, reason)),

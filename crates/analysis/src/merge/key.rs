@@ -15,7 +15,7 @@ pub struct Key {
     pub id: Option<String>,
     /// resctl-bench's versions, or our method's.
     method: Option<String>,
-    mem_profile: u32,
+    mem_profile: Option<u32>,
     model: String,
     /// Only where the name may be that of several models.
     size: Option<Bytes>,
@@ -45,15 +45,18 @@ impl Key {
         Self {
             id: run.source.id.clone().filter(|_| options.by_id),
             method: (!options.ignore_versions).then_some(method),
-            mem_profile: run.result.mem_profile,
+            mem_profile: run.result.measured.mem_profile,
             model: run.drive.model().to_owned(),
             size: run.drive.model_may_be_cut().then_some(run.drive.size),
             firmware: (!options.pool_firmware).then(|| run.drive.firmware().to_owned()),
-            sweep: match run.result.search {
+            sweep: match run.result.measured.search {
                 Some(_) => "search for the cliff".to_owned(),
                 None => classifier(&run.record.qos_props),
             },
-            criterion: format!("isol-{} >= {}", run.result.isol_pct, run.result.isol_thr),
+            criterion: format!(
+                "isol-{} >= {}",
+                run.result.measured.criterion.percentile, run.result.measured.criterion.threshold
+            ),
             origin: origin.map_or_else(
                 || format!("{}, profile {}", Provenance::Hardware.name(), standard.name),
                 ToString::to_string,
@@ -80,7 +83,7 @@ impl Key {
         let fields = |key: &Self| {
             [
                 ("version", key.method.clone().unwrap_or_default(), "; --ignore-versions pools them"),
-                ("memory profile", key.mem_profile.to_string(), ""),
+                ("memory profile", key.mem_profile.unwrap_or(0).to_string(), ""),
                 ("model", key.model.clone(), ""),
                 ("size", key.size.map(|size| size.0.to_string()).unwrap_or_default(), ""),
                 ("firmware", key.firmware.clone().unwrap_or_default(), "; --pool-firmware pools them"),

@@ -20,7 +20,7 @@ use isobench_model::units::Span;
 use self::group::Group;
 use self::key::Key;
 pub use self::run::{Run, Unusable};
-use crate::tune::{Fit, SolveError};
+use crate::tune::{Solve, SolveError};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct MergeOptions {
@@ -31,7 +31,6 @@ pub struct MergeOptions {
     pub pool_firmware: bool,
     /// Merge every group, rather than the largest.
     pub multiple: bool,
-    pub fit: Fit,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -79,7 +78,7 @@ impl Merger {
     }
 
     /// A `merge-info` job, then one solved `iocost-tune` job for each group that was kept.
-    pub fn finish(self) -> Result<Vec<Job>, MergeError> {
+    pub fn finish(self, solve: Solve) -> Result<Vec<Job>, MergeError> {
         let Self { options, runs, mut verdicts } = self;
         let mut by_key: BTreeMap<Key, Vec<Run>> = BTreeMap::new();
         for run in runs {
@@ -91,7 +90,7 @@ impl Merger {
 
         let (mut jobs, mut merges) = (Vec::new(), Vec::new());
         for (winner, losers) in contests(&groups, options) {
-            let Some((job, kept)) = combine::combine(winner, options.fit)? else { continue };
+            let Some((job, kept)) = combine::combine(winner, solve)? else { continue };
             verdicts.extend(kept.into_iter().map(|kept| Verdict { group: Some(jobs.len()), ..kept }));
             verdicts.extend(losers.iter().flat_map(|loser| loser.lost_to(winner)));
             merges.push(winner.entry(&losers));

@@ -6,12 +6,14 @@ use isobench_model::annex::AnnexHead;
 use isobench_model::file::FileError;
 use isobench_model::job::Job;
 use isobench_model::records::{MergeSource, TuneRecord};
+use isobench_model::series::SeriesName;
 use isobench_model::sysinfo::{Drive, Sysinfo, SystemReport};
-use isobench_model::tune::{Series, TuneResult};
+use isobench_model::tune::TuneResult;
 use isobench_model::units::Span;
 use sha1::{Digest, Sha1};
 
-use crate::tune::{self, SeriesName, SolveError, TuneRequest};
+use crate::tune;
+use crate::tune::{Rules, SolveError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Unusable {
@@ -50,15 +52,15 @@ impl Run {
         let (sysinfo, annex, record) = (job.sysinfo()?, job.annex()?, job.record()?);
         let system = sysinfo.sysreqs_report.clone().ok_or(Unusable::NoDrive)?;
         let result: TuneResult = job.result()?;
-        if result.points() == 0 {
+        if result.measured.points() == 0 {
             return Err(Unusable::NoPoints);
         }
-        if result.base_model.values().contains(&0) {
+        if result.measured.base.model.values().contains(&0) {
             return Err(Unusable::EmptyModel);
         }
-        tune::check_samples(&TuneRequest::default(), &result)?;
+        tune::check_samples(&Rules::default(), &result.measured)?;
         let samples = sample_keys(&result);
-        let digests = match &result.pool {
+        let digests = match &result.measured.pool {
             Some(pool) if !pool.runs.is_empty() => pool.runs.iter().cloned().collect(),
             _ => [digest(&result, &samples)].into(),
         };
@@ -91,8 +93,8 @@ impl Run {
     /// runs, but they hold their samples unchanged.
     pub fn overlaps(&self, other: &Self) -> bool {
         !self.digests.is_disjoint(&other.digests)
-            || (self.result.search.is_none()
-                && self.result.points() > other.result.points()
+            || (self.result.measured.search.is_none()
+                && self.result.measured.points() > other.result.measured.points()
                 && self.samples.is_superset(&other.samples))
     }
 }
@@ -105,8 +107,7 @@ pub(super) fn major_and_minor(version: &str) -> (u32, u32) {
 fn sample_keys(result: &TuneResult) -> BTreeSet<SampleKey> {
     let rounded = |value: f64| (value as f32).to_bits();
     let keys = |(place, name): (usize, SeriesName)| {
-        let samples = result.data.get(&name.to_string()).map(Series::samples).unwrap_or_default();
-        samples.into_iter().map(move |point| (place, rounded(point.x), rounded(point.y)))
+        result.measured.samples_of(name).iter().map(move |point| (place, rounded(point.x), rounded(point.y)))
     };
     SeriesName::defaults().enumerate().flat_map(keys).collect()
 }
@@ -115,7 +116,7 @@ fn sample_keys(result: &TuneResult) -> BTreeSet<SampleKey> {
 fn digest(result: &TuneResult, samples: &BTreeSet<SampleKey>) -> String {
     let numbers = samples.iter().flat_map(|&(place, x, y)| [place as u64, x.into(), y.into()]);
     let mut hash = Sha1::new();
-    for number in result.base_model.values().into_iter().chain(numbers) {
+    for number in result.measured.base.model.values().into_iter().chain(numbers) {
         hash.update(number.to_le_bytes());
     }
     hash.finalize().iter().map(|byte| format!("{byte:02x}")).collect()

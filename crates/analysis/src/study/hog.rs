@@ -1,6 +1,7 @@
 //! Scores the service's seconds beside the hog.
 
-use isobench_model::dist::{Dist, PERCENTILES};
+use isobench_model::dist::Dist;
+use isobench_model::percentile::PERCENTILES;
 use isobench_model::records::{HogRecord, HogResult, HogRun, RunFailure};
 use isobench_model::sample::Sample;
 use isobench_model::units::{Bytes, Seconds, Span, UnixTime};
@@ -104,7 +105,7 @@ impl HogStudy<'_> {
     }
 
     fn vrates(&self, record: &HogRecord) -> Vec<f64> {
-        self.window_samples(record).iter().map(|sample| sample.vrate).collect()
+        self.window_samples(record).iter().map(|sample| sample.vrate.unwrap_or(0.0)).collect()
     }
 
     fn baseline(&self, record: &HogRecord) -> Vec<f64> {
@@ -128,7 +129,7 @@ impl HogStudy<'_> {
     fn disk_use(&self, record: &HogRecord) -> DiskUse {
         let mut disk = DiskUse::default();
         for sample in self.window_samples(record) {
-            let (speed, busy) = (sample.vrate / 100.0, sample.root.io_cost().0);
+            let (speed, busy) = (sample.vrate.unwrap_or(0.0) / 100.0, sample.root.io_cost().0);
             disk.used += busy * speed;
             disk.unused += (sample.elapsed.0 - busy).max(0.0) * speed;
             disk.used_by_hog += sample.system.io_cost().0 * speed;
@@ -166,6 +167,7 @@ impl DiskUse {
 mod tests {
     use isobench_model::dist::Reports;
     use isobench_model::kernel_stats::IO_STAT;
+    use isobench_model::percentile::Percentile::P50;
     use isobench_model::records::HogReport;
     use isobench_model::sample::{CgroupSample, ServiceSample};
     use isobench_model::units::Micros;
@@ -183,7 +185,7 @@ mod tests {
             at: UnixTime(at),
             elapsed: Seconds(elapsed),
             service: Some(ServiceSample { completions, latency, ..ServiceSample::default() }),
-            vrate: 50.0,
+            vrate: Some(50.0),
             root: costing(600_000),
             system: costing(200_000),
             ..Sample::default()
@@ -223,7 +225,7 @@ mod tests {
         (1..4).for_each(|at| samples[at] = sample(at as u64, 1.0, 0));
         let result = study(&samples, None);
         assert_eq!(result.isol.mean(), 0.25);
-        assert_eq!(result.lat_imp.get("50"), Some(19.0));
+        assert_eq!(result.lat_imp.get(P50), Some(19.0));
     }
 
     #[test]

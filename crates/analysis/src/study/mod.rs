@@ -5,7 +5,7 @@ mod resources;
 mod timeline;
 
 use isobench_model::annex::Annex;
-use isobench_model::dist::PERCENTILES;
+use isobench_model::percentile::{PERCENTILES, Percentile};
 use isobench_model::records::{
     HogTuneResult, ProtectionRecord, ProtectionResult, QosRecord, QosResult, QosRun, QosRunResult,
     ScenarioRecord, ScenarioResult, StorageRecord, StorageResult,
@@ -84,13 +84,14 @@ pub fn probe(run: &QosRun, cpus: u32) -> Result<QosRunResult, NoSamples> {
         annex_of(&run.stor.isobench)?.samples.iter().chain(&annex_of(&run.prot.isobench)?.samples),
     );
     let whole = timeline.within(&[run.period]);
-    let vrate_keys: Vec<&str> = PERCENTILES.into_iter().filter(|key| !matches!(*key, "05" | "95")).collect();
+    let vrate_keys: Vec<_> =
+        PERCENTILES.into_iter().filter(|key| !matches!(key, Percentile::P05 | Percentile::P95)).collect();
     Ok(QosRunResult {
         prot: protection(&run.prot, cpus)?,
         adjusted_mem_size: protected,
         adjusted_mem_offload_factor: adjusted,
         adjusted_mem_offload_delta: adjusted.map(|adjusted| stor.mem_offload_factor - adjusted),
-        vrate: stats::dist(whole.iter().map(|sample| sample.vrate), &vrate_keys),
+        vrate: stats::dist(whole.iter().map(|sample| sample.vrate.unwrap_or(0.0)), &vrate_keys),
         iolat: resources::io_latency(&whole),
         nr_reports: timeline.reports(&[run.period]),
         stor,

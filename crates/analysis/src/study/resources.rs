@@ -1,10 +1,9 @@
 //! Distributions of resource use and of IO latency over a set of samples.
 
-use std::collections::BTreeMap;
-
-use isobench_model::dist::{LATENCY_PERCENTILES, LatencyTable, PERCENTILES, ReadWrite, TIME_PERCENTILES};
+use isobench_model::dist::{LatencyTable, ReadWrite, Table};
 use isobench_model::io_latency::IoHistogram;
 use isobench_model::kernel_stats::StatFile;
+use isobench_model::percentile::{LATENCY_PERCENTILES, PERCENTILES, Percentile, Statistic, TIME_PERCENTILES};
 use isobench_model::records::{ResourceStat, StatTable};
 use isobench_model::sample::{CgroupSample, Sample, SomeFull};
 
@@ -65,24 +64,23 @@ fn kernel_stats(
         .iter()
         .enumerate()
         .map(|(index, name)| ((*name).to_owned(), over_time(index, file.is_counter(name))))
-        .collect::<BTreeMap<_, _>>()
-        .into()
+        .collect()
 }
 
-/// Seconds with no such IO are left out. `cum` is the percentile of all the IOs together.
+/// Seconds with no such IO are left out.
 pub(crate) fn io_latency(samples: &[&Sample]) -> ReadWrite<LatencyTable> {
     ReadWrite::from_fn(|direction| {
         let seconds = samples.iter().map(|sample| sample.io_latency.get(direction));
         let together = IoHistogram::sum(seconds.clone());
-        let row = |key: &str| {
-            let percent = key.parse().ok()?;
+        let row = |key: Percentile| {
+            let percent = key.percent();
             let mut row = dist(
                 seconds.clone().filter_map(|second| Some(second.percentile(percent)?.0)),
                 &TIME_PERCENTILES,
             );
-            row.0.insert("cum".to_owned(), together.percentile(percent).unwrap_or_default().0);
-            Some((key.to_owned(), row))
+            row.0.insert(Statistic::Cumulative, together.percentile(percent).unwrap_or_default().0);
+            (key, row)
         };
-        LATENCY_PERCENTILES.into_iter().filter_map(row).collect()
+        Table(LATENCY_PERCENTILES.map(row).into())
     })
 }

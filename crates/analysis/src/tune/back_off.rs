@@ -1,19 +1,19 @@
 //! Keeps the protecting solutions below any that failed on a kernel.
 
-use isobench_model::tune::TuneResult;
+use isobench_model::iocost::Model;
+use isobench_model::verification::Verification;
 
+use super::choice::Choice;
 use super::curve::Window;
-use super::rules::Choice;
 
 /// The share of a failed vrate that is tried next.
 const BACK_OFF: f64 = 0.85;
 
 /// The lowest pinned vrate of this base model whose latest verification found it too generous.
-pub fn lowest_failure(result: &TuneResult) -> Option<f64> {
-    let all = &result.verifications;
+pub fn lowest_failure(base: Model, all: &[Verification]) -> Option<f64> {
     let failed = all.iter().enumerate().filter(|(place, tried)| {
         tried.was_too_generous()
-            && tried.params.model == result.base_model.scaled(tried.scale_factor)
+            && tried.params.model == base.scaled(tried.scale_factor)
             && tried.params.qos.min == tried.params.qos.max
             && all[place + 1..].iter().all(|later| later.params != tried.params)
     });

@@ -3,10 +3,9 @@
 use isobench_model::search::{Outcome, ScaleTrial, Search};
 use isobench_model::tune::Target;
 
+use super::choice::{Choice, Doubt, Unsolved};
 use super::cliff::{self, Cliff, MARGIN};
-use super::curve::Window;
-use super::rules::{Choice, Doubt, Unsolved};
-use super::solution::round;
+use super::curve::{Window, round};
 
 const FULL_SPEED: f64 = 100.0;
 /// The share of a disturbed confirmation that is tried next. The cliff is then not at it but somewhere

@@ -1,8 +1,9 @@
 //! Polylines over vrate. "Level" always means exactly equal heights.
 
-use isobench_model::tune::{Lines, Point, Series, height, line_at};
+use isobench_model::series::{Lines, Point, Series, height, line_at};
 
-use super::classic::error;
+/// Cuts closer than this count as one.
+const RESOLUTION: f64 = 0.25;
 
 /// The vrates from `low` to `high`, in percent.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -118,4 +119,37 @@ impl Curve {
         };
         self.range().hold(vertex.x * factor)
     }
+}
+
+/// √(Σ residual²) / n, or 0 without samples.
+pub fn error(vertices: &[Point], samples: &[Point]) -> f64 {
+    let squares = samples.iter().fold(0.0, |sum, p| sum + (p.y - height(vertices, p.x)).powi(2));
+    squares.sqrt() / samples.len().max(1) as f64
+}
+
+/// How many vrates the fit can tell apart among `samples`, which are sorted.
+pub fn count_vrates(samples: &[Point]) -> usize {
+    let mut scan = Scan::default();
+    samples.iter().filter(|sample| scan.takes(sample.x)).count()
+}
+
+/// One ascending pass over cuts, which skips those too close to the last one taken.
+#[derive(Default)]
+pub struct Scan {
+    last: Option<f64>,
+}
+
+impl Scan {
+    pub fn takes(&mut self, cut: f64) -> bool {
+        let far_enough = self.last.is_none_or(|last| cut - last >= RESOLUTION);
+        if far_enough {
+            self.last = Some(cut);
+        }
+        far_enough
+    }
+}
+
+/// The kernel takes two decimals.
+pub fn round(percent: f64) -> f64 {
+    (percent * 100.0).round() / 100.0
 }

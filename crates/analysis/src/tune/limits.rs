@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use isobench_model::tune::{Series, TuneResult};
+use isobench_model::series::{Series, SeriesName};
+use isobench_model::tune::Measurements;
 
-use super::{Fit, TuneRequest};
+use super::Rules;
 
 /// The kernel's ceiling, in percent.
 pub const MAX_VRATE: f64 = 10_000.0;
@@ -18,7 +19,7 @@ pub enum SolveError {
         "the series {0} is not stored, and the file has no iocost-qos job to collect it from; \
          solve the file of the original run"
     )]
-    NotStored(String),
+    NotStored(SeriesName),
     #[error("the series {series:?} has {samples} samples; solve or merge at most {MAX_SAMPLES} probes")]
     TooManySamples { series: String, samples: usize },
     #[error(
@@ -40,47 +41,43 @@ pub enum SolveError {
     ClassicSearch,
 }
 
-pub fn check_samples(request: &TuneRequest, result: &TuneResult) -> Result<(), SolveError> {
-    if !(result.isol_thr.is_finite() && result.isol_thr >= 0.0) {
-        return Err(SolveError::BadThreshold(result.isol_thr));
+pub fn check_samples(rules: &Rules, measured: &Measurements) -> Result<(), SolveError> {
+    if !(measured.criterion.threshold.is_finite() && measured.criterion.threshold >= 0.0) {
+        return Err(SolveError::BadThreshold(measured.criterion.threshold));
     }
-    if let Some(ladder) = result.ladder.filter(|ladder| !(1..=MAX_RUNGS).contains(&ladder.rungs)) {
+    if let Some(ladder) = measured.ladder.filter(|ladder| !(1..=MAX_RUNGS).contains(&ladder.rungs)) {
         return Err(SolveError::BadLadder(ladder.rungs));
     }
-    if let Some(search) = &result.search {
+    if let Some(search) = &measured.search {
         let is_vrate = |vrate: f64| vrate > 0.0 && vrate <= MAX_VRATE;
         let is_sound = is_vrate(search.floor)
             && search.memory.0 > 0
             && search.trials.len() <= MAX_SAMPLES
             && search.scaled().all(|(vrate, _)| is_vrate(vrate));
-        match (is_sound, request.fit) {
-            (false, _) => return Err(SolveError::BadSearch),
-            (true, Fit::Classic) => return Err(SolveError::ClassicSearch),
-            (true, Fit::Robust) => {}
+        if !is_sound {
+            return Err(SolveError::BadSearch);
         }
     }
-    let mut asked_for = request.extra_series.iter().map(ToString::to_string);
-    if let Some(name) = asked_for.find(|name| !result.data.contains_key(name)) {
-        return Err(SolveError::NotStored(name));
+    if let Some(name) = rules.extra_series.iter().find(|name| !measured.samples.contains_key(name)) {
+        return Err(SolveError::NotStored(*name));
     }
-    for (name, series) in &result.data {
-        let samples = series.samples();
+    for (name, samples) in &measured.samples {
         if let Some(bad) = samples.iter().find(|p| !((0.0..=MAX_VRATE).contains(&p.x) && p.y.is_finite())) {
-            return Err(SolveError::BadSample { series: name.clone(), x: bad.x, y: bad.y });
+            return Err(SolveError::BadSample { series: name.to_string(), x: bad.x, y: bad.y });
         }
         if samples.len() > MAX_SAMPLES {
-            return Err(SolveError::TooManySamples { series: name.clone(), samples: samples.len() });
+            return Err(SolveError::TooManySamples { series: name.to_string(), samples: samples.len() });
         }
     }
     Ok(())
 }
 
 /// JSON has no infinity, so a curve that overflowed would make the file unreadable.
-pub fn check_curves(fitted: &BTreeMap<String, Series>) -> Result<(), SolveError> {
+pub fn check_curves(fitted: &BTreeMap<SeriesName, Series>) -> Result<(), SolveError> {
     let is_finite =
         |series: &Series| series.error.is_finite() && series.lines.points.iter().all(|p| p.y.is_finite());
     match fitted.iter().find(|(_, series)| !is_finite(series)) {
-        Some((name, _)) => Err(SolveError::Overflow(name.clone())),
+        Some((name, _)) => Err(SolveError::Overflow(name.to_string())),
         None => Ok(()),
     }
 }

@@ -2,77 +2,81 @@
 
 mod back_off;
 mod bracket;
-mod classic;
+mod choice;
+pub mod classic;
 mod cliff;
 mod collect;
 mod curve;
 mod limits;
 mod remarks;
-mod request;
+
 mod robust;
 mod rules;
 mod scatter;
-mod series;
 mod solution;
 
 use std::collections::BTreeMap;
 
 pub use bracket::Bracket;
+pub use choice::{Choice, Curves, Doubt, Unsolved};
 pub use cliff::MARGIN;
 pub use collect::{collect, collect_lacking, collect_probes};
-use isobench_model::tune::{FASTEST, Solver, Target, TuneResult};
-pub use limits::SolveError;
-pub(crate) use limits::check_samples;
-pub use request::{Fit, TuneRequest};
+pub use curve::{Curve, Scan, Window, count_vrates, error};
+use isobench_model::tune::{FASTEST, Measurements, Solutions, Solver, Target};
+use isobench_model::verification::Verification;
+pub use limits::{MAX_VRATE, SolveError, check_samples};
 pub use robust::Outlook;
 pub(crate) use robust::step_at;
-pub use rules::Doubt;
+pub use rules::{Rule, Rules};
 pub use scatter::Scatter;
-pub use series::SeriesName;
 
-/// Refits the stored series and replaces the solutions and remarks. An error leaves `result` as
-/// it was. A rule without a solution is no error: it gets a reason in `result.unsolved`.
-pub fn solve(request: &TuneRequest, result: &mut TuneResult) -> Result<(), SolveError> {
-    limits::check_samples(request, result)?;
-    let robust = (request.fit == Fit::Robust).then(|| robust::Robust::new(request, result));
-    let fitted = match &robust {
-        Some(robust) => robust.series(result),
-        None => classic::fit_all(&result.data, result.isol_thr),
-    };
-    limits::check_curves(&fitted)?;
-    result.data.extend(fitted);
+/// A solver. A rule without a solution is no error: it gets a reason in [`Solutions::unsolved`].
+pub type Solve = fn(&Measurements, &[Verification], &Rules) -> Result<Solutions, SolveError>;
 
-    let (mut solutions, mut unsolved) = (BTreeMap::new(), BTreeMap::new());
-    let sweep = rules::Sweep::new(result, request.window);
-    let failure = back_off::lowest_failure(result);
-    let search = result.search.as_ref().map(|search| (search, Bracket::of(search)));
+/// The robust solver.
+pub fn solve(
+    measured: &Measurements,
+    verifications: &[Verification],
+    rules: &Rules,
+) -> Result<Solutions, SolveError> {
+    check_samples(rules, measured)?;
+    let (robust, bracket) = (robust::Robust::new(rules, measured), measured.search.as_ref().map(Bracket::of));
+    let curves = Curves { measured, series: robust.series(measured), window: rules.window };
+    let solved = apply_rules(curves, verifications, rules, |curves, target| match &bracket {
+        Some(bracket) => bracket.choose(target, rules.window),
+        None => robust.choose(curves, target),
+    })?;
+    // Rules of the user's own may leave the fastest one out.
+    let recommendation = rules.list.iter().any(|rule| rule.name == FASTEST).then(|| FASTEST.to_owned());
+    Ok(Solutions { solver: Some(Solver::Robust), recommendation, ..solved })
+}
+
+/// What solvers share, once each has fitted its curves. `choose` picks a rule's vrates.
+pub fn apply_rules(
+    curves: Curves<'_>,
+    verifications: &[Verification],
+    rules: &Rules,
+    choose: impl Fn(&Curves<'_>, &Target) -> Result<Choice, Unsolved>,
+) -> Result<Solutions, SolveError> {
+    limits::check_curves(&curves.series)?;
+    let failure = back_off::lowest_failure(curves.measured.base.model, verifications);
     let solve_for = |target: &Target| {
-        let choice = match (&search, &robust) {
-            (Some((_, bracket)), _) => bracket.choose(target, request.window)?,
-            (None, Some(robust)) => robust.choose(&sweep, target)?,
-            (None, None) => sweep.choose(target)?,
+        let choice = match (choose(&curves, target)?, failure) {
+            (choice, Some(failure)) if target.protects() => back_off::below(failure, choice),
+            (choice, _) => choice,
         };
-        let choice = match failure {
-            Some(failure) if target.protects() => back_off::below(failure, choice),
-            _ => choice,
-        };
-        solution::build(&sweep, target, choice).map(|solution| match &search {
-            Some((search, bracket)) => solution::as_tried(solution, &sweep, search, bracket),
+        solution::build(&curves, target, choice).map(|solution| match &curves.measured.search {
+            Some(search) => solution::as_tried(solution, curves.measured.base, search),
             None => solution,
         })
     };
-    for rule in &request.rules {
+    let (mut solutions, mut unsolved) = (BTreeMap::new(), BTreeMap::new());
+    for rule in &rules.list {
         match solve_for(&rule.target) {
             Ok(solution) => drop(solutions.insert(rule.name.clone(), solution)),
             Err(reason) => drop(unsolved.insert(rule.name.clone(), reason.to_string())),
         }
     }
-    result.remarks = remarks::about(&sweep, &solutions);
-    // Rules of the user's own may leave the fastest one out.
-    let is_asked_for = |name| request.rules.iter().any(|rule| rule.name == name);
-    result.recommendation = (robust.is_some() && is_asked_for(FASTEST)).then(|| FASTEST.to_owned());
-    result.solutions = solutions;
-    result.unsolved = unsolved;
-    result.solver = Some(if robust.is_some() { Solver::Robust } else { Solver::Classic });
-    Ok(())
+    let remarks = remarks::about(&curves, failure, &solutions);
+    Ok(Solutions { series: curves.series, solutions, unsolved, remarks, ..Solutions::default() })
 }

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use isobench_model::dist::Direction;
+use isobench_model::percentile::Percentile::{P50, P99, P100};
+use isobench_model::percentile::Statistic::{At, Mean};
 use isobench_model::search::{Outcome, Search};
-use isobench_model::tune::{Solution, Target};
+use isobench_model::series::SeriesName;
+use isobench_model::tune::{Remark, Solution, Target};
 use isobench_model::units::Seconds;
 
-use super::back_off;
-use super::rules::Sweep;
-use super::series::{DIRECTIONS, SeriesName};
+use super::choice::Curves;
 
 const P99_SPIKE: Seconds = Seconds(0.5);
 const TAIL_SPIKE: Seconds = Seconds(1.0);
@@ -17,18 +18,24 @@ const TAIL_SPIKE: Seconds = Seconds(1.0);
 const SIZING_GAP: f64 = 0.05;
 const ENOUGH_PASSING_PROBES: usize = 3;
 
-pub fn about(sweep: &Sweep<'_>, solutions: &BTreeMap<String, Solution>) -> Vec<String> {
-    let latencies = DIRECTIONS.into_iter().flat_map(|direction| about_latency(sweep, direction));
+/// `failure` is the lowest vrate that failed verification.
+pub fn about(
+    curves: &Curves<'_>,
+    failure: Option<f64>,
+    solutions: &BTreeMap<String, Solution>,
+) -> Vec<Remark> {
+    let general = |text| Remark { solution: None, text };
+    let latencies = Direction::BOTH.into_iter().flat_map(|direction| about_latency(curves, direction));
     let protecting = solutions.iter().filter(|(_, solution)| solution.target.protects());
     let doubts = protecting.flat_map(|(name, solution)| {
-        about_solution(sweep, solution).into_iter().map(move |remark| format!("{name}: {remark}"))
+        about_solution(curves, solution).into_iter().map(|text| Remark { solution: Some(name.clone()), text })
     });
-    let failure = back_off::lowest_failure(sweep.result).map(|vrate| {
+    let failure = failure.map(|vrate| {
         format!("A scale of {vrate:.2}% failed verification, so the protecting solutions stay below it.")
     });
-    match &sweep.result.search {
-        Some(search) => failure.into_iter().chain(about_search(search)).collect(),
-        None => latencies.chain(failure).chain(doubts).collect(),
+    match &curves.measured.search {
+        Some(search) => failure.into_iter().chain(about_search(search)).map(general).collect(),
+        None => latencies.chain(failure).map(general).chain(doubts).collect(),
     }
 }
 
@@ -51,14 +58,14 @@ fn about_search(search: &Search) -> Vec<String> {
     remarks
 }
 
-fn about_latency(sweep: &Sweep<'_>, direction: Direction) -> Vec<String> {
+fn about_latency(curves: &Curves<'_>, direction: Direction) -> Vec<String> {
     let word = match direction {
         Direction::Read => "read",
         Direction::Write => "write",
     };
-    let curves = [("50", "mean"), ("99", "mean"), ("99", "99"), ("100", "100")]
-        .map(|(each, over)| sweep.clipped(SeriesName::Latency(direction, each, over)));
-    let [Ok(median), Ok(p99), Ok(p99_spikes), Ok(worst)] = curves else {
+    let latencies = [(P50, Mean), (P99, Mean), (P99, At(P99)), (P100, At(P100))]
+        .map(|(each, over)| curves.clipped(SeriesName::Latency(direction, each, over)));
+    let [Ok(median), Ok(p99), Ok(p99_spikes), Ok(worst)] = latencies else {
         return vec![format!("Too little data on {word} latency within the scale limits to judge it.")];
     };
     let mut remarks = Vec::new();
@@ -79,22 +86,25 @@ fn about_latency(sweep: &Sweep<'_>, direction: Direction) -> Vec<String> {
     remarks
 }
 
-fn about_solution(sweep: &Sweep<'_>, solution: &Solution) -> Vec<String> {
+fn about_solution(curves: &Curves<'_>, solution: &Solution) -> Vec<String> {
     let mut remarks = Vec::new();
-    if sweep.result.misses_threshold(solution) {
+    if curves.measured.misses_threshold(solution) {
         remarks.push(format!(
             "its isolation of {:.2}% is under the threshold of {:.2}%; do not count on it to protect.",
-            100.0 * solution.isol,
-            100.0 * sweep.result.isol_thr
+            100.0 * solution.isol.unwrap_or(0.0),
+            100.0 * curves.measured.criterion.threshold
         ));
     }
-    let passing = sweep.series(SeriesName::Amof).map_or(0, |amof| amof.data.len());
+    let passing = curves.series(SeriesName::Amof).map_or(0, |amof| amof.data.len());
     if passing < ENOUGH_PASSING_PROBES {
         let probes = if passing == 1 { "probe" } else { "probes" };
         remarks.push(format!("it rests on only {passing} passing {probes}; measure more vrates near it."));
     }
-    let gap = solution.adjusted_mem_offload_delta / solution.mem_offload_factor;
-    if solution.target != Target::AMOFMax && gap.is_finite() && gap >= SIZING_GAP {
+    let gap =
+        solution.adjusted_mem_offload_delta.zip(solution.mem_offload_factor).map(|(delta, mof)| delta / mof);
+    if let Some(gap) =
+        gap.filter(|gap| solution.target != Target::AMOFMax && gap.is_finite() && *gap >= SIZING_GAP)
+    {
         remarks.push(format!(
             "it protects a footprint {:.2}% smaller than the disk can carry, so leave that much room when sizing.",
             100.0 * gap

@@ -1,235 +1,224 @@
-//! How each rule picks its vrates from the fitted curves.
+//! The properties of an `iocost-tune` job: `iocost-tune:OPTIONS:name=NAME,RULE:...`.
 
-use isobench_model::tune::{Certainty, Series, Target, TuneResult};
+use isobench_model::dist::Direction;
+use isobench_model::parse::{self, BadValue};
+use isobench_model::percentile::Statistic::Mean;
+use isobench_model::percentile::{LATENCY_PERCENTILES, Percentile};
+use isobench_model::series::SeriesName;
+use isobench_model::spec::{JobSpec, PropGroup, PropReader, SpecError};
+use isobench_model::tune::{CAUTIOUS, FASTEST, Measurements, Target};
 
-use super::classic::count_vrates;
-use super::curve::{Curve, Window};
-use super::series::SeriesName;
+use super::curve::Window;
+use super::limits::MAX_VRATE;
 
-/// A fixed range only looks up two latencies.
-const MIN_VRATES_FOR_FIXED_RANGE: usize = 2;
-const MIN_VRATES: usize = 3;
-const MAX_MARGIN: f64 = 0.1;
-const MARGIN_GAIN: f64 = 800.0;
+const RULES: &str = "vrate=LO-HI, mof=max, amof=max, amof=max-vrate, amof-delta=min, isolation, \
+                     isolated-bandwidth, rlat-P=LO-HI or wlat-P=LO-HI";
+const DEFAULT_PERCENTILE: Percentile = Percentile::P99;
+const DEFAULT_SCALE_MIN: f64 = 0.01;
+const DEFAULT_SCALE_MAX: f64 = 1.0;
+const QUARTERS: [(&str, (f64, f64)); 4] =
+    [("q1", (0.75, 1.0)), ("q2", (0.5, 0.75)), ("q3", (0.25, 0.5)), ("q4", (0.0, 0.25))];
 
-/// Why a rule has no solution.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum Unsolved {
-    #[error(
-        "too few points: it needs {needed} vrates and the sweep measured {measured}; measure more vrates"
-    )]
-    TooFewVrates { measured: usize, needed: usize },
-    #[error(
-        "the series {0} is not stored; collect it by running this rule on a file with the iocost-qos job"
-    )]
-    NotStored(String),
-    #[error("the series {0} has no samples")]
-    NoSamples(SeriesName),
-    #[error("no probe kept the service isolated from the memory hog; measure lower vrates")]
-    NothingIsolated,
-    #[error("isolation is under its threshold at every vrate where a probe passed; measure lower vrates")]
-    AllBeyondCutoff,
-    #[error(
-        "only the probe at vrate {0:.2}% kept the service isolated; measure more vrates near and below it"
-    )]
-    OnePassingProbe(f64),
-    #[error(
-        "isolation held at some vrates, but not at most of their neighbours; measure vrates below {0:.2}%"
-    )]
-    NoSteadyIsolation(f64),
-    #[error(
-        "{series} covers vrates {:.2}-{:.2}%, outside the allowed {:.2}-{:.2}%; widen scale-min and scale-max",
-        range.low, range.high, window.low, window.high
-    )]
-    OutsideWindow { series: SeriesName, range: Window, window: Window },
-    #[error("{0} does not rise with vrate, so throttling cannot steer it")]
-    DoesNotRise(SeriesName),
-    #[error("{0} gives no latency to aim for; turn that direction off with rpct=0 or wpct=0")]
-    NoLatency(SeriesName),
-    #[error(
-        "at vrate {0:.2}% a value of the model is 0, which the kernel takes as free IO; use a higher vrate"
-    )]
-    EmptyModel(f64),
-    #[error("it needs the curves of a sweep; measure them with tune --sweep, in a new file")]
-    NeedsSweep,
-    #[error(
-        "no scale protects: the hog disturbed the service at every scale down to {0:.2}%, the lowest that \
-         leaves it enough IO; keep heavy writers off this disk"
-    )]
-    NothingProtects(f64),
-    #[error(
-        "no scale protects: the hog disturbed the service at {disturbed:.2}%, and at {starved:.2}% it was \
-         starved of IO; keep heavy writers off this disk"
-    )]
-    NoRoom { starved: f64, disturbed: f64 },
-    #[error(
-        "no scale protects for a whole window: short trials passed, but the hog disturbed the service \
-         down to {0:.2}%; keep heavy writers off this disk"
-    )]
-    NeverHeld(f64),
-    #[error(
-        "the service was starved of IO at {0:.2}%, even with its smallest footprint; the disk is too slow \
-         for this memory profile, so try a smaller --mem-profile"
-    )]
-    Starved(f64),
-    #[error(
-        "the hog disturbed the service down to {0:.2}%, where the search ended; run tune again with a larger \
-         --budget"
-    )]
-    EndedEarly(f64),
-    #[error(
-        "no trial could tell whether the service is protected; mend what the warnings name, and tune again"
-    )]
-    CouldNotTell,
-    #[error(
-        "it lies at {vrate:.2}%, below the allowed {:.2}-{:.2}%; lower scale-min", window.low, window.high
-    )]
-    BelowWindow { vrate: f64, window: Window },
-}
-
-/// What a rule picked.
-pub struct Choice {
-    /// The controller may move between these. The model is scaled to the upper one.
-    pub vrates: Window,
-    pub doubt: Option<Doubt>,
-}
-
-/// Of the upper vrate of a [`Choice`].
-pub struct Doubt {
-    pub interval: Window,
-    /// Without the scatter between runs, which no more data from one run can narrow.
-    within_run: Window,
-    /// Set where too few probes stand behind it, however narrow the interval.
-    pub lacking: Option<Window>,
-}
-
-impl Doubt {
-    /// The upper end of an interval over its lower end.
-    pub const SOLID: f64 = 1.25;
-    pub const ROUGH: f64 = 1.75;
-
-    pub fn new(interval: Window) -> Self {
-        Self { interval, within_run: interval, lacking: None }
-    }
-
-    pub fn widened_to(self, interval: Window) -> Self {
-        Self { interval, ..self }
-    }
-
-    pub fn including(self, vrate: f64) -> Self {
-        let include = |Window { low, high }| Window { low: low.min(vrate), high: high.max(vrate) };
-        Self { interval: include(self.interval), within_run: include(self.within_run), ..self }
-    }
-
-    /// With the vrates at which it needs more data, if it does.
-    pub fn verdict(&self) -> (Certainty, Option<Window>) {
-        match (self.lacking, self.within_run.high / self.within_run.low) {
-            (None, ..=Self::SOLID) => (Certainty::Solid, None),
-            (None, ..=Self::ROUGH) => (Certainty::Rough, None),
-            (lacking, _) => (Certainty::NeedsMoreData, Some(lacking.unwrap_or(self.within_run))),
-        }
-    }
-}
-
-/// A fitted result, as the rules see it.
-pub struct Sweep<'a> {
-    pub result: &'a TuneResult,
+/// What to collect and what to solve for.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rules {
+    /// The vrates that a solution may have.
     pub window: Window,
+    pub extra_series: Vec<SeriesName>,
+    pub list: Vec<Rule>,
 }
 
-impl<'a> Sweep<'a> {
-    pub fn new(result: &'a TuneResult, window: Window) -> Self {
-        Self { result, window }
-    }
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rule {
+    pub name: String,
+    pub target: Target,
+}
 
-    pub fn series(&self, name: SeriesName) -> Result<&Series, Unsolved> {
-        let key = name.to_string();
-        self.result.data.get(&key).ok_or(Unsolved::NotStored(key))
+impl Default for Rules {
+    fn default() -> Self {
+        let window = Window { low: 100.0 * DEFAULT_SCALE_MIN, high: 100.0 * DEFAULT_SCALE_MAX };
+        Self { window, extra_series: Vec::new(), list: default_rules() }
     }
+}
 
-    pub fn curve(&self, name: SeriesName) -> Result<Curve, Unsolved> {
-        let series = self.series(name)?;
-        Curve::new(series.lines.points.clone()).ok_or(match name {
-            SeriesName::Amof | SeriesName::AmofDelta if series.outliers.is_empty() => {
-                Unsolved::NothingIsolated
+impl Rules {
+    pub fn from_spec(spec: &JobSpec) -> Result<Self, SpecError> {
+        let mut options = spec.first_group();
+        let scale_min = options.get("scale-min", scale)?.unwrap_or(DEFAULT_SCALE_MIN);
+        let scale_max = options.get("scale-max", scale)?.unwrap_or(DEFAULT_SCALE_MAX);
+        let mut extra_series = Vec::new();
+        for key in spec.props.iter().take(1).flat_map(PropGroup::keys) {
+            if let Some(name) = SeriesName::parse(key) {
+                if options.get(key, parse::boolean)? == Some(true) {
+                    extra_series.push(name);
+                }
+            } else if key == "name" || is_rule_key(key) {
+                let advice = "rules go in later groups, as in iocost-tune::name=mine,mof=max".to_owned();
+                return Err(SpecError::UnknownProperty { key: key.clone(), advice });
             }
-            SeriesName::Amof | SeriesName::AmofDelta => Unsolved::AllBeyondCutoff,
-            _ => Unsolved::NoSamples(name),
-        })
-    }
+        }
+        options.finish()?;
+        if scale_min > scale_max {
+            let problem = format!("scale-min ({scale_min}) is above scale-max ({scale_max}); set both");
+            return Err(SpecError::Inconsistent(problem));
+        }
 
-    /// The part of a curve between the scale limits.
-    pub fn clipped(&self, name: SeriesName) -> Result<Curve, Unsolved> {
-        let (curve, window) = (self.curve(name)?, self.window);
-        curve.clipped(window).ok_or(Unsolved::OutsideWindow { series: name, range: curve.range(), window })
-    }
-
-    /// From the curves alone, as resctl-bench does.
-    pub fn choose(&self, target: &Target) -> Result<Choice, Unsolved> {
-        self.check_enough_vrates(target)?;
-        Ok(Choice { vrates: self.vrates(target)?, doubt: None })
-    }
-
-    fn vrates(&self, target: &Target) -> Result<Window, Unsolved> {
-        let pinned = match target {
-            Target::VrateRange((low, high), _) => return Ok(Window { low: *low, high: *high }),
-            Target::LatRange(name, shares) => return self.latency_range(name, *shares),
-            Target::MOFMax => self.maximum(SeriesName::Mof)?,
-            Target::AMOFMax => self.maximum(SeriesName::Amof)?,
-            Target::AMOFMaxVrate => self.clipped(SeriesName::Amof)?.range().high,
-            Target::AMOFDeltaMin => self.last_minimum(SeriesName::AmofDelta)?,
-            Target::IsolatedBandwidth => {
-                let amof = self.clipped(SeriesName::Amof)?;
-                let between =
-                    Window { low: self.last_minimum(SeriesName::AmofDelta)?, high: amof.range().high };
-                between.hold(amof.with_margin(amof.last_maximum(), self.margin()))
+        let mut rules: Vec<Rule> = Vec::new();
+        for group in spec.later_groups() {
+            let rule = parse_rule(group)?;
+            if rules.iter().any(|earlier| earlier.name == rule.name) {
+                return Err(SpecError::Inconsistent(format!(
+                    "two rules are named {:?}; rename one",
+                    rule.name
+                )));
             }
-        };
-        Ok(Window::point(pinned))
-    }
-
-    pub fn check_enough_vrates(&self, target: &Target) -> Result<(), Unsolved> {
-        let measured = count_vrates(&self.series(SeriesName::Mof)?.samples());
-        let needed =
-            if matches!(target, Target::VrateRange(..)) { MIN_VRATES_FOR_FIXED_RANGE } else { MIN_VRATES };
-        if measured < needed { Err(Unsolved::TooFewVrates { measured, needed }) } else { Ok(()) }
-    }
-
-    /// How far to stay from a knee, as a share of its vrate: more where MOF is steep and noisy.
-    fn margin(&self) -> f64 {
-        let (Ok(mof), Ok(series)) = (self.curve(SeriesName::Mof), self.series(SeriesName::Mof)) else {
-            return 0.0;
-        };
-        if mof.is_level() {
-            return 0.0;
+            rules.push(rule);
         }
-        let (bottom, top) = (mof.last_minimum(), mof.first_maximum());
-        let slope = (top.y - bottom.y) / (top.x - bottom.x);
-        (MARGIN_GAIN * slope * series.error / top.y).min(MAX_MARGIN)
-    }
-
-    fn last_minimum(&self, name: SeriesName) -> Result<f64, Unsolved> {
-        let curve = self.clipped(name)?;
-        Ok(curve.with_margin(curve.last_minimum(), self.margin()))
-    }
-
-    /// Where every vrate offloads as much, the impact on request latency decides.
-    fn maximum(&self, name: SeriesName) -> Result<f64, Unsolved> {
-        let curve = self.clipped(name)?;
-        if !curve.is_level() {
-            return Ok(curve.with_margin(curve.first_maximum(), self.margin()));
+        if rules.is_empty() {
+            rules = default_rules();
         }
-        Ok(curve.range().hold(self.last_minimum(SeriesName::LatImp).unwrap_or(curve.range().low)))
+        let window = Window { low: 100.0 * scale_min, high: 100.0 * scale_max };
+        Ok(Self { window, extra_series, list: rules })
     }
 
-    fn latency_range(&self, name: &str, (low, high): (f64, f64)) -> Result<Window, Unsolved> {
-        let name = SeriesName::parse(name).ok_or_else(|| Unsolved::NotStored(name.to_owned()))?;
-        let curve = self.clipped(name)?;
-        let (from, to) = (curve.last_minimum().x, curve.first_maximum().x);
-        if from >= to {
-            return Err(Unsolved::DoesNotRise(name));
-        }
-        let at = |share: f64| from + share * (to - from);
-        Ok(Window { low: at(low), high: if high == 1.0 { self.window.high } else { at(high) } })
+    /// The first series that this asks for beyond the default ones, and that `measured` lacks.
+    pub fn lacking_series(&self, measured: &Measurements) -> Option<SeriesName> {
+        let is_special = |name: &SeriesName| SeriesName::defaults().all(|default| default != *name);
+        self.series().filter(is_special).find(|name| !measured.samples.contains_key(name))
     }
+
+    /// The default series, those asked for and those that the rules need. Some may repeat.
+    pub(super) fn series(&self) -> impl Iterator<Item = SeriesName> {
+        let needed = self.list.iter().flat_map(|rule| latency_series(&rule.target));
+        SeriesName::defaults().chain(self.extra_series.iter().copied()).chain(needed)
+    }
+}
+
+/// The series from which a rule takes its latency targets.
+pub fn latency_series(target: &Target) -> Vec<SeriesName> {
+    match target {
+        Target::VrateRange(_, (read, write)) => Direction::BOTH
+            .into_iter()
+            .zip([*read, *write])
+            .filter_map(|(direction, percentile)| Some(SeriesName::Latency(direction, percentile?, Mean)))
+            .collect(),
+        Target::LatRange(name, _) => vec![*name],
+        _ => Vec::new(),
+    }
+}
+
+fn default_rules() -> Vec<Rule> {
+    let naive = (
+        "naive".to_owned(),
+        Target::VrateRange((75.0, 100.0), (Some(DEFAULT_PERCENTILE), Some(DEFAULT_PERCENTILE))),
+    );
+    let protecting = [Target::AMOFMaxVrate, Target::IsolatedBandwidth, Target::AMOFDeltaMin]
+        .into_iter()
+        .filter_map(|target| Some((default_name(&target)?.to_owned(), target)));
+    let reads = SeriesName::Latency(Direction::Read, DEFAULT_PERCENTILE, Mean);
+    let quarters = QUARTERS.map(|(quarter, shares)| {
+        (format!("rlat-{DEFAULT_PERCENTILE}-{quarter}"), Target::LatRange(reads, shares))
+    });
+    [naive]
+        .into_iter()
+        .chain(protecting)
+        .chain(quarters)
+        .map(|(name, target)| Rule { name, target })
+        .collect()
+}
+
+fn default_name(target: &Target) -> Option<&'static str> {
+    match target {
+        Target::AMOFMaxVrate => Some("bandwidth"),
+        Target::IsolatedBandwidth => Some(FASTEST),
+        Target::AMOFDeltaMin => Some(CAUTIOUS),
+        _ => None,
+    }
+}
+
+fn is_rule_key(key: &str) -> bool {
+    let key = key.to_ascii_lowercase();
+    ["vrate", "mof", "amof", "amof-delta", "isolation", "isolated-bandwidth"].contains(&key.as_str())
+        || key
+            .split_once('-')
+            .is_some_and(|(prefix, rest)| matches!(prefix, "rlat" | "wlat") && !rest.contains('-'))
+}
+
+fn parse_rule(group: &PropGroup) -> Result<Rule, SpecError> {
+    let keys: Vec<&String> = group.keys().filter(|key| is_rule_key(key)).collect();
+    let [key] = keys[..] else {
+        let found: Vec<&String> = group.keys().collect();
+        let problem =
+            format!("each group after the options takes one rule, but one has {found:?}; use {RULES}");
+        return Err(SpecError::Inconsistent(problem));
+    };
+    let mut reader = PropReader::new(group);
+    let name = reader.get("name", |text| Ok(text.to_owned()))?.filter(|name| !name.is_empty());
+    let mut target = reader
+        .get(key, |value| parse_target(&key.to_ascii_lowercase(), value))?
+        .ok_or_else(|| SpecError::Inconsistent(format!("use {RULES}")))?;
+    if let Target::VrateRange(_, (read, write)) = &mut target {
+        for (key, slot) in [("rpct", read), ("wpct", write)] {
+            *slot = reader.get(key, percentile_or_off)?.unwrap_or(Some(DEFAULT_PERCENTILE));
+        }
+    }
+    reader.finish()?;
+    let name = name.or_else(|| default_name(&target).map(str::to_owned));
+    let name =
+        name.ok_or_else(|| SpecError::Inconsistent(format!("the rule {key} needs a name; add name=NAME")))?;
+    Ok(Rule { name, target })
+}
+
+fn parse_target(key: &str, value: &str) -> Result<Target, BadValue> {
+    match (key, value) {
+        ("mof", "max") => Ok(Target::MOFMax),
+        ("mof", _) => Err(BadValue::new(value, "max")),
+        ("amof", "max") => Ok(Target::AMOFMax),
+        ("amof", "max-vrate") => Ok(Target::AMOFMaxVrate),
+        ("amof", _) => Err(BadValue::new(value, "max or max-vrate")),
+        ("amof-delta", "min") | ("isolation", "") => Ok(Target::AMOFDeltaMin),
+        ("amof-delta", _) => Err(BadValue::new(value, "min")),
+        ("isolated-bandwidth", "") => Ok(Target::IsolatedBandwidth),
+        ("isolation" | "isolated-bandwidth", _) => {
+            Err(BadValue::new(value, "empty: this rule takes no value"))
+        }
+        ("vrate", _) => range(value, parse::number_within(0.0, MAX_VRATE))
+            .map(|vrates| Target::VrateRange(vrates, (None, None)))
+            .ok_or_else(|| BadValue::new(value, format!("a range such as 75-100, within 0-{MAX_VRATE}"))),
+        _ => parse_latency_target(key, value),
+    }
+}
+
+fn parse_latency_target(key: &str, value: &str) -> Result<Target, BadValue> {
+    let name = SeriesName::parse(&format!("{key}-mean"))
+        .ok_or_else(|| BadValue::new(key, format!("a latency at {}", known_percentiles())))?;
+    let quarter = QUARTERS.into_iter().find(|(quarter, _)| *quarter == value).map(|(_, shares)| shares);
+    let shares = quarter.or_else(|| range(value, parse::fraction).filter(|(_, high)| *high <= 1.0));
+    let shares =
+        shares.ok_or_else(|| BadValue::new(value, "q1 to q4, or a range such as 0.5-0.75 within 0-1"))?;
+    Ok(Target::LatRange(name, shares))
+}
+
+/// `LO-HI`, in order and not ending at 0.
+fn range(text: &str, bound: impl Fn(&str) -> Result<f64, BadValue>) -> Option<(f64, f64)> {
+    let (low, high) = text.split_once('-')?;
+    Some((bound(low).ok()?, bound(high).ok()?)).filter(|(low, high)| low <= high && *high > 0.0)
+}
+
+fn percentile_or_off(text: &str) -> Result<Option<Percentile>, BadValue> {
+    if parse::number(text) == Ok(0.0) {
+        return Ok(None);
+    }
+    text.parse().map(Some).map_err(|_| BadValue::new(text, format!("0 or {}", known_percentiles())))
+}
+
+fn known_percentiles() -> String {
+    format!("one of the percentiles {}", LATENCY_PERCENTILES.map(<&str>::from).join(", "))
+}
+
+fn scale(text: &str) -> Result<f64, BadValue> {
+    let scale = parse::fraction(text).ok().filter(|scale| *scale > 0.0 && 100.0 * scale <= MAX_VRATE);
+    scale.ok_or_else(|| {
+        BadValue::new(text, format!("a scale such as 0.5 or 50%, above 0 and up to {MAX_VRATE}%"))
+    })
 }

@@ -1,8 +1,6 @@
 //! How far a series' samples lie from its curve.
 
-use isobench_model::tune::{Point, Series};
-
-use super::series::SeriesName;
+use isobench_model::series::{Point, Series, SeriesName};
 
 /// Fewer than this, and the curve runs through them.
 const MIN_SAMPLES: usize = 5;
@@ -44,7 +42,7 @@ impl Scatter {
 
 #[cfg(test)]
 mod tests {
-    use isobench_model::tune::Lines;
+    use isobench_model::series::Lines;
 
     use super::*;
 

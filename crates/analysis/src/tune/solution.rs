@@ -2,33 +2,36 @@
 
 use isobench_model::dist::{Direction, LatencyTable};
 use isobench_model::iocost::{IocostParams, Qos};
+use isobench_model::percentile::Percentile::P99;
+use isobench_model::percentile::Statistic::Mean;
 use isobench_model::search::{Search, scaled_params};
+use isobench_model::series::{DEFAULT_LATENCIES, SeriesName};
 use isobench_model::tune::{Solution, Target};
 use isobench_model::units::{Micros, Seconds};
 
 use super::bracket::Bracket;
+use super::choice::{Choice, Curves, Doubt, Unsolved};
 use super::curve::Window;
-use super::request::latency_series;
-use super::rules::{Choice, Doubt, Sweep, Unsolved};
-use super::series::{DEFAULT_LATENCIES, SeriesName};
+use super::rules::latency_series;
+use crate::tune::curve::round;
 
 /// Scales the model so that the upper of the chosen vrates becomes 100%.
 pub fn build(
-    sweep: &Sweep<'_>,
+    curves: &Curves<'_>,
     target: &Target,
     Choice { vrates, doubt }: Choice,
 ) -> Result<Solution, Unsolved> {
     let scale_factor = vrates.high / 100.0;
-    let model = sweep.result.base_model.scaled(scale_factor);
+    let model = curves.measured.base.model.scaled(scale_factor);
     if model.values().contains(&0) {
         return Err(Unsolved::EmptyModel(vrates.high));
     }
-    let at = |name| sweep.curve(name).map_or(0.0, |curve| curve.at(vrates.high));
+    let at = |name| curves.curve(name).ok().map(|curve| curve.at(vrates.high));
     let table = |direction| {
-        let mut table = LatencyTable::new();
+        let mut table = LatencyTable::default();
         for (each, over) in DEFAULT_LATENCIES {
             let latency = at(SeriesName::Latency(direction, each, over));
-            table.entry(each.to_owned()).or_default().0.insert(over.to_owned(), latency);
+            table.0.entry(each).or_default().0.insert(over, latency.unwrap_or(0.0));
         }
         table
     };
@@ -36,16 +39,17 @@ pub fn build(
     let mut qos = Qos { min: round(vrates.low / scale_factor), max: 100.0, ..Qos::default() };
     if !matches!(target, Target::VrateRange(..) | Target::LatRange(..)) {
         // With vrate pinned these steer nothing, but they set the controller's period.
-        let typical = |direction| Seconds(at(SeriesName::Latency(direction, "99", "mean"))).micros();
+        let typical =
+            |direction| Seconds(at(SeriesName::Latency(direction, P99, Mean)).unwrap_or(0.0)).micros();
         (qos.rlat, qos.wlat) = (typical(Direction::Read), typical(Direction::Write));
     }
     for name in latency_series(target) {
-        let latency = Seconds(sweep.curve(name)?.at(vrates.high)).micros();
+        let latency = Seconds(curves.curve(name)?.at(vrates.high)).micros();
         if latency == Micros(0) {
             return Err(Unsolved::NoLatency(name));
         }
         if let SeriesName::Latency(direction, percentile, _) = name {
-            let goal = (round(percentile.parse().unwrap_or_default()), latency);
+            let goal = (round(percentile.percent()), latency);
             match direction {
                 Direction::Read => (qos.rpct, qos.rlat) = goal,
                 Direction::Write => (qos.wpct, qos.wlat) = goal,
@@ -62,7 +66,7 @@ pub fn build(
         scale_interval: doubt.map(|doubt| scales(doubt.interval)),
         verdict,
         measure_next: measure_next.flatten().map(scales),
-        mem_profile: sweep.result.mem_profile,
+        mem_profile: curves.measured.mem_profile,
         mem_offload_factor: at(SeriesName::Mof),
         adjusted_mem_offload_factor: at(SeriesName::Amof),
         adjusted_mem_offload_delta: at(SeriesName::AmofDelta),
@@ -74,24 +78,18 @@ pub fn build(
 
 /// A search has no curves of MOF and isolation, so the figures are those of a trial. Its footprint is
 /// only the least that the disk can carry.
-pub fn as_tried(solution: Solution, sweep: &Sweep<'_>, search: &Search, bracket: &Bracket<'_>) -> Solution {
-    let vrate = round(100.0 * solution.scale_factor);
-    let base = IocostParams { model: sweep.result.base_model, qos: sweep.result.base_qos };
+pub fn as_tried(solution: Solution, base: IocostParams, search: &Search) -> Solution {
+    let (vrate, bracket) = (round(100.0 * solution.scale_factor), Bracket::of(search));
     let qos = if solution.target.protects() { scaled_params(base, vrate).qos } else { solution.qos };
     let witness =
         bracket.witness(vrate).filter(|trial| solution.target.protects() || trial.vrate >= Some(vrate));
-    let factor = witness.map_or(0.0, |trial| trial.footprint.as_f64() / search.memory.as_f64());
+    let factor = witness.map(|trial| trial.footprint.as_f64() / search.memory.as_f64());
     Solution {
         qos,
         mem_offload_factor: factor,
         adjusted_mem_offload_factor: factor,
-        adjusted_mem_offload_delta: 0.0,
-        isol: witness.and_then(|trial| trial.isol).unwrap_or(0.0),
+        adjusted_mem_offload_delta: None,
+        isol: witness.and_then(|trial| trial.isol),
         ..solution
     }
-}
-
-/// The kernel takes two decimals.
-pub fn round(percent: f64) -> f64 {
-    (percent * 100.0).round() / 100.0
 }

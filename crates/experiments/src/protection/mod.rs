@@ -15,7 +15,7 @@ use isobench_model::units::{Bytes, Span};
 
 use self::hog_run::Until;
 pub(crate) use self::scaled::{Trials, smaller};
-pub(crate) use self::scenario::{Criterion, Goal, Scenario, Tuning};
+pub(crate) use self::scenario::{Goal, Scenario, Tuning, read_criterion};
 pub(crate) use self::tally::Patience;
 use crate::error::BenchError;
 use crate::memory;

@@ -3,6 +3,7 @@
 use isobench_analysis::stats::mean;
 use isobench_analysis::study::{Timeline, isolation_scores};
 use isobench_model::iocost::{IocostParams, Model};
+use isobench_model::percentile::Criterion;
 use isobench_model::profile::Profile;
 use isobench_model::records::StorageRecord;
 use isobench_model::sample::Sample;
@@ -10,7 +11,7 @@ use isobench_model::search::ScaleTrial;
 use isobench_model::units::{Bytes, Seconds, Span};
 
 use super::trial::Prober;
-use super::{Criterion, Patience, Stage};
+use super::{Patience, Stage};
 use crate::error::BenchError;
 use crate::memory;
 use crate::rig::Setup;
@@ -100,7 +101,7 @@ impl Trials {
         let timeout = profile
             .cliff
             .map_or(profile.protection.tune_settle_timeout_seconds, |cliff| cliff.settle_timeout_seconds);
-        let mut prober = Prober::new(self.stage, &self.criterion, timeout);
+        let mut prober = Prober::new(self.stage, self.criterion, timeout);
         // With iocost off, the service's own swapping can swamp the disk. That is no reason to spare it.
         prober.is_regardless = iocost.is_none();
         let verdict = prober.try_footprint(session, footprint, window, patience)?;

@@ -1,9 +1,8 @@
 //! The scenarios of a `protection` job, read from its property groups.
 
-use isobench_model::dist::PERCENTILES;
 use isobench_model::parse::{self, BadValue};
+use isobench_model::percentile::{Criterion, PERCENTILES, Percentile};
 use isobench_model::profile::Profile;
-use isobench_model::records::HogTuneRecord;
 use isobench_model::spec::{PropGroup, PropReader, SpecError};
 use isobench_model::units::{Bytes, Seconds};
 
@@ -38,30 +37,14 @@ pub(crate) struct Tuning {
     pub guess: Option<Bytes>,
 }
 
-/// A footprint is protected if this percentile of its isolation reaches the threshold.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Criterion {
-    pub percentile: String,
-    pub threshold: f64,
-}
-
-impl Default for Criterion {
-    fn default() -> Self {
-        Self { percentile: HogTuneRecord::default_isol_pct(), threshold: HogTuneRecord::default_isol_thr() }
-    }
-}
-
-impl Criterion {
-    pub fn read(reader: &mut PropReader) -> Result<Self, SpecError> {
-        let percentile = |text: &str| match PERCENTILES.contains(&text) {
-            true => Ok(text.to_owned()),
-            false => Err(BadValue::new(text, format!("one of {}", PERCENTILES.join(", ")))),
-        };
-        Ok(Self {
-            percentile: reader.get("isol-pct", percentile)?.unwrap_or_else(HogTuneRecord::default_isol_pct),
-            threshold: reader.get("isol-thr", share)?.unwrap_or_else(HogTuneRecord::default_isol_thr),
-        })
-    }
+pub(crate) fn read_criterion(reader: &mut PropReader) -> Result<Criterion, SpecError> {
+    let usual = Criterion::default();
+    Ok(Criterion {
+        percentile: reader
+            .get("isol-pct", |text| Percentile::among(&PERCENTILES, text))?
+            .unwrap_or(usual.percentile),
+        threshold: reader.get("isol-thr", share)?.unwrap_or(usual.threshold),
+    })
 }
 
 fn share(text: &str) -> Result<f64, BadValue> {
@@ -118,7 +101,7 @@ impl Scenario {
                     inconsistent("mem-hog-tune needs a size-max of at least 1M and at least size-min")
                 })?,
                 intervals: reader.get("intvs", parse::count_within(1, 1000))?,
-                criterion: Criterion::read(&mut reader)?,
+                criterion: read_criterion(&mut reader)?,
                 guess: None,
             })
         } else {

@@ -2,15 +2,16 @@
 
 use isobench_analysis::study::{Timeline, isolation};
 use isobench_model::annex::WarningKind;
+use isobench_model::percentile::Criterion;
 use isobench_model::records::HogRecord;
 use isobench_model::sample::{Death, Workload};
 use isobench_model::search::Outcome;
 use isobench_model::units::{Bytes, Span, UnixTime};
 
+use super::Stage;
 use super::hog_run::{self, Until};
 use super::settle::{self, Unsettled};
 use super::tally::{Patience, Tally};
-use super::{Criterion, Stage};
 use crate::error::BenchError;
 use crate::rig::OUT_OF_SWAP;
 use crate::session::Session;
@@ -28,9 +29,9 @@ impl Verdict {
     }
 }
 
-pub(super) struct Prober<'a> {
+pub(super) struct Prober {
     stage: Stage,
-    criterion: &'a Criterion,
+    criterion: Criterion,
     settle_timeout_seconds: u32,
     /// Run the hog even beside a service that is short of its rate alone.
     pub is_regardless: bool,
@@ -38,8 +39,8 @@ pub(super) struct Prober<'a> {
     pub base_period: Option<Span>,
 }
 
-impl<'a> Prober<'a> {
-    pub fn new(stage: Stage, criterion: &'a Criterion, settle_timeout_seconds: u32) -> Self {
+impl Prober {
+    pub fn new(stage: Stage, criterion: Criterion, settle_timeout_seconds: u32) -> Self {
         Self { stage, criterion, settle_timeout_seconds, is_regardless: false, base_period: None }
     }
 
@@ -100,7 +101,7 @@ impl<'a> Prober<'a> {
     ) -> Result<Verdict, BenchError> {
         let timeout_seconds = session.profile().protection.tune_timeout_seconds;
         let Criterion { percentile, threshold } = self.criterion;
-        let mut tally = Tally::new(window, percentile.parse().unwrap_or(0.0), patience);
+        let mut tally = Tally::new(window, percentile.percent(), patience);
         let (start, mut runs) = (session.now(), Vec::new());
         // A hog that is killed early is replaced, so that no footprint passes on a few seconds.
         while !tally.is_decided() {
@@ -130,11 +131,11 @@ impl<'a> Prober<'a> {
         if tally.has_failed() {
             let finding = format!("{} s below {:.0}% of the rate", tally.slow, 100.0 * threshold);
             // Slow seconds before the hog swapped count against the footprint, but not in its score.
-            let explains_itself = tally.scored > 0 && isol < *threshold;
+            let explains_itself = tally.scored > 0 && isol < threshold;
             let scored = explains_itself.then_some((record, isol));
             return Ok(Verdict { outcome: failure(&tally), scored, finding });
         }
-        let outcome = if isol >= *threshold { Outcome::Protected } else { failure(&tally) };
+        let outcome = if isol >= threshold { Outcome::Protected } else { failure(&tally) };
         let finding = format!("isol-{percentile} {:.1}%", 100.0 * isol);
         Ok(Verdict { outcome, scored: Some((record, isol)), finding })
     }

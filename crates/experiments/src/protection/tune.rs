@@ -14,7 +14,7 @@ use crate::session::Session;
 struct Ladder<'a> {
     tuning: &'a Tuning,
     rungs: u32,
-    prober: Prober<'a>,
+    prober: Prober,
 }
 
 /// The rung that passed, and its run; or else the lowest run that has a score.
@@ -32,7 +32,7 @@ pub(super) fn search(
         1
     };
     let start = session.now();
-    let prober = Prober::new(stage, criterion, session.profile().protection.tune_settle_timeout_seconds);
+    let prober = Prober::new(stage, *criterion, session.profile().protection.tune_settle_timeout_seconds);
     let mut ladder = Ladder { tuning, rungs, prober };
     let (rung, final_run) = match guess {
         Some(guess) => ladder.bisect(session, *guess)?,
@@ -41,7 +41,7 @@ pub(super) fn search(
     Ok(HogTuneRecord {
         period: Span(start, session.now()),
         base_period: ladder.prober.base_period.unwrap_or_default(),
-        isol_pct: criterion.percentile.clone(),
+        isol_pct: criterion.percentile,
         isol_thr: criterion.threshold,
         final_run,
         final_size: rung.map(|rung| ladder.footprint(rung)),

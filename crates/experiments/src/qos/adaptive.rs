@@ -2,15 +2,16 @@
 
 use isobench_analysis::stats::median;
 use isobench_analysis::study;
-use isobench_analysis::tune::{self, Outlook, TuneRequest};
+use isobench_analysis::tune::{self, Outlook, Rules};
 use isobench_model::annex::{AdaptiveSweep, Annex, WarningKind};
 use isobench_model::iocost::{IocostParams, QosOverride};
 use isobench_model::probes;
 use isobench_model::profile::Profile;
 use isobench_model::records::{QosRecord, QosRun, QosRunResult};
+use isobench_model::series::{Point, height};
 use isobench_model::shard::Shard;
 use isobench_model::spec::PropGroup;
-use isobench_model::tune::{Ladder, Point, height};
+use isobench_model::tune::Ladder;
 use isobench_model::units::{Bytes, Seconds};
 
 use super::probe::{describe, probe};
@@ -136,15 +137,8 @@ impl Sweep {
         }
         let cpus = session.machine.report.nr_cpus;
         let results = runs.iter().map(|run| study::probe(run, cpus)).collect::<Result<_, _>>()?;
-        let record = QosRecord {
-            base_model: base.model,
-            base_qos: base.qos,
-            mem_profile: profile.memory.gib,
-            dither_dist: None,
-            runs: Vec::new(),
-            inc_runs: runs,
-            isobench: Some(Annex::new(session.options.origin.clone())),
-        };
+        let record =
+            QosRecord { inc_runs: runs, ..QosRecord::new(base, Annex::new(session.options.origin.clone())) };
         Ok(Self { record, results, profile })
     }
 
@@ -169,7 +163,7 @@ impl Sweep {
     }
 
     fn outlook(&self) -> Outlook {
-        let request = TuneRequest::default();
+        let request = Rules::default();
         let probes = self.record.inc_runs.iter().zip(&self.results);
         Outlook::new(&request, &tune::collect_probes(&request, &self.record, probes))
     }

@@ -7,6 +7,7 @@ mod probe;
 use isobench_model::annex::{Annex, WarningKind};
 use isobench_model::iocost::{IocostParams, QosOverride};
 use isobench_model::parse;
+use isobench_model::percentile::Criterion;
 use isobench_model::probes::{self, ProbeList};
 use isobench_model::profile::Profile;
 use isobench_model::records::{QosRecord, QosRun};
@@ -15,7 +16,7 @@ use isobench_model::units::Seconds;
 
 use self::probe::{announce, describe, probe};
 use crate::error::BenchError;
-use crate::protection::{Criterion, Goal, Scenario, Tuning};
+use crate::protection::{Goal, Scenario, Tuning, read_criterion};
 use crate::session::Session;
 use crate::storage::{MAX_LOOPS, StorageProps};
 
@@ -60,7 +61,7 @@ impl QosProps {
             each: ProbeProps {
                 storage: StorageProps::read(reader, "storage-")?,
                 base_loops: reader.get("storage-base-loops", parse::count_within(1, MAX_LOOPS))?,
-                criterion: Criterion::read(reader)?,
+                criterion: read_criterion(reader)?,
                 retries: reader.get("retries", parse::count_within(0, 100))?.unwrap_or(DEFAULT_RETRIES),
             },
             allow_fail: reader.get("allow-fail", parse::boolean)?.unwrap_or(false),
@@ -91,7 +92,7 @@ impl ProbeProps {
     }
 
     fn scenario(&self, tuning: impl FnOnce(Criterion) -> Tuning) -> Scenario {
-        Scenario::at_full_load(Goal::Tune(tuning(self.criterion.clone())))
+        Scenario::at_full_load(Goal::Tune(tuning(self.criterion)))
     }
 
     fn estimate(&self, change: &QosOverride, profile: &Profile) -> f64 {
@@ -125,15 +126,8 @@ pub(crate) fn measure(
     let floor = if props.ignore_floor { 0.0 } else { probes::vrate_floor(&base.model, &profile.sweep) };
     let listed: Vec<Option<QosOverride>> =
         props.probes.overrides(shift).into_iter().map(|change| probes::above_floor(change, floor)).collect();
-    let mut record = QosRecord {
-        base_model: base.model,
-        base_qos: base.qos,
-        mem_profile: profile.memory.gib,
-        dither_dist: shift,
-        runs: Vec::new(),
-        inc_runs: Vec::new(),
-        isobench: Some(Annex::new(session.options.origin.clone())),
-    };
+    let mut record =
+        QosRecord { dither_dist: shift, ..QosRecord::new(base, Annex::new(session.options.origin.clone())) };
     let fresh_warnings = session.warnings().len();
     let mut finished =
         earlier.map(|earlier| take_over(session, earlier, base)).transpose()?.unwrap_or_default();
@@ -193,11 +187,12 @@ fn take_over(
     earlier: QosRecord,
     base: IocostParams,
 ) -> Result<Vec<QosRun>, BenchError> {
+    let earlier_base = earlier.base();
     let finished: Vec<QosRun> = earlier.runs.into_iter().flatten().chain(earlier.inc_runs).collect();
     if finished.is_empty() {
         return Ok(finished);
     }
-    if (earlier.base_model, earlier.base_qos) != (base.model, base.qos) {
+    if earlier_base != base {
         let text = "the stored iocost-qos probes were measured on other base parameters; use a new result file, or give this job another id";
         return Err(BenchError::Unmet(text.to_owned()));
     }

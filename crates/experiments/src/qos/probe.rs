@@ -11,7 +11,7 @@ use super::ProbeProps;
 use crate::error::BenchError;
 use crate::protection::{self, Subject, Tuning};
 use crate::session::Session;
-use crate::watch::VRATE_TOLERANCE;
+use crate::watch::is_astray;
 use crate::{sizing, storage};
 
 pub(super) fn describe(change: &QosOverride, base: Qos) -> String {
@@ -74,12 +74,10 @@ fn check_vrate(session: &mut Session, stor: &StorageRecord, qos: Qos) {
     let samples = stor.isobench.iter().flat_map(|annex| &annex.samples);
     let mut deciding =
         samples.filter(|sample| stor.final_mem_probe_periods.iter().any(|period| period.contains(sample.at)));
-    if let Some(stray) = deciding
-        .find(|sample| !(qos.min - VRATE_TOLERANCE..=qos.max + VRATE_TOLERANCE).contains(&sample.vrate))
-    {
+    if let Some(stray) = deciding.find(|sample| is_astray(sample, &qos)) {
         let text = format!(
             "the kernel's vrate was {}% while sizing, so this probe's MOF belongs to another vrate",
-            stray.vrate
+            stray.vrate.unwrap_or(0.0)
         );
         session.warn(WarningKind::VrateNotReached, text);
     }

@@ -6,6 +6,7 @@ use isobench_analysis::stats::mean;
 use isobench_model::annex::{AdaptiveSweep, Annex, WarningKind};
 use isobench_model::event::Event;
 use isobench_model::iocost::IocostParams;
+use isobench_model::percentile::Criterion;
 use isobench_model::probes;
 use isobench_model::profile::{CliffProfile, Profile, SweepProfile};
 use isobench_model::records::QosRecord;
@@ -16,7 +17,7 @@ use isobench_model::units::{Bytes, Seconds};
 use self::course::{Course, FULL_SPEED, Next};
 use crate::budget::Allowance;
 use crate::error::BenchError;
-use crate::protection::{Criterion, Patience, Trials, smaller};
+use crate::protection::{Patience, Trials, smaller};
 use crate::qos::Checkpoint;
 use crate::session::Session;
 
@@ -76,15 +77,7 @@ pub(crate) fn measure(
         let spent = Seconds(spent_before + session.now().seconds_since(start) as f64);
         annex.adaptive = Some(AdaptiveSweep { budget: allowance.budget, spent, shard: None });
         annex.warnings.append(session.warnings());
-        let record = QosRecord {
-            base_model: base.model,
-            base_qos: base.qos,
-            mem_profile: profile.memory.gib,
-            dither_dist: None,
-            runs: Vec::new(),
-            inc_runs: Vec::new(),
-            isobench: Some(Annex { search: Some(search.clone()), ..annex.clone() }),
-        };
+        let record = QosRecord::new(base, Annex { search: Some(search.clone()), ..annex.clone() });
 
         let (left, confirming) = (allowance.for_sweep.0 - spent.0, confirmation_estimate(&profile).0);
         let wearing = if is_worn_in { 0.0 } else { Trials::wear_estimate(&profile).0 };
@@ -155,8 +148,7 @@ fn resume(
     base: IocostParams,
     earlier: Option<QosRecord>,
 ) -> Result<(Annex, Search), BenchError> {
-    let is_of_base =
-        earlier.as_ref().is_none_or(|old| (old.base_model, old.base_qos) == (base.model, base.qos));
+    let is_of_base = earlier.as_ref().is_none_or(|old| old.base() == base);
     if let Some(mut annex) = earlier.and_then(|record| record.isobench)
         && let Some(search) = annex.search.take().filter(|search| !search.trials.is_empty())
     {

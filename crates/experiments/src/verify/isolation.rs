@@ -9,7 +9,7 @@ use isobench_model::units::Seconds;
 use isobench_model::verification::{IsolationCheck, OffOn};
 
 use crate::error::BenchError;
-use crate::protection::{Criterion, Patience, Trials, smaller};
+use crate::protection::{Patience, Trials, smaller};
 use crate::search;
 use crate::session::Session;
 
@@ -26,12 +26,15 @@ pub(super) fn check(
     solution: &Solution,
 ) -> Result<IsolationCheck, BenchError> {
     let profile = session.profile().clone();
-    let criterion = Criterion { percentile: result.isol_pct.clone(), threshold: result.isol_thr };
-    let largest = result.search.is_some().then(|| search::first_footprint(&profile));
-    let trials = Trials::new(session, &result.base_model, criterion, largest);
-    let claimed = match &result.search {
+    let criterion = result.measured.criterion;
+    let largest = result.measured.search.is_some().then(|| search::first_footprint(&profile));
+    let trials = Trials::new(session, &result.measured.base.model, criterion, largest);
+    let claimed = match &result.measured.search {
         Some(search) => search.footprint().unwrap_or_default(),
-        None => profile.memory.target.scaled(FOOTPRINT_SHARE * solution.adjusted_mem_offload_factor),
+        None => profile
+            .memory
+            .target
+            .scaled(FOOTPRINT_SHARE * solution.adjusted_mem_offload_factor.unwrap_or(0.0)),
     };
     let footprint = claimed
         .max(profile.memory.share.scaled(StorageRecord::SMALLEST_OF_SHARE))

@@ -54,8 +54,9 @@ fn measure(
         None => session.retrying(RETRIES, |session| isolation::check(session, result, solution))?,
     };
     session.expect(throughput::estimate(session.profile()));
-    let (weights, peaks, overhead) = session
-        .retrying(RETRIES, |session| throughput::check(session, &result.base_model, solution.params()))?;
+    let (weights, peaks, overhead) = session.retrying(RETRIES, |session| {
+        throughput::check(session, &result.measured.base.model, solution.params())
+    })?;
     Ok(Verification {
         solution: name.to_owned(),
         params: solution.params(),

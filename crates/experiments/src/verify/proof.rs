@@ -1,7 +1,6 @@
 //! Verifies a stored job's solutions, and stores what was found.
 
-use isobench_analysis::tune::{self, TuneRequest};
-use isobench_model::iocost::IocostParams;
+use isobench_analysis::tune::Rules;
 use isobench_model::job::Job;
 use isobench_model::search::{ScaleTrial, scaled_params};
 use isobench_model::tune::{Solution, TuneResult};
@@ -31,6 +30,7 @@ fn verify(
 ) -> Result<(), BenchError> {
     let mut result: TuneResult = jobs[place].result()?;
     let solution = result
+        .solved
         .solutions
         .get(name)
         .ok_or_else(|| BenchError::Unmet(format!("there is no solution {name:?}")))?;
@@ -45,10 +45,10 @@ fn confirmation<'a>(
     result: &'a TuneResult,
     solution: &Solution,
 ) -> Option<OffOn<&'a ScaleTrial>> {
-    let search = result.search.as_ref().filter(|_| session.has_searched)?;
+    let search = result.measured.search.as_ref().filter(|_| session.has_searched)?;
     let ((vrate, on), off) = (search.confirmation()?, search.unprotected()?);
-    let base = IocostParams { model: result.base_model, qos: result.base_qos };
-    (scaled_params(base, vrate) == solution.params()).then_some(OffOn { off, on })
+
+    (scaled_params(result.measured.base, vrate) == solution.params()).then_some(OffOn { off, on })
 }
 
 /// Solving again is what backs off. A last failure is left standing, so that nothing is recommended.
@@ -71,7 +71,7 @@ pub(crate) fn of_recommended(
             result.verifications.last().filter(|latest| latest.was_too_generous() && tries < MOST_TRIES);
         let Some(failures) = failed.map(|latest| latest.failures().join(" and ")) else { break };
         session.notice(&format!("it failed on {failures}; backing off"));
-        tune::solve(&TuneRequest::default().with_fit(session.options.fit), &mut result)?;
+        result.solved = (session.options.solve)(&result.measured, &result.verifications, &Rules::default())?;
         store(session, jobs, place, &result)?;
     }
     Ok(())

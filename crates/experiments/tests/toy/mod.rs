@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 
-use isobench_analysis::tune::Fit;
 use isobench_experiments::rig::{Command, Inspection, Rig, RigError, Setup};
 use isobench_experiments::{BenchError, Host, Options, Order, Parameters, Plan};
 use isobench_model::annex::{METHOD_VERSION, Origin, Provenance};
@@ -67,7 +66,7 @@ impl Toy {
         let memory = self.memory - self.setup.balloon;
         let mut sample = Sample { at: UnixTime(self.time), elapsed: Seconds(1.0), ..Sample::default() };
         self.time += 1;
-        sample.vrate = vrate(&self.setup).unwrap_or(0.0);
+        sample.vrate = vrate(&self.setup);
         self.hog_age = self.hog_age.map(|age| age + 1);
         if self.hog_age.take_if(|age| Some(*age) == self.hog_lifetime).is_some() {
             sample.deaths.push(Death {
@@ -219,7 +218,7 @@ impl Disk {
             overrides: self.overrides,
             caveats: Vec::new(),
             dither_draw: 0.5,
-            fit: Fit::Classic,
+            solve: isobench_analysis::tune::classic::solve,
         };
         isobench_experiments::run(&plan, &mut self.jobs.clone(), toy, self, options).map(drop)
     }

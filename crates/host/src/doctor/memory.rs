@@ -33,6 +33,7 @@ fn amount(survey: &Survey, needs: &Needs) -> Finding {
     let (MemoryProfile { gib, share, .. }, total, available) =
         (needs.memory, survey.meminfo.total, survey.meminfo.available);
     let reason = format!("the workloads need {share}, and {available} of {total} is available");
+    let gib = gib.unwrap_or(0);
     if available < share && share != total {
         let smaller = if gib > 1 { format!(", or use -M {}", gib / 2) } else { String::new() };
         return check.blocker(reason, format!("stop programs that hold memory{smaller}"));

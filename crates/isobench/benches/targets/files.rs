@@ -39,7 +39,7 @@ pub fn files(bench: &mut Bench) -> Result<()> {
             &sources,
             &[&["-r".as_ref(), merged.as_path(), "merge".as_ref()], &sources[..]].concat(),
         )?;
-        let pool = file::load(&merged)?[1].result::<TuneResult>()?.pool.unwrap_or_default();
+        let pool = file::load(&merged)?[1].result::<TuneResult>()?.measured.pool.unwrap_or_default();
         ensure!(pool.runs.len() == sources.len(), "only {} of {name} were merged", pool.runs.len());
         println!(
             "files: merge of {name} {:.0} ms, {:.0} MiB; gzip -t {:.0} ms",
@@ -83,9 +83,12 @@ fn vary(original: &Path, number: u32, dir: &Path) -> Result<PathBuf> {
     let mut jobs = file::load(original)?;
     let job = jobs.iter_mut().find(|job| job.spec.kind == Kind::IocostTune).context("no tuning job")?;
     let (mut result, shift): (TuneResult, _) = (job.result()?, 2.5 * draw());
-    result.base_model = result.base_model.scaled(1.0 + 0.05 * draw());
-    for point in
-        result.data.values_mut().flat_map(|series| series.data.iter_mut().chain(&mut series.outliers))
+    result.measured.base.model = result.measured.base.model.scaled(1.0 + 0.05 * draw());
+    for point in result
+        .solved
+        .series
+        .values_mut()
+        .flat_map(|series| series.data.iter_mut().chain(&mut series.outliers))
     {
         (point.x, point.y) = (point.x + shift, point.y * (1.0 + 0.01 * draw()));
     }

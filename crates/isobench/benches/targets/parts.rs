@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use isobench_analysis::stats;
 use isobench_model::job::Job;
 use isobench_model::lab_disk::LabDisk;
+use isobench_model::percentile::Percentile::P05;
 use isobench_model::records::{
     HogResult, IocostParamsRecord, ProtectionRecord, ProtectionResult, ScenarioRecord, StorageResult,
 };
@@ -84,8 +85,8 @@ pub fn quiet_service(bench: &mut Bench) -> Result<()> {
         bail!("no baseline")
     };
     let baseline = annex.samples.iter().filter(|sample| hog.base_period.contains(sample.at));
-    let isolation = stats::dist(baseline.map(|sample| (sample.rps() / hog.base_rps).min(1.0)), &["05"]);
-    bench.at_least("quiet: isol-05 with no hog, %", 100.0 * isolation.get("05").unwrap_or(0.0), 95.0);
+    let isolation = stats::dist(baseline.map(|sample| (sample.rps() / hog.base_rps).min(1.0)), &[P05]);
+    bench.at_least("quiet: isol-05 with no hog, %", 100.0 * isolation.get(P05).unwrap_or(0.0), 95.0);
     Ok(())
 }
 

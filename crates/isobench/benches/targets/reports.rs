@@ -7,7 +7,6 @@ use std::time::Instant;
 use anyhow::{Result, anyhow, ensure};
 use isobench_analysis::compare::{Comparison, Run};
 use isobench_analysis::stats::{mean, median};
-use isobench_analysis::tune::Fit;
 use isobench_experiments::{Approach, Order};
 use isobench_model::file;
 use isobench_sim::{Drive, Simulation, WarmStart};
@@ -71,9 +70,15 @@ fn real_repeats() -> Result<()> {
 fn simulated_losses() -> Result<()> {
     let tune = |drive: &Drive, seed| {
         let mut simulation = Simulation::new(drive, WarmStart::USUAL, seed);
-        let order =
-            Order::Tune { budget: None, fit: Fit::Robust, approach: Approach::Search, measures_model: true };
-        simulation.run(&order, Fit::Robust).map_err(|error| anyhow!("{}: {error}", drive.name))?;
+        let order = Order::Tune {
+            budget: None,
+            solve: isobench_analysis::tune::solve,
+            approach: Approach::Search,
+            measures_model: true,
+        };
+        simulation
+            .run(&order, isobench_analysis::tune::solve)
+            .map_err(|error| anyhow!("{}: {error}", drive.name))?;
         anyhow::Ok(Run::of(&simulation.jobs)?)
     };
     let drives = public::drives()?;

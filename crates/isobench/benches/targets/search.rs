@@ -42,7 +42,7 @@ pub fn cliff(bench: &mut Bench, preset: Preset) -> Result<()> {
         &format!("--lab-disk {name} --profile-changes long.json tune --trial-scales {rounds}"),
     )?;
 
-    let search = tuned(&file::load(&dir.join(RESULT))?)?.search.context("no trials")?;
+    let search = tuned(&file::load(&dir.join(RESULT))?)?.measured.search.context("no trials")?;
     let passes =
         scales.map(|scale| search.vrates(Outcome::Protected).filter(|vrate| *vrate == scale).count());
     println!("{name}: of {RUNS} trials at each of {scales:?}, {passes:?} passed");
@@ -92,6 +92,7 @@ pub fn without_protection(bench: &mut Bench) -> Result<()> {
     Bench::run_in(&dir, "--lab-disk flash-stalling tune --quick")?;
     let result = tuned(&file::load(&dir.join(RESULT))?)?;
     let says_so = result
+        .solved
         .unsolved
         .get(result.default_solution())
         .is_some_and(|why| why.starts_with("no scale protects"));

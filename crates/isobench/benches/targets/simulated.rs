@@ -3,9 +3,10 @@
 use anyhow::{Context, Result, anyhow};
 use isobench_analysis::merge::Merger;
 use isobench_analysis::stats::{dist, mean, median};
-use isobench_analysis::tune::{Fit, MARGIN, TuneRequest, solve};
+use isobench_analysis::tune::{MARGIN, Rules, Solve, solve};
 use isobench_db::parallel;
 use isobench_experiments::{Approach, Order};
+use isobench_model::percentile::Percentile::{P00, P50, P90, P100};
 use isobench_model::shard::Shard;
 use isobench_model::spec::Kind;
 use isobench_model::tune::{Certainty, TuneResult};
@@ -35,10 +36,16 @@ fn simulate(
 ) -> Result<Outcome<'_>> {
     let mut simulation = Simulation::new(drive, warm_start, seed);
     let (order, fit) = match approach {
-        Some(approach) => {
-            (Order::Tune { budget: None, fit: Fit::Robust, approach, measures_model: true }, Fit::Robust)
-        }
-        None => (fixed_schedule(&mut simulation.profile), Fit::Classic),
+        Some(approach) => (
+            Order::Tune {
+                budget: None,
+                solve: isobench_analysis::tune::solve as Solve,
+                approach,
+                measures_model: true,
+            },
+            isobench_analysis::tune::solve as Solve,
+        ),
+        None => (fixed_schedule(&mut simulation.profile), isobench_analysis::tune::classic::solve as Solve),
     };
     simulation.run(&order, fit).map_err(|error| anyhow!("{}, seed {seed}: {error}", drive.name))?;
     let job = |kind| simulation.jobs.iter().find(|job| job.spec.kind == kind).context("a job is missing");
@@ -59,15 +66,20 @@ fn simulate_shards(drive: &Drive, count: u32, seed: u64) -> Result<Outcome<'_>> 
     for shard in (1..=count).filter_map(|number| Shard::new(number, count)) {
         let mut simulation = machine(shard.number());
         simulation
-            .run(&Order::Shard { shard, budget: None, measures_model: true }, Fit::Robust)
+            .run(
+                &Order::Shard { shard, budget: None, measures_model: true },
+                isobench_analysis::tune::solve as Solve,
+            )
             .map_err(failed)?;
         merger.add(&shard.to_string(), &simulation.jobs);
         longest = simulation.rig.elapsed.0.max(longest);
         written += simulation.rig.written.as_f64();
     }
     let mut verifier = machine(0);
-    verifier.jobs = merger.finish()?;
-    verifier.run(&Order::VerifyOrBackOff { place: 1 }, Fit::Robust).map_err(failed)?;
+    verifier.jobs = merger.finish(isobench_analysis::tune::solve as Solve)?;
+    verifier
+        .run(&Order::VerifyOrBackOff { place: 1 }, isobench_analysis::tune::solve as Solve)
+        .map_err(failed)?;
     let seconds = longest + verifier.rig.elapsed.0;
     Ok(Outcome {
         drive,
@@ -101,15 +113,15 @@ struct Figures {
 }
 
 fn median_and_p90(values: impl IntoIterator<Item = f64>) -> [f64; 2] {
-    let spread = dist(values, &["50", "90"]);
-    ["50", "90"].map(|key| spread.get(key).unwrap_or_default())
+    let spread = dist(values, &[P50, P90]);
+    [P50, P90].map(|key| spread.get(key).unwrap_or_default())
 }
 
 /// Whether the recommended solution's interval holds the scale that its rule would give without noise.
 fn holds(Outcome { drive, result, .. }: &Outcome<'_>) -> Option<bool> {
-    let solution = result.recommended().filter(|_| result.recommendation.is_some())?;
-    let truth = match result.search {
-        Some(_) => MARGIN * drive.cliff(Some(solution.mem_offload_factor)).unwrap_or(0.0),
+    let solution = result.recommended().filter(|_| result.solved.recommendation.is_some())?;
+    let truth = match result.measured.search {
+        Some(_) => MARGIN * drive.cliff(solution.mem_offload_factor).unwrap_or(0.0),
         None => (MARGIN * drive.cliff(None).unwrap_or(0.0)).min(drive.truth()?.fastest),
     };
     solution.scale_interval.map(|(low, high)| (low..=high).contains(&(truth / 100.0)))
@@ -141,7 +153,7 @@ fn figures(name: &str, outcomes: &[Outcome<'_>]) -> Figures {
         "{name}: {:.1?} min, {:.0} GB, {:.0} points; footprint lost {:.1?}%, bandwidth lost {:.1?}%; of {}, {} unanswered and {} need more data; {:.0}% of {} intervals hold",
         figures.minutes,
         figures.gigabytes,
-        median(outcomes.iter().map(|each| each.result.points() as f64)),
+        median(outcomes.iter().map(|each| each.result.measured.points() as f64)),
         figures.footprint_lost,
         figures.bandwidth_lost,
         judged.len(),
@@ -156,7 +168,7 @@ fn figures(name: &str, outcomes: &[Outcome<'_>]) -> Figures {
 pub fn simulated(bench: &mut Bench) -> Result<()> {
     let drives = public::drives()?;
     let mut fixed = all(&drives, WarmStart::USUAL, None)?;
-    let pace = dist(fixed.iter().map(|each| each.sweep_over_recorded), &["00", "50", "100"]);
+    let pace = dist(fixed.iter().map(|each| each.sweep_over_recorded), &[P00, P50, P100]);
     let near = fixed.iter().filter(|each| (each.sweep_over_recorded - 1.0).abs() <= 0.25).count();
     println!(
         "simulated: {near} of {} fixed sweeps within 25% of their file's time; {:.2?}",
@@ -165,14 +177,15 @@ pub fn simulated(bench: &mut Bench) -> Result<()> {
     );
     bench.within(
         "simulated: fixed sweep's time over the recorded, median",
-        pace.get("50").unwrap_or_default(),
+        pace.get(P50).unwrap_or_default(),
         0.75,
         1.25,
     );
 
     let old = figures("simulated: fixed sweep, classic solver", &fixed);
     for outcome in &mut fixed {
-        solve(&TuneRequest::default(), &mut outcome.result)?;
+        outcome.result.solved =
+            solve(&outcome.result.measured, &outcome.result.verifications, &Rules::default())?;
     }
     figures("simulated: fixed sweep, robust solver", &fixed);
     figures("simulated: tune --sweep", &all(&drives, WarmStart::USUAL, Some(Approach::Sweep))?);

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use isobench_analysis::stats::median;
-use isobench_analysis::tune::{TuneRequest, solve};
+use isobench_analysis::tune::{Rules, solve};
 use isobench_model::spec::Kind;
 use isobench_model::tune::TuneResult;
 use serde_json::Value;
@@ -42,7 +42,7 @@ pub fn solver(bench: &mut Bench) -> Result<()> {
         let mut millis = Vec::new();
         for _ in 0..ROUNDS {
             let (mut result, start): (TuneResult, _) = (tuned.result()?, Instant::now());
-            solve(&TuneRequest::default(), &mut result)?;
+            result.solved = solve(&result.measured, &result.verifications, &Rules::default())?;
             millis.push(1e3 * start.elapsed().as_secs_f64());
         }
         slowest = slowest.max(median(millis));

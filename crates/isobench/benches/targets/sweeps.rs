@@ -1,7 +1,7 @@
 //! `tune --sweep` in the lab: against a dense fixed sweep, against itself, and its verification.
 
 use anyhow::{Context, Result};
-use isobench_analysis::tune::{TuneRequest, solve};
+use isobench_analysis::tune::{Rules, solve};
 use isobench_model::file;
 use isobench_model::job::Job;
 use isobench_model::spec::Kind;
@@ -23,17 +23,17 @@ struct Sweep {
 impl Sweep {
     fn of(name: &str, jobs: &[Job], solves_again: bool) -> Result<Self> {
         let job = |kind| jobs.iter().find(|job| job.spec.kind == kind).context("a job is missing");
-        let (minutes, mut result) =
+        let (minutes, mut result): (_, TuneResult) =
             (job(Kind::IocostQos)?.period.seconds() as f64 / 60.0, job(Kind::IocostTune)?.result()?);
         if solves_again {
-            solve(&TuneRequest::default(), &mut result)?;
+            result.solved = solve(&result.measured, &result.verifications, &Rules::default())?;
         }
         let fastest = result.recommended().context("no solution")?;
         let (low, high) = fastest.scale_interval.context("no interval")?;
         let [scale, low, high] = [fastest.scale_factor, low, high].map(|scale| 100.0 * scale);
         println!(
             "{name}: {scale:.1}% ({low:.1}-{high:.1}%) from {} probes in {minutes:.1} minutes",
-            result.points()
+            result.measured.points()
         );
         Ok(Self { minutes, result, interval: (low, high) })
     }
@@ -88,7 +88,7 @@ pub fn generous(bench: &mut Bench) -> Result<()> {
     let mut jobs = file::load(&bench.dir.join(RUNS[0]).join(RESULT)).context("run the part tune first")?;
     let tuned = jobs.last_mut().context("no jobs")?;
     let mut result: TuneResult = tuned.result()?;
-    let solution = result.solutions.get_mut(FASTEST).context("no solution")?;
+    let solution = result.solved.solutions.get_mut(FASTEST).context("no solution")?;
     (solution.model, solution.scale_factor) =
         (solution.model.scaled(TOO_GENEROUS), solution.scale_factor * TOO_GENEROUS);
     tuned.set_result(&result)?;

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
-use isobench_analysis::tune::Fit;
+use isobench_analysis::tune::Solve;
 use isobench_lab::Accel;
 use isobench_model::lab_disk::LabDisk;
 use isobench_model::parse;
@@ -359,10 +359,10 @@ impl Cli {
         Ok(cli)
     }
 
-    pub fn fit(&self) -> Fit {
+    pub fn solve(&self) -> Solve {
         match self.solver {
-            Solver::Robust => Fit::Robust,
-            Solver::Classic => Fit::Classic,
+            Solver::Robust => isobench_analysis::tune::solve,
+            Solver::Classic => isobench_analysis::tune::classic::solve,
         }
     }
 

@@ -31,7 +31,7 @@ pub fn draw(status: &Status, area: Rect, buffer: &mut Buffer) {
         "no service".to_owned()
     };
     let hog = if now.has_hog { memory(now.hog_memory, now.hog_swap) } else { "no hog".to_owned() };
-    let vrate = if now.vrate > 0.0 { Unit::Percent.show(now.vrate) } else { "iocost is off".to_owned() };
+    let vrate = now.vrate.map_or_else(|| "iocost is off".to_owned(), |vrate| Unit::Percent.show(vrate));
     type Height<'a> = &'a dyn Fn(&Reading) -> Option<f64>;
     let meters: [(&str, String, Height<'_>); HEIGHT as usize] = [
         ("p95 latency", latency, &|then| {
@@ -41,7 +41,7 @@ pub fn draw(status: &Status, area: Rect, buffer: &mut Buffer) {
         ("hog memory", hog, &|then| then.has_hog.then(|| (then.hog_memory + then.hog_swap).as_f64())),
         ("disk reads", Unit::BytesPerSecond.show(now.read_bps), &|then| Some(then.read_bps)),
         ("disk writes", Unit::BytesPerSecond.show(now.write_bps), &|then| Some(then.write_bps)),
-        ("vrate", vrate, &|then| Some(then.vrate)),
+        ("vrate", vrate, &|then| then.vrate),
     ];
     for ((name, value, height), row) in meters.into_iter().zip(area.rows()) {
         let words = Span::raw(format!("{name:15}{value:25}"));

@@ -87,7 +87,7 @@ mod tests {
                 ServiceSample { completions, latency: vec![Micros(31_000); 14], ..ServiceSample::default() };
             let mut sample = Sample {
                 elapsed: Seconds(1.0),
-                vrate: 62.5,
+                vrate: Some(62.5),
                 service: Some(service),
                 hog: Some(HogSample::default()),
                 ..Sample::default()

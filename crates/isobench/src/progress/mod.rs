@@ -185,7 +185,7 @@ fn describe(sample: &Sample) -> String {
         rate("wbytes"),
         sample.disk_ios.0,
         sample.disk_ios.1,
-        sample.vrate,
+        sample.vrate.unwrap_or(0.0),
         100.0 * sample.per_second(sample.root.cpu.seconds().0),
     )
 }

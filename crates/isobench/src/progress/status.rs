@@ -30,8 +30,8 @@ pub struct Reading {
     pub hog_swap: Bytes,
     pub read_bps: f64,
     pub write_bps: f64,
-    /// 0 while iocost is off.
-    pub vrate: f64,
+    /// `None` while iocost is off.
+    pub vrate: Option<f64>,
 }
 
 pub struct Status {
@@ -132,7 +132,7 @@ impl Status {
             vrate: sample.vrate,
         };
         if reading.has_hog {
-            let rates = &mut self.beside_hog[usize::from(reading.vrate > 0.0)];
+            let rates = &mut self.beside_hog[usize::from(reading.vrate.is_some())];
             if !self.readings.back().is_some_and(|last| last.has_hog) {
                 rates.clear();
             }

@@ -9,7 +9,6 @@ pub mod terminal;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
-use isobench_analysis::tune::Fit;
 use isobench_experiments::{Approach, Order};
 use isobench_model::file;
 use isobench_model::job::Job;
@@ -51,8 +50,9 @@ impl Scratch {
     pub fn simulate(&self, name: &str, drive: &Drive, approach: Approach, seed: u64) {
         let mut simulation = Simulation::new(drive, WarmStart::PROMPT, seed);
         let budget = (approach == Approach::Sweep).then_some(Seconds(2700.0));
-        let order = Order::Tune { budget, fit: Fit::Robust, approach, measures_model: true };
-        simulation.run(&order, Fit::Robust).unwrap();
+        let order =
+            Order::Tune { budget, solve: isobench_analysis::tune::solve, approach, measures_model: true };
+        simulation.run(&order, isobench_analysis::tune::solve).unwrap();
         file::save(&self.path(name), &simulation.jobs).unwrap();
     }
 

@@ -57,13 +57,13 @@ fn assert_is_merge_of(answer: &Properties, scratch: &Scratch, files: &str) {
     scratch.succeed(&format!("-r merged.json merge {files}"));
     let result: TuneResult = scratch.jobs("merged.json")[1].result().unwrap();
     let mut expected = Properties::new();
-    for (name, solution) in &result.solutions {
+    for (name, solution) in &result.solved.solutions {
         let name = name.to_uppercase().replace('-', "_");
         expected.insert(format!("IOCOST_MODEL_{name}"), solution.model.to_string());
         expected.insert(format!("IOCOST_QOS_{name}"), solution.qos.to_string());
     }
     let listed: Vec<&str> =
-        hwdb::LISTED.into_iter().filter(|name| result.solutions.contains_key(*name)).collect();
+        hwdb::LISTED.into_iter().filter(|name| result.solved.solutions.contains_key(*name)).collect();
     expected.insert("IOCOST_SOLUTIONS".into(), listed.join(" "));
     assert_eq!(*answer, expected, "{files}");
 }

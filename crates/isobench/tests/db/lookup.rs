@@ -1,6 +1,5 @@
 //! `db lookup`.
 
-use isobench_analysis::tune::Fit;
 use isobench_db::{Directory, Query};
 use isobench_model::sysinfo::{Drive, UdevNames};
 use isobench_model::units::Bytes;
@@ -48,7 +47,7 @@ fn a_sata_disk_takes_its_own_entry_or_an_old_one_of_its_size() {
     let names = json!({"model": "Samsung_SSD_860_EVO_250GB", "firmware": "RVT04B6Q"});
     let scratch =
         database(&[sata(1.0).by_resctl_bench("2.2.6"), sata(1.1).with_system("scr_dev_udev", names)]);
-    let directory = Directory::open(&scratch.path("db"), Fit::Robust).unwrap();
+    let directory = Directory::open(&scratch.path("db"), isobench_analysis::tune::solve).unwrap();
     let method_for = |model: &str, gib| {
         let disk = Drive {
             device: "sdb".into(),
@@ -75,7 +74,7 @@ fn a_disk_gets_parameters_unattended_only_from_an_entry_that_surely_fits() {
         ),
     ]);
     let index = scratch.json("db build db -o out");
-    let directory = Directory::open(&scratch.path("out/index.json"), Fit::Robust).unwrap();
+    let directory = Directory::open(&scratch.path("out/index.json"), isobench_analysis::tune::solve).unwrap();
     let params = |device: &str, model: &str, gib, any_size| {
         let (device, sysfs_model, size) = (device.into(), model.into(), Bytes::gib(gib));
         let disk = Drive { device, sysfs_model, sysfs_firmware: "F1".into(), size, udev: None };

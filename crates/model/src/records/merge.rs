@@ -29,7 +29,8 @@ pub struct MergeId {
     pub id: Option<String>,
     /// `major.minor` of the benchmark, its agent and its service.
     pub versions: Option<[String; 3]>,
-    pub mem_profile: u32,
+    #[serde(with = "crate::absent")]
+    pub mem_profile: Option<u32>,
     pub storage_model: Option<String>,
     /// `None` where firmware versions were pooled, as they always were in 2.1.
     pub storage_fwver: Option<String>,

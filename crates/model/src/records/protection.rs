@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::ResourceStat;
 use crate::annex::Annex;
 use crate::dist::{Dist, LatencyTable, ReadWrite, Reports};
+use crate::percentile::{Criterion, Percentile};
 use crate::units::{Bytes, Seconds, Span};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -61,7 +62,7 @@ pub struct HogTuneRecord {
     pub period: Span,
     pub base_period: Span,
     #[serde(default = "HogTuneRecord::default_isol_pct")]
-    pub isol_pct: String,
+    pub isol_pct: Percentile,
     #[serde(default = "HogTuneRecord::default_isol_thr")]
     pub isol_thr: f64,
     /// The run that passed, or else the last one that was seen through.
@@ -70,12 +71,16 @@ pub struct HogTuneRecord {
 }
 
 impl HogTuneRecord {
-    pub fn default_isol_pct() -> String {
-        "05".to_owned()
+    fn default_isol_pct() -> Percentile {
+        Criterion::default().percentile
     }
 
-    pub fn default_isol_thr() -> f64 {
-        0.9
+    fn default_isol_thr() -> f64 {
+        Criterion::default().threshold
+    }
+
+    pub fn criterion(&self) -> Criterion {
+        Criterion { percentile: self.isol_pct, threshold: self.isol_thr }
     }
 }
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{ProtectionRecord, ProtectionResult, StorageRecord, StorageResult};
 use crate::annex::Annex;
 use crate::dist::{Dist, LatencyTable, ReadWrite, Reports};
-use crate::iocost::{Model, Qos, QosOverride};
+use crate::iocost::{IocostParams, Model, Qos, QosOverride};
 use crate::spec::PropGroup;
 use crate::units::{Bytes, Span};
 
@@ -13,7 +13,8 @@ use crate::units::{Bytes, Span};
 pub struct QosRecord {
     pub base_model: Model,
     pub base_qos: Qos,
-    pub mem_profile: u32,
+    #[serde(with = "crate::absent")]
+    pub mem_profile: Option<u32>,
     pub dither_dist: Option<f64>,
     /// `None` for a probe that was skipped or failed. Empty until the sweep ends.
     pub runs: Vec<Option<QosRun>>,
@@ -57,4 +58,25 @@ pub struct TuneRecord {
     pub dfl_qos: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub isobench: Option<Annex>,
+}
+
+impl QosRecord {
+    /// With no probes yet.
+    pub fn new(base: IocostParams, annex: Annex) -> Self {
+        let mem_profile = annex.origin.profile.memory.gib;
+        let (runs, inc_runs) = Default::default();
+        Self {
+            base_model: base.model,
+            base_qos: base.qos,
+            mem_profile,
+            dither_dist: None,
+            runs,
+            inc_runs,
+            isobench: Some(annex),
+        }
+    }
+
+    pub fn base(&self) -> IocostParams {
+        IocostParams { model: self.base_model, qos: self.base_qos }
+    }
 }

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::value::{RawValue, to_raw_value};
 
 use crate::dist::{Dist, ReadWrite};
 use crate::sample::SomeFull;
@@ -28,34 +27,5 @@ pub struct ResourceStat {
     pub vmstat: StatTable,
 }
 
-/// A distribution for each of the kernel's statistics. These are most of a result and are seldom
-/// shown, so they stay text until they are.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct StatTable(Box<RawValue>);
-
-impl StatTable {
-    /// `None` if the text is damaged.
-    pub fn dists(&self) -> Option<BTreeMap<String, Dist>> {
-        serde_json::from_str(self.0.get()).ok()
-    }
-}
-
-impl From<BTreeMap<String, Dist>> for StatTable {
-    fn from(dists: BTreeMap<String, Dist>) -> Self {
-        // Maps with string keys always encode.
-        Self(to_raw_value(&dists).unwrap_or_default())
-    }
-}
-
-impl Default for StatTable {
-    fn default() -> Self {
-        BTreeMap::new().into()
-    }
-}
-
-impl PartialEq for StatTable {
-    fn eq(&self, other: &Self) -> bool {
-        self.dists() == other.dists()
-    }
-}
+/// A distribution for each of the kernel's statistics, by the kernel's name for it.
+pub type StatTable = BTreeMap<String, Dist>;

@@ -114,7 +114,7 @@ impl Compared<'_> {
         let mut all = Axes::of_all(first);
         all.retain(|axes| {
             sweeps().any(|(_, _, fitted)| {
-                fitted.data.get(axes.key).is_some_and(|series| !series.samples().is_empty())
+                fitted.named_series().remove(&axes.key).is_some_and(|series| !series.samples().is_empty())
             })
         });
         if all.is_empty() {
@@ -123,7 +123,7 @@ impl Compared<'_> {
         let charts = curves::grouped(&all, |axes| {
             let mut layers = Vec::new();
             for (side, overlay, fitted) in sweeps() {
-                let Some(series) = fitted.data.get(axes.key) else { continue };
+                let Some(series) = fitted.named_series().remove(&axes.key) else { continue };
                 let (ink, samples) = (Ink::Series(side), curves::values(&series.samples()));
 
                 layers.push(Layer::new(self.name(side), ink, Plot::Points(samples)));

@@ -2,7 +2,8 @@
 
 mod axis;
 
-use isobench_model::tune::{Point, Series, TuneResult};
+use isobench_model::series::{Point, Series, SeriesName};
+use isobench_model::tune::TuneResult;
 
 use self::axis::Axis;
 use crate::text::{Page, put};
@@ -19,10 +20,10 @@ const USUAL_ORDER: [&str; 18] = [
 
 pub fn write_all(page: &mut Page, result: &TuneResult) {
     page.heading("Graphs (square: fitted line, circle: data points, cross: rejected)");
-    let mut all: Vec<_> = result.data.iter().collect();
+    let mut all: Vec<_> = result.named_series().into_iter().collect();
     all.sort_by_key(|(name, _)| USUAL_ORDER.iter().position(|usual| usual == name).unwrap_or(usize::MAX));
     for (name, series) in all {
-        let graph = Graph::new(name, series, result);
+        let graph = Graph::new(&name, series, result);
         if series.data.is_empty() && series.outliers.is_empty() {
             put!(page, "{}: no samples", graph.title);
         } else {
@@ -42,11 +43,12 @@ struct Graph<'a> {
 
 impl<'a> Graph<'a> {
     fn new(name: &str, series: &'a Series, result: &TuneResult) -> Self {
-        let (title, scale, floor) = match name {
-            "MOF" | "aMOF" => (format!("{name}@{}", result.mem_profile), 1.0, 1.0),
-            "aMOF-delta" => (format!("{name}@{}", result.mem_profile), 1.0, 0.0),
-            "isol" => (format!("isol-{}", result.isol_pct), 100.0, 0.0),
-            _ if name.starts_with("rlat") || name.starts_with("wlat") => (name.to_owned(), 1000.0, 0.0),
+        let gib = result.measured.mem_profile.unwrap_or(0);
+        let (title, scale, floor) = match SeriesName::stored_as(name) {
+            Some(SeriesName::Mof | SeriesName::Amof) => (format!("{name}@{gib}"), 1.0, 1.0),
+            Some(SeriesName::AmofDelta) => (format!("{name}@{gib}"), 1.0, 0.0),
+            Some(SeriesName::Isol) => (format!("isol-{}", result.measured.criterion.percentile), 100.0, 0.0),
+            Some(SeriesName::Latency(..)) => (name.to_owned(), 1000.0, 0.0),
             _ => (name.to_owned(), 100.0, 0.0),
         };
         Self { title, series, scale, floor }

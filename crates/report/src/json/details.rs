@@ -6,8 +6,9 @@ use isobench_model::dist::{Dist, LatencyTable, ReadWrite};
 use isobench_model::file::FileError;
 use isobench_model::job::Job;
 use isobench_model::records::{HogResult, ProtectionResult, ResourceStat, ScenarioResult, StorageResult};
+use isobench_model::series::{Point, Series};
 use isobench_model::spec::Kind;
-use isobench_model::tune::{Point, Series, TuneResult};
+use isobench_model::tune::TuneResult;
 use isobench_model::units::{Bytes, Seconds};
 use serde::Serialize;
 
@@ -104,10 +105,13 @@ impl Details {
                 }
             }
             Kind::IocostTune => {
-                let named = |(name, Series { data, outliers, lines, error })| {
+                let named = |(name, series): (String, &Series)| {
+                    let Series { data, outliers, lines, error } = series.clone();
                     (name, SeriesDetails { samples: data, outliers, curve: lines.points, error })
                 };
-                Self::IocostTune { series: job.result::<TuneResult>()?.data.into_iter().map(named).collect() }
+                Self::IocostTune {
+                    series: job.result::<TuneResult>()?.named_series().into_iter().map(named).collect(),
+                }
             }
             Kind::IocostParams | Kind::HashdParams | Kind::MergeInfo => return Ok(None),
         }))

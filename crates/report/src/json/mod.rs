@@ -10,6 +10,8 @@ use isobench_model::file::FileError;
 use isobench_model::iocost::{Model, Qos};
 use isobench_model::job::Job;
 use isobench_model::lab_disk::LabDisk;
+use isobench_model::percentile::Percentile;
+use isobench_model::percentile::Percentile::{P05, P50, P95};
 use isobench_model::records::{
     HashdRecord, HogResult, IocostParamsRecord, MergeRecord, QosRecord, StorageResult, Verdict,
 };
@@ -118,7 +120,7 @@ enum Figures {
     IocostQos {
         base_model: Model,
         base_qos: Qos,
-        isol_pct: String,
+        isol_pct: Percentile,
         probes: Vec<ProbeFigures>,
         skipped: usize,
         adaptive: Option<AdaptiveSweep>,
@@ -149,7 +151,7 @@ struct Spread {
 
 #[derive(Serialize)]
 struct TuningFigures {
-    isol_pct: String,
+    isol_pct: Percentile,
     isol_thr: f64,
     footprint: Option<Bytes>,
     final_run: Option<HogFigures>,
@@ -192,7 +194,7 @@ impl Entry {
                 cpus: report.nr_cpus,
                 memory: report.total_memory,
                 swap: report.total_swap,
-                mem_profile: sysinfo.mem.profile,
+                mem_profile: sysinfo.mem.profile.unwrap_or(0),
                 device: report.scr_dev,
                 drive: report.scr_dev_model,
                 firmware: report.scr_dev_fwrev,
@@ -234,7 +236,7 @@ fn figures(job: &Job) -> Result<Figures, FileError> {
 
 fn hog_figures(hog: &HogResult) -> HogFigures {
     let spread = |dist: &Dist| {
-        let [p05, p50, p95] = ["05", "50", "95"].map(|key| dist.get(key));
+        let [p05, p50, p95] = [P05, P50, P95].map(|key| dist.get(key));
         Spread { mean: dist.mean(), stdev: dist.stdev(), p05, p50, p95 }
     };
     HogFigures {
@@ -249,7 +251,7 @@ fn hog_figures(hog: &HogResult) -> HogFigures {
 fn protection_figures(job: &Job) -> Result<Figures, FileError> {
     let (record, result) = (job.record()?, job.result()?);
     let tunings = protection::tunings(&record, &result).map(|tuning| TuningFigures {
-        isol_pct: tuning.record.isol_pct.clone(),
+        isol_pct: tuning.record.isol_pct,
         isol_thr: tuning.record.isol_thr,
         footprint: tuning.record.final_size,
         final_run: tuning.final_run.map(hog_figures),
@@ -268,7 +270,7 @@ fn sweep_figures(job: &Job) -> Result<Figures, FileError> {
         mof: probe.result.stor.mem_offload_factor,
         amof: probe.result.adjusted_mem_offload_factor,
         amof_delta: probe.result.adjusted_mem_offload_delta,
-        isol: probe.final_run().and_then(|hog| hog.isol.get(&isol_pct)),
+        isol: probe.final_run().and_then(|hog| hog.isol.get(isol_pct)),
         lat_imp: probe.final_run().map(|hog| hog.lat_imp.mean()),
         work_csv: probe.final_run().map(|hog| hog.work_csv),
         missing: probe.result.nr_reports.missing_share(),

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use isobench_analysis::tune::Bracket;
 use isobench_model::annex::Warning;
 use isobench_model::iocost::{Model, Qos};
+use isobench_model::percentile::Percentile;
 use isobench_model::search::{Outcome, ScaleTrial, Search};
-use isobench_model::tune::{Certainty, Solution, TuneResult};
+use isobench_model::tune::{Certainty, Remark, Solution, TuneResult};
 use isobench_model::units::{Bytes, Span};
 use isobench_model::verification::{IsolationCheck, OverheadCheck, PeakCheck, Verification, WeightCheck};
 use serde::Serialize;
@@ -20,7 +21,7 @@ pub struct TuneFigures {
     solver: String,
     base_model: Model,
     points: usize,
-    isol_pct: String,
+    isol_pct: Percentile,
     isol_thr: f64,
     recommended: Option<String>,
     search: Option<SearchFigures>,
@@ -95,29 +96,30 @@ impl TuneFigures {
             verified: result.verification_of(solution).map(Verification::passed),
             model: solution.model,
             qos: solution.qos,
-            mof: solution.mem_offload_factor,
-            amof: solution.adjusted_mem_offload_factor,
-            amof_delta: solution.adjusted_mem_offload_delta,
-            isol: solution.isol,
-            misses_threshold: result.misses_threshold(solution),
+            mof: solution.mem_offload_factor.unwrap_or(0.0),
+            amof: solution.adjusted_mem_offload_factor.unwrap_or(0.0),
+            amof_delta: solution.adjusted_mem_offload_delta.unwrap_or(0.0),
+            isol: solution.isol.unwrap_or(0.0),
+            misses_threshold: result.measured.misses_threshold(solution),
             rule: tune::describe(&solution.target),
             io_latency: Latencies { read: solution.rlat.clone(), write: solution.wlat.clone() },
         };
         Self {
             solver: tune::solver_name(&result),
-            base_model: result.base_model,
-            points: result.points(),
+            base_model: result.measured.base.model,
+            points: result.measured.points(),
             recommended: result.recommended().map(|_| result.default_solution().to_owned()),
-            search: result.search.as_ref().map(SearchFigures::of),
+            search: result.measured.search.as_ref().map(SearchFigures::of),
             solutions: result
+                .solved
                 .solutions
                 .iter()
                 .map(|(name, solution)| (name.clone(), row(solution)))
                 .collect(),
-            isol_pct: result.isol_pct,
-            isol_thr: result.isol_thr,
-            unsolved: result.unsolved,
-            remarks: result.remarks,
+            isol_pct: result.measured.criterion.percentile,
+            isol_thr: result.measured.criterion.threshold,
+            unsolved: result.solved.unsolved,
+            remarks: result.solved.remarks.iter().map(Remark::to_string).collect(),
             verifications: result.verifications.into_iter().map(VerificationFigures::of).collect(),
         }
     }

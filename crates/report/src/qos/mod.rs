@@ -6,8 +6,9 @@ use isobench_model::dist::Direction;
 use isobench_model::file::FileError;
 use isobench_model::iocost::{Qos, QosOverride};
 use isobench_model::job::Job;
+use isobench_model::percentile::{Criterion, Percentile};
 use isobench_model::probes::ProbeList;
-use isobench_model::records::{HogResult, HogTuneRecord, QosRecord, QosResult, QosRun, QosRunResult};
+use isobench_model::records::{HogResult, QosRecord, QosResult, QosRun, QosRunResult};
 
 use crate::latency::{self, SUMMARY_COLUMNS};
 use crate::source::Source;
@@ -41,9 +42,9 @@ impl<'a> Probe<'a> {
 }
 
 /// The percentile of isolation that the probes were judged by.
-pub fn isol_pct(probes: &[Option<Probe<'_>>]) -> String {
+pub fn isol_pct(probes: &[Option<Probe<'_>>]) -> Percentile {
     let first = probes.iter().flatten().find_map(|probe| probe.tuning());
-    first.map_or_else(HogTuneRecord::default_isol_pct, |tuning| tuning.record.isol_pct.clone())
+    first.map_or(Criterion::default().percentile, |tuning| tuning.record.isol_pct)
 }
 
 pub fn write(page: &mut Page, job: &Job, detail: Detail) -> Result<(), FileError> {
@@ -68,7 +69,7 @@ pub fn write(page: &mut Page, job: &Job, detail: Detail) -> Result<(), FileError
         "         MOF     aMOF{:>10}       lat-imp%  work-csv%  missing%",
         format!("isol-{isol_pct}%")
     );
-    write_rows(page, &probes, "  SKIP", |probe| figures(probe, &isol_pct));
+    write_rows(page, &probes, "  SKIP", |probe| figures(probe, isol_pct));
 
     for (title, direction) in [("RLAT", Direction::Read), ("WLAT", Direction::Write)] {
         put!(page, "{title} {}", SUMMARY_COLUMNS.map(|(label, _)| format!("{label:>17}")).join("  "));
@@ -103,7 +104,9 @@ fn write_settings(page: &mut Page, job: &Job, record: &QosRecord) {
     for (index, run) in record.runs.iter().enumerate() {
         let planned = planned.as_ref().map(|list| (list[index].apply(record.base_qos), list[index]));
         let text = match run.as_ref().map(|run| (run.qos, run.ovr)).or(planned) {
-            Some((None, ovr)) => format!("{} mem_profile={}", settings(None, ovr), record.mem_profile),
+            Some((None, ovr)) => {
+                format!("{} mem_profile={}", settings(None, ovr), record.mem_profile.unwrap_or(0))
+            }
             Some((qos, ovr)) => settings(qos, ovr),
             None => "skipped".to_owned(),
         };
@@ -128,7 +131,7 @@ fn settings(qos: Option<Qos>, ovr: QosOverride) -> String {
     fields.map(|(field, overridden)| if overridden { format!("[{field}]") } else { field }).join(" ")
 }
 
-fn figures(probe: Probe<'_>, isol_pct: &str) -> String {
+fn figures(probe: Probe<'_>, isol_pct: Percentile) -> String {
     let (mof, hog) = (probe.result.stor.mem_offload_factor, probe.final_run());
     let amof = probe
         .result

@@ -1,6 +1,9 @@
 //! Each probe of a sweep, in full.
 
 use isobench_model::dist::Dist;
+use isobench_model::percentile::Percentile::{P00, P01, P10, P25, P50, P75, P90, P99, P100};
+use isobench_model::percentile::Statistic;
+use isobench_model::percentile::Statistic::{At, Mean};
 use isobench_model::profile::ProtectionProfile;
 
 use super::{Probe, settings};
@@ -35,12 +38,12 @@ pub fn write_all(page: &mut Page, probes: &[Option<Probe<'_>>], profile: &Protec
 }
 
 fn write_vrate(page: &mut Page, vrate: &Dist) {
-    let cells = |keys: &[&str]| {
-        let cell = |key: &&str| Some(format!(" p{key}={:.2}", vrate.get(key)?));
+    let cells = |keys: &[Statistic]| {
+        let cell = |key: &Statistic| Some(format!(" p{key}={:.2}", vrate.get(*key)?));
         keys.iter().filter_map(cell).collect::<String>()
     };
-    put!(page, "vrate:{}", cells(&["00", "01", "10", "25", "50", "75", "90"]));
-    put!(page, "      {}", cells(&["99", "100", "mean", "stdev"]));
+    put!(page, "vrate:{}", cells(&[P00, P01, P10, P25, P50, P75, P90].map(At)));
+    put!(page, "      {}", cells(&[At(P99), At(P100), Mean, Statistic::Stdev]));
     page.gap();
 }
 
@@ -48,7 +51,7 @@ fn write_outcome(page: &mut Page, probe: Probe<'_>, base_mof: Option<f64>) {
     let Probe { run, result } = probe;
     let offload = |factor: f64| {
         let against_base = base_mof.map(|base| format!("({:.3}x)", factor / base));
-        format!("{factor:.3}@{}{}", run.stor.mem.profile, against_base.unwrap_or_default())
+        format!("{factor:.3}@{}{}", run.stor.mem.profile.unwrap_or(0), against_base.unwrap_or_default())
     };
     put!(
         page,
@@ -59,7 +62,7 @@ fn write_outcome(page: &mut Page, probe: Probe<'_>, base_mof: Option<f64>) {
         percent(result.nr_reports.missing_share())
     );
     let beside_hog = probe.tuning().and_then(|tuning| {
-        let (hog, isol_pct) = (tuning.final_run?, &tuning.record.isol_pct);
+        let (hog, isol_pct) = (tuning.final_run?, tuning.record.isol_pct);
         let [isol, impact, impact_stdev, conserved] =
             [hog.isol.get(isol_pct)?, hog.lat_imp.mean(), hog.lat_imp.stdev(), hog.work_csv].map(percent);
         Some(format!(" isol-{isol_pct}={isol}% lat_imp={impact}%:{impact_stdev} work_csv={conserved}%"))

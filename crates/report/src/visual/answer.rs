@@ -3,6 +3,7 @@
 use isobench_document::{Block, Text, Tile, Tone, Unit};
 use isobench_model::annex::Provenance;
 use isobench_model::file::FileError;
+use isobench_model::series::SeriesName;
 use isobench_model::tune::{Certainty, Solution, TuneResult};
 
 use super::{Part, counted, sentence};
@@ -20,7 +21,7 @@ pub(super) fn blocks(
     let Some(solution) = result.recommended() else {
         let mut blocks = without_solution(result);
         blocks.extend(
-            (result.solver.is_none() && result.points() > 0)
+            (result.solved.solver.is_none() && result.measured.points() > 0)
                 .then(|| solve("Solve it again, with intervals and the reasons:")),
         );
         return Ok(blocks);
@@ -72,11 +73,11 @@ pub(super) fn blocks(
 fn without_solution(result: &TuneResult) -> Vec<Block> {
     let lead = "No solution is recommended: none was shown to protect the service on this drive.";
     let lead = Block::Lead(Tone::Bad, lead.into());
-    if result.points() == 0 && result.search.is_none() {
+    if result.measured.points() == 0 && result.measured.search.is_none() {
         let why = "The sweep has no probe at a fixed vrate. It skips those that would leave the disk too little IO to work with.";
         return vec![lead, Block::paragraph(why)];
     }
-    let samples = |name: &str| result.data.get(name).map(|series| series.samples()).unwrap_or_default();
+    let samples = |name| result.measured.samples_of(name);
     let best = |name| {
         samples(name)
             .iter()
@@ -84,14 +85,18 @@ fn without_solution(result: &TuneResult) -> Vec<Block> {
             .reduce(f64::max)
             .map_or("none".to_owned(), |best| Unit::Plain.show(best))
     };
-    let criterion =
-        format!("kept isol-{} at {} or more", result.isol_pct, Unit::Share.show_round(result.isol_thr));
+    let criterion = format!(
+        "kept isol-{} at {} or more",
+        result.measured.criterion.percentile,
+        Unit::Share.show_round(result.measured.criterion.threshold)
+    );
     let name = result.default_solution();
-    let reason = match result.solutions.contains_key(name) || result.unsolved.contains_key(name) {
+    let reason = match result.solved.solutions.contains_key(name) || result.solved.unsolved.contains_key(name)
+    {
         true => format!("The {name} solution: {}.", why_none(result)),
         false => format!("The file holds no {name} solution."),
     };
-    if result.search.is_some() {
+    if result.measured.search.is_some() {
         return vec![lead, Block::paragraph(reason)];
     }
     let mut blocks = vec![
@@ -100,11 +105,11 @@ fn without_solution(result: &TuneResult) -> Vec<Block> {
         Block::Tiles(vec![
             Tile::new(
                 "Probes that passed",
-                format!("{} of {}", samples("aMOF").len(), result.points()),
+                format!("{} of {}", samples(SeriesName::Amof).len(), result.measured.points()),
                 criterion,
             ),
-            Tile::new("Highest MOF", best("MOF"), "of any probe"),
-            Tile::new("Highest aMOF", best("aMOF"), "of any probe"),
+            Tile::new("Highest MOF", best(SeriesName::Mof), "of any probe"),
+            Tile::new("Highest aMOF", best(SeriesName::Amof), "of any probe"),
         ]),
     ];
     let is_sound =
@@ -139,7 +144,10 @@ fn certainty(result: &TuneResult, solution: &Solution) -> Tile {
         None => "not verified on a kernel".to_owned(),
     };
     let details: Vec<String> = [
-        Some(counted(result.points(), if result.search.is_some() { "trial" } else { "probe" })),
+        Some(counted(
+            result.measured.points(),
+            if result.measured.search.is_some() { "trial" } else { "probe" },
+        )),
         wanted,
         Some(tested),
     ]
@@ -155,14 +163,14 @@ fn cost(result: &TuneResult, solution: &Solution) -> Tile {
             [peak, allowed].map(|rate| Unit::BytesPerSecond.show(rate as f64).replace(' ', "\u{a0}"));
         format!("{allowed} of {peak}")
     };
-    let (base, model) = (result.base_model, solution.model);
+    let (base, model) = (result.measured.base.model, solution.model);
     let detail =
         format!("reads get {}, writes {}", rates(base.rbps, model.rbps), rates(base.wbps, model.wbps));
     Tile::new("Cost in bandwidth", Unit::Share.show((1.0 - solution.scale_factor).max(0.0)), detail)
 }
 
 fn protection(result: &TuneResult, solution: &Solution) -> Tile {
-    let label = format!("Request rate kept (isol-{})", result.isol_pct);
+    let label = format!("Request rate kept (isol-{})", result.measured.criterion.percentile);
     let measured = result.verification_of(solution).map(|latest| latest.isolation.isol);
     match measured.and_then(|isol| Some((isol.off, isol.on?))) {
         Some((Some(off), on)) => Tile::new(
@@ -171,10 +179,10 @@ fn protection(result: &TuneResult, solution: &Solution) -> Tile {
             format!("against {} with iocost off", Unit::Share.show(off)),
         ),
         Some((None, on)) => Tile::new(label, Unit::Share.show(on), "measured with it in force"),
-        None if result.search.is_some() => {
-            Tile::new(label, Unit::Share.show(solution.isol), "in the nearest trial")
+        None if result.measured.search.is_some() => {
+            Tile::new(label, Unit::Share.show(solution.isol.unwrap_or(0.0)), "in the nearest trial")
         }
-        None => Tile::new(label, Unit::Share.show(solution.isol), "on the fitted curve"),
+        None => Tile::new(label, Unit::Share.show(solution.isol.unwrap_or(0.0)), "on the fitted curve"),
     }
 }
 

@@ -1,19 +1,24 @@
 //! Every series of a sweep against vrate.
 
-use isobench_analysis::tune::{Scatter, SeriesName};
+use isobench_analysis::tune::Scatter;
 use isobench_document::chart::{Chart, Figure, Layer, Plot, Scale, Xy};
 use isobench_document::{Block, Ink, Tone, Unit};
 use isobench_model::dist::Direction;
-use isobench_model::tune::{Point, Series, TuneResult};
+use isobench_model::percentile::Percentile::P50;
+use isobench_model::percentile::Statistic::At;
+use isobench_model::percentile::{Percentile, Statistic};
+use isobench_model::series::{Point, Series, SeriesName};
+use isobench_model::tune::TuneResult;
 
 use super::solutions::{is_recommended, numbered};
+use crate::text::percentile_label;
 
 /// The heading of each group of charts after the first.
 pub const GROUPS: [Option<&str>; 3] = [None, Some("Read latency"), Some("Write latency")];
 
 /// How one series is drawn.
-pub struct Axes<'a> {
-    pub key: &'a str,
+pub struct Axes {
+    pub key: String,
     name: Option<SeriesName>,
     title: String,
     about: String,
@@ -22,29 +27,27 @@ pub struct Axes<'a> {
     pub group: usize,
 }
 
-fn percentile(key: &str) -> String {
-    match key {
-        "00" => "min".to_owned(),
-        "50" => "median".to_owned(),
-        "100" => "max".to_owned(),
-        "mean" => "mean".to_owned(),
-        _ => format!("p{key}"),
-    }
+fn percentile(key: Statistic) -> String {
+    if key == At(P50) { "median".to_owned() } else { percentile_label(key) }
 }
 
-impl<'a> Axes<'a> {
+impl Axes {
     /// In the order in which to show them.
-    pub fn of_all(result: &'a TuneResult) -> Vec<Self> {
-        let mut all: Vec<Self> = result.data.keys().map(|key| Self::of(key, &result.isol_pct)).collect();
+    pub fn of_all(result: &TuneResult) -> Vec<Self> {
+        let mut all: Vec<Self> = result
+            .named_series()
+            .into_keys()
+            .map(|key| Self::of(key, result.measured.criterion.percentile))
+            .collect();
         all.sort_by_key(|axes| {
             SeriesName::defaults().position(|usual| Some(usual) == axes.name).unwrap_or(usize::MAX)
         });
         all
     }
 
-    fn of(key: &'a str, isol_pct: &str) -> Self {
-        let name = SeriesName::stored_as(key);
-        let title = if name == Some(SeriesName::Isol) { format!("isol-{isol_pct}") } else { key.to_owned() };
+    fn of(key: String, isol_pct: Percentile) -> Self {
+        let name = SeriesName::stored_as(&key);
+        let title = if name == Some(SeriesName::Isol) { format!("isol-{isol_pct}") } else { key.clone() };
         let linear = |unit, included: &[f64]| Scale::linear(&title, unit).including(included.iter().copied());
         let (about, up) = match name {
             Some(SeriesName::Mof) => {
@@ -69,7 +72,7 @@ impl<'a> Axes<'a> {
                 ("Seconds without a sample; lower is better.".to_owned(), linear(Unit::Share, &[0.0, 0.01]))
             }
             Some(SeriesName::Latency(_, each, over)) => (
-                format!("Each second's {}; the {} over time.", percentile(each), percentile(over)),
+                format!("Each second's {}; the {} over time.", percentile(At(each)), percentile(over)),
                 Scale::log(&title, Unit::Seconds),
             ),
             None => (String::new(), linear(Unit::Plain, &[])),
@@ -100,8 +103,9 @@ impl<'a> Axes<'a> {
 pub fn vrate_span<'a>(results: impl IntoIterator<Item = &'a TuneResult>) -> [f64; 2] {
     const CROWDED_FROM: f64 = 40.0;
     let shown = results.into_iter().flat_map(|result| {
-        let probes = result.data.values().flat_map(Series::samples).map(|point| point.x);
+        let probes = result.named_series().into_values().flat_map(Series::samples).map(|point| point.x);
         let lowest_scales = result
+            .solved
             .solutions
             .values()
             .map(|solution| solution.scale_interval.map_or(solution.scale_factor, |(low, _)| low));
@@ -116,7 +120,7 @@ pub fn values(points: &[Point]) -> Vec<Xy> {
 }
 
 /// One block of figures for each of [`GROUPS`] that has any.
-pub fn grouped(all: &[Axes<'_>], figure: impl Fn(&Axes<'_>) -> Figure) -> Vec<Block> {
+pub fn grouped(all: &[Axes], figure: impl Fn(&Axes) -> Figure) -> Vec<Block> {
     let mut blocks = Vec::new();
     for (group, heading) in GROUPS.into_iter().enumerate() {
         let figures: Vec<Figure> = all.iter().filter(|axes| axes.group == group).map(&figure).collect();
@@ -129,13 +133,13 @@ pub fn grouped(all: &[Axes<'_>], figure: impl Fn(&Axes<'_>) -> Figure) -> Vec<Bl
 }
 
 pub(super) fn blocks(result: &TuneResult) -> Vec<Block> {
-    let span = vrate_span([result]);
+    let (span, series) = (vrate_span([result]), result.named_series());
     let (empty, drawn): (Vec<_>, Vec<_>) =
-        Axes::of_all(result).into_iter().partition(|axes| result.data[axes.key].samples().is_empty());
+        Axes::of_all(result).into_iter().partition(|axes| series[&axes.key].samples().is_empty());
     if drawn.is_empty() {
         return Vec::new();
     }
-    let charts = grouped(&drawn, |axes| axes.figure(span, layers(result, axes.name, &result.data[axes.key])));
+    let charts = grouped(&drawn, |axes| axes.figure(span, layers(result, axes.name, series[&axes.key])));
     let empty: Vec<&str> = empty.iter().map(|axes| axes.title.as_str()).collect();
     let lacking = (!empty.is_empty()).then(|| {
         Block::Note(Tone::Warning, format!("No probe gave a value for {}.", empty.join(", ")).into())
@@ -165,7 +169,7 @@ fn layers(result: &TuneResult, name: Option<SeriesName>, series: &Series) -> Vec
         layers.push(Layer::new("band that holds 9 probes in 10", ink, Plot::Band(lower, upper)));
     }
     if name == Some(SeriesName::Isol) {
-        layers.push(Layer::new("threshold", Ink::Text, Plot::Level(result.isol_thr)));
+        layers.push(Layer::new("threshold", Ink::Text, Plot::Level(result.measured.criterion.threshold)));
     }
     for (number, name, solution) in numbered(result) {
         let (legend, ink) = match is_recommended(result, name) {

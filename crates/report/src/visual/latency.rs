@@ -2,11 +2,14 @@
 
 use isobench_document::chart::{Figure, HeatMap};
 use isobench_document::{Block, Unit};
-use isobench_model::dist::{LATENCY_PERCENTILES, LatencyTable, ReadWrite};
+use isobench_model::dist::{LatencyTable, ReadWrite};
+use isobench_model::percentile::Percentile::{P00, P25, P50, P75, P90, P99, P100};
+use isobench_model::percentile::Statistic::{At, Mean};
+use isobench_model::percentile::{LATENCY_PERCENTILES, Percentile, Statistic};
 
 use crate::text::percentile_label;
 
-const OVER_TIME: [&str; 8] = ["00", "25", "50", "75", "90", "99", "100", "mean"];
+const OVER_TIME: [Statistic; 8] = [At(P00), At(P25), At(P50), At(P75), At(P90), At(P99), At(P100), Mean];
 /// In seconds. One range for all maps lets any two be compared.
 const COLOURED: (f64, f64) = (5e-5, 2.0);
 
@@ -25,11 +28,11 @@ pub fn blocks(settings: &[(String, &ReadWrite<LatencyTable>)]) -> Vec<Block> {
 }
 
 fn map(title: &str, setting: &str, table: &LatencyTable) -> Option<Figure> {
-    let row = |each: &str| {
-        (percentile_label(each).into(), OVER_TIME.map(|over| table.get(each)?.get(over)).to_vec())
+    let row = |each: Percentile| {
+        (percentile_label(each).into(), OVER_TIME.map(|over| table.get(each, over)).to_vec())
     };
     let rows: Vec<(_, Vec<Option<f64>>)> =
-        LATENCY_PERCENTILES.into_iter().filter(|each| table.contains_key(*each)).map(row).collect();
+        LATENCY_PERCENTILES.into_iter().filter(|each| table.0.contains_key(each)).map(row).collect();
     rows.iter().flat_map(|(_, values)| values).flatten().any(|value| *value > 0.0).then(|| {
         let columns = OVER_TIME.map(|over| percentile_label(over).into()).into();
         HeatMap {

@@ -100,7 +100,7 @@ fn of_tune(
     Ok(vec![
         part.section("The answer", answer::blocks(part, result, file_name)?),
         part.section("Solutions", solutions::blocks(result)),
-        match &result.search {
+        match &result.measured.search {
             Some(trials) => part.section("Trials", search::blocks(result, trials)),
             None => part.section("Curves", curves::blocks(result)),
         },

@@ -3,6 +3,7 @@
 use isobench_document::{Block, Cell, Ink, Section, Table, Tile, Tone, Unit};
 use isobench_model::file::FileError;
 use isobench_model::job::Job;
+use isobench_model::percentile::Percentile::P05;
 use isobench_model::records::{
     HogRecord, HogResult, ProtectionRecord, ProtectionResult, ScenarioRecord, ScenarioResult,
 };
@@ -73,7 +74,7 @@ pub(super) fn sections(parts: &[&Part<'_>]) -> Result<Vec<Section>, FileError> {
         }
     };
     let tile = |(name, hog): &(&String, &HogResult)| {
-        let detail = hog.isol.get("05").map(|isol| format!("isol-05: {}", Unit::Share.show(isol)));
+        let detail = hog.isol.get(P05).map(|isol| format!("isol-05: {}", Unit::Share.show(isol)));
         Tile::new(format!("Mean isol, {name}"), Unit::Share.show(hog.isol.mean()), detail.unwrap_or_default())
     };
     let mut blocks =
@@ -114,7 +115,7 @@ fn of_scenario(settings: &[Setting], scenario: usize) -> Vec<Block> {
         let Some((_, hog)) = setting.hog(scenario) else { continue };
         let shares = [
             hog.isol.mean(),
-            hog.isol.get("05").unwrap_or(f64::NAN),
+            hog.isol.get(P05).unwrap_or(f64::NAN),
             hog.lat_imp.mean(),
             hog.work_csv,
             hog.nr_reports.missing_share(),

@@ -13,7 +13,7 @@ use crate::search::{bracket, setting};
 pub(super) fn blocks(result: &TuneResult, search: &Search) -> Vec<Block> {
     let about = "Each trial runs the service beside the hog at one scale of the disk's model.";
     let about = Block::paragraph(format!("{about} {}", bracket(search).unwrap_or_default()));
-    let chart = (result.points() > 0).then(|| Block::Figures(vec![chart(result, search).into()]));
+    let chart = (result.measured.points() > 0).then(|| Block::Figures(vec![chart(result, search).into()]));
     [about].into_iter().chain(chart).chain(table(search)).collect()
 }
 
@@ -26,7 +26,7 @@ fn chart(result: &TuneResult, search: &Search) -> Chart {
     if let Some((pass, failure)) = bracket.pass().zip(bracket.failure()) {
         layers.push(Layer::new("where the cliff lies", Ink::Accent, Plot::Span(pass, failure)));
     }
-    layers.push(Layer::new("threshold", Ink::Text, Plot::Level(result.isol_thr)));
+    layers.push(Layer::new("threshold", Ink::Text, Plot::Level(result.measured.criterion.threshold)));
     if let Some(solution) = result.recommended() {
         let hint =
             format!("{} at {}", result.default_solution(), Unit::Share.show(solution.scale_factor)).into();
@@ -38,7 +38,7 @@ fn chart(result: &TuneResult, search: &Search) -> Chart {
         Layer::new("disturbed", Ink::Series(1), Plot::Crosses(points(Outcome::Disturbed))),
         Layer::new("starved", Ink::Series(2), Plot::Crosses(points(Outcome::Starved))),
     ]);
-    let title = format!("isol-{}", result.isol_pct);
+    let title = format!("isol-{}", result.measured.criterion.percentile);
     Chart {
         about: "The request rate kept. A trial that ended without a score is drawn at 0.".into(),
         across: Scale::linear("scale", Unit::Percent).including([0.0, 100.0]),

@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use isobench_document::{Block, Cell, Table, Tone, Unit};
-use isobench_model::tune::{Solution, Target, TuneResult};
+use isobench_model::percentile::Percentile::P99;
+use isobench_model::percentile::Statistic::Mean;
+use isobench_model::tune::{Remark, Solution, Target, TuneResult};
 
 use super::sentence;
 use crate::tune;
@@ -44,7 +46,7 @@ fn aim(solution: &Solution) -> String {
 pub(super) fn blocks(result: &TuneResult) -> Vec<Block> {
     let (solutions, mut blocks) = (numbered(result), Vec::new());
     if !solutions.is_empty() {
-        let isol = format!("isol-{}", result.isol_pct);
+        let isol = format!("isol-{}", result.measured.criterion.percentile);
         let mut head = vec![
             "Solution",
             "vrate",
@@ -58,8 +60,11 @@ pub(super) fn blocks(result: &TuneResult) -> Vec<Block> {
             "p99 read latency",
         ];
         let solver = tune::solver_name(result);
-        let source =
-            if result.search.is_some() { "those of the nearest trial" } else { "read off the curves there" };
+        let source = if result.measured.search.is_some() {
+            "those of the nearest trial"
+        } else {
+            "read off the curves there"
+        };
         blocks.push(Block::paragraph(format!(
             "Each is the disk's model, scaled to one vrate. The figures are {source}. Solver: {solver}."
         )));
@@ -78,7 +83,7 @@ pub(super) fn blocks(result: &TuneResult) -> Vec<Block> {
         Some(format!("Unsafe: {name} {}.", tune::defect(result, solution)?))
     });
     blocks.extend(defects.map(|text| Block::Note(Tone::Bad, text.into())));
-    let unsolved: Vec<_> = result.unsolved.iter().collect();
+    let unsolved: Vec<_> = result.solved.unsolved.iter().collect();
     for group in unsolved.chunk_by(|a, b| a.1 == b.1) {
         let names: Vec<&str> = group.iter().map(|(name, _)| name.as_str()).collect();
         blocks.push(Block::Note(
@@ -86,15 +91,16 @@ pub(super) fn blocks(result: &TuneResult) -> Vec<Block> {
             format!("No solution for {}. {}", names.join(", "), sentence(group[0].1)).into(),
         ));
     }
-    let is_in_answer = |remark: &&String| {
-        result.recommended().is_some() && remark.starts_with(&format!("{}: ", result.default_solution()))
+    let is_in_answer = |remark: &&Remark| {
+        result.recommended().is_some() && remark.solution.as_deref() == Some(result.default_solution())
     };
     blocks.extend(
         result
+            .solved
             .remarks
             .iter()
             .filter(|remark| !is_in_answer(remark))
-            .map(|remark| Block::Note(Tone::Plain, remark.into())),
+            .map(|remark| Block::Note(Tone::Plain, remark.to_string().into())),
     );
     blocks
 }
@@ -106,7 +112,7 @@ pub(super) fn parameters(result: &TuneResult) -> Vec<Block> {
     };
     let table =
         Table::prose(["Solution", "io.cost.model", "io.cost.qos"], numbered(result).into_iter().map(row));
-    if result.solutions.is_empty() { Vec::new() } else { vec![table] }
+    if result.solved.solutions.is_empty() { Vec::new() } else { vec![table] }
 }
 
 fn row(result: &TuneResult, number: usize, name: &str, solution: &Solution) -> Vec<Cell> {
@@ -126,9 +132,9 @@ fn row(result: &TuneResult, number: usize, name: &str, solution: &Solution) -> V
         Cell::new(Unit::BytesPerSecond.show(bps as f64))
             .over(format!("{} IOPS", Unit::Count.show(iops as f64)))
     };
-    // A solver stores 0 where it has no curve.
-    let read =
-        |unit: Unit, value: f64| Cell::new(if value > 0.0 { unit.show(value) } else { "-".to_owned() });
+    let read = |unit: Unit, value: Option<f64>| {
+        Cell::new(value.filter(|value| *value > 0.0).map_or("-".to_owned(), |value| unit.show(value)))
+    };
     vec![
         Cell::new(format!("{number}. {name}{flag}")).over(aim(solution)).toned(tone),
         Cell::new(Unit::Share.show(solution.scale_factor)),
@@ -139,6 +145,6 @@ fn row(result: &TuneResult, number: usize, name: &str, solution: &Solution) -> V
         read(Unit::Plain, solution.mem_offload_factor),
         read(Unit::Plain, solution.adjusted_mem_offload_factor),
         read(Unit::Share, solution.isol),
-        read(Unit::Seconds, solution.rlat.get("99").map_or(0.0, |dist| dist.mean())),
+        read(Unit::Seconds, solution.rlat.get(P99, Mean)),
     ]
 }

@@ -1,10 +1,12 @@
 //! The probes of an `iocost-qos` job, finished or not.
 
 use isobench_analysis::study;
-use isobench_analysis::tune::{self, TuneRequest};
+use isobench_analysis::tune::{self, Rules};
 use isobench_document::{Block, Cell, Section, Table, Tone, Unit};
 use isobench_model::file::FileError;
 use isobench_model::iocost::Qos;
+use isobench_model::percentile::Percentile::P99;
+use isobench_model::percentile::Statistic::Mean;
 use isobench_model::records::{QosRecord, QosResult, QosRun, QosRunResult};
 use isobench_model::search::Search;
 use isobench_model::tune::TuneResult;
@@ -59,9 +61,9 @@ impl<'a> Sweep<'a> {
     pub fn led_to(&self, result: &TuneResult) -> bool {
         let pinned = self.probes().filter(|probe| probe.run.ovr.pinned_vrate().is_some()).count();
         self.part.job.is_finished()
-            && self.record.base_model == result.base_model
-            && self.search() == result.search.as_ref()
-            && (result.search.is_some() || pinned == result.points())
+            && self.record.base_model == result.measured.base.model
+            && self.search() == result.measured.search.as_ref()
+            && (result.measured.search.is_some() || pinned == result.measured.points())
     }
 
     fn search(&self) -> Option<&Search> {
@@ -119,12 +121,12 @@ impl<'a> Sweep<'a> {
             let (result, hog) = (probe.result, probe.final_run());
             let amof = result.adjusted_mem_offload_factor;
             let shares = [
-                hog.and_then(|hog| hog.isol.get(&isol_pct)),
+                hog.and_then(|hog| hog.isol.get(isol_pct)),
                 hog.map(|hog| hog.lat_imp.mean()),
                 hog.map(|hog| hog.work_csv),
             ];
             let latencies = [&result.stor.iolat.0, &result.stor.iolat.1]
-                .map(|table| table.get("99").map_or(f64::NAN, |dist| dist.mean()));
+                .map(|table| table.get(P99, Mean).unwrap_or(f64::NAN));
             let first = [
                 Cell::new(setting(probe.run.qos)),
                 Cell::new(Unit::Plain.show(result.stor.mem_offload_factor)),
@@ -162,7 +164,7 @@ impl<'a> Sweep<'a> {
             }
         };
         let probes = self.probes().map(|probe| (probe.run, probe.result));
-        let series = tune::collect_probes(&TuneRequest::default(), &self.record, probes);
+        let series = tune::collect_probes(&Rules::default(), &self.record, probes).into();
         let opening = [Block::Lead(Tone::Plain, lead.into())].into_iter().chain(self.table());
         vec![
             self.part.section("The sweep", opening.collect()),

@@ -5,7 +5,7 @@ use isobench_model::annex::{Origin, Provenance};
 use isobench_model::file::FileError;
 use isobench_model::spec::Kind;
 use isobench_model::sysinfo::{Sysinfo, SystemReport};
-use isobench_model::tune::TuneResult;
+use isobench_model::tune::{Measurements, TuneResult};
 
 use super::params::size;
 use super::{FOOTER, Part, counted, sentence};
@@ -47,7 +47,7 @@ pub(super) fn around(mut sections: Vec<Section>, parts: &[Part<'_>]) -> Result<D
     for part in
         measured.iter().filter(|part| part.job.spec.kind == Kind::IocostTune && part.job.is_finished())
     {
-        let TuneResult { pool, verifications, .. } = part.job.result()?;
+        let TuneResult { measured: Measurements { pool, .. }, verifications, .. } = part.job.result()?;
         firmwares = distinct(firmwares.into_iter().chain(pool.unwrap_or_default().firmwares));
         warnings.extend(
             verifications
@@ -94,12 +94,7 @@ pub(super) fn around(mut sections: Vec<Section>, parts: &[Part<'_>]) -> Result<D
         ),
         (
             "Memory profile",
-            distinct(
-                systems
-                    .iter()
-                    .filter(|system| system.mem.profile > 0)
-                    .map(|system| format!("{} GiB", system.mem.profile)),
-            ),
+            distinct(systems.iter().filter_map(|system| Some(format!("{} GiB", system.mem.profile?)))),
         ),
         ("Origin", distinct(measured.iter().map(|part| part.source.describe()))),
         ("Version", distinct(systems.iter().map(|system| system.bench_version.clone()))),

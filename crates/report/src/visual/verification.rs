@@ -43,9 +43,9 @@ fn of_one(result: &TuneResult, verification: &Verification) -> Vec<Block> {
     let cost = |cost: f64| format!("costs {}", Unit::Share.show(cost.max(0.0)));
     let mut rows = vec![
         row(
-            format!("isol-{} beside the hog", result.isol_pct),
+            format!("isol-{} beside the hog", result.measured.criterion.percentile),
             isolation.isol.map(|isol| Unit::Share.show(isol.unwrap_or(f64::NAN))),
-            format!("needs {}", Unit::Share.show_round(result.isol_thr)),
+            format!("needs {}", Unit::Share.show_round(result.measured.criterion.threshold)),
             isolation.passed,
         ),
         row(

@@ -1,16 +1,15 @@
 //! The search for the polyline that fits best. The order of the candidates settles ties, and so is
 //! part of the classic numbers.
 
-use isobench_model::tune::{Point, height};
+use isobench_model::series::Point;
 
 use super::peak;
 use super::screen::Screen;
 use crate::tune::curve::Curve;
+use crate::tune::{Scan, count_vrates, error};
 
 /// The least width of a piece, in percent of vrate.
 pub const MIN_PIECE: f64 = 10.0;
-/// Cuts closer than this count as one.
-const RESOLUTION: f64 = 0.25;
 /// The search takes time with the fourth power of the cuts. Beyond this many vrates or
 /// [`MAX_EXHAUSTIVE_SAMPLES`], as in a large merge, it tries only this many cuts, evenly spread.
 /// Every sample still counts.
@@ -65,18 +64,6 @@ pub fn best(samples: &[Point], shape: Shape) -> Option<Curve> {
     Curve::new(search.best)
 }
 
-/// √(Σ residual²) / n, or 0 without samples.
-pub fn error(vertices: &[Point], samples: &[Point]) -> f64 {
-    let squares = samples.iter().fold(0.0, |sum, p| sum + (p.y - height(vertices, p.x)).powi(2));
-    squares.sqrt() / samples.len().max(1) as f64
-}
-
-/// How many vrates the fit can tell apart among `samples`, which are sorted.
-pub fn count_vrates(samples: &[Point]) -> usize {
-    let mut scan = Scan::default();
-    samples.iter().filter(|sample| scan.takes(sample.x)).count()
-}
-
 pub fn mean(samples: &[Point]) -> f64 {
     samples.iter().map(|p| p.y).sum::<f64>() / samples.len() as f64
 }
@@ -103,22 +90,6 @@ impl Line {
 
     pub fn at(self, x: f64) -> Point {
         Point { x, y: self.hinge.y + self.slope * (x - self.hinge.x) }
-    }
-}
-
-/// One ascending pass over cuts, which skips those too close to the last one taken.
-#[derive(Default)]
-pub struct Scan {
-    last: Option<f64>,
-}
-
-impl Scan {
-    pub fn takes(&mut self, cut: f64) -> bool {
-        let far_enough = self.last.is_none_or(|last| cut - last >= RESOLUTION);
-        if far_enough {
-            self.last = Some(cut);
-        }
-        far_enough
     }
 }
 

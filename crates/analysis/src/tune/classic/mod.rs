@@ -1,5 +1,6 @@
-//! The classic fit, which gives resctl-bench's curves: a search over polylines, and two filters.
+//! The classic solver, which gives resctl-bench's curves: a search over polylines, and two filters.
 
+mod choose;
 mod fit;
 mod peak;
 mod screen;
@@ -8,32 +9,47 @@ use std::collections::BTreeMap;
 use std::f64::consts::SQRT_2;
 
 use fit::Shape;
-pub use fit::{count_vrates, error};
-use isobench_model::tune::{Point, Series};
+use isobench_model::series::{Point, Series, SeriesName};
+use isobench_model::tune::{Measurements, Solutions, Solver};
+use isobench_model::verification::Verification;
 
 use super::curve::{Curve, Window};
-use super::series::SeriesName;
+use crate::tune::{Choice, Curves, Rules, SolveError, apply_rules, check_samples};
 
-/// Refits every series that has a known name, from all of its samples.
-pub fn fit_all(stored: &BTreeMap<String, Series>, isol_thr: f64) -> BTreeMap<String, Series> {
-    let isol = stored.get(&SeriesName::Isol.to_string());
-    let cutoff =
-        isol.and_then(|isol| isolation_cutoff(&fit::best(&isol.samples(), Shape::Falling)?, isol_thr));
-    let refit = |(key, series): (&String, &Series)| {
-        let name = SeriesName::stored_as(key)?;
-        let samples = series.samples();
-        let plain = |shape| Curve::series(fit::best(&samples, shape), samples.clone(), Vec::new());
+/// A [`Solve`](crate::tune::Solve) that gives resctl-bench's numbers.
+pub fn solve(
+    measured: &Measurements,
+    verifications: &[Verification],
+    rules: &Rules,
+) -> Result<Solutions, SolveError> {
+    if measured.search.is_some() {
+        return Err(SolveError::ClassicSearch);
+    }
+    check_samples(rules, measured)?;
+    let curves = Curves { measured, series: fit_all(measured), window: rules.window };
+    let solved = apply_rules(curves, verifications, rules, |curves, target| {
+        curves.check_enough_vrates(target)?;
+        Ok(Choice { vrates: choose::vrates(curves, target)?, doubt: None })
+    })?;
+    Ok(Solutions { solver: Some(Solver::Classic), ..solved })
+}
+
+fn fit_all(measured: &Measurements) -> BTreeMap<SeriesName, Series> {
+    let isol = fit::best(measured.samples_of(SeriesName::Isol), Shape::Falling);
+    let cutoff = isol.and_then(|isol| isolation_cutoff(&isol, measured.criterion.threshold));
+    let refit = |(name, samples): (&SeriesName, &Vec<Point>)| {
+        let plain = |shape| Curve::series(fit::best(samples, shape), samples.clone(), Vec::new());
         let fitted = match name {
-            SeriesName::Amof => fit_up_to(cutoff, &samples, Shape::Peak),
-            SeriesName::AmofDelta => fit_up_to(cutoff, &samples, Shape::Rising),
-            SeriesName::Latency(..) => fit_without_outliers(&samples),
+            SeriesName::Amof => fit_up_to(cutoff, samples, Shape::Peak),
+            SeriesName::AmofDelta => fit_up_to(cutoff, samples, Shape::Rising),
+            SeriesName::Latency(..) => fit_without_outliers(samples),
             SeriesName::Mof | SeriesName::LatImp | SeriesName::Missing => plain(Shape::Rising),
             SeriesName::Isol | SeriesName::IsolAt(_) => plain(Shape::Falling),
             SeriesName::WorkCsv => plain(Shape::Any),
         };
-        Some((key.clone(), fitted))
+        (*name, fitted)
     };
-    stored.iter().filter_map(refit).collect()
+    measured.samples.iter().map(refit).collect()
 }
 
 /// The vrate beyond which isolation is under the threshold.

@@ -1,8 +1,9 @@
 //! The candidates for aMOF: level, slope, level, slope, level, where any piece may be absent.
 
-use isobench_model::tune::Point;
+use isobench_model::series::Point;
 
-use super::fit::{Line, MIN_PIECE, Scan, Search, mean};
+use super::fit::{Line, MIN_PIECE, Search, mean};
+use crate::tune::Scan;
 
 pub fn offer_all(search: &mut Search<'_>) {
     let corners = for_each_cut(search, |from| corners_after(search, from));

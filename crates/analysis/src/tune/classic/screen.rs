@@ -1,7 +1,7 @@
 //! Running sums that rule out most candidates without visiting the samples. The few that remain
 //! are scored sample by sample, so rounding here never changes a result.
 
-use isobench_model::tune::Point;
+use isobench_model::series::Point;
 
 /// Far more than the rounding of these sums, as a share of their largest terms.
 const TOLERANCE: f64 = 1e-11;

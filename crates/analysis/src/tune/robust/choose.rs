@@ -1,17 +1,14 @@
 //! How each rule picks its vrates from the posteriors, and how sure it is.
 
+use isobench_model::series::SeriesName;
 use isobench_model::tune::Target;
 
 use super::Robust;
 use super::outlook::Case;
-use super::probes::samples;
 use super::vrates::Vrates;
+use crate::tune::choice::{Choice, Curves, Doubt, Unsolved};
 use crate::tune::cliff::{MARGIN, with_run_scatter};
-use crate::tune::curve::{Curve, Window};
-use crate::tune::request::latency_series;
-use crate::tune::rules::{Choice, Doubt, Sweep, Unsolved};
-use crate::tune::series::SeriesName;
-use crate::tune::solution::round;
+use crate::tune::curve::{Curve, Window, round};
 
 const MIN_PASSING_PROBES: usize = 2;
 /// A solution is checked against this many probes at or below it.
@@ -25,61 +22,60 @@ const PEAK_VRATES: u32 = 32;
 const PLATEAU: f64 = 0.95;
 
 impl Robust {
-    pub fn choose(&self, sweep: &Sweep<'_>, target: &Target) -> Result<Choice, Unsolved> {
-        sweep.check_enough_vrates(target)?;
+    pub fn choose(&self, curves: &Curves<'_>, target: &Target) -> Result<Choice, Unsolved> {
+        curves.check_enough_vrates(target)?;
         match target {
             Target::VrateRange((low, high), _) => {
                 Ok(judged(Window { low: *low, high: *high }, Window::point(*high)))
             }
-            Target::LatRange(_, (_, share)) => {
-                let vrates = sweep.choose(target)?.vrates;
-                let ramps = latency_series(target).first().and_then(|name| self.fit(*name));
+            Target::LatRange(name, shares @ (_, share)) => {
+                let (vrates, ramps) = (curves.latency_range(*name, *shares)?, self.fit(*name));
                 let ends = ramps.iter().flat_map(|fit| &fit.ramps).map(|ramp| {
-                    let (from, to) = (sweep.window.hold(ramp.low), sweep.window.hold(ramp.high));
-                    if *share == 1.0 { sweep.window.high } else { from + share * (to - from) }
+                    let (from, to) = (curves.window.hold(ramp.low), curves.window.hold(ramp.high));
+                    if *share == 1.0 { curves.window.high } else { from + share * (to - from) }
                 });
                 Ok(judged(vrates, Vrates::new(ends).interval()))
             }
-            Target::MOFMax => self.largest_mof(sweep),
+            Target::MOFMax => self.largest_mof(curves),
             Target::AMOFMaxVrate => {
                 let limits = self.outlook.vrates(|case| case.bandwidth);
-                let least = self.fastest(sweep).map_or(0.0, |fastest| fastest.vrates.high);
-                self.protecting(sweep, limits.estimate().max(least), limits.interval())
+                let least = self.fastest(curves).map_or(0.0, |fastest| fastest.vrates.high);
+                self.protecting(curves, limits.estimate().max(least), limits.interval())
             }
             Target::AMOFDeltaMin => {
                 let knees = self.outlook.vrates(|case| case.isolation);
                 self.protecting(
-                    sweep,
-                    knees.estimate().min(self.fastest(sweep)?.vrates.high),
+                    curves,
+                    knees.estimate().min(self.fastest(curves)?.vrates.high),
                     knees.interval(),
                 )
             }
-            Target::IsolatedBandwidth => self.fastest(sweep),
+            Target::IsolatedBandwidth => self.fastest(curves),
             Target::AMOFMax => {
-                let (mof, step) = (sweep.curve(SeriesName::Mof)?, self.outlook.probes.step);
+                let (mof, step) = (curves.curve(SeriesName::Mof)?, self.outlook.probes.step);
                 let peaks = self.outlook.vrates(|case| match mof.is_level() {
                     true => case.isolation,
-                    false => self.peak(sweep, &mof, case, |top| top - PEAK_TOLERANCE * step).low,
+                    false => self.peak(curves, &mof, case, |top| top - PEAK_TOLERANCE * step).low,
                 });
-                self.protecting(sweep, peaks.estimate(), peaks.interval())
+                self.protecting(curves, peaks.estimate(), peaks.interval())
             }
         }
     }
 
     /// A margin below the cliff, and no further than aMOF stays at its peak.
-    fn fastest(&self, sweep: &Sweep<'_>) -> Result<Choice, Unsolved> {
-        let (mof, cliff) = (sweep.curve(SeriesName::Mof)?, self.outlook.probes.cliff());
-        let ends = self.outlook.vrates(|case| self.peak(sweep, &mof, case, |top| PLATEAU * top).high);
-        let lesser = |cliff: f64, end: f64| sweep.window.hold(round(MARGIN * cliff).min(end));
+    fn fastest(&self, curves: &Curves<'_>) -> Result<Choice, Unsolved> {
+        let (mof, cliff) = (curves.curve(SeriesName::Mof)?, self.outlook.probes.cliff());
+        let ends = self.outlook.vrates(|case| self.peak(curves, &mof, case, |top| PLATEAU * top).high);
+        let lesser = |cliff: f64, end: f64| curves.window.hold(round(MARGIN * cliff).min(end));
         let (cliffs, plateau) = (cliff.interval(), ends.interval());
         let interval =
             Window { low: lesser(cliffs.low, plateau.low), high: lesser(cliffs.high, plateau.high) };
-        self.protecting(sweep, lesser(cliff.estimate(), ends.estimate()), interval)
+        self.protecting(curves, lesser(cliff.estimate(), ends.estimate()), interval)
     }
 
     /// Where every vrate offloads as much, the impact on request latency decides.
-    fn largest_mof(&self, sweep: &Sweep<'_>) -> Result<Choice, Unsolved> {
-        let range = sweep.clipped(SeriesName::Mof)?.range();
+    fn largest_mof(&self, curves: &Curves<'_>) -> Result<Choice, Unsolved> {
+        let range = curves.clipped(SeriesName::Mof)?.range();
         let ends = |name, end: fn(&Window) -> f64| {
             let ramps = &self.fit(name).filter(|fit| !fit.ramps.is_empty())?.ramps;
             Some(Vrates::new(ramps.iter().map(|ramp| range.hold(end(ramp)))))
@@ -92,9 +88,9 @@ impl Robust {
     }
 
     /// The first and last vrates at which this case's aMOF is as high as `near` makes of its peak.
-    fn peak(&self, sweep: &Sweep<'_>, mof: &Curve, case: &Case, near: impl Fn(f64) -> f64) -> Window {
+    fn peak(&self, curves: &Curves<'_>, mof: &Curve, case: &Case, near: impl Fn(f64) -> f64) -> Window {
         let (low, high) =
-            (sweep.window.hold(mof.range().low.min(case.bandwidth)), sweep.window.hold(case.bandwidth));
+            (curves.window.hold(mof.range().low.min(case.bandwidth)), curves.window.hold(case.bandwidth));
         let vrates =
             || (0..=PEAK_VRATES).map(|index| low + (high - low) * f64::from(index) / f64::from(PEAK_VRATES));
         let amof = |vrate: f64| mof.at(vrate) - case.gap.at(vrate);
@@ -104,20 +100,20 @@ impl Robust {
     }
 
     /// Stays among the probes that passed, and comes down to where isolation was seen to hold.
-    fn protecting(&self, sweep: &Sweep<'_>, estimate: f64, interval: Window) -> Result<Choice, Unsolved> {
+    fn protecting(&self, curves: &Curves<'_>, estimate: f64, interval: Window) -> Result<Choice, Unsolved> {
         let passing = self.outlook.probes.passing();
-        let allowed = sweep.clipped(SeriesName::AmofDelta)?.range();
+        let allowed = curves.clipped(SeriesName::AmofDelta)?.range();
         if passing.len() < MIN_PASSING_PROBES {
             return Err(Unsolved::OnePassingProbe(allowed.low));
         }
         let wanted = allowed.hold(estimate);
         let lower = passing.iter().rev().copied().filter(|vrate| (allowed.low..wanted).contains(vrate));
-        let is_safe = isolation_test(sweep)?;
+        let is_safe = isolation_test(curves)?;
         let vrate = [wanted].into_iter().chain(lower).find(|vrate| is_safe(*vrate));
         let vrate = vrate.ok_or(Unsolved::NoSteadyIsolation(allowed.low))?;
 
-        let runs = sweep.result.pool.as_ref().map_or(1, |pool| pool.runs.len() as u32);
-        let scattered = sweep.window.hold_both(with_run_scatter(interval, interval.hold(estimate), runs));
+        let runs = curves.measured.pool.as_ref().map_or(1, |pool| pool.runs.len() as u32);
+        let scattered = curves.window.hold_both(with_run_scatter(interval, interval.hold(estimate), runs));
         let doubt = Doubt::new(interval).widened_to(scattered).including(vrate);
         let mut choice = Choice { vrates: Window::point(vrate), doubt: Some(doubt) };
         let witnesses = passing.iter().filter(|passed| **passed <= vrate + WITNESS_REACH).count();
@@ -130,9 +126,9 @@ impl Robust {
 }
 
 /// Whether both the isolation curve and most of the nearest probes below meet the threshold.
-fn isolation_test(sweep: &Sweep<'_>) -> Result<impl Fn(f64) -> bool, Unsolved> {
-    let (curve, probes) = (sweep.curve(SeriesName::Isol)?, samples(sweep.result, SeriesName::Isol));
-    let threshold = sweep.result.isol_thr;
+fn isolation_test(curves: &Curves<'_>) -> Result<impl Fn(f64) -> bool, Unsolved> {
+    let (curve, probes) = (curves.curve(SeriesName::Isol)?, curves.measured.samples_of(SeriesName::Isol));
+    let threshold = curves.measured.criterion.threshold;
     Ok(move |vrate| {
         let below = &probes[..probes.partition_point(|probe| probe.x <= vrate + WITNESS_REACH)];
         let nearest = &below[below.len().saturating_sub(WITNESSES)..];

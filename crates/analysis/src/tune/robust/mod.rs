@@ -12,15 +12,14 @@ mod vrates;
 use std::collections::BTreeMap;
 use std::{panic, thread};
 
-use isobench_model::tune::{Point, Series, TuneResult};
+use isobench_model::series::{Point, Series, SeriesName};
+use isobench_model::tune::Measurements;
 
 pub use self::outlook::Outlook;
-use self::probes::samples;
 pub use self::probes::step_at;
 use self::ramp::{RampFit, Slope};
-use super::TuneRequest;
+use super::Rules;
 use super::curve::{Curve, Window};
-use super::series::SeriesName;
 use crate::stats::median;
 
 /// The drawn aMOF-delta curve has this many pieces after its knee.
@@ -28,13 +27,12 @@ const RAMP_PIECES: usize = 6;
 
 pub struct Robust {
     outlook: Outlook,
-    fits: BTreeMap<String, RampFit>,
+    fits: BTreeMap<SeriesName, RampFit>,
 }
 
 impl Robust {
-    pub fn new(request: &TuneRequest, result: &TuneResult) -> Self {
-        let fit = |key: &String| {
-            let name = SeriesName::stored_as(key)?;
+    pub fn new(rules: &Rules, measured: &Measurements) -> Self {
+        let fit = |(name, samples): (&SeriesName, &Vec<Point>)| {
             let slope = match name {
                 SeriesName::Amof | SeriesName::AmofDelta => return None,
                 SeriesName::Isol | SeriesName::IsolAt(_) => Slope::Falling,
@@ -43,13 +41,13 @@ impl Robust {
                     Slope::Rising
                 }
             };
-            Some((key.clone(), RampFit::of(&samples(result, name), slope)?))
+            Some((*name, RampFit::of(samples, slope)?))
         };
-        // Every `summary` solves, so the two halves run side by side.
-        let fit_all = || result.data.keys().filter_map(fit).collect();
+        // The two halves take about as long, so they run side by side.
+        let fit_all = || measured.samples.iter().filter_map(fit).collect();
         thread::scope(|scope| {
             let fitting = thread::Builder::new().spawn_scoped(scope, fit_all);
-            let outlook = Outlook::new(request, result);
+            let outlook = Outlook::new(rules, measured);
             let fits = match fitting {
                 Ok(thread) => thread.join().unwrap_or_else(|panic| panic::resume_unwind(panic)),
                 Err(_) => fit_all(),
@@ -58,28 +56,26 @@ impl Robust {
         })
     }
 
-    /// Every series that has a known name, with its curve. Outliers are marked, but were only
+    /// Every series, with its curve. Outliers are marked, but were only
     /// weighted down.
-    pub fn series(&self, result: &TuneResult) -> BTreeMap<String, Series> {
+    pub fn series(&self, measured: &Measurements) -> BTreeMap<SeriesName, Series> {
         let gap = self.gap_curve();
-        let refit = |key: &String| {
-            let name = SeriesName::stored_as(key)?;
-            let fit = self.fits.get(key);
+        let refit = |(name, samples): (&SeriesName, &Vec<Point>)| {
+            let fit = self.fits.get(name);
             let curve = match name {
                 SeriesName::AmofDelta => gap.clone(),
                 SeriesName::Amof => gap.as_ref().and_then(|gap| self.amof_curve(gap)),
                 _ => fit.map(|fit| fit.curve.clone()),
             };
-            let (outliers, data) = samples(result, name)
-                .into_iter()
-                .partition(|sample| fit.is_some_and(|fit| fit.is_outlier(sample)));
-            Some((key.clone(), Curve::series(curve, data, outliers)))
+            let (outliers, data) =
+                samples.iter().copied().partition(|sample| fit.is_some_and(|fit| fit.is_outlier(sample)));
+            (*name, Curve::series(curve, data, outliers))
         };
-        result.data.keys().filter_map(refit).collect()
+        measured.samples.iter().map(refit).collect()
     }
 
     fn fit(&self, name: SeriesName) -> Option<&RampFit> {
-        self.fits.get(&name.to_string())
+        self.fits.get(&name)
     }
 
     /// Over the probes that passed: level up to the likely knee, then the posterior's median.

@@ -1,6 +1,6 @@
 //! What the probes so far say of protection, and which probe would say most.
 
-use isobench_model::tune::{Ladder, TuneResult};
+use isobench_model::tune::{Ladder, Measurements};
 
 use super::failure::{self, FailureCurve};
 use super::gap::{self, GapCurve};
@@ -8,7 +8,7 @@ use super::posterior::{Cell, shuffled};
 use super::probes::{Probes, step_at};
 use super::vrates::Vrates;
 use crate::stats::median;
-use crate::tune::TuneRequest;
+use crate::tune::Rules;
 use crate::tune::curve::Window;
 
 /// How much the `bandwidth` solution's doubt counts beside that of `isolation`.
@@ -30,10 +30,10 @@ pub struct Outlook {
 }
 
 impl Outlook {
-    pub fn new(request: &TuneRequest, result: &TuneResult) -> Self {
+    pub fn new(rules: &Rules, measured: &Measurements) -> Self {
         // The grid must not depend on the scale limits, or they would move the curves.
         const FULL_SPEED: f64 = 100.0;
-        let probes = Probes::of(result);
+        let probes = Probes::of(measured);
         let grid = Cell::grid(probes.all.last().map_or(0.0, |last| last.vrate).max(FULL_SPEED));
         let failures = failure::draw(&probes, &grid);
         let case = |(index, gap): (usize, GapCurve)| {
@@ -41,7 +41,7 @@ impl Outlook {
             Case { gap, failure, isolation: gap.knee.min(failure.limit()), bandwidth: failure.limit() }
         };
         let cases = gap::draw(&probes, &grid).into_iter().enumerate().map(case).collect();
-        Self { probes, cases, window: request.window }
+        Self { probes, cases, window: rules.window }
     }
 
     pub(super) fn vrates(&self, pick: impl Fn(&Case) -> f64) -> Vrates {

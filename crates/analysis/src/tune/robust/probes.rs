@@ -1,10 +1,10 @@
 //! The probes behind a result's series, the failed ones too.
 
-use isobench_model::tune::{Ladder, Point, Series, TuneResult};
+use isobench_model::series::{Point, SeriesName};
+use isobench_model::tune::{Ladder, Measurements};
 
 use crate::stats::median;
 use crate::tune::cliff::Cliff;
-use crate::tune::series::SeriesName;
 
 /// Of MOF, for a disk that offloads so little that its ladder has no height.
 const MIN_STEP: f64 = 0.01;
@@ -28,25 +28,21 @@ pub struct Probes {
     pub step: f64,
 }
 
-pub fn samples(result: &TuneResult, name: SeriesName) -> Vec<Point> {
-    result.data.get(&name.to_string()).map(Series::samples).unwrap_or_default()
-}
-
 pub fn step_at(ladder: Ladder, mof: f64) -> f64 {
     ((mof - ladder.floor) / f64::from(ladder.rungs.max(1))).max(MIN_STEP)
 }
 
 impl Probes {
     /// A probe with a MOF and no aMOF-delta failed.
-    pub fn of(result: &TuneResult) -> Self {
-        let ladder = result.ladder.unwrap_or_default();
-        let mut gaps = samples(result, SeriesName::AmofDelta).into_iter().peekable();
-        let probe = |mof: Point| {
+    pub fn of(measured: &Measurements) -> Self {
+        let ladder = measured.ladder.unwrap_or_default();
+        let mut gaps = measured.samples_of(SeriesName::AmofDelta).iter().peekable();
+        let probe = |mof: &Point| {
             while gaps.next_if(|gap| gap.x < mof.x - SAME_VRATE).is_some() {}
             let gap = gaps.next_if(|gap| gap.x <= mof.x + SAME_VRATE).map(|gap| gap.y);
             Probe { vrate: mof.x, gap, step: step_at(ladder, mof.y) }
         };
-        let all: Vec<Probe> = samples(result, SeriesName::Mof).into_iter().map(probe).collect();
+        let all: Vec<Probe> = measured.samples_of(SeriesName::Mof).iter().map(probe).collect();
         Self { step: median(all.iter().map(|probe| probe.step)).max(MIN_STEP), all, ladder }
     }
 

@@ -1,6 +1,6 @@
 //! Level, ramp, level through any other series, under Student's t noise.
 
-use isobench_model::tune::Point;
+use isobench_model::series::Point;
 
 use super::posterior::{DRAWS, resample};
 use crate::stats::{median, percentile};

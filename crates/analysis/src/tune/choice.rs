@@ -1,0 +1,180 @@
+//! What a rule picks from, what it picks, and why it may pick nothing.
+
+use std::collections::BTreeMap;
+
+use isobench_model::series::{Series, SeriesName};
+use isobench_model::tune::{Certainty, Measurements, Target};
+
+use super::curve::{Curve, Window};
+use crate::tune::count_vrates;
+
+/// A fixed range only looks up two latencies.
+const MIN_VRATES_FOR_FIXED_RANGE: usize = 2;
+const MIN_VRATES: usize = 3;
+
+/// Why a rule has no solution.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Unsolved {
+    #[error(
+        "too few points: it needs {needed} vrates and the sweep measured {measured}; measure more vrates"
+    )]
+    TooFewVrates { measured: usize, needed: usize },
+    #[error(
+        "the series {0} is not stored; collect it by running this rule on a file with the iocost-qos job"
+    )]
+    NotStored(SeriesName),
+    #[error("the series {0} has no samples")]
+    NoSamples(SeriesName),
+    #[error("no probe kept the service isolated from the memory hog; measure lower vrates")]
+    NothingIsolated,
+    #[error("isolation is under its threshold at every vrate where a probe passed; measure lower vrates")]
+    AllBeyondCutoff,
+    #[error(
+        "only the probe at vrate {0:.2}% kept the service isolated; measure more vrates near and below it"
+    )]
+    OnePassingProbe(f64),
+    #[error(
+        "isolation held at some vrates, but not at most of their neighbours; measure vrates below {0:.2}%"
+    )]
+    NoSteadyIsolation(f64),
+    #[error(
+        "{series} covers vrates {:.2}-{:.2}%, outside the allowed {:.2}-{:.2}%; widen scale-min and scale-max",
+        range.low, range.high, window.low, window.high
+    )]
+    OutsideWindow { series: SeriesName, range: Window, window: Window },
+    #[error("{0} does not rise with vrate, so throttling cannot steer it")]
+    DoesNotRise(SeriesName),
+    #[error("{0} gives no latency to aim for; turn that direction off with rpct=0 or wpct=0")]
+    NoLatency(SeriesName),
+    #[error(
+        "at vrate {0:.2}% a value of the model is 0, which the kernel takes as free IO; use a higher vrate"
+    )]
+    EmptyModel(f64),
+    #[error("it needs the curves of a sweep; measure them with tune --sweep, in a new file")]
+    NeedsSweep,
+    #[error(
+        "no scale protects: the hog disturbed the service at every scale down to {0:.2}%, the lowest that \
+         leaves it enough IO; keep heavy writers off this disk"
+    )]
+    NothingProtects(f64),
+    #[error(
+        "no scale protects: the hog disturbed the service at {disturbed:.2}%, and at {starved:.2}% it was \
+         starved of IO; keep heavy writers off this disk"
+    )]
+    NoRoom { starved: f64, disturbed: f64 },
+    #[error(
+        "no scale protects for a whole window: short trials passed, but the hog disturbed the service \
+         down to {0:.2}%; keep heavy writers off this disk"
+    )]
+    NeverHeld(f64),
+    #[error(
+        "the service was starved of IO at {0:.2}%, even with its smallest footprint; the disk is too slow \
+         for this memory profile, so try a smaller --mem-profile"
+    )]
+    Starved(f64),
+    #[error(
+        "the hog disturbed the service down to {0:.2}%, where the search ended; run tune again with a larger \
+         --budget"
+    )]
+    EndedEarly(f64),
+    #[error(
+        "no trial could tell whether the service is protected; mend what the warnings name, and tune again"
+    )]
+    CouldNotTell,
+    #[error(
+        "it lies at {vrate:.2}%, below the allowed {:.2}-{:.2}%; lower scale-min", window.low, window.high
+    )]
+    BelowWindow { vrate: f64, window: Window },
+}
+
+/// What a rule picked.
+pub struct Choice {
+    /// The controller may move between these. The model is scaled to the upper one.
+    pub vrates: Window,
+    pub doubt: Option<Doubt>,
+}
+
+/// Of the upper vrate of a [`Choice`].
+pub struct Doubt {
+    pub interval: Window,
+    /// Without the scatter between runs, which no more data from one run can narrow.
+    within_run: Window,
+    /// Set where too few probes stand behind it, however narrow the interval.
+    pub lacking: Option<Window>,
+}
+
+impl Doubt {
+    /// The upper end of an interval over its lower end.
+    pub const SOLID: f64 = 1.25;
+    pub const ROUGH: f64 = 1.75;
+
+    pub fn new(interval: Window) -> Self {
+        Self { interval, within_run: interval, lacking: None }
+    }
+
+    pub fn widened_to(self, interval: Window) -> Self {
+        Self { interval, ..self }
+    }
+
+    pub fn including(self, vrate: f64) -> Self {
+        let include = |Window { low, high }| Window { low: low.min(vrate), high: high.max(vrate) };
+        Self { interval: include(self.interval), within_run: include(self.within_run), ..self }
+    }
+
+    /// With the vrates at which it needs more data, if it does.
+    pub fn verdict(&self) -> (Certainty, Option<Window>) {
+        match (self.lacking, self.within_run.high / self.within_run.low) {
+            (None, ..=Self::SOLID) => (Certainty::Solid, None),
+            (None, ..=Self::ROUGH) => (Certainty::Rough, None),
+            (lacking, _) => (Certainty::NeedsMoreData, Some(lacking.unwrap_or(self.within_run))),
+        }
+    }
+}
+
+/// The fitted series, as the rules see it.
+pub struct Curves<'a> {
+    pub measured: &'a Measurements,
+    pub series: BTreeMap<SeriesName, Series>,
+    pub window: Window,
+}
+
+impl Curves<'_> {
+    pub fn series(&self, name: SeriesName) -> Result<&Series, Unsolved> {
+        self.series.get(&name).ok_or(Unsolved::NotStored(name))
+    }
+
+    pub fn curve(&self, name: SeriesName) -> Result<Curve, Unsolved> {
+        let series = self.series(name)?;
+        Curve::new(series.lines.points.clone()).ok_or(match name {
+            SeriesName::Amof | SeriesName::AmofDelta if series.outliers.is_empty() => {
+                Unsolved::NothingIsolated
+            }
+            SeriesName::Amof | SeriesName::AmofDelta => Unsolved::AllBeyondCutoff,
+            _ => Unsolved::NoSamples(name),
+        })
+    }
+
+    /// The part of a curve between the scale limits.
+    pub fn clipped(&self, name: SeriesName) -> Result<Curve, Unsolved> {
+        let (curve, window) = (self.curve(name)?, self.window);
+        curve.clipped(window).ok_or(Unsolved::OutsideWindow { series: name, range: curve.range(), window })
+    }
+
+    pub fn check_enough_vrates(&self, target: &Target) -> Result<(), Unsolved> {
+        let measured = count_vrates(&self.series(SeriesName::Mof)?.samples());
+        let needed =
+            if matches!(target, Target::VrateRange(..)) { MIN_VRATES_FOR_FIXED_RANGE } else { MIN_VRATES };
+        if measured < needed { Err(Unsolved::TooFewVrates { measured, needed }) } else { Ok(()) }
+    }
+
+    /// Two shares of the stretch over which a latency rises.
+    pub fn latency_range(&self, name: SeriesName, (low, high): (f64, f64)) -> Result<Window, Unsolved> {
+        let curve = self.clipped(name)?;
+        let (from, to) = (curve.last_minimum().x, curve.first_maximum().x);
+        if from >= to {
+            return Err(Unsolved::DoesNotRise(name));
+        }
+        let at = |share: f64| from + share * (to - from);
+        Ok(Window { low: at(low), high: if high == 1.0 { self.window.high } else { at(high) } })
+    }
+}
