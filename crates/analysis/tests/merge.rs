@@ -5,12 +5,12 @@
 use isobench_analysis::merge::{MergeError, MergeOptions, Merger};
 use isobench_model::annex::{Annex, Origin, Provenance};
 use isobench_model::iocost::{IocostParams, Model};
-use isobench_model::job::Job;
+use isobench_model::job::{Job, JobData};
 use isobench_model::percentile::Percentile;
 use isobench_model::profile::Profile;
-use isobench_model::records::{Fate, MergeRecord, TuneRecord, Verdict};
+use isobench_model::records::{Fate, TuneRecord, Verdict};
 use isobench_model::series::{Point, SeriesName, sorted};
-use isobench_model::spec::{JobSpec, Kind};
+use isobench_model::spec::{JobSpec, Kind, parse_group};
 use isobench_model::sysinfo::{Requirement, Sysinfo, SystemReport, UdevNames};
 use isobench_model::tune::{Measurements, TuneResult};
 use isobench_model::units::{Bytes, Span, UnixTime};
@@ -79,12 +79,11 @@ impl Run {
     }
 
     fn job(&self) -> Job {
-        let record = TuneRecord { qos_props: Vec::new(), dfl_qos: true, isobench: self.annex.clone() };
+        let record = TuneRecord { qos_props: Vec::new(), dfl_qos: true, annex: self.annex.clone() };
         let spec = JobSpec { id: self.id.clone(), ..JobSpec::new(Kind::IocostTune) };
-        let mut job =
-            Job::new(spec, Span(UnixTime(self.at), UnixTime(self.at)), &self.sysinfo, &record).unwrap();
-        job.set_result(&self.result).unwrap();
-        job
+        let (period, data) =
+            (Span(UnixTime(self.at), UnixTime(self.at)), JobData::Tune(record, self.result.clone()));
+        Job { spec, period, sysinfo: self.sysinfo.clone(), data }
     }
 }
 
@@ -99,12 +98,16 @@ fn merge(runs: &[Run]) -> Vec<Job> {
 }
 
 fn tuned(merged: &[Job]) -> TuneResult {
-    merged[1].result().unwrap()
+    merged[1].tuned().cloned().unwrap()
+}
+
+fn verdicts(merged: &[Job]) -> Vec<Verdict> {
+    let JobData::MergeInfo(record) = &merged[0].data else { panic!("no merge") };
+    record.verdicts.clone()
 }
 
 fn left_out(merged: &[Job]) -> Vec<Verdict> {
-    let verdicts = merged[0].record::<MergeRecord>().unwrap().verdicts;
-    verdicts.into_iter().filter(|verdict| verdict.fate != Fate::Kept).collect()
+    verdicts(merged).into_iter().filter(|verdict| verdict.fate != Fate::Kept).collect()
 }
 
 fn assert_left_out(merged: &[Job], file: &str, fate: Fate, reason: &str) {
@@ -137,7 +140,7 @@ fn ratios_that_disagree_get_a_warning() {
     assert!(
         matches!(&warnings[..], [only] if only.contains("run-3") && only.contains("0.50 times the median (wbps)"))
     );
-    let factor = merged[0].record::<MergeRecord>().unwrap().verdicts[2].vrate_factor.unwrap();
+    let factor = verdicts(&merged)[2].vrate_factor.unwrap();
     assert!((factor - 0.5f64.powf(1.0 / 6.0)).abs() < 1e-12);
 }
 
@@ -237,12 +240,10 @@ fn what_is_not_comparable_stays_apart() {
 #[test]
 fn sweeps_that_chose_their_own_vrates_are_pooled() {
     let mut merger = Merger::new(MergeOptions::default());
-    for (number, sweep) in [(1, "iocost-qos::vrate=80:vrate=40"), (2, "iocost-qos::vrate=71.5")] {
-        let (run, qos_props) = (run(number, 1.0), sweep.parse::<JobSpec>().unwrap().props);
-        let record = TuneRecord { qos_props, dfl_qos: false, isobench: None };
-        let mut job =
-            Job::new(JobSpec::new(Kind::IocostTune), run.job().period, &run.sysinfo, &record).unwrap();
-        job.set_result(&run.result).unwrap();
+    for (number, sweep) in [(1, ":vrate=80:vrate=40"), (2, ":vrate=71.5")] {
+        let (run, qos_props) = (run(number, 1.0), sweep.split(':').map(parse_group).collect());
+        let record = TuneRecord { qos_props, dfl_qos: false, annex: None };
+        let job = Job { data: JobData::Tune(record, run.result.clone()), ..run.job() };
         merger.add(&run.name, &[job]);
     }
     assert_eq!(tuned(&merger.finish(isobench_analysis::tune::solve).unwrap()).measured.points(), 2 * 23);
@@ -298,10 +299,7 @@ fn an_unsound_source_is_rejected_without_stopping_the_rest() {
         ));
     }
     let lenient = merger(&[missed], MergeOptions { ignore_sysreqs: true, ..MergeOptions::default() });
-    assert_eq!(
-        lenient.finish(isobench_analysis::tune::solve).unwrap()[1].sysinfo().unwrap().sysreqs_missed.len(),
-        1
-    );
+    assert_eq!(lenient.finish(isobench_analysis::tune::solve).unwrap()[1].sysinfo.sysreqs_missed.len(), 1);
 }
 
 #[test]
@@ -321,7 +319,7 @@ proptest! {
         let other = run(5, 1.0).with(|run| run.result.measured.mem_profile = Some(8));
         let runs = [run(1, 1.0), run(1, 1.0).with(|run| run.name = "copy".into()), simultaneous, run(3, 0.1), run(4, 0.9), other];
         let shuffled: Vec<Run> = order.iter().map(|index| runs[*index].clone()).collect();
-        let text = |runs: &[Run]| serde_json::to_string(&merge(runs)).unwrap();
+        let text = |runs: &[Run]| format!("{:?}", merge(runs));
         prop_assert_eq!(text(&shuffled), text(&runs));
     }
 }

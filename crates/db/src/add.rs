@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 
 use isobench_analysis::tune::{self, Rules};
 use isobench_model::annex::Provenance;
-use isobench_model::file::{self, FileError, WriteLock};
-use isobench_model::job::Job;
+use isobench_model::job::JobError;
 use isobench_model::tune::TuneResult;
+use isobench_resctl::file::{ResultError, ResultFile, StoredJob, scrubbed};
+use isobench_store::{self as store, FileError, WriteLock};
 
 use crate::source::{self, Objection, Source};
-use crate::{DbError, layout, scrub, unwritable};
+use crate::{DbError, layout, unwritable};
 
 /// A gzip file's first bytes, if its header holds no name or comment.
 const PLAIN_GZIP: [u8; 4] = [0x1f, 0x8b, 8, 0];
@@ -21,6 +22,10 @@ pub enum Refusal {
     Objection(#[from] Objection),
     #[error(transparent)]
     File(#[from] FileError),
+    #[error(transparent)]
+    Result(#[from] ResultError),
+    #[error(transparent)]
+    Job(#[from] JobError),
     #[error(transparent)]
     Database(#[from] DbError),
     #[error("it is unfinished, as its {0} job has no result; the command that began it finishes it")]
@@ -56,19 +61,20 @@ impl Intake {
 
     /// Returns where it was filed, and what its submitter should know.
     pub fn add(&mut self, submitted: &Path) -> Result<(PathBuf, Vec<String>), Refusal> {
-        let jobs = file::load(submitted)?;
-        if let Some(job) = jobs.iter().find(|job| !job.is_finished()) {
-            return Err(Refusal::Unfinished(job.spec.label()));
+        let file = ResultFile::open(submitted)?;
+        if let Some(job) = file.jobs.iter().find(|job| !job.is_finished()) {
+            return Err(Refusal::Unfinished(job.spec().label()));
         }
-        let mut sources = Source::all_in("", &jobs)?;
+        let mut sources = Source::all_in("", &file)?;
         sources.iter().try_for_each(|source| self.check(source, &sources[0]))?;
 
-        let (packed, run) = (pack(submitted, &scrub::scrubbed(&jobs)?)?, &sources[0].run);
+        let jobs = file.jobs.iter().map(StoredJob::read).collect::<Result<_, _>>()?;
+        let (packed, run) = (pack(submitted, &scrubbed(jobs)?)?, &sources[0].run);
         let place = layout::place_of(run.release(), run.drive.model(), &packed);
         let warnings = run.drive.short_names_warning().into_iter().collect();
         layout::make_folders(&self.root, place.parent().unwrap_or(&place))?;
         let path = self.root.join(&place);
-        file::replace_unfollowed(&path, |out| out.write_all(&packed))?;
+        store::replace_unfollowed(&path, |out| out.write_all(&packed))?;
         for source in &mut sources {
             source.run.source.file = place.to_string_lossy().into_owned();
         }
@@ -108,9 +114,9 @@ fn is_proven(result: &TuneResult) -> bool {
 }
 
 /// A file that came from a database keeps its bytes, and so its name, whichever zlib packed it.
-fn pack(submitted: &Path, clean: &[Job]) -> Result<Vec<u8>, FileError> {
-    let text = file::encode(clean)?;
-    if submitted.is_file() && file::read_text(submitted)?.as_bytes() == text {
+fn pack(submitted: &Path, clean: &[StoredJob]) -> Result<Vec<u8>, FileError> {
+    let text = store::encode(clean)?;
+    if submitted.is_file() && store::read_text(submitted)?.as_bytes() == text {
         let bytes =
             fs::read(submitted).map_err(|cause| FileError::Read { path: submitted.to_owned(), cause })?;
         if bytes.starts_with(&PLAIN_GZIP) {
@@ -118,6 +124,6 @@ fn pack(submitted: &Path, clean: &[Job]) -> Result<Vec<u8>, FileError> {
         }
     }
     let mut packed = Vec::new();
-    file::compress(&mut packed, &text).map_err(unwritable(submitted))?;
+    store::compress(&mut packed, &text).map_err(unwritable(submitted))?;
     Ok(packed)
 }

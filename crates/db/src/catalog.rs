@@ -6,10 +6,9 @@ use std::path::{Path, PathBuf};
 
 use isobench_analysis::merge::{MergeError, Merger};
 use isobench_analysis::tune::Solve;
-use isobench_model::file::FileError;
-use isobench_model::job::Job;
-use isobench_model::records::{Fate, MergeRecord, Verdict};
-use isobench_model::sysinfo::Drive;
+use isobench_model::job::{Job, JobData};
+use isobench_model::records::{Fate, Verdict};
+use isobench_model::sysinfo::{Drive, SystemReport};
 use isobench_model::tune::{Solution, TuneResult};
 use isobench_model::units::Bytes;
 
@@ -111,31 +110,36 @@ fn merge(sources: &[Source], solve: Solve) -> Result<(Merged, Vec<Verdict>), Mer
         merger.add(&source.run.source.file, std::slice::from_ref(&source.job));
     }
     let jobs = merger.finish(solve)?;
-    let verdicts = jobs[0].record::<MergeRecord>()?.verdicts;
+    let [Job { data: JobData::MergeInfo(info), .. }, job @ Job { data: JobData::Tune(_, result), .. }, ..] =
+        &jobs[..]
+    else {
+        return Err(MergeError::NothingLeft(Vec::new()));
+    };
+    let verdicts = info.verdicts.clone();
     let is_kept = |source: &&Source| {
         verdicts.iter().any(|verdict| verdict.fate == Fate::Kept && verdict.file == source.run.source.file)
     };
     let kept: Vec<&Source> = sources.iter().filter(is_kept).collect();
-    Ok((Merged::of(jobs, &kept)?, verdicts))
+    Ok((Merged::of(jobs.clone(), job, result, &kept), verdicts))
 }
 
 impl Merged {
-    fn of(jobs: Vec<Job>, kept: &[&Source]) -> Result<Self, FileError> {
-        let (job, standing) = (&jobs[1], kept[0].standing());
-        let (result, drive) =
-            (job.result::<TuneResult>()?, job.sysinfo()?.sysreqs_report.unwrap_or_default().drive());
+    fn of(jobs: Vec<Job>, job: &Job, result: &TuneResult, kept: &[&Source]) -> Self {
+        let (standing, drive) =
+            (kept[0].standing(), job.system().map(SystemReport::drive).unwrap_or_default());
         let mut safe_solutions = result.solved.solutions.clone();
-        safe_solutions.retain(|_, solution| isobench_report::defect(&result, solution).is_none());
+        safe_solutions.retain(|_, solution| isobench_report::defect(result, solution).is_none());
         let protects = safe_solutions.values().any(|solution| solution.target.protects());
         let pool = result.measured.pool.clone().unwrap_or_default();
 
         let cautions = cautions(&drive, kept);
-        let lack = format!("no solution protects a service on this drive: {}", why_none(&result));
+        let lack = format!("no solution protects a service on this drive: {}", why_none(result));
         let mut warnings: Vec<String> =
             (!protects).then_some(lack).into_iter().chain(cautions.clone()).collect();
         warnings.extend(pool.warnings);
-        warnings
-            .extend(job.annex()?.into_iter().flat_map(|annex| annex.warnings).map(|warning| warning.text));
+        warnings.extend(
+            job.annex().into_iter().flat_map(|annex| &annex.warnings).map(|warning| warning.text.clone()),
+        );
 
         let (model, firmware, size) = key_of(&drive);
         let digest = layout::md5(format!("{model}\0{firmware}\0{}", size.unwrap_or_default().0).as_bytes());
@@ -161,7 +165,7 @@ impl Merged {
                 .collect(),
             warnings,
         };
-        Ok(Self { entry, jobs, safe_solutions, cautions, standing })
+        Self { entry, jobs, safe_solutions, cautions, standing }
     }
 }
 

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use isobench_model::annex::Provenance;
-use isobench_model::file;
 use isobench_model::iocost::{Model, Qos};
 use isobench_model::records::Fate;
 use isobench_model::sysinfo::Drive;
 use isobench_model::tune::{Certainty, Solution};
+use isobench_store as store;
 use serde::{Deserialize, Serialize};
 
 use crate::DbError;
@@ -124,7 +124,7 @@ impl Index {
     pub(crate) fn load(path: &Path) -> Result<Self, DbError> {
         let bad = |cause| DbError::BadIndex { path: path.to_owned(), cause };
         let index: Self =
-            serde_json::from_str(&file::read_text(path)?).map_err(|error| bad(file::brief(&error)))?;
+            serde_json::from_str(&store::read_text(path)?).map_err(|error| bad(store::brief(&error)))?;
         match index.format_version {
             FORMAT_VERSION => Ok(index),
             other => Err(bad(format!("its format is {other}"))),

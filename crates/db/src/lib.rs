@@ -10,7 +10,6 @@ mod lookup;
 #[doc(hidden)]
 pub mod parallel;
 mod publish;
-mod scrub;
 mod site;
 mod source;
 
@@ -21,7 +20,8 @@ pub use add::{Intake, Refusal};
 pub use catalog::Catalog;
 pub use hwdb::HwdbOptions;
 pub use index::{Entry, Index, Listing, Offer};
-use isobench_model::file::FileError;
+use isobench_resctl::file::ResultError;
+use isobench_store::FileError;
 pub use lookup::{Answer, Directory, Query};
 pub use publish::{HWDB_FILE, INDEX_FILE, Output, SITE_FILE};
 
@@ -29,6 +29,8 @@ pub use publish::{HWDB_FILE, INDEX_FILE, Output, SITE_FILE};
 pub enum DbError {
     #[error(transparent)]
     File(#[from] FileError),
+    #[error(transparent)]
+    Result(#[from] ResultError),
     #[error("cannot read the database {path}: {cause}; name its folder")]
     Unreadable { path: PathBuf, cause: io::Error },
     #[error("{path} holds no usable result; name a database's folder, or file a run with `isobench db add`{}", reasons(.left_out))]

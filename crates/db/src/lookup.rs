@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use isobench_analysis::tune::Solve;
 use isobench_model::annex::Provenance;
-use isobench_model::file;
 use isobench_model::job::Job;
 use isobench_model::sysinfo::Drive;
+use isobench_resctl::file;
 use serde::Serialize;
 
 use crate::DbError;

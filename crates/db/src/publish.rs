@@ -3,7 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use isobench_model::file::{self, FileError, WriteLock};
+use isobench_resctl::file;
+use isobench_store::{self as store, FileError, WriteLock};
 
 use crate::catalog::{Catalog, Merged};
 use crate::hwdb::{self, HwdbOptions};
@@ -85,12 +86,13 @@ impl Output {
     }
 
     fn write_drive(&self, drive: &Merged) -> Result<(), FileError> {
-        let (text, path) = (file::encode(&drive.jobs)?, self.folder.join(drive.entry.result_file()));
-        file::replace_unfollowed(&path, |out| file::compress(out, &text))?;
+        let (text, path) =
+            (store::encode(&file::stored(&drive.jobs)?)?, self.folder.join(drive.entry.result_file()));
+        store::replace_unfollowed(&path, |out| store::compress(out, &text))?;
         self.put(&drive.entry.report_file(), &site::report(drive)?)
     }
 
     fn put(&self, name: &str, text: &str) -> Result<(), FileError> {
-        file::replace_unfollowed(&self.folder.join(name), |out| out.write_all(text.as_bytes()))
+        store::replace_unfollowed(&self.folder.join(name), |out| out.write_all(text.as_bytes()))
     }
 }

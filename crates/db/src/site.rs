@@ -3,9 +3,9 @@
 use askama::Template;
 use isobench_document::{Block, Tone, Unit};
 use isobench_model::annex::Provenance;
-use isobench_model::file::FileError;
 use isobench_model::records::Fate;
 use isobench_report::printable;
+use isobench_store::FileError;
 
 use crate::catalog::Merged;
 use crate::index::{Entry, Index, Listing};
@@ -88,7 +88,7 @@ pub fn front_page(index: &Index) -> String {
 
 pub fn report(Merged { entry, jobs, cautions, .. }: &Merged) -> Result<String, FileError> {
     let result_file = entry.result_file();
-    let mut document = isobench_report::document(jobs, result_file.rsplit('/').next())?;
+    let mut document = isobench_report::document(jobs, result_file.rsplit('/').next());
     if let Some(opening) = document.sections.first_mut() {
         opening.blocks.extend(
             cautions.iter().map(|text| Block::Note(Tone::Warning, format!("Warning: {text}.").into())),

@@ -6,11 +6,11 @@ use std::path::Path;
 
 use isobench_analysis::merge::{Run, Unusable};
 use isobench_model::annex::Provenance;
-use isobench_model::file::{self, FileError};
-use isobench_model::job::Job;
+use isobench_model::job::{Job, JobError};
 use isobench_model::profile::{MemoryProfile, Profile};
 use isobench_model::records::{Fate, MergeSource};
 use isobench_model::spec::Kind;
+use isobench_resctl::file::{ResultError, ResultFile};
 
 use crate::index::Listing;
 use crate::layout::Contents;
@@ -22,7 +22,9 @@ const MAX_NAME_CHARS: usize = 128;
 #[derive(Debug, thiserror::Error)]
 pub enum Objection {
     #[error(transparent)]
-    File(#[from] FileError),
+    File(#[from] ResultError),
+    #[error(transparent)]
+    Job(#[from] JobError),
     #[error(transparent)]
     Unusable(#[from] Unusable),
     #[error("it is not a regular file")]
@@ -87,24 +89,26 @@ pub struct Source {
 
 impl Source {
     /// At least one.
-    pub fn all_in(name: &str, jobs: &[Job]) -> Result<Vec<Self>, Objection> {
-        let is_merge = jobs.iter().any(|job| job.spec.kind == Kind::MergeInfo);
-        let tuned = jobs.iter().filter(|job| job.spec.kind == Kind::IocostTune && job.is_finished());
-        let sources = tuned.map(|job| Self::read(name, job, is_merge)).collect::<Result<Vec<_>, _>>()?;
+    pub fn all_in(name: &str, file: &ResultFile) -> Result<Vec<Self>, Objection> {
+        let is_merge = file.jobs.iter().any(|job| job.spec().kind == Kind::MergeInfo);
+        let sources = file
+            .tuning_jobs()
+            .map(|job| Self::read(name, job.read()?, is_merge))
+            .collect::<Result<Vec<_>, _>>()?;
         if sources.is_empty() { Err(Objection::Unfinished) } else { Ok(sources) }
     }
 
-    fn read(name: &str, job: &Job, is_merge: bool) -> Result<Self, Objection> {
+    fn read(name: &str, job: Job, is_merge: bool) -> Result<Self, Objection> {
         let run = Run::read(
             MergeSource { file: name.to_owned(), kind: job.spec.kind, id: job.spec.id.clone() },
-            job,
+            &job,
         );
         let run = match run {
             Ok(run) if run.result.measured.pool.is_some() => run,
             Ok(_) | Err(Unusable::NoPoints) if is_merge => return Err(Objection::ForeignMerge),
             run => run?,
         };
-        let source = Self { job: job.clone(), run };
+        let source = Self { job, run };
         source.objection().map_or(Ok(source), Err)
     }
 
@@ -113,7 +117,7 @@ impl Source {
         let missed: Vec<String> = sysinfo.sysreqs_missed.keys().map(|name| format!("{name:?}")).collect();
         let names = drive.spellings().into_iter().flat_map(|names| [names.model, names.firmware]);
         let profile = annex.as_ref().map(|annex| &annex.origin.profile.name);
-        let odd_profile = profile.filter(|name| **name != Profile::new(false, false).name);
+        let odd_profile = profile.filter(|name| **name != Profile::standard().name);
         if drive.model().is_empty() {
             Some(Objection::Nameless)
         } else if names.map(|name| name.chars().count()).max() > Some(MAX_NAME_CHARS) {
@@ -176,5 +180,5 @@ fn read_one(root: &Path, relative: &Path) -> Result<Vec<Source>, Objection> {
     if path.metadata().is_ok_and(|file| !file.is_file()) {
         return Err(Objection::NotAFile);
     }
-    Source::all_in(&relative.to_string_lossy(), &file::load(&path)?)
+    Source::all_in(&relative.to_string_lossy(), &ResultFile::open(&path)?)
 }

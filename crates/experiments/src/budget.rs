@@ -1,16 +1,15 @@
 //! How the time of `tune` is shared out. A budget covers every command that adds to one file.
 
-use isobench_model::job::Job;
+use isobench_model::job::{Job, JobData};
 use isobench_model::profile::{CliffProfile, Profile};
-use isobench_model::spec::Kind;
-use isobench_model::tune::TuneResult;
 use isobench_model::units::Seconds;
 
+use crate::allowance::Allowance;
 use crate::qos::adaptive;
 use crate::{iocost_params, search, verify};
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Budget {
+pub struct Budget {
     pub time: Seconds,
     /// Whether the user named it. The default gives way to a disk that is slow to reach any answer.
     pub is_firm: bool,
@@ -18,15 +17,6 @@ pub(crate) struct Budget {
     pub was_raised: bool,
     /// Set for a search, and not for a sweep.
     pub cliff: Option<CliffProfile>,
-}
-
-/// A budget, less what the other jobs take.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Allowance {
-    pub budget: Seconds,
-    pub for_sweep: Seconds,
-    pub is_firm: bool,
-    pub was_raised: bool,
 }
 
 impl Budget {
@@ -42,12 +32,10 @@ impl Budget {
     }
 
     /// What the model and the verifications in `jobs` took.
-    pub fn spent_outside_sweep(jobs: &[Job]) -> Seconds {
-        let time = |job: &Job| match job.spec.kind {
-            Kind::IocostParams => job.period.seconds(),
-            Kind::IocostTune => job
-                .result::<TuneResult>()
-                .map_or(0, |tuned| tuned.verifications.iter().map(|each| each.period.seconds()).sum()),
+    fn spent_outside_sweep(jobs: &[Job]) -> Seconds {
+        let time = |job: &Job| match &job.data {
+            JobData::IocostParams(_) => job.period.seconds(),
+            JobData::Tune(_, tuned) => tuned.verifications.iter().map(|each| each.period.seconds()).sum(),
             _ => 0,
         };
         Seconds(jobs.iter().map(time).sum::<u64>() as f64)

@@ -1,31 +1,23 @@
 //! `hashd-params`: a request rate and a footprint that fill the machine.
 
-use isobench_model::parse;
 use isobench_model::profile::Profile;
 use isobench_model::records::HashdRecord;
+use isobench_model::scenario::Setup;
 use isobench_model::service::HashdParams;
-use isobench_model::spec::{PropReader, SpecError};
 use isobench_model::units::Seconds;
 
-use crate::error::BenchError;
+use crate::error::ExperimentError;
 use crate::memory;
 use crate::session::Session;
 use crate::sizing::{self, RANGE_FACTOR, ServiceProps};
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct HashdProps {
+pub struct HashdProps {
     pub service: ServiceProps,
-    fake_cpu_load: bool,
+    pub fake_cpu_load: bool,
 }
 
 impl HashdProps {
-    pub fn read(reader: &mut PropReader) -> Result<Self, SpecError> {
-        Ok(Self {
-            service: ServiceProps::read(reader, "")?,
-            fake_cpu_load: reader.get("fake-cpu-load", parse::boolean)?.unwrap_or(false),
-        })
-    }
-
     fn calibrates(&self) -> bool {
         !self.fake_cpu_load && self.service.rps_max.is_none()
     }
@@ -36,12 +28,16 @@ impl HashdProps {
     }
 }
 
-pub(crate) fn measure(session: &mut Session, props: &HashdProps) -> Result<HashdRecord, BenchError> {
+pub fn measure(
+    session: &mut Session,
+    setup: Setup,
+    props: &HashdProps,
+) -> Result<HashdRecord, ExperimentError> {
     let recorded = session.record(|session| {
-        memory::prepare_for_sizing(session)?;
+        memory::prepare_for_sizing(session, setup)?;
         let mut params = props.service.unsized_params(session.profile());
         if !props.fake_cpu_load {
-            let mem_size = session.machine.report.total_memory.scaled(RANGE_FACTOR);
+            let mem_size = session.rig.machine().report.total_memory.scaled(RANGE_FACTOR);
             params = HashdParams { mem_size, fake_cpu_load: false, ..params };
         }
         if props.calibrates() {
@@ -52,5 +48,5 @@ pub(crate) fn measure(session: &mut Session, props: &HashdProps) -> Result<Hashd
         let (found, _) = sizing::size(session, config, None)?;
         Ok(HashdParams { mem_frac: found.footprint.as_f64() / params.mem_size.as_f64(), ..params })
     })?;
-    Ok(HashdRecord { params: recorded.value, isobench: Some(recorded.annex) })
+    Ok(HashdRecord { params: recorded.value, annex: Some(recorded.annex) })
 }

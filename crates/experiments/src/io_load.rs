@@ -18,7 +18,7 @@ pub(crate) fn small_job(session: &Session, direction: Direction, pattern: Patter
         pattern,
         file_size: iogen.file_size,
         block: SMALL_BLOCK,
-        jobs: if session.machine.rotational { 1 } else { iogen.jobs },
+        jobs: if session.rig.machine().rotational { 1 } else { iogen.jobs },
         depth: iogen.depth,
         ramp: iogen.ramp,
         duration: iogen.duration,

@@ -1,35 +1,24 @@
-//! The benchmarks and the rig that they drive, without OS calls.
-//!
-//! [`Order::plan`] turns a command into steps, and [`run`] carries them out on a [`rig::Rig`].
+//! Procedures on a [`Rig`](isobench_model::rig::Rig), from settings to a record. They know of no file
+//! and make no OS call.
 
-mod benchmark;
-mod budget;
-mod envelope;
+pub mod allowance;
+pub mod budget;
 mod error;
-mod hashd_params;
+pub mod hashd_params;
 mod io_load;
-mod iocost_params;
-mod memory;
-mod order;
+pub mod iocost_params;
+pub mod memory;
 mod overrides;
-mod plan;
-mod protection;
-mod qos;
-mod quality;
-mod requirements;
-pub mod rig;
-mod runner;
-mod search;
+pub mod protection;
+pub mod qos;
+pub mod requirements;
+pub mod search;
 mod session;
-mod sizing;
-mod storage;
-mod verify;
-mod watch;
+pub mod sizing;
+pub mod storage;
+pub mod task;
+pub mod verify;
 
-pub use benchmark::Parameters;
-pub use error::BenchError;
-pub use order::{Approach, Order};
+pub use error::{ExperimentError, Interference, Spoiled, Unmet};
 pub use overrides::Overrides;
-pub use plan::{Plan, PlanError};
-pub use runner::run;
-pub use session::{Host, Options};
+pub use session::{Observer, Options, Session, Strategy};

@@ -1,10 +1,9 @@
 //! What the command line changes in the parameters that earlier jobs found.
 
 use isobench_model::iocost::{IocostParams, QosOverride};
+use isobench_model::parameters::Parameters;
 use isobench_model::service::HashdParams;
 use isobench_model::units::Bytes;
-
-use crate::benchmark::Parameters;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Overrides {
@@ -15,7 +14,7 @@ pub struct Overrides {
 }
 
 impl Overrides {
-    pub(crate) fn apply(&self, found: Parameters) -> Parameters {
+    pub fn apply(&self, found: Parameters) -> Parameters {
         let iocost = |params: IocostParams| IocostParams {
             qos: self.qos.apply(params.qos).unwrap_or(params.qos),
             ..params

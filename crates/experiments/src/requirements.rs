@@ -5,7 +5,8 @@ use isobench_model::spec::Kind;
 use isobench_model::sysinfo::Requirement::{self, *};
 use isobench_model::sysinfo::{Enforce, Missed};
 
-use crate::error::BenchError;
+use crate::Unmet;
+use crate::error::ExperimentError;
 use crate::session::Session;
 
 const ALWAYS: [Requirement; 1] = [Controllers];
@@ -15,7 +16,7 @@ const PROTECTION: [Requirement; 4] = [Freezer, IoCost, IoCostVer, NoCompositeSto
 /// Settings that `passive=io` leaves to the user.
 const IO_SETTINGS: [Requirement; 2] = [IoSched, NoWbt];
 
-pub(crate) fn of(kind: Kind, enforce: Enforce) -> Vec<Requirement> {
+pub fn of(kind: Kind, enforce: Enforce) -> Vec<Requirement> {
     let io_settings: &[Requirement] = if enforce.io { &IO_SETTINGS } else { &[] };
     let mut needed = match kind {
         Kind::IocostTune | Kind::MergeInfo => Vec::new(),
@@ -27,23 +28,20 @@ pub(crate) fn of(kind: Kind, enforce: Enforce) -> Vec<Requirement> {
     needed
 }
 
-pub(crate) fn missed(session: &Session, needed: &[Requirement]) -> Missed {
-    let mut missed = session.machine.report.missed.clone();
+pub fn missed(session: &Session, needed: &[Requirement]) -> Missed {
+    let mut missed = session.rig.machine().report.missed.clone();
     missed.retain(|requirement, _| needed.contains(requirement));
     missed
 }
 
-pub(crate) fn check(session: &mut Session, needed: &[Requirement]) -> Result<(), BenchError> {
+pub fn check(session: &mut Session, needed: &[Requirement]) -> Result<(), ExperimentError> {
     let reasons: Vec<String> = missed(session, needed)
         .iter()
         .map(|(requirement, reasons)| format!("{requirement:?}: {}", reasons.join("; ")))
         .collect();
-    if !reasons.is_empty() && !session.options.force {
-        let reasons = reasons.join("\n  ");
-        return Err(BenchError::Unmet(format!(
-            "requirements are not met; mend them, or use --force:\n  {reasons}"
-        )));
+    if !reasons.is_empty() && !session.options().force {
+        return Err(Unmet::Requirements(reasons).into());
     }
-    reasons.into_iter().for_each(|reason| session.warn(WarningKind::MissedRequirement, reason));
+    reasons.into_iter().for_each(|reason| session.recorder.warn(WarningKind::MissedRequirement, reason));
     Ok(())
 }

@@ -2,28 +2,25 @@
 
 use isobench_analysis::stats::mean;
 use isobench_model::annex::WarningKind;
-use isobench_model::parse;
 use isobench_model::profile::Profile;
 use isobench_model::records::StorageRecord;
+use isobench_model::scenario::Setup;
 use isobench_model::service::{HashdParams, ServiceConfig};
-use isobench_model::spec::{PropReader, SpecError};
 use isobench_model::units::{Bytes, Seconds};
 
-use crate::error::BenchError;
-use crate::memory;
-use crate::session::Session;
+use crate::error::ExperimentError;
+use crate::session::{AvailableMemory, Session};
 use crate::sizing::{self, ServiceProps, Sizing};
-
-pub(crate) const MAX_LOOPS: u32 = 1000;
+use crate::{Spoiled, memory};
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct StorageProps {
+pub struct StorageProps {
     pub service: ServiceProps,
     pub loops: Option<u32>,
     /// How far usage may be from the memory target, as a share of it.
-    max_usage_error: f64,
-    inner_retries: u32,
-    outer_retries: u32,
+    pub max_usage_error: f64,
+    pub inner_retries: u32,
+    pub outer_retries: u32,
 }
 
 impl Default for StorageProps {
@@ -39,21 +36,6 @@ impl Default for StorageProps {
 }
 
 impl StorageProps {
-    pub fn read(reader: &mut PropReader, prefix: &str) -> Result<Self, SpecError> {
-        let default = Self::default();
-        let mut retries =
-            |name| reader.get(&format!("{prefix}mem-avail-{name}-retries"), parse::count_within(0, 100));
-        Ok(Self {
-            inner_retries: retries("inner")?.unwrap_or(default.inner_retries),
-            outer_retries: retries("outer")?.unwrap_or(default.outer_retries),
-            max_usage_error: reader
-                .get(&format!("{prefix}mem-avail-err-max"), parse::fraction)?
-                .unwrap_or(default.max_usage_error),
-            loops: reader.get(&format!("{prefix}loops"), parse::count_within(1, MAX_LOOPS))?,
-            service: ServiceProps::read(reader, prefix)?,
-        })
-    }
-
     fn loops(&self, profile: &Profile) -> u32 {
         self.loops.unwrap_or(profile.sizing.loops)
     }
@@ -63,23 +45,25 @@ impl StorageProps {
     }
 }
 
-pub(crate) fn measure(session: &mut Session, props: &StorageProps) -> Result<StorageRecord, BenchError> {
+pub fn measure(
+    session: &mut Session,
+    setup: Setup,
+    props: &StorageProps,
+) -> Result<StorageRecord, ExperimentError> {
     let params = props.service.unsized_params(session.profile());
     let config = sizing::service_config(session, &params, props.service.log_bps);
-    memory::prepare_for_sizing(session)?;
+    memory::prepare_for_sizing(session, setup)?;
     let recorded = session.record(|session| {
         for _ in 0..=props.outer_retries {
             match sizing_loops(session, props, config)? {
                 Loops::Valid(sizings) => return Ok(sizings),
                 Loops::Restart { available } => {
-                    session.options.available_memory = Some(available);
-                    memory::prepare_for_sizing(session)?;
+                    session.available = Some(AvailableMemory::Known(available));
+                    memory::prepare_for_sizing(session, setup)?;
                 }
             }
         }
-        Err(BenchError::Spoiled(
-            "the memory that the service gets keeps changing; keep the machine otherwise idle".to_owned(),
-        ))
+        Err(Spoiled::MemoryKeepsChanging.into())
     })?;
     let each = |value: fn(&Sizing) -> Bytes| {
         recorded.value.iter().map(|sizing| value(sizing).as_f64()).collect::<Vec<_>>()
@@ -92,7 +76,7 @@ pub(crate) fn measure(session: &mut Session, props: &StorageProps) -> Result<Sto
         mem: memory::sizes(session),
         mem_usages: each(|sizing| sizing.usage),
         mem_sizes,
-        isobench: Some(recorded.annex),
+        annex: Some(recorded.annex),
     })
 }
 
@@ -108,7 +92,7 @@ fn sizing_loops(
     session: &mut Session,
     props: &StorageProps,
     config: ServiceConfig,
-) -> Result<Loops, BenchError> {
+) -> Result<Loops, ExperimentError> {
     let target = session.profile().memory.target;
     let within_error = |value: Bytes, reference: Bytes| {
         (value.as_f64() / reference.as_f64() - 1.0).abs() <= props.max_usage_error
@@ -128,7 +112,7 @@ fn sizing_loops(
             "a sizing was repeated, since the service used {} of memory instead of {}",
             sizing.usage, target
         );
-        session.warn(WarningKind::Retried, text);
+        session.recorder.warn(WarningKind::Retried, text);
         // A service that was slowed by something else ends at a footprint too small to fill its memory.
         // The larger ones that it tried show how much there is.
         let room = if sizing.usage < target { peak_usage } else { sizing.usage };

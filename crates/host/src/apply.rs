@@ -10,8 +10,8 @@ use isobench_linux::cgroup::{Cgroup, MOUNT_POINT};
 use isobench_linux::iocost::Iocost;
 use isobench_linux::journal::{Change, DiskRef, Journal, Owner};
 use isobench_linux::udev::{self, Persistence};
-use isobench_model::file;
 use isobench_model::iocost::IocostParams;
+use isobench_store as store;
 
 use crate::HostError;
 use crate::survey::list;
@@ -148,7 +148,7 @@ fn install(journal: &Journal, persistence: &Persistence) -> Result<(), HostError
     )?;
     let made = DirBuilder::new().mode(0o755).recursive(true).create(folder);
     made.map_err(|cause| KernelError::call(format!("create {}", folder.display()), cause))?;
-    Ok(file::replace_unfollowed(path, |out| out.write_all(persistence.text.as_bytes()))?)
+    Ok(store::replace_unfollowed(path, |out| out.write_all(persistence.text.as_bytes()))?)
 }
 
 fn settle(persistence: Persistence) -> PathBuf {

@@ -11,7 +11,7 @@ mod takeover;
 
 use isobench_linux::KernelError;
 use isobench_linux::journal::JournalError;
-use isobench_model::file::FileError;
+use isobench_store::FileError;
 pub use needs::{Needs, fitting_memory_profile, likely_writes};
 pub use survey::{Survey, find_disk};
 pub use takeover::{SCRATCH_PREFIX, Takeover, TakeoverPlan};

@@ -5,13 +5,13 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{self, Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{env, thread};
 
-use isobench_experiments::rig::RigError;
 use isobench_linux::cgroup::OUR_SCOPE;
 use isobench_linux::journal::{Journal, Owner};
-use isobench_linux::priority;
+use isobench_linux::{own_program, priority};
+use isobench_model::rig::RigError;
 use isobench_rig::remote::{self, Channel, RemoteRig};
 use isobench_rig::{HostSite, Site};
 use serde::{Deserialize, Serialize};
@@ -26,7 +26,7 @@ const READER_STACK: usize = 128 << 10;
 
 /// The first line that the child reads.
 #[derive(Serialize, Deserialize)]
-struct Order {
+struct Launch {
     parent: u32,
     site: HostSite,
 }
@@ -36,9 +36,10 @@ pub fn serve() -> io::Result<()> {
     if !Journal::is_pending(Path::new("/"), Owner::Run) {
         return Err(io::Error::other("this runs only as a part of tune, demo or run"));
     }
-    let Order { parent, site } =
+    let Launch { parent, site } =
         serde_json::from_str(&io::stdin().lines().next().transpose()?.unwrap_or_default())?;
     priority::die_with(parent).map_err(io::Error::other)?;
+    own_program::take_name();
     remote::serve(Site { scratch: ".".into(), host: Some(site) })
 }
 
@@ -55,14 +56,14 @@ impl RigProcess {
         let lost = |cause: io::Error| RigError::Lost(format!("cannot start the rig{starter}: {cause}"));
         let mut rig = Self::spawn(takeover).map_err(lost)?;
         rig.send(
-            &serde_json::to_string(&Order { parent: process::id(), site })
+            &serde_json::to_string(&Launch { parent: process::id(), site })
                 .map_err(|cause| lost(cause.into()))?,
         )?;
         Ok(RemoteRig(rig))
     }
 
     fn spawn(takeover: &Takeover<'_>) -> io::Result<Self> {
-        let program = env::current_exe()?;
+        let program = own_program::path();
         let mut command =
             Command::new(if takeover.site.systemd { Path::new("systemd-run") } else { &program });
         if takeover.site.systemd {

@@ -77,7 +77,7 @@ fn swap(path: &str, priority: i32) -> Area {
 }
 
 fn needs() -> Needs {
-    Needs::of(&Profile::new(false, false))
+    Needs::of(&Profile::standard())
 }
 
 fn unmet(survey: &Survey) -> Vec<Finding> {

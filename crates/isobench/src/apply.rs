@@ -11,12 +11,12 @@ use isobench_model::iocost::IocostParams;
 use isobench_model::job::Job;
 use isobench_model::spec::{JobSpec, Kind};
 use isobench_model::sysinfo::Drive;
-use isobench_model::tune::TuneResult;
 use isobench_report::printable;
+use isobench_resctl::file::ResultFile;
 use serde_json::{Value, json};
 
 use crate::cli::{ApplyArgs, Cli, UsageError};
-use crate::stored::{Stored, solution_named};
+use crate::stored::{solution_named, tuned};
 use crate::{apply_all, host_run, output};
 
 pub fn apply(cli: &Cli, args: &ApplyArgs) -> Result<()> {
@@ -24,7 +24,7 @@ pub fn apply(cli: &Cli, args: &ApplyArgs) -> Result<()> {
     if let Some(database) = &args.database {
         return apply_all::apply_all(cli, args, database);
     }
-    let stored = Stored::load(cli.required_result()?)?;
+    let stored = ResultFile::open(cli.required_result()?)?;
     let (disk, name, wanted) =
         choose(cli, args, &stored).with_context(|| format!("cannot apply {}", stored.path.display()))?;
     apply::check(&disk, &wanted, args.persist)?;
@@ -106,10 +106,13 @@ impl Applied {
     }
 }
 
-fn choose(cli: &Cli, args: &ApplyArgs, stored: &Stored<'_>) -> Result<(Disk, String, IocostParams)> {
+fn choose(cli: &Cli, args: &ApplyArgs, stored: &ResultFile) -> Result<(Disk, String, IocostParams)> {
     let named = cli.inherited.dev.as_deref().map(find_disk).transpose().map_err(|reason| anyhow!(reason))?;
-    let mut jobs: Vec<&Job> =
-        stored.find(&JobSpec::new(Kind::IocostTune))?.into_iter().map(|place| &stored.jobs[place]).collect();
+    let mut jobs: Vec<Job> = stored
+        .find(&JobSpec::new(Kind::IocostTune))?
+        .into_iter()
+        .map(|place| stored.jobs[place].read())
+        .collect::<Result<_, _>>()?;
     let root = Path::new("/");
     let disks = named.clone().map_or_else(|| Disk::all(root), |disk| vec![disk]);
     let here: Vec<Drive> = disks.iter().map(|disk| disk.drive(root)).collect();
@@ -122,7 +125,7 @@ fn choose(cli: &Cli, args: &ApplyArgs, stored: &Stored<'_>) -> Result<(Disk, Str
             jobs.retain(|job| drive_of(job).is_ok_and(fits));
         }
     }
-    let [job] = jobs[..] else {
+    let [job] = &jobs[..] else {
         bail!(
             "it has several tuning results, and {} are for a drive and firmware here; name the disk with -D, or merge them into one",
             jobs.len()
@@ -157,11 +160,11 @@ fn choose(cli: &Cli, args: &ApplyArgs, stored: &Stored<'_>) -> Result<(Disk, Str
 }
 
 fn drive_of(job: &Job) -> Result<Drive> {
-    Ok(job.sysinfo()?.sysreqs_report.context("it does not name its drive")?.drive())
+    Ok(job.system().context("it does not name its drive")?.drive())
 }
 
 fn solution_of(job: &Job, args: &ApplyArgs, force: bool) -> Result<(String, IocostParams)> {
-    let (result, origin): (TuneResult, _) = (job.result()?, job.annex()?.map(|annex| annex.origin));
+    let (result, origin) = (tuned(job)?, job.origin());
     let name = args.solution().unwrap_or(result.default_solution());
     if let Some(kind) =
         origin.as_ref().map(|origin| origin.provenance).filter(|kind| *kind != Provenance::Hardware)
@@ -172,19 +175,19 @@ fn solution_of(job: &Job, args: &ApplyArgs, force: bool) -> Result<(String, Ioco
             kind.name()
         );
     }
-    if origin.is_some_and(|origin| origin.profile.name.contains("quick")) {
+    if origin.is_some_and(|origin| origin.profile.is_quick()) {
         output::log(
             "warning: this is from a quick run, with short windows; tune without --quick for production",
         );
     }
-    let solution = solution_named(&result, name)?;
-    if let Some(assurance) = isobench_report::assurance(&result, solution) {
+    let solution = solution_named(result, name)?;
+    if let Some(assurance) = isobench_report::assurance(result, solution) {
         output::log(&format!(
             "{name} is at {:.1}% of the base model: {assurance}",
             100.0 * solution.scale_factor
         ));
     }
-    if let Some(defect) = isobench_report::defect(&result, solution) {
+    if let Some(defect) = isobench_report::defect(result, solution) {
         ensure!(force, "{name} {defect}; --force applies it all the same");
         output::log(&format!("warning: {name} {defect}"));
     }

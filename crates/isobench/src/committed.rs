@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-use isobench_experiments::Parameters;
 use isobench_linux::journal::STATE_DIR;
 use isobench_linux::private;
 use isobench_model::annex::Origin;
-use isobench_model::file::{self, FileError};
+use isobench_model::parameters::Parameters;
+use isobench_store::{self as store, FileError};
 use serde::{Deserialize, Serialize};
 
 const FORMAT_VERSION: u32 = 1;
@@ -47,7 +47,7 @@ impl Committed {
         // On a host this is root's to read, in a folder that may be another user's.
         let exists = if origin.lab_disk.is_some() { Ok(path.exists()) } else { private::exists(&path) };
         if exists.with_context(|| format!("cannot use {}", path.display()))? {
-            committed.content = serde_json::from_str(&file::read_text(&path)?).map_err(|cause| {
+            committed.content = serde_json::from_str(&store::read_text(&path)?).map_err(|cause| {
                 anyhow::anyhow!(
                     "{} holds no parameters from isobench ({cause}); delete it, or use another -d DIR",
                     path.display()
@@ -67,7 +67,9 @@ impl Committed {
     }
 
     pub fn parameters(&self) -> Parameters {
-        let of = |origin: &Origin| self.content.entries.iter().find(|entry| entry.origin == *origin);
+        let of = |origin: &Origin| {
+            self.content.entries.iter().find(|entry| entry.origin.is_comparable_with(origin))
+        };
         let entry = of(&self.origin).or_else(|| of(&self.origin.as_of_first_method()));
         entry.map(|entry| entry.parameters).unwrap_or_default()
     }
@@ -75,10 +77,10 @@ impl Committed {
     pub fn commit(&mut self, newer: &Parameters) -> Result<(), FileError> {
         let mut parameters = self.parameters();
         parameters.update(newer);
-        self.content.entries.retain(|entry| entry.origin != self.origin);
+        self.content.entries.retain(|entry| !entry.origin.is_comparable_with(&self.origin));
         self.content.entries.push(Entry { origin: self.origin.clone(), parameters });
         fs::create_dir_all(&self.dir).map_err(|cause| FileError::Write { path: self.dir.clone(), cause })?;
-        file::replace_unfollowed(&self.path(), |out| Ok(serde_json::to_writer_pretty(out, &self.content)?))
+        store::replace_unfollowed(&self.path(), |out| Ok(serde_json::to_writer_pretty(out, &self.content)?))
     }
 }
 

@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use isobench_analysis::compare::{Comparison, Run};
-use isobench_model::file;
 use isobench_model::job::Job;
-use isobench_model::micro::is_micro_file;
 use isobench_report::{Compared, Document, MAX_SIDES, Overlay};
+use isobench_resctl::file;
+use isobench_store::micro::is_micro_file;
 
 use crate::cli::{Cli, CompareArgs, UsageError};
 use crate::report::Destination;
@@ -48,7 +48,7 @@ pub fn conclude(
         destination.write(&document(compared), &paths)?;
         output::log(&format!("wrote {}", destination.path.display()));
     }
-    output::print(&if cli.json { format!("{:#}", compared.json()) } else { compared.text() })?;
+    output::print(&if cli.json { output::to_json(&compared.json())? } else { compared.text() })?;
     match compared.failure() {
         Some(failure) if args.fail_on_regression => bail!(failure),
         _ => Ok(()),
@@ -63,6 +63,7 @@ fn read(path: &Path) -> Result<(Run, Overlay)> {
         "{} holds no finished job; the command that began it resumes it",
         path.display()
     );
-    let both = Run::of(&jobs).and_then(|run| Overlay::of(&jobs, &run).map(|overlay| (run, overlay)));
-    both.with_context(|| path.display().to_string())
+    let run = Run::of(&jobs);
+    let overlay = Overlay::of(&jobs, &run);
+    Ok((run, overlay))
 }

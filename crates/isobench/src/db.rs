@@ -10,9 +10,10 @@ use isobench_db::{
 };
 use isobench_host::find_disk;
 use isobench_linux::block::Disk;
-use isobench_model::file::{self, WriteLock};
 use isobench_model::records::Fate;
 use isobench_report::printable;
+use isobench_resctl::file;
+use isobench_store::WriteLock;
 use serde_json::{Value, json};
 
 use crate::cli::{Cli, UsageError};

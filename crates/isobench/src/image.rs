@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow, bail, ensure};
 use clap::Args;
 use isobench_lab::{Image, ImageConfig, LabError, build_image};
-use isobench_model::file;
 use isobench_model::units::{Bytes, Seconds};
 use isobench_report::printable;
+use isobench_store as store;
 use serde_json::json;
 
 use crate::cli::{Cli, MemProfile, UsageError, budget};
@@ -47,7 +47,7 @@ pub fn image(cli: &Cli, args: &ImageArgs) -> Result<()> {
         cli.force || !path.exists(),
         "{shown} exists, and may hold results; name another file, or add --force"
     );
-    file::check_writable(path)?;
+    store::check_writable(path)?;
     let config = ImageConfig {
         kernel: args.kernel.clone(),
         serial_console: args.serial,
@@ -55,7 +55,7 @@ pub fn image(cli: &Cli, args: &ImageArgs) -> Result<()> {
         files: vec![(options::FILE, options::text(&tune_options(cli, args)))],
     };
     let Image { mut file, kernel_release } = build_image(&config, &mut output::notice).map_err(reworded)?;
-    file::replace(path, |out| io::copy(&mut file, out).map(drop))?;
+    store::replace(path, |out| io::copy(&mut file, out).map(drop))?;
     output::print(&describe(cli, path, Bytes(file.metadata()?.len()), &kernel_release))
 }
 

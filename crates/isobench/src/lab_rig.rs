@@ -2,12 +2,11 @@
 
 use std::time::Duration;
 
-use isobench_experiments::rig::{Command, Inspection, Rig, RigError};
 use isobench_lab::{Accel, Guest, GuestConfig, LabError};
-use isobench_model::io_job::{IoJob, IoOutcome, WeightedJob};
 use isobench_model::lab_disk::LabDisk;
-use isobench_model::sample::Sample;
-use isobench_model::units::{Bytes, UnixTime};
+use isobench_model::rig::{Inspection, Rig, RigError, RigEvent, Ticket};
+use isobench_model::scenario::Scenario;
+use isobench_model::units::Bytes;
 use isobench_rig::remote::{Channel, RemoteRig};
 
 use crate::cli::Cli;
@@ -79,19 +78,11 @@ impl Rig for LabRig {
         Ok(inspection)
     }
 
-    fn command(&mut self, command: Command) -> Result<UnixTime, RigError> {
-        self.booted()?.command(command)
+    fn request(&mut self, wanted: &Scenario) -> Result<Ticket, RigError> {
+        self.booted()?.request(wanted)
     }
 
-    fn run_io(&mut self, job: IoJob) -> Result<IoOutcome, RigError> {
-        self.booted()?.run_io(job)
-    }
-
-    fn run_io_pair(&mut self, jobs: [WeightedJob; 2]) -> Result<[IoOutcome; 2], RigError> {
-        self.booted()?.run_io_pair(jobs)
-    }
-
-    fn next_sample(&mut self) -> Result<Sample, RigError> {
-        self.booted()?.next_sample()
+    fn next_event(&mut self) -> Result<RigEvent, RigError> {
+        self.booted()?.next_event()
     }
 }

@@ -3,19 +3,20 @@
 use std::hash::{BuildHasher, RandomState};
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use isobench_experiments::rig::Rig;
-use isobench_experiments::{BenchError, Host, Options, Order, Overrides, Parameters, Plan};
+use anyhow::{Context, Result, anyhow, bail};
+use isobench_experiments::{Options, Overrides, Session};
 use isobench_host::Takeover;
 use isobench_host::rig_process::RigProcess;
+use isobench_jobs::{Jobs, Plan, Request, Store};
 use isobench_model::annex::Origin;
-use isobench_model::event::Event;
-use isobench_model::file::{self, FileError, WriteLock};
 use isobench_model::job::Job;
+use isobench_model::parameters::Parameters;
 use isobench_model::profile::Profile;
-use isobench_model::records::IocostParamsRecord;
+use isobench_model::rig::Rig;
 use isobench_model::spec::JobSpec;
 use isobench_model::units::Bytes;
+use isobench_resctl::file::{ResultFile, StoredJob};
+use isobench_store::{self as store, FileError, WriteLock};
 use serde_json::json;
 
 use crate::cli::{Cli, Command, MemProfile, UsageError};
@@ -23,16 +24,20 @@ use crate::committed::Committed;
 use crate::host_run::{self, Forecast, Permit};
 use crate::lab_rig::LabRig;
 use crate::progress::Progress;
-use crate::stored::Stored;
 use crate::{output, setting};
 
 const EMULATOR_RETRIES: u32 = 2;
 
 pub fn check(specs: &[JobSpec]) -> Result<(), UsageError> {
-    plan(&Order::Jobs(specs.to_vec()), &[], Parameters::default(), &Profile::new(false, false)).map(drop)
+    plan(&Request::Jobs(specs.to_vec()), &[], Parameters::default(), &Profile::standard()).map(drop)
 }
 
-fn plan(order: &Order, stored: &[Job], committed: Parameters, profile: &Profile) -> Result<Plan, UsageError> {
+fn plan(
+    order: &Request,
+    stored: &[Job],
+    committed: Parameters,
+    profile: &Profile,
+) -> Result<Plan, UsageError> {
     order.plan(stored, committed, profile).map_err(|error| UsageError(error.to_string()))
 }
 
@@ -42,11 +47,12 @@ pub fn measure(
     cli: &Cli,
     origin: Origin,
     path: &Path,
-    order: &Order,
+    order: &Request,
     committed: Option<Committed>,
 ) -> Result<Option<Vec<Job>>> {
     let _lock = WriteLock::take(path)?;
-    let jobs = if path.exists() { file::load(path)? } else { Vec::new() };
+    let file = if path.exists() { ResultFile::open(path)? } else { ResultFile::empty(path) };
+    let jobs = file.all(StoredJob::read_mended)?;
     let origin = if order.only_verifies() { origin } else { as_begun(&jobs, origin) };
     let mut parameters = committed.as_ref().map(Committed::parameters).unwrap_or_default();
     if cli.inherited.iocost_from_sys && !cli.lab {
@@ -59,7 +65,7 @@ pub fn measure(
     if (cli.lab || on_host) && !order.only_verifies() {
         check_origin(&jobs, &origin).with_context(|| format!("cannot add to {}", path.display()))?;
     }
-    file::check_writable(path)?;
+    store::check_writable(path)?;
     if cli.inherited.overrides() != Overrides::default() && !jobs.is_empty() {
         output::notice(
             "overrides hold for jobs measured now; finished jobs are reused as they were measured",
@@ -73,7 +79,7 @@ pub fn measure(
 
     let (time, generating) = steps.estimate(&origin.profile);
     let permit = if on_host {
-        let stored = jobs.iter().find_map(|job| Some(job.record::<IocostParamsRecord>().ok()?.model));
+        let stored = jobs.iter().find_map(|job| Some(job.model_record()?.model));
         let wbps = stored.or(parameters.iocost.map(|params| params.model)).map(|model| Bytes(model.wbps));
         let Some(permit) = host_run::permit(cli, &origin, &Forecast { time, generating, wbps })? else {
             return Ok(None);
@@ -97,8 +103,8 @@ pub fn measure(
     // What is only analysed again may be from any machine, so it is not committed to this one.
     let committed = committed.filter(|_| cli.lab || on_host);
     let progress = if steps.measures() { Progress::of_run(cli, &origin) } else { Progress::plain(cli) };
-    let host = CommandHost { progress, path, committed, saved: false };
-    let mut run = Run { cli, host, jobs, options: options(cli, origin) };
+    let store = FileStore { file, committed, saved: false };
+    let mut run = Run { cli, progress, store, jobs, options: options(cli, origin) };
     match permit {
         Some(permit) => run.on_host(&steps, permit).map(Some),
         None => run.in_lab(order, parameters).map(Some),
@@ -107,15 +113,16 @@ pub fn measure(
 
 struct Run<'a> {
     cli: &'a Cli,
-    host: CommandHost<'a>,
+    progress: Progress,
+    store: FileStore,
     jobs: Vec<Job>,
     options: Options,
 }
 
 impl Run<'_> {
     /// The guest boots only if there is something to measure.
-    fn in_lab(&mut self, order: &Order, parameters: Parameters) -> Result<Vec<Job>> {
-        let (logger, mut retries) = (self.host.progress.logger(), 0..EMULATOR_RETRIES);
+    fn in_lab(&mut self, order: &Request, parameters: Parameters) -> Result<Vec<Job>> {
+        let (logger, mut retries) = (self.progress.logger(), 0..EMULATOR_RETRIES);
         loop {
             let mut rig = LabRig::new(self.cli, self.options.origin.lab_disk, logger.clone());
             match self
@@ -137,27 +144,26 @@ impl Run<'_> {
         let outcome = RigProcess::start(&takeover)
             .map_err(Into::into)
             .and_then(|mut rig| self.carry_out(steps, &mut rig));
-        self.host.progress.logger().line("putting the machine back");
+        self.progress.logger().line("putting the machine back");
         match (takeover.end(), outcome) {
             (Ok(()), outcome) => outcome,
             (Err(undoing), Ok(_)) => {
-                Err(anyhow!("the result is in {}, but {undoing}", self.host.path.display()))
+                Err(anyhow!("the result is in {}, but {undoing}", self.store.file.path.display()))
             }
             (Err(undoing), Err(error)) => Err(anyhow!("{error:#}\nAlso, {undoing}")),
         }
     }
 
     fn carry_out(&mut self, steps: &Plan, rig: &mut dyn Rig) -> Result<Vec<Job>> {
-        let path = self.host.path.display();
-        match isobench_experiments::run(steps, &mut self.jobs, rig, &mut self.host, self.options.clone()) {
+        let (jobs, session) = (
+            Jobs { all: &mut self.jobs, store: &mut self.store },
+            &mut Session::new(rig, &mut self.progress, self.options.clone()),
+        );
+        match isobench_jobs::run(steps, jobs, session, self.cli.solve()) {
             Ok(places) => Ok(places.into_iter().map(|place| self.jobs[place].clone()).collect()),
-            Err(error @ (BenchError::Rig(_) | BenchError::Spoiled(_) | BenchError::Void(_)))
-                if self.host.saved =>
-            {
+            Err(error) if error.may_pass() && self.store.saved => {
+                let path = self.store.file.path.display();
                 bail!("{error}\nWhat was finished is in {path}; the same command resumes from there.")
-            }
-            Err(error @ BenchError::File(FileError::BadJob { .. } | FileError::NewerFormat { .. })) => {
-                Err(anyhow!(error).context(path.to_string()))
             }
             Err(error) => Err(error.into()),
         }
@@ -166,16 +172,12 @@ impl Run<'_> {
 
 /// Goes through finished jobs as [`measure`] does, and so works their results out again. The caller
 /// holds the file's lock.
-pub fn reanalyse(cli: &Cli, mut stored: Stored<'_>, specs: &[JobSpec]) -> Result<Vec<Job>> {
-    let origin = setting::origin(cli, false)?;
-    let steps = plan(&Order::Jobs(specs.to_vec()), &stored.jobs, Parameters::default(), &origin.profile)?;
-    ensure!(!steps.measures(), "a job is unfinished; the command that began it resumes it");
-    let mut host =
-        CommandHost { progress: Progress::plain(cli), path: stored.path, committed: None, saved: false };
-    let mut idle_rig = LabRig::new(cli, None, host.progress.logger());
+pub fn reanalyse(cli: &Cli, file: ResultFile, mut jobs: Vec<Job>, specs: &[JobSpec]) -> Result<Vec<Job>> {
+    let steps = plan(&Request::Jobs(specs.to_vec()), &jobs, Parameters::default(), &Profile::standard())?;
+    let store = &mut FileStore { file, committed: None, saved: false };
     let places =
-        isobench_experiments::run(&steps, &mut stored.jobs, &mut idle_rig, &mut host, options(cli, origin))?;
-    Ok(places.into_iter().map(|place| stored.jobs[place].clone()).collect())
+        isobench_jobs::study(&steps, Jobs { all: &mut jobs, store }, &mut Progress::plain(cli), cli.solve())?;
+    Ok(places.into_iter().map(|place| jobs[place].clone()).collect())
 }
 
 fn options(cli: &Cli, origin: Origin) -> Options {
@@ -188,7 +190,7 @@ fn options(cli: &Cli, origin: Origin) -> Options {
             .or(is_unbounded.then_some(origin.profile.memory.share)),
         origin,
         force: cli.force,
-        solve: cli.solve(),
+
         caveats: Vec::new(),
         overrides: cli.inherited.overrides(),
         dither_draw: RandomState::new().hash_one(0) as f64 / u64::MAX as f64,
@@ -197,15 +199,18 @@ fn options(cli: &Cli, origin: Origin) -> Options {
 
 /// A file goes on by the method that began it, so that its jobs fit together.
 pub fn as_begun(jobs: &[Job], origin: Origin) -> Origin {
-    let is_older = |job: &Job| job.annex().ok().flatten().is_some_and(|annex| annex.origin.is_first_method());
-    if jobs.first().is_some_and(is_older) { origin.as_of_first_method() } else { origin }
+    if jobs.first().and_then(Job::origin).is_some_and(Origin::is_first_method) {
+        origin.as_of_first_method()
+    } else {
+        origin
+    }
 }
 
 /// Jobs from another disk or profile would be reused as if they were this one's.
 pub fn check_origin(jobs: &[Job], origin: &Origin) -> Result<()> {
     for job in jobs {
-        let theirs = match job.annex()? {
-            Some(annex) if annex.origin == *origin => continue,
+        let theirs = match job.annex() {
+            Some(annex) if annex.origin.is_comparable_with(origin) => continue,
             Some(annex)
                 if annex.origin.to_string() == origin.to_string() && annex.origin.host != origin.host =>
             {
@@ -225,22 +230,17 @@ pub fn check_origin(jobs: &[Job], origin: &Origin) -> Result<()> {
     Ok(())
 }
 
-struct CommandHost<'a> {
-    progress: Progress,
-    path: &'a Path,
+struct FileStore {
+    file: ResultFile,
     committed: Option<Committed>,
     saved: bool,
 }
 
-impl Host for CommandHost<'_> {
-    fn event(&mut self, event: Event<'_>) {
-        self.progress.show(event);
-    }
-
-    fn save(&mut self, jobs: &[Job]) -> Result<(), FileError> {
+impl Store for FileStore {
+    fn save(&mut self, place: usize, job: &Job) -> Result<(), FileError> {
         self.saved = true;
-        self.progress.saved(jobs);
-        file::save(self.path, jobs)
+        self.file.put(place, job)?;
+        self.file.save()
     }
 
     fn commit(&mut self, parameters: &Parameters) -> Result<(), FileError> {

@@ -7,7 +7,8 @@ use std::sync::OnceLock;
 
 use anyhow::{Context, Result, anyhow};
 use isobench_model::job::Job;
-use isobench_report::{View, printable};
+use isobench_report::{JobsDocument, Layout, printable};
+use serde::Serialize;
 
 static LOG_FILE: OnceLock<File> = OnceLock::new();
 
@@ -41,15 +42,19 @@ pub fn notice(text: &str) {
     log(&format!("notice: {text}"));
 }
 
-/// The jobs' summaries, or one JSON document.
-pub fn summaries<'a>(jobs: impl IntoIterator<Item = &'a Job>, json: bool) -> Result<String> {
-    render(&jobs.into_iter().map(|job| (job, View::SUMMARY)).collect::<Vec<_>>(), json)
+pub fn to_json(document: &impl Serialize) -> Result<String> {
+    Ok(serde_json::to_string_pretty(document)?)
 }
 
-pub fn render(shown: &[(&Job, View)], json: bool) -> Result<String> {
+/// The jobs' summaries, or one JSON document.
+pub fn summaries<'a>(jobs: impl IntoIterator<Item = &'a Job>, json: bool) -> Result<String> {
+    render(&jobs.into_iter().map(|job| (job, Layout::SUMMARY)).collect::<Vec<_>>(), json)
+}
+
+pub fn render(shown: &[(&Job, Layout)], json: bool) -> Result<String> {
     if json {
-        return Ok(isobench_report::json_of_views(shown)?);
+        return to_json(&JobsDocument::of(shown)?);
     }
-    let texts = shown.iter().map(|(job, view)| isobench_report::render(job, *view));
+    let texts = shown.iter().map(|(job, view)| isobench_resctl::text::render(job, *view));
     Ok(texts.collect::<Result<Vec<_>, _>>()?.join("\n"))
 }

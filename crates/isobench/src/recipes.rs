@@ -3,16 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use isobench_experiments::{Approach, Order, Parameters};
+use isobench_jobs::{Approach, Request};
 use isobench_model::annex::Origin;
-use isobench_model::file;
 use isobench_model::iocost::IocostParams;
 use isobench_model::job::Job;
+use isobench_model::parameters::Parameters;
 use isobench_model::shard::Shard;
-use isobench_model::spec::{JobSpec, Kind};
-use isobench_model::tune::TuneResult;
+use isobench_model::spec::JobSpec;
 use isobench_model::units::Seconds;
 use isobench_report::printable;
+use isobench_resctl::{file, grammar};
 
 use crate::cli::{Cli, Solver};
 use crate::committed::Committed;
@@ -30,7 +30,7 @@ const DEMO_JOBS: [&str; 4] = [
 pub fn run(cli: &Cli, specs: &[JobSpec]) -> Result<()> {
     let (path, origin) = (cli.required_result()?, setting::origin(cli, cli.quick)?);
     let committed = Committed::open(cli.inherited.dir.as_deref(), &origin)?;
-    let Some(jobs) = measure(cli, origin, path, &Order::Jobs(specs.to_vec()), Some(committed))? else {
+    let Some(jobs) = measure(cli, origin, path, &Request::Jobs(specs.to_vec()), Some(committed))? else {
         return Ok(());
     };
     output::print(&output::summaries(&jobs, cli.json).with_context(|| path.display().to_string())?)
@@ -46,13 +46,13 @@ pub fn tune(cli: &Cli, budget: Option<Seconds>, sweeps: bool, listed: &[f64]) ->
         [] => Approach::Search,
         _ => Approach::Listed(listed.to_vec()),
     };
-    let order = Order::Tune { budget, solve: cli.solve(), approach, measures_model: measures_model(cli) };
+    let order = Request::Tune { budget, solve: cli.solve(), approach, measures_model: measures_model(cli) };
     let Some((path, jobs)) = follow(cli, "tune", &order, cli.quick)? else { return Ok(()) };
-    let tuned =
-        jobs.iter().find(|job| job.spec.kind == Kind::IocostTune).context("the sweep was not solved")?;
+    let (job, result) =
+        jobs.iter().find_map(|job| Some((job, job.tuned()?))).context("the sweep was not solved")?;
     let page = report::leave_page(&jobs, &path);
-    conclude(cli, &path, &jobs, &isobench_report::recommendation(tuned)?, page.as_deref())?;
-    if tuned.result::<TuneResult>()?.recommended().is_none() {
+    conclude(cli, &path, &jobs, &isobench_report::recommendation(job, result), page.as_deref())?;
+    if result.recommended().is_none() {
         bail!("no solution was shown to protect the service on this disk");
     }
     Ok(())
@@ -60,10 +60,10 @@ pub fn tune(cli: &Cli, budget: Option<Seconds>, sweeps: bool, listed: &[f64]) ->
 
 /// It recommends nothing, and so does not fail for want of a solution.
 pub fn shard(cli: &Cli, shard: Shard, budget: Option<Seconds>) -> Result<()> {
-    let order = Order::Shard { shard, budget, measures_model: measures_model(cli) };
+    let order = Request::Shard { shard, budget, measures_model: measures_model(cli) };
     let name = format!("shard-{}-of-{}", shard.number(), shard.count());
     let Some((path, jobs)) = follow(cli, &name, &order, cli.quick)? else { return Ok(()) };
-    let points = jobs.last().context("the sweep was not solved")?.result::<TuneResult>()?.measured.points();
+    let points = jobs.last().and_then(Job::tuned).context("the sweep was not solved")?.measured.points();
     let text = format!(
         "Shard {shard} is done, with {points} probes. Once the others are too:\n  \
          isobench -r merged.json.gz merge SHARD_FILE...\n  \
@@ -75,20 +75,21 @@ pub fn shard(cli: &Cli, shard: Shard, budget: Option<Seconds>) -> Result<()> {
 
 /// Always by the quick profile: it is there to be watched.
 pub fn demo(cli: &Cli) -> Result<()> {
-    let order = Order::Jobs(DEMO_JOBS.iter().map(|spec| spec.parse()).collect::<Result<_, _>>()?);
+    let order =
+        Request::Jobs(DEMO_JOBS.iter().map(|spec| grammar::job_spec(spec)).collect::<Result<_, _>>()?);
     let Some((path, jobs)) = follow(cli, "demo", &order, true)? else { return Ok(()) };
     let [.., off, on] = &jobs[..] else { bail!("the demo did not finish") };
     conclude(cli, &path, &jobs, &isobench_report::demo_comparison(off, on)?, None)
 }
 
-fn follow(cli: &Cli, name: &str, order: &Order, quick: bool) -> Result<Option<(PathBuf, Vec<Job>)>> {
+fn follow(cli: &Cli, name: &str, order: &Request, quick: bool) -> Result<Option<(PathBuf, Vec<Job>)>> {
     let origin = setting::origin(cli, quick)?;
     let path = cli.result.clone().unwrap_or_else(|| default_result(name, &origin, order));
     Ok(measure(cli, origin, &path, order, None)?.map(|jobs| (path, jobs)))
 }
 
 /// The latest file of the same kind that `order` has something to add to, or else a new one.
-fn default_result(name: &str, origin: &Origin, order: &Order) -> PathBuf {
+fn default_result(name: &str, origin: &Origin, order: &Request) -> PathBuf {
     let is_resumable = |jobs: Vec<Job>| {
         // With --iocost-from-sys the model is known, and only its absence would be planned for.
         let known = Parameters { iocost: Some(IocostParams::default()), ..Parameters::default() };

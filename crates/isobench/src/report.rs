@@ -4,16 +4,18 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
-use isobench_model::file;
+use anyhow::{Result, ensure};
 use isobench_model::job::Job;
-use isobench_model::micro::is_micro_file;
 use isobench_model::spec::{JobSpec, Kind};
 use isobench_report::{Document, is_ours, printable};
+use isobench_resctl::file;
+use isobench_resctl::file::{ResultFile, StoredJob};
+use isobench_store as store;
+use isobench_store::beside;
+use isobench_store::micro::is_micro_file;
 use serde_json::json;
 
 use crate::cli::{Cli, UsageError};
-use crate::stored::{Stored, beside};
 use crate::{micro, output};
 
 /// Enough of a file to tell whose it is.
@@ -56,7 +58,7 @@ impl Destination {
     pub fn write(&self, document: &Document, sources: &[&Path]) -> Result<()> {
         let shown = self.path.display();
         ensure!(
-            !sources.iter().any(|source| file::is_same(source, &self.path)),
+            !sources.iter().any(|source| store::is_same(source, &self.path)),
             "{shown} is the result itself; name another file"
         );
         let bytes = match self.format {
@@ -64,13 +66,13 @@ impl Destination {
             Format::Pdf => document.pdf(),
         };
         if self.is_named {
-            return Ok(file::replace(&self.path, |out| out.write_all(&bytes))?);
+            return Ok(store::replace(&self.path, |out| out.write_all(&bytes))?);
         }
         ensure!(
             !self.path.is_file() || self.holds_ours(),
             "{shown} was not written by isobench; move it away, or name the file with report -o"
         );
-        Ok(file::replace_unfollowed(&self.path, |out| out.write_all(&bytes))?)
+        Ok(store::replace_unfollowed(&self.path, |out| out.write_all(&bytes))?)
     }
 
     fn holds_ours(&self) -> bool {
@@ -92,9 +94,7 @@ impl Format {
 fn write(jobs: &[Job], result: &Path, destination: &Destination) -> Result<()> {
     ensure!(!jobs.is_empty(), "{} holds no jobs; `run` or `tune` adds them", result.display());
     let name = result.file_name().map(|name| name.to_string_lossy());
-    let document =
-        isobench_report::document(jobs, name.as_deref()).with_context(|| result.display().to_string())?;
-    destination.write(&document, &[result])
+    destination.write(&isobench_report::document(jobs, name.as_deref()), &[result])
 }
 
 pub fn report(cli: &Cli, output: Option<&Path>) -> Result<()> {
@@ -103,7 +103,7 @@ pub fn report(cli: &Cli, output: Option<&Path>) -> Result<()> {
         output.map_or_else(|| Ok(Destination::beside(result, Format::Html)), Destination::named)?;
     match is_micro_file(result) {
         true => destination.write(&micro::stored::document(result)?, &[result])?,
-        false => write(&Stored::load(result)?.jobs, result, &destination)?,
+        false => write(&file::load(result)?, result, &destination)?,
     }
     let written = destination.path.to_string_lossy();
     output::print(&match cli.json {
@@ -113,13 +113,14 @@ pub fn report(cli: &Cli, output: Option<&Path>) -> Result<()> {
 }
 
 /// Leaves out the tuning jobs that `spec` does not name.
-pub fn pdf_of(stored: &Stored<'_>, spec: &JobSpec, file: &str) -> Result<()> {
+pub fn pdf_of(stored: &ResultFile, spec: &JobSpec, file: &str) -> Result<()> {
     let destination = match file {
-        "" => Destination::beside(stored.path, Format::Pdf),
+        "" => Destination::beside(&stored.path, Format::Pdf),
         _ => Destination { path: file.into(), format: Format::Pdf, is_named: true },
     };
-    let is_wanted = |job: &&Job| job.spec.kind != Kind::IocostTune || spec.names(&job.spec);
-    write(&stored.jobs.iter().filter(is_wanted).cloned().collect::<Vec<_>>(), stored.path, &destination)?;
+    let mut jobs = stored.all(StoredJob::read)?;
+    jobs.retain(|job| job.spec.kind != Kind::IocostTune || spec.names(&job.spec));
+    write(&jobs, &stored.path, &destination)?;
     output::log(&format!("wrote {}", destination.path.display()));
     Ok(())
 }

@@ -7,9 +7,9 @@ use isobench_host::{Needs, Survey, fitting_memory_profile};
 use isobench_linux::block::Disk;
 use isobench_linux::journal::STATE_DIR;
 use isobench_model::annex::{METHOD_VERSION, Origin, Provenance};
-use isobench_model::file;
 use isobench_model::profile::{MemoryProfile, Profile};
 use isobench_model::units::Bytes;
+use isobench_store as store;
 use serde_json::Value;
 
 use crate::cli::{Cli, MemProfile, UsageError};
@@ -69,7 +69,7 @@ fn profile(cli: &Cli, host_memory: Option<Bytes>, is_emulated: bool, quick: bool
 /// The new profile gets a name of its own, so that it is never taken for the old.
 fn changed(profile: &Profile, path: &Path) -> Result<Profile> {
     let mut value = serde_json::to_value(profile)?;
-    overlay(&mut value, serde_json::from_str(&file::read_text(path)?)?)?;
+    overlay(&mut value, serde_json::from_str(&store::read_text(path)?)?)?;
     let changed = Profile { name: format!("{}-changed", profile.name), ..serde_json::from_value(value)? };
     let (sizing, protection) = (changed.sizing, changed.protection);
     ensure!((0.5..0.999).contains(&sizing.refine_step), "refine_step must be from 0.5 to 0.999");

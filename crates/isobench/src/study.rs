@@ -1,34 +1,37 @@
 //! `study`: results worked out again from the stored samples, with nothing measured.
 
 use anyhow::{Context, Result, ensure};
-use isobench_model::file::WriteLock;
 use isobench_model::spec::{JobSpec, Kind};
+use isobench_resctl::file::{ResultFile, StoredJob};
+use isobench_store::WriteLock;
 
 use crate::cli::Cli;
-use crate::stored::Stored;
+use crate::stored::require_samples;
 use crate::{measure, output};
 
 pub fn study(cli: &Cli, specs: &[JobSpec]) -> Result<()> {
     let path = cli.required_result()?;
     let _lock = WriteLock::take(path)?;
-    let stored = Stored::load(path)?;
-    stored.require_samples("study")?;
+    let stored = ResultFile::open(path)?;
+    require_samples(&stored, "study")?;
     let mut resolved = Vec::new();
     for spec in specs {
         resolved.extend(resolve(&stored, spec)?);
     }
-    let jobs = measure::reanalyse(cli, stored, &resolved).with_context(|| path.display().to_string())?;
+    let jobs = stored.all(StoredJob::read_mended)?;
+    let jobs =
+        measure::reanalyse(cli, stored, jobs, &resolved).with_context(|| path.display().to_string())?;
     output::print(&output::summaries(&jobs, cli.json)?)
 }
 
 /// The stored specs that `spec` stands for. Tuning measures nothing, so its rules may be new.
-fn resolve(stored: &Stored<'_>, spec: &JobSpec) -> Result<Vec<JobSpec>> {
+fn resolve(stored: &ResultFile, spec: &JobSpec) -> Result<Vec<JobSpec>> {
     if spec.kind == Kind::IocostTune && (spec.has_properties() || stored.find(spec).is_err()) {
         stored.find(&JobSpec::new(Kind::IocostQos))?;
         return Ok(vec![spec.clone()]);
     }
     let namesakes: Vec<&JobSpec> =
-        stored.find(spec)?.into_iter().map(|place| &stored.jobs[place].spec).collect();
+        stored.find(spec)?.into_iter().map(|place| stored.jobs[place].spec()).collect();
     let agrees = |namesake: &&&JobSpec| {
         !spec.has_properties()
             || namesake.measures_same_as(&JobSpec { props: spec.props.clone(), ..(**namesake).clone() })

@@ -10,11 +10,12 @@ use std::process::{Command, Stdio};
 use common::{FORMAT_1, Scratch, test_data};
 use isobench_analysis::compare::{Comparison, Run};
 use isobench_analysis::merge::Merger;
-use isobench_analysis::tune::{self, Rules};
-use isobench_model::file::{self, WriteLock};
-use isobench_model::spec::JobSpec;
+use isobench_analysis::tune;
 use isobench_model::tune::TuneResult;
-use isobench_report::{Compared, Detail, KernelStats, Overlay, View};
+use isobench_report::{Compared, Detail, JobsDocument, KernelStats, Layout, Overlay};
+use isobench_resctl::text::render;
+use isobench_resctl::{file, grammar};
+use isobench_store::{self as store, WriteLock};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{RngSeed, TestRunner};
@@ -58,7 +59,7 @@ fn a_bad_result_file_is_named_and_left_alone() {
 #[test]
 fn a_gzip_bomb_is_refused() {
     let (scratch, mut member) = (Scratch::new(), Vec::new());
-    file::compress(&mut member, &vec![b' '; 1 << 20]).unwrap();
+    store::compress(&mut member, &vec![b' '; 1 << 20]).unwrap();
     scratch.write("bomb.json.gz", member.repeat(4096));
     scratch.fail("-r bomb.json.gz summary", 1, "more than 512M");
 }
@@ -155,7 +156,7 @@ fn a_damaged_result_gives_safe_text_or_an_error() {
     ];
     let change = (prop::collection::vec(any::<Index>(), 2..9), select(odd.to_vec()));
     let views =
-        [View::Text(Detail::full(KernelStats::All)), View::HighLevel, View::Hwdb { by_firmware: true }];
+        [Layout::Text(Detail::full(KernelStats::All)), Layout::HighLevel, Layout::Hwdb { by_firmware: true }];
     let rendered = std::cell::Cell::new(0);
     let outcome = runner(600).run(&(any::<Index>(), change), |(job, (steps, value))| {
         // The tuning job is the one that most code reads.
@@ -164,30 +165,27 @@ fn a_damaged_result_gives_safe_text_or_an_error() {
         scratch.write("f.json", format!("[{job}]"));
         let Ok(jobs) = file::load(&scratch.path("f.json")) else { return Ok(()) };
         for view in views {
-            if let Ok(text) = isobench_report::render(&jobs[0], view) {
+            if let Ok(text) = render(&jobs[0], view) {
                 prop_assert!(!text.contains(|c: char| c.is_control() && c != '\n'));
                 rendered.set(rendered.get() + 1);
             }
-            if let Ok(text) = isobench_report::json_of_views(&[(&jobs[0], view)]) {
-                prop_assert!(serde_json::from_str::<Value>(&text).is_ok());
+            if let Ok(figures) = JobsDocument::of(&[(&jobs[0], view)]) {
+                prop_assert!(serde_json::to_string(&figures).is_ok());
             }
         }
-        if let Ok(document) = isobench_report::document(&jobs, None) {
-            prop_assert!(!document.html().contains(['\x1b', '\0']) && document.pdf().starts_with(b"%PDF"));
-        }
-        if let Ok(run) = Run::of(&jobs)
-            && let Ok(overlay) = Overlay::of(&jobs, &run)
-        {
-            let (comparison, files) = (Comparison::of_runs(&[run]), ["f.json".to_owned()]);
-            let compared = Compared { comparison: &comparison, files: &files };
-            prop_assert!(
-                !compared.text().contains('\x1b') && !compared.document(&[overlay]).html().contains('\x1b')
-            );
-        }
+        let document = isobench_report::document(&jobs, None);
+        prop_assert!(!document.html().contains(['\x1b', '\0']) && document.pdf().starts_with(b"%PDF"));
+        let run = Run::of(&jobs);
+        let overlay = Overlay::of(&jobs, &run);
+        let (comparison, files) = (Comparison::of_runs(&[run]), ["f.json".to_owned()]);
+        let compared = Compared { comparison: &comparison, files: &files };
+        prop_assert!(
+            !compared.text().contains('\x1b') && !compared.document(&[overlay]).html().contains('\x1b')
+        );
         let mut merger = Merger::default();
         merger.add("f.json", &jobs);
         for merged in merger.finish(isobench_analysis::tune::solve).into_iter().flatten() {
-            prop_assert!(isobench_report::summary(&merged).is_ok());
+            prop_assert!(render(&merged, Layout::SUMMARY).is_ok());
         }
         Ok(())
     });
@@ -230,17 +228,16 @@ fn any_job_is_planned_or_refused() {
     let stored = file::load(&test_data(FORMAT_1)).unwrap().pop().unwrap();
     let profile = isobench_model::profile::Profile::new(true, true);
     let outcome = runner(5000).run(&jobs, |text| {
-        let Ok(spec) = text.parse::<JobSpec>() else { return Ok(()) };
-        prop_assert_eq!(spec.to_string().parse(), Ok(spec.clone()));
-        let _ = View::from_spec(&spec, Detail::Summary);
+        let Ok(spec) = grammar::job_spec(&text) else { return Ok(()) };
+        prop_assert_eq!(grammar::job_spec(&spec.to_string()), Ok(spec.clone()));
+        let _ = grammar::layout(&spec, Detail::Summary);
         if let Ok(plan) =
-            isobench_experiments::Order::Jobs(vec![spec.clone()]).plan(&[], Default::default(), &profile)
+            isobench_jobs::Request::Jobs(vec![spec.clone()]).plan(&[], Default::default(), &profile)
         {
             prop_assert!(plan.measures());
         }
-        let result: TuneResult = stored.result().unwrap();
-        if let Ok(Ok(solved)) =
-            Rules::from_spec(&spec).map(|rules| tune::solve(&result.measured, &[], &rules))
+        let result: TuneResult = stored.tuned().cloned().unwrap();
+        if let Ok(Ok(solved)) = grammar::rules(&spec).map(|rules| tune::solve(&result.measured, &[], &rules))
         {
             prop_assert!(solved.solutions.values().all(|solution| solution.qos.min <= solution.qos.max));
         }

@@ -15,9 +15,7 @@ use common::Scratch;
 use common::terminal::Terminal;
 use isobench_model::annex::Provenance;
 use isobench_model::micro::{Bench, MicroResult};
-use isobench_model::records::{
-    IocostParamsRecord, ProtectionRecord, ProtectionResult, QosRecord, StorageResult,
-};
+use isobench_model::records::IocostParamsRecord;
 use isobench_model::tune::{FASTEST, TuneResult};
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -104,15 +102,14 @@ fn the_demo_shows_iocost_protecting_the_service() {
     );
 
     let jobs = scratch.jobs("isobench-demo.json.gz");
-    assert!(jobs[1].result::<StorageResult>().unwrap().mem_offload_factor > 1.0);
+    assert!(jobs[1].storage().unwrap().1.mem_offload_factor > 1.0);
     assert_eq!([2, 3].map(|job| jobs[job].spec.id.as_deref()), [Some("iocost-off"), Some("iocost-on")]);
-    let [off, on] =
-        [2, 3].map(|job| jobs[job].result::<ProtectionResult>().unwrap().combined_mem_hog.unwrap());
+    let [off, on] = [2, 3].map(|job| jobs[job].protection().unwrap().1.clone().combined_mem_hog.unwrap());
     assert!(on.isol.mean() > off.isol.mean() + 0.2, "{shown}");
     assert!(off.vrate == 0.0 && on.vrate >= 59.0 && on.io_usage.0 > 0.0, "{shown}");
     assert!(off.nr_reports.missing_share() < 0.2, "{shown}");
 
-    let samples = jobs[2].record::<ProtectionRecord>().unwrap().isobench.unwrap().samples;
+    let samples = jobs[2].protection().unwrap().0.clone().annex.unwrap().samples;
     let timed: u64 =
         samples.iter().map(|sample| sample.io_latency.0.count() + sample.io_latency.1.count()).sum();
     let done: u64 = samples.iter().map(|sample| sample.disk_ios.0 + sample.disk_ios.1).sum();
@@ -133,15 +130,15 @@ fn the_model_follows_the_disk_on_the_older_kernel() {
     }
     assert_eq!(outcome.code, Some(0), "{outcome:?}");
     let job = &scratch.jobs("r.json")[0];
-    assert!(job.sysinfo().unwrap().sysreqs_report.unwrap().kernel_version.starts_with("6.1."));
-    let IocostParamsRecord { model, isobench, .. } = job.record().unwrap();
+    assert!(job.system().unwrap().kernel_version.starts_with("6.1."));
+    let IocostParamsRecord { model, annex, .. } = job.model_record().cloned().unwrap();
     let bps = f64::from(6 << 20);
     for (found, limit) in
         [(model.rbps, bps), (model.wbps, bps), (model.rrandiops, 300.0), (model.wseqiops, 300.0)]
     {
         assert!((0.6..1.4).contains(&(found as f64 / limit)), "{model}");
     }
-    assert!(isobench.unwrap().samples.iter().map(|sample| sample.io_latency.0.count()).sum::<u64>() > 500);
+    assert!(annex.unwrap().samples.iter().map(|sample| sample.io_latency.0.count()).sum::<u64>() > 500);
     assert!(scratch.path("state/isobench/lab/bench.json").exists());
 }
 
@@ -154,7 +151,7 @@ fn verify_sees_the_weights_hold_and_stores_its_figures() {
     scratch.succeed("-r r.json.gz solve iocost-tune::name=half,vrate=50-50");
     // Windows this short may fail a check, so only the figures are judged.
     let outcome = scratch.run("--lab --quick --profile-changes hasty.json -r r.json.gz verify half");
-    let result: TuneResult = scratch.jobs("r.json.gz").last().unwrap().result().unwrap();
+    let result: TuneResult = scratch.jobs("r.json.gz").last().unwrap().tuned().cloned().unwrap();
     let [verification] = &result.verifications[..] else { panic!("{outcome:?}") };
     assert_eq!(outcome.code, Some(i32::from(!verification.passed())));
     assert!((1.4..2.8).contains(&verification.weights.ratio.on), "{outcome:?}");
@@ -169,7 +166,7 @@ fn tune_finds_the_cliff_of_a_flash_disk_and_confirms_a_scale_below_it() {
     let changes = r#"{"cliff": {"budget": 300, "trial_seconds": 10}, "search": {"hog_seconds": 8}}"#;
     scratch.write("short.json", changes);
     let outcome = scratch.run("tune --lab --lab-disk flash --quick --profile-changes short.json -r r.json");
-    let result: TuneResult = scratch.jobs("r.json").last().unwrap().result().expect(&outcome.stderr);
+    let result: TuneResult = scratch.jobs("r.json").last().unwrap().tuned().cloned().expect(&outcome.stderr);
     let (solution, verification) = (result.solved.solutions.get(FASTEST), result.verifications.last());
     let (Some(solution), Some(verification)) = (solution, verification) else { panic!("{outcome:?}") };
     assert!((0.15..0.75).contains(&solution.scale_factor), "{outcome:?}");
@@ -191,15 +188,15 @@ fn a_sweep_that_is_killed_resumes_and_repeats_no_probe() {
     child.kill().unwrap();
     child.wait().unwrap();
     assert_gone(qemu);
-    let before = scratch.jobs("r.json")[1].record::<QosRecord>().unwrap().inc_runs;
+    let before = scratch.jobs("r.json")[1].sweep_record().cloned().unwrap().inc_runs;
     assert_eq!(before.len(), 1);
 
     let log = scratch.succeed(&format!("{args} -v")).stderr;
     assert!(!log.contains("probe 1/2") && !log.contains("measuring wbps"), "{log}");
-    let runs = scratch.jobs("r.json")[1].record::<QosRecord>().unwrap().runs;
+    let runs = scratch.jobs("r.json")[1].sweep_record().cloned().unwrap().runs;
     assert_eq!(runs[0].as_ref(), before.first());
     assert_eq!(
-        runs[1].as_ref().unwrap().prot.isobench.as_ref().unwrap().samples.last().unwrap().vrate,
+        runs[1].as_ref().unwrap().prot.annex.as_ref().unwrap().samples.last().unwrap().vrate,
         Some(70.0)
     );
 }

@@ -10,6 +10,7 @@ use common::Scratch;
 use common::public::{copy_runs, folder};
 use isobench_db::parallel;
 use isobench_model::spec::Kind;
+use isobench_resctl::file::ResultFile;
 
 #[test]
 fn every_file_goes_through_every_command() {
@@ -32,7 +33,11 @@ fn go_through_every_command(scratch: &Scratch, name: &str) {
     assert!(scratch.bytes(name) == before);
 
     let others = || {
-        let others = scratch.jobs(name).into_iter().filter(|job| job.spec.kind != Kind::IocostTune);
+        let others = ResultFile::open(&scratch.path(name))
+            .unwrap()
+            .jobs
+            .into_iter()
+            .filter(|job| job.spec().kind != Kind::IocostTune);
         serde_json::to_string(&others.collect::<Vec<_>>()).unwrap()
     };
     let (before, solved) = (others(), run("solve iocost-tune"));

@@ -3,7 +3,7 @@
 mod common;
 
 use common::{Scratch, test_data};
-use isobench_experiments::Approach;
+use isobench_jobs::Approach;
 use isobench_model::tune::{CAUTIOUS, FASTEST};
 use isobench_sim::Drive;
 use serde_json::{Value, json};

@@ -5,7 +5,7 @@ mod common;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use isobench_model::file;
+use isobench_store as store;
 use serde_json::Value;
 
 /// The JSON type of each leaf, by its path. List positions and solution names are left out.
@@ -34,7 +34,7 @@ fn leaves(path: String, value: &Value, found: &mut BTreeMap<String, &'static str
 
 fn shape(path: &Path) -> Result<BTreeMap<String, &'static str>, Box<dyn std::error::Error>> {
     let mut found = BTreeMap::new();
-    for job in serde_json::from_str::<Vec<Value>>(&file::read_text(path)?)? {
+    for job in serde_json::from_str::<Vec<Value>>(&store::read_text(path)?)? {
         leaves(job["spec"]["kind"].to_string(), &job, &mut found);
     }
     Ok(found)

@@ -8,6 +8,7 @@ pub mod journal;
 pub mod latency;
 pub mod memory;
 pub mod mounts;
+pub mod own_program;
 pub mod priority;
 pub mod private;
 mod program;

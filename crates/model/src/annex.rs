@@ -60,19 +60,6 @@ impl Annex {
     }
 }
 
-/// An [`Annex`] without its bulk.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-pub struct AnnexHead {
-    pub origin: Origin,
-    pub warnings: Vec<Warning>,
-    #[serde(default)]
-    pub baseline: Option<Baseline>,
-    #[serde(default)]
-    pub adaptive: Option<AdaptiveSweep>,
-    #[serde(default)]
-    pub search: Option<Search>,
-}
-
 /// The times cover all of `tune`, over every command that added to the file.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AdaptiveSweep {
@@ -122,6 +109,14 @@ impl Origin {
     /// that it began are finished by it.
     pub fn is_first_method(&self) -> bool {
         self.method_version == 1
+    }
+
+    /// Whether jobs of the two may stand in one file, and use each other's parameters.
+    pub fn is_comparable_with(&self, other: &Self) -> bool {
+        let key = |origin: &Self| {
+            (origin.provenance, origin.lab_disk, origin.method_version, origin.profile.essentials())
+        };
+        key(self) == key(other) && self.host == other.host
     }
 
     /// What the same flags on the same machine meant then.

@@ -1,15 +1,20 @@
 //! The one stream that feeds the log and the dashboard.
 
+use derive_more::Display;
+
 use crate::annex::{Trial, Warning};
+use crate::iocost::Qos;
+use crate::job::Job;
 use crate::sample::Sample;
 use crate::search::ScaleTrial;
 use crate::spec::JobSpec;
-use crate::units::Seconds;
+use crate::units::{Bytes, Seconds};
+use crate::verification::Verification;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Event<'a> {
     /// Worth a line of its own.
-    Notice(&'a str),
+    Notice(InPhase<'a, Notice<'a>>),
     /// Also stored in the result.
     Warning(&'a Warning),
     JobStarted {
@@ -17,8 +22,9 @@ pub enum Event<'a> {
         number: usize,
         count: usize,
     },
+    JobFinished(&'a Job),
     /// What is being measured now.
-    Step(&'a str),
+    Step(InPhase<'a, Step<'a>>),
     Trial(&'a Trial),
     /// A new estimate for the whole command.
     TimeLeft(Seconds),
@@ -42,4 +48,94 @@ pub struct ProbeFigures {
     pub mof: f64,
     /// `None` if no footprint was protected.
     pub amof: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, Display)]
+#[display("{}{what}", phase.map(|phase| format!("{phase}: ")).unwrap_or_default())]
+pub struct InPhase<'a, T> {
+    pub phase: Option<&'a Phase>,
+    pub what: T,
+}
+
+/// The part of a sweep, a search or a verification that is under way.
+#[derive(Clone, Debug, Display)]
+pub enum Phase {
+    #[display("probe {number}/{count} ({})", setting(qos))]
+    ListedProbe { number: usize, count: usize, qos: Option<Qos> },
+    #[display("probe {number} ({}{})", setting(qos), if *is_repeat { ", again" } else { "" })]
+    ChosenProbe { number: usize, qos: Option<Qos>, is_repeat: bool },
+    #[display("wearing the disk in (iocost off)")]
+    WearingIn,
+    #[display("trial {number} (scale {vrate}%)")]
+    Trial { number: usize, vrate: f64 },
+    #[display("confirming (scale {vrate}%)")]
+    Confirmation { vrate: f64 },
+    #[display("verifying {solution} at {vrate:.2}%")]
+    Verification { solution: String, vrate: f64 },
+}
+
+fn setting(qos: &Option<Qos>) -> String {
+    match qos {
+        None => "iocost off".to_owned(),
+        Some(Qos { min, max, .. }) if min == max => format!("vrate {min}"),
+        Some(Qos { min, max, .. }) => format!("vrate {min}-{max}"),
+    }
+}
+
+#[derive(Clone, Copy, Debug, Display)]
+pub enum Step<'a> {
+    #[display("setting up memory and iocost")]
+    SettingUp,
+    #[display("measuring {_0}")]
+    Measuring(&'a str),
+    #[display("waiting for the writes to drain")]
+    Draining,
+    #[display("checking the model on {_0}")]
+    CheckingModel(&'a str),
+    #[display("starting the service")]
+    StartingService,
+    #[display("calibrating the request rate")]
+    Calibrating,
+    #[display("sizing at {_0}")]
+    Sizing(Bytes),
+    #[display("settling at {_0}")]
+    Settling(Bytes),
+    #[display("taking the baseline")]
+    Baseline,
+    #[display("running the hog")]
+    RunningHog,
+    #[display("stopping the hog")]
+    StoppingHog,
+    #[display("the controller's overhead")]
+    Overhead,
+    #[display("two readers weighted 2:1")]
+    Weights,
+    #[display("peak {_0}")]
+    Peak(&'a str),
+}
+
+#[derive(Clone, Copy, Debug, Display)]
+pub enum Notice<'a> {
+    #[display("already measured; analysing the stored record")]
+    AlreadyMeasured,
+    #[display("resuming: {measured} of {count} probes are already measured")]
+    Resuming { measured: usize, count: usize },
+    #[display("going on from the {_0} probes that are already measured")]
+    EarlierProbes(usize),
+    #[display("going on from the {_0} trials that are already measured")]
+    EarlierTrials(usize),
+    #[display("skipping {count} of the probes: a vrate below {floor}% leaves too little IO to work with")]
+    Skipping { count: usize, floor: f64 },
+    #[display("the hog died after {seconds} s: {cause}")]
+    HogDied { seconds: u64, cause: &'a str },
+    #[display("MOF {:.3}, {}", _0.mof, _0.amof.map_or("no footprint was protected".to_owned(), |amof| format!("aMOF {amof:.3}")))]
+    Probed(ProbeFigures),
+    #[display("{} ({})", _0.outcome, _0.finding)]
+    Tried(&'a ScaleTrial),
+    #[display("the footprint is too large for this disk; going on at {_0}")]
+    Shrinking(Bytes),
+    #[display("left unfinished, since the budget is spent")]
+    OutOfTime,
+    #[display("it failed on {}; backing off", _0.failures().join(" and "))]
+    BackingOff(&'a Verification),
 }

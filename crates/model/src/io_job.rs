@@ -37,14 +37,6 @@ pub struct IoJob {
     pub iops_cap: Option<f64>,
 }
 
-/// A job that runs beside others, in a cgroup of its own.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct WeightedJob {
-    pub job: IoJob,
-    /// Its `io.weight`.
-    pub weight: u32,
-}
-
 /// The IOs that completed within a job's duration.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct IoOutcome {
@@ -68,5 +60,11 @@ impl IoOutcome {
 
     pub fn bytes_per_second(&self) -> f64 {
         self.iops() * self.block.as_f64()
+    }
+}
+
+impl IoJob {
+    pub fn running_time(&self) -> Seconds {
+        Seconds(self.ramp.0 + self.duration.0 + self.tail.0)
     }
 }

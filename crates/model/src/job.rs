@@ -1,107 +1,123 @@
-//! One job of a result file.
-//!
-//! The bulky parts stay as the text that was read until somebody asks for them by type, so that
-//! rewriting a file keeps all that it does not change.
+//! One job of a result: what was asked for, on what machine, and what came of it.
 
-use std::collections::BTreeMap;
-
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
-
-use crate::annex::{AnnexHead, FORMAT_VERSION};
-use crate::file::{self, FileError};
+use crate::annex::{Annex, Origin};
+use crate::profile::Profile;
+use crate::records::{
+    HashdRecord, IocostParamsRecord, MergeRecord, ProtectionRecord, ProtectionResult, QosRecord, QosResult,
+    StorageRecord, StorageResult, TuneRecord,
+};
+use crate::search::Search;
 use crate::spec::JobSpec;
-use crate::sysinfo::Sysinfo;
+use crate::sysinfo::{Sysinfo, SystemReport};
+use crate::tune::TuneResult;
 use crate::units::Span;
-use crate::{layout, unknown_keys};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Job {
     pub spec: JobSpec,
     pub period: Span,
-    sysinfo: Box<RawValue>,
-    record: Option<Box<RawValue>>,
-    result: Option<Box<RawValue>>,
-    #[serde(flatten)]
-    unknown: BTreeMap<String, serde_json::Value>,
+    pub sysinfo: Sysinfo,
+    pub data: JobData,
 }
 
-/// Just the `isobench` key of a record.
-#[derive(Deserialize)]
-struct Annexed<T> {
-    isobench: Option<T>,
+/// What was recorded, and then what analysis made of it.
+#[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "a result has a handful of jobs")]
+pub enum JobData {
+    IocostParams(IocostParamsRecord),
+    HashdParams(HashdRecord),
+    Storage(StorageRecord, StorageResult),
+    Protection(ProtectionRecord, ProtectionResult),
+    /// A sweep or a search. It has no result until it ends, and can be resumed until then.
+    Sweep(QosRecord, Option<QosResult>),
+    Tune(TuneRecord, TuneResult),
+    MergeInfo(MergeRecord),
+    /// Any other job without a result, which can only be measured anew.
+    Unfinished(Option<Annex>),
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum JobError {
+    #[error("the {part} of job {job} is damaged ({cause}); restore the file from a copy")]
+    Damaged { job: String, part: &'static str, cause: String },
+    #[error("job {job} has format version {version}; upgrade isobench to read it")]
+    NewerFormat { job: String, version: u32 },
+}
+
+impl JobError {
+    pub fn damaged(spec: &JobSpec, part: &'static str, cause: impl Into<String>) -> Self {
+        Self::Damaged { job: spec.label(), part, cause: cause.into() }
+    }
 }
 
 impl Job {
-    /// A job with no result yet.
-    pub fn new(
-        spec: JobSpec,
-        period: Span,
-        sysinfo: &Sysinfo,
-        record: &impl Serialize,
-    ) -> Result<Self, FileError> {
-        let (sysinfo, record) = (layout::job_part(sysinfo)?, Some(layout::job_part(record)?));
-        Ok(Self { spec, period, sysinfo, record, result: None, unknown: BTreeMap::new() })
-    }
-
     pub fn is_finished(&self) -> bool {
-        self.result.is_some()
+        !matches!(self.data, JobData::Sweep(_, None) | JobData::Unfinished(_))
     }
 
-    pub fn sysinfo(&self) -> Result<Sysinfo, FileError> {
-        self.part("sysinfo", Some(&self.sysinfo))
-    }
-
-    pub fn record<T: DeserializeOwned>(&self) -> Result<T, FileError> {
-        self.part("record", self.record.as_deref()).or_else(|error| self.check_version().and(Err(error)))
-    }
-
-    pub fn result<T: DeserializeOwned>(&self) -> Result<T, FileError> {
-        self.part("result", self.result.as_deref())
-    }
-
-    pub fn set_result(&mut self, result: &impl Serialize) -> Result<(), FileError> {
-        self.result = Some(layout::job_part(result)?);
-        Ok(())
-    }
-
-    /// As [`Self::set_result`], but keeps the keys of the present result that `T` does not know.
-    pub fn update_result<T: Serialize + DeserializeOwned>(&mut self, result: &T) -> Result<(), FileError> {
-        let (Ok(old), Ok(understood)) = (self.result(), self.result::<T>()) else {
-            return self.set_result(result);
-        };
-        let value = |typed: &T| serde_json::to_value(typed).map_err(FileError::Encode);
-        let mut new = value(result)?;
-        unknown_keys::carry_over(&old, &value(&understood)?, &mut new);
-        self.set_result(&new)
-    }
-
-    /// Origin and warnings; `None` for a job that isobench did not measure.
-    pub fn annex(&self) -> Result<Option<AnnexHead>, FileError> {
-        if self.record.is_none() {
-            return Ok(None);
-        }
-        self.check_version()?;
-        Ok(self.record::<Annexed<AnnexHead>>()?.isobench)
-    }
-
-    fn check_version(&self) -> Result<(), FileError> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            format_version: u32,
-        }
-        match self.part::<Annexed<Versioned>>("record", self.record.as_deref())?.isobench {
-            Some(Versioned { format_version }) if format_version > FORMAT_VERSION => {
-                Err(FileError::NewerFormat { job: self.spec.label(), version: format_version })
-            }
-            _ => Ok(()),
+    /// `None` for a job that isobench did not measure.
+    pub fn annex(&self) -> Option<&Annex> {
+        match &self.data {
+            JobData::IocostParams(IocostParamsRecord { annex, .. })
+            | JobData::HashdParams(HashdRecord { annex, .. })
+            | JobData::Storage(StorageRecord { annex, .. }, _)
+            | JobData::Protection(ProtectionRecord { annex, .. }, _)
+            | JobData::Sweep(QosRecord { annex, .. }, _)
+            | JobData::Tune(TuneRecord { annex, .. }, _)
+            | JobData::Unfinished(annex) => annex.as_ref(),
+            JobData::MergeInfo(_) => None,
         }
     }
 
-    fn part<T: DeserializeOwned>(&self, part: &'static str, raw: Option<&RawValue>) -> Result<T, FileError> {
-        let damaged = |cause: String| FileError::BadJob { job: self.spec.label(), part, cause };
-        let raw = raw.ok_or_else(|| damaged("it is missing".to_owned()))?;
-        serde_json::from_str(raw.get()).map_err(|error| damaged(file::brief(&error)))
+    pub fn origin(&self) -> Option<&Origin> {
+        self.annex().map(|annex| &annex.origin)
+    }
+
+    /// The defaults that it ran with. resctl-bench's are the standard profile.
+    pub fn profile(&self) -> Profile {
+        self.origin().map_or_else(Profile::standard, |origin| origin.profile.clone())
+    }
+
+    pub fn system(&self) -> Option<&SystemReport> {
+        self.sysinfo.sysreqs_report.as_ref()
+    }
+
+    pub fn cpus(&self) -> u32 {
+        self.system().map_or(0, |system| system.nr_cpus)
+    }
+
+    pub fn model_record(&self) -> Option<&IocostParamsRecord> {
+        if let JobData::IocostParams(record) = &self.data { Some(record) } else { None }
+    }
+
+    pub fn storage(&self) -> Option<(&StorageRecord, &StorageResult)> {
+        if let JobData::Storage(record, result) = &self.data { Some((record, result)) } else { None }
+    }
+
+    pub fn protection(&self) -> Option<(&ProtectionRecord, &ProtectionResult)> {
+        if let JobData::Protection(record, result) = &self.data { Some((record, result)) } else { None }
+    }
+
+    /// Of a sweep or a search, whether it has ended or not.
+    pub fn sweep_record(&self) -> Option<&QosRecord> {
+        if let JobData::Sweep(record, _) = &self.data { Some(record) } else { None }
+    }
+
+    /// Of one that has ended.
+    pub fn sweep(&self) -> Option<(&QosRecord, &QosResult)> {
+        if let JobData::Sweep(record, Some(result)) = &self.data { Some((record, result)) } else { None }
+    }
+
+    /// Of the job that made the trials.
+    pub fn search(&self) -> Option<&Search> {
+        self.annex()?.search.as_ref()
+    }
+
+    pub fn tuned(&self) -> Option<&TuneResult> {
+        if let JobData::Tune(_, result) = &self.data { Some(result) } else { None }
+    }
+
+    pub fn tuned_mut(&mut self) -> Option<&mut TuneResult> {
+        if let JobData::Tune(_, result) = &mut self.data { Some(result) } else { None }
     }
 }

@@ -1,11 +1,10 @@
-//! Units, job specs, events and the result file.
+//! Units and plain typed data: scenarios, samples, measurements and solutions. It does no IO.
 
 pub mod absent;
 pub mod annex;
 pub mod baseline;
 pub mod dist;
 pub mod event;
-pub mod file;
 pub mod hwdb;
 pub mod io_job;
 pub mod io_latency;
@@ -13,22 +12,21 @@ pub mod iocost;
 pub mod job;
 pub mod kernel_stats;
 pub mod lab_disk;
-mod layout;
 pub mod micro;
+pub mod parameters;
 pub mod parse;
 pub mod percentile;
-pub mod probes;
 pub mod profile;
 pub mod records;
+pub mod rig;
 pub mod sample;
+pub mod scenario;
 pub mod search;
 pub mod series;
 pub mod service;
 pub mod shard;
 pub mod spec;
-mod stored_tune;
 pub mod sysinfo;
 pub mod tune;
 pub mod units;
-mod unknown_keys;
 pub mod verification;

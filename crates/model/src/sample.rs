@@ -1,10 +1,13 @@
 //! What the sampler records each second.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::dist::ReadWrite;
 use crate::io_latency::IoHistogram;
 use crate::kernel_stats::StatFile;
+use crate::scenario::Name;
 use crate::units::{Bytes, Micros, Seconds, UnixTime};
 
 /// The percentiles in [`ServiceSample::latency`].
@@ -25,6 +28,9 @@ pub struct Sample {
     pub service: Option<ServiceSample>,
     /// `None` unless the hog is alive.
     pub hog: Option<HogSample>,
+    /// The bytes that each other living workload has moved since it started.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub progress: BTreeMap<Name, Bytes>,
     /// Percent; `None` while iocost is off.
     #[serde(with = "crate::absent")]
     pub vrate: Option<f64>,
@@ -58,8 +64,8 @@ impl Sample {
         if self.elapsed.0 > 0.0 { amount / self.elapsed.0 } else { 0.0 }
     }
 
-    pub fn death_of(&self, workload: Workload) -> Option<&Death> {
-        self.deaths.iter().find(|death| death.workload == workload)
+    pub fn death_of(&self, workload: &Name) -> Option<&Death> {
+        self.deaths.iter().find(|death| death.workload == *workload)
     }
 }
 
@@ -124,28 +130,10 @@ impl CgroupSample {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SomeFull<T>(pub T, pub T);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Workload {
-    Service,
-    Hog,
-    Balloon,
-}
-
-impl Workload {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Service => "service",
-            Self::Hog => "hog",
-            Self::Balloon => "balloon",
-        }
-    }
-}
-
 /// A workload that ended without being asked to.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Death {
-    pub workload: Workload,
+    pub workload: Name,
     pub cause: String,
     /// Then it is an outcome of the measurement rather than an accident.
     #[serde(default)]

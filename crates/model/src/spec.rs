@@ -1,8 +1,7 @@
-//! The job grammar: `KIND[:GROUP]...`, where a group is `KEY[=VALUE],...`.
+//! What names a job, and the groups of `KEY[=VALUE]` properties that it was asked for with.
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
@@ -73,14 +72,11 @@ pub struct JobSpec {
     pub passive: Option<String>,
     /// The job-wide group comes first.
     pub props: Vec<PropGroup>,
-    /// Keys that another program wrote.
-    #[serde(flatten)]
-    pub unknown: BTreeMap<String, serde_json::Value>,
 }
 
 impl JobSpec {
     pub fn new(kind: Kind) -> Self {
-        Self { kind, id: None, passive: None, props: vec![PropGroup::new()], unknown: BTreeMap::new() }
+        Self { kind, id: None, passive: None, props: vec![PropGroup::new()] }
     }
 
     /// Reads the job-wide group.
@@ -113,7 +109,7 @@ impl JobSpec {
     /// Whether both ask for the same measurement. `apply` and `commit` only say what to do with it.
     pub fn measures_same_as(&self, other: &Self) -> bool {
         let bare = |spec: &Self| {
-            let mut spec = Self { unknown: BTreeMap::new(), ..spec.clone() };
+            let mut spec = spec.clone();
             spec.props.iter_mut().for_each(|group| group.retain(|key, _| key != "apply" && key != "commit"));
             spec
         };
@@ -128,29 +124,6 @@ pub fn parse_group(text: &str) -> PropGroup {
         .map(|item| item.split_once('=').unwrap_or((item, "")))
         .map(|(key, value)| (key.trim().to_owned(), value.trim().to_owned()))
         .collect()
-}
-
-impl FromStr for JobSpec {
-    type Err = SpecError;
-
-    fn from_str(text: &str) -> Result<Self, SpecError> {
-        let mut parts = text.split(':');
-        let typed = parts.next().unwrap_or_default().trim();
-        let mut kinds = Kind::BENCHMARKS.into_iter().chain([Kind::MergeInfo]);
-        let kind = kinds.find(|kind| kind.name() == typed).ok_or_else(|| SpecError::UnknownKind {
-            typed: typed.to_owned(),
-            advice: parse::suggest(typed, &Kind::BENCHMARKS.map(Kind::name)),
-        })?;
-        let mut spec = Self { props: parts.map(parse_group).collect(), ..Self::new(kind) };
-        for group in &mut spec.props {
-            spec.id = group.remove("id").or(spec.id.take());
-            spec.passive = group.remove("passive").or(spec.passive.take());
-        }
-        if spec.props.is_empty() {
-            spec.props.push(PropGroup::new());
-        }
-        Ok(spec)
-    }
 }
 
 impl fmt::Display for JobSpec {
@@ -201,40 +174,6 @@ impl<'a> PropReader<'a> {
                 Err(SpecError::UnknownProperty { key: key.clone(), advice: parse::suggest(key, &known) })
             }
             None => Ok(()),
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
-
-    use super::*;
-
-    #[test]
-    fn id_and_passive_survive_later_groups() {
-        let spec: JobSpec = "protection:id=a,passive=io:scenario=mem-hog,,load=1,load=0.8".parse().unwrap();
-        assert_eq!((spec.id.as_deref(), spec.passive.as_deref()), (Some("a"), Some("io")));
-        assert_eq!(spec.props, [PropGroup::new(), parse_group("scenario=mem-hog,load=0.8")]);
-    }
-
-    #[test]
-    fn typos_get_the_nearest_name() {
-        assert!("storge".parse::<JobSpec>().unwrap_err().to_string().contains("did you mean \"storage\""));
-        let spec: JobSpec = "storage:lops=1".parse().unwrap();
-        let mut reader = spec.first_group();
-        assert_eq!(reader.get("loops", parse::number), Ok(None));
-        assert!(reader.finish().unwrap_err().to_string().contains("did you mean \"loops\""));
-    }
-
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
-
-        #[test]
-        fn a_printed_spec_reads_back(groups in "(:((id|passive|a|é)(=[a-z=%]{0,3})?,?){0,3}){0,3}") {
-            let spec: JobSpec = format!("iocost-qos{groups}").parse().unwrap();
-            prop_assert_eq!(spec.to_string().parse(), Ok(spec));
         }
     }
 }

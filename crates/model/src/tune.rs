@@ -22,8 +22,7 @@ pub const CAUTIOUS: &str = "isolation";
 const THRESHOLD_SLACK: f64 = 1e-9;
 
 /// What was measured, what kernels said of earlier solutions, and what a solver made of both.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(from = "crate::stored_tune::StoredTune", into = "crate::stored_tune::StoredTune")]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct TuneResult {
     pub measured: Measurements,
     /// Oldest first.
@@ -117,7 +116,7 @@ impl Ladder {
 
 impl Default for Ladder {
     fn default() -> Self {
-        Self::of(&Profile::new(false, false))
+        Self::of(&Profile::standard())
     }
 }
 
@@ -242,18 +241,6 @@ mod tests {
 
     use super::*;
     use crate::series::Lines;
-
-    #[test]
-    fn unknown_solvers_survive_a_round_trip() {
-        let mut stored = serde_json::to_value(TuneResult::default()).unwrap();
-        assert!(stored.get("solver").is_none() && stored.get("unsolved").is_none());
-        for solver in ["classic", "future"] {
-            stored["solver"] = json!(solver);
-            let result: TuneResult = serde_json::from_value(stored.clone()).unwrap();
-            assert_eq!(result.solved.solver == Some(Solver::Classic), solver == "classic");
-            assert_eq!(serde_json::to_value(result).unwrap(), stored);
-        }
-    }
 
     #[test]
     fn a_2_1_series_becomes_a_polyline() {

@@ -2,14 +2,12 @@
 
 use isobench_analysis::stats::mean;
 use isobench_analysis::study::{Timeline, isolation_scores};
-use isobench_model::file::FileError;
-use isobench_model::job::Job;
+use isobench_model::job::{Job, JobError};
 use isobench_model::percentile::Percentile::{P05, P99};
-use isobench_model::records::{HogResult, ProtectionRecord, ProtectionResult, ScenarioRecord};
+use isobench_model::records::{HogResult, ProtectionRecord, ScenarioRecord};
 
-use crate::latency;
-use crate::source::Source;
 use crate::text::{Page, percent, put};
+use crate::view::JobView;
 
 const BARS: [char; 9] = ['_', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 const BARS_WIDTH: usize = 64;
@@ -21,7 +19,7 @@ const ROWS: [(&str, &str, Figure); 7] = [
     ("isol-05", "rate kept in 95 seconds out of 100", |hog| hog.isol.get(P05).map_or("-".to_owned(), share)),
     ("lat-imp", "mean rise in request latency", |hog| share(hog.lat_imp.mean())),
     ("read p99", "mean p99 latency of the disk's reads", |hog| {
-        format!("{:.1}ms", 1e3 * latency::spread(&hog.iolat.0, P99)[0].0)
+        format!("{:.1}ms", 1e3 * crate::view::sweep::spread(&hog.iolat.0, P99)[0].0)
     }),
     ("work-csv", "disk time not lost to throttling", |hog| share(hog.work_csv)),
     ("failed", "planned time after the service died", |hog| share(hog.fail_ratio)),
@@ -29,10 +27,10 @@ const ROWS: [(&str, &str, Figure); 7] = [
 ];
 
 /// From two finished `protection` jobs with `mem-hog` scenarios.
-pub fn demo_comparison(off: &Job, on: &Job) -> Result<String, FileError> {
+pub fn demo_comparison(off: &Job, on: &Job) -> Result<String, JobError> {
     let mut page = Page::default();
-    let sources = [("iocost off", Source::of(off)?), ("iocost on", Source::of(on)?)];
-    if sources[0].1.origin == sources[1].1.origin {
+    let sources = [("iocost off", JobView::of(off)), ("iocost on", JobView::of(on))];
+    if sources[0].1.job.origin() == sources[1].1.job.origin() {
         put!(page, "Origin: {}", sources[0].1.describe());
     } else {
         sources.iter().for_each(|(side, source)| put!(page, "Origin ({side}): {}", source.describe()));
@@ -42,7 +40,7 @@ pub fn demo_comparison(off: &Job, on: &Job) -> Result<String, FileError> {
     }
     page.gap();
 
-    let seconds = [seconds_beside_hog(off)?, seconds_beside_hog(on)?];
+    let seconds = [seconds_beside_hog(off), seconds_beside_hog(on)];
     if seconds.iter().any(|shares| !shares.is_empty()) {
         page.line("The request rate over time beside the hog. A full block is the target:");
         let each = seconds.iter().map(Vec::len).max().unwrap_or(0).div_ceil(BARS_WIDTH).max(1);
@@ -56,7 +54,7 @@ pub fn demo_comparison(off: &Job, on: &Job) -> Result<String, FileError> {
     let (off, on) = (hog_result(off)?, hog_result(on)?);
     put!(page, "{:8} {:>11} {:>11}", "", sources[0].0, sources[1].0);
     for (label, meaning, figure) in ROWS {
-        put!(page, "{label:8} {:>11} {:>11}   {meaning}", figure(&off), figure(&on));
+        put!(page, "{label:8} {:>11} {:>11}   {meaning}", figure(off), figure(on));
     }
     page.gap();
     let (kept_off, kept_on) = (share(off.isol.mean()), share(on.isol.mean()));
@@ -65,14 +63,14 @@ pub fn demo_comparison(off: &Job, on: &Job) -> Result<String, FileError> {
     Ok(page.finish())
 }
 
-fn seconds_beside_hog(job: &Job) -> Result<Vec<f64>, FileError> {
-    let ProtectionRecord { scenarios, isobench } = job.record()?;
-    let timeline = Timeline::new(isobench.iter().flat_map(|annex| &annex.samples));
+fn seconds_beside_hog(job: &Job) -> Vec<f64> {
+    let Some((ProtectionRecord { scenarios, annex }, _)) = job.protection() else { return Vec::new() };
+    let timeline = Timeline::new(annex.iter().flat_map(|annex| &annex.samples));
     let scores = |scenario: &ScenarioRecord| match scenario {
         ScenarioRecord::MemHog(record) => isolation_scores(record, &timeline),
         ScenarioRecord::MemHogTune(_) => Vec::new(),
     };
-    Ok(scenarios.iter().flat_map(scores).collect())
+    scenarios.iter().flat_map(scores).collect()
 }
 
 /// One bar for the mean of `each` shares.
@@ -83,12 +81,9 @@ fn bars(shares: &[f64], each: usize) -> String {
     shares.chunks(each).map(bar).collect()
 }
 
-fn hog_result(job: &Job) -> Result<HogResult, FileError> {
-    job.result::<ProtectionResult>()?.combined_mem_hog.ok_or_else(|| FileError::BadJob {
-        job: job.spec.label(),
-        part: "result",
-        cause: "it has no mem-hog scenario".to_owned(),
-    })
+fn hog_result(job: &Job) -> Result<&HogResult, JobError> {
+    let combined = job.protection().and_then(|(_, result)| result.combined_mem_hog.as_ref());
+    combined.ok_or_else(|| JobError::damaged(&job.spec, "result", "it has no mem-hog scenario"))
 }
 
 fn share(fraction: f64) -> String {

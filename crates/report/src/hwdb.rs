@@ -1,27 +1,25 @@
 //! A drive's solutions as a udev hwdb entry, which systemd's `iocost` helper reads.
 
-use isobench_model::file::FileError;
 use isobench_model::hwdb::{self, LISTED};
-use isobench_model::job::Job;
-use isobench_model::sysinfo::Drive;
+use isobench_model::job::{Job, JobError};
+use isobench_model::sysinfo::{Drive, SystemReport};
 use isobench_model::tune::TuneResult;
 use serde::Serialize;
 
-use crate::source::Source;
 use crate::text::{Page, put};
-use crate::tune;
+use crate::view::{JobView, tune};
 
 #[derive(Serialize)]
-pub struct Entry {
+pub struct HwdbEntry {
     /// Any of these selects the drive.
     matches: Vec<String>,
     /// `NAME=VALUE` lines.
     properties: Vec<String>,
 }
 
-impl Entry {
+impl HwdbEntry {
     /// `None` without a solution that hwdb has a place for.
-    pub fn of(job: &Job, result: &TuneResult, by_firmware: bool) -> Result<Option<Self>, FileError> {
+    pub fn of(job: &Job, result: &TuneResult, by_firmware: bool) -> Result<Option<Self>, JobError> {
         let drive = drive_of(job)?;
         let matches = match &result.measured.pool {
             Some(pool) if by_firmware && pool.firmwares.len() > 1 => {
@@ -35,18 +33,20 @@ impl Entry {
     }
 }
 
-fn drive_of(job: &Job) -> Result<Drive, FileError> {
-    job.sysinfo()?.sysreqs_report.map(|system| system.drive()).ok_or_else(|| FileError::BadJob {
-        job: job.spec.label(),
-        part: "sysinfo",
-        cause: "it does not name the drive".to_owned(),
-    })
+fn drive_of(job: &Job) -> Result<Drive, JobError> {
+    job.system()
+        .map(SystemReport::drive)
+        .ok_or_else(|| JobError::damaged(&job.spec, "sysinfo", "it does not name the drive"))
 }
 
-pub fn write(page: &mut Page, job: &Job, by_firmware: bool) -> Result<(), FileError> {
-    let result: TuneResult = job.result()?;
-    put!(page, "# {}", tune::headline(&result));
-    for (label, note) in Source::of(job)?.notes(&result) {
+pub fn write(
+    page: &mut Page,
+    view @ JobView { job, .. }: &JobView<'_>,
+    result: &TuneResult,
+    by_firmware: bool,
+) -> Result<(), JobError> {
+    put!(page, "# {}", tune::headline(result));
+    for (label, note) in view.notes(result) {
         put!(page, "# {label}: {note}");
     }
     let drive = drive_of(job)?;
@@ -54,8 +54,8 @@ pub fn write(page: &mut Page, job: &Job, by_firmware: bool) -> Result<(), FileEr
         put!(page, "# warning: {warning}");
         page.line("# Until then, put ID_MODEL and ID_REVISION from `udevadm info DEVICE` in the key.");
     }
-    match Entry::of(job, &result, by_firmware)? {
-        Some(Entry { matches, properties }) => {
+    match HwdbEntry::of(job, result, by_firmware)? {
+        Some(HwdbEntry { matches, properties }) => {
             matches.iter().for_each(|line| page.line(line));
             properties.iter().for_each(|line| put!(page, "  {line}"));
         }

@@ -1,36 +1,34 @@
 //! The closing text of `tune`: the solutions, which one to use and what to do next.
 
 use isobench_model::annex::Provenance;
-use isobench_model::file::FileError;
 use isobench_model::job::Job;
 use isobench_model::lab_disk::LabDisk;
 use isobench_model::tune::{Remark, Solution, TuneResult};
 
-use crate::source::Source;
 use crate::text::{Page, percent, put};
-use crate::{search, tune, verification};
+use crate::view::{JobView, tune};
+use crate::{search, verification};
 
 /// From a finished `iocost-tune` job.
-pub fn recommendation(job: &Job) -> Result<String, FileError> {
-    let (result, source): (TuneResult, _) = (job.result()?, Source::of(job)?);
+pub fn recommendation(job: &Job, result: &TuneResult) -> String {
+    let source = JobView::of(job);
     let mut page = Page::default();
     source.write(&mut page);
     result.measured.search.iter().for_each(|trials| search::write_trials(&mut page, trials));
-    write_table(&mut page, &result);
+    write_table(&mut page, result);
     let name = result.default_solution();
     if let Some(latest) =
         result.solved.solutions.get(name).and_then(|solution| result.verification_of(solution))
     {
-        verification::write(&mut page, &result, latest);
+        verification::write(&mut page, result, latest);
     }
-    let stand_in =
-        source.origin.as_ref().map(|origin| origin.provenance).filter(|p| *p != Provenance::Hardware);
+    let stand_in = source.job.origin().map(|origin| origin.provenance).filter(|p| *p != Provenance::Hardware);
     match result.recommended() {
         Some(solution) => {
-            let device = job.sysinfo()?.sysreqs_report.map(|report| report.scr_devnr);
-            write_choice(&mut page, &result, solution, device, stand_in.is_some());
+            let device = job.system().map(|report| report.scr_devnr);
+            write_choice(&mut page, result, solution, device, stand_in.is_some());
         }
-        None => put!(page, "No solution is recommended. {name}: {}.", why_none(&result)),
+        None => put!(page, "No solution is recommended. {name}: {}.", why_none(result)),
     }
     page.gap();
     if let Some(kind) = stand_in.map(Provenance::name) {
@@ -38,7 +36,7 @@ pub fn recommendation(job: &Job) -> Result<String, FileError> {
         page.gap();
     }
     write_next_steps(&mut page, &source, stand_in.is_none() && result.recommended().is_some());
-    Ok(page.finish())
+    page.finish()
 }
 
 fn write_table(page: &mut Page, result: &TuneResult) {
@@ -134,19 +132,24 @@ pub(crate) fn why_none(result: &TuneResult) -> String {
     }
 }
 
-fn write_next_steps(page: &mut Page, source: &Source, can_apply: bool) {
-    let origin = source.origin.as_ref();
+fn write_next_steps(page: &mut Page, source: &JobView<'_>, can_apply: bool) {
+    let origin = source.job.origin();
     let in_lab = origin.is_some_and(|origin| origin.lab_disk.is_some());
-    let quick = origin.is_some_and(|origin| origin.profile.name.ends_with("quick"));
+    let quick = origin.is_some_and(|origin| origin.profile.is_quick());
     let unhurried = &match origin.and_then(|origin| origin.lab_disk) {
         Some(disk) if disk != LabDisk::default() => format!("isobench tune --lab --lab-disk {disk}"),
         Some(_) => "isobench tune --lab".to_owned(),
         None => "isobench tune".to_owned(),
     };
-    let refine = source.adaptive.filter(|sweep| sweep.shard.is_none()).map_or_else(String::new, |sweep| {
-        let minutes = (2.0 * sweep.budget.0 / 60.0).ceil();
-        format!("{unhurried}{} -r FILE --budget {minutes}m", if quick { " --quick" } else { "" })
-    });
+    let refine = source
+        .job
+        .annex()
+        .and_then(|annex| annex.adaptive)
+        .filter(|sweep| sweep.shard.is_none())
+        .map_or_else(String::new, |sweep| {
+            let minutes = (2.0 * sweep.budget.0 / 60.0).ceil();
+            format!("{unhurried}{} -r FILE --budget {minutes}m", if quick { " --quick" } else { "" })
+        });
     let steps = [
         (can_apply, "sudo isobench -r FILE apply", "put it in force until the next boot; --persist keeps it"),
         (in_lab, "isobench doctor", "whether this machine's own disk can be measured"),

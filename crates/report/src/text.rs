@@ -6,10 +6,11 @@ use isobench_model::percentile::Statistic::{At, Mean};
 use isobench_model::percentile::{PERCENTILES, Percentile, Statistic};
 
 /// Adds one formatted line to a [`Page`].
+#[macro_export]
 macro_rules! put {
     ($page:expr, $($format:tt)*) => { $page.line(&format!($($format)*)) };
 }
-pub(crate) use put;
+pub use crate::put;
 
 /// Lines of at most `width` characters, but for a word that is longer.
 pub fn wrap(text: &str, width: usize) -> Vec<String> {

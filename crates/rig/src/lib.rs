@@ -5,10 +5,10 @@
 //! cannot disturb the memory being measured.
 
 mod bystanders;
-mod generator;
 mod inspect;
 mod kernel_rig;
 mod readings;
+mod reconciler;
 pub mod remote;
 mod sampler;
 mod site;
@@ -19,7 +19,7 @@ mod watchdog;
 pub mod worker;
 mod workloads;
 
-use isobench_experiments::rig::RigError;
+use isobench_model::rig::RigError;
 
 pub use crate::inspect::{SHADOW_INODE_KERNEL, has_io_limit, release};
 pub use crate::kernel_rig::KernelRig;

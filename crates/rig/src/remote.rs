@@ -3,16 +3,12 @@
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
-use isobench_experiments::rig::{Command, Inspection, Rig, RigError};
 use isobench_linux::priority;
-use isobench_model::io_job::{IoJob, IoOutcome, WeightedJob};
-use isobench_model::sample::Sample;
-use isobench_model::units::UnixTime;
+use isobench_model::rig::{Inspection, Rig, RigError, RigEvent, Ticket};
+use isobench_model::scenario::Scenario;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::generator::io_deadline;
-use crate::kernel_rig::PREPARATION_DEADLINE;
 use crate::{KernelRig, Site, THREAD_STACK};
 
 /// An empty line is sent this often, so that a long call can be told from a hung machine.
@@ -22,10 +18,8 @@ const MAX_SILENCE: Duration = Duration::from_secs(60);
 #[derive(Serialize, Deserialize)]
 enum Call {
     Inspect,
-    Command(Command),
-    RunIo(IoJob),
-    RunIoPair([WeightedJob; 2]),
-    NextSample,
+    Request(Scenario),
+    NextEvent,
 }
 
 /// Lines to and from the process that runs [`serve`].
@@ -37,15 +31,15 @@ pub trait Channel {
 pub struct RemoteRig<C>(pub C);
 
 impl<C: Channel> RemoteRig<C> {
-    fn call<T: DeserializeOwned>(&mut self, call: &Call, deadline: Duration) -> Result<T, RigError> {
+    fn call<T: DeserializeOwned>(&mut self, call: &Call) -> Result<T, RigError> {
         let garbled =
             |cause: serde_json::Error| RigError::Lost(format!("the rig's messages are garbled: {cause}"));
         self.0.send(&serde_json::to_string(call).map_err(garbled)?)?;
         let start = Instant::now();
         loop {
-            // Past the deadline, heartbeats no longer count: the channel then reports the hang.
+            // After a while, heartbeats no longer count: the channel then reports the hang.
             let line =
-                self.0.receive(if start.elapsed() < deadline { MAX_SILENCE } else { HEARTBEAT / 2 })?;
+                self.0.receive(if start.elapsed() < MAX_SILENCE { MAX_SILENCE } else { HEARTBEAT / 2 })?;
             if !line.is_empty() {
                 return serde_json::from_str(&line).map_err(garbled)?;
             }
@@ -55,23 +49,15 @@ impl<C: Channel> RemoteRig<C> {
 
 impl<C: Channel> Rig for RemoteRig<C> {
     fn inspect(&mut self) -> Result<Inspection, RigError> {
-        self.call(&Call::Inspect, MAX_SILENCE)
+        self.call(&Call::Inspect)
     }
 
-    fn command(&mut self, command: Command) -> Result<UnixTime, RigError> {
-        self.call(&Call::Command(command), PREPARATION_DEADLINE + MAX_SILENCE)
+    fn request(&mut self, wanted: &Scenario) -> Result<Ticket, RigError> {
+        self.call(&Call::Request(wanted.clone()))
     }
 
-    fn run_io(&mut self, job: IoJob) -> Result<IoOutcome, RigError> {
-        self.call(&Call::RunIo(job), io_deadline(&job) + MAX_SILENCE)
-    }
-
-    fn run_io_pair(&mut self, jobs: [WeightedJob; 2]) -> Result<[IoOutcome; 2], RigError> {
-        self.call(&Call::RunIoPair(jobs), io_deadline(&jobs[0].job) + io_deadline(&jobs[1].job) + MAX_SILENCE)
-    }
-
-    fn next_sample(&mut self) -> Result<Sample, RigError> {
-        self.call(&Call::NextSample, MAX_SILENCE)
+    fn next_event(&mut self) -> Result<RigEvent, RigError> {
+        self.call(&Call::NextEvent)
     }
 }
 
@@ -89,10 +75,8 @@ pub fn serve(site: Site) -> io::Result<()> {
         let reply = match (&mut rig, serde_json::from_str(&line?)?) {
             (Err(error), _) => serde_json::to_string(&Err::<(), _>(error)),
             (Ok(rig), Call::Inspect) => serde_json::to_string(&rig.inspect()),
-            (Ok(rig), Call::Command(command)) => serde_json::to_string(&rig.command(command)),
-            (Ok(rig), Call::RunIo(job)) => serde_json::to_string(&rig.run_io(job)),
-            (Ok(rig), Call::RunIoPair(jobs)) => serde_json::to_string(&rig.run_io_pair(jobs)),
-            (Ok(rig), Call::NextSample) => serde_json::to_string(&rig.next_sample()),
+            (Ok(rig), Call::Request(wanted)) => serde_json::to_string(&rig.request(&wanted)),
+            (Ok(rig), Call::NextEvent) => serde_json::to_string(&rig.next_event()),
         };
         send_line(reply?)?;
     }

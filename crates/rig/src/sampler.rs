@@ -2,15 +2,15 @@
 //!
 //! It runs at real-time priority in a locked process, and neither forks nor opens a file.
 
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Instant, SystemTime};
 
-use isobench_experiments::rig::RigError;
 use isobench_linux::block::Disk;
 use isobench_linux::latency::LatencyProbe;
 use isobench_linux::priority;
 use isobench_model::kernel_stats::StatFile;
+use isobench_model::rig::{RigError, RigEvent};
 use isobench_model::sample::{CgroupSample, Sample};
 use isobench_model::units::{Bytes, Seconds, UnixTime};
 
@@ -56,14 +56,15 @@ struct Sampler {
     other_swap: Bytes,
 }
 
-/// The thread ends when the receiver is dropped.
+/// The thread ends when nobody listens any more.
 pub(crate) fn start(
     clock: Clock,
     tree: &Tree,
     disk: &Disk,
     other_swap: Bytes,
     workloads: Arc<Mutex<Workloads>>,
-) -> Result<Receiver<Result<Sample, RigError>>, RigError> {
+    sender: Sender<Result<RigEvent, RigError>>,
+) -> Result<(), RigError> {
     let probe = LatencyProbe::attach(disk.number.0, disk.number.1).map_err(failed)?;
     let mut sources = Sources::open(tree, disk).map_err(failed)?;
     let last = sources.read().map_err(failed)?;
@@ -77,16 +78,18 @@ pub(crate) fn start(
         last_time: clock.seconds(),
         other_swap,
     };
-    let (sender, samples) = mpsc::channel();
+
     let thread =
         std::thread::Builder::new().name("sampler".to_owned()).stack_size(THREAD_STACK).spawn(move || {
             if let Err(error) = priority::run_thread_first() {
                 let _ = sender.send(Err(RigError::Lost(error.to_string())));
                 return;
             }
-            while sender.send(sampler.next_sample()).is_ok() {}
+            while sender.send(sampler.next_sample().map(|sample| RigEvent::Sample(Box::new(sample)))).is_ok()
+            {
+            }
         });
-    thread.map(|_| samples).map_err(|cause| failed(format!("cannot start the sampler: {cause}")))
+    thread.map(drop).map_err(|cause| failed(format!("cannot start the sampler: {cause}")))
 }
 
 impl Sampler {
@@ -102,7 +105,7 @@ impl Sampler {
         workloads.observe(&mut observed);
         let io_latency = self.probe.take().map_err(failed)?;
         let reading = self.sources.read().map_err(failed)?;
-        let Sample { service, hog, deaths, .. } = observed;
+        let Sample { service, hog, progress, deaths, .. } = observed;
         let at = UnixTime(time.round() as u64 - 1);
         let disturbances = workloads.surroundings.disturbances().map_err(failed)?;
         let sample = Sample {
@@ -110,6 +113,7 @@ impl Sampler {
             elapsed,
             service,
             hog,
+            progress,
             deaths,
             disturbances,
             io_latency,
@@ -131,7 +135,7 @@ impl Sampler {
                 / (sample.workload.swap + sample.system.swap + reading.meminfo.swap_free - self.other_swap)
                     .as_f64();
             if let Some((victim, reason)) = self.watch.victim(policy, service, hog, free_swap) {
-                workloads.kill(victim, reason);
+                workloads.kill(&victim, reason);
             }
         }
         self.last = reading;

@@ -2,6 +2,7 @@
 
 use isobench_linux::KernelError;
 use isobench_linux::cgroup::{Cgroup, MOUNT_POINT, OUR_DIRECTORY, OUR_SCOPE};
+use isobench_model::scenario::Role;
 use isobench_model::sysinfo::Enforce;
 use isobench_model::units::Bytes;
 
@@ -18,7 +19,7 @@ pub(crate) struct Tree {
     pub top: Cgroup,
     /// Holds the service and the IO generator.
     pub workload: Cgroup,
-    /// Holds the hog.
+    /// Holds the neighbours.
     pub system: Cgroup,
     pub balloon: Cgroup,
 }
@@ -41,6 +42,13 @@ impl Tree {
             top,
             root,
         })
+    }
+
+    pub fn of(&self, role: Role) -> &Cgroup {
+        match role {
+            Role::Protected => &self.workload,
+            Role::Neighbour => &self.system,
+        }
     }
 
     pub fn configure(&self, enforce: Enforce, protected: Bytes) -> Result<(), KernelError> {

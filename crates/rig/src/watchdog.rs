@@ -1,7 +1,7 @@
 //! Decides when a thrashing workload has to go, as oomd would.
 
-use isobench_experiments::rig::{OUT_OF_SWAP, Watchdog};
-use isobench_model::sample::Workload;
+use isobench_model::rig::OUT_OF_SWAP;
+use isobench_model::scenario::{Name, Watchdog};
 
 const MIN_FREE_SWAP: f64 = 0.1;
 /// Pressure counts only with reclaim this recently.
@@ -50,10 +50,10 @@ impl Watch {
         service: Option<Vitals>,
         hog: Option<Vitals>,
         free_swap_share: f64,
-    ) -> Option<(Workload, String)> {
+    ) -> Option<(Name, String)> {
         let fatal = [
-            (Workload::Hog, self.hog.is_fatal(hog, policy)),
-            (Workload::Service, self.service.is_fatal(service, policy)),
+            (Name::HOG, self.hog.is_fatal(hog, policy)),
+            (Name::SERVICE, self.service.is_fatal(service, policy)),
         ];
         if let Some((workload, _)) = fatal.into_iter().find(|(_, fatal)| *fatal) {
             *self = Self::default();
@@ -65,22 +65,22 @@ impl Watch {
                 ),
             ));
         }
-        let (workload, _) = [(Workload::Hog, hog), (Workload::Service, service)]
-            .into_iter()
-            .find(|(_, vitals)| vitals.is_some())?;
+        let (workload, _) =
+            [(Name::HOG, hog), (Name::SERVICE, service)].into_iter().find(|(_, vitals)| vitals.is_some())?;
         (free_swap_share < MIN_FREE_SWAP).then(|| (workload, OUT_OF_SWAP.to_owned()))
     }
 }
 
 #[cfg(test)]
 mod tests {
+
     use super::*;
 
     const POLICY: Watchdog = Watchdog { pressure: 90.0, seconds: 30 };
     const CALM: Vitals = Vitals { pressure: 50.0, reclaimed: true };
     const THRASHING: Vitals = Vitals { pressure: 95.0, reclaimed: true };
 
-    fn first_kill(hog: impl Fn(u32) -> Vitals) -> Option<(u32, Workload)> {
+    fn first_kill(hog: impl Fn(u32) -> Vitals) -> Option<(u32, Name)> {
         let mut watch = Watch::default();
         (1..100)
             .find_map(|second| Some((second, watch.victim(POLICY, Some(CALM), Some(hog(second)), 0.5)?.0)))
@@ -88,7 +88,7 @@ mod tests {
 
     #[test]
     fn only_unbroken_pressure_with_reclaim_kills() {
-        assert_eq!(first_kill(|_| THRASHING), Some((30, Workload::Hog)));
+        assert_eq!(first_kill(|_| THRASHING), Some((30, Name::HOG)));
         assert_eq!(first_kill(|second| if second % 20 == 0 { CALM } else { THRASHING }), None);
         assert_eq!(first_kill(|second| Vitals { reclaimed: second < 5, ..THRASHING }), None);
     }
@@ -97,9 +97,9 @@ mod tests {
     fn low_swap_kills_the_service_only_if_there_is_no_hog() {
         let victim =
             |service, hog| Watch::default().victim(POLICY, service, hog, 0.05).map(|(workload, _)| workload);
-        assert_eq!(victim(Some(THRASHING), Some(CALM)), Some(Workload::Hog));
-        assert_eq!(victim(Some(THRASHING), None), Some(Workload::Service));
-        assert_eq!(victim(Some(CALM), Some(THRASHING)), Some(Workload::Hog));
+        assert_eq!(victim(Some(THRASHING), Some(CALM)), Some(Name::HOG));
+        assert_eq!(victim(Some(THRASHING), None), Some(Name::SERVICE));
+        assert_eq!(victim(Some(CALM), Some(THRASHING)), Some(Name::HOG));
         assert_eq!(victim(None, None), None);
     }
 }

@@ -1,61 +1,76 @@
 //! A workload's process, from both sides: starting and watching one, and being one.
 
 use std::error::Error;
-use std::io::{self, Read};
-use std::os::unix::process::ExitStatusExt;
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use isobench_experiments::rig::RigError;
 use isobench_linux::cgroup::Cgroup;
 use isobench_linux::counters::keyed;
+use isobench_linux::own_program;
 use isobench_linux::priority::{self, OomPreference};
-use isobench_model::io_job::IoJob;
-use isobench_model::service::ServiceConfig;
+use isobench_linux::pseudo_file::KeptOpen;
+use isobench_model::io_job::IoOutcome;
+use isobench_model::rig::RigError;
+use isobench_model::scenario::{Name, Program};
 use isobench_model::units::Bytes;
 use isobench_workloads::shared::Shared;
 use isobench_workloads::{balloon, hog, iogen, service};
+use rustix::fs::{MemfdFlags, memfd_create};
 use serde::{Deserialize, Serialize};
 
 use crate::failed;
 
 /// The hidden subcommand that leads to [`main`].
 pub const SUBCOMMAND: &str = "workload";
-const POLL: Duration = Duration::from_millis(50);
+/// More than any workload has to say.
+const MAX_OUTPUT: usize = 4096;
+pub(crate) const POLL: Duration = Duration::from_millis(50);
 /// A killed process still has to wait for its IO.
 const EXIT_DEADLINE: Duration = Duration::from_secs(120);
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) enum Work {
-    Service { config: ServiceConfig, dir: PathBuf },
-    Hog,
+    Program(Program),
     Balloon { max_size: Bytes },
-    Io { job: IoJob, dir: PathBuf, logical_block: Bytes },
+}
+
+/// Where a workload keeps its files.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Folder {
+    pub path: PathBuf,
+    pub logical_block: Bytes,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-struct Order {
+struct Launch {
     parent: u32,
     cgroup: PathBuf,
+    folder: Folder,
     work: Work,
 }
 
 /// Runs in the new process. Its board, if it has one, is its standard input.
-pub fn main(order: &str) -> Result<(), Box<dyn Error + Send + Sync>> {
-    let Order { parent, cgroup, work } = serde_json::from_str(order)?;
+pub fn main(launch: &str) -> Result<(), Box<dyn Error + Send + Sync>> {
+    let Launch { parent, cgroup, folder: Folder { path: dir, logical_block }, work } =
+        serde_json::from_str(launch)?;
     priority::die_with(parent)?;
-    priority::set_oom_preference(if matches!(work, Work::Hog) {
-        OomPreference::First
-    } else {
-        OomPreference::Early
-    })?;
+    own_program::take_name();
+    let is_hog = matches!(work, Work::Program(Program::MemoryHog(_)));
+    priority::set_oom_preference(if is_hog { OomPreference::First } else { OomPreference::Early })?;
     Cgroup::at(cgroup).enter()?;
+    let board = io::stdin();
     match work {
-        Work::Service { config, dir } => match service::run(config, &dir, Shared::attach(io::stdin())?)? {},
-        Work::Hog => match hog::run(&*Shared::attach(io::stdin())?)? {},
-        Work::Balloon { max_size } => match balloon::run(max_size, &*Shared::attach(io::stdin())?)? {},
-        Work::Io { job, dir, logical_block } => {
+        Work::Balloon { max_size } => match balloon::run(max_size, &*Shared::attach(board)?)? {},
+        Work::Program(Program::Service { config, .. }) => {
+            match service::run(config, &dir, Shared::attach(board)?)? {}
+        }
+        Work::Program(Program::MemoryHog(_)) => match hog::run(&*Shared::attach(board)?)? {},
+        Work::Program(Program::Io { job, .. }) => {
             std::fs::create_dir_all(&dir)?;
             Ok(serde_json::to_writer(
                 io::stdout(),
@@ -65,36 +80,44 @@ pub fn main(order: &str) -> Result<(), Box<dyn Error + Send + Sync>> {
     }
 }
 
-/// A workload in a fresh cgroup, which carries over no iocost debt from the one before.
+/// A workload in a fresh cgroup, which carries over no iocost debt from the one before. The sampler
+/// watches and kills it, so each file that those need is opened beforehand.
 pub(crate) struct Worker {
     child: Child,
     cgroup: Cgroup,
+    /// Files in memory. Unlike pipes, they make neither side wait.
+    stdout: File,
+    stderr: File,
+    memory_events: KeptOpen,
+    /// `cgroup.kill`, which came with Linux 5.14.
+    kill_switch: Option<File>,
     /// Why it ended, once it has or is about to.
     end: Option<String>,
 }
 
 impl Worker {
-    pub fn spawn(parent: &Cgroup, name: &str, work: Work, stdin: impl Into<Stdio>) -> Result<Self, RigError> {
-        let cgroup = parent.child(name).map_err(failed)?;
-        let order = serde_json::to_string(&Order {
-            parent: std::process::id(),
-            cgroup: cgroup.path().to_owned(),
-            work,
-        })
-        .map_err(failed)?;
-        let child = std::env::current_exe().and_then(|program| {
-            Command::new(program)
-                .args([SUBCOMMAND, &order])
-                .stdin(stdin)
-                .stdout(Stdio::piped())
-                .stderr(Stdio::piped())
-                .spawn()
-        });
-        Ok(Self {
-            child: child.map_err(|cause| failed(format!("cannot start the {name}: {cause}")))?,
-            cgroup,
-            end: None,
-        })
+    pub fn spawn(
+        parent: &Cgroup,
+        name: &Name,
+        work: Work,
+        folder: Folder,
+        stdin: Stdio,
+    ) -> Result<Self, RigError> {
+        let spawn = || -> Result<Self, Box<dyn Error>> {
+            let cgroup = parent.child(&name.to_string())?;
+            let launch =
+                Launch { parent: std::process::id(), cgroup: cgroup.path().to_owned(), folder, work };
+            let in_memory = || memfd_create("isobench-output", MemfdFlags::CLOEXEC).map(File::from);
+            let (stdout, stderr) = (in_memory()?, in_memory()?);
+            let memory_events = KeptOpen::open(cgroup.file("memory.events"))?;
+            let kill_switch = File::options().write(true).open(cgroup.file("cgroup.kill")).ok();
+            let mut command = Command::new(own_program::path());
+            command.arg0("isobench").args([SUBCOMMAND, &serde_json::to_string(&launch)?]);
+            let child =
+                command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn()?;
+            Ok(Self { child, cgroup, stdout, stderr, memory_events, kill_switch, end: None })
+        };
+        spawn().map_err(|cause| failed(format!("cannot start the {name}: {cause}")))
     }
 
     pub fn cgroup(&self) -> &Cgroup {
@@ -104,9 +127,9 @@ impl Worker {
     /// Why it ended, or `None` while it runs.
     pub fn end(&mut self) -> Option<&str> {
         if let (None, Ok(Some(status))) = (&self.end, self.child.try_wait()) {
-            let complaint = drain(self.child.stderr.take());
-            let out_of_memory =
-                || self.cgroup.get("memory.events").is_ok_and(|events| keyed(&events, "oom_kill") > Some(0));
+            let complaint = start_of(&self.stderr);
+            let mut out_of_memory =
+                || self.memory_events.read().is_ok_and(|events| keyed(events, "oom_kill") > Some(0));
             self.end = Some(match complaint.trim().trim_start_matches("error: ") {
                 "" if status.signal().is_some() && out_of_memory() => {
                     "the kernel killed it for lack of memory".to_owned()
@@ -120,38 +143,47 @@ impl Worker {
 
     /// Does not wait for it to go.
     pub fn kill(&mut self, reason: String) {
-        let _ = self.child.kill();
+        self.signal_all();
         self.end.get_or_insert(reason);
     }
 
-    /// What it printed, once it has ended by itself.
-    pub fn output(mut self, deadline: Duration) -> Result<String, RigError> {
-        wait_until(deadline, "the IO generator to finish", || Ok(self.end().is_some()))?;
-        match self.child.wait() {
-            Ok(status) if status.success() => Ok(drain(self.child.stdout.take())),
-            _ => Err(failed(self.end().unwrap_or_default())),
-        }
+    /// The process may not have entered its cgroup yet.
+    fn signal_all(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.kill_switch.as_ref().map(|switch| switch.write_at(b"1", 0));
+    }
+
+    /// What the IO generator measured, or `None` while it runs.
+    pub fn outcome(&mut self) -> Option<Result<IoOutcome, RigError>> {
+        let end = failed(self.end()?);
+        Some(match self.child.try_wait() {
+            Ok(Some(status)) if status.success() => {
+                serde_json::from_str(&start_of(&self.stdout)).map_err(failed)
+            }
+            _ => Err(end),
+        })
     }
 
     pub fn stop(mut self) -> Result<(), RigError> {
-        let _ = self.child.kill();
+        self.signal_all();
         wait_until(EXIT_DEADLINE, "a killed workload to exit", || {
             Ok(self.child.try_wait().map_err(failed)?.is_some())
-        })
+        })?;
+        self.cgroup.kill_all().map_err(failed)
     }
 }
 
 impl Drop for Worker {
     fn drop(&mut self) {
-        let _ = self.child.kill();
+        self.signal_all();
         let _ = self.cgroup.remove();
     }
 }
 
-fn drain(pipe: Option<impl Read>) -> String {
-    let mut text = String::new();
-    let _ = pipe.map(|mut pipe| pipe.read_to_string(&mut text));
-    text
+fn start_of(output: &File) -> String {
+    let mut bytes = [0; MAX_OUTPUT];
+    let length = output.read_at(&mut bytes, 0).unwrap_or(0);
+    String::from_utf8_lossy(&bytes[..length]).into_owned()
 }
 
 pub(crate) fn wait_until(

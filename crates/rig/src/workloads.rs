@@ -1,128 +1,130 @@
 //! The workloads that are running, shared between the rig and its sampler.
 
-use isobench_experiments::rig::{RigError, Watchdog};
+use std::collections::BTreeMap;
+use std::os::fd::OwnedFd;
+
 use isobench_linux::cgroup::Cgroup;
-use isobench_model::sample::{Death, Sample, Workload};
+use isobench_model::rig::RigError;
+use isobench_model::sample::{Death, Sample};
+use isobench_model::scenario::{Hog, Name, Program, Watchdog};
 use isobench_model::units::Bytes;
+use isobench_workloads::WorkloadError;
 use isobench_workloads::balloon::BalloonBoard;
 use isobench_workloads::hog::HogBoard;
+use isobench_workloads::progress::Progress;
 use isobench_workloads::service::{LatencyWindow, ServiceBoard};
-use isobench_workloads::shared::{Board, Shared};
+use isobench_workloads::shared::Shared;
 
 use crate::bystanders::Bystanders;
 use crate::failed;
 use crate::surroundings::Surroundings;
-use crate::worker::{Work, Worker};
+use crate::worker::{Folder, Work, Worker};
 
-pub(crate) struct Running<T: Board> {
+/// The memory that a workload shares with the rig.
+pub(crate) enum Counters {
+    Service(Shared<ServiceBoard>, Box<LatencyWindow>),
+    Hog(Shared<HogBoard>, Hog),
+    Balloon(Shared<BalloonBoard>),
+    Progress(Shared<Progress>),
+}
+
+impl Counters {
+    /// With the descriptor by which the workload attaches to them.
+    fn create(work: Work) -> Result<(Self, OwnedFd), WorkloadError> {
+        match work {
+            Work::Balloon { .. } => Shared::create().map(|(board, file)| (Self::Balloon(board), file)),
+            Work::Program(Program::Service { .. }) => {
+                Shared::create().map(|(board, file)| (Self::Service(board, Box::default()), file))
+            }
+            Work::Program(Program::MemoryHog(hog)) => {
+                let (board, file) = Shared::<HogBoard>::create()?;
+                board.start(hog.rate);
+                Ok((Self::Hog(board, hog), file))
+            }
+            Work::Program(_) => Shared::create().map(|(board, file)| (Self::Progress(board), file)),
+        }
+    }
+}
+
+pub(crate) struct Running {
     pub worker: Worker,
-    pub board: Shared<T>,
-    workload: Workload,
+    counters: Counters,
     killed: bool,
     death_reported: bool,
 }
 
-impl<T: Board> Running<T> {
-    /// `prepare` fills in the board before the process first looks at it.
-    pub fn start(
-        workload: Workload,
-        parent: &Cgroup,
-        work: Work,
-        prepare: impl FnOnce(&T),
-    ) -> Result<Self, RigError> {
-        let (board, file) = Shared::create().map_err(failed)?;
-        prepare(&board);
-        Ok(Self {
-            worker: Worker::spawn(parent, workload.name(), work, file)?,
-            board,
-            workload,
-            killed: false,
-            death_reported: false,
-        })
-    }
-
-    /// The board of a workload that must be alive.
-    pub fn alive(&mut self) -> Result<&T, RigError> {
-        match self.worker.end() {
-            Some(cause) => Err(failed(format!("the {} died: {cause}", self.workload.name()))),
-            None => Ok(&self.board),
-        }
-    }
-
-    fn kill(&mut self, reason: String) {
-        self.killed = true;
-        self.worker.kill(reason);
-    }
-
-    /// The board while the workload lives. Its death is reported once.
-    fn observe(&mut self, deaths: &mut Vec<Death>) -> Option<&T> {
-        let Some(cause) = self.worker.end().map(str::to_owned) else { return Some(&self.board) };
-        if !std::mem::replace(&mut self.death_reported, true) {
-            deaths.push(Death { workload: self.workload, cause, by_watchdog: self.killed });
-        }
-        None
+impl Running {
+    pub fn start(parent: &Cgroup, name: &Name, work: Work, folder: Folder) -> Result<Self, RigError> {
+        let (counters, file) = Counters::create(work).map_err(failed)?;
+        let worker = Worker::spawn(parent, name, work, folder, file.into())?;
+        Ok(Self { worker, counters, killed: false, death_reported: false })
     }
 }
 
 pub(crate) struct Workloads {
-    pub service: Option<Running<ServiceBoard>>,
-    pub service_window: LatencyWindow,
-    pub hog: Option<Running<HogBoard>>,
-    pub hog_swap_limit: Option<Bytes>,
-    pub balloon: Option<Running<BalloonBoard>>,
-    /// As asked for, before any allowance for bystanders.
+    pub running: BTreeMap<Name, Running>,
+    /// As asked for, before any allowance for other processes.
     pub balloon_size: Bytes,
     pub watchdog: Option<Watchdog>,
     pub surroundings: Surroundings,
-    /// `None` in the lab, which has none.
+    /// `None` in the lab, which has no other processes.
     pub bystanders: Option<Bystanders>,
 }
 
 impl Workloads {
     pub fn new(surroundings: Surroundings, bystanders: Option<Bystanders>) -> Self {
-        Self {
-            service: None,
-            service_window: LatencyWindow::default(),
-            hog: None,
-            hog_swap_limit: None,
-            balloon: None,
-            balloon_size: Bytes(0),
-            watchdog: None,
-            surroundings,
-            bystanders,
+        Self { running: BTreeMap::new(), balloon_size: Bytes(0), watchdog: None, surroundings, bystanders }
+    }
+
+    /// The counters of a workload that must be alive.
+    pub fn alive(&mut self, name: &Name) -> Result<&Counters, RigError> {
+        let running = self.running.get_mut(name).ok_or_else(|| failed(format!("no {name} is running")))?;
+        match running.worker.end() {
+            Some(cause) => Err(failed(format!("the {name} died: {cause}"))),
+            None => Ok(&running.counters),
         }
     }
 
     pub fn ask_balloon_to_resize(&self) {
         let size =
             self.bystanders.as_ref().map_or(self.balloon_size, |others| others.balloon(self.balloon_size));
-        self.balloon.iter().for_each(|balloon| balloon.board.resize(size));
+        if let Some(Running { counters: Counters::Balloon(board), .. }) = self.running.get(&Name::BALLOON) {
+            board.resize(size);
+        }
     }
 
     /// `swap` is what the hog has there now.
     pub fn limit_hog_swap(&self, swap: Bytes) {
-        if let Some((hog, limit)) = self.hog.as_ref().zip(self.hog_swap_limit) {
-            hog.board.release(swap - limit);
+        for running in self.running.values() {
+            if let Counters::Hog(board, Hog { swap_limit: Some(limit), .. }) = &running.counters {
+                board.release(swap - *limit);
+            }
         }
     }
 
+    /// Each death is reported once.
     pub fn observe(&mut self, sample: &mut Sample) {
-        let deaths = &mut sample.deaths;
-        sample.service = self
-            .service
-            .as_mut()
-            .and_then(|service| Some(service.observe(deaths)?.sample(&mut self.service_window)));
-        sample.hog = self.hog.as_mut().and_then(|hog| Some(hog.observe(deaths)?.progress()));
-        if let Some(balloon) = &mut self.balloon {
-            balloon.observe(deaths);
+        for (name, Running { worker, counters, killed, death_reported }) in &mut self.running {
+            match (worker.end(), counters) {
+                (Some(cause), _) if !std::mem::replace(death_reported, true) => {
+                    sample.deaths.push(Death {
+                        workload: name.clone(),
+                        cause: cause.to_owned(),
+                        by_watchdog: *killed,
+                    });
+                }
+                (Some(_), _) | (None, Counters::Balloon(_)) => {}
+                (None, Counters::Service(board, window)) => sample.service = Some(board.sample(window)),
+                (None, Counters::Hog(board, _)) => sample.hog = Some(board.progress()),
+                (None, Counters::Progress(board)) => _ = sample.progress.insert(name.clone(), board.total()),
+            }
         }
     }
 
-    pub fn kill(&mut self, workload: Workload, reason: String) {
-        match (workload, &mut self.service, &mut self.hog) {
-            (Workload::Service, Some(service), _) => service.kill(reason),
-            (Workload::Hog, _, Some(hog)) => hog.kill(reason),
-            _ => {}
+    pub fn kill(&mut self, name: &Name, reason: String) {
+        if let Some(running) = self.running.get_mut(name) {
+            running.killed = true;
+            running.worker.kill(reason);
         }
     }
 }

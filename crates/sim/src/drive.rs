@@ -4,17 +4,15 @@
 
 use isobench_analysis::stats::{mean, median};
 use isobench_model::dist::LatencyTable;
-use isobench_model::file::FileError;
 use isobench_model::iocost::Model;
 use isobench_model::job::Job;
 use isobench_model::percentile::Percentile::{P05, P99};
 use isobench_model::percentile::Statistic::Mean;
 use isobench_model::records::{
-    HogResult, HogTuneRecord, QosRecord, QosResult, QosRun, QosRunResult, ScenarioRecord, ScenarioResult,
+    HogResult, HogTuneRecord, QosRun, QosRunResult, ScenarioRecord, ScenarioResult,
 };
 use isobench_model::series::{Lines, Point, SeriesName, height};
-use isobench_model::spec::Kind;
-use isobench_model::tune::{Ladder, TuneResult};
+use isobench_model::tune::Ladder;
 use isobench_model::units::{Bytes, Seconds};
 
 /// iocost off acts as this vrate, beyond any that a sweep probes.
@@ -153,11 +151,9 @@ impl Drive {
     }
 
     /// `None` unless `jobs` hold a solved sweep.
-    pub fn from_run(jobs: &[Job]) -> Result<Option<Self>, FileError> {
-        let find = |kind| jobs.iter().find(|job| job.spec.kind == kind && job.is_finished());
-        let Some((sweep, tuned)) = find(Kind::IocostQos).zip(find(Kind::IocostTune)) else { return Ok(None) };
-        let (record, result, tuned): (QosRecord, QosResult, TuneResult) =
-            (sweep.record()?, sweep.result()?, tuned.result()?);
+    pub fn from_run(jobs: &[Job]) -> Option<Self> {
+        let sweep = jobs.iter().find(|job| job.sweep().is_some())?;
+        let ((record, result), tuned) = (sweep.sweep()?, jobs.iter().find_map(Job::tuned)?);
         let probes: Vec<Probe<'_>> = record.runs.iter().zip(&result.runs).filter_map(Probe::of).collect();
         let curve =
             |name| tuned.solved.series.get(&name).map(|series| series.lines.clone()).unwrap_or_default();
@@ -167,8 +163,8 @@ impl Drive {
 
         let passing = probes.iter().filter(|probe| probe.tuning.final_size.is_some()).filter_map(Probe::isol);
         let passing: Vec<f64> = passing.collect();
-        Ok((!observations.is_empty()).then_some(Self {
-            name: sweep.sysinfo()?.sysreqs_report.unwrap_or_default().scr_dev_model.trim().to_owned(),
+        (!observations.is_empty()).then_some(Self {
+            name: sweep.system().map_or("", |system| &system.scr_dev_model).trim().to_owned(),
             model: record.base_model,
             mof,
             gap,
@@ -177,7 +173,7 @@ impl Drive {
             resettling: Seconds(median(probes.iter().filter_map(Probe::resettling))),
             passing_isol: if passing.is_empty() { USUAL_PASSING_ISOL } else { median(passing) },
             recorded_sweep: Seconds(probes.iter().map(|probe| probe.run.period.seconds() as f64).sum()),
-        }))
+        })
     }
 
     /// Nearest first. The baseline stands alone.

@@ -2,13 +2,14 @@
 
 use std::collections::VecDeque;
 
-use isobench_experiments::rig::{Command, Hog, Inspection, OUT_OF_SWAP, Rig, RigError, Setup};
 use isobench_model::dist::{Direction, ReadWrite};
-use isobench_model::io_job::{IoJob, IoOutcome, WeightedJob};
+use isobench_model::io_job::{IoJob, IoOutcome};
 use isobench_model::io_latency::{IoHistogram, bucket_of};
 use isobench_model::kernel_stats::StatFile;
 use isobench_model::profile::MemoryProfile;
-use isobench_model::sample::{Death, HogSample, REQUEST_PERCENTILES, Sample, ServiceSample, Workload};
+use isobench_model::rig::{Inspection, OUT_OF_SWAP, Rig, RigError, RigEvent, Ticket};
+use isobench_model::sample::{Death, HogSample, REQUEST_PERCENTILES, Sample, ServiceSample};
+use isobench_model::scenario::{Change, Hog, Name, Program, Scenario, Workload};
 use isobench_model::service::{FILE_SHARE, ServiceConfig, ServiceLoad};
 use isobench_model::sysinfo::SystemReport;
 use isobench_model::units::{Bytes, Micros, Seconds, UnixTime};
@@ -42,19 +43,22 @@ pub struct SimulatedRig {
     drive: Drive,
     warm_start: WarmStart,
     service: Service,
-    setup: Setup,
+    present: Scenario,
+    latest: Ticket,
     running: Option<(ServiceConfig, ServiceLoad)>,
     /// With what it has written so far.
     hog: Option<(Hog, Bytes)>,
     /// The service's anonymous memory. Each page that was ever swapped out keeps its slot.
     heap: Bytes,
     cached: Bytes,
+    /// Started, and yet to run.
+    generators: Vec<Name>,
     /// What the files of the service and of the generator hold so far.
     files: (Bytes, Bytes),
     now: UnixTime,
     /// Time that has passed but is not yet a whole second.
     owed: Seconds,
-    backlog: VecDeque<Sample>,
+    backlog: VecDeque<RigEvent>,
     pub swap: Bytes,
     pub elapsed: Seconds,
     pub written: Bytes,
@@ -66,11 +70,13 @@ impl SimulatedRig {
             service: Service::new(drive.clone(), warm_start, seed),
             drive,
             warm_start,
-            setup: Setup::default(),
+            present: Scenario::default(),
+            latest: Ticket::default(),
             running: None,
             hog: None,
             heap: Bytes(0),
             cached: Bytes(0),
+            generators: Vec::new(),
             swap: SWAP,
             files: (Bytes(0), Bytes(0)),
             now: UnixTime(1_700_000_000),
@@ -84,13 +90,15 @@ impl SimulatedRig {
     /// Against the drive's own model, whichever model iocost was given.
     fn vrate(&self) -> f64 {
         let scale = |model: u64| model as f64 / self.drive.model.rrandiops as f64;
-        self.setup
-            .iocost
+        self.present
+            .setup
+            .control
+            .iocost()
             .map_or(UNTHROTTLED, |params| (params.qos.max * scale(params.model.rrandiops)).min(UNTHROTTLED))
     }
 
     fn memory(&self) -> Bytes {
-        AVAILABLE - self.setup.balloon
+        AVAILABLE - self.present.setup.balloon
     }
 
     fn pass(&mut self, time: Seconds) {
@@ -98,7 +106,7 @@ impl SimulatedRig {
         while self.owed.0 >= 1.0 {
             self.owed.0 -= 1.0;
             let sample = self.second();
-            self.backlog.push_back(sample);
+            self.backlog.push_back(RigEvent::Sample(Box::new(sample)));
         }
     }
 
@@ -129,7 +137,7 @@ impl SimulatedRig {
     fn second(&mut self) -> Sample {
         let mut sample = Sample { at: self.now, elapsed: Seconds(1.0), ..Sample::default() };
         (self.now, self.elapsed) = (self.now.plus(1), Seconds(self.elapsed.0 + 1.0));
-        sample.vrate = self.setup.iocost.map(|params| params.qos.max);
+        sample.vrate = self.present.setup.control.iocost().map(|params| params.qos.max);
         let wbps = Bytes(self.drive.model.wbps);
         let (cache, written) =
             (wbps.scaled(self.warm_start.cache.0), Bytes::from_f64(self.service.mood.like.hog_writes));
@@ -161,7 +169,7 @@ impl SimulatedRig {
         let written = if self.hog.is_some() { written } else { own_writes };
         sample.root.io_stat = io_stat("wbytes", written.0);
         sample.system.io_stat = sample.root.io_stat.clone();
-        if self.setup.iocost.is_some() {
+        if self.present.setup.control.iocost().is_some() {
             sample.workload.io_stat =
                 io_stat("cost.usage", if is_throttled { CHARGED.0 } else { CHARGED.1 }.0);
         }
@@ -180,23 +188,75 @@ impl SimulatedRig {
     }
 
     fn kill_for_swap(&mut self) -> Option<Death> {
-        let ((_, load), _) = self.running.zip(self.setup.watchdog)?;
+        let ((_, load), _) = self.running.zip(self.present.setup.watchdog)?;
         self.heap = self.heap.max(load.footprint.scaled(1.0 - FILE_SHARE));
         if self.heap + self.hog_swap() <= self.swap.scaled(1.0 - MIN_FREE_SWAP) {
             return None;
         }
-        let workload = if self.hog.take().is_some() { Workload::Hog } else { Workload::Service };
-        self.running = self.running.filter(|_| workload == Workload::Hog);
+        let workload = if self.hog.take().is_some() { Name::HOG } else { Name::SERVICE };
+        self.running = self.running.filter(|_| workload == Name::HOG);
         Some(Death { workload, cause: OUT_OF_SWAP.to_owned(), by_watchdog: true })
+    }
+
+    fn make(&mut self, change: Change) -> Result<(), RigError> {
+        let before = self.present.setup;
+        self.present.apply(change.clone());
+        match change {
+            Change::Configure(setup) => {
+                // A probe ends where its protection does, even if the next has the same vrate.
+                if before.control != setup.control || before.protected > setup.protected {
+                    self.service.change_vrate(self.vrate());
+                    self.pass(if self.running.is_some() { self.warm_start.switching } else { Seconds(0.0) });
+                }
+                if self.running.is_some() {
+                    self.transfer(Direction::Write, setup.balloon - before.balloon);
+                }
+            }
+            Change::Start(name, workload) => match workload.program {
+                Program::Service { config, load, .. } => self.start_service(config, load),
+                Program::MemoryHog(hog) => self.hog = Some((hog, Bytes(0))),
+                Program::Io { .. } => self.generators.push(name),
+            },
+            Change::Update(_, Workload { program: Program::Service { config, load, .. }, .. }) => {
+                self.running.ok_or_else(|| RigError::Failed("no service is running".to_owned()))?;
+                self.running = Some((config, load));
+            }
+            Change::Stop(_, Workload { program: Program::Service { .. }, .. }) => self.running = None,
+            Change::Stop(name, _) if name == Name::HOG && self.hog.take().is_some() => self.pass(HOG_CLEANUP),
+            Change::Stop(..) | Change::Update(..) => {}
+        }
+        Ok(())
+    }
+
+    /// Those that were started together share the disk: by their weights if iocost holds them back.
+    fn run_generators(&mut self) {
+        let job_of = |name: Name| match self.present.workloads.get(&name)?.program {
+            Program::Io { job, weight } => Some((name, job, f64::from(weight.unwrap_or(1)))),
+            _ => None,
+        };
+        let runs: Vec<_> = std::mem::take(&mut self.generators).into_iter().filter_map(job_of).collect();
+        let Some(&(_, first, _)) = runs.first() else { return };
+        let (_, is_throttled) =
+            generator::limit(&self.drive.model, self.present.setup.control.iocost(), &first);
+        let (total, count): (f64, _) = (runs.iter().map(|run| run.2).sum(), runs.len() as f64);
+        let finish = |(name, job, weight)| {
+            RigEvent::Finished(
+                name,
+                Ok(self.generate(&job, if is_throttled { weight / total } else { count.recip() })),
+            )
+        };
+        let finished: Vec<_> = runs.into_iter().map(finish).collect();
+        self.pass(Seconds(GENERATOR_START.0 + first.running_time().0));
+        self.backlog.extend(finished);
     }
 
     fn generate(&mut self, job: &IoJob, share: f64) -> IoOutcome {
         self.transfer(Direction::Write, job.file_size - self.files.1);
         self.files.1 = self.files.1.max(job.file_size);
-        let (iops, _) = generator::limit(&self.drive.model, self.setup.iocost, job);
+        let (iops, _) = generator::limit(&self.drive.model, self.present.setup.control.iocost(), job);
         let iops = share * iops * (1.0 + GENERATOR_NOISE * self.service.normal());
         if job.direction == Direction::Write {
-            self.written = self.written + job.block.scaled(iops * running_time(job).0);
+            self.written = self.written + job.block.scaled(iops * job.running_time().0);
         }
         generator::outcome(job, iops)
     }
@@ -204,10 +264,6 @@ impl SimulatedRig {
 
 fn io_stat(name: &str, value: u64) -> Vec<Option<u64>> {
     StatFile::Io.names().iter().map(|known| (*known == name).then_some(value)).collect()
-}
-
-fn running_time(job: &IoJob) -> Seconds {
-    Seconds(job.ramp.0 + job.duration.0 + job.tail.0)
 }
 
 impl Rig for SimulatedRig {
@@ -218,59 +274,20 @@ impl Rig for SimulatedRig {
             total_memory: TOTAL_MEMORY,
             total_swap: self.swap,
             scr_dev_model: format!("simulated {}", self.drive.name),
-            enforce: self.setup.enforce,
+            enforce: self.present.setup.enforce,
             ..SystemReport::default()
         };
         Ok(Inspection { report, available_memory: ESTIMATED, ..Inspection::default() })
     }
 
-    fn command(&mut self, command: Command) -> Result<UnixTime, RigError> {
-        match command {
-            Command::Configure(setup) => {
-                let before = std::mem::replace(&mut self.setup, setup);
-                // A probe ends where its protection does, even if the next has the same vrate.
-                if before.iocost != setup.iocost || before.protected > setup.protected {
-                    self.service.change_vrate(self.vrate());
-                    self.pass(if self.running.is_some() { self.warm_start.switching } else { Seconds(0.0) });
-                }
-                if self.running.is_some() {
-                    self.transfer(Direction::Write, setup.balloon - before.balloon);
-                }
-            }
-            Command::StartService(config, load) => self.start_service(config, load),
-            Command::SetLoad(load) => {
-                let (config, _) =
-                    self.running.ok_or_else(|| RigError::Failed("no service is running".to_owned()))?;
-                self.running = Some((config, load));
-            }
-            Command::StopService => self.running = None,
-            Command::StartHog(hog) => self.hog = Some((hog, Bytes(0))),
-            Command::StopHog => {
-                if self.hog.take().is_some() {
-                    self.pass(HOG_CLEANUP);
-                }
-            }
-        }
-        Ok(self.now)
+    fn request(&mut self, wanted: &Scenario) -> Result<Ticket, RigError> {
+        let outcome = self.present.changes_to(wanted).into_iter().try_for_each(|change| self.make(change));
+        self.backlog.push_back(RigEvent::Answered(self.latest.advance(), outcome.map(|()| self.now)));
+        self.run_generators();
+        Ok(self.latest)
     }
 
-    fn run_io(&mut self, job: IoJob) -> Result<IoOutcome, RigError> {
-        let outcome = self.generate(&job, 1.0);
-        self.pass(Seconds(GENERATOR_START.0 + running_time(&job).0));
-        Ok(outcome)
-    }
-
-    fn run_io_pair(&mut self, jobs: [WeightedJob; 2]) -> Result<[IoOutcome; 2], RigError> {
-        let (_, is_throttled) = generator::limit(&self.drive.model, self.setup.iocost, &jobs[0].job);
-        let total = f64::from(jobs[0].weight + jobs[1].weight);
-        let outcomes = jobs.map(|WeightedJob { job, weight }| {
-            self.generate(&job, if is_throttled { f64::from(weight) / total } else { 0.5 })
-        });
-        self.pass(Seconds(GENERATOR_START.0 + running_time(&jobs[0].job).0));
-        Ok(outcomes)
-    }
-
-    fn next_sample(&mut self) -> Result<Sample, RigError> {
-        Ok(self.backlog.pop_front().unwrap_or_else(|| self.second()))
+    fn next_event(&mut self) -> Result<RigEvent, RigError> {
+        Ok(self.backlog.pop_front().unwrap_or_else(|| RigEvent::Sample(Box::new(self.second()))))
     }
 }

@@ -3,14 +3,16 @@
 use std::error::Error;
 
 use isobench_analysis::tune::Solve;
-use isobench_experiments::{Host, Options, Order, Overrides, Parameters};
+use isobench_experiments::{Observer, Options, Overrides, Session};
+use isobench_jobs::{Jobs, Request, Store};
 use isobench_model::annex::{METHOD_VERSION, Origin, Provenance};
 use isobench_model::event::Event;
-use isobench_model::file::FileError;
 use isobench_model::job::Job;
+use isobench_model::parameters::Parameters;
 use isobench_model::profile::{IogenProfile, Profile, SliceProfile};
 use isobench_model::spec::{JobSpec, Kind};
 use isobench_model::units::Seconds;
+use isobench_store::FileError;
 
 use crate::{Drive, SimulatedRig, WarmStart};
 
@@ -22,18 +24,20 @@ pub struct Simulation {
 }
 
 /// resctl-bench's `run iocost-tune`, with its one run of a minute for each parameter of the model.
-pub fn fixed_schedule(profile: &mut Profile) -> Order {
+pub fn fixed_schedule(profile: &mut Profile) -> Request {
     profile.iogen = IogenProfile { ramp: Seconds(0.0), duration: Seconds(60.0), ..profile.iogen };
     profile.slices = SliceProfile { steady: 1, burst: 1, most: 1 };
-    Order::Jobs(vec![JobSpec::new(Kind::IocostTune)])
+    Request::Jobs(vec![JobSpec::new(Kind::IocostTune)])
 }
 
 struct Unwatched;
 
-impl Host for Unwatched {
+impl Observer for Unwatched {
     fn event(&mut self, _: Event<'_>) {}
+}
 
-    fn save(&mut self, _: &[Job]) -> Result<(), FileError> {
+impl Store for Unwatched {
+    fn save(&mut self, _: usize, _: &Job) -> Result<(), FileError> {
         Ok(())
     }
 
@@ -47,10 +51,10 @@ impl Simulation {
     pub fn new(drive: &Drive, warm_start: WarmStart, seed: u64) -> Self {
         let rig = SimulatedRig::new(drive.clone(), warm_start, seed);
         let dither_draw = (seed as f64 * std::f64::consts::FRAC_1_PI).fract();
-        Self { rig, profile: Profile::new(false, false), jobs: Vec::new(), dither_draw }
+        Self { rig, profile: Profile::standard(), jobs: Vec::new(), dither_draw }
     }
 
-    pub fn run(&mut self, order: &Order, solve: Solve) -> Result<(), Box<dyn Error + Send + Sync>> {
+    pub fn run(&mut self, order: &Request, solve: Solve) -> Result<(), Box<dyn Error + Send + Sync>> {
         let plan = order.plan(&self.jobs, Parameters::default(), &self.profile)?;
         let origin = Origin {
             provenance: Provenance::Simulated,
@@ -66,9 +70,9 @@ impl Simulation {
             overrides: Overrides::default(),
             caveats: Vec::new(),
             dither_draw: self.dither_draw,
-            solve,
         };
-        isobench_experiments::run(&plan, &mut self.jobs, &mut self.rig, &mut Unwatched, options)?;
+        let jobs = Jobs { all: &mut self.jobs, store: &mut Unwatched };
+        isobench_jobs::run(&plan, jobs, &mut Session::new(&mut self.rig, &mut Unwatched, options), solve)?;
         Ok(())
     }
 }

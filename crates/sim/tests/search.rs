@@ -3,12 +3,14 @@
 #![allow(clippy::unwrap_used, reason = "the helpers are test code too")]
 
 use isobench_analysis::merge::Merger;
-use isobench_experiments::{Approach, Order, Parameters};
+use isobench_jobs::{Approach, Request};
 use isobench_model::iocost::Model;
-use isobench_model::job::Job;
+use isobench_model::job::{Job, JobData};
+use isobench_model::parameters::Parameters;
 use isobench_model::records::QosRecord;
-use isobench_model::sample::Workload;
+use isobench_model::scenario::Name;
 use isobench_model::search::{Outcome, Search};
+use isobench_model::spec::{JobSpec, Kind};
 use isobench_model::tune::{CAUTIOUS, FASTEST, TuneResult};
 use isobench_model::units::{Bytes, Seconds};
 use isobench_sim::{Drive, Simulation, WarmStart};
@@ -18,14 +20,14 @@ const TUNE: usize = 2;
 /// Where [`Drive::made_up`] stops protecting the search's footprint, over its knee.
 const CLIFF: f64 = 1.34;
 
-fn order(minutes: Option<f64>, approach: Approach) -> Order {
+fn order(minutes: Option<f64>, approach: Approach) -> Request {
     let budget = minutes.map(|minutes| Seconds(60.0 * minutes));
-    Order::Tune { budget, solve: isobench_analysis::tune::solve, approach, measures_model: true }
+    Request::Tune { budget, solve: isobench_analysis::tune::solve, approach, measures_model: true }
 }
 
 fn tune(simulation: &mut Simulation, minutes: Option<f64>) -> TuneResult {
     simulation.run(&order(minutes, Approach::Search), isobench_analysis::tune::solve).unwrap();
-    simulation.jobs[TUNE].result().unwrap()
+    simulation.jobs[TUNE].tuned().cloned().unwrap()
 }
 
 fn rig_of(drive: &Drive, seed: u64) -> Simulation {
@@ -34,9 +36,9 @@ fn rig_of(drive: &Drive, seed: u64) -> Simulation {
 
 fn verify(simulation: &mut Simulation, place: usize) -> TuneResult {
     simulation
-        .run(&Order::Verify { place, solution: FASTEST.to_owned() }, isobench_analysis::tune::solve)
+        .run(&Request::Verify { place, solution: FASTEST.to_owned() }, isobench_analysis::tune::solve)
         .unwrap();
-    simulation.jobs[place].result().unwrap()
+    simulation.jobs[place].tuned().cloned().unwrap()
 }
 
 fn trials(result: &TuneResult) -> &Search {
@@ -123,7 +125,7 @@ fn the_hog_stays_steady_within_the_real_amount_of_swap() {
     drive.observations.iter_mut().for_each(|each| each.hog_writes = 1.1e9);
     let mut simulation = rig_of(&drive, 1);
     assert!(tune(&mut simulation, None).recommended().is_some());
-    let samples = simulation.jobs[SEARCH].record::<QosRecord>().unwrap().isobench.unwrap().samples;
+    let samples = simulation.jobs[SEARCH].sweep_record().cloned().unwrap().annex.unwrap().samples;
     assert!(samples.len() > 500 && samples.iter().all(|sample| sample.deaths.is_empty()));
 }
 
@@ -163,18 +165,21 @@ fn only_a_larger_budget_buys_more_trials_and_it_keeps_the_old_ones() {
 fn an_interrupted_search_goes_on_and_no_other_command_writes_over_it() {
     let mut simulation = rig_of(&Drive::made_up(45.0), 1);
     tune(&mut simulation, None);
-    let mut record: QosRecord = simulation.jobs[SEARCH].record().unwrap();
-    let search = record.isobench.as_mut().unwrap().search.as_mut().unwrap();
+    let mut record: QosRecord = simulation.jobs[SEARCH].sweep_record().cloned().unwrap();
+    let search = record.annex.as_mut().unwrap().search.as_mut().unwrap();
     search.trials.truncate(3);
     let (kept, job) = (search.trials.clone(), &simulation.jobs[SEARCH]);
-    let unfinished = Job::new(job.spec.clone(), job.period, &job.sysinfo().unwrap(), &record);
-    simulation.jobs.splice(SEARCH.., [unfinished.unwrap()]);
+    let unfinished = Job { data: JobData::Sweep(record, None), ..job.clone() };
+    simulation.jobs.splice(SEARCH.., [unfinished]);
 
     let refusal =
-        |order: Order| order.plan(&simulation.jobs, Parameters::default(), &simulation.profile).err();
+        |order: Request| order.plan(&simulation.jobs, Parameters::default(), &simulation.profile).err();
     assert!(refusal(order(None, Approach::Sweep)).unwrap().to_string().contains("holds a search"));
     assert!(
-        refusal(Order::Jobs(vec!["iocost-tune".parse().unwrap()])).unwrap().to_string().contains("not ended")
+        refusal(Request::Jobs(vec![JobSpec::new(Kind::IocostTune)]))
+            .unwrap()
+            .to_string()
+            .contains("not ended")
     );
     let result = tune(&mut simulation, None);
     assert!(trials(&result).trials.starts_with(&kept) && result.recommended().is_some());
@@ -189,10 +194,10 @@ fn the_first_method_sweeps_and_its_hog_fills_the_swap_but_never_kills_the_servic
     simulation.profile = simulation.profile.as_of_first_method();
     let result = tune(&mut simulation, Some(60.0));
     assert!(result.measured.search.is_none() && result.measured.adaptive);
-    let probes = simulation.jobs[SEARCH].record::<QosRecord>().unwrap().runs.into_iter().flatten();
-    let samples = probes.flat_map(|probe| probe.prot.isobench.unwrap().samples);
+    let probes = simulation.jobs[SEARCH].sweep_record().cloned().unwrap().runs.into_iter().flatten();
+    let samples = probes.flat_map(|probe| probe.prot.annex.unwrap().samples);
     let deaths: Vec<_> = samples.flat_map(|sample| sample.deaths).collect();
-    assert!(deaths.len() > 10 && deaths.iter().all(|death| death.workload == Workload::Hog), "{deaths:?}");
+    assert!(deaths.len() > 10 && deaths.iter().all(|death| death.workload == Name::HOG), "{deaths:?}");
 }
 
 #[test]

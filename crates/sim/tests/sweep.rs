@@ -3,17 +3,19 @@
 #![allow(clippy::unwrap_used, reason = "the helpers are test code too")]
 
 use isobench_analysis::merge::Merger;
-use isobench_experiments::{Approach, Order, Parameters};
+use isobench_jobs::{Approach, Request};
+use isobench_model::parameters::Parameters;
 use isobench_model::records::QosRecord;
 use isobench_model::tune::{CAUTIOUS, FASTEST, TuneResult};
 use isobench_model::units::Seconds;
+use isobench_resctl::grammar;
 use isobench_sim::{Drive, Simulation, WarmStart};
 
 const SWEEP: usize = 1;
 const TUNE: usize = 2;
 
-fn tune(minutes: f64) -> Order {
-    Order::Tune {
+fn tune(minutes: f64) -> Request {
+    Request::Tune {
         budget: Some(Seconds(60.0 * minutes)),
         solve: isobench_analysis::tune::solve,
         approach: Approach::Sweep,
@@ -28,11 +30,11 @@ fn tuned(drive: &Drive, minutes: f64) -> Simulation {
 }
 
 fn result(simulation: &Simulation) -> TuneResult {
-    simulation.jobs[TUNE].result().unwrap()
+    simulation.jobs[TUNE].tuned().cloned().unwrap()
 }
 
 fn vrates(simulation: &Simulation) -> Vec<f64> {
-    let record: QosRecord = simulation.jobs[SWEEP].record().unwrap();
+    let record: QosRecord = simulation.jobs[SWEEP].sweep_record().cloned().unwrap();
     record.runs.iter().flatten().filter_map(|run| run.ovr.pinned_vrate()).collect()
 }
 
@@ -86,7 +88,7 @@ fn a_budget_that_cannot_serve_is_refused() {
     assert!(refusal(&simulation, 5.0).contains("or more"));
     simulation
         .run(
-            &Order::Jobs(vec!["iocost-qos::vrate=33:vrate=77".parse().unwrap()]),
+            &Request::Jobs(vec![grammar::job_spec("iocost-qos::vrate=33:vrate=77").unwrap()]),
             isobench_analysis::tune::solve,
         )
         .unwrap();
@@ -100,9 +102,9 @@ fn a_model_ten_times_too_generous_fails_and_is_no_longer_recommended() {
     let mut spoiled = result(&simulation);
     let solution = spoiled.solved.solutions.get_mut(FASTEST).unwrap();
     solution.model = solution.model.scaled(10.0);
-    simulation.jobs[TUNE].set_result(&spoiled).unwrap();
+    *simulation.jobs[TUNE].tuned_mut().unwrap() = spoiled;
     simulation
-        .run(&Order::Verify { place: TUNE, solution: FASTEST.to_owned() }, isobench_analysis::tune::solve)
+        .run(&Request::Verify { place: TUNE, solution: FASTEST.to_owned() }, isobench_analysis::tune::solve)
         .unwrap();
     let result = result(&simulation);
     assert_eq!(result.verifications.last().unwrap().failures(), ["isolation", "weights"]);
@@ -114,7 +116,7 @@ fn a_recommendation_that_fails_is_backed_off_until_one_passes() {
     let mut simulation = tuned(&Drive::made_up(70.0), 40.0);
     let mut unverified = result(&simulation);
     unverified.verifications.clear();
-    simulation.jobs[TUNE].set_result(&unverified).unwrap();
+    *simulation.jobs[TUNE].tuned_mut().unwrap() = unverified;
     simulation.rig = Simulation::new(&Drive::made_up(52.0), WarmStart::PROMPT, 1).rig;
     simulation.run(&tune(40.0), isobench_analysis::tune::solve).unwrap();
 
@@ -125,8 +127,8 @@ fn a_recommendation_that_fails_is_backed_off_until_one_passes() {
     assert!(result.solved.solutions["bandwidth"].scale_factor < first.scale_factor);
 }
 
-fn shard(text: &str) -> Order {
-    Order::Shard { shard: text.parse().unwrap(), budget: None, measures_model: true }
+fn shard(text: &str) -> Request {
+    Request::Shard { shard: text.parse().unwrap(), budget: None, measures_model: true }
 }
 
 #[test]
@@ -145,8 +147,8 @@ fn shards_share_no_vrate_and_their_merge_finds_the_knee() {
     verifier.jobs = merger.finish(isobench_analysis::tune::solve).unwrap();
     let unverified = verifier.jobs.clone();
     let verify = |simulation: &mut Simulation| {
-        simulation.run(&Order::VerifyOrBackOff { place: 1 }, isobench_analysis::tune::solve).unwrap();
-        simulation.jobs[1].result::<TuneResult>().unwrap()
+        simulation.run(&Request::VerifyOrBackOff { place: 1 }, isobench_analysis::tune::solve).unwrap();
+        simulation.jobs[1].tuned().cloned().unwrap()
     };
     let merged = verify(&mut verifier);
     let found = merged.recommended().unwrap().scale_factor;
@@ -164,7 +166,7 @@ fn shards_share_no_vrate_and_their_merge_finds_the_knee() {
 fn a_file_goes_on_only_as_the_shard_that_it_began_as() {
     let mut simulation = Simulation::new(&Drive::made_up(50.0), WarmStart::PROMPT, 1);
     simulation.run(&shard("1/2"), isobench_analysis::tune::solve).unwrap();
-    let plan = |order: Order| order.plan(&simulation.jobs, Parameters::default(), &simulation.profile);
+    let plan = |order: Request| order.plan(&simulation.jobs, Parameters::default(), &simulation.profile);
     assert!(!plan(shard("1/2")).unwrap().measures());
     for other in [shard("2/2"), shard("1/3"), tune(35.0)] {
         assert!(plan(other).err().unwrap().to_string().contains("holds --shard 1/2"));

@@ -8,6 +8,7 @@ mod error;
 pub mod hog;
 pub mod iogen;
 mod mapping;
+pub mod progress;
 pub mod service;
 pub mod shared;
 

@@ -11,6 +11,7 @@ use isobench_model::units::Bytes;
 
 use super::Bearing::{Caveat, Decisive, Subject};
 use super::Condition;
+use crate::compare::Class;
 
 pub fn of(
     sysinfo: &Sysinfo,
@@ -28,7 +29,10 @@ pub fn of(
             Condition::new("firmware", Subject, system.scr_dev_fwrev.trim()),
             Condition::new("kernel", Subject, &system.kernel_version),
             Condition::new("CPU count", Caveat, system.nr_cpus),
-            Condition { class: memory_class, ..Condition::new("memory", Caveat, system.total_memory) },
+            Condition {
+                class: Class::Text(memory_class),
+                ..Condition::new("memory", Caveat, system.total_memory)
+            },
         ]);
     }
     all.extend(
@@ -36,7 +40,7 @@ pub fn of(
     );
 
     let provenance = origin.map_or(Provenance::Hardware, |origin| origin.provenance);
-    let class = format!("{:?}", profile.for_any_memory().as_of_first_method());
+    let class = Class::Profile(profile.essentials_for_any_memory());
     all.extend([
         Condition::new("origin", Decisive, provenance.name()),
         Condition::new("tool", Caveat, if origin.is_some() { "isobench" } else { "resctl-bench" }),

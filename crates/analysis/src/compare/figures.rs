@@ -4,16 +4,14 @@
 //! differences between resctl-bench's repeated public runs.
 
 use isobench_model::dist::{Direction, Dist};
-use isobench_model::file::FileError;
 use isobench_model::iocost::Model;
-use isobench_model::job::Job;
+use isobench_model::job::{Job, JobData};
 use isobench_model::percentile::Percentile;
 use isobench_model::percentile::Percentile::{P50, P99};
 use isobench_model::percentile::Statistic::Mean;
 use isobench_model::profile::Profile;
-use isobench_model::records::{HashdRecord, IocostParamsRecord, ProtectionResult, StorageResult};
+use isobench_model::records::StorageResult;
 use isobench_model::series::{Series, SeriesName};
-use isobench_model::spec::Kind;
 use isobench_model::tune::{CAUTIOUS, FASTEST, TuneResult};
 
 use super::Better::{Higher, Lower, Neither};
@@ -189,16 +187,12 @@ pub fn of_curves(fitted: &TuneResult, vrate: Option<f64>, profile: &Profile) -> 
 }
 
 /// The model, and the benchmarks that run at one setting.
-pub fn of_jobs(
-    jobs: &[&Job],
-    sweep: Option<&TuneResult>,
-    profile: &Profile,
-) -> Result<Vec<Figure>, FileError> {
-    let measured = jobs.iter().rfind(|job| job.spec.kind == Kind::IocostParams);
-    let measured: Option<IocostParamsRecord> = measured.map(|job| job.record()).transpose()?;
+pub fn of_jobs(jobs: &[&Job], sweep: Option<&TuneResult>, profile: &Profile) -> Vec<Figure> {
+    let measured = jobs.iter().rev().find_map(|job| job.model_record());
     let model = sweep.map(|sweep| sweep.measured.base.model).or(measured.as_ref().map(|record| record.model));
-    let baseline =
-        measured.filter(|record| Some(record.model) == model).and_then(|record| record.isobench?.baseline);
+    let baseline = measured
+        .filter(|record| Some(record.model) == model)
+        .and_then(|record| record.annex.as_ref()?.baseline.as_ref());
     let mut all = Vec::new();
     for (name, label, quantity, noise, value) in model.into_iter().flat_map(parameters) {
         let runs = baseline.iter().flat_map(|baseline| &baseline.parameters);
@@ -218,21 +212,18 @@ pub fn of_jobs(
         let named = |(key, quantity, better, estimate)| {
             figure(format!("{name}.{key}"), format!("{name} {key}"), quantity, better, estimate)
         };
-        all.extend(of_job(job, profile)?.into_iter().map(named));
+        all.extend(of_job(job, profile).into_iter().map(named));
     }
-    Ok(all)
+    all
 }
 
-fn of_job(
-    job: &Job,
-    profile: &Profile,
-) -> Result<Vec<(&'static str, Quantity, Better, Estimate)>, FileError> {
+fn of_job(job: &Job, profile: &Profile) -> Vec<(&'static str, Quantity, Better, Estimate)> {
     let mean = |dist: &Dist, least: f64| {
         around(dist.mean(), (Z * dist.stdev() / INDEPENDENT_SECONDS.sqrt()).max(least))
     };
-    Ok(match job.spec.kind {
-        Kind::HashdParams => {
-            let footprint = job.record::<HashdRecord>()?.params.footprint().as_f64();
+    match &job.data {
+        JobData::HashdParams(record) => {
+            let footprint = record.params.footprint().as_f64();
             vec![(
                 "footprint",
                 Quantity::Bytes,
@@ -240,12 +231,11 @@ fn of_job(
                 around(footprint, 2.0 * sizing_noise(profile) * footprint),
             )]
         }
-        Kind::Storage => {
-            let StorageResult { mem_offload_factor: mof, mem_size, mem_size_stdev, .. } = job.result()?;
+        &JobData::Storage(_, StorageResult { mem_offload_factor: mof, mem_size, mem_size_stdev, .. }) => {
             let spread = mem_size_stdev.as_f64() / mem_size.as_f64().max(1.0);
             vec![("MOF", Quantity::Factor, Higher, around(mof, mof * sizing_noise(profile).hypot(spread)))]
         }
-        Kind::Protection => job.result::<ProtectionResult>()?.combined_mem_hog.map_or_else(Vec::new, |hog| {
+        JobData::Protection(_, result) => result.combined_mem_hog.as_ref().map_or_else(Vec::new, |hog| {
             let isol = mean(&hog.isol, LEAST_ISOL_NOISE);
             vec![
                 ("isol", Quantity::Fraction, Higher, Estimate { high: isol.high.min(1.0), ..isol }),
@@ -253,5 +243,5 @@ fn of_job(
             ]
         }),
         _ => Vec::new(),
-    })
+    }
 }

@@ -5,6 +5,7 @@ use isobench_model::micro::{self, Bench, Conditions, MicroResult, Unit};
 
 use super::Bearing::{Caveat, Decisive};
 use super::{Bearing, Better, Comparison, Condition, Estimate, Metric, Quantity, Subject};
+use crate::compare::Class;
 
 impl Comparison {
     pub fn of_micro(results: &[MicroResult]) -> Self {
@@ -115,6 +116,6 @@ fn conditions(MicroResult { origin, conditions: machine, .. }: &MicroResult) -> 
 
 fn mitigations(machine: &Conditions) -> Condition {
     let [mitigated, open] = machine.vulnerabilities().map(|names| names.len());
-    let class = format!("{:?}", machine.mitigations);
+    let class = Class::Text(format!("{:?}", machine.mitigations));
     Condition { class, ..Condition::new("mitigation list", Caveat, format!("{mitigated} on and {open} off")) }
 }

@@ -5,6 +5,8 @@ mod figures;
 mod micro;
 mod run;
 
+use isobench_model::profile::Essentials;
+
 pub use self::run::Run;
 
 /// A value, and the range in which a repeat of its run would likely put it.
@@ -61,8 +63,14 @@ pub struct Condition {
     pub name: &'static str,
     pub value: String,
     /// Equal where two values count as the same.
-    pub class: String,
+    pub class: Class,
     pub bearing: Bearing,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Class {
+    Text(String),
+    Profile(Essentials),
 }
 
 /// All that is compared of one result.
@@ -118,7 +126,7 @@ pub struct Comparison {
 
 impl Condition {
     pub fn new(name: &'static str, bearing: Bearing, value: impl ToString) -> Self {
-        Self { name, value: value.to_string(), class: value.to_string(), bearing }
+        Self { name, value: value.to_string(), class: Class::Text(value.to_string()), bearing }
     }
 }
 

@@ -1,6 +1,5 @@
 //! What a result file brings to a comparison.
 
-use isobench_model::file::FileError;
 use isobench_model::job::Job;
 use isobench_model::profile::Profile;
 use isobench_model::spec::Kind;
@@ -27,18 +26,17 @@ pub struct Run {
 
 impl Run {
     /// From the finished ones among `jobs`.
-    pub fn of(jobs: &[Job]) -> Result<Self, FileError> {
+    pub fn of(jobs: &[Job]) -> Self {
         let jobs: Vec<&Job> =
             jobs.iter().filter(|job| job.is_finished() && job.spec.kind != Kind::MergeInfo).collect();
         let of_kind = |kind| jobs.iter().copied().filter(move |job| job.spec.kind == kind);
         let (request, mut doubts) = (Rules::default(), Vec::new());
 
         let sweep = of_kind(Kind::IocostTune).chain(of_kind(Kind::IocostQos)).next();
-        let tuned: Option<TuneResult> = of_kind(Kind::IocostTune).next().map(Job::result).transpose()?;
-        let mut fitted = match (&tuned, sweep) {
-            (None, Some(job)) => Some(tune::collect(&request, &job.record()?, &job.result()?).into()),
-            _ => tuned.clone(),
-        };
+        let tuned: Option<TuneResult> = jobs.iter().find_map(|job| job.tuned()).cloned();
+        let collected =
+            || sweep?.sweep().map(|(record, result)| tune::collect(&request, record, result).into());
+        let mut fitted = tuned.clone().or_else(collected);
         if let Some((fitted, job)) = fitted.as_mut().zip(sweep) {
             match tune::solve(&fitted.measured, &fitted.verifications, &request) {
                 Ok(solved) => fitted.solved = solved,
@@ -56,20 +54,20 @@ impl Run {
         }
 
         let main = sweep.or(jobs.last().copied());
-        let annex = main.map(Job::annex).transpose()?.flatten();
+        let annex = main.and_then(Job::annex);
         let origin = annex.as_ref().map(|annex| &annex.origin);
-        let profile = origin.map_or_else(|| Profile::new(false, false), |origin| origin.profile.clone());
+        let profile = origin.map_or_else(|| Profile::standard(), |origin| origin.profile.clone());
         let mut conditions = Vec::new();
         if let Some(job) = main {
-            let sysinfo = job.sysinfo()?;
-            conditions = conditions::of(&sysinfo, origin, &profile, fitted.as_ref(), &jobs);
+            let sysinfo = &job.sysinfo;
+            conditions = conditions::of(sysinfo, origin, &profile, fitted.as_ref(), &jobs);
             doubts.extend(
                 sysinfo.sysreqs_missed.keys().map(|missed| format!("it missed the requirement {missed:?}")),
             );
         }
         doubts.extend(annex.iter().flat_map(|annex| &annex.warnings).map(|warning| warning.text.clone()));
-        let figures = figures::of_jobs(&jobs, fitted.as_ref(), &profile)?;
-        Ok(Self { tuned, fitted, conditions, profile, figures, doubts })
+        let figures = figures::of_jobs(&jobs, fitted.as_ref(), &profile);
+        Self { tuned, fitted, conditions, profile, figures, doubts }
     }
 
     /// With its curves read at `vrate`.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use isobench_model::annex::Annex;
 use isobench_model::iocost::IocostParams;
-use isobench_model::job::Job;
+use isobench_model::job::{Job, JobData};
 use isobench_model::records::{Fate, Pool, TuneRecord, Verdict};
 use isobench_model::search::{ScaleTrial, Search};
 use isobench_model::series::{Point, SeriesName, sorted};
@@ -14,15 +14,14 @@ use isobench_model::tune::{Measurements, TuneResult};
 use isobench_model::units::Span;
 use isobench_model::verification::Verification;
 
-use super::MergeError;
 use super::group::Group;
 use super::models::{self, Ratios};
 use super::run::Run;
-use crate::tune::{Rules, Solve};
+use crate::tune::{Rules, Solve, SolveError};
 
 /// The job and a verdict on each of its runs; `None` if the group has no run left. What cannot be
 /// pooled, such as the kernel version, comes from the latest run.
-pub fn combine(group: &Group, solve: Solve) -> Result<Option<(Job, Vec<Verdict>)>, MergeError> {
+pub fn combine(group: &Group, solve: Solve) -> Result<Option<(Job, Vec<Verdict>)>, SolveError> {
     let runs = &group.runs;
     let Some(latest) = runs.last() else { return Ok(None) };
     let base_model =
@@ -89,9 +88,9 @@ pub fn combine(group: &Group, solve: Solve) -> Result<Option<(Job, Vec<Verdict>)
 
     let start = runs.iter().map(|run| run.period.0).fold(latest.period.0, Ord::min);
     let spec = JobSpec { id: group.key.id.clone(), ..JobSpec::new(Kind::IocostTune) };
-    let record = TuneRecord { isobench: annex_of(runs), ..latest.record.clone() };
-    let mut job = Job::new(spec, Span(start, latest.period.1), &sysinfo, &record)?;
-    job.set_result(&result)?;
+    let record = TuneRecord { annex: annex_of(runs), ..latest.record.clone() };
+    let job =
+        Job { spec, period: Span(start, latest.period.1), sysinfo, data: JobData::Tune(record, result) };
     Ok(Some((job, verdicts)))
 }
 

@@ -1,7 +1,7 @@
 //! What runs must have in common to be pooled.
 
 use isobench_model::annex::Provenance;
-use isobench_model::profile::Profile;
+use isobench_model::profile::{Essentials, Profile};
 use isobench_model::records::MergeId;
 use isobench_model::spec::{Kind, PropGroup};
 use isobench_model::units::Bytes;
@@ -23,7 +23,7 @@ pub struct Key {
     sweep: String,
     criterion: String,
     origin: String,
-    profile_values: String,
+    profile_values: Essentials,
 }
 
 impl Key {
@@ -38,10 +38,9 @@ impl Key {
             }
         };
         // resctl-bench measures hardware by what is our standard profile. Memory has a field of its own.
-        let standard = Profile::new(false, false);
+        let standard = Profile::standard();
         let profile = origin.map_or(&standard, |origin| &origin.profile);
-        let memory = if profile.name == standard.name { standard.memory } else { profile.memory };
-        let values = if options.ignore_versions { profile.as_of_first_method() } else { profile.clone() };
+
         Self {
             id: run.source.id.clone().filter(|_| options.by_id),
             method: (!options.ignore_versions).then_some(method),
@@ -61,7 +60,7 @@ impl Key {
                 || format!("{}, profile {}", Provenance::Hardware.name(), standard.name),
                 ToString::to_string,
             ),
-            profile_values: format!("{:?}", Profile { memory, ..values }),
+            profile_values: profile.essentials_for_any_memory(),
         }
     }
 

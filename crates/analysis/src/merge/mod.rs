@@ -10,8 +10,7 @@ mod run;
 use std::collections::BTreeMap;
 
 use isobench_model::annex::BENCH_VERSION;
-use isobench_model::file::FileError;
-use isobench_model::job::Job;
+use isobench_model::job::{Job, JobData};
 use isobench_model::records::{Fate, MergeRecord, MergeSource, Verdict};
 use isobench_model::spec::{JobSpec, Kind};
 use isobench_model::sysinfo::Sysinfo;
@@ -39,8 +38,6 @@ pub enum MergeError {
     NothingLeft(Vec<Verdict>),
     #[error(transparent)]
     Solve(#[from] SolveError),
-    #[error(transparent)]
-    File(#[from] FileError),
 }
 
 fn list(verdicts: &[Verdict]) -> String {
@@ -61,20 +58,25 @@ impl Merger {
     }
 
     pub fn add(&mut self, file: &str, jobs: &[Job]) {
-        let source = |id| MergeSource { file: file.to_owned(), kind: Kind::IocostTune, id };
-        let tuned: Vec<&Job> =
-            jobs.iter().filter(|job| job.spec.kind == Kind::IocostTune && job.is_finished()).collect();
-        if tuned.is_empty() {
-            let reason = "it has no finished iocost-tune job; `run iocost-tune` adds one";
-            self.verdicts.push(Verdict::new(&source(None), Fate::Rejected, reason));
+        let mut tuned = jobs.iter().filter(|job| job.tuned().is_some()).peekable();
+        if tuned.peek().is_none() {
+            self.reject(file, None, "it has no finished iocost-tune job; `run iocost-tune` adds one");
         }
         for job in tuned {
-            let source = source(job.spec.id.clone());
-            match Run::read(source.clone(), job) {
+            let id = job.spec.id.clone();
+            match Run::read(
+                MergeSource { file: file.to_owned(), kind: Kind::IocostTune, id: id.clone() },
+                job,
+            ) {
                 Ok(run) => self.runs.push(run),
-                Err(reason) => self.verdicts.push(Verdict::new(&source, Fate::Rejected, reason.to_string())),
+                Err(reason) => self.reject(file, id, reason),
             }
         }
+    }
+
+    pub fn reject(&mut self, file: &str, id: Option<String>, reason: impl ToString) {
+        let source = MergeSource { file: file.to_owned(), kind: Kind::IocostTune, id };
+        self.verdicts.push(Verdict::new(&source, Fate::Rejected, reason.to_string()));
     }
 
     /// A `merge-info` job, then one solved `iocost-tune` job for each group that was kept.
@@ -103,9 +105,8 @@ impl Merger {
         };
         let sysinfo = Sysinfo { bench_version: BENCH_VERSION.to_owned(), ..Sysinfo::default() };
         let record = MergeRecord { merges, verdicts };
-        let mut info = Job::new(JobSpec::new(Kind::MergeInfo), Span(end, end), &sysinfo, &record)?;
-        info.set_result(&true)?;
-        jobs.insert(0, info);
+        let (spec, data) = (JobSpec::new(Kind::MergeInfo), JobData::MergeInfo(record));
+        jobs.insert(0, Job { spec, period: Span(end, end), sysinfo, data });
         Ok(jobs)
     }
 }

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use isobench_model::annex::AnnexHead;
-use isobench_model::file::FileError;
-use isobench_model::job::Job;
+use isobench_model::annex::Annex;
+use isobench_model::job::{Job, JobData};
 use isobench_model::records::{MergeSource, TuneRecord};
 use isobench_model::series::SeriesName;
 use isobench_model::sysinfo::{Drive, Sysinfo, SystemReport};
@@ -17,8 +16,8 @@ use crate::tune::{Rules, SolveError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Unusable {
-    #[error(transparent)]
-    File(#[from] FileError),
+    #[error("it is not a finished iocost-tune job")]
+    NotTuned,
     #[error(transparent)]
     Samples(#[from] SolveError),
     #[error("it does not name its drive")]
@@ -39,7 +38,7 @@ pub struct Run {
     pub sysinfo: Sysinfo,
     pub system: SystemReport,
     pub drive: Drive,
-    pub annex: Option<AnnexHead>,
+    pub annex: Option<Annex>,
     pub record: TuneRecord,
     pub result: TuneResult,
     /// Its own, or those of the runs that isobench merged into it.
@@ -49,9 +48,10 @@ pub struct Run {
 
 impl Run {
     pub fn read(source: MergeSource, job: &Job) -> Result<Self, Unusable> {
-        let (sysinfo, annex, record) = (job.sysinfo()?, job.annex()?, job.record()?);
+        let JobData::Tune(record, result) = job.data.clone() else { return Err(Unusable::NotTuned) };
+        let (sysinfo, annex) = (job.sysinfo.clone(), record.annex.clone());
         let system = sysinfo.sysreqs_report.clone().ok_or(Unusable::NoDrive)?;
-        let result: TuneResult = job.result()?;
+
         if result.measured.points() == 0 {
             return Err(Unusable::NoPoints);
         }

@@ -5,6 +5,7 @@ mod resources;
 mod timeline;
 
 use isobench_model::annex::Annex;
+use isobench_model::job::{Job, JobData};
 use isobench_model::percentile::{PERCENTILES, Percentile};
 use isobench_model::records::{
     HogTuneResult, ProtectionRecord, ProtectionResult, QosRecord, QosResult, QosRun, QosRunResult,
@@ -26,7 +27,7 @@ fn annex_of(annex: &Option<Annex>) -> Result<&Annex, NoSamples> {
 }
 
 pub fn storage(record: &StorageRecord, cpus: u32) -> Result<StorageResult, NoSamples> {
-    let timeline = Timeline::new(&annex_of(&record.isobench)?.samples);
+    let timeline = Timeline::new(&annex_of(&record.annex)?.samples);
     let whole = timeline.within(&[record.period]);
     let (usage, size) = (stats::mean(&record.mem_usages), stats::mean(&record.mem_sizes));
     Ok(StorageResult {
@@ -43,7 +44,7 @@ pub fn storage(record: &StorageRecord, cpus: u32) -> Result<StorageResult, NoSam
 }
 
 pub fn protection(record: &ProtectionRecord, cpus: u32) -> Result<ProtectionResult, NoSamples> {
-    let annex = annex_of(&record.isobench)?;
+    let annex = annex_of(&record.annex)?;
     let study = hog::HogStudy {
         timeline: Timeline::new(&annex.samples),
         latency_target: annex.origin.profile.service.latency_target,
@@ -80,9 +81,8 @@ pub fn probe(run: &QosRun, cpus: u32) -> Result<QosRunResult, NoSamples> {
         ScenarioRecord::MemHog(_) => None,
     });
     let adjusted = protected.map(|size| size.as_f64() / stor.mem_usage.as_f64().max(1.0));
-    let timeline = Timeline::new(
-        annex_of(&run.stor.isobench)?.samples.iter().chain(&annex_of(&run.prot.isobench)?.samples),
-    );
+    let timeline =
+        Timeline::new(annex_of(&run.stor.annex)?.samples.iter().chain(&annex_of(&run.prot.annex)?.samples));
     let whole = timeline.within(&[run.period]);
     let vrate_keys: Vec<_> =
         PERCENTILES.into_iter().filter(|key| !matches!(key, Percentile::P05 | Percentile::P95)).collect();
@@ -96,4 +96,16 @@ pub fn probe(run: &QosRun, cpus: u32) -> Result<QosRunResult, NoSamples> {
         nr_reports: timeline.reports(&[run.period]),
         stor,
     })
+}
+
+/// Works the result out again from the record. A job without samples keeps the result that it has.
+pub fn job(job: &mut Job) -> Result<(), NoSamples> {
+    let (cpus, has_samples) = (job.cpus(), job.annex().is_some());
+    match &mut job.data {
+        JobData::Storage(record, result) if has_samples => *result = storage(record, cpus)?,
+        JobData::Protection(record, result) if has_samples => *result = protection(record, cpus)?,
+        JobData::Sweep(record, result) if has_samples => *result = Some(qos(record, cpus)?),
+        _ => {}
+    }
+    Ok(())
 }

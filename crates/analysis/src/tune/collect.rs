@@ -18,7 +18,7 @@ pub fn collect(rules: &Rules, record: &QosRecord, result: &QosResult) -> Measure
     let probes =
         record.runs.iter().zip(&result.runs).filter_map(|(run, outcome)| run.as_ref().zip(outcome.as_ref()));
     let mut collected = collect_probes(rules, record, probes);
-    if let Some(annex @ Annex { search: Some(search), .. }) = &record.isobench {
+    if let Some(annex @ Annex { search: Some(search), .. }) = &record.annex {
         collect_trials(rules, search, &Timeline::new(&annex.samples), &mut collected);
     }
     collected
@@ -59,14 +59,14 @@ pub fn collect_probes<'a>(
         let point = |&(x, probe): &(f64, _)| Some(Point { x, y: value(name, probe, criterion.percentile)? });
         (name, sorted(probes.iter().filter_map(point)))
     };
-    let ladder = record.isobench.as_ref().map(|annex| Ladder::of(&annex.origin.profile));
+    let ladder = record.annex.as_ref().map(|annex| Ladder::of(&annex.origin.profile));
     Measurements {
         base: record.base(),
         mem_profile: record.mem_profile,
         samples: rules.series().map(series).collect(),
         criterion,
         ladder: ladder.filter(|ladder| *ladder != Ladder::default()),
-        adaptive: record.isobench.as_ref().is_some_and(|annex| annex.adaptive.is_some()),
+        adaptive: record.annex.as_ref().is_some_and(|annex| annex.adaptive.is_some()),
         search: None,
         pool: None,
     }

@@ -3,7 +3,7 @@
 mod back_off;
 mod bracket;
 mod choice;
-pub mod classic;
+
 mod cliff;
 mod collect;
 mod curve;
@@ -11,7 +11,7 @@ mod limits;
 mod remarks;
 
 mod robust;
-mod rules;
+pub mod rules;
 mod scatter;
 mod solution;
 

@@ -1,22 +1,17 @@
-//! The properties of an `iocost-tune` job: `iocost-tune:OPTIONS:name=NAME,RULE:...`.
+//! What to collect, and which solutions to look for.
 
 use isobench_model::dist::Direction;
-use isobench_model::parse::{self, BadValue};
+use isobench_model::percentile::Percentile;
 use isobench_model::percentile::Statistic::Mean;
-use isobench_model::percentile::{LATENCY_PERCENTILES, Percentile};
 use isobench_model::series::SeriesName;
-use isobench_model::spec::{JobSpec, PropGroup, PropReader, SpecError};
 use isobench_model::tune::{CAUTIOUS, FASTEST, Measurements, Target};
 
 use super::curve::Window;
-use super::limits::MAX_VRATE;
 
-const RULES: &str = "vrate=LO-HI, mof=max, amof=max, amof=max-vrate, amof-delta=min, isolation, \
-                     isolated-bandwidth, rlat-P=LO-HI or wlat-P=LO-HI";
-const DEFAULT_PERCENTILE: Percentile = Percentile::P99;
-const DEFAULT_SCALE_MIN: f64 = 0.01;
-const DEFAULT_SCALE_MAX: f64 = 1.0;
-const QUARTERS: [(&str, (f64, f64)); 4] =
+pub const DEFAULT_PERCENTILE: Percentile = Percentile::P99;
+pub const DEFAULT_SCALE_MIN: f64 = 0.01;
+pub const DEFAULT_SCALE_MAX: f64 = 1.0;
+pub const QUARTERS: [(&str, (f64, f64)); 4] =
     [("q1", (0.75, 1.0)), ("q2", (0.5, 0.75)), ("q3", (0.25, 0.5)), ("q4", (0.0, 0.25))];
 
 /// What to collect and what to solve for.
@@ -42,45 +37,6 @@ impl Default for Rules {
 }
 
 impl Rules {
-    pub fn from_spec(spec: &JobSpec) -> Result<Self, SpecError> {
-        let mut options = spec.first_group();
-        let scale_min = options.get("scale-min", scale)?.unwrap_or(DEFAULT_SCALE_MIN);
-        let scale_max = options.get("scale-max", scale)?.unwrap_or(DEFAULT_SCALE_MAX);
-        let mut extra_series = Vec::new();
-        for key in spec.props.iter().take(1).flat_map(PropGroup::keys) {
-            if let Some(name) = SeriesName::parse(key) {
-                if options.get(key, parse::boolean)? == Some(true) {
-                    extra_series.push(name);
-                }
-            } else if key == "name" || is_rule_key(key) {
-                let advice = "rules go in later groups, as in iocost-tune::name=mine,mof=max".to_owned();
-                return Err(SpecError::UnknownProperty { key: key.clone(), advice });
-            }
-        }
-        options.finish()?;
-        if scale_min > scale_max {
-            let problem = format!("scale-min ({scale_min}) is above scale-max ({scale_max}); set both");
-            return Err(SpecError::Inconsistent(problem));
-        }
-
-        let mut rules: Vec<Rule> = Vec::new();
-        for group in spec.later_groups() {
-            let rule = parse_rule(group)?;
-            if rules.iter().any(|earlier| earlier.name == rule.name) {
-                return Err(SpecError::Inconsistent(format!(
-                    "two rules are named {:?}; rename one",
-                    rule.name
-                )));
-            }
-            rules.push(rule);
-        }
-        if rules.is_empty() {
-            rules = default_rules();
-        }
-        let window = Window { low: 100.0 * scale_min, high: 100.0 * scale_max };
-        Ok(Self { window, extra_series, list: rules })
-    }
-
     /// The first series that this asks for beyond the default ones, and that `measured` lacks.
     pub fn lacking_series(&self, measured: &Measurements) -> Option<SeriesName> {
         let is_special = |name: &SeriesName| SeriesName::defaults().all(|default| default != *name);
@@ -107,7 +63,7 @@ pub fn latency_series(target: &Target) -> Vec<SeriesName> {
     }
 }
 
-fn default_rules() -> Vec<Rule> {
+pub fn default_rules() -> Vec<Rule> {
     let naive = (
         "naive".to_owned(),
         Target::VrateRange((75.0, 100.0), (Some(DEFAULT_PERCENTILE), Some(DEFAULT_PERCENTILE))),
@@ -127,98 +83,11 @@ fn default_rules() -> Vec<Rule> {
         .collect()
 }
 
-fn default_name(target: &Target) -> Option<&'static str> {
+pub fn default_name(target: &Target) -> Option<&'static str> {
     match target {
         Target::AMOFMaxVrate => Some("bandwidth"),
         Target::IsolatedBandwidth => Some(FASTEST),
         Target::AMOFDeltaMin => Some(CAUTIOUS),
         _ => None,
     }
-}
-
-fn is_rule_key(key: &str) -> bool {
-    let key = key.to_ascii_lowercase();
-    ["vrate", "mof", "amof", "amof-delta", "isolation", "isolated-bandwidth"].contains(&key.as_str())
-        || key
-            .split_once('-')
-            .is_some_and(|(prefix, rest)| matches!(prefix, "rlat" | "wlat") && !rest.contains('-'))
-}
-
-fn parse_rule(group: &PropGroup) -> Result<Rule, SpecError> {
-    let keys: Vec<&String> = group.keys().filter(|key| is_rule_key(key)).collect();
-    let [key] = keys[..] else {
-        let found: Vec<&String> = group.keys().collect();
-        let problem =
-            format!("each group after the options takes one rule, but one has {found:?}; use {RULES}");
-        return Err(SpecError::Inconsistent(problem));
-    };
-    let mut reader = PropReader::new(group);
-    let name = reader.get("name", |text| Ok(text.to_owned()))?.filter(|name| !name.is_empty());
-    let mut target = reader
-        .get(key, |value| parse_target(&key.to_ascii_lowercase(), value))?
-        .ok_or_else(|| SpecError::Inconsistent(format!("use {RULES}")))?;
-    if let Target::VrateRange(_, (read, write)) = &mut target {
-        for (key, slot) in [("rpct", read), ("wpct", write)] {
-            *slot = reader.get(key, percentile_or_off)?.unwrap_or(Some(DEFAULT_PERCENTILE));
-        }
-    }
-    reader.finish()?;
-    let name = name.or_else(|| default_name(&target).map(str::to_owned));
-    let name =
-        name.ok_or_else(|| SpecError::Inconsistent(format!("the rule {key} needs a name; add name=NAME")))?;
-    Ok(Rule { name, target })
-}
-
-fn parse_target(key: &str, value: &str) -> Result<Target, BadValue> {
-    match (key, value) {
-        ("mof", "max") => Ok(Target::MOFMax),
-        ("mof", _) => Err(BadValue::new(value, "max")),
-        ("amof", "max") => Ok(Target::AMOFMax),
-        ("amof", "max-vrate") => Ok(Target::AMOFMaxVrate),
-        ("amof", _) => Err(BadValue::new(value, "max or max-vrate")),
-        ("amof-delta", "min") | ("isolation", "") => Ok(Target::AMOFDeltaMin),
-        ("amof-delta", _) => Err(BadValue::new(value, "min")),
-        ("isolated-bandwidth", "") => Ok(Target::IsolatedBandwidth),
-        ("isolation" | "isolated-bandwidth", _) => {
-            Err(BadValue::new(value, "empty: this rule takes no value"))
-        }
-        ("vrate", _) => range(value, parse::number_within(0.0, MAX_VRATE))
-            .map(|vrates| Target::VrateRange(vrates, (None, None)))
-            .ok_or_else(|| BadValue::new(value, format!("a range such as 75-100, within 0-{MAX_VRATE}"))),
-        _ => parse_latency_target(key, value),
-    }
-}
-
-fn parse_latency_target(key: &str, value: &str) -> Result<Target, BadValue> {
-    let name = SeriesName::parse(&format!("{key}-mean"))
-        .ok_or_else(|| BadValue::new(key, format!("a latency at {}", known_percentiles())))?;
-    let quarter = QUARTERS.into_iter().find(|(quarter, _)| *quarter == value).map(|(_, shares)| shares);
-    let shares = quarter.or_else(|| range(value, parse::fraction).filter(|(_, high)| *high <= 1.0));
-    let shares =
-        shares.ok_or_else(|| BadValue::new(value, "q1 to q4, or a range such as 0.5-0.75 within 0-1"))?;
-    Ok(Target::LatRange(name, shares))
-}
-
-/// `LO-HI`, in order and not ending at 0.
-fn range(text: &str, bound: impl Fn(&str) -> Result<f64, BadValue>) -> Option<(f64, f64)> {
-    let (low, high) = text.split_once('-')?;
-    Some((bound(low).ok()?, bound(high).ok()?)).filter(|(low, high)| low <= high && *high > 0.0)
-}
-
-fn percentile_or_off(text: &str) -> Result<Option<Percentile>, BadValue> {
-    if parse::number(text) == Ok(0.0) {
-        return Ok(None);
-    }
-    text.parse().map(Some).map_err(|_| BadValue::new(text, format!("0 or {}", known_percentiles())))
-}
-
-fn known_percentiles() -> String {
-    format!("one of the percentiles {}", LATENCY_PERCENTILES.map(<&str>::from).join(", "))
-}
-
-fn scale(text: &str) -> Result<f64, BadValue> {
-    let scale = parse::fraction(text).ok().filter(|scale| *scale > 0.0 && 100.0 * scale <= MAX_VRATE);
-    scale.ok_or_else(|| {
-        BadValue::new(text, format!("a scale such as 0.5 or 50%, above 0 and up to {MAX_VRATE}%"))
-    })
 }

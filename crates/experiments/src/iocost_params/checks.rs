@@ -3,11 +3,12 @@
 use isobench_model::annex::WarningKind;
 use isobench_model::baseline::ModelCheck;
 use isobench_model::dist::Direction::{Read, Write};
-use isobench_model::io_job::{IoJob, Pattern, WeightedJob};
+use isobench_model::event::Step;
+use isobench_model::io_job::{IoJob, Pattern};
 use isobench_model::iocost::Model;
 use isobench_model::units::Bytes;
 
-use crate::error::BenchError;
+use crate::error::ExperimentError;
 use crate::io_load::{paired_job, random_cost, random_limits, small_job};
 use crate::session::Session;
 
@@ -20,12 +21,12 @@ const TOO_GENEROUS: f64 = 0.7;
 const AT_CAP: f64 = 0.15;
 const EQUAL_WEIGHT: u32 = 100;
 
-pub(super) fn run(session: &mut Session, model: &Model) -> Result<Vec<ModelCheck>, BenchError> {
+pub(super) fn run(session: &mut Session, model: &Model) -> Result<Vec<ModelCheck>, ExperimentError> {
     let (mut checks, mut has_separate_caps) = (Vec::new(), true);
     for (direction, word) in [(Read, "reads"), (Write, "writes")] {
         for block in MIDDLE_BLOCKS {
             let load = format!("random {} KiB {word}", block.0 / 1024);
-            session.step(&format!("checking the model on {load}"));
+            session.recorder.step(Step::CheckingModel(&load));
             let job = small_job(session, direction, Pattern::Random);
             let outcome = session.run_io(IoJob { block, depth: job.depth.div_ceil(4), ..job })?;
             let (bps, iops) = random_limits(model, direction);
@@ -39,10 +40,9 @@ pub(super) fn run(session: &mut Session, model: &Model) -> Result<Vec<ModelCheck
     }
 
     let load = "random 4 KiB reads beside writes".to_owned();
-    session.step(&format!("checking the model on {load}"));
-    let jobs = [Read, Write]
-        .map(|direction| WeightedJob { job: paired_job(session, direction), weight: EQUAL_WEIGHT });
-    let outcomes = session.run_io_pair(jobs)?;
+    session.recorder.step(Step::CheckingModel(&load));
+    let jobs = [Read, Write].map(|direction| (paired_job(session, direction), Some(EQUAL_WEIGHT)));
+    let outcomes = session.run_io_together(&jobs)?;
     let shares = outcomes
         .iter()
         .zip([Read, Write])
@@ -62,7 +62,7 @@ fn warn(session: &mut Session, checks: &[ModelCheck], has_separate_caps: bool) {
             false => "the disk is faster at middle loads than a linear model can say",
         };
         let lost = 100.0 * (1.0 - ratio.recip());
-        session.warn(
+        session.recorder.warn(
             WarningKind::NonLinear,
             format!("{cause}: even at vrate 100, {load} would lose {lost:.0}% of their throughput"),
         );
@@ -74,6 +74,6 @@ fn warn(session: &mut Session, checks: &[ModelCheck], has_separate_caps: bool) {
             "the disk does only {:.0}% of what its model allows for {load}, so a higher scale than that will not control them",
             100.0 * ratio
         );
-        session.warn(WarningKind::NonLinear, text);
+        session.recorder.warn(WarningKind::NonLinear, text);
     }
 }

@@ -1,14 +1,16 @@
 //! One life of the hog.
 
 use isobench_analysis::stats::mean;
+use isobench_model::event::{Notice, Step};
 use isobench_model::records::{HogReport, HogRun, RunFailure};
-use isobench_model::sample::{HogSample, Sample, Workload};
+use isobench_model::sample::{HogSample, Sample};
+use isobench_model::scenario::{Hog, Name, Program, Role};
 use isobench_model::units::{Bytes, Seconds, UnixTime};
 
-use super::Stage;
-use super::tally::Tally;
-use crate::error::BenchError;
-use crate::rig::{Command, Hog};
+use super::sequential_test::SequentialTest;
+use super::stage::Stage;
+use crate::Spoiled;
+use crate::error::ExperimentError;
 use crate::session::Session;
 use crate::sizing::Recent;
 
@@ -25,8 +27,8 @@ const THROTTLED: f64 = 0.7;
 pub(super) enum Until<'a> {
     /// Seconds from its start.
     Elapsed(u32),
-    /// Once `tally` is, having counted the seconds of swapping and those below `slow_rps`.
-    Decided { tally: &'a mut Tally, timeout_seconds: u32, slow_rps: f64 },
+    /// Once `test` is, having counted the seconds of swapping and those below `slow_rps`.
+    Decided { test: &'a mut SequentialTest, timeout_seconds: u32, slow_rps: f64 },
 }
 
 fn is_throttled(sample: &Sample) -> bool {
@@ -45,20 +47,28 @@ fn report(time: UnixTime, progress: HogSample, rate: Bytes) -> HogReport {
     }
 }
 
-pub(super) fn run(session: &mut Session, stage: Stage, until: Until) -> Result<HogRun, BenchError> {
-    session.step("running the hog");
+pub(super) fn run(session: &mut Session, stage: Stage, until: Until) -> Result<HogRun, ExperimentError> {
+    session.recorder.step(Step::RunningHog);
     // The last hog's pages can linger in swap for a while.
-    let leftover_swap = session.samples().last().map_or(Bytes(0), |sample| sample.system.swap);
+    let leftover_swap = session.recorder.samples().last().map_or(Bytes(0), |sample| sample.system.swap);
     let limit = session.profile().memory.share.scaled(SWAP_LIMIT);
-    let swap_limit = (!session.options.origin.is_first_method()).then_some(limit);
-    session.command(Command::StartHog(Hog { rate: stage.hog_rate, swap_limit }))?;
+    let swap_limit = (!session.options().origin.is_first_method()).then_some(limit);
+    session.start(
+        Name::HOG,
+        Role::Neighbour,
+        Program::MemoryHog(Hog { rate: stage.hog_rate, swap_limit }),
+    )?;
     let outcome = watch(session, until, leftover_swap);
-    session.step("stopping the hog");
-    session.command(Command::StopHog)?;
+    session.recorder.step(Step::StoppingHog);
+    session.stop(&Name::HOG)?;
     outcome
 }
 
-fn watch(session: &mut Session, mut until: Until, mut leftover_swap: Bytes) -> Result<HogRun, BenchError> {
+fn watch(
+    session: &mut Session,
+    mut until: Until,
+    mut leftover_swap: Bytes,
+) -> Result<HogRun, ExperimentError> {
     let (Until::Elapsed(planned) | Until::Decided { timeout_seconds: planned, .. }) = until;
     let start = session.now();
     let mut first: Option<HogReport> = None;
@@ -73,12 +83,16 @@ fn watch(session: &mut Session, mut until: Until, mut leftover_swap: Bytes) -> R
         let sample = session.tick()?;
         if sample.service.is_none() {
             let lasted = Seconds(end.seconds_since(start) as f64);
-            failed = Some(RunFailure(Seconds(planned.into()), lasted, session.why_service_died()));
+            failed = Some(RunFailure(
+                Seconds(planned.into()),
+                lasted,
+                session.recorder.service_death().to_string(),
+            ));
             break;
         }
         let Some(latest) = sample.hog else {
-            let cause = sample.death_of(Workload::Hog).map_or("cause unknown", |death| &death.cause);
-            session.notice(&format!("the hog died after {} s: {cause}", end.seconds_since(start)));
+            let cause = sample.death_of(&Name::HOG).map_or("cause unknown", |death| &death.cause);
+            session.recorder.notice(Notice::HogDied { seconds: end.seconds_since(start), cause });
             break;
         };
         let covered = session.now().seconds_since(end);
@@ -90,15 +104,15 @@ fn watch(session: &mut Session, mut until: Until, mut leftover_swap: Bytes) -> R
         (end, progress) = (session.now(), latest);
         memory.push(sample.system.memory.as_f64());
 
-        if let Until::Decided { tally, slow_rps, .. } = &mut until {
+        if let Until::Decided { test, slow_rps, .. } = &mut until {
             was_throttled = [is_throttled(&sample), was_throttled[0]];
             if sample.rps() < *slow_rps {
-                tally.slow += covered;
-                tally.throttled += if was_throttled.contains(&true) { covered } else { 0 };
+                test.slow += covered;
+                test.throttled += if was_throttled.contains(&true) { covered } else { 0 };
             }
-            tally.scored += if first.is_some() { covered } else { 0 };
-            too_slow = tally.has_failed();
-            if tally.is_decided() {
+            test.scored += if first.is_some() { covered } else { 0 };
+            too_slow = test.has_failed();
+            if test.is_decided() {
                 break;
             }
         }
@@ -108,11 +122,7 @@ fn watch(session: &mut Session, mut until: Until, mut leftover_swap: Bytes) -> R
     let first_hog_rep = match first {
         Some(first) => first,
         None if failed.is_some() || too_slow => last_hog_rep.clone(),
-        None => {
-            return Err(BenchError::Spoiled(
-                "the hog never swapped, so it put no load on the disk; try a higher speed".to_owned(),
-            ));
-        }
+        None => return Err(Spoiled::HogNeverSwapped.into()),
     };
     Ok(HogRun { failed, first_hog_rep, last_hog_rep, last_hog_mem: Bytes::from_f64(mean(memory.values())) })
 }

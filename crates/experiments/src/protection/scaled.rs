@@ -7,14 +7,15 @@ use isobench_model::percentile::Criterion;
 use isobench_model::profile::Profile;
 use isobench_model::records::StorageRecord;
 use isobench_model::sample::Sample;
+use isobench_model::scenario::{IoControl, Setup};
 use isobench_model::search::ScaleTrial;
 use isobench_model::units::{Bytes, Seconds, Span};
 
+use super::stage::Stage;
 use super::trial::Prober;
-use super::{Patience, Stage};
-use crate::error::BenchError;
+use crate::error::ExperimentError;
 use crate::memory;
-use crate::rig::Setup;
+use crate::protection::StopRule;
 use crate::session::Session;
 use crate::sizing::{self, ServiceProps};
 
@@ -60,15 +61,15 @@ impl Trials {
     }
 
     /// Runs the hog with iocost off until the disk's write rate is level. Returns the last such trial.
-    pub fn wear_in(&self, session: &mut Session, footprint: Bytes) -> Result<ScaleTrial, BenchError> {
+    pub fn wear_in(&self, session: &mut Session, footprint: Bytes) -> Result<ScaleTrial, ExperimentError> {
         let (start, window) = (session.now(), session.profile().search.hog_seconds);
         let (mut count, mut rate_before) = (0, f64::MAX);
         loop {
-            let trial = self.run(session, None, footprint, window, Patience::WholeWindow)?;
-            memory::correct_estimate(session, start)?;
+            let trial = self.run(session, None, footprint, window, StopRule::WholeWindow)?;
+            session.learn_available_memory(start)?;
             let beside_hog = |sample: &&Sample| trial.period.contains(sample.at) && sample.hog.is_some();
             let written = |sample: &Sample| sample.per_second(sample.root.io("wbytes") as f64);
-            let rates: Vec<f64> = session.samples().iter().filter(beside_hog).map(written).collect();
+            let rates: Vec<f64> = session.recorder.samples().iter().filter(beside_hog).map(written).collect();
             count += 1;
             let is_level = count >= FEWEST_WEAR_TRIALS && mean(&rates) >= LEVEL * rate_before;
             if is_level || rates.is_empty() || count == MOST_WEAR_TRIALS {
@@ -85,17 +86,15 @@ impl Trials {
         iocost: Option<IocostParams>,
         footprint: Bytes,
         window: u32,
-        patience: Patience,
-    ) -> Result<ScaleTrial, BenchError> {
-        let start = session.now();
-        if !session.is_serving(self.stage.config) {
+        stop_rule: StopRule,
+    ) -> Result<ScaleTrial, ExperimentError> {
+        let (start, setup) = (session.now(), session.rig.setup());
+        if !session.rig.is_serving(self.stage.config) {
             // A service that started under throttling would begin in debt for its swap-outs.
-            session.setup.iocost = None;
-            memory::prepare_for_hog(session)?;
+            memory::prepare_for_hog(session, Setup { control: IoControl::None, ..setup })?;
             session.set_load(self.stage.config, self.stage.load(footprint))?;
         }
-        session.setup = Setup { iocost, ..session.setup };
-        memory::prepare_for_hog(session)?;
+        memory::prepare_for_hog(session, Setup { control: iocost.into(), ..setup })?;
 
         let profile = session.profile();
         let timeout = profile
@@ -104,8 +103,8 @@ impl Trials {
         let mut prober = Prober::new(self.stage, self.criterion, timeout);
         // With iocost off, the service's own swapping can swamp the disk. That is no reason to spare it.
         prober.is_regardless = iocost.is_none();
-        let verdict = prober.try_footprint(session, footprint, window, patience)?;
-        let timeline = Timeline::new(session.samples());
+        let verdict = prober.try_footprint(session, footprint, window, stop_rule)?;
+        let timeline = Timeline::new(session.recorder.samples());
         let scores = verdict.scored.iter().flat_map(|(record, _)| isolation_scores(record, &timeline));
         Ok(ScaleTrial {
             period: Span(start, session.now()),

@@ -1,10 +1,12 @@
 //! Waits for the service to be steady at its rate, so that what follows is the hog's doing.
 
 use isobench_analysis::stats::Trend;
+use isobench_model::event::Step;
 use isobench_model::units::{Bytes, Span};
 
-use super::Stage;
-use crate::error::BenchError;
+use super::stage::Stage;
+use crate::Spoiled;
+use crate::error::ExperimentError;
 use crate::session::Session;
 use crate::sizing::Recent;
 
@@ -40,7 +42,7 @@ impl Steadiness {
 pub(super) struct Unsettled {
     /// Then only its memory was restless.
     pub is_at_rate: bool,
-    pub finding: String,
+    pub cause: Spoiled,
 }
 
 pub(super) fn settle(
@@ -48,9 +50,9 @@ pub(super) fn settle(
     stage: Stage,
     footprint: Bytes,
     timeout_seconds: u32,
-) -> Result<Option<Unsettled>, BenchError> {
+) -> Result<Option<Unsettled>, ExperimentError> {
     session.set_load(stage.config, stage.load(footprint))?;
-    session.step(&format!("settling at {footprint}"));
+    session.recorder.step(Step::Settling(footprint));
     let window = session.profile().protection.settle_window_seconds;
     let (mut rates, mut memory) = (Steadiness::new(window), Steadiness::new(window));
     let tolerance = RATE_TOLERANCE * f64::from(stage.config.rps_max);
@@ -63,15 +65,12 @@ pub(super) fn settle(
         }
     }
     let reached = Trend::fit(rates.values.values()).mean;
-    let finding = format!(
-        "the service did not settle at {:.0} requests/s in {timeout_seconds} s (it ended near {reached:.0})",
-        stage.rps
-    );
-    Ok(Some(Unsettled { is_at_rate: reached >= stage.rps - tolerance, finding }))
+    let cause = Spoiled::Unsettled { wanted: stage.rps, seconds: timeout_seconds, reached };
+    Ok(Some(Unsettled { is_at_rate: reached >= stage.rps - tolerance, cause }))
 }
 
-pub(super) fn hold_baseline(session: &mut Session) -> Result<Span, BenchError> {
-    session.step("taking the baseline");
+pub(super) fn hold_baseline(session: &mut Session) -> Result<Span, ExperimentError> {
+    session.recorder.step(Step::Baseline);
     let start = session.now();
     while session.now().seconds_since(start) < session.profile().protection.baseline_seconds.into() {
         session.tick_alive()?;

@@ -4,16 +4,17 @@ use isobench_analysis::study::{Timeline, isolation};
 use isobench_model::annex::WarningKind;
 use isobench_model::percentile::Criterion;
 use isobench_model::records::HogRecord;
-use isobench_model::sample::{Death, Workload};
+use isobench_model::rig::OUT_OF_SWAP;
+use isobench_model::sample::Death;
+use isobench_model::scenario::Name;
 use isobench_model::search::Outcome;
 use isobench_model::units::{Bytes, Span, UnixTime};
 
-use super::Stage;
 use super::hog_run::{self, Until};
+use super::sequential_test::{SequentialTest, StopRule};
 use super::settle::{self, Unsettled};
-use super::tally::{Patience, Tally};
-use crate::error::BenchError;
-use crate::rig::OUT_OF_SWAP;
+use super::stage::Stage;
+use crate::error::ExperimentError;
 use crate::session::Session;
 
 pub(super) struct Verdict {
@@ -50,13 +51,15 @@ impl Prober {
         session: &mut Session,
         footprint: Bytes,
         window: u32,
-        patience: Patience,
-    ) -> Result<Verdict, BenchError> {
+        stop_rule: StopRule,
+    ) -> Result<Verdict, ExperimentError> {
         let start = session.now();
-        let mut verdict = self.judge(session, footprint, window, patience)?;
+        let mut verdict = self.judge(session, footprint, window, stop_rule)?;
         if verdict.outcome == Outcome::CouldNotTell {
-            session.warn(WarningKind::Retried, format!("a trial was tried again, since {}", verdict.finding));
-            verdict = self.judge(session, footprint, window, patience)?;
+            session
+                .recorder
+                .warn(WarningKind::Retried, format!("a trial was tried again, since {}", verdict.finding));
+            verdict = self.judge(session, footprint, window, stop_rule)?;
         }
         session.conclude_trial(
             start,
@@ -73,16 +76,18 @@ impl Prober {
         session: &mut Session,
         footprint: Bytes,
         window: u32,
-        patience: Patience,
-    ) -> Result<Verdict, BenchError> {
-        let first_sample = session.samples().len();
-        let verdict = match self.watch(session, footprint, window, patience) {
-            Err(BenchError::Spoiled(cause)) => Verdict::cut_short(Outcome::CouldNotTell, cause),
+        stop_rule: StopRule,
+    ) -> Result<Verdict, ExperimentError> {
+        let first_sample = session.recorder.samples().len();
+        let verdict = match self.watch(session, footprint, window, stop_rule) {
+            Err(ExperimentError::Spoiled(cause)) => {
+                Verdict::cut_short(Outcome::CouldNotTell, cause.to_string())
+            }
             outcome => outcome?,
         };
         let is_meant =
-            |death: &Death| death.workload == Workload::Hog && session.options.origin.is_first_method();
-        let mut deaths = session.samples()[first_sample..].iter().flat_map(|sample| &sample.deaths);
+            |death: &Death| death.workload == Name::HOG && session.options().origin.is_first_method();
+        let mut deaths = session.recorder.samples()[first_sample..].iter().flat_map(|sample| &sample.deaths);
         let ran_out = deaths.any(|death| death.cause == OUT_OF_SWAP && !is_meant(death));
         Ok(match verdict.outcome != Outcome::Protected && ran_out {
             true => {
@@ -97,29 +102,29 @@ impl Prober {
         session: &mut Session,
         footprint: Bytes,
         window: u32,
-        patience: Patience,
-    ) -> Result<Verdict, BenchError> {
+        stop_rule: StopRule,
+    ) -> Result<Verdict, ExperimentError> {
         let timeout_seconds = session.profile().protection.tune_timeout_seconds;
         let Criterion { percentile, threshold } = self.criterion;
-        let mut tally = Tally::new(window, percentile.percent(), patience);
+        let mut test = SequentialTest::new(window, percentile.percent(), stop_rule);
         let (start, mut runs) = (session.now(), Vec::new());
         // A hog that is killed early is replaced, so that no footprint passes on a few seconds.
-        while !tally.is_decided() {
+        while !test.is_decided() {
             match settle::settle(session, self.stage, footprint, self.settle_timeout_seconds)? {
-                Some(Unsettled { is_at_rate, finding })
-                    if !self.is_regardless && (!is_at_rate || session.options.origin.is_first_method()) =>
+                Some(Unsettled { is_at_rate, cause })
+                    if !self.is_regardless && (!is_at_rate || session.options().origin.is_first_method()) =>
                 {
-                    let outcome = if runs.is_empty() { Outcome::Starved } else { failure(&tally) };
-                    return Ok(Verdict::cut_short(outcome, finding));
+                    let outcome = if runs.is_empty() { Outcome::Starved } else { failure(&test) };
+                    return Ok(Verdict::cut_short(outcome, cause.to_string()));
                 }
                 _ if self.base_period.is_none() => self.base_period = Some(baseline(session)?),
                 _ => {}
             }
             let until =
-                Until::Decided { tally: &mut tally, timeout_seconds, slow_rps: threshold * self.stage.rps };
+                Until::Decided { test: &mut test, timeout_seconds, slow_rps: threshold * self.stage.rps };
             let run = hog_run::run(session, self.stage, until)?;
             if let Some(death) = run.failed {
-                return Ok(Verdict::cut_short(failure(&tally), death.2));
+                return Ok(Verdict::cut_short(failure(&test), death.2));
             }
             runs.push(run);
         }
@@ -127,29 +132,29 @@ impl Prober {
         let base_period = self.base_period.unwrap_or_default();
         let record =
             HogRecord { period: Span(start, session.now()), base_period, base_rps: self.stage.rps, runs };
-        let isol = isolation(&record, &Timeline::new(session.samples())).get(percentile).unwrap_or(0.0);
-        if tally.has_failed() {
-            let finding = format!("{} s below {:.0}% of the rate", tally.slow, 100.0 * threshold);
+        let isol =
+            isolation(&record, &Timeline::new(session.recorder.samples())).get(percentile).unwrap_or(0.0);
+        if test.has_failed() {
+            let finding = format!("{} s below {:.0}% of the rate", test.slow, 100.0 * threshold);
             // Slow seconds before the hog swapped count against the footprint, but not in its score.
-            let explains_itself = tally.scored > 0 && isol < threshold;
+            let explains_itself = test.scored > 0 && isol < threshold;
             let scored = explains_itself.then_some((record, isol));
-            return Ok(Verdict { outcome: failure(&tally), scored, finding });
+            return Ok(Verdict { outcome: failure(&test), scored, finding });
         }
-        let outcome = if isol >= threshold { Outcome::Protected } else { failure(&tally) };
+        let outcome = if isol >= threshold { Outcome::Protected } else { failure(&test) };
         let finding = format!("isol-{percentile} {:.1}%", 100.0 * isol);
         Ok(Verdict { outcome, scored: Some((record, isol)), finding })
     }
 }
 
 /// Whether iocost or the hog is to blame for most of the slow seconds.
-fn failure(tally: &Tally) -> Outcome {
-    if 2 * tally.throttled > tally.slow { Outcome::Starved } else { Outcome::Disturbed }
+fn failure(test: &SequentialTest) -> Outcome {
+    if 2 * test.throttled > test.slow { Outcome::Starved } else { Outcome::Disturbed }
 }
 
-/// The seconds that have just shown the service to be settled serve as well as new ones.
-fn baseline(session: &mut Session) -> Result<Span, BenchError> {
+fn baseline(session: &mut Session) -> Result<Span, ExperimentError> {
     let (now, window) = (session.now(), session.profile().protection.settle_window_seconds);
-    match session.is_adaptive {
+    match session.strategy().reuses_settling {
         true => Ok(Span(UnixTime(now.0.saturating_sub(window.into())), now)),
         false => settle::hold_baseline(session),
     }

@@ -4,15 +4,17 @@ use isobench_model::records::{HogRecord, HogTuneRecord};
 use isobench_model::search::Outcome;
 use isobench_model::units::{Bytes, Span};
 
-use super::tally::Patience;
+use super::sequential_test::StopRule;
+use super::stage::Stage;
 use super::trial::Prober;
-use super::{Stage, Tuning};
-use crate::error::BenchError;
+use crate::Spoiled;
+use crate::error::ExperimentError;
+use crate::protection::FootprintSearch;
 use crate::session::Session;
 
 /// Even steps from the largest footprint down. Rung 0 is the largest.
 struct Ladder<'a> {
-    tuning: &'a Tuning,
+    tuning: &'a FootprintSearch,
     rungs: u32,
     prober: Prober,
 }
@@ -23,9 +25,9 @@ type Found = (Option<u32>, Option<HogRecord>);
 pub(super) fn search(
     session: &mut Session,
     stage: Stage,
-    tuning: &Tuning,
-) -> Result<HogTuneRecord, BenchError> {
-    let Tuning { size_min, size_max, intervals, criterion, guess } = tuning;
+    tuning: &FootprintSearch,
+) -> Result<HogTuneRecord, ExperimentError> {
+    let FootprintSearch { size_min, size_max, intervals, criterion, guess } = tuning;
     let rungs = if size_min < size_max {
         intervals.unwrap_or(session.profile().protection.tune_intervals)
     } else {
@@ -50,7 +52,7 @@ pub(super) fn search(
 
 impl Ladder<'_> {
     fn footprint(&self, rung: u32) -> Bytes {
-        let Tuning { size_min, size_max, .. } = *self.tuning;
+        let FootprintSearch { size_min, size_max, .. } = *self.tuning;
         size_max - (size_max - size_min).scaled(f64::from(rung) / f64::from(self.rungs))
     }
 
@@ -58,22 +60,23 @@ impl Ladder<'_> {
         &mut self,
         session: &mut Session,
         rung: u32,
-        patience: Patience,
-    ) -> Result<(bool, Option<HogRecord>), BenchError> {
+        stop_rule: StopRule,
+    ) -> Result<(bool, Option<HogRecord>), ExperimentError> {
         let window = session.profile().protection.tune_seconds;
-        let verdict = self.prober.try_footprint(session, self.footprint(rung), window, patience)?;
+        let verdict = self.prober.try_footprint(session, self.footprint(rung), window, stop_rule)?;
         if verdict.outcome == Outcome::CouldNotTell {
-            return Err(BenchError::Spoiled(verdict.finding));
+            return Err(Spoiled::CouldNotTell { finding: verdict.finding }.into());
         }
         Ok((verdict.outcome == Outcome::Protected, verdict.scored.map(|(record, _)| record)))
     }
 
     /// From the top, and the first to pass wins. The last is seen through, to give a failed probe a score.
-    fn scan(&mut self, session: &mut Session) -> Result<Found, BenchError> {
+    fn scan(&mut self, session: &mut Session) -> Result<Found, ExperimentError> {
         let mut scored = None;
         for rung in 0..self.rungs {
-            let patience = if rung + 1 == self.rungs { Patience::WholeWindow } else { Patience::UntilFailed };
-            let (passed, record) = self.try_rung(session, rung, patience)?;
+            let stop_rule =
+                if rung + 1 == self.rungs { StopRule::WholeWindow } else { StopRule::UntilFailed };
+            let (passed, record) = self.try_rung(session, rung, stop_rule)?;
             scored = record.or(scored);
             if passed {
                 return Ok((Some(rung), scored));
@@ -83,14 +86,14 @@ impl Ladder<'_> {
     }
 
     /// From `guess` in growing strides, then by halves, until a pass lies one rung below a failure.
-    fn bisect(&mut self, session: &mut Session, guess: Bytes) -> Result<Found, BenchError> {
-        let patience = Patience::UntilSettled(session.profile().search.hog_seconds);
+    fn bisect(&mut self, session: &mut Session, guess: Bytes) -> Result<Found, ExperimentError> {
+        let stop_rule = StopRule::UntilSettled(session.profile().search.hog_seconds);
         let distance = |rung: &u32| self.footprint(*rung).0.abs_diff(guess.0);
         let mut rung = (0..self.rungs).min_by_key(distance).unwrap_or(0);
         // Every rung before `open` has failed or lies above one that did.
         let (mut open, mut found, mut tried): (u32, Found, u32) = (0, (None, None), 0);
         loop {
-            match self.try_rung(session, rung, patience)? {
+            match self.try_rung(session, rung, stop_rule)? {
                 (true, record) => found = (Some(rung), record),
                 (false, record) => {
                     open = rung + 1;

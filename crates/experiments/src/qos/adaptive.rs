@@ -4,24 +4,25 @@ use isobench_analysis::stats::median;
 use isobench_analysis::study;
 use isobench_analysis::tune::{self, Outlook, Rules};
 use isobench_model::annex::{AdaptiveSweep, Annex, WarningKind};
+use isobench_model::event::{Notice, Phase};
 use isobench_model::iocost::{IocostParams, QosOverride};
-use isobench_model::probes;
 use isobench_model::profile::Profile;
 use isobench_model::records::{QosRecord, QosRun, QosRunResult};
 use isobench_model::series::{Point, height};
 use isobench_model::shard::Shard;
-use isobench_model::spec::PropGroup;
 use isobench_model::tune::Ladder;
 use isobench_model::units::{Bytes, Seconds};
 
-use super::probe::{describe, probe};
-use super::{Checkpoint, ProbeProps, lane, store_warnings, take_over};
-use crate::budget::Allowance;
-use crate::error::BenchError;
+use super::lane;
+use super::probe::{ProbeProps, probe};
+use super::resume::{Checkpoint, store_warnings, take_over};
+use crate::allowance::Allowance;
+use crate::error::ExperimentError;
+use crate::qos::probes;
 use crate::session::Session;
 
 /// Fewer give no solution worth the name.
-pub(crate) const MIN_VRATES: usize = 4;
+pub const MIN_VRATES: usize = 4;
 const MAX_PROBES: usize = 100;
 const FIRST_VRATE: f64 = 100.0;
 const LOWEST_VRATE: f64 = 2.0;
@@ -38,17 +39,9 @@ const WORTH_STARTING: f64 = 0.8;
 const MOF_DRIFT: f64 = 0.11;
 const GAP_DRIFT: f64 = 0.45;
 
-pub(crate) fn probe_estimate(profile: &Profile) -> Seconds {
+pub fn probe_estimate(profile: &Profile) -> Seconds {
     let (search, settling) = (profile.search, profile.protection.settle_window_seconds);
     Seconds((4 * search.round_seconds + 5 * settling + 3 * search.hog_seconds / 2).into())
-}
-
-/// The properties of an ordinary `iocost-qos` job with these probes, so that resctl-bench reads it.
-pub(crate) fn props_of(record: &QosRecord) -> Vec<PropGroup> {
-    let vrates =
-        record.runs.iter().flatten().chain(&record.inc_runs).filter_map(|run| run.ovr.pinned_vrate());
-    let groups = vrates.map(|vrate| PropGroup::from([("vrate".to_owned(), vrate.to_string())]));
-    [PropGroup::new()].into_iter().chain(groups).collect()
 }
 
 struct Sweep {
@@ -58,17 +51,17 @@ struct Sweep {
     profile: Profile,
 }
 
-pub(crate) fn measure(
+pub fn measure(
     session: &mut Session,
     allowance: Allowance,
     shard: Option<Shard>,
     base: IocostParams,
     earlier: Option<QosRecord>,
     checkpoint: Checkpoint<'_>,
-) -> Result<QosRecord, BenchError> {
+) -> Result<QosRecord, ExperimentError> {
     let spent_before = earlier
         .as_ref()
-        .and_then(|record| record.isobench.as_ref()?.adaptive)
+        .and_then(|record| record.annex.as_ref()?.adaptive)
         .map_or(0.0, |so_far| so_far.spent.0);
     let mut sweep = Sweep::resume(session, base, earlier)?;
     let start = session.now();
@@ -76,7 +69,7 @@ pub(crate) fn measure(
     let note_progress = |session: &mut Session, record: &mut QosRecord| {
         store_warnings(session, record);
         let progress = AdaptiveSweep { budget: allowance.budget, spent: Seconds(spent(session)), shard };
-        record.isobench.iter_mut().for_each(|annex| annex.adaptive = Some(progress));
+        record.annex.iter_mut().for_each(|annex| annex.adaptive = Some(progress));
     };
 
     let mut has_revisited = !allowance.was_raised && sweep.earlier_visit().is_some();
@@ -87,7 +80,7 @@ pub(crate) fn measure(
         let probes_left = left / sweep.usual_time().0;
         let has_enough = sweep.distinct_vrates() >= MIN_VRATES;
         let is_bound = has_enough || allowance.is_firm;
-        session.expect(Seconds(left.max(0.0)));
+        session.recorder.expect(Seconds(left.max(0.0)));
 
         let outlook = sweep.outlook();
         let (low, high) = outlook.isolation();
@@ -101,20 +94,18 @@ pub(crate) fn measure(
         has_revisited |= revisits;
         let Some(change) = sweep.next(&outlook, revisits, shard) else { break };
 
-        let again = if revisits { ", again" } else { "" };
-        session.context =
-            format!("probe {} ({}{again}): ", sweep.results.len() + 1, describe(&change, base.qos));
-        session.deadline = is_bound.then(|| session.now().plus(left as u64));
-        let outcome = sweep.probe(session, &outlook, base, change);
-        session.deadline = None;
+        let (number, qos) = (sweep.results.len() + 1, change.apply(base.qos));
+        session.recorder.enter(Some(Phase::ChosenProbe { number, qos, is_repeat: revisits }));
+        let deadline = is_bound.then(|| session.now().plus(left as u64));
+        let outcome = session.until(deadline, |session| sweep.probe(session, &outlook, base, change));
         match outcome {
-            Err(BenchError::OutOfTime) => break session.notice("left unfinished, since the budget is spent"),
+            Err(ExperimentError::OutOfTime) => break session.recorder.notice(Notice::OutOfTime),
             outcome => outcome?,
         }
         sweep.check_drift(session);
-        session.context.clear();
+        session.recorder.enter(None);
     }
-    session.context.clear();
+    session.recorder.enter(None);
     note_progress(session, &mut sweep.record);
 
     let mut runs = std::mem::take(&mut sweep.record.inc_runs);
@@ -127,18 +118,20 @@ impl Sweep {
         session: &mut Session,
         base: IocostParams,
         earlier: Option<QosRecord>,
-    ) -> Result<Self, BenchError> {
+    ) -> Result<Self, ExperimentError> {
         let profile = session.profile().clone();
         let mut runs =
             earlier.map(|earlier| take_over(session, earlier, base)).transpose()?.unwrap_or_default();
         runs.sort_by_key(|run| run.period.0);
         if !runs.is_empty() {
-            session.notice(&format!("going on from the {} probes that are already measured", runs.len()));
+            session.recorder.notice(Notice::EarlierProbes(runs.len()));
         }
-        let cpus = session.machine.report.nr_cpus;
+        let cpus = session.rig.machine().report.nr_cpus;
         let results = runs.iter().map(|run| study::probe(run, cpus)).collect::<Result<_, _>>()?;
-        let record =
-            QosRecord { inc_runs: runs, ..QosRecord::new(base, Annex::new(session.options.origin.clone())) };
+        let record = QosRecord {
+            inc_runs: runs,
+            ..QosRecord::new(base, Annex::new(session.options().origin.clone()))
+        };
         Ok(Self { record, results, profile })
     }
 
@@ -212,14 +205,15 @@ impl Sweep {
         outlook: &Outlook,
         base: IocostParams,
         change: QosOverride,
-    ) -> Result<(), BenchError> {
+    ) -> Result<(), ExperimentError> {
         let (memory, vrate) = (self.profile.memory.target, change.pinned_vrate());
-        session.last_footprint = vrate.and_then(|vrate| self.likely_mof(vrate)).map(|mof| memory.scaled(mof));
+        session.likely_footprint =
+            vrate.and_then(|vrate| self.likely_mof(vrate)).map(|mof| memory.scaled(mof));
         // Where a failure is likely, one trial of the smallest footprint settles it.
         let gap =
             vrate.and_then(|vrate| outlook.gap_at(vrate)).map_or(Bytes(u64::MAX), |gap| memory.scaled(gap));
         let run = probe(session, &ProbeProps::adaptive(), base, change, Some(gap))?;
-        self.results.push(study::probe(&run, session.machine.report.nr_cpus)?);
+        self.results.push(study::probe(&run, session.rig.machine().report.nr_cpus)?);
         self.record.inc_runs.push(run);
         Ok(())
     }
@@ -247,7 +241,7 @@ impl Sweep {
             let text = format!(
                 "it gave {then} at first, but now {now}; the disk is erratic or has drifted, so refine with a larger --budget"
             );
-            session.warn(WarningKind::Drift, text);
+            session.recorder.warn(WarningKind::Drift, text);
         }
     }
 }

@@ -91,14 +91,16 @@ impl Course {
     /// The lowest vrate worth trying at this footprint. A pass below a starved trial shows that to
     /// have been a fluke, unless it happens again.
     fn least(&self, search: &Search) -> f64 {
-        let here = || self.here(search);
         let is_refuted = |vrate: f64, starved: &ScaleTrial| {
             !starved.is_confirmation
                 && self.times_starved(search, vrate) == 1
-                && here().any(|(other, trial)| trial.outcome == Outcome::Protected && other <= vrate)
+                && self
+                    .here(search)
+                    .any(|(other, trial)| trial.outcome == Outcome::Protected && other <= vrate)
         };
-        let starved =
-            here().filter(|(vrate, trial)| trial.outcome == Outcome::Starved && !is_refuted(*vrate, trial));
+        let starved = self
+            .here(search)
+            .filter(|(vrate, trial)| trial.outcome == Outcome::Starved && !is_refuted(*vrate, trial));
         starved.map(|(vrate, _)| to_tenths(RAISE * vrate)).fold(search.floor, f64::max)
     }
 

@@ -4,22 +4,22 @@ mod course;
 
 use isobench_analysis::stats::mean;
 use isobench_model::annex::{AdaptiveSweep, Annex, WarningKind};
-use isobench_model::event::Event;
+use isobench_model::event::{Event, Notice, Phase};
 use isobench_model::iocost::IocostParams;
 use isobench_model::percentile::Criterion;
-use isobench_model::probes;
 use isobench_model::profile::{CliffProfile, Profile, SweepProfile};
 use isobench_model::records::QosRecord;
 use isobench_model::search::{JOB_ID, Outcome, ScaleTrial, Search, scaled_params};
-use isobench_model::spec::{JobSpec, Kind, PropGroup};
+use isobench_model::spec::{JobSpec, Kind};
 use isobench_model::units::{Bytes, Seconds};
 
 use self::course::{Course, FULL_SPEED, Next};
-use crate::budget::Allowance;
-use crate::error::BenchError;
-use crate::protection::{Patience, Trials, smaller};
-use crate::qos::Checkpoint;
-use crate::session::Session;
+use crate::Unmet;
+use crate::allowance::Allowance;
+use crate::error::ExperimentError;
+use crate::protection::{StopRule, Trials, smaller};
+use crate::qos::{Checkpoint, probes};
+use crate::session::{Observer, Session};
 
 /// Of the memory share: 13 GiB at profile 16, near the middle of the ladders of real drives.
 const FOOTPRINT: f64 = 13.0 / 12.0;
@@ -27,18 +27,12 @@ const FOOTPRINT: f64 = 13.0 / 12.0;
 const FEWEST_TRIALS: f64 = 3.0;
 const RETRIES: u32 = 1;
 
-pub(crate) fn first_footprint(profile: &Profile) -> Bytes {
+pub fn first_footprint(profile: &Profile) -> Bytes {
     profile.memory.share.scaled(FOOTPRINT)
 }
 
-pub(crate) fn spec() -> JobSpec {
+pub fn spec() -> JobSpec {
     JobSpec { id: Some(JOB_ID.to_owned()), ..JobSpec::new(Kind::IocostQos) }
-}
-
-/// The properties of an ordinary `iocost-qos` job at these vrates, so that resctl-bench reads it.
-pub(crate) fn props_of(search: &Search) -> Vec<PropGroup> {
-    let groups = search.scaled().map(|(vrate, _)| PropGroup::from([("vrate".to_owned(), vrate.to_string())]));
-    [PropGroup::new()].into_iter().chain(groups).collect()
 }
 
 fn confirmation_estimate(profile: &Profile) -> Seconds {
@@ -46,26 +40,26 @@ fn confirmation_estimate(profile: &Profile) -> Seconds {
 }
 
 /// What a search takes at the least.
-pub(crate) fn least_time(profile: &Profile, cliff: CliffProfile) -> Seconds {
+pub fn least_time(profile: &Profile, cliff: CliffProfile) -> Seconds {
     let trials = FEWEST_TRIALS * Trials::estimate(profile, cliff.trial_seconds).0;
     Seconds(Trials::wear_estimate(profile).0 + trials + confirmation_estimate(profile).0)
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct SearchProps {
+pub struct SearchProps {
     pub cliff: CliffProfile,
     /// Whole windows at these vrates take the place of the search, if there are any.
     pub listed: Vec<f64>,
 }
 
-pub(crate) fn measure(
+pub fn measure(
     session: &mut Session,
     props: &SearchProps,
     allowance: Allowance,
     base: IocostParams,
     earlier: Option<QosRecord>,
     checkpoint: Checkpoint<'_>,
-) -> Result<QosRecord, BenchError> {
+) -> Result<QosRecord, ExperimentError> {
     let profile = session.profile().clone();
     let (mut annex, mut search) = resume(session, props.cliff, base, earlier)?;
     let (start, spent_before) = (session.now(), annex.adaptive.map_or(0.0, |so_far| so_far.spent.0));
@@ -76,7 +70,7 @@ pub(crate) fn measure(
     loop {
         let spent = Seconds(spent_before + session.now().seconds_since(start) as f64);
         annex.adaptive = Some(AdaptiveSweep { budget: allowance.budget, spent, shard: None });
-        annex.warnings.append(session.warnings());
+        annex.warnings.append(session.recorder.warnings());
         let record = QosRecord::new(base, Annex { search: Some(search.clone()), ..annex.clone() });
 
         let (left, confirming) = (allowance.for_sweep.0 - spent.0, confirmation_estimate(&profile).0);
@@ -93,7 +87,7 @@ pub(crate) fn measure(
             Next::End => return Ok(record),
             Next::Shrink => {
                 footprint = shrunk.unwrap_or(footprint);
-                session.notice(&format!("the footprint is too large for this disk; going on at {footprint}"));
+                session.recorder.notice(Notice::Shrinking(footprint));
                 continue;
             }
             Next::Trial(vrate) => (vrate, false),
@@ -102,35 +96,35 @@ pub(crate) fn measure(
         // The verification sets the confirmation against iocost off, at the same footprint.
         is_worn_in &= !is_confirmation || search.unprotected().is_some_and(|off| off.footprint == footprint);
         checkpoint(session, &record)?;
-        session.expect(Seconds(if is_confirmation { confirming } else { left.max(confirming) }));
+        session.recorder.expect(Seconds(if is_confirmation { confirming } else { left.max(confirming) }));
 
         let is_whole = is_confirmation || !props.listed.is_empty();
         let window = if is_whole { profile.protection.tune_seconds } else { props.cliff.trial_seconds };
-        session.context = match (is_worn_in, is_confirmation) {
-            (false, _) => "wearing the disk in (iocost off): ".to_owned(),
-            (true, false) => format!("trial {} (scale {vrate}%): ", search.scaled().count() + 1),
-            (true, true) => format!("confirming (scale {vrate}%): "),
-        };
+        session.recorder.enter(Some(match (is_worn_in, is_confirmation) {
+            (false, _) => Phase::WearingIn,
+            (true, false) => Phase::Trial { number: search.scaled().count() + 1, vrate },
+            (true, true) => Phase::Confirmation { vrate },
+        }));
         let recorded = session.retrying(RETRIES, |session| {
             session.record(|session| match is_worn_in {
                 false => trials.wear_in(session, footprint),
                 true => trials
-                    .run(session, Some(scaled_params(base, vrate)), footprint, window, Patience::UntilFailed)
+                    .run(session, Some(scaled_params(base, vrate)), footprint, window, StopRule::UntilFailed)
                     .map(|trial| ScaleTrial { vrate: Some(vrate), is_confirmation, ..trial }),
             })
         })?;
         let trial = recorded.value;
         match trial.outcome {
-            Outcome::CouldNotTell => {
-                session.warn(WarningKind::ProbeFailed, format!("could not tell, since {}", trial.finding))
-            }
-            outcome => session.notice(&format!("{outcome} ({})", trial.finding)),
+            Outcome::CouldNotTell => session
+                .recorder
+                .warn(WarningKind::ProbeFailed, format!("could not tell, since {}", trial.finding)),
+            _ => session.recorder.notice(Notice::Tried(&trial)),
         }
-        session.host.event(Event::ScaleTrial(&trial));
-        session.context.clear();
+        session.recorder.event(Event::ScaleTrial(&trial));
+        session.recorder.enter(None);
         annex.samples.extend(recorded.annex.samples);
         search.trials.push(trial);
-        (is_worn_in, session.has_searched) = (true, true);
+        is_worn_in = true;
     }
 }
 
@@ -147,21 +141,17 @@ fn resume(
     cliff: CliffProfile,
     base: IocostParams,
     earlier: Option<QosRecord>,
-) -> Result<(Annex, Search), BenchError> {
+) -> Result<(Annex, Search), ExperimentError> {
     let is_of_base = earlier.as_ref().is_none_or(|old| old.base() == base);
-    if let Some(mut annex) = earlier.and_then(|record| record.isobench)
+    if let Some(mut annex) = earlier.and_then(|record| record.annex)
         && let Some(search) = annex.search.take().filter(|search| !search.trials.is_empty())
     {
         if !is_of_base {
-            let text = "the stored trials were measured on other base parameters; use a new result file";
-            return Err(BenchError::Unmet(text.to_owned()));
+            return Err(Unmet::TrialsOfOtherBase.into());
         }
-        annex.warnings.retain(|warning| !session.options.caveats.contains(warning));
-        session.notice(&format!(
-            "going on from the {} trials that are already measured",
-            search.scaled().count()
-        ));
-        search.trials.iter().for_each(|trial| session.host.event(Event::ScaleTrial(trial)));
+        annex.warnings.retain(|warning| !session.options().caveats.contains(warning));
+        session.recorder.notice(Notice::EarlierTrials(search.scaled().count()));
+        search.trials.iter().for_each(|trial| session.recorder.event(Event::ScaleTrial(trial)));
         return Ok((annex, search));
     }
 
@@ -170,12 +160,8 @@ fn resume(
     // The kernel takes no vrate below 1%, and nor does resctl-bench.
     let floor = probes::vrate_floor(&base.model, &needs).max(1.0);
     if floor > FULL_SPEED {
-        return Err(BenchError::Unmet(format!(
-            "the disk is too slow to tune: the service needs {}/s and {} IOPS, of reads and of writes, and the \
-             model is {}; use a faster disk",
-            needs.min_bps, needs.min_iops, base.model
-        )));
+        return Err(Unmet::TooSlow { bps: needs.min_bps, iops: needs.min_iops, model: base.model }.into());
     }
     let search = Search { trials: Vec::new(), memory: profile.memory.target, floor, runs: 1 };
-    Ok((Annex::new(session.options.origin.clone()), search))
+    Ok((Annex::new(session.options().origin.clone()), search))
 }

@@ -2,9 +2,8 @@
 
 use isobench_model::units::Bytes;
 
-use super::rounds::{Rounds, Rules};
-use super::{SUPPORTED_RATE, Sizing, unsupportable};
-use crate::error::BenchError;
+use super::rounds::{Rounds, Rules, SUPPORTED_RATE, Sizing};
+use crate::error::ExperimentError;
 
 const UP_STEPS: u32 = 5;
 const UP_RATE: f64 = 0.75;
@@ -15,7 +14,7 @@ const AVAILABLE_MEMORY_WIDTH: f64 = 0.1;
 /// Bounds a bisection whose retests keep flipping.
 const MAX_BISECT_PASSES: u32 = 8;
 
-pub(super) fn search(rounds: &mut Rounds, max_usage: Option<Bytes>) -> Result<Sizing, BenchError> {
+pub(super) fn search(rounds: &mut Rounds, max_usage: Option<Bytes>) -> Result<Sizing, ExperimentError> {
     let start = rough_limit(rounds, BISECT_WIDTH)?.footprint;
     let profile = rounds.session.profile().sizing;
     let rules =
@@ -28,17 +27,17 @@ pub(super) fn search(rounds: &mut Rounds, max_usage: Option<Bytes>) -> Result<Si
         }
         footprint = footprint.scaled(profile.refine_step);
         if footprint < start.scaled(0.5) {
-            return Err(unsupportable(&round));
+            return Err(round.unsupportable());
         }
     }
 }
 
-pub(super) fn usage_when_full(rounds: &mut Rounds) -> Result<Bytes, BenchError> {
+pub(super) fn usage_when_full(rounds: &mut Rounds) -> Result<Bytes, ExperimentError> {
     Ok(rough_limit(rounds, AVAILABLE_MEMORY_WIDTH)?.usage)
 }
 
 /// The round at the smallest footprint found too large, or at the top of the range if none is.
-fn rough_limit(rounds: &mut Rounds, width: f64) -> Result<Sizing, BenchError> {
+fn rough_limit(rounds: &mut Rounds, width: f64) -> Result<Sizing, ExperimentError> {
     let (range, time) = (rounds.config.max_footprint, rounds.session.profile().sizing.search);
     let rules = Rules { time: rounds.slowed(time, 4), pass_above: UP_RATE, early_pass: true };
     let mut step = 1;
@@ -56,7 +55,7 @@ fn rough_limit(rounds: &mut Rounds, width: f64) -> Result<Sizing, BenchError> {
 }
 
 /// Keeps every earlier bound, so that one which flips on its retest gives way to the one before.
-fn bisect(rounds: &mut Rounds, rules: Rules, top: Sizing, width: Bytes) -> Result<Sizing, BenchError> {
+fn bisect(rounds: &mut Rounds, rules: Rules, top: Sizing, width: Bytes) -> Result<Sizing, ExperimentError> {
     let mut fits: Vec<Sizing> = Vec::new();
     let mut too_large: Vec<Sizing> = Vec::new();
     for _ in 0..MAX_BISECT_PASSES {

@@ -5,7 +5,8 @@ use isobench_model::profile::Calibration;
 use isobench_model::service::{ServiceConfig, ServiceLoad};
 
 use super::rounds::{Rounds, Rules};
-use crate::error::BenchError;
+use crate::Spoiled;
+use crate::error::ExperimentError;
 use crate::session::Session;
 
 /// Small enough to stay in memory, in shares.
@@ -13,7 +14,7 @@ const FOOTPRINT: f64 = 0.4;
 const MAX_ROUNDS: u32 = 5;
 const LATENCY_TOLERANCE: f64 = 0.05;
 
-pub(crate) fn calibrate_rate(session: &mut Session, config: ServiceConfig) -> Result<u32, BenchError> {
+pub(crate) fn calibrate_rate(session: &mut Session, config: ServiceConfig) -> Result<u32, ExperimentError> {
     let profile = session.profile().clone();
     let Calibration { sleep, latency_target, share, max_rps } = profile.service.calibration;
     let config = ServiceConfig { sleep, latency_target, ..config };
@@ -24,7 +25,8 @@ pub(crate) fn calibrate_rate(session: &mut Session, config: ServiceConfig) -> Re
     for _ in 0..MAX_ROUNDS {
         let round = rounds.hold(load, rules)?;
         rps = round.rate * f64::from(config.rps_max);
-        let recent = rounds.session.samples().iter().rev().take(profile.sizing.converged_seconds as usize);
+        let recent =
+            rounds.session.recorder.samples().iter().rev().take(profile.sizing.converged_seconds as usize);
         let p95 = mean(&recent.map(|sample| sample.request_p95(config.latency_target).0).collect::<Vec<_>>());
         let finding = format!("{rps:.0} requests/s at a p95 of {:.0} ms", 1e3 * p95);
         rounds.session.conclude_trial(round.period.0, load.footprint, true, finding);
@@ -33,9 +35,7 @@ pub(crate) fn calibrate_rate(session: &mut Session, config: ServiceConfig) -> Re
         }
     }
     match (rps * share).round() as u32 {
-        0 => {
-            Err(BenchError::Spoiled("the service completed next to no requests; lower hash-size".to_owned()))
-        }
+        0 => Err(Spoiled::NoRequests.into()),
         rps => Ok(max_rps.map_or(rps, |max| rps.min(max))),
     }
 }

@@ -8,52 +8,30 @@ mod settled;
 mod warm;
 
 use isobench_model::annex::WarningKind;
-use isobench_model::parse::{self, BadValue};
 use isobench_model::profile::Profile;
 use isobench_model::service::{HashdParams, ServiceConfig};
-use isobench_model::spec::{PropReader, SpecError};
-use isobench_model::units::{Bytes, Seconds, Span};
+use isobench_model::units::{Bytes, Seconds};
 
 pub(crate) use self::convergence::Recent;
 pub(crate) use self::cpu::calibrate_rate;
 use self::rounds::Rounds;
-use crate::error::BenchError;
+pub(crate) use self::rounds::Sizing;
+use crate::error::ExperimentError;
 use crate::session::Session;
 
 /// The search range, in shares under fake CPU load and in machine memories under real.
 pub(crate) const RANGE_FACTOR: f64 = 4.0;
-/// A footprint is supportable at this share of the full rate.
-const SUPPORTED_RATE: f64 = 0.925;
 
 /// The properties that shape the service. The profile fills in those left out.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct ServiceProps {
+pub struct ServiceProps {
     pub rps_max: Option<u32>,
-    hash_size: Option<Bytes>,
-    chunk_pages: Option<u32>,
+    pub hash_size: Option<Bytes>,
+    pub chunk_pages: Option<u32>,
     pub log_bps: Option<Bytes>,
 }
 
 impl ServiceProps {
-    pub fn read(reader: &mut PropReader, prefix: &str) -> Result<Self, SpecError> {
-        let size_within = |low: Bytes, high: Bytes| {
-            move |text: &str| {
-                let size = parse::size(text)?;
-                (low..=high)
-                    .contains(&size)
-                    .then_some(size)
-                    .ok_or_else(|| BadValue::new(text, format!("a size from {low} to {high}")))
-            }
-        };
-        Ok(Self {
-            rps_max: reader.get(&format!("{prefix}rps-max"), parse::count_within(1, 1_000_000))?,
-            hash_size: reader
-                .get(&format!("{prefix}hash-size"), size_within(Bytes::kib(4), Bytes::gib(1)))?,
-            chunk_pages: reader.get(&format!("{prefix}chunk-pages"), parse::count_within(1, 65_536))?,
-            log_bps: reader.get(&format!("{prefix}log-bps"), size_within(Bytes(0), Bytes::gib(10)))?,
-        })
-    }
-
     /// Parameters that are yet to be sized, under fake CPU load.
     pub fn unsized_params(&self, profile: &Profile) -> HashdParams {
         HashdParams {
@@ -67,11 +45,7 @@ impl ServiceProps {
     }
 }
 
-pub(crate) fn service_config(
-    session: &Session,
-    params: &HashdParams,
-    log_bps: Option<Bytes>,
-) -> ServiceConfig {
+pub fn service_config(session: &Session, params: &HashdParams, log_bps: Option<Bytes>) -> ServiceConfig {
     let service = session.profile().service;
     ServiceConfig {
         max_footprint: params.mem_size,
@@ -86,22 +60,12 @@ pub(crate) fn service_config(
         data_file_size: service.data_file_size,
         log_bps: log_bps.unwrap_or(service.log_bps),
         log_size: usable_memory(session).scaled(0.5),
-        warm: service.warm || session.is_adaptive,
+        warm: service.warm || session.strategy().keeps_service_warm,
     }
 }
 
 fn usable_memory(session: &Session) -> Bytes {
-    session.machine.report.total_memory.min(session.profile().memory.whole())
-}
-
-/// What one round at one footprint showed.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Sizing {
-    pub footprint: Bytes,
-    /// As a share of the full rate.
-    pub rate: f64,
-    pub usage: Bytes,
-    pub period: Span,
+    session.rig.machine().report.total_memory.min(session.profile().memory.whole())
 }
 
 pub(crate) fn estimate(profile: &Profile) -> Seconds {
@@ -120,7 +84,7 @@ pub(crate) fn size(
     session: &mut Session,
     config: ServiceConfig,
     max_usage: Option<Bytes>,
-) -> Result<(Sizing, Bytes), BenchError> {
+) -> Result<(Sizing, Bytes), ExperimentError> {
     let mut rounds = Rounds::new(session, config);
     let sizing = if config.warm { warm::search(&mut rounds)? } else { cold::search(&mut rounds, max_usage)? };
     let peak_usage = rounds.peak_usage;
@@ -129,26 +93,18 @@ pub(crate) fn size(
             "the service kept its rate at the largest footprint tried, {}, so MOF is only a lower bound",
             sizing.footprint
         );
-        session.warn(WarningKind::SearchLimit, text);
+        session.recorder.warn(WarningKind::SearchLimit, text);
     }
-    session.last_footprint = Some(sizing.footprint);
+    session.likely_footprint = Some(sizing.footprint);
     Ok((sizing, peak_usage))
 }
 
 /// What the service gets hold of when it is short of memory and has no balloon beside it.
-pub(crate) fn find_available_memory(session: &mut Session) -> Result<Bytes, BenchError> {
+pub(crate) fn find_available_memory(session: &mut Session) -> Result<Bytes, ExperimentError> {
     let mem_size = usable_memory(session).scaled(RANGE_FACTOR);
     let params = HashdParams { mem_size, ..ServiceProps::default().unsized_params(session.profile()) };
     let config = ServiceConfig { warm: false, ..service_config(session, &params, None) };
     let usage = cold::usage_when_full(&mut Rounds::new(session, config))?;
     session.stop_workloads()?;
     Ok(usage)
-}
-
-fn unsupportable(smallest: &Sizing) -> BenchError {
-    BenchError::Spoiled(format!(
-        "the service reached only {:.0}% of its rate even at a footprint of {}; the CPUs may be too slow or busy for it, so free them or lower rps-max",
-        100.0 * smallest.rate,
-        smallest.footprint
-    ))
 }

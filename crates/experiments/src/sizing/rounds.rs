@@ -3,15 +3,37 @@
 use std::collections::VecDeque;
 
 use isobench_analysis::stats::mean;
+use isobench_model::event::Step;
 use isobench_model::kernel_stats::StatFile;
 use isobench_model::profile::RoundTime;
 use isobench_model::service::{ServiceConfig, ServiceLoad};
 use isobench_model::units::{Bytes, Span};
 
 use super::convergence::{Convergence, Motion, Recent};
-use super::{Sizing, settled};
-use crate::error::BenchError;
+use super::settled;
+use crate::Spoiled;
+use crate::error::ExperimentError;
 use crate::session::Session;
+
+/// A footprint is supportable at this share of the full rate.
+pub(super) const SUPPORTED_RATE: f64 = 0.925;
+
+/// What one round at one footprint showed.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Sizing {
+    pub footprint: Bytes,
+    /// As a share of the full rate.
+    pub rate: f64,
+    pub usage: Bytes,
+    pub period: Span,
+}
+
+impl Sizing {
+    /// The error where this is the smallest footprint, and it failed too.
+    pub fn unsupportable(&self) -> ExperimentError {
+        Spoiled::Unsupportable { rate: self.rate, footprint: self.footprint }.into()
+    }
+}
 
 const SURE_PASS: f64 = 0.95;
 const SURE_FAIL: f64 = 0.5;
@@ -44,10 +66,10 @@ impl<'s, 'a> Rounds<'s, 'a> {
 
     /// `time`, or `factor` times that on a rotational disk.
     pub fn slowed(&self, time: RoundTime, factor: u32) -> RoundTime {
-        time.times(if self.session.machine.rotational { factor } else { 1 })
+        time.times(if self.session.rig.machine().rotational { factor } else { 1 })
     }
 
-    pub fn at_full_rate(&mut self, footprint: Bytes, rules: Rules) -> Result<Sizing, BenchError> {
+    pub fn at_full_rate(&mut self, footprint: Bytes, rules: Rules) -> Result<Sizing, ExperimentError> {
         let sizing = self.hold(ServiceLoad { footprint, rps: Some(self.config.rps_max.into()) }, rules)?;
         let finding = format!("{:.1}% of the rate, using {}", 100.0 * sizing.rate, sizing.usage);
         self.session.conclude_trial(sizing.period.0, footprint, sizing.rate > rules.pass_above, finding);
@@ -56,7 +78,7 @@ impl<'s, 'a> Rounds<'s, 'a> {
 
     /// Resizing sets off a burst of swap-outs, which makes the service cut its concurrency. It would
     /// take longer to recover than a short round lasts, so it gets a fresh start after the burst.
-    fn outlast_resizing(&mut self, load: ServiceLoad, cold_start: bool) -> Result<(), BenchError> {
+    fn outlast_resizing(&mut self, load: ServiceLoad, cold_start: bool) -> Result<(), ExperimentError> {
         let target = self.config.latency_target;
         // A service that has just started has its whole heap to swap out.
         let windows = if cold_start { 5 } else { 1 };
@@ -71,28 +93,25 @@ impl<'s, 'a> Rounds<'s, 'a> {
         self.session.set_load(self.config, load)
     }
 
-    pub fn hold(&mut self, load: ServiceLoad, rules: Rules) -> Result<Sizing, BenchError> {
-        let cold_start = !self.session.is_serving(self.config);
+    pub fn hold(&mut self, load: ServiceLoad, rules: Rules) -> Result<Sizing, ExperimentError> {
+        let cold_start = !self.session.rig.is_serving(self.config);
         if std::mem::replace(&mut self.started, true) {
             self.session.set_load(self.config, load)?;
         } else {
             self.session.start_service(self.config, load)?;
         }
-        self.session.step(&match load.rps {
-            Some(_) => format!("sizing at {}", load.footprint),
-            None => "calibrating the request rate".to_owned(),
-        });
+        self.session.recorder.step(load.rps.map_or(Step::Calibrating, |_| Step::Sizing(load.footprint)));
         if self.config.warm && load.rps.is_some() {
             self.outlast_resizing(load, cold_start)?;
         }
         let profile = self.session.profile().sizing;
-        let may_fail_early = load.rps.is_some() && !self.session.machine.rotational;
+        let may_fail_early = load.rps.is_some() && !self.session.rig.machine().rotational;
         let start = self.session.now();
         let mut usages = Recent::new(profile.usage_seconds);
         let mut rates = Recent::new(profile.window_seconds);
         let mut qualified = VecDeque::new();
-        let least =
-            self.session.profile().search.round_seconds * if self.session.machine.rotational { 2 } else { 1 };
+        let least = self.session.profile().search.round_seconds
+            * if self.session.rig.machine().rotational { 2 } else { 1 };
         let mut latest = Recent::new(least);
 
         let rate = loop {
@@ -113,7 +132,7 @@ impl<'s, 'a> Rounds<'s, 'a> {
             if qualified.len() >= profile.converged_seconds as usize {
                 break qualified_rate();
             }
-            if self.session.is_adaptive
+            if self.session.strategy().ends_rounds_early
                 && latest.is_full()
                 && let Some(rate) =
                     settled::rate(latest.values(), rules.pass_above, age >= 2 * u64::from(least))

@@ -1,15 +1,14 @@
 //! The short search: from the last answer, in growing strides, until a footprint that passes lies
 //! one refining step below one that fails.
 
-use super::rounds::{Rounds, Rules};
-use super::{SUPPORTED_RATE, Sizing, unsupportable};
-use crate::error::BenchError;
+use super::rounds::{Rounds, Rules, SUPPORTED_RATE, Sizing};
+use crate::error::ExperimentError;
 
 /// Where the first search starts, and where any gives up, in multiples of the memory target.
 const FIRST_GUESS: f64 = 1.5;
 const SMALLEST: f64 = 0.5;
 
-pub(super) fn search(rounds: &mut Rounds) -> Result<Sizing, BenchError> {
+pub(super) fn search(rounds: &mut Rounds) -> Result<Sizing, ExperimentError> {
     let profile = rounds.session.profile();
     let (target, growth) = (profile.memory.target, 1.0 / profile.sizing.refine_step);
     let rules = Rules {
@@ -23,7 +22,7 @@ pub(super) fn search(rounds: &mut Rounds) -> Result<Sizing, BenchError> {
     let rung_of = |multiple: f64| multiple.log(growth);
     let (bottom, top) =
         (rung_of(SMALLEST).floor() as i32, rung_of(range.as_f64() / target.as_f64()).ceil() as i32);
-    let (guess, first_stride) = match rounds.session.last_footprint {
+    let (guess, first_stride) = match rounds.session.likely_footprint {
         Some(last) => (last.as_f64() / target.as_f64(), 1),
         None => (FIRST_GUESS, 2),
     };
@@ -44,7 +43,7 @@ pub(super) fn search(rounds: &mut Rounds) -> Result<Sizing, BenchError> {
             (Some((low, sizing)), high) if low >= top || high == Some(low + 1) => return Ok(sizing),
             (Some((low, _)), Some(high)) => low + (high - low) / 2,
             (Some(_), None) => (rung + stride).min(top),
-            (None, _) if rung == bottom => return Err(unsupportable(&round)),
+            (None, _) if rung == bottom => return Err(round.unsupportable()),
             (None, _) => (rung - stride).max(bottom),
         };
     }

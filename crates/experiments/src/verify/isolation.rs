@@ -8,8 +8,8 @@ use isobench_model::tune::{Solution, TuneResult};
 use isobench_model::units::Seconds;
 use isobench_model::verification::{IsolationCheck, OffOn};
 
-use crate::error::BenchError;
-use crate::protection::{Patience, Trials, smaller};
+use crate::error::ExperimentError;
+use crate::protection::{StopRule, Trials, smaller};
 use crate::search;
 use crate::session::Session;
 
@@ -24,7 +24,7 @@ pub(super) fn check(
     session: &mut Session,
     result: &TuneResult,
     solution: &Solution,
-) -> Result<IsolationCheck, BenchError> {
+) -> Result<IsolationCheck, ExperimentError> {
     let profile = session.profile().clone();
     let criterion = result.measured.criterion;
     let largest = result.measured.search.is_some().then(|| search::first_footprint(&profile));
@@ -46,7 +46,7 @@ pub(super) fn check(
             let off = trials.wear_in(session, footprint)?;
             let window = profile.protection.tune_seconds;
             let on =
-                trials.run(session, Some(solution.params()), footprint, window, Patience::WholeWindow)?;
+                trials.run(session, Some(solution.params()), footprint, window, StopRule::WholeWindow)?;
             let Some(smaller) = smaller(&profile, footprint).filter(|_| on.outcome == Outcome::Starved)
             else {
                 return Ok(of_trials(session, OffOn { off: &off, on: &on }));
@@ -55,7 +55,7 @@ pub(super) fn check(
                 "the service was starved of IO at a footprint of {footprint}, so it went on at {smaller}; \
                  count on no more than that"
             );
-            session.warn(WarningKind::SearchLimit, text);
+            session.recorder.warn(WarningKind::SearchLimit, text);
             footprint = smaller;
         }
     })?;
@@ -65,7 +65,9 @@ pub(super) fn check(
 pub(super) fn of_trials(session: &mut Session, trials: OffOn<&ScaleTrial>) -> IsolationCheck {
     for (word, trial) in [("on", trials.on), ("off", trials.off)] {
         if trial.isol.is_none() {
-            session.warn(WarningKind::ProbeFailed, format!("no score with iocost {word}: {}", trial.finding));
+            session
+                .recorder
+                .warn(WarningKind::ProbeFailed, format!("no score with iocost {word}: {}", trial.finding));
         }
     }
     IsolationCheck {

@@ -1,10 +1,11 @@
 //! `verify`: a solution on the running kernel, against iocost off.
 
 mod isolation;
-pub(crate) mod proof;
 mod throughput;
 
+use isobench_model::event::Phase;
 use isobench_model::profile::Profile;
+use isobench_model::scenario::Setup;
 use isobench_model::search::ScaleTrial;
 use isobench_model::spec::Kind;
 use isobench_model::sysinfo::Enforce;
@@ -12,40 +13,42 @@ use isobench_model::tune::{Solution, TuneResult};
 use isobench_model::units::{Seconds, Span};
 use isobench_model::verification::{OffOn, Verification};
 
-use crate::error::BenchError;
-use crate::requirements;
-use crate::rig::Setup;
+use crate::error::ExperimentError;
 use crate::session::Session;
+use crate::{Strategy, requirements};
 
 const RETRIES: u32 = 1;
 
-pub(crate) fn estimate(profile: &Profile) -> Seconds {
+pub fn estimate(profile: &Profile) -> Seconds {
     Seconds(isolation::estimate(profile).0 + throughput::estimate(profile).0)
 }
 
 /// Of one that takes its isolation check from the search before it.
-pub(crate) fn estimate_after_search(profile: &Profile) -> Seconds {
+pub fn estimate_after_search(profile: &Profile) -> Seconds {
     throughput::estimate(profile)
 }
 
 /// Isolation comes first, since a sweep leaves its service warm. `confirmed` stands in for that check.
-fn measure(
+pub fn measure(
     session: &mut Session,
     result: &TuneResult,
     name: &str,
     solution: &Solution,
     confirmed: Option<OffOn<&ScaleTrial>>,
-) -> Result<Verification, BenchError> {
-    session.clear();
-    session.is_adaptive = true;
-    session.context = format!("verifying {name} at {:.2}%: ", 100.0 * solution.scale_factor);
-    session.expect(if confirmed.is_some() { estimate_after_search } else { estimate }(session.profile()));
+) -> Result<Verification, ExperimentError> {
+    session.begin(Strategy::ADAPTIVE);
+    session
+        .recorder
+        .enter(Some(Phase::Verification { solution: name.to_owned(), vrate: 100.0 * solution.scale_factor }));
+    session
+        .recorder
+        .expect(if confirmed.is_some() { estimate_after_search } else { estimate }(session.profile()));
     session.configure(Setup {
         enforce: Enforce::EVERYTHING,
-        balloon: session.setup.balloon,
+        balloon: session.rig.setup().balloon,
         ..Setup::default()
     })?;
-    session.inspect()?;
+    session.rig.inspect()?;
     requirements::check(session, &requirements::of(Kind::IocostQos, Enforce::EVERYTHING))?;
 
     let start = session.now();
@@ -53,7 +56,7 @@ fn measure(
         Some(trials) => isolation::of_trials(session, trials),
         None => session.retrying(RETRIES, |session| isolation::check(session, result, solution))?,
     };
-    session.expect(throughput::estimate(session.profile()));
+    session.recorder.expect(throughput::estimate(session.profile()));
     let (weights, peaks, overhead) = session.retrying(RETRIES, |session| {
         throughput::check(session, &result.measured.base.model, solution.params())
     })?;
@@ -61,10 +64,10 @@ fn measure(
         solution: name.to_owned(),
         params: solution.params(),
         scale_factor: solution.scale_factor,
-        origin: session.options.origin.clone(),
-        kernel: session.machine.report.kernel_version.clone(),
+        origin: session.options().origin.clone(),
+        kernel: session.rig.machine().report.kernel_version.clone(),
         period: Span(start, session.now()),
-        warnings: std::mem::take(session.warnings()),
+        warnings: std::mem::take(session.recorder.warnings()),
         isolation,
         weights,
         peaks,

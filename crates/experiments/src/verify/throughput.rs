@@ -1,16 +1,17 @@
 //! What a solution does to the IO generator: how it shares the disk out, and what that costs.
 
 use isobench_model::dist::Direction::{Read, Write};
+use isobench_model::event::Step;
 use isobench_model::io_job::Pattern::{Random, Sequential};
-use isobench_model::io_job::{IoJob, IoOutcome, WeightedJob};
+use isobench_model::io_job::{IoJob, IoOutcome};
 use isobench_model::iocost::{IocostParams, Model, Qos};
 use isobench_model::profile::Profile;
+use isobench_model::scenario::Setup;
 use isobench_model::units::{Bytes, Seconds};
 use isobench_model::verification::{OffOn, OverheadCheck, PeakCheck, WeightCheck};
 
-use crate::error::BenchError;
+use crate::error::ExperimentError;
 use crate::io_load::{SMALL_BLOCK, paired_job, small_job};
-use crate::rig::Setup;
 use crate::session::Session;
 
 const WEIGHTS: [u32; 2] = [200, 100];
@@ -37,7 +38,7 @@ pub(super) fn check(
     session: &mut Session,
     base: &Model,
     params: IocostParams,
-) -> Result<(WeightCheck, Vec<PeakCheck>, OverheadCheck), BenchError> {
+) -> Result<(WeightCheck, Vec<PeakCheck>, OverheadCheck), ExperimentError> {
     session.stop_workloads()?;
     let small = |direction| small_job(session, direction, Random);
     let large = |direction| IoJob {
@@ -55,11 +56,11 @@ pub(super) fn check(
     ];
     let overhead = overhead(session, base, params.qos)?;
 
-    let mut under = |iocost| -> Result<(f64, Vec<f64>), BenchError> {
+    let mut under = |iocost| -> Result<(f64, Vec<f64>), ExperimentError> {
         set_iocost(session, iocost)?;
         let ratio = weight_ratio(session)?;
         let peaks = loads.iter().map(|(name, _, job)| {
-            session.step(&format!("peak {name}"));
+            session.recorder.step(Step::Peak(name));
             session
                 .run_io(*job)
                 .map(|done| if job.block > SMALL_BLOCK { done.bytes_per_second() } else { done.iops() })
@@ -82,20 +83,25 @@ pub(super) fn check(
     Ok((weights, loads.iter().zip(off.1.into_iter().zip(on.1)).map(peak).collect(), overhead))
 }
 
-fn set_iocost(session: &mut Session, iocost: Option<IocostParams>) -> Result<(), BenchError> {
-    session.configure(Setup { enforce: session.setup.enforce, no_merges: true, iocost, ..Setup::default() })
+fn set_iocost(session: &mut Session, iocost: Option<IocostParams>) -> Result<(), ExperimentError> {
+    session.configure(Setup {
+        enforce: session.rig.setup().enforce,
+        no_merges: true,
+        control: iocost.into(),
+        ..Setup::default()
+    })
 }
 
-fn weight_ratio(session: &mut Session) -> Result<f64, BenchError> {
-    session.step("two readers weighted 2:1");
+fn weight_ratio(session: &mut Session) -> Result<f64, ExperimentError> {
+    session.recorder.step(Step::Weights);
     let job = IoJob { duration: session.profile().search.weights_time, ..paired_job(session, Read) };
-    let [heavy, light] = session.run_io_pair(WEIGHTS.map(|weight| WeightedJob { job, weight }))?;
-    Ok(heavy.iops() / light.iops())
+    let outcomes = session.run_io_together(&WEIGHTS.map(|weight| (job, Some(weight))))?;
+    Ok(outcomes[0].iops() / outcomes[1].iops())
 }
 
 /// Off, on, on and off, so that a steady drift cancels.
-fn overhead(session: &mut Session, base: &Model, qos: Qos) -> Result<OverheadCheck, BenchError> {
-    session.step("the controller's overhead");
+fn overhead(session: &mut Session, base: &Model, qos: Qos) -> Result<OverheadCheck, ExperimentError> {
+    session.recorder.step(Step::Overhead);
     let unthrottled =
         Some(IocostParams { model: base.scaled(UNTHROTTLING), qos: Qos { min: 100.0, max: 100.0, ..qos } });
     let mut read = |iocost| {

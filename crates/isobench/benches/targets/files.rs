@@ -7,9 +7,9 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use isobench_analysis::stats;
-use isobench_model::file;
 use isobench_model::spec::Kind;
 use isobench_model::tune::TuneResult;
+use isobench_resctl::file;
 
 use crate::{Bench, public};
 
@@ -39,7 +39,13 @@ pub fn files(bench: &mut Bench) -> Result<()> {
             &sources,
             &[&["-r".as_ref(), merged.as_path(), "merge".as_ref()], &sources[..]].concat(),
         )?;
-        let pool = file::load(&merged)?[1].result::<TuneResult>()?.measured.pool.unwrap_or_default();
+        let pool = file::load(&merged)?[1]
+            .tuned()
+            .cloned()
+            .context("no tuning result")?
+            .measured
+            .pool
+            .unwrap_or_default();
         ensure!(pool.runs.len() == sources.len(), "only {} of {name} were merged", pool.runs.len());
         println!(
             "files: merge of {name} {:.0} ms, {:.0} MiB; gzip -t {:.0} ms",
@@ -82,7 +88,8 @@ fn vary(original: &Path, number: u32, dir: &Path) -> Result<PathBuf> {
     };
     let mut jobs = file::load(original)?;
     let job = jobs.iter_mut().find(|job| job.spec.kind == Kind::IocostTune).context("no tuning job")?;
-    let (mut result, shift): (TuneResult, _) = (job.result()?, 2.5 * draw());
+    let (mut result, shift): (TuneResult, _) =
+        (job.tuned().cloned().context("no tuning result")?, 2.5 * draw());
     result.measured.base.model = result.measured.base.model.scaled(1.0 + 0.05 * draw());
     for point in result
         .solved
@@ -92,7 +99,7 @@ fn vary(original: &Path, number: u32, dir: &Path) -> Result<PathBuf> {
     {
         (point.x, point.y) = (point.x + shift, point.y * (1.0 + 0.01 * draw()));
     }
-    job.set_result(&result)?;
+    *job.tuned_mut().context("no tuning result")? = result;
     let path = dir.join(format!("run-{number}.json.gz"));
     file::save(&path, &jobs)?;
     Ok(path)

@@ -16,9 +16,9 @@ use std::process::{Command, ExitCode, ExitStatus};
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use isobench_model::file;
 use isobench_model::job::Job;
 use isobench_model::lab_disk::Preset;
+use isobench_resctl::file;
 
 type Part = fn(&mut Bench) -> Result<()>;
 

@@ -8,9 +8,7 @@ use isobench_analysis::stats;
 use isobench_model::job::Job;
 use isobench_model::lab_disk::LabDisk;
 use isobench_model::percentile::Percentile::P05;
-use isobench_model::records::{
-    HogResult, IocostParamsRecord, ProtectionRecord, ProtectionResult, ScenarioRecord, StorageResult,
-};
+use isobench_model::records::{HogResult, IocostParamsRecord, ProtectionRecord, ScenarioRecord};
 
 use crate::Bench;
 
@@ -19,7 +17,7 @@ fn with_id<'a>(jobs: &'a [Job], id: &str) -> Result<&'a Job> {
 }
 
 fn hog_result(job: &Job) -> Result<HogResult> {
-    job.result::<ProtectionResult>()?.combined_mem_hog.context("no mem-hog scenario")
+    job.protection().context("no protection job")?.1.clone().combined_mem_hog.context("no mem-hog scenario")
 }
 
 fn contrast(bench: &mut Bench, name: &str, jobs: &[Job]) -> Result<()> {
@@ -31,10 +29,11 @@ fn contrast(bench: &mut Bench, name: &str, jobs: &[Job]) -> Result<()> {
         100.0 * hog_result(off)?.nr_reports.missing_share(),
         1.0,
     );
-    let kernel = off.sysinfo()?.sysreqs_report.unwrap_or_default().kernel_version;
+    let kernel = off.system().cloned().unwrap_or_default().kernel_version;
     let mut worst = 0f64;
     for job in [off, on] {
-        let samples = job.record::<ProtectionRecord>()?.isobench.context("no samples")?.samples;
+        let samples =
+            job.protection().context("no protection job")?.0.clone().annex.context("no samples")?.samples;
         let timed: u64 =
             samples.iter().map(|sample| sample.io_latency.0.count() + sample.io_latency.1.count()).sum();
         let done: u64 = samples.iter().map(|sample| sample.disk_ios.0 + sample.disk_ios.1).sum();
@@ -56,7 +55,11 @@ pub fn demo(bench: &mut Bench) -> Result<()> {
         let (jobs, minutes) = bench.isobench(name, args)?;
         bench.at_most(&format!("{name}: minutes"), minutes, 6.0);
         contrast(bench, name, &jobs)?;
-        bench.at_least(&format!("{name}: MOF"), jobs[1].result::<StorageResult>()?.mem_offload_factor, 1.05);
+        bench.at_least(
+            &format!("{name}: MOF"),
+            jobs[1].storage().context("no storage job")?.1.mem_offload_factor,
+            1.05,
+        );
     }
     Ok(())
 }
@@ -79,9 +82,9 @@ pub fn quiet_service(bench: &mut Bench) -> Result<()> {
         "quiet",
         "--quick --profile-changes ../quiet.json run storage:apply protection:id=quiet:scenario=mem-hog",
     )?;
-    let record: ProtectionRecord = with_id(&jobs, "quiet")?.record()?;
-    let (Some(ScenarioRecord::MemHog(hog)), Some(annex)) = (record.scenarios.first(), &record.isobench)
-    else {
+    let record: ProtectionRecord =
+        with_id(&jobs, "quiet")?.protection().context("no protection job")?.0.clone();
+    let (Some(ScenarioRecord::MemHog(hog)), Some(annex)) = (record.scenarios.first(), &record.annex) else {
         bail!("no baseline")
     };
     let baseline = annex.samples.iter().filter(|sample| hog.base_period.contains(sample.at));
@@ -96,7 +99,7 @@ pub fn disks(bench: &mut Bench) -> Result<()> {
         let (jobs, _) =
             bench.isobench(limits, &format!("--quick --lab-disk {limits} run iocost-params storage"))?;
         let (LabDisk { iops, bps, .. }, IocostParamsRecord { model, .. }) =
-            (limits.parse()?, jobs[0].record()?);
+            (limits.parse()?, jobs[0].model_record().cloned().context("no model")?);
         let pairs = [
             (model.rbps, bps.0),
             (model.wbps, bps.0),
@@ -108,7 +111,7 @@ pub fn disks(bench: &mut Bench) -> Result<()> {
             .into_iter()
             .fold(0.0, f64::max);
         bench.at_most(&format!("{limits}: worst error of bps and random IOPS, %"), worst, 15.0);
-        mofs.push(jobs[1].result::<StorageResult>()?.mem_offload_factor);
+        mofs.push(jobs[1].storage().context("no storage job")?.1.mem_offload_factor);
     }
     // Two of the search's steps.
     bench.at_least(&format!("disks: MOF {:.2} over MOF {:.2}", mofs[1], mofs[0]), mofs[1] / mofs[0], 1.1);

@@ -4,8 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use isobench_model::file;
 use isobench_model::job::Job;
+use isobench_resctl::file;
 use isobench_sim::Drive;
 
 pub fn folder() -> Result<PathBuf> {
@@ -41,7 +41,7 @@ pub fn runs() -> Result<impl Iterator<Item = Result<Vec<Job>>>> {
 pub fn drives() -> Result<Vec<Drive>> {
     let mut drives = Vec::new();
     for jobs in runs()? {
-        drives.extend(Drive::from_run(&jobs?)?);
+        drives.extend(Drive::from_run(&jobs?));
     }
     Ok(drives)
 }

@@ -7,8 +7,8 @@ use std::time::Instant;
 use anyhow::{Result, anyhow, ensure};
 use isobench_analysis::compare::{Comparison, Run};
 use isobench_analysis::stats::{mean, median};
-use isobench_experiments::{Approach, Order};
-use isobench_model::file;
+use isobench_jobs::{Approach, Request};
+use isobench_resctl::file;
 use isobench_sim::{Drive, Simulation, WarmStart};
 
 use crate::{Bench, public};
@@ -56,7 +56,7 @@ fn real_repeats() -> Result<()> {
         let mut alarms = Vec::new();
         for (one, other) in drive.iter().flat_map(|one| drive.iter().map(move |other| (one, other))) {
             if one != other {
-                let runs = [Run::of(&file::load(one)?)?, Run::of(&file::load(other)?)?];
+                let runs = [Run::of(&file::load(one)?), Run::of(&file::load(other)?)];
                 alarms.push(Comparison::of_runs(&runs).has_regression());
             }
         }
@@ -70,7 +70,7 @@ fn real_repeats() -> Result<()> {
 fn simulated_losses() -> Result<()> {
     let tune = |drive: &Drive, seed| {
         let mut simulation = Simulation::new(drive, WarmStart::USUAL, seed);
-        let order = Order::Tune {
+        let order = Request::Tune {
             budget: None,
             solve: isobench_analysis::tune::solve,
             approach: Approach::Search,
@@ -79,7 +79,7 @@ fn simulated_losses() -> Result<()> {
         simulation
             .run(&order, isobench_analysis::tune::solve)
             .map_err(|error| anyhow!("{}: {error}", drive.name))?;
-        anyhow::Ok(Run::of(&simulation.jobs)?)
+        anyhow::Ok(Run::of(&simulation.jobs))
     };
     let drives = public::drives()?;
     for share in SHARES_LEFT {

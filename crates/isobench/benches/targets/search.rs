@@ -1,11 +1,11 @@
 //! `tune` on the lab's flash disks: their true cliffs, and what the search makes of them.
 
 use anyhow::{Context, Result};
-use isobench_model::file;
 use isobench_model::job::Job;
 use isobench_model::lab_disk::Preset;
 use isobench_model::search::Outcome;
 use isobench_model::tune::TuneResult;
+use isobench_resctl::file;
 
 use crate::{Bench, RESULT};
 
@@ -25,7 +25,7 @@ fn true_cliff(preset: Preset) -> f64 {
 }
 
 fn tuned(jobs: &[Job]) -> Result<TuneResult> {
-    Ok(jobs.last().context("no jobs")?.result()?)
+    Ok(jobs.last().context("no jobs")?.tuned().cloned().context("no tuning result")?)
 }
 
 /// Long trials at fixed scales, of which the search chooses none. The cliff lies as many steps up as

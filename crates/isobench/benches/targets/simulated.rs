@@ -5,7 +5,7 @@ use isobench_analysis::merge::Merger;
 use isobench_analysis::stats::{dist, mean, median};
 use isobench_analysis::tune::{MARGIN, Rules, Solve, solve};
 use isobench_db::parallel;
-use isobench_experiments::{Approach, Order};
+use isobench_jobs::{Approach, Request};
 use isobench_model::percentile::Percentile::{P00, P50, P90, P100};
 use isobench_model::shard::Shard;
 use isobench_model::spec::Kind;
@@ -37,7 +37,7 @@ fn simulate(
     let mut simulation = Simulation::new(drive, warm_start, seed);
     let (order, fit) = match approach {
         Some(approach) => (
-            Order::Tune {
+            Request::Tune {
                 budget: None,
                 solve: isobench_analysis::tune::solve as Solve,
                 approach,
@@ -45,7 +45,7 @@ fn simulate(
             },
             isobench_analysis::tune::solve as Solve,
         ),
-        None => (fixed_schedule(&mut simulation.profile), isobench_analysis::tune::classic::solve as Solve),
+        None => (fixed_schedule(&mut simulation.profile), isobench_resctl::classic::solve as Solve),
     };
     simulation.run(&order, fit).map_err(|error| anyhow!("{}, seed {seed}: {error}", drive.name))?;
     let job = |kind| simulation.jobs.iter().find(|job| job.spec.kind == kind).context("a job is missing");
@@ -54,7 +54,7 @@ fn simulate(
         minutes: simulation.rig.elapsed.0 / 60.0,
         sweep_over_recorded: job(Kind::IocostQos)?.period.seconds() as f64 / drive.recorded_sweep.0,
         gigabytes: simulation.rig.written.as_f64() / 1e9,
-        result: job(Kind::IocostTune)?.result()?,
+        result: job(Kind::IocostTune)?.tuned().cloned().context("no tuning result")?,
     })
 }
 
@@ -67,7 +67,7 @@ fn simulate_shards(drive: &Drive, count: u32, seed: u64) -> Result<Outcome<'_>> 
         let mut simulation = machine(shard.number());
         simulation
             .run(
-                &Order::Shard { shard, budget: None, measures_model: true },
+                &Request::Shard { shard, budget: None, measures_model: true },
                 isobench_analysis::tune::solve as Solve,
             )
             .map_err(failed)?;
@@ -78,7 +78,7 @@ fn simulate_shards(drive: &Drive, count: u32, seed: u64) -> Result<Outcome<'_>> 
     let mut verifier = machine(0);
     verifier.jobs = merger.finish(isobench_analysis::tune::solve as Solve)?;
     verifier
-        .run(&Order::VerifyOrBackOff { place: 1 }, isobench_analysis::tune::solve as Solve)
+        .run(&Request::VerifyOrBackOff { place: 1 }, isobench_analysis::tune::solve as Solve)
         .map_err(failed)?;
     let seconds = longest + verifier.rig.elapsed.0;
     Ok(Outcome {
@@ -86,7 +86,7 @@ fn simulate_shards(drive: &Drive, count: u32, seed: u64) -> Result<Outcome<'_>> 
         minutes: seconds / 60.0,
         sweep_over_recorded: longest / drive.recorded_sweep.0,
         gigabytes: (written + verifier.rig.written.as_f64()) / 1e9,
-        result: verifier.jobs[1].result()?,
+        result: verifier.jobs[1].tuned().cloned().context("no tuning result")?,
     })
 }
 

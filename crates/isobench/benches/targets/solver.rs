@@ -41,7 +41,8 @@ pub fn solver(bench: &mut Bench) -> Result<()> {
             jobs?.into_iter().find(|job| job.spec.kind == Kind::IocostTune).context("no tuning result")?;
         let mut millis = Vec::new();
         for _ in 0..ROUNDS {
-            let (mut result, start): (TuneResult, _) = (tuned.result()?, Instant::now());
+            let (mut result, start): (TuneResult, _) =
+                (tuned.tuned().cloned().context("no tuning result")?, Instant::now());
             result.solved = solve(&result.measured, &result.verifications, &Rules::default())?;
             millis.push(1e3 * start.elapsed().as_secs_f64());
         }

@@ -2,10 +2,10 @@
 
 use anyhow::{Context, Result};
 use isobench_analysis::tune::{Rules, solve};
-use isobench_model::file;
 use isobench_model::job::Job;
 use isobench_model::spec::Kind;
 use isobench_model::tune::{FASTEST, TuneResult};
+use isobench_resctl::file;
 
 use crate::{Bench, RESULT};
 
@@ -23,8 +23,10 @@ struct Sweep {
 impl Sweep {
     fn of(name: &str, jobs: &[Job], solves_again: bool) -> Result<Self> {
         let job = |kind| jobs.iter().find(|job| job.spec.kind == kind).context("a job is missing");
-        let (minutes, mut result): (_, TuneResult) =
-            (job(Kind::IocostQos)?.period.seconds() as f64 / 60.0, job(Kind::IocostTune)?.result()?);
+        let (minutes, mut result): (_, TuneResult) = (
+            job(Kind::IocostQos)?.period.seconds() as f64 / 60.0,
+            job(Kind::IocostTune)?.tuned().cloned().context("no tuning result")?,
+        );
         if solves_again {
             result.solved = solve(&result.measured, &result.verifications, &Rules::default())?;
         }
@@ -87,15 +89,20 @@ pub fn tune(bench: &mut Bench) -> Result<()> {
 pub fn generous(bench: &mut Bench) -> Result<()> {
     let mut jobs = file::load(&bench.dir.join(RUNS[0]).join(RESULT)).context("run the part tune first")?;
     let tuned = jobs.last_mut().context("no jobs")?;
-    let mut result: TuneResult = tuned.result()?;
+    let mut result: TuneResult = tuned.tuned().cloned().context("no tuning result")?;
     let solution = result.solved.solutions.get_mut(FASTEST).context("no solution")?;
     (solution.model, solution.scale_factor) =
         (solution.model.scaled(TOO_GENEROUS), solution.scale_factor * TOO_GENEROUS);
-    tuned.set_result(&result)?;
+    *tuned.tuned_mut().context("no tuning result")? = result;
     let dir = bench.fresh_dir("generous")?;
     file::save(&dir.join(RESULT), &jobs)?;
     let status = Bench::run_in(&dir, "verify")?;
-    let result: TuneResult = file::load(&dir.join(RESULT))?.last().context("no jobs")?.result()?;
+    let result: TuneResult = file::load(&dir.join(RESULT))?
+        .last()
+        .context("no jobs")?
+        .tuned()
+        .cloned()
+        .context("no tuning result")?;
     let failures = result.verifications.last().context("no verification")?.failures();
     bench.at_least(&format!("generous: checks failed: {}", failures.join(", ")), failures.len() as f64, 1.0);
     bench.within("generous: exit code", status.code().unwrap_or(-1).into(), 1.0, 1.0);

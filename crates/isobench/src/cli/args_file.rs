@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use isobench_model::iocost::QosOverride;
+use isobench_model::parse;
 use isobench_model::profile::MemoryProfile;
 use isobench_model::spec::{JobSpec, PropGroup};
-use isobench_model::{file, parse};
+use isobench_resctl::grammar;
+use isobench_store as store;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -63,12 +65,12 @@ impl ArgsFile {
     }
 
     fn read(path: &Path) -> Result<Self> {
-        let text = file::read_text(path)?;
+        let text = store::read_text(path)?;
         let is_comment = |line: &&str| ["//", "#"].iter().any(|mark| line.trim_start().starts_with(mark));
         // Blanked rather than removed, so that an error's line number holds.
         let bare: Vec<&str> = text.lines().map(|line| if is_comment(&line) { "" } else { line }).collect();
         let stored: Map<String, Value> = serde_json::from_str(&bare.join("\n")).map_err(|error| {
-            let (path, cause) = (path.display(), file::brief(&error));
+            let (path, cause) = (path.display(), store::brief(&error));
             anyhow!("{path} is not an argument file ({cause}); `isobench doc args` describes one")
         })?;
         let defaults = defaults();
@@ -90,7 +92,7 @@ impl ArgsFile {
     /// Does nothing if nothing has changed.
     pub fn save(&self) -> Result<()> {
         if self.values != self.stored {
-            file::replace(&self.path, |out| {
+            store::replace(&self.path, |out| {
                 self.comments.iter().try_for_each(|comment| writeln!(out, "{comment}"))?;
                 writeln!(out, "{:#}", Value::Object(self.values.clone()))
             })?;
@@ -182,10 +184,10 @@ impl ArgsFile {
         let Some(specs) = self.values.get("job_specs") else { return Ok(Vec::new()) };
         // The grammar's complaint about a kind names the nearest one.
         for kind in specs.as_array().into_iter().flatten().filter_map(|spec| spec.get("kind")?.as_str()) {
-            kind.parse::<JobSpec>()?;
+            grammar::job_spec(kind)?;
         }
         let mut specs = Vec::<JobSpec>::deserialize(specs)
-            .map_err(|error| anyhow!("job_specs: {}", file::brief(&error)))?;
+            .map_err(|error| anyhow!("job_specs: {}", store::brief(&error)))?;
         specs
             .iter_mut()
             .filter(|spec| spec.props.is_empty())

@@ -6,9 +6,9 @@ use clap::{Args, ValueEnum};
 use isobench_experiments::Overrides;
 use isobench_model::iocost::QosOverride;
 use isobench_model::parse::{self, BadValue};
-use isobench_model::probes;
 use isobench_model::spec::{self, SpecError};
 use isobench_model::units::{Bytes, Seconds};
+use isobench_resctl::grammar;
 
 const MEASURING: &str = "Measuring";
 const WITHOUT_EFFECT: &str = "Accepted from resctl-bench scripts, without effect";
@@ -175,7 +175,7 @@ pub fn swappiness(text: &str) -> Result<u32, BadValue> {
 pub fn qos_changes(text: &str) -> Result<QosChanges, SpecError> {
     let (mut group, mut unknown_keys) = (spec::parse_group(text), Vec::new());
     loop {
-        match probes::read_override(&group) {
+        match grammar::qos_override(&group) {
             Err(SpecError::UnknownProperty { key, .. }) => {
                 group.remove(&key);
                 unknown_keys.push(key);

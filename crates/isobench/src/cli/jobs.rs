@@ -5,13 +5,14 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{ArgMatches, Args};
 use isobench_model::spec::JobSpec;
+use isobench_resctl::grammar;
 
 use super::ArgsFile;
 
 #[derive(Debug, Default, Args)]
 pub struct JobArgs {
     /// KIND[:KEY[=VALUE],...]...
-    #[arg(value_name = "JOB")]
+    #[arg(value_name = "JOB", value_parser = grammar::job_spec)]
     pub specs: Vec<JobSpec>,
 
     /// Take jobs from an argument file's job_specs, at this place in the list

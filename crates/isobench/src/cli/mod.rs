@@ -362,7 +362,7 @@ impl Cli {
     pub fn solve(&self) -> Solve {
         match self.solver {
             Solver::Robust => isobench_analysis::tune::solve,
-            Solver::Classic => isobench_analysis::tune::classic::solve,
+            Solver::Classic => isobench_resctl::classic::solve,
         }
     }
 

@@ -66,7 +66,7 @@ fn time_left(status: &Status, width: usize) -> Line<'static> {
 
 #[cfg(test)]
 mod tests {
-    use isobench_model::event::{Event, ProbeFigures};
+    use isobench_model::event::{Event, InPhase, ProbeFigures, Step};
     use isobench_model::sample::{HogSample, Sample, ServiceSample};
     use isobench_model::spec::{JobSpec, Kind};
     use isobench_model::units::{Bytes, Micros, Seconds};
@@ -76,7 +76,7 @@ mod tests {
     fn mid_sweep() -> Status {
         let mut status = Status::new();
         status.see(Event::JobStarted { spec: &JobSpec::new(Kind::IocostQos), number: 2, count: 3 });
-        status.see(Event::Step("probe 4 \x1b[2J 磁盘"));
+        status.see(Event::Step(InPhase { phase: None, what: Step::Measuring("probe 4 \x1b[2J 磁盘") }));
         status.see(Event::TimeLeft(Seconds(600.9)));
         status.see(Event::Target { rps: Some(600.0), latency: Seconds(0.075) });
         for (vrate, amof) in [(None, None), (Some(100.0), None), (Some(50.0), Some(1.4))] {

@@ -9,9 +9,9 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 use isobench_micro::{Run, Server, Settings};
-use isobench_model::file::{self, WriteLock};
-use isobench_model::micro::{self, Bench};
+use isobench_model::micro::Bench;
 use isobench_report::{Detail, KernelStats};
+use isobench_store::{self as store, WriteLock};
 use serde_json::json;
 
 pub use self::args::MicroArgs;
@@ -48,9 +48,9 @@ fn claim(cli: &Cli, path: &Path, settings: &Settings) -> Result<WriteLock> {
     ensure!(path.is_file() || !path.exists(), "{} is not a regular file; name one with -r", path.display());
     let lock = WriteLock::take(path)?;
     if !cli.force {
-        micro::check_replaceable(path, &settings.chosen())?;
+        isobench_store::micro::check_replaceable(path, &settings.chosen())?;
     }
-    file::check_writable(path)?;
+    store::check_writable(path)?;
     Ok(lock)
 }
 
@@ -72,7 +72,7 @@ fn measure(cli: &Cli, args: &MicroArgs) -> Result<()> {
     let Run { result, broken } = run(cli, &settings)?;
 
     // The figures are shown even if they cannot be saved.
-    let saved = path.map(|path| micro::save(path, &result)).transpose();
+    let saved = path.map(|path| isobench_store::micro::save(path, &result)).transpose();
     stored::print(cli, &result, Detail::full(KernelStats::None))?;
     saved?;
     if !broken.is_empty() {

@@ -7,9 +7,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use isobench_experiments::Observer;
 use isobench_model::annex::Origin;
 use isobench_model::event::Event;
-use isobench_model::job::Job;
 use isobench_model::sample::Sample;
 use isobench_model::units::Bytes;
 use isobench_report::wrap;
@@ -98,37 +98,6 @@ impl Progress {
         self.logger.clone()
     }
 
-    pub fn show(&mut self, event: Event<'_>) {
-        self.logger.lock().status.see(event);
-        match event {
-            Event::Notice(text) => self.logger.line(text),
-            Event::Warning(warning) => self.logger.line(&format!("warning: {}", warning.text)),
-            Event::JobStarted { spec, number, count } => {
-                self.logger.line(&format!("job {number}/{count}: {}", spec.to_string().escape_debug()))
-            }
-            Event::Step(text) => self.detail(1, text),
-            Event::Trial(trial) => {
-                let verdict = if trial.passed { "passed" } else { "failed" };
-                self.detail(1, &format!("  {} {verdict}: {}", trial.footprint, trial.finding));
-            }
-            Event::Sample(sample) => {
-                self.detail(2, &describe(sample));
-                self.show_life(sample);
-            }
-            Event::TimeLeft(_) | Event::Target { .. } | Event::Probe(_) | Event::ScaleTrial(_) => {}
-        }
-        if let Some(guide) = self.tour.as_mut().and_then(|tour| tour.comment_on(event)) {
-            let mut shared = self.logger.lock();
-            let paragraph = format!("\n  {}\n", wrap(&guide, GUIDE_WIDTH).join("\n  "));
-            shared.status.guide = guide;
-            shared.log(&paragraph);
-        }
-    }
-
-    pub fn saved(&mut self, jobs: &[Job]) {
-        self.tour.iter_mut().for_each(|tour| tour.read(jobs));
-    }
-
     fn detail(&self, verbosity: u8, text: &str) {
         if self.verbosity >= verbosity {
             self.logger.line(text);
@@ -188,4 +157,37 @@ fn describe(sample: &Sample) -> String {
         sample.vrate.unwrap_or(0.0),
         100.0 * sample.per_second(sample.root.cpu.seconds().0),
     )
+}
+
+impl Observer for Progress {
+    fn event(&mut self, event: Event<'_>) {
+        self.logger.lock().status.see(event);
+        match event {
+            Event::Notice(notice) => self.logger.line(&notice.to_string()),
+            Event::Warning(warning) => self.logger.line(&format!("warning: {}", warning.text)),
+            Event::JobStarted { spec, number, count } => {
+                self.logger.line(&format!("job {number}/{count}: {}", spec.to_string().escape_debug()))
+            }
+            Event::Step(step) => self.detail(1, &step.to_string()),
+            Event::Trial(trial) => {
+                let verdict = if trial.passed { "passed" } else { "failed" };
+                self.detail(1, &format!("  {} {verdict}: {}", trial.footprint, trial.finding));
+            }
+            Event::Sample(sample) => {
+                self.detail(2, &describe(sample));
+                self.show_life(sample);
+            }
+            Event::JobFinished(_)
+            | Event::TimeLeft(_)
+            | Event::Target { .. }
+            | Event::Probe(_)
+            | Event::ScaleTrial(_) => {}
+        }
+        if let Some(guide) = self.tour.as_mut().and_then(|tour| tour.comment_on(event)) {
+            let mut shared = self.logger.lock();
+            let paragraph = format!("\n  {}\n", wrap(&guide, GUIDE_WIDTH).join("\n  "));
+            shared.status.guide = guide;
+            shared.log(&paragraph);
+        }
+    }
 }

@@ -104,7 +104,7 @@ impl Status {
                     self.is_search = spec.id.as_deref() == Some(search::JOB_ID);
                 }
             }
-            Event::Step(text) => text.clone_into(&mut self.step),
+            Event::Step(step) => self.step = step.to_string(),
             Event::TimeLeft(time) => self.expected_end = self.elapsed().saturating_add(time.duration()),
             Event::Target { rps, latency } => (self.target_rps, self.latency_target) = (rps, latency),
             Event::Probe(figures) => self.probes.push(figures),
@@ -112,7 +112,7 @@ impl Status {
                 self.trials.extend(trial.vrate.map(|vrate| (vrate, trial.outcome, trial.isol)))
             }
             Event::Sample(sample) => self.read(sample),
-            Event::Notice(_) | Event::Warning(_) | Event::Trial(_) => {}
+            Event::JobFinished(_) | Event::Notice(_) | Event::Warning(_) | Event::Trial(_) => {}
         }
     }
 

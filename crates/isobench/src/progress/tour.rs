@@ -1,8 +1,6 @@
 //! What `demo` says as it goes: what is about to happen, and what to watch.
 
 use isobench_model::event::Event;
-use isobench_model::job::Job;
-use isobench_model::records::ProtectionResult;
 use isobench_model::spec::{JobSpec, Kind};
 use isobench_report::Unit;
 
@@ -46,13 +44,11 @@ impl Tour {
                 Some(format!("Step {number} of {count}. {text}"))
             }
             Event::Sample(sample) if sample.hog.is_some() => self.held_back.take().map(str::to_owned),
+            Event::JobFinished(job) if is_without_iocost(&job.spec) => {
+                self.kept_without_iocost = Some(job.protection()?.1.combined_mem_hog.as_ref()?.isol.mean());
+                None
+            }
             _ => None,
         }
-    }
-
-    pub fn read(&mut self, jobs: &[Job]) {
-        let off = jobs.iter().rfind(|job| is_without_iocost(&job.spec));
-        self.kept_without_iocost =
-            off.and_then(|job| Some(job.result::<ProtectionResult>().ok()?.combined_mem_hog?.isol.mean()));
     }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Parser;
-use isobench_model::file;
+use isobench_store as store;
 
 use crate::cli::Cli;
 
@@ -28,7 +28,7 @@ pub fn text(options: &[String]) -> String {
 impl Options {
     pub fn read(folder: &Path) -> Result<Self> {
         let path = folder.join(FILE);
-        let text = if path.exists() { file::read_text(&path)? } else { String::new() };
+        let text = if path.exists() { store::read_text(&path)? } else { String::new() };
         let mut options = Self::parse(&text).with_context(|| format!("correct {FILE} on the stick"))?;
         options.cli.profile_changes = options.cli.profile_changes.map(|name| folder.join(name));
         Ok(options)

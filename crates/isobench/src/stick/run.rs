@@ -9,7 +9,7 @@ use isobench_host::SCRATCH_PREFIX;
 use isobench_linux::block::Disk;
 use isobench_linux::pseudo_file;
 use isobench_linux::volume::{Filesystem, Mounted, Volume};
-use isobench_model::file;
+use isobench_store as store;
 
 use super::options::Options;
 use super::unfinished::Unfinished;
@@ -83,7 +83,7 @@ impl Site {
 fn keep_log(path: &Path) -> Result<()> {
     let parts = [path, LOG.as_ref()].map(|part| fs::read(part).unwrap_or_default());
     let _ = fs::remove_file(LOG);
-    Ok(file::replace(path, |out| out.write_all(&parts.concat()))?)
+    Ok(store::replace(path, |out| out.write_all(&parts.concat()))?)
 }
 
 /// The folder is somebody else's unless it holds nothing but ours.

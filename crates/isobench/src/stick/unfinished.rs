@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use isobench_linux::block::{Disk, Identity};
 use isobench_linux::pseudo_file;
 use isobench_linux::volume::Filesystem;
-use isobench_model::file;
+use isobench_store as store;
 use serde::{Deserialize, Serialize};
 
 use crate::output;
@@ -56,7 +56,7 @@ impl Unfinished {
 
     pub fn all_in(folder: &Path) -> Vec<Self> {
         let read = |path: &Path| -> Result<Self> {
-            Ok(Self { stem: path.with_extension(""), ..serde_json::from_str(&file::read_text(path)?)? })
+            Ok(Self { stem: path.with_extension(""), ..serde_json::from_str(&store::read_text(path)?)? })
         };
         let complain = |path: &Path, error| {
             output::notice(&format!("cannot resume by {}: {error:#}; delete it", path.display()));
@@ -75,7 +75,7 @@ impl Unfinished {
     }
 
     pub fn save(&self) -> Result<()> {
-        Ok(file::replace(&self.file(ENDING), |out| Ok(serde_json::to_writer(out, self)?))?)
+        Ok(store::replace(&self.file(ENDING), |out| Ok(serde_json::to_writer(out, self)?))?)
     }
 
     pub fn remove(&self) -> Result<()> {

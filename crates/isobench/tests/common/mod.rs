@@ -9,11 +9,12 @@ pub mod terminal;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
-use isobench_experiments::{Approach, Order};
-use isobench_model::file;
+use isobench_jobs::{Approach, Request};
 use isobench_model::job::Job;
 use isobench_model::units::Seconds;
+use isobench_resctl::file;
 use isobench_sim::{Drive, Simulation, WarmStart};
+use isobench_store as store;
 use serde_json::Value;
 
 /// All six kinds of job, from a short run in the lab.
@@ -51,7 +52,7 @@ impl Scratch {
         let mut simulation = Simulation::new(drive, WarmStart::PROMPT, seed);
         let budget = (approach == Approach::Sweep).then_some(Seconds(2700.0));
         let order =
-            Order::Tune { budget, solve: isobench_analysis::tune::solve, approach, measures_model: true };
+            Request::Tune { budget, solve: isobench_analysis::tune::solve, approach, measures_model: true };
         simulation.run(&order, isobench_analysis::tune::solve).unwrap();
         file::save(&self.path(name), &simulation.jobs).unwrap();
     }
@@ -94,7 +95,7 @@ impl Scratch {
     }
 
     pub fn read_json(&self, name: &str) -> Value {
-        serde_json::from_str(&file::read_text(&self.path(name)).unwrap()).unwrap()
+        serde_json::from_str(&store::read_text(&self.path(name)).unwrap()).unwrap()
     }
 
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {

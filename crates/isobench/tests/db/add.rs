@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use isobench_model::file;
+use isobench_store as store;
 use serde_json::{Value, json};
 
 use crate::common::Scratch;
@@ -90,7 +90,7 @@ fn nothing_that_names_a_machine_is_stored() {
     scratch.succeed("-r secret-merge.json merge secret.json");
     for (number, name) in ["secret.json", "secret-merge.json"].into_iter().enumerate() {
         let answer = scratch.json(&format!("db add db{number} {name}"));
-        let stored = file::read_text(&scratch.path(filed_as(&answer))).unwrap();
+        let stored = store::read_text(&scratch.path(filed_as(&answer))).unwrap();
         assert_eq!(stored.lines().find(|line| line.contains("secret")), None);
         for kept in ["\"6.1.0-27\"", "no room in [path] today", "\"0.1.0 isobench\""] {
             assert!(stored.contains(kept), "{kept}");

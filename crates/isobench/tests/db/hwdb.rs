@@ -55,7 +55,7 @@ impl<'a> Compiled<'a> {
 #[track_caller]
 fn assert_is_merge_of(answer: &Properties, scratch: &Scratch, files: &str) {
     scratch.succeed(&format!("-r merged.json merge {files}"));
-    let result: TuneResult = scratch.jobs("merged.json")[1].result().unwrap();
+    let result: TuneResult = scratch.jobs("merged.json")[1].tuned().cloned().unwrap();
     let mut expected = Properties::new();
     for (name, solution) in &result.solved.solutions {
         let name = name.to_uppercase().replace('-', "_");

@@ -4,8 +4,8 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use isobench_model::file;
 use isobench_model::tune::FASTEST;
+use isobench_store as store;
 use serde_json::Value;
 
 use crate::guest::Guest;
@@ -19,7 +19,7 @@ pub fn isobench(folder: &Path, args: &[&str]) -> Value {
 }
 
 fn stored_run() -> Value {
-    let text = file::read_text(&crate::data("result-format-1.json.gz")).unwrap();
+    let text = store::read_text(&crate::data("result-format-1.json.gz")).unwrap();
     let jobs: Vec<Value> = serde_json::from_str(&text).unwrap();
     jobs.into_iter().find(|job| job["spec"]["kind"] == "iocost-tune").unwrap()
 }

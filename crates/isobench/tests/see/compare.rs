@@ -54,7 +54,7 @@ fn a_check_fails_where_a_regression_could_hide() {
     assert!(scratch.succeed("compare r.json.gz lab.json").stdout.contains("emulated, not simulated"));
     scratch.fail("compare r.json.gz lab.json --fail-on-regression", 1, "not comparable");
 
-    isobench_model::file::save(&scratch.path("begun.json"), &scratch.jobs("r.json.gz")[..1]).unwrap();
+    isobench_resctl::file::save(&scratch.path("begun.json"), &scratch.jobs("r.json.gz")[..1]).unwrap();
     scratch.fail("compare r.json.gz begun.json --fail-on-regression", 1, "begun.json lacks figures");
 }
 

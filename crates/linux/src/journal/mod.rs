@@ -10,7 +10,8 @@ use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use isobench_model::file::{self, FileError, WriteLock};
+use isobench_store as store;
+use isobench_store::{FileError, WriteLock};
 use serde::{Deserialize, Serialize};
 
 pub use self::change::{Change, DiskRef, SWAP_FILE};
@@ -133,7 +134,7 @@ impl Journal {
     fn tidy(&self) {
         let dir = pseudo_file::under(&self.root, STATE_DIR);
         for path in pseudo_file::entries(&dir) {
-            if pseudo_file::name_of(&path).starts_with(file::DRAFT_PREFIX) {
+            if pseudo_file::name_of(&path).starts_with(store::DRAFT_PREFIX) {
                 let _ = fs::remove_file(path);
             }
         }
@@ -149,8 +150,8 @@ impl Journal {
         if !private::exists(&path).map_err(unusable(&path))? {
             return Ok(Vec::new());
         }
-        let damaged = |error| JournalError::Damaged { path: path.clone(), cause: file::brief(&error) };
-        let value: serde_json::Value = serde_json::from_str(&file::read_text(&path)?).map_err(damaged)?;
+        let damaged = |error| JournalError::Damaged { path: path.clone(), cause: store::brief(&error) };
+        let value: serde_json::Value = serde_json::from_str(&store::read_text(&path)?).map_err(damaged)?;
         if value["format_version"].as_u64() > Some(FORMAT_VERSION.into()) {
             return Err(JournalError::Newer { path });
         }
@@ -159,7 +160,7 @@ impl Journal {
 
     fn write(&self, owner: Owner, entries: Vec<Entry>) -> Result<(), JournalError> {
         let content = Content { format_version: FORMAT_VERSION, entries };
-        Ok(file::replace_unfollowed(&file_of(&self.root, owner), |out| {
+        Ok(store::replace_unfollowed(&file_of(&self.root, owner), |out| {
             Ok(serde_json::to_writer_pretty(out, &content)?)
         })?)
     }

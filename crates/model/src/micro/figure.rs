@@ -23,7 +23,7 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    pub(super) fn is_sound(&self) -> bool {
+    pub fn is_sound(&self) -> bool {
         [0.0, self.interval.0, self.median, self.interval.1].is_sorted()
     }
 }

@@ -4,15 +4,12 @@
 mod bench;
 mod conditions;
 mod figure;
-mod file;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::bench::Bench;
 pub use self::conditions::{Cache, Conditions};
 pub use self::figure::{Estimate, Evidence, Figure, Percentile, Tail, Unit};
-pub(crate) use self::file::names_the_format;
-pub use self::file::{MicroFileError, check_replaceable, is_micro_file, load, save};
 use crate::annex::{Provenance, Warning};
 use crate::lab_disk::LabDisk;
 use crate::units::{Bytes, Seconds, UnixTime};

@@ -12,14 +12,14 @@ pub struct IocostParamsRecord {
     pub devnr: String,
     pub model: Model,
     pub qos: Qos,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub isobench: Option<Annex>,
+    #[serde(rename = "isobench", default, skip_serializing_if = "Option::is_none")]
+    pub annex: Option<Annex>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct HashdRecord {
     #[serde(flatten)]
     pub params: HashdParams,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub isobench: Option<Annex>,
+    #[serde(rename = "isobench", default, skip_serializing_if = "Option::is_none")]
+    pub annex: Option<Annex>,
 }

@@ -11,8 +11,8 @@ use crate::units::{Bytes, Seconds, Span};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ProtectionRecord {
     pub scenarios: Vec<ScenarioRecord>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub isobench: Option<Annex>,
+    #[serde(rename = "isobench", default, skip_serializing_if = "Option::is_none")]
+    pub annex: Option<Annex>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

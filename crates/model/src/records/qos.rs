@@ -20,8 +20,8 @@ pub struct QosRecord {
     pub runs: Vec<Option<QosRun>>,
     /// The probes of an unfinished sweep.
     pub inc_runs: Vec<QosRun>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub isobench: Option<Annex>,
+    #[serde(rename = "isobench", default, skip_serializing_if = "Option::is_none")]
+    pub annex: Option<Annex>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -56,8 +56,8 @@ pub struct TuneRecord {
     pub qos_props: Vec<PropGroup>,
     /// Whether those are resctl-bench's default sweep.
     pub dfl_qos: bool,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub isobench: Option<Annex>,
+    #[serde(rename = "isobench", default, skip_serializing_if = "Option::is_none")]
+    pub annex: Option<Annex>,
 }
 
 impl QosRecord {
@@ -72,7 +72,7 @@ impl QosRecord {
             dither_dist: None,
             runs,
             inc_runs,
-            isobench: Some(annex),
+            annex: Some(annex),
         }
     }
 

@@ -19,8 +19,8 @@ pub struct StorageRecord {
     /// Bytes, one for each loop.
     pub mem_usages: Vec<f64>,
     pub mem_sizes: Vec<f64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub isobench: Option<Annex>,
+    #[serde(rename = "isobench", default, skip_serializing_if = "Option::is_none")]
+    pub annex: Option<Annex>,
 }
 
 impl StorageRecord {

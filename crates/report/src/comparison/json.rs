@@ -1,29 +1,66 @@
 //! Its keys are a promise: see `docs/compare.md`.
 
+use std::collections::BTreeMap;
+
 use isobench_analysis::compare::{Better, Entry, Finding, Quantity, Row, Side};
-use serde_json::{Map, Value, json};
+use serde::Serialize;
 
 use super::Compared;
 
-impl Compared<'_> {
-    pub fn json(&self) -> Value {
-        let side = |(file, Side { conditions, obstacles, caveats }): (&String, &Side)| {
-            let conditions: Map<_, _> = conditions
+#[derive(Serialize)]
+struct Document<'a> {
+    results: Vec<SideFigures<'a>>,
+    metrics: Vec<MetricFigures<'a>>,
+    comparable: bool,
+    regression: bool,
+}
+
+#[derive(Serialize)]
+struct SideFigures<'a> {
+    file: &'a str,
+    conditions: BTreeMap<String, &'a str>,
+    comparable: bool,
+    obstacles: &'a [String],
+    caveats: &'a [String],
+}
+
+#[derive(Serialize)]
+struct MetricFigures<'a> {
+    key: &'a str,
+    label: &'a str,
+    unit: &'static str,
+    better: Option<&'static str>,
+    values: Vec<Option<ValueFigures>>,
+}
+
+#[derive(Serialize)]
+struct ValueFigures {
+    value: f64,
+    range: [f64; 2],
+    change: Option<f64>,
+    noise: Option<f64>,
+    finding: Option<&'static str>,
+}
+
+impl<'a> Compared<'a> {
+    pub fn json(&self) -> impl Serialize {
+        let side = |(file, Side { conditions, obstacles, caveats }): (&'a String, &'a Side)| {
+            let conditions = conditions
                 .iter()
-                .map(|each| (each.name.to_lowercase().replace(' ', "_"), json!(each.value)))
+                .map(|each| (each.name.to_lowercase().replace(' ', "_"), &*each.value))
                 .collect();
-            json!({"file": file, "conditions": conditions, "comparable": obstacles.is_empty(), "obstacles": obstacles, "caveats": caveats})
+            SideFigures { file, conditions, comparable: obstacles.is_empty(), obstacles, caveats }
         };
-        json!({
-            "results": self.files.iter().zip(&self.comparison.sides).map(side).collect::<Vec<_>>(),
-            "metrics": self.comparison.rows.iter().map(row).collect::<Vec<_>>(),
-            "comparable": self.comparison.is_comparable(),
-            "regression": self.comparison.has_regression(),
-        })
+        Document {
+            results: self.files.iter().zip(&self.comparison.sides).map(side).collect(),
+            metrics: self.comparison.rows.iter().map(row).collect(),
+            comparable: self.comparison.is_comparable(),
+            regression: self.comparison.has_regression(),
+        }
     }
 }
 
-fn row(Row { metric, entries }: &Row) -> Value {
+fn row(Row { metric, entries }: &Row) -> MetricFigures<'_> {
     let unit = match metric.quantity {
         Quantity::YesNo => "boolean",
         Quantity::Factor => "factor",
@@ -46,8 +83,8 @@ fn row(Row { metric, entries }: &Row) -> Value {
             Finding::Worse => "worse",
             Finding::Different => "different",
         });
-        json!({"value": estimate.value, "range": [estimate.low, estimate.high], "change": change, "noise": noise, "finding": finding})
+        ValueFigures { value: estimate.value, range: [estimate.low, estimate.high], change, noise, finding }
     };
     let values: Vec<_> = entries.iter().map(|found| found.map(entry)).collect();
-    json!({"key": metric.key, "label": metric.label, "unit": unit, "better": better, "values": values})
+    MetricFigures { key: &metric.key, label: &metric.label, unit, better, values }
 }

@@ -3,9 +3,7 @@
 use isobench_analysis::compare::{Entry, Estimate, Finding, Quantity, Row, Run};
 use isobench_document::chart::{Layer, Plot};
 use isobench_document::{Block, Cell, Document, Ink, Section, Table, Tone, Unit};
-use isobench_model::file::FileError;
 use isobench_model::job::Job;
-use isobench_model::spec::Kind;
 use isobench_model::tune::TuneResult;
 
 use super::{Compared, change, letter, show};
@@ -27,14 +25,13 @@ pub struct Overlay {
 }
 
 impl Overlay {
-    pub fn of(jobs: &[Job], run: &Run) -> Result<Self, FileError> {
+    pub fn of(jobs: &[Job], run: &Run) -> Self {
         let mut traces = Vec::new();
-        for job in jobs.iter().filter(|job| job.spec.kind == Kind::Protection && job.is_finished()) {
-            let setting = Setting::of(job)?;
+        for setting in jobs.iter().filter_map(Setting::of) {
             traces.extend(setting.trace(0, Ink::Text).map(|trace| (setting.has_iocost, trace)));
         }
         let recommended_scale = run.tuned.as_ref().and_then(|tuned| Some(tuned.recommended()?.scale_factor));
-        Ok(Self { fitted: run.fitted.clone(), recommended_scale, traces })
+        Self { fitted: run.fitted.clone(), recommended_scale, traces }
     }
 }
 

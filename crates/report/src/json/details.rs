@@ -3,18 +3,15 @@
 use std::collections::BTreeMap;
 
 use isobench_model::dist::{Dist, LatencyTable, ReadWrite};
-use isobench_model::file::FileError;
-use isobench_model::job::Job;
+use isobench_model::job::{Job, JobData};
 use isobench_model::records::{HogResult, ProtectionResult, ResourceStat, ScenarioResult, StorageResult};
 use isobench_model::series::{Point, Series};
-use isobench_model::spec::Kind;
-use isobench_model::tune::TuneResult;
 use isobench_model::units::{Bytes, Seconds};
 use serde::Serialize;
 
-use crate::qos::Probe;
-use crate::resources::{self, Row};
-use crate::view::Detail;
+use crate::layout::Detail;
+use crate::view::resources::{self, Row};
+use crate::view::sweep::Probe;
 
 #[derive(Serialize)]
 #[serde(untagged)]
@@ -83,38 +80,34 @@ pub struct SeriesDetails {
 
 impl Details {
     /// `None` for a kind whose summary is all there is.
-    pub fn of(job: &Job, detail: Detail) -> Result<Option<Self>, FileError> {
-        Ok(Some(match job.spec.kind {
-            Kind::Storage => Self::Storage(Box::new(storage(&job.result()?, detail))),
-            Kind::Protection => {
-                let ProtectionResult { scenarios, combined_mem_hog } = job.result()?;
+    pub fn of(job: &Job, detail: Detail) -> Option<Self> {
+        Some(match &job.data {
+            JobData::Storage(_, result) => Self::Storage(Box::new(storage(result, detail))),
+            JobData::Protection(_, ProtectionResult { scenarios, combined_mem_hog }) => {
                 let scenario = |scenario: &ScenarioResult| match scenario {
                     ScenarioResult::MemHog(run) => Some(hog(run, detail)),
                     ScenarioResult::MemHogTune(tuning) => {
                         tuning.final_run.as_ref().map(|run| hog(run, detail))
                     }
                 };
-                let mem_hog = combined_mem_hog.map(|run| Box::new(hog(&run, detail)));
+                let mem_hog = combined_mem_hog.as_ref().map(|run| Box::new(hog(run, detail)));
                 Self::Protection { scenarios: scenarios.iter().map(scenario).collect(), mem_hog }
             }
-            Kind::IocostQos => {
-                let (record, result) = (job.record()?, job.result()?);
-                let numbered = Probe::all(&record, &result).into_iter().enumerate();
+            JobData::Sweep(record, Some(result)) => {
+                let numbered = Probe::all(record, result).into_iter().enumerate();
                 Self::IocostQos {
                     probes: numbered.filter_map(|(run, found)| Some(probe(run, found?, detail))).collect(),
                 }
             }
-            Kind::IocostTune => {
+            JobData::Tune(_, result) => {
                 let named = |(name, series): (String, &Series)| {
                     let Series { data, outliers, lines, error } = series.clone();
                     (name, SeriesDetails { samples: data, outliers, curve: lines.points, error })
                 };
-                Self::IocostTune {
-                    series: job.result::<TuneResult>()?.named_series().into_iter().map(named).collect(),
-                }
+                Self::IocostTune { series: result.named_series().into_iter().map(named).collect() }
             }
-            Kind::IocostParams | Kind::HashdParams | Kind::MergeInfo => return Ok(None),
-        }))
+            _ => return None,
+        })
     }
 }
 

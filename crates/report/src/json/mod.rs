@@ -6,14 +6,14 @@ mod tune;
 use isobench_model::annex::{AdaptiveSweep, HostStorage, Origin, Provenance, Warning};
 use isobench_model::baseline::Baseline;
 use isobench_model::dist::Dist;
-use isobench_model::file::FileError;
 use isobench_model::iocost::{Model, Qos};
-use isobench_model::job::Job;
+use isobench_model::job::{Job, JobData, JobError};
 use isobench_model::lab_disk::LabDisk;
 use isobench_model::percentile::Percentile;
 use isobench_model::percentile::Percentile::{P05, P50, P95};
 use isobench_model::records::{
-    HashdRecord, HogResult, IocostParamsRecord, MergeRecord, QosRecord, StorageResult, Verdict,
+    HashdRecord, HogResult, IocostParamsRecord, ProtectionRecord, ProtectionResult, QosRecord, QosResult,
+    StorageResult, Verdict,
 };
 use isobench_model::spec::Kind;
 use isobench_model::units::{Bytes, Span};
@@ -21,29 +21,30 @@ use serde::Serialize;
 
 use self::details::Details;
 use self::tune::TuneFigures;
-use crate::qos::{self, Probe};
-use crate::source::Source;
-use crate::view::{Detail, View};
-use crate::{hwdb, protection};
+use crate::hwdb;
+use crate::layout::{Detail, Layout};
+use crate::view::JobView;
+use crate::view::sweep::{self, Probe};
 
-/// The headline figures of each job.
-pub fn json(jobs: &[&Job]) -> Result<String, FileError> {
-    json_of_views(&jobs.iter().map(|job| (*job, View::SUMMARY)).collect::<Vec<_>>())
+/// The headline figures of each job, and whatever more its layout shows.
+#[derive(Serialize)]
+pub struct JobsDocument {
+    jobs: Vec<JobFigures>,
 }
 
-/// The headline figures of each job, and whatever more its view shows.
-pub fn json_of_views(shown: &[(&Job, View)]) -> Result<String, FileError> {
-    let jobs = shown.iter().map(|(job, view)| Entry::of(job, *view)).collect::<Result<_, _>>()?;
-    Ok(serde_json::to_string_pretty(&Document { jobs }).map_err(FileError::Encode)? + "\n")
+impl JobsDocument {
+    pub fn of(shown: &[(&Job, Layout)]) -> Result<Self, JobError> {
+        Ok(Self {
+            jobs: shown
+                .iter()
+                .map(|(job, layout)| JobFigures::of(&JobView::of(job), *layout))
+                .collect::<Result<_, _>>()?,
+        })
+    }
 }
 
 #[derive(Serialize)]
-struct Document {
-    jobs: Vec<Entry>,
-}
-
-#[derive(Serialize)]
-struct Entry {
+struct JobFigures {
     kind: Kind,
     id: Option<String>,
     period: Span,
@@ -62,7 +63,7 @@ struct Entry {
 #[serde(rename_all = "lowercase")]
 enum Extra {
     Details(Details),
-    Hwdb(Option<hwdb::Entry>),
+    Hwdb(Option<hwdb::HwdbEntry>),
 }
 
 #[derive(Serialize)]
@@ -170,24 +171,23 @@ struct ProbeFigures {
     missing: f64,
 }
 
-impl Entry {
-    fn of(job: &Job, view: View) -> Result<Self, FileError> {
-        let (Source { origin, warnings, .. }, sysinfo) = (Source::of(job)?, job.sysinfo()?);
-        let extra = match view {
-            _ if !job.is_finished() => None,
-            View::Text(Detail::Summary) | View::HighLevel => None,
-            View::Text(detail) => Details::of(job, detail)?.map(Extra::Details),
-            View::Hwdb { by_firmware } => {
-                Some(Extra::Hwdb(hwdb::Entry::of(job, &job.result()?, by_firmware)?))
+impl JobFigures {
+    fn of(JobView { job, warnings }: &JobView<'_>, layout: Layout) -> Result<Self, JobError> {
+        let sysinfo = job.sysinfo.clone();
+        let extra = match (layout, job.tuned()) {
+            (Layout::Text(detail @ Detail::Full { .. }), _) => Details::of(job, detail).map(Extra::Details),
+            (Layout::Hwdb { by_firmware }, Some(result)) => {
+                Some(Extra::Hwdb(hwdb::HwdbEntry::of(job, result, by_firmware)?))
             }
+            _ => None,
         };
         Ok(Self {
             kind: job.spec.kind,
             id: job.spec.id.clone(),
             period: job.period,
             finished: job.is_finished(),
-            origin: origin.map(OriginFigures::of),
-            warnings,
+            origin: job.origin().cloned().map(OriginFigures::of),
+            warnings: warnings.clone(),
             version: sysinfo.bench_version,
             system: sysinfo.sysreqs_report.map(|report| SystemFigures {
                 kernel: report.kernel_version,
@@ -200,37 +200,35 @@ impl Entry {
                 firmware: report.scr_dev_fwrev,
                 size: report.scr_dev_size,
             }),
-            figures: job.is_finished().then(|| figures(job)).transpose()?,
+            figures: figures(&job.data),
             extra,
         })
     }
 }
 
-fn figures(job: &Job) -> Result<Figures, FileError> {
-    Ok(match job.spec.kind {
-        Kind::IocostParams => {
-            let IocostParamsRecord { model, qos, isobench, .. } = job.record()?;
-            Figures::IocostParams { model, qos, baseline: isobench.and_then(|annex| annex.baseline) }
-        }
-        Kind::HashdParams => {
-            let HashdRecord { params, .. } = job.record()?;
-            Figures::HashdParams {
-                hash_size: params.hash_size,
-                rps_max: params.rps_max,
-                footprint: params.footprint(),
-                chunk_pages: params.chunk_pages,
-                fake_cpu_load: params.fake_cpu_load,
-            }
-        }
-        Kind::Storage => {
-            let StorageResult { mem_offload_factor: mof, mem_size, mem_usage, nr_reports, .. } =
-                job.result()?;
-            Figures::Storage { mof, footprint: mem_size, mem_usage, missing: nr_reports.missing_share() }
-        }
-        Kind::Protection => protection_figures(job)?,
-        Kind::IocostQos => sweep_figures(job)?,
-        Kind::IocostTune => Figures::IocostTune(TuneFigures::of(job.result()?)),
-        Kind::MergeInfo => Figures::MergeInfo { sources: job.record::<MergeRecord>()?.all_verdicts() },
+fn figures(data: &JobData) -> Option<Figures> {
+    Some(match data {
+        &JobData::IocostParams(IocostParamsRecord { model, qos, ref annex, .. }) => Figures::IocostParams {
+            model,
+            qos,
+            baseline: annex.as_ref().and_then(|annex| annex.baseline.clone()),
+        },
+        JobData::HashdParams(HashdRecord { params, .. }) => Figures::HashdParams {
+            hash_size: params.hash_size,
+            rps_max: params.rps_max,
+            footprint: params.footprint(),
+            chunk_pages: params.chunk_pages,
+            fake_cpu_load: params.fake_cpu_load,
+        },
+        &JobData::Storage(
+            _,
+            StorageResult { mem_offload_factor: mof, mem_size, mem_usage, nr_reports, .. },
+        ) => Figures::Storage { mof, footprint: mem_size, mem_usage, missing: nr_reports.missing_share() },
+        JobData::Protection(record, result) => protection_figures(record, result),
+        JobData::Sweep(record, result) => sweep_figures(record, result.as_ref()?),
+        JobData::Tune(_, result) => Figures::IocostTune(TuneFigures::of(result.clone())),
+        JobData::MergeInfo(record) => Figures::MergeInfo { sources: record.all_verdicts() },
+        JobData::Unfinished(_) => return None,
     })
 }
 
@@ -248,41 +246,43 @@ fn hog_figures(hog: &HogResult) -> HogFigures {
     }
 }
 
-fn protection_figures(job: &Job) -> Result<Figures, FileError> {
-    let (record, result) = (job.record()?, job.result()?);
-    let tunings = protection::tunings(&record, &result).map(|tuning| TuningFigures {
+fn protection_figures(record: &ProtectionRecord, result: &ProtectionResult) -> Figures {
+    let tunings = sweep::tunings(record, result).map(|tuning| TuningFigures {
         isol_pct: tuning.record.isol_pct,
         isol_thr: tuning.record.isol_thr,
         footprint: tuning.record.final_size,
         final_run: tuning.final_run.map(hog_figures),
     });
     let mem_hog_tune = tunings.collect();
-    Ok(Figures::Protection { mem_hog: result.combined_mem_hog.as_ref().map(hog_figures), mem_hog_tune })
+    Figures::Protection { mem_hog: result.combined_mem_hog.as_ref().map(hog_figures), mem_hog_tune }
 }
 
-fn sweep_figures(job: &Job) -> Result<Figures, FileError> {
-    let (record, result): (QosRecord, _) = (job.record()?, job.result()?);
-    let all = Probe::all(&record, &result);
-    let isol_pct = qos::isol_pct(&all);
-    let row = |probe: &Probe<'_>| ProbeFigures {
-        vrate: probe.run.qos.filter(|qos| qos.min == qos.max).map(|qos| qos.max),
-        qos: probe.run.qos,
-        mof: probe.result.stor.mem_offload_factor,
-        amof: probe.result.adjusted_mem_offload_factor,
-        amof_delta: probe.result.adjusted_mem_offload_delta,
-        isol: probe.final_run().and_then(|hog| hog.isol.get(isol_pct)),
-        lat_imp: probe.final_run().map(|hog| hog.lat_imp.mean()),
-        work_csv: probe.final_run().map(|hog| hog.work_csv),
-        missing: probe.result.nr_reports.missing_share(),
+fn sweep_figures(record: &QosRecord, result: &QosResult) -> Figures {
+    let all = Probe::all(record, result);
+    let isol_pct = sweep::isol_pct(&all);
+    let row = |probe @ Probe { run, result }: &Probe<'_>| {
+        let [isol, lat_imp, work_csv] = probe.shares(isol_pct);
+        ProbeFigures {
+            vrate: run.qos.filter(|qos| qos.min == qos.max).map(|qos| qos.max),
+            qos: run.qos,
+            mof: result.stor.mem_offload_factor,
+            amof: result.adjusted_mem_offload_factor,
+            amof_delta: result.adjusted_mem_offload_delta,
+            isol,
+            lat_imp,
+            work_csv,
+            missing: result.nr_reports.missing_share(),
+        }
     };
     let probes: Vec<_> = all.iter().flatten().map(row).collect();
-    let skipped = all.len() - probes.len();
-    Ok(Figures::IocostQos {
+    let (skipped, adaptive) =
+        (all.len() - probes.len(), record.annex.as_ref().and_then(|annex| annex.adaptive));
+    Figures::IocostQos {
         base_model: record.base_model,
         base_qos: record.base_qos,
         isol_pct,
         probes,
         skipped,
-        adaptive: record.isobench.as_ref().and_then(|annex| annex.adaptive),
-    })
+        adaptive,
+    }
 }

@@ -14,7 +14,7 @@ use serde::Serialize;
 
 use super::OriginFigures;
 use super::details::Latencies;
-use crate::tune;
+use crate::view::tune;
 
 #[derive(Serialize)]
 pub struct TuneFigures {

@@ -2,19 +2,14 @@
 
 use isobench_document::{Block, Text, Tile, Tone, Unit};
 use isobench_model::annex::Provenance;
-use isobench_model::file::FileError;
 use isobench_model::series::SeriesName;
 use isobench_model::tune::{Certainty, Solution, TuneResult};
 
 use super::{Part, counted, sentence};
 use crate::recommendation::{remarks_on_recommended, why_none};
-use crate::tune;
+use crate::view::tune;
 
-pub(super) fn blocks(
-    part: &Part<'_>,
-    result: &TuneResult,
-    file_name: Option<&str>,
-) -> Result<Vec<Block>, FileError> {
+pub(super) fn blocks(part: &Part<'_>, result: &TuneResult, file_name: Option<&str>) -> Vec<Block> {
     let isobench = format!("isobench -r {}", file_name.map_or_else(|| "FILE".to_owned(), file_argument));
     let solve =
         |purpose: &str| Block::Commands(purpose.into(), vec![format!("{isobench} solve iocost-tune").into()]);
@@ -24,7 +19,7 @@ pub(super) fn blocks(
             (result.solved.solver.is_none() && result.measured.points() > 0)
                 .then(|| solve("Solve it again, with intervals and the reasons:")),
         );
-        return Ok(blocks);
+        return blocks;
     };
 
     let is_sure = result.verification_of(solution).is_some()
@@ -52,8 +47,8 @@ pub(super) fn blocks(
         remarks_on_recommended(result).map(|remark| Block::Note(Tone::Warning, sentence(remark).into())),
     );
 
-    let by_hand = by_hand(solution, &part.job.sysinfo()?.sysreqs_report.unwrap_or_default().scr_dev);
-    if part.source.origin.as_ref().is_none_or(|origin| origin.provenance == Provenance::Hardware) {
+    let by_hand = by_hand(solution, part.job.system().map_or("", |system| &system.scr_dev));
+    if part.job.origin().is_none_or(|origin| origin.provenance == Provenance::Hardware) {
         let apply = vec![format!("sudo {isobench} apply --persist").into()];
         blocks.push(Block::Commands("Put it in force, now and at each boot:".into(), apply));
         blocks.push(Block::Commands(
@@ -67,7 +62,7 @@ pub(super) fn blocks(
         ));
     }
     blocks.extend(solution.scale_interval.is_none().then(|| solve("Solve it again, to get an interval:")));
-    Ok(blocks)
+    blocks
 }
 
 fn without_solution(result: &TuneResult) -> Vec<Block> {

@@ -1,13 +1,12 @@
 //! What went into a merged result.
 
 use isobench_document::{Block, Cell, Section, Table, Tone};
-use isobench_model::file::FileError;
 use isobench_model::records::{Fate, MergeRecord, Verdict};
 
 use super::{Part, counted};
 
-pub(super) fn sources(part: &Part<'_>) -> Result<Section, FileError> {
-    let verdicts = part.job.record::<MergeRecord>()?.all_verdicts();
+pub(super) fn sources(part: &Part<'_>, record: &MergeRecord) -> Section {
+    let verdicts = record.all_verdicts();
     let kept = verdicts.iter().filter(|verdict| verdict.fate == Fate::Kept).count();
     let row = |Verdict { file, id, fate, reason, .. }: &Verdict| {
         let tone = if *fate == Fate::Rejected { Tone::Bad } else { Tone::Plain };
@@ -19,5 +18,5 @@ pub(super) fn sources(part: &Part<'_>) -> Result<Section, FileError> {
     };
     let lead = format!("This result pools {kept} of {}.", counted(verdicts.len(), "run"));
     let table = Table::prose(["Source", "Fate", "Why"], verdicts.iter().map(row));
-    Ok(part.section("Merged runs", vec![Block::Lead(Tone::Plain, lead.into()), table]))
+    part.section("Merged runs", vec![Block::Lead(Tone::Plain, lead.into()), table])
 }

@@ -15,20 +15,18 @@ pub(crate) mod system;
 mod verification;
 
 use isobench_document::{Block, Document, Section, Tone};
-use isobench_model::file::FileError;
-use isobench_model::job::Job;
-use isobench_model::spec::Kind;
+use isobench_model::job::{Job, JobData};
 use isobench_model::tune::TuneResult;
 
 use self::sweep::Sweep;
-use crate::source::Source;
+use crate::view::JobView;
 
 pub(crate) const FOOTER: &str = concat!("Made by isobench ", env!("CARGO_PKG_VERSION"), ".");
 
 /// A job, with what every section wants to know of it.
 struct Part<'a> {
     job: &'a Job,
-    source: Source,
+    view: JobView<'a>,
     /// Tells it from others of its kind, after a title.
     suffix: String,
 }
@@ -40,30 +38,26 @@ impl Part<'_> {
 }
 
 /// `file_name` goes into the commands to copy.
-pub fn document(jobs: &[Job], file_name: Option<&str>) -> Result<Document, FileError> {
-    let parts = (0..jobs.len()).map(|place| part(jobs, place)).collect::<Result<Vec<_>, _>>()?;
-    let of_kind = |kind| parts.iter().filter(move |part| part.job.spec.kind == kind);
-    let finished = |kind| of_kind(kind).filter(|part| part.job.is_finished());
-
-    let mut sweeps = of_kind(Kind::IocostQos).map(Sweep::of).collect::<Result<Vec<_>, _>>()?;
+pub fn document(jobs: &[Job], file_name: Option<&str>) -> Document {
+    let parts: Vec<_> = (0..jobs.len()).map(|place| part(jobs, place)).collect();
+    let mut sweeps: Vec<_> = parts.iter().filter_map(Sweep::of).collect();
     let mut sections = Vec::new();
-    for part in finished(Kind::IocostTune) {
-        let result: TuneResult = part.job.result()?;
-        let own = sweeps.iter().position(|sweep| sweep.led_to(&result)).map(|place| sweeps.remove(place));
-        sections.extend(of_tune(part, &result, own.as_ref(), file_name)?);
+    for (part, result) in parts.iter().filter_map(|part| Some((part, part.job.tuned()?))) {
+        let own = sweeps.iter().position(|sweep| sweep.led_to(result)).map(|place| sweeps.remove(place));
+        sections.extend(of_tune(part, result, own.as_ref(), file_name));
     }
-    sections.extend(protection::sections(&finished(Kind::Protection).collect::<Vec<_>>())?);
+    sections.extend(protection::sections(&parts));
     sections.extend(sweeps.iter().flat_map(Sweep::sections_alone));
-    type Maker = fn(&Part<'_>) -> Result<Section, FileError>;
-    let makers: [(Kind, Maker); 4] = [
-        (Kind::Storage, params::storage),
-        (Kind::HashdParams, params::service),
-        (Kind::IocostParams, params::model),
-        (Kind::MergeInfo, merge::sources),
-    ];
-    for (kind, make) in makers {
-        sections.extend(finished(kind).map(make).collect::<Result<Vec<_>, _>>()?);
-    }
+    let lesser = |part: &Part<'_>| match &part.job.data {
+        JobData::Storage(record, result) => Some((0, params::storage(part, record, result))),
+        JobData::HashdParams(record) => Some((1, params::service(part, record))),
+        JobData::IocostParams(record) => Some((2, params::model(part, record))),
+        JobData::MergeInfo(record) => Some((3, merge::sources(part, record))),
+        _ => None,
+    };
+    let mut ranked: Vec<_> = parts.iter().filter_map(lesser).collect();
+    ranked.sort_by_key(|(rank, _)| *rank);
+    sections.extend(ranked.into_iter().map(|(_, section)| section));
     sections.retain(|section| !section.blocks.is_empty());
     // Only a verdict stands out after the opening.
     for block in sections.iter_mut().skip(1).flat_map(|section| &mut section.blocks) {
@@ -72,12 +66,12 @@ pub fn document(jobs: &[Job], file_name: Option<&str>) -> Result<Document, FileE
         }
     }
 
-    let mut document = system::around(sections, &parts)?;
+    let mut document = system::around(sections, &parts);
     glossary::explain(&mut document);
-    Ok(document)
+    document
 }
 
-fn part(jobs: &[Job], place: usize) -> Result<Part<'_>, FileError> {
+fn part(jobs: &[Job], place: usize) -> Part<'_> {
     let job = &jobs[place];
     let count = |jobs: &[Job]| jobs.iter().filter(|other| other.spec.kind == job.spec.kind).count();
     let suffix = match &job.spec.id {
@@ -85,7 +79,7 @@ fn part(jobs: &[Job], place: usize) -> Result<Part<'_>, FileError> {
         Some(id) => format!(" ({id})"),
         None => format!(" ({})", count(&jobs[..=place])),
     };
-    Ok(Part { job, source: Source::of(job)?, suffix })
+    Part { job, view: JobView::of(job), suffix }
 }
 
 fn of_tune(
@@ -93,12 +87,12 @@ fn of_tune(
     result: &TuneResult,
     sweep: Option<&Sweep<'_>>,
     file_name: Option<&str>,
-) -> Result<Vec<Section>, FileError> {
+) -> Vec<Section> {
     let vrate = result.recommended().map(|solution| 100.0 * solution.scale_factor);
     let latest = result.recommended().and_then(|solution| result.verification_of(solution));
     let beside_hog = latest.or(result.verifications.last()).and_then(verification::beside_hog);
-    Ok(vec![
-        part.section("The answer", answer::blocks(part, result, file_name)?),
+    vec![
+        part.section("The answer", answer::blocks(part, result, file_name)),
         part.section("Solutions", solutions::blocks(result)),
         match &result.measured.search {
             Some(trials) => part.section("Trials", search::blocks(result, trials)),
@@ -112,7 +106,7 @@ fn of_tune(
         part.section("IO latency", sweep.map(|sweep| sweep.latency(vrate)).unwrap_or_default()),
         part.section("Parameters", solutions::parameters(result)),
         part.section("Probes", sweep.map(Sweep::table).unwrap_or_default()),
-    ])
+    ]
 }
 
 /// `1 probe`, `2 probes`.

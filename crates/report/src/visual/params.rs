@@ -4,7 +4,6 @@ use isobench_document::chart::{Chart, Layer, Plot, Scale};
 use isobench_document::{Block, Cell, Ink, Section, Table, Tile, Tone, Unit};
 use isobench_model::annex::{Annex, Trial};
 use isobench_model::baseline::{ModelCheck, ParameterRun};
-use isobench_model::file::FileError;
 use isobench_model::records::{HashdRecord, IocostParamsRecord, StorageRecord, StorageResult};
 use isobench_model::units::Bytes;
 
@@ -23,8 +22,10 @@ pub fn size(bytes: Bytes) -> String {
     Unit::Bytes.show(bytes.as_f64())
 }
 
-pub(super) fn model(part: &Part<'_>) -> Result<Section, FileError> {
-    let IocostParamsRecord { model, qos, .. } = part.job.record()?;
+pub(super) fn model(
+    part: &Part<'_>,
+    IocostParamsRecord { model, qos, annex, .. }: &IocostParamsRecord,
+) -> Section {
     let [rbps, rseqiops, rrandiops, wbps, wseqiops, wrandiops] = model.values().map(|value| value as f64);
     let iops = |label, random, sequential| {
         Tile::new(label, rate("iops", random), format!("sequential: {}", rate("iops", sequential)))
@@ -39,7 +40,7 @@ pub(super) fn model(part: &Part<'_>) -> Result<Section, FileError> {
         ]),
         Block::facts([("io.cost.model", model.to_string()), ("io.cost.qos, before tuning", qos.to_string())]),
     ];
-    if let Some(baseline) = &part.source.baseline {
+    if let Some(baseline) = annex.as_ref().and_then(|annex| annex.baseline.as_ref()) {
         let parameter = |ParameterRun { name, sustained, spread, steady, burst, .. }: &ParameterRun| {
             let burst = burst.map_or("none seen".to_owned(), |burst| {
                 format!("{} for {:.0} s", rate(name, burst.rate), burst.seconds.0)
@@ -60,11 +61,10 @@ pub(super) fn model(part: &Part<'_>) -> Result<Section, FileError> {
             baseline.checks.iter().map(check),
         ));
     }
-    Ok(part.section("The disk's model", blocks))
+    part.section("The disk's model", blocks)
 }
 
-pub(super) fn service(part: &Part<'_>) -> Result<Section, FileError> {
-    let HashdRecord { params, isobench } = part.job.record()?;
+pub(super) fn service(part: &Part<'_>, HashdRecord { params, annex }: &HashdRecord) -> Section {
     let load = if params.fake_cpu_load { "with fake CPU load" } else { "with real CPU load" };
     let mut blocks = vec![
         Block::Lead(
@@ -81,12 +81,11 @@ pub(super) fn service(part: &Part<'_>) -> Result<Section, FileError> {
             ),
         ]),
     ];
-    blocks.extend(search(isobench.as_ref()));
-    Ok(part.section("The service", blocks))
+    blocks.extend(search(annex.as_ref()));
+    part.section("The service", blocks)
 }
 
-pub(super) fn storage(part: &Part<'_>) -> Result<Section, FileError> {
-    let (record, result): (StorageRecord, StorageResult) = (part.job.record()?, part.job.result()?);
+pub(super) fn storage(part: &Part<'_>, record: &StorageRecord, result: &StorageResult) -> Section {
     let mof = Unit::Plain.show(result.mem_offload_factor);
     let spread = |stdev| {
         if record.mem_sizes.len() > 1 {
@@ -107,9 +106,9 @@ pub(super) fn storage(part: &Part<'_>) -> Result<Section, FileError> {
             Tile::new("Memory used", size(result.mem_usage), spread(result.mem_usage_stdev)),
         ]),
     ];
-    blocks.extend(search(record.isobench.as_ref()));
+    blocks.extend(search(record.annex.as_ref()));
     blocks.extend(latency::blocks(&[("While sizing".to_owned(), &result.iolat)]));
-    Ok(part.section("Memory offloading", blocks))
+    part.section("Memory offloading", blocks)
 }
 
 /// The footprints that a sizing tried, and how the service did meanwhile.

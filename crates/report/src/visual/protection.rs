@@ -1,7 +1,6 @@
 //! `protection` jobs, side by side.
 
 use isobench_document::{Block, Cell, Ink, Section, Table, Tile, Tone, Unit};
-use isobench_model::file::FileError;
 use isobench_model::job::Job;
 use isobench_model::percentile::Percentile::P05;
 use isobench_model::records::{
@@ -13,18 +12,18 @@ use super::params::size;
 use super::{Part, latency};
 
 /// One job.
-pub struct Setting {
+pub struct Setting<'a> {
     pub name: String,
     pub has_iocost: bool,
-    pub record: ProtectionRecord,
-    result: ProtectionResult,
+    pub record: &'a ProtectionRecord,
+    result: &'a ProtectionResult,
 }
 
-impl Setting {
-    pub fn of(job: &Job) -> Result<Self, FileError> {
-        let has_iocost = job.sysinfo()?.iocost.active().is_some();
+impl<'a> Setting<'a> {
+    pub fn of(job: &'a Job) -> Option<Self> {
+        let ((record, result), has_iocost) = (job.protection()?, job.sysinfo.iocost.active().is_some());
         let name = format!("iocost {}", if has_iocost { "on" } else { "off" });
-        Ok(Self { name, has_iocost, record: job.record()?, result: job.result()? })
+        Some(Self { name, has_iocost, record, result })
     }
 
     fn hog(&self, scenario: usize) -> Option<(&HogRecord, &HogResult)> {
@@ -38,7 +37,7 @@ impl Setting {
     }
 
     pub fn trace(&self, scenario: usize, ink: Ink) -> Option<Trace> {
-        Some(Trace::of(self.name.clone(), ink, self.hog(scenario)?.0, self.record.isobench.as_ref()?))
+        Some(Trace::of(self.name.clone(), ink, self.hog(scenario)?.0, self.record.annex.as_ref()?))
     }
 
     fn overall(&self) -> Option<&HogResult> {
@@ -46,8 +45,9 @@ impl Setting {
     }
 }
 
-pub(super) fn sections(parts: &[&Part<'_>]) -> Result<Vec<Section>, FileError> {
-    let mut settings = parts.iter().map(|part| Setting::of(part.job)).collect::<Result<Vec<_>, _>>()?;
+pub(super) fn sections(parts: &[Part<'_>]) -> Vec<Section> {
+    let (parts, mut settings): (Vec<_>, Vec<_>) =
+        parts.iter().filter_map(|part| Some((part, Setting::of(part.job)?))).unzip();
     let is_contrast = matches!(&settings[..], [one, other] if one.has_iocost != other.has_iocost);
     if !is_contrast {
         settings.iter_mut().zip(parts).for_each(|(setting, part)| setting.name.push_str(&part.suffix));
@@ -58,7 +58,7 @@ pub(super) fn sections(parts: &[&Part<'_>]) -> Result<Vec<Section>, FileError> {
         false => hog::OFF,
     };
     let Some(scenarios) = settings.iter().map(|setting| setting.record.scenarios.len()).max() else {
-        return Ok(Vec::new());
+        return Vec::new();
     };
 
     let scored: Vec<(&String, &HogResult)> =
@@ -93,13 +93,13 @@ pub(super) fn sections(parts: &[&Part<'_>]) -> Result<Vec<Section>, FileError> {
     }
     let latencies: Vec<_> =
         scored.iter().map(|(name, hog)| (format!("Beside the hog, {name}"), &hog.iolat)).collect();
-    Ok(vec![
+    vec![
         Section::new("Protection", blocks),
         Section::new("IO latency under the hog", latency::blocks(&latencies)),
-    ])
+    ]
 }
 
-fn of_scenario(settings: &[Setting], scenario: usize) -> Vec<Block> {
+fn of_scenario(settings: &[Setting<'_>], scenario: usize) -> Vec<Block> {
     let (mut rows, mut notes) = (Vec::new(), Vec::new());
     for setting in settings {
         if let Some(ScenarioRecord::MemHogTune(tuning)) = setting.record.scenarios.get(scenario) {

@@ -8,7 +8,7 @@ use isobench_model::percentile::Statistic::Mean;
 use isobench_model::tune::{Remark, Solution, Target, TuneResult};
 
 use super::sentence;
-use crate::tune;
+use crate::view::tune;
 
 /// The columns of the interval and the verdict.
 const SURENESS: Range<usize> = 2..4;

@@ -3,25 +3,23 @@
 use isobench_analysis::study;
 use isobench_analysis::tune::{self, Rules};
 use isobench_document::{Block, Cell, Section, Table, Tone, Unit};
-use isobench_model::file::FileError;
 use isobench_model::iocost::Qos;
+use isobench_model::job::JobData;
 use isobench_model::percentile::Percentile::P99;
 use isobench_model::percentile::Statistic::Mean;
-use isobench_model::records::{QosRecord, QosResult, QosRun, QosRunResult};
-use isobench_model::search::Search;
+use isobench_model::records::{QosRecord, QosRun, QosRunResult};
 use isobench_model::tune::TuneResult;
 
 use super::hog::{self, Trace};
 use super::params::size;
 use super::{Part, counted, curves, latency, search};
-use crate::qos::{Probe, isol_pct};
+use crate::view::sweep::{Probe, isol_pct};
 
 pub(super) struct Sweep<'a> {
     part: &'a Part<'a>,
-    /// Without its probes.
-    record: QosRecord,
+    record: &'a QosRecord,
     /// iocost off, then from the highest vrate down.
-    probes: Vec<(QosRun, QosRunResult)>,
+    probes: Vec<(&'a QosRun, QosRunResult)>,
 }
 
 fn setting(qos: Option<Qos>) -> String {
@@ -33,24 +31,20 @@ fn setting(qos: Option<Qos>) -> String {
 }
 
 impl<'a> Sweep<'a> {
-    pub fn of(part: &'a Part<'a>) -> Result<Self, FileError> {
-        let mut record: QosRecord = part.job.record()?;
-        let (runs, unfinished) = (std::mem::take(&mut record.runs), std::mem::take(&mut record.inc_runs));
-        let mut probes: Vec<_> = if part.job.is_finished() {
-            runs.into_iter()
-                .zip(part.job.result::<QosResult>()?.runs)
-                .filter_map(|(run, result)| run.zip(result))
-                .collect()
-        } else {
-            let cpus = part.job.sysinfo()?.sysreqs_report.unwrap_or_default().nr_cpus;
-            unfinished
+    pub fn of(part: &'a Part<'a>) -> Option<Self> {
+        let JobData::Sweep(record, result) = &part.job.data else { return None };
+        let studied = |run| Some((run, study::probe(run, part.job.cpus()).ok()?));
+        let mut probes: Vec<_> = match result {
+            Some(result) => Probe::all(record, result)
                 .into_iter()
-                .filter_map(|run| study::probe(&run, cpus).ok().map(|result| (run, result)))
-                .collect()
+                .flatten()
+                .map(|probe| (probe.run, probe.result.clone()))
+                .collect(),
+            None => record.inc_runs.iter().filter_map(studied).collect(),
         };
         let speed = |run: &QosRun| run.qos.map_or(f64::INFINITY, |qos| qos.max);
-        probes.sort_by(|a, b| speed(&b.0).total_cmp(&speed(&a.0)));
-        Ok(Self { part, record, probes })
+        probes.sort_by(|a, b| speed(b.0).total_cmp(&speed(a.0)));
+        Some(Self { part, record, probes })
     }
 
     fn probes(&self) -> impl Iterator<Item = Probe<'_>> + Clone {
@@ -62,12 +56,8 @@ impl<'a> Sweep<'a> {
         let pinned = self.probes().filter(|probe| probe.run.ovr.pinned_vrate().is_some()).count();
         self.part.job.is_finished()
             && self.record.base_model == result.measured.base.model
-            && self.search() == result.measured.search.as_ref()
+            && self.part.job.search() == result.measured.search.as_ref()
             && (result.measured.search.is_some() || pinned == result.measured.points())
-    }
-
-    fn search(&self) -> Option<&Search> {
-        self.record.isobench.as_ref()?.search.as_ref()
     }
 
     /// iocost off, and the probe nearest to `vrate`, or else the best protected one.
@@ -85,7 +75,7 @@ impl<'a> Sweep<'a> {
 
     pub fn beside_hog(&self, vrate: Option<f64>) -> Vec<Block> {
         let trace = |probe: Probe<'_>| {
-            let (record, annex) = (probe.tuning()?.record, probe.run.prot.isobench.as_ref()?);
+            let (record, annex) = (probe.tuning()?.record, probe.run.prot.annex.as_ref()?);
             let run = record.final_run.as_ref()?;
             let sample = annex
                 .samples
@@ -118,13 +108,9 @@ impl<'a> Sweep<'a> {
     pub fn table(&self) -> Vec<Block> {
         let isol_pct = isol_pct(&self.probes().map(Some).collect::<Vec<_>>());
         let row = |probe: Probe<'_>| {
-            let (result, hog) = (probe.result, probe.final_run());
+            let (result, shares) = (probe.result, probe.shares(isol_pct));
             let amof = result.adjusted_mem_offload_factor;
-            let shares = [
-                hog.and_then(|hog| hog.isol.get(isol_pct)),
-                hog.map(|hog| hog.lat_imp.mean()),
-                hog.map(|hog| hog.work_csv),
-            ];
+
             let latencies = [&result.stor.iolat.0, &result.stor.iolat.1]
                 .map(|table| table.get(P99, Mean).unwrap_or(f64::NAN));
             let first = [
@@ -147,7 +133,7 @@ impl<'a> Sweep<'a> {
 
     /// For a sweep that has not been solved.
     pub fn sections_alone(&self) -> Vec<Section> {
-        if let Some(trials) = self.search() {
+        if let Some(trials) = self.part.job.search() {
             let count = counted(trials.scaled().count(), "trial");
             let lead =
                 format!("An unsolved search, with {count} so far. Running tune on this file finishes it.");
@@ -164,7 +150,7 @@ impl<'a> Sweep<'a> {
             }
         };
         let probes = self.probes().map(|probe| (probe.run, probe.result));
-        let series = tune::collect_probes(&Rules::default(), &self.record, probes).into();
+        let series = tune::collect_probes(&Rules::default(), self.record, probes).into();
         let opening = [Block::Lead(Tone::Plain, lead.into())].into_iter().chain(self.table());
         vec![
             self.part.section("The sweep", opening.collect()),

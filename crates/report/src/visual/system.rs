@@ -2,7 +2,6 @@
 
 use isobench_document::{Block, Document, Section, Text, Tone};
 use isobench_model::annex::{Origin, Provenance};
-use isobench_model::file::FileError;
 use isobench_model::spec::Kind;
 use isobench_model::sysinfo::{Sysinfo, SystemReport};
 use isobench_model::tune::{Measurements, TuneResult};
@@ -31,28 +30,27 @@ fn distinct(texts: impl IntoIterator<Item = String>) -> Vec<String> {
     seen
 }
 
-pub(super) fn around(mut sections: Vec<Section>, parts: &[Part<'_>]) -> Result<Document, FileError> {
+pub(super) fn around(mut sections: Vec<Section>, parts: &[Part<'_>]) -> Document {
     let measured: Vec<&Part<'_>> =
         parts.iter().filter(|part| part.job.spec.kind != Kind::MergeInfo).collect();
-    let systems = measured.iter().map(|part| part.job.sysinfo()).collect::<Result<Vec<Sysinfo>, _>>()?;
+    let systems: Vec<&Sysinfo> = measured.iter().map(|part| &part.job.sysinfo).collect();
     // Jobs may differ, as after a change of kernel, so each fact lists every value.
     let each = |fact: fn(&SystemReport) -> String| {
         distinct(systems.iter().filter_map(|system| system.sysreqs_report.as_ref()).map(fact))
     };
-    let origins = || measured.iter().filter_map(|part| part.source.origin.as_ref());
+    let origins = || measured.iter().filter_map(|part| part.job.origin());
     let drives = each(|report| report.scr_dev_model.trim().to_owned());
     let mut firmwares = each(|report| report.scr_dev_fwrev.trim().to_owned());
     let mut warnings: Vec<String> =
-        measured.iter().flat_map(|part| &part.source.warnings).map(|warning| warning.text.clone()).collect();
-    for part in
-        measured.iter().filter(|part| part.job.spec.kind == Kind::IocostTune && part.job.is_finished())
+        measured.iter().flat_map(|part| &part.view.warnings).map(|warning| warning.text.clone()).collect();
+    for TuneResult { measured: Measurements { pool, .. }, verifications, .. } in
+        measured.iter().filter_map(|part| part.job.tuned())
     {
-        let TuneResult { measured: Measurements { pool, .. }, verifications, .. } = part.job.result()?;
-        firmwares = distinct(firmwares.into_iter().chain(pool.unwrap_or_default().firmwares));
+        firmwares = distinct(firmwares.into_iter().chain(pool.clone().unwrap_or_default().firmwares));
         warnings.extend(
             verifications
-                .into_iter()
-                .flat_map(|each| each.warnings)
+                .iter()
+                .flat_map(|each| &each.warnings)
                 .map(|warning| format!("while verifying: {}", warning.text)),
         );
     }
@@ -96,7 +94,7 @@ pub(super) fn around(mut sections: Vec<Section>, parts: &[Part<'_>]) -> Result<D
             "Memory profile",
             distinct(systems.iter().filter_map(|system| Some(format!("{} GiB", system.mem.profile?)))),
         ),
-        ("Origin", distinct(measured.iter().map(|part| part.source.describe()))),
+        ("Origin", distinct(measured.iter().map(|part| part.view.describe()))),
         ("Version", distinct(systems.iter().map(|system| system.bench_version.clone()))),
         ("Jobs", distinct(parts.iter().map(|part| part.job.spec.label()))),
         ("Begun on", dates.clone()),
@@ -129,11 +127,11 @@ pub(super) fn around(mut sections: Vec<Section>, parts: &[Part<'_>]) -> Result<D
     let tool = if origins().next().is_some() { "Measured by isobench" } else { "Measured by resctl-bench" };
     let byline = [labelled(firmware, firmwares), labelled("Kernel", kernels), labelled("Profile", profiles)];
     let when = dates.iter().min().map_or(tool.to_owned(), |date| format!("{tool}, {date}"));
-    Ok(Document {
+    Document {
         title: if drives.is_empty() { "Unnamed drive".into() } else { drives.join(", ").into() },
         byline: byline.into_iter().flatten().chain([when]).map(Into::into).collect(),
         banner: banner(origins().map(|origin| origin.provenance.name())),
         sections,
         footer: FOOTER.into(),
-    })
+    }
 }

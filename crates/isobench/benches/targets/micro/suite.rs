@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use isobench_analysis::compare::{Comparison, Finding};
 use isobench_analysis::stats::median;
 use isobench_model::annex::WarningKind;
-use isobench_model::micro::{self as stored, Bench, MicroResult, Unit};
+use isobench_model::micro::{Bench, MicroResult, Unit};
 use isobench_report::micro::show;
 
 use super::{ISOBENCH, figure, micro, namespaces};
@@ -20,7 +20,7 @@ pub fn five_runs(score: &mut Score) -> Result<()> {
         let start = Instant::now();
         runs.push(micro(&[])?);
         slowest = slowest.max(start.elapsed().as_secs_f64());
-        stored::save(&dir.join(format!("{number}.json")), &runs[number])?;
+        isobench_store::micro::save(&dir.join(format!("{number}.json")), &runs[number])?;
     }
     for run in &runs {
         let shared = 100.0 * run.conditions.shared_core.unwrap_or_default();

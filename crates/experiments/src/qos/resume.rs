@@ -1,0 +1,39 @@
+//! Storing a sweep as it goes, and taking a stored one up again.
+
+use isobench_model::iocost::IocostParams;
+use isobench_model::records::{QosRecord, QosRun};
+
+use super::probe::announce;
+use crate::{ExperimentError, Session, Unmet};
+
+/// Stores the record so far.
+pub type Checkpoint<'a> = &'a mut dyn FnMut(&mut Session, &QosRecord) -> Result<(), ExperimentError>;
+
+pub(super) fn store_warnings(session: &mut Session, record: &mut QosRecord) {
+    if let Some(annex) = &mut record.annex {
+        annex.warnings.append(session.recorder.warnings());
+    }
+}
+
+/// The earlier probes. Their warnings go on with the session.
+pub(super) fn take_over(
+    session: &mut Session,
+    earlier: QosRecord,
+    base: IocostParams,
+) -> Result<Vec<QosRun>, ExperimentError> {
+    let earlier_base = earlier.base();
+    let finished: Vec<QosRun> = earlier.runs.into_iter().flatten().chain(earlier.inc_runs).collect();
+    if finished.is_empty() {
+        return Ok(finished);
+    }
+    if earlier_base != base {
+        return Err(Unmet::ProbesOfOtherBase.into());
+    }
+    let mut warnings = earlier.annex.map(|annex| annex.warnings).unwrap_or_default();
+    warnings.retain(|warning| !session.options().caveats.contains(warning));
+    session.recorder.warnings().extend(warnings);
+    for run in &finished {
+        announce(session, run)?;
+    }
+    Ok(finished)
+}

@@ -1,0 +1,289 @@
+//! What an experiment works with: a rig, a recorder and a strategy.
+
+mod available;
+mod interference;
+mod quality;
+mod recorder;
+mod rig_handle;
+mod strategy;
+
+use isobench_model::annex::{Annex, IoRun, Origin, Trial, Warning, WarningKind};
+use isobench_model::event::{Event, Step};
+use isobench_model::io_job::{IoJob, IoOutcome};
+use isobench_model::profile::Profile;
+use isobench_model::rig::{Rig, RigError};
+use isobench_model::sample::Sample;
+use isobench_model::scenario::{Name, Program, Role, Scenario, Setup, Workload};
+use isobench_model::service::{ServiceConfig, ServiceLoad};
+use isobench_model::units::{Bytes, Span, UnixTime};
+
+pub(crate) use self::available::AvailableMemory;
+use self::interference::InterferenceCheck;
+pub(crate) use self::interference::is_astray;
+pub use self::recorder::Observer;
+use self::recorder::Recorder;
+use self::rig_handle::{RigHandle, Sink};
+pub use self::strategy::Strategy;
+use crate::{ExperimentError, Overrides};
+
+/// How often a void step is tried again, on top of its own retries.
+const VOID_RETRIES: u32 = 3;
+const GENERATORS: [Name; 2] = [Name::new("io-generator"), Name::new("io-rival")];
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub origin: Origin,
+    /// Go on despite missed requirements.
+    pub force: bool,
+    pub available_memory: Option<Bytes>,
+    pub overrides: Overrides,
+    /// Stored with every job.
+    pub caveats: Vec<Warning>,
+    /// A random number from 0 to 1.
+    pub dither_draw: f64,
+}
+
+/// What a stretch of measuring gave, and all that was seen meanwhile.
+pub(crate) struct Recorded<T> {
+    pub value: T,
+    pub period: Span,
+    pub annex: Annex,
+}
+
+pub struct Session<'a> {
+    pub rig: RigHandle<'a>,
+    pub recorder: Recorder<'a>,
+    pub(crate) available: Option<AvailableMemory>,
+    /// Where a warm sizing starts.
+    pub(crate) likely_footprint: Option<Bytes>,
+    options: Options,
+    strategy: Strategy,
+    interference: InterferenceCheck,
+    deadline: Option<UnixTime>,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(rig: &'a mut dyn Rig, observer: &'a mut dyn Observer, options: Options) -> Self {
+        Self {
+            rig: RigHandle::new(rig),
+            recorder: Recorder::new(observer, options.origin.clone()),
+            available: options.available_memory.map(AvailableMemory::Known),
+            likely_footprint: None,
+            options,
+            strategy: Strategy::FIXED,
+            interference: InterferenceCheck::default(),
+            deadline: None,
+        }
+    }
+
+    /// Starts a job or a verification, and forgets what was seen outside any record.
+    pub fn begin(&mut self, strategy: Strategy) {
+        self.strategy = strategy;
+        self.recorder.begin();
+        self.recorder.warnings().clone_from(&self.options.caveats);
+        self.recorder.enter(None);
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    pub fn profile(&self) -> &Profile {
+        &self.options.origin.profile
+    }
+
+    pub(crate) fn strategy(&self) -> Strategy {
+        self.strategy
+    }
+
+    /// The first second that has not been seen yet.
+    pub fn now(&self) -> UnixTime {
+        self.rig.now()
+    }
+
+    /// Records the samples that `act` meets. `is_measured` is false while the setup changes.
+    fn sampling<T>(
+        &mut self,
+        is_measured: bool,
+        act: impl FnOnce(&mut RigHandle<'a>, Sink<'_>) -> Result<T, RigError>,
+    ) -> Result<T, ExperimentError> {
+        let value = act(&mut self.rig, &mut |sample, setup| {
+            self.recorder.sample(sample);
+            self.interference.see(sample, is_measured, setup, &self.options.origin.profile);
+        })?;
+        let finding = self.interference.finding().filter(|_| is_measured);
+        finding.map_or(Ok(value), |finding| Err(ExperimentError::Void(finding.clone())))
+    }
+
+    /// The seconds that this takes are recorded, but never returned by [`Self::tick`].
+    fn reach(&mut self, wanted: Scenario) -> Result<(), ExperimentError> {
+        self.sampling(false, |rig, sink| rig.reach(wanted, sink))
+    }
+
+    pub fn configure(&mut self, setup: Setup) -> Result<(), ExperimentError> {
+        let setup = Setup { swappiness: self.options.overrides.swappiness, ..setup };
+        self.reach(self.rig.changed(|wanted| wanted.setup = setup))
+    }
+
+    pub(crate) fn start(&mut self, name: Name, role: Role, program: Program) -> Result<(), ExperimentError> {
+        let wanted = self.rig.starting(role, [(name, program)]);
+        self.reach(wanted)
+    }
+
+    pub(crate) fn stop(&mut self, name: &Name) -> Result<(), ExperimentError> {
+        self.reach(self.rig.changed(|wanted| wanted.workloads.retain(|other, _| other != name)))
+    }
+
+    pub fn stop_workloads(&mut self) -> Result<(), ExperimentError> {
+        self.reach(self.rig.changed(|wanted| wanted.workloads.clear()))
+    }
+
+    /// A warm service is kept if it is the one asked for; any other starts afresh.
+    pub(crate) fn start_service(
+        &mut self,
+        config: ServiceConfig,
+        load: ServiceLoad,
+    ) -> Result<(), ExperimentError> {
+        if config.warm && self.rig.is_serving(config) {
+            return self.set_load(config, load);
+        }
+        self.recorder.step(Step::StartingService);
+        self.recorder.event(Event::Target { rps: load.rps, latency: config.latency_target });
+        let start = self.now();
+        self.start(Name::SERVICE, Role::Protected, Program::Service { config, load, round: 0 })?;
+        self.learn_available_memory(start)
+    }
+
+    /// Changes the load, and starts the service only if it is not running.
+    pub(crate) fn set_load(
+        &mut self,
+        config: ServiceConfig,
+        load: ServiceLoad,
+    ) -> Result<(), ExperimentError> {
+        if !self.rig.is_serving(config) {
+            return self.start_service(config, load);
+        }
+        self.recorder.event(Event::Target { rps: load.rps, latency: config.latency_target });
+        self.reach(self.rig.changed(|wanted| {
+            if let Some(Workload { program: Program::Service { load: old, round, .. }, .. }) =
+                wanted.workloads.get_mut(&Name::SERVICE)
+            {
+                (*old, *round) = (load, *round + 1);
+            }
+        }))
+    }
+
+    /// Corrects the kernel's estimate, and the balloon with it, by the samples from `since` on.
+    pub(crate) fn learn_available_memory(&mut self, since: UnixTime) -> Result<(), ExperimentError> {
+        let held = available::held_while_swapping(
+            self.recorder.samples().iter().filter(|sample| sample.at >= since),
+        );
+        let (Some(held), Some(AvailableMemory::Estimated(estimate))) = (held, self.available) else {
+            return Ok(());
+        };
+        let setup = self.rig.setup();
+        let (intended, available) = (estimate - setup.balloon, setup.balloon + held);
+        self.available = Some(AvailableMemory::Known(available));
+        self.configure(Setup { balloon: available - intended, ..setup })
+    }
+
+    pub(crate) fn run_io(&mut self, job: IoJob) -> Result<IoOutcome, ExperimentError> {
+        let outcome = self.run_io_together(&[(job, None)])?.remove(0);
+        self.recorder.io_run(IoRun { job, outcome: outcome.clone() });
+        Ok(outcome)
+    }
+
+    /// Each with its `io.weight`. Two share the generator's file, which an earlier run must have made.
+    pub(crate) fn run_io_together(
+        &mut self,
+        jobs: &[(IoJob, Option<u32>)],
+    ) -> Result<Vec<IoOutcome>, ExperimentError> {
+        let (names, before) = (&GENERATORS[..jobs.len()], self.rig.changed(|_| {}));
+        let programs = jobs.iter().map(|&(job, weight)| Program::Io { job, weight });
+        let wanted = self.rig.starting(Role::Protected, names.iter().cloned().zip(programs));
+        self.sampling(true, |rig, sink| {
+            let outcomes = rig
+                .reach(wanted, sink)
+                .and_then(|()| names.iter().map(|name| rig.outcome(name, sink)).collect::<Result<_, _>>());
+            let stopped = rig.reach(before, sink);
+            outcomes.and_then(|outcomes| stopped.map(|()| outcomes))
+        })
+    }
+
+    /// Waits for the next second's sample.
+    pub(crate) fn tick(&mut self) -> Result<Sample, ExperimentError> {
+        if self.deadline.is_some_and(|deadline| self.now() >= deadline) {
+            return Err(ExperimentError::OutOfTime);
+        }
+        let due = self.now();
+        loop {
+            let sample = self.sampling(true, RigHandle::next_sample)?;
+            if sample.at >= due {
+                return Ok(sample);
+            }
+        }
+    }
+
+    /// As [`Self::tick`], where the service's death spoils the measurement.
+    pub(crate) fn tick_alive(&mut self) -> Result<Sample, ExperimentError> {
+        let sample = self.tick()?;
+        if sample.service.is_some() { Ok(sample) } else { Err(self.recorder.service_death().into()) }
+    }
+
+    /// Within `measure`, [`Self::tick`] fails from the deadline on.
+    pub(crate) fn until<T>(&mut self, deadline: Option<UnixTime>, measure: impl FnOnce(&mut Self) -> T) -> T {
+        self.deadline = deadline;
+        let outcome = measure(self);
+        self.deadline = None;
+        outcome
+    }
+
+    /// Gathers what `measure` sees. Its warnings also go to any record around this one.
+    pub(crate) fn record<T>(
+        &mut self,
+        measure: impl FnOnce(&mut Self) -> Result<T, ExperimentError>,
+    ) -> Result<Recorded<T>, ExperimentError> {
+        let (outer, start) = (self.recorder.begin(), self.now());
+        let outcome = measure(self);
+        let period = Span(start, self.now());
+        self.recorder.review(period, outcome.is_ok().then_some(self.rig.machine().report.nr_cpus));
+        let annex = self.recorder.end(outer);
+        Ok(Recorded { value: outcome?, period, annex })
+    }
+
+    pub(crate) fn conclude_trial(
+        &mut self,
+        start: UnixTime,
+        footprint: Bytes,
+        passed: bool,
+        finding: String,
+    ) {
+        self.recorder.trial(Trial { period: Span(start, self.now()), footprint, passed, finding });
+    }
+
+    /// Runs `attempt`, and up to `retries` times more while it fails in a way that may pass.
+    pub fn retrying<T>(
+        &mut self,
+        retries: u32,
+        mut attempt: impl FnMut(&mut Self) -> Result<T, ExperimentError>,
+    ) -> Result<T, ExperimentError> {
+        let (mut retries, mut void_retries) = (0..retries, 0..VOID_RETRIES);
+        loop {
+            self.interference.start_afresh();
+            let text = match attempt(self) {
+                Err(ExperimentError::Void(cause)) if void_retries.next().is_none() => {
+                    return Err(ExperimentError::AlwaysVoid { tries: VOID_RETRIES + 1, cause });
+                }
+                Err(ExperimentError::Void(cause)) => {
+                    format!("a step was void and was tried again, since {cause}")
+                }
+                Err(error) if error.is_transient() && retries.next().is_some() => {
+                    format!("a step was tried again, since {error}")
+                }
+                outcome => return outcome,
+            };
+            self.recorder.warn(WarningKind::Retried, text);
+            self.stop_workloads()?;
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! The jobs of a result: which of them a command needs, and carrying those out.
+//!
+//! [`Request::plan`] turns a command into steps. [`run`] takes them on a rig, and [`study`] without one.
+
+mod measure;
+mod plan;
+mod request;
+mod runner;
+mod solve;
+mod store;
+mod verify;
+
+pub use plan::{Plan, PlanError};
+pub use request::{Approach, Request};
+pub use runner::{run, study};
+pub use solve::solve_again;
+pub use store::{Jobs, RunError, Store};

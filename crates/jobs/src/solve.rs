@@ -1,0 +1,70 @@
+//! Solved `iocost-tune` jobs, from a sweep or from an earlier such job.
+
+use isobench_analysis::tune;
+use isobench_analysis::tune::{Rules, Solve, SolveError};
+use isobench_model::annex::Annex;
+use isobench_model::job::{Job, JobData};
+use isobench_model::profile::Profile;
+use isobench_model::records::TuneRecord;
+use isobench_model::spec::JobSpec;
+use isobench_model::sysinfo::Sysinfo;
+use isobench_model::tune::TuneResult;
+use isobench_model::units::Span;
+use isobench_resctl::grammar;
+
+use crate::store::RunError;
+
+/// `earlier` is the job that this one replaces. It keeps its verifications while the model is the same.
+pub(crate) fn of_sweep(
+    spec: &JobSpec,
+    rules: &Rules,
+    solve: Solve,
+    sweep: &Job,
+    earlier: Option<&Job>,
+) -> Result<Job, RunError> {
+    let (record, result) = sweep.sweep().ok_or(RunError::NoSweep)?;
+    let measured = tune::collect(rules, record, result);
+    let earlier = earlier
+        .filter(|job| job.tuned().is_some_and(|tuned| tuned.measured.base.model == measured.base.model));
+    let verifications =
+        earlier.and_then(Job::tuned).map(|tuned| tuned.verifications.clone()).unwrap_or_default();
+    let result =
+        TuneResult { solved: solve(&measured, &verifications, rules)?, verifications, ..measured.into() };
+    // A job that already came from this sweep keeps whatever else it holds.
+    if let Some(job @ Job { data: JobData::Tune(stored, _), .. }) = earlier
+        && job.period.0 >= sweep.period.1
+        && stored.qos_props == sweep.spec.props
+    {
+        let spec = JobSpec { props: spec.props.clone(), ..job.spec.clone() };
+        return Ok(Job {
+            spec,
+            data: JobData::Tune(stored.clone(), result),
+            period: job.period,
+            sysinfo: job.sysinfo.clone(),
+        });
+    }
+    let record = TuneRecord {
+        qos_props: sweep.spec.props.clone(),
+        dfl_qos: sweep.spec.props == grammar::tuning_spec(&Profile::standard()).props,
+        annex: record.annex.clone().map(|annex| Annex { samples: Vec::new(), search: None, ..annex }),
+    };
+    let (period, sysinfo) =
+        (Span(sweep.period.1, sweep.period.1), Sysinfo { hashd: None, ..sweep.sysinfo.clone() });
+    Ok(Job { spec: spec.clone(), period, sysinfo, data: JobData::Tune(record, result) })
+}
+
+/// From the stored points. `sweeps` are asked, latest first, only for a series that those lack.
+pub fn solve_again(
+    result: &mut TuneResult,
+    rules: &Rules,
+    solve: Solve,
+    mut sweeps: impl Iterator<Item = Job>,
+) -> Result<(), SolveError> {
+    while let Some(lacking) = rules.lacking_series(&result.measured) {
+        if let Some((record, probes)) = sweeps.next().ok_or(SolveError::NotStored(lacking))?.sweep() {
+            tune::collect_lacking(rules, record, probes, &mut result.measured);
+        }
+    }
+    result.solved = solve(&result.measured, &result.verifications, rules)?;
+    Ok(())
+}

@@ -1,0 +1,59 @@
+//! The jobs of a result while a command adds to them, and why it may fail to.
+
+use isobench_analysis::study::NoSamples;
+use isobench_analysis::tune::SolveError;
+use isobench_experiments::ExperimentError;
+use isobench_model::job::Job;
+use isobench_model::parameters::Parameters;
+use isobench_store::FileError;
+
+/// Where a run's results go.
+pub trait Store {
+    /// After each job, probe and trial. `place` is that of an earlier job, or the next free one.
+    fn save(&mut self, place: usize, job: &Job) -> Result<(), FileError>;
+    /// Parameters to keep for later commands; those that are `None` stay as they are.
+    fn commit(&mut self, parameters: &Parameters) -> Result<(), FileError>;
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum RunError {
+    #[error(transparent)]
+    Experiment(#[from] ExperimentError),
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error(transparent)]
+    Solve(#[from] SolveError),
+    #[error(transparent)]
+    Study(#[from] NoSamples),
+    #[error("a job is unfinished; the command that began it resumes it")]
+    Unfinished,
+    #[error("{job} has no {kind} parameters to run with")]
+    NoParameters { job: String, kind: &'static str },
+    #[error("iocost-tune needs an iocost-qos job before it")]
+    NoSweep,
+    #[error("there is no solution {0:?}")]
+    NoSolution(String),
+}
+
+impl RunError {
+    /// Whether the same command may get further.
+    pub fn may_pass(&self) -> bool {
+        matches!(self, Self::Experiment(error) if error.is_transient() || matches!(error, ExperimentError::Rig(_)))
+    }
+}
+
+pub struct Jobs<'a> {
+    pub all: &'a mut Vec<Job>,
+    pub store: &'a mut dyn Store,
+}
+
+impl Jobs<'_> {
+    pub(crate) fn put(&mut self, place: usize, job: Job) -> Result<(), FileError> {
+        self.store.save(place, &job)?;
+        match self.all.get_mut(place) {
+            Some(stored) => *stored = job,
+            None => self.all.push(job),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,102 @@
+//! The words for solutions.
+
+use isobench_model::iocost::Qos;
+use isobench_model::tune::{Solution, Target, TuneResult};
+
+use crate::text::percent;
+use crate::verification;
+
+const FIRST_NAMES: [&str; 4] = ["naive", "bandwidth", "isolated-bandwidth", "isolation"];
+
+/// The default rules in their usual order, then the rest by name.
+pub fn in_order(result: &TuneResult) -> Vec<(&String, &Solution)> {
+    let mut solutions: Vec<_> = result.solved.solutions.iter().collect();
+    solutions
+        .sort_by_key(|(name, _)| FIRST_NAMES.iter().position(|first| first == name).unwrap_or(usize::MAX));
+    solutions
+}
+
+/// Only isobench records its solver.
+pub fn solver_name(result: &TuneResult) -> String {
+    result.solved.solver.as_ref().map_or_else(|| "resctl-bench".to_owned(), ToString::to_string)
+}
+
+pub fn describe(target: &Target) -> String {
+    match target {
+        Target::VrateRange((low, high), (read, write)) => {
+            let [read, write] = [read, write].map(|percentile| percentile.map_or("0", <&str>::from));
+            format!("vrate={low}-{high}, rpct={read}, wpct={write}")
+        }
+        Target::MOFMax => "MOF=max".to_owned(),
+        Target::AMOFMax => "aMOF=max".to_owned(),
+        Target::AMOFMaxVrate => "aMOF=max-vrate".to_owned(),
+        Target::AMOFDeltaMin => "aMOF-delta=min".to_owned(),
+        Target::IsolatedBandwidth => "(aMOF=right-max).clamp(isolation, bandwidth)".to_owned(),
+        Target::LatRange(series, (low, high)) => {
+            format!("{}={low}-{high}", series.to_string().trim_end_matches("-mean"))
+        }
+    }
+}
+
+/// Says by how much `solution` misses the threshold.
+fn shortfall(result: &TuneResult, solution: &Solution) -> String {
+    let (reached, needed) =
+        (percent(solution.isol.unwrap_or(0.0)), percent(result.measured.criterion.threshold));
+    format!(
+        "misses its threshold: isol-{} is {reached}%, under {needed}%",
+        result.measured.criterion.percentile
+    )
+}
+
+/// The 90% interval in percent, as `41.2-58.0%`.
+pub fn interval(solution: &Solution) -> Option<String> {
+    solution.scale_interval.map(scales)
+}
+
+fn scales((low, high): (f64, f64)) -> String {
+    format!("{:.1}-{:.1}%", 100.0 * low, 100.0 * high)
+}
+
+/// The verdict, and where it needs more data if it does.
+pub fn verdict(solution: &Solution) -> Option<String> {
+    let place = solution.measure_next.map(|next| format!(" at {}", scales(next))).unwrap_or_default();
+    solution.verdict.as_ref().map(|verdict| format!("{verdict}{place}"))
+}
+
+/// How sure the solver is, and what a kernel said; `None` if neither says anything.
+pub fn assurance(result: &TuneResult, solution: &Solution) -> Option<String> {
+    let verified =
+        result.verification_of(solution).filter(|latest| latest.passed()).map(|_| "verified".to_owned());
+    let parts: Vec<String> =
+        [interval(solution), verdict(solution), verified].into_iter().flatten().collect();
+    (!parts.is_empty()).then(|| parts.join(", "))
+}
+
+/// The number of points and the reach of the solutions, in one line.
+pub fn headline(result: &TuneResult) -> String {
+    let extremes = |figure: fn(&Solution) -> f64| {
+        let figures = || result.solved.solutions.values().map(figure);
+        Some(format!("[{:.3},{:.3}]", figures().reduce(f64::min)?, figures().reduce(f64::max)?))
+    };
+    match (
+        extremes(|s| s.mem_offload_factor.unwrap_or(0.0)),
+        extremes(|s| s.adjusted_mem_offload_factor.unwrap_or(0.0)),
+    ) {
+        (Some(mof), Some(amof)) => format!("{} points, MOF={mof}, aMOF={amof}", result.measured.points()),
+        _ => format!("{} points, no solutions", result.measured.points()),
+    }
+}
+
+/// Why a stored solution should not be put in force, if it should not.
+pub fn defect(result: &TuneResult, solution: &Solution) -> Option<String> {
+    let Qos { rpct, rlat, wpct, wlat, .. } = solution.qos;
+    if result.measured.misses_threshold(solution) {
+        Some(shortfall(result, solution))
+    } else if let Some(failed) = result.verification_of(solution).filter(|latest| !latest.passed()) {
+        Some(verification::failure(failed).replace("failed on", "failed verification on"))
+    } else if (rpct > 0.0 && rlat.0 == 0) || (wpct > 0.0 && wlat.0 == 0) {
+        Some("has a latency target of 0, which no disk meets".to_owned())
+    } else {
+        None
+    }
+}

@@ -1,0 +1,161 @@
+//! The result file: a JSON list of jobs, in the shape of resctl-bench 2.2.
+
+mod job;
+mod layout;
+mod scrub;
+mod tune;
+mod unknown_keys;
+
+use std::path::{Path, PathBuf};
+
+use isobench_model::job::{Job, JobError};
+use isobench_model::spec::{JobSpec, Kind};
+use isobench_store::{FileError, brief, micro, read_text, save_json};
+
+pub use self::job::StoredJob;
+pub use self::scrub::scrubbed;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ResultError {
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error("{path} is not a result file ({cause}); name one written by isobench or resctl-bench")]
+    NotResults { path: PathBuf, cause: String },
+    #[error(
+        "{path} holds microbenchmarks; only summary, format, report and compare take those, from a regular file"
+    )]
+    Micro { path: PathBuf },
+    #[error("{path}: {cause}")]
+    Job { path: PathBuf, cause: JobError },
+    #[error("{path} has no finished {wanted} job (it has {held}); `{maker}` makes one")]
+    NoSuchJob { path: PathBuf, wanted: String, held: String, maker: String },
+}
+
+/// A file that has been read, and can be written back with nothing lost.
+#[derive(Clone, Debug)]
+pub struct ResultFile {
+    pub path: PathBuf,
+    pub jobs: Vec<StoredJob>,
+}
+
+impl ResultFile {
+    pub fn empty(path: &Path) -> Self {
+        Self { path: path.to_owned(), jobs: Vec::new() }
+    }
+
+    pub fn open(path: &Path) -> Result<Self, ResultError> {
+        let (text, path) = (read_text(path)?, path.to_owned());
+        let cause = match serde_json::from_str(&text) {
+            Ok(jobs) => return Ok(Self { path, jobs }),
+            Err(_) if text.trim().is_empty() => "it is empty".to_owned(),
+            Err(_) if micro::names_the_format(&text) => return Err(ResultError::Micro { path }),
+            Err(_) if !text.trim_start().starts_with('[') => "it is not a JSON list of jobs".to_owned(),
+            Err(error) if error.is_eof() => return Err(FileError::Truncated { path }.into()),
+            Err(error) => brief(&error),
+        };
+        Err(ResultError::NotResults { path, cause })
+    }
+
+    /// The places of the finished jobs that `spec` names; at least one.
+    pub fn find(&self, spec: &JobSpec) -> Result<Vec<usize>, ResultError> {
+        let finished = || self.jobs.iter().enumerate().filter(|(_, job)| job.is_finished());
+        let places: Vec<usize> =
+            finished().filter(|(_, job)| spec.names(job.spec())).map(|(place, _)| place).collect();
+        if !places.is_empty() {
+            return Ok(places);
+        }
+        let held: Vec<String> = finished().map(|(_, job)| job.spec().label()).collect();
+        let held = if held.is_empty() { "none".to_owned() } else { held.join(", ") };
+        let maker = match spec.kind {
+            Kind::MergeInfo => "merge".to_owned(),
+            kind => format!("run {}", JobSpec { id: spec.id.clone(), ..JobSpec::new(kind) }),
+        };
+        Err(ResultError::NoSuchJob { path: self.path.clone(), wanted: spec.label(), held, maker })
+    }
+
+    pub fn job(&self, place: usize) -> Result<Job, ResultError> {
+        self.jobs[place].read().map_err(|cause| self.blame(cause))
+    }
+
+    /// Every job, by [`StoredJob::read`] or [`StoredJob::read_mended`].
+    pub fn all(&self, read: fn(&StoredJob) -> Result<Job, JobError>) -> Result<Vec<Job>, ResultError> {
+        self.jobs.iter().map(read).collect::<Result<_, _>>().map_err(|cause| self.blame(cause))
+    }
+
+    /// The finished `iocost-tune` jobs.
+    pub fn tuning_jobs(&self) -> impl Iterator<Item = &StoredJob> {
+        self.jobs.iter().filter(|job| job.spec().kind == Kind::IocostTune && job.is_finished())
+    }
+
+    fn blame(&self, cause: JobError) -> ResultError {
+        ResultError::Job { path: self.path.clone(), cause }
+    }
+
+    /// Replaces the job at `place`, or adds one after the last.
+    pub fn put(&mut self, place: usize, job: &Job) -> Result<(), FileError> {
+        let outcome = match self.jobs.get_mut(place) {
+            Some(stored) => stored.update(job),
+            None => StoredJob::new(job).map(|new| self.jobs.push(new)),
+        };
+        outcome.map_err(FileError::Encode)
+    }
+
+    pub fn save(&self) -> Result<(), FileError> {
+        save_json(&self.path, &self.jobs)
+    }
+}
+
+pub fn load(path: &Path) -> Result<Vec<Job>, ResultError> {
+    ResultFile::open(path)?.all(StoredJob::read)
+}
+
+/// Writes a new file of these jobs.
+pub fn save(path: &Path, jobs: &[Job]) -> Result<(), FileError> {
+    save_json(path, &stored(jobs)?)
+}
+
+pub fn stored(jobs: &[Job]) -> Result<Vec<StoredJob>, FileError> {
+    jobs.iter().map(StoredJob::new).collect::<Result<_, _>>().map_err(FileError::Encode)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    const ONE_JOB: &str = r#"[{"spec": {"kind": "storage", "id": "é", "by": "me", "props": [{}]}, "period": [1, 2],
+        "sysinfo": {"odd": 1.50}, "record": null, "note": "mine"}]"#;
+
+    #[test]
+    fn every_way_of_saving_reads_the_same() {
+        let folder = tempfile::tempdir().unwrap();
+        let with_bom = format!("\u{feff}{ONE_JOB}");
+        let mut gzip = Vec::new();
+        isobench_store::compress(&mut gzip, ONE_JOB.as_bytes()).unwrap();
+        let forms = [
+            with_bom.clone().into_bytes(),
+            with_bom.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            ONE_JOB.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            gzip,
+        ];
+        for bytes in forms {
+            let path = folder.path().join("r.json");
+            fs::write(&path, bytes).unwrap();
+            assert_eq!(ResultFile::open(&path).unwrap().jobs[0].spec().id.as_deref(), Some("é"));
+        }
+    }
+
+    #[test]
+    fn rewriting_keeps_unknown_keys() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("r.json.gz");
+        fs::write(&path, ONE_JOB).unwrap();
+        ResultFile::open(&path).unwrap().save().unwrap();
+        assert!(fs::read(&path).unwrap().starts_with(&[0x1f, 0x8b]));
+        let text = read_text(&path).unwrap();
+        for kept in [r#"{"odd": 1.50}"#, r#""note": "mine""#, r#""by": "me""#] {
+            assert!(text.contains(kept), "{text}");
+        }
+    }
+}

@@ -1,0 +1,273 @@
+//! Brings the kernel and the workloads to the state that a scenario asks for, one change at a time.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::process::Stdio;
+use std::sync::mpsc::Sender;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use isobench_linux::block::Disk;
+use isobench_linux::iocost::{DEBUG_STATS, Iocost};
+use isobench_linux::memory::{self, Meminfo};
+use isobench_linux::priority::{self, OomPreference};
+use isobench_linux::settings::{self, Settings};
+use isobench_linux::stack::Stack;
+use isobench_linux::{KernelError, counters, pseudo_file};
+use isobench_model::iocost::IocostParams;
+use isobench_model::rig::{Inspection, RigError, RigEvent};
+use isobench_model::scenario::{Change, Name, Program, Role, Scenario, Setup, Workload};
+use isobench_model::units::Bytes;
+
+use crate::bystanders::Bystanders;
+use crate::sampler::{self, Clock};
+use crate::site::Site;
+use crate::surroundings::Surroundings;
+use crate::throttle::Throttle;
+use crate::tree::Tree;
+use crate::worker::{Folder, Work, Worker, wait_until};
+use crate::workloads::{Counters, Running, Workloads};
+use crate::{failed, inspect};
+
+/// For filling files or memory on a slow disk.
+const PREPARATION_DEADLINE: Duration = Duration::from_secs(1200);
+/// At 1 the kernel would still merge the IOs of one io_uring batch.
+const NO_MERGES_AT_ALL: &str = "2";
+/// Every run of the IO generator shares one file.
+const GENERATOR_FOLDER: &str = "io-generator";
+const STEERING: Name = Name::new("steering");
+const HOG_RESIDUE: Bytes = Bytes::mib(2);
+const HOG_CLEANUP_DEADLINE: Duration = Duration::from_secs(15);
+
+pub(crate) struct Reconciler {
+    site: Site,
+    tree: Tree,
+    disk: Disk,
+    throttle: Throttle,
+    settings: Settings,
+    present: Scenario,
+    available_memory: Bytes,
+    workloads: Arc<Mutex<Workloads>>,
+    /// The runs of the IO generator, with when each must have ended.
+    generators: BTreeMap<Name, (Worker, Instant)>,
+}
+
+impl Reconciler {
+    /// Takes the machine over, and puts nothing back. On a host, whatever this changes must be in the
+    /// undo journal first.
+    pub fn start(
+        site: Site,
+        clock: Clock,
+        samples: Sender<Result<RigEvent, RigError>>,
+    ) -> Result<Self, RigError> {
+        let prepare = || -> Result<_, KernelError> {
+            priority::set_oom_preference(OomPreference::Never)?;
+            let (root, tree) = (Path::new("/"), Tree::create(site.host)?);
+            let disk = match site.host {
+                Some(host) => Some(Disk::at(&host.disk.sysfs(root))?),
+                None => Stack::holding(root, &site.scratch)?.disks.pop(),
+            };
+            let bystanders = site.host.map(|_| Bystanders::new(&tree.top)).transpose()?;
+            Ok((tree, disk, bystanders, Meminfo::read()?))
+        };
+        let (tree, disk, bystanders, meminfo) = prepare().map_err(failed)?;
+        let disk = disk.ok_or_else(|| failed("the work directory is on no disk"))?;
+        let surroundings = Surroundings::open(&tree, disk.number).map_err(failed)?;
+        let other_swap = site.host.map_or(Bytes(0), |host| meminfo.swap_free - host.swap);
+
+        let workloads = Arc::new(Mutex::new(Workloads::new(surroundings, bystanders)));
+        sampler::start(clock, &tree, &disk, other_swap, Arc::clone(&workloads), samples)?;
+        Ok(Self {
+            throttle: Throttle::new(Iocost::new(tree.root.clone(), disk.number)).map_err(failed)?,
+            available_memory: Meminfo::read().map_err(failed)?.available,
+            site,
+            settings: Settings::default(),
+            present: Scenario::default(),
+            generators: BTreeMap::new(),
+            tree,
+            disk,
+            workloads,
+        })
+    }
+
+    /// The sampler needs this lock too, so hold it only for a moment.
+    fn workloads(&self) -> MutexGuard<'_, Workloads> {
+        self.workloads.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn inspect(&mut self) -> Result<Inspection, RigError> {
+        let inspect = || -> Result<_, KernelError> {
+            let iocost = self.throttle.state()?;
+            Ok(Inspection {
+                report: inspect::report(
+                    &self.tree,
+                    &self.disk,
+                    &self.site,
+                    iocost.as_ref(),
+                    self.present.setup.enforce,
+                )?,
+                iocost: iocost.unwrap_or_default(),
+                swappiness: pseudo_file::read_number(memory::SWAPPINESS)?,
+                zswap_enabled: settings::current(memory::ZSWAP).is_ok_and(|enabled| enabled == "Y"),
+                rotational: self.disk.rotational,
+                available_memory: self.available_memory,
+            })
+        };
+        inspect().map_err(failed)
+    }
+
+    /// A workload that fails to start counts as present, so that a later scenario clears it away.
+    pub fn reach(&mut self, wanted: &Scenario) -> Result<(), RigError> {
+        for change in self.present.changes_to(wanted) {
+            let outcome = match &change {
+                Change::Stop(name, workload) => self.stop(name, workload),
+                Change::Configure(setup) => self.configure(*setup),
+                Change::Start(name, workload) => self.launch(name, workload),
+                Change::Update(name, workload) => self.update(name, workload),
+            };
+            self.present.apply(change);
+            outcome?;
+        }
+        Ok(())
+    }
+
+    pub fn is_generating(&self) -> bool {
+        !self.generators.is_empty()
+    }
+
+    /// An event for each run of the IO generator that has ended since the last call.
+    pub fn finished(&mut self) -> Vec<RigEvent> {
+        let mut events = Vec::new();
+        self.generators.retain(|name, (worker, deadline)| {
+            let overdue = || {
+                (Instant::now() > *deadline).then(|| Err(failed("the IO generator did not finish in time")))
+            };
+            worker
+                .outcome()
+                .or_else(overdue)
+                .map(|outcome| events.push(RigEvent::Finished(name.clone(), outcome)))
+                .is_none()
+        });
+        events
+    }
+
+    fn configure(&mut self, setup: Setup) -> Result<(), RigError> {
+        self.workloads().watchdog = setup.watchdog.filter(|_| setup.enforce.oomd);
+        self.workloads().surroundings.expect_changes();
+        self.hold_settings(&setup).map_err(failed)?;
+        if setup.balloon > self.present.setup.balloon && setup.enforce.io {
+            // The swap-outs that make room would otherwise become the service's iocost debt.
+            self.set_iocost(None)?;
+        }
+        self.resize_balloon(setup.balloon)?;
+        if setup.enforce.io {
+            self.set_iocost(setup.control.iocost())?;
+        } else {
+            self.throttle.release().map_err(failed)?;
+        }
+
+        self.workloads().surroundings.expect_no_changes().map_err(failed)
+    }
+
+    fn hold_settings(&mut self, setup: &Setup) -> Result<(), KernelError> {
+        let (io, mem) = (setup.enforce.io, setup.enforce.mem);
+        self.tree.configure(setup.enforce, setup.protected)?;
+        self.settings.hold(self.disk.queue_file("scheduler"), io.then_some("none"))?;
+        self.settings.hold(self.disk.queue_file("wbt_lat_usec"), io.then_some("0"))?;
+        self.settings
+            .hold(self.disk.queue_file("nomerges"), (io && setup.no_merges).then_some(NO_MERGES_AT_ALL))?;
+        self.settings.hold(DEBUG_STATS, io.then_some("Y"))?;
+        self.settings.hold(memory::SWAPPINESS, setup.swappiness.map(|value| value.to_string()).as_deref())?;
+        self.settings.hold(memory::ZSWAP, mem.then_some("N"))
+    }
+
+    fn set_iocost(&mut self, params: Option<IocostParams>) -> Result<(), RigError> {
+        let (parent, folder) = (&self.tree.workload, self.folder(STEERING));
+        self.throttle.set(params, |job| {
+            let work = Work::Program(Program::Io { job, weight: None });
+            let mut worker = Worker::spawn(parent, &STEERING, work, folder.clone(), Stdio::null())?;
+            wait_until(PREPARATION_DEADLINE, "the IO generator to finish", || {
+                Ok(worker.outcome().transpose()?.is_some())
+            })
+        })
+    }
+
+    fn folder(&self, name: impl ToString) -> Folder {
+        Folder { path: self.site.scratch.join(name.to_string()), logical_block: self.disk.logical_block }
+    }
+
+    fn resize_balloon(&mut self, size: Bytes) -> Result<(), RigError> {
+        let name = Name::BALLOON;
+        self.workloads().balloon_size = size;
+        if self.workloads().alive(&name).is_err() {
+            let dead = self.workloads().running.remove(&name);
+            drop(dead);
+            if size == Bytes(0) {
+                return Ok(());
+            }
+            let work = Work::Balloon { max_size: Meminfo::read().map_err(failed)?.total };
+            let balloon = Running::start(&self.tree.balloon, &name, work, self.folder(&name))?;
+            balloon.worker.cgroup().set("memory.swap.max", 0).map_err(failed)?;
+            self.workloads().running.insert(name.clone(), balloon);
+        }
+        wait_until(PREPARATION_DEADLINE, "the balloon", || {
+            let mut workloads = self.workloads();
+            workloads.ask_balloon_to_resize();
+            Ok(matches!(workloads.alive(&name)?, Counters::Balloon(board) if board.is_resized()))
+        })
+    }
+
+    fn launch(&mut self, name: &Name, workload: &Workload) -> Result<(), RigError> {
+        let (parent, work) = (self.tree.of(workload.role), Work::Program(workload.program));
+        if let Program::Io { job, weight } = workload.program {
+            let worker = Worker::spawn(parent, name, work, self.folder(GENERATOR_FOLDER), Stdio::null())?;
+            if let Some(weight) = weight.filter(|_| worker.cgroup().file("io.weight").exists()) {
+                worker.cgroup().set("io.weight", weight).map_err(failed)?;
+            }
+            let deadline = Instant::now() + PREPARATION_DEADLINE + job.running_time().duration();
+            self.generators.insert(name.clone(), (worker, deadline));
+            return Ok(());
+        }
+        let running = Running::start(parent, name, work, self.folder(name))?;
+        if workload.role == Role::Protected {
+            // Its parent caps this. Without memory_recursiveprot, protection reaches only a cgroup that asks.
+            running.worker.cgroup().set("memory.low", "max").map_err(failed)?;
+        }
+        self.workloads().running.insert(name.clone(), running);
+        self.update(name, workload)
+    }
+
+    fn update(&mut self, name: &Name, workload: &Workload) -> Result<(), RigError> {
+        let Program::Service { load, .. } = workload.program else { return Ok(()) };
+        let mut unasked = Some(load);
+        wait_until(PREPARATION_DEADLINE, "the service to take on its load", || {
+            let mut workloads = self.workloads();
+            let Counters::Service(board, _) = workloads.alive(name)? else { return Ok(true) };
+            unasked.take().into_iter().for_each(|load| board.ask(load));
+            Ok(board.is_applied())
+        })
+    }
+
+    fn stop(&mut self, name: &Name, workload: &Workload) -> Result<(), RigError> {
+        let running = self.workloads().running.remove(name).map(|running| running.worker);
+        running.or(self.generators.remove(name).map(|(worker, _)| worker)).map_or(Ok(()), Worker::stop)?;
+        if let Program::MemoryHog(_) = workload.program {
+            self.clear_hog_pages();
+        }
+        Ok(())
+    }
+
+    /// Pages on their way to swap outlive the hog, and would count against the next trial.
+    /// This is best effort: memory.reclaim came with Linux 5.19.
+    fn clear_hog_pages(&self) {
+        let system = &self.tree.system;
+        let _ = wait_until(HOG_CLEANUP_DEADLINE, "the hog's pages to go", || {
+            let stat = system.get("memory.stat").map_err(failed)?;
+            let cached = Bytes(counters::keyed(&stat, "swapcached").unwrap_or(0));
+            if cached > HOG_RESIDUE && counters::keyed(&stat, "file_writeback") == Some(0) {
+                let _ = system.set("memory.reclaim", cached.0);
+            }
+            Ok(cached <= HOG_RESIDUE || !system.file("memory.reclaim").exists())
+        });
+    }
+}

@@ -1,0 +1,100 @@
+//! Reading files however they were saved, and replacing them atomically.
+
+mod lock;
+pub mod micro;
+mod text;
+mod write;
+
+use std::fs;
+use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+
+pub use self::lock::WriteLock;
+pub use self::text::read_text;
+use self::text::{MAX_DEPTH, MAX_UNPACKED};
+pub use self::write::{DRAFT_PREFIX, check_writable, replace, replace_unfollowed};
+
+/// The parser's messages quote the text that they reject, however long it is.
+const MAX_CAUSE_CHARS: usize = 300;
+
+#[derive(Debug, thiserror::Error)]
+pub enum FileError {
+    #[error("cannot read {path}: {cause}; check the name, or restore the file from a copy")]
+    Read { path: PathBuf, cause: io::Error },
+    #[error("cannot write {path}: {cause}; choose a writable folder with free space")]
+    Write { path: PathBuf, cause: io::Error },
+    #[error("{path} holds more than {MAX_UNPACKED} unpacked, which no result does; check the name")]
+    TooLarge { path: PathBuf },
+    #[error("{path} is nested more than {MAX_DEPTH} levels deep, which no result is; check the name")]
+    TooDeep { path: PathBuf },
+    #[error("{path} is neither UTF-8 nor UTF-16 text, nor gzip of such text; check the name")]
+    NotText { path: PathBuf },
+
+    #[error("{path} is cut short; copy it again, or restore it from a backup")]
+    Truncated { path: PathBuf },
+    #[error("another isobench command is writing {path}; wait for it to end, or name another file")]
+    Busy { path: PathBuf },
+
+    #[error("cannot encode the result: {0}")]
+    Encode(serde_json::Error),
+}
+
+/// The parser's complaint, short enough to read.
+pub fn brief(error: &serde_json::Error) -> String {
+    let mut cause = error.to_string();
+    if let Some((end, _)) = cause.char_indices().nth(MAX_CAUSE_CHARS) {
+        cause.replace_range(end.., &format!("... at line {}", error.line()));
+    }
+    cause
+}
+
+/// Whether both exist and are one file, through whatever links.
+pub fn is_same(one: &Path, other: &Path) -> bool {
+    let identity = |path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
+    identity(one).is_some_and(|one| Some(one) == identity(other))
+}
+
+/// Compresses if the name ends in `.gz`.
+pub fn save_json(path: &Path, content: &(impl serde::Serialize + ?Sized)) -> Result<(), FileError> {
+    let text = encode(content)?;
+    replace(path, |out| {
+        if path.extension().is_some_and(|extension| extension == "gz") {
+            compress(out, &text)
+        } else {
+            out.write_all(&text)
+        }
+    })
+}
+
+/// The text of a result file.
+pub fn encode(content: &(impl serde::Serialize + ?Sized)) -> Result<Vec<u8>, FileError> {
+    let mut text = serde_json::to_vec_pretty(content).map_err(FileError::Encode)?;
+    text.push(b'\n');
+    Ok(text)
+}
+
+pub fn compress(out: &mut dyn Write, bytes: &[u8]) -> io::Result<()> {
+    let mut gzip = GzEncoder::new(out, Compression::default());
+    gzip.write_all(bytes)?;
+    gzip.finish().map(drop)
+}
+
+/// `disk` from `disk.json.gz`.
+pub fn stem_of(name: &Path) -> PathBuf {
+    let without = |name: PathBuf, extension: &str| match name.extension() {
+        Some(found) if found == extension => name.with_extension(""),
+        _ => name,
+    };
+    without(without(name.to_owned(), "gz"), "json")
+}
+
+/// `runs/disk.pdf` for `runs/disk.json.gz`.
+pub fn beside(result: &Path, extension: &str) -> PathBuf {
+    let mut name = stem_of(result).into_os_string();
+    name.push(format!(".{extension}"));
+    name.into()
+}

@@ -1,0 +1,127 @@
+//! Replacing a file atomically.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{AtFlags, CWD, linkat};
+
+use crate::FileError;
+
+/// How the name of a file begins while it is being written.
+pub const DRAFT_PREFIX: &str = ".annex-";
+const NEW_FILE_MODE: u32 = 0o644;
+const OPEN_FILES: &str = "/proc/self/fd";
+
+/// Fails now if [`replace`] would fail for want of a folder or of permission.
+pub fn check_writable(path: &Path) -> Result<(), FileError> {
+    let trial = tempfile::tempfile_in(folder_of(&follow_links(path)));
+    trial.map(drop).map_err(|cause| FileError::Write { path: path.to_owned(), cause })
+}
+
+/// Whatever happens, `path` ends up holding either all of the old content or all of the new.
+pub fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), FileError> {
+    replace_at(&follow_links(path), write).map_err(|cause| FileError::Write { path: path.to_owned(), cause })
+}
+
+/// As [`replace`], for a name that the user did not choose: a link there is an error.
+pub fn replace_unfollowed(
+    path: &Path,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<(), FileError> {
+    replace_at(path, write).map_err(|cause| FileError::Write { path: path.to_owned(), cause })
+}
+
+fn replace_at(target: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let old = fs::symlink_metadata(target).ok();
+    if old.as_ref().is_some_and(|old| !old.is_file()) {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    // Renaming over a file needs no permission on it, so its owner's wish is checked here.
+    // It stays open to the end, or FAT would free its blocks while the disk's folder still names them.
+    let open_old =
+        || File::options().write(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(target);
+    let _old_file = old.is_some().then(open_old).transpose()?;
+    let folder = folder_of(target);
+    let mut drafts = tempfile::Builder::new();
+    drafts.prefix(DRAFT_PREFIX).permissions(fs::Permissions::from_mode(NEW_FILE_MODE));
+    // Where the filesystem allows, the draft has no name until it is whole, so a kill leaves nothing.
+    let (file, draft) =
+        match File::options().write(true).mode(NEW_FILE_MODE).custom_flags(libc::O_TMPFILE).open(folder) {
+            Ok(file) if Path::new(OPEN_FILES).exists() => {
+                fill(&file, old.as_ref(), write)?;
+                let unnamed = format!("{OPEN_FILES}/{}", file.as_raw_fd());
+                let link = |name: &Path| Ok(linkat(CWD, &unnamed, CWD, name, AtFlags::SYMLINK_FOLLOW)?);
+                (file, drafts.make_in(folder, link)?.into_temp_path())
+            }
+            _ => {
+                let named = drafts.tempfile_in(folder)?;
+                fill(named.as_file(), old.as_ref(), write)?;
+                named.into_parts()
+            }
+        };
+    draft.persist(target)?;
+    // On FAT, only this points the new name at the new blocks.
+    file.sync_all()?;
+    File::open(folder)?.sync_all()
+}
+
+fn fill(
+    draft: &File,
+    old: Option<&fs::Metadata>,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    if let Some(old) = old {
+        // Somebody else's file must not decide who may write to ours.
+        let allowed = if old.uid() == draft.metadata()?.uid() { 0o777 } else { NEW_FILE_MODE };
+        draft.set_permissions(fs::Permissions::from_mode(old.mode() & allowed))?;
+    }
+    let mut out = BufWriter::new(draft);
+    write(&mut out)?;
+    out.into_inner().map_err(io::IntoInnerError::into_error)?.sync_all()
+}
+
+/// A link counts only if its owner owns the file too, so that none can lead root to another's file.
+pub(crate) fn follow_links(path: &Path) -> PathBuf {
+    let link = fs::symlink_metadata(path).ok().filter(fs::Metadata::is_symlink);
+    let target = link.and_then(|link| {
+        fs::canonicalize(path)
+            .ok()
+            .filter(|target| fs::symlink_metadata(target).is_ok_and(|file| file.uid() == link.uid()))
+    });
+    target.unwrap_or_else(|| path.to_owned())
+}
+
+pub(crate) fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failed_write_leaves_the_old_file_and_nothing_else() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("r.json");
+        fs::write(&path, "old").unwrap();
+        let failed = replace(&path, |out| out.write_all(b"half").and(Err(io::ErrorKind::StorageFull.into())));
+        assert!(failed.unwrap_err().to_string().contains("r.json"));
+        assert_eq!(fs::read_to_string(&path).unwrap(), "old");
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+    }
+
+    #[test]
+    fn a_link_is_followed_only_where_the_user_named_the_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let [file, link] = ["file", "link"].map(|name| folder.path().join(name));
+        fs::write(&file, "old").unwrap();
+        std::os::unix::fs::symlink(&file, &link).unwrap();
+        assert!(replace_unfollowed(&link, |out| out.write_all(b"planted")).is_err());
+        assert_eq!(fs::read_to_string(&file).unwrap(), "old");
+        replace(&link, |out| out.write_all(b"new")).unwrap();
+        assert!(link.is_symlink() && fs::read_to_string(&file).unwrap() == "new");
+    }
+}
