@@ -4,4 +4,5 @@ pub mod compare;
 pub mod merge;
 pub mod stats;
 pub mod study;
+pub mod trust;
 pub mod tune;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use isobench_analysis::merge::{MergeError, Merger};
+use isobench_analysis::trust;
 use isobench_analysis::tune::Solve;
 use isobench_model::job::{Job, JobData};
 use isobench_model::records::{Fate, Verdict};
@@ -128,7 +129,7 @@ impl Merged {
         let (standing, drive) =
             (kept[0].standing(), job.system().map(SystemReport::drive).unwrap_or_default());
         let mut safe_solutions = result.solved.solutions.clone();
-        safe_solutions.retain(|_, solution| isobench_report::defect(result, solution).is_none());
+        safe_solutions.retain(|_, solution| trust::defect(result, solution).is_none());
         let protects = safe_solutions.values().any(|solution| solution.target.protects());
         let pool = result.measured.pool.clone().unwrap_or_default();
 
@@ -179,8 +180,7 @@ fn cautions(drive: &Drive, kept: &[&Source]) -> Vec<String> {
 
 fn why_none(result: &TuneResult) -> String {
     let name = result.default_solution();
-    let defect =
-        result.solved.solutions.get(name).and_then(|solution| isobench_report::defect(result, solution));
+    let defect = result.solved.solutions.get(name).and_then(|solution| trust::defect(result, solution));
     let defect = defect.map(|defect| format!("{name} {defect}"));
     defect.or_else(|| result.solved.unsolved.get(name).cloned()).unwrap_or_default()
 }

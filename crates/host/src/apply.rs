@@ -4,14 +4,15 @@ use std::fs::{self, DirBuilder};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use isobench_linux::KernelError;
-use isobench_linux::block::Disk;
-use isobench_linux::cgroup::{Cgroup, MOUNT_POINT};
+use isobench_linux::cgroup::Cgroup;
 use isobench_linux::iocost::Iocost;
 use isobench_linux::journal::{Change, DiskRef, Journal, Owner};
 use isobench_linux::udev::{self, Persistence};
 use isobench_model::iocost::IocostParams;
 use isobench_store as store;
+use isobench_telemetry::KernelError;
+use isobench_telemetry::block::Disk;
+use isobench_telemetry::cgroup::MOUNT_POINT;
 
 use crate::HostError;
 use crate::survey::list;

@@ -2,16 +2,17 @@
 //! giving it back, and putting parameters in force on it.
 
 pub mod apply;
+mod choice;
 pub mod doctor;
-pub mod interrupt;
 mod needs;
 pub mod rig_process;
 mod survey;
 mod takeover;
 
-use isobench_linux::KernelError;
+pub use choice::{DiskChoice, MemProfile, ProfileChoice};
 use isobench_linux::journal::JournalError;
 use isobench_store::FileError;
+use isobench_telemetry::KernelError;
 pub use needs::{Needs, fitting_memory_profile, likely_writes};
 pub use survey::{Survey, find_disk};
 pub use takeover::{SCRATCH_PREFIX, Takeover, TakeoverPlan};
@@ -24,6 +25,8 @@ pub enum HostError {
     Kernel(#[from] KernelError),
     #[error(transparent)]
     File(#[from] FileError),
+    #[error("cannot change the profile by {path}: {cause}")]
+    Profile { path: std::path::PathBuf, cause: isobench_store::profile_changes::ChangeError },
     #[error("{0}")]
     Refused(String),
 }

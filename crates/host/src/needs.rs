@@ -1,8 +1,8 @@
 //! What a run by a given profile takes of a host.
 
-use isobench_linux::block::Disk;
 use isobench_model::profile::{MemoryProfile, Profile};
 use isobench_model::units::{Bytes, Seconds};
+use isobench_telemetry::block::Disk;
 
 /// Of a machine's memory; the rest is for the kernel and whatever else runs.
 const MAX_SHARE: f64 = 0.8;

@@ -10,13 +10,13 @@ use std::time::{Duration, Instant};
 
 use isobench_linux::cgroup::OUR_SCOPE;
 use isobench_linux::journal::{Journal, Owner};
-use isobench_linux::{own_program, priority};
+use isobench_linux::{own_program, priority, signals};
 use isobench_model::rig::RigError;
 use isobench_rig::remote::{self, Channel, RemoteRig};
 use isobench_rig::{HostSite, Site};
 use serde::{Deserialize, Serialize};
 
-use crate::{Takeover, interrupt};
+use crate::Takeover;
 
 /// The hidden subcommand that leads to [`serve`].
 pub const SUBCOMMAND: &str = "host-rig";
@@ -110,7 +110,7 @@ impl Channel for RigProcess {
 
     fn receive(&mut self, deadline: Duration) -> Result<String, RigError> {
         let start = Instant::now();
-        while !interrupt::is_requested() {
+        while !signals::is_end_requested() {
             match self.lines.recv_timeout(INTERRUPT_POLL) {
                 Ok(line) => return Ok(line),
                 Err(RecvTimeoutError::Disconnected) => return Err(self.ended()),

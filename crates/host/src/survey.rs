@@ -3,16 +3,17 @@
 use std::fs;
 use std::path::{self, Path, PathBuf};
 
-use isobench_linux::block::Disk;
-use isobench_linux::cgroup::{self, Cgroup};
+use isobench_linux::cgroup::Cgroup;
 use isobench_linux::iocost::Iocost;
-use isobench_linux::memory::{self, Meminfo};
-use isobench_linux::mounts::Mount;
-use isobench_linux::stack::{Layer, Stack};
-use isobench_linux::{pseudo_file, settings, swap};
 use isobench_model::annex::HostStorage;
 use isobench_model::iocost::IocostState;
 use isobench_model::units::Bytes;
+use isobench_telemetry::block::Disk;
+use isobench_telemetry::cgroup::MOUNT_POINT;
+use isobench_telemetry::memory::{self, Meminfo};
+use isobench_telemetry::mounts::Mount;
+use isobench_telemetry::pseudo_file;
+use isobench_telemetry::stack::{Layer, Stack};
 
 pub struct Survey {
     /// `/`, outside tests.
@@ -26,7 +27,7 @@ pub struct Survey {
     pub disk: Result<Disk, String>,
     pub meminfo: Meminfo,
     /// Each with whether it lies on that disk.
-    pub swaps: Vec<(swap::Area, bool)>,
+    pub swaps: Vec<(isobench_telemetry::swap::Area, bool)>,
 }
 
 impl Survey {
@@ -40,7 +41,7 @@ impl Survey {
         let (existing, rest) = nearest.unwrap_or((root.to_owned(), Path::new("")));
         let stack = Stack::holding(root, &existing).unwrap_or_default();
         let disk = choose(&stack, named, work_dir);
-        let is_on_disk = |area: &swap::Area| {
+        let is_on_disk = |area: &isobench_telemetry::swap::Area| {
             let holders = Stack::holding(root, &area.path).unwrap_or_default().disks;
             matches!((&holders[..], &disk), ([holder], Ok(disk)) if holder.number == disk.number)
         };
@@ -51,7 +52,10 @@ impl Survey {
             free_space: rustix::fs::statvfs(&existing)
                 .map_or(Bytes(0), |fs| Bytes(fs.f_bavail.saturating_mul(fs.f_frsize))),
             meminfo: Meminfo::parse(&pseudo_file::read(memory::MEMINFO).unwrap_or_default()),
-            swaps: swap::areas(root).into_iter().map(|area| (area.clone(), is_on_disk(&area))).collect(),
+            swaps: isobench_telemetry::swap::areas(root)
+                .into_iter()
+                .map(|area| (area.clone(), is_on_disk(&area)))
+                .collect(),
             stack,
             disk,
         }
@@ -67,11 +71,11 @@ impl Survey {
 
     /// The value in force; `None` where the kernel lacks the file.
     pub fn setting(&self, path: &str) -> Option<String> {
-        settings::current(self.path(path)).ok()
+        pseudo_file::current(self.path(path)).ok()
     }
 
     pub fn cgroups(&self) -> Cgroup {
-        Cgroup::at(self.path(cgroup::MOUNT_POINT))
+        Cgroup::at(self.path(MOUNT_POINT))
     }
 
     pub fn runs_systemd(&self) -> bool {

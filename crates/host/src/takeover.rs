@@ -5,16 +5,17 @@ use std::hash::{BuildHasher, RandomState};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 
-use isobench_linux::block::Disk;
 use isobench_linux::cgroup::{CONTROLLERS, OUR_DIRECTORY, OUR_SCOPE};
 use isobench_linux::iocost::{DEBUG_STATS, Iocost};
 use isobench_linux::journal::{Change, DiskRef, Journal, Owner, STATE_DIR, SWAP_FILE};
 use isobench_linux::priority::{self, OomPreference};
-use isobench_linux::{KernelError, memory, private, pseudo_file, settings, swap};
+use isobench_linux::{private, signals, swap};
 use isobench_model::units::Bytes;
 use isobench_rig::HostSite;
+use isobench_telemetry::block::Disk;
+use isobench_telemetry::{KernelError, memory, pseudo_file};
 
-use crate::{HostError, Needs, Survey, interrupt};
+use crate::{HostError, Needs, Survey};
 
 /// How the name of a run's folder begins.
 pub const SCRATCH_PREFIX: &str = "isobench-scratch-";
@@ -105,7 +106,7 @@ impl TakeoverPlan {
         let tunables = tunables.iter().map(|path| format!("iosched/{}", pseudo_file::name_of(path)));
         let names = ["wbt_lat_usec", "nr_requests"].map(String::from).into_iter().chain(tunables);
         for name in names.chain(["scheduler", "nomerges"].map(String::from)) {
-            let Ok(found) = settings::current(disk.queue_file(&name)) else { continue };
+            let Ok(found) = pseudo_file::current(disk.queue_file(&name)) else { continue };
             if name == "wbt_lat_usec" && found != "0" {
                 self.lasting.push("writeback throttling gets its target back, but as one set by hand, which iocost no longer suspends".to_owned());
             }
@@ -166,7 +167,7 @@ impl<'a> Takeover<'a> {
         plan: &TakeoverPlan,
         with_iocost_off: bool,
     ) -> Result<Self, HostError> {
-        interrupt::catch();
+        signals::defer().map_err(|cause| KernelError::call("catch signals", cause))?;
         journal.record(Owner::Run, &plan.undo)?;
         let mut takeover = Self { journal, scratch: None, site: plan.site };
         let failed = |action: &str| {
@@ -184,7 +185,7 @@ impl<'a> Takeover<'a> {
             swap::add_file(&private::path_of(scratch).join(SWAP_FILE), size)
                 .map_err(failed("add a swap file in"))?;
         }
-        plan.settings.iter().try_for_each(|(path, value)| pseudo_file::write(path, value))?;
+        plan.settings.iter().try_for_each(|(path, value)| isobench_linux::settings::write(path, value))?;
         if with_iocost_off && plan.iocost.state()?.active().is_some() {
             plan.iocost.disable()?;
         }

@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 
 use isobench_host::doctor::{self, Finding, Status};
 use isobench_host::{Needs, Survey, TakeoverPlan};
-use isobench_linux::memory::Meminfo;
-use isobench_linux::mounts::Mount;
-use isobench_linux::stack::Stack;
-use isobench_linux::swap::Area;
 use isobench_model::profile::Profile;
 use isobench_model::units::Bytes;
+use isobench_telemetry::memory::Meminfo;
+use isobench_telemetry::mounts::Mount;
+use isobench_telemetry::stack::Stack;
+use isobench_telemetry::swap::Area;
 
 const SOUND: [(&str, &str); 17] = [
     ("proc/self/mounts", "/dev/sda2 / btrfs rw,discard=async 0 0"),

@@ -3,22 +3,19 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
+use clap::Args;
 use isobench_analysis::compare::{Comparison, Run};
+use isobench_micro::file::is_micro_file;
 use isobench_model::job::Job;
 use isobench_report::{Compared, Document, MAX_SIDES, Overlay};
 use isobench_resctl::file;
-use isobench_store::micro::is_micro_file;
+use isobench_resctl::file::ResultFile;
 
-use crate::cli::{Cli, CompareArgs, UsageError};
+use crate::output::Format;
 use crate::report::Destination;
-use crate::{micro, output};
+use crate::request::UsageError;
 
-pub fn compare(cli: &Cli, args: &CompareArgs) -> Result<()> {
-    if cli.result.is_some() {
-        bail!(UsageError(
-            "compare takes its results as arguments, not with -r; -o names its page".to_owned()
-        ));
-    }
+pub fn compare(args: &CompareArgs, format: Format) -> Result<()> {
     if args.results.len() > MAX_SIDES {
         bail!(UsageError(format!(
             "compare takes at most {MAX_SIDES} results; `merge` pools the runs of one drive"
@@ -26,17 +23,29 @@ pub fn compare(cli: &Cli, args: &CompareArgs) -> Result<()> {
     }
     args.output.as_deref().map(Destination::named).transpose()?;
     if args.results.iter().any(|path| is_micro_file(path)) {
-        return micro::stored::compare(cli, args);
+        if let Some(other) =
+            args.results.iter().find(|path| !is_micro_file(path) && ResultFile::open(path).is_ok())
+        {
+            bail!("{} holds a disk's results; compare microbenchmarks only with each other", other.display());
+        }
+        let results = args
+            .results
+            .iter()
+            .map(|path| isobench_micro::file::load(path))
+            .collect::<Result<Vec<_>, _>>()?;
+        return conclude(args, format, &isobench_micro::compare(&results), |compared| {
+            isobench_micro::render::comparison(compared, &results)
+        });
     }
     let (runs, overlays): (Vec<_>, Vec<_>) =
         args.results.iter().map(|path| read(path)).collect::<Result<_>>()?;
-    conclude(cli, args, &Comparison::of_runs(&runs), |compared| compared.document(&overlays))
+    conclude(args, format, &Comparison::of_runs(&runs), |compared| compared.document(&overlays))
 }
 
 /// Writes the page if one was asked for, prints, and fails on a regression if asked to.
-pub fn conclude(
-    cli: &Cli,
+fn conclude(
     args: &CompareArgs,
+    format: Format,
     comparison: &Comparison,
     document: impl FnOnce(Compared<'_>) -> Document,
 ) -> Result<()> {
@@ -46,9 +55,9 @@ pub fn conclude(
 
     if let Some(destination) = args.output.as_deref().map(Destination::named).transpose()? {
         destination.write(&document(compared), &paths)?;
-        output::log(&format!("wrote {}", destination.path.display()));
+        isobench_tui::log(&format!("wrote {}", destination.path.display()));
     }
-    output::print(&if cli.json { output::to_json(&compared.json())? } else { compared.text() })?;
+    format.print(&compared.json(), &compared.text())?;
     match compared.failure() {
         Some(failure) if args.fail_on_regression => bail!(failure),
         _ => Ok(()),
@@ -66,4 +75,19 @@ fn read(path: &Path) -> Result<(Run, Overlay)> {
     let run = Run::of(&jobs);
     let overlay = Overlay::of(&jobs, &run);
     Ok((run, overlay))
+}
+
+#[derive(Debug, Args)]
+pub struct CompareArgs {
+    /// The baseline, then the results to judge against it
+    #[arg(required = true, num_args = 2.., value_name = "RESULT")]
+    pub results: Vec<PathBuf>,
+
+    /// Also write FILE.html or FILE.pdf, with the curves overlaid
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+
+    /// Exit with 1 if a result is worse than the baseline beyond the noise, or cannot be compared with it
+    #[arg(long)]
+    pub fail_on_regression: bool,
 }

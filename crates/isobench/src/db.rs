@@ -2,22 +2,23 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::{Args, Subcommand};
+use isobench_analysis::tune::Solve;
 use isobench_db::{
     Answer, Catalog, Directory, Entry, HWDB_FILE, HwdbOptions, INDEX_FILE, Index, Intake, Output, Query,
     SITE_FILE,
 };
-use isobench_host::find_disk;
-use isobench_linux::block::Disk;
+use isobench_host::DiskChoice;
 use isobench_model::records::Fate;
 use isobench_report::printable;
 use isobench_resctl::file;
 use isobench_store::WriteLock;
-use serde_json::{Value, json};
+use serde::Serialize;
 
-use crate::cli::{Cli, UsageError};
-use crate::{merge, output};
+use crate::merge;
+use crate::output::Format;
+use crate::request::UsageError;
 
 const LOOKUP_HELP: &str = "\
 -D limits it to one disk. -r FILE saves the answer as a result that apply takes:
@@ -27,11 +28,11 @@ const LOOKUP_HELP: &str = "\
 #[derive(Debug, Args)]
 pub struct DbArgs {
     #[command(subcommand)]
-    action: Action,
+    pub action: Action,
 }
 
 #[derive(Debug, Subcommand)]
-enum Action {
+pub enum Action {
     /// Check results, take out what could name a machine, and file them
     Add(AddArgs),
     /// Merge the runs of each drive, and write an hwdb file, a JSON index and a site
@@ -42,7 +43,7 @@ enum Action {
 }
 
 #[derive(Debug, Args)]
-struct AddArgs {
+pub struct AddArgs {
     /// The database, or a checkout that has it as database/
     #[arg(value_name = "DIR")]
     database: PathBuf,
@@ -57,7 +58,7 @@ struct AddArgs {
 }
 
 #[derive(Debug, Args)]
-struct BuildArgs {
+pub struct BuildArgs {
     /// The database, or a checkout that has it as database/
     #[arg(value_name = "DIR")]
     database: PathBuf,
@@ -76,7 +77,7 @@ struct BuildArgs {
 }
 
 #[derive(Debug, Args)]
-struct LookupArgs {
+pub struct LookupArgs {
     /// A database, a folder that db build wrote, or the index.json in one
     #[arg(value_name = "DIR")]
     database: PathBuf,
@@ -93,55 +94,39 @@ struct LookupArgs {
     any_firmware: bool,
 }
 
-pub fn db(cli: &Cli, args: &DbArgs) -> Result<()> {
-    ensure!(!cli.lab, UsageError("db does not use the lab; leave --lab out".to_owned()));
-    match &args.action {
-        Action::Add(args) => add(cli, args),
-        Action::Build(args) => build(cli, args),
-        Action::Lookup(args) => lookup(cli, args),
-    }
-}
-
-fn print(cli: &Cli, document: &Value, lines: &[String]) -> Result<()> {
-    match lines {
-        _ if cli.json => output::print(&format!("{document:#}")),
-        [] => Ok(()),
-        _ => output::print(&lines.iter().map(|line| printable(line) + "\n").collect::<String>()),
-    }
-}
-
-fn add(cli: &Cli, args: &AddArgs) -> Result<()> {
+pub fn add(args: &AddArgs, format: Format) -> Result<()> {
     let mut intake = Intake::open(&args.database, args.allow_emulated)?;
     let (mut added, mut refused, mut lines) = (Vec::new(), Vec::new(), Vec::new());
     for file in &args.files {
         let name = file.to_string_lossy();
         match intake.add(file) {
             Ok((path, warnings)) => {
-                warnings.iter().for_each(|warning| output::log(&format!("warning: {name}: {warning}")));
+                warnings.iter().for_each(|warning| isobench_tui::log(&format!("warning: {name}: {warning}")));
                 lines.push(format!("{name} is filed as {}", path.display()));
-                added.push(json!({"file": name, "path": path.to_string_lossy(), "warnings": warnings}));
+                added.push(Added { file: name.into(), path: path.to_string_lossy().into(), warnings });
             }
             Err(refusal) => {
-                output::log(&printable(&format!("refused {name}: {refusal}")));
-                refused.push(json!({"file": name, "reason": refusal.to_string()}));
+                isobench_tui::log(&printable(&format!("refused {name}: {refusal}")));
+                refused.push(Refused { file: name.into(), reason: refusal.to_string() });
             }
         }
     }
-    print(cli, &json!({"added": added, "refused": refused}), &lines)?;
-    ensure!(refused.is_empty(), "{} refused, {} filed", refused.len(), added.len());
+    let intakes = Intakes { added, refused };
+    print(format, &intakes, &lines)?;
+    ensure!(intakes.refused.is_empty(), "{} refused, {} filed", intakes.refused.len(), intakes.added.len());
     Ok(())
 }
 
 fn log_rejections(index: &Index) {
     for source in index.sources.iter().filter(|source| source.fate == Fate::Rejected) {
-        output::log(&printable(&format!("warning: skipped {}: {}", source.file, source.reason)));
+        isobench_tui::log(&printable(&format!("warning: skipped {}: {}", source.file, source.reason)));
     }
 }
 
-fn build(cli: &Cli, args: &BuildArgs) -> Result<()> {
+pub fn build(args: &BuildArgs, solve: Solve, force: bool, format: Format) -> Result<()> {
     let BuildArgs { ref database, output: ref folder, any_firmware, allow_emulated } = *args;
-    let catalog = Catalog::read(database, cli.solve())?;
-    let index = Output::claim(folder, &catalog, cli.force)?
+    let catalog = Catalog::read(database, solve)?;
+    let index = Output::claim(folder, &catalog, force)?
         .write(&catalog, HwdbOptions { any_firmware, allow_emulated })?;
     log_rejections(&index);
 
@@ -152,7 +137,7 @@ fn build(cli: &Cli, args: &BuildArgs) -> Result<()> {
     let mut lines = Vec::new();
     for entry in &index.drives {
         for warning in &entry.warnings {
-            output::log(&printable(&format!("warning: {} {}: {warning}", entry.model, entry.firmware)));
+            isobench_tui::log(&printable(&format!("warning: {} {}: {warning}", entry.model, entry.firmware)));
         }
         lines.push(format!("{:model$}  {:firmware$}  {}", entry.model, entry.firmware, advice(entry)));
     }
@@ -166,7 +151,7 @@ fn build(cli: &Cli, args: &BuildArgs) -> Result<()> {
         ),
         format!("{} has {HWDB_FILE}, {INDEX_FILE} and {SITE_FILE}.", folder.display()),
     ]);
-    print(cli, &serde_json::to_value(&index)?, &lines)
+    print(format, &index, &lines)
 }
 
 fn advice(entry: &Entry) -> String {
@@ -177,42 +162,41 @@ fn advice(entry: &Entry) -> String {
     }
 }
 
-/// All of them, or the one that `-D` names.
-pub fn disks_here(cli: &Cli) -> Result<Vec<Disk>> {
-    match &cli.inherited.dev {
-        Some(name) => Ok(vec![find_disk(name).map_err(|reason| anyhow!(reason))?]),
-        None => Ok(Disk::all(Path::new("/"))),
-    }
-}
-
-pub fn open(cli: &Cli, database: &Path) -> Result<Directory> {
-    let directory = Directory::open(database, cli.solve())?;
+pub fn open(database: &Path, solve: Solve) -> Result<Directory> {
+    let directory = Directory::open(database, solve)?;
     if !directory.is_built() {
         log_rejections(&directory.index);
     }
     Ok(directory)
 }
 
-fn lookup(cli: &Cli, args: &LookupArgs) -> Result<()> {
+pub fn lookup(
+    args: &LookupArgs,
+    disk: &DiskChoice,
+    result: Option<&Path>,
+    solve: Solve,
+    force: bool,
+    format: Format,
+) -> Result<()> {
     let root = Path::new("/");
-    let disks = match (&args.model, &cli.inherited.dev) {
+    let disks = match (&args.model, &disk.device) {
         (Some(_), Some(_)) => bail!(UsageError("name a model, or a disk with -D, but not both".to_owned())),
         (Some(_), None) => Vec::new(),
-        (None, _) => disks_here(cli)?,
+        (None, _) => disk.disks()?,
     };
     let drives: Vec<_> = disks.iter().map(|disk| disk.drive(root)).collect();
     let named = args.model.as_deref().map(|model| Query::Named { model, firmware: args.firmware.as_deref() });
-    let directory = open(cli, &args.database)?;
+    let directory = open(&args.database, solve)?;
     let queries = drives.iter().map(Query::Disk).chain(named);
     let answers: Vec<Answer> = queries.flat_map(|query| directory.find(&query, args.any_firmware)).collect();
 
     let mut found: Vec<&Entry> = answers.iter().filter_map(|answer| answer.entry).collect();
     found.sort_by_key(|entry| entry.rank);
     found.dedup_by_key(|entry| entry.rank);
-    let saved = cli.result.as_deref().filter(|_| !found.is_empty());
+    let saved = result.filter(|_| !found.is_empty());
     if let Some(path) = saved {
         let _lock = WriteLock::take(path)?;
-        merge::check_replaceable(cli, path)?;
+        merge::check_replaceable(path, force)?;
         let jobs = found.iter().map(|entry| directory.jobs_of(entry)).collect::<Result<Vec<_>, _>>()?;
         file::save(path, &jobs.concat())?;
     }
@@ -228,7 +212,7 @@ fn lookup(cli: &Cli, args: &LookupArgs) -> Result<()> {
             .to_owned(),
         );
     }
-    print(cli, &json!({"answers": answers, "result": saved.map(Path::to_string_lossy)}), &lines)?;
+    print(format, &Found { answers: &answers, result: saved.map(Path::to_string_lossy) }, &lines)?;
     let asked = args.model.as_ref().map_or("any disk here".to_owned(), |model| format!("{model:?}"));
     ensure!(!found.is_empty(), "{} has no entry for {asked}", args.database.display());
     Ok(())
@@ -252,4 +236,36 @@ fn describe(answer: &Answer) -> Vec<String> {
     let notes = answer.notes.iter().chain(answer.entry.iter().flat_map(|entry| &entry.warnings));
     lines.extend(notes.map(|note| format!("  {label}{note}")));
     lines
+}
+
+fn print(format: Format, document: &impl Serialize, lines: &[String]) -> Result<()> {
+    if lines.is_empty() && format == Format::Text {
+        return Ok(());
+    }
+    format.print(document, &lines.iter().map(|line| printable(line) + "\n").collect::<String>())
+}
+
+#[derive(Serialize)]
+struct Intakes {
+    added: Vec<Added>,
+    refused: Vec<Refused>,
+}
+
+#[derive(Serialize)]
+struct Added {
+    file: String,
+    path: String,
+    warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Refused {
+    file: String,
+    reason: String,
+}
+
+#[derive(Serialize)]
+struct Found<'a> {
+    answers: &'a [Answer<'a>],
+    result: Option<std::borrow::Cow<'a, str>>,
 }

@@ -9,11 +9,20 @@ use isobench_host::{Needs, TakeoverPlan, likely_writes, require_root};
 use isobench_linux::journal::{Journal, Owner};
 use isobench_model::annex::{Origin, Warning};
 use isobench_model::units::{Bytes, Seconds};
-use serde_json::json;
+use serde::Serialize;
 
-use crate::cli::{Cli, Command, UsageError};
-use crate::doctor::{LAB_OFFER, table};
-use crate::{output, setting};
+use crate::doctor::LAB_OFFER;
+use crate::request::{Consent, Measuring, UsageError};
+
+/// What a dry run prints.
+#[derive(Default, Serialize)]
+pub struct Rehearsal {
+    pub changes: Vec<String>,
+    pub lasting: Vec<String>,
+    pub warnings: Vec<Warning>,
+    pub seconds: Seconds,
+    pub writes: Option<Bytes>,
+}
 
 /// A run that may begin.
 pub struct Permit {
@@ -33,27 +42,28 @@ pub fn lock_and_recover() -> Result<Journal> {
     let root = Path::new("/");
     let journal = Journal::lock(root)?;
     if Journal::is_pending(root, Owner::Run) {
-        output::log("An earlier run was cut off. Putting back what it changed:");
-        journal.undo(Owner::Run)?.iter().for_each(|line| output::log(&format!("  {line}")));
+        isobench_tui::log("An earlier run was cut off. Putting back what it changed:");
+        journal.undo(Owner::Run)?.iter().for_each(|line| isobench_tui::log(&format!("  {line}")));
     }
     Ok(journal)
 }
 
 /// `None` after a dry run.
-pub fn permit(cli: &Cli, origin: &Origin, forecast: &Forecast) -> Result<Option<Permit>> {
+pub fn permit(request: &Measuring, origin: &Origin, forecast: &Forecast) -> Result<Option<Permit>> {
     let privilege = require_root("measuring this machine");
-    let journal = (privilege.is_ok() && !cli.dry_run).then(lock_and_recover).transpose()?;
-    let (survey, needs) = (setting::survey(cli), Needs::of(&origin.profile));
+    let is_dry_run = request.consent == Consent::DryRun;
+    let journal = (privilege.is_ok() && !is_dry_run).then(lock_and_recover).transpose()?;
+    let (survey, needs) = (request.machine.disk.survey(), Needs::of(&origin.profile));
     let findings = doctor::examine(&survey, &needs);
     let blocks =
-        |finding: &&Finding| finding.status == Status::Blocker && !(cli.force && finding.can_be_forced);
-    let blockers = table(findings.iter().filter(blocks));
+        |finding: &&Finding| finding.status == Status::Blocker && !(request.force && finding.can_be_forced);
+    let blockers = doctor::table(findings.iter().filter(blocks));
     ensure!(blockers.is_empty(), "this machine cannot be measured as it is:\n{blockers}{LAB_OFFER}");
-    if let (Err(error), false) = (privilege, cli.dry_run) {
+    if let (Err(error), false) = (privilege, is_dry_run) {
         bail!("{error}. {LAB_OFFER}");
     }
 
-    let plan = TakeoverPlan::new(&survey, &needs, cli.inherited.swappiness)?;
+    let plan = TakeoverPlan::new(&survey, &needs, request.overrides.swappiness)?;
     let disk = survey.disk.as_ref().map_err(|reason| anyhow!(reason.clone()))?;
     let (writes, wbps) = likely_writes(disk, &needs, forecast.wbps, forecast.time, forecast.generating);
     let caveats = doctor::caveats(&findings);
@@ -63,21 +73,27 @@ pub fn permit(cli: &Cli, origin: &Origin, forecast: &Forecast) -> Result<Option<
          It takes about {}, and writes about {writes} if the disk writes {wbps}/s.",
         items(&plan.changes),
         items(&plan.lasting),
-        table(findings.iter().filter(|finding| finding.status >= Status::Caveat)),
+        doctor::table(findings.iter().filter(|finding| finding.status >= Status::Caveat)),
         duration(forecast.time),
     );
     let Some(journal) = journal else {
-        let document = json!({"changes": plan.changes, "lasting": plan.lasting, "warnings": caveats, "seconds": forecast.time, "writes": writes});
+        let document = Rehearsal {
+            changes: plan.changes,
+            lasting: plan.lasting,
+            warnings: caveats,
+            seconds: forecast.time,
+            writes: Some(writes),
+        };
         let lines: Vec<String> = text.lines().map(isobench_report::printable).collect();
-        output::print(&if cli.json { format!("{document:#}") } else { lines.join("\n") })?;
+        request.format.print(&document, &lines.join("\n"))?;
         return Ok(None);
     };
-    output::log(&text);
-    if !cli.yes && !matches!(cli.command, Some(Command::Run(_))) {
+    isobench_tui::log(&text);
+    if request.consent == Consent::Ask {
         ask()?;
     }
     // Read again, since the answer may have been long in coming.
-    let plan = TakeoverPlan::new(&setting::survey(cli), &needs, cli.inherited.swappiness)?;
+    let plan = TakeoverPlan::new(&request.machine.disk.survey(), &needs, request.overrides.swappiness)?;
     Ok(Some(Permit { journal, plan, caveats }))
 }
 
@@ -86,7 +102,7 @@ fn ask() -> Result<()> {
         io::stdin().is_terminal(),
         UsageError("there is no terminal to ask on; add --yes to go on".to_owned())
     );
-    output::log("Go on? [y/N]");
+    isobench_tui::log("Go on? [y/N]");
     let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
     ensure!(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()), "stopped; nothing was changed");
     Ok(())

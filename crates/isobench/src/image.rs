@@ -1,19 +1,20 @@
 //! `image`: writes the bootable stick to a file.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, ensure};
 use clap::Args;
+use isobench_host::{MemProfile, ProfileChoice};
 use isobench_lab::{Image, ImageConfig, LabError, build_image};
+use isobench_live_usb::options;
+use isobench_model::parse;
 use isobench_model::units::{Bytes, Seconds};
 use isobench_report::printable;
 use isobench_store as store;
-use serde_json::json;
+use serde::Serialize;
 
-use crate::cli::{Cli, MemProfile, UsageError, budget};
-use crate::output;
-use crate::stick::{self, options};
+use crate::output::Format;
 
 #[derive(Debug, Args)]
 pub struct ImageArgs {
@@ -30,37 +31,41 @@ pub struct ImageArgs {
     serial: bool,
 
     /// The time for each run, as for tune
-    #[arg(long, value_name = "TIME", value_parser = budget::parse)]
+    #[arg(long, value_name = "TIME", value_parser = parse::time)]
     budget: Option<Seconds>,
 }
 
-pub fn image(cli: &Cli, args: &ImageArgs) -> Result<()> {
+pub fn image(args: &ImageArgs, profile: &ProfileChoice, force: bool, format: Format) -> Result<()> {
     let (path, shown) = (&args.output, printable(&args.output.to_string_lossy()));
-    if cli.lab || cli.lab_kernel.is_some() || cli.result.is_some() {
-        bail!(UsageError("image takes neither the lab's flags nor -r; see --kernel and -o".to_owned()));
-    }
+
     ensure!(
         !path.exists() || path.is_file(),
         "{shown} is not a regular file; write the image to a file, then copy that to the stick with dd"
     );
     ensure!(
-        cli.force || !path.exists(),
+        force || !path.exists(),
         "{shown} exists, and may hold results; name another file, or add --force"
     );
     store::check_writable(path)?;
     let config = ImageConfig {
         kernel: args.kernel.clone(),
         serial_console: args.serial,
-        subcommand: stick::SUBCOMMAND.to_owned(),
-        files: vec![(options::FILE, options::text(&tune_options(cli, args)))],
+        subcommand: isobench_live_usb::SUBCOMMAND.to_owned(),
+        files: vec![(options::FILE, options::text(&tune_options(profile, args)))],
     };
-    let Image { mut file, kernel_release } = build_image(&config, &mut output::notice).map_err(reworded)?;
+    let Image { mut file, kernel_release } =
+        build_image(&config, &mut isobench_tui::notice).map_err(reworded)?;
     store::replace(path, |out| io::copy(&mut file, out).map(drop))?;
-    output::print(&describe(cli, path, Bytes(file.metadata()?.len()), &kernel_release))
+    let built = Built {
+        image: &path.to_string_lossy(),
+        size: Bytes(file.metadata()?.len()),
+        kernel: &kernel_release,
+    };
+    format.print(&built, &describe(&built))
 }
 
-fn tune_options(cli: &Cli, args: &ImageArgs) -> Vec<String> {
-    let memory = cli.inherited.mem_profile.map(|profile| match profile {
+fn tune_options(profile: &ProfileChoice, args: &ImageArgs) -> Vec<String> {
+    let memory = profile.memory.map(|profile| match profile {
         MemProfile::Gib(gib) => format!("--mem-profile {gib}"),
         MemProfile::Off => "--mem-profile off".to_owned(),
     });
@@ -68,7 +73,7 @@ fn tune_options(cli: &Cli, args: &ImageArgs) -> Vec<String> {
         0.0 => format!("--budget {}m", time / 60.0),
         _ => format!("--budget {time}s"),
     });
-    [cli.quick.then(|| "--quick".to_owned()), budget, memory].into_iter().flatten().collect()
+    [profile.quick.then(|| "--quick".to_owned()), budget, memory].into_iter().flatten().collect()
 }
 
 /// The lab's own words would send the user to `--lab-kernel`.
@@ -87,15 +92,18 @@ fn reworded(error: LabError) -> anyhow::Error {
     }
 }
 
-fn describe(cli: &Cli, path: &Path, size: Bytes, kernel: &str) -> String {
-    let name = path.to_string_lossy();
-    if cli.json {
-        return format!("{:#}", json!({"image": name, "size": size, "kernel": kernel}));
-    }
+fn describe(Built { image, size, kernel }: &Built<'_>) -> String {
     format!(
         "Wrote {} ({size}, Linux {kernel}). Copy it over a whole USB stick, which loses what it holds:\n\n  \
          sudo dd if=IMAGE of=/dev/STICK bs=4M conv=fsync\n\n\
          Boot the stick by UEFI, with Secure Boot off. Results go to its results folder.",
-        printable(&name)
+        printable(image)
     )
+}
+
+#[derive(Serialize)]
+struct Built<'a> {
+    image: &'a str,
+    size: Bytes,
+    kernel: &'a str,
 }

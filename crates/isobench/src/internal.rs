@@ -7,25 +7,22 @@ use std::{env, fs};
 
 use anyhow::{Result, anyhow, ensure};
 use isobench_host::rig_process;
-use isobench_rig::{Site, worker};
-
-use crate::micro;
-use crate::stick::{self, Stick};
-
-pub const RIG_SUBCOMMAND: &str = "rig";
+use isobench_lab::RIG_SUBCOMMAND;
+use isobench_live_usb::{self as stick, Stick};
+use isobench_rig::worker;
 
 /// `None` if the command line is a user's.
 pub fn run() -> Option<Result<()>> {
     let args: Vec<_> = env::args_os().skip(1).collect();
     match &args[..] {
-        [name] if name == RIG_SUBCOMMAND => Some(serve_rig()),
+        [name] if name == RIG_SUBCOMMAND => Some(require_lab().and_then(|()| Ok(isobench_lab::serve_rig()?))),
         [name] if name == rig_process::SUBCOMMAND => Some(rig_process::serve().map_err(Into::into)),
         [name, order] if name == worker::SUBCOMMAND => {
             Some(worker::main(&order.to_string_lossy()).map_err(|error| anyhow!(error.to_string())))
         }
         [name, serial] if name == stick::SUBCOMMAND => Some(serve_stick(serial)),
-        [name] if name == micro::lab::GUEST_SUBCOMMAND => {
-            Some(require_lab().and_then(|()| micro::lab::serve_host()))
+        [name] if name == isobench_micro::lab::GUEST_SUBCOMMAND => {
+            Some(require_lab().and_then(|()| Ok(isobench_micro::lab::serve_host()?)))
         }
         [name, order, folder] if name == isobench_micro::worker::SUBCOMMAND => {
             Some(isobench_micro::worker::main(order, folder).map_err(Into::into))
@@ -42,16 +39,11 @@ fn is_child_of_our_init() -> bool {
 /// It takes every disk to be unmounted.
 fn serve_stick(serial: &OsStr) -> Result<()> {
     ensure!(is_child_of_our_init(), "this runs only on a stick that `isobench image` built");
-    stick::main(Stick(serial.to_string_lossy().parse()?));
+    stick::main(Stick(serial.to_string_lossy().parse()?), crate::cli::stick_options);
     Ok(())
 }
 
-/// The rig undoes nothing, so it runs only where init is the lab's.
-fn serve_rig() -> Result<()> {
-    require_lab()?;
-    Ok(isobench_rig::remote::serve(Site { scratch: isobench_lab::SCRATCH_DIR.into(), host: None })?)
-}
-
+/// A rig undoes nothing, so it runs only where init is the lab's.
 fn require_lab() -> Result<()> {
     ensure!(is_child_of_our_init(), "this runs only inside the lab's guest; use --lab");
     Ok(())

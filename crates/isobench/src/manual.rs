@@ -4,13 +4,13 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Result, anyhow};
-use clap::CommandFactory;
 use clap_complete::Shell;
 use isobench_model::parse;
-use serde_json::json;
+use serde::Serialize;
 
-use crate::cli::{Cli, UsageError};
 use crate::output;
+use crate::output::Format;
+use crate::request::UsageError;
 
 const BENCHMARKS: &str = include_str!("../../../docs/benchmarks.md");
 const COMMANDS: &str = include_str!("../../../docs/commands.md");
@@ -112,15 +112,16 @@ impl Subject {
     }
 }
 
-pub fn doc(names: &[String], as_json: bool) -> Result<()> {
+pub fn doc(names: &[String], format: Format) -> Result<()> {
     let chosen = names.iter().map(|name| Subject::named(name)).collect::<Result<Vec<_>, _>>()?;
-    if as_json {
+    if format == Format::Json {
         let subjects = if chosen.is_empty() { SUBJECTS.iter().collect() } else { chosen };
-        let entry = |subject: &&Subject| json!({"name": subject.name, "about": subject.about, "text": subject.text()});
-        return output::print(&format!(
-            "{:#}",
-            json!({"subjects": subjects.iter().map(entry).collect::<Vec<_>>()})
-        ));
+        let entry = |subject: &&Subject| SubjectText {
+            name: subject.name,
+            about: subject.about,
+            text: subject.text(),
+        };
+        return output::print(&output::to_json(&Manual { subjects: subjects.iter().map(entry).collect() })?);
     }
     if chosen.is_empty() {
         let lines: String =
@@ -130,21 +131,33 @@ pub fn doc(names: &[String], as_json: bool) -> Result<()> {
     output::print(&chosen.iter().map(|subject| subject.text()).collect::<Vec<_>>().join("\n"))
 }
 
-pub fn completions(shell: Shell) -> Result<()> {
+pub fn completions(mut command: clap::Command, shell: Shell) -> Result<()> {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "isobench", &mut script);
+    clap_complete::generate(shell, &mut command, "isobench", &mut script);
     output::print(&String::from_utf8_lossy(&script))
 }
 
-pub fn man(folder: Option<&Path>) -> Result<()> {
+pub fn man(command: clap::Command, folder: Option<&Path>) -> Result<()> {
     let Some(folder) = folder else {
         let mut page = Vec::new();
-        clap_mangen::Man::new(Cli::command()).render(&mut page)?;
+        clap_mangen::Man::new(command).render(&mut page)?;
         return output::print(&String::from_utf8_lossy(&page));
     };
-    let written = fs::create_dir_all(folder).and_then(|()| clap_mangen::generate_to(Cli::command(), folder));
+    let written = fs::create_dir_all(folder).and_then(|()| clap_mangen::generate_to(command, folder));
     written
         .map_err(|cause| anyhow!("cannot write into {}: {cause}; choose a writable folder", folder.display()))
+}
+
+#[derive(Serialize)]
+struct Manual {
+    subjects: Vec<SubjectText>,
+}
+
+#[derive(Serialize)]
+struct SubjectText {
+    name: &'static str,
+    about: &'static str,
+    text: String,
 }
 
 #[cfg(test)]
@@ -161,7 +174,7 @@ mod tests {
 
     #[test]
     fn the_manual_names_every_command_and_flag() {
-        let cli = Cli::command();
+        let cli = crate::cli::definition();
         cli.clone().debug_assert();
         let manual: String = SUBJECTS.iter().map(|subject| subject.page).collect();
         for command in cli.get_subcommands().chain([&cli]) {

@@ -6,18 +6,17 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use isobench_resctl::file::{ResultFile, StoredJob};
 use isobench_store::{self as store, FileError, beside, stem_of};
-use serde_json::json;
+use serde::Serialize;
 
-use crate::cli::Cli;
 use crate::output;
+use crate::output::Format;
 use crate::stored::require_samples;
 
-pub fn pack(cli: &Cli) -> Result<()> {
-    let path = cli.required_result()?;
+pub fn pack(path: &Path, format: Format) -> Result<()> {
     let stored = ResultFile::open(path)?;
     require_samples(&stored, "pack")?;
     let jobs = stored.all(StoredJob::read)?;
-    let summary = output::summaries(&jobs, false).with_context(|| path.display().to_string())?;
+    let summary = output::summaries(&jobs, Format::Text).with_context(|| path.display().to_string())?;
     let result = fs::read(path).map_err(|cause| FileError::Read { path: path.to_owned(), cause })?;
 
     let name = Path::new(path.file_name().unwrap_or_default());
@@ -41,8 +40,11 @@ pub fn pack(cli: &Cli) -> Result<()> {
 
     let (archive, files) =
         (archive_path.to_string_lossy(), members.map(|(name, _)| name.display().to_string()));
-    output::print(&match cli.json {
-        true => format!("{:#}", json!({"archive": archive, "files": files})),
-        false => isobench_report::printable(&archive),
-    })
+    format.print(&Packed { archive: &archive, files }, &isobench_report::printable(&archive))
+}
+
+#[derive(Serialize)]
+struct Packed<'a> {
+    archive: &'a str,
+    files: [String; 2],
 }

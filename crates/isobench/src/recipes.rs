@@ -1,9 +1,11 @@
 //! The measuring commands: which jobs each runs, and what it prints.
 
+use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use isobench_jobs::{Approach, Request};
+use isobench_jobs::{Approach, Request, as_begun, check_origin};
+use isobench_linux::journal::STATE_DIR;
 use isobench_model::annex::Origin;
 use isobench_model::iocost::IocostParams;
 use isobench_model::job::Job;
@@ -13,11 +15,12 @@ use isobench_model::spec::JobSpec;
 use isobench_model::units::Seconds;
 use isobench_report::printable;
 use isobench_resctl::{file, grammar};
+use isobench_store::committed::Committed;
 
-use crate::cli::{Cli, Solver};
-use crate::committed::Committed;
-use crate::measure::{as_begun, check_origin, measure};
-use crate::{output, report, setting};
+use crate::measure::measure;
+use crate::output::Format;
+use crate::request::Measuring;
+use crate::{output, report};
 
 /// `demo` leaves nothing but its result, so it commits nothing.
 const DEMO_JOBS: [&str; 4] = [
@@ -27,31 +30,28 @@ const DEMO_JOBS: [&str; 4] = [
     "protection:id=iocost-on:scenario=mem-hog",
 ];
 
-pub fn run(cli: &Cli, specs: &[JobSpec]) -> Result<()> {
-    let (path, origin) = (cli.required_result()?, setting::origin(cli, cli.quick)?);
-    let committed = Committed::open(cli.inherited.dir.as_deref(), &origin)?;
-    let Some(jobs) = measure(cli, origin, path, &Request::Jobs(specs.to_vec()), Some(committed))? else {
+pub fn run(path: &Path, request: &Measuring, specs: &[JobSpec]) -> Result<()> {
+    let origin = request.machine.origin()?;
+    let committed = committed(request.machine.disk.dir.clone(), &origin)?;
+    let Some(jobs) = measure(request, origin, path, &Request::Jobs(specs.to_vec()), Some(committed))? else {
         return Ok(());
     };
-    output::print(&output::summaries(&jobs, cli.json).with_context(|| path.display().to_string())?)
+    output::print(&output::summaries(&jobs, request.format).with_context(|| path.display().to_string())?)
 }
 
-fn measures_model(cli: &Cli) -> bool {
-    cli.lab || !cli.inherited.iocost_from_sys
-}
-
-pub fn tune(cli: &Cli, budget: Option<Seconds>, sweeps: bool, listed: &[f64]) -> Result<()> {
-    let approach = match listed {
-        [] if sweeps || matches!(cli.solver, Solver::Classic) => Approach::Sweep,
-        [] => Approach::Search,
-        _ => Approach::Listed(listed.to_vec()),
-    };
-    let order = Request::Tune { budget, solve: cli.solve(), approach, measures_model: measures_model(cli) };
-    let Some((path, jobs)) = follow(cli, "tune", &order, cli.quick)? else { return Ok(()) };
+pub fn tune(
+    request: &Measuring,
+    named: Option<&Path>,
+    budget: Option<Seconds>,
+    approach: Approach,
+) -> Result<()> {
+    let order =
+        Request::Tune { budget, solve: request.solve, approach, measures_model: !request.uses_live_model };
+    let Some((path, jobs)) = follow(request, named, "tune", &order)? else { return Ok(()) };
     let (job, result) =
         jobs.iter().find_map(|job| Some((job, job.tuned()?))).context("the sweep was not solved")?;
     let page = report::leave_page(&jobs, &path);
-    conclude(cli, &path, &jobs, &isobench_report::recommendation(job, result), page.as_deref())?;
+    conclude(request.format, &path, &jobs, &isobench_report::recommendation(job, result), page.as_deref())?;
     if result.recommended().is_none() {
         bail!("no solution was shown to protect the service on this disk");
     }
@@ -59,33 +59,37 @@ pub fn tune(cli: &Cli, budget: Option<Seconds>, sweeps: bool, listed: &[f64]) ->
 }
 
 /// It recommends nothing, and so does not fail for want of a solution.
-pub fn shard(cli: &Cli, shard: Shard, budget: Option<Seconds>) -> Result<()> {
-    let order = Request::Shard { shard, budget, measures_model: measures_model(cli) };
+pub fn shard(request: &Measuring, named: Option<&Path>, shard: Shard, budget: Option<Seconds>) -> Result<()> {
+    let order = Request::Shard { shard, budget, measures_model: !request.uses_live_model };
     let name = format!("shard-{}-of-{}", shard.number(), shard.count());
-    let Some((path, jobs)) = follow(cli, &name, &order, cli.quick)? else { return Ok(()) };
+    let Some((path, jobs)) = follow(request, named, &name, &order)? else { return Ok(()) };
     let points = jobs.last().and_then(Job::tuned).context("the sweep was not solved")?.measured.points();
     let text = format!(
         "Shard {shard} is done, with {points} probes. Once the others are too:\n  \
          isobench -r merged.json.gz merge SHARD_FILE...\n  \
          {} -r merged.json.gz verify --back-off",
-        if cli.lab { "isobench --lab" } else { "sudo isobench" }
+        if request.machine.lab.is_some() { "isobench --lab" } else { "sudo isobench" }
     );
-    conclude(cli, &path, &jobs, &text, None)
+    conclude(request.format, &path, &jobs, &text, None)
 }
 
-/// Always by the quick profile: it is there to be watched.
-pub fn demo(cli: &Cli) -> Result<()> {
+pub fn demo(request: &Measuring, named: Option<&Path>) -> Result<()> {
     let order =
         Request::Jobs(DEMO_JOBS.iter().map(|spec| grammar::job_spec(spec)).collect::<Result<_, _>>()?);
-    let Some((path, jobs)) = follow(cli, "demo", &order, true)? else { return Ok(()) };
+    let Some((path, jobs)) = follow(request, named, "demo", &order)? else { return Ok(()) };
     let [.., off, on] = &jobs[..] else { bail!("the demo did not finish") };
-    conclude(cli, &path, &jobs, &isobench_report::demo_comparison(off, on)?, None)
+    conclude(request.format, &path, &jobs, &isobench_report::demo_comparison(off, on)?, None)
 }
 
-fn follow(cli: &Cli, name: &str, order: &Request, quick: bool) -> Result<Option<(PathBuf, Vec<Job>)>> {
-    let origin = setting::origin(cli, quick)?;
-    let path = cli.result.clone().unwrap_or_else(|| default_result(name, &origin, order));
-    Ok(measure(cli, origin, &path, order, None)?.map(|jobs| (path, jobs)))
+fn follow(
+    request: &Measuring,
+    named: Option<&Path>,
+    name: &str,
+    order: &Request,
+) -> Result<Option<(PathBuf, Vec<Job>)>> {
+    let origin = request.machine.origin()?;
+    let path = named.map(Path::to_owned).unwrap_or_else(|| default_result(name, &origin, order));
+    Ok(measure(request, origin, &path, order, None)?.map(|jobs| (path, jobs)))
 }
 
 /// The latest file of the same kind that `order` has something to add to, or else a new one.
@@ -106,9 +110,9 @@ fn default_result(name: &str, origin: &Origin, order: &Request) -> PathBuf {
     numbered(latest.unwrap_or(taken + 1))
 }
 
-fn conclude(cli: &Cli, path: &Path, jobs: &[Job], text: &str, page: Option<&Path>) -> Result<()> {
-    if cli.json {
-        return output::print(&output::summaries(jobs, true)?);
+fn conclude(format: Format, path: &Path, jobs: &[Job], text: &str, page: Option<&Path>) -> Result<()> {
+    if format == Format::Json {
+        return output::print(&output::summaries(jobs, Format::Json)?);
     }
     let shown = |path: &Path| printable(&path.to_string_lossy());
     let report = page.map_or_else(
@@ -116,4 +120,23 @@ fn conclude(cli: &Cli, path: &Path, jobs: &[Job], text: &str, page: Option<&Path
         |page| format!("Report: {}", shown(page)),
     );
     output::print(&format!("\n{}\n\nResult file: {}\n{report}", text.trim_end(), shown(path)))
+}
+
+fn default_dir(origin: &Origin) -> Option<PathBuf> {
+    if origin.lab_disk.is_none() {
+        return Some(STATE_DIR.into());
+    }
+    let named = env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
+    Some(named.or_else(|| Some(env::home_dir()?.join(".local/state")))?.join("isobench/lab"))
+}
+
+fn committed(dir: Option<PathBuf>, origin: &Origin) -> Result<Committed> {
+    let dir =
+        dir.or_else(|| default_dir(origin)).context("HOME is not set; name a work directory with -d DIR")?;
+    // On a host this is root's to read, in a folder that may be another user's.
+    if origin.lab_disk.is_none() {
+        let path = dir.join(isobench_store::committed::FILE);
+        isobench_linux::private::exists(&path).with_context(|| format!("cannot use {}", path.display()))?;
+    }
+    Ok(Committed::open(&dir, origin)?)
 }

@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use isobench_micro::file::is_micro_file;
 use isobench_model::job::Job;
 use isobench_model::spec::{JobSpec, Kind};
 use isobench_report::{Document, is_ours, printable};
@@ -12,17 +13,16 @@ use isobench_resctl::file;
 use isobench_resctl::file::{ResultFile, StoredJob};
 use isobench_store as store;
 use isobench_store::beside;
-use isobench_store::micro::is_micro_file;
-use serde_json::json;
+use serde::Serialize;
 
-use crate::cli::{Cli, UsageError};
-use crate::{micro, output};
+use crate::output::Format;
+use crate::request::UsageError;
 
 /// Enough of a file to tell whose it is.
 const START_BYTES: u64 = 1024;
 
 #[derive(Clone, Copy)]
-enum Format {
+enum Medium {
     Html,
     Pdf,
 }
@@ -30,7 +30,7 @@ enum Format {
 /// A file that a document may be written to.
 pub struct Destination {
     pub path: PathBuf,
-    format: Format,
+    format: Medium,
     is_named: bool,
 }
 
@@ -38,8 +38,8 @@ impl Destination {
     /// The name's ending chooses the format.
     pub fn named(path: &Path) -> Result<Self, UsageError> {
         let format = match path.extension().map(|ending| ending.to_string_lossy().to_lowercase()).as_deref() {
-            Some("html" | "htm") => Format::Html,
-            Some("pdf") => Format::Pdf,
+            Some("html" | "htm") => Medium::Html,
+            Some("pdf") => Medium::Pdf,
             _ => {
                 return Err(UsageError(format!(
                     "cannot tell the format of {}; end its name in .html or .pdf",
@@ -50,7 +50,7 @@ impl Destination {
         Ok(Self { path: path.to_owned(), format, is_named: true })
     }
 
-    fn beside(result: &Path, format: Format) -> Self {
+    fn beside(result: &Path, format: Medium) -> Self {
         Self { path: beside(result, format.name()), format, is_named: false }
     }
 
@@ -62,8 +62,8 @@ impl Destination {
             "{shown} is the result itself; name another file"
         );
         let bytes = match self.format {
-            Format::Html => document.html().into_bytes(),
-            Format::Pdf => document.pdf(),
+            Medium::Html => document.html().into_bytes(),
+            Medium::Pdf => document.pdf(),
         };
         if self.is_named {
             return Ok(store::replace(&self.path, |out| out.write_all(&bytes))?);
@@ -82,7 +82,7 @@ impl Destination {
     }
 }
 
-impl Format {
+impl Medium {
     fn name(self) -> &'static str {
         match self {
             Self::Html => "html",
@@ -97,40 +97,43 @@ fn write(jobs: &[Job], result: &Path, destination: &Destination) -> Result<()> {
     destination.write(&isobench_report::document(jobs, name.as_deref()), &[result])
 }
 
-pub fn report(cli: &Cli, output: Option<&Path>) -> Result<()> {
-    let result = cli.required_result()?;
+pub fn report(result: &Path, output: Option<&Path>, format: Format) -> Result<()> {
     let destination =
-        output.map_or_else(|| Ok(Destination::beside(result, Format::Html)), Destination::named)?;
+        output.map_or_else(|| Ok(Destination::beside(result, Medium::Html)), Destination::named)?;
     match is_micro_file(result) {
-        true => destination.write(&micro::stored::document(result)?, &[result])?,
+        true => destination
+            .write(&isobench_micro::render::document(&isobench_micro::file::load(result)?), &[result])?,
         false => write(&file::load(result)?, result, &destination)?,
     }
     let written = destination.path.to_string_lossy();
-    output::print(&match cli.json {
-        true => format!("{:#}", json!({"report": written, "format": destination.format.name()})),
-        false => printable(&written),
-    })
+    format.print(&Written { report: &written, format: destination.format.name() }, &printable(&written))
 }
 
 /// Leaves out the tuning jobs that `spec` does not name.
 pub fn pdf_of(stored: &ResultFile, spec: &JobSpec, file: &str) -> Result<()> {
     let destination = match file {
-        "" => Destination::beside(&stored.path, Format::Pdf),
-        _ => Destination { path: file.into(), format: Format::Pdf, is_named: true },
+        "" => Destination::beside(&stored.path, Medium::Pdf),
+        _ => Destination { path: file.into(), format: Medium::Pdf, is_named: true },
     };
     let mut jobs = stored.all(StoredJob::read)?;
     jobs.retain(|job| job.spec.kind != Kind::IocostTune || spec.names(&job.spec));
     write(&jobs, &stored.path, &destination)?;
-    output::log(&format!("wrote {}", destination.path.display()));
+    isobench_tui::log(&format!("wrote {}", destination.path.display()));
     Ok(())
 }
 
 /// A run that has its result does not fail for want of a page.
 pub fn leave_page(jobs: &[Job], result: &Path) -> Option<PathBuf> {
-    let destination = Destination::beside(result, Format::Html);
+    let destination = Destination::beside(result, Medium::Html);
     let written = write(jobs, result, &destination);
     written
-        .map_err(|error| output::notice(&format!("no report was written: {error:#}")))
+        .map_err(|error| isobench_tui::notice(&format!("no report was written: {error:#}")))
         .ok()
         .map(|()| destination.path)
+}
+
+#[derive(Serialize)]
+struct Written<'a> {
+    report: &'a str,
+    format: &'a str,
 }

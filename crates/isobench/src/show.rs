@@ -1,13 +1,16 @@
 //! `format` and `summary`, which never change the file.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, ensure};
+use isobench_micro::file::is_micro_file;
 use isobench_model::spec::JobSpec;
 use isobench_report::{Detail, Layout};
 use isobench_resctl::file::ResultFile;
 use isobench_resctl::grammar;
-use isobench_store::micro::is_micro_file;
 
-use crate::cli::{Cli, UsageError};
+use crate::output::Format;
+use crate::request::UsageError;
 use crate::{micro, output, report};
 
 pub fn views(specs: &[JobSpec], detail: Detail) -> Result<Vec<Layout>, UsageError> {
@@ -17,12 +20,11 @@ pub fn views(specs: &[JobSpec], detail: Detail) -> Result<Vec<Layout>, UsageErro
     specs.iter().map(view).collect()
 }
 
-pub fn show(cli: &Cli, specs: &[JobSpec], detail: Detail) -> Result<()> {
-    if is_micro_file(cli.required_result()?) {
-        return micro::stored::show(cli, specs, detail);
+pub fn show(path: &Path, specs: &[JobSpec], detail: Detail, format: Format) -> Result<()> {
+    if is_micro_file(path) {
+        return micro::show(path, specs, detail, format);
     }
-    let stored = ResultFile::open(cli.required_result()?)?;
-    let path = stored.path.display();
+    let (stored, path) = (ResultFile::open(path)?, path.display());
     let mut shown = Vec::new();
     for (spec, view) in specs.iter().zip(views(specs, detail)?) {
         shown.extend(stored.find(spec)?.into_iter().map(|place| (place, view)));
@@ -38,7 +40,7 @@ pub fn show(cli: &Cli, specs: &[JobSpec], detail: Detail) -> Result<()> {
             if job.is_finished() {
                 shown.push((place, Layout::Text(detail)));
             } else {
-                output::notice(&format!(
+                isobench_tui::notice(&format!(
                     "{} is unfinished; the command that began it resumes it",
                     job.spec().label()
                 ));
@@ -47,5 +49,5 @@ pub fn show(cli: &Cli, specs: &[JobSpec], detail: Detail) -> Result<()> {
     }
     let jobs = shown.iter().map(|(place, _)| stored.job(*place)).collect::<Result<Vec<_>, _>>()?;
     let shown: Vec<_> = jobs.iter().zip(shown).map(|(job, (_, layout))| (job, layout)).collect();
-    output::print(&output::render(&shown, cli.json).with_context(|| path.to_string())?)
+    output::print(&output::render(&shown, format).with_context(|| path.to_string())?)
 }

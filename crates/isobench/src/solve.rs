@@ -1,17 +1,19 @@
 //! `solve`: new solutions from a stored `iocost-tune` job.
 
+use std::path::Path;
+
 use anyhow::{Context, Result};
+use isobench_analysis::tune::Solve;
 use isobench_jobs::solve_again;
 use isobench_model::spec::{JobSpec, Kind};
 use isobench_resctl::file::ResultFile;
 use isobench_resctl::grammar;
 use isobench_store::WriteLock;
 
-use crate::cli::Cli;
 use crate::output;
+use crate::output::Format;
 
-pub fn solve(cli: &Cli, specs: &[JobSpec]) -> Result<()> {
-    let path = cli.required_result()?;
+pub fn solve(path: &Path, specs: &[JobSpec], solve: Solve, format: Format) -> Result<()> {
     let _lock = WriteLock::take(path)?;
     let mut stored = ResultFile::open(path)?;
     let mut shown = Vec::new();
@@ -21,22 +23,20 @@ pub fn solve(cli: &Cli, specs: &[JobSpec]) -> Result<()> {
             if let Some(result) = job.tuned_mut() {
                 let sweeps =
                     stored.jobs[..place].iter().rev().filter(|job| job.spec().kind == Kind::IocostQos);
-                solve_again(
-                    result,
-                    &grammar::rules(spec)?,
-                    cli.solve(),
-                    sweeps.filter_map(|job| job.read().ok()),
-                )
-                .with_context(|| path.display().to_string())?;
+                solve_again(result, &grammar::rules(spec)?, solve, sweeps.filter_map(|job| job.read().ok()))
+                    .with_context(|| path.display().to_string())?;
                 job.spec.props = spec.props.clone();
                 stored.put(place, &job)?;
             } else {
-                output::notice(&format!("{} has nothing to solve, and is shown as stored", spec.label()));
+                isobench_tui::notice(&format!(
+                    "{} has nothing to solve, and is shown as stored",
+                    spec.label()
+                ));
             }
             shown.push(job);
         }
     }
-    let text = output::summaries(&shown, cli.json).with_context(|| path.display().to_string())?;
+    let text = output::summaries(&shown, format).with_context(|| path.display().to_string())?;
     if specs.iter().any(|spec| spec.kind == Kind::IocostTune) {
         stored.save()?;
     }

@@ -2,18 +2,9 @@
 
 use anyhow::{Context, Result, bail};
 use isobench_model::job::Job;
-use isobench_model::parse;
 use isobench_model::spec::Kind;
-use isobench_model::tune::{Solution, TuneResult};
+use isobench_model::tune::TuneResult;
 use isobench_resctl::file::ResultFile;
-
-pub fn solution_named<'a>(result: &'a TuneResult, name: &str) -> Result<&'a Solution> {
-    result.solved.solutions.get(name).with_context(|| {
-        let stored: Vec<&str> = result.solved.solutions.keys().map(String::as_str).collect();
-        let why = result.solved.unsolved.get(name).cloned().unwrap_or_else(|| parse::suggest(name, &stored));
-        format!("it has no solution {name:?}: {why}")
-    })
-}
 
 /// Fails unless isobench measured a job here, which is what leaves per-second samples.
 pub fn require_samples(file: &ResultFile, command: &str) -> Result<()> {

@@ -1,16 +1,22 @@
 //! `study`: results worked out again from the stored samples, with nothing measured.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, ensure};
+use isobench_analysis::tune::Solve;
+use isobench_jobs::{Jobs, Request};
+use isobench_model::parameters::Parameters;
+use isobench_model::profile::Profile;
 use isobench_model::spec::{JobSpec, Kind};
 use isobench_resctl::file::{ResultFile, StoredJob};
 use isobench_store::WriteLock;
+use isobench_tui::{Console, Progress};
 
-use crate::cli::Cli;
+use crate::output::Format;
 use crate::stored::require_samples;
 use crate::{measure, output};
 
-pub fn study(cli: &Cli, specs: &[JobSpec]) -> Result<()> {
-    let path = cli.required_result()?;
+pub fn study(path: &Path, specs: &[JobSpec], solve: Solve, console: Console, format: Format) -> Result<()> {
     let _lock = WriteLock::take(path)?;
     let stored = ResultFile::open(path)?;
     require_samples(&stored, "study")?;
@@ -18,10 +24,13 @@ pub fn study(cli: &Cli, specs: &[JobSpec]) -> Result<()> {
     for spec in specs {
         resolved.extend(resolve(&stored, spec)?);
     }
-    let jobs = stored.all(StoredJob::read_mended)?;
-    let jobs =
-        measure::reanalyse(cli, stored, jobs, &resolved).with_context(|| path.display().to_string())?;
-    output::print(&output::summaries(&jobs, cli.json)?)
+    let mut jobs = stored.all(StoredJob::read_mended)?;
+    let plan = measure::plan(&Request::Jobs(resolved), &jobs, Parameters::default(), &Profile::standard())?;
+    let store = &mut measure::FileStore::new(stored, None);
+    let places =
+        isobench_jobs::study(&plan, Jobs { all: &mut jobs, store }, &mut Progress::plain(console), solve)
+            .with_context(|| path.display().to_string())?;
+    output::print(&output::summaries(places.into_iter().map(|place| &jobs[place]), format)?)
 }
 
 /// The stored specs that `spec` stands for. Tuning measures nothing, so its rules may be new.

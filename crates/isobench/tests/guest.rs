@@ -13,8 +13,8 @@ use std::time::Duration;
 
 use common::Scratch;
 use common::terminal::Terminal;
+use isobench_micro::result::{Bench, MicroResult};
 use isobench_model::annex::Provenance;
-use isobench_model::micro::{Bench, MicroResult};
 use isobench_model::records::IocostParamsRecord;
 use isobench_model::tune::{FASTEST, TuneResult};
 use rustix::process::{Pid, Signal, kill_process};
@@ -269,7 +269,7 @@ fn the_file_cache_is_found_where_the_memory_ends() {
     let Some(_turn) = turn() else { return };
     let document = Scratch::new().json("micro file-cache tcp-rtt --lab --lab-disk iops=5000,bps=60M");
     let result: MicroResult = serde_json::from_value(document).unwrap();
-    print!("{}", isobench_report::micro::full(&result));
+    print!("{}", isobench_micro::render::full(&result));
     assert_eq!(result.origin.provenance, Provenance::Emulated);
     let size = result.figure(Bench::FileCache, "size").unwrap();
     let share = size.estimate.median / size.nominal.unwrap();

@@ -3,6 +3,7 @@
 //! [`Request::plan`] turns a command into steps. [`run`] takes them on a rig, and [`study`] without one.
 
 mod measure;
+mod origin;
 mod plan;
 mod request;
 mod runner;
@@ -10,6 +11,7 @@ mod solve;
 mod store;
 mod verify;
 
+pub use origin::{as_begun, check_origin};
 pub use plan::{Plan, PlanError};
 pub use request::{Approach, Request};
 pub use runner::{run, study};

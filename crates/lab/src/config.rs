@@ -86,6 +86,31 @@ impl GuestConfig {
     }
 }
 
+/// What a user can choose of the lab.
+#[derive(Clone, Debug)]
+pub struct LabChoice {
+    pub disk: Option<LabDisk>,
+    pub kernel: Option<String>,
+    pub accel: Accel,
+}
+
+impl LabChoice {
+    /// The usual guest, which runs this subcommand.
+    pub fn guest(&self, subcommand: &str, swap: Bytes) -> GuestConfig {
+        GuestConfig {
+            memory: Bytes::mib(256),
+            cpus: 2,
+            swap,
+            disk_size: Bytes::gib(8),
+            disk: self.disk.unwrap_or_default(),
+            logical_block: Bytes(512),
+            kernel: self.kernel.clone(),
+            accel: self.accel,
+            args: vec![subcommand.to_owned()],
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -19,13 +19,15 @@ mod initramfs;
 mod kernel;
 mod kvm;
 mod qemu;
+mod rig;
 mod tool;
 
-pub use config::{Accel, GuestConfig};
+pub use config::{Accel, GuestConfig, LabChoice};
 pub use error::LabError;
 pub use guest::Guest;
 pub use image::{Image, ImageConfig, build_image};
 pub use init::{SCRATCH_DIR, is_guest_init, run_init};
+pub use rig::{LabRig, RIG_SUBCOMMAND, serve_rig};
 
 /// The image of the kernel that the lab boots by default, fetched if need be.
 pub fn default_kernel(notice: &mut dyn FnMut(&str)) -> Result<std::path::PathBuf, LabError> {

@@ -4,12 +4,10 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
+use isobench_telemetry::counters::keyed;
+use isobench_telemetry::pseudo_file::{self, KernelError};
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::counters::keyed;
-use crate::pseudo_file::{self, KernelError};
-
-pub const MOUNT_POINT: &str = "/sys/fs/cgroup";
 pub const CONTROLLERS: [&str; 3] = ["cpu", "io", "memory"];
 /// isobench's own cgroup, directly under the root: a systemd unit, or else a plain directory.
 pub const OUR_SCOPE: &str = "isobench.scope";
@@ -53,7 +51,7 @@ impl Cgroup {
     }
 
     pub fn set(&self, name: &str, value: impl ToString) -> Result<(), KernelError> {
-        pseudo_file::write(self.file(name), value)
+        crate::settings::write(self.file(name), value)
     }
 
     pub fn get(&self, name: &str) -> Result<String, KernelError> {

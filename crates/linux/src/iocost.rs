@@ -1,17 +1,15 @@
 //! `io.cost.model` and `io.cost.qos` of one disk.
 
-use isobench_model::iocost::{IocostParams, IocostState, Model, ModelState, Qos, QosState};
-use isobench_model::units::Micros;
+use isobench_model::iocost::{IocostParams, IocostState};
+use isobench_telemetry::block::DeviceNumber;
+use isobench_telemetry::pseudo_file::KernelError;
 
-use crate::block::DeviceNumber;
 use crate::cgroup::Cgroup;
-use crate::counters::labelled;
-use crate::pseudo_file::KernelError;
 
-pub const MODEL: &str = "io.cost.model";
-pub const QOS: &str = "io.cost.qos";
 /// With this on, `io.stat` has iocost's waits and debts.
 pub const DEBUG_STATS: &str = "/sys/module/blk_cgroup/parameters/blkcg_debug_stats";
+
+use isobench_telemetry::iocost::{MODEL, QOS};
 
 pub struct Iocost {
     root: Cgroup,
@@ -28,43 +26,7 @@ impl Iocost {
     }
 
     pub fn state(&self) -> Result<IocostState, KernelError> {
-        let settings = Self::parse(&self.root.get(MODEL)?, &self.root.get(QOS)?, self.device);
-        Ok(IocostState { vrate: vrate(&self.root.get("io.stat")?, self.device), ..settings })
-    }
-
-    /// All but vrate. A disk that was never configured has no lines, and reads as off and automatic.
-    pub fn parse(model: &str, qos: &str, device: DeviceNumber) -> IocostState {
-        let device = device.to_string();
-        let whole = |text: &str, key| labelled::<u64>(text, &device, key).unwrap_or(0);
-        let decimal = |key| labelled::<f64>(qos, &device, key).unwrap_or(0.0);
-        let control = |text: &str| labelled(text, &device, "ctrl").unwrap_or_else(|| "auto".to_owned());
-        IocostState {
-            vrate: None,
-            model: ModelState {
-                ctrl: control(model),
-                model: "linear".to_owned(),
-                values: Model {
-                    rbps: whole(model, "rbps"),
-                    rseqiops: whole(model, "rseqiops"),
-                    rrandiops: whole(model, "rrandiops"),
-                    wbps: whole(model, "wbps"),
-                    wseqiops: whole(model, "wseqiops"),
-                    wrandiops: whole(model, "wrandiops"),
-                },
-            },
-            qos: QosState {
-                enable: u32::from(whole(qos, "enable") != 0),
-                ctrl: control(qos),
-                values: Qos {
-                    rpct: decimal("rpct"),
-                    rlat: Micros(whole(qos, "rlat")),
-                    wpct: decimal("wpct"),
-                    wlat: Micros(whole(qos, "wlat")),
-                    min: decimal("min"),
-                    max: decimal("max"),
-                },
-            },
-        }
+        isobench_telemetry::iocost::state(self.root.path(), self.device)
     }
 
     pub fn enable(&self, params: &IocostParams) -> Result<(), KernelError> {
@@ -91,14 +53,12 @@ impl Iocost {
     }
 }
 
-/// The vrate in the root's `io.stat`, in percent; `None` while iocost is off.
-pub fn vrate(io_stat: &str, device: DeviceNumber) -> Option<f64> {
-    labelled(io_stat, &device.to_string(), "cost.vrate")
-}
-
 #[cfg(test)]
 mod tests {
     use std::fs;
+
+    use isobench_model::iocost::{Model, Qos};
+    use isobench_model::units::Micros;
 
     use super::*;
 

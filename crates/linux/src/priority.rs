@@ -2,10 +2,9 @@
 
 use std::io;
 
+use isobench_telemetry::pseudo_file::KernelError;
 use rustix::mm::{MlockAllFlags, mlockall};
 use rustix::process::{Signal, set_parent_process_death_signal, setpriority_process};
-
-use crate::pseudo_file::{self, KernelError};
 
 /// Heap that is faulted in beforehand, so that later allocations need nothing from the kernel.
 const HEAP_RESERVE: usize = 2 << 20;
@@ -20,7 +19,7 @@ pub enum OomPreference {
 }
 
 pub fn set_oom_preference(preference: OomPreference) -> Result<(), KernelError> {
-    pseudo_file::write("/proc/self/oom_score_adj", preference as i32)
+    crate::settings::write("/proc/self/oom_score_adj", preference as i32)
 }
 
 /// Locks this process's memory, present and future. Call it before starting threads, and give

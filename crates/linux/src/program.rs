@@ -3,7 +3,7 @@
 use std::io;
 use std::process::Command;
 
-use crate::KernelError;
+use isobench_telemetry::KernelError;
 
 /// Returns its output.
 pub(crate) fn run(program: &str, args: &[&str]) -> Result<String, KernelError> {

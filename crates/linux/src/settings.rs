@@ -1,16 +1,11 @@
-//! One-value kernel settings that remember what they were.
+//! Writes one-value kernel settings, and remembers what they were.
 
 use std::collections::BTreeMap;
+use std::fs::OpenOptions;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use crate::pseudo_file::{self, KernelError};
-
-/// The value in force. A list of choices, such as the IO schedulers, marks it with brackets.
-pub fn current(path: impl AsRef<Path>) -> Result<String, KernelError> {
-    let text = pseudo_file::read(path)?;
-    let chosen = text.split_once('[').and_then(|(_, rest)| rest.split_once(']'));
-    Ok(chosen.map_or(text.as_str(), |(choice, _)| choice).to_owned())
-}
+use isobench_telemetry::pseudo_file::{self, KernelError};
 
 #[derive(Debug, Default)]
 pub struct Settings {
@@ -22,21 +17,35 @@ impl Settings {
     /// or disk lacks is passed over.
     pub fn hold(&mut self, path: impl Into<PathBuf>, value: Option<&str>) -> Result<(), KernelError> {
         let path = path.into();
-        let Ok(present) = current(&path) else { return Ok(()) };
+        let Ok(present) = pseudo_file::current(&path) else { return Ok(()) };
         let found = self.found.entry(path.clone()).or_insert_with(|| present.clone());
         let wanted = value.unwrap_or(found);
-        if wanted == present { Ok(()) } else { pseudo_file::write(&path, wanted) }
+        if wanted == present { Ok(()) } else { write(&path, wanted) }
     }
+}
+
+/// Never creates the file.
+pub fn write(path: impl AsRef<Path>, value: impl ToString) -> Result<(), KernelError> {
+    let (path, value) = (path.as_ref(), value.to_string());
+    let written = OpenOptions::new()
+        .write(true)
+        .truncate(true)
+        .open(path)
+        .and_then(|mut file| file.write_all(value.as_bytes()));
+    written.map_err(|cause| KernelError::Write { path: path.to_owned(), value, cause })
 }
 
 #[cfg(test)]
 mod tests {
+    use isobench_telemetry::pseudo_file::current;
+
     use super::*;
 
     #[test]
     fn releasing_brings_back_the_first_value() {
         let file = tempfile::NamedTempFile::new().unwrap();
-        pseudo_file::write(file.path(), "none [mq-deadline] bfq\n").unwrap();
+        assert!(write(file.path().with_extension("absent"), 1).is_err());
+        write(file.path(), "none [mq-deadline] bfq\n").unwrap();
         let mut settings = Settings::default();
         for (value, expected) in [(Some("none"), "none"), (Some("bfq"), "bfq"), (None, "mq-deadline")] {
             settings.hold(file.path(), value).unwrap();

@@ -5,35 +5,13 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use isobench_model::units::Bytes;
 use rustix::fs::{FallocateFlags, IFlags, fallocate, ioctl_getflags, ioctl_setflags};
 
-use crate::mounts::unescape;
-use crate::pseudo_file;
-
 /// SWAP_FLAG_PREFER, with the highest priority there is.
 const BEFORE_ALL_OTHERS: libc::c_int = 0x8000 | 0x7fff;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Area {
-    pub path: PathBuf,
-    pub free: Bytes,
-    pub priority: i32,
-}
-
-/// Those in use; none on a kernel without swap.
-pub fn areas(root: &Path) -> Vec<Area> {
-    let area = |line: &str| {
-        let [name, _, size, used, priority] = line.split_ascii_whitespace().collect::<Vec<_>>()[..] else {
-            return None;
-        };
-        let free = Bytes::kib(size.parse().ok()?) - Bytes::kib(used.parse().ok()?);
-        Some(Area { path: unescape(name).into(), free, priority: priority.parse().ok()? })
-    };
-    pseudo_file::read(root.join("proc/swaps")).unwrap_or_default().lines().filter_map(area).collect()
-}
 
 /// Makes a new file, and has the kernel fill it before any other area.
 pub fn add_file(path: &Path, size: Bytes) -> io::Result<()> {

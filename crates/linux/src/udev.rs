@@ -1,17 +1,15 @@
 //! Has udev put iocost parameters in force whenever a disk appears.
 
-use std::collections::BTreeMap;
-use std::fs;
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use isobench_model::hwdb;
 use isobench_model::iocost::IocostParams;
 use isobench_model::sysinfo::UdevNames;
+use isobench_telemetry::block::{Disk, Identity};
+use isobench_telemetry::pseudo_file::KernelError;
+use isobench_telemetry::udev::recorded_names;
 
-use crate::block::{Disk, Identity};
 use crate::program::run;
-use crate::pseudo_file::{self, KernelError};
 
 pub const HWDB_INDEX: &str = "/etc/udev/hwdb.bin";
 /// systemd 254's helper, and the rule that calls it.
@@ -19,10 +17,6 @@ const HELPER: [&str; 2] = ["usr/lib/udev/iocost", "usr/lib/udev/rules.d/90-iocos
 /// The only solution listed, so the helper takes it whatever `TargetSolution` says.
 const SOLUTION: &str = "isobench";
 const NOTE: &str = "# Written by `isobench apply --persist`; `isobench restore` removes it.\n";
-/// Within SCSI's ATA Information page.
-const IDENTIFY_OFFSET: usize = 60;
-const FIRMWARE_WORDS: Range<usize> = 23..27;
-const MODEL_WORDS: Range<usize> = 27..47;
 
 /// A file that makes the parameters persist.
 #[derive(Debug)]
@@ -82,36 +76,6 @@ impl Persistence {
     }
 }
 
-/// The model and firmware as udev has them, which for a SATA disk is not as sysfs does. Without
-/// udev, as in a container, they come from where it would take them.
-pub fn names_of(root: &Path, disk: &Disk) -> Option<UdevNames> {
-    let of_nvme = || {
-        let read = |name| fs::read_to_string(disk.device_file(name)).ok();
-        Some(UdevNames::of_nvme(&read("model")?, &read("firmware_rev")?))
-    };
-    recorded_names(root, disk).or_else(of_nvme).or_else(|| ata_names(disk))
-}
-
-fn recorded_names(root: &Path, disk: &Disk) -> Option<UdevNames> {
-    let record = pseudo_file::read(root.join(format!("run/udev/data/b{}", disk.number))).ok()?;
-    let properties: BTreeMap<_, _> =
-        record.lines().filter_map(|line| line.strip_prefix("E:")?.split_once('=')).collect();
-    let model = properties.get("ID_MODEL_FROM_DATABASE").or(properties.get("ID_MODEL"))?;
-    Some(UdevNames { model: (*model).to_owned(), firmware: (*properties.get("ID_REVISION")?).to_owned() })
-}
-
-/// From the drive's IDENTIFY data, whose text has the two characters of each word swapped.
-fn ata_names(disk: &Disk) -> Option<UdevNames> {
-    let page = fs::read(disk.device_file("vpd_pg89")).ok()?;
-    let words = page.get(IDENTIFY_OFFSET..)?.as_chunks::<2>().0;
-    let text = |range: Range<usize>| {
-        let bytes: Vec<u8> = words.get(range)?.iter().flat_map(|&[second, first]| [first, second]).collect();
-        Some(String::from_utf8_lossy(&bytes).trim_end_matches('\0').to_owned())
-    };
-    Some(UdevNames::of_ata(&text(MODEL_WORDS)?, &text(FIRMWARE_WORDS)?))
-        .filter(|names| !names.model.is_empty())
-}
-
 pub fn compile_hwdb() -> Result<(), KernelError> {
     run("systemd-hwdb", &["update"]).map(drop)
 }
@@ -129,6 +93,10 @@ pub fn reload() {
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
+    use isobench_telemetry::udev::names_of;
+
     use super::*;
 
     #[test]

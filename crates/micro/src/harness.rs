@@ -5,12 +5,12 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use isobench_analysis::stats::median;
-use isobench_model::micro::{Bench, Conditions};
 use serde::{Deserialize, Serialize};
 
 use crate::error::Unable;
 use crate::probe::Probe;
 use crate::reading::{Finding, Reading};
+use crate::result::{Bench, Conditions};
 use crate::settings::Settings;
 use crate::watch::{CoreState, Watch};
 

@@ -4,10 +4,13 @@
 //! A worker can be killed at its deadline whatever it is stuck in, and leaves nothing behind. It is
 //! the calling executable, whose `main` must hand [`worker::SUBCOMMAND`] to [`worker::main`].
 
+mod compare;
 mod cpu;
 mod error;
+pub mod file;
 mod files;
 mod harness;
+pub mod lab;
 mod machine;
 mod memory;
 mod net;
@@ -15,6 +18,8 @@ mod os;
 mod pool;
 mod probe;
 mod reading;
+pub mod render;
+pub mod result;
 mod schedule;
 mod settings;
 mod suite;
@@ -22,6 +27,7 @@ mod turns;
 mod watch;
 pub mod worker;
 
+pub use compare::compare;
 pub use error::MicroError;
 pub use net::{DEFAULT_PORT, Server};
 pub use settings::{MIN_ROUNDS, Settings};

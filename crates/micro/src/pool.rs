@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use hdrhistogram::Histogram;
 use isobench_analysis::stats::{mean, median};
-use isobench_model::micro::{Bench, Curve, Entry, Estimate, Evidence, Figure, Percentile, Point, Tail};
 use isobench_model::units::Bytes;
 
 use crate::memory::latency::LARGEST_PRIVATE_CACHE;
 use crate::reading::{Check, Finding, Reading};
+use crate::result::{Bench, Curve, Entry, Estimate, Evidence, Figure, Percentile, Point, Tail};
 use crate::watch::{CoreState, Watch};
 
 const CONFIDENCE: f64 = 0.9;
@@ -203,12 +203,12 @@ fn tail(nanoseconds: &[f64]) -> Option<Tail> {
 
 #[cfg(test)]
 mod tests {
-    use isobench_model::micro::{Across, Outcome};
     use rand::{RngExt, SeedableRng};
     use rand_xoshiro::Xoshiro256PlusPlus;
 
     use super::*;
     use crate::probe::Probe;
+    use crate::result::{Across, Outcome};
 
     fn pooled(readings: impl IntoIterator<Item = Reading>) -> Pooled {
         Pooled::of(

@@ -1,10 +1,10 @@
 //! What a worker reports.
 
-use isobench_model::micro::{Across, Evidence, Figure, Unit};
 use isobench_model::units::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::probe::Probe;
+use crate::result::{Across, Evidence, Figure, Unit};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Finding {

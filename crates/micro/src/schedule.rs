@@ -7,8 +7,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use isobench_model::micro::Bench;
-
+use crate::result::Bench;
 use crate::settings::Settings;
 
 /// The rounds from an undisturbed core that extra turns aim at, for each planned one.

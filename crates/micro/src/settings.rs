@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use isobench_model::lab_disk::LabDisk;
-use isobench_model::micro::Bench;
 use isobench_model::units::{Bytes, Seconds};
 use serde::{Deserialize, Serialize};
+
+use crate::result::Bench;
 
 /// The fewest whose range holds their true median nine times in ten.
 pub const MIN_ROUNDS: u32 = 5;

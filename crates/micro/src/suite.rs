@@ -3,13 +3,13 @@
 use std::time::{Instant, SystemTime};
 
 use isobench_model::annex::{Provenance, Warning, WarningKind};
-use isobench_model::micro::{self, Bench, Entry, MicroOrigin, MicroResult, WHOLE_BENCH};
 use isobench_model::units::UnixTime;
 use serde::{Deserialize, Serialize};
 
 use crate::error::MicroError;
 use crate::machine::{self, CpuTimes};
 use crate::pool::Pooled;
+use crate::result::{self as micro, Bench, Entry, MicroOrigin, MicroResult, WHOLE_BENCH};
 use crate::settings::Settings;
 use crate::turns::{self, Gathered, Outcome};
 use crate::watch::Watch;

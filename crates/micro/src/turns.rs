@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use isobench_model::micro::{Bench, Conditions};
-
 use crate::harness::Hindsight;
 use crate::pool;
 use crate::reading::Finding;
+use crate::result::{Bench, Conditions};
 use crate::schedule::{self, Turn};
 use crate::settings::{MIN_ROUNDS, Settings};
 use crate::watch::Watch;

@@ -6,16 +6,16 @@ use std::ops::Range;
 use std::os::unix::process::parent_id;
 use std::process::{self, Child, Command, Stdio};
 use std::sync::mpsc;
+use std::thread;
 use std::time::Duration;
-use std::{env, thread};
 
-use isobench_model::micro::{Bench, Conditions};
 use rustix::process::{Signal, set_parent_process_death_signal};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Attempt, Unable};
 use crate::harness::{Harness, Hindsight};
 use crate::reading::Finding;
+use crate::result::{Bench, Conditions};
 use crate::settings::Settings;
 use crate::watch::Watch;
 use crate::{cpu, files, memory, net, os};
@@ -124,7 +124,7 @@ pub(crate) fn delegate(
 }
 
 fn start(order: &Order) -> io::Result<Child> {
-    let mut command = Command::new(env::current_exe()?);
+    let mut command = Command::new(isobench_linux::own_program::path());
     command.arg(SUBCOMMAND).arg(serde_json::to_string(order)?).arg(order.settings.folder());
     command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn()
 }

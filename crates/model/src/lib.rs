@@ -12,7 +12,6 @@ pub mod iocost;
 pub mod job;
 pub mod kernel_stats;
 pub mod lab_disk;
-pub mod micro;
 pub mod parameters;
 pub mod parse;
 pub mod percentile;

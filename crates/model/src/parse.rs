@@ -109,6 +109,17 @@ pub fn suggest(typed: &str, known: &[&str]) -> String {
     }
 }
 
+/// A time as people write it, such as `1h30m`. A bare number might be meant as minutes or as seconds.
+pub fn time(text: &str) -> Result<Seconds, BadValue> {
+    let span = text.to_ascii_lowercase().replace([' ', '_'], "").parse::<jiff::Span>();
+    let time =
+        span.and_then(|span| span.total((jiff::Unit::Second, jiff::SpanRelativeTo::days_are_24_hours())));
+    time.ok()
+        .filter(|time| (0.0..=7.0 * 86_400.0).contains(time))
+        .map(Seconds)
+        .ok_or_else(|| BadValue::new(text, "a time of up to a week, such as 45m, 2h or 1h30m"))
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -155,5 +166,13 @@ mod tests {
                 prop_assert!(value.is_finite() && value >= 0.0);
             }
         }
+    }
+
+    #[test]
+    fn m_is_minutes_and_a_unit_is_needed() {
+        for text in ["90m", "90M", "90 min", "1h30m", "1.5H", "5400s"] {
+            assert_eq!(time(text), Ok(Seconds(5400.0)), "{text}");
+        }
+        assert!(["45", "", "-5m", "5n", "9d"].iter().all(|text| time(text).is_err()));
     }
 }

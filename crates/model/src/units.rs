@@ -169,6 +169,16 @@ impl Span {
     }
 }
 
+/// A fraction in percent, in five columns where it fits: `0`, `8.14`, `100.0`.
+pub fn percent(fraction: f64) -> String {
+    match 100.0 * fraction {
+        0.0 => "0".to_owned(),
+        value if value < 99.995 => format!("{:.2}", (value * 100.0).round() / 100.0),
+        value if value < 999.95 => format!("{value:.1}"),
+        value => format!("{value:.0}"),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,5 +1,6 @@
 //! The closing text of `tune`: the solutions, which one to use and what to do next.
 
+use isobench_analysis::trust;
 use isobench_model::annex::Provenance;
 use isobench_model::job::Job;
 use isobench_model::lab_disk::LabDisk;
@@ -125,7 +126,7 @@ pub(crate) fn remarks_on_recommended(result: &TuneResult) -> impl Iterator<Item 
 pub(crate) fn why_none(result: &TuneResult) -> String {
     let name = result.default_solution();
     match (result.solved.solutions.get(name), result.solved.unsolved.get(name)) {
-        (Some(solution), _) => tune::defect(result, solution)
+        (Some(solution), _) => trust::defect(result, solution)
             .unwrap_or_else(|| "the rule of that name does not promise isolation".to_owned()),
         (None, Some(reason)) => reason.clone(),
         (None, None) => "not stored; `isobench -r FILE solve iocost-tune` tries the default rules".to_owned(),

@@ -10,6 +10,8 @@ use isobench_model::percentile::{PERCENTILES, Percentile, Statistic};
 macro_rules! put {
     ($page:expr, $($format:tt)*) => { $page.line(&format!($($format)*)) };
 }
+pub use isobench_model::units::percent;
+
 pub use crate::put;
 
 /// Lines of at most `width` characters, but for a word that is longer.
@@ -67,16 +69,6 @@ impl Page {
             self.0.pop();
         }
         self.0
-    }
-}
-
-/// A fraction in percent, in five columns where it fits: `0`, `8.14`, `100.0`.
-pub fn percent(fraction: f64) -> String {
-    match 100.0 * fraction {
-        0.0 => "0".to_owned(),
-        value if value < 99.995 => format!("{:.2}", (value * 100.0).round() / 100.0),
-        value if value < 999.95 => format!("{value:.1}"),
-        value => format!("{value:.0}"),
     }
 }
 

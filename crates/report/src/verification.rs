@@ -11,21 +11,6 @@ fn outcome(passed: bool) -> &'static str {
     if passed { "passed" } else { "FAILED" }
 }
 
-/// Why it did not pass, after the solution's name.
-pub fn failure(verification: &Verification) -> String {
-    match verification.outcome() {
-        Outcome::Starved => {
-            "starved the service of IO, so it needs a higher scale or a smaller footprint".to_owned()
-        }
-        Outcome::CouldNotTell => {
-            "could not be verified; mend what the warnings name, and verify again".to_owned()
-        }
-        Outcome::Protected | Outcome::Disturbed => {
-            format!("failed on {}", verification.failures().join(" and "))
-        }
-    }
-}
-
 /// On its own, as `verify` ends.
 pub fn verification(result: &TuneResult, verification: &Verification) -> String {
     let mut page = Page::default();

@@ -3,12 +3,12 @@
 //! On a host, our pressure swaps idle services out, and they come back when they wake. The balloon
 //! takes up what they give and yields what they take.
 
-use isobench_linux::KernelError;
 use isobench_linux::cgroup::Cgroup;
-use isobench_linux::counters::keyed;
-use isobench_linux::memory::Meminfo;
-use isobench_linux::pseudo_file::KeptOpen;
 use isobench_model::units::Bytes;
+use isobench_telemetry::KernelError;
+use isobench_telemetry::counters::keyed;
+use isobench_telemetry::memory::Meminfo;
+use isobench_telemetry::pseudo_file::KeptOpen;
 
 /// Changes under this share of the workloads' memory are the counters' noise.
 const DEAD_BAND: f64 = 0.02;

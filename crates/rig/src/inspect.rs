@@ -2,17 +2,17 @@
 
 use std::path::Path;
 
-use isobench_linux::block::Disk;
 use isobench_linux::cgroup::{CONTROLLERS, Cgroup};
-use isobench_linux::memory::{self, Meminfo};
-use isobench_linux::mounts::Mount;
-use isobench_linux::stack::Stack;
-use isobench_linux::{KernelError, counters, pseudo_file, settings, swap, udev};
 use isobench_model::annex::BENCH_VERSION;
 use isobench_model::iocost::IocostState;
 use isobench_model::sysinfo::Requirement::*;
 use isobench_model::sysinfo::{Enforce, SystemReport};
 use isobench_model::units::Bytes;
+use isobench_telemetry::block::Disk;
+use isobench_telemetry::memory::{self, Meminfo};
+use isobench_telemetry::mounts::Mount;
+use isobench_telemetry::stack::Stack;
+use isobench_telemetry::{KernelError, counters, pseudo_file};
 
 use crate::site::Site;
 use crate::tree::Tree;
@@ -31,7 +31,7 @@ pub(crate) fn report(
 ) -> Result<SystemReport, KernelError> {
     let meminfo = Meminfo::read()?;
     let kernel_version = pseudo_file::read("/proc/sys/kernel/osrelease")?;
-    let scheduler = settings::current(disk.queue_file("scheduler"))?;
+    let scheduler = pseudo_file::current(disk.queue_file("scheduler"))?;
     let controllers = tree.root.get("cgroup.controllers")?;
     let (root, scratch) = (Path::new("/"), std::fs::canonicalize(&site.scratch).unwrap_or_default());
     let (cgroupfs, filesystem) = (Mount::holding(root, tree.root.path())?, Mount::holding(root, &scratch)?);
@@ -42,10 +42,10 @@ pub(crate) fn report(
         .total
         .scaled(SWAP_PER_MEMORY)
         .min(site.host.map_or(Bytes::gib(31), |host| host.swap.scaled(0.5)));
-    let areas = swap::areas(root);
+    let areas = isobench_telemetry::swap::areas(root);
     let mut first_filled =
         areas.iter().filter(|area| areas.iter().all(|other| other.priority <= area.priority));
-    let on_disk = |area: &swap::Area| {
+    let on_disk = |area: &isobench_telemetry::swap::Area| {
         Stack::holding(root, &area.path)
             .is_ok_and(|stack| stack.disks.iter().any(|holder| holder.number == disk.number))
     };
@@ -130,7 +130,7 @@ pub(crate) fn report(
         scr_dev_size: disk.size,
         scr_dev_iosched: scheduler,
         enforce,
-        scr_dev_udev: udev::names_of(root, disk),
+        scr_dev_udev: isobench_telemetry::udev::names_of(root, disk),
     })
 }
 

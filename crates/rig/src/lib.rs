@@ -7,7 +7,6 @@
 mod bystanders;
 mod inspect;
 mod kernel_rig;
-mod readings;
 mod reconciler;
 pub mod remote;
 mod sampler;

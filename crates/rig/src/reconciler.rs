@@ -7,17 +7,17 @@ use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use isobench_linux::block::Disk;
 use isobench_linux::iocost::{DEBUG_STATS, Iocost};
-use isobench_linux::memory::{self, Meminfo};
 use isobench_linux::priority::{self, OomPreference};
-use isobench_linux::settings::{self, Settings};
-use isobench_linux::stack::Stack;
-use isobench_linux::{KernelError, counters, pseudo_file};
+use isobench_linux::settings::Settings;
 use isobench_model::iocost::IocostParams;
 use isobench_model::rig::{Inspection, RigError, RigEvent};
 use isobench_model::scenario::{Change, Name, Program, Role, Scenario, Setup, Workload};
 use isobench_model::units::Bytes;
+use isobench_telemetry::block::Disk;
+use isobench_telemetry::memory::{self, Meminfo};
+use isobench_telemetry::stack::Stack;
+use isobench_telemetry::{KernelError, counters, pseudo_file};
 
 use crate::bystanders::Bystanders;
 use crate::sampler::{self, Clock};
@@ -108,7 +108,7 @@ impl Reconciler {
                 )?,
                 iocost: iocost.unwrap_or_default(),
                 swappiness: pseudo_file::read_number(memory::SWAPPINESS)?,
-                zswap_enabled: settings::current(memory::ZSWAP).is_ok_and(|enabled| enabled == "Y"),
+                zswap_enabled: pseudo_file::current(memory::ZSWAP).is_ok_and(|enabled| enabled == "Y"),
                 rotational: self.disk.rotational,
                 available_memory: self.available_memory,
             })

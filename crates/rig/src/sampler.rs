@@ -2,23 +2,32 @@
 //!
 //! It runs at real-time priority in a locked process, and neither forks nor opens a file.
 
+use std::path::Path;
 use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Instant, SystemTime};
 
-use isobench_linux::block::Disk;
-use isobench_linux::latency::LatencyProbe;
 use isobench_linux::priority;
 use isobench_model::kernel_stats::StatFile;
 use isobench_model::rig::{RigError, RigEvent};
-use isobench_model::sample::{CgroupSample, Sample};
+use isobench_model::sample::{CgroupSample, Sample, SomeFull};
 use isobench_model::units::{Bytes, Seconds, UnixTime};
+use isobench_telemetry::block::Disk;
+use isobench_telemetry::cgroup::{CgroupCounters, MOUNT_POINT};
+use isobench_telemetry::counters::Pressure;
+use isobench_telemetry::latency::LatencyProbe;
+use isobench_telemetry::memory::Meminfo;
+use isobench_telemetry::{Monitor, Reading};
 
-use crate::readings::{CgroupReading, Reading, Sources};
 use crate::tree::Tree;
 use crate::watchdog::{Vitals, Watch};
 use crate::workloads::Workloads;
 use crate::{THREAD_STACK, failed};
+
+/// The order in which cgroups are read.
+const ROOT: usize = 0;
+const WORKLOAD: usize = 1;
+const SYSTEM: usize = 2;
 
 /// The time of day, but never set back.
 #[derive(Clone, Copy)]
@@ -46,8 +55,7 @@ impl Clock {
 
 struct Sampler {
     clock: Clock,
-    sources: Sources,
-    probe: LatencyProbe,
+    monitor: Monitor,
     workloads: Arc<Mutex<Workloads>>,
     watch: Watch,
     last: Reading,
@@ -66,12 +74,17 @@ pub(crate) fn start(
     sender: Sender<Result<RigEvent, RigError>>,
 ) -> Result<(), RigError> {
     let probe = LatencyProbe::attach(disk.number.0, disk.number.1).map_err(failed)?;
-    let mut sources = Sources::open(tree, disk).map_err(failed)?;
-    let last = sources.read().map_err(failed)?;
+    let cgroups = [&tree.root, &tree.workload, &tree.system]
+        .map(|cgroup| cgroup.path().strip_prefix(MOUNT_POINT).unwrap_or(cgroup.path()));
+    let mut monitor =
+        Monitor::open(Path::new("/"), disk.number, &cgroups).map_err(failed)?.with_latency_probe(probe);
+    let last = monitor.read().map_err(failed)?;
+    if last.cgroups.iter().any(|cgroup| cgroup.memory_pressure.is_none()) {
+        return Err(failed("the kernel reports no pressure; boot it with psi=1"));
+    }
     let mut sampler = Sampler {
         clock,
-        sources,
-        probe,
+        monitor,
         workloads,
         watch: Watch::default(),
         last,
@@ -101,24 +114,11 @@ impl Sampler {
         let mut workloads = self.workloads.lock().unwrap_or_else(PoisonError::into_inner);
         let time = self.clock.seconds();
         let elapsed = Seconds(time - std::mem::replace(&mut self.last_time, time));
-        let mut observed = Sample::default();
-        workloads.observe(&mut observed);
-        let io_latency = self.probe.take().map_err(failed)?;
-        let reading = self.sources.read().map_err(failed)?;
-        let Sample { service, hog, progress, deaths, .. } = observed;
-        let at = UnixTime(time.round() as u64 - 1);
-        let disturbances = workloads.surroundings.disturbances().map_err(failed)?;
-        let sample = Sample {
-            at,
-            elapsed,
-            service,
-            hog,
-            progress,
-            deaths,
-            disturbances,
-            io_latency,
-            ..reading.since(&self.last)
-        };
+        let mut sample = Sample { at: UnixTime(time.round() as u64 - 1), elapsed, ..Sample::default() };
+        workloads.observe(&mut sample);
+        let reading = self.monitor.read().map_err(failed)?;
+        sample.disturbances = workloads.surroundings.disturbances().map_err(failed)?;
+        fill(&mut sample, reading.since(&self.last));
 
         if let Some(bystanders) = &mut workloads.bystanders {
             bystanders
@@ -129,8 +129,9 @@ impl Sampler {
 
         workloads.limit_hog_swap(sample.system.swap);
         if let Some(policy) = workloads.watchdog {
-            let service = sample.service.as_ref().map(|_| vitals(&reading.workload, &sample.workload));
-            let hog = sample.hog.map(|_| vitals(&reading.system, &sample.system));
+            let service =
+                sample.service.as_ref().map(|_| vitals(&reading.cgroups[WORKLOAD], &sample.workload));
+            let hog = sample.hog.map(|_| vitals(&reading.cgroups[SYSTEM], &sample.system));
             let free_swap = (reading.meminfo.swap_free - self.other_swap).as_f64()
                 / (sample.workload.swap + sample.system.swap + reading.meminfo.swap_free - self.other_swap)
                     .as_f64();
@@ -143,7 +144,31 @@ impl Sampler {
     }
 }
 
-fn vitals(reading: &CgroupReading, sample: &CgroupSample) -> Vitals {
+fn vitals(reading: &CgroupCounters, sample: &CgroupSample) -> Vitals {
     let reclaimed = StatFile::Memory.pick(&sample.memory_stat, "pgscan") > Some(0);
-    Vitals { pressure: reading.memory_pressure.full_avg10, reclaimed }
+    Vitals { pressure: reading.memory_pressure.unwrap_or_default().full_avg10, reclaimed }
+}
+
+/// A stored sample has no place for an absent figure. Only swap can be, where there is none to count.
+fn fill(sample: &mut Sample, usage: Reading) {
+    let stalls = |pressure: Option<Pressure>| {
+        pressure.map(|Pressure { some, full, .. }| SomeFull(some, full)).unwrap_or_default()
+    };
+    [sample.root, sample.workload, sample.system] =
+        [ROOT, WORKLOAD, SYSTEM].map(|place| &usage.cgroups[place]).map(|own| CgroupSample {
+            cpu: own.cpu.unwrap_or_default(),
+            cpu_system: own.cpu_system.unwrap_or_default(),
+            memory: own.memory.unwrap_or_default(),
+            swap: own.swap.unwrap_or_default(),
+            cpu_pressure: stalls(own.cpu_pressure).0,
+            memory_pressure: stalls(own.memory_pressure),
+            io_pressure: stalls(own.io_pressure),
+            memory_stat: own.memory_stat.clone(),
+            io_stat: own.io_stat.clone(),
+        });
+    let Meminfo { total, free, swap_total, swap_free, .. } = usage.meminfo;
+    (sample.root.memory, sample.root.swap) = (total - free, swap_total - swap_free);
+    (sample.vrate, sample.vmstat) = (usage.cgroups[ROOT].vrate, usage.vmstat);
+    (sample.disk_ios, sample.io_latency) =
+        (usage.disk_ios.unwrap_or_default(), usage.io_latency.unwrap_or_default());
 }

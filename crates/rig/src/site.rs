@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use isobench_linux::block::DeviceNumber;
 use isobench_model::units::Bytes;
+use isobench_telemetry::block::DeviceNumber;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug)]

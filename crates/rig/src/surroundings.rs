@@ -1,10 +1,9 @@
 //! Notices what the rest of the machine does to a measurement.
 
-use isobench_linux::KernelError;
-use isobench_linux::block::DeviceNumber;
-use isobench_linux::iocost::{self, Iocost};
-use isobench_linux::pseudo_file::KeptOpen;
 use isobench_model::iocost::IocostState;
+use isobench_telemetry::block::DeviceNumber;
+use isobench_telemetry::pseudo_file::KeptOpen;
+use isobench_telemetry::{KernelError, iocost};
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::tree::Tree;
@@ -68,7 +67,9 @@ impl Surroundings {
 
     fn read(&mut self) -> Result<Expected, KernelError> {
         let iocost = match &mut self.iocost {
-            Some((model, qos)) => Some(Iocost::parse(model.read()?, qos.read()?, self.device)),
+            Some((model, qos)) => {
+                Some(isobench_telemetry::iocost::parse(model.read()?, qos.read()?, self.device))
+            }
             None => None,
         };
         let [top, workload] = &mut self.protection;

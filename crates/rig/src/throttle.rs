@@ -1,12 +1,12 @@
 //! Puts iocost parameters in force, vrate included.
 
-use isobench_linux::KernelError;
 use isobench_linux::iocost::Iocost;
 use isobench_model::dist::Direction;
 use isobench_model::io_job::{IoJob, Pattern};
 use isobench_model::iocost::{IocostParams, IocostState, Qos};
 use isobench_model::rig::RigError;
 use isobench_model::units::{Bytes, Micros, Seconds};
+use isobench_telemetry::KernelError;
 
 use crate::failed;
 

@@ -1,10 +1,11 @@
 //! isobench's own cgroups. Workloads run only here, and nothing outside is moved or killed.
 
-use isobench_linux::KernelError;
-use isobench_linux::cgroup::{Cgroup, MOUNT_POINT, OUR_DIRECTORY, OUR_SCOPE};
+use isobench_linux::cgroup::{Cgroup, OUR_DIRECTORY, OUR_SCOPE};
 use isobench_model::scenario::Role;
 use isobench_model::sysinfo::Enforce;
 use isobench_model::units::Bytes;
+use isobench_telemetry::KernelError;
+use isobench_telemetry::cgroup::MOUNT_POINT;
 
 use crate::site::HostSite;
 

@@ -10,14 +10,14 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use isobench_linux::cgroup::Cgroup;
-use isobench_linux::counters::keyed;
 use isobench_linux::own_program;
 use isobench_linux::priority::{self, OomPreference};
-use isobench_linux::pseudo_file::KeptOpen;
 use isobench_model::io_job::IoOutcome;
 use isobench_model::rig::RigError;
 use isobench_model::scenario::{Name, Program};
 use isobench_model::units::Bytes;
+use isobench_telemetry::counters::keyed;
+use isobench_telemetry::pseudo_file::KeptOpen;
 use isobench_workloads::shared::Shared;
 use isobench_workloads::{balloon, hog, iogen, service};
 use rustix::fs::{MemfdFlags, memfd_create};

@@ -1,7 +1,8 @@
 //! Reading files however they were saved, and replacing them atomically.
 
+pub mod committed;
 mod lock;
-pub mod micro;
+pub mod profile_changes;
 mod text;
 mod write;
 
@@ -97,4 +98,11 @@ pub fn beside(result: &Path, extension: &str) -> PathBuf {
     let mut name = stem_of(result).into_os_string();
     name.push(format!(".{extension}"));
     name.into()
+}
+
+/// What the `format` key of a micro result holds.
+pub const MICRO_FORMAT: &str = "isobench-micro";
+
+pub fn is_micro_text(text: &str) -> bool {
+    text.trim_start().starts_with('{') && text.contains(&format!("\"{MICRO_FORMAT}\""))
 }

@@ -2,7 +2,6 @@
 
 mod conditions;
 mod figures;
-mod micro;
 mod run;
 
 use isobench_model::profile::Essentials;

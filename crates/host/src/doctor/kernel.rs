@@ -1,10 +1,11 @@
 //! The kernel, its cgroups, and who else has a say in them.
 
-use isobench_linux::cgroup::{CONTROLLERS, MOUNT_POINT};
-use isobench_linux::iocost;
+use isobench_linux::cgroup::CONTROLLERS;
 use isobench_linux::journal::{Journal, Owner};
-use isobench_linux::mounts::Mount;
 use isobench_rig::{SHADOW_INODE_KERNEL, has_io_limit, release};
+use isobench_telemetry::cgroup::MOUNT_POINT;
+use isobench_telemetry::iocost;
+use isobench_telemetry::mounts::Mount;
 
 use super::{Check, Finding};
 use crate::Survey;

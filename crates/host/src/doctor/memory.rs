@@ -1,7 +1,7 @@
 //! Memory, swap, and what else acts when they run short.
 
-use isobench_linux::{memory, pseudo_file};
 use isobench_model::profile::MemoryProfile;
+use isobench_telemetry::{memory, pseudo_file};
 
 use super::{Check, Finding};
 use crate::takeover::{MIN_SWAPPINESS, has_mglru, swappiness};

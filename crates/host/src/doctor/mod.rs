@@ -85,3 +85,16 @@ pub fn caveats(findings: &[Finding]) -> Vec<Warning> {
     };
     findings.iter().filter(bears_on_figures).map(warning).collect()
 }
+
+pub fn table<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> String {
+    let row = |Finding { name, status, reason, fix, .. }: &Finding| {
+        let fix = fix.as_ref().map(|fix| format!("{:22}fix: {}\n", "", isobench_document::printable(fix)));
+        format!(
+            "{:9}{name:13}{}\n{}",
+            status.name(),
+            isobench_document::printable(reason),
+            fix.unwrap_or_default()
+        )
+    };
+    findings.into_iter().map(row).collect()
+}

@@ -1,8 +1,8 @@
 //! The disk, what lies between it and the files, and the room on it.
 
-use isobench_linux::block::Disk;
-use isobench_linux::settings;
-use isobench_linux::stack::Layer;
+use isobench_telemetry::block::Disk;
+use isobench_telemetry::pseudo_file;
+use isobench_telemetry::stack::Layer;
 
 use super::{Check, Finding};
 use crate::{Needs, Survey};
@@ -100,7 +100,7 @@ fn space(survey: &Survey, needs: &Needs) -> Finding {
 }
 
 fn queue(disk: &Disk) -> Finding {
-    let setting = |name| settings::current(disk.queue_file(name)).ok();
+    let setting = |name| pseudo_file::current(disk.queue_file(name)).ok();
     let scheduler = setting("scheduler").unwrap_or_else(|| "none".to_owned());
     let throttles = setting("wbt_lat_usec").is_some_and(|target| target != "0");
     let reason = format!(

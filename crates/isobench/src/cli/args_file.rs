@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use isobench_host::MemProfile;
 use isobench_model::iocost::QosOverride;
 use isobench_model::parse;
 use isobench_model::profile::MemoryProfile;
@@ -13,8 +14,9 @@ use isobench_store as store;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::inherited::{self, CpuLoad, MemProfile};
-use super::{Cli, Command, JobArgs};
+use super::inherited::CpuLoad;
+use super::{Cli, Command, inherited};
+use crate::cli::JobArgs;
 
 pub struct ArgsFile {
     path: PathBuf,

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 use isobench_experiments::Overrides;
+use isobench_host::MemProfile;
 use isobench_model::iocost::QosOverride;
 use isobench_model::parse::{self, BadValue};
 use isobench_model::spec::{self, SpecError};
@@ -86,12 +87,6 @@ pub struct Inherited {
     /// The kernel's version decides
     #[arg(long, help_heading = WITHOUT_EFFECT)]
     pub skip_shadow_inode_prot_test: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum MemProfile {
-    Off,
-    Gib(u32),
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]

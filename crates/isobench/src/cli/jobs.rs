@@ -1,24 +1,12 @@
-//! The jobs of a command: typed out, or taken from job files.
+//! The jobs of a command in their order, whether typed out or taken from job files.
 
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::{ArgMatches, Args};
+use clap::ArgMatches;
 use isobench_model::spec::JobSpec;
-use isobench_resctl::grammar;
 
-use super::ArgsFile;
-
-#[derive(Debug, Default, Args)]
-pub struct JobArgs {
-    /// KIND[:KEY[=VALUE],...]...
-    #[arg(value_name = "JOB", value_parser = grammar::job_spec)]
-    pub specs: Vec<JobSpec>,
-
-    /// Take jobs from an argument file's job_specs, at this place in the list
-    #[arg(short = 'f', long = "file", value_name = "FILE")]
-    files: Vec<PathBuf>,
-}
+use super::args_file::ArgsFile;
 
 pub fn in_order(matches: &ArgMatches) -> Result<Vec<JobSpec>> {
     let places = |id| matches.indices_of(id).into_iter().flatten();

@@ -1,26 +1,28 @@
 //! The command line's one definition, from which help, completions and man pages come.
 
 mod args_file;
-pub mod budget;
+mod dispatch;
 mod inherited;
 mod jobs;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
-use isobench_analysis::tune::Solve;
 use isobench_lab::Accel;
 use isobench_model::lab_disk::LabDisk;
 use isobench_model::parse;
 use isobench_model::shard::Shard;
 use isobench_model::spec::JobSpec;
 use isobench_model::units::Seconds;
+use isobench_resctl::grammar;
 
-pub use self::args_file::ArgsFile;
-pub use self::inherited::{Inherited, MemProfile};
-pub use self::jobs::JobArgs;
+pub use self::dispatch::{run, stick_options};
+use self::inherited::Inherited;
+use crate::apply::ApplyArgs;
+use crate::compare::CompareArgs;
 use crate::image::ImageArgs;
+use crate::merge::MergeArgs;
 
 const LAB: &str = "Lab";
 
@@ -66,7 +68,7 @@ Examples:
     arg_required_else_help = true,
     after_help = "Start with: isobench doctor, or isobench demo --lab"
 )]
-pub struct Cli {
+struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
 
@@ -140,11 +142,11 @@ pub struct Cli {
 }
 
 #[derive(Debug, Subcommand)]
-pub enum Command {
+enum Command {
     /// Measure the disk, and print its verified iocost parameters and what to do next
     Tune {
         /// The time for the whole run, such as 45m; a larger one goes on refining the same file [default: 20m, or 59m for a sweep]
-        #[arg(long, value_name = "TIME", value_parser = budget::parse)]
+        #[arg(long, value_name = "TIME", value_parser = parse::time)]
         budget: Option<Seconds>,
 
         /// Measure part I of a sweep that N machines with this drive share; merge and verify come after
@@ -235,78 +237,7 @@ pub enum Command {
 }
 
 #[derive(Debug, Args)]
-pub struct ApplyArgs {
-    /// The solution's name [default: the one that the file or the drive's entry recommends]
-    solution: Option<String>,
-
-    /// Keep it across reboots, through udev
-    #[arg(long)]
-    pub persist: bool,
-
-    /// Take a result from an emulated or simulated disk
-    #[arg(long)]
-    pub allow_emulated: bool,
-
-    /// Instead of a result: give each disk its entry in a database, a build of one, or a build's index.json
-    #[arg(long, value_name = "DIR")]
-    pub database: Option<PathBuf>,
-
-    /// Where a firmware was not measured, take the model's best entry
-    #[arg(long, requires = "database")]
-    pub any_firmware: bool,
-}
-
-impl ApplyArgs {
-    /// A playbook passes an empty name for the default.
-    pub fn solution(&self) -> Option<&str> {
-        self.solution.as_deref().filter(|name| !name.is_empty())
-    }
-}
-
-#[derive(Debug, Args)]
-pub struct CompareArgs {
-    /// The baseline, then the results to judge against it
-    #[arg(required = true, num_args = 2.., value_name = "RESULT")]
-    pub results: Vec<PathBuf>,
-
-    /// Also write FILE.html or FILE.pdf, with the curves overlaid
-    #[arg(short, long, value_name = "FILE")]
-    pub output: Option<PathBuf>,
-
-    /// Exit with 1 if a result is worse than the baseline beyond the noise, or cannot be compared with it
-    #[arg(long)]
-    pub fail_on_regression: bool,
-}
-
-#[derive(Debug, Args)]
-pub struct MergeArgs {
-    /// The results to pool, in any order
-    #[arg(required = true, value_name = "SOURCE")]
-    pub sources: Vec<PathBuf>,
-
-    /// Keep jobs with different ids apart
-    #[arg(long)]
-    pub by_id: bool,
-
-    /// Pool runs of different benchmark versions
-    #[arg(long)]
-    pub ignore_versions: bool,
-
-    /// Take runs that missed requirements
-    #[arg(long)]
-    pub ignore_sysreqs: bool,
-
-    /// Pool runs with different firmware
-    #[arg(long, alias = "ignore-firmware")]
-    pub pool_firmware: bool,
-
-    /// Merge every group of comparable runs, not only the largest
-    #[arg(long)]
-    pub multiple: bool,
-}
-
-#[derive(Debug, Args)]
-pub struct UploadArgs {
+struct UploadArgs {
     /// Has no effect
     #[arg(long, value_name = "URL")]
     upload_url: Option<String>,
@@ -321,17 +252,12 @@ pub struct UploadArgs {
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
-pub enum Solver {
+enum Solver {
     /// Gives each solution a 90% interval and a verdict
     Robust,
     /// Gives resctl-bench's numbers
     Classic,
 }
-
-/// A mistake on the command line, which exits with 2.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct UsageError(pub String);
 
 impl Command {
     pub fn jobs_mut(&mut self) -> Option<&mut Vec<JobSpec>> {
@@ -358,17 +284,20 @@ impl Cli {
         }
         Ok(cli)
     }
+}
 
-    pub fn solve(&self) -> Solve {
-        match self.solver {
-            Solver::Robust => isobench_analysis::tune::solve,
-            Solver::Classic => isobench_resctl::classic::solve,
-        }
-    }
+#[derive(Debug, Default, Args)]
+pub struct JobArgs {
+    /// KIND[:KEY[=VALUE],...]...
+    #[arg(value_name = "JOB", value_parser = grammar::job_spec)]
+    pub specs: Vec<JobSpec>,
 
-    pub fn required_result(&self) -> Result<&Path, UsageError> {
-        self.result
-            .as_deref()
-            .ok_or_else(|| UsageError("this command needs a result file; name one with -r FILE".to_owned()))
-    }
+    /// Take jobs from an argument file's job_specs, at this place in the list
+    #[arg(short = 'f', long = "file", value_name = "FILE")]
+    files: Vec<PathBuf>,
+}
+
+#[cfg(test)]
+pub fn definition() -> clap::Command {
+    <Cli as clap::CommandFactory>::command()
 }

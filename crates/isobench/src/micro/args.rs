@@ -6,13 +6,12 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow, bail};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand};
+use isobench_micro::result::Bench;
 use isobench_micro::{DEFAULT_PORT, MIN_ROUNDS, Settings};
-use isobench_model::micro::Bench;
 use isobench_model::parse::{self, BadValue};
 use isobench_model::units::{Bytes, Seconds};
 
-use crate::cli::{Cli, UsageError, budget};
-use crate::setting;
+use crate::request::{Machine, UsageError};
 
 const MAX_ROUNDS: u32 = 200;
 
@@ -72,7 +71,7 @@ fn file_size(text: &str) -> Result<Bytes, BadValue> {
 }
 
 fn deadline(text: &str) -> Result<Seconds, BadValue> {
-    let time = budget::parse(text).ok().filter(|time| time.0 >= 1.0);
+    let time = parse::time(text).ok().filter(|time| time.0 >= 1.0);
     time.ok_or_else(|| BadValue::new(text, "a time from a second to a week, such as 90s or 5m"))
 }
 
@@ -95,23 +94,23 @@ pub fn address(flag: &str, text: &str) -> Result<SocketAddr> {
 }
 
 impl MicroArgs {
-    pub fn settings(&self, cli: &Cli) -> Result<Settings> {
-        if cli.lab && (self.path.is_some() || self.peer.is_some()) {
+    pub fn settings(&self, Machine { lab, disk, profile }: &Machine) -> Result<Settings> {
+        if lab.is_some() && (self.path.is_some() || self.peer.is_some()) {
             bail!(UsageError(
                 "the lab has its own disk and no network; leave out --path and --peer".to_owned()
             ));
         }
-        setting::check_lab_flags(cli)?;
+
         Ok(Settings {
             benches: self.benches.clone(),
             rounds: self.rounds.unwrap_or(MIN_ROUNDS),
-            quick: cli.quick || cli.inherited.test,
+            quick: profile.quick,
             cpu: self.cpu,
             peer: self.peer.as_deref().map(|peer| address("--peer", peer)).transpose()?,
-            folder: self.path.clone().or_else(|| cli.inherited.dir.clone().filter(|_| !cli.lab)),
+            folder: self.path.clone().or_else(|| disk.dir.clone().filter(|_| lab.is_none())),
             file_size: self.file_size,
             deadline: self.deadline,
-            lab_disk: cli.lab.then(|| cli.lab_disk.unwrap_or_default()),
+            lab_disk: lab.as_ref().map(|lab| lab.disk.unwrap_or_default()),
         })
     }
 

@@ -1,83 +1,89 @@
-//! `micro` and `micro serve`.
+//! `micro`, `micro serve`, and the printing of their results.
 
 mod args;
-pub mod lab;
-mod progress;
-pub mod stored;
 
+use std::net::SocketAddr;
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
-use isobench_micro::{Run, Server, Settings};
-use isobench_model::micro::Bench;
-use isobench_report::{Detail, KernelStats};
+use isobench_micro::result::Bench;
+use isobench_micro::{Run, Server, Settings, render};
+use isobench_model::spec::JobSpec;
+use isobench_report::Detail;
 use isobench_store::{self as store, WriteLock};
-use serde_json::json;
+use isobench_tui::{Console, Ticker, notice};
+use serde::Serialize;
 
-pub use self::args::MicroArgs;
-use self::args::MicroCommand;
-use self::progress::Progress;
-use crate::cli::{Cli, UsageError};
-use crate::output;
+pub use self::args::{MicroArgs, MicroCommand};
+use crate::output::{self, Format};
+use crate::request::{Machine, UsageError};
 
-pub fn micro(cli: &Cli, args: &MicroArgs) -> Result<()> {
-    match &args.command {
-        None => measure(cli, args),
-        Some(MicroCommand::Serve { .. }) if args.asks_to_measure() || cli.lab || cli.result.is_some() => {
-            bail!(UsageError("serve measures nothing, and takes only --listen".to_owned()))
-        }
-        Some(MicroCommand::Serve { listen }) => serve(cli, listen),
-    }
+#[derive(Serialize)]
+struct Listening {
+    listening: SocketAddr,
 }
 
-fn serve(cli: &Cli, listen: &str) -> Result<()> {
+pub fn serve(listen: &str, format: Format) -> Result<()> {
     let server = Server::bind(args::address("--listen", listen)?)?;
-    let address = server.address();
-    output::print(&match cli.json {
-        true => json!({"listening": address}).to_string(),
-        false => format!("listening on {address}"),
+    let listening = server.address();
+    // On one line, for a script that waits for it.
+    output::print(&match format {
+        Format::Json => serde_json::to_string(&Listening { listening })?,
+        Format::Text => format!("listening on {listening}"),
     })?;
-    if address.ip().is_loopback() {
-        output::notice("only this machine can connect; --listen 0.0.0.0 lets others in");
+    if listening.ip().is_loopback() {
+        notice("only this machine can connect; --listen 0.0.0.0 lets others in");
     }
     server.serve()
 }
 
 /// Fails now, and not after measuring, if the result cannot go there.
-fn claim(cli: &Cli, path: &Path, settings: &Settings) -> Result<WriteLock> {
+fn claim(path: &Path, settings: &Settings, force: bool) -> Result<WriteLock> {
     ensure!(path.is_file() || !path.exists(), "{} is not a regular file; name one with -r", path.display());
     let lock = WriteLock::take(path)?;
-    if !cli.force {
-        isobench_store::micro::check_replaceable(path, &settings.chosen())?;
+    if !force {
+        isobench_micro::file::check_replaceable(path, &settings.chosen())?;
     }
     store::check_writable(path)?;
     Ok(lock)
 }
 
-fn run(cli: &Cli, settings: &Settings) -> Result<Run> {
-    if !cli.lab && settings.benches.contains(&Bench::FileCache) {
-        output::notice("file-cache fills the page cache, which pushes other files out, and may take an hour");
+pub fn measure(
+    args: &MicroArgs,
+    machine: &Machine,
+    path: Option<&Path>,
+    force: bool,
+    console: Console,
+    format: Format,
+) -> Result<()> {
+    let settings = args.settings(machine)?;
+    let _lock = path.map(|path| claim(path, &settings, force)).transpose()?;
+    if machine.lab.is_none() && settings.benches.contains(&Bench::FileCache) {
+        notice("file-cache fills the page cache, which pushes other files out, and may take an hour");
     }
-    let progress = Progress::of(cli);
-    let mut starting = |bench, done| progress.starting(bench, done);
-    match cli.lab {
-        true => lab::run(cli, settings, &mut starting),
-        false => Ok(isobench_micro::run(settings, &mut starting)?),
-    }
+    let ticker = Ticker::of(console);
+    let starting = &mut |bench, done| ticker.starting(bench, done);
+    let Run { result, broken } = match &machine.lab {
+        Some(lab) => isobench_micro::lab::run(lab, &settings, &mut isobench_tui::log, starting)?,
+        None => isobench_micro::run(&settings, starting)?,
+    };
+    drop(ticker);
+    // The figures are shown even if they cannot be saved.
+    let saved = path.map(|path| isobench_micro::file::save(path, &result)).transpose();
+    format.print(&result, &render::full(&result))?;
+    saved?;
+    let names: Vec<&str> = broken.iter().map(|bench| bench.name()).collect();
+    ensure!(names.is_empty(), "{} did not finish; the results say why", names.join(", "));
+    Ok(())
 }
 
-fn measure(cli: &Cli, args: &MicroArgs) -> Result<()> {
-    let (settings, path) = (args.settings(cli)?, cli.result.as_deref());
-    let _lock = path.map(|path| claim(cli, path, &settings)).transpose()?;
-    let Run { result, broken } = run(cli, &settings)?;
-
-    // The figures are shown even if they cannot be saved.
-    let saved = path.map(|path| isobench_store::micro::save(path, &result)).transpose();
-    stored::print(cli, &result, Detail::full(KernelStats::None))?;
-    saved?;
-    if !broken.is_empty() {
-        let names: Vec<&str> = broken.iter().map(|bench| bench.name()).collect();
-        bail!("{} did not finish; the results say why", names.join(", "));
+pub fn show(path: &Path, specs: &[JobSpec], detail: Detail, format: Format) -> Result<()> {
+    if let Some(spec) = specs.first() {
+        bail!(UsageError(format!("{} holds microbenchmarks, not jobs; leave out {spec}", path.display())));
     }
-    Ok(())
+    let result = isobench_micro::file::load(path)?;
+    format.print(
+        &result,
+        &if detail == Detail::Summary { render::summary(&result) } else { render::full(&result) },
+    )
 }

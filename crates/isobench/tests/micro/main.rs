@@ -17,7 +17,7 @@ use std::time::Duration;
 
 use background::Background;
 use common::Scratch;
-use isobench_model::micro::{Bench, MicroResult, Outcome};
+use isobench_micro::result::{Bench, MicroResult, Outcome};
 use rustix::process::{Pid, Signal, kill_process};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use serde_json::Value;
@@ -62,7 +62,7 @@ fn the_default_suite_is_printed_and_saved_and_leaves_nothing_behind() {
         assert!(has("bench") && has("metric") && is_measured != has("skipped"), "{entry}");
     }
 
-    let result = isobench_store::micro::load(&scratch.path("m.json.gz")).unwrap();
+    let result = isobench_micro::file::load(&scratch.path("m.json.gz")).unwrap();
     let mut benches: Vec<Bench> = result.results.iter().map(|entry| entry.bench).collect();
     benches.dedup();
     assert_eq!(
@@ -156,7 +156,7 @@ fn a_stuck_benchmark_is_stopped_at_its_deadline_and_the_result_is_kept() {
     let scratch = Scratch::new();
     let args = format!("micro tcp-bandwidth -r m.json --deadline 1s --peer {}", mute_peer(READY));
     scratch.fail(&args, 1, "tcp-bandwidth did not finish");
-    let result = isobench_store::micro::load(&scratch.path("m.json")).unwrap();
+    let result = isobench_micro::file::load(&scratch.path("m.json")).unwrap();
     assert!(reason_for_skipping(&result, Bench::TcpBandwidth, "all").contains("--deadline"));
 }
 

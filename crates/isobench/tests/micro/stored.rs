@@ -2,19 +2,19 @@
 
 use std::process::Command;
 
-use isobench_model::micro::{Bench, Figure, MicroResult, Outcome};
-use isobench_report::micro::show;
+use isobench_micro::render::show;
+use isobench_micro::result::{Bench, Figure, MicroResult, Outcome};
 
 use crate::common::{self, FORMAT_1, Scratch};
 
 fn load(scratch: &Scratch) -> MicroResult {
-    isobench_store::micro::load(&scratch.path("m.json")).unwrap()
+    isobench_micro::file::load(&scratch.path("m.json")).unwrap()
 }
 
 fn save_changed(scratch: &Scratch, name: &str, change: impl FnOnce(&mut MicroResult)) {
     let mut result = load(scratch);
     change(&mut result);
-    isobench_store::micro::save(&scratch.path(name), &result).unwrap();
+    isobench_micro::file::save(&scratch.path(name), &result).unwrap();
 }
 
 fn figure_of<'a>(result: &'a mut MicroResult, metric: &str) -> &'a mut Figure {

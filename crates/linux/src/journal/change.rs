@@ -6,13 +6,14 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use isobench_model::iocost::{IocostParams, IocostState};
+use isobench_telemetry::block::{DeviceNumber, Disk, Identity};
+use isobench_telemetry::cgroup::MOUNT_POINT;
+use isobench_telemetry::pseudo_file::{self, KernelError, under};
 use serde::{Deserialize, Serialize};
 
-use crate::block::{DeviceNumber, Disk, Identity};
-use crate::cgroup::{self, Cgroup};
+use crate::cgroup::Cgroup;
 use crate::iocost::Iocost;
-use crate::pseudo_file::{self, KernelError, under};
-use crate::{private, program, settings, swap, udev};
+use crate::{cgroup, private, program, swap, udev};
 
 /// Within a scratch folder.
 pub const SWAP_FILE: &str = "swap";
@@ -87,7 +88,7 @@ pub enum Change {
 impl Change {
     /// Says what it did, if anything. A reboot has already reset whatever lives in the kernel.
     pub(super) fn undo(&self, root: &Path, same_boot: bool) -> Result<Option<String>, KernelError> {
-        let cgroups = Cgroup::at(under(root, cgroup::MOUNT_POINT));
+        let cgroups = Cgroup::at(under(root, MOUNT_POINT));
         match self {
             Self::Setting { .. } | Self::Queue { .. } | Self::Controller { .. } | Self::Cgroup { .. }
                 if !same_boot =>
@@ -148,10 +149,10 @@ impl Change {
 }
 
 fn put_back(path: &Path, found: &str) -> Result<Option<String>, KernelError> {
-    if !settings::current(path).is_ok_and(|present| present != found) {
+    if !pseudo_file::current(path).is_ok_and(|present| present != found) {
         return Ok(None);
     }
-    pseudo_file::write(path, found).map(|()| Some(format!("put {found} back in {}", path.display())))
+    crate::settings::write(path, found).map(|()| Some(format!("put {found} back in {}", path.display())))
 }
 
 fn removal(path: &Path, outcome: io::Result<()>) -> Result<Option<String>, KernelError> {

@@ -12,10 +12,11 @@ use std::path::{Path, PathBuf};
 
 use isobench_store as store;
 use isobench_store::{FileError, WriteLock};
+use isobench_telemetry::{KernelError, pseudo_file};
 use serde::{Deserialize, Serialize};
 
 pub use self::change::{Change, DiskRef, SWAP_FILE};
-use crate::{KernelError, private, pseudo_file};
+use crate::private;
 
 /// Also the default work directory.
 pub const STATE_DIR: &str = "/var/lib/isobench";

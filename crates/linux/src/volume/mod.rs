@@ -10,12 +10,12 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use isobench_model::units::Bytes;
+use isobench_telemetry::block::Disk;
+use isobench_telemetry::pseudo_file::{self, KernelError};
 use rustix::mount::{MountFlags, UnmountFlags, mount, unmount};
 
 pub use self::content::{Content, Filesystem, FilesystemKind};
-use crate::block::Disk;
 use crate::program::run;
-use crate::pseudo_file::{self, KernelError};
 
 const SECTOR: u64 = 512;
 /// BLKRRPART, which has the kernel read a disk's partition table again.

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use isobench_model::micro::{Across, Bench, Entry, Estimate, Figure, Unit};
 use isobench_model::units::Bytes;
 use rustix::fs::Advice;
 
@@ -13,6 +12,7 @@ use crate::machine::memory_room;
 use crate::os::{Mapping, Usage};
 use crate::pool::Pooled;
 use crate::reading::{Finding, Reading};
+use crate::result::{Across, Bench, Entry, Estimate, Figure, Unit};
 
 const CURVE: &str = "reread";
 /// The first sizes go by quarters of the memory that can be had, up to this many.

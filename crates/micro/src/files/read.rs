@@ -3,7 +3,6 @@
 use std::iter;
 use std::time::Duration;
 
-use isobench_model::micro::{Across, Bench, Entry, Unit};
 use isobench_model::units::Bytes;
 use rand::seq::index;
 use rand::{Rng, RngExt, SeedableRng};
@@ -16,6 +15,7 @@ use crate::harness::{Harness, sample, timed};
 use crate::os::{Mapping, Usage};
 use crate::pool::Pooled;
 use crate::reading::{Check, Reading};
+use crate::result::{Across, Bench, Entry, Unit};
 
 const USUAL_FILE_SIZE: Bytes = Bytes::mib(256);
 const QUICK_FILE_SIZE: Bytes = Bytes::mib(32);

@@ -10,18 +10,18 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
-use isobench_linux::memory::Meminfo;
-use isobench_linux::mounts::Mount;
-use isobench_linux::pseudo_file::{self, entries, name_of};
-use isobench_linux::stack::Stack;
 use isobench_model::annex::{Warning, WarningKind};
-use isobench_model::micro::Conditions;
+use isobench_telemetry::memory::Meminfo;
+use isobench_telemetry::mounts::Mount;
+use isobench_telemetry::pseudo_file::{self, entries, name_of};
+use isobench_telemetry::stack::Stack;
 
 pub use self::load::CpuTimes;
 pub use self::room::memory_room;
 pub use self::topology::Topology;
 use crate::error::MicroError;
 use crate::os;
+use crate::result::Conditions;
 
 const CPUS: &str = "/sys/devices/system/cpu";
 const NOTABLY_SHARED: f64 = 0.2;

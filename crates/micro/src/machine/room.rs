@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use isobench_linux::cgroup::MOUNT_POINT;
-use isobench_linux::memory::Meminfo;
-use isobench_linux::pseudo_file::{read_number, under};
 use isobench_model::units::Bytes;
+use isobench_telemetry::cgroup::MOUNT_POINT;
+use isobench_telemetry::memory::Meminfo;
+use isobench_telemetry::pseudo_file::{read_number, under};
 
 use super::read;
 

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use isobench_linux::pseudo_file::{entries, read_number};
-use isobench_model::micro::Cache;
 use isobench_model::parse;
 use isobench_model::units::Bytes;
+use isobench_telemetry::pseudo_file::{entries, read_number};
 
 use super::{CPUS, read};
+use crate::result::Cache;
 
 /// The folder that holds `cpu0` and the rest.
 pub struct Topology(PathBuf);

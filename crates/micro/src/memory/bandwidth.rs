@@ -6,7 +6,6 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, Scope};
 use std::time::Instant;
 
-use isobench_model::micro::{Outcome, Unit};
 use isobench_model::units::Bytes;
 
 use super::kernels::{self, BLOCK, Kernel, PATTERN};
@@ -15,6 +14,7 @@ use crate::harness::{Harness, sample};
 use crate::os::{self, Mapping};
 use crate::pool::Pooled;
 use crate::reading::Reading;
+use crate::result::{Outcome, Unit};
 
 const WINDOW_MILLIS: u64 = 40;
 /// After the first round, a kernel that has never won is tried again once in this many.
@@ -144,10 +144,9 @@ pub fn conclude(pooled: &mut Pooled, peak: Option<Bytes>) {
 
 #[cfg(test)]
 mod tests {
-    use isobench_model::micro::Bench;
-
     use super::*;
     use crate::reading::Finding;
+    use crate::result::Bench;
 
     #[test]
     fn a_figure_above_the_peak_is_doubted() {

@@ -3,10 +3,9 @@
 use std::marker::PhantomData;
 use std::time::{Duration, Instant};
 
-use isobench_linux::counters::keyed;
-use isobench_linux::pseudo_file;
-use isobench_model::micro::Across;
 use isobench_model::units::Bytes;
+use isobench_telemetry::counters::keyed;
+use isobench_telemetry::pseudo_file;
 use rand::{Rng, RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
@@ -14,6 +13,7 @@ use crate::error::Unable;
 use crate::harness::Harness;
 use crate::os::Mapping;
 use crate::reading::Reading;
+use crate::result::Across;
 use crate::schedule;
 
 pub const CURVE: &str = "load";

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use isobench_model::micro::{Bench, Cache, Entry, Estimate, Figure, Point, Unit};
 use isobench_model::units::Bytes;
 
 use super::latency::{CURVE, steps};
 use crate::pool::Pooled;
+use crate::result::{Bench, Cache, Entry, Estimate, Figure, Point, Unit};
 
 /// On a plateau, latency grows by less than this from one size to the next.
 const MAX_FLAT_RISE: f64 = 1.2;

@@ -5,7 +5,6 @@ use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpStream};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use isobench_model::micro::{Across, Bench, Entry, Unit};
 use isobench_model::units::Bytes;
 use rustix::io::Errno;
 use rustix::net::{RecvFlags, recv};
@@ -17,6 +16,7 @@ use crate::harness::{Harness, sample, timed};
 use crate::os;
 use crate::pool::Pooled;
 use crate::reading::{Check, Reading};
+use crate::result::{Across, Bench, Entry, Unit};
 
 const PATIENCE: Duration = Duration::from_secs(5);
 const MESSAGE: usize = 64;

@@ -44,7 +44,7 @@ impl Compared<'_> {
         ])
     }
 
-    pub(crate) fn around(&self, charts: Vec<Section>) -> Document {
+    pub fn around(&self, charts: Vec<Section>) -> Document {
         let sides = 0..self.files.len();
         let conditions = self.conditions();
         let head = |first: &str| {
@@ -89,7 +89,7 @@ impl Compared<'_> {
     }
 
     /// By the first thing that tells the sides apart.
-    pub(crate) fn name(&self, side: usize) -> String {
+    pub fn name(&self, side: usize) -> String {
         let is_telling = |values: &[&str]| values.iter().any(|value| *value != values[0]);
         let telling = self
             .conditions()

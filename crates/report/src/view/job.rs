@@ -1,5 +1,6 @@
 //! Where a job comes from and what was doubtful about it, which every rendering shows.
 
+use isobench_analysis::trust;
 use isobench_model::annex::{Warning, WarningKind};
 use isobench_model::job::Job;
 use isobench_model::tune::TuneResult;
@@ -54,7 +55,7 @@ impl<'a> JobView<'a> {
         let solver = result.solved.solver.iter().map(|solver| ("solver", solver.to_string()));
         let warnings = self.warnings.iter().map(|warning| ("warning", warning.text.clone()));
         let defects = tune::in_order(result).into_iter().filter_map(|(name, solution)| {
-            Some(("UNSAFE", format!("{name} {}", tune::defect(result, solution)?)))
+            Some(("UNSAFE", format!("{name} {}", trust::defect(result, solution)?)))
         });
         let intervals = tune::in_order(result).into_iter().filter_map(|(name, solution)| {
             Some(("sure", format!("{name} {}", tune::assurance(result, solution)?)))

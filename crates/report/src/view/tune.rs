@@ -1,10 +1,6 @@
 //! The words for solutions.
 
-use isobench_model::iocost::Qos;
 use isobench_model::tune::{Solution, Target, TuneResult};
-
-use crate::text::percent;
-use crate::verification;
 
 const FIRST_NAMES: [&str; 4] = ["naive", "bandwidth", "isolated-bandwidth", "isolation"];
 
@@ -36,16 +32,6 @@ pub fn describe(target: &Target) -> String {
             format!("{}={low}-{high}", series.to_string().trim_end_matches("-mean"))
         }
     }
-}
-
-/// Says by how much `solution` misses the threshold.
-fn shortfall(result: &TuneResult, solution: &Solution) -> String {
-    let (reached, needed) =
-        (percent(solution.isol.unwrap_or(0.0)), percent(result.measured.criterion.threshold));
-    format!(
-        "misses its threshold: isol-{} is {reached}%, under {needed}%",
-        result.measured.criterion.percentile
-    )
 }
 
 /// The 90% interval in percent, as `41.2-58.0%`.
@@ -84,19 +70,5 @@ pub fn headline(result: &TuneResult) -> String {
     ) {
         (Some(mof), Some(amof)) => format!("{} points, MOF={mof}, aMOF={amof}", result.measured.points()),
         _ => format!("{} points, no solutions", result.measured.points()),
-    }
-}
-
-/// Why a stored solution should not be put in force, if it should not.
-pub fn defect(result: &TuneResult, solution: &Solution) -> Option<String> {
-    let Qos { rpct, rlat, wpct, wlat, .. } = solution.qos;
-    if result.measured.misses_threshold(solution) {
-        Some(shortfall(result, solution))
-    } else if let Some(failed) = result.verification_of(solution).filter(|latest| !latest.passed()) {
-        Some(verification::failure(failed).replace("failed on", "failed verification on"))
-    } else if (rpct > 0.0 && rlat.0 == 0) || (wpct > 0.0 && wlat.0 == 0) {
-        Some("has a latency target of 0, which no disk meets".to_owned())
-    } else {
-        None
     }
 }

@@ -1,5 +1,6 @@
 //! The opening of a tuning report: what to use, how sure that is, what it costs and how to apply it.
 
+use isobench_analysis::trust;
 use isobench_document::{Block, Text, Tile, Tone, Unit};
 use isobench_model::annex::Provenance;
 use isobench_model::series::SeriesName;
@@ -108,7 +109,7 @@ fn without_solution(result: &TuneResult) -> Vec<Block> {
         ]),
     ];
     let is_sound =
-        |solution: &Solution| solution.target.protects() && tune::defect(result, solution).is_none();
+        |solution: &Solution| solution.target.protects() && trust::defect(result, solution).is_none();
     let others: Vec<&str> = tune::in_order(result)
         .into_iter()
         .filter(|(_, solution)| is_sound(solution))

@@ -21,7 +21,7 @@ use isobench_model::tune::TuneResult;
 use self::sweep::Sweep;
 use crate::view::JobView;
 
-pub(crate) const FOOTER: &str = concat!("Made by isobench ", env!("CARGO_PKG_VERSION"), ".");
+pub const FOOTER: &str = concat!("Made by isobench ", env!("CARGO_PKG_VERSION"), ".");
 
 /// A job, with what every section wants to know of it.
 struct Part<'a> {
@@ -110,12 +110,12 @@ fn of_tune(
 }
 
 /// `1 probe`, `2 probes`.
-pub(crate) fn counted(count: usize, noun: &str) -> String {
+pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// With a full stop, and a capital unless it starts with a name such as `aMOF` or `rlat-99`.
-pub(crate) fn sentence(text: &str) -> String {
+pub fn sentence(text: &str) -> String {
     if text
         .split(' ')
         .next()

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use isobench_analysis::trust;
 use isobench_document::{Block, Cell, Table, Tone, Unit};
 use isobench_model::percentile::Percentile::P99;
 use isobench_model::percentile::Statistic::Mean;
@@ -80,7 +81,7 @@ pub(super) fn blocks(result: &TuneResult) -> Vec<Block> {
         blocks.push(Table::figures(head, rows));
     }
     let defects = solutions.iter().filter_map(|(_, name, solution)| {
-        Some(format!("Unsafe: {name} {}.", tune::defect(result, solution)?))
+        Some(format!("Unsafe: {name} {}.", trust::defect(result, solution)?))
     });
     blocks.extend(defects.map(|text| Block::Note(Tone::Bad, text.into())));
     let unsolved: Vec<_> = result.solved.unsolved.iter().collect();
@@ -116,7 +117,7 @@ pub(super) fn parameters(result: &TuneResult) -> Vec<Block> {
 }
 
 fn row(result: &TuneResult, number: usize, name: &str, solution: &Solution) -> Vec<Cell> {
-    let (flag, tone) = match tune::defect(result, solution) {
+    let (flag, tone) = match trust::defect(result, solution) {
         Some(_) => (" (unsafe)", Tone::Bad),
         None if is_recommended(result, name) => (" (recommended)", Tone::Good),
         None => ("", Tone::Plain),

@@ -4,8 +4,7 @@
 use std::collections::BTreeMap;
 
 use isobench_analysis::study;
-use isobench_model::annex::Annex;
-use isobench_model::annex::FORMAT_VERSION;
+use isobench_model::annex::{Annex, FORMAT_VERSION};
 use isobench_model::job::{Job, JobData, JobError};
 use isobench_model::records::{
     HashdRecord, IocostParamsRecord, MergeRecord, ProtectionRecord, ProtectionResult, QosRecord, QosResult,

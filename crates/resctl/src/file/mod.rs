@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use isobench_model::job::{Job, JobError};
 use isobench_model::spec::{JobSpec, Kind};
-use isobench_store::{FileError, brief, micro, read_text, save_json};
+use isobench_store::{FileError, brief, read_text, save_json};
 
 pub use self::job::StoredJob;
 pub use self::scrub::scrubbed;
@@ -48,7 +48,7 @@ impl ResultFile {
         let cause = match serde_json::from_str(&text) {
             Ok(jobs) => return Ok(Self { path, jobs }),
             Err(_) if text.trim().is_empty() => "it is empty".to_owned(),
-            Err(_) if micro::names_the_format(&text) => return Err(ResultError::Micro { path }),
+            Err(_) if isobench_store::is_micro_text(&text) => return Err(ResultError::Micro { path }),
             Err(_) if !text.trim_start().starts_with('[') => "it is not a JSON list of jobs".to_owned(),
             Err(error) if error.is_eof() => return Err(FileError::Truncated { path }.into()),
             Err(error) => brief(&error),

@@ -1,12 +1,13 @@
 //! The text of `iocost-tune`.
 
+use isobench_analysis::trust::defect;
 use isobench_model::dist::LatencyTable;
 use isobench_model::percentile::{Percentile, Statistic};
 use isobench_model::series::DEFAULT_LATENCIES;
 use isobench_model::tune::{Solution, TuneResult};
 use isobench_model::units::Seconds;
 use isobench_report::text::{Page, percent, put};
-use isobench_report::view::tune::{assurance, defect, describe, in_order, solver_name};
+use isobench_report::view::tune::{assurance, describe, in_order, solver_name};
 use isobench_report::{Detail, search, verification};
 
 use super::graph;

@@ -10,7 +10,7 @@ pub mod suite;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use isobench_model::micro::{Bench, Figure, MicroResult};
+use isobench_micro::result::{Bench, Figure, MicroResult};
 
 const ISOBENCH: &str = env!("CARGO_BIN_EXE_isobench");
 /// On the build's disk, since /tmp may be in memory.

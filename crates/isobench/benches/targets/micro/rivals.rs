@@ -4,8 +4,8 @@ use std::net::{Ipv4Addr, TcpListener};
 
 use anyhow::{Context, Result};
 use isobench_analysis::stats::median;
-use isobench_model::micro::{Bench, Conditions, Unit};
-use isobench_report::micro::show;
+use isobench_micro::render::show;
+use isobench_micro::result::{Bench, Conditions, Unit};
 use rustix::fs::{Advice, fadvise};
 use serde_json::Value;
 

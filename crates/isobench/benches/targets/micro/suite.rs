@@ -3,11 +3,11 @@
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use isobench_analysis::compare::{Comparison, Finding};
+use isobench_analysis::compare::Finding;
 use isobench_analysis::stats::median;
+use isobench_micro::render::show;
+use isobench_micro::result::{Bench, MicroResult, Unit};
 use isobench_model::annex::WarningKind;
-use isobench_model::micro::{Bench, MicroResult, Unit};
-use isobench_report::micro::show;
 
 use super::{ISOBENCH, figure, micro, namespaces};
 use crate::Bench as Score;
@@ -20,7 +20,7 @@ pub fn five_runs(score: &mut Score) -> Result<()> {
         let start = Instant::now();
         runs.push(micro(&[])?);
         slowest = slowest.max(start.elapsed().as_secs_f64());
-        isobench_store::micro::save(&dir.join(format!("{number}.json")), &runs[number])?;
+        isobench_micro::file::save(&dir.join(format!("{number}.json")), &runs[number])?;
     }
     for run in &runs {
         let shared = 100.0 * run.conditions.shared_core.unwrap_or_default();
@@ -104,7 +104,7 @@ fn cache_sizes(score: &mut Score, runs: &[MicroResult]) -> Result<()> {
 fn false_alarms(runs: &[MicroResult]) {
     let mut findings = Vec::new();
     for baseline in 0..runs.len() {
-        let rows = Comparison::of_micro(&runs[baseline..]).rows;
+        let rows = isobench_micro::compare(&runs[baseline..]).rows;
         findings.extend(rows.iter().flat_map(|row| &row.entries).flatten().filter_map(|entry| entry.finding));
     }
     let marked = findings.iter().filter(|finding| **finding != Finding::WithinNoise).count();

@@ -1,0 +1,261 @@
+//! Turns the flags into typed requests, and hands each to its command.
+
+use anyhow::{Result, anyhow, bail, ensure};
+use clap::{CommandFactory, Parser};
+use isobench_analysis::tune::Solve;
+use isobench_host::{DiskChoice, ProfileChoice};
+use isobench_jobs::Approach;
+use isobench_lab::{Accel, LabChoice};
+use isobench_model::spec::JobSpec;
+use isobench_report::{Detail, KernelStats};
+use isobench_tui::Console;
+
+use super::args_file::ArgsFile;
+use super::{Cli, Command, Solver};
+use crate::micro::{self, MicroCommand};
+use crate::output::Format;
+use crate::request::{Consent, Machine, Measuring, Purpose, UsageError};
+use crate::{
+    apply, apply_all, compare, db, doctor, image, manual, measure, merge, pack, recipes, report, show, solve,
+    study, verify,
+};
+
+const UPLOAD_ADVICE: &str = "isobench uploads nothing. A result is shared by filing it in a drive database, with \
+                             `isobench db add DIR FILE`; `isobench doc db` says how to submit it to one";
+
+pub fn run() -> Result<()> {
+    let mut cli = Cli::read()?;
+    if let Some(path) = &cli.logfile {
+        isobench_tui::copy_log_to(path).map_err(|cause| {
+            anyhow!("cannot log to {}: {cause}; choose a writable folder", path.display())
+        })?;
+    }
+    let mut args_file = cli.args.as_deref().map(ArgsFile::open).transpose()?;
+    if let Some(args_file) = &mut args_file {
+        args_file.exchange(&mut cli)?;
+    }
+    let Some(command) = &cli.command else {
+        bail!(UsageError("name a command; `isobench --help` lists them".to_owned()));
+    };
+    cli.inherited.notices(cli.lab).iter().for_each(|notice| isobench_tui::notice(notice));
+    check_jobs(command)?;
+    let can_rehearse = matches!(
+        command,
+        Command::Tune { .. } | Command::Verify { .. } | Command::Demo | Command::Run(_) | Command::Apply(_)
+    );
+    if cli.dry_run && !can_rehearse {
+        bail!(UsageError("--dry-run is for tune, verify, demo, run and apply".to_owned()));
+    }
+    args_file.as_ref().filter(|_| !cli.dry_run).map(ArgsFile::save).transpose()?;
+    cli.dispatch(command)
+}
+
+/// Finds a mistyped job before any file is read or written.
+fn check_jobs(command: &Command) -> Result<(), UsageError> {
+    let needing_one = |specs: &[JobSpec]| match specs {
+        [] => Err(UsageError("name at least one job, such as iocost-tune, or a job file with -f".to_owned())),
+        _ => Ok(()),
+    };
+    match command {
+        Command::Run(jobs) | Command::Study { jobs, .. } | Command::Solve(jobs) => {
+            needing_one(&jobs.specs).and_then(|()| measure::check(&jobs.specs))
+        }
+        Command::Format { jobs, .. } | Command::Summary(jobs) => {
+            show::views(&jobs.specs, Detail::Summary).map(drop)
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The options of `tune` on the bootable stick.
+pub fn stick_options(words: &[String]) -> Result<ProfileChoice> {
+    let cli = Cli::try_parse_from(["isobench", "tune"].into_iter().chain(words.iter().map(String::as_str)))
+        .map_err(|error| {
+        anyhow!("{}", error.to_string().lines().next().unwrap_or_default().trim_start_matches("error: "))
+    })?;
+    let chooses_places = cli.result.is_some() || cli.inherited.dir.is_some() || cli.inherited.dev.is_some();
+    ensure!(!chooses_places, "-r, -d and -D are for the stick's menu to choose");
+    ensure!(!cli.lab && !cli.dry_run, "the stick has no use for --lab or --dry-run");
+    Ok(cli.profile())
+}
+
+fn refuse(is_given: bool, advice: &str) -> Result<(), UsageError> {
+    if is_given { Err(UsageError(advice.to_owned())) } else { Ok(()) }
+}
+
+impl Cli {
+    fn dispatch(&self, command: &Command) -> Result<()> {
+        let (format, solver, named, force) =
+            (self.format(), self.solve(), self.result.as_deref(), self.force);
+        let result = || {
+            named.ok_or_else(|| {
+                UsageError("this command needs a result file; name one with -r FILE".to_owned())
+            })
+        };
+        match command {
+            Command::Tune { budget, shard: Some(shard), .. } => {
+                recipes::shard(&self.measuring(Purpose::Tune)?, named, *shard, *budget)
+            }
+            Command::Tune { budget, sweep, trial_scales, .. } => {
+                let approach = match &trial_scales[..] {
+                    [] if *sweep || matches!(self.solver, Solver::Classic) => Approach::Sweep,
+                    [] => Approach::Search,
+                    listed => Approach::Listed(listed.to_vec()),
+                };
+                recipes::tune(&self.measuring(Purpose::Tune)?, named, *budget, approach)
+            }
+            Command::Verify { solution, back_off } => {
+                verify::verify(result()?, &self.measuring(Purpose::Verify)?, solution.as_deref(), *back_off)
+            }
+            Command::Demo => recipes::demo(&self.measuring(Purpose::Demo)?, named),
+            Command::Run(jobs) => recipes::run(result()?, &self.measuring(Purpose::Run)?, &jobs.specs),
+            Command::Doctor => {
+                refuse(self.lab, "doctor examines this machine, not the lab; leave --lab out")?;
+                doctor::doctor(&self.machine()?, format)
+            }
+            Command::Apply(args) => {
+                refuse(self.lab, "apply changes this machine, not the lab; leave --lab out")?;
+                let request =
+                    apply::Applying { args, disk: self.disk(), force, is_dry_run: self.dry_run, format };
+                let Some(database) = &args.database else { return apply::apply(result()?, &request) };
+                refuse(named.is_some(), "name a result with -r, or a --database, but not both")?;
+                apply_all::apply_all(database, solver, &request)
+            }
+            Command::Restore => apply::restore(format),
+            Command::Study { reports, jobs } => {
+                if reports.is_some() {
+                    isobench_tui::notice("--reports has no effect: a result file holds its own samples");
+                }
+                study::study(result()?, &jobs.specs, solver, self.console(), format)
+            }
+            Command::Solve(jobs) => solve::solve(result()?, &jobs.specs, solver, format),
+            Command::Format { rstat, jobs } => {
+                let stats = match rstat {
+                    0 => KernelStats::None,
+                    1 => KernelStats::Main,
+                    _ => KernelStats::All,
+                };
+                show::show(result()?, &jobs.specs, Detail::full(stats), format)
+            }
+            Command::Summary(jobs) => show::show(result()?, &jobs.specs, Detail::Summary, format),
+            Command::Report { output } => report::report(result()?, output.as_deref(), format),
+            Command::Compare(args) => {
+                refuse(
+                    named.is_some(),
+                    "compare takes its results as arguments, not with -r; -o names its page",
+                )?;
+                compare::compare(args, format)
+            }
+            Command::Merge(args) => merge::merge(result()?, args, solver, force, format),
+            Command::Image(args) => {
+                refuse(
+                    self.lab || self.lab_kernel.is_some() || named.is_some(),
+                    "image takes neither the lab's flags nor -r; see --kernel and -o",
+                )?;
+                image::image(args, &self.profile(), force, format)
+            }
+            Command::Pack => pack::pack(result()?, format),
+            Command::Db(args) => {
+                refuse(self.lab, "db does not use the lab; leave --lab out")?;
+                match &args.action {
+                    db::Action::Add(args) => db::add(args, format),
+                    db::Action::Build(args) => db::build(args, solver, force, format),
+                    db::Action::Lookup(args) => db::lookup(args, &self.disk(), named, solver, force, format),
+                }
+            }
+            Command::Micro(args) => match &args.command {
+                Some(MicroCommand::Serve { listen }) => {
+                    refuse(
+                        args.asks_to_measure() || self.lab || named.is_some(),
+                        "serve measures nothing, and takes only --listen",
+                    )?;
+                    micro::serve(listen, format)
+                }
+                None => micro::measure(args, &self.machine()?, named, force, self.console(), format),
+            },
+            Command::Upload(_) => bail!(UPLOAD_ADVICE),
+            Command::Doc { subjects } => manual::doc(subjects, format),
+            Command::Completions { shell } => manual::completions(Self::command(), *shell),
+            Command::Man { folder } => manual::man(Self::command(), folder.as_deref()),
+        }
+    }
+
+    fn format(&self) -> Format {
+        if self.json { Format::Json } else { Format::Text }
+    }
+
+    fn console(&self) -> Console {
+        Console { verbosity: self.verbose, is_plain: self.plain }
+    }
+
+    fn solve(&self) -> Solve {
+        match self.solver {
+            Solver::Robust => isobench_analysis::tune::solve,
+            Solver::Classic => isobench_resctl::classic::solve,
+        }
+    }
+
+    fn disk(&self) -> DiskChoice {
+        DiskChoice { dir: self.inherited.dir.clone(), device: self.inherited.dev.clone() }
+    }
+
+    fn profile(&self) -> ProfileChoice {
+        let flags = &self.inherited;
+        ProfileChoice {
+            quick: self.quick || flags.test,
+            memory: flags.mem_profile,
+            margin: flags.mem_margin,
+            changes: self.profile_changes.clone(),
+        }
+    }
+
+    fn machine(&self) -> Result<Machine, UsageError> {
+        let describes_lab = self.lab_disk.is_some() || self.lab_kernel.is_some() || self.lab_accel.is_some();
+        refuse(
+            describes_lab && !self.lab,
+            "--lab-disk, --lab-kernel and --lab-accel describe the lab; add --lab",
+        )?;
+        let lab = LabChoice {
+            disk: self.lab_disk,
+            kernel: self.lab_kernel.clone(),
+            accel: self.lab_accel.unwrap_or(Accel::Auto),
+        };
+        Ok(Machine { lab: self.lab.then_some(lab), disk: self.disk(), profile: self.profile() })
+    }
+
+    fn measuring(&self, purpose: Purpose) -> Result<Measuring, UsageError> {
+        let mut machine = self.machine()?;
+        // The demo is there to be watched.
+        machine.profile.quick |= purpose == Purpose::Demo;
+        // resctl-bench's scripts call `run` without a terminal.
+        let consent = if self.yes || purpose == Purpose::Run { Consent::Given } else { Consent::Ask };
+        Ok(Measuring {
+            purpose,
+            machine,
+            overrides: self.inherited.overrides(),
+            available_memory: self.inherited.mem_avail.filter(|size| size.0 > 0),
+            uses_live_model: self.inherited.iocost_from_sys && !self.lab,
+            force: self.force,
+            consent: if self.dry_run { Consent::DryRun } else { consent },
+            solve: self.solve(),
+            console: self.console(),
+            format: self.format(),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_option_on_the_stick_that_would_lead_elsewhere_is_refused() {
+        for text in ["-d /", "--dev=sda", "-r x.json", "--lab", "--dry-run", "--help", "--budget 5", "quick"]
+        {
+            assert!(
+                stick_options(&text.split(' ').map(str::to_owned).collect::<Vec<_>>()).is_err(),
+                "{text}"
+            );
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! What the flags ask of any command that measures.
+
+use anyhow::Result;
+use isobench_analysis::tune::Solve;
+use isobench_experiments::Overrides;
+use isobench_host::{DiskChoice, ProfileChoice};
+use isobench_lab::LabChoice;
+use isobench_model::annex::Origin;
+use isobench_model::units::Bytes;
+use isobench_tui::Console;
+
+use crate::output::Format;
+
+/// A mistake on the command line, which exits with 2.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct UsageError(pub String);
+
+#[derive(Clone, Debug)]
+pub struct Machine {
+    /// `None` for this machine's own disk.
+    pub lab: Option<LabChoice>,
+    pub disk: DiskChoice,
+    pub profile: ProfileChoice,
+}
+
+impl Machine {
+    pub fn origin(&self) -> Result<Origin> {
+        Ok(match &self.lab {
+            Some(lab) => self.profile.in_lab(lab.disk.unwrap_or_default())?,
+            None => self.profile.on_host(&self.disk.survey())?,
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::Display)]
+#[display(rename_all = "lowercase")]
+pub enum Purpose {
+    Tune,
+    Verify,
+    Demo,
+    Run,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Consent {
+    Given,
+    Ask,
+    /// Only say what would be done.
+    DryRun,
+}
+
+#[derive(Clone, Debug)]
+pub struct Measuring {
+    pub purpose: Purpose,
+    pub machine: Machine,
+    pub overrides: Overrides,
+    pub available_memory: Option<Bytes>,
+    /// Take the host's live iocost parameters as the base.
+    pub uses_live_model: bool,
+    pub force: bool,
+    pub consent: Consent,
+    pub solve: Solve,
+    pub console: Console,
+    pub format: Format,
+}

@@ -1,0 +1,221 @@
+//! Reading and writing a micro result.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use flate2::bufread::GzDecoder;
+use isobench_store::FileError;
+use serde::Deserialize;
+
+use crate::result::{Bench, Curve, Entry, FORMAT, FORMAT_VERSION, MicroResult};
+
+/// Enough to get past a BOM and leading white space.
+const PEEK_BYTES: u64 = 256;
+/// Entries, points and percentiles together. A whole run has about 300.
+const MAX_VALUES: usize = 5000;
+
+const KEEP_OR_FORCE: &str = "name another file with -r, or replace it with --force";
+
+#[derive(Debug, thiserror::Error)]
+pub enum MicroFileError {
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error("{path} is not a micro result; name a file written by `isobench micro -r FILE`")]
+    NotMicro { path: PathBuf },
+    #[error("{path} has format version {version}; upgrade isobench to read it")]
+    NewerFormat { path: PathBuf, version: u32 },
+    #[error("{path} is damaged ({cause}); restore it from a copy, or measure again")]
+    Damaged { path: PathBuf, cause: String },
+    #[error("{path} exists and is not a micro result that this release reads; {KEEP_OR_FORCE}")]
+    Occupied { path: PathBuf },
+    #[error("{path} holds figures of {bench}, which this run would not measure again; {KEEP_OR_FORCE}")]
+    HoldsMore { path: PathBuf, bench: Bench },
+}
+
+#[derive(Deserialize)]
+struct Head {
+    format: String,
+    format_version: u32,
+}
+
+/// Reads only the first bytes of a file of jobs. True of a damaged micro result too, so that
+/// [`load`] gets to say what is wrong with it.
+pub fn is_micro_file(path: &Path) -> bool {
+    // Peeking into a pipe would take its first bytes from the real reader.
+    path.is_file()
+        && opens_an_object(path).unwrap_or(false)
+        && isobench_store::read_text(path)
+            .map_or_else(|error| is_cut_short(&error), |text| isobench_store::is_micro_text(&text))
+}
+
+fn is_cut_short(error: &FileError) -> bool {
+    matches!(error, FileError::Truncated { .. })
+}
+
+fn opens_an_object(path: &Path) -> io::Result<bool> {
+    let mut start = Vec::new();
+    let unpacked = GzDecoder::new(BufReader::new(File::open(path)?)).take(PEEK_BYTES).read_to_end(&mut start);
+    if unpacked.is_err() && start.is_empty() {
+        File::open(path)?.take(PEEK_BYTES).read_to_end(&mut start)?;
+    }
+    Ok(start.into_iter().find(u8::is_ascii_graphic) == Some(b'{'))
+}
+
+pub fn load(path: &Path) -> Result<MicroResult, MicroFileError> {
+    let text = isobench_store::read_text(path)?;
+    let path = || path.to_owned();
+    if !isobench_store::is_micro_text(&text) {
+        return Err(MicroFileError::NotMicro { path: path() });
+    }
+    let unreadable = |error: serde_json::Error| match error.is_eof() {
+        true => FileError::Truncated { path: path() }.into(),
+        false => MicroFileError::Damaged { path: path(), cause: isobench_store::brief(&error) },
+    };
+    match serde_json::from_str(&text).map_err(unreadable)? {
+        Head { format, .. } if format != FORMAT => Err(MicroFileError::NotMicro { path: path() }),
+        Head { format_version: version, .. } if version > FORMAT_VERSION => {
+            Err(MicroFileError::NewerFormat { path: path(), version })
+        }
+        Head { .. } => {
+            let result = serde_json::from_str(&text).map_err(unreadable)?;
+            flaw(&result).map_or(Ok(result), |cause| Err(MicroFileError::Damaged { path: path(), cause }))
+        }
+    }
+}
+
+/// What plots and comparisons rely on.
+fn flaw(result: &MicroResult) -> Option<String> {
+    let tails = result.results.iter().filter_map(|entry| entry.figure()?.tail.as_ref());
+    let lists =
+        tails.map(|tail| tail.percentiles.len()).chain(result.curves.iter().map(|curve| curve.points.len()));
+    if result.results.len() + lists.sum::<usize>() > MAX_VALUES {
+        return Some(format!("it has more than {MAX_VALUES} values"));
+    }
+    if result.results.is_empty() {
+        return Some("it has no entries".to_owned());
+    }
+    let twice =
+        repeated(result.results.iter().map(Entry::key)).or(repeated(result.curves.iter().map(Curve::key)));
+    if let Some((bench, metric)) = twice {
+        return Some(format!("{bench} {metric:?} is there twice"));
+    }
+    let entries = result.results.iter().filter_map(|entry| Some((entry.key(), entry.figure()?.estimate)));
+    let points =
+        result.curves.iter().flat_map(|curve| curve.points.iter().map(|point| (curve.key(), point.estimate)));
+    if let Some(((bench, metric), _)) = entries.chain(points).find(|(_, estimate)| !estimate.is_sound()) {
+        return Some(format!("{bench} {metric:?} is negative or outside its own interval"));
+    }
+    let disordered = result.curves.iter().find(|curve| {
+        curve.points.first().is_none_or(|first| first.size.0 == 0)
+            || !curve.points.is_sorted_by(|one, next| one.size < next.size)
+    });
+    disordered
+        .map(|curve| format!("the sizes of {} {:?} do not rise from above zero", curve.bench, curve.metric))
+}
+
+fn repeated<T: Copy + Ord>(mut keys: impl Iterator<Item = T>) -> Option<T> {
+    let mut seen = BTreeSet::new();
+    keys.find(|key| !seen.insert(*key))
+}
+
+/// Fails if a run of `benches` that is saved there would destroy anything that it does not measure again.
+pub fn check_replaceable(path: &Path, benches: &[Bench]) -> Result<(), MicroFileError> {
+    if !fs::metadata(path).is_ok_and(|old| old.is_file() && old.len() > 0) {
+        return Ok(());
+    }
+    let old = load(path).map_err(|_| MicroFileError::Occupied { path: path.to_owned() })?;
+    let lost = old.results.iter().find(|entry| entry.figure().is_some() && !benches.contains(&entry.bench));
+    lost.map_or(Ok(()), |entry| Err(MicroFileError::HoldsMore { path: path.to_owned(), bench: entry.bench }))
+}
+
+/// Atomic. Compresses if the name ends in `.gz`.
+pub fn save(path: &Path, result: &MicroResult) -> Result<(), FileError> {
+    isobench_store::save_json(path, result)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::result::{Outcome, Unit};
+
+    const FORMAT_1: &str = include_str!("../../isobench/tests/data/micro-format-1.json");
+
+    fn stored(content: impl AsRef<[u8]>) -> tempfile::NamedTempFile {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(file.path(), content).unwrap();
+        file
+    }
+
+    #[test]
+    fn format_1_is_read_and_written_without_loss() {
+        let result = load(stored(FORMAT_1).path()).unwrap();
+        let major = result.figure(Bench::PageFault, "major").unwrap();
+        assert!(major.unit == Unit::Nanoseconds && major.tail.is_some() && major.evidence.is_some());
+        assert!(result.results.iter().any(|entry| matches!(entry.outcome, Outcome::Skipped { .. })));
+        assert!(result.curve(Bench::MemoryLatency, "load").unwrap().points.len() > 20);
+        let original: serde_json::Value = serde_json::from_str(FORMAT_1).unwrap();
+        assert_eq!(serde_json::to_value(&result).unwrap(), original);
+    }
+
+    #[test]
+    fn every_way_of_saving_reads_the_same() {
+        let result = load(stored(FORMAT_1).path()).unwrap();
+        let windows = format!("\u{feff}\r\n{}", FORMAT_1.replace('\n', "\r\n"));
+        let mut packed = Vec::new();
+        isobench_store::compress(&mut packed, FORMAT_1.as_bytes()).unwrap();
+        let wide = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for form in [windows.into_bytes(), wide, packed].map(stored) {
+            assert!(is_micro_file(form.path()));
+            assert_eq!(load(form.path()).unwrap(), result);
+        }
+    }
+
+    #[test]
+    fn each_fault_is_named() {
+        let cases = [
+            ("[]".to_owned(), false, "not a micro result"),
+            (r#"{"result": "r.json"}"#.to_owned(), false, "not a micro result"),
+            (FORMAT_1[..FORMAT_1.len() / 2].to_owned(), true, "cut short"),
+            (FORMAT_1.replace("\"format_version\": 1", "\"format_version\": 2"), true, "upgrade"),
+            (FORMAT_1.replacen("\"median\": ", "\"median\": -", 1), true, "outside its own interval"),
+            (FORMAT_1.replacen("\"median\"", "\"mode\"", 1), true, "an entry needs"),
+            (FORMAT_1.replace("\"size\": 4096", "\"size\": 0"), true, "do not rise"),
+            (FORMAT_1.replace("\"args-1\"", "\"args-0\""), true, "is there twice"),
+        ];
+        for (text, is_micro, complaint) in cases {
+            let file = stored(text);
+            let message = load(file.path()).unwrap_err().to_string();
+            assert!(
+                message.contains(complaint) && message.contains(file.path().to_str().unwrap()),
+                "{message}"
+            );
+            assert_eq!(is_micro_file(file.path()), is_micro, "{complaint}");
+        }
+    }
+
+    #[test]
+    fn only_what_is_measured_again_is_replaced() {
+        let newer = FORMAT_1.replace("\"format_version\": 1", "\"format_version\": 2");
+        for precious in ["[]", "notes on \"isobench-micro\"", &newer] {
+            let refusal = check_replaceable(stored(precious).path(), &Bench::ALL);
+            assert!(matches!(refusal, Err(MicroFileError::Occupied { .. })));
+        }
+        let refusal = check_replaceable(stored(FORMAT_1).path(), &[Bench::Timer]);
+        assert!(matches!(refusal, Err(MicroFileError::HoldsMore { .. })));
+        for spare in ["", FORMAT_1] {
+            check_replaceable(stored(spare).path(), &Bench::ALL).unwrap();
+        }
+    }
+
+    #[test]
+    fn a_result_past_the_limit_is_refused() {
+        let (file, mut result) = (stored(""), load(stored(FORMAT_1).path()).unwrap());
+        result
+            .results
+            .extend((0..MAX_VALUES).map(|number| Entry::skipped(Bench::Loop, number.to_string(), "")));
+        save(file.path(), &result).unwrap();
+        assert!(load(file.path()).unwrap_err().to_string().contains("more than 5000 values"));
+    }
+}

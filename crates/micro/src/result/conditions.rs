@@ -1,0 +1,57 @@
+//! What the machine was like.
+
+use std::collections::BTreeMap;
+
+use isobench_model::units::Bytes;
+use serde::{Deserialize, Serialize};
+
+/// What the kernel did not tell is `None`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Conditions {
+    pub cpu: Option<String>,
+    pub architecture: String,
+    pub kernel: String,
+    /// The CPUs that the run was allowed.
+    pub cpus: Vec<usize>,
+    /// Where the measuring thread ran.
+    pub pinned_cpu: usize,
+    /// Where its partner ran, on another core.
+    pub partner_cpu: Option<usize>,
+    pub numa_nodes: usize,
+    pub governor: Option<String>,
+    pub smt: Option<bool>,
+    /// The share of the watched samples in which the core's other hardware thread was busy.
+    pub shared_core: Option<f64>,
+    /// `None` on bare metal.
+    pub hypervisor: Option<String>,
+    pub clocksource: Option<String>,
+    /// The transparent huge page mode.
+    pub huge_pages: Option<String>,
+    /// By vulnerability, without those that do not affect this CPU.
+    pub mitigations: BTreeMap<String, String>,
+    /// The kernel's word on the pinned CPU's data caches, from the first level on.
+    pub caches: Vec<Cache>,
+    pub memory: Bytes,
+    /// Per second, by DMI, if each module has a channel to itself.
+    pub memory_peak: Option<Bytes>,
+    /// That the file benchmarks ran on.
+    pub filesystem: Option<String>,
+}
+
+impl Conditions {
+    /// The names of those that the kernel mitigates, and of those that it does not.
+    pub fn vulnerabilities(&self) -> [Vec<&str>; 2] {
+        [true, false].map(|is_mitigated| {
+            let states =
+                self.mitigations.iter().filter(|(_, state)| state.contains("Mitigation") == is_mitigated);
+            states.map(|(name, _)| name.as_str()).collect()
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cache {
+    pub level: u32,
+    pub size: Bytes,
+    pub line: Bytes,
+}

@@ -1,0 +1,176 @@
+//! A whole disk, as sysfs shows it.
+
+use std::path::{Path, PathBuf};
+use std::{fmt, fs};
+
+use isobench_model::sysinfo::Drive;
+use isobench_model::units::Bytes;
+use serde::{Deserialize, Serialize};
+
+use crate::pseudo_file::{self, KernelError};
+use crate::udev;
+
+/// In order of preference. A serial number is shared by the namespaces of one NVMe drive.
+const IDENTITIES: [&str; 4] = ["wwid", "device/wwid", "serial", "device/serial"];
+const SECTOR: u64 = 512;
+
+/// Major, then minor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DeviceNumber(pub u32, pub u32);
+
+impl DeviceNumber {
+    pub fn of(device: u64) -> Self {
+        Self(rustix::fs::major(device), rustix::fs::minor(device))
+    }
+
+    pub fn sysfs(self, root: &Path) -> PathBuf {
+        root.join("sys/dev/block").join(self.to_string())
+    }
+}
+
+impl fmt::Display for DeviceNumber {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.0, self.1)
+    }
+}
+
+/// Names one disk across reboots, which its number and its kernel name do not.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Identity {
+    /// The file under the disk's sysfs directory that holds `value`.
+    pub attribute: String,
+    pub value: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Disk {
+    pub name: String,
+    pub number: DeviceNumber,
+    pub size: Bytes,
+    pub logical_block: Bytes,
+    pub rotational: bool,
+    /// Empty where the disk names none, as with virtio.
+    pub model: String,
+    pub firmware: String,
+    pub identity: Option<Identity>,
+    sysfs: PathBuf,
+}
+
+impl Disk {
+    /// Those backed by a device, by name. `root` is `/` outside tests.
+    pub fn all(root: &Path) -> Vec<Self> {
+        let listed = pseudo_file::entries(&root.join("sys/block"));
+        listed.iter().filter_map(|path| Self::at(path).ok()).filter(Self::is_physical).collect()
+    }
+
+    /// From the sysfs directory of a disk or of one of its partitions.
+    pub fn at(path: &Path) -> Result<Self, KernelError> {
+        let mut sysfs =
+            fs::canonicalize(path).map_err(|cause| KernelError::Read { path: path.to_owned(), cause })?;
+        if sysfs.join("partition").exists() {
+            sysfs.pop();
+        }
+        let text = pseudo_file::read(sysfs.join("dev"))?;
+        let number = text
+            .split_once(':')
+            .and_then(|(major, minor)| Some(DeviceNumber(major.parse().ok()?, minor.parse().ok()?)));
+        let label = |names: &[&str]| {
+            names.iter().find_map(|name| pseudo_file::read(sysfs.join(name)).ok()).unwrap_or_default()
+        };
+        let identity = IDENTITIES.into_iter().find_map(|attribute| {
+            let value = Some(label(&[attribute])).filter(|value| !value.is_empty())?;
+            Some(Identity { attribute: attribute.to_owned(), value })
+        });
+        Ok(Self {
+            identity,
+            name: sysfs.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+            number: number.ok_or_else(|| KernelError::Malformed {
+                path: sysfs.join("dev"),
+                expected: "MAJOR:MINOR",
+                text,
+            })?,
+            size: Bytes(pseudo_file::read_number::<u64>(sysfs.join("size"))?.saturating_mul(SECTOR)),
+            logical_block: Bytes(pseudo_file::read_number(sysfs.join("queue/logical_block_size"))?),
+            rotational: pseudo_file::read_number::<u8>(sysfs.join("queue/rotational"))? != 0,
+            model: label(&["device/model"]),
+            firmware: label(&["device/firmware_rev", "device/rev"]),
+            sysfs,
+        })
+    }
+
+    /// As opposed to loop, zram and the like.
+    pub fn is_physical(&self) -> bool {
+        self.sysfs.join("device").exists()
+    }
+
+    /// Whether it has the request queue that iocost attaches to.
+    pub fn has_queue(&self) -> bool {
+        self.sysfs.join("mq").exists()
+    }
+
+    pub fn is_emulated(&self) -> bool {
+        self.model.starts_with("QEMU")
+    }
+
+    /// Its names, to compare with a result's.
+    pub fn drive(&self, root: &Path) -> Drive {
+        Drive {
+            device: self.name.clone(),
+            sysfs_model: self.model.clone(),
+            sysfs_firmware: self.firmware.clone(),
+            size: self.size,
+            udev: udev::names_of(root, self),
+        }
+    }
+
+    pub fn device_file(&self, name: &str) -> PathBuf {
+        self.sysfs.join("device").join(name)
+    }
+
+    pub fn queue_file(&self, name: &str) -> PathBuf {
+        self.sysfs.join("queue").join(name)
+    }
+}
+
+impl fmt::Display for Disk {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.model.as_str() {
+            "" => write!(f, "{} ({})", self.name, self.size),
+            model => write!(f, "{} ({model}, {})", self.name, self.size),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_partition_leads_to_its_disk() {
+        let root = tempfile::tempdir().unwrap();
+        let disk = root.path().join("nvme0n1");
+        let files = [
+            ("dev", "259:0\n"),
+            ("size", "2048\n"),
+            ("queue/logical_block_size", "4096\n"),
+            ("queue/rotational", "0\n"),
+            ("device/model", "Some SSD   \n"),
+            ("wwid", "eui.0025\n"),
+            ("p1/partition", "1\n"),
+        ];
+        for (name, text) in files {
+            fs::create_dir_all(disk.join(name).parent().unwrap()).unwrap();
+            fs::write(disk.join(name), text).unwrap();
+        }
+        let found = Disk::at(&disk.join("p1")).unwrap();
+        assert_eq!(
+            (found.name.as_str(), found.number, found.size),
+            ("nvme0n1", DeviceNumber(259, 0), Bytes::mib(1))
+        );
+        assert_eq!((found.model.as_str(), found.firmware.as_str()), ("Some SSD", ""));
+        assert_eq!(found.identity.unwrap().value, "eui.0025");
+
+        fs::write(disk.join("dev"), "259").unwrap();
+        assert!(matches!(Disk::at(&disk), Err(KernelError::Malformed { .. })));
+    }
+}

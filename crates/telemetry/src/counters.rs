@@ -1,0 +1,111 @@
+//! Parsers of the kernel's statistics files. They return raw values, and `None` for one that the
+//! kernel lacks.
+
+use isobench_model::dist::ReadWrite;
+use isobench_model::units::Micros;
+
+use crate::block::DeviceNumber;
+
+/// The `key value` lines of `memory.stat`, `cpu.stat`, `/proc/vmstat` or `/proc/meminfo`.
+pub fn keyed_lines(text: &str) -> impl Iterator<Item = (&str, u64)> {
+    text.lines().filter_map(|line| {
+        let mut words = line.split_ascii_whitespace();
+        Some((words.next()?.trim_end_matches(':'), words.next()?.parse().ok()?))
+    })
+}
+
+pub fn keyed(text: &str, key: &str) -> Option<u64> {
+    keyed_lines(text).find_map(|(name, value)| (name == key).then_some(value))
+}
+
+/// The `key=value` words of the line that starts with `label`.
+pub fn labelled_line<'a>(
+    text: &'a str,
+    label: &str,
+) -> impl Iterator<Item = (&'a str, &'a str)> + Clone + use<'a> {
+    let line = text.lines().find(|line| line.split_ascii_whitespace().next() == Some(label));
+    line.unwrap_or_default().split_ascii_whitespace().filter_map(|word| word.split_once('='))
+}
+
+pub fn labelled<T: std::str::FromStr>(text: &str, label: &str, key: &str) -> Option<T> {
+    labelled_line(text, label).find(|(name, _)| *name == key)?.1.parse().ok()
+}
+
+/// One device's values in `io.stat`, with any fraction dropped.
+pub fn io_stat(text: &str, device: DeviceNumber) -> impl Iterator<Item = (&str, u64)> {
+    labelled_line(text, &device.to_string())
+        .filter_map(|(key, value)| Some((key, value.split('.').next()?.parse().ok()?)))
+}
+
+/// Puts values in the order of `names`, which is sorted.
+pub fn in_order<'a>(names: &[&str], values: impl Iterator<Item = (&'a str, u64)>) -> Vec<Option<u64>> {
+    let mut ordered = vec![None; names.len()];
+    for (name, value) in values {
+        if let Ok(index) = names.binary_search(&name) {
+            ordered[index] = Some(value);
+        }
+    }
+    ordered
+}
+
+/// A pressure file's stall times since boot.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Pressure {
+    pub some: Micros,
+    pub full: Micros,
+    /// Percent, over about ten seconds.
+    pub full_avg10: f64,
+}
+
+/// Before Linux 5.13 the CPU has no `full` line, and it never stalls whole.
+pub fn pressure(text: &str) -> Option<Pressure> {
+    Some(Pressure {
+        some: Micros(labelled(text, "some", "total")?),
+        full: Micros(labelled(text, "full", "total").unwrap_or(0)),
+        full_avg10: labelled(text, "full", "avg10").unwrap_or(0.0),
+    })
+}
+
+/// Reads and writes completed, from a disk's `stat` file. The kernel counts an empty flush, as
+/// from `fsync`, as a write.
+pub fn disk_completions(text: &str) -> Option<ReadWrite<u64>> {
+    let field = |index| text.split_ascii_whitespace().nth(index)?.parse::<u64>().ok();
+    Some(ReadWrite(field(0)?, field(4)?))
+}
+
+#[cfg(test)]
+mod tests {
+    use isobench_model::kernel_stats::{IO_STAT, MEMORY_STAT, VMSTAT};
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    #[test]
+    fn the_lists_of_names_are_sorted() {
+        assert!(MEMORY_STAT.is_sorted() && IO_STAT.is_sorted() && VMSTAT.is_sorted());
+    }
+
+    #[test]
+    fn io_stat_takes_only_its_own_device() {
+        let text = "254:01 rbytes=9\n254:0 rbytes=4096 cost.vrate=80.55 junk\n";
+        let values = in_order(&["cost.vrate", "rbytes", "wbytes"], io_stat(text, DeviceNumber(254, 0)));
+        assert_eq!(values, [Some(80), Some(4096), None]);
+        assert_eq!(io_stat(text, DeviceNumber(8, 0)).count(), 0);
+    }
+
+    #[test]
+    fn pressure_without_a_full_line_is_zero_there() {
+        let parsed = pressure("some avg10=1.50 avg60=0.00 avg300=0.00 total=77\n");
+        assert_eq!(parsed, Some(Pressure { some: Micros(77), ..Pressure::default() }));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_value_is_found_among_junk(junk in "[a-z0-9 =:.\n-]{0,80}", value: u64) {
+            prop_assert_eq!(keyed(&format!("{junk}\nMemTotal:  {value} kB\n{junk}"), "MemTotal"), Some(value));
+        }
+    }
+}

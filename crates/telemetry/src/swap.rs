@@ -1,0 +1,27 @@
+//! The swap areas that are in use.
+
+use std::path::{Path, PathBuf};
+
+use isobench_model::units::Bytes;
+
+use crate::mounts::unescape;
+use crate::pseudo_file;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Area {
+    pub path: PathBuf,
+    pub free: Bytes,
+    pub priority: i32,
+}
+
+/// Those in use; none on a kernel without swap.
+pub fn areas(root: &Path) -> Vec<Area> {
+    let area = |line: &str| {
+        let [name, _, size, used, priority] = line.split_ascii_whitespace().collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        let free = Bytes::kib(size.parse().ok()?) - Bytes::kib(used.parse().ok()?);
+        Some(Area { path: unescape(name).into(), free, priority: priority.parse().ok()? })
+    };
+    pseudo_file::read(root.join("proc/swaps")).unwrap_or_default().lines().filter_map(area).collect()
+}

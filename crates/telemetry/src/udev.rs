@@ -1,0 +1,48 @@
+//! What udev calls a disk.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::ops::Range;
+use std::path::Path;
+
+use isobench_model::sysinfo::UdevNames;
+
+use crate::block::Disk;
+use crate::pseudo_file;
+
+/// Within SCSI's ATA Information page.
+const IDENTIFY_OFFSET: usize = 60;
+
+const FIRMWARE_WORDS: Range<usize> = 23..27;
+
+const MODEL_WORDS: Range<usize> = 27..47;
+
+/// The model and firmware as udev has them, which for a SATA disk is not as sysfs does. Without
+/// udev, as in a container, they come from where it would take them.
+pub fn names_of(root: &Path, disk: &Disk) -> Option<UdevNames> {
+    let of_nvme = || {
+        let read = |name| fs::read_to_string(disk.device_file(name)).ok();
+        Some(UdevNames::of_nvme(&read("model")?, &read("firmware_rev")?))
+    };
+    recorded_names(root, disk).or_else(of_nvme).or_else(|| ata_names(disk))
+}
+
+pub fn recorded_names(root: &Path, disk: &Disk) -> Option<UdevNames> {
+    let record = pseudo_file::read(root.join(format!("run/udev/data/b{}", disk.number))).ok()?;
+    let properties: BTreeMap<_, _> =
+        record.lines().filter_map(|line| line.strip_prefix("E:")?.split_once('=')).collect();
+    let model = properties.get("ID_MODEL_FROM_DATABASE").or(properties.get("ID_MODEL"))?;
+    Some(UdevNames { model: (*model).to_owned(), firmware: (*properties.get("ID_REVISION")?).to_owned() })
+}
+
+/// From the drive's IDENTIFY data, whose text has the two characters of each word swapped.
+fn ata_names(disk: &Disk) -> Option<UdevNames> {
+    let page = fs::read(disk.device_file("vpd_pg89")).ok()?;
+    let words = page.get(IDENTIFY_OFFSET..)?.as_chunks::<2>().0;
+    let text = |range: Range<usize>| {
+        let bytes: Vec<u8> = words.get(range)?.iter().flat_map(|&[second, first]| [first, second]).collect();
+        Some(String::from_utf8_lossy(&bytes).trim_end_matches('\0').to_owned())
+    };
+    Some(UdevNames::of_ata(&text(MODEL_WORDS)?, &text(FIRMWARE_WORDS)?))
+        .filter(|names| !names.model.is_empty())
+}

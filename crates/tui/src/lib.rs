@@ -1,0 +1,12 @@
+//! What a terminal shows of a run: the log, progress lines and the dashboard.
+
+mod dashboard;
+mod log;
+mod progress;
+mod status;
+mod ticker;
+mod tour;
+
+pub use log::{copy_log_to, log, notice};
+pub use progress::{Console, Logger, Progress};
+pub use ticker::Ticker;

@@ -1,0 +1,27 @@
+//! The log, which goes to stderr and to a file if one is named.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::OnceLock;
+
+use isobench_report::printable;
+
+static LOG_FILE: OnceLock<File> = OnceLock::new();
+
+pub fn copy_log_to(path: &Path) -> io::Result<()> {
+    File::options().create(true).append(true).open(path).map(|file| _ = LOG_FILE.set(file))
+}
+
+/// Messages quote files and devices, so their control characters are escaped.
+pub fn log(text: &str) {
+    let lines: String = text.split('\n').map(|line| printable(line) + "\n").collect();
+    let _ = io::stderr().write_all(lines.as_bytes());
+    if let Some(mut file) = LOG_FILE.get() {
+        let _ = file.write_all(lines.as_bytes());
+    }
+}
+
+pub fn notice(text: &str) {
+    log(&format!("notice: {text}"));
+}
