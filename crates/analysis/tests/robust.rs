@@ -2,7 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "the helpers are test code too")]
 
-use isobench_analysis::tune::{Outlook, Rules, solve};
+use isobench_analysis::tune::{Posterior, Rules, solve};
 use isobench_model::iocost::{IocostParams, Model};
 use isobench_model::series::{Point, SeriesName, sorted};
 use isobench_model::tune::{
@@ -100,7 +100,7 @@ fn a_gap_in_the_probes_is_named_and_is_where_the_next_one_goes() {
     let isolation = &result.solved.solutions[CAUTIOUS];
     let (low, high) = isolation.measure_next.unwrap();
     assert!(isolation.verdict == Some(Certainty::NeedsMoreData) && low < 0.5 && 0.5 < high, "{isolation:?}");
-    let next = Outlook::new(&Rules::default(), &result.measured).best_vrate(&[12.0, 60.0, 120.0], |_| MOF);
+    let next = Posterior::new(&Rules::default(), &result.measured).best_vrate(&[12.0, 60.0, 120.0], |_| MOF);
     assert_eq!(next, Some(60.0));
 }
 

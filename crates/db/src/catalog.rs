@@ -12,10 +12,11 @@ use isobench_model::records::{Fate, Verdict};
 use isobench_model::sysinfo::{Drive, SystemReport};
 use isobench_model::tune::{Solution, TuneResult};
 use isobench_model::units::Bytes;
+use rayon::prelude::*;
 
-use crate::index::{Entry, FORMAT_VERSION, Index, Listing, Offer};
+use crate::index::{DriveEntry, FORMAT_VERSION, Index, Listing, Offer};
 use crate::source::{self, Source, Standing};
-use crate::{DbError, layout, parallel};
+use crate::{DbError, layout};
 
 /// Sizes of one model differ a little with how it is formatted.
 const SIZE_TOLERANCE: f64 = 1.15;
@@ -28,7 +29,7 @@ pub struct Catalog {
 }
 
 pub(crate) struct Merged {
-    pub entry: Entry,
+    pub entry: DriveEntry,
     /// A `merge-info` job, then the solved one.
     pub jobs: Vec<Job>,
     pub safe_solutions: BTreeMap<String, Solution>,
@@ -60,7 +61,8 @@ impl Catalog {
         }
         let mut drives = Vec::new();
         let contests: Vec<_> = by_drive.into_values().collect();
-        for (winner, listings) in parallel::map(&contests, |rivals| decide(rivals, solve)) {
+        for (winner, listings) in contests.par_iter().map(|rivals| decide(rivals, solve)).collect::<Vec<_>>()
+        {
             drives.extend(winner);
             sources.extend(listings);
         }
@@ -144,7 +146,7 @@ impl Merged {
 
         let (model, firmware, size) = key_of(&drive);
         let digest = layout::md5(format!("{model}\0{firmware}\0{}", size.unwrap_or_default().0).as_bytes());
-        let entry = Entry {
+        let entry = DriveEntry {
             id: format!("{}-{}", layout::safe_name(&format!("{model}-{firmware}")), &digest[..8]),
             model,
             firmware,

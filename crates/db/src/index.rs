@@ -19,13 +19,13 @@ pub const FORMAT_VERSION: u32 = 1;
 pub struct Index {
     pub format_version: u32,
     /// By model and firmware.
-    pub drives: Vec<Entry>,
+    pub drives: Vec<DriveEntry>,
     pub sources: Vec<Listing>,
 }
 
 /// One model with one firmware.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Entry {
+pub struct DriveEntry {
     /// Names its files in a build.
     pub id: String,
     pub model: String,
@@ -90,7 +90,7 @@ impl Offer {
     }
 }
 
-impl Entry {
+impl DriveEntry {
     pub fn recommendation(&self) -> Option<(&str, &Offer)> {
         let name = self.recommended.as_deref()?;
         Some((name, self.solutions.get(name)?))

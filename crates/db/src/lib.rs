@@ -8,7 +8,6 @@ mod layout;
 mod lookup;
 // Open to the binary's tests and benchmarks, and no part of the interface.
 #[doc(hidden)]
-pub mod parallel;
 mod publish;
 mod site;
 mod source;
@@ -19,7 +18,7 @@ use std::path::{Path, PathBuf};
 pub use add::{Intake, Refusal};
 pub use catalog::Catalog;
 pub use hwdb::HwdbOptions;
-pub use index::{Entry, Index, Listing, Offer};
+pub use index::{DriveEntry, Index, Listing, Offer};
 use isobench_resctl::file::ResultError;
 use isobench_store::FileError;
 pub use lookup::{Answer, Directory, Query};

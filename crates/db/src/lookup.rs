@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use crate::DbError;
 use crate::catalog::{Catalog, sizes_differ};
-use crate::index::{Entry, Index, Offer};
+use crate::index::{DriveEntry, Index, Offer};
 use crate::publish::{INDEX_FILE, is_output};
 
 /// A database, or a build of one.
@@ -36,7 +36,7 @@ pub struct Answer<'a> {
     pub device: Option<String>,
     pub model: String,
     pub firmware: Option<String>,
-    pub entry: Option<&'a Entry>,
+    pub entry: Option<&'a DriveEntry>,
     /// Why there is no entry, or how it may fit badly.
     pub notes: Vec<String>,
     /// How the disk differs in size from the one measured, if it does.
@@ -91,7 +91,7 @@ impl Directory {
     }
 
     /// The merged result behind an entry.
-    pub fn jobs_of(&self, entry: &Entry) -> Result<Vec<Job>, DbError> {
+    pub fn jobs_of(&self, entry: &DriveEntry) -> Result<Vec<Job>, DbError> {
         Ok(match &self.results {
             Results::Built(folder) => file::load(&folder.join(entry.result_file()))?,
             Results::Merged(catalog) => {
@@ -103,10 +103,10 @@ impl Directory {
 
     /// One answer, or for a name without a firmware one for each that is known.
     pub fn find(&self, query: &Query<'_>, any_firmware: bool) -> Vec<Answer<'_>> {
-        let mut of_model: Vec<&Entry> =
+        let mut of_model: Vec<&DriveEntry> =
             self.index.drives.iter().filter(|entry| query.is_model(entry)).collect();
         of_model.sort_by_key(|entry| entry.rank);
-        let mut exact: Vec<&Entry> =
+        let mut exact: Vec<&DriveEntry> =
             of_model.iter().copied().filter(|entry| query.is_firmware(entry)).collect();
         if matches!(query, Query::Disk(_)) {
             exact.truncate(1);
@@ -135,8 +135,9 @@ impl Directory {
         if typed.is_empty() {
             return "it has no model name to look up".to_owned();
         }
-        let is_near =
-            |entry: &&Entry| folded(&entry.model).contains(&typed) || typed.contains(&folded(&entry.model));
+        let is_near = |entry: &&DriveEntry| {
+            folded(&entry.model).contains(&typed) || typed.contains(&folded(&entry.model))
+        };
         let mut near: Vec<String> =
             self.index.drives.iter().filter(is_near).map(|entry| format!("{:?}", entry.model)).collect();
         near.dedup();
@@ -155,7 +156,7 @@ impl Query<'_> {
         }
     }
 
-    fn is_model(&self, entry: &Entry) -> bool {
+    fn is_model(&self, entry: &DriveEntry) -> bool {
         match self {
             Self::Disk(disk) => entry.drive.is_same_model(disk),
             Self::Named { model, .. } => {
@@ -164,7 +165,7 @@ impl Query<'_> {
         }
     }
 
-    fn is_firmware(&self, entry: &Entry) -> bool {
+    fn is_firmware(&self, entry: &DriveEntry) -> bool {
         match self {
             Self::Disk(disk) => entry.drive.covers_firmware_of(disk),
             Self::Named { firmware, .. } => {
@@ -173,7 +174,7 @@ impl Query<'_> {
         }
     }
 
-    fn answer<'a>(&self, entry: Option<&'a Entry>, note: Option<String>) -> Answer<'a> {
+    fn answer<'a>(&self, entry: Option<&'a DriveEntry>, note: Option<String>) -> Answer<'a> {
         let (device, firmware, odd_size) = match self {
             Self::Disk(disk) => {
                 let odd = entry.map(|entry| entry.drive.size).filter(|size| sizes_differ(*size, disk.size));

@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 
 use isobench_resctl::file;
 use isobench_store::{self as store, FileError, WriteLock};
+use rayon::prelude::*;
 
 use crate::catalog::{Catalog, Merged};
 use crate::hwdb::{self, HwdbOptions};
-use crate::index::{Entry, Index};
-use crate::{DbError, layout, parallel, site, unwritable};
+use crate::index::{DriveEntry, Index};
+use crate::{DbError, layout, site, unwritable};
 
 pub const HWDB_FILE: &str = "90-iocost-tune.hwdb";
 pub const INDEX_FILE: &str = "index.json";
@@ -20,7 +21,7 @@ pub fn is_output(folder: &Path) -> bool {
     folder.join(INDEX_FILE).is_file() && folder.join(DRIVES_FOLDER).is_dir()
 }
 
-impl Entry {
+impl DriveEntry {
     /// Its merged result, relative to a build.
     pub fn result_file(&self) -> String {
         self.file("json.gz")
@@ -39,7 +40,7 @@ impl Entry {
 pub struct Output {
     folder: PathBuf,
     /// The drives of the build that was there.
-    earlier: Vec<Entry>,
+    earlier: Vec<DriveEntry>,
     _lock: WriteLock,
 }
 
@@ -68,7 +69,11 @@ impl Output {
     /// Each file is replaced whole, and none before those that it refers to.
     pub fn write(self, catalog: &Catalog, options: HwdbOptions) -> Result<Index, DbError> {
         layout::make_folders(&self.folder, Path::new(DRIVES_FOLDER))?;
-        parallel::map(&catalog.drives, |drive| self.write_drive(drive))
+        catalog
+            .drives
+            .par_iter()
+            .map(|drive| self.write_drive(drive))
+            .collect::<Vec<_>>()
             .into_iter()
             .collect::<Result<(), _>>()?;
         let index = catalog.index();

@@ -8,7 +8,7 @@ use isobench_report::printable;
 use isobench_store::FileError;
 
 use crate::catalog::Merged;
-use crate::index::{Entry, Index, Listing};
+use crate::index::{DriveEntry, Index, Listing};
 use crate::publish::{HWDB_FILE, INDEX_FILE};
 
 #[derive(Template)]
@@ -23,7 +23,7 @@ struct FrontPage<'a> {
 }
 
 struct Row<'a> {
-    entry: &'a Entry,
+    entry: &'a DriveEntry,
     model: String,
     firmware: String,
     /// Size, vrate, aMOF, read and write bandwidth.
@@ -47,7 +47,7 @@ impl Figure {
 }
 
 impl<'a> Row<'a> {
-    fn of(entry: &'a Entry) -> Self {
+    fn of(entry: &'a DriveEntry) -> Self {
         let offer = entry.recommendation().map(|(_, offer)| offer);
         let [vrate, amof, read, write] = offer.map_or_else(Default::default, |offer| {
             [

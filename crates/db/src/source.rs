@@ -4,17 +4,18 @@ use std::cmp::Reverse;
 use std::fmt;
 use std::path::Path;
 
-use isobench_analysis::merge::{Run, Unusable};
+use isobench_analysis::merge::{TunedRun, Unusable};
 use isobench_model::annex::Provenance;
 use isobench_model::job::{Job, JobError};
 use isobench_model::profile::{MemoryProfile, Profile};
 use isobench_model::records::{Fate, MergeSource};
 use isobench_model::spec::Kind;
 use isobench_resctl::file::{ResultError, ResultFile};
+use rayon::prelude::*;
 
+use crate::DbError;
 use crate::index::Listing;
 use crate::layout::Contents;
-use crate::{DbError, parallel};
 
 /// No standard gives a model more than 40.
 const MAX_NAME_CHARS: usize = 128;
@@ -84,7 +85,7 @@ impl fmt::Display for Standing {
 /// One solved `iocost-tune` job.
 pub struct Source {
     pub job: Job,
-    pub run: Run,
+    pub run: TunedRun,
 }
 
 impl Source {
@@ -99,7 +100,7 @@ impl Source {
     }
 
     fn read(name: &str, job: Job, is_merge: bool) -> Result<Self, Objection> {
-        let run = Run::read(
+        let run = TunedRun::read(
             MergeSource { file: name.to_owned(), kind: job.spec.kind, id: job.spec.id.clone() },
             &job,
         );
@@ -113,7 +114,7 @@ impl Source {
     }
 
     fn objection(&self) -> Option<Objection> {
-        let Run { drive, annex, sysinfo, result, .. } = &self.run;
+        let TunedRun { drive, annex, sysinfo, result, .. } = &self.run;
         let missed: Vec<String> = sysinfo.sysreqs_missed.keys().map(|name| format!("{name:?}")).collect();
         let names = drive.spellings().into_iter().flat_map(|names| [names.model, names.firmware]);
         let profile = annex.as_ref().map(|annex| &annex.origin.profile.name);
@@ -158,7 +159,9 @@ pub fn read_all(root: &Path) -> Result<(Vec<Source>, Vec<Listing>), DbError> {
     let mut left_out: Vec<Listing> =
         unreadable.iter().map(|(path, cause)| rejected(path, cause.to_string())).collect();
     let mut sources = Vec::new();
-    for (path, outcome) in files.iter().zip(parallel::map(&files, |path| read_one(root, path))) {
+    for (path, outcome) in
+        files.iter().zip(files.par_iter().map(|path| read_one(root, path)).collect::<Vec<_>>())
+    {
         match outcome {
             Ok(found) => sources.extend(found),
             Err(expected @ Objection::ForeignMerge) => {

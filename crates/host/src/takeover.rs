@@ -1,7 +1,6 @@
 //! Everything that a run changes on a host: listed first, journalled next, and only then made.
 
 use std::fs::{DirBuilder, File};
-use std::hash::{BuildHasher, RandomState};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 
@@ -54,7 +53,7 @@ impl TakeoverPlan {
             undo: Vec::new(),
             settings: Vec::new(),
             // Nobody can prepare a name that they cannot guess.
-            scratch: survey.work_dir.join(format!("{SCRATCH_PREFIX}{:016x}", RandomState::new().hash_one(0))),
+            scratch: survey.work_dir.join(format!("{SCRATCH_PREFIX}{:016x}", rand::random::<u64>())),
             swap_file,
             site: HostSite { disk: disk.number, systemd: survey.runs_systemd(), swap },
             iocost: Iocost::new(survey.cgroups(), disk.number),

@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use clap::{Args, Subcommand};
 use isobench_analysis::tune::Solve;
 use isobench_db::{
-    Answer, Catalog, Directory, Entry, HWDB_FILE, HwdbOptions, INDEX_FILE, Index, Intake, Output, Query,
+    Answer, Catalog, Directory, DriveEntry, HWDB_FILE, HwdbOptions, INDEX_FILE, Index, Intake, Output, Query,
     SITE_FILE,
 };
 use isobench_host::DiskChoice;
@@ -131,7 +131,7 @@ pub fn build(args: &BuildArgs, solve: Solve, force: bool, format: Format) -> Res
     log_rejections(&index);
 
     let widest =
-        |name: fn(&Entry) -> &str| index.drives.iter().map(|entry| name(entry).chars().count()).max();
+        |name: fn(&DriveEntry) -> &str| index.drives.iter().map(|entry| name(entry).chars().count()).max();
     let (model, firmware) =
         (widest(|entry| &entry.model).unwrap_or(0), widest(|entry| &entry.firmware).unwrap_or(0));
     let mut lines = Vec::new();
@@ -154,7 +154,7 @@ pub fn build(args: &BuildArgs, solve: Solve, force: bool, format: Format) -> Res
     print(format, &index, &lines)
 }
 
-fn advice(entry: &Entry) -> String {
+fn advice(entry: &DriveEntry) -> String {
     match entry.recommendation() {
         Some((name, offer)) => format!("{name} at {}", offer.assurance()),
         None if entry.protects => "no solution is recommended".to_owned(),
@@ -190,7 +190,7 @@ pub fn lookup(
     let queries = drives.iter().map(Query::Disk).chain(named);
     let answers: Vec<Answer> = queries.flat_map(|query| directory.find(&query, args.any_firmware)).collect();
 
-    let mut found: Vec<&Entry> = answers.iter().filter_map(|answer| answer.entry).collect();
+    let mut found: Vec<&DriveEntry> = answers.iter().filter_map(|answer| answer.entry).collect();
     found.sort_by_key(|entry| entry.rank);
     found.dedup_by_key(|entry| entry.rank);
     let saved = result.filter(|_| !found.is_empty());

@@ -3,6 +3,7 @@
 mod apply;
 mod apply_all;
 mod cli;
+mod commands;
 mod compare;
 mod db;
 mod doctor;
@@ -15,7 +16,6 @@ mod merge;
 mod micro;
 mod output;
 mod pack;
-mod recipes;
 mod report;
 mod request;
 mod show;

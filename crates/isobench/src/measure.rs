@@ -16,7 +16,7 @@ use isobench_model::rig::Rig;
 use isobench_model::spec::JobSpec;
 use isobench_model::units::Bytes;
 use isobench_resctl::file::{ResultFile, StoredJob};
-use isobench_store::committed::Committed;
+use isobench_store::bench_file::BenchFile;
 use isobench_store::{self as store, FileError, WriteLock};
 use isobench_tui::Progress;
 
@@ -45,13 +45,13 @@ pub fn measure(
     origin: Origin,
     path: &Path,
     order: &Request,
-    committed: Option<Committed>,
+    committed: Option<BenchFile>,
 ) -> Result<Option<Vec<Job>>> {
     let _lock = WriteLock::take(path)?;
     let file = if path.exists() { ResultFile::open(path)? } else { ResultFile::empty(path) };
     let jobs = file.all(StoredJob::read_mended)?;
     let origin = if order.only_verifies() { origin } else { as_begun(&jobs, origin) };
-    let mut parameters = committed.as_ref().map(Committed::parameters).unwrap_or_default();
+    let mut parameters = committed.as_ref().map(BenchFile::parameters).unwrap_or_default();
     if request.uses_live_model {
         let live = request.machine.disk.survey().iocost().and_then(|state| state.active());
         parameters.iocost =
@@ -107,7 +107,7 @@ pub fn measure(
     } else {
         Progress::plain(request.console)
     };
-    let mut run = Run {
+    let mut run = Measurement {
         request,
         progress,
         store: FileStore::new(file, committed),
@@ -122,7 +122,7 @@ pub fn measure(
     .map(Some)
 }
 
-struct Run<'a> {
+struct Measurement<'a> {
     request: &'a Measuring,
     progress: Progress,
     store: FileStore,
@@ -130,7 +130,7 @@ struct Run<'a> {
     options: Options,
 }
 
-impl Run<'_> {
+impl Measurement<'_> {
     fn in_lab(&mut self, lab: &LabChoice, order: &Request, parameters: Parameters) -> Result<Vec<Job>> {
         let (logger, mut retries) = (self.progress.logger(), 0..EMULATOR_RETRIES);
         loop {
@@ -204,12 +204,12 @@ fn options(request: &Measuring, origin: Origin) -> Options {
 
 pub struct FileStore {
     file: ResultFile,
-    committed: Option<Committed>,
+    committed: Option<BenchFile>,
     saved: bool,
 }
 
 impl FileStore {
-    pub fn new(file: ResultFile, committed: Option<Committed>) -> Self {
+    pub fn new(file: ResultFile, committed: Option<BenchFile>) -> Self {
         Self { file, committed, saved: false }
     }
 }

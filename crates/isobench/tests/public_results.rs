@@ -8,9 +8,9 @@ use std::fs;
 
 use common::Scratch;
 use common::public::{copy_runs, folder};
-use isobench_db::parallel;
 use isobench_model::spec::Kind;
 use isobench_resctl::file::ResultFile;
+use rayon::prelude::*;
 
 #[test]
 fn every_file_goes_through_every_command() {
@@ -18,7 +18,7 @@ fn every_file_goes_through_every_command() {
     let scratch = Scratch::new();
     let names = copy_runs(&scratch, &data, &["2.1", "2.2"]);
     assert!(names.len() >= 35);
-    parallel::map(&names, |name| go_through_every_command(&scratch, name));
+    names.par_iter().for_each(|name| go_through_every_command(&scratch, name));
 }
 
 fn go_through_every_command(scratch: &Scratch, name: &str) {

@@ -1,9 +1,9 @@
 //! The per-user directory that holds kernels, the KVM verdict and the guest's nameless files.
 
-use std::env;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
+use etcetera::BaseStrategy;
 use rustix::fs::{FlockOperation, flock};
 
 use crate::LabError;
@@ -14,9 +14,9 @@ pub struct Cache {
 
 impl Cache {
     pub fn of_user() -> Result<Self, LabError> {
-        let absolute = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-        let base = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
-        Self::at(base.ok_or(LabError::NoCacheDir)?.join("isobench"))
+        Self::at(
+            etcetera::choose_base_strategy().map_err(|_| LabError::NoCacheDir)?.cache_dir().join("isobench"),
+        )
     }
 
     pub fn at(root: PathBuf) -> Result<Self, LabError> {

@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::{env, io};
 
-use rustix::fs::{Access, access};
 use rustix::io::{Errno, FdFlags, fcntl_setfd};
 use rustix::process::{Signal, getpid, getppid, set_parent_process_death_signal};
 
@@ -20,13 +19,9 @@ pub struct Tool {
 impl Tool {
     /// Also looks in the sbin directories, which an ordinary user's PATH may lack.
     pub fn find(name: &'static str, remedy: &'static str) -> Result<Self, LabError> {
-        env::split_paths(&env::var_os("PATH").unwrap_or_default())
-            .chain(["/usr/sbin", "/sbin"].map(PathBuf::from))
-            .filter(|dir| dir.is_absolute())
-            .map(|dir| dir.join(name))
-            .find(|path| path.is_file() && access(path, Access::EXEC_OK).is_ok())
-            .map(|path| Self { name, path })
-            .ok_or(LabError::MissingTool { program: name, remedy })
+        let search = |folders| which::which_in_global(name, folders).ok()?.find(|path| path.is_absolute());
+        let path = search(env::var_os("PATH")).or_else(|| search(Some("/usr/sbin:/sbin".into())));
+        path.map(|path| Self { name, path }).ok_or(LabError::MissingTool { program: name, remedy })
     }
 
     /// A command that inherits `fds`, and that the kernel kills when the *thread* that spawns

@@ -12,7 +12,7 @@ use crate::probe::Probe;
 use crate::reading::{Finding, Reading};
 use crate::result::{Bench, Conditions};
 use crate::settings::Settings;
-use crate::watch::{CoreState, Watch};
+use crate::smt_contention::{ContentionWatch, CoreState};
 
 /// Short, so that most batches see no interrupt.
 const MIN_BATCH: Duration = Duration::from_micros(25);
@@ -36,13 +36,13 @@ pub type Work<'a> = &'a mut dyn FnMut(u64) -> Result<(), Unable>;
 /// What a worker is told of the turns before its own.
 #[derive(Serialize, Deserialize)]
 pub struct Hindsight {
-    watch: Watch,
+    watch: ContentionWatch,
     /// Each metric of its benchmark, with each note that a round gave it.
     notes: BTreeSet<(String, String)>,
 }
 
 impl Hindsight {
-    pub fn of(findings: &[Finding], watch: Watch) -> Self {
+    pub fn of(findings: &[Finding], watch: ContentionWatch) -> Self {
         let notes = findings.iter().filter_map(|finding| match finding {
             Finding::Round(Reading { metric, note: Some(note), .. }) => Some((metric.clone(), note.clone())),
             _ => None,
@@ -57,7 +57,7 @@ pub struct Harness {
     pub conditions: Conditions,
     /// That this worker is to do.
     pub rounds: Range<u32>,
-    watch: Watch,
+    watch: ContentionWatch,
     earlier_notes: BTreeSet<(String, String)>,
     /// Of the latest samples that were watched, which the next readings come from.
     probe: Option<Probe>,
@@ -208,7 +208,7 @@ impl Harness {
         self.findings.push(finding);
     }
 
-    pub fn finish(self) -> (Vec<Finding>, Watch) {
+    pub fn finish(self) -> (Vec<Finding>, ContentionWatch) {
         (self.findings, self.watch)
     }
 }

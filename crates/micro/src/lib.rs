@@ -22,10 +22,10 @@ pub mod render;
 pub mod result;
 mod schedule;
 mod settings;
+mod smt_contention;
 mod suite;
-mod turns;
-mod watch;
 pub mod worker;
+mod worker_runner;
 
 pub use compare::compare;
 pub use error::MicroError;

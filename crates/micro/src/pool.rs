@@ -9,7 +9,7 @@ use isobench_model::units::Bytes;
 use crate::memory::latency::LARGEST_PRIVATE_CACHE;
 use crate::reading::{Check, Finding, Reading};
 use crate::result::{Bench, Curve, Entry, Estimate, Evidence, Figure, Percentile, Point, Tail};
-use crate::watch::{CoreState, Watch};
+use crate::smt_contention::{ContentionWatch, CoreState};
 
 const CONFIDENCE: f64 = 0.9;
 const PERCENTS: [f64; 13] = [1.0, 5.0, 10.0, 25.0, 50.0, 75.0, 90.0, 95.0, 99.0, 99.5, 99.9, 99.95, 99.99];
@@ -34,7 +34,7 @@ pub struct Pooled {
 
 impl Pooled {
     /// Metrics keep the order in which they were first reported. One round's skip skips the metric.
-    pub fn of(bench: Bench, findings: &[Finding], watch: &Watch) -> Self {
+    pub fn of(bench: Bench, findings: &[Finding], watch: &ContentionWatch) -> Self {
         let mut pooled = Self::default();
         for finding in findings {
             match finding {
@@ -111,7 +111,7 @@ fn needs_own_core(reading: &Reading) -> bool {
 }
 
 /// Whether some figure has fewer than `wanted` rounds from an undisturbed core.
-pub fn has_fewer_calm_rounds(wanted: usize, findings: &[Finding], watch: &Watch) -> bool {
+pub fn has_fewer_calm_rounds(wanted: usize, findings: &[Finding], watch: &ContentionWatch) -> bool {
     let mut calm = BTreeMap::new();
     for finding in findings {
         match finding {
@@ -214,7 +214,7 @@ mod tests {
         Pooled::of(
             Bench::Call,
             &readings.into_iter().map(Finding::Round).collect::<Vec<_>>(),
-            &Watch::default(),
+            &ContentionWatch::default(),
         )
     }
 
@@ -260,7 +260,7 @@ mod tests {
 
     #[test]
     fn a_median_from_a_shared_core_is_marked_and_asks_for_more_rounds() {
-        let mut watch = Watch::default();
+        let mut watch = ContentionWatch::default();
         watch.learn(&[Probe { crowding: 2.0, pace: 1.0 }; 10]);
         let round = |time| {
             Finding::Round(Reading {
@@ -283,7 +283,7 @@ mod tests {
 
     #[test]
     fn a_median_from_a_slowed_clock_is_warned_of_but_not_called_shared() {
-        let mut watch = Watch::default();
+        let mut watch = ContentionWatch::default();
         watch.learn(&[Probe { crowding: 2.0, pace: 3.0 }; 10]);
         let probe = Some(Probe { crowding: 2.0, pace: 4.0 });
         let round = Finding::Round(Reading { probe, ..Reading::times("any", vec![1.0]) });

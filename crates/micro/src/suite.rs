@@ -11,9 +11,9 @@ use crate::machine::{self, CpuTimes};
 use crate::pool::Pooled;
 use crate::result::{self as micro, Bench, Entry, MicroOrigin, MicroResult, WHOLE_BENCH};
 use crate::settings::Settings;
-use crate::turns::{self, Gathered, Outcome};
-use crate::watch::Watch;
+use crate::smt_contention::ContentionWatch;
 use crate::worker::Stop;
+use crate::worker_runner::{self, Gathered, Outcome};
 use crate::{files, memory, net};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -34,7 +34,7 @@ pub fn run(settings: &Settings, progress: &mut dyn FnMut(Bench, f64)) -> Result<
     let is_emulated = settings.lab_disk.is_some() || machine::is_emulated(&conditions, folder);
 
     let times_before = CpuTimes::now();
-    let Gathered { outcomes, watch } = turns::take_all(settings, &conditions, progress);
+    let Gathered { outcomes, watch } = worker_runner::take_all(settings, &conditions, progress);
     conditions.shared_core = watch.shared_share();
     let mut result = MicroResult {
         format: micro::FORMAT.to_owned(),
@@ -80,7 +80,7 @@ fn check_places(settings: &Settings, uses_files: bool, uses_tcp: bool) -> Result
 }
 
 /// Returns the benchmark's caveats.
-fn add(result: &mut MicroResult, bench: Bench, outcome: Outcome, watch: &Watch) -> Vec<String> {
+fn add(result: &mut MicroResult, bench: Bench, outcome: Outcome, watch: &ContentionWatch) -> Vec<String> {
     let mut pooled = match outcome {
         Ok(findings) => Pooled::of(bench, &findings, watch),
         Err(Stop::Unable(reason) | Stop::BrokeOff(reason)) => {

@@ -17,7 +17,7 @@ use crate::harness::{Harness, Hindsight};
 use crate::reading::Finding;
 use crate::result::{Bench, Conditions};
 use crate::settings::Settings;
-use crate::watch::Watch;
+use crate::smt_contention::ContentionWatch;
 use crate::{cpu, files, memory, net, os};
 
 /// Its two arguments are those of [`main`].
@@ -44,7 +44,7 @@ pub(crate) enum Stop {
     BrokeOff(String),
 }
 
-type Reply = Result<(Vec<Finding>, Watch), Stop>;
+type Reply = Result<(Vec<Finding>, ContentionWatch), Stop>;
 
 /// Carries out one order, and prints the reply.
 pub fn main(order: &OsStr, folder: &OsStr) -> io::Result<()> {

@@ -4,14 +4,14 @@
 //! line channel ([`remote`]). The benchmarks and their growing result stay outside, where they
 //! cannot disturb the memory being measured.
 
-mod bystanders;
+mod compensation;
 mod inspect;
 mod kernel_rig;
 mod reconciler;
 pub mod remote;
 mod sampler;
 mod site;
-mod surroundings;
+mod tamper_check;
 mod throttle;
 mod tree;
 mod watchdog;

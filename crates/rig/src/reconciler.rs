@@ -19,10 +19,10 @@ use isobench_telemetry::memory::{self, Meminfo};
 use isobench_telemetry::stack::Stack;
 use isobench_telemetry::{KernelError, counters, pseudo_file};
 
-use crate::bystanders::Bystanders;
+use crate::compensation::BalloonCompensation;
 use crate::sampler::{self, Clock};
 use crate::site::Site;
-use crate::surroundings::Surroundings;
+use crate::tamper_check::TamperCheck;
 use crate::throttle::Throttle;
 use crate::tree::Tree;
 use crate::worker::{Folder, Work, Worker, wait_until};
@@ -67,15 +67,15 @@ impl Reconciler {
                 Some(host) => Some(Disk::at(&host.disk.sysfs(root))?),
                 None => Stack::holding(root, &site.scratch)?.disks.pop(),
             };
-            let bystanders = site.host.map(|_| Bystanders::new(&tree.top)).transpose()?;
-            Ok((tree, disk, bystanders, Meminfo::read()?))
+            let compensation = site.host.map(|_| BalloonCompensation::new(&tree.top)).transpose()?;
+            Ok((tree, disk, compensation, Meminfo::read()?))
         };
-        let (tree, disk, bystanders, meminfo) = prepare().map_err(failed)?;
+        let (tree, disk, compensation, meminfo) = prepare().map_err(failed)?;
         let disk = disk.ok_or_else(|| failed("the work directory is on no disk"))?;
-        let surroundings = Surroundings::open(&tree, disk.number).map_err(failed)?;
+        let tamper_check = TamperCheck::open(&tree, disk.number).map_err(failed)?;
         let other_swap = site.host.map_or(Bytes(0), |host| meminfo.swap_free - host.swap);
 
-        let workloads = Arc::new(Mutex::new(Workloads::new(surroundings, bystanders)));
+        let workloads = Arc::new(Mutex::new(Workloads::new(tamper_check, compensation)));
         sampler::start(clock, &tree, &disk, other_swap, Arc::clone(&workloads), samples)?;
         Ok(Self {
             throttle: Throttle::new(Iocost::new(tree.root.clone(), disk.number)).map_err(failed)?,
@@ -153,7 +153,7 @@ impl Reconciler {
 
     fn configure(&mut self, setup: Setup) -> Result<(), RigError> {
         self.workloads().watchdog = setup.watchdog.filter(|_| setup.enforce.oomd);
-        self.workloads().surroundings.expect_changes();
+        self.workloads().tamper_check.expect_changes();
         self.hold_settings(&setup).map_err(failed)?;
         if setup.balloon > self.present.setup.balloon && setup.enforce.io {
             // The swap-outs that make room would otherwise become the service's iocost debt.
@@ -166,7 +166,7 @@ impl Reconciler {
             self.throttle.release().map_err(failed)?;
         }
 
-        self.workloads().surroundings.expect_no_changes().map_err(failed)
+        self.workloads().tamper_check.expect_no_changes().map_err(failed)
     }
 
     fn hold_settings(&mut self, setup: &Setup) -> Result<(), KernelError> {
@@ -213,7 +213,7 @@ impl Reconciler {
         wait_until(PREPARATION_DEADLINE, "the balloon", || {
             let mut workloads = self.workloads();
             workloads.ask_balloon_to_resize();
-            Ok(matches!(workloads.alive(&name)?, Counters::Balloon(board) if board.is_resized()))
+            Ok(matches!(workloads.alive(&name)?, Counters::Balloon(counters) if counters.is_resized()))
         })
     }
 
@@ -242,9 +242,9 @@ impl Reconciler {
         let mut unasked = Some(load);
         wait_until(PREPARATION_DEADLINE, "the service to take on its load", || {
             let mut workloads = self.workloads();
-            let Counters::Service(board, _) = workloads.alive(name)? else { return Ok(true) };
-            unasked.take().into_iter().for_each(|load| board.ask(load));
-            Ok(board.is_applied())
+            let Counters::Service(counters, _) = workloads.alive(name)? else { return Ok(true) };
+            unasked.take().into_iter().for_each(|load| counters.ask(load));
+            Ok(counters.is_applied())
         })
     }
 

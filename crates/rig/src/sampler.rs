@@ -20,7 +20,7 @@ use isobench_telemetry::memory::Meminfo;
 use isobench_telemetry::{Monitor, Reading};
 
 use crate::tree::Tree;
-use crate::watchdog::{Vitals, Watch};
+use crate::watchdog::{OomPolicy, Vitals};
 use crate::workloads::Workloads;
 use crate::{THREAD_STACK, failed};
 
@@ -57,7 +57,7 @@ struct Sampler {
     clock: Clock,
     monitor: Monitor,
     workloads: Arc<Mutex<Workloads>>,
-    watch: Watch,
+    oom_policy: OomPolicy,
     last: Reading,
     last_time: f64,
     /// Free swap that is not ours to fill.
@@ -86,7 +86,7 @@ pub(crate) fn start(
         clock,
         monitor,
         workloads,
-        watch: Watch::default(),
+        oom_policy: OomPolicy::default(),
         last,
         last_time: clock.seconds(),
         other_swap,
@@ -117,11 +117,11 @@ impl Sampler {
         let mut sample = Sample { at: UnixTime(time.round() as u64 - 1), elapsed, ..Sample::default() };
         workloads.observe(&mut sample);
         let reading = self.monitor.read().map_err(failed)?;
-        sample.disturbances = workloads.surroundings.disturbances().map_err(failed)?;
+        sample.disturbances = workloads.tamper_check.disturbances().map_err(failed)?;
         fill(&mut sample, reading.since(&self.last));
 
-        if let Some(bystanders) = &mut workloads.bystanders {
-            bystanders
+        if let Some(compensation) = &mut workloads.compensation {
+            compensation
                 .update(&reading.meminfo, sample.workload.memory + sample.system.memory)
                 .map_err(failed)?;
             workloads.ask_balloon_to_resize();
@@ -135,7 +135,7 @@ impl Sampler {
             let free_swap = (reading.meminfo.swap_free - self.other_swap).as_f64()
                 / (sample.workload.swap + sample.system.swap + reading.meminfo.swap_free - self.other_swap)
                     .as_f64();
-            if let Some((victim, reason)) = self.watch.victim(policy, service, hog, free_swap) {
+            if let Some((victim, reason)) = self.oom_policy.victim(policy, service, hog, free_swap) {
                 workloads.kill(&victim, reason);
             }
         }

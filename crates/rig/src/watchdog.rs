@@ -37,12 +37,12 @@ impl Distress {
 }
 
 #[derive(Default)]
-pub(crate) struct Watch {
+pub(crate) struct OomPolicy {
     service: Distress,
     hog: Distress,
 }
 
-impl Watch {
+impl OomPolicy {
     /// Whom to kill this second, and why. The hog goes first: that may be enough.
     pub fn victim(
         &mut self,
@@ -81,7 +81,7 @@ mod tests {
     const THRASHING: Vitals = Vitals { pressure: 95.0, reclaimed: true };
 
     fn first_kill(hog: impl Fn(u32) -> Vitals) -> Option<(u32, Name)> {
-        let mut watch = Watch::default();
+        let mut watch = OomPolicy::default();
         (1..100)
             .find_map(|second| Some((second, watch.victim(POLICY, Some(CALM), Some(hog(second)), 0.5)?.0)))
     }
@@ -95,8 +95,9 @@ mod tests {
 
     #[test]
     fn low_swap_kills_the_service_only_if_there_is_no_hog() {
-        let victim =
-            |service, hog| Watch::default().victim(POLICY, service, hog, 0.05).map(|(workload, _)| workload);
+        let victim = |service, hog| {
+            OomPolicy::default().victim(POLICY, service, hog, 0.05).map(|(workload, _)| workload)
+        };
         assert_eq!(victim(Some(THRASHING), Some(CALM)), Some(Name::HOG));
         assert_eq!(victim(Some(THRASHING), None), Some(Name::SERVICE));
         assert_eq!(victim(Some(CALM), Some(THRASHING)), Some(Name::HOG));

@@ -54,7 +54,7 @@ struct Launch {
     work: Work,
 }
 
-/// Runs in the new process. Its board, if it has one, is its standard input.
+/// Runs in the new process. Its counters, if it has one, is its standard input.
 pub fn main(launch: &str) -> Result<(), Box<dyn Error + Send + Sync>> {
     let Launch { parent, cgroup, folder: Folder { path: dir, logical_block }, work } =
         serde_json::from_str(launch)?;
@@ -63,13 +63,13 @@ pub fn main(launch: &str) -> Result<(), Box<dyn Error + Send + Sync>> {
     let is_hog = matches!(work, Work::Program(Program::MemoryHog(_)));
     priority::set_oom_preference(if is_hog { OomPreference::First } else { OomPreference::Early })?;
     Cgroup::at(cgroup).enter()?;
-    let board = io::stdin();
+    let counters = io::stdin();
     match work {
-        Work::Balloon { max_size } => match balloon::run(max_size, &*Shared::attach(board)?)? {},
+        Work::Balloon { max_size } => match balloon::run(max_size, &*Shared::attach(counters)?)? {},
         Work::Program(Program::Service { config, .. }) => {
-            match service::run(config, &dir, Shared::attach(board)?)? {}
+            match service::run(config, &dir, Shared::attach(counters)?)? {}
         }
-        Work::Program(Program::MemoryHog(_)) => match hog::run(&*Shared::attach(board)?)? {},
+        Work::Program(Program::MemoryHog(_)) => match hog::run(&*Shared::attach(counters)?)? {},
         Work::Program(Program::Io { job, .. }) => {
             std::fs::create_dir_all(&dir)?;
             Ok(serde_json::to_writer(

@@ -9,22 +9,22 @@ use isobench_model::sample::{Death, Sample};
 use isobench_model::scenario::{Hog, Name, Program, Watchdog};
 use isobench_model::units::Bytes;
 use isobench_workloads::WorkloadError;
-use isobench_workloads::balloon::BalloonBoard;
-use isobench_workloads::hog::HogBoard;
+use isobench_workloads::balloon::BalloonCounters;
+use isobench_workloads::hog::HogCounters;
 use isobench_workloads::progress::Progress;
-use isobench_workloads::service::{LatencyWindow, ServiceBoard};
+use isobench_workloads::service::{LatencyWindow, ServiceCounters};
 use isobench_workloads::shared::Shared;
 
-use crate::bystanders::Bystanders;
+use crate::compensation::BalloonCompensation;
 use crate::failed;
-use crate::surroundings::Surroundings;
+use crate::tamper_check::TamperCheck;
 use crate::worker::{Folder, Work, Worker};
 
 /// The memory that a workload shares with the rig.
 pub(crate) enum Counters {
-    Service(Shared<ServiceBoard>, Box<LatencyWindow>),
-    Hog(Shared<HogBoard>, Hog),
-    Balloon(Shared<BalloonBoard>),
+    Service(Shared<ServiceCounters>, Box<LatencyWindow>),
+    Hog(Shared<HogCounters>, Hog),
+    Balloon(Shared<BalloonCounters>),
     Progress(Shared<Progress>),
 }
 
@@ -32,16 +32,16 @@ impl Counters {
     /// With the descriptor by which the workload attaches to them.
     fn create(work: Work) -> Result<(Self, OwnedFd), WorkloadError> {
         match work {
-            Work::Balloon { .. } => Shared::create().map(|(board, file)| (Self::Balloon(board), file)),
+            Work::Balloon { .. } => Shared::create().map(|(counters, file)| (Self::Balloon(counters), file)),
             Work::Program(Program::Service { .. }) => {
-                Shared::create().map(|(board, file)| (Self::Service(board, Box::default()), file))
+                Shared::create().map(|(counters, file)| (Self::Service(counters, Box::default()), file))
             }
             Work::Program(Program::MemoryHog(hog)) => {
-                let (board, file) = Shared::<HogBoard>::create()?;
-                board.start(hog.rate);
-                Ok((Self::Hog(board, hog), file))
+                let (counters, file) = Shared::<HogCounters>::create()?;
+                counters.start(hog.rate);
+                Ok((Self::Hog(counters, hog), file))
             }
-            Work::Program(_) => Shared::create().map(|(board, file)| (Self::Progress(board), file)),
+            Work::Program(_) => Shared::create().map(|(counters, file)| (Self::Progress(counters), file)),
         }
     }
 }
@@ -66,14 +66,14 @@ pub(crate) struct Workloads {
     /// As asked for, before any allowance for other processes.
     pub balloon_size: Bytes,
     pub watchdog: Option<Watchdog>,
-    pub surroundings: Surroundings,
+    pub tamper_check: TamperCheck,
     /// `None` in the lab, which has no other processes.
-    pub bystanders: Option<Bystanders>,
+    pub compensation: Option<BalloonCompensation>,
 }
 
 impl Workloads {
-    pub fn new(surroundings: Surroundings, bystanders: Option<Bystanders>) -> Self {
-        Self { running: BTreeMap::new(), balloon_size: Bytes(0), watchdog: None, surroundings, bystanders }
+    pub fn new(tamper_check: TamperCheck, compensation: Option<BalloonCompensation>) -> Self {
+        Self { running: BTreeMap::new(), balloon_size: Bytes(0), watchdog: None, tamper_check, compensation }
     }
 
     /// The counters of a workload that must be alive.
@@ -87,17 +87,18 @@ impl Workloads {
 
     pub fn ask_balloon_to_resize(&self) {
         let size =
-            self.bystanders.as_ref().map_or(self.balloon_size, |others| others.balloon(self.balloon_size));
-        if let Some(Running { counters: Counters::Balloon(board), .. }) = self.running.get(&Name::BALLOON) {
-            board.resize(size);
+            self.compensation.as_ref().map_or(self.balloon_size, |others| others.balloon(self.balloon_size));
+        if let Some(Running { counters: Counters::Balloon(counters), .. }) = self.running.get(&Name::BALLOON)
+        {
+            counters.resize(size);
         }
     }
 
     /// `swap` is what the hog has there now.
     pub fn limit_hog_swap(&self, swap: Bytes) {
         for running in self.running.values() {
-            if let Counters::Hog(board, Hog { swap_limit: Some(limit), .. }) = &running.counters {
-                board.release(swap - *limit);
+            if let Counters::Hog(counters, Hog { swap_limit: Some(limit), .. }) = &running.counters {
+                counters.release(swap - *limit);
             }
         }
     }
@@ -114,9 +115,11 @@ impl Workloads {
                     });
                 }
                 (Some(_), _) | (None, Counters::Balloon(_)) => {}
-                (None, Counters::Service(board, window)) => sample.service = Some(board.sample(window)),
-                (None, Counters::Hog(board, _)) => sample.hog = Some(board.progress()),
-                (None, Counters::Progress(board)) => _ = sample.progress.insert(name.clone(), board.total()),
+                (None, Counters::Service(counters, window)) => sample.service = Some(counters.sample(window)),
+                (None, Counters::Hog(counters, _)) => sample.hog = Some(counters.progress()),
+                (None, Counters::Progress(counters)) => {
+                    _ = sample.progress.insert(name.clone(), counters.total())
+                }
             }
         }
     }

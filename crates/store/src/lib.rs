@@ -1,6 +1,6 @@
 //! Reading files however they were saved, and replacing them atomically.
 
-pub mod committed;
+pub mod bench_file;
 mod lock;
 pub mod profile_changes;
 mod text;
@@ -15,8 +15,8 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 
 pub use self::lock::WriteLock;
+use self::text::MAX_UNPACKED;
 pub use self::text::read_text;
-use self::text::{MAX_DEPTH, MAX_UNPACKED};
 pub use self::write::{DRAFT_PREFIX, check_writable, replace, replace_unfollowed};
 
 /// The parser's messages quote the text that they reject, however long it is.
@@ -30,9 +30,8 @@ pub enum FileError {
     Write { path: PathBuf, cause: io::Error },
     #[error("{path} holds more than {MAX_UNPACKED} unpacked, which no result does; check the name")]
     TooLarge { path: PathBuf },
-    #[error("{path} is nested more than {MAX_DEPTH} levels deep, which no result is; check the name")]
-    TooDeep { path: PathBuf },
-    #[error("{path} is neither UTF-8 nor UTF-16 text, nor gzip of such text; check the name")]
+
+    #[error("{path} is neither UTF-8 nor UTF-16 with a byte order mark; check the name, or save it as UTF-8")]
     NotText { path: PathBuf },
 
     #[error("{path} is cut short; copy it again, or restore it from a backup")]

@@ -2,18 +2,16 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{AtFlags, CWD, linkat};
+use rustix::fs::{Mode, OFlags};
 
 use crate::FileError;
 
 /// How the name of a file begins while it is being written.
 pub const DRAFT_PREFIX: &str = ".annex-";
 const NEW_FILE_MODE: u32 = 0o644;
-const OPEN_FILES: &str = "/proc/self/fd";
 
 /// Fails now if [`replace`] would fail for want of a folder or of permission.
 pub fn check_writable(path: &Path) -> Result<(), FileError> {
@@ -41,28 +39,20 @@ fn replace_at(target: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()
     }
     // Renaming over a file needs no permission on it, so its owner's wish is checked here.
     // It stays open to the end, or FAT would free its blocks while the disk's folder still names them.
-    let open_old =
-        || File::options().write(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(target);
+    let open_old = || {
+        rustix::fs::open(
+            target,
+            OFlags::WRONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC,
+            Mode::empty(),
+        )
+    };
     let _old_file = old.is_some().then(open_old).transpose()?;
     let folder = folder_of(target);
     let mut drafts = tempfile::Builder::new();
     drafts.prefix(DRAFT_PREFIX).permissions(fs::Permissions::from_mode(NEW_FILE_MODE));
-    // Where the filesystem allows, the draft has no name until it is whole, so a kill leaves nothing.
-    let (file, draft) =
-        match File::options().write(true).mode(NEW_FILE_MODE).custom_flags(libc::O_TMPFILE).open(folder) {
-            Ok(file) if Path::new(OPEN_FILES).exists() => {
-                fill(&file, old.as_ref(), write)?;
-                let unnamed = format!("{OPEN_FILES}/{}", file.as_raw_fd());
-                let link = |name: &Path| Ok(linkat(CWD, &unnamed, CWD, name, AtFlags::SYMLINK_FOLLOW)?);
-                (file, drafts.make_in(folder, link)?.into_temp_path())
-            }
-            _ => {
-                let named = drafts.tempfile_in(folder)?;
-                fill(named.as_file(), old.as_ref(), write)?;
-                named.into_parts()
-            }
-        };
-    draft.persist(target)?;
+    let draft = drafts.tempfile_in(folder)?;
+    fill(draft.as_file(), old.as_ref(), write)?;
+    let file = draft.persist(target)?;
     // On FAT, only this points the new name at the new blocks.
     file.sync_all()?;
     File::open(folder)?.sync_all()

@@ -9,22 +9,22 @@ use isobench_model::units::Bytes;
 
 use crate::WorkloadError;
 use crate::mapping::{Mapping, pages_in};
-use crate::shared::Board;
+use crate::shared::SharedCounters;
 
 const POLL: Duration = Duration::from_millis(200);
 /// Beyond this, faulting in small pages would take minutes.
 const LARGE_MACHINE: Bytes = Bytes::gib(32);
 
 #[repr(C)]
-pub struct BalloonBoard {
+pub struct BalloonCounters {
     wanted: AtomicU64,
     held: AtomicU64,
 }
 
 // SAFETY: atomics alone.
-unsafe impl Board for BalloonBoard {}
+unsafe impl SharedCounters for BalloonCounters {}
 
-impl BalloonBoard {
+impl BalloonCounters {
     pub fn resize(&self, size: Bytes) {
         self.wanted.store(size.0, Relaxed);
     }
@@ -34,14 +34,14 @@ impl BalloonBoard {
     }
 }
 
-pub fn run(max_size: Bytes, board: &BalloonBoard) -> Result<Infallible, WorkloadError> {
+pub fn run(max_size: Bytes, counters: &BalloonCounters) -> Result<Infallible, WorkloadError> {
     let memory = Mapping::reserve(pages_in(max_size))?;
     if max_size > LARGE_MACHINE {
         memory.prefer_huge_pages();
     }
     let mut held = 0;
     loop {
-        let size = board.wanted.load(Relaxed);
+        let size = counters.wanted.load(Relaxed);
         let wanted = pages_in(Bytes(size)).min(memory.pages());
         if wanted > held {
             memory.lock(held..wanted)?;
@@ -49,7 +49,7 @@ pub fn run(max_size: Bytes, board: &BalloonBoard) -> Result<Infallible, Workload
             memory.release(wanted..held)?;
         }
         held = wanted;
-        board.held.store(size, Relaxed);
+        counters.held.store(size, Relaxed);
         std::thread::sleep(POLL);
     }
 }

@@ -15,7 +15,7 @@ use rustix::time::{ClockId, clock_gettime};
 
 use crate::WorkloadError;
 use crate::mapping::{Mapping, PAGE, pages_in};
-use crate::shared::{AtomicF64, Board};
+use crate::shared::{AtomicF64, SharedCounters};
 
 /// What falls further behind schedule than this is lost.
 const MAX_LAG: Seconds = Seconds(10.0);
@@ -23,7 +23,7 @@ const STEP: Bytes = Bytes::mib(1);
 const REGION: Bytes = Bytes::gib(1);
 
 #[repr(C)]
-pub struct HogBoard {
+pub struct HogCounters {
     rate: AtomicU64,
     started: AtomicF64,
     written: AtomicU64,
@@ -33,9 +33,9 @@ pub struct HogBoard {
 }
 
 // SAFETY: atomics alone.
-unsafe impl Board for HogBoard {}
+unsafe impl SharedCounters for HogCounters {}
 
-impl HogBoard {
+impl HogCounters {
     /// Sets the schedule going, at `rate` bytes a second.
     pub fn start(&self, rate: Bytes) {
         self.rate.store(rate.0, Relaxed);
@@ -108,21 +108,21 @@ impl Leak {
     }
 }
 
-pub fn run(board: &HogBoard) -> Result<Infallible, WorkloadError> {
-    let mut rng = Xoshiro256PlusPlus::seed_from_u64(board.started.get().to_bits());
-    let rate = Bytes(board.rate.load(Relaxed)).as_f64();
+pub fn run(counters: &HogCounters) -> Result<Infallible, WorkloadError> {
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(counters.started.get().to_bits());
+    let rate = Bytes(counters.rate.load(Relaxed)).as_f64();
     let nap = Seconds((STEP.as_f64() / rate).clamp(0.001, 0.1)).duration();
     let mut leak = Leak::new(pages_in(REGION));
     loop {
         // In whole steps, which are whole pages on any CPU.
-        let owed = Bytes(board.to_release.load(Relaxed)) - Bytes(board.released.load(Relaxed));
+        let owed = Bytes(counters.to_release.load(Relaxed)) - Bytes(counters.released.load(Relaxed));
         let released = leak.release_oldest(pages_in(Bytes(owed.0 - owed.0 % STEP.0)))?;
-        board.released.fetch_add((released * PAGE) as u64, Relaxed);
+        counters.released.fetch_add((released * PAGE) as u64, Relaxed);
 
-        let debt = board.progress().debt;
+        let debt = counters.progress().debt;
         for _ in 0..pages_in(debt.min(STEP)) {
             leak.fill_page(&mut rng)?;
-            board.written.fetch_add(PAGE as u64, Relaxed);
+            counters.written.fetch_add(PAGE as u64, Relaxed);
         }
         if debt < STEP {
             std::thread::sleep(nap);

@@ -2,13 +2,14 @@
 
 use std::ffi::c_void;
 use std::ops::Range;
+use std::slice;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::{ptr, slice};
 
 use isobench_model::units::Bytes;
 use rand::Rng;
-use rustix::mm::{self, Advice, MapFlags, ProtFlags};
+use rustix::mm;
+use rustix::mm::Advice;
 
 use crate::WorkloadError;
 
@@ -29,12 +30,11 @@ impl Mapping {
     /// The memory lasts as long as the process.
     pub fn reserve(pages: usize) -> Result<Self, WorkloadError> {
         let pages = pages.max(1);
-        let (access, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE | MapFlags::NORESERVE);
-        // SAFETY: a new mapping at an address of the kernel's choice overlaps nothing.
-        let start =
-            unsafe { mm::mmap_anonymous(ptr::null_mut(), pages * PAGE, access, flags) }.map_err(|cause| {
-                WorkloadError::new(format!("reserve {}", Bytes((pages * PAGE) as u64)), cause)
-            })?;
+        let map = memmap2::MmapOptions::new().len(pages * PAGE).no_reserve_swap().map_anon();
+        let map = map.map_err(|cause| {
+            WorkloadError::new(format!("reserve {}", Bytes((pages * PAGE) as u64)), cause)
+        })?;
+        let start = std::mem::ManuallyDrop::new(map).as_mut_ptr();
         // SAFETY: the mapping is aligned, zeroed, this long, and never unmapped.
         Ok(Self { words: unsafe { slice::from_raw_parts(start.cast(), pages * PAGE_WORDS) } })
     }

@@ -1,17 +1,17 @@
-//! The board of a workload that has only its progress to show.
+//! The counters of a workload that has only its progress to show.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use isobench_model::units::Bytes;
 
-use crate::shared::Board;
+use crate::shared::SharedCounters;
 
 #[repr(C)]
 pub struct Progress(AtomicU64);
 
 // SAFETY: it is one atomic.
-unsafe impl Board for Progress {}
+unsafe impl SharedCounters for Progress {}
 
 impl Progress {
     pub fn add(&self, moved: Bytes) {

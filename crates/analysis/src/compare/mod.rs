@@ -91,7 +91,7 @@ pub enum Finding {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Entry {
+pub struct Judged {
     pub estimate: Estimate,
     /// Over the baseline's value, less 1.
     pub change: Option<f64>,
@@ -105,7 +105,7 @@ pub struct Entry {
 pub struct Row {
     pub metric: Metric,
     /// One for each side.
-    pub entries: Vec<Option<Entry>>,
+    pub entries: Vec<Option<Judged>>,
 }
 
 #[derive(Clone, Debug)]
@@ -198,7 +198,7 @@ impl Comparison {
                 let base =
                     baseline.estimate(metric).filter(|_| index > 0 && sides[index].obstacles.is_empty());
                 let amount = base.filter(|base| metric.quantity != Quantity::YesNo && base.value > 0.0);
-                Some(Entry {
+                Some(Judged {
                     estimate,
                     change: amount.map(|base| estimate.value / base.value - 1.0),
                     noise: amount.map(|base| noise(estimate, base) / base.value),

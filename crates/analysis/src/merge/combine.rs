@@ -16,7 +16,7 @@ use isobench_model::verification::Verification;
 
 use super::group::Group;
 use super::models::{self, Ratios};
-use super::run::Run;
+use super::run::TunedRun;
 use crate::tune::{Rules, Solve, SolveError};
 
 /// The job and a verdict on each of its runs; `None` if the group has no run left. What cannot be
@@ -95,7 +95,7 @@ pub fn combine(group: &Group, solve: Solve) -> Result<Option<(Job, Vec<Verdict>)
 }
 
 /// Those of the run's own model that no later verification has overruled.
-fn standing_failures(run: &Run) -> impl Iterator<Item = &Verification> {
+fn standing_failures(run: &TunedRun) -> impl Iterator<Item = &Verification> {
     let all = &run.result.verifications;
     let stands = |(place, tried): &(usize, &Verification)| {
         !tried.passed()
@@ -105,7 +105,7 @@ fn standing_failures(run: &Run) -> impl Iterator<Item = &Verification> {
     all.iter().enumerate().filter(stands).map(|(_, tried)| tried)
 }
 
-fn pool_of(runs: &[Run]) -> Pool {
+fn pool_of(runs: &[TunedRun]) -> Pool {
     let (mut firmwares, mut warnings) = (BTreeSet::new(), Vec::new());
     for run in runs {
         match &run.result.measured.pool {
@@ -120,7 +120,7 @@ fn pool_of(runs: &[Run]) -> Pool {
     Pool { runs: digests.collect(), firmwares: firmwares.into_iter().collect(), warnings }
 }
 
-fn sysinfo_of(runs: &[Run], latest: &Run, pool: &Pool) -> Sysinfo {
+fn sysinfo_of(runs: &[TunedRun], latest: &TunedRun, pool: &Pool) -> Sysinfo {
     let mut sysinfo = latest.sysinfo.clone();
     sysinfo.sysreqs_missed = runs.iter().flat_map(|run| run.sysinfo.sysreqs_missed.clone()).collect();
     if let (Some(system), [_, _, ..]) = (&mut sysinfo.sysreqs_report, &pool.firmwares[..]) {
@@ -131,7 +131,7 @@ fn sysinfo_of(runs: &[Run], latest: &Run, pool: &Pool) -> Sysinfo {
 }
 
 /// Only if isobench measured every run.
-fn annex_of(runs: &[Run]) -> Option<Annex> {
+fn annex_of(runs: &[TunedRun]) -> Option<Annex> {
     let mut annex = Annex::new(runs.last()?.annex.as_ref()?.origin.clone());
     for run in runs {
         for warning in &run.annex.as_ref()?.warnings {

@@ -7,18 +7,18 @@ use isobench_model::spec::Kind;
 use isobench_model::units::UnixTime;
 
 use super::key::Key;
-use super::run::Run;
+use super::run::TunedRun;
 use super::{MergeOptions, models};
 
 pub struct Group {
     pub key: Key,
     /// Oldest first.
-    pub runs: Vec<Run>,
+    pub runs: Vec<TunedRun>,
     pub left_out: Vec<Verdict>,
 }
 
 impl Group {
-    pub fn screen(key: Key, mut runs: Vec<Run>, options: MergeOptions) -> Self {
+    pub fn screen(key: Key, mut runs: Vec<TunedRun>, options: MergeOptions) -> Self {
         // Larger sources go first, so that a merged file is kept rather than one of its own runs.
         runs.sort_by_cached_key(|run| {
             (
@@ -40,7 +40,7 @@ impl Group {
         group
     }
 
-    fn objection(&self, run: &Run, options: MergeOptions) -> Option<(Fate, String)> {
+    fn objection(&self, run: &TunedRun, options: MergeOptions) -> Option<(Fate, String)> {
         let missed: Vec<String> = run.sysinfo.sysreqs_missed.keys().map(|name| format!("{name:?}")).collect();
         if !missed.is_empty() && !options.ignore_sysreqs {
             let reason = format!("it missed requirements ({}); --ignore-sysreqs takes it", missed.join(", "));

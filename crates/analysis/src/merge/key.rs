@@ -7,7 +7,7 @@ use isobench_model::spec::{Kind, PropGroup};
 use isobench_model::units::Bytes;
 
 use super::MergeOptions;
-use super::run::{Run, major_and_minor};
+use super::run::{TunedRun, major_and_minor};
 
 /// A field is `None` where the options say to ignore it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,7 +27,7 @@ pub struct Key {
 }
 
 impl Key {
-    pub fn of(run: &Run, options: MergeOptions) -> Self {
+    pub fn of(run: &TunedRun, options: MergeOptions) -> Self {
         let origin = run.annex.as_ref().map(|annex| &annex.origin);
         let method = match origin {
             Some(origin) => format!("isobench method {}", origin.method_version),
@@ -65,7 +65,7 @@ impl Key {
     }
 
     /// In resctl-bench's terms. `run` is one of the group.
-    pub fn merge_id(&self, run: Option<&Run>) -> MergeId {
+    pub fn merge_id(&self, run: Option<&TunedRun>) -> MergeId {
         MergeId {
             kind: Kind::IocostTune,
             id: self.id.clone(),
@@ -99,7 +99,7 @@ impl Key {
     }
 }
 
-fn versions(run: &Run) -> [String; 3] {
+fn versions(run: &TunedRun) -> [String; 3] {
     [&run.sysinfo.bench_version, &run.system.agent_version, &run.system.hashd_version].map(|version| {
         let (major, minor) = major_and_minor(version);
         format!("{major}.{minor}")

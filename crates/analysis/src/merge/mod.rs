@@ -18,7 +18,7 @@ use isobench_model::units::Span;
 
 use self::group::Group;
 use self::key::Key;
-pub use self::run::{Run, Unusable};
+pub use self::run::{TunedRun, Unusable};
 use crate::tune::{Solve, SolveError};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -48,7 +48,7 @@ fn list(verdicts: &[Verdict]) -> String {
 #[derive(Default)]
 pub struct Merger {
     options: MergeOptions,
-    runs: Vec<Run>,
+    runs: Vec<TunedRun>,
     verdicts: Vec<Verdict>,
 }
 
@@ -64,7 +64,7 @@ impl Merger {
         }
         for job in tuned {
             let id = job.spec.id.clone();
-            match Run::read(
+            match TunedRun::read(
                 MergeSource { file: file.to_owned(), kind: Kind::IocostTune, id: id.clone() },
                 job,
             ) {
@@ -82,7 +82,7 @@ impl Merger {
     /// A `merge-info` job, then one solved `iocost-tune` job for each group that was kept.
     pub fn finish(self, solve: Solve) -> Result<Vec<Job>, MergeError> {
         let Self { options, runs, mut verdicts } = self;
-        let mut by_key: BTreeMap<Key, Vec<Run>> = BTreeMap::new();
+        let mut by_key: BTreeMap<Key, Vec<TunedRun>> = BTreeMap::new();
         for run in runs {
             by_key.entry(Key::of(&run, options)).or_default().push(run);
         }

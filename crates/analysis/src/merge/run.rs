@@ -32,7 +32,7 @@ pub enum Unusable {
 /// resctl-bench may change a number's last digit when it rewrites a file.
 type SampleKey = (usize, u32, u32);
 
-pub struct Run {
+pub struct TunedRun {
     pub source: MergeSource,
     pub period: Span,
     pub sysinfo: Sysinfo,
@@ -46,7 +46,7 @@ pub struct Run {
     samples: BTreeSet<SampleKey>,
 }
 
-impl Run {
+impl TunedRun {
     pub fn read(source: MergeSource, job: &Job) -> Result<Self, Unusable> {
         let JobData::Tune(record, result) = job.data.clone() else { return Err(Unusable::NotTuned) };
         let (sysinfo, annex) = (job.sysinfo.clone(), record.annex.clone());

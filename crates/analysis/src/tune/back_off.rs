@@ -24,6 +24,6 @@ pub fn lowest_failure(base: Model, all: &[Verification]) -> Option<f64> {
 pub fn below(failure: f64, mut choice: Choice) -> Choice {
     let vrate = choice.vrates.high.min((100.0 * BACK_OFF * failure).round() / 100.0);
     choice.vrates = Window::point(vrate);
-    choice.doubt = choice.doubt.map(|doubt| doubt.including(vrate));
+    choice.uncertainty = choice.uncertainty.map(|uncertainty| uncertainty.including(vrate));
     choice
 }

@@ -3,7 +3,7 @@
 use isobench_model::search::{Outcome, ScaleTrial, Search};
 use isobench_model::tune::Target;
 
-use super::choice::{Choice, Doubt, Unsolved};
+use super::choice::{Choice, Uncertainty, Unsolved};
 use super::cliff::{self, Cliff, MARGIN};
 use super::curve::{Window, round};
 
@@ -71,7 +71,7 @@ impl<'a> Bracket<'a> {
     }
 
     /// The upper end of that interval over the lower, as far as either is below full speed.
-    pub fn doubt(&self) -> f64 {
+    pub fn uncertainty(&self) -> f64 {
         let Window { low, high } = self.interval();
         high.min(FULL_SPEED) / low.min(FULL_SPEED)
     }
@@ -107,8 +107,8 @@ impl<'a> Bracket<'a> {
     pub(super) fn choose(&self, target: &Target, allowed: Window) -> Result<Choice, Unsolved> {
         let share_of_answer = match target {
             Target::VrateRange((low, high), _) => {
-                let doubt = Some(Doubt::new(Window::point(*high)));
-                return Ok(Choice { vrates: Window { low: *low, high: *high }, doubt });
+                let uncertainty = Some(Uncertainty::new(Window::point(*high)));
+                return Ok(Choice { vrates: Window { low: *low, high: *high }, uncertainty });
             }
             Target::MOFMax | Target::AMOFMax | Target::LatRange(..) => return Err(Unsolved::NeedsSweep),
             Target::AMOFMaxVrate => MARGIN.recip(),
@@ -131,9 +131,9 @@ impl<'a> Bracket<'a> {
         let (vrate, Window { low, high }) = (round(allowed.hold(vrate)), self.interval());
         let within_run = Window { low: share_of_answer * low, high: share_of_answer * high };
         let centre = within_run.hold(share_of_answer * MARGIN * self.cliff());
-        let doubt = Doubt::new(allowed.hold_both(within_run))
+        let uncertainty = Uncertainty::new(allowed.hold_both(within_run))
             .widened_to(allowed.hold_both(cliff::with_run_scatter(within_run, centre, self.search.runs)));
-        Ok(Choice { vrates: Window::point(vrate), doubt: Some(doubt.including(vrate)) })
+        Ok(Choice { vrates: Window::point(vrate), uncertainty: Some(uncertainty.including(vrate)) })
     }
 
     /// The protected trial that speaks for `vrate`: the nearest at or above it, and of those the latest.

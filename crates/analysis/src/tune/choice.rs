@@ -91,11 +91,11 @@ pub enum Unsolved {
 pub struct Choice {
     /// The controller may move between these. The model is scaled to the upper one.
     pub vrates: Window,
-    pub doubt: Option<Doubt>,
+    pub uncertainty: Option<Uncertainty>,
 }
 
 /// Of the upper vrate of a [`Choice`].
-pub struct Doubt {
+pub struct Uncertainty {
     pub interval: Window,
     /// Without the scatter between runs, which no more data from one run can narrow.
     within_run: Window,
@@ -103,7 +103,7 @@ pub struct Doubt {
     pub lacking: Option<Window>,
 }
 
-impl Doubt {
+impl Uncertainty {
     /// The upper end of an interval over its lower end.
     pub const SOLID: f64 = 1.25;
     pub const ROUGH: f64 = 1.75;

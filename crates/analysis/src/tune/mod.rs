@@ -18,14 +18,14 @@ mod solution;
 use std::collections::BTreeMap;
 
 pub use bracket::Bracket;
-pub use choice::{Choice, Curves, Doubt, Unsolved};
+pub use choice::{Choice, Curves, Uncertainty, Unsolved};
 pub use cliff::MARGIN;
 pub use collect::{collect, collect_lacking, collect_probes};
 pub use curve::{Curve, Scan, Window, count_vrates, error};
 use isobench_model::tune::{FASTEST, Measurements, Solutions, Solver, Target};
 use isobench_model::verification::Verification;
 pub use limits::{MAX_VRATE, SolveError, check_samples};
-pub use robust::Outlook;
+pub use robust::Posterior;
 pub(crate) use robust::step_at;
 pub use rules::{Rule, Rules};
 pub use scatter::Scatter;

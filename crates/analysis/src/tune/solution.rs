@@ -10,7 +10,7 @@ use isobench_model::tune::{Solution, Target};
 use isobench_model::units::{Micros, Seconds};
 
 use super::bracket::Bracket;
-use super::choice::{Choice, Curves, Doubt, Unsolved};
+use super::choice::{Choice, Curves, Uncertainty, Unsolved};
 use super::curve::Window;
 use super::rules::latency_series;
 use crate::tune::curve::round;
@@ -19,7 +19,7 @@ use crate::tune::curve::round;
 pub fn build(
     curves: &Curves<'_>,
     target: &Target,
-    Choice { vrates, doubt }: Choice,
+    Choice { vrates, uncertainty }: Choice,
 ) -> Result<Solution, Unsolved> {
     let scale_factor = vrates.high / 100.0;
     let model = curves.measured.base.model.scaled(scale_factor);
@@ -56,14 +56,14 @@ pub fn build(
             }
         }
     }
-    let (verdict, measure_next) = doubt.as_ref().map(Doubt::verdict).unzip();
+    let (verdict, measure_next) = uncertainty.as_ref().map(Uncertainty::verdict).unzip();
     let scales = |Window { low, high }| (low / 100.0, high / 100.0);
     Ok(Solution {
         target: target.clone(),
         model,
         qos,
         scale_factor,
-        scale_interval: doubt.map(|doubt| scales(doubt.interval)),
+        scale_interval: uncertainty.map(|uncertainty| scales(uncertainty.interval)),
         verdict,
         measure_next: measure_next.flatten().map(scales),
         mem_profile: curves.measured.mem_profile,

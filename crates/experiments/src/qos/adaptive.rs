@@ -2,7 +2,7 @@
 
 use isobench_analysis::stats::median;
 use isobench_analysis::study;
-use isobench_analysis::tune::{self, Outlook, Rules};
+use isobench_analysis::tune::{self, Posterior, Rules};
 use isobench_model::annex::{AdaptiveSweep, Annex, WarningKind};
 use isobench_model::event::{Notice, Phase};
 use isobench_model::iocost::{IocostParams, QosOverride};
@@ -13,9 +13,9 @@ use isobench_model::shard::Shard;
 use isobench_model::tune::Ladder;
 use isobench_model::units::{Bytes, Seconds};
 
-use super::lane;
 use super::probe::{ProbeProps, probe};
 use super::resume::{Checkpoint, store_warnings, take_over};
+use super::shard_grid;
 use crate::allowance::Allowance;
 use crate::error::ExperimentError;
 use crate::qos::probes;
@@ -82,8 +82,8 @@ pub fn measure(
         let is_bound = has_enough || allowance.is_firm;
         session.recorder.expect(Seconds(left.max(0.0)));
 
-        let outlook = sweep.outlook();
-        let (low, high) = outlook.isolation();
+        let posterior = sweep.posterior();
+        let (low, high) = posterior.isolation();
         let is_precise = has_enough && !allowance.was_raised && high <= PRECISE * low;
         let is_out_of_time = is_bound && probes_left < WORTH_STARTING;
         if is_out_of_time || (is_precise && has_revisited) || sweep.results.len() >= MAX_PROBES {
@@ -92,12 +92,12 @@ pub fn measure(
         let revisits =
             has_enough && !has_revisited && (is_precise || probes_left < 1.0 + 1.5 * WORTH_STARTING);
         has_revisited |= revisits;
-        let Some(change) = sweep.next(&outlook, revisits, shard) else { break };
+        let Some(change) = sweep.next(&posterior, revisits, shard) else { break };
 
         let (number, qos) = (sweep.results.len() + 1, change.apply(base.qos));
         session.recorder.enter(Some(Phase::ChosenProbe { number, qos, is_repeat: revisits }));
         let deadline = is_bound.then(|| session.now().plus(left as u64));
-        let outcome = session.until(deadline, |session| sweep.probe(session, &outlook, base, change));
+        let outcome = session.until(deadline, |session| sweep.probe(session, &posterior, base, change));
         match outcome {
             Err(ExperimentError::OutOfTime) => break session.recorder.notice(Notice::OutOfTime),
             outcome => outcome?,
@@ -155,10 +155,10 @@ impl Sweep {
         Seconds(median(times.chain([probe_estimate(&self.profile).0])))
     }
 
-    fn outlook(&self) -> Outlook {
+    fn posterior(&self) -> Posterior {
         let request = Rules::default();
         let probes = self.record.inc_runs.iter().zip(&self.results);
-        Outlook::new(&request, &tune::collect_probes(&request, &self.record, probes))
+        Posterior::new(&request, &tune::collect_probes(&request, &self.record, probes))
     }
 
     /// Between the neighbours, or else as with iocost off.
@@ -171,7 +171,7 @@ impl Sweep {
     }
 
     /// `None` once no vrate is left to try. A revisit goes to the older half, where drift shows most.
-    fn next(&self, outlook: &Outlook, revisits: bool, shard: Option<Shard>) -> Option<QosOverride> {
+    fn next(&self, posterior: &Posterior, revisits: bool, shard: Option<Shard>) -> Option<QosOverride> {
         if self.results.is_empty() {
             return Some(QosOverride::off());
         }
@@ -180,21 +180,21 @@ impl Sweep {
         let is_new = |vrate: &f64| probed.iter().all(|probed| (probed - vrate).abs() >= MIN_SPACING);
         let from_first = |vrate: &f64| (vrate - FIRST_VRATE).abs();
         let candidates: Vec<f64> =
-            match (probed.len(), shard.map(|shard| lane::vrates(shard, lowest, highest))) {
+            match (probed.len(), shard.map(|shard| shard_grid::vrates(shard, lowest, highest))) {
                 _ if lowest > highest => Vec::new(),
                 (0, None) => vec![FIRST_VRATE.clamp(lowest, highest)],
-                (0, Some(lane)) => {
-                    Vec::from_iter(lane.into_iter().min_by(|a, b| from_first(a).total_cmp(&from_first(b))))
+                (0, Some(grid)) => {
+                    Vec::from_iter(grid.into_iter().min_by(|a, b| from_first(a).total_cmp(&from_first(b))))
                 }
                 (count, _) if revisits => probed[..count.div_ceil(2)].to_vec(),
-                (_, Some(lane)) => lane.into_iter().filter(is_new).collect(),
+                (_, Some(grid)) => grid.into_iter().filter(is_new).collect(),
                 (_, None) => (0..=CANDIDATES)
                     .map(|index| lowest * (highest / lowest).powf(f64::from(index) / f64::from(CANDIDATES)))
                     .map(|vrate| (10.0 * vrate).round() / 10.0)
                     .filter(is_new)
                     .collect(),
             };
-        outlook
+        posterior
             .best_vrate(&candidates, |vrate| self.likely_mof(vrate).unwrap_or(0.0))
             .map(QosOverride::pinned)
     }
@@ -202,7 +202,7 @@ impl Sweep {
     fn probe(
         &mut self,
         session: &mut Session,
-        outlook: &Outlook,
+        posterior: &Posterior,
         base: IocostParams,
         change: QosOverride,
     ) -> Result<(), ExperimentError> {
@@ -211,7 +211,7 @@ impl Sweep {
             vrate.and_then(|vrate| self.likely_mof(vrate)).map(|mof| memory.scaled(mof));
         // Where a failure is likely, one trial of the smallest footprint settles it.
         let gap =
-            vrate.and_then(|vrate| outlook.gap_at(vrate)).map_or(Bytes(u64::MAX), |gap| memory.scaled(gap));
+            vrate.and_then(|vrate| posterior.gap_at(vrate)).map_or(Bytes(u64::MAX), |gap| memory.scaled(gap));
         let run = probe(session, &ProbeProps::adaptive(), base, change, Some(gap))?;
         self.results.push(study::probe(&run, session.rig.machine().report.nr_cpus)?);
         self.record.inc_runs.push(run);

@@ -1,10 +1,10 @@
 //! `iocost-qos`: sizing and protection at each of several QoS settings.
 
 pub mod adaptive;
-mod lane;
 mod probe;
 pub mod probes;
 mod resume;
+mod shard_grid;
 
 use isobench_model::annex::{Annex, WarningKind};
 use isobench_model::event::{Notice, Phase};

@@ -1,6 +1,6 @@
 //! Which trial a search runs next. It follows from the trials so far, so a search resumes anywhere.
 
-use isobench_analysis::tune::{Bracket, Doubt};
+use isobench_analysis::tune::{Bracket, Uncertainty};
 use isobench_model::search::{Outcome, ScaleTrial, Search};
 use isobench_model::units::Bytes;
 
@@ -59,10 +59,10 @@ impl Course {
         let wants_more = match (candidate, self.is_firm) {
             _ if is_stuck || failed_confirmations > 0 || count >= MOST_TRIALS => false,
             (None, is_firm) => self.has_time || !is_firm,
-            (Some(_), true) => self.has_time && bracket.doubt() > 1.0,
-            (Some(_), false) if self.has_time => bracket.doubt() > Doubt::SOLID,
+            (Some(_), true) => self.has_time && bracket.uncertainty() > 1.0,
+            (Some(_), false) if self.has_time => bracket.uncertainty() > Uncertainty::SOLID,
             (Some(_), false) => {
-                (!is_bracketed || bracket.doubt() > Doubt::ROUGH) && telling < OVERTIME_TRIALS
+                (!is_bracketed || bracket.uncertainty() > Uncertainty::ROUGH) && telling < OVERTIME_TRIALS
             }
         };
         match (wants_more, candidate) {

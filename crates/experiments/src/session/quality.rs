@@ -18,9 +18,9 @@ const DISK_BUSY: f64 = 0.85;
 const EMULATOR_ADVICE: &str =
     "the emulator, not the disk; use a slower --lab-disk on an otherwise idle machine";
 
-type Doubt = (WarningKind, String);
+type Finding = (WarningKind, String);
 
-pub(crate) fn doubts(annex: &Annex, cpus: u32) -> Vec<Doubt> {
+pub(crate) fn doubts(annex: &Annex, cpus: u32) -> Vec<Finding> {
     [
         missed_samples(&annex.samples),
         miscounted_ios(&annex.samples),
@@ -31,7 +31,7 @@ pub(crate) fn doubts(annex: &Annex, cpus: u32) -> Vec<Doubt> {
     .collect()
 }
 
-fn missed_samples(samples: &[Sample]) -> Option<Doubt> {
+fn missed_samples(samples: &[Sample]) -> Option<Finding> {
     let missed = Timeline::new(samples)
         .reports(&[Span(samples.first()?.at, samples.last()?.at.plus(1))])
         .missing_share();
@@ -40,7 +40,7 @@ fn missed_samples(samples: &[Sample]) -> Option<Doubt> {
     (missed > MAX_MISSED_SHARE).then_some((WarningKind::MissedSamples, text))
 }
 
-fn miscounted_ios(samples: &[Sample]) -> Option<Doubt> {
+fn miscounted_ios(samples: &[Sample]) -> Option<Finding> {
     let total = |count: &dyn Fn(&Sample, Direction) -> u64| -> u64 {
         samples.iter().map(|sample| count(sample, Direction::Read) + count(sample, Direction::Write)).sum()
     };
@@ -54,7 +54,7 @@ fn miscounted_ios(samples: &[Sample]) -> Option<Doubt> {
 }
 
 /// Looks at the trials that failed, or at everything where there were no trials.
-fn cpu_bound(annex: &Annex, cpus: u32) -> Option<Doubt> {
+fn cpu_bound(annex: &Annex, cpus: u32) -> Option<Finding> {
     let timeline = Timeline::new(&annex.samples);
     let mut periods: Vec<Span> =
         annex.trials.iter().filter(|trial| !trial.passed).map(|trial| trial.period).collect();
@@ -76,7 +76,7 @@ fn cpu_bound(annex: &Annex, cpus: u32) -> Option<Doubt> {
 
 /// One busy thread, in the guest or in QEMU, can be the limit while the CPUs seem to have room. In
 /// the lab that shows as a disk that was left short of its known limits. A preset has no fixed ones.
-fn emulator_bound(annex: &Annex) -> Option<Doubt> {
+fn emulator_bound(annex: &Annex) -> Option<Finding> {
     let limits = annex.origin.lab_disk.filter(|disk| disk.preset.is_none())?;
     let is_busy =
         |iops: f64, bps: f64| (iops / f64::from(limits.iops)).max(bps / limits.bps.as_f64()) >= DISK_BUSY;

@@ -4,13 +4,13 @@ use anyhow::{Context, Result, anyhow};
 use isobench_analysis::merge::Merger;
 use isobench_analysis::stats::{dist, mean, median};
 use isobench_analysis::tune::{MARGIN, Rules, Solve, solve};
-use isobench_db::parallel;
 use isobench_jobs::{Approach, Request};
 use isobench_model::percentile::Percentile::{P00, P50, P90, P100};
 use isobench_model::shard::Shard;
 use isobench_model::spec::Kind;
 use isobench_model::tune::{Certainty, TuneResult};
 use isobench_sim::{Drive, Simulation, Truth, WarmStart, fixed_schedule};
+use rayon::prelude::*;
 
 use crate::{Bench, public};
 
@@ -100,7 +100,7 @@ fn with_each_seed<'a>(
 ) -> Result<Vec<Outcome<'a>>> {
     let runs: Vec<(&Drive, u64)> =
         SEEDS.flat_map(|seed| drives.iter().map(move |drive| (drive, seed))).collect();
-    parallel::map(&runs, |(drive, seed)| simulate(drive, *seed)).into_iter().collect()
+    runs.par_iter().map(|(drive, seed)| simulate(drive, *seed)).collect()
 }
 
 /// Pairs are the median and the 90th percentile, and shares are in percent.

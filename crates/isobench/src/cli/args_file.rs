@@ -14,9 +14,9 @@ use isobench_store as store;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::inherited::CpuLoad;
-use super::{Cli, Command, inherited};
-use crate::cli::JobArgs;
+use super::legacy_flags::CpuLoad;
+use super::{Cli, Command};
+use crate::cli::{JobArgs, legacy_flags};
 
 pub struct ArgsFile {
     path: PathBuf,
@@ -109,7 +109,7 @@ impl ArgsFile {
             .and_then(Command::jobs_mut)
             .filter(|jobs| !jobs.is_empty())
             .map(|jobs| json!(jobs));
-        let flags = &cli.inherited;
+        let flags = &cli.legacy;
         let profile = |profile| match profile {
             MemProfile::Off => Value::Null,
             MemProfile::Gib(gib) => json!(gib),
@@ -135,21 +135,21 @@ impl ArgsFile {
 
     fn give_to(&self, cli: &mut Cli) -> Result<()> {
         let text = |text: &str| Ok::<_, String>(text.to_owned());
-        let flags = &mut cli.inherited;
+        let flags = &mut cli.legacy;
         self.fill("dir", &mut flags.dir, |dir| text(dir).map(PathBuf::from))?;
         self.fill("dev", &mut flags.dev, text)?;
         self.fill("linux_tar", &mut flags.linux, text)?;
         self.fill("rep_retention", &mut flags.rep_retention, parse::duration)?;
         self.fill("systemd_timeout", &mut flags.systemd_timeout, parse::duration)?;
-        self.fill("hashd_size", &mut flags.hashd_size, inherited::footprint)?;
+        self.fill("hashd_size", &mut flags.hashd_size, legacy_flags::footprint)?;
         self.fill("hashd_fake_cpu_load", &mut flags.hashd_cpu_load, |fake| {
             parse::boolean(fake).map(|fake| if fake { CpuLoad::Fake } else { CpuLoad::Real })
         })?;
-        self.fill("mem_profile", &mut flags.mem_profile, inherited::mem_profile)?;
+        self.fill("mem_profile", &mut flags.mem_profile, legacy_flags::mem_profile)?;
         self.fill("mem_avail", &mut flags.mem_avail, parse::size)?;
-        self.fill("mem_margin", &mut flags.mem_margin, inherited::margin)?;
-        self.fill("iocost_qos_ovr", &mut flags.iocost_qos, inherited::qos_changes)?;
-        self.fill("swappiness_ovr", &mut flags.swappiness, inherited::swappiness)?;
+        self.fill("mem_margin", &mut flags.mem_margin, legacy_flags::margin)?;
+        self.fill("iocost_qos_ovr", &mut flags.iocost_qos, legacy_flags::qos_changes)?;
+        self.fill("swappiness_ovr", &mut flags.swappiness, legacy_flags::swappiness)?;
         if cli.command.is_none() {
             cli.command = command_of(self.values.get("mode").and_then(Value::as_str).unwrap_or("Run"));
         }

@@ -16,8 +16,8 @@ use crate::micro::{self, MicroCommand};
 use crate::output::Format;
 use crate::request::{Consent, Machine, Measuring, Purpose, UsageError};
 use crate::{
-    apply, apply_all, compare, db, doctor, image, manual, measure, merge, pack, recipes, report, show, solve,
-    study, verify,
+    apply, apply_all, commands, compare, db, doctor, image, manual, measure, merge, pack, report, show,
+    solve, study, verify,
 };
 
 const UPLOAD_ADVICE: &str = "isobench uploads nothing. A result is shared by filing it in a drive database, with \
@@ -37,7 +37,7 @@ pub fn run() -> Result<()> {
     let Some(command) = &cli.command else {
         bail!(UsageError("name a command; `isobench --help` lists them".to_owned()));
     };
-    cli.inherited.notices(cli.lab).iter().for_each(|notice| isobench_tui::notice(notice));
+    cli.legacy.notices(cli.lab).iter().for_each(|notice| isobench_tui::notice(notice));
     check_jobs(command)?;
     let can_rehearse = matches!(
         command,
@@ -73,7 +73,7 @@ pub fn stick_options(words: &[String]) -> Result<ProfileChoice> {
         .map_err(|error| {
         anyhow!("{}", error.to_string().lines().next().unwrap_or_default().trim_start_matches("error: "))
     })?;
-    let chooses_places = cli.result.is_some() || cli.inherited.dir.is_some() || cli.inherited.dev.is_some();
+    let chooses_places = cli.result.is_some() || cli.legacy.dir.is_some() || cli.legacy.dev.is_some();
     ensure!(!chooses_places, "-r, -d and -D are for the stick's menu to choose");
     ensure!(!cli.lab && !cli.dry_run, "the stick has no use for --lab or --dry-run");
     Ok(cli.profile())
@@ -94,7 +94,7 @@ impl Cli {
         };
         match command {
             Command::Tune { budget, shard: Some(shard), .. } => {
-                recipes::shard(&self.measuring(Purpose::Tune)?, named, *shard, *budget)
+                commands::shard(&self.measuring(Purpose::Tune)?, named, *shard, *budget)
             }
             Command::Tune { budget, sweep, trial_scales, .. } => {
                 let approach = match &trial_scales[..] {
@@ -102,13 +102,13 @@ impl Cli {
                     [] => Approach::Search,
                     listed => Approach::Listed(listed.to_vec()),
                 };
-                recipes::tune(&self.measuring(Purpose::Tune)?, named, *budget, approach)
+                commands::tune(&self.measuring(Purpose::Tune)?, named, *budget, approach)
             }
             Command::Verify { solution, back_off } => {
                 verify::verify(result()?, &self.measuring(Purpose::Verify)?, solution.as_deref(), *back_off)
             }
-            Command::Demo => recipes::demo(&self.measuring(Purpose::Demo)?, named),
-            Command::Run(jobs) => recipes::run(result()?, &self.measuring(Purpose::Run)?, &jobs.specs),
+            Command::Demo => commands::demo(&self.measuring(Purpose::Demo)?, named),
+            Command::Run(jobs) => commands::run(result()?, &self.measuring(Purpose::Run)?, &jobs.specs),
             Command::Doctor => {
                 refuse(self.lab, "doctor examines this machine, not the lab; leave --lab out")?;
                 doctor::doctor(&self.machine()?, format)
@@ -196,11 +196,11 @@ impl Cli {
     }
 
     fn disk(&self) -> DiskChoice {
-        DiskChoice { dir: self.inherited.dir.clone(), device: self.inherited.dev.clone() }
+        DiskChoice { dir: self.legacy.dir.clone(), device: self.legacy.dev.clone() }
     }
 
     fn profile(&self) -> ProfileChoice {
-        let flags = &self.inherited;
+        let flags = &self.legacy;
         ProfileChoice {
             quick: self.quick || flags.test,
             memory: flags.mem_profile,
@@ -232,9 +232,9 @@ impl Cli {
         Ok(Measuring {
             purpose,
             machine,
-            overrides: self.inherited.overrides(),
-            available_memory: self.inherited.mem_avail.filter(|size| size.0 > 0),
-            uses_live_model: self.inherited.iocost_from_sys && !self.lab,
+            overrides: self.legacy.overrides(),
+            available_memory: self.legacy.mem_avail.filter(|size| size.0 > 0),
+            uses_live_model: self.legacy.iocost_from_sys && !self.lab,
             force: self.force,
             consent: if self.dry_run { Consent::DryRun } else { consent },
             solve: self.solve(),

@@ -2,8 +2,8 @@
 
 mod args_file;
 mod dispatch;
-mod inherited;
 mod jobs;
+mod legacy_flags;
 
 use std::path::PathBuf;
 
@@ -18,7 +18,7 @@ use isobench_model::units::Seconds;
 use isobench_resctl::grammar;
 
 pub use self::dispatch::{run, stick_options};
-use self::inherited::Inherited;
+use self::legacy_flags::LegacyFlags;
 use crate::apply::ApplyArgs;
 use crate::compare::CompareArgs;
 use crate::image::ImageArgs;
@@ -138,7 +138,7 @@ struct Cli {
     pub profile_changes: Option<PathBuf>,
 
     #[command(flatten)]
-    pub inherited: Inherited,
+    pub legacy: LegacyFlags,
 }
 
 #[derive(Debug, Subcommand)]

@@ -4,7 +4,6 @@ mod fat;
 mod loader;
 
 use std::fs::File;
-use std::hash::{BuildHasher, RandomState};
 use std::io::Seek;
 use std::path::Path;
 
@@ -42,7 +41,7 @@ pub fn build_image(config: &ImageConfig, notice: &mut dyn FnMut(&str)) -> Result
     let (mtools, mkfs, cache) = (fat::Mtools::find()?, disk::find_mkfs()?, Cache::of_user()?);
     let kernel = kernel::find(config.kernel.as_deref(), &STICK, &cache, notice)?;
     let modules = kernel.read_modules(&STICK, notice)?;
-    let serial = RandomState::new().hash_one(0) as u32;
+    let serial = rand::random::<u32>();
     let args = vec![config.subcommand.clone(), serial.to_string()];
 
     let mut tree = fat::Tree::new(&cache)?;

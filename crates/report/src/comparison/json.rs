@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use isobench_analysis::compare::{Better, Entry, Finding, Quantity, Row, Side};
+use isobench_analysis::compare::{Better, Finding, Judged, Quantity, Row, Side};
 use serde::Serialize;
 
 use super::Compared;
@@ -76,7 +76,7 @@ fn row(Row { metric, entries }: &Row) -> MetricFigures<'_> {
         Better::Lower => Some("lower"),
         Better::Neither => None,
     };
-    let entry = |Entry { estimate, change, noise, finding }: Entry| {
+    let entry = |Judged { estimate, change, noise, finding }: Judged| {
         let finding = finding.map(|finding| match finding {
             Finding::WithinNoise => "within-noise",
             Finding::Better => "better",

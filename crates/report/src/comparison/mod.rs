@@ -4,7 +4,7 @@ mod json;
 mod text;
 mod visual;
 
-use isobench_analysis::compare::{Comparison, Entry, Finding, Metric, Quantity};
+use isobench_analysis::compare::{Comparison, Finding, Judged, Metric, Quantity};
 use isobench_document::{Tone, Unit};
 
 pub use self::visual::Overlay;
@@ -40,7 +40,7 @@ fn show(quantity: Quantity, value: f64) -> String {
 }
 
 /// `+12% better`; for a difference within the noise, the number alone.
-fn change(entry: Entry) -> String {
+fn change(entry: Judged) -> String {
     let word = match entry.finding {
         Some(Finding::Better) => "better",
         Some(Finding::Worse) => "WORSE",

@@ -1,6 +1,6 @@
 //! The verdicts, the figures, and every side's curves on the same axes.
 
-use isobench_analysis::compare::{Entry, Estimate, Finding, Quantity, Row, Run};
+use isobench_analysis::compare::{Estimate, Finding, Judged, Quantity, Row, Run};
 use isobench_document::chart::{Layer, Plot};
 use isobench_document::{Block, Cell, Document, Ink, Section, Table, Tone, Unit};
 use isobench_model::job::Job;
@@ -165,7 +165,7 @@ impl Compared<'_> {
 }
 
 fn row(Row { metric, entries }: &Row) -> Vec<Cell> {
-    let cell = |entry: Entry| {
+    let cell = |entry: Judged| {
         let tone = match entry.finding {
             Some(Finding::Better) => Tone::Good,
             Some(Finding::Worse) => Tone::Bad,

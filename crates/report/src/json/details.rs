@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use crate::layout::Detail;
 use crate::view::resources::{self, Row};
-use crate::view::sweep::Probe;
+use crate::view::sweep::ProbeView;
 
 #[derive(Serialize)]
 #[serde(untagged)]
@@ -94,7 +94,7 @@ impl Details {
                 Self::Protection { scenarios: scenarios.iter().map(scenario).collect(), mem_hog }
             }
             JobData::Sweep(record, Some(result)) => {
-                let numbered = Probe::all(record, result).into_iter().enumerate();
+                let numbered = ProbeView::all(record, result).into_iter().enumerate();
                 Self::IocostQos {
                     probes: numbered.filter_map(|(run, found)| Some(probe(run, found?, detail))).collect(),
                 }
@@ -111,7 +111,7 @@ impl Details {
     }
 }
 
-fn probe(run: usize, probe: Probe<'_>, detail: Detail) -> ProbeDetails {
+fn probe(run: usize, probe: ProbeView<'_>, detail: Detail) -> ProbeDetails {
     ProbeDetails {
         run,
         vrate: probe.result.vrate.clone(),

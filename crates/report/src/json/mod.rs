@@ -24,7 +24,7 @@ use self::tune::TuneFigures;
 use crate::hwdb;
 use crate::layout::{Detail, Layout};
 use crate::view::JobView;
-use crate::view::sweep::{self, Probe};
+use crate::view::sweep::{self, ProbeView};
 
 /// The headline figures of each job, and whatever more its layout shows.
 #[derive(Serialize)]
@@ -258,9 +258,9 @@ fn protection_figures(record: &ProtectionRecord, result: &ProtectionResult) -> F
 }
 
 fn sweep_figures(record: &QosRecord, result: &QosResult) -> Figures {
-    let all = Probe::all(record, result);
+    let all = ProbeView::all(record, result);
     let isol_pct = sweep::isol_pct(&all);
-    let row = |probe @ Probe { run, result }: &Probe<'_>| {
+    let row = |probe @ ProbeView { run, result }: &ProbeView<'_>| {
         let [isol, lat_imp, work_csv] = probe.shares(isol_pct);
         ProbeFigures {
             vrate: run.qos.filter(|qos| qos.min == qos.max).map(|qos| qos.max),

@@ -11,12 +11,12 @@ use isobench_model::records::{
 use isobench_model::units::Seconds;
 
 #[derive(Clone, Copy)]
-pub struct Probe<'a> {
+pub struct ProbeView<'a> {
     pub run: &'a QosRun,
     pub result: &'a QosRunResult,
 }
 
-impl<'a> Probe<'a> {
+impl<'a> ProbeView<'a> {
     /// In the sweep's order; `None` where one was skipped or failed.
     pub fn all(record: &'a QosRecord, result: &'a QosResult) -> Vec<Option<Self>> {
         let probe = |(run, result): (&'a Option<_>, &'a Option<_>)| {
@@ -25,7 +25,7 @@ impl<'a> Probe<'a> {
         record.runs.iter().zip(&result.runs).map(probe).collect()
     }
 
-    pub fn tuning(self) -> Option<Tuning<'a>> {
+    pub fn tuning(self) -> Option<FootprintSearchView<'a>> {
         tunings(&self.run.prot, &self.result.prot).next()
     }
 
@@ -46,12 +46,12 @@ impl<'a> Probe<'a> {
 }
 
 /// The percentile of isolation that the probes were judged by.
-pub fn isol_pct(probes: &[Option<Probe<'_>>]) -> Percentile {
+pub fn isol_pct(probes: &[Option<ProbeView<'_>>]) -> Percentile {
     let first = probes.iter().flatten().find_map(|probe| probe.tuning());
     first.map_or(Criterion::default().percentile, |tuning| tuning.record.isol_pct)
 }
 /// A `mem-hog-tune` scenario.
-pub struct Tuning<'a> {
+pub struct FootprintSearchView<'a> {
     pub record: &'a HogTuneRecord,
     pub final_run: Option<&'a HogResult>,
 }
@@ -59,10 +59,10 @@ pub struct Tuning<'a> {
 pub fn tunings<'a>(
     record: &'a ProtectionRecord,
     result: &'a ProtectionResult,
-) -> impl Iterator<Item = Tuning<'a>> {
+) -> impl Iterator<Item = FootprintSearchView<'a>> {
     record.scenarios.iter().zip(&result.scenarios).filter_map(|pair| match pair {
         (ScenarioRecord::MemHogTune(record), ScenarioResult::MemHogTune(result)) => {
-            Some(Tuning { record, final_run: result.final_run.as_ref() })
+            Some(FootprintSearchView { record, final_run: result.final_run.as_ref() })
         }
         _ => None,
     })

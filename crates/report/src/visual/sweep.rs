@@ -13,7 +13,7 @@ use isobench_model::tune::TuneResult;
 use super::hog::{self, Trace};
 use super::params::size;
 use super::{Part, counted, curves, latency, search};
-use crate::view::sweep::{Probe, isol_pct};
+use crate::view::sweep::{ProbeView, isol_pct};
 
 pub(super) struct Sweep<'a> {
     part: &'a Part<'a>,
@@ -35,7 +35,7 @@ impl<'a> Sweep<'a> {
         let JobData::Sweep(record, result) = &part.job.data else { return None };
         let studied = |run| Some((run, study::probe(run, part.job.cpus()).ok()?));
         let mut probes: Vec<_> = match result {
-            Some(result) => Probe::all(record, result)
+            Some(result) => ProbeView::all(record, result)
                 .into_iter()
                 .flatten()
                 .map(|probe| (probe.run, probe.result.clone()))
@@ -47,8 +47,8 @@ impl<'a> Sweep<'a> {
         Some(Self { part, record, probes })
     }
 
-    fn probes(&self) -> impl Iterator<Item = Probe<'_>> + Clone {
-        self.probes.iter().map(|(run, result)| Probe { run, result })
+    fn probes(&self) -> impl Iterator<Item = ProbeView<'_>> + Clone {
+        self.probes.iter().map(|(run, result)| ProbeView { run, result })
     }
 
     /// A sweep that was taken up again has gone beyond the result that it once led to.
@@ -61,8 +61,8 @@ impl<'a> Sweep<'a> {
     }
 
     /// iocost off, and the probe nearest to `vrate`, or else the best protected one.
-    fn contrast(&self, vrate: Option<f64>) -> Vec<Probe<'_>> {
-        let distance = |probe: &Probe<'_>| match vrate {
+    fn contrast(&self, vrate: Option<f64>) -> Vec<ProbeView<'_>> {
+        let distance = |probe: &ProbeView<'_>| match vrate {
             Some(vrate) => probe.run.qos.map_or(0.0, |qos| (qos.max - vrate).abs()),
             None => -probe.result.adjusted_mem_offload_factor.unwrap_or(0.0),
         };
@@ -74,7 +74,7 @@ impl<'a> Sweep<'a> {
     }
 
     pub fn beside_hog(&self, vrate: Option<f64>) -> Vec<Block> {
-        let trace = |probe: Probe<'_>| {
+        let trace = |probe: ProbeView<'_>| {
             let (record, annex) = (probe.tuning()?.record, probe.run.prot.annex.as_ref()?);
             let run = record.final_run.as_ref()?;
             let sample = annex
@@ -93,7 +93,7 @@ impl<'a> Sweep<'a> {
     }
 
     pub fn latency(&self, vrate: Option<f64>) -> Vec<Block> {
-        let named = |probe: Probe<'_>| {
+        let named = |probe: ProbeView<'_>| {
             format!("The whole probe at {}", setting(probe.run.qos)).replace("at iocost", "with iocost")
         };
         latency::blocks(
@@ -107,7 +107,7 @@ impl<'a> Sweep<'a> {
 
     pub fn table(&self) -> Vec<Block> {
         let isol_pct = isol_pct(&self.probes().map(Some).collect::<Vec<_>>());
-        let row = |probe: Probe<'_>| {
+        let row = |probe: ProbeView<'_>| {
             let (result, shares) = (probe.result, probe.shares(isol_pct));
             let amof = result.adjusted_mem_offload_factor;
 

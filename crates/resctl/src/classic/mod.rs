@@ -27,7 +27,7 @@ pub fn solve(
     let curves = Curves { measured, series: fit_all(measured), window: rules.window };
     let solved = apply_rules(curves, verifications, rules, |curves, target| {
         curves.check_enough_vrates(target)?;
-        Ok(Choice { vrates: choose::vrates(curves, target)?, doubt: None })
+        Ok(Choice { vrates: choose::vrates(curves, target)?, uncertainty: None })
     })?;
     Ok(Solutions { solver: Some(Solver::Classic), ..solved })
 }

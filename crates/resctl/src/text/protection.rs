@@ -10,7 +10,7 @@ use isobench_model::spec::PropGroup;
 use isobench_model::units::Bytes;
 use isobench_report::Detail;
 use isobench_report::text::{Page, dist_head, dist_row, percent, put};
-use isobench_report::view::sweep::Tuning;
+use isobench_report::view::sweep::FootprintSearchView;
 
 use crate::text::{latency, resources};
 
@@ -28,8 +28,8 @@ pub fn write(
         let settings = Settings(given.unwrap_or_else(|| default_scenario(index)));
         match scenario {
             (ScenarioRecord::MemHogTune(record), ScenarioResult::MemHogTune(result)) => {
-                page.heading(&format!("{title} Tuning"));
-                let tuning = Tuning { record, final_run: result.final_run.as_ref() };
+                page.heading(&format!("{title} FootprintSearchView"));
+                let tuning = FootprintSearchView { record, final_run: result.final_run.as_ref() };
                 write_tuning(page, &tuning, &settings, &profile, detail);
             }
             (ScenarioRecord::MemHog(record), ScenarioResult::MemHog(result)) if detail != Detail::Summary => {
@@ -78,7 +78,7 @@ impl Settings {
 
 pub fn write_tuning(
     page: &mut Page,
-    tuning: &Tuning<'_>,
+    tuning: &FootprintSearchView<'_>,
     settings: &Settings,
     profile: &ProtectionProfile,
     detail: Detail,

@@ -5,7 +5,6 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use isobench_model::dist::ReadWrite;
 use isobench_model::io_latency::{BUCKETS, IoHistogram};
-use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
 
 use super::{LatencyError, bpf};
 
@@ -18,27 +17,19 @@ const MAX_SHARDS: u32 = 64;
 #[derive(Debug)]
 pub struct Counters {
     map: OwnedFd,
-    shards: *const Shard,
+    shards: memmap2::MmapRaw,
     shard_count: u32,
     taken: Box<[[u64; BUCKETS]; 2]>,
 }
-
-// SAFETY: the mapping is owned by this value and tied to no thread.
-unsafe impl Send for Counters {}
 
 impl Counters {
     pub fn create(cpus: u32) -> Result<Self, LatencyError> {
         let shard_count = cpus.min(MAX_SHARDS).next_power_of_two();
         let map = bpf::create_mappable_array("isobench_counts", shard_count, size_of::<Shard>() as u32)?;
-        let flags = MapFlags::SHARED | MapFlags::POPULATE;
-        // SAFETY: a new mapping at an address of the kernel's choice aliases nothing.
-        let address =
-            unsafe { mmap(std::ptr::null_mut(), length(shard_count), ProtFlags::READ, flags, &map, 0) }
-                .map_err(|errno| LatencyError::Bpf {
-                    action: "map the BPF histogram",
-                    cause: errno.into(),
-                })?;
-        Ok(Self { map, shards: address.cast(), shard_count, taken: Box::new([[0; BUCKETS]; 2]) })
+        let length = shard_count as usize * size_of::<Shard>();
+        let shards = memmap2::MmapOptions::new().len(length).populate().map_raw_read_only(&map);
+        let shards = shards.map_err(|cause| LatencyError::Bpf { action: "map the BPF histogram", cause })?;
+        Ok(Self { map, shards, shard_count, taken: Box::new([[0; BUCKETS]; 2]) })
     }
 
     /// Turns a CPU's number into its shard's.
@@ -48,7 +39,8 @@ impl Counters {
 
     pub fn take(&mut self) -> ReadWrite<IoHistogram> {
         // SAFETY: the mapping holds this many shards until drop, and the kernel writes atomically.
-        let shards = unsafe { std::slice::from_raw_parts(self.shards, self.shard_count as usize) };
+        let shards =
+            unsafe { std::slice::from_raw_parts(self.shards.as_ptr().cast(), self.shard_count as usize) };
         growth(shards, &mut self.taken)
     }
 }
@@ -57,17 +49,6 @@ impl AsFd for Counters {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.map.as_fd()
     }
-}
-
-impl Drop for Counters {
-    fn drop(&mut self) {
-        // SAFETY: this is the mapping made in `create`, and nothing borrows it any more.
-        let _ = unsafe { munmap(self.shards.cast_mut().cast(), length(self.shard_count)) };
-    }
-}
-
-fn length(shard_count: u32) -> usize {
-    shard_count as usize * size_of::<Shard>()
 }
 
 /// What was added since the totals were `taken`, which it brings up to date.

@@ -1,10 +1,11 @@
 //! Turns a frame into escape sequences. Each one is painted whole, which mends a resize or a stray key.
 
-use std::fmt::Write;
-
-use ratatui::buffer::{Buffer, Cell};
+use ratatui::backend::{Backend, CrosstermBackend};
+use ratatui::buffer::Buffer;
+use ratatui::crossterm::cursor::{Hide, Show};
+use ratatui::crossterm::queue;
+use ratatui::crossterm::terminal::{DisableLineWrap, EnableLineWrap};
 use ratatui::style::{Color, Modifier};
-use ratatui::text::Span;
 
 /// What the terminal can show, and its user wants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,40 +24,21 @@ impl Look {
     }
 
     pub fn paint(self, buffer: &Buffer) -> String {
-        // Wrapping is off meanwhile, so that a frame for a size just gone cannot scroll.
-        let mut out = "\x1b[?25l\x1b[?7l".to_owned();
-        for (row, cells) in (1..).zip(buffer.content.chunks(buffer.area.width.max(1).into())) {
-            let (mut style, mut covered) = (String::new(), 0);
-            let _ = write!(out, "\x1b[{row};1H\x1b[0m");
-            for cell in cells {
-                if covered > 0 {
-                    covered -= 1;
-                    continue;
-                }
-                if self.style(cell) != style {
-                    style = self.style(cell);
-                    let _ = write!(out, "\x1b[0{style}m");
-                }
-                if self.has_unicode {
-                    out.push_str(cell.symbol());
-                    covered = Span::raw(cell.symbol()).width().saturating_sub(1);
-                } else {
-                    out.extend(cell.symbol().chars().next().map(ascii));
-                }
+        let (mut frame, mut blank) = (buffer.clone(), Buffer::empty(buffer.area));
+        for cell in &mut frame.content {
+            if !self.has_unicode {
+                cell.set_char(cell.symbol().chars().next().map_or(' ', ascii));
             }
+            cell.fg = if self.has_colour { cell.fg } else { Color::Reset };
         }
-        out + "\x1b[0m\x1b[?7h\x1b[?25h"
-    }
-
-    /// The terminal's own palette suits its background.
-    fn style(self, cell: &Cell) -> String {
-        let colour = match cell.fg {
-            _ if !self.has_colour => "",
-            Color::Yellow => ";33",
-            Color::Cyan => ";36",
-            _ => "",
-        };
-        format!("{}{colour}", if cell.modifier.contains(Modifier::BOLD) { ";1" } else { "" })
+        // It differs from every cell, so that all of them are sent.
+        blank.set_style(buffer.area, Modifier::HIDDEN);
+        let mut out = Vec::new();
+        // Wrapping is off meanwhile, so that a frame for a size just gone cannot scroll.
+        let _ = queue!(out, Hide, DisableLineWrap);
+        let _ = CrosstermBackend::new(&mut out).draw(blank.diff(&frame).into_iter());
+        let _ = queue!(out, EnableLineWrap, Show);
+        String::from_utf8_lossy(&out).into_owned()
     }
 }
 

@@ -1,11 +1,8 @@
 //! Aligned memory for direct IO, and the data that is written from it.
 
-use std::hash::{BuildHasher, RandomState};
-
 use isobench_model::dist::Direction;
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rand_xoshiro::rand_core::{Rng, SeedableRng};
-use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous, munmap};
 
 use super::IogenError;
 
@@ -16,21 +13,18 @@ const SECTOR_WORDS: usize = 512 / size_of::<u64>();
 
 /// Seeded anew each time, so that no run repeats another's data or finds its blocks cached.
 pub fn fresh_rng() -> Xoshiro256PlusPlus {
-    Xoshiro256PlusPlus::seed_from_u64(RandomState::new().hash_one(()))
+    Xoshiro256PlusPlus::seed_from_u64(rand::random::<u64>())
 }
 
 /// Equal blocks in a mapping of their own, which goes back to the kernel on drop.
 pub struct Buffers {
-    mapping: *mut u8,
-    mapped_bytes: usize,
-    first: *mut u8,
+    mapping: memmap2::MmapRaw,
+    /// Where the first block starts.
+    offset: usize,
     block: usize,
     count: usize,
     rng: Xoshiro256PlusPlus,
 }
-
-// SAFETY: the mapping is owned by this value and tied to no thread.
-unsafe impl Send for Buffers {}
 
 impl Buffers {
     /// `block` is a multiple of 512. Buffers for writing start full of random data.
@@ -41,13 +35,12 @@ impl Buffers {
         direction: Direction,
     ) -> Result<Self, IogenError> {
         let mapped_bytes = count * block + alignment.saturating_sub(rustix::param::page_size());
-        let (access, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE | MapFlags::POPULATE);
-        // SAFETY: a new mapping at an address of the kernel's choice aliases nothing.
-        let mapping = unsafe { mmap_anonymous(std::ptr::null_mut(), mapped_bytes, access, flags) }
-            .map_err(|errno| IogenError::System { action: "allocate buffers", cause: errno.into() })?
-            .cast::<u8>();
-        let first = mapping.map_addr(|address| address.next_multiple_of(alignment));
-        let mut buffers = Self { mapping, mapped_bytes, first, block, count, rng: fresh_rng() };
+        let mapping = memmap2::MmapOptions::new().len(mapped_bytes).populate().map_anon();
+        let mapping = memmap2::MmapRaw::from(
+            mapping.map_err(|cause| IogenError::System { action: "allocate buffers", cause })?,
+        );
+        let offset = mapping.as_ptr().addr().next_multiple_of(alignment) - mapping.as_ptr().addr();
+        let mut buffers = Self { mapping, offset, block, count, rng: fresh_rng() };
         if direction == Direction::Write {
             (0..count).for_each(|index| buffers.randomize(index));
         }
@@ -56,12 +49,12 @@ impl Buffers {
 
     /// All of the blocks, for registering with the kernel.
     pub fn region(&self) -> libc::iovec {
-        libc::iovec { iov_base: self.first.cast(), iov_len: self.count * self.block }
+        libc::iovec { iov_base: self.address(0).cast(), iov_len: self.count * self.block }
     }
 
     pub fn address(&self, index: usize) -> *mut u8 {
         assert!(index < self.count);
-        self.first.wrapping_add(index * self.block)
+        self.mapping.as_mut_ptr().wrapping_add(self.offset + index * self.block)
     }
 
     pub fn bytes(&mut self, index: usize) -> &mut [u8] {
@@ -89,13 +82,6 @@ impl Buffers {
         let count = self.block / size_of::<u64>();
         // SAFETY: as in `bytes`, and blocks are aligned to at least 512 bytes.
         (unsafe { std::slice::from_raw_parts_mut(self.address(index).cast(), count) }, &mut self.rng)
-    }
-}
-
-impl Drop for Buffers {
-    fn drop(&mut self) {
-        // SAFETY: this is the mapping made in `new`, and nothing borrows it any more.
-        let _ = unsafe { munmap(self.mapping.cast(), self.mapped_bytes) };
     }
 }
 

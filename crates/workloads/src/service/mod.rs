@@ -1,7 +1,7 @@
 //! The latency-sensitive request service that the benchmarks try to protect.
 
-mod board;
 mod control;
+mod counters;
 mod draw;
 mod files;
 mod heap;
@@ -22,8 +22,8 @@ use isobench_model::units::Bytes;
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-pub use self::board::ServiceBoard;
 use self::control::Controller;
+pub use self::counters::ServiceCounters;
 use self::files::DataFiles;
 use self::heap::Heap;
 pub use self::histogram::LatencyWindow;
@@ -40,11 +40,11 @@ const WAITING_ALLOWANCE: f64 = 1.03;
 const WARM_HEADROOM: f64 = 1.4;
 const POLL: Duration = Duration::from_millis(200);
 
-/// Serves whatever load `board` asks for, with its files in `dir`.
+/// Serves whatever load `counters` ask for, with its files in `dir`.
 pub fn run(
     config: ServiceConfig,
     dir: &Path,
-    board: Shared<ServiceBoard>,
+    counters: Shared<ServiceCounters>,
 ) -> Result<Infallible, WorkloadError> {
     let seed = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
@@ -56,7 +56,7 @@ pub fn run(
     };
     let backlog = Backlog::new(&config);
     let common = Arc::new(Common {
-        board,
+        counters,
         handler,
         backlog,
         even_access: false.into(),
@@ -120,15 +120,15 @@ impl Supervisor {
     }
 
     fn poll(&mut self) -> Result<(), WorkloadError> {
-        if let Some((load, ticket)) = self.common.board.pending() {
+        if let Some((load, ticket)) = self.common.counters.pending() {
             self.change_load(load)?;
-            self.common.board.mark_applied(ticket);
+            self.common.counters.mark_applied(ticket);
         } else if self.last_step.elapsed() >= CONTROL_PERIOD {
             self.step();
         }
         if self.load.is_some() {
-            self.common.board.concurrency.set(self.controller.concurrency);
-            self.common.board.concurrency_cap.set(self.controller.cap);
+            self.common.counters.concurrency.set(self.controller.concurrency);
+            self.common.counters.concurrency_cap.set(self.controller.cap);
             self.pool.keep_in_flight(self.controller.concurrency as usize, &self.common, &mut self.rng)?;
         }
         Ok(())
@@ -154,7 +154,7 @@ impl Supervisor {
     }
 
     fn resize(&mut self, footprint: Bytes) -> Result<(), WorkloadError> {
-        let Common { board, handler: Handler { config, files, heap }, .. } = &*self.common;
+        let Common { counters, handler: Handler { config, files, heap }, .. } = &*self.common;
         let headroom = if config.warm && self.load.is_none() { WARM_HEADROOM } else { 1.0 };
         let prepared = footprint.scaled(headroom).min(config.max_footprint);
         files.provide(self.provided_file_pages..file_pages(prepared), &mut self.rng)?;
@@ -168,7 +168,7 @@ impl Supervisor {
                 files.preload(file_pages(footprint) / 2)?;
             }
         }
-        let before = Bytes(board.footprint.swap(footprint.0, Relaxed));
+        let before = Bytes(counters.footprint.swap(footprint.0, Relaxed));
         if footprint < before && !config.warm {
             heap.release(heap_pages(footprint)..heap_pages(before))?;
         }
@@ -177,7 +177,7 @@ impl Supervisor {
 
     fn step(&mut self) {
         let elapsed = std::mem::replace(&mut self.last_step, Instant::now()).elapsed();
-        self.window.advance(&self.common.board.latencies);
+        self.window.advance(&self.common.counters.latencies);
         let Some(load) = self.load.filter(|_| !std::mem::take(&mut self.discard_step)) else { return };
         let rps = self.window.count() as f64 / elapsed.as_secs_f64();
         let target = self.common.handler.config.latency_target;
@@ -190,7 +190,7 @@ impl Supervisor {
     /// A service under less load touches less of its memory.
     fn scale_load(&self, rps: f64) {
         let full_load = f64::from(self.common.handler.config.rps_max);
-        self.common.board.load_scale.set((0.5 + 0.5 * rps / full_load).min(1.0));
+        self.common.counters.load_scale.set((0.5 + 0.5 * rps / full_load).min(1.0));
     }
 }
 
@@ -222,19 +222,19 @@ mod tests {
     fn it_serves_and_resizes_in_both_cpu_modes() {
         for (fake_cpu_load, warm) in [(false, false), (true, true)] {
             let dir = tempfile::tempdir().unwrap();
-            let (board, file) = Shared::<ServiceBoard>::create().unwrap();
+            let (counters, file) = Shared::<ServiceCounters>::create().unwrap();
             let (config, path) =
                 (ServiceConfig { fake_cpu_load, warm, ..small_config() }, dir.path().to_owned());
             // The service ends by itself once its files are gone.
             let service = std::thread::spawn(move || run(config, &path, Shared::attach(file).unwrap()));
             for (asked, expected) in [(2, 2), (64, 8), (1, 1)] {
-                board.ask(ServiceLoad { footprint: Bytes::mib(asked), rps: Some(100.0) });
+                counters.ask(ServiceLoad { footprint: Bytes::mib(asked), rps: Some(100.0) });
                 let mut window = LatencyWindow::default();
-                while !board.is_applied() || board.sample(&mut window).completions == 0 {
+                while !counters.is_applied() || counters.sample(&mut window).completions == 0 {
                     assert!(!service.is_finished());
                     std::thread::sleep(Duration::from_millis(20));
                 }
-                assert_eq!(board.sample(&mut window).footprint, Bytes::mib(expected));
+                assert_eq!(counters.sample(&mut window).footprint, Bytes::mib(expected));
             }
             dir.close().unwrap();
             let Err(error) = service.join().unwrap();

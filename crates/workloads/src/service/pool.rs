@@ -12,7 +12,7 @@ use isobench_model::units::{Bytes, Seconds};
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::board::ServiceBoard;
+use super::counters::ServiceCounters;
 use super::log::Backlog;
 use super::request::{Buffers, Handler, WorkingSet};
 use crate::WorkloadError;
@@ -22,7 +22,7 @@ const STACK_SIZE: usize = 128 << 10;
 
 /// What all the service's threads share.
 pub(super) struct Common {
-    pub board: Shared<ServiceBoard>,
+    pub counters: Shared<ServiceCounters>,
     pub handler: Handler,
     pub backlog: Backlog,
     pub even_access: AtomicBool,
@@ -55,15 +55,15 @@ impl Common {
                 continue;
             }
             let set = WorkingSet {
-                footprint: Bytes(self.board.footprint.load(Relaxed)),
-                reach: self.board.load_scale.get(),
+                footprint: Bytes(self.counters.footprint.load(Relaxed)),
+                reach: self.counters.load_scale.get(),
                 even: self.even_access.load(Relaxed),
             };
             let dispatched = Instant::now();
-            self.board.in_flight.fetch_add(1, Relaxed);
+            self.counters.in_flight.fetch_add(1, Relaxed);
             self.handler.handle(set, &mut buffers, &mut rng)?;
-            self.board.in_flight.fetch_sub(1, Relaxed);
-            self.board.latencies.record(Seconds::from(dispatched.elapsed()).micros());
+            self.counters.in_flight.fetch_sub(1, Relaxed);
+            self.counters.latencies.record(Seconds::from(dispatched.elapsed()).micros());
             self.backlog.add_line();
         }
     }
@@ -87,7 +87,7 @@ impl Pool {
             let rng = Xoshiro256PlusPlus::seed_from_u64(rng.random());
             self.threads.push(common.spawn(move |common| common.serve(index, rng))?);
         }
-        common.board.threads.store(self.threads.len() as u32, Relaxed);
+        common.counters.threads.store(self.threads.len() as u32, Relaxed);
         Ok(())
     }
 }

@@ -4,9 +4,9 @@ use isobench_model::series::SeriesName;
 use isobench_model::tune::Target;
 
 use super::Robust;
-use super::outlook::Case;
+use super::protection::Case;
 use super::vrates::Vrates;
-use crate::tune::choice::{Choice, Curves, Doubt, Unsolved};
+use crate::tune::choice::{Choice, Curves, Uncertainty, Unsolved};
 use crate::tune::cliff::{MARGIN, with_run_scatter};
 use crate::tune::curve::{Curve, Window, round};
 
@@ -38,12 +38,12 @@ impl Robust {
             }
             Target::MOFMax => self.largest_mof(curves),
             Target::AMOFMaxVrate => {
-                let limits = self.outlook.vrates(|case| case.bandwidth);
+                let limits = self.posterior.vrates(|case| case.bandwidth);
                 let least = self.fastest(curves).map_or(0.0, |fastest| fastest.vrates.high);
                 self.protecting(curves, limits.estimate().max(least), limits.interval())
             }
             Target::AMOFDeltaMin => {
-                let knees = self.outlook.vrates(|case| case.isolation);
+                let knees = self.posterior.vrates(|case| case.isolation);
                 self.protecting(
                     curves,
                     knees.estimate().min(self.fastest(curves)?.vrates.high),
@@ -52,8 +52,8 @@ impl Robust {
             }
             Target::IsolatedBandwidth => self.fastest(curves),
             Target::AMOFMax => {
-                let (mof, step) = (curves.curve(SeriesName::Mof)?, self.outlook.probes.step);
-                let peaks = self.outlook.vrates(|case| match mof.is_level() {
+                let (mof, step) = (curves.curve(SeriesName::Mof)?, self.posterior.probes.step);
+                let peaks = self.posterior.vrates(|case| match mof.is_level() {
                     true => case.isolation,
                     false => self.peak(curves, &mof, case, |top| top - PEAK_TOLERANCE * step).low,
                 });
@@ -64,8 +64,8 @@ impl Robust {
 
     /// A margin below the cliff, and no further than aMOF stays at its peak.
     fn fastest(&self, curves: &Curves<'_>) -> Result<Choice, Unsolved> {
-        let (mof, cliff) = (curves.curve(SeriesName::Mof)?, self.outlook.probes.cliff());
-        let ends = self.outlook.vrates(|case| self.peak(curves, &mof, case, |top| PLATEAU * top).high);
+        let (mof, cliff) = (curves.curve(SeriesName::Mof)?, self.posterior.probes.cliff());
+        let ends = self.posterior.vrates(|case| self.peak(curves, &mof, case, |top| PLATEAU * top).high);
         let lesser = |cliff: f64, end: f64| curves.window.hold(round(MARGIN * cliff).min(end));
         let (cliffs, plateau) = (cliff.interval(), ends.interval());
         let interval =
@@ -101,7 +101,7 @@ impl Robust {
 
     /// Stays among the probes that passed, and comes down to where isolation was seen to hold.
     fn protecting(&self, curves: &Curves<'_>, estimate: f64, interval: Window) -> Result<Choice, Unsolved> {
-        let passing = self.outlook.probes.passing();
+        let passing = self.posterior.probes.passing();
         let allowed = curves.clipped(SeriesName::AmofDelta)?.range();
         if passing.len() < MIN_PASSING_PROBES {
             return Err(Unsolved::OnePassingProbe(allowed.low));
@@ -114,12 +114,14 @@ impl Robust {
 
         let runs = curves.measured.pool.as_ref().map_or(1, |pool| pool.runs.len() as u32);
         let scattered = curves.window.hold_both(with_run_scatter(interval, interval.hold(estimate), runs));
-        let doubt = Doubt::new(interval).widened_to(scattered).including(vrate);
-        let mut choice = Choice { vrates: Window::point(vrate), doubt: Some(doubt) };
+        let uncertainty = Uncertainty::new(interval).widened_to(scattered).including(vrate);
+        let mut choice = Choice { vrates: Window::point(vrate), uncertainty: Some(uncertainty) };
         let witnesses = passing.iter().filter(|passed| **passed <= vrate + WITNESS_REACH).count();
-        if let Some(doubt) = choice.doubt.as_mut().filter(|_| witnesses < MIN_PASSING_PROBES) {
-            doubt.lacking =
-                Some(Window { low: doubt.interval.low.min(vrate / Doubt::ROUGH), ..doubt.interval });
+        if let Some(uncertainty) = choice.uncertainty.as_mut().filter(|_| witnesses < MIN_PASSING_PROBES) {
+            uncertainty.lacking = Some(Window {
+                low: uncertainty.interval.low.min(vrate / Uncertainty::ROUGH),
+                ..uncertainty.interval
+            });
         }
         Ok(choice)
     }
@@ -138,5 +140,5 @@ fn isolation_test(curves: &Curves<'_>) -> Result<impl Fn(f64) -> bool, Unsolved>
 }
 
 fn judged(vrates: Window, interval: Window) -> Choice {
-    Choice { vrates, doubt: Some(Doubt::new(interval).including(vrates.high)) }
+    Choice { vrates, uncertainty: Some(Uncertainty::new(interval).including(vrates.high)) }
 }

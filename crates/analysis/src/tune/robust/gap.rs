@@ -5,7 +5,7 @@
 //! wider than those 20 drives alone would make them.
 
 use super::posterior::{Cell, DRAWS, log_normal, resample, scatter, student_cdf, vrate_prior};
-use super::probes::{Probe, Probes};
+use super::probes::{LadderProbe, Probes};
 
 const KNEE_MEDIAN: f64 = 57.0;
 const KNEE_SPREAD: f64 = 0.6;
@@ -96,7 +96,7 @@ struct Evidence {
 }
 
 impl Evidence {
-    fn of(group: &[Probe], probes: &Probes) -> Self {
+    fn of(group: &[LadderProbe], probes: &Probes) -> Self {
         let rungs = f64::from(probes.ladder.rungs);
         let mut by_level = vec![[0.0; NOISES]; LEVELS];
         for probe in group {

@@ -3,9 +3,9 @@
 mod choose;
 mod failure;
 mod gap;
-mod outlook;
 mod posterior;
 mod probes;
+mod protection;
 mod ramp;
 mod vrates;
 
@@ -15,8 +15,8 @@ use std::{panic, thread};
 use isobench_model::series::{Point, Series, SeriesName};
 use isobench_model::tune::Measurements;
 
-pub use self::outlook::Outlook;
 pub use self::probes::step_at;
+pub use self::protection::Posterior;
 use self::ramp::{RampFit, Slope};
 use super::Rules;
 use super::curve::{Curve, Window};
@@ -26,7 +26,7 @@ use crate::stats::median;
 const RAMP_PIECES: usize = 6;
 
 pub struct Robust {
-    outlook: Outlook,
+    posterior: Posterior,
     fits: BTreeMap<SeriesName, RampFit>,
 }
 
@@ -47,12 +47,12 @@ impl Robust {
         let fit_all = || measured.samples.iter().filter_map(fit).collect();
         thread::scope(|scope| {
             let fitting = thread::Builder::new().spawn_scoped(scope, fit_all);
-            let outlook = Outlook::new(rules, measured);
+            let posterior = Posterior::new(rules, measured);
             let fits = match fitting {
                 Ok(thread) => thread.join().unwrap_or_else(|panic| panic::resume_unwind(panic)),
                 Err(_) => fit_all(),
             };
-            Self { outlook, fits }
+            Self { posterior, fits }
         })
     }
 
@@ -80,7 +80,7 @@ impl Robust {
 
     /// Over the probes that passed: level up to the likely knee, then the posterior's median.
     fn gap_curve(&self) -> Option<Curve> {
-        let (passing, cases) = (self.outlook.probes.passing(), &self.outlook.cases);
+        let (passing, cases) = (self.posterior.probes.passing(), &self.posterior.cases);
         let range = Window { low: *passing.first()?, high: *passing.last()? };
         let knee = range.hold(vrates::Vrates::new(cases.iter().map(|case| case.gap.knee)).estimate());
         let height = |x: f64| median(cases.iter().map(|case| case.gap.at(x)));

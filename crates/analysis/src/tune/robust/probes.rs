@@ -12,7 +12,7 @@ const MIN_STEP: f64 = 0.01;
 const SAME_VRATE: f64 = 1e-4;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Probe {
+pub struct LadderProbe {
     pub vrate: f64,
     /// aMOF-delta; `None` if no footprint was protected.
     pub gap: Option<f64>,
@@ -22,7 +22,7 @@ pub struct Probe {
 
 pub struct Probes {
     /// By rising vrate.
-    pub all: Vec<Probe>,
+    pub all: Vec<LadderProbe>,
     pub ladder: Ladder,
     /// The median step, which is the unit of the priors.
     pub step: f64,
@@ -40,16 +40,16 @@ impl Probes {
         let probe = |mof: &Point| {
             while gaps.next_if(|gap| gap.x < mof.x - SAME_VRATE).is_some() {}
             let gap = gaps.next_if(|gap| gap.x <= mof.x + SAME_VRATE).map(|gap| gap.y);
-            Probe { vrate: mof.x, gap, step: step_at(ladder, mof.y) }
+            LadderProbe { vrate: mof.x, gap, step: step_at(ladder, mof.y) }
         };
-        let all: Vec<Probe> = measured.samples_of(SeriesName::Mof).iter().map(probe).collect();
+        let all: Vec<LadderProbe> = measured.samples_of(SeriesName::Mof).iter().map(probe).collect();
         Self { step: median(all.iter().map(|probe| probe.step)).max(MIN_STEP), all, ladder }
     }
 
     /// A probe is past the cliff once half of its ladder is lost.
     pub fn cliff(&self) -> Cliff {
         let half = f64::from(self.ladder.rungs) / 2.0;
-        let passed = |probe: &Probe| probe.gap.is_some_and(|gap| (gap / probe.step).round() < half);
+        let passed = |probe: &LadderProbe| probe.gap.is_some_and(|gap| (gap / probe.step).round() < half);
         Cliff::of(self.all.iter().map(|probe| (probe.vrate, passed(probe))))
     }
 

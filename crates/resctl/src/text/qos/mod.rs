@@ -8,7 +8,7 @@ use isobench_model::job::Job;
 use isobench_model::percentile::Percentile;
 use isobench_model::records::{QosRecord, QosResult};
 use isobench_report::text::{Page, put};
-use isobench_report::view::sweep::{Probe, isol_pct, spread};
+use isobench_report::view::sweep::{ProbeView, isol_pct, spread};
 use isobench_report::{Detail, search};
 
 use crate::text::latency::SUMMARY_COLUMNS;
@@ -19,7 +19,7 @@ pub fn write(page: &mut Page, job: &Job, record: &QosRecord, result: &QosResult,
         search::write_trials(page, trials);
         return;
     }
-    let probes = Probe::all(record, result);
+    let probes = ProbeView::all(record, result);
     if let Some(first) = probes.iter().flatten().next() {
         params::write_sizing(page, job, &first.run.stor.base_hashd_knobs, "storage-log-bps");
     }
@@ -51,9 +51,9 @@ pub fn write(page: &mut Page, job: &Job, record: &QosRecord, result: &QosResult,
 
 fn write_rows(
     page: &mut Page,
-    probes: &[Option<Probe<'_>>],
+    probes: &[Option<ProbeView<'_>>],
     skipped: &str,
-    row: impl Fn(Probe<'_>) -> String,
+    row: impl Fn(ProbeView<'_>) -> String,
 ) {
     for (index, probe) in probes.iter().enumerate() {
         put!(page, "[{index:02}]{}", probe.map_or_else(|| skipped.to_owned(), &row));
@@ -96,7 +96,7 @@ fn settings(qos: Option<Qos>, ovr: QosOverride) -> String {
     fields.map(|(field, overridden)| if overridden { format!("[{field}]") } else { field }).join(" ")
 }
 
-fn figures(probe: Probe<'_>, isol_pct: Percentile) -> String {
+fn figures(probe: ProbeView<'_>, isol_pct: Percentile) -> String {
     let (mof, hog) = (probe.result.stor.mem_offload_factor, probe.final_run());
     let amof = probe
         .result

@@ -7,24 +7,29 @@ use isobench_model::percentile::Statistic::{At, Mean};
 use isobench_model::profile::ProtectionProfile;
 use isobench_report::Detail;
 use isobench_report::text::{Page, percent, put};
-use isobench_report::view::sweep::Probe;
+use isobench_report::view::sweep::ProbeView;
 
 use super::settings;
 use crate::text::protection::{self, Settings};
 use crate::text::{latency, storage};
 
-pub fn write_all(page: &mut Page, probes: &[Option<Probe<'_>>], profile: &ProtectionProfile, detail: Detail) {
+pub fn write_all(
+    page: &mut Page,
+    probes: &[Option<ProbeView<'_>>],
+    profile: &ProtectionProfile,
+    detail: Detail,
+) {
     let baseline = probes.iter().flatten().find(|probe| probe.run.qos.is_none());
     let base_mof = baseline.map(|probe| probe.result.stor.mem_offload_factor).filter(|mof| *mof > 0.0);
     for (index, probe) in probes.iter().enumerate() {
-        let Some(probe @ Probe { run, result }) = *probe else { continue };
+        let Some(probe @ ProbeView { run, result }) = *probe else { continue };
         let name = format!("RUN {index:02}");
         page.chapter(&name);
         put!(page, "QoS: {}", settings(run.qos, run.ovr));
         page.subheading(&format!("{name} - Storage"));
         storage::write_result(page, &run.stor, &result.stor, detail.of_probe());
         if let Some(tuning) = probe.tuning() {
-            page.subheading(&format!("{name} - Protection Scenario 1/1 - Memory Hog Tuning"));
+            page.subheading(&format!("{name} - Protection Scenario 1/1 - Memory Hog FootprintSearchView"));
             let sizes =
                 Settings::of_sizes(run.stor.smallest_to_protect(), run.stor.base_hashd_knobs.footprint());
             protection::write_tuning(page, &tuning, &sizes, profile, detail.of_probe());
@@ -48,8 +53,8 @@ fn write_vrate(page: &mut Page, vrate: &Dist) {
     page.gap();
 }
 
-fn write_outcome(page: &mut Page, probe: Probe<'_>, base_mof: Option<f64>) {
-    let Probe { run, result } = probe;
+fn write_outcome(page: &mut Page, probe: ProbeView<'_>, base_mof: Option<f64>) {
+    let ProbeView { run, result } = probe;
     let offload = |factor: f64| {
         let against_base = base_mof.map(|base| format!("({:.3}x)", factor / base));
         format!("{factor:.3}@{}{}", run.stor.mem.profile.unwrap_or(0), against_base.unwrap_or_default())

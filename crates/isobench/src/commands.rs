@@ -1,9 +1,9 @@
 //! The measuring commands: which jobs each runs, and what it prints.
 
-use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use etcetera::BaseStrategy;
 use isobench_jobs::{Approach, Request, as_begun, check_origin};
 use isobench_linux::journal::STATE_DIR;
 use isobench_model::annex::Origin;
@@ -15,7 +15,7 @@ use isobench_model::spec::JobSpec;
 use isobench_model::units::Seconds;
 use isobench_report::printable;
 use isobench_resctl::{file, grammar};
-use isobench_store::committed::Committed;
+use isobench_store::bench_file::BenchFile;
 
 use crate::measure::measure;
 use crate::output::Format;
@@ -126,17 +126,16 @@ fn default_dir(origin: &Origin) -> Option<PathBuf> {
     if origin.lab_disk.is_none() {
         return Some(STATE_DIR.into());
     }
-    let named = env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
-    Some(named.or_else(|| Some(env::home_dir()?.join(".local/state")))?.join("isobench/lab"))
+    Some(etcetera::choose_base_strategy().ok()?.state_dir()?.join("isobench/lab"))
 }
 
-fn committed(dir: Option<PathBuf>, origin: &Origin) -> Result<Committed> {
+fn committed(dir: Option<PathBuf>, origin: &Origin) -> Result<BenchFile> {
     let dir =
         dir.or_else(|| default_dir(origin)).context("HOME is not set; name a work directory with -d DIR")?;
     // On a host this is root's to read, in a folder that may be another user's.
     if origin.lab_disk.is_none() {
-        let path = dir.join(isobench_store::committed::FILE);
+        let path = dir.join(isobench_store::bench_file::FILE);
         isobench_linux::private::exists(&path).with_context(|| format!("cannot use {}", path.display()))?;
     }
-    Ok(Committed::open(&dir, origin)?)
+    Ok(BenchFile::open(&dir, origin)?)
 }

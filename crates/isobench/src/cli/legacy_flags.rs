@@ -15,7 +15,7 @@ const MEASURING: &str = "Measuring";
 const WITHOUT_EFFECT: &str = "Accepted from resctl-bench scripts, without effect";
 
 #[derive(Debug, Args)]
-pub struct Inherited {
+pub struct LegacyFlags {
     /// The work directory, whose disk is measured [default: /var/lib/isobench]
     #[arg(short, long, global = true, help_heading = MEASURING, value_name = "DIR")]
     pub dir: Option<PathBuf>,
@@ -103,7 +103,7 @@ pub struct QosChanges {
     unknown_keys: Vec<String>,
 }
 
-impl Inherited {
+impl LegacyFlags {
     pub fn overrides(&self) -> Overrides {
         Overrides {
             footprint: self.hashd_size,

@@ -8,10 +8,10 @@ use isobench_model::service::ServiceLoad;
 use isobench_model::units::Bytes;
 
 use super::histogram::{LatencyCounts, LatencyWindow};
-use crate::shared::{AtomicF64, Board};
+use crate::shared::{AtomicF64, SharedCounters};
 
 #[repr(C)]
-pub struct ServiceBoard {
+pub struct ServiceCounters {
     wanted_footprint: AtomicU64,
     /// Infinite for no limit.
     wanted_rps: AtomicF64,
@@ -28,9 +28,9 @@ pub struct ServiceBoard {
 }
 
 // SAFETY: atomics alone.
-unsafe impl Board for ServiceBoard {}
+unsafe impl SharedCounters for ServiceCounters {}
 
-impl ServiceBoard {
+impl ServiceCounters {
     pub fn ask(&self, load: ServiceLoad) {
         self.wanted_footprint.store(load.footprint.0, Relaxed);
         self.wanted_rps.set(load.rps.unwrap_or(f64::INFINITY));

@@ -13,7 +13,7 @@ pub const FILE: &str = "bench.json";
 const FORMAT_VERSION: u32 = 1;
 
 #[derive(Debug, thiserror::Error)]
-pub enum CommittedError {
+pub enum BenchFileError {
     #[error(transparent)]
     File(#[from] FileError),
     #[error("{path} holds no parameters from isobench ({cause}); delete it, or use another -d DIR")]
@@ -35,21 +35,21 @@ struct ForOrigin {
     parameters: Parameters,
 }
 
-pub struct Committed {
+pub struct BenchFile {
     dir: PathBuf,
     origin: Origin,
     content: Content,
 }
 
-impl Committed {
-    pub fn open(dir: &Path, origin: &Origin) -> Result<Self, CommittedError> {
+impl BenchFile {
+    pub fn open(dir: &Path, origin: &Origin) -> Result<Self, BenchFileError> {
         let (path, mut content) =
             (dir.join(FILE), Content { format_version: FORMAT_VERSION, entries: Vec::new() });
         if path.exists() {
             content = match serde_json::from_str::<Content>(&crate::read_text(&path)?) {
                 Ok(content) if content.format_version <= FORMAT_VERSION => content,
-                Ok(_) => return Err(CommittedError::Newer(path)),
-                Err(cause) => return Err(CommittedError::Foreign { path, cause }),
+                Ok(_) => return Err(BenchFileError::Newer(path)),
+                Err(cause) => return Err(BenchFileError::Foreign { path, cause }),
             };
         }
         Ok(Self { dir: dir.to_owned(), origin: origin.clone(), content })

@@ -9,7 +9,7 @@ use crate::reading::Finding;
 use crate::result::{Bench, Conditions};
 use crate::schedule::{self, Turn};
 use crate::settings::{MIN_ROUNDS, Settings};
-use crate::watch::Watch;
+use crate::smt_contention::ContentionWatch;
 use crate::worker::{self, Stop};
 
 pub type Outcome = Result<Vec<Finding>, Stop>;
@@ -17,7 +17,7 @@ pub type Outcome = Result<Vec<Finding>, Stop>;
 #[derive(Default)]
 pub struct Gathered {
     pub outcomes: BTreeMap<Bench, Outcome>,
-    pub watch: Watch,
+    pub watch: ContentionWatch,
 }
 
 struct Taker<'a> {

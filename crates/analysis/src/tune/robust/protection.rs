@@ -23,13 +23,13 @@ pub(super) struct Case {
     pub bandwidth: f64,
 }
 
-pub struct Outlook {
+pub struct Posterior {
     pub(super) probes: Probes,
     pub(super) cases: Vec<Case>,
     window: Window,
 }
 
-impl Outlook {
+impl Posterior {
     pub fn new(rules: &Rules, measured: &Measurements) -> Self {
         // The grid must not depend on the scale limits, or they would move the curves.
         const FULL_SPEED: f64 = 100.0;
@@ -85,10 +85,10 @@ impl Outlook {
                 so_far = up_to;
             }
         }
-        let doubt = |[isolation, bandwidth]: &[Moments; 2]| {
+        let uncertainty = |[isolation, bandwidth]: &[Moments; 2]| {
             isolation.weighted_deviation() + BANDWIDTH_WEIGHT * bandwidth.weighted_deviation()
         };
-        outcomes.iter().map(doubt).sum()
+        outcomes.iter().map(uncertainty).sum()
     }
 }
 

@@ -17,7 +17,7 @@ struct Expected {
     protection: [String; 2],
 }
 
-pub(crate) struct Surroundings {
+pub(crate) struct TamperCheck {
     device: DeviceNumber,
     /// The model and the QoS, on a kernel that has them.
     iocost: Option<(KeptOpen, KeptOpen)>,
@@ -27,7 +27,7 @@ pub(crate) struct Surroundings {
     expected: Option<Expected>,
 }
 
-impl Surroundings {
+impl TamperCheck {
     pub fn open(tree: &Tree, device: DeviceNumber) -> Result<Self, KernelError> {
         let open = |name| KeptOpen::open(tree.root.file(name)).ok();
         let protection =

@@ -28,14 +28,14 @@ pub enum CoreState {
 
 /// What a run has learnt of its core so far. It passes from each worker to the next.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Watch {
+pub struct ContentionWatch {
     least_crowding: Option<f64>,
     least_pace: Option<f64>,
     samples: u64,
     shared_samples: u64,
 }
 
-impl Watch {
+impl ContentionWatch {
     pub fn learn(&mut self, probes: &[Probe]) {
         let least = |so_far: Option<f64>, part: fn(&Probe) -> f64| {
             let mut sorted: Vec<f64> = probes.iter().map(part).collect();
@@ -112,15 +112,15 @@ mod tests {
     const SLOW: Probe = Probe { pace: 4.0, ..CALM };
     const CROWDED: Probe = Probe { crowding: 4.0, ..CALM };
 
-    fn having_seen(probe: Probe) -> Watch {
-        let mut watch = Watch::default();
+    fn having_seen(probe: Probe) -> ContentionWatch {
+        let mut watch = ContentionWatch::default();
         watch.learn(&[probe; 10]);
         watch
     }
 
     #[test]
     fn calm_is_learnt_from_the_best_samples_but_not_from_a_fluke() {
-        let mut watch = Watch::default();
+        let mut watch = ContentionWatch::default();
         assert!(watch.judge(CROWDED) == Undisturbed && watch.shared_share().is_none());
         watch.learn(&[&[SLOW; 10][..], &[CROWDED; 10], &[Probe { crowding: 0.1, pace: 0.1 }]].concat());
         let probes = [Probe { crowding: 2.1, pace: 3.3 }, SLOW, CROWDED];

@@ -13,13 +13,13 @@ use isobench_telemetry::pseudo_file::KeptOpen;
 /// Changes under this share of the workloads' memory are the counters' noise.
 const DEAD_BAND: f64 = 0.02;
 
-pub(crate) struct Bystanders {
+pub(crate) struct BalloonCompensation {
     our_stat: KeptOpen,
     at_start: Bytes,
     allowed_for: Bytes,
 }
 
-impl Bystanders {
+impl BalloonCompensation {
     pub fn new(ours: &Cgroup) -> Result<Self, KernelError> {
         let mut our_stat = KeptOpen::open(ours.file("memory.stat"))?;
         let at_start = theirs(&Meminfo::read()?, our_stat.read()?);
@@ -53,11 +53,12 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("memory.stat"), format!("anon {}\nshmem 0\n", 500 << 20)).unwrap();
         let our_stat = KeptOpen::open(folder.path().join("memory.stat")).unwrap();
-        let mut bystanders = Bystanders { our_stat, at_start: Bytes::mib(100), allowed_for: Bytes::mib(100) };
+        let mut compensation =
+            BalloonCompensation { our_stat, at_start: Bytes::mib(100), allowed_for: Bytes::mib(100) };
         for (theirs, balloon) in [(101, 300), (40, 360), (250, 150), (900, 0)] {
             let meminfo = Meminfo { swappable: Bytes::mib(500 + theirs), ..Meminfo::default() };
-            bystanders.update(&meminfo, Bytes::mib(100)).unwrap();
-            assert_eq!(bystanders.balloon(Bytes::mib(300)), Bytes::mib(balloon));
+            compensation.update(&meminfo, Bytes::mib(100)).unwrap();
+            assert_eq!(compensation.balloon(Bytes::mib(300)), Bytes::mib(balloon));
         }
     }
 }
