@@ -55,6 +55,9 @@ pub enum Program {
         round: u32,
     },
     MemoryHog(Hog),
+    SequentialReader {
+        file_size: Bytes,
+    },
     /// Ends by itself. `weight` is its `io.weight` beside others of its role.
     Io {
         job: IoJob,

@@ -54,7 +54,7 @@ struct Launch {
     work: Work,
 }
 
-/// Runs in the new process. Its counters, if it has one, is its standard input.
+/// Runs in the new process. Its shared counters, if it has any, are its standard input.
 pub fn main(launch: &str) -> Result<(), Box<dyn Error + Send + Sync>> {
     let Launch { parent, cgroup, folder: Folder { path: dir, logical_block }, work } =
         serde_json::from_str(launch)?;
@@ -70,6 +70,9 @@ pub fn main(launch: &str) -> Result<(), Box<dyn Error + Send + Sync>> {
             match service::run(config, &dir, Shared::attach(counters)?)? {}
         }
         Work::Program(Program::MemoryHog(_)) => match hog::run(&*Shared::attach(counters)?)? {},
+        Work::Program(Program::SequentialReader { file_size }) => {
+            match isobench_workloads::reader::run(&dir, file_size, &*Shared::attach(counters)?)? {}
+        }
         Work::Program(Program::Io { job, .. }) => {
             std::fs::create_dir_all(&dir)?;
             Ok(serde_json::to_writer(

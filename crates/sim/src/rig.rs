@@ -216,6 +216,9 @@ impl SimulatedRig {
                 Program::Service { config, load, .. } => self.start_service(config, load),
                 Program::MemoryHog(hog) => self.hog = Some((hog, Bytes(0))),
                 Program::Io { .. } => self.generators.push(name),
+                Program::SequentialReader { .. } => {
+                    return Err(RigError::Failed(format!("the {name} is not simulated")));
+                }
             },
             Change::Update(_, Workload { program: Program::Service { config, load, .. }, .. }) => {
                 self.running.ok_or_else(|| RigError::Failed("no service is running".to_owned()))?;
