@@ -2,6 +2,10 @@
 
 TEST_TOOLS = qemu btrfs xfs mmdebstrap fakeroot e2fs kmod sfdisk chromium poppler tmux hwdb ip
 CARGO_TEST = cargo test --release --locked --workspace
+# Tests that need a program, a guest or the public results are ignored unless they are asked for.
+TEST_FILES = $(wildcard crates/*/tests/*.rs) $(patsubst %/main.rs,%,$(wildcard crates/*/tests/*/main.rs))
+GUESTLESS = $(filter-out guest host image,$(sort $(basename $(notdir $(TEST_FILES)))))
+SKIP_LONG = --skip long:: --skip names:: --skip fleet::
 # Where scripts/install-tools puts what it unpacks.
 export PATH := $(PATH):$(CURDIR)/target/tools
 
@@ -16,8 +20,9 @@ build:
 # little and leave a core idle, so another target may be named to run BESIDE them.
 test: test-tools
 	$(CARGO_TEST)
+	$(CARGO_TEST) --lib $(GUESTLESS:%=--test %) -- --ignored $(if $(ISOBENCH_DATA),,--skip public)
 	$(MAKE) -j2 test-systemd $(BESIDE)
-	ISOBENCH_GUEST_TESTS=1 $(CARGO_TEST) --test guest
+	$(CARGO_TEST) --test guest -- --ignored $(SKIP_LONG)
 
 test-tools:
 	scripts/install-tools $(TEST_TOOLS)
@@ -26,12 +31,11 @@ test-build:
 	$(CARGO_TEST) --no-run
 
 test-systemd:
-	ISOBENCH_GUEST_TESTS=1 $(CARGO_TEST) --test host
+	$(CARGO_TEST) --test host -- --ignored $(SKIP_LONG)
 
 # Every test in a guest, the long ones too. Over an hour on an idle machine.
 test-host: test-tools
-	ISOBENCH_GUEST_TESTS=1 $(CARGO_TEST) --test host --test guest -- --include-ignored --nocapture \
-		--skip fleet:: $(ONLY)
+	$(CARGO_TEST) --test host --test guest -- --ignored --nocapture --skip fleet:: $(ONLY)
 
 # The bootable stick, under UEFI firmware. Half an hour on an idle machine.
 test-image:
@@ -42,7 +46,7 @@ test-image:
 test-fleet:
 	scripts/install-tools qemu mmdebstrap fakeroot e2fs kmod sfdisk ansible ssh
 	scripts/lint-contrib
-	ISOBENCH_GUEST_TESTS=1 $(CARGO_TEST) --test host -- --ignored --nocapture fleet::$(ONLY)
+	$(CARGO_TEST) --test host -- --ignored --nocapture fleet::$(ONLY)
 
 # A static binary as a tarball and a .deb, in target/dist.
 dist:

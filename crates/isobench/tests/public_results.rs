@@ -13,8 +13,9 @@ use isobench_resctl::file::ResultFile;
 use rayon::prelude::*;
 
 #[test]
-fn every_file_goes_through_every_command() {
-    let Some(data) = folder("ISOBENCH_DATA") else { return };
+#[ignore = "needs the public results"]
+fn every_public_file_goes_through_every_command() {
+    let data = folder("ISOBENCH_DATA");
     let scratch = Scratch::new();
     let names = copy_runs(&scratch, &data, &["2.1", "2.2"]);
     assert!(names.len() >= 35);
@@ -46,8 +47,9 @@ fn go_through_every_command(scratch: &Scratch, name: &str) {
 }
 
 #[test]
-fn the_order_of_two_unlike_runs_does_not_matter() {
-    let Some(data) = folder("ISOBENCH_DATA") else { return };
+#[ignore = "needs the public results"]
+fn the_order_of_two_unlike_public_runs_does_not_matter() {
+    let data = folder("ISOBENCH_DATA");
     let scratch = Scratch::new();
     let mut names = copy_runs(&scratch, &data, &["2.2/KXG50ZNV256G_TOSHIBA"]);
     assert!(
@@ -62,8 +64,9 @@ fn the_order_of_two_unlike_runs_does_not_matter() {
 }
 
 #[test]
-fn a_run_filed_under_two_drives_counts_once_and_2_1_stays_apart() {
-    let Some(data) = folder("ISOBENCH_DATA") else { return };
+#[ignore = "needs the public results"]
+fn a_public_run_filed_under_two_drives_counts_once_and_2_1_stays_apart() {
+    let data = folder("ISOBENCH_DATA");
     let scratch = Scratch::new();
     let names = copy_runs(&scratch, &data, &["2.2/HFS512GD9TNG-62A0A", "2.2/SKhynix_Phoenix"]).join(" ");
     let shown = scratch.succeed(&format!("-r m merge --pool-firmware {names}")).stdout;
@@ -89,10 +92,9 @@ fn figures(text: &str) -> Vec<&str> {
 }
 
 #[test]
-fn the_text_is_laid_out_as_resctl_benchs() {
-    let (Some(data), Some(reference)) = (folder("ISOBENCH_DATA"), folder("ISOBENCH_REFERENCE")) else {
-        return;
-    };
+#[ignore = "needs the public results"]
+fn the_text_of_a_public_run_is_laid_out_as_resctl_benchs() {
+    let (data, reference) = (folder("ISOBENCH_DATA"), folder("ISOBENCH_REFERENCE"));
     let scratch = Scratch::new();
     copy_runs(&scratch, &data, &["2.2/Samsung_SSD_980_PRO_1TB"]);
     let ours = |args: &str| scratch.succeed(&format!("-r 0.json {args}")).stdout;

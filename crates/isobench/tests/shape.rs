@@ -41,10 +41,9 @@ fn shape(path: &Path) -> Result<BTreeMap<String, &'static str>, Box<dyn std::err
 }
 
 #[test]
-fn a_lab_result_has_the_shape_of_a_real_one() {
-    let Some(data) = std::env::var_os("ISOBENCH_DATA") else {
-        return eprintln!("skipped: ISOBENCH_DATA is not set");
-    };
+#[ignore = "needs the public results"]
+fn a_lab_result_has_the_shape_of_a_public_one() {
+    let data = std::env::var_os("ISOBENCH_DATA").expect("set ISOBENCH_DATA");
     let drive = std::fs::read_dir(Path::new(&data).join("2.2/Samsung_SSD_980_PRO_1TB")).unwrap();
     let real = drive
         .map(|entry| entry.unwrap().path())

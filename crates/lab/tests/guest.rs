@@ -1,6 +1,6 @@
 //! Boots real guests, with this executable as their init and child.
 //!
-//! Runs only with `ISOBENCH_GUEST_TESTS=1`. `ISOBENCH_GUEST_KERNEL` stands for `--lab-kernel`.
+//! `ISOBENCH_GUEST_KERNEL` stands for `--lab-kernel`.
 
 #![allow(clippy::unwrap_used)]
 
@@ -10,9 +10,13 @@ use std::process::{self, Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
-use isobench_lab::{Accel, Guest, GuestConfig, LabError, SCRATCH_DIR};
+use isobench_lab::{Accel, Guest, GuestConfig, LabChoice, LabError, LabRig, SCRATCH_DIR};
 use isobench_model::lab_disk::LabDisk;
+use isobench_model::rig::{Rig, RigEvent};
+use isobench_model::scenario::{Name, Program, Role, Scenario, Workload};
 use isobench_model::units::Bytes;
+use isobench_rig::worker;
+use libtest_mimic::{Arguments, Trial};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 const CHILD_ARGS: [&str; 2] = ["--guest-child", "two words, \"quoted\""];
@@ -24,12 +28,63 @@ fn main() {
     match env::args().nth(1).as_deref() {
         Some("--guest-child") => serve(),
         Some("--doomed-host") => hold_a_guest(),
-        _ if env::var("ISOBENCH_GUEST_TESTS").as_deref() == Ok("1") => run_tests(),
-        _ => println!("guest tests skipped: set ISOBENCH_GUEST_TESTS=1 to boot QEMU"),
+        Some(isobench_lab::RIG_SUBCOMMAND) => isobench_lab::serve_rig().unwrap(),
+        Some(worker::SUBCOMMAND) => worker::main(&env::args().nth(2).unwrap()).unwrap(),
+        _ => run_tests(),
     }
 }
 
+/// All are ignored, as they need a guest.
 fn run_tests() {
+    let tests: [(&str, fn()); 2] = [
+        ("a_guest_serves_and_ends_cleanly", a_guest_serves_and_ends_cleanly),
+        (
+            "a_sequential_reader_reaches_the_disk_until_it_is_stopped",
+            a_sequential_reader_reaches_the_disk_until_it_is_stopped,
+        ),
+    ];
+    let trial = |(name, test): (&str, fn())| {
+        Trial::test(name, move || {
+            test();
+            Ok(())
+        })
+        .with_ignored_flag(true)
+    };
+    let arguments = Arguments { test_threads: Some(1), ..Arguments::from_args() };
+    libtest_mimic::run(&arguments, tests.map(trial).into()).exit();
+}
+
+fn a_sequential_reader_reaches_the_disk_until_it_is_stopped() {
+    let (name, file_size) = (Name::new("reader"), Bytes::mib(4));
+    let program = Program::SequentialReader { file_size };
+    let mut scenario = Scenario::default();
+    scenario.workloads.insert(name.clone(), Workload { role: Role::Neighbour, program, instance: 0 });
+    let mut rig = LabRig::new(
+        &LabChoice { disk: None, kernel: env::var("ISOBENCH_GUEST_KERNEL").ok(), accel: Accel::Auto },
+        |line| eprintln!("{line}"),
+    );
+    let mut samples_of = |scenario: &Scenario| {
+        rig.request(scenario).unwrap();
+        let mut samples = Vec::new();
+        while samples.len() < 10 {
+            match rig.next_event().unwrap() {
+                RigEvent::Sample(sample) => samples.push(sample),
+                RigEvent::Answered(_, answer) => _ = answer.unwrap(),
+                RigEvent::Finished(name, outcome) => panic!("{name} ended: {outcome:?}"),
+            }
+        }
+        samples
+    };
+    let reading = samples_of(&scenario);
+    let from_disk = Bytes(reading.iter().map(|sample| sample.system.io("rbytes")).sum());
+    assert!(
+        reading[9].progress[&name] > file_size.scaled(2.0) && from_disk > file_size.scaled(2.0),
+        "{from_disk}"
+    );
+    assert!(samples_of(&Scenario::default())[9].progress.is_empty());
+}
+
+fn a_guest_serves_and_ends_cleanly() {
     let start = Instant::now();
     let mut guest = boot(Bytes(512));
     println!("booted under {} in {:.1?}", guest.accel(), start.elapsed());
@@ -44,7 +99,6 @@ fn run_tests() {
     an_oom_kill_and_a_panic_reach_the_console(guest);
 
     qemu_dies_with_its_host();
-    println!("guest tests passed in {:.1?}", start.elapsed());
 }
 
 fn lines_come_back_intact(guest: &mut Guest) {

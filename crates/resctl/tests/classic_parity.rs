@@ -1,11 +1,10 @@
 //! The solver against resctl-bench's public results, in the folder that `ISOBENCH_DATA` names.
 
-#![allow(clippy::unwrap_used, clippy::explicit_write)]
+#![allow(clippy::unwrap_used)]
 
-use std::io::Write;
 use std::path::PathBuf;
 use std::sync::LazyLock;
-use std::{env, fs, io};
+use std::{env, fs};
 
 use isobench_analysis::tune::{Rules, collect, solve};
 use isobench_model::iocost::{Model, Qos};
@@ -21,13 +20,8 @@ struct Run {
     sweep: (QosRecord, QosResult),
 }
 
-/// Empty without the data.
 static RUNS: LazyLock<Vec<Run>> = LazyLock::new(|| {
-    let Some(root) = env::var_os("ISOBENCH_DATA") else {
-        // Straight to stderr, which the test harness does not capture.
-        writeln!(io::stderr(), "skipped: set ISOBENCH_DATA to a folder with 2.2/*/result-*.json.gz").unwrap();
-        return Vec::new();
-    };
+    let root = env::var_os("ISOBENCH_DATA").expect("set ISOBENCH_DATA");
     let entries = |folder: PathBuf| fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let files = entries(PathBuf::from(root).join("2.2")).filter(|path| path.is_dir()).flat_map(entries);
     let is_result = |path: &PathBuf| {
@@ -73,7 +67,8 @@ fn same_points(got: &[Point], want: &[Point]) -> bool {
 }
 
 #[test]
-fn every_stored_parameter_comes_back() {
+#[ignore = "needs the public results"]
+fn every_public_parameter_comes_back() {
     for run in RUNS.iter() {
         let (got, want) = (solved_from_samples(run), &run.stored.solved.solutions);
         assert!(got.solutions.keys().eq(want.keys()), "{:?}: {:?}", run.path, got.unsolved);
@@ -88,7 +83,8 @@ fn every_stored_parameter_comes_back() {
 }
 
 #[test]
-fn every_stored_curve_comes_back() {
+#[ignore = "needs the public results"]
+fn every_public_curve_comes_back() {
     let mut differences = Vec::new();
     for run in RUNS.iter() {
         for (name, got) in solved_from_samples(run).series {
@@ -106,7 +102,8 @@ fn every_stored_curve_comes_back() {
 }
 
 #[test]
-fn the_robust_solver_offers_nothing_that_misses_its_threshold() {
+#[ignore = "needs the public results"]
+fn the_robust_solver_offers_no_public_drive_what_misses_its_threshold() {
     for Run { path, stored, .. } in RUNS.iter() {
         let result =
             TuneResult { solved: solve(&stored.measured, &[], &Rules::default()).unwrap(), ..stored.clone() };
@@ -119,7 +116,8 @@ fn the_robust_solver_offers_nothing_that_misses_its_threshold() {
 }
 
 #[test]
-fn collecting_gives_the_stored_samples() {
+#[ignore = "needs the public results"]
+fn collecting_gives_the_public_samples() {
     for Run { path, stored, sweep } in RUNS.iter() {
         let (got, stored) = (collect(&request("iocost-tune"), &sweep.0, &sweep.1), &stored.measured);
         let head = |measured: &Measurements| (measured.base, measured.mem_profile, measured.criterion);
@@ -133,7 +131,8 @@ fn collecting_gives_the_stored_samples() {
 }
 
 #[test]
-fn series_that_are_asked_for_or_needed_are_collected() {
+#[ignore = "needs the public results"]
+fn series_that_are_asked_for_or_needed_are_collected_from_public_runs() {
     let request =
         request("iocost-tune:missing,isol-mean,isol-50:name=a,wlat-90=q1:name=b,vrate=50-80,rpct=95");
     for Run { path, sweep, .. } in RUNS.iter() {

@@ -1,8 +1,7 @@
 //! Renders resctl-bench's public results, in the folder that `ISOBENCH_DATA` names.
 
-#![allow(clippy::unwrap_used, clippy::explicit_write)]
+#![allow(clippy::unwrap_used)]
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::{env, fs};
 
@@ -12,12 +11,9 @@ use isobench_resctl::file;
 use isobench_resctl::text::render;
 
 #[test]
+#[ignore = "needs the public results"]
 fn every_public_result_renders() {
-    let Some(root) = env::var_os("ISOBENCH_DATA") else {
-        // Straight to stderr, which the test harness does not capture.
-        return writeln!(io::stderr(), "skipped: set ISOBENCH_DATA to a folder with 2.2/*/result-*.json.gz")
-            .unwrap();
-    };
+    let root = env::var_os("ISOBENCH_DATA").expect("set ISOBENCH_DATA");
     let entries = |folder: PathBuf| fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let files = entries(PathBuf::from(root).join("2.2")).filter(|path| path.is_dir()).flat_map(entries);
     let paths: Vec<PathBuf> = files.filter(|path| path.to_string_lossy().ends_with(".json.gz")).collect();

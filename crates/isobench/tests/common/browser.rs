@@ -25,11 +25,7 @@ pub struct Browser {
 }
 
 impl Browser {
-    /// `None` where there is no Chromium.
-    pub fn start() -> Option<Self> {
-        if !super::has_program("chromium") {
-            return None;
-        }
+    pub fn start() -> Self {
         let profile = tempfile::tempdir().unwrap();
         let mut shell = Command::new("sh");
         shell.args(["-c", START]).arg(profile.path()).stdin(Stdio::piped()).stdout(Stdio::piped());
@@ -48,7 +44,7 @@ impl Browser {
             browser.call(&format!("{domain}.enable"), json!({}));
         }
         browser.resize(1200, 900);
-        Some(browser)
+        browser
     }
 
     pub fn call(&mut self, method: &str, params: Value) -> Value {

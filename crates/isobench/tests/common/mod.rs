@@ -121,14 +121,3 @@ pub struct Outcome {
 pub fn test_data(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data").join(name)
 }
-
-/// A test that lacks its program is skipped, except under `make test`, which has installed them all.
-pub fn has_program(name: &str) -> bool {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let is_there = std::env::split_paths(&path).any(|folder| folder.join(name).is_file());
-    if !is_there {
-        assert!(std::env::var_os("ISOBENCH_GUEST_TESTS").is_none(), "{name} is not installed");
-        eprintln!("skipped: {name} is not installed");
-    }
-    is_there
-}

@@ -5,13 +5,9 @@ use std::{env, fs};
 
 use super::Scratch;
 
-/// `None`, and the test is skipped, unless `variable` is set.
-pub fn folder(variable: &str) -> Option<PathBuf> {
-    let folder = env::var_os(variable).map(PathBuf::from);
-    if folder.is_none() {
-        eprintln!("skipped: {variable} is not set");
-    }
-    folder
+/// The folder that `variable` names.
+pub fn folder(variable: &str) -> PathBuf {
+    env::var_os(variable).unwrap_or_else(|| panic!("set {variable}; see the README")).into()
 }
 
 fn results_in(folder: &Path) -> Vec<PathBuf> {

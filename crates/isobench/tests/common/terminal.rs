@@ -11,14 +11,14 @@ const POLL: Duration = Duration::from_millis(500);
 pub struct Terminal(tempfile::TempDir);
 
 impl Terminal {
-    /// 80x24, in `scratch`. `None` where there is no tmux.
-    pub fn open(scratch: &Scratch) -> Option<Self> {
-        let terminal = super::has_program("tmux").then(|| Self(tempfile::tempdir().unwrap()))?;
+    /// 80x24, in `scratch`.
+    pub fn open(scratch: &Scratch) -> Self {
+        let terminal = Self(tempfile::tempdir().unwrap());
         let mut tmux = terminal.command(&["new-session", "-d", "-x", "80", "-y", "24", "sh", "-i"]);
         tmux.current_dir(scratch.path("")).env("XDG_STATE_HOME", scratch.path("state"));
         tmux.env("PROGRAM", env!("CARGO_BIN_EXE_isobench")).env("LC_ALL", "C.UTF-8").env_remove("NO_COLOR");
-        assert!(tmux.status().unwrap().success());
-        Some(terminal)
+        assert!(tmux.status().expect("tmux").success());
+        terminal
     }
 
     fn command(&self, args: &[&str]) -> Command {

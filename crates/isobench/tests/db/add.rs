@@ -131,8 +131,9 @@ fn keeps(stored: &Value, submitted: &Value) -> bool {
 }
 
 #[test]
+#[ignore = "needs the public results"]
 fn a_public_run_is_stored_with_all_its_figures() {
-    let Some(scratch) = public_database() else { return };
+    let scratch = public_database();
     let folder = "db/2.2/INTEL_SSDPEKKA256G7";
     let name =
         files_in(&scratch.path(folder)).into_keys().find(|name| name.extension().unwrap() == "gz").unwrap();

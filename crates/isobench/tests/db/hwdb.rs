@@ -8,7 +8,7 @@ use isobench_model::hwdb;
 use isobench_model::tune::TuneResult;
 use serde_json::json;
 
-use crate::common::{Scratch, has_program};
+use crate::common::Scratch;
 use crate::support::{Run, database, items, public_database, text};
 
 type Properties = BTreeMap<String, String>;
@@ -17,20 +17,17 @@ struct Compiled<'a>(&'a Scratch);
 
 impl<'a> Compiled<'a> {
     /// `None` without `systemd-hwdb`, which only `make test` insists on.
-    fn from_build(scratch: &'a Scratch, flags: &str) -> Option<Self> {
+    fn from_build(scratch: &'a Scratch, flags: &str) -> Self {
         scratch.succeed(format!("db build db -o out {flags}").trim_end());
         Self::from_text(scratch, &scratch.bytes("out/90-iocost-tune.hwdb"))
     }
 
-    fn from_text(scratch: &'a Scratch, text: &[u8]) -> Option<Self> {
-        if !has_program("systemd-hwdb") {
-            return None;
-        }
+    fn from_text(scratch: &'a Scratch, text: &[u8]) -> Self {
         fs::create_dir_all(scratch.path("root/etc/udev/hwdb.d")).unwrap();
         scratch.write("root/etc/udev/hwdb.d/90-iocost-tune.hwdb", text);
         let compiled = Self(scratch);
         compiled.run(&["--strict", "update"]);
-        Some(compiled)
+        compiled
     }
 
     fn run(&self, args: &[&str]) -> String {
@@ -69,9 +66,10 @@ fn assert_is_merge_of(answer: &Properties, scratch: &Scratch, files: &str) {
 }
 
 #[test]
+#[ignore = "needs the public results and systemd-hwdb"]
 fn each_public_nvme_model_and_firmware_gets_its_own_solutions() {
-    let Some(scratch) = public_database() else { return };
-    let Some(compiled) = Compiled::from_build(&scratch, "") else { return };
+    let scratch = public_database();
+    let compiled = Compiled::from_build(&scratch, "");
     let index = scratch.read_json("out/index.json");
     assert!(items(&index["drives"]).len() > 20);
     for entry in items(&index["drives"]) {
@@ -94,6 +92,7 @@ fn each_public_nvme_model_and_firmware_gets_its_own_solutions() {
 }
 
 #[test]
+#[ignore = "needs systemd-hwdb"]
 fn a_name_is_text_whatever_it_holds() {
     let names = [
         ("Acme*", "Acme Pro"),
@@ -105,7 +104,7 @@ fn a_name_is_text_whatever_it_holds() {
     let mut runs: Vec<Run> = names.iter().map(|(model, _)| Run::new(model, " F*", 1.0)).collect();
     runs.push(Run::new("X\n IOCOST_SOLUTIONS=evil\n\n*", "1\n*", 1.0));
     let scratch = database(&runs);
-    let Some(compiled) = Compiled::from_build(&scratch, "") else { return };
+    let compiled = Compiled::from_build(&scratch, "");
     for (model, lookalike) in names {
         assert_is_merge_of(&compiled.query(model, "F*"), &scratch, "db/0.json");
         assert!(
@@ -120,6 +119,7 @@ fn a_name_is_text_whatever_it_holds() {
 }
 
 #[test]
+#[ignore = "needs systemd-hwdb"]
 fn a_sata_drive_is_found_by_udevs_names_and_by_no_part_of_them() {
     let sata = |model, speed| Run::new(model, "4B6Q", speed).with_system("scr_dev", "sda");
     let names = json!({"model": "Samsung_SSD_860_EVO_250GB", "firmware": "RVT04B6Q"});
@@ -128,7 +128,7 @@ fn a_sata_drive_is_found_by_udevs_names_and_by_no_part_of_them() {
         sata("Samsung SSD 860", 0.5).by_resctl_bench("2.2.6"),
         sata("Whole 500", 0.7).by_resctl_bench("2.2.6"),
     ]);
-    let Some(compiled) = Compiled::from_build(&scratch, "--any-firmware") else { return };
+    let compiled = Compiled::from_build(&scratch, "--any-firmware");
     assert_is_merge_of(&compiled.query("Samsung_SSD_860_EVO_250GB", "RVT04B6Q"), &scratch, "db/0.json");
     assert_is_merge_of(&compiled.query("Whole_500", "RVT04B6Q"), &scratch, "db/2.json");
     for other in ["Samsung_SSD_860_QVO_4TB", "Samsung_SSD_860", "Whole_5000"] {
@@ -137,30 +137,32 @@ fn a_sata_drive_is_found_by_udevs_names_and_by_no_part_of_them() {
 
     let entry = |file: &str| scratch.succeed(&format!("-r db/{file} format iocost-tune:hwdb-fwrev")).stdout;
     assert!(entry("1.json").contains("# warning: udev knows") && !entry("0.json").contains("udev knows"));
-    let compiled = Compiled::from_text(&scratch, entry("0.json").as_bytes()).unwrap();
+    let compiled = Compiled::from_text(&scratch, entry("0.json").as_bytes());
     assert!(compiled.query("Samsung_SSD_860_EVO_250GB", "RVT04B6Q").contains_key("IOCOST_MODEL_ISOLATION"));
 }
 
 #[test]
+#[ignore = "needs systemd-hwdb"]
 fn another_firmware_is_served_only_on_request_and_lends_nothing() {
     let scratch = database(&[
         Run::new("Acme", "F1", 1.0),
         Run::new("Acme", "F2", 0.5).unprotected().by_resctl_bench("2.2.6"),
     ]);
-    let Some(compiled) = Compiled::from_build(&scratch, "") else { return };
+    let compiled = Compiled::from_build(&scratch, "");
     assert!(compiled.query("Acme", "F3").is_empty());
-    let compiled = Compiled::from_build(&scratch, "--any-firmware").unwrap();
+    let compiled = Compiled::from_build(&scratch, "--any-firmware");
     assert_is_merge_of(&compiled.query("Acme", "F3"), &scratch, "db/0.json");
     assert_is_merge_of(&compiled.query("Acme", "F2"), &scratch, "db/1.json");
     assert_eq!(compiled.query("Acme", "F2")["IOCOST_SOLUTIONS"], "naive");
 }
 
 #[test]
+#[ignore = "needs systemd-hwdb"]
 fn an_emulated_disk_gets_an_entry_only_on_request() {
     let scratch =
         database(&[Run::new("Acme", "F1", 1.0).with("/record/isobench/origin/provenance", "emulated")]);
-    let Some(compiled) = Compiled::from_build(&scratch, "") else { return };
+    let compiled = Compiled::from_build(&scratch, "");
     assert!(compiled.query("Acme", "F1").is_empty());
-    let compiled = Compiled::from_build(&scratch, "--allow-emulated").unwrap();
+    let compiled = Compiled::from_build(&scratch, "--allow-emulated");
     assert_is_merge_of(&compiled.query("Acme", "F1"), &scratch, "db/0.json");
 }

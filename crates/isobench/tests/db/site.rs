@@ -23,8 +23,9 @@ fn search(browser: &mut Browser, text: &str) -> Value {
 
 /// One test, since a browser takes seconds to start.
 #[test]
+#[ignore = "needs chromium"]
 fn the_table_sorts_searches_and_leads_to_each_report() {
-    let Some(ref mut browser) = Browser::start() else { return };
+    let browser = &mut Browser::start();
     // Their speeds sort differently as numbers and as text.
     let scratch = database(&[
         Run::new("Acme 1000", "F1", 0.05),

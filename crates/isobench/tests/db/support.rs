@@ -77,11 +77,11 @@ pub fn files_in(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
 }
 
 /// With the public results linked as `db`.
-pub fn public_database() -> Option<Scratch> {
-    let data = public::folder("ISOBENCH_DATA")?;
+pub fn public_database() -> Scratch {
+    let data = public::folder("ISOBENCH_DATA");
     let scratch = Scratch::new();
     std::os::unix::fs::symlink(fs::canonicalize(data).unwrap(), scratch.path("db")).unwrap();
-    Some(scratch)
+    scratch
 }
 
 pub fn items(list: &Value) -> &[Value] {

@@ -29,9 +29,9 @@ fn footprints(guests: &mut [Guest; 2]) -> [String; 2] {
 }
 
 #[test]
-#[ignore = "make test-fleet"]
+#[ignore = "needs two guests; make test-fleet"]
 fn applying_has_a_check_mode_and_changes_nothing_the_second_time() {
-    let Some(_turn) = whole_machine() else { return };
+    let _turn = whole_machine();
     let mut controller = Controller::new();
     let guests = &mut HOSTS.map(|name| controller.boot(name));
     let entry = build_for(&mut guests[0], &controller.path(""));
@@ -71,9 +71,9 @@ fn assert_put_back(guest: &mut Guest) {
 }
 
 #[test]
-#[ignore = "make test-fleet"]
+#[ignore = "needs two guests; make test-fleet"]
 fn two_shards_merge_into_one_solution_despite_a_lost_connection() {
-    let Some(_turn) = whole_machine() else { return };
+    let _turn = whole_machine();
     let mut controller = Controller::new();
     let guests = &mut HOSTS.map(|name| controller.boot(name));
 
@@ -82,7 +82,7 @@ fn two_shards_merge_into_one_solution_despite_a_lost_connection() {
     let mut play = controller.start("tune.yml", &[], &tuning(true, polls));
     play.await_log(&mut guests[0], "job 1/3");
     guests[0].sh(&format!("until {FREEZE_SSH}; do sleep 1; done"));
-    let (succeeded, log) = play.finish();
+    let log = play.succeed();
     assert!(log.contains("2 of 2 shards") && count(&log, "one", "rescued") > 0, "{log}");
     let starts = "journalctl -b -o cat -t isobench | grep -c 'The result goes to'";
     assert_eq!(guests[0].sh(starts), "1", "the run did not outlive its connection");
@@ -95,10 +95,9 @@ fn two_shards_merge_into_one_solution_despite_a_lost_connection() {
         (shards.map(|file| job(file, 2)["points"].as_u64().unwrap()), job("merged.json.gz", 1));
     assert!(merged["points"] == points[0] + points[1] && merged["recommended"] == FASTEST, "{merged}");
 
-    // Windows this short make the verdict a matter of chance, but the playbook has to follow it.
-    let tested = job(if succeeded { "verified.json.gz" } else { "failed.json.gz" }, 1);
-    assert_eq!(tested["verifications"].as_array().unwrap().last().unwrap()["passed"], succeeded, "{log}");
-    println!("emulated: {points:?} probes, verified {succeeded}: {}", tested["solutions"][FASTEST]);
+    let tested = job("verified.json.gz", 1);
+    assert_eq!(tested["verifications"].as_array().unwrap().last().unwrap()["passed"], true, "{log}");
+    println!("emulated: {points:?} probes: {}", tested["solutions"][FASTEST]);
 
     let database = controller.path("db");
     isobench(
@@ -111,9 +110,9 @@ fn two_shards_merge_into_one_solution_despite_a_lost_connection() {
 }
 
 #[test]
-#[ignore = "make test-fleet"]
+#[ignore = "needs two guests; make test-fleet"]
 fn a_host_that_reboots_resumes_and_one_that_stays_away_is_added_later() {
-    let Some(_turn) = whole_machine() else { return };
+    let _turn = whole_machine();
     let mut controller = Controller::new();
     let [_one, mut two] = HOSTS.map(|name| controller.boot(name));
     controller.add_dead_host("dead");
@@ -137,9 +136,9 @@ fn a_host_that_reboots_resumes_and_one_that_stays_away_is_added_later() {
 
 /// With the manifest's namespaces, mounts and lack of capabilities, but no kubelet.
 #[test]
-#[ignore = "make test-fleet"]
+#[ignore = "needs two guests; make test-fleet"]
 fn the_daemonsets_script_needs_no_capability_and_puts_the_disks_back() {
-    let Some((ref mut guest, _turn)) = boot_small(Disks::RootAndBlank) else { return };
+    let (ref mut guest, _turn) = boot_small(Disks::RootAndBlank);
     let (entry, script) =
         (give_index(guest), fs::read_to_string(contrib("kubernetes/keep-applied")).unwrap());
     guest.sh(&format!("cat >keep-applied <<'SCRIPT'\n{script}SCRIPT"));

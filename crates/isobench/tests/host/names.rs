@@ -9,9 +9,9 @@ use crate::guest::Disks;
 use crate::{HASTY, boot_small, mkfs};
 
 #[test]
-#[ignore = "make test-host"]
+#[ignore = "needs a guest; make test-host"]
 fn a_sata_run_gives_an_entry_that_systemd_applies_to_that_drive_alone() {
-    let Some((ref mut guest, _turn)) = boot_small(Disks::RootAndSata) else { return };
+    let (ref mut guest, _turn) = boot_small(Disks::RootAndSata);
     let disk = "/dev/disk/by-id/ata-QEMU_SSD_860_EVO_250GB_blank";
     guest.sh(&format!("until [[ -e {disk} ]]; do sleep 1; done; {} {disk}; mount {disk} /mnt", mkfs("ext4")));
     guest.sh(&format!("isobench {HASTY} -d /mnt/work -r r.json run iocost-params:commit=false"));

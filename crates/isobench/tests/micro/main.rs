@@ -203,10 +203,9 @@ fn what_needs_a_second_core_is_skipped_on_one() {
 }
 
 #[test]
+#[ignore = "needs iproute2 and user namespaces"]
 fn pings_that_are_not_allowed_are_skipped_with_the_fix() {
-    if !namespaces::are_allowed() {
-        return eprintln!("skipped: it needs iproute2, and leave to make user namespaces");
-    }
+    assert!(namespaces::are_allowed());
     // A new network namespace allows no ping socket, and a user who is not its root no raw one.
     let mut command = Command::new("unshare");
     command.args(["--user", "--net", env!("CARGO_BIN_EXE_isobench"), "micro", "icmp-rtt", "--json"]);
@@ -229,10 +228,9 @@ fn serve_listens_on_loopback_unless_told_otherwise() {
 }
 
 #[test]
+#[ignore = "needs iproute2 and user namespaces"]
 fn a_peer_in_another_network_namespace_is_measured() {
-    if !namespaces::are_allowed() {
-        return eprintln!("skipped: it needs iproute2, and leave to make user namespaces");
-    }
+    assert!(namespaces::are_allowed());
     let output = namespaces::measure_across(env!("CARGO_BIN_EXE_isobench"), &["--quick", "--json"]).unwrap();
     assert!(output.status.success(), "{output:?}");
     let result: MicroResult = serde_json::from_slice(&output.stdout).unwrap();

@@ -65,12 +65,11 @@ fn text_from_a_file_cannot_drive_the_terminal() {
 }
 
 #[test]
+#[ignore = "needs pdftotext"]
 fn the_pdf_has_the_figures_the_staircase_the_curves_and_the_percentiles() {
     let scratch = Scratch::with_micro_result();
     scratch.succeed("-r m.json report -o m.pdf");
-    if !common::has_program("pdftotext") {
-        return;
-    }
+
     let output = Command::new("pdftotext").arg(scratch.path("m.pdf")).arg("-").output().unwrap();
     let text = String::from_utf8(output.stdout).unwrap();
     let dram = median_of(&load(&scratch), Bench::MemoryLatency, "dram-latency");

@@ -68,8 +68,9 @@ fn bad_usage_is_refused() {
 }
 
 #[test]
-fn real_repeats_agree_and_real_drives_differ() {
-    let Some(data) = folder("ISOBENCH_DATA") else { return };
+#[ignore = "needs the public results"]
+fn public_repeats_agree_and_public_drives_differ() {
+    let data = folder("ISOBENCH_DATA");
     let scratch = Scratch::new();
     let compare =
         |drives: &[&str]| scratch.json(&format!("compare {}", copy_runs(&scratch, &data, drives).join(" ")));

@@ -3,8 +3,8 @@
 use std::fs;
 use std::process::Command;
 
+use crate::common::Scratch;
 use crate::common::public::{copy_runs, folder};
-use crate::common::{Scratch, has_program};
 use crate::{HOSTILE_MODEL, save_hostile};
 
 /// What a reader of PDFs finds, which must be no fault.
@@ -19,10 +19,8 @@ fn words_of(scratch: &Scratch, pdf: &str) -> String {
 }
 
 #[test]
+#[ignore = "needs pdftotext"]
 fn a_pdf_has_text_and_no_pictures() {
-    if !has_program("pdftotext") {
-        return;
-    }
     let scratch = Scratch::with_simulated_tune();
     save_hostile(&scratch, "odd.json");
     scratch.succeed("-r odd.json report -o a.pdf");
@@ -41,9 +39,10 @@ fn a_pdf_has_text_and_no_pictures() {
 }
 
 #[test]
+#[ignore = "needs the public results and pdftotext"]
 fn every_public_file_renders_with_no_other_program() {
-    let Some(data) = folder("ISOBENCH_DATA") else { return };
-    let (scratch, can_read) = (Scratch::new(), has_program("pdftotext"));
+    let data = folder("ISOBENCH_DATA");
+    let scratch = Scratch::new();
     for name in copy_runs(&scratch, &data, &["2.1", "2.2"]) {
         for output in ["r.html", "r.pdf"] {
             let outcome = scratch.command(&format!("-r {name} report -o {output}")).env("PATH", "").output();
@@ -51,7 +50,7 @@ fn every_public_file_renders_with_no_other_program() {
         }
         let page = String::from_utf8(scratch.bytes("r.html")).unwrap();
         assert!(page.contains("naive") && !page.contains("NaN") && !page.contains("://"), "{name}");
-        assert!(!can_read || words_of(&scratch, "r.pdf").contains("naive"), "{name}");
+        assert!(words_of(&scratch, "r.pdf").contains("naive"), "{name}");
     }
 }
 

@@ -36,8 +36,9 @@ fn background_in(browser: &mut Browser, scheme: &str) -> u64 {
 
 /// One test, since a browser takes seconds to start.
 #[test]
+#[ignore = "needs chromium"]
 fn pages_work_in_a_browser() {
-    let Some(ref mut browser) = Browser::start() else { return };
+    let browser = &mut Browser::start();
     let scratch = Scratch::with_simulated_tune();
     a_report_answers_and_gives_values(browser, &scratch);
     text_from_a_device_stays_text(browser, &scratch);

@@ -9,22 +9,21 @@ use super::*;
 const SIZE: Bytes = Bytes(400 * 1024 * 1024 + 3 * 512);
 const UUID: &str = "00010203-0405-0607-0809-0a0b0c0d0e0f";
 
-/// `None` where a program is not installed.
-fn made_by(commands: &[&str]) -> Option<NamedTempFile> {
+fn made_by(commands: &[&str]) -> NamedTempFile {
     let file = NamedTempFile::new().unwrap();
     file.as_file().set_len(SIZE.0).unwrap();
     for command in commands {
         let words: Vec<&str> = command.split('|').collect();
         let mut tool = Command::new(words[0]);
-        let Ok(output) =
-            tool.env("PATH", "/usr/sbin:/sbin:/usr/bin").args(&words[1..]).arg(file.path()).output()
-        else {
-            eprintln!("skipped: {} is not installed", words[0]);
-            return None;
-        };
+        let output = tool
+            .env("PATH", "/usr/sbin:/sbin:/usr/bin")
+            .args(&words[1..])
+            .arg(file.path())
+            .output()
+            .expect(command);
         assert!(output.status.success(), "{command}: {output:?}");
     }
-    Some(file)
+    file
 }
 
 fn content(file: &NamedTempFile) -> Content {
@@ -32,11 +31,10 @@ fn content(file: &NamedTempFile) -> Content {
 }
 
 #[test]
+#[ignore = "needs mkfs"]
 fn each_filesystem_is_read_as_its_own_tools_wrote_it() {
     for (kind, uuid_flag) in [("ext4", "-U|"), ("btrfs", "-U|"), ("xfs", "-m|uuid=")] {
-        let Some(file) = made_by(&[&format!("mkfs.{kind}|-q|-L|my data|{uuid_flag}{UUID}")]) else {
-            continue;
-        };
+        let file = made_by(&[&format!("mkfs.{kind}|-q|-L|my data|{uuid_flag}{UUID}")]);
         let Content::Filesystem(found) = content(&file) else { panic!("{kind}: {:?}", content(&file)) };
         assert_eq!((found.kind.name(), found.label.as_str()), (kind, "my data"));
         assert_eq!(found.uuid.to_vec(), (0..16).collect::<Vec<u8>>());
@@ -46,23 +44,24 @@ fn each_filesystem_is_read_as_its_own_tools_wrote_it() {
 }
 
 #[test]
+#[ignore = "needs mkfs"]
 fn an_ext4_that_was_left_mounted_says_where() {
-    let Some(file) = made_by(&["mkfs.ext4|-q|-M|/home", "debugfs|-w|-R|feature needs_recovery"]) else {
-        return;
-    };
+    let file = made_by(&["mkfs.ext4|-q|-M|/home", "debugfs|-w|-R|feature needs_recovery"]);
     assert!(
         matches!(content(&file), Content::Filesystem(found) if found.left_mounted_on.as_deref() == Some("/home"))
     );
 }
 
 #[test]
+#[ignore = "needs mkfs"]
 fn a_btrfs_of_two_devices_is_known_as_such() {
-    let Some(other) = made_by(&[]) else { return };
-    let Some(file) = made_by(&[&format!("mkfs.btrfs|-q|{}", other.path().display())]) else { return };
+    let other = made_by(&[]);
+    let file = made_by(&[&format!("mkfs.btrfs|-q|{}", other.path().display())]);
     assert!(matches!(content(&file), Content::Filesystem(found) if found.spans_devices));
 }
 
 #[test]
+#[ignore = "needs mkfs"]
 fn what_must_not_be_written_is_not_taken_for_the_filesystem_in_it() {
     let md = 0xa92b_4efc_u32.to_le_bytes();
     let marks: [(u64, &[u8], Content); 5] = [
@@ -73,12 +72,12 @@ fn what_must_not_be_written_is_not_taken_for_the_filesystem_in_it() {
         (0, b"LUKS\xba\xbe", Content::Other("LUKS")),
     ];
     for (offset, mark, expected) in marks {
-        let Some(file) = made_by(&["mkfs.ext4|-q"]) else { return };
+        let file = made_by(&["mkfs.ext4|-q"]);
         file.as_file().write_all_at(mark, offset).unwrap();
         assert_eq!(content(&file), expected);
     }
     for (commands, name) in [(&[][..], "blank"), (&["mkswap"], "swap"), (&["mkfs.ext3|-q"], "ext2 or ext3")] {
-        assert!(made_by(commands).is_none_or(|file| content(&file) == Content::Other(name)), "{name}");
+        assert_eq!(content(&made_by(commands)), Content::Other(name));
     }
 }
 

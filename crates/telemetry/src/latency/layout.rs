@@ -153,20 +153,6 @@ mod tests {
         assert!(error.to_string().contains("block_rq_issue"), "{error}");
     }
 
-    #[test]
-    fn this_kernel_is_understood() {
-        let Ok(bytes) = std::fs::read(super::super::KERNEL_BTF) else {
-            return eprintln!("skipped: this kernel has no BTF");
-        };
-        match Layout::from_btf(&bytes) {
-            Ok(layout) => assert_eq!((layout.completed_bytes, layout.minor - layout.major), (16, 4)),
-            Err(LatencyError::KernelLacks(what)) if what.starts_with("the tracepoint") => {
-                eprintln!("skipped: this kernel lacks {what}");
-            }
-            Err(error) => panic!("{error}"),
-        }
-    }
-
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 

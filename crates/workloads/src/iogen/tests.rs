@@ -30,25 +30,15 @@ pub fn small_job() -> IoJob {
     }
 }
 
-/// `None` where the machine cannot run it.
-fn supported<T>(result: Result<T, IogenError>) -> Option<T> {
-    match result {
-        Err(error @ (IogenError::NoDirectIo(_) | IogenError::NoUring(_))) => {
-            eprintln!("skipped: {error}");
-            None
-        }
-        result => Some(result.unwrap()),
-    }
-}
-
 #[test]
+#[ignore = "needs direct IO and io_uring"]
 fn each_engine_reads_and_writes_in_each_pattern() {
     let dir = tempdir().unwrap();
     for (engine, name) in ENGINES {
         for direction in [Direction::Read, Direction::Write] {
             for pattern in [Pattern::Sequential, Pattern::Random] {
                 let job = IoJob { direction, pattern, block: Bytes(5000), ..small_job() };
-                let Some(outcome) = supported(run(dir.path(), &job, LOGICAL_BLOCK, engine)) else { continue };
+                let outcome = run(dir.path(), &job, LOGICAL_BLOCK, engine).unwrap();
                 assert_eq!((outcome.engine.as_str(), outcome.block), (name, Bytes::kib(8)));
                 assert!(outcome.ios >= 8 && outcome.elapsed.0 >= 0.999 * job.duration.0, "{outcome:?}");
                 assert!(Seconds(0.0) < outcome.latency_p50 && outcome.latency_p50 <= outcome.latency_p95);
@@ -59,43 +49,47 @@ fn each_engine_reads_and_writes_in_each_pattern() {
 }
 
 #[test]
+#[ignore = "needs direct IO and io_uring"]
 fn only_writes_change_the_file_and_no_sector_repeats() {
     for (engine, _) in ENGINES {
         let dir = tempdir().unwrap();
         let contents_after = |direction| {
-            supported(run(dir.path(), &IoJob { direction, ..small_job() }, LOGICAL_BLOCK, engine))?;
-            Some(fs::read(dir.path().join(FILE_NAME)).unwrap())
+            run(dir.path(), &IoJob { direction, ..small_job() }, LOGICAL_BLOCK, engine).unwrap();
+            fs::read(dir.path().join(FILE_NAME)).unwrap()
         };
-        let Some(made) = contents_after(Direction::Read) else { continue };
-        assert!(contents_after(Direction::Read).unwrap() == made);
-        let written = contents_after(Direction::Write).unwrap();
+        let made = contents_after(Direction::Read);
+        assert!(contents_after(Direction::Read) == made);
+        let written = contents_after(Direction::Write);
         assert!(written != made);
         assert_eq!(written.chunks(512).collect::<HashSet<_>>().len(), 2048);
     }
 }
 
 #[test]
+#[ignore = "needs direct IO and io_uring"]
 fn the_cap_holds_for_all_jobs_together() {
     let dir = tempdir().unwrap();
     let job = IoJob { jobs: 4, duration: Seconds(0.3), iops_cap: Some(200.0), ..small_job() };
     for (engine, _) in ENGINES {
         let start = std::time::Instant::now();
-        let Some(outcome) = supported(run(dir.path(), &job, LOGICAL_BLOCK, engine)) else { continue };
+        let outcome = run(dir.path(), &job, LOGICAL_BLOCK, engine).unwrap();
         assert!(outcome.ios as f64 <= 200.0 * start.elapsed().as_secs_f64(), "{outcome:?}");
     }
 }
 
 #[test]
+#[ignore = "needs direct IO and io_uring"]
 fn a_short_read_is_an_error() {
     let dir = tempdir().unwrap();
     let plan = Plan::new(&small_job(), LOGICAL_BLOCK, Bytes::gib(1)).unwrap();
-    let Some(data) = supported(DataFile::open_or_create(dir.path(), plan.file_size, 4096)) else { return };
+    let data = DataFile::open_or_create(dir.path(), plan.file_size, 4096).unwrap();
     data.file.set_len(0).unwrap();
     assert!(matches!(threads::run(&data, &plan), Err(IogenError::ShortIo { moved: 0, .. })));
     assert!(matches!(uring::run(&data, &plan), Err(IogenError::ShortIo { .. } | IogenError::NoUring(_))));
 }
 
 #[test]
+#[ignore = "needs direct IO and io_uring"]
 fn an_incomplete_file_is_replaced_and_removal_spares_the_rest() {
     let dir = tempdir().unwrap();
     let path = dir.path().join(FILE_NAME);
@@ -104,7 +98,7 @@ fn an_incomplete_file_is_replaced_and_removal_spares_the_rest() {
     fs::write(dir.path().join("other"), "kept").unwrap();
     for file_size in [Bytes::mib(1), Bytes::kib(8 * 1024 + 4)] {
         let job = IoJob { file_size, ..small_job() };
-        let Some(_) = supported(run(dir.path(), &job, LOGICAL_BLOCK, Engine::Auto)) else { return };
+        run(dir.path(), &job, LOGICAL_BLOCK, Engine::Auto).unwrap();
         let made = fs::metadata(&path).unwrap();
         assert_eq!((made.len(), made.mode() & 0o777), (file_size.0, 0o600));
         assert!(fs::read(&path).unwrap().chunks(512).all(|sector| sector != [0; 512]));

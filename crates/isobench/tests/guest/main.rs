@@ -2,7 +2,9 @@
 
 #![allow(clippy::unwrap_used, reason = "the helpers are test code too")]
 
+#[path = "../common/mod.rs"]
 mod common;
+mod long;
 
 use std::fs;
 use std::io::{BufRead, BufReader, Read};
@@ -19,14 +21,10 @@ use isobench_model::records::IocostParamsRecord;
 use isobench_model::tune::{FASTEST, TuneResult};
 use rustix::process::{Pid, Signal, kill_process};
 
-/// One guest at a time, since each wants two CPUs. `None` if guests are not to be run.
-fn turn() -> Option<MutexGuard<'static, ()>> {
+/// One guest at a time, since each wants two CPUs.
+fn turn() -> MutexGuard<'static, ()> {
     static TURN: Mutex<()> = Mutex::new(());
-    if std::env::var_os("ISOBENCH_GUEST_TESTS").is_none() {
-        eprintln!("skipped: ISOBENCH_GUEST_TESTS is not set");
-        return None;
-    }
-    Some(TURN.lock().unwrap_or_else(PoisonError::into_inner))
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Starts isobench, and returns once it has logged `cue`, with its QEMU's process id.
@@ -70,12 +68,13 @@ fn assert_gone(qemu: Pid) {
 }
 
 #[test]
+#[ignore = "needs a guest"]
 fn the_demo_shows_iocost_protecting_the_service() {
-    let Some(_turn) = turn() else { return };
+    let _turn = turn();
     let scratch = Scratch::new();
     scratch
         .write("short.json", r#"{"slices": {"steady": 1, "burst": 1}, "protection": {"hog_seconds": 25}}"#);
-    let Some(terminal) = Terminal::open(&scratch) else { return };
+    let terminal = Terminal::open(&scratch);
     terminal.enter(r#""$PROGRAM" demo --lab --profile-changes short.json; echo "code $?""#);
     terminal.await_all(&["Step 1 of 4", " left", "Disk throughput", "MiB/s"]);
     assert!(terminal.has_colour() && !terminal.is_given_back());
@@ -116,52 +115,11 @@ fn the_demo_shows_iocost_protecting_the_service() {
     assert!(done > 1000 && timed.abs_diff(done) < done / 10, "{timed} against {done}");
 }
 
-#[test]
-#[ignore = "make test-host"]
-fn the_model_follows_the_disk_on_the_older_kernel() {
-    let Some(_turn) = turn() else { return };
-    let scratch = Scratch::new();
-    let outcome =
-        scratch.run("--lab --quick --lab-kernel 6.1 --lab-disk iops=300,bps=6M -r r.json run iocost-params");
-    let is_debian_12 =
-        fs::read_to_string("/etc/debian_version").is_ok_and(|version| version.starts_with("12."));
-    if !is_debian_12 && outcome.stderr.contains("no kernel for the lab") {
-        return eprintln!("skipped: this distribution has no 6.1 kernel");
-    }
-    assert_eq!(outcome.code, Some(0), "{outcome:?}");
-    let job = &scratch.jobs("r.json")[0];
-    assert!(job.system().unwrap().kernel_version.starts_with("6.1."));
-    let IocostParamsRecord { model, annex, .. } = job.model_record().cloned().unwrap();
-    let bps = f64::from(6 << 20);
-    for (found, limit) in
-        [(model.rbps, bps), (model.wbps, bps), (model.rrandiops, 300.0), (model.wseqiops, 300.0)]
-    {
-        assert!((0.6..1.4).contains(&(found as f64 / limit)), "{model}");
-    }
-    assert!(annex.unwrap().samples.iter().map(|sample| sample.io_latency.0.count()).sum::<u64>() > 500);
-    assert!(scratch.path("state/isobench/lab/bench.json").exists());
-}
-
-#[test]
-#[ignore = "make test-host"]
-fn verify_sees_the_weights_hold_and_stores_its_figures() {
-    let Some(_turn) = turn() else { return };
-    let scratch = Scratch::with_result();
-    scratch.copy_in(&common::test_data("hasty.json"), "hasty.json");
-    scratch.succeed("-r r.json.gz solve iocost-tune::name=half,vrate=50-50");
-    // Windows this short may fail a check, so only the figures are judged.
-    let outcome = scratch.run("--lab --quick --profile-changes hasty.json -r r.json.gz verify half");
-    let result: TuneResult = scratch.jobs("r.json.gz").last().unwrap().tuned().cloned().unwrap();
-    let [verification] = &result.verifications[..] else { panic!("{outcome:?}") };
-    assert_eq!(outcome.code, Some(i32::from(!verification.passed())));
-    assert!((1.4..2.8).contains(&verification.weights.ratio.on), "{outcome:?}");
-    assert!((0.25..0.75).contains(&verification.peaks[0].cost()), "{outcome:?}");
-}
-
 /// The true cliff is in docs/lab.md. A busy host lowers the answer, so that margin is the wider one.
 #[test]
+#[ignore = "needs a guest"]
 fn tune_finds_the_cliff_of_a_flash_disk_and_confirms_a_scale_below_it() {
-    let Some(_turn) = turn() else { return };
+    let _turn = turn();
     let scratch = Scratch::new();
     let changes = r#"{"cliff": {"budget": 300, "trial_seconds": 10}, "search": {"hog_seconds": 8}}"#;
     scratch.write("short.json", changes);
@@ -176,34 +134,9 @@ fn tune_finds_the_cliff_of_a_flash_disk_and_confirms_a_scale_below_it() {
 }
 
 #[test]
-#[ignore = "make test-host"]
-fn a_sweep_that_is_killed_resumes_and_repeats_no_probe() {
-    let Some(_turn) = turn() else { return };
-    let scratch = Scratch::new();
-    // Windows just long enough to go through every step.
-    scratch.copy_in(&common::test_data("hasty.json"), "hasty.json");
-    let args = "--lab --quick --profile-changes hasty.json -r r.json run iocost-qos::vrate=70";
-
-    let (mut child, qemu) = start_until(&scratch, args, "probe 2/2");
-    child.kill().unwrap();
-    child.wait().unwrap();
-    assert_gone(qemu);
-    let before = scratch.jobs("r.json")[1].sweep_record().cloned().unwrap().inc_runs;
-    assert_eq!(before.len(), 1);
-
-    let log = scratch.succeed(&format!("{args} -v")).stderr;
-    assert!(!log.contains("probe 1/2") && !log.contains("measuring wbps"), "{log}");
-    let runs = scratch.jobs("r.json")[1].sweep_record().cloned().unwrap().runs;
-    assert_eq!(runs[0].as_ref(), before.first());
-    assert_eq!(
-        runs[1].as_ref().unwrap().prot.annex.as_ref().unwrap().samples.last().unwrap().vrate,
-        Some(70.0)
-    );
-}
-
-#[test]
+#[ignore = "needs a guest"]
 fn ctrl_c_leaves_nothing_behind() {
-    let Some(_turn) = turn() else { return };
+    let _turn = turn();
     let scratch = Scratch::new();
     let (mut child, qemu) = start_until(&scratch, "tune --lab", "measuring wbps");
     // The disk image has no name, so it goes with the last process that has it open.
@@ -223,10 +156,11 @@ fn ctrl_c_leaves_nothing_behind() {
 }
 
 #[test]
+#[ignore = "needs a guest"]
 fn the_dashboard_gives_way() {
-    let Some(_turn) = turn() else { return };
+    let _turn = turn();
     let scratch = Scratch::new();
-    let Some(terminal) = Terminal::open(&scratch) else { return };
+    let terminal = Terminal::open(&scratch);
     terminal.enter(r#"NO_COLOR=1 "$PROGRAM" tune --lab"#);
     terminal.await_all(&["Disk throughput"]);
     assert!(!terminal.has_colour());
@@ -245,7 +179,7 @@ fn the_dashboard_gives_way() {
         r#"TERM=dumb "$PROGRAM" tune --lab"#,
         r#""$PROGRAM" tune --lab | cat"#,
     ] {
-        let terminal = Terminal::open(&scratch).unwrap();
+        let terminal = Terminal::open(&scratch);
         terminal.enter(line);
         terminal.await_all(&["] job 1/"]);
         assert!(terminal.is_given_back(), "{line}");
@@ -253,28 +187,13 @@ fn the_dashboard_gives_way() {
 }
 
 #[test]
+#[ignore = "needs a guest"]
 fn a_guest_that_dies_is_an_error() {
-    let Some(_turn) = turn() else { return };
+    let _turn = turn();
     let scratch = Scratch::new();
     let (mut child, qemu) = start_until(&scratch, "demo --lab", "measuring wbps");
     kill_process(qemu, Signal::KILL).unwrap();
     let mut log = String::new();
     child.stderr.take().unwrap().read_to_string(&mut log).unwrap();
     assert!(child.wait().unwrap().code() == Some(1) && log.contains("console"), "{log}");
-}
-
-#[test]
-#[ignore = "make test-host"]
-fn the_file_cache_is_found_where_the_memory_ends() {
-    let Some(_turn) = turn() else { return };
-    let document = Scratch::new().json("micro file-cache tcp-rtt --lab --lab-disk iops=5000,bps=60M");
-    let result: MicroResult = serde_json::from_value(document).unwrap();
-    print!("{}", isobench_micro::render::full(&result));
-    assert_eq!(result.origin.provenance, Provenance::Emulated);
-    let size = result.figure(Bench::FileCache, "size").unwrap();
-    let share = size.estimate.median / size.nominal.unwrap();
-    assert!((0.75..1.15).contains(&share) && size.estimate.median < result.conditions.memory.as_f64());
-    let beyond = result.figure(Bench::FileCache, "reread-beyond").unwrap();
-    assert!(beyond.size.unwrap().as_f64() > size.estimate.median);
-    assert!(result.figure(Bench::TcpRtt, "loopback-round-trip").is_some());
 }
