@@ -5,7 +5,6 @@ use std::{fs, io};
 
 use md5::{Digest, Md5};
 
-use crate::publish::is_output;
 use crate::{DbError, unwritable};
 
 const CHECKOUT_FOLDER: &str = "database";
@@ -84,6 +83,15 @@ pub fn make_folders(root: &Path, relative: &Path) -> Result<(), DbError> {
         fs::create_dir_all(&folder).map_err(unwritable(&folder))?;
     }
     Ok(())
+}
+
+pub const HWDB_FILE: &str = "90-iocost-tune.hwdb";
+pub const INDEX_FILE: &str = "index.json";
+pub const SITE_FILE: &str = "index.html";
+pub const DRIVES_FOLDER: &str = "drives";
+
+pub fn is_output(folder: &Path) -> bool {
+    folder.join(INDEX_FILE).is_file() && folder.join(DRIVES_FOLDER).is_dir()
 }
 
 #[cfg(test)]

@@ -21,8 +21,9 @@ pub use hwdb::HwdbOptions;
 pub use index::{DriveEntry, Index, Listing, Offer};
 use isobench_resctl::file::ResultError;
 use isobench_store::FileError;
+pub use layout::{HWDB_FILE, INDEX_FILE, SITE_FILE};
 pub use lookup::{Answer, Directory, Query};
-pub use publish::{HWDB_FILE, INDEX_FILE, Output, SITE_FILE};
+pub use publish::Output;
 
 #[derive(Debug, thiserror::Error)]
 pub enum DbError {

@@ -12,7 +12,7 @@ use serde::Serialize;
 use crate::DbError;
 use crate::catalog::{Catalog, sizes_differ};
 use crate::index::{DriveEntry, Index, Offer};
-use crate::publish::{INDEX_FILE, is_output};
+use crate::layout::{INDEX_FILE, is_output};
 
 /// A database, or a build of one.
 pub struct Directory {

@@ -10,16 +10,8 @@ use rayon::prelude::*;
 use crate::catalog::{Catalog, Merged};
 use crate::hwdb::{self, HwdbOptions};
 use crate::index::{DriveEntry, Index};
+use crate::layout::{DRIVES_FOLDER, HWDB_FILE, INDEX_FILE, SITE_FILE};
 use crate::{DbError, layout, site, unwritable};
-
-pub const HWDB_FILE: &str = "90-iocost-tune.hwdb";
-pub const INDEX_FILE: &str = "index.json";
-pub const SITE_FILE: &str = "index.html";
-const DRIVES_FOLDER: &str = "drives";
-
-pub fn is_output(folder: &Path) -> bool {
-    folder.join(INDEX_FILE).is_file() && folder.join(DRIVES_FOLDER).is_dir()
-}
 
 impl DriveEntry {
     /// Its merged result, relative to a build.

@@ -9,7 +9,7 @@ use isobench_store::FileError;
 
 use crate::catalog::Merged;
 use crate::index::{DriveEntry, Index, Listing};
-use crate::publish::{HWDB_FILE, INDEX_FILE};
+use crate::layout::{HWDB_FILE, INDEX_FILE};
 
 #[derive(Template)]
 #[template(path = "index.html")]

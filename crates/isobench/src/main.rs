@@ -35,7 +35,11 @@ fn main() -> ExitCode {
         isobench_lab::run_init();
     }
     signals::outlive_size_limits();
-    let code = match internal::run().unwrap_or_else(cli::run) {
+    let for_a_user = || {
+        signals::guard_files()?;
+        cli::run()
+    };
+    let code = match internal::run().unwrap_or_else(for_a_user) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             isobench_tui::log(&format!("error: {error:#}"));

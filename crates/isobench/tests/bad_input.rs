@@ -36,7 +36,7 @@ fn a_bad_result_file_is_named_and_left_alone() {
         (b"\x89PNG\r\n", "neither UTF-8 nor UTF-16"),
         (b"[{\"spec\": ", "cut short"),
         (&whole[..whole.len() / 2], "cut short"),
-        (nested.as_bytes(), "levels deep"),
+        (nested.as_bytes(), "not a result file"),
     ];
     for (content, cause) in cases {
         scratch.write("bad.json", content);

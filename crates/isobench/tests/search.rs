@@ -123,3 +123,22 @@ fn an_unfinished_older_file_goes_on_by_its_own_method() {
     scratch.fail("-r r.json.gz tune --lab --quick --dry-run --budget 5m", 2, "or more");
     scratch.fail("-r r.json.gz tune --lab --dry-run", 1, "profile lab-quick");
 }
+
+#[test]
+fn a_changed_default_strands_no_file_but_another_load_does() {
+    let scratch = Scratch::new();
+    scratch.copy_in(&test_data(FORMAT_2), "r.json.gz");
+    let changed = |key: &str, factor: u64| {
+        let mut jobs = scratch.read_json("r.json.gz");
+        for job in jobs.as_array_mut().unwrap() {
+            let value = job.pointer_mut(&format!("/record/isobench/origin/profile/{key}")).unwrap();
+            *value = json!(value.as_u64().unwrap() * factor);
+        }
+        scratch.write("other.json", jobs.to_string());
+        let is_comparable = scratch.json("compare r.json.gz other.json")["comparable"] == true;
+        let resumed = scratch.run("-r other.json --lab --lab-disk flash --quick --dry-run tune");
+        (is_comparable, resumed.code == Some(0))
+    };
+    assert_eq!(changed("sizing/window_seconds", 2), (true, true));
+    assert_eq!(changed("service/rps_max", 2), (false, false));
+}

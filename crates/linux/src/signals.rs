@@ -27,6 +27,11 @@ pub fn guard_terminal(release: impl Fn(&dyn Fn()) + Send + 'static) -> io::Resul
     catch(|signal| !is_ignored(signal))
 }
 
+/// A signal that ends the process then leaves no draft and no lock file.
+pub fn guard_files() -> io::Result<()> {
+    catch(|signal| signal != SIGTSTP && !is_ignored(signal))
+}
+
 /// From now on, a signal only asks for the end, so that a run can put the machine back first.
 /// Under nohup, SIGHUP stays ignored.
 pub fn defer() -> io::Result<()> {
@@ -80,6 +85,7 @@ fn act_on(signal: c_int) {
     } else if signal != SIGTSTP {
         // SAFETY: it takes an integer alone.
         unsafe { libc::alarm(GRACE_SECONDS) };
+        isobench_store::wind_up();
     }
     let action = || {
         _ = if is_deferring {

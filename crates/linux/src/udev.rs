@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use isobench_model::hwdb;
 use isobench_model::iocost::IocostParams;
 use isobench_model::sysinfo::UdevNames;
+use isobench_telemetry::block::udev::recorded_names;
 use isobench_telemetry::block::{Disk, Identity};
 use isobench_telemetry::pseudo_file::KernelError;
-use isobench_telemetry::udev::recorded_names;
 
 use crate::program::run;
 
@@ -95,7 +95,7 @@ pub fn reload() {
 mod tests {
     use std::fs;
 
-    use isobench_telemetry::udev::names_of;
+    use isobench_telemetry::block::udev::names_of;
 
     use super::*;
 

@@ -13,6 +13,7 @@ use crate::reading::{Finding, Reading};
 use crate::result::{Bench, Conditions};
 use crate::settings::Settings;
 use crate::smt_contention::{ContentionWatch, CoreState};
+use crate::timing::{nanoseconds, timed};
 
 /// Short, so that most batches see no interrupt.
 const MIN_BATCH: Duration = Duration::from_micros(25);
@@ -82,17 +83,6 @@ impl Clock {
         };
         Self { cost: median(costs), step: median((0..9).map(|_| nanoseconds(next_tick()))) }
     }
-}
-
-pub fn nanoseconds(time: Duration) -> f64 {
-    time.as_nanos() as f64
-}
-
-#[inline(always)]
-pub fn timed<T>(operation: impl FnOnce() -> T) -> (Duration, T) {
-    let start = Instant::now();
-    let outcome = operation();
-    (start.elapsed(), outcome)
 }
 
 impl Harness {

@@ -24,6 +24,7 @@ mod schedule;
 mod settings;
 mod smt_contention;
 mod suite;
+mod timing;
 pub mod worker;
 mod worker_runner;
 

@@ -6,10 +6,12 @@ use hdrhistogram::Histogram;
 use isobench_analysis::stats::{mean, median};
 use isobench_model::units::Bytes;
 
-use crate::memory::latency::LARGEST_PRIVATE_CACHE;
 use crate::reading::{Check, Finding, Reading};
 use crate::result::{Bench, Curve, Entry, Estimate, Evidence, Figure, Percentile, Point, Tail};
 use crate::smt_contention::{ContentionWatch, CoreState};
+
+/// Beyond this, caches are shared with other cores anyway.
+pub const LARGEST_PRIVATE_CACHE: Bytes = Bytes::mib(4);
 
 const CONFIDENCE: f64 = 0.9;
 const PERCENTS: [f64; 13] = [1.0, 5.0, 10.0, 25.0, 50.0, 75.0, 90.0, 95.0, 99.0, 99.5, 99.9, 99.95, 99.99];

@@ -10,8 +10,7 @@ use std::arch::asm;
 use isobench_analysis::stats::median;
 use serde::{Deserialize, Serialize};
 
-use crate::cpu::calls::repeat;
-use crate::harness::{nanoseconds, timed};
+use crate::timing::{nanoseconds, repeat, timed};
 
 /// Each part takes a microsecond or three.
 const ITERATIONS: u32 = 1000;

@@ -130,7 +130,7 @@ pub(crate) fn report(
         scr_dev_size: disk.size,
         scr_dev_iosched: scheduler,
         enforce,
-        scr_dev_udev: isobench_telemetry::udev::names_of(root, disk),
+        scr_dev_udev: isobench_telemetry::block::udev::names_of(root, disk),
     })
 }
 

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
-pub use self::lock::WriteLock;
+pub use self::lock::{WriteLock, wind_up};
 use self::text::MAX_UNPACKED;
 pub use self::text::read_text;
 pub use self::write::{DRAFT_PREFIX, check_writable, replace, replace_unfollowed};

@@ -3,16 +3,31 @@
 //! The file itself cannot carry the lock, as it is replaced at each save and may not exist yet. So a
 //! hidden file beside it does. One that a killed command has left holds no lock, and is used again.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustix::fs::{FlockOperation, Mode, OFlags, flock};
 
 use crate::FileError;
-use crate::write::{DRAFT_PREFIX, folder_of, follow_links};
+use crate::write::{DRAFT_PREFIX, DRAFTING, folder_of, follow_links};
+
+static HELD: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+
+fn held() -> MutexGuard<'static, BTreeSet<PathBuf>> {
+    HELD.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// For a process that a signal is about to end: finishes the files that are being written, begins no
+/// other, and removes its lock files.
+pub fn wind_up() {
+    std::mem::forget(DRAFTING.write());
+    std::mem::take(&mut *held()).iter().for_each(|path| _ = fs::remove_file(path));
+}
 
 /// Held until it is dropped or the process ends.
 #[derive(Debug)]
@@ -44,13 +59,19 @@ impl WriteLock {
         // Its last holder may have removed it between the opening and the locking.
         let is_named =
             fs::symlink_metadata(&path).ok().map(|named| named.ino()) == Some(file.metadata()?.ino());
-        if is_named { Ok(Self { path, _file: file }) } else { Self::at(path) }
+        if !is_named {
+            return Self::at(path);
+        }
+        held().insert(path.clone());
+        Ok(Self { path, _file: file })
     }
 }
 
 impl Drop for WriteLock {
     fn drop(&mut self) {
-        let _ = fs::remove_file(&self.path);
+        if held().remove(&self.path) {
+            let _ = fs::remove_file(&self.path);
+        }
     }
 }
 

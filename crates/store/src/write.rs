@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::RwLock;
 
 use rustix::fs::{Mode, OFlags};
 
@@ -11,6 +12,8 @@ use crate::FileError;
 
 /// How the name of a file begins while it is being written.
 pub const DRAFT_PREFIX: &str = ".annex-";
+/// Held for reading while a draft exists.
+pub(crate) static DRAFTING: RwLock<()> = RwLock::new(());
 const NEW_FILE_MODE: u32 = 0o644;
 
 /// Fails now if [`replace`] would fail for want of a folder or of permission.
@@ -50,6 +53,7 @@ fn replace_at(target: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()
     let folder = folder_of(target);
     let mut drafts = tempfile::Builder::new();
     drafts.prefix(DRAFT_PREFIX).permissions(fs::Permissions::from_mode(NEW_FILE_MODE));
+    let _drafting = DRAFTING.read();
     let draft = drafts.tempfile_in(folder)?;
     fill(draft.as_file(), old.as_ref(), write)?;
     let file = draft.persist(target)?;

@@ -14,7 +14,6 @@ pub mod mounts;
 pub mod pseudo_file;
 pub mod stack;
 pub mod swap;
-pub mod udev;
 
 pub use monitor::{Monitor, Reading};
 pub use pseudo_file::KernelError;

@@ -15,7 +15,7 @@ use isobench_model::series::{Series, SeriesName};
 use isobench_model::tune::{CAUTIOUS, FASTEST, TuneResult};
 
 use super::Better::{Higher, Lower, Neither};
-use super::{Better, Estimate, Metric, Quantity, Run};
+use super::{Better, Estimate, Metric, Quantity};
 use crate::tune::{Scatter, step_at};
 
 type Figure = (Metric, Estimate);
@@ -34,7 +34,7 @@ const LEAST_ISOL_NOISE: f64 = 0.015;
 const LEAST_IMPACT_NOISE: f64 = 0.05;
 /// One stretch of a curve rests on about this share of its samples.
 const LOCAL_SHARE: f64 = 1.0 / 3.0;
-const FULL_SPEED: f64 = 100.0;
+pub const FULL_SPEED: f64 = 100.0;
 
 const MODEL_LABELS: [&str; 6] = [
     "read bandwidth",
@@ -123,14 +123,8 @@ fn of_solution(rule: &str, tuned: &TuneResult, fitted: &TuneResult) -> Vec<Figur
     all
 }
 
-fn curve(fitted: &TuneResult, name: SeriesName) -> Option<&Series> {
+pub fn curve(fitted: &TuneResult, name: SeriesName) -> Option<&Series> {
     fitted.solved.series.get(&name).filter(|series| !series.lines.points.is_empty())
-}
-
-/// The highest whole vrate, up to full speed, that no sweep ends before.
-pub fn common_vrate<'a>(runs: impl Iterator<Item = &'a Run>) -> Option<f64> {
-    let ends = runs.filter_map(|run| Some(curve(run.fitted.as_ref()?, SeriesName::Mof)?.lines.range.1));
-    ends.reduce(f64::min).map(|end| end.min(FULL_SPEED).floor())
 }
 
 /// A sizing moves in steps of this share.

@@ -213,7 +213,7 @@ impl Comparison {
     pub fn of_runs(runs: &[Run]) -> Self {
         let is_comparable =
             |run: &&Run| differences(&run.conditions, &runs[0].conditions, Bearing::Decisive).is_empty();
-        let vrate = figures::common_vrate(runs.iter().filter(is_comparable));
+        let vrate = run::common_vrate(runs.iter().filter(is_comparable));
         Self::of(&runs.iter().map(|run| run.subject(vrate)).collect::<Vec<_>>())
     }
 

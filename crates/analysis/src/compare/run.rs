@@ -2,10 +2,12 @@
 
 use isobench_model::job::Job;
 use isobench_model::profile::Profile;
+use isobench_model::series::SeriesName;
 use isobench_model::spec::Kind;
 use isobench_model::tune::TuneResult;
 
 use super::{Condition, Estimate, Metric, Subject, conditions, figures};
+use crate::compare::figures::FULL_SPEED;
 use crate::tune;
 use crate::tune::Rules;
 
@@ -80,4 +82,11 @@ impl Run {
         figures.extend(self.figures.iter().cloned());
         Subject { conditions: self.conditions.clone(), figures, doubts: self.doubts.clone() }
     }
+}
+
+/// The highest whole vrate, up to full speed, that no sweep ends before.
+pub fn common_vrate<'a>(runs: impl Iterator<Item = &'a Run>) -> Option<f64> {
+    let ends =
+        runs.filter_map(|run| Some(figures::curve(run.fitted.as_ref()?, SeriesName::Mof)?.lines.range.1));
+    ends.reduce(f64::min).map(|end| end.min(FULL_SPEED).floor())
 }

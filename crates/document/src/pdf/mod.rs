@@ -1,5 +1,6 @@
 //! A4 pages with vector charts and text that can be selected.
 
+mod assemble;
 mod blocks;
 mod canvas;
 mod file;
@@ -7,9 +8,10 @@ mod font;
 mod strip;
 mod table;
 
+use self::assemble::Bookmark;
 use self::blocks::{SMALL, Typesetter};
 use self::canvas::{Canvas, PAGE, Type};
-use self::file::{Bookmark, File};
+use self::file::File;
 use self::font::Weight;
 use self::strip::Strip;
 use crate::block::{Document, Tone};

@@ -180,6 +180,10 @@ fn a_run_that_is_interrupted_or_killed_leaves_no_process_and_no_file() {
         kill_process(Pid::from_child(&run.0), signal).unwrap();
         assert_eq!(run.0.wait().unwrap().signal(), Some(signal.as_raw()));
         eventually("the worker ends", || processes_with(mark) == 0);
+        if signal == Signal::KILL {
+            // The next writer takes over the lock file that nothing could remove.
+            drop(isobench_store::WriteLock::take(&scratch.path("m.json")).unwrap());
+        }
         assert_eq!(
             [folder.path(), &scratch.path("")].map(|place| fs::read_dir(place).unwrap().count()),
             [0, 0]

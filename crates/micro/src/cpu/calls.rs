@@ -6,29 +6,7 @@ use std::arch::asm;
 use crate::error::Unable;
 use crate::harness::{Harness, excess};
 use crate::reading::Reading;
-
-/// Starts what follows on a cache line, so that its speed does not change with the linker's layout.
-macro_rules! align {
-    () => {
-        // SAFETY: this emits at most no-ops.
-        unsafe { asm!(".p2align 6", options(nomem, nostack, preserves_flags)) }
-    };
-}
-
-/// Runs `body` `count` times, which is at least once.
-#[inline(never)]
-pub fn repeat(mut count: u64, body: impl Fn(u64)) -> Result<(), Unable> {
-    align!();
-    loop {
-        body(count);
-        // SAFETY: the assembly is only a comment.
-        unsafe { asm!("/* {} */", inout(reg) count, options(nomem, nostack, preserves_flags)) };
-        count -= 1;
-        if count == 0 {
-            return Ok(());
-        }
-    }
-}
+use crate::timing::{align, repeat};
 
 /// The work of calling a function that needs the named arguments and does nothing.
 macro_rules! calling {

@@ -6,9 +6,10 @@ use std::time::Duration;
 use std::{io, ptr};
 
 use crate::error::{Attempt, Unable};
-use crate::harness::{Harness, timed};
+use crate::harness::Harness;
 use crate::os::{self, Usage};
 use crate::reading::Check;
+use crate::timing::timed;
 
 const WINDOW_MILLIS: u64 = 16;
 

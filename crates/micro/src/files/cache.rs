@@ -7,12 +7,13 @@ use rustix::fs::Advice;
 
 use super::scratch::{CHUNK, Scratch};
 use crate::error::Unable;
-use crate::harness::{Harness, timed};
+use crate::harness::Harness;
 use crate::machine::memory_room;
 use crate::os::{Mapping, Usage};
 use crate::pool::Pooled;
 use crate::reading::{Finding, Reading};
 use crate::result::{Across, Bench, Entry, Estimate, Figure, Unit};
+use crate::timing::timed;
 
 const CURVE: &str = "reread";
 /// The first sizes go by quarters of the memory that can be had, up to this many.

@@ -10,9 +10,10 @@ use rustix::param::page_size;
 
 use super::scratch::Scratch;
 use crate::error::Unable;
-use crate::harness::{Harness, sample, timed};
+use crate::harness::{Harness, sample};
 use crate::os::{Mapping, Usage};
 use crate::reading::Check;
+use crate::timing::timed;
 
 const MINOR_PAGES: usize = 4096;
 const FILE_SIZE: Bytes = Bytes::mib(32);

@@ -11,11 +11,12 @@ use rustix::fs::{Advice, OFlags, fcntl_setfl};
 
 use super::scratch::Scratch;
 use crate::error::Unable;
-use crate::harness::{Harness, sample, timed};
+use crate::harness::{Harness, sample};
 use crate::os::{Mapping, Usage};
 use crate::pool::Pooled;
 use crate::reading::{Check, Reading};
 use crate::result::{Across, Bench, Entry, Unit};
+use crate::timing::timed;
 
 const USUAL_FILE_SIZE: Bytes = Bytes::mib(256);
 const QUICK_FILE_SIZE: Bytes = Bytes::mib(32);

@@ -12,14 +12,13 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use crate::error::Unable;
 use crate::harness::Harness;
 use crate::os::Mapping;
+use crate::pool::LARGEST_PRIVATE_CACHE;
 use crate::reading::Reading;
 use crate::result::Across;
 use crate::schedule;
 
 pub const CURVE: &str = "load";
 const SMALLEST: Bytes = Bytes::kib(4);
-/// Beyond this, caches are shared with other cores anyway.
-pub const LARGEST_PRIVATE_CACHE: Bytes = Bytes::mib(4);
 const USUAL_LINE: usize = 64;
 const WINDOW_MILLIS: u64 = 3;
 /// Laps before sampling, which let the caches settle on what they keep.

@@ -12,11 +12,12 @@ use rustix::net::{RecvFlags, recv};
 use super::protocol::{MAX_SINK_TIME, Request, Status, read_numbers};
 use super::{Server, metric};
 use crate::error::{Attempt, Unable};
-use crate::harness::{Harness, sample, timed};
+use crate::harness::{Harness, sample};
 use crate::os;
 use crate::pool::Pooled;
 use crate::reading::{Check, Reading};
 use crate::result::{Across, Bench, Entry, Unit};
+use crate::timing::timed;
 
 const PATIENCE: Duration = Duration::from_secs(5);
 const MESSAGE: usize = 64;

@@ -2,7 +2,6 @@
 
 mod choose;
 mod fit;
-mod peak;
 mod screen;
 
 use std::collections::BTreeMap;

@@ -136,7 +136,7 @@ mod tests {
         let forms = [
             with_bom.clone().into_bytes(),
             with_bom.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-            ONE_JOB.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            with_bom.encode_utf16().flat_map(u16::to_be_bytes).collect(),
             gzip,
         ];
         for bytes in forms {
@@ -144,6 +144,9 @@ mod tests {
             fs::write(&path, bytes).unwrap();
             assert_eq!(ResultFile::open(&path).unwrap().jobs[0].spec().id.as_deref(), Some("é"));
         }
+        let path = folder.path().join("unmarked.json");
+        fs::write(&path, ONE_JOB.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()).unwrap();
+        assert!(ResultFile::open(&path).unwrap_err().to_string().contains("save it as UTF-8"));
     }
 
     #[test]

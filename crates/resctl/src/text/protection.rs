@@ -28,7 +28,7 @@ pub fn write(
         let settings = Settings(given.unwrap_or_else(|| default_scenario(index)));
         match scenario {
             (ScenarioRecord::MemHogTune(record), ScenarioResult::MemHogTune(result)) => {
-                page.heading(&format!("{title} FootprintSearchView"));
+                page.heading(&format!("{title} Tuning"));
                 let tuning = FootprintSearchView { record, final_run: result.final_run.as_ref() };
                 write_tuning(page, &tuning, &settings, &profile, detail);
             }

@@ -123,8 +123,8 @@ mod tests {
             assert!(text.contains(shown), "{shown} is not in {text}");
         }
         let painted = look.paint(&buffer);
-        assert!(painted.is_ascii() && !painted.contains(";36m") && !painted.contains("\x1b[2J"));
-        assert!(Look { has_colour: true, ..look }.paint(&buffer).contains(";36m"));
+        assert!(painted.is_ascii() && !painted.contains("38;5;6") && !painted.contains("\x1b[2J"));
+        assert!(Look { has_colour: true, ..look }.paint(&buffer).contains("38;5;6"));
     }
 
     #[test]

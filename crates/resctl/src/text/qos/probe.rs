@@ -29,7 +29,7 @@ pub fn write_all(
         page.subheading(&format!("{name} - Storage"));
         storage::write_result(page, &run.stor, &result.stor, detail.of_probe());
         if let Some(tuning) = probe.tuning() {
-            page.subheading(&format!("{name} - Protection Scenario 1/1 - Memory Hog FootprintSearchView"));
+            page.subheading(&format!("{name} - Protection Scenario 1/1 - Memory Hog Tuning"));
             let sizes =
                 Settings::of_sizes(run.stor.smallest_to_protect(), run.stor.base_hashd_knobs.footprint());
             protection::write_tuning(page, &tuning, &sizes, profile, detail.of_probe());

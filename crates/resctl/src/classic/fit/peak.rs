@@ -3,7 +3,7 @@
 use isobench_analysis::tune::Scan;
 use isobench_model::series::Point;
 
-use super::fit::{Line, MIN_PIECE, Search, mean};
+use super::{Line, MIN_PIECE, Search, mean};
 
 pub fn offer_all(search: &mut Search<'_>) {
     let corners = for_each_cut(search, |from| corners_after(search, from));

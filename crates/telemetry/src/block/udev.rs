@@ -7,7 +7,7 @@ use std::path::Path;
 
 use isobench_model::sysinfo::UdevNames;
 
-use crate::block::Disk;
+use super::Disk;
 use crate::pseudo_file;
 
 /// Within SCSI's ATA Information page.

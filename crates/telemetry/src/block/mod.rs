@@ -1,5 +1,7 @@
 //! A whole disk, as sysfs shows it.
 
+pub mod udev;
+
 use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
@@ -8,7 +10,6 @@ use isobench_model::units::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::pseudo_file::{self, KernelError};
-use crate::udev;
 
 /// In order of preference. A serial number is shared by the namespaces of one NVMe drive.
 const IDENTITIES: [&str; 4] = ["wwid", "device/wwid", "serial", "device/serial"];

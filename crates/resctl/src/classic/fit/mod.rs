@@ -1,10 +1,11 @@
 //! The search for the polyline that fits best. The order of the candidates settles ties, and so is
 //! part of the classic numbers.
 
+mod peak;
+
 use isobench_analysis::tune::{Curve, Scan, count_vrates, error};
 use isobench_model::series::Point;
 
-use super::peak;
 use super::screen::Screen;
 
 /// The least width of a piece, in percent of vrate.
