@@ -11,7 +11,7 @@ use rustix::fs::{Mode, OFlags};
 use crate::FileError;
 
 /// How the name of a file begins while it is being written.
-pub const DRAFT_PREFIX: &str = ".annex-";
+pub const DRAFT_PREFIX: &str = ".isobench-";
 /// Held for reading while a draft exists.
 pub(crate) static DRAFTING: RwLock<()> = RwLock::new(());
 const NEW_FILE_MODE: u32 = 0o644;

@@ -58,7 +58,7 @@ impl Run {
         let main = sweep.or(jobs.last().copied());
         let annex = main.and_then(Job::annex);
         let origin = annex.as_ref().map(|annex| &annex.origin);
-        let profile = origin.map_or_else(|| Profile::standard(), |origin| origin.profile.clone());
+        let profile = origin.map_or_else(Profile::standard, |origin| origin.profile.clone());
         let mut conditions = Vec::new();
         if let Some(job) = main {
             let sysinfo = &job.sysinfo;

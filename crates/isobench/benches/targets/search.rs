@@ -19,13 +19,13 @@ fn true_cliff(preset: Preset) -> f64 {
     match preset {
         Preset::Flash => 54.0,
         Preset::FlashWeak => 36.0,
-        Preset::FlashCached => 47.0,
+        Preset::FlashCached => 64.0,
         Preset::FlashSteady | Preset::FlashStalling => f64::NAN,
     }
 }
 
 fn tuned(jobs: &[Job]) -> Result<TuneResult> {
-    Ok(jobs.last().context("no jobs")?.tuned().cloned().context("no tuning result")?)
+    jobs.last().context("no jobs")?.tuned().cloned().context("no tuning result")
 }
 
 /// Long trials at fixed scales, of which the search chooses none. The cliff lies as many steps up as
