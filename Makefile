@@ -5,6 +5,7 @@ CARGO_TEST = cargo test --release --locked --workspace
 # Tests that need a program, a guest or the public results are ignored unless they are asked for.
 TEST_FILES = $(wildcard crates/*/tests/*.rs) $(patsubst %/main.rs,%,$(wildcard crates/*/tests/*/main.rs))
 GUESTLESS = $(filter-out guest host image,$(sort $(basename $(notdir $(TEST_FILES)))))
+SKIP_WITHOUT_DATA = $(if $(ISOBENCH_DATA),,--skip public) $(if $(ISOBENCH_REFERENCE),,--skip as_resctl_benchs)
 SKIP_LONG = --skip long:: --skip names:: --skip fleet::
 # Where scripts/install-tools puts what it unpacks.
 export PATH := $(PATH):$(CURDIR)/target/tools
@@ -20,7 +21,7 @@ build:
 # little and leave a core idle, so another target may be named to run BESIDE them.
 test: test-tools
 	$(CARGO_TEST)
-	$(CARGO_TEST) --lib $(GUESTLESS:%=--test %) -- --ignored $(if $(ISOBENCH_DATA),,--skip public)
+	$(CARGO_TEST) --lib $(GUESTLESS:%=--test %) -- --ignored $(SKIP_WITHOUT_DATA)
 	$(MAKE) -j2 test-systemd $(BESIDE)
 	$(CARGO_TEST) --test guest -- --ignored $(SKIP_LONG)
 

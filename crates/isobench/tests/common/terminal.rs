@@ -56,7 +56,7 @@ impl Terminal {
     }
 
     pub fn has_colour(&self) -> bool {
-        self.tmux(&["capture-pane", "-p", "-e"]).contains("\x1b[36m")
+        self.tmux(&["capture-pane", "-p", "-e"]).contains("\x1b[38;5;6m")
     }
 
     /// Whether it is on its first screen, with its cursor showing and its lines wrapping.
