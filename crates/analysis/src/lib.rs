@@ -1,7 +1,9 @@
 //! Statistics, fitting, solving, merging and comparing, without IO.
 
 pub mod compare;
+pub mod failures;
 pub mod merge;
+pub mod price;
 pub mod stats;
 pub mod study;
 pub mod trust;

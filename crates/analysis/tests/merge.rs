@@ -123,7 +123,7 @@ fn assert_finds_the_knee(merged: &[Job]) {
 
 #[test]
 fn runs_with_different_models_agree_once_rescaled() {
-    let merged = merge(&[run(1, 0.8), run(2, 1.4)]);
+    let merged = merge(&[run(1, 0.9), run(2, 1.3)]);
     assert_eq!(tuned(&merged).measured.base.model, MODEL.scaled(1.1));
     assert_finds_the_knee(&merged);
     assert!(

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "the helpers are test code too")]
 
+use isobench_analysis::trust::Judged;
 use isobench_analysis::tune::{Posterior, Rules, solve};
 use isobench_model::iocost::{IocostParams, Model};
 use isobench_model::series::{Point, SeriesName, sorted};
@@ -114,6 +115,21 @@ fn no_solution_says_why() {
     assert!(reason(|vrate| vrate == 55.0 || vrate == 90.0).contains("not at most of their neighbours"));
 }
 
+#[test]
+fn the_three_stay_in_order_where_probes_start_failing_just_above_the_knee() {
+    for knee in [30.0, 45.0, 60.0] {
+        for (last_pass, fluke) in
+            [0.0, 5.0, 10.0].into_iter().flat_map(|past| [10.0, 15.0, 20.0].map(|by| (knee + past, by)))
+        {
+            let passes = |vrate: f64| vrate <= last_pass || vrate == last_pass + fluke;
+            let result = solved(every_five(|vrate| ramp(vrate, knee).filter(|_| passes(vrate))));
+            let scales =
+                [CAUTIOUS, FASTEST, "bandwidth"].map(|name| result.solved.solutions[name].scale_factor);
+            assert!(scales.is_sorted(), "{knee} {last_pass} {fluke}: {scales:?}");
+        }
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 48, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
@@ -124,7 +140,8 @@ proptest! {
         let result = solved(sweep(probes.iter().map(|(vrate, rung)| (f64::from(*vrate), *rung))));
         prop_assert_eq!(result.solved.solutions.len() + result.solved.unsolved.len(), 8);
         for solution in result.solved.solutions.values() {
-            let (low, high) = solution.scale_interval.unwrap();
+            prop_assert_eq!(solution.verdict.is_none(), solution.target.fixes_its_scale());
+            let Some((low, high)) = solution.scale_interval else { continue };
             prop_assert!(0.0 < low && low <= solution.scale_factor && solution.scale_factor <= high && high <= 1.0);
             prop_assert!(solution.verdict.is_some() && !result.measured.misses_threshold(solution));
         }

@@ -4,22 +4,22 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use isobench_analysis::merge::{MergeError, Merger};
-use isobench_analysis::trust;
-use isobench_analysis::tune::Solve;
+use isobench_analysis::failures;
+use isobench_analysis::merge::{MergeError, MergeOptions, Merger, by_speed};
+use isobench_analysis::trust::Judged;
+use isobench_analysis::tune::{MIN_VRATES, Solve};
 use isobench_model::job::{Job, JobData};
 use isobench_model::records::{Fate, Verdict};
 use isobench_model::sysinfo::{Drive, SystemReport};
 use isobench_model::tune::{Solution, TuneResult};
 use isobench_model::units::Bytes;
+use isobench_report::Worth;
 use rayon::prelude::*;
 
 use crate::index::{DriveEntry, FORMAT_VERSION, Index, Listing, Offer};
+use crate::policy::Policy;
 use crate::source::{self, Source, Standing};
 use crate::{DbError, layout};
-
-/// Sizes of one model differ a little with how it is formatted.
-const SIZE_TOLERANCE: f64 = 1.15;
 
 pub struct Catalog {
     pub(crate) root: PathBuf,
@@ -41,27 +41,23 @@ pub(crate) struct Merged {
 /// Model and firmware, and the size where the name may be that of several models.
 type DriveKey = (String, String, Option<Bytes>);
 
-fn key_of(drive: &Drive) -> DriveKey {
+pub(crate) fn key_of(drive: &Drive) -> DriveKey {
     (drive.model().to_owned(), drive.firmware().to_owned(), drive.model_may_be_cut().then_some(drive.size))
 }
 
-pub(crate) fn sizes_differ(one: Bytes, other: Bytes) -> bool {
-    one.max(other) > one.min(other).scaled(SIZE_TOLERANCE)
-}
-
 impl Catalog {
-    /// A file that cannot be used is listed, and stops nothing.
-    pub fn read(folder: &Path, solve: Solve) -> Result<Self, DbError> {
+    /// A file that cannot be used is listed, and stops nothing. What is in `output` is passed over.
+    pub fn read(folder: &Path, solve: Solve, output: Option<&Path>) -> Result<Self, DbError> {
         let root = layout::root_of(folder);
-        let (found, mut sources) = source::read_all(&root)?;
-        let mut by_drive: BTreeMap<DriveKey, BTreeMap<Standing, Vec<Source>>> = BTreeMap::new();
+        let (found, mut sources) = source::read_all(&root, output)?;
+        let mut by_drive: BTreeMap<DriveKey, Vec<Source>> = BTreeMap::new();
         for source in found {
-            let rivals = by_drive.entry(key_of(&source.run.drive)).or_default();
-            rivals.entry(source.standing()).or_default().push(source);
+            by_drive.entry(key_of(&source.run.drive)).or_default().push(source);
         }
         let mut drives = Vec::new();
         let contests: Vec<_> = by_drive.into_values().collect();
-        for (winner, listings) in contests.par_iter().map(|rivals| decide(rivals, solve)).collect::<Vec<_>>()
+        for (winner, listings) in
+            contests.into_par_iter().map(|rivals| decide(rivals, solve)).collect::<Vec<_>>()
         {
             drives.extend(winner);
             sources.extend(listings);
@@ -77,15 +73,36 @@ impl Catalog {
         Ok(Self { root, drives, sources })
     }
 
+    /// Leaves each drive only what `policy` allows.
+    pub fn restrict(&mut self, policy: &Policy) -> Result<(), DbError> {
+        policy.check(&self.root, &self.index().drives)?;
+        self.drives.iter_mut().for_each(|drive| drive.restrict(policy));
+        Ok(())
+    }
+
     pub fn index(&self) -> Index {
         let drives = self.drives.iter().map(|drive| drive.entry.clone()).collect();
         Index { format_version: FORMAT_VERSION, drives, sources: self.sources.clone() }
     }
 }
 
-/// The runs of the best standing that can be merged speak for the drive, and the rest give way.
-fn decide(rivals: &BTreeMap<Standing, Vec<Source>>, solve: Solve) -> (Option<Merged>, Vec<Listing>) {
+/// Of the runs at the speed that most agree on, those of the best standing that can be merged speak for
+/// the drive. So no run outranks others by its version alone.
+fn decide(sources: Vec<Source>, solve: Solve) -> (Option<Merged>, Vec<Listing>) {
     let (mut winner, mut listings) = (None::<Merged>, Vec::new());
+    let mut rivals = BTreeMap::<Standing, Vec<Source>>::new();
+    let (stand_ins, real) = sources.into_iter().partition(|source| source.standing().is_stand_in);
+    for sources in [real, stand_ins] {
+        let mut classes = by_speed(sources, |source: &Source| &source.run).into_iter();
+        let believed = classes.next().unwrap_or_default();
+        listings.extend(classes.flatten().map(|Source { run, .. }| {
+            let gap = run.gap_to(believed.iter().map(|source| &source.run)).unwrap_or_default();
+            let reason =
+                format!("it is too far in speed from this drive's other runs to be pooled with them ({gap})");
+            Listing::left_out(&run.source.file, Fate::Rejected, reason)
+        }));
+        believed.into_iter().for_each(|source| rivals.entry(source.standing()).or_default().push(source));
+    }
     for sources in rivals.values() {
         let (fate, reason) = match winner.as_ref().ok_or_else(|| merge(sources, solve)) {
             Ok(better) => (Fate::Dropped, format!("this drive has runs by {}", better.standing)),
@@ -108,7 +125,7 @@ fn decide(rivals: &BTreeMap<Standing, Vec<Source>>, solve: Solve) -> (Option<Mer
 }
 
 fn merge(sources: &[Source], solve: Solve) -> Result<(Merged, Vec<Verdict>), MergeError> {
-    let mut merger = Merger::default();
+    let mut merger = Merger::new(MergeOptions { prefers_earliest: true, ..MergeOptions::default() });
     for source in sources {
         merger.add(&source.run.source.file, std::slice::from_ref(&source.job));
     }
@@ -131,15 +148,25 @@ impl Merged {
         let (standing, drive) =
             (kept[0].standing(), job.system().map(SystemReport::drive).unwrap_or_default());
         let mut safe_solutions = result.solved.solutions.clone();
-        safe_solutions.retain(|_, solution| trust::defect(result, solution).is_none());
+        safe_solutions.retain(|_, solution| result.defect(solution).is_none());
         let protects = safe_solutions.values().any(|solution| solution.target.protects());
         let pool = result.measured.pool.clone().unwrap_or_default();
 
         let cautions = cautions(&drive, kept);
-        let lack = format!("no solution protects a service on this drive: {}", why_none(result));
+        let too_few_points =
+            !protects && result.measured.search.is_none() && result.measured.points() < MIN_VRATES;
+        let lack = match too_few_points {
+            true => {
+                format!("too few points to tell whether any solution protects: {}", result.measured.points())
+            }
+            false => format!("no solution protects a service on this drive: {}", why_none(result)),
+        };
         let mut warnings: Vec<String> =
             (!protects).then_some(lack).into_iter().chain(cautions.clone()).collect();
         warnings.extend(pool.warnings);
+        warnings.extend(failures::standing(&result.measured, &result.verifications).iter().map(|failure| {
+            format!("a scale of {:.1}% failed verification on {}", 100.0 * failure.scale, failure.checks)
+        }));
         warnings.extend(
             job.annex().into_iter().flat_map(|annex| &annex.warnings).map(|warning| warning.text.clone()),
         );
@@ -159,22 +186,60 @@ impl Merged {
             runs: pool.runs.len(),
             points: result.measured.points(),
             measured: job.period.1.format("%Y-%m-%d"),
+            days: job.period.days(),
             protects,
+            too_few_points,
+            worth: result.recommended().map(|solution| Worth::of(job, result, solution)),
             recommended: Some(result.default_solution().to_owned())
                 .filter(|name| safe_solutions.contains_key(name)),
             solutions: safe_solutions
                 .iter()
-                .map(|(name, solution)| (name.clone(), Offer::of(solution)))
+                .map(|(name, solution)| (name.clone(), Offer::of(result, solution)))
                 .collect(),
             warnings,
         };
         Self { entry, jobs, safe_solutions, cautions, standing }
     }
+
+    /// A chosen solution is the only one left, since systemd would take another by default.
+    fn restrict(&mut self, policy: &Policy) {
+        let chosen = policy.solution_for(&self.entry).map(str::to_owned);
+        let entry = &mut self.entry;
+        let Some(wanted) = chosen.clone().or(entry.recommended.clone()) else {
+            return self.keep(policy, None);
+        };
+        let lack = match entry.solutions.get(&wanted) {
+            Some(offer) => policy.shortfall(&wanted, offer),
+            None => Some(format!("it has no safe solution {wanted:?}")),
+        };
+        let job = self.jobs.last_mut().filter(|_| chosen.is_some());
+        job.and_then(Job::tuned_mut)
+            .into_iter()
+            .for_each(|result| result.solved.recommendation = chosen.clone());
+        let worth = |job: &Job| Some(Worth::of(job, job.tuned()?, self.safe_solutions.get(&wanted)?));
+        entry.worth = self.jobs.last().and_then(worth).filter(|_| lack.is_none());
+        entry.recommended = lack.is_none().then_some(wanted);
+        let lack = lack.map(|lack| format!("this database recommends nothing for it, since {lack}"));
+        entry.warnings.extend(lack.clone());
+        self.cautions.extend(lack);
+        self.keep(policy, chosen.as_deref());
+    }
+
+    fn keep(&mut self, policy: &Policy, only: Option<&str>) {
+        let offers = &mut self.entry.solutions;
+        offers.retain(|name, offer| {
+            only.is_none_or(|only| only == name) && policy.shortfall(name, offer).is_none()
+        });
+        self.safe_solutions.retain(|name, _| offers.contains_key(name));
+    }
 }
 
 fn cautions(drive: &Drive, kept: &[&Source]) -> Vec<String> {
-    let odd_size =
-        kept.iter().map(|source| source.run.drive.size).find(|size| sizes_differ(*size, drive.size));
+    let odd_size = kept
+        .iter()
+        .map(|source| &source.run.drive)
+        .find(|own| own.differs_in_size(drive))
+        .map(|own| own.size);
     let mixed = odd_size
         .map(|odd| format!("its runs are of drives of {} and {odd}, which may differ in speed", drive.size));
     drive.short_names_warning().into_iter().chain(mixed).collect()
@@ -182,7 +247,7 @@ fn cautions(drive: &Drive, kept: &[&Source]) -> Vec<String> {
 
 fn why_none(result: &TuneResult) -> String {
     let name = result.default_solution();
-    let defect = result.solved.solutions.get(name).and_then(|solution| trust::defect(result, solution));
+    let defect = result.solved.solutions.get(name).and_then(|solution| result.defect(solution));
     let defect = defect.map(|defect| format!("{name} {defect}"));
     defect.or_else(|| result.solved.unsolved.get(name).cloned()).unwrap_or_default()
 }

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use isobench_model::annex::Provenance;
+use isobench_analysis::trust::{Route, Waivers};
 use isobench_model::hwdb::{match_lines, properties_of_all};
 use isobench_report::printable;
 
@@ -50,24 +50,40 @@ pub fn render(drives: &[Merged], options: HwdbOptions) -> String {
     records.iter().fold(HEAD.to_owned(), |text, (_, record)| text + "\n" + &record.text())
 }
 
+/// Why a drive gets no keys, if it gets none.
+fn barrier(Merged { entry, .. }: &Merged, by_firmware: bool, options: HwdbOptions) -> Option<String> {
+    let waivers = Waivers { force: false, allow_emulated: options.allow_emulated };
+    let refusal = Route::Hwdb(&entry.pedigree()).ruling().overridden("", waivers).err();
+    let is_unsure = if by_firmware { entry.drive.has_short_names() } else { entry.drive.model_may_be_cut() };
+    let unsure =
+        is_unsure.then(|| "its result has only a part of the names by which udev knows it".to_owned());
+    refusal.map(|refusal| refusal.to_string()).or(unsure)
+}
+
+/// The name of each drive that systemd will not find, and why.
+pub fn without_entry(drives: &[Merged], options: HwdbOptions) -> Vec<(String, String)> {
+    let why = |drive: &Merged| {
+        let is_empty = properties_of_all(&drive.safe_solutions).is_empty();
+        barrier(drive, !options.any_firmware, options)
+            .or(is_empty.then(|| "it has no solution to offer".to_owned()))
+    };
+    let name = |drive: &Merged| printable(&format!("{} {}", drive.entry.model, drive.entry.firmware));
+    drives.iter().filter_map(|drive| Some((name(drive), why(drive)?))).collect()
+}
+
 impl Record {
     /// It gets the keys that no better entry has `taken`.
     fn of(drive: &Merged, by_firmware: bool, options: HwdbOptions, taken: &mut BTreeSet<String>) -> Self {
         let entry = &drive.entry;
-        let is_barred = entry.provenance != Provenance::Hardware && !options.allow_emulated;
-        let is_unsure =
-            if by_firmware { entry.drive.has_short_names() } else { entry.drive.model_may_be_cut() };
-        let mut keys =
-            if is_barred || is_unsure { Vec::new() } else { match_lines(&entry.drive, by_firmware) };
+        let barrier = barrier(drive, by_firmware, options);
+        let mut keys = if barrier.is_some() { Vec::new() } else { match_lines(&entry.drive, by_firmware) };
         keys.retain(|key| taken.insert(key.clone()));
 
         let reach = if by_firmware { "firmware" } else { "any firmware, as measured with" };
         let mut notes = vec![format!("{}, {reach} {}: {}", entry.model, entry.firmware, entry.basis())];
         notes.extend(entry.recommendation().map(|(name, offer)| format!("{name}: {}", offer.assurance())));
         notes.extend(entry.warnings.iter().map(|warning| format!("warning: {warning}")));
-        notes.extend(
-            is_barred.then(|| "it is not from hardware; --allow-emulated gives it an entry".to_owned()),
-        );
+        notes.extend(barrier);
         Self { notes, keys, properties: properties_of_all(&drive.safe_solutions) }
     }
 

@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use isobench_analysis::trust::Pedigree;
 use isobench_model::annex::Provenance;
 use isobench_model::iocost::{Model, Qos};
 use isobench_model::records::Fate;
 use isobench_model::sysinfo::Drive;
-use isobench_model::tune::{Certainty, Solution};
+use isobench_model::tune::{Certainty, Solution, TuneResult};
+use isobench_report::Worth;
 use isobench_store as store;
 use serde::{Deserialize, Serialize};
 
@@ -41,9 +43,18 @@ pub struct DriveEntry {
     pub points: usize,
     /// The day of the latest run.
     pub measured: String,
+    /// The days from the earliest run to the latest, as its report has them.
+    #[serde(default)]
+    pub days: String,
     /// Whether any of `solutions` promises isolation.
     pub protects: bool,
+    /// Whether too little was measured to tell.
+    #[serde(default)]
+    pub too_few_points: bool,
     pub recommended: Option<String>,
+    /// Of the recommended solution.
+    #[serde(default)]
+    pub worth: Option<Worth>,
     /// Only those that are safe to apply.
     pub solutions: BTreeMap<String, Offer>,
     pub warnings: Vec<String>,
@@ -57,10 +68,12 @@ pub struct Offer {
     pub scale_interval: Option<(f64, f64)>,
     pub verdict: Option<Certainty>,
     pub adjusted_mem_offload_factor: f64,
+    #[serde(default)]
+    pub verified: bool,
 }
 
 impl Offer {
-    pub(crate) fn of(solution: &Solution) -> Self {
+    pub(crate) fn of(result: &TuneResult, solution: &Solution) -> Self {
         let Solution { model, qos, scale_factor, scale_interval, adjusted_mem_offload_factor, .. } =
             *solution;
         Self {
@@ -70,6 +83,7 @@ impl Offer {
             scale_interval,
             verdict: solution.verdict.clone(),
             adjusted_mem_offload_factor: adjusted_mem_offload_factor.unwrap_or(0.0),
+            verified: result.is_verified(solution),
         }
     }
 
@@ -82,10 +96,11 @@ impl Offer {
         let interval = self.interval().map(|interval| format!(" ({interval})"));
         let verdict = self.verdict.as_ref().map(|verdict| format!(", {verdict}"));
         format!(
-            "{:.1}%{}{}",
+            "{:.1}%{}{}{}",
             100.0 * self.scale_factor,
             interval.unwrap_or_default(),
-            verdict.unwrap_or_default()
+            verdict.unwrap_or_default(),
+            if self.verified { ", verified" } else { "" }
         )
     }
 }
@@ -94,6 +109,20 @@ impl DriveEntry {
     pub fn recommendation(&self) -> Option<(&str, &Offer)> {
         let name = self.recommended.as_deref()?;
         Some((name, self.solutions.get(name)?))
+    }
+
+    /// In a few words, if it recommends nothing.
+    pub fn lack(&self) -> Option<&'static str> {
+        match self.recommendation() {
+            Some(_) => None,
+            None if self.too_few_points => Some("too few points"),
+            None if self.protects => Some("no solution is recommended"),
+            None => Some("no protecting solution"),
+        }
+    }
+
+    pub(crate) fn pedigree(&self) -> Pedigree {
+        Pedigree { warnings: self.warnings.clone(), ..Pedigree::new(self.provenance, self.drive.clone()) }
     }
 
     /// Where its figures come from.

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use isobench_store::is_same;
 use md5::{Digest, Md5};
 
 use crate::{DbError, unwritable};
@@ -23,24 +24,29 @@ pub struct Contents {
 }
 
 impl Contents {
-    pub fn of(root: &Path) -> Result<Self, DbError> {
+    /// Without what a build wrote, or is about to write to `output`.
+    pub fn of(root: &Path, output: Option<&Path>) -> Result<Self, DbError> {
         let mut contents = Self::default();
-        let walked = contents.walk(root, Path::new(""));
+        let walked = contents.walk(root, Path::new(""), output);
         walked.map_err(|cause| DbError::Unreadable { path: root.to_owned(), cause })?;
         contents.files.sort();
         Ok(contents)
     }
 
-    fn walk(&mut self, root: &Path, folder: &Path) -> io::Result<()> {
+    fn walk(&mut self, root: &Path, folder: &Path, output: Option<&Path>) -> io::Result<()> {
         for entry in fs::read_dir(root.join(folder))? {
             let entry = entry?;
             let (name, path) =
                 (entry.file_name().to_string_lossy().to_lowercase(), folder.join(entry.file_name()));
-            if name.starts_with('.') || is_output(&entry.path()) {
+            let is_built = is_output(&entry.path()) || entry.path().join(BUILD_MARK).exists();
+            if name.starts_with('.')
+                || is_built
+                || output.is_some_and(|output| is_same(output, &entry.path()))
+            {
                 continue;
             }
             if entry.file_type()?.is_dir() {
-                if let Err(cause) = self.walk(root, &path) {
+                if let Err(cause) = self.walk(root, &path, output) {
                     self.unreadable.push((path, cause));
                 }
             } else if entry.path().is_dir() {
@@ -88,6 +94,8 @@ pub fn make_folders(root: &Path, relative: &Path) -> Result<(), DbError> {
 pub const HWDB_FILE: &str = "90-iocost-tune.hwdb";
 pub const INDEX_FILE: &str = "index.json";
 pub const SITE_FILE: &str = "index.html";
+/// Written before all else, so that a build which was cut off is known as one.
+pub const BUILD_MARK: &str = ".built-by-isobench";
 pub const DRIVES_FOLDER: &str = "drives";
 
 pub fn is_output(folder: &Path) -> bool {

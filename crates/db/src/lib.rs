@@ -6,11 +6,11 @@ mod hwdb;
 mod index;
 mod layout;
 mod lookup;
-// Open to the binary's tests and benchmarks, and no part of the interface.
-#[doc(hidden)]
+mod policy;
 mod publish;
 mod site;
 mod source;
+mod words;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -22,7 +22,8 @@ pub use index::{DriveEntry, Index, Listing, Offer};
 use isobench_resctl::file::ResultError;
 use isobench_store::FileError;
 pub use layout::{HWDB_FILE, INDEX_FILE, SITE_FILE};
-pub use lookup::{Answer, Directory, Query};
+pub use lookup::{Answer, Directory, Grant, Query};
+pub use policy::{Choice, Policy};
 pub use publish::Output;
 
 #[derive(Debug, thiserror::Error)]
@@ -35,6 +36,14 @@ pub enum DbError {
     Unreadable { path: PathBuf, cause: io::Error },
     #[error("{path} holds no usable result; name a database's folder, or file a run with `isobench db add`{}", reasons(.left_out))]
     Empty { path: PathBuf, left_out: Vec<Listing> },
+    #[error(
+        "no drive in the database has a model like {0:?}; `isobench db lookup DIR MODEL` finds one by its words"
+    )]
+    NoSuchModel(String),
+    #[error(
+        "no drive in {path} has a safe solution {name:?}; `isobench --json db lookup` lists those of a drive"
+    )]
+    NoSuchSolution { path: PathBuf, name: String },
     #[error("{0} is a link, which could lead out of the database; replace it with a folder")]
     Link(PathBuf),
     #[error("{0} is not from an earlier build; name another folder with -o, or replace it with --force")]

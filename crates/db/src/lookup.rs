@@ -2,17 +2,21 @@
 
 use std::path::{Path, PathBuf};
 
+use isobench_analysis::trust::{Params, Route, Waivers, judge};
 use isobench_analysis::tune::Solve;
-use isobench_model::annex::Provenance;
+use isobench_model::iocost::IocostParams;
 use isobench_model::job::Job;
 use isobench_model::sysinfo::Drive;
+use isobench_model::tune::Certainty;
 use isobench_resctl::file;
 use serde::Serialize;
 
 use crate::DbError;
-use crate::catalog::{Catalog, sizes_differ};
-use crate::index::{DriveEntry, Index, Offer};
+use crate::catalog::Catalog;
+use crate::index::{DriveEntry, Index};
 use crate::layout::{INDEX_FILE, is_output};
+use crate::policy::Policy;
+use crate::words::{folded, has_words};
 
 /// A database, or a build of one.
 pub struct Directory {
@@ -39,28 +43,22 @@ pub struct Answer<'a> {
     pub entry: Option<&'a DriveEntry>,
     /// Why there is no entry, or how it may fit badly.
     pub notes: Vec<String>,
-    /// How the disk differs in size from the one measured, if it does.
     #[serde(skip)]
-    odd_size: Option<String>,
+    disk: Option<Drive>,
+}
+
+/// Parameters that may go onto a disk.
+pub struct Grant {
+    pub solution: String,
+    pub params: IocostParams,
+    pub warnings: Vec<String>,
 }
 
 impl Answer<'_> {
-    /// The parameters of a solution that is safe to apply unattended, or else why there are none.
-    pub fn offer(
-        &self,
-        solution: Option<&str>,
-        allow_emulated: bool,
-        any_size: bool,
-    ) -> Result<(&str, &Offer), String> {
+    /// What is safe to apply unattended, or else why nothing is.
+    pub fn grant(&self, policy: &Policy, waivers: Waivers) -> Result<Grant, String> {
         let entry = self.entry.ok_or_else(|| self.notes.join("; "))?;
-        if entry.provenance != Provenance::Hardware && !allow_emulated {
-            let kind = entry.provenance.name();
-            return Err(format!("its entry's disk was {kind}; --allow-emulated applies it all the same"));
-        }
-        if let Some(odd) = self.odd_size.as_ref().filter(|_| !any_size) {
-            return Err(format!("{odd}; --force applies it all the same"));
-        }
-        let wanted = solution.or(entry.recommended.as_deref());
+        let wanted = policy.solution_for(entry).or(entry.recommended.as_deref());
         let (name, offer) = wanted.and_then(|name| entry.solutions.get_key_value(name)).ok_or_else(|| {
             let names = entry.solutions.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
             match wanted {
@@ -68,7 +66,14 @@ impl Answer<'_> {
                 None => format!("its entry recommends no solution, and has only [{names}]"),
             }
         })?;
-        Ok((name, offer))
+        policy.shortfall(name, offer).map_or(Ok(()), Err)?;
+        let params = IocostParams { model: offer.model, qos: offer.qos };
+        let ruling = judge(Params::Listed(params), Route::Disk(&entry.pedigree(), self.disk.as_ref()));
+        let overridden = ruling.overridden(name, waivers).map_err(|refusal| refusal.to_string())?;
+        let is_doubtful = !offer.verified && offer.verdict == Some(Certainty::NeedsMoreData);
+        let doubt = is_doubtful.then(|| format!("{name} is at {}", offer.assurance()));
+        let warnings = ruling.warnings.into_iter().chain(doubt).chain(overridden).collect();
+        Ok(Grant { solution: name.clone(), params, warnings })
     }
 }
 
@@ -82,7 +87,7 @@ impl Directory {
                 results: Results::Built(index.with_file_name("")),
             });
         }
-        let catalog = Catalog::read(path, solve)?;
+        let catalog = Catalog::read(path, solve, None)?;
         Ok(Self { index: catalog.index(), results: Results::Merged(catalog) })
     }
 
@@ -101,10 +106,14 @@ impl Directory {
         })
     }
 
-    /// One answer, or for a name without a firmware one for each that is known.
+    /// One answer, or for a name without a firmware one for each that is known. A name that no model has
+    /// finds those that have its words.
     pub fn find(&self, query: &Query<'_>, any_firmware: bool) -> Vec<Answer<'_>> {
         let mut of_model: Vec<&DriveEntry> =
             self.index.drives.iter().filter(|entry| query.is_model(entry)).collect();
+        if let (Query::Named { model, .. }, []) = (query, &of_model[..]) {
+            of_model.extend(self.index.drives.iter().filter(|entry| has_words(&entry.model, model)));
+        }
         of_model.sort_by_key(|entry| entry.rank);
         let mut exact: Vec<&DriveEntry> =
             of_model.iter().copied().filter(|entry| query.is_firmware(entry)).collect();
@@ -126,18 +135,20 @@ impl Directory {
                     format!("it was measured only with firmware {}; --any-firmware takes that", others());
                 vec![query.answer(None, Some(note))]
             }
-            None => vec![query.answer(None, Some(self.advice(query.model())))],
+            None => vec![query.answer(None, Some(self.advice(query)))],
         }
     }
 
-    fn advice(&self, model: &str) -> String {
-        let typed = folded(model);
-        if typed.is_empty() {
-            return "it has no model name to look up".to_owned();
-        }
-        let is_near = |entry: &&DriveEntry| {
-            folded(&entry.model).contains(&typed) || typed.contains(&folded(&entry.model))
+    fn advice(&self, query: &Query<'_>) -> String {
+        let model = match query {
+            Query::Disk(disk) if !disk.has_name() => return "it has no model name to look up".to_owned(),
+            Query::Disk(disk) if !disk.name_identifies() => {
+                return "it is a virtual or cloud disk, whose name does not tell its speed; `isobench tune` measures it"
+                    .to_owned();
+            }
+            _ => query.model(),
         };
+        let is_near = |entry: &&DriveEntry| has_words(&entry.model, model) || has_words(model, &entry.model);
         let mut near: Vec<String> =
             self.index.drives.iter().filter(is_near).map(|entry| format!("{:?}", entry.model)).collect();
         near.dedup();
@@ -175,28 +186,21 @@ impl Query<'_> {
     }
 
     fn answer<'a>(&self, entry: Option<&'a DriveEntry>, note: Option<String>) -> Answer<'a> {
-        let (device, firmware, odd_size) = match self {
-            Self::Disk(disk) => {
-                let odd = entry.map(|entry| entry.drive.size).filter(|size| sizes_differ(*size, disk.size));
-                let odd =
-                    odd.map(|size| format!("the drive measured held {size}, and this one {}", disk.size));
-                (Some(disk.device.clone()), Some(disk.firmware()), odd)
-            }
-            Self::Named { firmware, .. } => (None, *firmware, None),
+        let (disk, firmware) = match self {
+            Self::Disk(disk) => (Some(*disk), Some(disk.firmware())),
+            Self::Named { firmware, .. } => (None, *firmware),
         };
-        let notes = note.into_iter().chain(odd_size.clone()).collect();
+        let odd = entry.zip(disk).filter(|(entry, disk)| entry.drive.differs_in_size(disk));
+        let odd = odd.map(|(entry, disk)| {
+            format!("the drive measured held {}, and this one {}", entry.drive.size, disk.size)
+        });
         Answer {
-            device,
+            device: disk.map(|disk| disk.device.clone()),
             model: self.model().to_owned(),
             firmware: firmware.map(str::to_owned),
             entry,
-            notes,
-            odd_size,
+            notes: note.into_iter().chain(odd).collect(),
+            disk: disk.cloned(),
         }
     }
-}
-
-/// People copy names from `lsblk`, from udev and from the database's folders.
-fn folded(name: &str) -> String {
-    name.to_lowercase().replace('_', " ").split_whitespace().collect::<Vec<_>>().join(" ")
 }

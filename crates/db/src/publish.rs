@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use crate::catalog::{Catalog, Merged};
 use crate::hwdb::{self, HwdbOptions};
 use crate::index::{DriveEntry, Index};
-use crate::layout::{DRIVES_FOLDER, HWDB_FILE, INDEX_FILE, SITE_FILE};
+use crate::layout::{BUILD_MARK, DRIVES_FOLDER, HWDB_FILE, INDEX_FILE, SITE_FILE};
 use crate::{DbError, layout, site, unwritable};
 
 impl DriveEntry {
@@ -49,7 +49,9 @@ impl Output {
         let (lock, earlier) = (WriteLock::take(&index)?, Index::load(&index).ok());
         let present = [INDEX_FILE, SITE_FILE, HWDB_FILE].map(|name| folder.join(name));
         match present.into_iter().find(|path| path.exists()) {
-            Some(path) if earlier.is_none() && !force => Err(DbError::Occupied(path)),
+            Some(path) if earlier.is_none() && !folder.join(BUILD_MARK).exists() && !force => {
+                Err(DbError::Occupied(path))
+            }
             _ => Ok(Self {
                 folder: folder.to_owned(),
                 earlier: earlier.map(|index| index.drives).unwrap_or_default(),
@@ -60,6 +62,7 @@ impl Output {
 
     /// Each file is replaced whole, and none before those that it refers to.
     pub fn write(self, catalog: &Catalog, options: HwdbOptions) -> Result<Index, DbError> {
+        self.put(BUILD_MARK, "")?;
         layout::make_folders(&self.folder, Path::new(DRIVES_FOLDER))?;
         catalog
             .drives
@@ -71,7 +74,7 @@ impl Output {
         let index = catalog.index();
         self.put(INDEX_FILE, &(serde_json::to_string_pretty(&index).map_err(FileError::Encode)? + "\n"))?;
         self.put(HWDB_FILE, &hwdb::render(&catalog.drives, options))?;
-        self.put(SITE_FILE, &site::front_page(&index))?;
+        self.put(SITE_FILE, &site::front_page(&index, &hwdb::without_entry(&catalog.drives, options)))?;
 
         let gone = self.earlier.iter().filter(|old| index.drives.iter().all(|new| new.id != old.id));
         let stale =
@@ -86,7 +89,7 @@ impl Output {
         let (text, path) =
             (store::encode(&file::stored(&drive.jobs)?)?, self.folder.join(drive.entry.result_file()));
         store::replace_unfollowed(&path, |out| store::compress(out, &text))?;
-        self.put(&drive.entry.report_file(), &site::report(drive)?)
+        self.put(&drive.entry.report_file(), &site::report(drive))
     }
 
     fn put(&self, name: &str, text: &str) -> Result<(), FileError> {

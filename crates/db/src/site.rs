@@ -5,17 +5,17 @@ use isobench_document::{Block, Tone, Unit};
 use isobench_model::annex::Provenance;
 use isobench_model::records::Fate;
 use isobench_report::printable;
-use isobench_store::FileError;
 
 use crate::catalog::Merged;
 use crate::index::{DriveEntry, Index, Listing};
-use crate::layout::{HWDB_FILE, INDEX_FILE};
+use crate::layout::{HWDB_FILE, INDEX_FILE, SITE_FILE};
 
 #[derive(Template)]
 #[template(path = "index.html")]
 struct FrontPage<'a> {
     rows: Vec<Row<'a>>,
     unprotected: usize,
+    without_entry: &'a [(String, String)],
     left_out: Vec<&'a Listing>,
     report_style: &'a str,
     hwdb_file: &'a str,
@@ -26,7 +26,7 @@ struct Row<'a> {
     entry: &'a DriveEntry,
     model: String,
     firmware: String,
-    /// Size, vrate, aMOF, read and write bandwidth.
+    /// The footprint, the request rate, the cost, vrate and size.
     figures: [Figure; 5],
     verdict: String,
     stand_in: Option<&'static str>,
@@ -49,22 +49,29 @@ impl Figure {
 impl<'a> Row<'a> {
     fn of(entry: &'a DriveEntry) -> Self {
         let offer = entry.recommendation().map(|(_, offer)| offer);
-        let [vrate, amof, read, write] = offer.map_or_else(Default::default, |offer| {
+        let vrate = offer.map_or_else(Figure::default, |offer| Figure {
+            detail: offer.interval().unwrap_or_default(),
+            ..Figure::new(offer.scale_factor, Unit::Share)
+        });
+        let [footprint, rate, cost] = entry.worth.as_ref().map_or_else(Default::default, |worth| {
+            let [footprint, rate, cost] = worth.rows();
+            let figure = |value: f64, text, detail| Figure { sort_by: format!("{value:.4}"), text, detail };
+            let bound = worth.cost_bound.map(|bound| format!("at most {}", Unit::Share.show(bound)));
             [
-                Figure {
-                    detail: offer.interval().unwrap_or_default(),
-                    ..Figure::new(offer.scale_factor, Unit::Share)
-                },
-                Figure::new(offer.adjusted_mem_offload_factor, Unit::Plain),
-                Figure::new(offer.model.rbps as f64, Unit::BytesPerSecond),
-                Figure::new(offer.model.wbps as f64, Unit::BytesPerSecond),
+                figure(
+                    worth.on.footprint.unwrap_or_default().as_f64(),
+                    footprint.on,
+                    format!("off: {}", footprint.off),
+                ),
+                figure(worth.on.isol.unwrap_or(0.0), rate.on, format!("off: {}", rate.off)),
+                figure(worth.cost, cost.on, bound.unwrap_or_default()),
             ]
         });
         Self {
             entry,
             model: printable(&entry.model),
             firmware: printable(&entry.firmware),
-            figures: [Figure::new(entry.drive.size.as_f64(), Unit::Bytes), vrate, amof, read, write],
+            figures: [footprint, rate, cost, vrate, Figure::new(entry.drive.size.as_f64(), Unit::Bytes)],
             verdict: offer
                 .and_then(|offer| offer.verdict.as_ref())
                 .map(ToString::to_string)
@@ -74,10 +81,12 @@ impl<'a> Row<'a> {
     }
 }
 
-pub fn front_page(index: &Index) -> String {
+/// `without_entry` names the drives that the hwdb file lacks, and why.
+pub fn front_page(index: &Index, without_entry: &[(String, String)]) -> String {
     let page = FrontPage {
         rows: index.drives.iter().map(Row::of).collect(),
-        unprotected: index.drives.iter().filter(|entry| !entry.protects).count(),
+        unprotected: index.drives.iter().filter(|entry| entry.lack().is_some()).count(),
+        without_entry,
         left_out: index.sources.iter().filter(|source| source.fate != Fate::Kept).collect(),
         report_style: include_str!("../../document/templates/page.css"),
         hwdb_file: HWDB_FILE,
@@ -86,13 +95,18 @@ pub fn front_page(index: &Index) -> String {
     format!("{page}\n")
 }
 
-pub fn report(Merged { entry, jobs, cautions, .. }: &Merged) -> Result<String, FileError> {
+pub fn report(Merged { entry, jobs, cautions, .. }: &Merged) -> String {
     let result_file = entry.result_file();
     let mut document = isobench_report::document(jobs, result_file.rsplit('/').next());
     if let Some(opening) = document.sections.first_mut() {
-        opening.blocks.extend(
-            cautions.iter().map(|text| Block::Note(Tone::Warning, format!("Warning: {text}.").into())),
-        );
+        let notes =
+            cautions.iter().map(|text| Block::Note(Tone::Warning, format!("Warning: {text}.").into()));
+        opening.blocks.splice(1..1, notes);
     }
-    Ok(document.html())
+    let name = result_file.rsplit('/').next().unwrap_or_default();
+    document.links = vec![
+        ("All drives".into(), format!("../{SITE_FILE}").into()),
+        ("Download the result that the commands use".into(), name.into()),
+    ];
+    document.html()
 }

@@ -5,8 +5,10 @@ use std::fmt;
 use std::path::Path;
 
 use isobench_analysis::merge::{TunedRun, Unusable};
-use isobench_model::annex::Provenance;
+use isobench_analysis::trust::{Pedigree, Refusal, Route, Ruling, Waivers};
+use isobench_model::annex::{METHOD_VERSION, Provenance};
 use isobench_model::job::{Job, JobError};
+use isobench_model::percentile::Criterion;
 use isobench_model::profile::{MemoryProfile, Profile};
 use isobench_model::records::{Fate, MergeSource};
 use isobench_model::spec::Kind;
@@ -19,6 +21,9 @@ use crate::layout::Contents;
 
 /// No standard gives a model more than 40.
 const MAX_NAME_CHARS: usize = 128;
+const RESCTL_BENCH_RELEASES: [(u32, u32); 2] = [(2, 1), (2, 2)];
+/// More would multiply the memory that the largest file takes.
+const FILES_AT_ONCE: usize = 2;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Objection {
@@ -38,16 +43,18 @@ pub enum Objection {
     ForeignMerge,
     #[error("it pools several firmware versions; use the original runs")]
     PooledFirmware,
-    #[error("its drive has no model name, so no other machine could find it")]
-    Nameless,
     #[error("its drive's model or firmware has over {MAX_NAME_CHARS} characters, which no drive's has")]
     LongName,
     #[error(
         "its profile is {0:?}, which compares with no standard run; measure without --quick or other profile flags"
     )]
     NotStandard(String),
-    #[error("it missed requirements ({0}); mend them and measure again")]
-    MissedRequirements(String),
+    #[error(
+        "it claims to be by {0}, which this isobench does not know; upgrade isobench if there is such a version"
+    )]
+    UnknownMethod(String),
+    #[error(transparent)]
+    Judge(#[from] Refusal),
 }
 
 /// The least is preferred.
@@ -69,9 +76,10 @@ impl fmt::Display for Method {
 /// Among the runs of one drive, those with the least standing speak for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Standing {
-    is_stand_in: bool,
+    pub is_stand_in: bool,
     pub method: Method,
     has_odd_memory: bool,
+    has_odd_criterion: bool,
 }
 
 impl fmt::Display for Standing {
@@ -94,7 +102,7 @@ impl Source {
         let is_merge = file.jobs.iter().any(|job| job.spec().kind == Kind::MergeInfo);
         let sources = file
             .tuning_jobs()
-            .map(|job| Self::read(name, job.read()?, is_merge))
+            .map(|job| Self::read(name, file.with_context(job.read_to_solve()?), is_merge))
             .collect::<Result<Vec<_>, _>>()?;
         if sources.is_empty() { Err(Objection::Unfinished) } else { Ok(sources) }
     }
@@ -114,13 +122,13 @@ impl Source {
     }
 
     fn objection(&self) -> Option<Objection> {
-        let TunedRun { drive, annex, sysinfo, result, .. } = &self.run;
-        let missed: Vec<String> = sysinfo.sysreqs_missed.keys().map(|name| format!("{name:?}")).collect();
+        let TunedRun { drive, annex, result, .. } = &self.run;
         let names = drive.spellings().into_iter().flat_map(|names| [names.model, names.firmware]);
         let profile = annex.as_ref().map(|annex| &annex.origin.profile.name);
         let odd_profile = profile.filter(|name| **name != Profile::standard().name);
-        if drive.model().is_empty() {
-            Some(Objection::Nameless)
+        // An emulated disk is filed only on request, and then ranks last.
+        if let Err(refusal) = self.ruling().overridden("", Waivers { force: false, allow_emulated: true }) {
+            Some(refusal.into())
         } else if names.map(|name| name.chars().count()).max() > Some(MAX_NAME_CHARS) {
             Some(Objection::LongName)
         } else if result.measured.pool.as_ref().is_some_and(|pool| pool.firmwares.len() > 1) {
@@ -128,16 +136,32 @@ impl Source {
         } else if let Some(name) = odd_profile.filter(|_| self.provenance() == Provenance::Hardware) {
             Some(Objection::NotStandard(name.clone()))
         } else {
-            (!missed.is_empty()).then(|| Objection::MissedRequirements(missed.join(", ")))
+            self.unknown_method().map(Objection::UnknownMethod)
         }
     }
 
+    /// Such a run would outrank every real one.
+    fn unknown_method(&self) -> Option<String> {
+        let Some(version) = self.run.method_version() else {
+            // A part without a version is 0.0.
+            let [bench, parts @ ..] = self.run.releases();
+            let unknown = |release: &(u32, u32)| !RESCTL_BENCH_RELEASES.contains(release);
+            let odd = parts.into_iter().find(|part| part.0 > 0 && unknown(part));
+            return Some(bench)
+                .filter(unknown)
+                .or(odd)
+                .map(|(major, minor)| format!("resctl-bench {major}.{minor}"));
+        };
+        (!(1..=METHOD_VERSION).contains(&version)).then(|| format!("isobench method {version}"))
+    }
+
+    /// What the judge says of filing it.
+    pub fn ruling(&self) -> Ruling {
+        Route::Database(&Pedigree::of(&self.job), self.run.model()).ruling()
+    }
+
     pub fn provenance(&self) -> Provenance {
-        match &self.run.annex {
-            Some(annex) => annex.origin.provenance,
-            None if self.run.drive.is_emulated() => Provenance::Emulated,
-            None => Provenance::Hardware,
-        }
+        self.run.provenance
     }
 
     pub fn standing(&self) -> Standing {
@@ -148,20 +172,22 @@ impl Source {
                 None => Method::ResctlBench(Reverse(self.run.release())),
             },
             has_odd_memory: self.run.result.measured.mem_profile != Some(MemoryProfile::STANDARD_GIB),
+            has_odd_criterion: self.run.result.measured.criterion != Criterion::default(),
         }
     }
 }
 
 /// Every usable run of a database, and a word on each file that has none.
-pub fn read_all(root: &Path) -> Result<(Vec<Source>, Vec<Listing>), DbError> {
-    let Contents { files, unreadable } = Contents::of(root)?;
+pub fn read_all(root: &Path, output: Option<&Path>) -> Result<(Vec<Source>, Vec<Listing>), DbError> {
+    let Contents { files, unreadable } = Contents::of(root, output)?;
     let rejected = |path: &Path, reason| Listing::left_out(&path.to_string_lossy(), Fate::Rejected, reason);
     let mut left_out: Vec<Listing> =
         unreadable.iter().map(|(path, cause)| rejected(path, cause.to_string())).collect();
     let mut sources = Vec::new();
-    for (path, outcome) in
-        files.iter().zip(files.par_iter().map(|path| read_one(root, path)).collect::<Vec<_>>())
-    {
+    let shares = files.par_chunks(files.len().div_ceil(FILES_AT_ONCE).max(1));
+    let outcomes: Vec<_> =
+        shares.flat_map_iter(|share| share.iter().map(|path| read_one(root, path))).collect();
+    for (path, outcome) in files.iter().zip(outcomes) {
         match outcome {
             Ok(found) => sources.extend(found),
             Err(expected @ Objection::ForeignMerge) => {

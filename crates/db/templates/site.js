@@ -5,22 +5,27 @@ const rows = [...table.tBodies[0].rows];
 const headers = [...table.tHead.rows[0].cells];
 const collator = new Intl.Collator("en", { numeric: true });
 
-// udev writes underscores where people write spaces.
-const folded = (text) => text.toLowerCase().replaceAll("_", " ");
+// Runs of letters and runs of digits, so that "970pro" and "970_PRO" have the same words.
+const wordsOf = (text) => text.toLowerCase().match(/\p{L}+|\p{N}+/gu) ?? [];
 const textOf = (cell) => (cell.querySelector("a") ?? cell).textContent;
 
+// The history keeps this for the way back from a drive's page, even on file://.
+const state = { typed: "", column: 0, sign: 1, ...history.state };
+
 function filter() {
-  const words = folded(search.value).split(/\s+/);
-  for (const row of rows) {
-    const text = folded([...row.cells].filter((cell) => !("value" in cell.dataset)).map(textOf).join(" "));
-    row.hidden = !words.every((word) => text.includes(word));
-  }
-  const shown = rows.filter((row) => !row.hidden).length;
-  document.getElementById("count").textContent = `${shown} of ${rows.length} drives`;
+  const typed = wordsOf(state.typed);
+  const having = (text) =>
+    rows.filter((row) => typed.every((word) => wordsOf(text(row)).some((own) => own.startsWith(word))));
+  const named = having((row) => row.dataset.names);
+  // Only what names no drive is looked for among the verdicts and methods.
+  const prose = (row) => [...row.cells].filter((cell) => !("value" in cell.dataset)).map(textOf).join(" ");
+  const shown = named.length > 0 ? named : having(prose);
+  rows.forEach((row) => (row.hidden = !shown.includes(row)));
+  document.getElementById("count").textContent = `${shown.length} of ${rows.length} drives`;
 }
 
-function sortBy(header) {
-  const sign = header.getAttribute("aria-sort") === "ascending" ? -1 : 1;
+function sort() {
+  const { sign } = state, header = headers[state.column];
   headers.forEach((each) => each.removeAttribute("aria-sort"));
   header.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
   const compare = header.classList.contains("number") ? (a, b) => a - b : collator.compare;
@@ -30,8 +35,16 @@ function sortBy(header) {
   table.tBodies[0].append(...[...rows].sort((a, b) => order(keyOf(a), keyOf(b))));
 }
 
-headers.forEach((header) => header.querySelector("button")?.addEventListener("click", () => sortBy(header)));
-search.addEventListener("input", filter);
+function change(changes) {
+  history.replaceState(Object.assign(state, changes), "");
+  sort();
+  filter();
+}
+
+headers.forEach((header, column) =>
+  header.querySelector("button")?.addEventListener("click", () => change({ column, sign: column === state.column ? -state.sign : 1 })),
+);
+search.addEventListener("input", () => change({ typed: search.value }));
 document.getElementById("controls").hidden = false;
-sortBy(headers[0]);
-filter();
+search.value = state.typed;
+change({});

@@ -10,6 +10,8 @@ pub struct Document {
     pub byline: Vec<Text>,
     /// What no reader may miss. It heads the page, and every page of a PDF.
     pub banner: Option<Text>,
+    /// For a page that is part of a site: each one's name and relative address. A PDF leaves them out.
+    pub links: Vec<(Text, Text)>,
     pub sections: Vec<Section>,
     pub footer: Text,
 }
@@ -18,6 +20,8 @@ pub struct Document {
 pub struct Section {
     pub title: Text,
     pub blocks: Vec<Block>,
+    /// Whether a page shows only its title until that is clicked.
+    pub is_folded: bool,
 }
 
 /// Colour only ever repeats what the words say.
@@ -76,7 +80,11 @@ pub struct Cell {
 
 impl Section {
     pub fn new(title: impl Into<Text>, blocks: Vec<Block>) -> Self {
-        Self { title: title.into(), blocks }
+        Self { title: title.into(), blocks, is_folded: false }
+    }
+
+    pub fn folded(self) -> Self {
+        Self { is_folded: true, ..self }
     }
 }
 

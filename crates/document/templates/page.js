@@ -40,6 +40,10 @@ for (const chart of document.querySelectorAll(".chart")) {
   });
 }
 
+for (const link of document.querySelectorAll("nav a")) {
+  link.addEventListener("click", () => document.querySelector(`${link.hash} > details`)?.setAttribute("open", ""));
+}
+
 for (const button of document.querySelectorAll(".commands button")) {
   const lines = button.nextElementSibling;
   button.hidden = false;

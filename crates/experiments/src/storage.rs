@@ -13,7 +13,7 @@ use crate::session::{AvailableMemory, Session};
 use crate::sizing::{self, ServiceProps, Sizing};
 use crate::{Spoiled, memory};
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct StorageProps {
     pub service: ServiceProps,
     pub loops: Option<u32>,

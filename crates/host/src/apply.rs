@@ -43,16 +43,8 @@ pub fn disk_for(model: &str) -> Result<Disk, HostError> {
 }
 
 /// Fails if [`put_in_force`], or with `to_persist` [`persist`], could not work. It changes nothing.
-pub fn check(disk: &Disk, params: &IocostParams, to_persist: bool) -> Result<(), HostError> {
-    let qos = params.qos;
-    let is_valid = [qos.rpct, qos.wpct].iter().all(|percentile| (0.0..=100.0).contains(percentile))
-        && [qos.rlat, qos.wlat].iter().all(|latency| u32::try_from(latency.0).is_ok())
-        && 1.0 <= qos.min
-        && qos.min <= qos.max
-        && qos.max <= 10_000.0;
-    let reason = if !is_valid || params.model.values().contains(&0) {
-        format!("the kernel would refuse or misread {} {qos}; solve the result again", params.model)
-    } else if !iocost_of(disk).is_supported() || !disk.has_queue() {
+pub fn check(disk: &Disk, to_persist: bool) -> Result<(), HostError> {
+    let reason = if !iocost_of(disk).is_supported() || !disk.has_queue() {
         format!("iocost is not available for {disk}; `isobench doctor` says why")
     } else if to_persist && !udev::is_running(root()) {
         "--persist needs udev, which is not running; run `isobench apply` at each boot instead".to_owned()
@@ -130,7 +122,7 @@ pub fn persist(journal: &Journal, disk: &Disk, params: &IocostParams) -> Result<
         journal
             .record(Owner::Apply, &[Change::HwdbIndex { existed: Path::new(udev::HWDB_INDEX).exists() }])?;
         install(journal, &entry)?;
-        if udev::compile_hwdb().is_ok() && entry.hwdb_key.as_deref().is_some_and(udev::hwdb_answers) {
+        if udev::compile_hwdb(root()).is_ok() && entry.hwdb_key.as_deref().is_some_and(udev::hwdb_answers) {
             return Ok(settle(entry));
         }
     }

@@ -65,9 +65,8 @@ impl ProfileChoice {
     }
 
     pub fn on_host(&self, host: &Survey) -> Result<Origin, HostError> {
-        let is_emulated = host.disk.as_ref().is_ok_and(Disk::is_emulated);
-        let provenance = if is_emulated { Provenance::Emulated } else { Provenance::Hardware };
-        let profile = self.profile(Some(host.meminfo.total), is_emulated)?;
+        let provenance = host.disk.as_ref().map_or(Provenance::Hardware, Disk::provenance);
+        let profile = self.profile(Some(host.meminfo.total), provenance == Provenance::Emulated)?;
         Ok(Origin {
             provenance,
             lab_disk: None,

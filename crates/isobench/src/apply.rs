@@ -4,16 +4,18 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Args;
-use isobench_analysis::trust;
+use isobench_analysis::trust::{self, Judged, Params, Pedigree, Route, Waivers, judge};
 use isobench_host::{DiskChoice, apply, require_root};
 use isobench_linux::journal::{Journal, Owner};
 use isobench_model::iocost::IocostParams;
 use isobench_model::spec::{JobSpec, Kind};
+use isobench_model::sysinfo::Likeness;
 use isobench_report::printable;
 use isobench_resctl::file::ResultFile;
 use isobench_telemetry::block::Disk;
 use serde::Serialize;
 
+use crate::db::PolicyArgs;
 use crate::host_run;
 use crate::output::Format;
 use crate::stored::tuned;
@@ -27,6 +29,10 @@ pub struct Applying<'a> {
 }
 
 impl Applying<'_> {
+    pub fn waivers(&self) -> Waivers {
+        Waivers { force: self.force, allow_emulated: self.args.allow_emulated }
+    }
+
     /// `None` in a dry run. Undoing a run that was cut off may change what is in force, so this comes first.
     pub fn open_journal(&self) -> Result<Option<Journal>> {
         if self.is_dry_run {
@@ -40,45 +46,44 @@ impl Applying<'_> {
 pub fn apply(path: &Path, request: &Applying<'_>) -> Result<()> {
     let (disk, name, wanted) = choose(&ResultFile::open(path)?, request)
         .with_context(|| format!("cannot apply {}", path.display()))?;
-    apply::check(&disk, &wanted, request.args.persist)?;
+    apply::check(&disk, request.args.persist)?;
     let applied = Applied::to(&disk, &name, &wanted, request.args, request.open_journal()?.as_ref())?;
     request.format.print(&applied, &applied.text())
 }
 
 fn choose(
     stored: &ResultFile,
-    &Applying { args, ref disk, force, .. }: &Applying<'_>,
+    request @ Applying { args, disk, .. }: &Applying<'_>,
 ) -> Result<(Disk, String, IocostParams)> {
-    let warn = |warning: Option<String>| {
-        warning.iter().for_each(|text| isobench_tui::log(&format!("warning: {text}")))
-    };
     let (is_named, disks, drive) =
         (disk.device.is_some(), disk.disks()?, |disk: &Disk| disk.drive(Path::new("/")));
     let jobs =
         stored.find(&JobSpec::new(Kind::IocostTune))?.into_iter().map(|place| stored.jobs[place].read());
     let job = trust::job_for(jobs.collect::<Result<_, _>>()?, &disks.iter().map(drive).collect::<Vec<_>>())?;
-    let result = tuned(&job)?;
+    let (result, pedigree) = (tuned(&job)?, Pedigree::of(&job));
     let name = args.solution().unwrap_or(result.default_solution());
-    warn(trust::of_origin(job.origin(), args.allow_emulated)?);
     let solution = trust::solution_named(result, name)?;
-    if let Some(assurance) = isobench_report::assurance(result, solution) {
-        isobench_tui::log(&format!(
-            "{name} is at {:.1}% of the base model: {assurance}",
-            100.0 * solution.scale_factor
-        ));
-    }
-    warn(trust::of_solution(result, name, force)?);
-    let measured = trust::drive_of(&job)?;
-    let disk = match disks
-        .iter()
-        .filter(|disk| is_named || measured.is_same_model(&drive(disk)))
-        .collect::<Vec<_>>()[..]
-    {
-        [only] => only.clone(),
-        _ => apply::disk_for(&measured.sysfs_model)?,
+    let fitting = disks.iter().filter(|disk| is_named || pedigree.likeness(&drive(disk)) == Likeness::Same);
+    let disk = match fitting.collect::<Vec<_>>()[..] {
+        [only] => Ok(only.clone()),
+        _ => apply::disk_for(&pedigree.drive.sysfs_model),
     };
-    warn(trust::of_drive(measured, drive(&disk), force)?);
-    Ok((disk, name.to_owned(), solution.params()))
+
+    let found = disk.as_ref().ok().map(drive);
+    let ruling = judge(Params::Solved(result, solution), Route::Disk(&pedigree, found.as_ref()));
+    let warn = |text: &String| isobench_tui::log(&printable(&format!("warning: {text}")));
+    ruling.warnings.iter().for_each(warn);
+    ruling.overridden(name, request.waivers())?.iter().for_each(warn);
+    if let Some(assurance) = isobench_report::assurance(result, solution) {
+        let scale = 100.0 * solution.scale_factor;
+        isobench_tui::log(&format!("{name} is at {scale:.1}% of the base model: {assurance}"));
+    }
+    ruling
+        .doubt
+        .iter()
+        .filter(|_| result.defect(solution).is_none())
+        .for_each(|doubt| warn(&format!("{name} {doubt}")));
+    Ok((disk?, name.to_owned(), solution.params()))
 }
 
 /// What became of one disk.
@@ -175,6 +180,9 @@ pub struct ApplyArgs {
     /// Where a firmware was not measured, take the model's best entry
     #[arg(long, requires = "database")]
     pub any_firmware: bool,
+
+    #[command(flatten)]
+    pub policy: PolicyArgs,
 }
 
 impl ApplyArgs {

@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use etcetera::BaseStrategy;
+use isobench_analysis::failures;
+use isobench_analysis::trust::Judged;
 use isobench_jobs::{Approach, Request, as_begun, check_origin};
 use isobench_linux::journal::STATE_DIR;
 use isobench_model::annex::Origin;
@@ -13,7 +15,7 @@ use isobench_model::parameters::Parameters;
 use isobench_model::shard::Shard;
 use isobench_model::spec::JobSpec;
 use isobench_model::units::Seconds;
-use isobench_report::printable;
+use isobench_report::{Invocation, printable};
 use isobench_resctl::{file, grammar};
 use isobench_store::bench_file::BenchFile;
 
@@ -50,12 +52,22 @@ pub fn tune(
     let Some((path, jobs)) = follow(request, named, "tune", &order)? else { return Ok(()) };
     let (job, result) =
         jobs.iter().find_map(|job| Some((job, job.tuned()?))).context("the sweep was not solved")?;
+    let invocation = Invocation::of(job, Some(&path.to_string_lossy())).with(request.flags());
     let page = report::leave_page(&jobs, &path);
-    conclude(request.format, &path, &jobs, &isobench_report::recommendation(job, result), page.as_deref())?;
-    if result.recommended().is_none() {
+    conclude(
+        request.format,
+        &path,
+        &jobs,
+        &isobench_report::recommendation(job, result, &invocation),
+        page.as_deref(),
+    )?;
+    let Some(solution) = result.recommended() else {
         bail!("no solution was shown to protect the service on this disk");
+    };
+    match result.verification_of(solution).filter(|latest| !latest.passed()) {
+        Some(latest) => bail!("{} {}", result.default_solution(), failures::explain(latest)),
+        None => Ok(()),
     }
-    Ok(())
 }
 
 /// It recommends nothing, and so does not fail for want of a solution.
@@ -63,12 +75,14 @@ pub fn shard(request: &Measuring, named: Option<&Path>, shard: Shard, budget: Op
     let order = Request::Shard { shard, budget, measures_model: !request.uses_live_model };
     let name = format!("shard-{}-of-{}", shard.number(), shard.count());
     let Some((path, jobs)) = follow(request, named, &name, &order)? else { return Ok(()) };
-    let points = jobs.last().and_then(Job::tuned).context("the sweep was not solved")?.measured.points();
+    let (job, result) =
+        jobs.last().and_then(|job| Some((job, job.tuned()?))).context("the sweep was not solved")?;
+    let points = result.measured.points();
     let text = format!(
         "Shard {shard} is done, with {points} probes. Once the others are too:\n  \
          isobench -r merged.json.gz merge SHARD_FILE...\n  \
-         {} -r merged.json.gz verify --back-off",
-        if request.machine.lab.is_some() { "isobench --lab" } else { "sudo isobench" }
+         {}",
+        Invocation::of(job, Some("merged.json.gz")).with(request.flags()).measuring("verify --back-off")
     );
     conclude(request.format, &path, &jobs, &text, None)
 }
@@ -134,8 +148,10 @@ fn committed(dir: Option<PathBuf>, origin: &Origin) -> Result<BenchFile> {
         dir.or_else(|| default_dir(origin)).context("HOME is not set; name a work directory with -d DIR")?;
     // On a host this is root's to read, in a folder that may be another user's.
     if origin.lab_disk.is_none() {
-        let path = dir.join(isobench_store::bench_file::FILE);
-        isobench_linux::private::exists(&path).with_context(|| format!("cannot use {}", path.display()))?;
+        for path in isobench_store::bench_file::FILES.map(|name| dir.join(name)) {
+            isobench_linux::private::exists(&path)
+                .with_context(|| format!("cannot use {}", path.display()))?;
+        }
     }
     Ok(BenchFile::open(&dir, origin)?)
 }

@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
-use isobench_analysis::compare::{Comparison, Run};
+use isobench_analysis::compare::{Comparison, Gate, Run, Tolerance};
 use isobench_micro::file::is_micro_file;
 use isobench_model::job::Job;
+use isobench_model::parse;
 use isobench_report::{Compared, Document, MAX_SIDES, Overlay};
 use isobench_resctl::file;
 use isobench_resctl::file::ResultFile;
@@ -22,6 +23,7 @@ pub fn compare(args: &CompareArgs, format: Format) -> Result<()> {
         )));
     }
     args.output.as_deref().map(Destination::named).transpose()?;
+    let gate = Gate { figures: args.figures.clone(), tolerances: args.tolerances.clone() };
     if args.results.iter().any(|path| is_micro_file(path)) {
         if let Some(other) =
             args.results.iter().find(|path| !is_micro_file(path) && ResultFile::open(path).is_ok())
@@ -33,13 +35,28 @@ pub fn compare(args: &CompareArgs, format: Format) -> Result<()> {
             .iter()
             .map(|path| isobench_micro::file::load(path))
             .collect::<Result<Vec<_>, _>>()?;
-        return conclude(args, format, &isobench_micro::compare(&results), |compared| {
+        let comparison = gated(&gate, |gate| isobench_micro::compare(&results, gate))?;
+        return conclude(args, format, &comparison, |compared| {
             isobench_micro::render::comparison(compared, &results)
         });
     }
     let (runs, overlays): (Vec<_>, Vec<_>) =
         args.results.iter().map(|path| read(path)).collect::<Result<_>>()?;
-    conclude(args, format, &Comparison::of_runs(&runs), |compared| compared.document(&overlays))
+    let comparison = gated(&gate, |gate| Comparison::of_runs(&runs, gate))?;
+    conclude(args, format, &comparison, |compared| compared.document(&overlays))
+}
+
+/// A mistyped figure would otherwise leave the gate with less to check, and open.
+fn gated(gate: &Gate, compare: impl Fn(&Gate) -> Comparison) -> Result<Comparison, UsageError> {
+    let all = compare(&Gate::default()).rows;
+    if let Some(name) = gate.names().find(|name| !all.iter().any(|row| row.metric.is_named(name))) {
+        let keys: Vec<&str> = all.iter().map(|row| row.metric.key.as_str()).collect();
+        return Err(UsageError(format!(
+            "these results have no figure {name:?}: {}",
+            parse::suggest(name, &keys)
+        )));
+    }
+    Ok(compare(gate))
 }
 
 /// Writes the page if one was asked for, prints, and fails on a regression if asked to.
@@ -87,7 +104,15 @@ pub struct CompareArgs {
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
 
-    /// Exit with 1 if a result is worse than the baseline beyond the noise, or cannot be compared with it
+    /// Exit with 1 if a result is worse than the baseline beyond the noise, or if that is inconclusive
     #[arg(long)]
     pub fail_on_regression: bool,
+
+    /// Compare only these figures, by their keys or parts of them, such as model,isol-05
+    #[arg(long, visible_alias = "only", value_name = "FIGURE,...", value_delimiter = ',')]
+    pub figures: Vec<String>,
+
+    /// The loss that is allowed instead of the noise, such as 10% or model.wbps=25%; may be repeated
+    #[arg(long = "tolerance", value_name = "[FIGURE=]SHARE", value_delimiter = ',')]
+    pub tolerances: Vec<Tolerance>,
 }

@@ -4,14 +4,17 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use clap::{Args, Subcommand};
+use isobench_analysis::trust::Waivers;
 use isobench_analysis::tune::Solve;
 use isobench_db::{
-    Answer, Catalog, Directory, DriveEntry, HWDB_FILE, HwdbOptions, INDEX_FILE, Index, Intake, Output, Query,
-    SITE_FILE,
+    Answer, Catalog, Choice, Directory, DriveEntry, HWDB_FILE, HwdbOptions, INDEX_FILE, Index, Intake,
+    Output, Policy, Query, SITE_FILE,
 };
 use isobench_host::DiskChoice;
+use isobench_model::parse::BadValue;
 use isobench_model::records::Fate;
-use isobench_report::printable;
+use isobench_model::tune::Certainty;
+use isobench_report::{Worth, printable};
 use isobench_resctl::file;
 use isobench_store::WriteLock;
 use serde::Serialize;
@@ -74,6 +77,37 @@ pub struct BuildArgs {
     /// Give emulated and simulated disks hwdb entries too
     #[arg(long)]
     allow_emulated: bool,
+
+    #[command(flatten)]
+    policy: PolicyArgs,
+}
+
+#[derive(Debug, Args)]
+pub struct PolicyArgs {
+    /// Of a database, take only solutions that are this sure: solid, rough or needs-more-data
+    #[arg(long, visible_alias = "min-verdict", value_name = "VERDICT", value_parser = verdict)]
+    least_verdict: Option<Certainty>,
+
+    /// Of a database, take this solution for the models with these words, or for all; may be repeated
+    #[arg(long = "solution", value_name = "[MODEL=]SOLUTION")]
+    choices: Vec<Choice>,
+}
+
+impl PolicyArgs {
+    pub fn is_given(&self) -> bool {
+        self.least_verdict.is_some() || !self.choices.is_empty()
+    }
+
+    pub fn policy(&self) -> Policy {
+        Policy { least_verdict: self.least_verdict.clone(), choices: self.choices.clone() }
+    }
+}
+
+fn verdict(text: &str) -> Result<Certainty, BadValue> {
+    let typed = text.trim().replace(['-', '_'], " ");
+    let found =
+        Certainty::RANKED.into_iter().find(|verdict| verdict.to_string().eq_ignore_ascii_case(&typed));
+    found.ok_or_else(|| BadValue::new(text, "solid, rough or needs-more-data"))
 }
 
 #[derive(Debug, Args)]
@@ -82,7 +116,7 @@ pub struct LookupArgs {
     #[arg(value_name = "DIR")]
     database: PathBuf,
 
-    /// The model's whole name [default: each disk of this machine]
+    /// The model's name, or some of its words [default: each disk of this machine]
     model: Option<String>,
 
     /// The named model's firmware [default: each that was measured]
@@ -94,8 +128,8 @@ pub struct LookupArgs {
     any_firmware: bool,
 }
 
-pub fn add(args: &AddArgs, format: Format) -> Result<()> {
-    let mut intake = Intake::open(&args.database, args.allow_emulated)?;
+pub fn add(args: &AddArgs, force: bool, format: Format) -> Result<()> {
+    let mut intake = Intake::open(&args.database, Waivers { force, allow_emulated: args.allow_emulated })?;
     let (mut added, mut refused, mut lines) = (Vec::new(), Vec::new(), Vec::new());
     for file in &args.files {
         let name = file.to_string_lossy();
@@ -124,8 +158,9 @@ fn log_rejections(index: &Index) {
 }
 
 pub fn build(args: &BuildArgs, solve: Solve, force: bool, format: Format) -> Result<()> {
-    let BuildArgs { ref database, output: ref folder, any_firmware, allow_emulated } = *args;
-    let catalog = Catalog::read(database, solve)?;
+    let BuildArgs { ref database, output: ref folder, any_firmware, allow_emulated, ref policy } = *args;
+    let mut catalog = Catalog::read(database, solve, Some(folder))?;
+    catalog.restrict(&policy.policy())?;
     let index = Output::claim(folder, &catalog, force)?
         .write(&catalog, HwdbOptions { any_firmware, allow_emulated })?;
     log_rejections(&index);
@@ -157,7 +192,7 @@ pub fn build(args: &BuildArgs, solve: Solve, force: bool, format: Format) -> Res
 fn advice(entry: &DriveEntry) -> String {
     match entry.recommendation() {
         Some((name, offer)) => format!("{name} at {}", offer.assurance()),
-        None if entry.protects => "no solution is recommended".to_owned(),
+        None if entry.protects || entry.too_few_points => entry.lack().unwrap_or_default().to_owned(),
         None => "NO PROTECTING SOLUTION".to_owned(),
     }
 }
@@ -196,9 +231,10 @@ pub fn lookup(
     let saved = result.filter(|_| !found.is_empty());
     if let Some(path) = saved {
         let _lock = WriteLock::take(path)?;
-        merge::check_replaceable(path, force)?;
-        let jobs = found.iter().map(|entry| directory.jobs_of(entry)).collect::<Result<Vec<_>, _>>()?;
-        file::save(path, &jobs.concat())?;
+        let jobs =
+            found.iter().map(|entry| directory.jobs_of(entry)).collect::<Result<Vec<_>, _>>()?.concat();
+        merge::check_replaceable(path, &jobs, force)?;
+        file::save(path, &jobs)?;
     }
 
     let mut lines: Vec<String> = answers.iter().flat_map(describe).collect();
@@ -225,6 +261,7 @@ fn describe(answer: &Answer) -> Vec<String> {
     if let Some(entry) = answer.entry {
         lines.push(format!("  entry: {}, firmware {}: {}", entry.model, entry.firmware, entry.basis()));
         lines.push(format!("  {}", advice(entry)));
+        lines.extend(entry.worth.iter().flat_map(Worth::lines).map(|line| format!("    {line}")));
         if let Some((_, offer)) = entry.recommendation() {
             lines.extend([
                 format!("  io.cost.model: {}", offer.model),

@@ -60,6 +60,7 @@ const SUBJECTS: &[Subject] = &[
     page("format", "Reading the tables and graphs; hwdb", include_str!("../../../docs/text.md")),
     page("report", "Pages, PDFs and the live dashboard", include_str!("../../../docs/report.md")),
     page("compare", "Results side by side; noise; regressions", include_str!("../../../docs/compare.md")),
+    page("trust", "What is safe to apply, and on which disk", include_str!("../../../docs/trust.md")),
     page("merge", "Pooling runs of one drive", include_str!("../../../docs/merge.md")),
     page("db", "The drive database and its hwdb", include_str!("../../../docs/db.md")),
     page("fleet", "Shards, Ansible and Kubernetes", include_str!("../../../docs/fleet.md")),

@@ -54,7 +54,7 @@ impl Destination {
         Self { path: beside(result, format.name()), format, is_named: false }
     }
 
-    /// Never over one of its `sources`, nor over somebody's own file unless they named it.
+    /// Never over a result, nor over somebody's own file unless they named it.
     pub fn write(&self, document: &Document, sources: &[&Path]) -> Result<()> {
         let shown = self.path.display();
         ensure!(
@@ -66,6 +66,10 @@ impl Destination {
             Medium::Pdf => document.pdf(),
         };
         if self.is_named {
+            ensure!(
+                !store::holds_data(&self.path),
+                "{shown} holds a result or other data; name another file"
+            );
             return Ok(store::replace(&self.path, |out| out.write_all(&bytes))?);
         }
         ensure!(
@@ -117,9 +121,8 @@ pub fn pdf_of(stored: &ResultFile, spec: &JobSpec, file: &str) -> Result<()> {
     };
     let mut jobs = stored.all(StoredJob::read)?;
     jobs.retain(|job| job.spec.kind != Kind::IocostTune || spec.names(&job.spec));
-    write(&jobs, &stored.path, &destination)?;
-    isobench_tui::log(&format!("wrote {}", destination.path.display()));
-    Ok(())
+    // Silently, since iocost-benchmarks-ci takes anything on stderr for a failure.
+    write(&jobs, &stored.path, &destination)
 }
 
 /// A run that has its result does not fail for want of a page.

@@ -1,9 +1,11 @@
 //! What the flags ask of any command that measures.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use isobench_analysis::tune::Solve;
 use isobench_experiments::Overrides;
-use isobench_host::{DiskChoice, ProfileChoice};
+use isobench_host::{DiskChoice, MemProfile, ProfileChoice};
 use isobench_lab::LabChoice;
 use isobench_model::annex::Origin;
 use isobench_model::units::Bytes;
@@ -63,4 +65,25 @@ pub struct Measuring {
     pub solve: Solve,
     pub console: Console,
     pub format: Format,
+}
+
+impl Measuring {
+    /// Those that a later command needs to add to the same file, and that the file cannot tell.
+    pub fn flags(&self) -> Vec<(&'static str, String)> {
+        let Machine { lab, disk, profile } = &self.machine;
+        let path = |path: &PathBuf| path.to_string_lossy().into_owned();
+        let memory = profile.memory.filter(|_| lab.is_none()).map(|memory| match memory {
+            MemProfile::Gib(gib) => gib.to_string(),
+            MemProfile::Off => "off".to_owned(),
+        });
+        let flags = [
+            ("--lab-kernel", lab.as_ref().and_then(|lab| lab.kernel.clone())),
+            ("-d", disk.dir.as_ref().map(path)),
+            ("-D", disk.device.clone().filter(|_| lab.is_none())),
+            ("-M", memory),
+            ("--mem-margin", profile.margin.map(|margin| margin.to_string())),
+            ("--profile-changes", profile.changes.as_ref().map(path)),
+        ];
+        flags.into_iter().filter_map(|(flag, value)| Some((flag, value?))).collect()
+    }
 }

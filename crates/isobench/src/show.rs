@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use isobench_micro::file::is_micro_file;
 use isobench_model::spec::JobSpec;
-use isobench_report::{Detail, Layout};
+use isobench_report::{Detail, Layout, hwdb};
 use isobench_resctl::file::ResultFile;
 use isobench_resctl::grammar;
 
@@ -20,14 +20,14 @@ pub fn views(specs: &[JobSpec], detail: Detail) -> Result<Vec<Layout>, UsageErro
     specs.iter().map(view).collect()
 }
 
-pub fn show(path: &Path, specs: &[JobSpec], detail: Detail, format: Format) -> Result<()> {
+pub fn show(path: &Path, specs: &[JobSpec], detail: Detail, force: bool, format: Format) -> Result<()> {
     if is_micro_file(path) {
         return micro::show(path, specs, detail, format);
     }
     let (stored, path) = (ResultFile::open(path)?, path.display());
     let mut shown = Vec::new();
     for (spec, view) in specs.iter().zip(views(specs, detail)?) {
-        shown.extend(stored.find(spec)?.into_iter().map(|place| (place, view)));
+        shown.extend(stored.find(spec)?.into_iter().map(|place| (place, view.forced(force))));
     }
     for spec in specs {
         if let Some(file) = grammar::pdf_of(spec) {
@@ -47,7 +47,17 @@ pub fn show(path: &Path, specs: &[JobSpec], detail: Detail, format: Format) -> R
             }
         }
     }
-    let jobs = shown.iter().map(|(place, _)| stored.job(*place)).collect::<Result<Vec<_>, _>>()?;
+    // Only JSON shows what a solution is worth, and finding that out reads a whole sweep again.
+    let complete = |job| if format == Format::Json { stored.with_context(job) } else { job };
+    let jobs =
+        shown.iter().map(|(place, _)| stored.job(*place).map(complete)).collect::<Result<Vec<_>, _>>()?;
     let shown: Vec<_> = jobs.iter().zip(shown).map(|(job, (_, layout))| (job, layout)).collect();
+    for (job, result) in shown.iter().filter_map(|(job, layout)| {
+        Some((job, job.tuned().filter(|_| matches!(layout, Layout::Hwdb { .. }))?))
+    }) {
+        hwdb::warnings(job, result, force)
+            .iter()
+            .for_each(|text| isobench_tui::log(&format!("warning: {text}")));
+    }
     output::print(&output::render(&shown, format).with_context(|| path.to_string())?)
 }

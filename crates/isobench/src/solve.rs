@@ -19,7 +19,8 @@ pub fn solve(path: &Path, specs: &[JobSpec], solve: Solve, format: Format) -> Re
     let mut shown = Vec::new();
     for spec in specs {
         for place in stored.find(spec)? {
-            let mut job = stored.job(place)?;
+            let job = stored.jobs[place].read_to_solve().map_err(|cause| stored.blame(cause))?;
+            let mut job = stored.with_context(job);
             if let Some(result) = job.tuned_mut() {
                 let sweeps =
                     stored.jobs[..place].iter().rev().filter(|job| job.spec().kind == Kind::IocostQos);

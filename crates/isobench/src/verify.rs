@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
-use isobench_analysis::trust;
+use anyhow::{Context, Result, ensure};
+use isobench_analysis::failures;
+use isobench_analysis::trust::{self, Judged, Params, Pedigree, Route, Testbed, Waivers, judge};
 use isobench_host::ProfileChoice;
 use isobench_jobs::Request;
 use isobench_model::annex::Origin;
@@ -29,17 +30,21 @@ pub fn verify(path: &Path, request: &Measuring, name: Option<&str>, backs_off: b
     // Backing off solves again, which may change the recommendation.
     let name = if backs_off { result.default_solution() } else { &name };
     let solution = trust::solution_named(result, name)?;
-    let verification = result.verification_of(solution).with_context(|| {
+    let latest = result.verifications.iter().rfind(|each| each.params == solution.params());
+    let verification = latest.with_context(|| {
         format!(
             "{name} was not verified: it {}",
-            trust::defect(result, solution).unwrap_or("promises no isolation".to_owned())
+            result.defect(solution).unwrap_or("promises no isolation".to_owned())
         )
     })?;
     output::print(&match request.format {
         Format::Json => output::summaries(&jobs, Format::Json)?,
         Format::Text => isobench_report::verification::verification(result, verification),
     })?;
-    ensure!(verification.passed(), "{name} {}", trust::failure(verification));
+    ensure!(verification.passed(), "{name} {}", failures::explain(verification));
+    if let Some(defect) = result.defect(solution).filter(|_| !verification.is_elsewhere) {
+        isobench_tui::log(&format!("warning: {name} passed, but still counts as unsafe: it {defect}"));
+    }
     Ok(())
 }
 
@@ -49,22 +54,25 @@ fn choose(
     stored: &ResultFile,
 ) -> Result<(Origin, usize, String)> {
     let here = machine.origin()?;
-    let mismatch = |job| trust::mismatch(job, &here, machine.lab.as_ref().and_then(|lab| lab.disk));
+    let drive =
+        machine.lab.is_none().then(|| Some(machine.disk.survey().disk.ok()?.drive(Path::new("/")))).flatten();
+    let testbed = machine.lab.as_ref().map_or(Testbed::Host(drive.as_ref()), |lab| Testbed::Lab(lab.disk));
+    let fits = |job: &Job| Route::Test(&Pedigree::of(job), testbed).ruling().objections.is_empty();
     let places = stored.find(&JobSpec::new(Kind::IocostTune))?;
     let jobs = places
         .into_iter()
         .map(|place| Ok((place, stored.jobs[place].read()?)))
         .collect::<Result<Vec<_>>>()?;
-    let fitting = jobs.iter().rfind(|(_, job)| mismatch(job).is_none());
+    let fitting = jobs.iter().rfind(|(_, job)| fits(job));
     let &(place, ref job) = fitting.or(jobs.last()).context("it has no tuning result")?;
     let result = tuned(job)?;
     let name = name.unwrap_or(result.default_solution()).to_owned();
-    trust::solution_named(result, &name)?;
-    match mismatch(job) {
-        Some(why) if !force => bail!("{why}; --force verifies it here all the same"),
-        Some(_) => Ok((here, place, name)),
-        None => Ok((like_its_run(&machine.profile, job, here), place, name)),
+    let solution = trust::solution_named(result, &name)?;
+    let ruling = judge(Params::Solved(result, solution), Route::Test(&Pedigree::of(job), testbed));
+    for line in ruling.overridden(&name, Waivers { force: *force, allow_emulated: false })? {
+        isobench_tui::log(&format!("warning: {line}; the verification will not count for this result"));
     }
+    Ok((if fits(job) { like_its_run(&machine.profile, job, here) } else { here }, place, name))
 }
 
 /// A solution's footprint holds for the profile that found it, so that is used unless flags ask for another.

@@ -8,7 +8,7 @@ use std::fs;
 use std::process::{Command, Stdio};
 
 use common::{FORMAT_1, Scratch, test_data};
-use isobench_analysis::compare::{Comparison, Run};
+use isobench_analysis::compare::{Comparison, Gate, Run};
 use isobench_analysis::merge::Merger;
 use isobench_analysis::tune;
 use isobench_model::tune::TuneResult;
@@ -61,7 +61,77 @@ fn a_gzip_bomb_is_refused() {
     let (scratch, mut member) = (Scratch::new(), Vec::new());
     store::compress(&mut member, &vec![b' '; 1 << 20]).unwrap();
     scratch.write("bomb.json.gz", member.repeat(4096));
-    scratch.fail("-r bomb.json.gz summary", 1, "more than 512M");
+    scratch.fail("-r bomb.json.gz summary", 1, "more than 128M");
+}
+
+/// `middle` is repeated to about 100 MiB, as gzip members that take no time to write.
+fn swollen(before: &str, middle: &str, after: &str) -> Vec<u8> {
+    let member = |text: &str| {
+        let mut packed = Vec::new();
+        store::compress(&mut packed, text.as_bytes()).unwrap();
+        packed
+    };
+    [member(before), member(&middle.repeat((1 << 20) / middle.len())).repeat(100), member(after)].concat()
+}
+
+fn under_a_cap_of_1_gib(scratch: &Scratch, args: &str) -> (Option<i32>, String) {
+    let mut shell = Command::new("sh");
+    shell.args(["-c", &format!(r#"ulimit -v 1048576; exec "$0" {args}"#), env!("CARGO_BIN_EXE_isobench")]);
+    // Each thread's arena would reserve 64 MiB of addresses, whether it used them or not.
+    let output = shell.env("MALLOC_ARENA_MAX", "2").current_dir(scratch.path("")).output().unwrap();
+    (output.status.code(), String::from_utf8_lossy(&output.stderr).into_owned())
+}
+
+#[test]
+fn a_file_that_would_swell_in_memory_is_refused_and_stops_no_build() {
+    let scratch = Scratch::with_result();
+    fs::create_dir(scratch.path("db")).unwrap();
+    fs::copy(scratch.path("r.json.gz"), scratch.path("db/good.json.gz")).unwrap();
+    let job = r#"[{"period": [0, 0], "sysinfo": {}, "spec": {"kind": "iocost-qos", "#;
+    let cases = [
+        (r#""x": ["#, "0,", "0]}}]"),
+        (r#""props": ["#, r#"{"a":""},"#, "{}]}}]"),
+        (r#""id": ""#, "x", r#""}}]"#),
+        (r#""id": null}, "record": {"runs": ["#, "null,", "null]}}]"),
+        (r#""id": null}, "record": {"isobench": {"samples": [{"vmstat": ["#, "0,", "0]}]}}}]"),
+    ];
+    for (before, middle, after) in cases {
+        scratch.write("db/big.json.gz", swollen(&format!("{job}{before}"), middle, after));
+        let (code, said) = under_a_cap_of_1_gib(&scratch, "-r db/big.json.gz summary");
+        assert!(
+            code == Some(1) && said.contains("big.json.gz holds") && said.contains("--large-files"),
+            "{said}"
+        );
+    }
+    let (code, said) = under_a_cap_of_1_gib(&scratch, "db build db -o out");
+    assert!(code == Some(0) && said.contains("skipped big.json.gz"), "{said}");
+}
+
+#[test]
+fn a_result_that_an_earlier_release_took_still_opens_on_request() {
+    let scratch = Scratch::with_result();
+    let mut jobs = scratch.read_json("r.json.gz");
+    jobs[0]["note"] = json!("x".repeat(100_000));
+    scratch.write("r.json", jobs.to_string());
+    scratch.fail("-r r.json summary", 1, "--large-files");
+    assert_eq!(scratch.json("-r r.json summary --large-files"), scratch.json("-r r.json.gz summary"));
+}
+
+#[test]
+fn no_flag_writes_over_a_result() {
+    let scratch = Scratch::with_result();
+    scratch.succeed("-r other.json merge r.json.gz");
+    let before = [scratch.bytes("r.json.gz"), scratch.bytes("other.json")];
+    scratch.fail("-r r.json.gz format iocost-tune:pdf=other.json", 1, "other.json holds a result");
+    scratch.fail("-r r.json.gz --logfile ./r.json.gz summary", 2, "both name");
+    scratch.fail("-r r.json.gz --logfile other.json summary", 2, "other.json holds a result");
+    scratch.fail("-r new.json --logfile new.json merge r.json.gz", 2, "both name");
+    scratch.fail("-r new.json -a new.json --lab run storage", 2, "both name");
+    assert!(
+        [scratch.bytes("r.json.gz"), scratch.bytes("other.json")] == before
+            && !scratch.path("new.json").exists()
+    );
+    assert_eq!(scratch.succeed("-r r.json.gz format iocost-tune:pdf=x.pdf").stderr, "");
 }
 
 #[test]
@@ -155,8 +225,11 @@ fn a_damaged_result_gives_safe_text_or_an_error() {
         json!({}),
     ];
     let change = (prop::collection::vec(any::<Index>(), 2..9), select(odd.to_vec()));
-    let views =
-        [Layout::Text(Detail::full(KernelStats::All)), Layout::HighLevel, Layout::Hwdb { by_firmware: true }];
+    let views = [
+        Layout::Text(Detail::full(KernelStats::All)),
+        Layout::HighLevel,
+        Layout::Hwdb { by_firmware: true, force: true },
+    ];
     let rendered = std::cell::Cell::new(0);
     let outcome = runner(600).run(&(any::<Index>(), change), |(job, (steps, value))| {
         // The tuning job is the one that most code reads.
@@ -177,7 +250,7 @@ fn a_damaged_result_gives_safe_text_or_an_error() {
         prop_assert!(!document.html().contains(['\x1b', '\0']) && document.pdf().starts_with(b"%PDF"));
         let run = Run::of(&jobs);
         let overlay = Overlay::of(&jobs, &run);
-        let (comparison, files) = (Comparison::of_runs(&[run]), ["f.json".to_owned()]);
+        let (comparison, files) = (Comparison::of_runs(&[run], &Gate::default()), ["f.json".to_owned()]);
         let compared = Compared { comparison: &comparison, files: &files };
         prop_assert!(
             !compared.text().contains('\x1b') && !compared.document(&[overlay]).html().contains('\x1b')

@@ -51,7 +51,7 @@ fn bad_usage_exits_with_2_and_names_the_culprit() {
         ("-r r.json format iocost-tune:hwbd", "did you mean \"hwdb\""),
         ("-r r.json format iocost-tune:hwdb,high-level", "choose one"),
         ("-r r.json --swappiness 201 summary", "--swappiness"),
-        ("-r r.json -M 12 summary", "power of two"),
+        ("-r r.json -M 12G summary", "power of two"),
         ("-r r.json --iocost-qos min=x summary", "min"),
         ("doc storag", "did you mean \"storage\""),
         ("-r r.json", "name a command"),
@@ -188,4 +188,62 @@ fn help_comes_in_every_form() {
     scratch.succeed("man pages");
     assert!(String::from_utf8(scratch.bytes("pages/isobench-merge.1")).unwrap().contains("firmware"));
     scratch.fail("-r r.json upload --my-github me", 1, "db add");
+}
+
+#[test]
+fn values_are_understood_as_people_type_them() {
+    let scratch = Scratch::with_result();
+    let plain = scratch.succeed("-r r.json.gz summary").stdout;
+    for args in
+        ["summary r.json.gz", "summary --solver Classic -M 16G r.json.gz", "-m 8GiB summary r.json.gz"]
+    {
+        assert_eq!(scratch.succeed(args).stdout, plain, "{args}");
+    }
+    assert_eq!(
+        scratch.json("summary r.json.gz iocost-tune"),
+        scratch.json("-r r.json.gz summary iocost-tune")
+    );
+    assert_eq!(scratch.json("report -o page.html r.json.gz")["report"], "page.html");
+    scratch.fail("summary absent.json", 1, "cannot read absent.json");
+    scratch.fail("apply r.json.gz --dry-run", 1, "--allow-emulated");
+    // The file is of the default disk, so another reading of these would be refused.
+    for disk in ["iops=0.6k,bps=10MB", "bps=10MiB"] {
+        scratch.succeed(&format!("-r r.json.gz --lab --lab-disk {disk} verify --dry-run"));
+    }
+    scratch.fail("-r r.json.gz --lab --lab-disk iops=1k verify --dry-run", 1, "its lab disk was");
+    let hour = scratch.command("--json tune --lab --dry-run --budget").arg("1 hour").output().unwrap().stdout;
+    assert_eq!(
+        serde_json::from_slice::<Value>(&hour).unwrap(),
+        scratch.json("tune --lab --dry-run --budget 60m")
+    );
+}
+
+#[test]
+fn an_argument_file_is_read_as_people_write_one() {
+    let scratch = Scratch::with_result();
+    scratch.write(
+        "a.json",
+        r#"{"mode": "summary", "job_specs": [{"kind": "storage"}], "swappiness": 10, "mem-margin": 0.5}"#,
+    );
+    let outcome = scratch.succeed("-a a.json -r r.json.gz");
+    assert_eq!(outcome.stdout, scratch.succeed("-r r.json.gz summary storage").stdout);
+    assert!(
+        ["\"swappiness_ovr\"?", "\"mem_margin\"?"].iter().all(|key| outcome.stderr.contains(key)),
+        "{outcome:?}"
+    );
+    scratch.write("a.json", r#"{"mode": "sumary"}"#);
+    scratch.fail("-a a.json -r r.json.gz", 2, "mode \"sumary\" is not");
+}
+
+#[test]
+fn resctl_benchs_own_bench_json_is_left_alone() {
+    let scratch = Scratch::with_result();
+    let theirs = "// its comment\n{\"hashd_seq\": 1, \"iocost_seq\": 1}";
+    fs::create_dir(scratch.path("work")).unwrap();
+    scratch.write("work/bench.json", theirs);
+    scratch.succeed("-d work --lab -r new.json run protection --dry-run");
+    let origin = scratch.jobs("r.json.gz")[0].origin().cloned().unwrap();
+    let mut ours = isobench_store::bench_file::BenchFile::open(&scratch.path("work"), &origin).unwrap();
+    ours.commit(&Default::default()).unwrap();
+    assert!(scratch.bytes("work/bench.json") == theirs.as_bytes() && ours.path().is_file());
 }

@@ -26,7 +26,7 @@ fn go_through_every_command(scratch: &Scratch, name: &str) {
     let (before, run) =
         (scratch.bytes(name), |args: &str| scratch.succeed(&format!("-r {name} {args}")).stdout);
     assert!(run("summary").contains("Solutions") && run("format -R").contains("Graphs"));
-    assert!(run("format iocost-tune:hwdb").contains("\nblock:*:name:"));
+    assert!(run("format iocost-tune:hwdb --force").contains("\nblock:*:name:"));
     assert!(run("format iocost-tune:high-level").contains("naive=100.0%"));
     assert!(scratch.json(&format!("-r {name} format"))["jobs"].as_array().unwrap().len() >= 2);
     scratch.fail(&format!("-r {name} study iocost-tune"), 1, "solve iocost-tune");
@@ -82,7 +82,8 @@ fn a_public_run_filed_under_two_drives_counts_once_and_2_1_stays_apart() {
 
 /// The lines that scripts read: neither prose nor pictures.
 fn figures(text: &str) -> Vec<&str> {
-    let is_ours = |line: &str| ["Origin:", "Solver:"].iter().any(|label| line.starts_with(label));
+    let is_ours =
+        |line: &str| ["Origin:", "Solver:", "Recommended:"].iter().any(|label| line.starts_with(label));
     let is_picture = |line: &str| {
         line.contains(['|', '+']) || line.split_whitespace().all(|word| word.parse::<u8>().is_ok())
     };

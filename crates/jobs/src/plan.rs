@@ -184,6 +184,10 @@ impl<'a> Planner<'a> {
         };
         match namesakes().find(|index| self.stored[*index].spec.measures_same_as(spec)) {
             Some(index) => (Some(index), self.stored[index].is_finished() && spec.kind != Kind::IocostTune),
+            // A sweep whose probes were measured in another way stays as it is, beside the new one.
+            None if spec.kind == Kind::IocostQos => {
+                (namesakes().find(|index| grammar::can_share_probes(&self.stored[*index].spec, spec)), false)
+            }
             None => (namesakes().next(), false),
         }
     }

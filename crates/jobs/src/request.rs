@@ -1,5 +1,6 @@
 //! What a command asks for, which becomes a plan once the stored jobs are known.
 
+use isobench_analysis::trust::Judged;
 use isobench_analysis::tune::{Rules, Solve};
 use isobench_experiments::budget::Budget;
 use isobench_experiments::iocost_params;
@@ -146,5 +147,5 @@ fn lacks_verification(job: &Job, solve: Solve) -> bool {
     let Some(mut result) = job.tuned().cloned() else { return true };
     let Ok(solved) = solve(&result.measured, &result.verifications, &Rules::default()) else { return true };
     result.solved = solved;
-    result.recommended().is_some_and(|solution| result.verification_of(solution).is_none())
+    result.recommended().is_some_and(|solution| !result.is_verified(solution))
 }

@@ -105,7 +105,8 @@ impl<'a> Runner<'a> {
             (None, Task::IocostTune(rules)) => {
                 let mut earlier = self.places.iter().rev().map(|place| &self.jobs.all[*place]);
                 let sweep = earlier.find(|job| job.sweep().is_some()).ok_or(RunError::NoSweep)?;
-                let job = solve::of_sweep(spec, rules, self.solve, sweep, self.jobs.all.get(place))?;
+                let job =
+                    solve::of_sweep(spec, rules, self.solve, sweep, self.jobs.all.get(place), self.jobs.all)?;
                 self.jobs.put(place, job)?;
             }
             (None, _) => {

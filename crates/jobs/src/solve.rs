@@ -1,33 +1,36 @@
 //! Solved `iocost-tune` jobs, from a sweep or from an earlier such job.
 
-use isobench_analysis::tune;
 use isobench_analysis::tune::{Rules, Solve, SolveError};
+use isobench_analysis::{failures, tune};
 use isobench_model::annex::Annex;
 use isobench_model::job::{Job, JobData};
 use isobench_model::profile::Profile;
 use isobench_model::records::TuneRecord;
 use isobench_model::spec::JobSpec;
 use isobench_model::sysinfo::Sysinfo;
-use isobench_model::tune::TuneResult;
+use isobench_model::tune::{Measurements, TuneResult};
 use isobench_model::units::Span;
 use isobench_resctl::grammar;
 
 use crate::store::RunError;
 
-/// `earlier` is the job that this one replaces. It keeps its verifications while the model is the same.
+/// `earlier` is the job that this one replaces, and `all` the file's jobs. They are of one disk, so what a
+/// kernel said of any of them holds for this one.
 pub(crate) fn of_sweep(
     spec: &JobSpec,
     rules: &Rules,
     solve: Solve,
     sweep: &Job,
     earlier: Option<&Job>,
+    all: &[Job],
 ) -> Result<Job, RunError> {
     let (record, result) = sweep.sweep().ok_or(RunError::NoSweep)?;
-    let measured = tune::collect(rules, record, result);
+    let model_checks = tune::model_checks(all, record.base_model);
+    let measured = Measurements { model_checks, ..tune::collect(rules, record, result) };
     let earlier = earlier
         .filter(|job| job.tuned().is_some_and(|tuned| tuned.measured.base.model == measured.base.model));
-    let verifications =
-        earlier.and_then(Job::tuned).map(|tuned| tuned.verifications.clone()).unwrap_or_default();
+    let stored = all.iter().filter_map(Job::tuned);
+    let verifications = failures::gather(stored.flat_map(|tuned| &tuned.verifications), measured.base.model);
     let result =
         TuneResult { solved: solve(&measured, &verifications, rules)?, verifications, ..measured.into() };
     // A job that already came from this sweep keeps whatever else it holds.

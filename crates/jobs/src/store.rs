@@ -5,6 +5,7 @@ use isobench_analysis::tune::SolveError;
 use isobench_experiments::ExperimentError;
 use isobench_model::job::Job;
 use isobench_model::parameters::Parameters;
+use isobench_model::spec::SpecError;
 use isobench_store::FileError;
 
 /// Where a run's results go.
@@ -25,6 +26,8 @@ pub enum RunError {
     Solve(#[from] SolveError),
     #[error(transparent)]
     Study(#[from] NoSamples),
+    #[error("the stored rules cannot be read ({0}); `isobench -r FILE solve iocost-tune` replaces them")]
+    Rules(#[from] SpecError),
     #[error("a job is unfinished; the command that began it resumes it")]
     Unfinished,
     #[error("{job} has no {kind} parameters to run with")]

@@ -1,11 +1,15 @@
 //! Verifies a stored job's solutions, and stores what was found.
 
-use isobench_analysis::tune::{Rules, Solve};
+use isobench_analysis::failures::{self, Cause};
+use isobench_analysis::trust::Judged;
+use isobench_analysis::tune::Solve;
 use isobench_experiments::{Session, verify};
 use isobench_model::event::Notice;
+use isobench_model::job::Job;
 use isobench_model::search::{ScaleTrial, scaled_params};
 use isobench_model::tune::{Measurements, Solution, TuneResult};
 use isobench_model::verification::OffOn;
+use isobench_resctl::grammar;
 
 use crate::store::{Jobs, RunError};
 
@@ -26,6 +30,7 @@ pub(crate) fn one(
     let confirmed = confirmation(&result.measured, solution).filter(|_| has_searched);
     let verification = verify::measure(session, result, name, solution, confirmed)?;
     result.verifications.push(verification);
+    job.settle();
     Ok(jobs.put(place, job)?)
 }
 
@@ -44,26 +49,40 @@ pub(crate) fn recommended(
     solve: Solve,
     has_searched: bool,
 ) -> Result<(), RunError> {
-    for tries in 1..=MOST_TRIES {
+    for _ in 0..MOST_TRIES {
+        if let Some(job) = backed_off(session, &jobs.all[place], solve)? {
+            jobs.put(place, job)?;
+        }
         let is_due = |result: &&TuneResult| {
-            result.recommended().is_some_and(|solution| result.verification_of(solution).is_none())
+            result.recommended().is_some_and(|solution| {
+                result.verification_of(solution).is_none_or(|latest| !latest.is_decisive())
+            })
         };
-        let Some(name) =
-            jobs.all[place].tuned().filter(is_due).map(|result| result.default_solution().to_owned())
-        else {
-            break;
-        };
+        let Some(due) = jobs.all[place].tuned().filter(is_due) else { break };
+        let name = due.default_solution().to_owned();
         one(session, jobs, place, &name, has_searched)?;
-        let mut job = jobs.all[place].clone();
-        let Some(TuneResult { measured, verifications, solved, .. }) = job.tuned_mut() else { break };
-        let Some(failed) =
-            verifications.last().filter(|latest| latest.was_too_generous() && tries < MOST_TRIES)
-        else {
+        let latest = jobs.all[place].tuned().and_then(|result| result.verifications.last());
+        if latest.is_none_or(|latest| latest.is_elsewhere || !latest.was_too_generous()) {
             break;
-        };
-        session.recorder.notice(Notice::BackingOff(failed));
-        *solved = solve(measured, verifications, &Rules::default())?;
-        jobs.put(place, job)?;
+        }
     }
     Ok(())
+}
+
+/// The job solved again by its own rules, if its recommendation is at or over a scale that was too generous.
+fn backed_off(session: &mut Session, job: &Job, solve: Solve) -> Result<Option<Job>, RunError> {
+    let Some(result @ TuneResult { measured, verifications, solved, .. }) = job.tuned() else {
+        return Ok(None);
+    };
+    let Some(solution) = solved.solutions.get(result.default_solution()) else { return Ok(None) };
+    let failures = failures::standing(measured, verifications);
+    if !failures.iter().any(|failure| failure.cause == Cause::TooGenerous && failure.rules_out(solution)) {
+        return Ok(None);
+    }
+    if let Some(failed) = result.own_verifications().rfind(|each| each.was_too_generous()) {
+        session.recorder.notice(Notice::BackingOff(failed));
+    }
+    let (solved, mut job) = (solve(measured, verifications, &grammar::rules(&job.spec)?)?, job.clone());
+    job.tuned_mut().into_iter().for_each(|result| result.solved = solved.clone());
+    Ok(Some(job))
 }

@@ -2,6 +2,7 @@
 
 mod toy;
 
+use isobench_analysis::trust::Judged;
 use isobench_experiments::Overrides;
 use isobench_model::annex::WarningKind;
 use isobench_model::iocost::QosOverride;
@@ -211,6 +212,20 @@ fn an_interrupted_sweep_resumes_and_repeats_no_probe() {
 }
 
 #[test]
+fn a_sweep_takes_over_only_probes_that_were_measured_alike() {
+    for (props, reuses) in
+        [("retries=2", true), ("isol-thr=0.8", false), ("passive=cpu", false), ("storage-loops=2", false)]
+    {
+        let (mut disk, mut toy) = (Disk::default(), machine());
+        disk.run("iocost-qos::vrate=50", &mut machine(), &standard()).unwrap();
+        let before = disk.jobs[1].clone();
+        disk.run(&format!("iocost-qos:{props}:vrate=50:vrate=30"), &mut toy, &standard()).unwrap();
+        assert_eq!(toy.vrates_probed().contains(&Some(50.0)), !reuses, "{props}");
+        assert_eq!(disk.jobs[1] == before, !reuses, "{props}");
+    }
+}
+
+#[test]
 fn a_failed_step_is_retried_and_allow_fail_keeps_the_probes_aligned() {
     let hiccup = || RigError::Failed("hiccup".to_owned());
     let measured = |disk: &Disk| {
@@ -276,7 +291,7 @@ fn bad_jobs_are_refused_by_name() {
         ("storage:loops=0", "loops"),
         ("storage:loops=1:loops=2", "one group"),
         ("storage:passive=disk", "passive"),
-        ("hashd-params:hash-size=1GB", "hash-size"),
+        ("hashd-params:hash-size=1Gbit", "hash-size"),
         ("protection::", "scenario="),
         ("protection:scenario=mem-hog", "later group"),
         ("protection::scenario=mem-hog,speed=3x", "speed"),

@@ -28,7 +28,7 @@ impl FromStr for Accel {
     type Err = LabError;
 
     fn from_str(text: &str) -> Result<Self, LabError> {
-        match text {
+        match text.to_ascii_lowercase().as_str() {
             "auto" => Ok(Self::Auto),
             "tcg" => Ok(Self::Tcg),
             "kvm" => Ok(Self::Kvm),

@@ -19,6 +19,8 @@ pub enum LabError {
     System { action: &'static str, cause: io::Error },
     #[error("{} is not {expected}", path.display())]
     Malformed { path: PathBuf, expected: &'static str },
+    #[error("the kernel {} is cut short; fetch or copy it again", .0.display())]
+    CutKernel(PathBuf),
     #[error("{program} was not found: {remedy}")]
     MissingTool { program: &'static str, remedy: &'static str },
     #[error("{program} failed: {output}")]

@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use isobench_model::annex::Provenance;
 use isobench_model::hwdb;
 use isobench_model::iocost::IocostParams;
 use isobench_model::sysinfo::UdevNames;
 use isobench_telemetry::block::udev::recorded_names;
 use isobench_telemetry::block::{Disk, Identity};
-use isobench_telemetry::pseudo_file::KernelError;
+use isobench_telemetry::pseudo_file::{KernelError, entries};
 
 use crate::program::run;
 
@@ -40,7 +41,11 @@ impl Persistence {
     }
 
     /// `None` without the helper, or if udev cannot tell this disk from the others by model and firmware.
+    /// Nor for a virtual disk, whose name every volume that is added later has too.
     pub fn hwdb(root: &Path, disk: &Disk, identity: &Identity, params: &IocostParams) -> Option<Self> {
+        if disk.provenance() != Provenance::Hardware || !disk.drive(root).has_name() {
+            return None;
+        }
         let names = recorded_names(root, disk)?;
         let is_twin = |other: &&Disk| recorded_names(root, other).as_ref() == Some(&names);
         if Disk::all(root).iter().filter(is_twin).count() != 1
@@ -76,8 +81,14 @@ impl Persistence {
     }
 }
 
-pub fn compile_hwdb() -> Result<(), KernelError> {
-    run("systemd-hwdb", &["update"]).map(drop)
+pub fn compile_hwdb(root: &Path) -> Result<(), KernelError> {
+    run("systemd-hwdb", &["--root", &root.to_string_lossy(), "update"]).map(drop)
+}
+
+/// Whether the machine has entries of its own, which the distribution's compiled database lacks.
+pub fn has_local_hwdb(root: &Path) -> bool {
+    let folders = ["etc/udev/hwdb.d", "run/udev/hwdb.d"].map(|folder| entries(&root.join(folder)));
+    folders.iter().flatten().any(|path| path.extension().is_some_and(|end| end == "hwdb"))
 }
 
 /// Whether a lookup finds our entry, rather than a later one or none.

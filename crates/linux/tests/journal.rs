@@ -139,3 +139,21 @@ fn one_command_at_a_time_and_a_run_leaves_an_apply_alone() {
     assert!(machine.path("etc/b.rules").exists());
     assert_eq!(journal.undo(Owner::Apply).unwrap(), ["removed /etc/b.rules"]);
 }
+
+#[test]
+#[ignore = "needs systemd-hwdb"]
+fn undoing_keeps_the_hwdb_entries_that_somebody_added_since() {
+    for has_own_entry in [false, true] {
+        let machine = Machine::new("second", ["one", "two"]);
+        machine.write("etc/udev/hwdb.bin", "with our entry");
+        if has_own_entry {
+            machine.write("etc/udev/hwdb.d/90-mine.hwdb", "mine:*\n MINE=kept\n");
+        }
+        machine.undo().unwrap();
+        let index = fs::read(machine.path("etc/udev/hwdb.bin")).ok();
+        assert_eq!(
+            index.map(|index| String::from_utf8_lossy(&index).contains("MINE")),
+            has_own_entry.then_some(true)
+        );
+    }
+}

@@ -2,14 +2,14 @@
 
 use isobench_analysis::compare::Bearing::{Caveat, Decisive};
 use isobench_analysis::compare::{
-    Bearing, Better, Class, Comparison, Condition, Estimate, Metric, Quantity, Subject,
+    Bearing, Better, Class, Comparison, Condition, Estimate, Gate, Metric, Quantity, Subject,
 };
 use isobench_model::annex::WarningKind;
 
 use crate::result::{self as micro, Bench, Conditions, MicroResult, Unit};
 
-pub fn compare(results: &[MicroResult]) -> Comparison {
-    Comparison::of(&results.iter().map(subject).collect::<Vec<_>>())
+pub fn compare(results: &[MicroResult], gate: &Gate) -> Comparison {
+    Comparison::of(&results.iter().map(subject).collect::<Vec<_>>(), gate)
 }
 
 fn subject(result: &MicroResult) -> Subject {

@@ -8,6 +8,7 @@ use crate::baseline::Baseline;
 use crate::io_job::{IoJob, IoOutcome};
 use crate::lab_disk::LabDisk;
 use crate::profile::Profile;
+pub use crate::provenance::Provenance;
 use crate::sample::Sample;
 use crate::search::Search;
 use crate::shard::Shard;
@@ -114,7 +115,12 @@ impl Origin {
     /// Whether jobs of the two may stand in one file, and use each other's parameters.
     pub fn is_comparable_with(&self, other: &Self) -> bool {
         let key = |origin: &Self| {
-            (origin.provenance, origin.lab_disk, origin.method_version, origin.profile.essentials())
+            (
+                origin.provenance.kind_of_run(),
+                origin.lab_disk,
+                origin.method_version,
+                origin.profile.essentials(),
+            )
         };
         key(self) == key(other) && self.host == other.host
     }
@@ -129,24 +135,6 @@ impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}, profile {}", self.provenance.name(), self.profile.name.escape_debug())?;
         self.lab_disk.map_or(Ok(()), |disk| write!(f, ", lab disk {disk}"))
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Provenance {
-    Hardware,
-    Emulated,
-    Simulated,
-}
-
-impl Provenance {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Hardware => "hardware",
-            Self::Emulated => "emulated",
-            Self::Simulated => "simulated",
-        }
     }
 }
 

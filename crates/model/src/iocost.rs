@@ -8,7 +8,6 @@ use crate::units::Micros;
 
 /// `io.cost.model`: bytes per second, and 4 KiB IOs per second.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
 pub struct Model {
     pub rbps: u64,
     pub rseqiops: u64,
@@ -35,6 +34,26 @@ impl Model {
     pub fn scaled(self, factor: f64) -> Self {
         Self::from_values(self.values().map(|value| (value as f64 * factor).round() as u64))
     }
+
+    /// Each value over that of `other`.
+    pub fn ratios(self, other: Self) -> [f64; 6] {
+        std::array::from_fn(|index| self.values()[index] as f64 / other.values()[index] as f64)
+    }
+
+    /// How many times as fast as `other` it is: the geometric mean of the ratios.
+    pub fn speed_over(self, other: Self) -> f64 {
+        (self.ratios(other).map(f64::ln).iter().sum::<f64>() / 6.0).exp()
+    }
+
+    /// The first key at which this is not `base` times `factor`, but for rounding.
+    pub fn departs_from(self, base: Self, factor: f64) -> Option<&'static str> {
+        let is_off = |index: &usize| {
+            let wanted = base.values()[*index] as f64 * factor;
+            !(0.0..=2.0 + 1e-3 * wanted).contains(&(self.values()[*index] as f64 - wanted).abs())
+                || wanted.is_infinite()
+        };
+        (0..Self::NAMES.len()).find(is_off).map(|index| Self::NAMES[index])
+    }
 }
 
 impl fmt::Display for Model {
@@ -49,7 +68,6 @@ impl fmt::Display for Model {
 
 /// `io.cost.qos`. A percentile of 0 turns its target off; `min` and `max` bound vrate, in percent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
 pub struct Qos {
     pub rpct: f64,
     pub rlat: Micros,
@@ -57,6 +75,12 @@ pub struct Qos {
     pub wlat: Micros,
     pub min: f64,
     pub max: f64,
+}
+
+impl Qos {
+    /// The kernel's limits, in percent.
+    pub const MIN_VRATE: f64 = 1.0;
+    pub const MAX_VRATE: f64 = 10_000.0;
 }
 
 impl fmt::Display for Qos {
@@ -71,6 +95,32 @@ impl fmt::Display for Qos {
 pub struct IocostParams {
     pub model: Model,
     pub qos: Qos,
+}
+
+impl IocostParams {
+    /// Why the kernel would refuse or misread them, if it would.
+    pub fn flaw(&self) -> Option<String> {
+        let Qos { rpct, rlat, wpct, wlat, min, max } = self.qos;
+        if let Some((name, _)) =
+            Model::NAMES.into_iter().zip(self.model.values()).find(|(_, value)| *value == 0)
+        {
+            return Some(format!("{name}=0, which makes that IO free"));
+        }
+        let longest = f64::from(u32::MAX);
+        let ranges = [
+            ("rpct", rpct, 100.0),
+            ("wpct", wpct, 100.0),
+            ("rlat", rlat.0 as f64, longest),
+            ("wlat", wlat.0 as f64, longest),
+            ("min", min, Qos::MAX_VRATE),
+            ("max", max, Qos::MAX_VRATE),
+        ];
+        match ranges.into_iter().find(|(_, value, most)| !(0.0..=*most).contains(value)) {
+            Some((name, value, most)) => Some(format!("{name}={value:?}, which is not from 0 to {most}")),
+            None if min > max => Some(format!("min={min}, which is over max={max}")),
+            None => (max == 0.0).then(|| "max=0, which allows no IO".to_owned()),
+        }
+    }
 }
 
 /// What one probe changes in the base QoS.

@@ -1,16 +1,16 @@
 //! One job of a result: what was asked for, on what machine, and what came of it.
 
-use crate::annex::{Annex, Origin};
-use crate::profile::Profile;
+use crate::annex::{Annex, Origin, Provenance};
+use crate::profile::{MemoryProfile, Profile};
 use crate::records::{
     HashdRecord, IocostParamsRecord, MergeRecord, ProtectionRecord, ProtectionResult, QosRecord, QosResult,
     StorageRecord, StorageResult, TuneRecord,
 };
 use crate::search::Search;
 use crate::spec::JobSpec;
-use crate::sysinfo::{Sysinfo, SystemReport};
+use crate::sysinfo::{Drive, Sysinfo, SystemReport};
 use crate::tune::TuneResult;
-use crate::units::Span;
+use crate::units::{Bytes, Span};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Job {
@@ -40,6 +40,10 @@ pub enum JobData {
 pub enum JobError {
     #[error("the {part} of job {job} is damaged ({cause}); restore the file from a copy")]
     Damaged { job: String, part: &'static str, cause: String },
+    #[error(
+        "a solution of job {job} is not valid ({cause}); `isobench -r FILE solve iocost-tune` works them out again"
+    )]
+    BadSolution { job: String, cause: String },
     #[error("job {job} has format version {version}; upgrade isobench to read it")]
     NewerFormat { job: String, version: u32 },
 }
@@ -67,6 +71,50 @@ impl Job {
             | JobData::Unfinished(annex) => annex.as_ref(),
             JobData::MergeInfo(_) => None,
         }
+    }
+
+    pub fn annex_mut(&mut self) -> Option<&mut Annex> {
+        match &mut self.data {
+            JobData::IocostParams(IocostParamsRecord { annex, .. })
+            | JobData::HashdParams(HashdRecord { annex, .. })
+            | JobData::Storage(StorageRecord { annex, .. }, _)
+            | JobData::Protection(ProtectionRecord { annex, .. }, _)
+            | JobData::Sweep(QosRecord { annex, .. }, _)
+            | JobData::Tune(TuneRecord { annex, .. }, _)
+            | JobData::Unfinished(annex) => annex.as_mut(),
+            JobData::MergeInfo(_) => None,
+        }
+    }
+
+    pub fn drive(&self) -> Option<Drive> {
+        self.system().map(SystemReport::drive)
+    }
+
+    /// resctl-bench records none, and format 1 took every disk but QEMU's for hardware.
+    pub fn provenance(&self) -> Provenance {
+        match self.origin().map(|origin| origin.provenance) {
+            None | Some(Provenance::Hardware) => {
+                self.drive().map_or(Provenance::Hardware, |drive| drive.provenance())
+            }
+            Some(recorded) => recorded,
+        }
+    }
+
+    /// Marks the verifications that ran on another drive. Whatever reads or adds one calls this.
+    pub fn settle(&mut self) {
+        let (drive, origin) = (self.drive().unwrap_or_default(), self.origin().cloned());
+        let Some(TuneResult { measured, verifications, .. }) = self.tuned_mut() else { return };
+        for verification in verifications {
+            verification.is_elsewhere = !verification.ran_on(&drive, measured.base.model, origin.as_ref());
+        }
+    }
+
+    /// What a MOF of its tuning result is a multiple of.
+    pub fn memory_under_test(&self) -> Option<Bytes> {
+        let measured = &self.tuned()?.measured;
+        (measured.search.as_ref().map(|search| search.memory))
+            .or(self.origin().map(|origin| origin.profile.memory.target))
+            .or(measured.mem_profile.map(|gib| MemoryProfile::of_machine(gib).target))
     }
 
     pub fn origin(&self) -> Option<&Origin> {

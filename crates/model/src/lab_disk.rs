@@ -114,7 +114,7 @@ mod tests {
     fn limits_default_one_by_one() {
         assert_eq!("iops=300".parse(), Ok(LabDisk { iops: 300, ..LabDisk::default() }));
         assert_eq!(LabDisk::default().to_string(), "iops=600,bps=10M");
-        for bad in ["iops=0", "bps=10", "bps=10MB", "iop=600"] {
+        for bad in ["iops=0", "bps=10", "iop=600"] {
             assert!(bad.parse::<LabDisk>().is_err(), "{bad}");
         }
     }

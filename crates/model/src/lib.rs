@@ -16,6 +16,7 @@ pub mod parameters;
 pub mod parse;
 pub mod percentile;
 pub mod profile;
+mod provenance;
 pub mod records;
 pub mod rig;
 pub mod sample;

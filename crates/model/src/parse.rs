@@ -18,7 +18,7 @@ impl BadValue {
 
 /// A bare key (the empty value), `true` or `false`.
 pub fn boolean(text: &str) -> Result<bool, BadValue> {
-    match text {
+    match text.to_ascii_lowercase().as_str() {
         "" | "true" => Ok(true),
         "false" => Ok(false),
         _ => Err(BadValue::new(text, "true or false")),
@@ -38,10 +38,16 @@ pub fn number_within(low: f64, high: f64) -> impl Fn(&str) -> Result<f64, BadVal
     }
 }
 
-/// A parser of the whole numbers from `low` to `high`, both included.
+/// A parser of the whole numbers from `low` to `high`, both included. `1.5k` is 1500, and `1M` a million.
 pub fn count_within(low: u32, high: u32) -> impl Fn(&str) -> Result<u32, BadValue> {
     move |text| {
-        let value = text.parse().ok().filter(|n| (low..=high).contains(n));
+        let digits = text.trim().replace('_', "");
+        // `m` may be meant as milli.
+        let with_exponent = (digits.strip_suffix(['k', 'K']).map(|count| format!("{}e3", count.trim_end())))
+            .or_else(|| digits.strip_suffix('M').map(|count| format!("{}e6", count.trim_end())));
+        let value = number(&with_exponent.unwrap_or(digits)).ok();
+        let value = value.filter(|n| n.fract() == 0.0 && (f64::from(low)..=f64::from(high)).contains(n));
+        let value = value.map(|n| n as u32);
         value.ok_or_else(|| BadValue::new(text, format!("a whole number from {low} to {high}")))
     }
 }
@@ -49,16 +55,25 @@ pub fn count_within(low: u32, high: u32) -> impl Fn(&str) -> Result<u32, BadValu
 /// `0.9` or `90%`; not negative, with no upper limit.
 pub fn fraction(text: &str) -> Result<f64, BadValue> {
     let value = match text.strip_suffix('%') {
-        Some(percent) => number(percent).map(|n| n / 100.0),
+        Some(percent) => number(percent.trim_end()).map(|n| n / 100.0),
         None => number(text),
     };
     value.ok().filter(|n| *n >= 0.0).ok_or_else(|| BadValue::new(text, "a fraction such as 0.9 or 90%"))
 }
 
-/// Binary B, K, M, G, T, P or E in either case. Parts add up: `2G_16.5M`.
+/// Binary B, K, M, G, T, P or E in either case, also as `MB`, `MiB` or `MB/s`. Parts add up: `2G_16.5M`.
 pub fn size(text: &str) -> Result<Bytes, BadValue> {
     let unit = |c: char| "BKMGTPE".find(c.to_ascii_uppercase()).map(|power| 1024f64.powi(power as i32));
-    sum_of_parts(text, unit)
+    let upper = text.trim().to_ascii_uppercase();
+    let mut short = upper.strip_suffix("/S").unwrap_or(&upper).to_owned();
+    for prefix in ["K", "M", "G", "T", "P", "E", "B"] {
+        for spelling in
+            [format!("{prefix}IB"), format!("{prefix}I"), format!("{prefix}B"), format!(" {prefix}")]
+        {
+            short = short.replace(&spelling, prefix);
+        }
+    }
+    sum_of_parts(&short, unit)
         .filter(|bytes| *bytes < u64::MAX as f64)
         .map(Bytes::from_f64)
         .ok_or_else(|| BadValue::new(text, "a size such as 4096, 10M or 1.5G"))
@@ -109,6 +124,12 @@ pub fn suggest(typed: &str, known: &[&str]) -> String {
     }
 }
 
+/// The likeliest of `known` to have been meant, if any is at all like `typed`.
+pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let scored = known.into_iter().map(|name| (strsim::jaro_winkler(&typed.to_lowercase(), name), name));
+    scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
+}
+
 /// A time as people write it, such as `1h30m`. A bare number might be meant as minutes or as seconds.
 pub fn time(text: &str) -> Result<Seconds, BadValue> {
     let span = text.to_ascii_lowercase().replace([' ', '_'], "").parse::<jiff::Span>();
@@ -130,10 +151,22 @@ mod tests {
     #[test]
     fn sizes_add_their_parts() {
         assert_eq!(size("2G_16.5M"), Ok(Bytes::gib(2) + Bytes::kib(16 * 1024 + 512)));
-        assert_eq!(size("10m"), Ok(Bytes::mib(10)));
-        for bad in ["", "1GB", "-1", "G", "1.2.3K", "16E", "1 G"] {
+        for text in ["10m", "10MB", "10MiB", "10 MiB/s", "10Mi", " 10 mb "] {
+            assert_eq!(size(text), Ok(Bytes::mib(10)), "{text}");
+        }
+        for bad in ["", "-1", "G", "1.2.3K", "16E", "1 0M", "1Gbit"] {
             assert!(size(bad).is_err(), "{bad}");
         }
+    }
+
+    #[test]
+    fn counts_take_thousands() {
+        let count = count_within(0, u32::MAX);
+        assert_eq!(
+            ["1k", "1.1K", "2M", "3_000"].map(|text| count(text).unwrap()),
+            [1000, 1100, 2_000_000, 3000]
+        );
+        assert!(["5m", "1.5", "k", "-1", "1.0005k", "5000M"].iter().all(|text| count(text).is_err()));
     }
 
     #[test]
@@ -170,7 +203,7 @@ mod tests {
 
     #[test]
     fn m_is_minutes_and_a_unit_is_needed() {
-        for text in ["90m", "90M", "90 min", "1h30m", "1.5H", "5400s"] {
+        for text in ["90m", "90M", "90 min", "1h30m", "1 hour 30 minutes", "1.5 hours", "1.5H", "5400s"] {
             assert_eq!(time(text), Ok(Seconds(5400.0)), "{text}");
         }
         assert!(["45", "", "-5m", "5n", "9d"].iter().all(|text| time(text).is_err()));

@@ -101,11 +101,20 @@ impl FromStr for Statistic {
 }
 
 /// A footprint is protected if this percentile of its isolation reaches the threshold.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, derive_more::Display)]
+#[display("isol-{percentile} of {:.1}%", 100.0 * threshold)]
 pub struct Criterion {
     pub percentile: Percentile,
     /// The share of its request rate that the service has to keep.
     pub threshold: f64,
+}
+
+impl Criterion {
+    /// Whether it passes a service that the standard criterion would fail.
+    pub fn is_weak(&self) -> bool {
+        let standard = Self::default();
+        self.threshold < standard.threshold || self.percentile.percent() > standard.percentile.percent()
+    }
 }
 
 impl Default for Criterion {

@@ -71,6 +71,7 @@ pub struct JobSpec {
     pub id: Option<String>,
     pub passive: Option<String>,
     /// The job-wide group comes first.
+    #[serde(default)]
     pub props: Vec<PropGroup>,
 }
 

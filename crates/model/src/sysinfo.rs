@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::drive::{Drive, UdevNames};
+pub use self::drive::{Drive, Likeness, UdevNames};
 use crate::iocost::IocostState;
 use crate::parse::BadValue;
 use crate::service::HashdParams;
@@ -45,6 +45,9 @@ pub struct SystemReport {
     /// Only isobench records them, and only for a drive that has a model.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub scr_dev_udev: Option<UdevNames>,
+    /// See [`Drive::fingerprint`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scr_dev_fingerprint: Option<String>,
 }
 
 impl SystemReport {
@@ -55,6 +58,7 @@ impl SystemReport {
             sysfs_firmware: self.scr_dev_fwrev.clone(),
             size: self.scr_dev_size,
             udev: self.scr_dev_udev.clone(),
+            fingerprint: self.scr_dev_fingerprint.clone(),
         }
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::baseline::ModelCheck;
 use crate::dist::LatencyTable;
 use crate::iocost::{IocostParams, Model, Qos};
 use crate::percentile::{Criterion, Percentile};
@@ -48,6 +49,19 @@ pub struct Measurements {
     pub search: Option<Search>,
     /// The runs behind them, if isobench merged them.
     pub pool: Option<Pool>,
+    /// A sweep's probe with iocost off. A search has such trials instead.
+    pub off: Option<OffProbe>,
+    /// The base model against loads that it was not measured on.
+    pub model_checks: Vec<ModelCheck>,
+}
+
+/// What the disk did for the service with iocost off, which is what a solution has to better.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OffProbe {
+    /// `None` if it protected no footprint.
+    pub amof: Option<f64>,
+    /// At that footprint, or else at the smallest. `None` if the service did not last.
+    pub isol: Option<f64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -79,6 +93,14 @@ impl Measurements {
     /// How many probes gave a MOF, or how many trials had iocost on.
     pub fn points(&self) -> usize {
         self.search.as_ref().map_or(self.samples_of(SeriesName::Mof).len(), |search| search.scaled().count())
+    }
+
+    /// What no solver would have made of these measurements, if `solution` has any such value.
+    pub fn flaw_of(&self, solution: &Solution) -> Option<String> {
+        solution.params().flaw().or_else(|| {
+            let key = solution.model.departs_from(self.base.model, solution.scale_factor)?;
+            Some(format!("a value of {key} that is not the base model's times its scale"))
+        })
     }
 
     /// Whether `solution` is meant to protect, but its own isolation is under the threshold.
@@ -127,27 +149,24 @@ impl TuneResult {
         known.chain(self.foreign_series.iter().map(|(name, series)| (name.clone(), series))).collect()
     }
 
-    /// The latest test of these very parameters.
+    /// The verifications that ran on its own drive, oldest first.
+    pub fn own_verifications(&self) -> impl DoubleEndedIterator<Item = &Verification> {
+        self.verifications.iter().filter(|verification| !verification.is_elsewhere)
+    }
+
+    /// The latest test of these very parameters. One that could not tell overrules none that could.
     pub fn verification_of(&self, solution: &Solution) -> Option<&Verification> {
-        self.verifications.iter().rev().find(|verification| verification.params == solution.params())
+        let tests = self.own_verifications().filter(|verification| verification.params == solution.params());
+        tests.max_by_key(|verification| verification.is_decisive())
+    }
+
+    pub fn is_verified(&self, solution: &Solution) -> bool {
+        self.verification_of(solution).is_some_and(Verification::passed)
     }
 
     /// The name of the solution to apply or verify, unless the user names another.
     pub fn default_solution(&self) -> &str {
         self.solved.recommendation.as_deref().unwrap_or(CAUTIOUS)
-    }
-
-    pub fn recommended(&self) -> Option<&Solution> {
-        self.sound(self.default_solution())
-    }
-
-    /// The solution of this name, if it promises isolation, meets its threshold and has not failed on a
-    /// kernel.
-    pub fn sound(&self, name: &str) -> Option<&Solution> {
-        let solution = self.solved.solutions.get(name)?;
-        let is_safe = !self.measured.misses_threshold(solution)
-            && self.verification_of(solution).is_none_or(Verification::passed);
-        (solution.target.protects() && is_safe).then_some(solution)
     }
 }
 
@@ -178,6 +197,11 @@ pub enum Target {
 }
 
 impl Target {
+    /// Whether the rule itself names its scale, so that there is nothing to be sure or unsure of.
+    pub fn fixes_its_scale(&self) -> bool {
+        matches!(self, Self::VrateRange(..) | Self::LatRange(_, (_, 1.0)))
+    }
+
     /// Whether the rule promises isolation.
     pub fn protects(&self) -> bool {
         matches!(self, Self::AMOFMax | Self::AMOFMaxVrate | Self::AMOFDeltaMin | Self::IsolatedBandwidth)
@@ -224,12 +248,40 @@ pub enum Certainty {
     Rough,
     #[display("needs more data")]
     NeedsMoreData,
+    /// `scale-min` or `scale-max` chose the scale, and not the measurements.
+    Clamped,
     /// From a later release.
     #[serde(untagged)]
     Other(String),
 }
 
+impl Certainty {
+    /// From the best to the worst.
+    pub const RANKED: [Self; 3] = [Self::Solid, Self::Rough, Self::NeedsMoreData];
+
+    pub fn is_at_least(&self, least: &Self) -> bool {
+        let rank =
+            |verdict| Self::RANKED.iter().position(|each| each == verdict).unwrap_or(Self::RANKED.len());
+        rank(self) <= rank(least)
+    }
+}
+
 impl Solution {
+    /// The highest share of the base model that it allows.
+    pub fn reach(&self) -> f64 {
+        self.scale_factor * (self.qos.max / 100.0)
+    }
+
+    /// Format 1 called a fixed scale solid, and one that a limit had forced.
+    pub fn without_false_certainty(self) -> Self {
+        let is_forced = self.scale_interval.is_some_and(|(low, high)| low == high && high < 1.0);
+        match self.verdict {
+            _ if self.target.fixes_its_scale() => Self { scale_interval: None, verdict: None, ..self },
+            Some(Certainty::Solid) if is_forced => Self { verdict: Some(Certainty::Clamped), ..self },
+            _ => self,
+        }
+    }
+
     pub fn params(&self) -> IocostParams {
         IocostParams { model: self.model, qos: self.qos }
     }

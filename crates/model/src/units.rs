@@ -164,6 +164,12 @@ impl Span {
         self.1.seconds_since(self.0)
     }
 
+    /// Its day, or its first and last.
+    pub fn days(self) -> String {
+        let [first, last] = [self.0, self.1].map(|time| time.format("%Y-%m-%d"));
+        if first == last { first } else { format!("{first} to {last}") }
+    }
+
     pub fn contains(self, time: UnixTime) -> bool {
         self.0 <= time && time < self.1
     }

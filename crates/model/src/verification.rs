@@ -5,9 +5,13 @@ use std::ops::RangeInclusive;
 use serde::{Deserialize, Serialize};
 
 use crate::annex::{Origin, Warning};
-use crate::iocost::IocostParams;
+use crate::iocost::{IocostParams, Model};
 use crate::search::Outcome;
+use crate::sysinfo::{Drive, Likeness};
 use crate::units::{Bytes, Seconds, Span};
+
+/// A volume whose reads are within this factor of a model's is as fast as the one measured.
+const SAME_SPEED: f64 = 1.5;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Verification {
@@ -23,6 +27,13 @@ pub struct Verification {
     pub weights: WeightCheck,
     pub peaks: Vec<PeakCheck>,
     pub overhead: OverheadCheck,
+    /// The host's disk that it ran on. Format 1 has only `origin.host`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub drive: Option<Drive>,
+    /// Whether that was not the result's drive, so that it says nothing of the result. Set by
+    /// [`Job::settle`](crate::job::Job::settle).
+    #[serde(skip)]
+    pub is_elsewhere: bool,
 }
 
 /// One figure with iocost off, and with the solution in force.
@@ -98,6 +109,52 @@ fn loss(OffOn { off, on }: OffOn<f64>) -> f64 {
 }
 
 impl Verification {
+    /// Whether it ran on a drive like `measured`, whose model is `base`. `origin` is that of the result.
+    pub fn ran_on(&self, measured: &Drive, base: Model, origin: Option<&Origin>) -> bool {
+        if self.origin.lab_disk != origin.and_then(|origin| origin.lab_disk) {
+            return false;
+        }
+        let by_sysfs = self.origin.host.as_ref().map(|host| Drive {
+            sysfs_model: host.drive.clone(),
+            size: host.size,
+            udev: measured.udev.clone().filter(|_| host.drive.trim() == measured.sysfs_model.trim()),
+            fingerprint: None,
+            ..measured.clone()
+        });
+        match self.drive.as_ref().or(by_sysfs.as_ref()).map(|own| own.likeness(measured)) {
+            None | Some(Likeness::Same) => true,
+            Some(Likeness::Unknown) => self.read_as_fast_as(base),
+            Some(Likeness::OtherSize | Likeness::OtherModel) => false,
+        }
+    }
+
+    fn read_as_fast_as(&self, base: Model) -> bool {
+        let ratio = |peak: &PeakCheck| match peak.name.as_str() {
+            "rrandiops" => Some(peak.rate.off / base.rrandiops as f64),
+            "rbps" => Some(peak.rate.off / base.rbps as f64),
+            _ => None,
+        };
+        self.peaks.iter().filter_map(ratio).all(|ratio| (SAME_SPEED.recip()..=SAME_SPEED).contains(&ratio))
+    }
+
+    /// The share of `base` that it allowed. It may have been made of another run's model.
+    pub fn scale_of(&self, base: Model) -> f64 {
+        match self.params.model == base.scaled(self.scale_factor) {
+            true => self.scale_factor,
+            false => self.params.model.speed_over(base),
+        }
+    }
+
+    /// Whether it is the same test as `other`, in whatever words the two are stored.
+    pub fn is_copy_of(&self, other: &Self) -> bool {
+        (self.period, self.params, self.passed()) == (other.period, other.params, other.passed())
+    }
+
+    /// Whether it passed or failed. One that could not tell did neither.
+    pub fn is_decisive(&self) -> bool {
+        self.outcome() != Outcome::CouldNotTell || self.failures() != ["isolation"]
+    }
+
     /// The names of the checks that failed.
     pub fn failures(&self) -> Vec<&'static str> {
         let checks = [

@@ -1,8 +1,9 @@
 //! A drive's solutions as a udev hwdb entry, which systemd's `iocost` helper reads.
 
+use isobench_analysis::trust::{Guard, Objection, Params, Pedigree, Route, Ruling, Waivers, judge};
 use isobench_model::hwdb::{self, LISTED};
 use isobench_model::job::{Job, JobError};
-use isobench_model::sysinfo::{Drive, SystemReport};
+use isobench_model::sysinfo::Drive;
 use isobench_model::tune::TuneResult;
 use serde::Serialize;
 
@@ -18,8 +19,13 @@ pub struct HwdbEntry {
 }
 
 impl HwdbEntry {
-    /// `None` without a solution that hwdb has a place for.
-    pub fn of(job: &Job, result: &TuneResult, by_firmware: bool) -> Result<Option<Self>, JobError> {
+    /// `None` without a solution that the judge lets through and that hwdb has a place for.
+    pub fn of(
+        job: &Job,
+        result: &TuneResult,
+        by_firmware: bool,
+        force: bool,
+    ) -> Result<Option<Self>, JobError> {
         let drive = drive_of(job)?;
         let matches = match &result.measured.pool {
             Some(pool) if by_firmware && pool.firmwares.len() > 1 => {
@@ -28,15 +34,39 @@ impl HwdbEntry {
             }
             _ => hwdb::match_lines(&drive, by_firmware),
         };
-        let properties = hwdb::properties_of_all(&result.solved.solutions);
+        let (pedigree, mut offered) = (Pedigree::of(job), result.solved.solutions.clone());
+        offered.retain(|name, solution| {
+            judge(Params::Solved(result, solution), Route::Hwdb(&pedigree))
+                .overridden(name, waivers(force))
+                .is_ok()
+        });
+        let properties = hwdb::properties_of_all(&offered);
         Ok((!properties.is_empty()).then_some(Self { matches, properties }))
     }
 }
 
+/// An emulated disk's entry matches only such disks, and its comments say what it is.
+fn waivers(force: bool) -> Waivers {
+    Waivers { force, allow_emulated: true }
+}
+
+/// What whoever installs the entry must not miss, as they might a comment.
+pub fn warnings(job: &Job, result: &TuneResult, force: bool) -> Vec<String> {
+    let pedigree = Pedigree::of(job);
+    let Ruling { objections, warnings, .. } = Route::Hwdb(&pedigree).ruling();
+    let of_drive = objections.into_iter().map(|Objection { guard, text }| match guard {
+        Guard::Origin => text,
+        _ => format!("there is no hwdb entry: {text}"),
+    });
+    let of_solutions = tune::in_order(result).into_iter().flat_map(|(name, solution)| {
+        let outcome = judge(Params::Solved(result, solution), Route::Shown).overridden(name, waivers(force));
+        outcome.unwrap_or_else(|refusal| vec![format!("left out as UNSAFE: {refusal}")])
+    });
+    warnings.into_iter().chain(of_drive).chain(of_solutions).collect()
+}
+
 fn drive_of(job: &Job) -> Result<Drive, JobError> {
-    job.system()
-        .map(SystemReport::drive)
-        .ok_or_else(|| JobError::damaged(&job.spec, "sysinfo", "it does not name the drive"))
+    job.drive().ok_or_else(|| JobError::damaged(&job.spec, "sysinfo", "it does not name the drive"))
 }
 
 pub fn write(
@@ -44,6 +74,7 @@ pub fn write(
     view @ JobView { job, .. }: &JobView<'_>,
     result: &TuneResult,
     by_firmware: bool,
+    force: bool,
 ) -> Result<(), JobError> {
     put!(page, "# {}", tune::headline(result));
     for (label, note) in view.notes(result) {
@@ -54,12 +85,17 @@ pub fn write(
         put!(page, "# warning: {warning}");
         page.line("# Until then, put ID_MODEL and ID_REVISION from `udevadm info DEVICE` in the key.");
     }
-    match HwdbEntry::of(job, result, by_firmware)? {
+    match HwdbEntry::of(job, result, by_firmware, force)? {
         Some(HwdbEntry { matches, properties }) => {
             matches.iter().for_each(|line| page.line(line));
             properties.iter().for_each(|line| put!(page, "  {line}"));
         }
-        None => put!(page, "# no entry: hwdb takes solutions named {} or rlat...", LISTED.join(", ")),
+        None => match Route::Hwdb(&Pedigree::of(job)).ruling().overridden("", waivers(force)) {
+            Err(refusal) => put!(page, "# no entry: {refusal}"),
+            Ok(_) => {
+                put!(page, "# no entry: hwdb takes safe solutions named {} or rlat...", LISTED.join(", "))
+            }
+        },
     }
     Ok(())
 }

@@ -7,6 +7,8 @@ pub enum Layout {
     HighLevel,
     Hwdb {
         by_firmware: bool,
+        /// Whether it offers unsafe solutions too.
+        force: bool,
     },
 }
 
@@ -42,4 +44,8 @@ impl Detail {
 
 impl Layout {
     pub const SUMMARY: Self = Self::Text(Detail::Summary);
+
+    pub fn forced(self, force: bool) -> Self {
+        if let Self::Hwdb { by_firmware, .. } = self { Self::Hwdb { by_firmware, force } } else { self }
+    }
 }

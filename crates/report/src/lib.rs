@@ -19,5 +19,7 @@ pub use json::JobsDocument;
 pub use layout::{Detail, KernelStats, Layout};
 pub use recommendation::recommendation;
 pub use text::{printable, wrap};
+pub use view::command::Invocation;
 pub use view::tune::assurance;
+pub use view::worth::Worth;
 pub use visual::{FOOTER, counted, document, sentence};

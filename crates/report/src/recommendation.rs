@@ -1,42 +1,58 @@
 //! The closing text of `tune`: the solutions, which one to use and what to do next.
 
-use isobench_analysis::trust;
-use isobench_model::annex::Provenance;
+use isobench_analysis::trust::Judged;
 use isobench_model::job::Job;
-use isobench_model::lab_disk::LabDisk;
 use isobench_model::tune::{Remark, Solution, TuneResult};
 
-use crate::text::{Page, percent, put};
+use crate::text::{Page, percent, put, wrap};
+use crate::view::answer::{self, Answer, Finding, Step};
+use crate::view::command::Invocation;
 use crate::view::{JobView, tune};
 use crate::{search, verification};
 
-/// From a finished `iocost-tune` job.
-pub fn recommendation(job: &Job, result: &TuneResult) -> String {
-    let source = JobView::of(job);
-    let mut page = Page::default();
-    source.write(&mut page);
+const PROSE_WIDTH: usize = 80;
+
+/// From a finished `iocost-tune` job. The answer comes last, where a terminal leaves it in view.
+pub fn recommendation(job: &Job, result: &TuneResult, invocation: &Invocation) -> String {
+    let (mut page, answer) = (Page::default(), Answer::of(job, result));
+    JobView::of(job).write(&mut page);
     result.measured.search.iter().for_each(|trials| search::write_trials(&mut page, trials));
     write_table(&mut page, result);
-    let name = result.default_solution();
-    if let Some(latest) =
-        result.solved.solutions.get(name).and_then(|solution| result.verification_of(solution))
-    {
+    let solution = result.solved.solutions.get(answer.name);
+    if let Some(latest) = solution.and_then(|solution| result.verification_of(solution)) {
         verification::write(&mut page, result, latest);
     }
-    let stand_in = source.job.origin().map(|origin| origin.provenance).filter(|p| *p != Provenance::Hardware);
-    match result.recommended() {
-        Some(solution) => {
-            let device = job.system().map(|report| report.scr_devnr);
-            write_choice(&mut page, result, solution, device, stand_in.is_some());
+    let is_stand_in = job.provenance().is_stand_in();
+    if let Finding::Solution { solution, doubt, .. } = &answer.finding
+        && (doubt.is_none() || is_stand_in)
+    {
+        write_by_hand(&mut page, solution, job, is_stand_in);
+    }
+    wrap(&answer.headline(), PROSE_WIDTH).iter().for_each(|line| page.line(line));
+    match &answer.finding {
+        Finding::Solution { worth, .. } => {
+            page.gap();
+            worth.lines().iter().for_each(|line| put!(page, "  {line}"));
+            page.gap();
+            remarks_on_recommended(result).for_each(|remark| put!(page, "Note: {remark}"));
         }
-        None => put!(page, "No solution is recommended. {name}: {}.", why_none(result)),
+        Finding::None { .. } => {
+            for tried in result.own_verifications() {
+                let (outcome, score) = (answer::outcome(tried), answer::score(result, tried));
+                put!(page, "  At {}%, {outcome}: {score}.", percent(tried.scale_factor));
+            }
+        }
     }
     page.gap();
-    if let Some(kind) = stand_in.map(Provenance::name) {
-        put!(page, "These numbers describe the {kind} disk. Do not apply them to a real one.");
+    if is_stand_in {
+        put!(
+            page,
+            "These numbers describe the {} disk. Do not apply them to a real one.",
+            job.provenance().name()
+        );
         page.gap();
     }
-    write_next_steps(&mut page, &source, stand_in.is_none() && result.recommended().is_some());
+    write_next_steps(&mut page, job, &answer, invocation);
     page.finish()
 }
 
@@ -67,10 +83,9 @@ fn write_table(page: &mut Page, result: &TuneResult) {
             true => format!("{:>6} {:>6} {:>7}", "-", "-", "-"),
             false => format!("{mof:>6.3} {amof:>6.3} {:>6}%", percent(isol)),
         };
-        let note = if result.measured.misses_threshold(solution) {
-            Some("misses its threshold".to_owned())
-        } else {
-            solution.verdict.as_ref().map(ToString::to_string)
+        let note = match result.defect(solution) {
+            Some(defect) => Some(format!("UNSAFE: {defect}")),
+            None => solution.verdict.as_ref().map(ToString::to_string),
         };
         let choice = (name == result.default_solution() && result.recommended().is_some())
             .then(|| "recommended".to_owned());
@@ -88,34 +103,16 @@ fn write_table(page: &mut Page, result: &TuneResult) {
     page.gap();
 }
 
-fn write_choice(
-    page: &mut Page,
-    result: &TuneResult,
-    solution: &Solution,
-    device: Option<(u32, u32)>,
-    stand_in: bool,
-) {
-    put!(
-        page,
-        "Recommended: {}, which holds the disk to {}% of its model.",
-        result.default_solution(),
-        percent(solution.scale_factor)
-    );
-    if let (Some(interval), Some(verdict)) = (tune::interval(solution), tune::verdict(solution)) {
-        put!(page, "Its 90% interval is {interval}: {verdict}.");
-    }
-    for remark in remarks_on_recommended(result) {
-        put!(page, "Note: {remark}");
-    }
-    page.gap();
-    page.line(if stand_in {
-        "On the machine that was measured, these lines would put it in force:"
-    } else {
-        "`apply` puts it in force. By hand, check the device number with lsblk and run as root:"
+fn write_by_hand(page: &mut Page, solution: &Solution, job: &Job, is_stand_in: bool) {
+    page.line(match is_stand_in {
+        true => "On the machine that was measured, these lines would put the answer in force:",
+        false => "To put the answer in force by hand, check the device number with lsblk and run as root:",
     });
+    let device = job.system().map(|report| report.scr_devnr);
     let device = device.map_or_else(|| "MAJOR:MINOR".to_owned(), |(major, minor)| format!("{major}:{minor}"));
     put!(page, "  echo '{device} ctrl=user model=linear {}' > /sys/fs/cgroup/io.cost.model", solution.model);
     put!(page, "  echo '{device} enable=1 ctrl=user {}' > /sys/fs/cgroup/io.cost.qos", solution.qos);
+    page.gap();
 }
 
 pub(crate) fn remarks_on_recommended(result: &TuneResult) -> impl Iterator<Item = &str> {
@@ -123,47 +120,40 @@ pub(crate) fn remarks_on_recommended(result: &TuneResult) -> impl Iterator<Item 
     result.solved.remarks.iter().filter(is_about_it).map(|remark| remark.text.as_str())
 }
 
-pub(crate) fn why_none(result: &TuneResult) -> String {
-    let name = result.default_solution();
-    match (result.solved.solutions.get(name), result.solved.unsolved.get(name)) {
-        (Some(solution), _) => trust::defect(result, solution)
-            .unwrap_or_else(|| "the rule of that name does not promise isolation".to_owned()),
-        (None, Some(reason)) => reason.clone(),
-        (None, None) => "not stored; `isobench -r FILE solve iocost-tune` tries the default rules".to_owned(),
+/// A run without an answer gets just one.
+fn write_next_steps(page: &mut Page, job: &Job, answer: &Answer<'_>, invocation: &Invocation) {
+    let can_follow = answer.next != Step::Apply || !job.provenance().is_stand_in();
+    let mut steps = Vec::from_iter(can_follow.then(|| answer.next.describe(invocation)));
+    if matches!(answer.finding, Finding::Solution { .. }) {
+        let in_lab = job.origin().is_some_and(|origin| origin.lab_disk.is_some());
+        let adaptive = job.annex().and_then(|annex| annex.adaptive).filter(|sweep| sweep.shard.is_none());
+        let refine = adaptive.map(|sweep| format!("tune --budget {}m", (2.0 * sweep.budget.0 / 60.0).ceil()));
+        let mut unhurried = invocation.clone();
+        unhurried.is_quick = false;
+        let further = [
+            (
+                "see whether this machine's own disk can be measured",
+                in_lab.then(|| "isobench doctor".to_owned()),
+            ),
+            (
+                "go on measuring, to narrow the intervals",
+                refine.map(|command| invocation.measuring(&command)),
+            ),
+            (
+                "measure without --quick, over longer windows",
+                invocation.is_quick.then(|| unhurried.anew("tune")),
+            ),
+            ("watch the same hog with iocost off, then on", in_lab.then(|| "isobench demo --lab".to_owned())),
+        ];
+        steps.extend(further.into_iter().filter(|(_, command)| command.is_some()));
     }
-}
-
-fn write_next_steps(page: &mut Page, source: &JobView<'_>, can_apply: bool) {
-    let origin = source.job.origin();
-    let in_lab = origin.is_some_and(|origin| origin.lab_disk.is_some());
-    let quick = origin.is_some_and(|origin| origin.profile.is_quick());
-    let unhurried = &match origin.and_then(|origin| origin.lab_disk) {
-        Some(disk) if disk != LabDisk::default() => format!("isobench tune --lab --lab-disk {disk}"),
-        Some(_) => "isobench tune --lab".to_owned(),
-        None => "isobench tune".to_owned(),
-    };
-    let refine = source
-        .job
-        .annex()
-        .and_then(|annex| annex.adaptive)
-        .filter(|sweep| sweep.shard.is_none())
-        .map_or_else(String::new, |sweep| {
-            let minutes = (2.0 * sweep.budget.0 / 60.0).ceil();
-            format!("{unhurried}{} -r FILE --budget {minutes}m", if quick { " --quick" } else { "" })
-        });
-    let steps = [
-        (can_apply, "sudo isobench -r FILE apply", "put it in force until the next boot; --persist keeps it"),
-        (in_lab, "isobench doctor", "whether this machine's own disk can be measured"),
-        (true, "isobench -r FILE summary", "every figure and solution of this result"),
-        (!refine.is_empty(), &refine, "go on measuring, to narrow the intervals"),
-        (quick, unhurried, "without --quick: longer windows"),
-        (in_lab, "isobench tune --lab --lab-disk flash-weak", "another emulated disk"),
-        (in_lab, "isobench demo --lab", "the same hog with iocost off, then on"),
-    ];
-    let steps: Vec<_> = steps.into_iter().filter(|(applies, ..)| *applies).collect();
-    let width = steps.iter().map(|(_, command, _)| command.len()).max().unwrap_or(0);
-    page.line("Next:");
-    for (_, command, purpose) in steps {
-        put!(page, "  {command:width$}  {purpose}");
+    for (place, (purpose, command)) in steps.into_iter().enumerate() {
+        put!(
+            page,
+            "{} {purpose}{}",
+            if place == 0 { "Next," } else { "Or" },
+            if command.is_some() { ":" } else { "." }
+        );
+        command.iter().for_each(|command| put!(page, "  {command}"));
     }
 }

@@ -7,6 +7,9 @@ use isobench_model::verification::{OffOn, Verification, WeightCheck};
 
 use crate::text::{Page, percent, put};
 
+pub const ELSEWHERE: &str =
+    "It ran on another drive, or on one of another speed, so it does not count for this result.";
+
 fn outcome(passed: bool) -> &'static str {
     if passed { "passed" } else { "FAILED" }
 }
@@ -27,11 +30,14 @@ pub fn write(page: &mut Page, result: &TuneResult, verification: &Verification) 
         percent(*scale_factor),
         match verification.outcome() {
             Outcome::Starved => "FAILED, since the service was starved of IO",
-            Outcome::CouldNotTell => "could not tell",
-            Outcome::Protected | Outcome::Disturbed => outcome(verification.passed()),
+            _ if !verification.is_decisive() => "could not tell",
+            _ => outcome(verification.passed()),
         }
     );
     put!(page, "  on kernel {kernel} ({origin})");
+    if verification.is_elsewhere {
+        put!(page, "  {ELSEWHERE}");
+    }
     put!(page, "  {:26} {:>10} {:>9}", "", "iocost off", "on");
     let mut row = |name: &str, OffOn { off, on }: OffOn<String>, passed: bool, note: String| {
         put!(page, "  {name:26} {off:>10} {on:>9}  {}  {note}", outcome(passed));

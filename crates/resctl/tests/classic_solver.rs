@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+use isobench_analysis::trust::Judged;
 use isobench_analysis::tune::{Rules, SolveError, solve};
 use isobench_model::iocost::{IocostParams, Model};
 use isobench_model::series::{Point, SeriesName, sorted};
@@ -133,7 +134,7 @@ fn each_unsolved_rule_has_its_reason() {
     let reason = |properties, result, name: &str| solved(properties, result).solved.unsolved[name].clone();
     assert!(reason("", drive(&[50.0, 50.0, 50.0]), "naive").contains("measured 1"));
     assert!(reason("", drive(&[30.0, 60.0]), "isolation").contains("needs 3 vrates"));
-    assert!(reason("", drive(&[105.0, 110.0, 115.0]), "isolation").contains("scale-max"));
+    assert!(reason("", drive(&[105.0, 110.0, 115.0]), "isolation").contains("no probe at or under 100%"));
     assert!(reason("::name=w,wlat-99=q1", drive(&full_sweep()), "w").contains("does not rise"));
     assert!(
         reason("::name=v,vrate=1-2,rpct=90", drive(&full_sweep()), "v")

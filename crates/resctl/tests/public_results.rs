@@ -5,8 +5,9 @@
 use std::path::PathBuf;
 use std::{env, fs};
 
+use isobench_analysis::trust::Judged;
 use isobench_model::spec::Kind;
-use isobench_report::{JobsDocument, Layout, recommendation};
+use isobench_report::{Invocation, JobsDocument, Layout, recommendation};
 use isobench_resctl::file;
 use isobench_resctl::text::render;
 
@@ -23,7 +24,7 @@ fn every_public_result_renders() {
         let text: String = jobs.iter().map(|job| render(job, Layout::SUMMARY).unwrap() + "\n").collect();
         let tune = jobs.iter().find(|job| job.spec.kind == Kind::IocostTune).unwrap();
         let result = tune.tuned().unwrap();
-        let closing = recommendation(tune, result);
+        let closing = recommendation(tune, result, &Invocation::of(tune, None));
         println!("{}\n{text}{closing}", path.display());
 
         assert!(text.contains("[00] QoS: iocost=off") && text.contains("Solver: resctl-bench"));
@@ -34,7 +35,7 @@ fn every_public_result_renders() {
                 .values()
                 .all(|solution| text.contains(&format!("model: {}\n", solution.model)))
         );
-        assert_eq!(closing.contains("io.cost.qos"), result.recommended().is_some());
+        assert_eq!(closing.contains("may protect"), result.recommended().is_some());
         let shown: Vec<_> = jobs.iter().map(|job| (job, Layout::SUMMARY)).collect();
         let document = serde_json::to_string_pretty(&JobsDocument::of(&shown).unwrap()).unwrap();
         assert!(document.len() < 30_000 && document.contains("\"probes\""));

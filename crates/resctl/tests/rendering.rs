@@ -2,21 +2,22 @@
 
 #![allow(clippy::unwrap_used)]
 
+use isobench_analysis::trust::Judged;
 use isobench_analysis::tune::{Rules, Solve, collect};
-use isobench_model::annex::{Annex, Origin, Provenance, Warning, WarningKind};
+use isobench_model::annex::{AdaptiveSweep, Annex, Origin, Provenance, Warning, WarningKind};
 use isobench_model::dist::{Dist, LatencyTable, ReadWrite, Reports, Table};
 use isobench_model::iocost::{Model, Qos, QosOverride};
 use isobench_model::job::{Job, JobData};
-use isobench_model::lab_disk::LabDisk;
+use isobench_model::lab_disk::{LabDisk, Preset};
 use isobench_model::percentile::Percentile::{P05, P50, P99, P100};
 use isobench_model::percentile::Statistic::{At, Mean};
 use isobench_model::profile::Profile;
 use isobench_model::records::*;
 use isobench_model::service::HashdParams;
 use isobench_model::sysinfo::{Sysinfo, SystemReport};
-use isobench_model::tune::TuneResult;
-use isobench_model::units::{Bytes, Span, UnixTime};
-use isobench_report::{JobsDocument, Layout, demo_comparison};
+use isobench_model::tune::{OffProbe, TuneResult};
+use isobench_model::units::{Bytes, Seconds, Span, UnixTime};
+use isobench_report::{Invocation, JobsDocument, Layout, demo_comparison};
 use isobench_resctl::grammar;
 use isobench_resctl::text::render;
 use serde_json::{Value, json};
@@ -74,7 +75,7 @@ fn json(jobs: &[&Job]) -> Value {
 }
 
 fn recommendation(job: &Job) -> String {
-    isobench_report::recommendation(job, job.tuned().unwrap())
+    isobench_report::recommendation(job, job.tuned().unwrap(), &Invocation::of(job, None))
 }
 
 fn dist(value: f64) -> Dist {
@@ -272,6 +273,23 @@ fn a_lab_recommendation_gives_the_lines_and_forbids_their_use() {
 }
 
 #[test]
+fn the_end_of_tune_has_the_benefit_the_price_and_commands_with_the_same_flags() {
+    let mut job = tune(&[0.9375; 4]);
+    job.annex_mut().unwrap().adaptive =
+        Some(AdaptiveSweep { budget: Seconds(600.0), spent: Seconds(1.0), shard: None });
+    job.annex_mut().unwrap().origin.lab_disk = Some(Preset::Flash.into());
+    job.tuned_mut().unwrap().measured.off = Some(OffProbe { amof: None, isol: Some(0.25) });
+    let flags = [("-M", "8".to_owned()), ("--mem-margin", "0.3".to_owned())];
+    let invocation = Invocation::of(&job, Some("my run.json")).with(flags);
+    let parts = [
+        "Request rate kept (isol-05)         25.0%      93.8%",
+        "Throughput given up                  none      20.0%",
+        "isobench --lab --lab-disk flash -M 8 --mem-margin 0.3 --quick -r 'my run.json' tune --budget 20m\n",
+    ];
+    assert_shows(&isobench_report::recommendation(&job, job.tuned().unwrap(), &invocation), &parts);
+}
+
+#[test]
 fn a_robust_solution_shows_its_interval_and_verdict_wherever_it_is() {
     let job = tune_with(isobench_analysis::tune::solve, &[0.9375; 4]);
     let result: TuneResult = job.tuned().cloned().unwrap();
@@ -289,8 +307,8 @@ fn nothing_is_recommended_without_a_safe_solution() {
     assert_shows(&summary(&unsafe_job), &["UNSAFE: misses its threshold"]);
     for (job, reason) in [(unsafe_job, "misses its threshold"), (tune(&[0.95]), "too few points")] {
         let text = recommendation(&job);
-        assert_shows(&text, &[&format!("No solution is recommended. isolation: {reason}")]);
-        assert!(!text.contains("io.cost"));
+        assert_shows(&text, &["No solution is recommended: ", reason, "Next, "]);
+        assert!(!text.contains("io.cost") && !text.contains("\nOr "));
     }
 }
 

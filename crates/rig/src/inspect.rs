@@ -131,6 +131,7 @@ pub(crate) fn report(
         scr_dev_iosched: scheduler,
         enforce,
         scr_dev_udev: isobench_telemetry::block::udev::names_of(root, disk),
+        scr_dev_fingerprint: disk.fingerprint(root),
     })
 }
 

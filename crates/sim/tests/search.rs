@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "the helpers are test code too")]
 
 use isobench_analysis::merge::Merger;
+use isobench_analysis::trust::Judged;
 use isobench_jobs::{Approach, Request};
 use isobench_model::iocost::Model;
 use isobench_model::job::{Job, JobData};

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "the helpers are test code too")]
 
 use isobench_analysis::merge::Merger;
+use isobench_analysis::trust::Judged;
 use isobench_jobs::{Approach, Request};
 use isobench_model::parameters::Parameters;
 use isobench_model::records::QosRecord;
@@ -125,6 +126,19 @@ fn a_recommendation_that_fails_is_backed_off_until_one_passes() {
     assert!(!first.passed() && last.passed() && last.scale_factor < 0.86 * first.scale_factor);
     assert_eq!(result.recommended().unwrap().params(), last.params);
     assert!(result.solved.solutions["bandwidth"].scale_factor < first.scale_factor);
+}
+
+#[test]
+fn backing_off_keeps_the_users_own_rules() {
+    let mut simulation = tuned(&Drive::made_up(70.0), 40.0);
+    simulation.jobs[TUNE].tuned_mut().unwrap().verifications.clear();
+    let spec =
+        isobench_resctl::grammar::job_spec("iocost-tune::isolated-bandwidth:name=mine,vrate=10-20").unwrap();
+    simulation.run(&Request::Jobs(vec![spec]), isobench_analysis::tune::solve).unwrap();
+    simulation.rig = Simulation::new(&Drive::made_up(52.0), WarmStart::PROMPT, 1).rig;
+    simulation.run(&Request::VerifyOrBackOff { place: TUNE }, isobench_analysis::tune::solve).unwrap();
+    let result = result(&simulation);
+    assert!(result.verifications.len() > 1 && result.solved.solutions.keys().eq([FASTEST, "mine"]));
 }
 
 fn shard(text: &str) -> Request {

@@ -9,14 +9,19 @@ use serde::{Deserialize, Serialize};
 
 use crate::FileError;
 
-pub const FILE: &str = "bench.json";
+const FILE: &str = "bench.json";
+/// Ours, in a work directory where resctl-bench has the usual name.
+const FILE_BESIDE_RESCTL_BENCH: &str = "isobench-bench.json";
+pub const FILES: [&str; 2] = [FILE, FILE_BESIDE_RESCTL_BENCH];
+/// Only resctl-bench's file has this key.
+const RESCTL_BENCH_KEY: &str = "\"iocost_seq\"";
 const FORMAT_VERSION: u32 = 1;
 
 #[derive(Debug, thiserror::Error)]
 pub enum BenchFileError {
     #[error(transparent)]
     File(#[from] FileError),
-    #[error("{path} holds no parameters from isobench ({cause}); delete it, or use another -d DIR")]
+    #[error("{path} holds no parameters from isobench ({cause}); use another -d DIR, or move it away")]
     Foreign { path: PathBuf, cause: serde_json::Error },
     #[error("{0} is from a later isobench; upgrade, or use another -d DIR")]
     Newer(PathBuf),
@@ -37,14 +42,17 @@ struct ForOrigin {
 
 pub struct BenchFile {
     dir: PathBuf,
+    name: &'static str,
     origin: Origin,
     content: Content,
 }
 
 impl BenchFile {
     pub fn open(dir: &Path, origin: &Origin) -> Result<Self, BenchFileError> {
+        let is_taken = crate::read_text(&dir.join(FILE)).is_ok_and(|text| text.contains(RESCTL_BENCH_KEY));
+        let name = if is_taken { FILE_BESIDE_RESCTL_BENCH } else { FILE };
         let (path, mut content) =
-            (dir.join(FILE), Content { format_version: FORMAT_VERSION, entries: Vec::new() });
+            (dir.join(name), Content { format_version: FORMAT_VERSION, entries: Vec::new() });
         if path.exists() {
             content = match serde_json::from_str::<Content>(&crate::read_text(&path)?) {
                 Ok(content) if content.format_version <= FORMAT_VERSION => content,
@@ -52,11 +60,11 @@ impl BenchFile {
                 Err(cause) => return Err(BenchFileError::Foreign { path, cause }),
             };
         }
-        Ok(Self { dir: dir.to_owned(), origin: origin.clone(), content })
+        Ok(Self { dir: dir.to_owned(), name, origin: origin.clone(), content })
     }
 
     pub fn path(&self) -> PathBuf {
-        self.dir.join(FILE)
+        self.dir.join(self.name)
     }
 
     pub fn parameters(&self) -> Parameters {

@@ -1,6 +1,7 @@
 //! Reading files however they were saved, and replacing them atomically.
 
 pub mod bench_file;
+mod limits;
 mod lock;
 pub mod profile_changes;
 mod text;
@@ -14,9 +15,9 @@ use std::path::{Path, PathBuf};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
+pub use self::limits::{are_limits_lifted, lift_limits};
 pub use self::lock::{WriteLock, wind_up};
-use self::text::MAX_UNPACKED;
-pub use self::text::read_text;
+pub use self::text::{holds_data, read_text};
 pub use self::write::{DRAFT_PREFIX, check_writable, replace, replace_unfollowed};
 
 /// The parser's messages quote the text that they reject, however long it is.
@@ -28,9 +29,8 @@ pub enum FileError {
     Read { path: PathBuf, cause: io::Error },
     #[error("cannot write {path}: {cause}; choose a writable folder with free space")]
     Write { path: PathBuf, cause: io::Error },
-    #[error("{path} holds more than {MAX_UNPACKED} unpacked, which no result does; check the name")]
-    TooLarge { path: PathBuf },
-
+    #[error("{path} holds {excess}; check the name, or add --large-files to read it with more memory")]
+    TooLarge { path: PathBuf, excess: String },
     #[error("{path} is neither UTF-8 nor UTF-16 with a byte order mark; check the name, or save it as UTF-8")]
     NotText { path: PathBuf },
 
@@ -52,10 +52,12 @@ pub fn brief(error: &serde_json::Error) -> String {
     cause
 }
 
-/// Whether both exist and are one file, through whatever links.
+/// Whether both are one file, through whatever links, or would be once it is written.
 pub fn is_same(one: &Path, other: &Path) -> bool {
     let identity = |path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
+    let place = |path| identity(write::folder_of(path)).zip(path.file_name());
     identity(one).is_some_and(|one| Some(one) == identity(other))
+        || place(one).is_some_and(|one| Some(one) == place(other))
 }
 
 /// Compresses if the name ends in `.gz`.

@@ -1,8 +1,7 @@
 //! What a run was measured under, and how much a difference in each matters.
 
-use isobench_model::annex::{Origin, Provenance};
+use isobench_model::annex::Origin;
 use isobench_model::job::Job;
-use isobench_model::percentile::Criterion;
 use isobench_model::profile::Profile;
 use isobench_model::spec::{JobSpec, Kind};
 use isobench_model::sysinfo::Sysinfo;
@@ -13,20 +12,15 @@ use super::Bearing::{Caveat, Decisive, Subject};
 use super::Condition;
 use crate::compare::Class;
 
-pub fn of(
-    sysinfo: &Sysinfo,
-    origin: Option<&Origin>,
-    profile: &Profile,
-    sweep: Option<&TuneResult>,
-    jobs: &[&Job],
-) -> Vec<Condition> {
+pub fn of(main: &Job, profile: &Profile, sweep: Option<&TuneResult>, jobs: &[&Job]) -> Vec<Condition> {
+    let (sysinfo, origin, provenance) = (&main.sysinfo, main.origin(), main.provenance());
     let mut all = Vec::new();
     if let Some(system) = &sysinfo.sysreqs_report {
         // The kernel's own reservations move the total a little.
         let memory_class = (4.0 * system.total_memory.as_f64().log2()).round().to_string();
         all.extend([
-            Condition::new("drive", Subject, system.scr_dev_model.trim()),
-            Condition::new("firmware", Subject, system.scr_dev_fwrev.trim()),
+            Condition::new("drive", Subject, system.drive().model()),
+            Condition::new("firmware", Subject, system.drive().firmware()),
             Condition::new("kernel", Subject, &system.kernel_version),
             Condition::new("CPU count", Caveat, system.nr_cpus),
             Condition {
@@ -39,20 +33,19 @@ pub fn of(
         origin.and_then(|origin| origin.host.as_ref()).map(|host| Condition::new("filesystem", Caveat, host)),
     );
 
-    let provenance = origin.map_or(Provenance::Hardware, |origin| origin.provenance);
     let class = Class::Profile(profile.essentials_for_any_memory());
     all.extend([
-        Condition::new("origin", Decisive, provenance.name()),
+        Condition {
+            class: Class::Text(provenance.kind_of_run().name().to_owned()),
+            ..Condition::new("origin", Decisive, provenance.name())
+        },
         Condition::new("tool", Caveat, if origin.is_some() { "isobench" } else { "resctl-bench" }),
         method(sysinfo, origin),
         Condition { class, ..Condition::new("profile", Decisive, &profile.name) },
     ]);
     let gib = sweep.map_or(sysinfo.mem.profile, |sweep| sweep.measured.mem_profile);
     all.extend(gib.map(|gib| Condition::new("memory profile", Decisive, Bytes::gib(gib.into()))));
-    all.extend(sweep.map(|result| {
-        let Criterion { percentile, threshold } = result.measured.criterion;
-        Condition::new("criterion", Decisive, format!("isol-{percentile} of {:.1}%", 100.0 * threshold))
-    }));
+    all.extend(sweep.map(|result| Condition::new("criterion", Decisive, result.measured.criterion)));
     all.extend(sweep.map(|result| {
         Condition::new(
             "approach",

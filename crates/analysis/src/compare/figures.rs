@@ -6,16 +6,18 @@
 use isobench_model::dist::{Direction, Dist};
 use isobench_model::iocost::Model;
 use isobench_model::job::{Job, JobData};
-use isobench_model::percentile::Percentile;
-use isobench_model::percentile::Percentile::{P50, P99};
+use isobench_model::percentile::Percentile::{P01, P05, P10, P50, P99};
 use isobench_model::percentile::Statistic::Mean;
+use isobench_model::percentile::{Criterion, Percentile};
 use isobench_model::profile::Profile;
-use isobench_model::records::StorageResult;
+use isobench_model::records::{ProtectionResult, ScenarioRecord, StorageResult};
 use isobench_model::series::{Series, SeriesName};
 use isobench_model::tune::{CAUTIOUS, FASTEST, TuneResult};
+use isobench_model::units::Bytes;
 
 use super::Better::{Higher, Lower, Neither};
 use super::{Better, Estimate, Metric, Quantity};
+use crate::trust::Judged;
 use crate::tune::{Scatter, step_at};
 
 type Figure = (Metric, Estimate);
@@ -83,14 +85,20 @@ pub fn of_solutions(tuned: &TuneResult, fitted: &TuneResult) -> Vec<Figure> {
     let (key, label) = named("recommended", "a solution is recommended");
     let protects = yes_or_no(tuned.recommended().is_some(), fitted.recommended().is_some());
     let mut all = vec![figure(key, label, Quantity::YesNo, Higher, protects)];
-    let tested = tuned
-        .solved
-        .solutions
-        .get(tuned.default_solution())
-        .and_then(|solution| tuned.verification_of(solution));
-    all.extend(tested.map(|latest| {
+    let solution = tuned.solved.solutions.get(tuned.default_solution());
+    let tested = solution.and_then(|solution| tuned.verification_of(solution));
+    all.extend(tested.filter(|latest| latest.is_decisive()).map(|latest| {
         let (key, label) = named("verified", "it passed verification");
         figure(key, label, Quantity::YesNo, Higher, yes_or_no(latest.passed(), latest.passed()))
+    }));
+    // Any rate over the threshold is protected, so only a fall of all that room counts.
+    let Criterion { percentile, threshold } = tuned.measured.criterion;
+    let isol =
+        tested.and_then(|latest| latest.isolation.isol.on).or(solution.and_then(|solution| solution.isol));
+    all.extend(isol.map(|isol| {
+        let (key, label) = named("isol", &format!("its isol-{percentile}"));
+        let estimate = around(isol, ((1.0 - threshold) / 2.0).max(LEAST_ISOL_NOISE));
+        figure(key, label, Quantity::Fraction, Higher, Estimate { high: estimate.high.min(1.0), ..estimate })
     }));
     all.extend([FASTEST, CAUTIOUS].into_iter().flat_map(|name| of_solution(name, tuned, fitted)));
     all
@@ -229,13 +237,41 @@ fn of_job(job: &Job, profile: &Profile) -> Vec<(&'static str, Quantity, Better, 
             let spread = mem_size_stdev.as_f64() / mem_size.as_f64().max(1.0);
             vec![("MOF", Quantity::Factor, Higher, around(mof, mof * sizing_noise(profile).hypot(spread)))]
         }
+        JobData::Protection(record, ProtectionResult { combined_mem_hog: None, .. }) => {
+            let tuning = record.scenarios.iter().find_map(ScenarioRecord::tuning);
+            let mut all = Vec::new();
+            if let Some(tuning) = tuning {
+                let is_protected = tuning.final_size.is_some();
+                all.push(("protected", Quantity::YesNo, Higher, yes_or_no(is_protected, is_protected)));
+                all.extend(tuning.final_size.map(Bytes::as_f64).map(|size| {
+                    ("footprint", Quantity::Bytes, Higher, around(size, sizing_noise(profile) * size))
+                }));
+            }
+            all
+        }
         JobData::Protection(_, result) => result.combined_mem_hog.as_ref().map_or_else(Vec::new, |hog| {
             let isol = mean(&hog.isol, LEAST_ISOL_NOISE);
-            vec![
-                ("isol", Quantity::Fraction, Higher, Estimate { high: isol.high.min(1.0), ..isol }),
-                ("lat-imp", Quantity::Fraction, Lower, mean(&hog.lat_imp, LEAST_IMPACT_NOISE)),
-            ]
+            let mut all =
+                vec![("isol", Quantity::Fraction, Higher, Estimate { high: isol.high.min(1.0), ..isol })];
+            // A few seconds decide it, so a repeat may put it where its neighbours are.
+            if let [Some(low), Some(value), Some(high)] = [P01, P05, P10].map(|key| hog.isol.get(key)) {
+                let (low, high) = ((low - LEAST_ISOL_NOISE).max(0.0), (high + LEAST_ISOL_NOISE).min(1.0));
+                let estimate = Estimate { value, low: low.min(value), high: high.max(value) };
+                all.push(("isol-05", Quantity::Fraction, Higher, estimate));
+            }
+            let Criterion { percentile, threshold } = criterion_of(job);
+            all.extend(hog.isol.get(percentile).map(|isol| {
+                ("protected", Quantity::YesNo, Higher, yes_or_no(isol >= threshold, isol >= threshold))
+            }));
+            all.push(("lat-imp", Quantity::Fraction, Lower, mean(&hog.lat_imp, LEAST_IMPACT_NOISE)));
+            all
         }),
         _ => Vec::new(),
     }
+}
+
+/// That of its search for a footprint, or else the standard one.
+fn criterion_of(job: &Job) -> Criterion {
+    let mut scenarios = job.protection().into_iter().flat_map(|(record, _)| &record.scenarios);
+    scenarios.find_map(ScenarioRecord::tuning).map(|tuning| tuning.criterion()).unwrap_or_default()
 }

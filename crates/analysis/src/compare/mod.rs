@@ -2,11 +2,17 @@
 
 mod conditions;
 mod figures;
+mod gate;
 mod run;
 
 use isobench_model::profile::Essentials;
 
+pub use self::gate::{Gate, Tolerance, Verdict};
 pub use self::run::Run;
+
+/// Of a value, for comparing sums of floats.
+const ROUNDING: f64 = 1e-12;
+const HOST_CONDITIONS: [&str; 4] = ["kernel", "CPU count", "memory", "filesystem"];
 
 /// A value, and the range in which a repeat of its run would likely put it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -88,6 +94,8 @@ pub enum Finding {
     Worse,
     /// Beyond the noise, in a figure that has no better side.
     Different,
+    /// It may be worse, and the runs are too noisy to tell.
+    Inconclusive,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -95,7 +103,7 @@ pub struct Judged {
     pub estimate: Estimate,
     /// Over the baseline's value, less 1.
     pub change: Option<f64>,
-    /// The largest change in that direction at which the two ranges would still meet.
+    /// The largest change in that direction that is put down to chance.
     pub noise: Option<f64>,
     /// `None` for the baseline, and where there is nothing fit to compare with.
     pub finding: Option<Finding>,
@@ -114,6 +122,8 @@ pub struct Side {
     /// Why it cannot be compared with the baseline.
     pub obstacles: Vec<String>,
     pub caveats: Vec<String>,
+    /// Where the machine differs from the baseline's: what that does to the comparison.
+    pub hosts: Option<String>,
 }
 
 /// The first side is the baseline.
@@ -147,6 +157,26 @@ impl Subject {
         found.map(|(_, estimate)| *estimate).filter(|estimate| estimate.value.is_finite())
     }
 
+    fn other_host(&self, baseline: &Self) -> Option<String> {
+        let differs = |name: &str| {
+            let class =
+                |subject: &Self| Some(subject.conditions.iter().find(|own| own.name == name)?.class.clone());
+            Some(class(self)? != class(baseline)?)
+        };
+        let of_host: Vec<&str> =
+            HOST_CONDITIONS.into_iter().filter(|name| differs(name) == Some(true)).collect();
+        let listed = of_host.join(", ");
+        match differs("drive")? || differs("firmware")? {
+            _ if of_host.is_empty() => None,
+            true => Some(format!(
+                "its host differs too ({listed}), so a difference may be the host's and not the drive's"
+            )),
+            false => Some(format!(
+                "it has the same drive and firmware, so this compares hosts ({listed}) and not drives"
+            )),
+        }
+    }
+
     fn against(&self, baseline: &Self) -> Side {
         let mut obstacles = differences(&self.conditions, &baseline.conditions, Bearing::Decisive);
         if !self.figures.iter().any(|(metric, _)| baseline.estimate(metric).is_some()) {
@@ -157,28 +187,59 @@ impl Subject {
             conditions: self.conditions.clone(),
             obstacles,
             caveats: [caveats, self.doubts.clone()].concat(),
+            hosts: self.other_host(baseline),
         }
     }
 }
 
-/// How far the two ranges reach towards each other.
-fn noise(one: Estimate, other: Estimate) -> f64 {
-    let (lower, upper) = if one.value < other.value { (one, other) } else { (other, one) };
-    lower.high - lower.value + upper.value - upper.low
+impl Estimate {
+    /// How far its range goes down, and up.
+    fn reaches(self) -> (f64, f64) {
+        (self.value - self.low, self.high - self.value)
+    }
+
+    /// So that higher is better.
+    fn turned(self, better: Better) -> Self {
+        match better {
+            Better::Lower => Self { value: -self.value, low: -self.high, high: -self.low },
+            Better::Higher | Better::Neither => self,
+        }
+    }
 }
 
-/// A difference exceeds the noise if the two ranges do not meet.
-fn judge(own: Estimate, baseline: Estimate, better: Better) -> Finding {
-    match (own.low > baseline.high, own.high < baseline.low, better) {
-        (false, false, _) => Finding::WithinNoise,
-        (_, _, Better::Neither) => Finding::Different,
-        (true, _, Better::Higher) | (false, _, Better::Lower) => Finding::Better,
-        _ => Finding::Worse,
+/// The loss that is put down to chance: what the baseline could lose in a repeat, and what the candidate
+/// could gain. That is at most what the baseline could, so that no candidate widens its own allowance.
+fn allowance(own: Estimate, baseline: Estimate) -> f64 {
+    let (down, up) = baseline.reaches();
+    down + own.reaches().1.min(down.max(up))
+}
+
+fn noise(own: Estimate, baseline: Estimate, better: Better) -> f64 {
+    let (own, baseline) = (own.turned(better), baseline.turned(better));
+    match own.value < baseline.value {
+        true if better == Better::Neither => baseline.reaches().0 + own.reaches().1,
+        true => allowance(own, baseline),
+        false => baseline.reaches().1 + own.reaches().0,
+    }
+}
+
+/// A difference exceeds the noise if the two ranges do not meet. `tolerance` is the share that may be lost.
+fn judge(own: Estimate, baseline: Estimate, better: Better, tolerance: Option<f64>) -> Finding {
+    let (own, baseline) = (own.turned(better), baseline.turned(better));
+    let (is_above, is_below) = (own.low > baseline.high, own.high < baseline.low);
+    let allowed = tolerance.map_or_else(|| allowance(own, baseline), |share| share * baseline.value.abs());
+    match better {
+        Better::Neither if is_above || is_below => Finding::Different,
+        Better::Neither => Finding::WithinNoise,
+        _ if is_above => Finding::Better,
+        _ if baseline.value - own.value <= allowed + ROUNDING * baseline.value.abs() => Finding::WithinNoise,
+        _ if is_below => Finding::Worse,
+        _ => Finding::Inconclusive,
     }
 }
 
 impl Comparison {
-    pub fn of(subjects: &[Subject]) -> Self {
+    pub fn of(subjects: &[Subject], gate: &Gate) -> Self {
         let Some(baseline) = subjects.first() else { return Self::default() };
         let sides: Vec<Side> = subjects.iter().map(|subject| subject.against(baseline)).collect();
         // A metric that the earlier sides lack goes after the one that it follows in its own.
@@ -192,6 +253,7 @@ impl Comparison {
                 });
             }
         }
+        metrics.retain(|metric| gate.takes(metric));
         let row = |metric: &Metric| {
             let entry = |(index, subject): (usize, &Subject)| {
                 let estimate = subject.estimate(metric)?;
@@ -201,8 +263,8 @@ impl Comparison {
                 Some(Judged {
                     estimate,
                     change: amount.map(|base| estimate.value / base.value - 1.0),
-                    noise: amount.map(|base| noise(estimate, base) / base.value),
-                    finding: base.map(|base| judge(estimate, base, metric.better)),
+                    noise: amount.map(|base| noise(estimate, base, metric.better) / base.value),
+                    finding: base.map(|base| judge(estimate, base, metric.better, gate.tolerance_of(metric))),
                 })
             };
             Row { metric: metric.clone(), entries: subjects.iter().enumerate().map(entry).collect() }
@@ -210,11 +272,11 @@ impl Comparison {
         Self { rows: metrics.into_iter().map(row).collect(), sides }
     }
 
-    pub fn of_runs(runs: &[Run]) -> Self {
+    pub fn of_runs(runs: &[Run], gate: &Gate) -> Self {
         let is_comparable =
             |run: &&Run| differences(&run.conditions, &runs[0].conditions, Bearing::Decisive).is_empty();
         let vrate = run::common_vrate(runs.iter().filter(is_comparable));
-        Self::of(&runs.iter().map(|run| run.subject(vrate)).collect::<Vec<_>>())
+        Self::of(&runs.iter().map(|run| run.subject(vrate)).collect::<Vec<_>>(), gate)
     }
 
     /// The metrics in which `side` has this finding.
@@ -227,6 +289,25 @@ impl Comparison {
         (0..self.sides.len()).any(|side| !self.found(side, Finding::Worse).is_empty())
     }
 
+    pub fn verdict_on(&self, side: usize) -> Verdict {
+        if !self.found(side, Finding::Worse).is_empty() {
+            Verdict::Regression
+        } else if self.sides[side].obstacles.is_empty()
+            && self.lacking(side).is_empty()
+            && self.found(side, Finding::Inconclusive).is_empty()
+            && self.rows.iter().any(|row| row.entries[0].is_some())
+        {
+            Verdict::Pass
+        } else {
+            Verdict::Inconclusive
+        }
+    }
+
+    /// The worst of any side.
+    pub fn verdict(&self) -> Verdict {
+        (1..self.sides.len()).map(|side| self.verdict_on(side)).max().unwrap_or(Verdict::Pass)
+    }
+
     pub fn is_comparable(&self) -> bool {
         self.sides.iter().all(|side| side.obstacles.is_empty())
     }
@@ -235,5 +316,34 @@ impl Comparison {
     pub fn lacking(&self, side: usize) -> Vec<&Metric> {
         let lacks = |row: &&Row| row.entries[0].is_some() && row.entries[side].is_none();
         self.rows.iter().filter(lacks).map(|row| &row.metric).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn finding(value: f64, reach: f64, tolerance: Option<f64>) -> Finding {
+        let around = |value, reach| Estimate { value, low: value - reach, high: value + reach };
+        let [higher, lower] = [(1.0, Better::Higher), (-1.0, Better::Lower)].map(|(sign, better)| {
+            judge(around(100.0 + sign * (value - 100.0), reach), around(100.0, 5.0), better, tolerance)
+        });
+        assert_eq!(higher, lower);
+        higher
+    }
+
+    #[test]
+    fn a_noisy_candidate_gains_no_allowance() {
+        assert_eq!(finding(91.0, 5.0, None), Finding::WithinNoise);
+        assert_eq!(finding(85.0, 5.0, None), Finding::Worse);
+        assert_eq!(finding(85.0, 50.0, None), Finding::Inconclusive);
+        assert_eq!(finding(115.0, 5.0, None), Finding::Better);
+    }
+
+    #[test]
+    fn a_tolerance_takes_the_place_of_the_noise() {
+        assert_eq!(finding(85.0, 5.0, Some(0.2)), Finding::WithinNoise);
+        assert_eq!(finding(85.0, 5.0, Some(0.02)), Finding::Worse);
+        assert_eq!(finding(95.0, 5.0, Some(0.02)), Finding::Inconclusive);
     }
 }

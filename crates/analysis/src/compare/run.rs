@@ -1,5 +1,7 @@
 //! What a result file brings to a comparison.
 
+use std::collections::BTreeSet;
+
 use isobench_model::job::Job;
 use isobench_model::profile::Profile;
 use isobench_model::series::SeriesName;
@@ -56,18 +58,13 @@ impl Run {
         }
 
         let main = sweep.or(jobs.last().copied());
-        let annex = main.and_then(Job::annex);
-        let origin = annex.as_ref().map(|annex| &annex.origin);
-        let profile = origin.map_or_else(Profile::standard, |origin| origin.profile.clone());
-        let mut conditions = Vec::new();
-        if let Some(job) = main {
-            let sysinfo = &job.sysinfo;
-            conditions = conditions::of(sysinfo, origin, &profile, fitted.as_ref(), &jobs);
-            doubts.extend(
-                sysinfo.sysreqs_missed.keys().map(|missed| format!("it missed the requirement {missed:?}")),
-            );
-        }
-        doubts.extend(annex.iter().flat_map(|annex| &annex.warnings).map(|warning| warning.text.clone()));
+        let profile = main.map_or_else(Profile::standard, Job::profile);
+        let conditions =
+            main.map_or_else(Vec::new, |job| conditions::of(job, &profile, fitted.as_ref(), &jobs));
+        let mut seen = BTreeSet::new();
+        doubts.extend(
+            jobs.iter().flat_map(|job| stored_warnings(job)).filter(|text| seen.insert(text.clone())),
+        );
         let figures = figures::of_jobs(&jobs, fitted.as_ref(), &profile);
         Self { tuned, fitted, conditions, profile, figures, doubts }
     }
@@ -82,6 +79,17 @@ impl Run {
         figures.extend(self.figures.iter().cloned());
         Subject { conditions: self.conditions.clone(), figures, doubts: self.doubts.clone() }
     }
+}
+
+fn stored_warnings(job: &Job) -> Vec<String> {
+    let missed =
+        job.sysinfo.sysreqs_missed.keys().map(|missed| format!("it missed the requirement {missed:?}"));
+    let verifications = job.tuned().into_iter().flat_map(TuneResult::own_verifications);
+    let of_runs = job.annex().into_iter().flat_map(|annex| &annex.warnings);
+    let texts =
+        of_runs.chain(verifications.flat_map(|each| &each.warnings)).map(|warning| warning.text.clone());
+    let pool = job.tuned().into_iter().flat_map(|result| &result.measured.pool);
+    missed.chain(texts).chain(pool.flat_map(|pool| pool.warnings.clone())).collect()
 }
 
 /// The highest whole vrate, up to full speed, that no sweep ends before.

@@ -3,37 +3,43 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use isobench_model::annex::Annex;
-use isobench_model::iocost::IocostParams;
+use isobench_model::baseline::ModelCheck;
+use isobench_model::iocost::{IocostParams, Model};
 use isobench_model::job::{Job, JobData};
 use isobench_model::records::{Fate, Pool, TuneRecord, Verdict};
 use isobench_model::search::{ScaleTrial, Search};
 use isobench_model::series::{Point, SeriesName, sorted};
 use isobench_model::spec::{JobSpec, Kind};
 use isobench_model::sysinfo::Sysinfo;
-use isobench_model::tune::{Measurements, TuneResult};
+use isobench_model::tune::{Measurements, OffProbe, TuneResult};
 use isobench_model::units::Span;
 use isobench_model::verification::Verification;
 
 use super::group::Group;
 use super::models::{self, Ratios};
 use super::run::TunedRun;
+use crate::failures;
+use crate::stats::median;
 use crate::tune::{Rules, Solve, SolveError};
 
 /// The job and a verdict on each of its runs; `None` if the group has no run left. What cannot be
 /// pooled, such as the kernel version, comes from the latest run.
-pub fn combine(group: &Group, solve: Solve) -> Result<Option<(Job, Vec<Verdict>)>, SolveError> {
+pub fn combine<'a>(
+    group: &Group,
+    verifications: impl Iterator<Item = &'a Verification>,
+    solve: Solve,
+) -> Result<Option<(Job, Vec<Verdict>)>, SolveError> {
     let runs = &group.runs;
     let Some(latest) = runs.last() else { return Ok(None) };
     let base_model =
         models::median(&runs.iter().map(|run| run.result.measured.base.model).collect::<Vec<_>>());
-    let mut failures = Vec::new();
     let mut search =
         latest.result.measured.search.clone().map(|search| Search { trials: Vec::new(), runs: 0, ..search });
     let (mut samples, mut pool, mut verdicts) =
         (BTreeMap::<SeriesName, Vec<Point>>::new(), pool_of(runs), Vec::new());
     for run in runs {
         let ratios = Ratios::of(run.result.measured.base.model, base_model);
-        let factor = ratios.geometric_mean();
+        let factor = run.model().speed_over(base_model);
         for (name, own) in &run.result.measured.samples {
             samples
                 .entry(*name)
@@ -54,17 +60,6 @@ pub fn combine(group: &Group, solve: Solve) -> Result<Option<(Job, Vec<Verdict>)
                 run.source.file
             )
         }));
-        for failed in standing_failures(run) {
-            let scale_factor = failed.scale_factor * factor;
-            pool.warnings.push(format!(
-                "{} failed verification on {} at {:.1}% of the merged model; verify the merged solution",
-                run.source.file,
-                failed.failures().join(" and "),
-                100.0 * scale_factor
-            ));
-            let params = IocostParams { model: base_model.scaled(scale_factor), ..failed.params };
-            failures.push(Verification { scale_factor, params, ..failed.clone() });
-        }
         let reason = format!(
             "{} points, vrates times {factor:.3} to suit the median model",
             run.result.measured.points()
@@ -81,28 +76,46 @@ pub fn combine(group: &Group, solve: Solve) -> Result<Option<(Job, Vec<Verdict>)
         adaptive: runs.iter().all(|run| run.result.measured.adaptive),
         search,
         pool: Some(pool),
+        off: off_probe(runs),
+        model_checks: model_checks(runs, base_model),
         ..latest.result.measured
     };
-    // The failures keep the solver below them. They are not stored: no kernel saw their rescaled parameters.
-    let result = TuneResult { solved: solve(&measured, &failures, &Rules::default())?, ..measured.into() };
+    let verifications = failures::gather(verifications, base_model);
+    let result = TuneResult {
+        solved: solve(&measured, &verifications, &Rules::default())?,
+        verifications,
+        ..measured.into()
+    };
 
     let start = runs.iter().map(|run| run.period.0).fold(latest.period.0, Ord::min);
     let spec = JobSpec { id: group.key.id.clone(), ..JobSpec::new(Kind::IocostTune) };
     let record = TuneRecord { annex: annex_of(runs), ..latest.record.clone() };
-    let job =
+    let mut job =
         Job { spec, period: Span(start, latest.period.1), sysinfo, data: JobData::Tune(record, result) };
+    job.settle();
     Ok(Some((job, verdicts)))
 }
 
-/// Those of the run's own model that no later verification has overruled.
-fn standing_failures(run: &TunedRun) -> impl Iterator<Item = &Verification> {
-    let all = &run.result.verifications;
-    let stands = |(place, tried): &(usize, &Verification)| {
-        !tried.passed()
-            && tried.params.model == run.result.measured.base.model.scaled(tried.scale_factor)
-            && all[place + 1..].iter().all(|later| later.params != tried.params)
-    };
-    all.iter().enumerate().filter(stands).map(|(_, tried)| tried)
+/// The middle one by what it protected, and of two the better.
+fn off_probe(runs: &[TunedRun]) -> Option<OffProbe> {
+    let mut probes: Vec<OffProbe> = runs.iter().filter_map(|run| run.result.measured.off).collect();
+    let merit = |probe: &OffProbe| probe.amof.unwrap_or(probe.isol.unwrap_or(0.0) - 1.0);
+    probes.sort_by(|a, b| merit(a).total_cmp(&merit(b)));
+    probes.get(probes.len() / 2).copied()
+}
+
+/// The median of each load's ratios, against `base`.
+fn model_checks(runs: &[TunedRun], base: Model) -> Vec<ModelCheck> {
+    let mut ratios = BTreeMap::<&str, Vec<f64>>::new();
+    for run in runs {
+        for check in &run.result.measured.model_checks {
+            ratios.entry(&check.load).or_default().push(check.ratio * run.model().speed_over(base));
+        }
+    }
+    ratios
+        .into_iter()
+        .map(|(load, ratios)| ModelCheck { load: load.to_owned(), ratio: median(ratios) })
+        .collect()
 }
 
 fn pool_of(runs: &[TunedRun]) -> Pool {
@@ -127,6 +140,10 @@ fn sysinfo_of(runs: &[TunedRun], latest: &TunedRun, pool: &Pool) -> Sysinfo {
         system.scr_dev_fwrev = pool.firmwares.join(",");
         system.scr_dev_udev.iter_mut().for_each(|udev| udev.firmware = pool.firmwares.join(","));
     }
+    // One run of another size must not decide which disks the result fits.
+    let mut sizes: Vec<_> = runs.iter().map(|run| run.drive.size).collect();
+    sizes.sort();
+    sysinfo.sysreqs_report.iter_mut().for_each(|system| system.scr_dev_size = sizes[(sizes.len() - 1) / 2]);
     sysinfo
 }
 

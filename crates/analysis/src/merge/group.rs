@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 
 use isobench_model::records::{Fate, MergeEntry, MergeSource, Verdict};
 use isobench_model::spec::Kind;
-use isobench_model::units::UnixTime;
 
 use super::key::Key;
 use super::run::TunedRun;
+use super::speed::by_speed;
 use super::{MergeOptions, models};
 
 pub struct Group {
@@ -15,10 +15,13 @@ pub struct Group {
     /// Oldest first.
     pub runs: Vec<TunedRun>,
     pub left_out: Vec<Verdict>,
+    /// Its place among the groups of this key, which differ in speed. The first is the one to believe.
+    pub speed_class: usize,
 }
 
 impl Group {
-    pub fn screen(key: Key, mut runs: Vec<TunedRun>, options: MergeOptions) -> Self {
+    /// One for each speed, and at least one.
+    pub fn screen(key: Key, mut runs: Vec<TunedRun>, options: MergeOptions) -> Vec<Self> {
         // Larger sources go first, so that a merged file is kept rather than one of its own runs.
         runs.sort_by_cached_key(|run| {
             (
@@ -28,7 +31,7 @@ impl Group {
                 run.source.id.clone(),
             )
         });
-        let mut group = Self { key, runs: Vec::new(), left_out: Vec::new() };
+        let mut group = Self { key, runs: Vec::new(), left_out: Vec::new(), speed_class: 0 };
         for run in runs {
             match group.objection(&run, options) {
                 Some((fate, reason)) => group.left_out.push(Verdict::new(&run.source, fate, reason)),
@@ -36,8 +39,15 @@ impl Group {
             }
         }
         group.reject_outliers();
-        group.runs.sort_by_key(|run| run.period.1);
-        group
+        let mut classes = by_speed(std::mem::take(&mut group.runs), |run| run);
+        classes.resize_with(classes.len().max(1), Vec::new);
+        let of_class = |(speed_class, mut runs): (usize, Vec<TunedRun>)| {
+            runs.sort_by_cached_key(|run| {
+                (run.period.1, Reverse(run.result.measured.points()), run.digests.clone())
+            });
+            Self { key: group.key.clone(), runs, left_out: std::mem::take(&mut group.left_out), speed_class }
+        };
+        classes.into_iter().enumerate().map(of_class).collect()
     }
 
     fn objection(&self, run: &TunedRun, options: MergeOptions) -> Option<(Fate, String)> {
@@ -68,15 +78,27 @@ impl Group {
         }
     }
 
-    /// The most runs win, and then the latest.
-    pub fn strength(&self) -> (usize, Option<UnixTime>) {
-        (self.runs.iter().map(|run| run.digests.len()).sum(), self.runs.last().map(|run| run.period.1))
+    /// The most runs win, and then the latest, or else the earliest.
+    pub fn strength(&self, options: MergeOptions) -> (usize, bool, Option<i128>) {
+        let time = match options.prefers_earliest {
+            true => self.runs.iter().map(|run| -i128::from(run.period.0.0)).max(),
+            false => self.runs.last().map(|run| run.period.1.0.into()),
+        };
+        (self.runs.iter().map(|run| run.digests.len()).sum(), self.speed_class == 0, time)
     }
 
     pub fn lost_to(&self, winner: &Self) -> Vec<Verdict> {
-        let differences = self.key.differences(&winner.key);
-        let reason = format!("it differs from the kept runs in {differences}; --multiple merges each group");
-        self.runs.iter().map(|run| Verdict::new(&run.source, Fate::Dropped, &reason)).collect()
+        let reason = |run: &TunedRun| match self.key == winner.key {
+            true => {
+                let gap = run.gap_to(&winner.runs).unwrap_or_else(|| "it is nearer to others".to_owned());
+                format!("it is too far in speed from the kept runs to be the same drive ({gap})")
+            }
+            false => format!("it differs from the kept runs in {}", self.key.differences(&winner.key)),
+        };
+        let verdict = |run: &TunedRun| {
+            Verdict::new(&run.source, Fate::Dropped, reason(run) + "; --multiple merges each group")
+        };
+        self.runs.iter().map(verdict).collect()
     }
 
     pub fn entry(&self, losers: &[&Self]) -> MergeEntry {

@@ -1,13 +1,13 @@
 //! What runs must have in common to be pooled.
 
-use isobench_model::annex::Provenance;
+use isobench_model::annex::Origin;
 use isobench_model::profile::{Essentials, Profile};
 use isobench_model::records::MergeId;
 use isobench_model::spec::{Kind, PropGroup};
 use isobench_model::units::Bytes;
 
 use super::MergeOptions;
-use super::run::{TunedRun, major_and_minor};
+use super::run::TunedRun;
 
 /// A field is `None` where the options say to ignore it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,8 +45,8 @@ impl Key {
             id: run.source.id.clone().filter(|_| options.by_id),
             method: (!options.ignore_versions).then_some(method),
             mem_profile: run.result.measured.mem_profile,
-            model: run.drive.model().to_owned(),
-            size: run.drive.model_may_be_cut().then_some(run.drive.size),
+            model: if run.drive.has_name() { run.drive.model().to_owned() } else { String::new() },
+            size: (run.drive.model_may_be_cut() || !run.drive.has_name()).then_some(run.drive.size),
             firmware: (!options.pool_firmware).then(|| run.drive.firmware().to_owned()),
             sweep: match run.result.measured.search {
                 Some(_) => "search for the cliff".to_owned(),
@@ -57,11 +57,17 @@ impl Key {
                 run.result.measured.criterion.percentile, run.result.measured.criterion.threshold
             ),
             origin: origin.map_or_else(
-                || format!("{}, profile {}", Provenance::Hardware.name(), standard.name),
-                ToString::to_string,
+                || format!("{}, profile {}", run.provenance.name(), standard.name),
+                |origin| Origin { provenance: run.provenance, ..origin.clone() }.to_string(),
             ),
             profile_values: profile.essentials_for_any_memory(),
         }
+    }
+
+    /// Whether what a kernel said of a run with this key holds for one with `other`, if they are as fast.
+    pub fn shares_verifications_with(&self, other: &Self) -> bool {
+        let drive = |key: &Self| (key.model.clone(), key.size, key.firmware.clone(), key.origin.clone());
+        drive(self) == drive(other) && self.criterion == other.criterion
     }
 
     /// In resctl-bench's terms. `run` is one of the group.
@@ -100,10 +106,7 @@ impl Key {
 }
 
 fn versions(run: &TunedRun) -> [String; 3] {
-    [&run.sysinfo.bench_version, &run.system.agent_version, &run.system.hashd_version].map(|version| {
-        let (major, minor) = major_and_minor(version);
-        format!("{major}.{minor}")
-    })
+    run.releases().map(|(major, minor)| format!("{major}.{minor}"))
 }
 
 /// The sweep's properties, but for how many points it took and which, since `tune` chooses its own.

@@ -6,19 +6,23 @@ mod group;
 mod key;
 mod models;
 mod run;
+mod speed;
 
 use std::collections::BTreeMap;
 
 use isobench_model::annex::BENCH_VERSION;
+use isobench_model::iocost::Model;
 use isobench_model::job::{Job, JobData};
 use isobench_model::records::{Fate, MergeRecord, MergeSource, Verdict};
 use isobench_model::spec::{JobSpec, Kind};
 use isobench_model::sysinfo::Sysinfo;
 use isobench_model::units::Span;
+use isobench_model::verification::Verification;
 
 use self::group::Group;
 use self::key::Key;
 pub use self::run::{TunedRun, Unusable};
+pub use self::speed::by_speed;
 use crate::tune::{Solve, SolveError};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -30,6 +34,8 @@ pub struct MergeOptions {
     pub pool_firmware: bool,
     /// Merge every group, rather than the largest.
     pub multiple: bool,
+    /// Of groups that are as large, keep the one that was there first, so that no single run displaces it.
+    pub prefers_earliest: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -82,17 +88,29 @@ impl Merger {
     /// A `merge-info` job, then one solved `iocost-tune` job for each group that was kept.
     pub fn finish(self, solve: Solve) -> Result<Vec<Job>, MergeError> {
         let Self { options, runs, mut verdicts } = self;
+        // A run that is left out, as a duplicate is, may hold the only word of a failure.
+        let mut tested: Vec<(Key, Model, Vec<Verification>)> = (runs.iter())
+            .map(|run| (Key::of(run, options), run.model(), run.result.verifications.clone()))
+            .collect();
+        tested.retain(|(_, _, verifications)| !verifications.is_empty());
+        // Whatever the order of the sources.
+        tested.sort_by_cached_key(|(_, _, verifications)| format!("{verifications:?}"));
         let mut by_key: BTreeMap<Key, Vec<TunedRun>> = BTreeMap::new();
         for run in runs {
             by_key.entry(Key::of(&run, options)).or_default().push(run);
         }
         let groups: Vec<Group> =
-            by_key.into_iter().map(|(key, runs)| Group::screen(key, runs, options)).collect();
+            by_key.into_iter().flat_map(|(key, runs)| Group::screen(key, runs, options)).collect();
         verdicts.extend(groups.iter().flat_map(|group| group.left_out.iter().cloned()));
 
         let (mut jobs, mut merges) = (Vec::new(), Vec::new());
         for (winner, losers) in contests(&groups, options) {
-            let Some((job, kept)) = combine::combine(winner, solve)? else { continue };
+            let is_its_drive = |(key, model, _): &&(Key, Model, _)| {
+                let is_as_fast = |run: &TunedRun| models::gap(*model, run.model(), run.provenance).is_none();
+                key.shares_verifications_with(&winner.key) && winner.runs.iter().all(is_as_fast)
+            };
+            let verifications = tested.iter().filter(is_its_drive).flat_map(|(_, _, own)| own);
+            let Some((job, kept)) = combine::combine(winner, verifications, solve)? else { continue };
             verdicts.extend(kept.into_iter().map(|kept| Verdict { group: Some(jobs.len()), ..kept }));
             verdicts.extend(losers.iter().flat_map(|loser| loser.lost_to(winner)));
             merges.push(winner.entry(&losers));
@@ -116,8 +134,8 @@ fn contests(groups: &[Group], options: MergeOptions) -> Vec<(&Group, Vec<&Group>
     groups
         .chunk_by(|a, b| !options.multiple && a.key.id == b.key.id)
         .filter_map(|rivals| {
-            let winner = rivals.iter().max_by_key(|group| group.strength())?;
-            Some((winner, rivals.iter().filter(|group| group.key != winner.key).collect()))
+            let winner = rivals.iter().max_by_key(|group| group.strength(options))?;
+            Some((winner, rivals.iter().filter(|group| !std::ptr::eq(*group, winner)).collect()))
         })
         .collect()
 }

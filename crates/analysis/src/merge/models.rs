@@ -1,5 +1,6 @@
 //! Compares the base models of several runs. A vrate is a share of its own run's model.
 
+use isobench_model::annex::Provenance;
 use isobench_model::iocost::Model;
 
 use crate::stats;
@@ -27,11 +28,7 @@ pub struct Ratios([f64; 6]);
 
 impl Ratios {
     pub fn of(model: Model, to: Model) -> Self {
-        Self(std::array::from_fn(|index| model.values()[index] as f64 / to.values()[index] as f64))
-    }
-
-    pub fn geometric_mean(&self) -> f64 {
-        stats::mean(&self.0.map(f64::ln)).exp()
+        Self(model.ratios(to))
     }
 
     /// The extremes in words, if they are far apart.
@@ -42,6 +39,20 @@ impl Ratios {
         (high / low > WIDE_DISAGREEMENT)
             .then(|| format!("from {low:.2} times the median ({lowest}) to {high:.2} times ({highest})"))
     }
+}
+
+/// How `model` is too far from `other` for the two to be of one drive, if it is. A virtual disk's caps
+/// repeat closely, and its name says nothing, so it gets less room.
+pub fn gap(model: Model, other: Model, provenance: Provenance) -> Option<String> {
+    let [overall, of_one_value] = match provenance {
+        Provenance::Virtual => [WIDE_DISAGREEMENT; 2],
+        _ => [OUTLIER_FACTOR_OVERALL, OUTLIER_FACTOR_OF_ONE_VALUE],
+    };
+    let values =
+        Model::NAMES.into_iter().zip(model.ratios(other)).map(|(name, ratio)| (name, ratio, of_one_value));
+    let mut all = [("speed", model.speed_over(other), overall)].into_iter().chain(values);
+    let (name, ratio, _) = all.find(|(_, ratio, most)| !(most.recip()..=*most).contains(ratio))?;
+    Some(format!("its {name} is {ratio:.2} times theirs"))
 }
 
 /// For each model, why it is an outlier, if it is one. Slow and fast count alike.

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use isobench_model::annex::Annex;
+use isobench_model::annex::{Annex, Provenance};
+use isobench_model::iocost::Model;
 use isobench_model::job::{Job, JobData};
 use isobench_model::records::{MergeSource, TuneRecord};
 use isobench_model::series::SeriesName;
@@ -38,6 +39,7 @@ pub struct TunedRun {
     pub sysinfo: Sysinfo,
     pub system: SystemReport,
     pub drive: Drive,
+    pub provenance: Provenance,
     pub annex: Option<Annex>,
     pub record: TuneRecord,
     pub result: TuneResult,
@@ -71,12 +73,17 @@ impl TunedRun {
             sysinfo,
             system,
             drive,
+            provenance: job.provenance(),
             annex,
             record,
             result,
             digests,
             samples,
         })
+    }
+
+    pub fn model(&self) -> Model {
+        self.result.measured.base.model
     }
 
     /// Our method's version, or `None` for a run of resctl-bench's.
@@ -89,6 +96,12 @@ impl TunedRun {
         major_and_minor(&self.sysinfo.bench_version)
     }
 
+    /// Of that program, its agent and its service.
+    pub fn releases(&self) -> [(u32, u32); 3] {
+        [&self.sysinfo.bench_version, &self.system.agent_version, &self.system.hashd_version]
+            .map(|version| major_and_minor(version))
+    }
+
     /// Whether `other` would count one of this source's runs again. resctl-bench's merges name no
     /// runs, but they hold their samples unchanged.
     pub fn overlaps(&self, other: &Self) -> bool {
@@ -99,7 +112,7 @@ impl TunedRun {
     }
 }
 
-pub(super) fn major_and_minor(version: &str) -> (u32, u32) {
+fn major_and_minor(version: &str) -> (u32, u32) {
     let mut parts = version.split([' ', '.', '-']).map(|part| part.parse().unwrap_or(0));
     (parts.next().unwrap_or(0), parts.next().unwrap_or(0))
 }

@@ -1,23 +1,19 @@
 //! Keeps the protecting solutions below any that failed on a kernel.
 
-use isobench_model::iocost::Model;
+use isobench_model::tune::Measurements;
 use isobench_model::verification::Verification;
 
 use super::choice::Choice;
 use super::curve::Window;
+use crate::failures::{self, Cause};
 
 /// The share of a failed vrate that is tried next.
 const BACK_OFF: f64 = 0.85;
 
-/// The lowest pinned vrate of this base model whose latest verification found it too generous.
-pub fn lowest_failure(base: Model, all: &[Verification]) -> Option<f64> {
-    let failed = all.iter().enumerate().filter(|(place, tried)| {
-        tried.was_too_generous()
-            && tried.params.model == base.scaled(tried.scale_factor)
-            && tried.params.qos.min == tried.params.qos.max
-            && all[place + 1..].iter().all(|later| later.params != tried.params)
-    });
-    failed.map(|(_, tried)| 100.0 * tried.scale_factor).reduce(f64::min)
+/// The lowest vrate that a verification found too generous.
+pub fn lowest_failure(measured: &Measurements, all: &[Verification]) -> Option<f64> {
+    let failures = failures::standing(measured, all).into_iter();
+    failures.filter(|each| each.cause == Cause::TooGenerous).map(|each| 100.0 * each.scale).reduce(f64::min)
 }
 
 /// The interval only widens: a failure says little of where the limit is.

@@ -107,8 +107,7 @@ impl<'a> Bracket<'a> {
     pub(super) fn choose(&self, target: &Target, allowed: Window) -> Result<Choice, Unsolved> {
         let share_of_answer = match target {
             Target::VrateRange((low, high), _) => {
-                let uncertainty = Some(Uncertainty::new(Window::point(*high)));
-                return Ok(Choice { vrates: Window { low: *low, high: *high }, uncertainty });
+                return Ok(Choice { vrates: Window { low: *low, high: *high }, uncertainty: None });
             }
             Target::MOFMax | Target::AMOFMax | Target::LatRange(..) => return Err(Unsolved::NeedsSweep),
             Target::AMOFMaxVrate => MARGIN.recip(),

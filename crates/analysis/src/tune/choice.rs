@@ -8,9 +8,10 @@ use isobench_model::tune::{Certainty, Measurements, Target};
 use super::curve::{Curve, Window};
 use crate::tune::count_vrates;
 
+const FULL_SPEED: f64 = 100.0;
 /// A fixed range only looks up two latencies.
 const MIN_VRATES_FOR_FIXED_RANGE: usize = 2;
-const MIN_VRATES: usize = 3;
+pub const MIN_VRATES: usize = 3;
 
 /// Why a rule has no solution.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -42,6 +43,11 @@ pub enum Unsolved {
         range.low, range.high, window.low, window.high
     )]
     OutsideWindow { series: SeriesName, range: Window, window: Window },
+    #[error(
+        "no probe at or under 100% gave a value for {series}, and the lowest is at {lowest:.2}%; a sweep skips the \
+         vrates that leave a slow disk little IO, so use isobench tune, whose search goes lower"
+    )]
+    OnlyAboveFullSpeed { series: SeriesName, lowest: f64 },
     #[error("{0} does not rise with vrate, so throttling cannot steer it")]
     DoesNotRise(SeriesName),
     #[error("{0} gives no latency to aim for; turn that direction off with rpct=0 or wpct=0")]
@@ -101,6 +107,21 @@ pub struct Uncertainty {
     within_run: Window,
     /// Set where too few probes stand behind it, however narrow the interval.
     pub lacking: Option<Window>,
+    is_clamped: bool,
+}
+
+impl Choice {
+    /// Of a choice within the user's `limits`. `free` is that of the same rule within `wider` ones.
+    pub(super) fn limited(self, free: Option<Self>, limits: Window, wider: Window) -> Self {
+        let vrate = self.vrates.high;
+        let is_at = |limit: f64, usual: f64| limit != usual && (vrate - limit).abs() < 0.01;
+        let is_clamped = is_at(limits.low, wider.low) || is_at(limits.high, wider.high);
+        let uncertainty = free.and_then(|free| free.uncertainty).or(self.uncertainty);
+        Self {
+            uncertainty: uncertainty.map(|own| Uncertainty { is_clamped, ..own.including(vrate) }),
+            ..self
+        }
+    }
 }
 
 impl Uncertainty {
@@ -109,7 +130,7 @@ impl Uncertainty {
     pub const ROUGH: f64 = 1.75;
 
     pub fn new(interval: Window) -> Self {
-        Self { interval, within_run: interval, lacking: None }
+        Self { interval, within_run: interval, lacking: None, is_clamped: false }
     }
 
     pub fn widened_to(self, interval: Window) -> Self {
@@ -124,6 +145,7 @@ impl Uncertainty {
     /// With the vrates at which it needs more data, if it does.
     pub fn verdict(&self) -> (Certainty, Option<Window>) {
         match (self.lacking, self.within_run.high / self.within_run.low) {
+            _ if self.is_clamped => (Certainty::Clamped, None),
             (None, ..=Self::SOLID) => (Certainty::Solid, None),
             (None, ..=Self::ROUGH) => (Certainty::Rough, None),
             (lacking, _) => (Certainty::NeedsMoreData, Some(lacking.unwrap_or(self.within_run))),
@@ -157,7 +179,11 @@ impl Curves<'_> {
     /// The part of a curve between the scale limits.
     pub fn clipped(&self, name: SeriesName) -> Result<Curve, Unsolved> {
         let (curve, window) = (self.curve(name)?, self.window);
-        curve.clipped(window).ok_or(Unsolved::OutsideWindow { series: name, range: curve.range(), window })
+        let range = curve.range();
+        curve.clipped(window).ok_or(match range.low > FULL_SPEED.max(window.high) {
+            true => Unsolved::OnlyAboveFullSpeed { series: name, lowest: range.low },
+            false => Unsolved::OutsideWindow { series: name, range, window },
+        })
     }
 
     pub fn check_enough_vrates(&self, target: &Target) -> Result<(), Unsolved> {

@@ -1,14 +1,17 @@
 //! Turns the probes or the trials of an `iocost-qos` job into series.
 
 use isobench_model::annex::Annex;
-use isobench_model::percentile::Percentile;
+use isobench_model::baseline::ModelCheck;
+use isobench_model::iocost::Model;
+use isobench_model::job::Job;
 use isobench_model::percentile::Statistic::Mean;
+use isobench_model::percentile::{Criterion, Percentile};
 use isobench_model::records::{
     HogResult, HogTuneRecord, QosRecord, QosResult, QosRun, QosRunResult, ScenarioRecord, ScenarioResult,
 };
 use isobench_model::search::{ScaleTrial, Search};
 use isobench_model::series::{Point, SeriesName, sorted};
-use isobench_model::tune::{Ladder, Measurements};
+use isobench_model::tune::{Ladder, Measurements, OffProbe};
 
 use super::Rules;
 use crate::study::{Timeline, io_latency};
@@ -53,6 +56,7 @@ pub fn collect_probes<'a>(
 ) -> Measurements {
     let criterion =
         probes.clone().find_map(|(run, _)| hog_tuning(run)).map(HogTuneRecord::criterion).unwrap_or_default();
+    let off = probes.clone().find(|(run, _)| run.ovr.off).map(|(_, outcome)| off_probe(outcome, criterion));
     let probes: Vec<(f64, &QosRunResult)> =
         probes.filter_map(|(run, outcome)| Some((run.ovr.pinned_vrate()?, outcome))).collect();
     let series = |name: SeriesName| {
@@ -69,7 +73,21 @@ pub fn collect_probes<'a>(
         adaptive: record.annex.as_ref().is_some_and(|annex| annex.adaptive.is_some()),
         search: None,
         pool: None,
+        off,
+        model_checks: Vec::new(),
     }
+}
+
+pub fn off_probe(probe: &QosRunResult, criterion: Criterion) -> OffProbe {
+    let isol = value(SeriesName::Isol, probe, criterion.percentile);
+    OffProbe { amof: probe.adjusted_mem_offload_factor, isol }
+}
+
+/// Those of the job that measured `base`, if it is among `jobs`.
+pub fn model_checks(jobs: &[Job], base: Model) -> Vec<ModelCheck> {
+    let records = jobs.iter().filter_map(Job::model_record).filter(|record| record.model == base);
+    let baseline = records.filter_map(|record| record.annex.as_ref()?.baseline.as_ref()).next_back();
+    baseline.map(|baseline| baseline.checks.clone()).unwrap_or_default()
 }
 
 /// Adds to `tuned` the series of `request` that it lacks, if this is the sweep that it came from.
@@ -91,10 +109,7 @@ pub fn collect_lacking(rules: &Rules, record: &QosRecord, result: &QosResult, tu
 }
 
 fn hog_tuning(run: &QosRun) -> Option<&HogTuneRecord> {
-    run.prot.scenarios.iter().find_map(|scenario| match scenario {
-        ScenarioRecord::MemHogTune(tuning) => Some(tuning),
-        ScenarioRecord::MemHog(_) => None,
-    })
+    run.prot.scenarios.iter().find_map(ScenarioRecord::tuning)
 }
 
 fn final_run(probe: &QosRunResult) -> Option<&HogResult> {

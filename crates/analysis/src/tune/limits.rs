@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use isobench_model::iocost::Qos;
 use isobench_model::series::{Series, SeriesName};
 use isobench_model::tune::Measurements;
 
 use super::Rules;
 
 /// The kernel's ceiling, in percent.
-pub const MAX_VRATE: f64 = 10_000.0;
+pub const MAX_VRATE: f64 = Qos::MAX_VRATE;
 /// About 200 merged runs, which take seconds to fit.
 const MAX_SAMPLES: usize = 5000;
 const MAX_RUNGS: u32 = 1000;

@@ -3,13 +3,11 @@
 mod back_off;
 mod bracket;
 mod choice;
-
 mod cliff;
 mod collect;
 mod curve;
 mod limits;
 mod remarks;
-
 mod robust;
 pub mod rules;
 mod scatter;
@@ -18,14 +16,15 @@ mod solution;
 use std::collections::BTreeMap;
 
 pub use bracket::Bracket;
-pub use choice::{Choice, Curves, Uncertainty, Unsolved};
+pub use choice::{Choice, Curves, MIN_VRATES, Uncertainty, Unsolved};
 pub use cliff::MARGIN;
-pub use collect::{collect, collect_lacking, collect_probes};
+pub use collect::{collect, collect_lacking, collect_probes, model_checks, off_probe};
 pub use curve::{Curve, Scan, Window, count_vrates, error};
 use isobench_model::tune::{FASTEST, Measurements, Solutions, Solver, Target};
 use isobench_model::verification::Verification;
 pub use limits::{MAX_VRATE, SolveError, check_samples};
 pub use robust::Posterior;
+use robust::Robust;
 pub(crate) use robust::step_at;
 pub use rules::{Rule, Rules};
 pub use scatter::Scatter;
@@ -40,11 +39,24 @@ pub fn solve(
     rules: &Rules,
 ) -> Result<Solutions, SolveError> {
     check_samples(rules, measured)?;
-    let (robust, bracket) = (robust::Robust::new(rules, measured), measured.search.as_ref().map(Bracket::of));
+    let (robust, bracket) = (Robust::new(rules, measured), measured.search.as_ref().map(Bracket::of));
     let curves = Curves { measured, series: robust.series(measured), window: rules.window };
-    let solved = apply_rules(curves, verifications, rules, |curves, target| match &bracket {
-        Some(bracket) => bracket.choose(target, rules.window),
+    let choose = |robust: &Robust, curves: &Curves<'_>, target: &Target| match &bracket {
+        Some(bracket) => bracket.choose(target, curves.window),
         None => robust.choose(curves, target),
+    };
+    // Limits of the user's own must narrow no interval, so those come from choices without them.
+    let usual = Rules::default().window;
+    let window = Window { low: rules.window.low.min(usual.low), high: rules.window.high.max(usual.high) };
+    let unlimited = (window != rules.window).then(|| {
+        let robust = Robust::new(&Rules { window, ..rules.clone() }, measured);
+        (Curves { measured, series: robust.series(measured), window }, robust)
+    });
+    let solved = apply_rules(curves, verifications, rules, |curves, target| {
+        let choice = choose(&robust, curves, target)?;
+        let Some((free_curves, free_robust)) = &unlimited else { return Ok(choice) };
+        let free = choose(free_robust, free_curves, target).ok().filter(|_| target.protects());
+        Ok(choice.limited(free, rules.window, window))
     })?;
     // Rules of the user's own may leave the fastest one out.
     let recommendation = rules.list.iter().any(|rule| rule.name == FASTEST).then(|| FASTEST.to_owned());
@@ -59,7 +71,7 @@ pub fn apply_rules(
     choose: impl Fn(&Curves<'_>, &Target) -> Result<Choice, Unsolved>,
 ) -> Result<Solutions, SolveError> {
     limits::check_curves(&curves.series)?;
-    let failure = back_off::lowest_failure(curves.measured.base.model, verifications);
+    let failure = back_off::lowest_failure(curves.measured, verifications);
     let solve_for = |target: &Target| {
         let choice = match (choose(&curves, target)?, failure) {
             (choice, Some(failure)) if target.protects() => back_off::below(failure, choice),

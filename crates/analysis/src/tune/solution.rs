@@ -56,6 +56,7 @@ pub fn build(
             }
         }
     }
+    let uncertainty = uncertainty.filter(|_| !target.fixes_its_scale());
     let (verdict, measure_next) = uncertainty.as_ref().map(Uncertainty::verdict).unzip();
     let scales = |Window { low, high }| (low / 100.0, high / 100.0);
     Ok(Solution {

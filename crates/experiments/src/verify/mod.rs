@@ -72,5 +72,7 @@ pub fn measure(
         weights,
         peaks,
         overhead,
+        drive: session.options().origin.host.is_some().then(|| session.rig.machine().report.drive()),
+        is_elsewhere: false,
     })
 }

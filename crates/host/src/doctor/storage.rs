@@ -1,5 +1,6 @@
 //! The disk, what lies between it and the files, and the room on it.
 
+use isobench_model::annex::Provenance;
 use isobench_telemetry::block::Disk;
 use isobench_telemetry::pseudo_file;
 use isobench_telemetry::stack::Layer;
@@ -36,6 +37,10 @@ fn disk(survey: &Survey) -> Finding {
             format!("{disk} is emulated, and results will say so"),
             "measure on the machine that has the real disk",
         ),
+        Ok(disk) if disk.provenance() == Provenance::Virtual => check.met(format!(
+            "{} is on {disk}, a virtual or cloud disk, so results will hold for this volume alone",
+            survey.work_dir.display()
+        )),
         Ok(disk) => check.met(format!("{} is on {disk}", survey.work_dir.display())),
     }
 }

@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use anyhow::{Result, anyhow, ensure};
-use isobench_analysis::compare::{Comparison, Run};
+use isobench_analysis::compare::{Comparison, Gate, Run, Verdict};
 use isobench_analysis::stats::{mean, median};
 use isobench_jobs::{Approach, Request};
 use isobench_resctl::file;
@@ -15,7 +15,7 @@ use crate::{Bench, public};
 
 const ROUNDS: usize = 3;
 /// Of a simulated drive's speed.
-const SHARES_LEFT: [f64; 3] = [1.0, 0.9, 0.8];
+const SHARES_LEFT: [f64; 3] = [1.0, 0.9, 0.85];
 
 pub fn reports(bench: &mut Bench) -> Result<()> {
     let (dir, files) = (bench.fresh_dir("reports")?, public::files()?);
@@ -30,7 +30,7 @@ pub fn reports(bench: &mut Bench) -> Result<()> {
         );
     }
     real_repeats()?;
-    simulated_losses()
+    simulated_losses(bench)
 }
 
 fn seconds_to_draw(result: &Path, output: &Path) -> Result<f64> {
@@ -57,17 +57,21 @@ fn real_repeats() -> Result<()> {
         for (one, other) in drive.iter().flat_map(|one| drive.iter().map(move |other| (one, other))) {
             if one != other {
                 let runs = [Run::of(&file::load(one)?), Run::of(&file::load(other)?)];
-                alarms.push(Comparison::of_runs(&runs).has_regression());
+                alarms.push(fails_the_gate(&runs));
             }
         }
         let name = drive[0].parent().and_then(Path::file_name).unwrap_or_default().display();
         let count = alarms.iter().filter(|alarm| **alarm).count();
-        println!("reports: {name}: {count} of {} pairs of real runs regress", alarms.len());
+        println!("reports: {name}: {count} of {} pairs of real runs fail the gate", alarms.len());
     }
     Ok(())
 }
 
-fn simulated_losses() -> Result<()> {
+fn fails_the_gate(runs: &[Run]) -> bool {
+    Comparison::of_runs(runs, &Gate::default()).verdict() != Verdict::Pass
+}
+
+fn simulated_losses(bench: &mut Bench) -> Result<()> {
     let tune = |drive: &Drive, seed| {
         let mut simulation = Simulation::new(drive, WarmStart::USUAL, seed);
         let order = Request::Tune {
@@ -84,13 +88,17 @@ fn simulated_losses() -> Result<()> {
     let drives = public::drives()?;
     for share in SHARES_LEFT {
         let mut alarms = Vec::new();
-        for (drive, seed) in drives.iter().flat_map(|drive| [(drive, 301), (drive, 303)]) {
+        for (drive, seed) in drives.iter().flat_map(|drive| [301, 303, 305, 307].map(|seed| (drive, seed))) {
             let slower = Drive { model: drive.model.scaled(share), ..drive.clone() };
-            let comparison = Comparison::of_runs(&[tune(drive, seed)?, tune(&slower, seed + 1)?]);
-            alarms.push(f64::from(comparison.has_regression()));
+            alarms.push(f64::from(fails_the_gate(&[tune(drive, seed)?, tune(&slower, seed + 1)?])));
         }
         let (count, found) = (alarms.len(), 100.0 * mean(&alarms));
-        println!("reports: simulated, at {share} of the speed: {found:.0}% of {count} pairs regress");
+        println!("reports: simulated, at {share} of the speed: {found:.0}% of {count} pairs fail the gate");
+        match share {
+            1.0 => bench.at_most("reports: false alarms, percent", found, 5.0),
+            0.85 => bench.at_least("reports: drives 15% slower that are caught, percent", found, 80.0),
+            _ => {}
+        }
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! `tune` on the lab's flash disks: their true cliffs, and what the search makes of them.
 
 use anyhow::{Context, Result};
+use isobench_analysis::trust::Judged;
 use isobench_model::job::Job;
 use isobench_model::lab_disk::Preset;
 use isobench_model::search::Outcome;
@@ -19,7 +20,7 @@ fn true_cliff(preset: Preset) -> f64 {
     match preset {
         Preset::Flash => 54.0,
         Preset::FlashWeak => 36.0,
-        Preset::FlashCached => 64.0,
+        Preset::FlashCached => 51.0,
         Preset::FlashSteady | Preset::FlashStalling => f64::NAN,
     }
 }

@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, anyhow};
 use isobench_analysis::merge::Merger;
 use isobench_analysis::stats::{dist, mean, median};
+use isobench_analysis::trust::Judged;
 use isobench_analysis::tune::{MARGIN, Rules, Solve, solve};
 use isobench_jobs::{Approach, Request};
 use isobench_model::percentile::Percentile::{P00, P50, P90, P100};

@@ -1,6 +1,7 @@
 //! `tune --sweep` in the lab: against a dense fixed sweep, against itself, and its verification.
 
 use anyhow::{Context, Result};
+use isobench_analysis::trust::Judged;
 use isobench_analysis::tune::{Rules, solve};
 use isobench_model::job::Job;
 use isobench_model::spec::Kind;

@@ -17,6 +17,7 @@ use serde_json::{Map, Value, json};
 use super::legacy_flags::CpuLoad;
 use super::{Cli, Command};
 use crate::cli::{JobArgs, legacy_flags};
+use crate::request::UsageError;
 
 pub struct ArgsFile {
     path: PathBuf,
@@ -81,6 +82,13 @@ impl ArgsFile {
             "{} has none of an argument file's keys; `isobench doc args` lists them",
             path.display()
         );
+        for key in stored.keys().filter(|key| !defaults.contains_key(*key)) {
+            let nearest = parse::nearest(key, defaults.keys().map(String::as_str));
+            let advice = nearest.map_or("`isobench doc args` lists the keys".to_owned(), |it| {
+                format!("did you mean {it:?}?")
+            });
+            isobench_tui::notice(&format!("{key:?} in {} has no effect: {advice}", path.display()));
+        }
         let comments = text.lines().filter(is_comment).map(str::to_owned).collect();
         Ok(Self { path: path.to_owned(), comments, values: stored.clone(), stored })
     }
@@ -151,7 +159,13 @@ impl ArgsFile {
         self.fill("iocost_qos_ovr", &mut flags.iocost_qos, legacy_flags::qos_changes)?;
         self.fill("swappiness_ovr", &mut flags.swappiness, legacy_flags::swappiness)?;
         if cli.command.is_none() {
-            cli.command = command_of(self.values.get("mode").and_then(Value::as_str).unwrap_or("Run"));
+            let mode = self.values.get("mode").and_then(Value::as_str).unwrap_or("Run");
+            let unknown = || {
+                UsageError(format!(
+                    "mode {mode:?} is not Run, Study, Solve, Format or Summary; name a command"
+                ))
+            };
+            cli.command = Some(command_of(mode).ok_or_else(unknown)?);
         }
         if let Some(jobs) = cli.command.as_mut().and_then(Command::jobs_mut) {
             *jobs = self.jobs()?;
@@ -218,5 +232,7 @@ fn command_of(mode: &str) -> Option<Command> {
         Command::Format { rstat: 0, jobs: jobs() },
         Command::Summary(jobs()),
     ];
-    commands.into_iter().find(|command| mode_of(command) == Some(mode))
+    commands
+        .into_iter()
+        .find(|command| mode_of(command).is_some_and(|own| own.eq_ignore_ascii_case(mode.trim())))
 }

@@ -1,5 +1,7 @@
 //! Turns the flags into typed requests, and hands each to its command.
 
+use std::path::PathBuf;
+
 use anyhow::{Result, anyhow, bail, ensure};
 use clap::{CommandFactory, Parser};
 use isobench_analysis::tune::Solve;
@@ -8,6 +10,8 @@ use isobench_jobs::Approach;
 use isobench_lab::{Accel, LabChoice};
 use isobench_model::spec::JobSpec;
 use isobench_report::{Detail, KernelStats};
+use isobench_resctl::grammar;
+use isobench_store as store;
 use isobench_tui::Console;
 
 use super::args_file::ArgsFile;
@@ -25,6 +29,7 @@ const UPLOAD_ADVICE: &str = "isobench uploads nothing. A result is shared by fil
 
 pub fn run() -> Result<()> {
     let mut cli = Cli::read()?;
+    cli.check_files_differ()?;
     if let Some(path) = &cli.logfile {
         isobench_tui::copy_log_to(path).map_err(|cause| {
             anyhow!("cannot log to {}: {cause}; choose a writable folder", path.display())
@@ -38,6 +43,9 @@ pub fn run() -> Result<()> {
         bail!(UsageError("name a command; `isobench --help` lists them".to_owned()));
     };
     cli.legacy.notices(cli.lab).iter().for_each(|notice| isobench_tui::notice(notice));
+    if let Command::Run(jobs) | Command::Study { jobs, .. } | Command::Solve(jobs) = command {
+        jobs.specs.iter().flat_map(grammar::notices).for_each(|notice| isobench_tui::notice(&notice));
+    }
     check_jobs(command)?;
     let can_rehearse = matches!(
         command,
@@ -84,6 +92,30 @@ fn refuse(is_given: bool, advice: &str) -> Result<(), UsageError> {
 }
 
 impl Cli {
+    /// The log and the argument file are written before anything looks at the result.
+    fn check_files_differ(&self) -> Result<(), UsageError> {
+        let named = [("-r", &self.result), ("-a", &self.args), ("--logfile", &self.logfile)];
+        for (place, (flag, path)) in named.iter().enumerate() {
+            let Some(path) = path else { continue };
+            let is_same = |(_, other): &&(&str, &Option<PathBuf>)| {
+                other.as_ref().is_some_and(|other| store::is_same(path, other))
+            };
+            if let Some((other, _)) = named[..place].iter().find(is_same) {
+                return Err(UsageError(format!(
+                    "{other} and {flag} both name {}; give each a file of its own",
+                    path.display()
+                )));
+            }
+        }
+        match self.logfile.as_deref().filter(|path| store::holds_data(path)) {
+            Some(path) => Err(UsageError(format!(
+                "{} holds a result or other data; log to another file",
+                path.display()
+            ))),
+            None => Ok(()),
+        }
+    }
+
     fn dispatch(&self, command: &Command) -> Result<()> {
         let (format, solver, named, force) =
             (self.format(), self.solve(), self.result.as_deref(), self.force);
@@ -117,7 +149,13 @@ impl Cli {
                 refuse(self.lab, "apply changes this machine, not the lab; leave --lab out")?;
                 let request =
                     apply::Applying { args, disk: self.disk(), force, is_dry_run: self.dry_run, format };
-                let Some(database) = &args.database else { return apply::apply(result()?, &request) };
+                let Some(database) = &args.database else {
+                    refuse(
+                        args.policy.is_given(),
+                        "--least-verdict and --solution are for --database; name a file's solution after apply",
+                    )?;
+                    return apply::apply(result()?, &request);
+                };
                 refuse(named.is_some(), "name a result with -r, or a --database, but not both")?;
                 apply_all::apply_all(database, solver, &request)
             }
@@ -135,9 +173,9 @@ impl Cli {
                     1 => KernelStats::Main,
                     _ => KernelStats::All,
                 };
-                show::show(result()?, &jobs.specs, Detail::full(stats), format)
+                show::show(result()?, &jobs.specs, Detail::full(stats), force, format)
             }
-            Command::Summary(jobs) => show::show(result()?, &jobs.specs, Detail::Summary, format),
+            Command::Summary(jobs) => show::show(result()?, &jobs.specs, Detail::Summary, force, format),
             Command::Report { output } => report::report(result()?, output.as_deref(), format),
             Command::Compare(args) => {
                 refuse(
@@ -158,7 +196,7 @@ impl Cli {
             Command::Db(args) => {
                 refuse(self.lab, "db does not use the lab; leave --lab out")?;
                 match &args.action {
-                    db::Action::Add(args) => db::add(args, format),
+                    db::Action::Add(args) => db::add(args, force, format),
                     db::Action::Build(args) => db::build(args, solver, force, format),
                     db::Action::Lookup(args) => db::lookup(args, &self.disk(), named, solver, force, format),
                 }

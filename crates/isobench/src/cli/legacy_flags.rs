@@ -41,7 +41,7 @@ pub struct LegacyFlags {
     pub hashd_size: Option<Bytes>,
 
     /// The service's CPU load in protection jobs [default: keep]
-    #[arg(long, help_heading = MEASURING, value_enum, value_name = "LOAD")]
+    #[arg(long, help_heading = MEASURING, value_enum, ignore_case = true, value_name = "LOAD")]
     pub hashd_cpu_load: Option<CpuLoad>,
 
     /// Use the host's live iocost model and QoS instead of measuring them
@@ -145,10 +145,12 @@ impl LegacyFlags {
 }
 
 pub fn mem_profile(text: &str) -> Result<MemProfile, BadValue> {
-    match text.parse::<u32>() {
-        _ if text == "off" => Ok(MemProfile::Off),
-        Ok(gib) if gib.is_power_of_two() => Ok(MemProfile::Gib(gib)),
-        _ => Err(BadValue::new(text, "a power of two, or off")),
+    let in_gib =
+        |size: Bytes| u32::try_from(size.0 >> 30).ok().filter(|gib| Bytes::gib((*gib).into()) == size);
+    match text.trim().parse::<u32>().ok().or_else(|| parse::size(text).ok().and_then(in_gib)) {
+        _ if text.trim().eq_ignore_ascii_case("off") => Ok(MemProfile::Off),
+        Some(gib) if gib.is_power_of_two() => Ok(MemProfile::Gib(gib)),
+        _ => Err(BadValue::new(text, "a power of two in GiB, such as 16 or 16G, or off")),
     }
 }
 

@@ -4,7 +4,9 @@ mod args_file;
 mod dispatch;
 mod jobs;
 mod legacy_flags;
+mod result_name;
 
+use std::env;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -81,7 +83,7 @@ struct Cli {
     pub json: bool,
 
     /// How solutions are worked out
-    #[arg(long, global = true, value_enum, default_value_t = Solver::Robust)]
+    #[arg(long, global = true, value_enum, ignore_case = true, default_value_t = Solver::Robust)]
     pub solver: Solver,
 
     /// Shorter windows, fewer vrates and loops
@@ -104,9 +106,13 @@ struct Cli {
     #[arg(short, long, value_name = "FILE")]
     pub args: Option<PathBuf>,
 
-    /// Measure despite missed requirements, apply to or verify on another drive model, or write over another file
+    /// Go past the guards that it names: missed requirements, an unsafe solution, another drive, another file
     #[arg(long, global = true)]
     pub force: bool,
+
+    /// Read files past the usual limits, which may take several GiB of memory
+    #[arg(long, global = true)]
+    pub large_files: bool,
 
     /// Change this machine without asking first
     #[arg(short, long, global = true)]
@@ -228,7 +234,10 @@ enum Command {
         subjects: Vec<String>,
     },
     /// Print a shell's completion script
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
     /// Print the man page, or write one for every command into a folder
     Man {
         #[arg(value_name = "DIR")]
@@ -275,8 +284,12 @@ impl Command {
 impl Cli {
     /// The process's arguments, with the jobs of its job files. Exits on a syntax error or `--help`.
     pub fn read() -> Result<Self> {
-        let matches = Self::command().get_matches();
+        let matches = Self::command()
+            .get_matches_from(result_name::with_flag(Self::command(), env::args_os().collect()));
         let mut cli = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        if cli.large_files {
+            isobench_store::lift_limits();
+        }
         if let (Some(specs), Some((_, matches))) =
             (cli.command.as_mut().and_then(Command::jobs_mut), matches.subcommand())
         {

@@ -149,7 +149,7 @@ fn a_public_run_is_stored_with_all_its_figures() {
 fn a_merge_of_runs_that_disagree_is_filed_only_once_it_is_verified() {
     let (scratch, run) = (Scratch::new(), Run::new("Acme", "F1", 1.0));
     let wbps = run.0["result"]["base_model"]["wbps"].as_u64().unwrap();
-    run.clone().with("/result/base_model/wbps", wbps / 3).save(&scratch, "a.json");
+    run.clone().with("/result/base_model/wbps", wbps / 2).save(&scratch, "a.json");
     run.save(&scratch, "b.json");
     scratch.succeed("-r merged.json merge a.json b.json");
     scratch.fail("db add db merged.json", 1, "verify --back-off");

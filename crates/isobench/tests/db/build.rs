@@ -125,3 +125,54 @@ fn a_scale_that_failed_on_a_kernel_is_not_published() {
         "{scale} {warnings}"
     );
 }
+
+#[test]
+fn a_build_that_was_cut_off_is_no_run_and_no_obstacle() {
+    let scratch = database(&[Run::new("Acme", "F1", 1.0), Run::new("Acme", "F1", 1.1)]);
+    let whole = scratch.json("db build db -o db/site");
+    fs::remove_file(scratch.path("db/site/index.json")).unwrap();
+    assert_eq!(scratch.json("db build db -o out"), whole);
+    assert_eq!(scratch.json("db build db -o db/site"), whole);
+    for name in ["index.json", "index.html", "90-iocost-tune.hwdb", ".built-by-isobench"] {
+        fs::remove_file(scratch.path(&format!("db/site/{name}"))).unwrap();
+    }
+    assert_eq!(scratch.json("db build db -o db/site"), whole);
+}
+
+#[test]
+fn a_sweep_of_two_probes_that_passed_is_too_few_points_and_no_verdict_on_the_drive() {
+    let mut run = Run::new("Acme", "F1", 1.0).unverified();
+    for series in run.0["result"]["data"].as_object_mut().unwrap().values_mut() {
+        series["data"].as_array_mut().unwrap().truncate(2);
+        series["outliers"] = serde_json::json!([]);
+    }
+    let scratch = database(&[run]);
+    let shown = scratch.succeed("db build db -o out").stdout
+        + &String::from_utf8(scratch.bytes("out/index.html")).unwrap();
+    assert!(shown.matches("too few points").count() >= 2, "{shown}");
+    assert!(!shown.to_lowercase().contains("no protecting solution"), "{shown}");
+}
+
+#[test]
+fn a_build_keeps_only_what_is_sure_enough_and_only_the_chosen_solution() {
+    let scratch = database(&[Run::new("Acme 1", "F1", 1.0), Run::new("Brick 2", "F1", 1.0)]);
+    let index = scratch.json("db build db -o out --solution acme=isolation");
+    assert_eq!(column(&index["drives"], "recommended"), ["isolation", "isolated-bandwidth"]);
+    let hwdb = String::from_utf8(scratch.bytes("out/90-iocost-tune.hwdb")).unwrap();
+    assert!(hwdb.contains("IOCOST_SOLUTIONS=isolation\n") && hwdb.matches("IOCOST_MODEL_NAIVE").count() == 1);
+    let saved = scratch.json(&format!("-r out/drives/{}.json.gz summary", text(&index["drives"][0]["id"])));
+    assert_eq!(saved["jobs"][1]["recommended"], "isolation");
+
+    let verdicts = |index: &Value| -> Vec<String> {
+        let offers = index["drives"][1]["solutions"].as_object().unwrap().values();
+        offers.map(|offer| offer["verdict"].to_string()).collect()
+    };
+    let (all, solid) =
+        (verdicts(&index), verdicts(&scratch.json("db build db -o out --least-verdict Solid")));
+    assert!(
+        solid.len() < all.len() && solid.iter().all(|verdict| verdict == "\"solid\""),
+        "{all:?} {solid:?}"
+    );
+    assert_eq!(solid.len(), all.iter().filter(|verdict| *verdict == "\"solid\"").count());
+    scratch.fail("db build db -o out --solution isolatoin", 1, "safe solution \"isolatoin\"");
+}

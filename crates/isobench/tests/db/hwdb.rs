@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::process::Command;
 
+use isobench_analysis::trust::Judged;
 use isobench_model::hwdb;
 use isobench_model::tune::TuneResult;
 use serde_json::json;
@@ -51,8 +52,10 @@ impl<'a> Compiled<'a> {
 /// Checks an answer against `merge` of the same files.
 #[track_caller]
 fn assert_is_merge_of(answer: &Properties, scratch: &Scratch, files: &str) {
-    scratch.succeed(&format!("-r merged.json merge {files}"));
-    let result: TuneResult = scratch.jobs("merged.json")[1].tuned().cloned().unwrap();
+    scratch.succeed(&format!("-r merged.json merge --force {files}"));
+    let merged: TuneResult = scratch.jobs("merged.json")[1].tuned().cloned().unwrap();
+    let mut result = merged.clone();
+    result.solved.solutions.retain(|_, solution| merged.defect(solution).is_none());
     let mut expected = Properties::new();
     for (name, solution) in &result.solved.solutions {
         let name = name.to_uppercase().replace('-', "_");

@@ -1,10 +1,13 @@
 //! `db lookup`.
 
-use isobench_db::{Directory, Query};
+use isobench_analysis::trust::Waivers;
+use isobench_db::{Directory, Policy, Query};
 use isobench_model::sysinfo::{Drive, UdevNames};
+use isobench_model::tune::Certainty;
 use isobench_model::units::Bytes;
 use serde_json::json;
 
+use crate::common::{Scratch, test_data};
 use crate::support::{Run, database, items};
 
 #[test]
@@ -26,8 +29,11 @@ fn a_database_and_its_build_give_the_same_answer() {
 #[test]
 fn a_near_miss_is_no_answer() {
     let scratch = database(&[Run::new("Acme 1TB", "F1", 1.0)]);
-    for (asked, advice) in [("Acme", "which has \"Acme 1TB\""), ("Acme_1TB --firmware F3", "--any-firmware")]
-    {
+    for (asked, advice) in [
+        ("Acme_1TB_Pro", "which has \"Acme 1TB\""),
+        ("Acme_10TB", "not in the"),
+        ("Acme_1TB --firmware F3", "--any-firmware"),
+    ] {
         let outcome = scratch.run(&format!("db lookup db {asked} -r a.json"));
         assert!(outcome.code == Some(1) && outcome.stdout.contains(advice), "{outcome:?}");
     }
@@ -55,6 +61,7 @@ fn a_sata_disk_takes_its_own_entry_or_an_old_one_of_its_size() {
             sysfs_firmware: "4B6Q".into(),
             size: Bytes::gib(gib),
             udev: Some(UdevNames::of_ata(model, "RVT04B6Q")),
+            fingerprint: None,
         };
         directory.find(&Query::Disk(&disk), true)[0].entry.map(|entry| entry.method.as_str())
     };
@@ -77,10 +84,10 @@ fn a_disk_gets_parameters_unattended_only_from_an_entry_that_surely_fits() {
     let directory = Directory::open(&scratch.path("out/index.json"), isobench_analysis::tune::solve).unwrap();
     let params = |device: &str, model: &str, gib, any_size| {
         let (device, sysfs_model, size) = (device.into(), model.into(), Bytes::gib(gib));
-        let disk = Drive { device, sysfs_model, sysfs_firmware: "F1".into(), size, udev: None };
-        directory.find(&Query::Disk(&disk), true)[0]
-            .offer(Some("isolation"), false, any_size)
-            .map(|(_, offer)| offer.model)
+        let disk = Drive { device, sysfs_model, sysfs_firmware: "F1".into(), size, ..Drive::default() };
+        let policy = Policy { choices: vec!["isolation".parse().unwrap()], ..Policy::default() };
+        let waivers = Waivers { force: any_size, allow_emulated: false };
+        directory.find(&Query::Disk(&disk), true)[0].grant(&policy, waivers).map(|grant| grant.params.model)
     };
     let offered = &index["drives"][0]["solutions"]["isolation"];
     assert_eq!(json!(params("nvme0n1", "Acme", 931, false).unwrap()), offered["model"]);
@@ -93,4 +100,57 @@ fn a_disk_gets_parameters_unattended_only_from_an_entry_that_surely_fits() {
     scratch.fail("apply isolatoin --database out --dry-run", 1, "no drive in out has a safe solution");
     scratch.fail("apply --database db/0.json --dry-run", 1, "not an index");
     scratch.fail("apply --database out -r db/0.json --dry-run", 2, "not both");
+}
+
+#[test]
+fn a_drive_is_found_by_its_words_and_shown_beside_iocost_off() {
+    let (samsung, wd) = ("Samsung SSD 970 PRO 512GB", "WDC CL SN730 SDBQNTY-512G-2020");
+    let scratch = database(&[Run::new(samsung, "F1", 1.0), Run::new(wd, "F2", 0.9)]);
+    for (typed, model) in [("Samsung 970 PRO", samsung), ("WD SN730", wd)] {
+        let output = scratch.command("db lookup db").arg(typed).output().unwrap();
+        let shown = String::from_utf8(output.stdout).unwrap();
+        assert!(output.status.success() && shown.matches("entry: ").count() == 1, "{shown}");
+        for part in [model, "iocost off", "Footprint protected", "Request rate kept", "Throughput given up"] {
+            assert!(shown.contains(part) && !shown.contains("not measured"), "{part}: {shown}");
+        }
+    }
+}
+
+#[test]
+fn a_fleet_may_ask_for_a_least_verdict_and_a_solution_for_each_model() {
+    let scratch = database(&[Run::new("Acme 1", "F1", 1.0), Run::new("Brick 2", "F1", 1.0)]);
+    let mut index = scratch.json("db build db -o out");
+    index["drives"][1]["solutions"]["isolated-bandwidth"]["verdict"] = json!("needs-more-data");
+    index["drives"][0]["solutions"]["isolation"]["verdict"] = json!("rough");
+    scratch.write("index.json", index.to_string());
+    let directory = Directory::open(&scratch.path("index.json"), isobench_analysis::tune::solve).unwrap();
+    let policy =
+        Policy { least_verdict: Some(Certainty::Rough), choices: vec!["acme=isolation".parse().unwrap()] };
+    let [acme, brick] = [0, 1].map(|place| {
+        let disk = &directory.index.drives[place].drive;
+        directory.find(&Query::Disk(disk), false)[0]
+            .grant(&policy, Waivers::default())
+            .map(|grant| grant.solution)
+    });
+    assert_eq!(acme.unwrap(), "isolation");
+    assert!(brick.unwrap_err().contains("needs more data"));
+    scratch.fail(
+        "apply --database out --solution Acne=isolation --dry-run",
+        1,
+        "no drive in the database has a model",
+    );
+    scratch.fail("-r db/0.json apply --least-verdict solid --dry-run", 2, "are for --database");
+}
+
+#[test]
+fn an_index_of_format_1_still_serves() {
+    let scratch = Scratch::new();
+    scratch.copy_in(&test_data("index-format-1.json"), "index.json");
+    let (stored, answer) =
+        (scratch.read_json("index.json"), scratch.json("db lookup index.json QEMU_lab_disk"));
+    let [stored, read] = [&stored["drives"][0], &answer["answers"][0]["entry"]];
+    for (key, value) in stored.as_object().unwrap().iter().filter(|(key, _)| *key != "solutions") {
+        assert_eq!(read[key], *value, "{key}");
+    }
+    assert_eq!(read["solutions"]["isolation"]["model"], stored["solutions"]["isolation"]["model"]);
 }

@@ -1,5 +1,7 @@
 //! Results of any drive and method, made from one simulated `tune`.
 
+#![allow(dead_code, reason = "test support, of which each test file uses a part")]
+
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -23,6 +25,13 @@ impl Run {
         for value in job["result"]["base_model"].as_object_mut().unwrap().values_mut() {
             *value = json!((value.as_f64().unwrap() * speed) as u64);
         }
+        let base = job["result"]["base_model"].clone();
+        for solution in job["result"]["solutions"].as_object_mut().unwrap().values_mut() {
+            solution["model"] = scaled(&base, &solution["scale_factor"]);
+        }
+        for verification in job["result"]["verifications"].as_array_mut().unwrap() {
+            verification["params"]["model"] = scaled(&base, &verification["scale_factor"]);
+        }
         (Self(job).with("/record/isobench/origin/provenance", "hardware").with_system("scr_dev", "nvme0n1"))
             .with_system("scr_dev_model", model)
             .with_system("scr_dev_fwrev", firmware)
@@ -42,6 +51,30 @@ impl Run {
         self.with("/record/isobench", Value::Null).with("/sysinfo/bench_version", version)
     }
 
+    pub fn solution(&self, name: &str) -> &Value {
+        &self.0["result"]["solutions"][name]
+    }
+
+    pub fn unverified(self) -> Self {
+        self.with("/result/verifications", json!([]))
+    }
+
+    /// With one more verification, of this solution, that ended so beside the hog.
+    pub fn tested(mut self, name: &str, outcome: &str) -> Self {
+        let (mut test, solution) =
+            (Self::new("", "", 1.0).0["result"]["verifications"][0].take(), self.solution(name));
+        (test["solution"], test["scale_factor"]) = (json!(name), solution["scale_factor"].clone());
+        test["params"] = json!({"model": solution["model"], "qos": solution["qos"]});
+        test["origin"] = self.0["record"]["isobench"]["origin"].clone();
+        test["isolation"]["passed"] = json!(outcome == "protected");
+        test["isolation"]["outcome"] = json!(outcome);
+        test["isolation"]["isol"]["on"] = json!(if outcome == "protected" { 0.97 } else { 0.4 });
+        let all = self.0["result"]["verifications"].as_array_mut().unwrap();
+        test["period"] = json!([4_000_000_000 + all.len(), 4_000_000_000 + all.len()]);
+        all.push(test);
+        self
+    }
+
     /// No probe kept the service isolated.
     pub fn unprotected(self) -> Self {
         let emptied = |run: Self, path: String| run.with(&path, json!([]));
@@ -53,6 +86,11 @@ impl Run {
         fs::create_dir_all(scratch.path(name).parent().unwrap()).unwrap();
         scratch.write(name, json!([self.0]).to_string());
     }
+}
+
+fn scaled(base: &Value, scale: &Value) -> Value {
+    let value = |value: &Value| (value.as_f64().unwrap() * scale.as_f64().unwrap()).round() as u64;
+    base.as_object().unwrap().iter().map(|(key, own)| (key.clone(), json!(value(own)))).collect()
 }
 
 /// With these runs as `db/0.json` and so on.

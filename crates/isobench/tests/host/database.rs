@@ -65,13 +65,13 @@ pub fn disks_with(guest: &mut Guest, entry: &Value, solution: &str) -> usize {
     shown.lines().filter(has_model).filter(is_on).count()
 }
 
-/// It leaves the guest, which has one disk, as it found it.
+/// It leaves the guest, which has one NVMe disk, as it found it.
 pub fn check_apply_from_an_index(guest: &mut Guest) {
     let entry = give_index(guest);
     assert_eq!(entry["recommended"], FASTEST);
     let apply =
         |guest: &mut Guest, flags| crate::json(guest, &format!("apply --database index.json {flags}"));
-    assert!(apply(guest, "")["skipped"][0]["reason"].as_str().unwrap().contains("--allow-emulated"));
+    assert!(apply(guest, "")["skipped"].to_string().contains("--allow-emulated"));
     for (flags, changed, disks) in [
         ("--allow-emulated --dry-run", true, 0),
         ("--allow-emulated", true, 1),

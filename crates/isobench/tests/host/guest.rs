@@ -131,7 +131,7 @@ impl Guest {
         if self.disks == Disks::RootAndSata {
             qemu.args(["-drive", &format!("if=none,id=blank,format=raw,file=blank,cache=unsafe{THROTTLE}")]);
             qemu.args(["-device", "ahci,id=ahci", "-device"])
-                .arg("ide-hd,bus=ahci.0,drive=blank,serial=blank,ver=RVT04B6Q,model=QEMU SSD 860 EVO 250GB");
+                .arg("ide-hd,bus=ahci.0,drive=blank,serial=blank,ver=RVT04B6Q,model=Acme SSD 860 EVO 250GB");
         }
         if let Some(port) = self.ssh_port {
             qemu.args(["-netdev", &format!("user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:{port}-:22")]);

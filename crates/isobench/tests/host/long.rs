@@ -115,7 +115,7 @@ fn tune_on_btrfs_spares_a_bystander() {
     let before = guest.snapshot();
     let log = guest.sh(&format!("isobench tune --quick --yes {ON_BLANK}"));
     println!("{log}");
-    assert!(log.contains("Recommended: isolated-bandwidth") && before.contains("bystander.service"));
+    assert!(log.contains("Use the isolated-bandwidth solution") && before.contains("bystander.service"));
     guest.assert_unchanged(&before, "tuning");
 }
 

@@ -147,7 +147,8 @@ fn check_persistence(guest: &mut Guest, device: &str, kind_of_file: &str) {
 #[test]
 #[ignore = "needs a guest"]
 fn an_apply_persists_through_hwdb_until_restore() {
-    let (ref mut guest, _turn) = boot_small(Disks::Root);
-    check_persistence(guest, "/dev/nvme0n1", ".hwdb");
+    let (ref mut guest, _turn) = boot_small(Disks::RootAndSata);
+    guest.sh("until [[ -e /dev/sda ]]; do sleep 1; done; udevadm settle");
+    check_persistence(guest, "/dev/sda", ".hwdb");
     database::check_apply_from_an_index(guest);
 }

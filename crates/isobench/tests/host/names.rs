@@ -12,17 +12,17 @@ use crate::{HASTY, boot_small, mkfs};
 #[ignore = "needs a guest; make test-host"]
 fn a_sata_run_gives_an_entry_that_systemd_applies_to_that_drive_alone() {
     let (ref mut guest, _turn) = boot_small(Disks::RootAndSata);
-    let disk = "/dev/disk/by-id/ata-QEMU_SSD_860_EVO_250GB_blank";
+    let disk = "/dev/disk/by-id/ata-Acme_SSD_860_EVO_250GB_blank";
     guest.sh(&format!("until [[ -e {disk} ]]; do sleep 1; done; {} {disk}; mount {disk} /mnt", mkfs("ext4")));
     guest.sh(&format!("isobench {HASTY} -d /mnt/work -r r.json run iocost-params:commit=false"));
     let mut run: Value = serde_json::from_str(&guest.sh("cat r.json")).unwrap();
     let system = run[0]["sysinfo"]["sysreqs_report"].take();
-    assert_eq!(system["scr_dev_model"].as_str().unwrap().trim(), "QEMU SSD 860 EVO");
-    assert_eq!(system["scr_dev_udev"]["model"], "QEMU_SSD_860_EVO_250GB");
+    assert_eq!(system["scr_dev_model"].as_str().unwrap().trim(), "Acme SSD 860 EVO");
+    assert_eq!(system["scr_dev_udev"]["model"], "Acme_SSD_860_EVO_250GB");
     assert_eq!(system["scr_dev_udev"]["firmware"], "RVT04B6Q");
     let without_udev =
         "unshare --mount sh -c 'mount -t tmpfs none /run/udev; isobench --json doctor -d /mnt'";
-    assert!(guest.run(without_udev).1.contains(r#""model": "QEMU_SSD_860_EVO_250GB""#));
+    assert!(guest.run(without_udev).1.contains(r#""model": "Acme_SSD_860_EVO_250GB""#));
 
     let folder = tempfile::tempdir().unwrap();
     let entry = build_with(system, folder.path());

@@ -124,8 +124,8 @@ fn a_figure_from_a_shared_core_regresses_only_beyond_what_a_sibling_explains() {
             figure_of(result, "getppid").shared_core = true;
         });
     }
-    scratch.succeed("compare m.json twice.json --fail-on-regression");
-    scratch.fail("compare m.json more.json --fail-on-regression", 1, "syscall getppid");
+    scratch.fail("compare m.json twice.json --fail-on-regression", 1, "inconclusive: ");
+    scratch.fail("compare m.json more.json --fail-on-regression", 1, "regressed in: syscall getppid");
 }
 
 #[test]

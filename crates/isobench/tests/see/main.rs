@@ -7,6 +7,8 @@ mod common;
 mod compare;
 mod files;
 mod page;
+#[path = "../db/support.rs"]
+mod support;
 
 use serde_json::Value;
 

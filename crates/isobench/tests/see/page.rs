@@ -4,6 +4,7 @@ use serde_json::json;
 
 use crate::common::Scratch;
 use crate::common::browser::Browser;
+use crate::support::Run;
 use crate::{HOSTILE_MODEL, save_hostile};
 
 fn text(browser: &mut Browser, selector: &str) -> String {
@@ -41,6 +42,9 @@ fn pages_work_in_a_browser() {
     let browser = &mut Browser::start();
     let scratch = Scratch::with_simulated_tune();
     a_report_answers_and_gives_values(browser, &scratch);
+    the_first_screen_has_the_benefit_and_the_price(browser);
+    a_doubtful_answer_asks_to_be_verified(browser);
+    a_failed_run_says_why_and_marks_what_failed(browser);
     text_from_a_device_stays_text(browser, &scratch);
     every_kind_of_job_is_drawn(browser);
     microbenchmarks_are_drawn(browser);
@@ -84,6 +88,68 @@ fn a_report_answers_and_gives_values(browser: &mut Browser, scratch: &Scratch) {
     assert_eq!(browser.complaints(), [""; 0]);
 }
 
+fn open_report(browser: &mut Browser, run: &Run) -> Scratch {
+    let scratch = Scratch::new();
+    run.save(&scratch, "r.json");
+    scratch.succeed("-r r.json report");
+    browser.open(&scratch.path("r.html"));
+    scratch
+}
+
+fn the_first_screen_has_the_benefit_and_the_price(browser: &mut Browser) {
+    let _scratch = open_report(browser, &Run::new("Acme", "F1", 1.0));
+    let tiles = text(browser, "#part-1 .tiles");
+    for part in ["Footprint protected", "Request rate kept", "with iocost off", "Throughput given up"] {
+        assert!(tiles.contains(part), "{part} is not in {tiles}");
+    }
+    assert!(text(browser, "#part-1 .legend").contains("iocost off"));
+    assert_eq!(
+        browser.eval("document.querySelector('.chart').getBoundingClientRect().bottom < innerHeight"),
+        true
+    );
+    let is_shown = r#"document.querySelector('.chart[aria-label^="rlat"]').checkVisibility()"#;
+    assert_eq!(browser.eval(is_shown), false);
+    browser.click("summary");
+    assert_eq!(browser.eval(is_shown), true);
+}
+
+fn a_doubtful_answer_asks_to_be_verified(browser: &mut Browser) {
+    let run = Run::new("Acme", "F1", 1.0).unverified();
+    let solution = "/result/solutions/isolated-bandwidth";
+    let run = run.with(&format!("{solution}/verdict"), "needs-more-data");
+    let _scratch =
+        open_report(browser, &run.with(&format!("{solution}/scale_interval"), json!([0.055, 1.0])));
+    let lead = text(browser, ".lead");
+    assert!(lead.contains("may protect") && lead.contains("5.5-100.0%"), "{lead}");
+    assert_eq!(text(browser, "pre"), "sudo isobench -r r.json verify");
+}
+
+fn a_failed_run_says_why_and_marks_what_failed(browser: &mut Browser) {
+    let cause = "no score with iocost on: the service did not settle at 600 requests/s";
+    let run = Run::new("Acme", "F1", 1.0).unverified().tested("bandwidth", "disturbed");
+    let run = (run
+        .tested("isolated-bandwidth", "starved")
+        .with("/result/verifications/1/isolation/isol/on", json!(null)))
+    .with("/result/verifications/1/warnings", json!([{"kind": "probe-failed", "text": cause}]));
+    let _scratch = open_report(browser, &run);
+    let answer = text(browser, "#part-1");
+    for part in ["starved of IO", "bandwidth at", "kept 40.0%", "did not settle", "Next, "] {
+        assert!(answer.contains(part), "{part} is not in {answer}");
+    }
+    assert_eq!(text(browser, "pre"), "sudo isobench tune");
+    let marks = "[...document.querySelectorAll('td')].filter(cell => cell.innerText.startsWith('rbps='))
+        .map(cell => cell.innerText.includes('Do not use'))";
+    assert!(browser.eval(marks).as_array().unwrap()[..4].iter().all(|is_marked| is_marked == true));
+
+    browser.resize(360, 700);
+    let hidden =
+        "[...document.querySelectorAll('td')].filter(cell => /^(passed|failed|unsafe)/.test(cell.innerText))
+        .map(cell => cell.getBoundingClientRect().right > innerWidth)";
+    let hidden = browser.eval(hidden);
+    assert!(hidden.as_array().unwrap().len() > 10 && !hidden.to_string().contains("true"), "{hidden}");
+    browser.resize(1200, 900);
+}
+
 fn text_from_a_device_stays_text(browser: &mut Browser, scratch: &Scratch) {
     save_hostile(scratch, "<b>.json");
     for args in ["-r <b>.json report -o odd.html", "compare r.json.gz <b>.json -o odd.html"] {
@@ -105,7 +171,9 @@ fn every_kind_of_job_is_drawn(browser: &mut Browser) {
     scratch.succeed("-r r.json.gz report");
     browser.open(&scratch.path("r.html"));
     let shown = text(browser, "h2, figcaption strong");
-    for title in ["The answer", "Solutions", "Curves", "Beside the hog", "IO latency", "System"] {
+    for title in
+        ["The answer", "Solutions", "Curves", "Beside the hog", "Latency curves", "IO latency", "System"]
+    {
         assert!(shown.contains(title), "{title} is not in {shown}");
     }
     assert_eq!(browser.complaints(), [""; 0]);

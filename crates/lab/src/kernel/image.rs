@@ -10,6 +10,8 @@ use crate::LabError;
 use crate::cache::entries;
 
 /// Offsets in the x86 boot protocol's header.
+const SETUP_SECTORS_OFFSET: usize = 0x1f1;
+const SYSTEM_SIZE_OFFSET: usize = 0x1f4;
 const MAGIC_OFFSET: usize = 0x202;
 const VERSION_POINTER_OFFSET: usize = 0x20e;
 const VERSION_POINTER_BASE: usize = 0x200;
@@ -33,6 +35,9 @@ impl Kernel {
         let malformed =
             || LabError::Malformed { path: image.into(), expected: "an x86 kernel image (vmlinuz)" };
         let release = release_of(&head).ok_or_else(malformed)?.to_owned();
+        if Some(image.metadata().map_err(LabError::file("read", image))?.len()) < least_length(&head) {
+            return Err(LabError::CutKernel(image.into()));
+        }
         let boot = image.parent().unwrap_or(image);
         let module_dir = ["../lib/modules", "../usr/lib/modules", "/lib/modules"]
             .map(|dir| boot.join(dir).join(&release))
@@ -69,6 +74,12 @@ impl Kernel {
         };
         ModuleTree::scan(dir).read_needed(purpose)
     }
+}
+
+/// The boot sector, the set-up's sectors and the system, which is counted in units of 16 bytes.
+fn least_length(head: &[u8]) -> Option<u64> {
+    let units = u32::from_le_bytes(*head.get(SYSTEM_SIZE_OFFSET..)?.first_chunk()?);
+    Some(512 * (1 + u64::from(*head.get(SETUP_SECTORS_OFFSET)?)) + 16 * u64::from(units.saturating_sub(1)))
 }
 
 /// The first word of a bzImage's version string. It is safe to use as a file name.
@@ -115,6 +126,17 @@ pub(super) mod tests {
         assert!(Kernel::at(&renamed).unwrap().module_dir.unwrap().ends_with("usr/lib/modules/6.1.0-9"));
         fs::write(&renamed, [b'1'; 4096]).unwrap();
         assert!(matches!(Kernel::at(&renamed), Err(LabError::Malformed { .. })));
+    }
+
+    #[test]
+    fn an_image_that_is_cut_short_is_named_and_never_chosen() {
+        let root = tempfile::tempdir().unwrap();
+        let image = write_package(root.path(), "6.1.0-9");
+        let mut bytes = fs::read(&image).unwrap();
+        bytes[SYSTEM_SIZE_OFFSET..][..4].copy_from_slice(&100_000_u32.to_le_bytes());
+        fs::write(&image, bytes).unwrap();
+        assert!(Kernel::at(&image).unwrap_err().to_string().contains("vmlinuz-6.1.0-9 is cut short"));
+        assert!(Kernel::all_under(root.path()).is_empty());
     }
 
     proptest! {

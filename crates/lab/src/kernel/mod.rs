@@ -34,6 +34,7 @@ pub fn find(
         best_under(path)
     } else if path.extension().is_some_and(|extension| extension == "deb") {
         let entry = format!("{UNPACKED_DIR}/{}", fingerprint(path)?);
+        forget_if_damaged(&entry, cache, notice)?;
         best_under(&cache.dir(&entry, |dir| {
             notice(&format!("unpacking {request} into {}", cache.path(&entry).display()));
             apt::unpack(path, dir)
@@ -79,6 +80,7 @@ fn fetch(
 ) -> Result<Kernel, LabError> {
     let name = series.map_or(DEFAULT_ENTRY.to_owned(), |series| series.to_string());
     let entry = &format!("{}/{name}", purpose.fetched_dir);
+    forget_if_damaged(entry, cache, notice)?;
     best_under(&cache.dir(entry, |dir| {
         let packages = apt::choose(series, purpose)?;
         let (names, target) = (packages.join(" and "), cache.path(entry));
@@ -86,6 +88,15 @@ fn fetch(
         apt::download_and_unpack(&packages, dir)?;
         best_under(dir).map(drop)
     })?)
+}
+
+fn forget_if_damaged(entry: &str, cache: &Cache, notice: &mut dyn FnMut(&str)) -> Result<(), LabError> {
+    let path = cache.path(entry);
+    if path.is_dir() && Kernel::all_under(&path).is_empty() {
+        notice(&format!("the kernel in {} is damaged or cut short, so it is fetched again", path.display()));
+        fs::remove_dir_all(&path).map_err(LabError::file("remove", &path))?;
+    }
+    Ok(())
 }
 
 fn cached(purpose: &Purpose, cache: &Cache) -> impl Iterator<Item = Kernel> {
@@ -132,6 +143,17 @@ mod tests {
         assert_eq!(found(None), "6.8.0-45-generic");
         write_package(&cache.path("kernels/6.12"), "6.12.9-generic");
         assert_eq!(found(None), "6.12.9-generic");
+    }
+
+    #[test]
+    fn only_a_damaged_entry_is_forgotten() {
+        let root = tempfile::tempdir().unwrap();
+        let cache = Cache::at(root.path().into()).unwrap();
+        let image = write_package(&cache.path("kernels/default"), "6.12.9-generic");
+        forget_if_damaged("kernels/default", &cache, &mut |notice| panic!("{notice}")).unwrap();
+        fs::write(image, "").unwrap();
+        forget_if_damaged("kernels/default", &cache, &mut |_| {}).unwrap();
+        assert!(!cache.path("kernels/default").exists());
     }
 
     #[test]

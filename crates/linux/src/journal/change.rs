@@ -138,10 +138,11 @@ impl Change {
                 Ok(fs::remove_dir(under(root, path)).ok().map(|()| format!("removed {}", path.display())))
             }
             Self::File { path } => removal(path, fs::remove_file(under(root, path))),
-            Self::HwdbIndex { existed: true } => {
-                udev::compile_hwdb().map(|()| Some("rebuilt udev's hwdb".to_owned()))
+            // Entries that were added since are in no other index.
+            Self::HwdbIndex { existed } if *existed || udev::has_local_hwdb(root) => {
+                udev::compile_hwdb(root).map(|()| Some("rebuilt udev's hwdb".to_owned()))
             }
-            Self::HwdbIndex { existed: false } => {
+            Self::HwdbIndex { .. } => {
                 removal(udev::HWDB_INDEX.as_ref(), fs::remove_file(under(root, udev::HWDB_INDEX)))
             }
         }

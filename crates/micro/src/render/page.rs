@@ -51,6 +51,7 @@ pub fn document(result: &MicroResult) -> Document {
             measured.into(),
         ],
         banner: banner([result]),
+        links: Vec::new(),
         sections,
         footer: FOOTER.into(),
     }

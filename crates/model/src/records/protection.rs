@@ -21,6 +21,12 @@ pub enum ScenarioRecord {
     MemHogTune(HogTuneRecord),
 }
 
+impl ScenarioRecord {
+    pub fn tuning(&self) -> Option<&HogTuneRecord> {
+        if let Self::MemHogTune(tuning) = self { Some(tuning) } else { None }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct HogRecord {
     pub period: Span,

@@ -5,9 +5,14 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::provenance::Provenance;
 use crate::units::Bytes;
 
 const SCSI_MODEL_CHARS: usize = 16;
+/// What resctl-bench and some tools write for a disk without a model.
+const NO_NAMES: [&str; 3] = ["", "<unknown>", "unknown"];
+/// Sizes of one model differ a little with how it is formatted.
+const SIZE_TOLERANCE: f64 = 1.15;
 
 /// `ID_MODEL` and `ID_REVISION`, by which systemd looks a drive up.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -49,6 +54,20 @@ pub struct Drive {
     pub sysfs_firmware: String,
     pub size: Bytes,
     pub udev: Option<UdevNames>,
+    /// A digest by which the very same disk is known again. Only a disk whose name tells nothing has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fingerprint: Option<String>,
+}
+
+/// What names and sizes tell of whether parameters for one drive fit another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Likeness {
+    /// The same model, or the very same disk.
+    Same,
+    /// Nothing sets them apart, but their name identifies nothing. Only their speed can tell.
+    Unknown,
+    OtherSize,
+    OtherModel,
 }
 
 impl Drive {
@@ -76,8 +95,41 @@ impl Drive {
         self.device.starts_with("sd")
     }
 
-    pub fn is_emulated(&self) -> bool {
-        self.sysfs_model.starts_with("QEMU")
+    pub fn provenance(&self) -> Provenance {
+        Provenance::by_names(&self.device, &self.sysfs_model)
+    }
+
+    pub fn has_name(&self) -> bool {
+        !NO_NAMES.contains(&self.model().to_lowercase().as_str())
+    }
+
+    /// Whether another disk of this name is the same kind of drive.
+    pub fn name_identifies(&self) -> bool {
+        self.has_name() && self.provenance() != Provenance::Virtual
+    }
+
+    pub fn differs_in_size(&self, other: &Self) -> bool {
+        self.size.max(other.size) > self.size.min(other.size).scaled(SIZE_TOLERANCE)
+    }
+
+    /// The one rule of identity, for `apply`, `verify` and the database.
+    pub fn likeness(&self, other: &Self) -> Likeness {
+        if !self.shares_name_with(other) {
+            Likeness::OtherModel
+        } else if self.differs_in_size(other) {
+            Likeness::OtherSize
+        } else if self.fingerprint.is_some() && other.fingerprint.is_some() {
+            if self.fingerprint == other.fingerprint { Likeness::Same } else { Likeness::Unknown }
+        } else if self.name_identifies() && other.name_identifies() {
+            Likeness::Same
+        } else {
+            Likeness::Unknown
+        }
+    }
+
+    /// Whatever its size.
+    pub fn is_same_model(&self, other: &Self) -> bool {
+        self.name_identifies() && other.name_identifies() && self.shares_name_with(other)
     }
 
     /// Whether only a part of its firmware's name is known, and perhaps of its model's.
@@ -105,7 +157,10 @@ impl Drive {
     }
 
     /// Where a name may be cut, the size has to agree as well.
-    pub fn is_same_model(&self, other: &Self) -> bool {
+    fn shares_name_with(&self, other: &Self) -> bool {
+        if !self.has_name() || !other.has_name() {
+            return self.has_name() == other.has_name();
+        }
         if !self.has_short_names() && !other.has_short_names() {
             return self.model() == other.model();
         }
@@ -146,7 +201,29 @@ mod tests {
             sysfs_firmware: "4B6Q".into(),
             size: Bytes::gib(gib),
             udev: whole_model.map(|model| UdevNames::of_ata(model, "RVT04B6Q")),
+            fingerprint: None,
         }
+    }
+
+    #[test]
+    fn no_name_and_a_clouds_name_identify_nothing() {
+        let disk = |model: &str, gib, fingerprint: Option<&str>| Drive {
+            device: "nvme0n1".into(),
+            sysfs_model: model.into(),
+            size: Bytes::gib(gib),
+            fingerprint: fingerprint.map(Into::into),
+            ..Drive::default()
+        };
+        for name in ["", "<UNKNOWN>", "Amazon Elastic Block Store"] {
+            let known = disk(name, 100, Some("a"));
+            assert!(!known.is_same_model(&known));
+            assert_eq!(known.likeness(&known), Likeness::Same);
+            assert_eq!(known.likeness(&disk(name, 100, Some("b"))), Likeness::Unknown);
+            assert_eq!(disk(name, 100, None).likeness(&disk(name, 100, None)), Likeness::Unknown);
+            assert_eq!(known.likeness(&disk("Acme", 100, None)), Likeness::OtherModel);
+        }
+        assert_eq!(disk("Acme", 100, None).likeness(&disk("Acme", 110, None)), Likeness::Same);
+        assert_eq!(disk("Acme", 100, None).likeness(&disk("Acme", 200, None)), Likeness::OtherSize);
     }
 
     #[test]

@@ -13,6 +13,7 @@ struct Document<'a> {
     metrics: Vec<MetricFigures<'a>>,
     comparable: bool,
     regression: bool,
+    outcome: String,
 }
 
 #[derive(Serialize)]
@@ -21,7 +22,8 @@ struct SideFigures<'a> {
     conditions: BTreeMap<String, &'a str>,
     comparable: bool,
     obstacles: &'a [String],
-    caveats: &'a [String],
+    caveats: Vec<&'a String>,
+    outcome: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -44,18 +46,26 @@ struct ValueFigures {
 
 impl<'a> Compared<'a> {
     pub fn json(&self) -> impl Serialize {
-        let side = |(file, Side { conditions, obstacles, caveats }): (&'a String, &'a Side)| {
+        let side = |(place, Side { conditions, obstacles, caveats, hosts }): (usize, &'a Side)| {
             let conditions = conditions
                 .iter()
                 .map(|each| (each.name.to_lowercase().replace(' ', "_"), &*each.value))
                 .collect();
-            SideFigures { file, conditions, comparable: obstacles.is_empty(), obstacles, caveats }
+            SideFigures {
+                file: &self.files[place],
+                conditions,
+                comparable: obstacles.is_empty(),
+                obstacles,
+                caveats: hosts.iter().chain(caveats).collect(),
+                outcome: (place > 0).then(|| self.comparison.verdict_on(place).to_string()),
+            }
         };
         Document {
-            results: self.files.iter().zip(&self.comparison.sides).map(side).collect(),
+            results: self.comparison.sides.iter().enumerate().map(side).collect(),
             metrics: self.comparison.rows.iter().map(row).collect(),
             comparable: self.comparison.is_comparable(),
             regression: self.comparison.has_regression(),
+            outcome: self.comparison.verdict().to_string(),
         }
     }
 }
@@ -82,6 +92,7 @@ fn row(Row { metric, entries }: &Row) -> MetricFigures<'_> {
             Finding::Better => "better",
             Finding::Worse => "worse",
             Finding::Different => "different",
+            Finding::Inconclusive => "inconclusive",
         });
         ValueFigures { value: estimate.value, range: [estimate.low, estimate.high], change, noise, finding }
     };

@@ -4,7 +4,7 @@ mod json;
 mod text;
 mod visual;
 
-use isobench_analysis::compare::{Comparison, Finding, Judged, Metric, Quantity};
+use isobench_analysis::compare::{Comparison, Finding, Judged, Metric, Quantity, Verdict};
 use isobench_document::{Tone, Unit};
 
 pub use self::visual::Overlay;
@@ -45,6 +45,7 @@ fn change(entry: Judged) -> String {
         Some(Finding::Better) => "better",
         Some(Finding::Worse) => "WORSE",
         Some(Finding::Different) => "different",
+        Some(Finding::Inconclusive) => "INCONCLUSIVE",
         Some(Finding::WithinNoise) | None => "",
     };
     let amount = entry.change.map(|change| match (100.0 * change).round() {
@@ -60,37 +61,84 @@ fn labels(metrics: &[&Metric]) -> String {
 }
 
 impl Compared<'_> {
-    /// One sentence on a side other than the baseline.
+    /// By the first thing that tells it from every other side.
+    pub fn name(&self, side: usize) -> String {
+        let conditions = self.conditions();
+        let values =
+            |wanted| conditions.iter().find(|(name, _)| *name == wanted).map(|(_, values)| values.clone());
+        let stems = self.files.iter().map(|file| file.rsplit('/').next().unwrap_or_default()).collect();
+        let is_telling = |values: &Vec<&str>| {
+            !values[side].is_empty() && values.iter().filter(|it| **it == values[side]).count() == 1
+        };
+        let paths = self.files.iter().map(String::as_str).collect();
+        let mut all = [values("drive"), values("firmware"), values("kernel"), Some(stems), Some(paths)]
+            .into_iter()
+            .flatten();
+        all.find(is_telling).map_or_else(
+            || format!("{} ({})", self.files[side], letter(side)),
+            |values| values[side].to_owned(),
+        )
+    }
+
+    /// The figures in which a side is better than the baseline, and those in which it is worse.
+    fn tally(&self, side: usize) -> [usize; 2] {
+        [Finding::Better, Finding::Worse].map(|finding| self.comparison.found(side, finding).len())
+    }
+
+    /// One sentence on a side other than the baseline. It leads with what most figures say.
     fn verdict(&self, side: usize) -> (Tone, String) {
-        let (name, obstacles) = (letter(side), &self.comparison.sides[side].obstacles);
-        let [worse, better] =
-            [Finding::Worse, Finding::Better].map(|finding| self.comparison.found(side, finding).len());
-        let figures = |count| counted(count, "figure");
-        match (worse, better) {
-            _ if !obstacles.is_empty() => {
-                (Tone::Warning, format!("{name} is not comparable with A: {}.", obstacles.join("; ")))
-            }
-            (0, 0) => (Tone::Plain, format!("{name} is neither better nor worse than A beyond the noise.")),
-            (0, _) => {
-                (Tone::Good, format!("{name} is better than A in {}, and worse in none.", figures(better)))
-            }
-            (_, 0) => {
-                (Tone::Bad, format!("{name} is worse than A in {}, and better in none.", figures(worse)))
-            }
-            _ => {
-                (Tone::Bad, format!("{name} is worse than A in {}, and better in {better}.", figures(worse)))
-            }
+        let (name, baseline, obstacles) =
+            (self.name(side), self.name(0), &self.comparison.sides[side].obstacles);
+        if !obstacles.is_empty() {
+            return (
+                Tone::Warning,
+                format!("{name} is not comparable with {baseline}: {}.", obstacles.join("; ")),
+            );
         }
+        let ([better, worse], figures) = (self.tally(side), |count| counted(count, "figure"));
+        let others = |count: usize| if count == 0 { "none".to_owned() } else { count.to_string() };
+        let (tone, text) = match (better, worse) {
+            (0, 0) => (Tone::Plain, format!("neither better nor worse than {baseline} beyond the noise")),
+            _ if better > worse => (
+                if worse == 0 { Tone::Good } else { Tone::Warning },
+                format!("better than {baseline} in {}, and worse in {}", figures(better), others(worse)),
+            ),
+            _ => (
+                Tone::Bad,
+                format!("worse than {baseline} in {}, and better in {}", figures(worse), others(better)),
+            ),
+        };
+        let unsettled =
+            self.comparison.found(side, Finding::Inconclusive).len() + self.comparison.lacking(side).len();
+        match self.comparison.verdict_on(side) {
+            Verdict::Inconclusive => (
+                Tone::Warning,
+                format!("{name} is {text}, but {} cannot be judged: inconclusive.", figures(unsettled)),
+            ),
+            Verdict::Pass | Verdict::Regression => (tone, format!("{name} is {text}.")),
+        }
+    }
+
+    /// Of three or more, the one that does best against the baseline, if one does.
+    fn winner(&self) -> Option<String> {
+        let score = |side: usize| {
+            self.tally(side).map(|count| count as i64).into_iter().reduce(|better, worse| better - worse)
+        };
+        let sides = (0..self.files.len()).filter(|side| self.comparison.sides[*side].obstacles.is_empty());
+        let best = sides.clone().max_by_key(|side| score(*side))?;
+        let is_alone = sides.clone().filter(|side| score(*side) == score(best)).count() == 1;
+        (sides.count() > 2 && is_alone)
+            .then(|| format!("{} does best, by the count of its figures.", self.name(best)))
     }
 
     fn caveats(&self) -> Vec<String> {
         let of_side = |side: usize| {
-            let lacking = self.comparison.lacking(side);
-            let is_comparable = self.comparison.sides[side].obstacles.is_empty();
-            let lacking = (is_comparable && !lacking.is_empty())
+            let (own, lacking, name) =
+                (&self.comparison.sides[side], self.comparison.lacking(side), self.name(side));
+            let lacking = (own.obstacles.is_empty() && !lacking.is_empty())
                 .then(|| format!("it has no figure for {}", labels(&lacking)));
-            let all = self.comparison.sides[side].caveats.iter().cloned().chain(lacking);
-            all.map(move |caveat| format!("{}: {}.", letter(side), caveat.trim_end_matches('.')))
+            let all = own.hosts.iter().chain(&own.caveats).cloned().chain(lacking);
+            all.map(move |caveat| format!("{name}: {}.", caveat.trim_end_matches('.')))
         };
         (0..self.comparison.sides.len()).flat_map(of_side).collect()
     }
@@ -114,19 +162,22 @@ impl Compared<'_> {
     pub fn failure(&self) -> Option<String> {
         let of_side = |side: usize| {
             let (file, comparison) = (&self.files[side], self.comparison);
-            let (worse, lacking) = (comparison.found(side, Finding::Worse), comparison.lacking(side));
-            if !comparison.sides[side].obstacles.is_empty() {
-                Some(format!(
-                    "{file} is not comparable with {}, so a regression cannot be ruled out",
-                    self.files[0]
-                ))
-            } else if !worse.is_empty() {
-                Some(format!("{file} regressed in: {}", labels(&worse)))
-            } else {
-                (!lacking.is_empty()).then(|| {
-                    format!("{file} lacks figures, so a regression cannot be ruled out: {}", labels(&lacking))
-                })
-            }
+            let [worse, unsure] =
+                [Finding::Worse, Finding::Inconclusive].map(|finding| comparison.found(side, finding));
+            let lacking = comparison.lacking(side);
+            let cause = match comparison.verdict_on(side) {
+                Verdict::Pass => return None,
+                Verdict::Regression => return Some(format!("{file} regressed in: {}", labels(&worse))),
+                _ if !comparison.sides[side].obstacles.is_empty() => {
+                    format!("is not comparable with {}", self.files[0])
+                }
+                _ if !lacking.is_empty() => format!("lacks figures ({})", labels(&lacking)),
+                _ if !unsure.is_empty() => format!("is too noisy to judge in {}", labels(&unsure)),
+                Verdict::Inconclusive => {
+                    "has none of the chosen figures in common with the baseline".to_owned()
+                }
+            };
+            Some(format!("inconclusive: {file} {cause}, so a regression cannot be ruled out"))
         };
         let failures: Vec<String> = (1..self.files.len()).filter_map(of_side).collect();
         (!failures.is_empty()).then(|| failures.join("\n"))

@@ -63,6 +63,7 @@ impl Compared<'_> {
         self.caveats().iter().for_each(|caveat| put!(page, "Note on {caveat}"));
         page.gap();
         (1..self.files.len()).for_each(|side| page.line(&self.verdict(side).1));
+        self.winner().iter().for_each(|winner| page.line(winner));
         page.finish()
     }
 }

@@ -1,12 +1,13 @@
 //! The verdicts, the figures, and every side's curves on the same axes.
 
 use isobench_analysis::compare::{Estimate, Finding, Judged, Quantity, Row, Run};
+use isobench_analysis::trust::Judged as _;
 use isobench_document::chart::{Layer, Plot};
 use isobench_document::{Block, Cell, Document, Ink, Section, Table, Tone, Unit};
 use isobench_model::job::Job;
 use isobench_model::tune::TuneResult;
 
-use super::{Compared, change, letter, show};
+use super::{Compared, change, show};
 use crate::visual::curves::{self, Axes};
 use crate::visual::hog::{self, Trace};
 use crate::visual::protection::Setting;
@@ -38,8 +39,10 @@ impl Overlay {
 impl Compared<'_> {
     /// `overlays` has one for each side.
     pub fn document(&self, overlays: &[Overlay]) -> Document {
+        let [curves, latency_curves] = self.curves(overlays);
         self.around(vec![
-            Section::new("Curves", self.curves(overlays)),
+            Section::new("Curves", curves),
+            Section::new("Latency curves", latency_curves).folded(),
             Section::new("Beside the hog", self.traces(overlays)),
         ])
     }
@@ -58,7 +61,8 @@ impl Compared<'_> {
             .skip(1)
             .map(|side| self.verdict(side))
             .map(|(tone, text)| Block::Lead(tone, text.into()));
-        let mut opening: Vec<Block> = verdicts.collect();
+        let winner = self.winner().map(|winner| Block::Lead(Tone::Good, winner.into()));
+        let mut opening: Vec<Block> = winner.into_iter().chain(verdicts).collect();
         opening.extend([
             Block::paragraph(HOW_TO_READ),
             Table::figures(head("Figure"), self.comparison.rows.iter().map(row)),
@@ -81,6 +85,7 @@ impl Compared<'_> {
             title: "Comparison".into(),
             byline: sides.map(|side| self.name(side).into()).collect(),
             banner: system::banner(origins.filter(|origin| *origin != "-")),
+            links: Vec::new(),
             sections,
             footer: FOOTER.into(),
         };
@@ -88,25 +93,14 @@ impl Compared<'_> {
         document
     }
 
-    /// By the first thing that tells the sides apart.
-    pub fn name(&self, side: usize) -> String {
-        let is_telling = |values: &[&str]| values.iter().any(|value| *value != values[0]);
-        let telling = self
-            .conditions()
-            .into_iter()
-            .find(|(name, values)| ["drive", "firmware", "kernel"].contains(name) && is_telling(values));
-        let file = self.files[side].rsplit('/').next().unwrap_or_default();
-        format!("{}: {}", letter(side), telling.map_or(file, |(_, values)| values[side]))
-    }
-
-    fn curves(&self, overlays: &[Overlay]) -> Vec<Block> {
+    fn curves(&self, overlays: &[Overlay]) -> [Vec<Block>; 2] {
         let sweeps = || {
             overlays
                 .iter()
                 .enumerate()
                 .filter_map(|(side, overlay)| Some((side, overlay, overlay.fitted.as_ref()?)))
         };
-        let Some((_, _, first)) = sweeps().next() else { return Vec::new() };
+        let Some((_, _, first)) = sweeps().next() else { return Default::default() };
         let span = curves::vrate_span(sweeps().map(|(_, _, fitted)| fitted));
         let mut all = Axes::of_all(first);
         all.retain(|axes| {
@@ -115,28 +109,32 @@ impl Compared<'_> {
             })
         });
         if all.is_empty() {
-            return Vec::new();
+            return Default::default();
         }
-        let charts = curves::grouped(&all, |axes| {
+        let [charts, latency] = curves::grouped(&all, |axes| {
             let mut layers = Vec::new();
             for (side, overlay, fitted) in sweeps() {
                 let Some(series) = fitted.named_series().remove(&axes.key) else { continue };
                 let (ink, samples) = (Ink::Series(side), curves::values(&series.samples()));
 
-                layers.push(Layer::new(self.name(side), ink, Plot::Points(samples)));
                 layers.push(Layer::new(
-                    format!("fit of {}", letter(side)),
+                    format!("{}. {}", side + 1, self.name(side)),
+                    ink,
+                    Plot::Points(samples),
+                ));
+                layers.push(Layer::new(
+                    format!("fit of {}", side + 1),
                     ink,
                     Plot::Curve(curves::values(&series.lines.points)),
                 ));
                 layers.extend(overlay.recommended_scale.map(|scale| {
                     let hint =
-                        format!("{}'s recommended solution at {}", letter(side), Unit::Share.show(scale))
+                        format!("{}'s recommended solution at {}", self.name(side), Unit::Share.show(scale))
                             .into();
                     Layer::new(
                         "",
                         ink,
-                        Plot::Flag { across: 100.0 * scale, tag: letter(side).to_string().into(), hint },
+                        Plot::Flag { across: 100.0 * scale, tag: (side + 1).to_string().into(), hint },
                     )
                 }));
             }
@@ -144,7 +142,7 @@ impl Compared<'_> {
         });
         let about = "An upright line marks each recommended solution. A vrate is a share of that result's own peak, so the same \
                      vrate is another speed on another drive.";
-        [Block::paragraph(about)].into_iter().chain(charts).collect()
+        [[Block::paragraph(about)].into_iter().chain(charts).collect(), latency]
     }
 
     fn traces(&self, overlays: &[Overlay]) -> Vec<Block> {
@@ -169,7 +167,7 @@ fn row(Row { metric, entries }: &Row) -> Vec<Cell> {
         let tone = match entry.finding {
             Some(Finding::Better) => Tone::Good,
             Some(Finding::Worse) => Tone::Bad,
-            Some(Finding::Different) => Tone::Warning,
+            Some(Finding::Different | Finding::Inconclusive) => Tone::Warning,
             Some(Finding::WithinNoise) | None => Tone::Plain,
         };
         let (value, change) = (show(metric.quantity, entry.estimate.value), change(entry).to_lowercase());

@@ -126,7 +126,7 @@ enum Figures {
         skipped: usize,
         adaptive: Option<AdaptiveSweep>,
     },
-    IocostTune(TuneFigures),
+    IocostTune(Box<TuneFigures>),
     MergeInfo {
         sources: Vec<Verdict>,
     },
@@ -172,12 +172,12 @@ struct ProbeFigures {
 }
 
 impl JobFigures {
-    fn of(JobView { job, warnings }: &JobView<'_>, layout: Layout) -> Result<Self, JobError> {
+    fn of(view @ JobView { job, .. }: &JobView<'_>, layout: Layout) -> Result<Self, JobError> {
         let sysinfo = job.sysinfo.clone();
         let extra = match (layout, job.tuned()) {
             (Layout::Text(detail @ Detail::Full { .. }), _) => Details::of(job, detail).map(Extra::Details),
-            (Layout::Hwdb { by_firmware }, Some(result)) => {
-                Some(Extra::Hwdb(hwdb::HwdbEntry::of(job, result, by_firmware)?))
+            (Layout::Hwdb { by_firmware, force }, Some(result)) => {
+                Some(Extra::Hwdb(hwdb::HwdbEntry::of(job, result, by_firmware, force)?))
             }
             _ => None,
         };
@@ -186,8 +186,8 @@ impl JobFigures {
             id: job.spec.id.clone(),
             period: job.period,
             finished: job.is_finished(),
-            origin: job.origin().cloned().map(OriginFigures::of),
-            warnings: warnings.clone(),
+            origin: view.origin().map(OriginFigures::of),
+            warnings: view.all_warnings(),
             version: sysinfo.bench_version,
             system: sysinfo.sysreqs_report.map(|report| SystemFigures {
                 kernel: report.kernel_version,
@@ -200,14 +200,14 @@ impl JobFigures {
                 firmware: report.scr_dev_fwrev,
                 size: report.scr_dev_size,
             }),
-            figures: figures(&job.data),
+            figures: figures(job),
             extra,
         })
     }
 }
 
-fn figures(data: &JobData) -> Option<Figures> {
-    Some(match data {
+fn figures(job: &Job) -> Option<Figures> {
+    Some(match &job.data {
         &JobData::IocostParams(IocostParamsRecord { model, qos, ref annex, .. }) => Figures::IocostParams {
             model,
             qos,
@@ -226,7 +226,7 @@ fn figures(data: &JobData) -> Option<Figures> {
         ) => Figures::Storage { mof, footprint: mem_size, mem_usage, missing: nr_reports.missing_share() },
         JobData::Protection(record, result) => protection_figures(record, result),
         JobData::Sweep(record, result) => sweep_figures(record, result.as_ref()?),
-        JobData::Tune(_, result) => Figures::IocostTune(TuneFigures::of(result.clone())),
+        JobData::Tune(_, result) => Figures::IocostTune(Box::new(TuneFigures::of(job, result.clone()))),
         JobData::MergeInfo(record) => Figures::MergeInfo { sources: record.all_verdicts() },
         JobData::Unfinished(_) => return None,
     })

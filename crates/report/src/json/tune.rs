@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use isobench_analysis::trust::Judged;
 use isobench_analysis::tune::Bracket;
 use isobench_model::annex::Warning;
 use isobench_model::iocost::{Model, Qos};
+use isobench_model::job::Job;
 use isobench_model::percentile::Percentile;
 use isobench_model::search::{Outcome, ScaleTrial, Search};
 use isobench_model::tune::{Certainty, Remark, Solution, TuneResult};
@@ -15,6 +17,7 @@ use serde::Serialize;
 use super::OriginFigures;
 use super::details::Latencies;
 use crate::view::tune;
+use crate::view::worth::Worth;
 
 #[derive(Serialize)]
 pub struct TuneFigures {
@@ -24,6 +27,7 @@ pub struct TuneFigures {
     isol_pct: Percentile,
     isol_thr: f64,
     recommended: Option<String>,
+    worth: Option<Worth>,
     search: Option<SearchFigures>,
     solutions: BTreeMap<String, SolutionFigures>,
     unsolved: BTreeMap<String, String>,
@@ -57,6 +61,8 @@ struct SolutionFigures {
     verdict: Option<Certainty>,
     measure_next: Option<(f64, f64)>,
     verified: Option<bool>,
+    #[serde(rename = "unsafe")]
+    defect: Option<String>,
     model: Model,
     qos: Qos,
     mof: f64,
@@ -73,6 +79,7 @@ struct VerificationFigures {
     solution: String,
     scale: f64,
     passed: bool,
+    counts: bool,
     outcome: Outcome,
     model: Model,
     qos: Qos,
@@ -87,13 +94,17 @@ struct VerificationFigures {
 }
 
 impl TuneFigures {
-    pub fn of(result: TuneResult) -> Self {
+    pub fn of(job: &Job, result: TuneResult) -> Self {
         let row = |solution: &Solution| SolutionFigures {
             scale: solution.scale_factor,
             scale_interval: solution.scale_interval,
-            verdict: solution.verdict.clone(),
+            verdict: solution.verdict.clone().filter(|_| result.defect(solution).is_none()),
+            defect: result.defect(solution),
             measure_next: solution.measure_next,
-            verified: result.verification_of(solution).map(Verification::passed),
+            verified: result
+                .verification_of(solution)
+                .filter(|latest| latest.is_decisive())
+                .map(Verification::passed),
             model: solution.model,
             qos: solution.qos,
             mof: solution.mem_offload_factor.unwrap_or(0.0),
@@ -109,6 +120,7 @@ impl TuneFigures {
             base_model: result.measured.base.model,
             points: result.measured.points(),
             recommended: result.recommended().map(|_| result.default_solution().to_owned()),
+            worth: result.recommended().map(|solution| Worth::of(job, &result, solution)),
             search: result.measured.search.as_ref().map(SearchFigures::of),
             solutions: result
                 .solved
@@ -149,6 +161,7 @@ impl VerificationFigures {
     fn of(verification: Verification) -> Self {
         Self {
             passed: verification.passed(),
+            counts: !verification.is_elsewhere,
             outcome: verification.outcome(),
             solution: verification.solution,
             scale: verification.scale_factor,

@@ -1,12 +1,15 @@
 //! Where a job comes from and what was doubtful about it, which every rendering shows.
 
-use isobench_analysis::trust;
-use isobench_model::annex::{Warning, WarningKind};
+use isobench_analysis::trust::Judged;
+use isobench_model::annex::{Origin, Provenance, Warning, WarningKind};
 use isobench_model::job::Job;
 use isobench_model::tune::TuneResult;
 
 use super::tune;
 use crate::text::{Page, put};
+
+/// Beyond so many warnings, one that is repeated is shown again.
+const MOST_COMPARED: usize = 500;
 
 pub struct JobView<'a> {
     pub job: &'a Job,
@@ -30,16 +33,36 @@ impl<'a> JobView<'a> {
                 .flat_map(|run| [&run.stor.annex, &run.prot.annex]);
             for warning in annexes.flatten().flat_map(|annex| &annex.warnings) {
                 // The sweep may have repeated it with the probe's name in front.
-                if !warnings.iter().any(|known| known.text.contains(&warning.text)) {
+                if !warnings.iter().take(MOST_COMPARED).any(|known| known.text.contains(&warning.text)) {
                     warnings.push(warning.clone());
                 }
             }
         }
+        if job.provenance() == Provenance::Virtual {
+            let text = "this is a virtual or cloud disk, so the figures hold only for volumes that are provisioned alike";
+            warnings.push(Warning { kind: WarningKind::Caveat, text: text.to_owned() });
+        }
         Self { job, warnings }
     }
 
+    /// With the missed requirements, for a rendering that has no other place for them.
+    pub fn all_warnings(&self) -> Vec<Warning> {
+        let is_told = self.warnings.iter().any(|warning| warning.kind == WarningKind::MissedRequirement);
+        let missed =
+            self.job.sysinfo.sysreqs_missed.iter().filter(|_| !is_told).map(|(name, reasons)| Warning {
+                kind: WarningKind::MissedRequirement,
+                text: format!("missed requirement {name:?}: {}", reasons.join("; ")),
+            });
+        self.warnings.iter().cloned().chain(missed).collect()
+    }
+
+    /// With the kind of disk that its names tell of, where it recorded another.
+    pub fn origin(&self) -> Option<Origin> {
+        self.job.origin().map(|origin| Origin { provenance: self.job.provenance(), ..origin.clone() })
+    }
+
     pub fn describe(&self) -> String {
-        self.job.origin().map_or_else(
+        self.origin().map_or_else(
             || "not recorded (not measured by isobench)".to_owned(),
             |origin| match &origin.host {
                 Some(storage) => format!("{origin}, {storage}"),
@@ -51,12 +74,12 @@ impl<'a> JobView<'a> {
     /// Labelled lines for the short formats. There are none for a sound result of resctl-bench's, so
     /// that those come out as they always did.
     pub fn notes(&self, result: &TuneResult) -> Vec<(&'static str, String)> {
-        let origin = self.job.origin().into_iter().map(|origin| ("origin", origin.to_string()));
+        let origin = self.origin().into_iter().map(|origin| ("origin", origin.to_string()));
         let solver = result.solved.solver.iter().map(|solver| ("solver", solver.to_string()));
-        let warnings = self.warnings.iter().map(|warning| ("warning", warning.text.clone()));
-        let defects = tune::in_order(result).into_iter().filter_map(|(name, solution)| {
-            Some(("UNSAFE", format!("{name} {}", trust::defect(result, solution)?)))
-        });
+        let warnings = self.all_warnings().into_iter().map(|warning| ("warning", warning.text));
+        let defects = tune::in_order(result)
+            .into_iter()
+            .filter_map(|(name, solution)| Some(("UNSAFE", format!("{name} {}", result.defect(solution)?))));
         let intervals = tune::in_order(result).into_iter().filter_map(|(name, solution)| {
             Some(("sure", format!("{name} {}", tune::assurance(result, solution)?)))
         });

@@ -1,5 +1,6 @@
 //! The words for solutions.
 
+use isobench_analysis::trust::Judged;
 use isobench_model::tune::{Solution, Target, TuneResult};
 
 const FIRST_NAMES: [&str; 4] = ["naive", "bandwidth", "isolated-bandwidth", "isolation"];
@@ -49,10 +50,12 @@ pub fn verdict(solution: &Solution) -> Option<String> {
     solution.verdict.as_ref().map(|verdict| format!("{verdict}{place}"))
 }
 
-/// How sure the solver is, and what a kernel said; `None` if neither says anything.
+/// How sure the solver is, and what a kernel said; `None` if neither says anything, or if it is unsafe.
 pub fn assurance(result: &TuneResult, solution: &Solution) -> Option<String> {
-    let verified =
-        result.verification_of(solution).filter(|latest| latest.passed()).map(|_| "verified".to_owned());
+    if result.defect(solution).is_some() {
+        return None;
+    }
+    let verified = result.is_verified(solution).then(|| "verified".to_owned());
     let parts: Vec<String> =
         [interval(solution), verdict(solution), verified].into_iter().flatten().collect();
     (!parts.is_empty()).then(|| parts.join(", "))

@@ -1,5 +1,6 @@
 //! Every series of a sweep against vrate.
 
+use isobench_analysis::trust::Judged;
 use isobench_analysis::tune::Scatter;
 use isobench_document::chart::{Chart, Figure, Layer, Plot, Scale, Xy};
 use isobench_document::{Block, Ink, Tone, Unit};
@@ -10,7 +11,7 @@ use isobench_model::percentile::{Percentile, Statistic};
 use isobench_model::series::{Point, Series, SeriesName};
 use isobench_model::tune::TuneResult;
 
-use super::solutions::{is_recommended, numbered};
+use super::solutions::{is_recommended, mark, numbered};
 use crate::text::percentile_label;
 
 /// The heading of each group of charts after the first.
@@ -119,39 +120,44 @@ pub fn values(points: &[Point]) -> Vec<Xy> {
     points.iter().map(|point| (point.x, point.y)).collect()
 }
 
-/// One block of figures for each of [`GROUPS`] that has any.
-pub fn grouped(all: &[Axes], figure: impl Fn(&Axes) -> Figure) -> Vec<Block> {
-    let mut blocks = Vec::new();
+/// The charts of the first of [`GROUPS`], and then those of latency. Each group is one block of figures.
+pub fn grouped(all: &[Axes], figure: impl Fn(&Axes) -> Figure) -> [Vec<Block>; 2] {
+    let mut parts = [Vec::new(), Vec::new()];
     for (group, heading) in GROUPS.into_iter().enumerate() {
         let figures: Vec<Figure> = all.iter().filter(|axes| axes.group == group).map(&figure).collect();
         if !figures.is_empty() {
+            let blocks = &mut parts[group.min(1)];
             blocks.extend(heading.map(|heading| Block::Heading(heading.into())));
             blocks.push(Block::Figures(figures));
         }
     }
-    blocks
+    parts
 }
 
-pub(super) fn blocks(result: &TuneResult) -> Vec<Block> {
+/// As [`grouped`].
+pub(super) fn blocks(result: &TuneResult) -> [Vec<Block>; 2] {
     let (span, series) = (vrate_span([result]), result.named_series());
     let (empty, drawn): (Vec<_>, Vec<_>) =
         Axes::of_all(result).into_iter().partition(|axes| series[&axes.key].samples().is_empty());
     if drawn.is_empty() {
-        return Vec::new();
+        return Default::default();
     }
-    let charts = grouped(&drawn, |axes| axes.figure(span, layers(result, axes.name, series[&axes.key])));
+    let [charts, latency] =
+        grouped(&drawn, |axes| axes.figure(span, layers(result, axes.name, series[&axes.key])));
     let empty: Vec<&str> = empty.iter().map(|axes| axes.title.as_str()).collect();
     let lacking = (!empty.is_empty()).then(|| {
         Block::Note(Tone::Warning, format!("No probe gave a value for {}.", empty.join(", ")).into())
     });
-    let names: Vec<String> =
-        numbered(result).iter().map(|(number, name, _)| format!("{number}\u{a0}{name}")).collect();
+    let names: Vec<String> = numbered(result)
+        .iter()
+        .map(|(number, name, solution)| format!("{number}\u{a0}{name}{}", mark(result, solution)))
+        .collect();
     let key = (!names.is_empty()).then(|| format!(" The numbers mark the solutions: {}.", names.join(", ")));
     let about = Block::paragraph(format!(
         "Each point is a probe: a measurement at one vrate.{}",
         key.unwrap_or_default()
     ));
-    [about].into_iter().chain(lacking).chain(charts).collect()
+    [[about].into_iter().chain(lacking).chain(charts).collect(), latency]
 }
 
 fn layers(result: &TuneResult, name: Option<SeriesName>, series: &Series) -> Vec<Layer> {
@@ -176,7 +182,12 @@ fn layers(result: &TuneResult, name: Option<SeriesName>, series: &Series) -> Vec
             true => ("recommended solution", Ink::Accent),
             false => ("solution, by its number", Ink::Muted),
         };
-        let hint = format!("{number}. {name} at {}", Unit::Share.show(solution.scale_factor)).into();
+        let hint = format!(
+            "{number}. {name} at {}{}",
+            Unit::Share.show(solution.scale_factor),
+            mark(result, solution)
+        )
+        .into();
         let flag = Plot::Flag { across: 100.0 * solution.scale_factor, tag: number.to_string().into(), hint };
         layers.push(Layer::new(legend, ink, flag));
     }

@@ -2,7 +2,8 @@
 
 use isobench_document::{Block, Document};
 
-const TERMS: [(&str, &str); 7] = [
+const TERMS: [(&str, &str); 8] = [
+    ("Footprint", "is the memory that the service uses, of which the disk holds what does not fit."),
     ("vrate", "is the share of the disk's measured peak speed that iocost lets it run at."),
     (
         "MOF",

@@ -12,7 +12,7 @@ pub const ON: Ink = Ink::Series(0);
 pub const OFF: Ink = Ink::Series(1);
 /// Shown before the hog swaps, so that the fall can be seen.
 const LEAD_IN_SECONDS: u64 = 10;
-const ACROSS: &str = "seconds since the hog began to swap";
+pub const ACROSS: &str = "seconds since the hog began to swap";
 
 /// One setting. Each list holds one line for each life of the hog.
 #[derive(Clone)]

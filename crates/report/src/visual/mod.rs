@@ -1,6 +1,7 @@
 //! A result as a document to look at: the answer first, then the evidence.
 
 mod answer;
+mod contrast;
 pub(crate) mod curves;
 pub(crate) mod glossary;
 pub(crate) mod hog;
@@ -14,6 +15,7 @@ mod sweep;
 pub(crate) mod system;
 mod verification;
 
+use isobench_analysis::trust::Judged;
 use isobench_document::{Block, Document, Section, Tone};
 use isobench_model::job::{Job, JobData};
 use isobench_model::tune::TuneResult;
@@ -89,21 +91,22 @@ fn of_tune(
     file_name: Option<&str>,
 ) -> Vec<Section> {
     let vrate = result.recommended().map(|solution| 100.0 * solution.scale_factor);
-    let latest = result.recommended().and_then(|solution| result.verification_of(solution));
-    let beside_hog = latest.or(result.verifications.last()).and_then(verification::beside_hog);
+    let [curves, latency_curves] =
+        if result.measured.search.is_some() { Default::default() } else { curves::blocks(result) };
     vec![
-        part.section("The answer", answer::blocks(part, result, file_name)),
+        part.section(
+            "The answer",
+            answer::blocks(part, result, file_name, contrast::chart(part.job, result)),
+        ),
         part.section("Solutions", solutions::blocks(result)),
         match &result.measured.search {
             Some(trials) => part.section("Trials", search::blocks(result, trials)),
-            None => part.section("Curves", curves::blocks(result)),
+            None => part.section("Curves", curves),
         },
-        part.section(
-            "Beside the hog",
-            beside_hog.or(sweep.map(|sweep| sweep.beside_hog(vrate))).unwrap_or_default(),
-        ),
+        part.section("Latency curves", latency_curves).folded(),
+        part.section("Beside the hog", sweep.map(|sweep| sweep.beside_hog(vrate)).unwrap_or_default()),
         part.section("Verification", verification::blocks(result)),
-        part.section("IO latency", sweep.map(|sweep| sweep.latency(vrate)).unwrap_or_default()),
+        part.section("IO latency", sweep.map(|sweep| sweep.latency(vrate)).unwrap_or_default()).folded(),
         part.section("Parameters", solutions::parameters(result)),
         part.section("Probes", sweep.map(Sweep::table).unwrap_or_default()),
     ]

@@ -1,5 +1,6 @@
 //! The trials of a search for the cliff.
 
+use isobench_analysis::trust::Judged;
 use isobench_analysis::tune::Bracket;
 use isobench_document::chart::{Chart, Layer, Plot, Scale, Xy};
 use isobench_document::{Block, Cell, Ink, Table, Tone, Unit};
@@ -57,11 +58,11 @@ pub(super) fn table(search: &Search) -> Option<Block> {
         };
         vec![
             Cell::new(setting(trial)).over(if trial.is_confirmation { "the confirmation" } else { "" }),
-            Cell::new(size(trial.footprint)),
             Cell::new(trial.outcome.to_string()).toned(tone),
+            Cell::new(size(trial.footprint)),
             Cell::new(&trial.finding),
         ]
     };
-    let head = ["Setting", "Footprint", "Outcome", "Finding"];
+    let head = ["Setting", "Outcome", "Footprint", "Finding"];
     (!search.trials.is_empty()).then(|| Table::prose(head, search.trials.iter().map(row)))
 }

@@ -1,8 +1,6 @@
 //! The solutions side by side, and their parameters.
 
-use std::ops::Range;
-
-use isobench_analysis::trust;
+use isobench_analysis::trust::Judged;
 use isobench_document::{Block, Cell, Table, Tone, Unit};
 use isobench_model::percentile::Percentile::P99;
 use isobench_model::percentile::Statistic::Mean;
@@ -11,8 +9,8 @@ use isobench_model::tune::{Remark, Solution, Target, TuneResult};
 use super::sentence;
 use crate::view::tune;
 
-/// The columns of the interval and the verdict.
-const SURENESS: Range<usize> = 2..4;
+/// The columns of the verdict and the interval. They come early, to be in view on a phone.
+const SURENESS: [usize; 2] = [3, 1];
 
 pub fn scales((low, high): (f64, f64)) -> String {
     let [low, high] = [low, high].map(|scale| Unit::Share.show(scale));
@@ -29,6 +27,11 @@ pub fn numbered(result: &TuneResult) -> Vec<(usize, &String, &Solution)> {
 
 pub fn is_recommended(result: &TuneResult, name: &str) -> bool {
     name == result.default_solution() && result.recommended().is_some()
+}
+
+/// To follow its name wherever that stands.
+pub fn mark(result: &TuneResult, solution: &Solution) -> &'static str {
+    if result.defect(solution).is_some() { " (unsafe)" } else { "" }
 }
 
 fn aim(solution: &Solution) -> String {
@@ -50,9 +53,9 @@ pub(super) fn blocks(result: &TuneResult) -> Vec<Block> {
         let isol = format!("isol-{}", result.measured.criterion.percentile);
         let mut head = vec![
             "Solution",
+            "Verdict",
             "vrate",
             "90% interval",
-            "Verdict",
             "Reads",
             "Writes",
             "MOF",
@@ -72,17 +75,18 @@ pub(super) fn blocks(result: &TuneResult) -> Vec<Block> {
         let mut rows: Vec<_> =
             solutions.iter().map(|(number, name, solution)| row(result, *number, name, solution)).collect();
         // Only the robust solver fills these in.
-        let is_blank =
-            |row: &Vec<Cell>| row[SURENESS].iter().all(|cell| &*cell.text == "-" && cell.detail.is_empty());
-        if rows.iter().all(is_blank) {
-            head.drain(SURENESS);
-            rows.iter_mut().for_each(|row| drop(row.drain(SURENESS)));
+        let is_blank = |cell: &Cell| &*cell.text == "-" && cell.detail.is_empty();
+        for column in SURENESS {
+            if rows.iter().all(|row| is_blank(&row[column])) {
+                head.remove(column);
+                rows.iter_mut().for_each(|row| drop(row.remove(column)));
+            }
         }
         blocks.push(Table::figures(head, rows));
     }
-    let defects = solutions.iter().filter_map(|(_, name, solution)| {
-        Some(format!("Unsafe: {name} {}.", trust::defect(result, solution)?))
-    });
+    let defects = solutions
+        .iter()
+        .filter_map(|(_, name, solution)| Some(format!("Unsafe: {name} {}.", result.defect(solution)?)));
     blocks.extend(defects.map(|text| Block::Note(Tone::Bad, text.into())));
     let unsolved: Vec<_> = result.solved.unsolved.iter().collect();
     for group in unsolved.chunk_by(|a, b| a.1 == b.1) {
@@ -108,8 +112,16 @@ pub(super) fn blocks(result: &TuneResult) -> Vec<Block> {
 
 pub(super) fn parameters(result: &TuneResult) -> Vec<Block> {
     let row = |(number, name, solution): (usize, &String, &Solution)| {
-        let named = Cell::new(format!("{number}. {name}")).over(tune::describe(&solution.target));
-        vec![named, Cell::new(solution.model.to_string()), Cell::new(solution.qos.to_string())]
+        let named = Cell::new(format!("{number}. {name}{}", mark(result, solution)))
+            .over(tune::describe(&solution.target));
+        let values = [solution.model.to_string(), solution.qos.to_string()].map(Cell::new);
+        match result.defect(solution) {
+            Some(defect) => {
+                let marked = values.map(|cell| cell.over(format!("Do not use: it {defect}.")));
+                [named].into_iter().chain(marked).map(|cell| cell.toned(Tone::Bad)).collect()
+            }
+            None => [named].into_iter().chain(values).collect(),
+        }
     };
     let table =
         Table::prose(["Solution", "io.cost.model", "io.cost.qos"], numbered(result).into_iter().map(row));
@@ -117,18 +129,17 @@ pub(super) fn parameters(result: &TuneResult) -> Vec<Block> {
 }
 
 fn row(result: &TuneResult, number: usize, name: &str, solution: &Solution) -> Vec<Cell> {
-    let (flag, tone) = match trust::defect(result, solution) {
-        Some(_) => (" (unsafe)", Tone::Bad),
-        None if is_recommended(result, name) => (" (recommended)", Tone::Good),
-        None => ("", Tone::Plain),
+    let verdict = Cell::new(solution.verdict.as_ref().map_or("-".to_owned(), ToString::to_string));
+    let (flag, tone, verdict) = match result.defect(solution) {
+        Some(_) => ("", Tone::Bad, Cell::new("unsafe").toned(Tone::Bad)),
+        None if is_recommended(result, name) => (" (recommended)", Tone::Good, verdict),
+        None => ("", Tone::Plain, verdict),
     };
-    // A rule that fixes its own scale has nothing to be sure of.
-    let is_found = !matches!(solution.target, Target::VrateRange(..));
-    let interval = solution.scale_interval.filter(|_| is_found).map(scales);
-    let verdict = solution.verdict.as_ref().filter(|_| is_found).map_or("-".to_owned(), ToString::to_string);
-    let tested = result
-        .verification_of(solution)
-        .map(|latest| if latest.passed() { "verified" } else { "failed verification" });
+    let tested = result.verification_of(solution).map(|latest| match latest.is_decisive() {
+        true if latest.passed() => "verified",
+        true => "failed verification",
+        false => "its test could not tell",
+    });
     let rates = |bps: u64, iops: u64| {
         Cell::new(Unit::BytesPerSecond.show(bps as f64))
             .over(format!("{} IOPS", Unit::Count.show(iops as f64)))
@@ -138,9 +149,9 @@ fn row(result: &TuneResult, number: usize, name: &str, solution: &Solution) -> V
     };
     vec![
         Cell::new(format!("{number}. {name}{flag}")).over(aim(solution)).toned(tone),
+        verdict.over(tested.unwrap_or_default()),
         Cell::new(Unit::Share.show(solution.scale_factor)),
-        Cell::new(interval.unwrap_or_else(|| "-".to_owned())),
-        Cell::new(verdict).over(tested.unwrap_or_default()),
+        Cell::new(solution.scale_interval.map_or("-".to_owned(), scales)),
         rates(solution.model.rbps, solution.model.rrandiops),
         rates(solution.model.wbps, solution.model.wrandiops),
         read(Unit::Plain, solution.mem_offload_factor),

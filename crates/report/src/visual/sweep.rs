@@ -151,10 +151,12 @@ impl<'a> Sweep<'a> {
         };
         let probes = self.probes().map(|probe| (probe.run, probe.result));
         let series = tune::collect_probes(&Rules::default(), self.record, probes).into();
+        let [curves, latency_curves] = curves::blocks(&series);
         let opening = [Block::Lead(Tone::Plain, lead.into())].into_iter().chain(self.table());
         vec![
             self.part.section("The sweep", opening.collect()),
-            self.part.section("Its series", curves::blocks(&series)),
+            self.part.section("Its series", curves),
+            self.part.section("Its latency curves", latency_curves).folded(),
             self.part.section("Its runs beside the hog", self.beside_hog(None)),
             self.part.section("Its IO latency", self.latency(None)),
         ]

@@ -1,33 +1,38 @@
 //! What stands around the findings: the drive, the machine, the origin and the warnings.
 
+use std::collections::BTreeSet;
+
 use isobench_document::{Block, Document, Section, Text, Tone};
 use isobench_model::annex::{Origin, Provenance};
 use isobench_model::spec::Kind;
-use isobench_model::sysinfo::{Sysinfo, SystemReport};
+use isobench_model::sysinfo::{Drive, Sysinfo, SystemReport};
 use isobench_model::tune::{Measurements, TuneResult};
+use isobench_model::units::Span;
 
 use super::params::size;
 use super::{FOOTER, Part, counted, sentence};
 
-/// For results that are not from a real drive.
+/// For results that are not from a drive of one's own. `origins` are names of a [`Provenance`].
 pub fn banner<'a>(origins: impl IntoIterator<Item = &'a str>) -> Option<Text> {
     let mut stand_ins = distinct(origins.into_iter().map(str::to_owned));
-    stand_ins.retain(|origin| origin != Provenance::Hardware.name());
-    let text = format!(
-        "{} disk: these figures describe no real drive. Do not apply them to one.",
-        stand_ins.join(" or ")
-    );
-    (!stand_ins.is_empty()).then(|| sentence(&text).into())
+    let is_virtual = stand_ins.iter().any(|origin| origin == Provenance::Virtual.name());
+    stand_ins.retain(|origin| {
+        ![Provenance::Hardware, Provenance::Virtual].map(Provenance::name).contains(&origin.as_str())
+    });
+    let text = match stand_ins.join(" or ").as_str() {
+        "" if is_virtual => {
+            "Virtual or cloud disk: these figures hold only for volumes that are provisioned alike."
+                .to_owned()
+        }
+        "" => return None,
+        kinds => format!("{kinds} disk: these figures describe no real drive. Do not apply them to one."),
+    };
+    Some(sentence(&text).into())
 }
 
 fn distinct(texts: impl IntoIterator<Item = String>) -> Vec<String> {
-    let mut seen = Vec::new();
-    for text in texts {
-        if !text.is_empty() && !seen.contains(&text) {
-            seen.push(text);
-        }
-    }
-    seen
+    let mut seen = BTreeSet::new();
+    texts.into_iter().filter(|text| !text.is_empty() && seen.insert(text.clone())).collect()
 }
 
 pub(super) fn around(mut sections: Vec<Section>, parts: &[Part<'_>]) -> Document {
@@ -39,10 +44,12 @@ pub(super) fn around(mut sections: Vec<Section>, parts: &[Part<'_>]) -> Document
         distinct(systems.iter().filter_map(|system| system.sysreqs_report.as_ref()).map(fact))
     };
     let origins = || measured.iter().filter_map(|part| part.job.origin());
-    let drives = each(|report| report.scr_dev_model.trim().to_owned());
+    let drives = each(|report| {
+        Some(report.drive()).filter(Drive::has_name).map(|drive| drive.model().to_owned()).unwrap_or_default()
+    });
     let mut firmwares = each(|report| report.scr_dev_fwrev.trim().to_owned());
     let mut warnings: Vec<String> =
-        measured.iter().flat_map(|part| &part.view.warnings).map(|warning| warning.text.clone()).collect();
+        measured.iter().flat_map(|part| part.view.all_warnings()).map(|warning| warning.text).collect();
     for TuneResult { measured: Measurements { pool, .. }, verifications, .. } in
         measured.iter().filter_map(|part| part.job.tuned())
     {
@@ -54,23 +61,13 @@ pub(super) fn around(mut sections: Vec<Section>, parts: &[Part<'_>]) -> Document
                 .map(|warning| format!("while verifying: {}", warning.text)),
         );
     }
-    let missed = systems.iter().flat_map(|system| &system.sysreqs_missed);
-    warnings.extend(
-        missed.map(|(requirement, reasons)| {
-            format!("missed requirement {requirement:?}: {}", reasons.join("; "))
-        }),
-    );
     let unfinished = parts.iter().filter(|part| !part.job.is_finished());
     warnings.extend(unfinished.map(|part| format!("the {} job is unfinished", part.job.spec.label())));
     let warnings = distinct(warnings);
 
     let kernels = each(|report| report.kernel_version.clone());
-    let dates = distinct(
-        measured
-            .iter()
-            .filter(|part| part.job.period.0.0 > 0)
-            .map(|part| part.job.period.0.format("%Y-%m-%d")),
-    );
+    let periods = measured.iter().map(|part| part.job.period).filter(|period| period.0.0 > 0);
+    let days = periods.reduce(|a, b| Span(a.0.min(b.0), a.1.max(b.1))).map(Span::days);
     let firmware = if origins().any(|origin| origin.lab_disk.is_some()) { "Lab disk" } else { "Firmware" };
     let facts = [
         ("Drive", drives.clone()),
@@ -97,7 +94,7 @@ pub(super) fn around(mut sections: Vec<Section>, parts: &[Part<'_>]) -> Document
         ("Origin", distinct(measured.iter().map(|part| part.view.describe()))),
         ("Version", distinct(systems.iter().map(|system| system.bench_version.clone()))),
         ("Jobs", distinct(parts.iter().map(|part| part.job.spec.label()))),
-        ("Begun on", dates.clone()),
+        ("Measured", Vec::from_iter(days.clone())),
     ];
     let facts = facts
         .into_iter()
@@ -110,10 +107,12 @@ pub(super) fn around(mut sections: Vec<Section>, parts: &[Part<'_>]) -> Document
             format!("This result has {}, listed at the end.", counted(warnings.len(), "warning")).into(),
         );
         let opening = &mut sections[0].blocks;
-        opening.insert(
-            opening.iter().position(|block| matches!(block, Block::Tiles(_))).map_or(1, |tiles| tiles + 1),
-            pointer,
-        );
+        let is_evidence = |block: &Block| matches!(block, Block::Figures(_));
+        let place = opening
+            .iter()
+            .position(is_evidence)
+            .or(opening.iter().position(|it| matches!(it, Block::Tiles(_))));
+        opening.insert(place.map_or(1, |place| place + 1), pointer);
         sections.push(Section::new(
             "Warnings",
             warnings.iter().map(|text| Block::Note(Tone::Warning, sentence(text).into())).collect(),
@@ -126,11 +125,12 @@ pub(super) fn around(mut sections: Vec<Section>, parts: &[Part<'_>]) -> Document
     let profiles = distinct(origins().map(|Origin { profile, .. }| profile.name.clone()));
     let tool = if origins().next().is_some() { "Measured by isobench" } else { "Measured by resctl-bench" };
     let byline = [labelled(firmware, firmwares), labelled("Kernel", kernels), labelled("Profile", profiles)];
-    let when = dates.iter().min().map_or(tool.to_owned(), |date| format!("{tool}, {date}"));
+    let when = days.map_or(tool.to_owned(), |days| format!("{tool}, {days}"));
     Document {
         title: if drives.is_empty() { "Unnamed drive".into() } else { drives.join(", ").into() },
         byline: byline.into_iter().flatten().chain([when]).map(Into::into).collect(),
-        banner: banner(origins().map(|origin| origin.provenance.name())),
+        banner: banner(measured.iter().map(|part| part.job.provenance().name())),
+        links: Vec::new(),
         sections,
         footer: FOOTER.into(),
     }

@@ -5,26 +5,15 @@ use isobench_model::search::Outcome;
 use isobench_model::tune::TuneResult;
 use isobench_model::verification::{OffOn, Verification, WeightCheck};
 
-use super::hog::{self, Trace};
-use super::params::{rate, size};
+use super::params::rate;
+use crate::verification::ELSEWHERE;
 
-pub(super) fn beside_hog(verification: &Verification) -> Option<Vec<Block>> {
-    let Verification { solution, isolation, origin, .. } = verification;
-    let target_rps = f64::from(origin.profile.service.rps_max);
-    let trace = |name: String, ink, shares: &[f32]| {
-        let rates =
-            (0..).zip(shares).map(|(second, share)| (f64::from(second), target_rps * f64::from(*share)));
-        Trace { name, ink, target_rps, rates: vec![rates.collect()], latencies: Vec::new() }
-    };
-    let figures = hog::figures(&[
-        trace("iocost off".to_owned(), hog::OFF, &isolation.seconds.off),
-        trace(format!("iocost on, with {solution}"), hog::ON, &isolation.seconds.on),
-    ])?;
-    let about = format!(
-        "From the verification: the same service, with a footprint of {}, beside the same hog. Seconds above the target are shown at it.",
-        size(isolation.footprint)
-    );
-    Some(vec![Block::paragraph(about), figures])
+pub(super) fn tone(verification: &Verification) -> Tone {
+    match verification.is_decisive() && !verification.is_elsewhere {
+        true if verification.passed() => Tone::Good,
+        true => Tone::Bad,
+        false => Tone::Warning,
+    }
 }
 
 /// The latest first.
@@ -38,7 +27,7 @@ fn of_one(result: &TuneResult, verification: &Verification) -> Vec<Block> {
     let row = |name: String, OffOn { off, on }: OffOn<String>, note: String, passed: bool| {
         let outcome =
             if passed { Cell::new("passed").toned(Tone::Good) } else { Cell::new("failed").toned(Tone::Bad) };
-        [name, off, on, note].map(Cell::new).into_iter().chain([outcome]).collect::<Vec<_>>()
+        vec![Cell::new(name), outcome, Cell::new(off), Cell::new(on), Cell::new(note)]
     };
     let cost = |cost: f64| format!("costs {}", Unit::Share.show(cost.max(0.0)));
     let mut rows = vec![
@@ -71,16 +60,17 @@ fn of_one(result: &TuneResult, verification: &Verification) -> Vec<Block> {
         overhead.passed,
     ));
 
-    let (tone, outcome) = match verification.outcome() {
-        _ if verification.passed() => (Tone::Good, "passed"),
-        Outcome::Starved => (Tone::Bad, "starved the service of IO"),
-        Outcome::CouldNotTell => (Tone::Warning, "could not be verified"),
-        Outcome::Protected | Outcome::Disturbed => (Tone::Bad, "failed"),
+    let outcome = match verification.outcome() {
+        _ if verification.passed() => "passed",
+        _ if !verification.is_decisive() => "could not be verified",
+        Outcome::Starved => "starved the service of IO",
+        _ => "failed",
     };
-    let verdict =
-        format!("{solution} at {} {outcome} on kernel {kernel} ({origin}).", Unit::Share.show(*scale_factor));
+    let (scale, elsewhere) =
+        (Unit::Share.show(*scale_factor), if verification.is_elsewhere { ELSEWHERE } else { "" });
+    let verdict = format!("{solution} at {scale} {outcome} on kernel {kernel} ({origin}). {elsewhere}");
     vec![
-        Block::Note(tone, verdict.into()),
-        Table::figures(["Check", "iocost off", "iocost on", "", "Outcome"], rows),
+        Block::Note(tone(verification), verdict.trim_end().into()),
+        Table::figures(["Check", "Outcome", "iocost off", "iocost on", ""], rows),
     ]
 }

@@ -5,19 +5,22 @@ use std::collections::BTreeMap;
 
 use isobench_analysis::study;
 use isobench_model::annex::{Annex, FORMAT_VERSION};
+use isobench_model::iocost::{Model, QosOverride};
 use isobench_model::job::{Job, JobData, JobError};
 use isobench_model::records::{
     HashdRecord, IocostParamsRecord, MergeRecord, ProtectionRecord, ProtectionResult, QosRecord, QosResult,
-    StorageRecord, StorageResult, TuneRecord,
+    QosRunResult, StorageRecord, StorageResult, TuneRecord,
 };
 use isobench_model::spec::{JobSpec, Kind};
 use isobench_model::sysinfo::Sysinfo;
+use isobench_model::tune::{Solution, TuneResult};
 use isobench_model::units::Span;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::layout::Edit;
 use super::tune::StoredTune;
 use super::{layout, unknown_keys};
 
@@ -26,8 +29,8 @@ pub struct StoredJob {
     spec: StoredSpec,
     period: Span,
     sysinfo: Box<RawValue>,
-    pub(super) record: Option<Box<RawValue>>,
-    pub(super) result: Option<Box<RawValue>>,
+    record: Option<Box<RawValue>>,
+    result: Option<Box<RawValue>>,
     #[serde(flatten)]
     unknown: BTreeMap<String, Value>,
 }
@@ -49,6 +52,26 @@ struct Annexed<T> {
 #[derive(Deserialize)]
 struct Versioned {
     format_version: u32,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Reading {
+    Strict,
+    ToSolve,
+    Mended,
+}
+
+/// The probes of a sweep's record, as text.
+#[derive(Deserialize)]
+struct Probes<'a> {
+    #[serde(borrow)]
+    runs: Vec<&'a RawValue>,
+    base_model: Option<Model>,
+}
+
+#[derive(Deserialize)]
+struct Setting {
+    ovr: QosOverride,
 }
 
 #[derive(PartialEq, Serialize)]
@@ -95,13 +118,18 @@ fn parts(job: &Job) -> (Record<'_>, Option<Outcome<'_>>) {
 
 impl StoredJob {
     pub(super) fn new(job: &Job) -> serde_json::Result<Self> {
+        Self::edited(job, None)
+    }
+
+    /// `edit` sees each text of its record and result, with its key.
+    pub(super) fn edited(job: &Job, edit: Option<Edit>) -> serde_json::Result<Self> {
         let (record, result) = parts(job);
         Ok(Self {
             spec: StoredSpec { known: job.spec.clone(), unknown: BTreeMap::new() },
             period: job.period,
-            sysinfo: layout::job_part(&job.sysinfo)?,
-            record: Some(layout::job_part(&record)?),
-            result: result.as_ref().map(layout::job_part).transpose()?,
+            sysinfo: layout::job_part(&job.sysinfo, None)?,
+            record: Some(layout::job_part(&record, edit)?),
+            result: result.as_ref().map(|result| layout::job_part(result, edit)).transpose()?,
             unknown: BTreeMap::new(),
         })
     }
@@ -122,7 +150,7 @@ impl StoredJob {
             &serde_json::to_value(understood)?,
             &mut new,
         );
-        (self.spec.known, self.result) = (job.spec.clone(), Some(layout::job_part(&new)?));
+        (self.spec.known, self.result) = (job.spec.clone(), Some(layout::job_part(&new, None)?));
         Ok(())
     }
 
@@ -135,16 +163,21 @@ impl StoredJob {
     }
 
     pub fn read(&self) -> Result<Job, JobError> {
-        self.read_as(false)
+        self.read_as(Reading::Strict)
+    }
+
+    /// For a command that solves again. Solutions that are not valid are left out.
+    pub fn read_to_solve(&self) -> Result<Job, JobError> {
+        self.read_as(Reading::ToSolve)
     }
 
     /// For a command that analyses jobs again, and so can do without a result that is damaged.
     pub fn read_mended(&self) -> Result<Job, JobError> {
-        self.read_as(true)
+        self.read_as(Reading::Mended)
     }
 
-    fn read_as(&self, mends: bool) -> Result<Job, JobError> {
-        let job = self.decode(mends);
+    fn read_as(&self, reading: Reading) -> Result<Job, JobError> {
+        let job = self.decode(reading);
         // A later format need not decode at all, and that is then the better explanation.
         let version = match &job {
             Ok(Job { data: JobData::Unfinished(None), .. }) | Err(_) => self
@@ -159,7 +192,8 @@ impl StoredJob {
         }
     }
 
-    fn decode(&self, mends: bool) -> Result<Job, JobError> {
+    fn decode(&self, reading: Reading) -> Result<Job, JobError> {
+        let mends = reading == Reading::Mended;
         let sysinfo: Sysinfo = self.part("sysinfo", Some(&self.sysinfo))?;
         let cpus = sysinfo.sysreqs_report.as_ref().map_or(0, |system| system.nr_cpus);
         let data = match self.spec().kind {
@@ -168,7 +202,11 @@ impl StoredJob {
                 JobData::Unfinished(self.record::<Annexed<Annex>>().ok().and_then(|record| record.isobench))
             }
             Kind::IocostParams => JobData::IocostParams(self.record()?),
-            Kind::HashdParams => JobData::HashdParams(self.record()?),
+            // In two parts, since a flattened record would hold all its unknown keys in memory.
+            Kind::HashdParams => JobData::HashdParams(HashdRecord {
+                params: self.record()?,
+                annex: self.record::<Annexed<Annex>>()?.isobench,
+            }),
             Kind::MergeInfo => JobData::MergeInfo(self.record()?),
             Kind::Storage => self.studied(mends, |record| study::storage(record, cpus), JobData::Storage)?,
             Kind::Protection => {
@@ -177,15 +215,57 @@ impl StoredJob {
             Kind::IocostQos => {
                 self.studied(mends, |record| study::qos(record, cpus).map(Some), JobData::Sweep)?
             }
-            Kind::IocostTune => match (
-                self.record::<TuneRecord>()?,
-                self.part::<StoredTune>("result", self.result.as_deref()),
-            ) {
+            Kind::IocostTune => match (self.record::<TuneRecord>()?, self.tuning(reading)) {
                 (record, Err(_)) if mends => JobData::Unfinished(record.annex),
-                (record, result) => JobData::Tune(record, result?.into()),
+                (record, result) => JobData::Tune(record, result?),
             },
         };
-        Ok(Job { spec: self.spec().clone(), period: self.period, sysinfo, data })
+        let mut job = Job { spec: self.spec().clone(), period: self.period, sysinfo, data };
+        job.settle();
+        Ok(job)
+    }
+
+    fn tuning(&self, reading: Reading) -> Result<TuneResult, JobError> {
+        let cause = match self.tuning_with::<Solution>() {
+            Ok(result) => {
+                let flaw =
+                    |(name, solution)| Some(format!("{name} has {}", result.measured.flaw_of(solution)?));
+                match result.solved.solutions.iter().find_map(flaw) {
+                    Some(flaw) => flaw,
+                    None => return Ok(result),
+                }
+            }
+            Err(JobError::Damaged { cause, .. }) => cause,
+            Err(other) => return Err(other),
+        };
+        let measured = self.tuning_with::<IgnoredAny>()?;
+        match reading {
+            Reading::Strict => Err(JobError::BadSolution { job: self.spec().label(), cause }),
+            Reading::ToSolve | Reading::Mended => Ok(measured),
+        }
+    }
+
+    fn tuning_with<S: DeserializeOwned>(&self) -> Result<TuneResult, JobError>
+    where
+        TuneResult: From<StoredTune<S>>,
+    {
+        let stored: StoredTune<S> = self.part("result", self.result.as_deref())?;
+        match stored.excess() {
+            Some(excess) => Err(JobError::damaged(self.spec(), "result", excess)),
+            None => Ok(stored.into()),
+        }
+    }
+
+    /// Of a sweep with this base model. It decodes no other probe, and so takes a fraction of the time.
+    pub(super) fn probe_with_iocost_off(&self, base: Model) -> Option<QosRunResult> {
+        let record: Probes<'_> = serde_json::from_str(self.record.as_ref()?.get()).ok()?;
+        let setting: Setting = serde_json::from_str(record.runs.first()?.get()).ok()?;
+        if !setting.ovr.off || record.base_model != Some(base) {
+            return None;
+        }
+        // The list of probes is all that a result holds, and the rest of it need not even be scanned.
+        let (_, probes) = self.result.as_ref()?.get().split_once('[')?;
+        serde_json::Deserializer::from_str(probes).into_iter().next()?.ok()
     }
 
     fn studied<R: DeserializeOwned, T: DeserializeOwned>(

@@ -10,12 +10,15 @@ use serde_json::value::RawValue;
 /// Within the list of jobs, within a job.
 const JOB_PART_DEPTH: usize = 2;
 
+/// From the key of a text, if it has one, and the text.
+pub(crate) type Edit = fn(&str, &str) -> String;
+
 /// A value as text, indented to stand directly inside a job.
-pub(crate) fn job_part(value: &impl Serialize) -> serde_json::Result<Box<RawValue>> {
+pub(crate) fn job_part(value: &impl Serialize, edit: Option<Edit>) -> serde_json::Result<Box<RawValue>> {
     let mut text = Vec::new();
-    let layout = Layout { depth: JOB_PART_DEPTH, ..Layout::default() };
+    let layout = Layout { depth: JOB_PART_DEPTH, edit, ..Layout::default() };
     value.serialize(&mut serde_json::Serializer::with_formatter(&mut text, layout))?;
-    serde_json::from_slice(&text)
+    RawValue::from_string(String::from_utf8(text).map_err(serde::ser::Error::custom)?)
 }
 
 #[derive(Default)]
@@ -27,6 +30,7 @@ struct Layout {
     key: String,
     in_key: bool,
     has_items: bool,
+    edit: Option<Edit>,
 }
 
 impl Layout {
@@ -105,6 +109,8 @@ impl Formatter for Layout {
     fn write_string_fragment<W: Write + ?Sized>(&mut self, out: &mut W, fragment: &str) -> io::Result<()> {
         if self.in_key {
             self.key.push_str(fragment);
+        } else if let Some(edit) = self.edit {
+            return out.write_all(edit(&self.key, fragment).as_bytes());
         }
         out.write_all(fragment.as_bytes())
     }
@@ -129,6 +135,6 @@ mod tests {
         3
       ]
     }"#;
-        assert_eq!(job_part(&value).unwrap().get(), expected);
+        assert_eq!(job_part(&value, None).unwrap().get(), expected);
     }
 }

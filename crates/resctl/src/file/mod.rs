@@ -8,12 +8,16 @@ mod unknown_keys;
 
 use std::path::{Path, PathBuf};
 
+use isobench_analysis::tune as solving;
 use isobench_model::job::{Job, JobError};
 use isobench_model::spec::{JobSpec, Kind};
+use isobench_model::tune::TuneResult;
 use isobench_store::{FileError, brief, read_text, save_json};
 
 pub use self::job::StoredJob;
 pub use self::scrub::scrubbed;
+
+const MAX_JOBS: usize = 1000;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ResultError {
@@ -45,7 +49,10 @@ impl ResultFile {
 
     pub fn open(path: &Path) -> Result<Self, ResultError> {
         let (text, path) = (read_text(path)?, path.to_owned());
-        let cause = match serde_json::from_str(&text) {
+        let cause = match serde_json::from_str::<Vec<_>>(&text) {
+            Ok(jobs) if jobs.len() > MAX_JOBS && !isobench_store::are_limits_lifted() => {
+                return Err(FileError::TooLarge { path, excess: format!("more than {MAX_JOBS} jobs") }.into());
+            }
             Ok(jobs) => return Ok(Self { path, jobs }),
             Err(_) if text.trim().is_empty() => "it is empty".to_owned(),
             Err(_) if isobench_store::is_micro_text(&text) => return Err(ResultError::Micro { path }),
@@ -79,7 +86,24 @@ impl ResultFile {
 
     /// Every job, by [`StoredJob::read`] or [`StoredJob::read_mended`].
     pub fn all(&self, read: fn(&StoredJob) -> Result<Job, JobError>) -> Result<Vec<Job>, ResultError> {
-        self.jobs.iter().map(read).collect::<Result<_, _>>().map_err(|cause| self.blame(cause))
+        let with_context = |stored| read(stored).map(|job| self.with_context(job));
+        self.jobs.iter().map(with_context).collect::<Result<_, _>>().map_err(|cause| self.blame(cause))
+    }
+
+    /// An older tuning result lacks what the jobs beside it found of iocost off, and of its model.
+    pub fn with_context(&self, mut job: Job) -> Job {
+        let Some(TuneResult { measured, .. }) = job.tuned_mut() else { return job };
+        let of_kind = |kind| self.jobs.iter().rev().filter(move |job| job.spec().kind == kind);
+        if measured.off.is_none() && measured.search.is_none() {
+            let probe =
+                of_kind(Kind::IocostQos).find_map(|job| job.probe_with_iocost_off(measured.base.model));
+            measured.off = probe.map(|probe| solving::off_probe(&probe, measured.criterion));
+        }
+        if measured.model_checks.is_empty() {
+            let models: Vec<Job> = of_kind(Kind::IocostParams).filter_map(|job| job.read().ok()).collect();
+            measured.model_checks = solving::model_checks(&models, measured.base.model);
+        }
+        job
     }
 
     /// The finished `iocost-tune` jobs.
@@ -87,7 +111,7 @@ impl ResultFile {
         self.jobs.iter().filter(|job| job.spec().kind == Kind::IocostTune && job.is_finished())
     }
 
-    fn blame(&self, cause: JobError) -> ResultError {
+    pub fn blame(&self, cause: JobError) -> ResultError {
         ResultError::Job { path: self.path.clone(), cause }
     }
 

@@ -4,14 +4,13 @@
 
 use std::collections::BTreeMap;
 
+use isobench_model::annex::WarningKind;
 use isobench_model::job::Job;
 use isobench_model::spec::Kind;
 use isobench_model::sysinfo::Sysinfo;
 use isobench_store::FileError;
-use serde_json::Value;
 
 use super::job::StoredJob;
-use super::layout;
 
 const OUR_MARK: &str = " isobench";
 
@@ -22,13 +21,14 @@ pub fn scrubbed(jobs: Vec<Job>) -> Result<Vec<StoredJob>, FileError> {
         // An id may be a host's name, but it also tells two jobs of a kind apart.
         let next = numbers.len() + 1;
         job.spec.id = job.spec.id.map(|id| numbers.entry(id).or_insert(next).to_string());
-        let mut clean = StoredJob::new(&Job { sysinfo: anonymous(job.sysinfo), ..job })?;
-        for part in clean.record.iter_mut().chain(&mut clean.result) {
-            let mut value = serde_json::from_str(part.get())?;
-            redact(&mut value);
-            *part = layout::job_part(&value)?;
+        for warning in job.annex_mut().into_iter().flat_map(|annex| &mut annex.warnings) {
+            if warning.kind == WarningKind::KernelChanged {
+                warning.text = "the sweep began and ended on different kernels".to_owned();
+            }
         }
-        Ok(clean)
+        let verifications = job.tuned_mut().into_iter().flat_map(|result| &mut result.verifications);
+        verifications.flat_map(|each| &mut each.drive).for_each(|drive| drive.fingerprint = None);
+        StoredJob::edited(&Job { sysinfo: anonymous(job.sysinfo), ..job }, Some(redacted))
     };
     // All that a merge's record holds is the names of files.
     let measured = jobs.into_iter().filter(|job| job.spec.kind != Kind::MergeInfo);
@@ -46,6 +46,7 @@ fn anonymous(mut sysinfo: Sysinfo) -> Sysinfo {
             .into_iter()
             .for_each(shorten);
         system.missed.values_mut().for_each(Vec::clear);
+        system.scr_dev_fingerprint = None;
     }
     sysinfo
 }
@@ -56,21 +57,8 @@ fn release_of(version: &str) -> String {
     version[..end].trim_end_matches(['.', '-']).to_owned()
 }
 
-fn redact(value: &mut Value) {
-    match value {
-        Value::String(text) => *text = without_paths(text),
-        Value::Array(items) => items.iter_mut().for_each(redact),
-        Value::Object(fields) => {
-            if let Some(Value::String(kernel)) = fields.get_mut("kernel") {
-                *kernel = release_of(kernel);
-            }
-            if fields.get("kind").is_some_and(|kind| kind == "kernel-changed") {
-                fields.insert("text".to_owned(), "the sweep began and ended on different kernels".into());
-            }
-            fields.values_mut().for_each(redact);
-        }
-        _ => {}
-    }
+fn redacted(key: &str, text: &str) -> String {
+    if key == "kernel" { release_of(text) } else { without_paths(text) }
 }
 
 /// Messages quote work directories, which are named after people and machines.

@@ -2,17 +2,27 @@
 
 use std::collections::BTreeMap;
 
+use isobench_model::baseline::ModelCheck;
 use isobench_model::iocost::{IocostParams, Model, Qos};
 use isobench_model::percentile::{Criterion, Percentile};
 use isobench_model::records::Pool;
 use isobench_model::search::Search;
 use isobench_model::series::{Series, SeriesName};
-use isobench_model::tune::{Ladder, Measurements, Remark, Solution, Solutions, Solver, TuneResult};
+use isobench_model::tune::{Ladder, Measurements, OffProbe, Remark, Solution, Solutions, Solver, TuneResult};
 use isobench_model::verification::Verification;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
+/// Of series, of solutions and of firmware versions. Pages grow with their products.
+const MAX_LISTED: usize = 200;
+const MAX_VERIFICATIONS: usize = 1000;
+const MAX_NAME_BYTES: usize = 200;
+/// Those of about 200 merged runs.
+const MAX_SAMPLES: usize = 200_000;
+
+/// Without `S`, for a reader that needs none of the stored solutions.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct StoredTune {
+pub(crate) struct StoredTune<S = Solution> {
     base_model: Model,
     base_qos: Qos,
     #[serde(with = "isobench_model::absent")]
@@ -20,7 +30,7 @@ pub(crate) struct StoredTune {
     isol_pct: Percentile,
     isol_thr: f64,
     data: BTreeMap<String, Series>,
-    solutions: BTreeMap<String, Solution>,
+    solutions: BTreeMap<String, S>,
     remarks: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     solver: Option<Solver>,
@@ -38,10 +48,51 @@ pub(crate) struct StoredTune {
     recommendation: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     verifications: Vec<Verification>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    iocost_off: Option<OffProbe>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    model_checks: Vec<ModelCheck>,
+}
+
+impl<S> StoredTune<S> {
+    /// Which limit it passes, if any.
+    pub fn excess(&self) -> Option<String> {
+        let counts = [
+            ("series", self.data.len(), MAX_LISTED),
+            ("solutions", self.solutions.len() + self.unsolved.len(), MAX_LISTED),
+            ("verifications", self.verifications.len(), MAX_VERIFICATIONS),
+            ("firmware versions", self.pool.as_ref().map_or(0, |pool| pool.firmwares.len()), MAX_LISTED),
+            (
+                "points",
+                self.data.values().map(|each| each.data.len() + each.outliers.len()).sum(),
+                MAX_SAMPLES,
+            ),
+            ("bytes in a name", self.solutions.keys().map(String::len).max().unwrap_or(0), MAX_NAME_BYTES),
+        ];
+        let (what, _, most) = counts.into_iter().find(|(_, count, most)| count > most)?;
+        (!isobench_store::are_limits_lifted())
+            .then(|| format!("it has more than {most} {what}, which only --large-files reads"))
+    }
+}
+
+/// The measurements and verifications alone.
+impl From<StoredTune<IgnoredAny>> for TuneResult {
+    fn from(stored: StoredTune<IgnoredAny>) -> Self {
+        let result = stored.with_solutions(BTreeMap::new());
+        let solved = Solutions { series: result.solved.series, ..Solutions::default() };
+        Self { solved, ..result }
+    }
 }
 
 impl From<StoredTune> for TuneResult {
-    fn from(stored: StoredTune) -> Self {
+    fn from(mut stored: StoredTune) -> Self {
+        let solutions = std::mem::take(&mut stored.solutions).into_iter();
+        stored.with_solutions(solutions.map(|(name, each)| (name, each.without_false_certainty())).collect())
+    }
+}
+
+impl<S> StoredTune<S> {
+    fn with_solutions(self, solutions: BTreeMap<String, Solution>) -> TuneResult {
         let StoredTune {
             mem_profile,
             ladder,
@@ -49,13 +100,14 @@ impl From<StoredTune> for TuneResult {
             search,
             pool,
             solver,
-            solutions,
             unsolved,
             recommendation,
+            iocost_off: off,
+            model_checks,
             ..
-        } = stored;
+        } = self;
         let (mut series, mut foreign_series) = (BTreeMap::new(), BTreeMap::new());
-        for (key, each) in stored.data {
+        for (key, each) in self.data {
             match SeriesName::stored_as(&key) {
                 Some(name) => series.insert(name, each),
                 None => foreign_series.insert(key, each),
@@ -66,13 +118,24 @@ impl From<StoredTune> for TuneResult {
                 Some((name, text)) => Remark { solution: Some(name.to_owned()), text: text.to_owned() },
                 None => Remark { solution: None, text: line },
             };
-        let remarks = stored.remarks.into_iter().map(remark).collect();
+        let remarks = self.remarks.into_iter().map(remark).collect();
         let samples = series.iter().map(|(name, each)| (*name, each.samples())).collect();
-        let base = IocostParams { model: stored.base_model, qos: stored.base_qos };
-        let criterion = Criterion { percentile: stored.isol_pct, threshold: stored.isol_thr };
-        Self {
-            measured: Measurements { base, mem_profile, criterion, samples, ladder, adaptive, search, pool },
-            verifications: stored.verifications,
+        let base = IocostParams { model: self.base_model, qos: self.base_qos };
+        let criterion = Criterion { percentile: self.isol_pct, threshold: self.isol_thr };
+        TuneResult {
+            measured: Measurements {
+                base,
+                mem_profile,
+                criterion,
+                samples,
+                ladder,
+                adaptive,
+                search,
+                pool,
+                off,
+                model_checks,
+            },
+            verifications: self.verifications,
             solved: Solutions { solver, series, solutions, unsolved, remarks, recommendation },
             foreign_series,
         }
@@ -81,8 +144,18 @@ impl From<StoredTune> for TuneResult {
 
 impl From<TuneResult> for StoredTune {
     fn from(TuneResult { measured, verifications, solved, foreign_series }: TuneResult) -> Self {
-        let Measurements { base, mem_profile, criterion, samples: _, ladder, adaptive, search, pool } =
-            measured;
+        let Measurements {
+            base,
+            mem_profile,
+            criterion,
+            samples: _,
+            ladder,
+            adaptive,
+            search,
+            pool,
+            off,
+            model_checks,
+        } = measured;
         let Solutions { solver, series, solutions, unsolved, remarks, recommendation } = solved;
         Self {
             base_model: base.model,
@@ -105,6 +178,8 @@ impl From<TuneResult> for StoredTune {
             search,
             recommendation,
             verifications,
+            iocost_off: off,
+            model_checks,
         }
     }
 }

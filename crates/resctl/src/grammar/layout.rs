@@ -24,8 +24,8 @@ pub fn layout(spec: &JobSpec, detail: Detail) -> Result<Layout, SpecError> {
         (Kind::IocostQos, Detail::Summary) => &[("sub-full", Layout::SUMMARY)],
         (Kind::IocostTune, _) => &[
             ("high-level", Layout::HighLevel),
-            ("hwdb", Layout::Hwdb { by_firmware: false }),
-            ("hwdb-fwrev", Layout::Hwdb { by_firmware: true }),
+            ("hwdb", Layout::Hwdb { by_firmware: false, force: false }),
+            ("hwdb-fwrev", Layout::Hwdb { by_firmware: true, force: false }),
         ],
         _ => &[],
     };

@@ -12,17 +12,18 @@ use isobench_model::spec::{JobSpec, Kind, PropGroup, SpecError, parse_group};
 
 pub use self::benchmark::benchmark;
 pub use self::layout::{layout, pdf_of};
-pub use self::rules::rules;
-pub use self::sweep::{adaptive_props, probe_list, qos_override, tuning_spec};
+pub use self::rules::{notices, rules};
+pub use self::sweep::{adaptive_props, can_share_probes, probe_list, qos_override, tuning_spec};
 
 pub fn job_spec(text: &str) -> Result<JobSpec, SpecError> {
     let mut parts = text.split(':');
     let typed = parts.next().unwrap_or_default().trim();
     let mut kinds = Kind::BENCHMARKS.into_iter().chain([Kind::MergeInfo]);
-    let kind = kinds.find(|kind| kind.name() == typed).ok_or_else(|| SpecError::UnknownKind {
-        typed: typed.to_owned(),
-        advice: parse::suggest(typed, &Kind::BENCHMARKS.map(Kind::name)),
-    })?;
+    let kind =
+        kinds.find(|kind| kind.name().eq_ignore_ascii_case(typed)).ok_or_else(|| SpecError::UnknownKind {
+            typed: typed.to_owned(),
+            advice: parse::suggest(typed, &Kind::BENCHMARKS.map(Kind::name)),
+        })?;
     let mut spec = JobSpec { props: parts.map(parse_group).collect(), ..JobSpec::new(kind) };
     for group in &mut spec.props {
         spec.id = group.remove("id").or(spec.id.take());

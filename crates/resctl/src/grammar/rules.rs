@@ -51,6 +51,19 @@ pub fn rules(spec: &JobSpec) -> Result<Rules, SpecError> {
     Ok(Rules { window, extra_series, list: rules })
 }
 
+/// A line for each limit that was likely meant in percent, and is not read so.
+pub fn notices(spec: &JobSpec) -> Vec<String> {
+    let notice = |key: &str| {
+        let text = spec.props.first()?.get(key)?;
+        let scale = parse::number(text).ok().filter(|scale| *scale > 2.0)?;
+        Some(format!(
+            "{key}={text} is taken as {}%; if you meant {text}%, write {key}={text}%",
+            100.0 * scale
+        ))
+    };
+    ["scale-min", "scale-max"].into_iter().filter_map(notice).collect()
+}
+
 fn is_rule_key(key: &str) -> bool {
     let key = key.to_ascii_lowercase();
     ["vrate", "mof", "amof", "amof-delta", "isolation", "isolated-bandwidth"].contains(&key.as_str())

@@ -8,6 +8,7 @@ use isobench_model::profile::Profile;
 use isobench_model::records::QosRecord;
 use isobench_model::search::Search;
 use isobench_model::spec::{JobSpec, Kind, PropGroup, PropReader, SpecError};
+use isobench_model::sysinfo::Enforce;
 use isobench_model::units::Micros;
 
 use super::protection::read_criterion;
@@ -25,6 +26,17 @@ pub fn sweep(reader: &mut PropReader, groups: &[PropGroup]) -> Result<QosProps, 
         allow_fail: reader.get("allow-fail", parse::boolean)?.unwrap_or(false),
         ignore_floor: reader.get("ignore-min-perf", parse::boolean)?.unwrap_or(false),
     })
+}
+
+/// Whether a probe of one sweep would do for the other: they differ at most in which probes they take.
+pub fn can_share_probes(one: &JobSpec, other: &JobSpec) -> bool {
+    let conditions = |spec: &JobSpec| {
+        let ProbeProps { storage, base_loops, criterion, .. } =
+            sweep(&mut spec.first_group(), spec.later_groups()).ok()?.each;
+        let enforce = spec.passive.as_deref().map_or(Ok(Enforce::EVERYTHING), Enforce::from_passive);
+        Some((storage, base_loops, criterion, enforce))
+    };
+    conditions(one) == conditions(other)
 }
 
 pub fn probe_list(reader: &mut PropReader, groups: &[PropGroup]) -> Result<ProbeList, SpecError> {

@@ -23,7 +23,9 @@ pub fn render(job: &Job, layout: Layout) -> Result<String, JobError> {
     match (layout, job.tuned()) {
         (Layout::Text(detail), _) if job.is_finished() => write(&mut page, &view, detail),
         (Layout::HighLevel, Some(result)) => high_level::write(&mut page, &view, result),
-        (Layout::Hwdb { by_firmware }, Some(result)) => hwdb::write(&mut page, &view, result, by_firmware)?,
+        (Layout::Hwdb { by_firmware, force }, Some(result)) => {
+            hwdb::write(&mut page, &view, result, by_firmware, force)?
+        }
         _ => {}
     }
     Ok(page.finish())
@@ -40,7 +42,7 @@ fn write(page: &mut Page, view @ JobView { job, .. }: &JobView<'_>, detail: Deta
         }
         JobData::Protection(record, result) => protection::write(page, job, record, result, detail),
         JobData::Sweep(record, Some(result)) => qos::write(page, job, record, result, detail),
-        JobData::Tune(_, result) => tune::write(page, result, detail),
+        JobData::Tune(_, result) => tune::write(page, job, result, detail),
         JobData::MergeInfo(record) => merge::write(page, record),
         JobData::Sweep(_, None) | JobData::Unfinished(_) => {}
     }

@@ -1,18 +1,20 @@
 //! The text of `iocost-tune`.
 
-use isobench_analysis::trust::defect;
+use isobench_analysis::trust::Judged;
 use isobench_model::dist::LatencyTable;
+use isobench_model::job::Job;
 use isobench_model::percentile::{Percentile, Statistic};
 use isobench_model::series::DEFAULT_LATENCIES;
 use isobench_model::tune::{Solution, TuneResult};
 use isobench_model::units::Seconds;
 use isobench_report::text::{Page, percent, put};
+use isobench_report::view::answer::{Answer, Finding};
 use isobench_report::view::tune::{assurance, describe, in_order, solver_name};
 use isobench_report::{Detail, search, verification};
 
 use super::graph;
 
-pub fn write(page: &mut Page, result: &TuneResult, detail: Detail) {
+pub fn write(page: &mut Page, job: &Job, result: &TuneResult, detail: Detail) {
     put!(page, "Solver: {}", solver_name(result));
     if let Some(pool) = &result.measured.pool {
         put!(page, "Merged: runs={} points={}", pool.runs.len(), result.measured.points());
@@ -43,6 +45,16 @@ pub fn write(page: &mut Page, result: &TuneResult, detail: Detail) {
         page.heading("Remarks");
         result.solved.remarks.iter().for_each(|remark| put!(page, "* {remark}"));
     }
+    // Last, where it moves no line that resctl-bench's scripts read.
+    page.gap();
+    let answer = Answer::of(job, result);
+    match &answer.finding {
+        Finding::Solution { solution, doubt, .. } => {
+            let doubt = doubt.as_ref().map(|doubt| format!("; it {doubt}")).unwrap_or_default();
+            put!(page, "Recommended: {}, at {}%{doubt}", answer.name, percent(solution.scale_factor));
+        }
+        Finding::None { why } => put!(page, "Recommended: none; {why}"),
+    }
 }
 
 fn write_solution(page: &mut Page, result: &TuneResult, solution: &Solution) {
@@ -64,7 +76,7 @@ fn write_solution(page: &mut Page, result: &TuneResult, solution: &Solution) {
     put!(page, "  wlat: {}", latencies(&solution.wlat));
     put!(page, "  model: {}", solution.model);
     put!(page, "  qos: {}", solution.qos);
-    if let Some(defect) = defect(result, solution) {
+    if let Some(defect) = result.defect(solution) {
         put!(page, "  UNSAFE: {defect}");
     }
 }

@@ -5,15 +5,19 @@ pub mod udev;
 use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
+use isobench_model::annex::Provenance;
 use isobench_model::sysinfo::Drive;
 use isobench_model::units::Bytes;
 use serde::{Deserialize, Serialize};
+use sha1::{Digest, Sha1};
 
 use crate::pseudo_file::{self, KernelError};
 
 /// In order of preference. A serial number is shared by the namespaces of one NVMe drive.
 const IDENTITIES: [&str; 4] = ["wwid", "device/wwid", "serial", "device/serial"];
 const SECTOR: u64 = 512;
+/// How the name of a device above a disk begins, in sysfs, where a hypervisor or a network provides it.
+const VIRTUAL_PARENTS: [&str; 5] = ["virtio", "vmbus", "vbd-", "session", "nvme-fabrics"];
 
 /// Major, then minor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -110,7 +114,33 @@ impl Disk {
     }
 
     pub fn is_emulated(&self) -> bool {
-        self.model.starts_with("QEMU")
+        self.provenance() == Provenance::Emulated
+    }
+
+    pub fn provenance(&self) -> Provenance {
+        let is_virtual = |parent: &std::ffi::OsStr| {
+            VIRTUAL_PARENTS.iter().any(|name| parent.to_string_lossy().to_lowercase().starts_with(name))
+        };
+        match Provenance::by_names(&self.name, &self.model) {
+            Provenance::Hardware
+                if self.sysfs.iter().skip_while(|part| *part != "devices").any(is_virtual) =>
+            {
+                Provenance::Virtual
+            }
+            by_names => by_names,
+        }
+    }
+
+    /// Only where its name identifies nothing. Neither its serial number nor the machine can be read from it.
+    pub fn fingerprint(&self, root: &Path) -> Option<String> {
+        let named = Drive { sysfs_model: self.model.clone(), ..Drive::default() };
+        if named.has_name() && self.provenance() != Provenance::Virtual {
+            return None;
+        }
+        let machine = pseudo_file::read(root.join("etc/machine-id")).ok().filter(|id| !id.is_empty())?;
+        let disk = self.identity.as_ref().map_or(&self.name, |identity| &identity.value);
+        let digest = Sha1::digest(format!("isobench disk\0{machine}\0{disk}\0{}", self.size.0));
+        Some(digest.iter().take(8).map(|byte| format!("{byte:02x}")).collect())
     }
 
     /// Its names, to compare with a result's.
@@ -121,6 +151,7 @@ impl Disk {
             sysfs_firmware: self.firmware.clone(),
             size: self.size,
             udev: udev::names_of(root, self),
+            fingerprint: self.fingerprint(root),
         }
     }
 
@@ -170,6 +201,17 @@ mod tests {
         );
         assert_eq!((found.model.as_str(), found.firmware.as_str()), ("Some SSD", ""));
         assert_eq!(found.identity.unwrap().value, "eui.0025");
+
+        fs::create_dir(root.path().join("etc")).unwrap();
+        fs::write(root.path().join("etc/machine-id"), "1234\n").unwrap();
+        let fingerprint = |name: &str, text: &str| {
+            fs::write(disk.join(name), text).unwrap();
+            Disk::at(&disk).unwrap().fingerprint(root.path())
+        };
+        assert_eq!(fingerprint("wwid", "vol-1"), None);
+        let first = fingerprint("device/model", "Amazon Elastic Block Store").unwrap();
+        assert_ne!(fingerprint("wwid", "vol-2").unwrap(), first);
+        assert_eq!(fingerprint("wwid", "vol-1").unwrap(), first);
 
         fs::write(disk.join("dev"), "259").unwrap();
         assert!(matches!(Disk::at(&disk), Err(KernelError::Malformed { .. })));

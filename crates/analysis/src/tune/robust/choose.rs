@@ -26,7 +26,7 @@ impl Robust {
         curves.check_enough_vrates(target)?;
         match target {
             Target::VrateRange((low, high), _) => {
-                Ok(judged(Window { low: *low, high: *high }, Window::point(*high)))
+                Ok(Choice { vrates: Window { low: *low, high: *high }, uncertainty: None })
             }
             Target::LatRange(name, shares @ (_, share)) => {
                 let (vrates, ramps) = (curves.latency_range(*name, *shares)?, self.fit(*name));
@@ -40,7 +40,12 @@ impl Robust {
             Target::AMOFMaxVrate => {
                 let limits = self.posterior.vrates(|case| case.bandwidth);
                 let least = self.fastest(curves).map_or(0.0, |fastest| fastest.vrates.high);
-                self.protecting(curves, limits.estimate().max(least), limits.interval())
+                // It comes down from probe to probe, and so may pass the fastest solution, which is safe.
+                let found = self.protecting(curves, limits.estimate().max(least), limits.interval())?;
+                match found.vrates.high < least {
+                    true => self.protecting(curves, least, limits.interval()),
+                    false => Ok(found),
+                }
             }
             Target::AMOFDeltaMin => {
                 let knees = self.posterior.vrates(|case| case.isolation);

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use isobench_analysis::compare::Finding;
+use isobench_analysis::compare::{Finding, Gate};
 use isobench_analysis::stats::median;
 use isobench_micro::render::show;
 use isobench_micro::result::{Bench, MicroResult, Unit};
@@ -104,7 +104,7 @@ fn cache_sizes(score: &mut Score, runs: &[MicroResult]) -> Result<()> {
 fn false_alarms(runs: &[MicroResult]) {
     let mut findings = Vec::new();
     for baseline in 0..runs.len() {
-        let rows = isobench_micro::compare(&runs[baseline..]).rows;
+        let rows = isobench_micro::compare(&runs[baseline..], &Gate::default()).rows;
         findings.extend(rows.iter().flat_map(|row| &row.entries).flatten().filter_map(|entry| entry.finding));
     }
     let marked = findings.iter().filter(|finding| **finding != Finding::WithinNoise).count();

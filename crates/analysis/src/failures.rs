@@ -1,0 +1,136 @@
+//! The failed verifications that still stand, and which solutions each speaks against.
+
+use isobench_model::iocost::{IocostParams, Model};
+use isobench_model::search::Outcome;
+use isobench_model::tune::{Measurements, Solution};
+use isobench_model::verification::Verification;
+
+/// Scales are stored with two decimals in percent.
+const SAME_SCALE: f64 = 1e-6;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    /// The hog disturbed the service, or the weights did not hold. So they would at any higher scale.
+    TooGenerous,
+    /// So it would be at any lower scale.
+    Starved,
+    /// It says nothing of other scales.
+    Other,
+}
+
+#[derive(Clone, Debug)]
+pub struct Failure {
+    /// The highest share of the base model that it allowed.
+    pub scale: f64,
+    pub cause: Cause,
+    /// The names of the checks that failed, in words.
+    pub checks: String,
+    /// `None` where a merge of format 1 kept only a warning.
+    params: Option<IocostParams>,
+}
+
+/// Those on the result's own drive that no later verification of the same parameters has overruled.
+pub fn standing(measured: &Measurements, verifications: &[Verification]) -> Vec<Failure> {
+    let decisive: Vec<&Verification> =
+        verifications.iter().filter(|each| !each.is_elsewhere && each.is_decisive()).collect();
+    let stands = |(place, tried): &(usize, &&Verification)| {
+        !tried.passed() && decisive[place + 1..].iter().all(|later| later.params != tried.params)
+    };
+    let failure = |(_, failed): (usize, &&Verification)| Failure {
+        scale: failed.scale_of(measured.base.model) * (failed.params.qos.max / 100.0),
+        cause: match failed.outcome() {
+            _ if failed.was_too_generous() => Cause::TooGenerous,
+            Outcome::Starved => Cause::Starved,
+            _ => Cause::Other,
+        },
+        checks: failed.failures().join(" and "),
+        params: Some(failed.params),
+    };
+    let warned_of = measured.pool.iter().flat_map(|pool| &pool.warnings).filter_map(|text| in_warning(text));
+    decisive.iter().enumerate().filter(stands).map(failure).chain(warned_of).collect()
+}
+
+/// `FILE failed verification on CHECKS at 40.3% of the merged model; ...`, as format 1 put it.
+fn in_warning(text: &str) -> Option<Failure> {
+    let (_, finding) =
+        text.split_once("% of the merged model;")?.0.rsplit_once(" failed verification on ")?;
+    let (checks, percent) = finding.rsplit_once(" at ")?;
+    let scale = percent.parse::<f64>().ok().filter(|percent| *percent > 0.0)? / 100.0;
+    let is_generous = checks.contains("isolation") || checks.contains("weights");
+    is_generous.then(|| Failure { scale, cause: Cause::TooGenerous, checks: checks.to_owned(), params: None })
+}
+
+impl Failure {
+    pub fn is_of(&self, solution: &Solution) -> bool {
+        self.params == Some(solution.params())
+    }
+
+    pub fn rules_out(&self, solution: &Solution) -> bool {
+        self.is_of(solution)
+            || match self.cause {
+                Cause::TooGenerous => solution.reach() >= self.scale - SAME_SCALE,
+                Cause::Starved => solution.reach() <= self.scale + SAME_SCALE,
+                Cause::Other => false,
+            }
+    }
+
+    /// What it says against a solution that it rules out, after that solution's name.
+    pub fn against(&self, solution: &Solution) -> String {
+        let Self { checks, .. } = self;
+        let scale = format!("{:.1}%", 100.0 * self.scale);
+        match (self.is_of(solution), self.cause) {
+            (true, Cause::Starved) => "failed verification: it starved the service of IO".to_owned(),
+            (true, _) => format!("failed verification on {checks}"),
+            (false, Cause::Starved) => {
+                format!(
+                    "throttles at least as much as a scale of {scale}, which starved the service in a verification"
+                )
+            }
+            (false, _) => {
+                format!("throttles no more than a scale of {scale}, which failed verification on {checks}")
+            }
+        }
+    }
+}
+
+/// Each once and oldest first, with its scale as a share of `base`.
+pub fn gather<'a>(all: impl Iterator<Item = &'a Verification>, base: Model) -> Vec<Verification> {
+    let mut gathered: Vec<Verification> = Vec::new();
+    for verification in all {
+        if !gathered.iter().any(|known| known.is_copy_of(verification)) {
+            gathered.push(Verification { scale_factor: verification.scale_of(base), ..verification.clone() });
+        }
+    }
+    // Of two at one time, the failure has the last word.
+    gathered.sort_by_key(|verification| (verification.period.1, !verification.passed()));
+    gathered
+}
+
+/// Why a verification did not pass, after the solution's name.
+pub fn explain(verification: &Verification) -> String {
+    match verification.outcome() {
+        Outcome::Starved => {
+            "starved the service of IO, so it needs a higher scale or a smaller footprint".to_owned()
+        }
+        _ if !verification.is_decisive() => {
+            "could not be verified; mend what the warnings name, and verify again".to_owned()
+        }
+        _ => format!("failed on {}", verification.failures().join(" and ")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_merge_of_format_1_still_knows_its_failure() {
+        let warning = |checks| {
+            format!(
+                "a at 1.json failed verification on {checks} at 40.3% of the merged model; verify the merged solution"
+            )
+        };
+        assert!((in_warning(&warning("isolation and peaks")).unwrap().scale - 0.403).abs() < 1e-9);
+        assert!(in_warning(&warning("overhead")).is_none());
+    }
+}

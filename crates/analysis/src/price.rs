@@ -1,0 +1,61 @@
+//! What a solution costs: the throughput that it gives up, at the load where that is most.
+
+use isobench_model::iocost::Model;
+use isobench_model::tune::{Solution, TuneResult};
+
+const PAGE_BYTES: f64 = 4096.0;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Price {
+    /// Of what the disk did with iocost off, under `load`.
+    pub share: f64,
+    /// `None` where no load loses more than the scale itself takes from all.
+    pub load: Option<String>,
+    /// Where no IO size between the smallest and the largest was measured, the most that one can lose.
+    pub bound: Option<f64>,
+}
+
+impl Price {
+    pub fn of(result: &TuneResult, solution: &Solution) -> Self {
+        let (checks, scale) = (&result.measured.model_checks, solution.reach());
+        let modelled = checks.iter().map(|check| (1.0 - scale / check.ratio, check.load.clone()));
+        let peaks = result.verification_of(solution).into_iter().flat_map(|latest| &latest.peaks);
+        let verified = peaks.map(|peak| (peak.cost(), load_of(&peak.name).to_owned()));
+        let plain = (1.0 - scale).max(0.0);
+        let worst = modelled.chain(verified).filter(|(share, _)| *share > plain && *share <= 1.0);
+        let (share, load) = worst.max_by(|a, b| a.0.total_cmp(&b.0)).unzip();
+        let share = share.unwrap_or(plain);
+        let bound = 1.0 - scale * least_share_allowed(result.measured.base.model);
+        Self { share, load, bound: (checks.is_empty() && bound > share).then_some(bound) }
+    }
+}
+
+fn load_of(peak: &str) -> &str {
+    match peak {
+        "rrandiops" => "random 4 KiB reads",
+        "wrandiops" => "random 4 KiB writes",
+        "rbps" => "large sequential reads",
+        "wbps" => "large sequential writes",
+        other => other,
+    }
+}
+
+/// iocost adds an IO's fixed cost to its cost by size. A disk may reach both its peaks at once, at the
+/// size where they meet, and there the model allows least of what it can do.
+fn least_share_allowed(model: Model) -> f64 {
+    let share = |bps: u64, iops: u64| (2.0 - (PAGE_BYTES * iops as f64 / bps as f64).min(1.0)).recip();
+    let Model { rbps, rseqiops, rrandiops, wbps, wseqiops, wrandiops } = model;
+    share(rbps, rseqiops.min(rrandiops)).min(share(wbps, wseqiops.min(wrandiops)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn separate_caps_lose_most_where_they_meet() {
+        // 4000 IOPS meet 125 MiB/s at 32 KiB, where an IO costs 15 pages and not 8.
+        let model = Model::from_values([125 << 20, 4000, 4000, 125 << 20, 4000, 4000]);
+        assert!((least_share_allowed(model) - 8.0 / 15.0).abs() < 1e-12);
+    }
+}

@@ -1,0 +1,59 @@
+//! Where parameters come from, as far as that bears on where they may go.
+
+use isobench_model::annex::Provenance;
+use isobench_model::job::Job;
+use isobench_model::lab_disk::LabDisk;
+use isobench_model::percentile::Criterion;
+use isobench_model::sysinfo::{Drive, Likeness};
+
+#[derive(Clone, Debug)]
+pub struct Pedigree {
+    pub provenance: Provenance,
+    pub drive: Drive,
+    /// The disks that a verification found to be as fast as `drive`.
+    pub proven: Vec<Drive>,
+    pub lab_disk: Option<LabDisk>,
+    pub criterion: Criterion,
+    /// The names of the requirements that the run missed.
+    pub missed: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+impl Pedigree {
+    /// With nothing else known against it.
+    pub fn new(provenance: Provenance, drive: Drive) -> Self {
+        let (proven, missed, warnings) = Default::default();
+        Self { provenance, drive, proven, lab_disk: None, criterion: Criterion::default(), missed, warnings }
+    }
+
+    pub fn of(job: &Job) -> Self {
+        let mut pedigree = Self::new(job.provenance(), job.drive().unwrap_or_default());
+        pedigree.missed = job.sysinfo.sysreqs_missed.keys().map(|name| format!("{name:?}")).collect();
+        if let Some(annex) = job.annex() {
+            let quick = "this is from a quick run, with short windows; tune without --quick for production";
+            pedigree.lab_disk = annex.origin.lab_disk;
+            pedigree.warnings.extend(annex.origin.profile.is_quick().then(|| quick.to_owned()));
+            pedigree.warnings.extend(annex.warnings.iter().map(|warning| warning.text.clone()));
+        }
+        if let Some(result) = job.tuned() {
+            pedigree.criterion = result.measured.criterion;
+            pedigree.proven = result.own_verifications().filter_map(|each| each.drive.clone()).collect();
+            pedigree.warnings.extend(result.measured.pool.iter().flat_map(|pool| pool.warnings.clone()));
+        }
+        pedigree
+    }
+
+    pub fn likeness(&self, disk: &Drive) -> Likeness {
+        match self.drive.likeness(disk) {
+            // Some virtual disks are known as such only by the bus that they are on.
+            Likeness::Same if self.provenance != Provenance::Virtual => Likeness::Same,
+            Likeness::Same | Likeness::Unknown => {
+                let is_it =
+                    |known: &Drive| known.fingerprint.is_some() && known.fingerprint == disk.fingerprint;
+                let is_known = is_it(&self.drive) || self.proven.iter().any(is_it);
+                if is_known { Likeness::Same } else { Likeness::Unknown }
+            }
+            other => other,
+        }
+    }
+}

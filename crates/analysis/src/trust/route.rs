@@ -1,0 +1,157 @@
+//! The ways by which parameters reach a disk, and what each asks of the result that they come from.
+
+use isobench_model::annex::Provenance;
+use isobench_model::iocost::Model;
+use isobench_model::lab_disk::LabDisk;
+use isobench_model::percentile::Criterion;
+use isobench_model::sysinfo::{Drive, Likeness};
+
+use super::pedigree::Pedigree;
+use super::ruling::{Guard, Ruling};
+
+/// What 8 lanes of PCIe 6.0 carry, in bytes and in IOs of 4 KiB.
+const MOST_BPS: u64 = 64_000_000_000;
+const MOST_IOPS: u64 = 16_000_000;
+/// Under the slowest hard disks and memory cards.
+const LEAST_BPS: u64 = 1_000_000;
+const LEAST_IOPS: u64 = 10;
+
+#[derive(Clone, Copy)]
+pub enum Route<'a> {
+    /// To a reader, beside the result's origin.
+    Shown,
+    /// `apply`. Without a drive, no disk was found for it.
+    Disk(&'a Pedigree, Option<&'a Drive>),
+    /// `verify`.
+    Test(&'a Pedigree, Testbed<'a>),
+    /// To every drive of the same name, through udev.
+    Hwdb(&'a Pedigree),
+    /// To other people's drives, with this base model.
+    Database(&'a Pedigree, Model),
+}
+
+#[derive(Clone, Copy)]
+pub enum Testbed<'a> {
+    /// With the disk that the user named, if they named one.
+    Lab(Option<LabDisk>),
+    Host(Option<&'a Drive>),
+}
+
+impl Route<'_> {
+    /// What stands against it, whichever of a result's solutions takes it.
+    pub fn ruling(self) -> Ruling {
+        let mut ruling = Ruling::default();
+        self.weigh(&mut ruling);
+        ruling
+    }
+
+    pub(super) fn weigh(self, ruling: &mut Ruling) {
+        match self {
+            Self::Shown => {}
+            Self::Disk(pedigree, disk) => {
+                ruling.object_if(Guard::Origin, stand_in(pedigree));
+                ruling.object_if(Guard::Drive, disk.and_then(|disk| other_drive(pedigree, disk, false)));
+                ruling.warnings.extend(disk.and_then(|disk| other_firmware(&pedigree.drive, disk)));
+                pass_on_warnings(pedigree, ruling);
+            }
+            Self::Test(pedigree, testbed) => ruling.object_if(Guard::Drive, other_testbed(pedigree, testbed)),
+            Self::Hwdb(pedigree) => {
+                ruling.object_if(Guard::Origin, stand_in(pedigree));
+                ruling.object_if(Guard::Sharing, unidentified(pedigree));
+                pass_on_warnings(pedigree, ruling);
+            }
+            Self::Database(pedigree, base) => {
+                let Pedigree { criterion, provenance, .. } = pedigree;
+                let weak = criterion.is_weak().then(|| {
+                    format!(
+                        "its criterion, {criterion}, is weaker than the standard {}, and promises nothing; measure \
+                         again without isol-pct and isol-thr",
+                        Criterion::default()
+                    )
+                });
+                ruling.object_if(Guard::Origin, stand_in(pedigree));
+                ruling.object_if(Guard::Sharing, unidentified(pedigree));
+                ruling.object_if(Guard::Sharing, weak);
+                ruling.object_if(Guard::Sharing, implausible(base).filter(|_| !provenance.is_stand_in()));
+                ruling.object_if(
+                    Guard::Sharing,
+                    missed(pedigree).map(|text| text + "; mend them and measure again"),
+                );
+            }
+        }
+    }
+}
+
+fn pass_on_warnings(pedigree: &Pedigree, ruling: &mut Ruling) {
+    ruling.warnings.extend(missed(pedigree).into_iter().chain(pedigree.warnings.iter().cloned()));
+}
+
+fn missed(Pedigree { missed, .. }: &Pedigree) -> Option<String> {
+    (!missed.is_empty()).then(|| format!("its run missed requirements ({})", missed.join(", ")))
+}
+
+fn stand_in(Pedigree { provenance, .. }: &Pedigree) -> Option<String> {
+    provenance.is_stand_in().then(|| format!("its disk was {}", provenance.name()))
+}
+
+fn unidentified(Pedigree { provenance, drive, .. }: &Pedigree) -> Option<&'static str> {
+    if *provenance == Provenance::Virtual {
+        Some(
+            "its disk is a virtual or cloud one, and others of that name may have any speed; tune each kind of volume",
+        )
+    } else {
+        (!drive.has_name()).then_some("its drive has no model name, so no other machine could find it")
+    }
+}
+
+fn implausible(base: Model) -> Option<String> {
+    let is_odd = |(name, value): &(&str, u64)| {
+        !if name.ends_with("bps") { LEAST_BPS..=MOST_BPS } else { LEAST_IOPS..=MOST_IOPS }.contains(value)
+    };
+    let (name, value) = Model::NAMES.into_iter().zip(base.values()).find(is_odd)?;
+    Some(format!("its speed is implausible: no drive has {name}={value}; measure it again"))
+}
+
+fn describe(drive: &Drive) -> String {
+    match drive.has_name() {
+        true => format!("a {:?} of {}", drive.model(), drive.size),
+        false => format!("a nameless disk of {}", drive.size),
+    }
+}
+
+/// A test measures the disk's speed, and so finds out what its name does not tell.
+fn other_drive(pedigree: &Pedigree, disk: &Drive, is_test: bool) -> Option<String> {
+    let (measured, device) = (describe(&pedigree.drive), &disk.device);
+    match pedigree.likeness(disk) {
+        Likeness::Same => None,
+        Likeness::Unknown if is_test => None,
+        Likeness::Unknown => Some(format!(
+            "it is for {measured}, whose name identifies no drive, so {device} may have another speed; \
+             `isobench verify` finds that out"
+        )),
+        Likeness::OtherSize | Likeness::OtherModel => {
+            Some(format!("it is for {measured}, not for {device}, {}", describe(disk)))
+        }
+    }
+}
+
+fn other_firmware(measured: &Drive, disk: &Drive) -> Option<String> {
+    (measured.is_same_model(disk) && !measured.covers_firmware_of(disk)).then(|| {
+        format!(
+            "it was measured with firmware {:?}, and this disk has {:?}",
+            measured.firmware(),
+            disk.firmware()
+        )
+    })
+}
+
+fn other_testbed(pedigree: &Pedigree, testbed: Testbed<'_>) -> Option<String> {
+    match (pedigree.lab_disk, testbed) {
+        (Some(_), Testbed::Host(_)) => Some("it is from the lab, so add --lab".to_owned()),
+        (Some(theirs), Testbed::Lab(named)) => {
+            named.filter(|ours| *ours != theirs).map(|_| format!("its lab disk was {theirs}"))
+        }
+        (None, Testbed::Lab(_)) => Some(format!("it is for {}, not for the lab", describe(&pedigree.drive))),
+        (None, Testbed::Host(disk)) => other_drive(pedigree, disk?, true),
+    }
+}

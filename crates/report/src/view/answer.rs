@@ -1,0 +1,206 @@
+//! What a tuning result comes to: a solution or why there is none, and one thing to do next.
+
+use isobench_analysis::failures::{self, Cause, Failure};
+use isobench_analysis::trust::{Judged, Params, Route, judge};
+use isobench_document::Unit;
+use isobench_model::job::Job;
+use isobench_model::search::Outcome;
+use isobench_model::tune::{Solution, Solver, TuneResult};
+use isobench_model::verification::Verification;
+
+use super::command::Invocation;
+use super::tune;
+use super::worth::Worth;
+
+pub struct Answer<'a> {
+    pub name: &'a str,
+    pub finding: Finding<'a>,
+    pub next: Step,
+}
+
+pub enum Finding<'a> {
+    /// `doubt` reads after the solution's name.
+    Solution {
+        solution: &'a Solution,
+        worth: Worth,
+        doubt: Option<String>,
+    },
+    None {
+        why: String,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Step {
+    Apply,
+    Verify,
+    BackOff,
+    SolveAgain,
+    /// A search, in a new file.
+    Tune,
+    /// No one command.
+    Advice(String),
+}
+
+impl<'a> Answer<'a> {
+    pub fn of(job: &Job, result: &'a TuneResult) -> Self {
+        let name = result.default_solution();
+        let Some(solution) = result.recommended() else {
+            let (why, next) = lack(result);
+            return Self { name, finding: Finding::None { why }, next };
+        };
+        let doubt = judge(Params::Solved(result, solution), Route::Shown).doubt;
+        let next = match doubt {
+            None => Step::Apply,
+            Some(_) if result.measured.criterion.is_weak() => Step::Tune,
+            Some(_) if result.solved.solver.is_none() => Step::SolveAgain,
+            Some(_) => Step::Verify,
+        };
+        Self {
+            name,
+            finding: Finding::Solution { solution, worth: Worth::of(job, result, solution), doubt },
+            next,
+        }
+    }
+
+    /// In a sentence or two.
+    pub fn headline(&self) -> String {
+        let name = self.name;
+        let (solution, doubt) = match &self.finding {
+            Finding::None { why } => return format!("No solution is recommended: {why}."),
+            Finding::Solution { solution, doubt, .. } => (solution, doubt),
+        };
+        let scale = Unit::Share.show(solution.scale_factor);
+        match doubt {
+            None if solution.scale_factor >= 0.9995 => {
+                format!(
+                    "Use the {name} solution. It protects the service at the full speed of the disk's model."
+                )
+            }
+            None => format!(
+                "Use the {name} solution. It protects the service by holding the disk to {scale} of its peak speed."
+            ),
+            Some(doubt) => {
+                let interval =
+                    tune::interval(solution).map(|interval| format!(" Its 90% interval is {interval}."));
+                format!(
+                    "The {name} solution, at {scale} of the disk's peak speed, may protect the service, but it {doubt}.{}",
+                    interval.unwrap_or_default()
+                )
+            }
+        }
+    }
+}
+
+impl Step {
+    /// What it is for, and its command.
+    pub fn describe(&self, invocation: &Invocation) -> (&str, Option<String>) {
+        match self {
+            Self::Apply => (
+                "put it in force, now and at each boot",
+                Some(format!("sudo {}", invocation.reading("apply --persist"))),
+            ),
+            Self::Verify => {
+                ("test it on your drive, which takes a few minutes", Some(invocation.measuring("verify")))
+            }
+            Self::BackOff => {
+                ("lower the scale and test again", Some(invocation.measuring("verify --back-off")))
+            }
+            Self::SolveAgain => (
+                "solve it again, which finds the fastest setting that protects and says how sure that is",
+                Some(invocation.reading("solve iocost-tune")),
+            ),
+            Self::Tune => (
+                "search anew, which tries lower scales and smaller services than a sweep does",
+                Some(invocation.anew("tune")),
+            ),
+            Self::Advice(advice) => (advice, None),
+        }
+    }
+}
+
+/// Why nothing is recommended, and what to do about it.
+fn lack(result: &TuneResult) -> (String, Step) {
+    let (name, is_search) = (result.default_solution(), result.measured.search.is_some());
+    let by_solver = match result.solved.solver {
+        Some(Solver::Robust) => Step::Tune,
+        _ if result.measured.points() == 0 => Step::Tune,
+        _ => Step::SolveAgain,
+    };
+    let Some(solution) = result.solved.solutions.get(name) else {
+        return match result
+            .solved
+            .unsolved
+            .get(name)
+            .map(|reason| reason.split_once("; ").unwrap_or((reason, "")))
+        {
+            Some((why, advice)) if is_search || advice.contains("scale-m") => {
+                (why.to_owned(), Step::Advice(advice.to_owned()))
+            }
+            Some((why, _)) => (why.to_owned(), by_solver),
+            None if result.measured.points() == 0 => (
+                "the sweep has no probe, since it skips the vrates that leave a slow disk little IO"
+                    .to_owned(),
+                by_solver,
+            ),
+            None => (format!("the file holds no {name} solution"), Step::SolveAgain),
+        };
+    };
+    let defect = result.defect(solution).unwrap_or_else(|| "promises no isolation".to_owned());
+    let why = format!("{name}, at {}, {defect}", Unit::Share.show(solution.scale_factor));
+    let failures = failures::standing(&result.measured, &result.verifications);
+    let applies = |cause| failures.iter().any(|each| each.cause == cause && each.rules_out(solution));
+    if applies(Cause::Starved) {
+        let smaller = Step::Advice("tune again with a smaller --mem-profile, which needs less IO".to_owned());
+        (no_room(&failures).unwrap_or(why), if is_search { smaller } else { Step::Tune })
+    } else if applies(Cause::TooGenerous) {
+        (why, Step::BackOff)
+    } else if applies(Cause::Other) {
+        (why, Step::Verify)
+    } else {
+        (why, by_solver)
+    }
+}
+
+fn no_room(failures: &[Failure]) -> Option<String> {
+    let scales = |cause| failures.iter().filter(move |each| each.cause == cause).map(|each| each.scale);
+    let (generous, starved) =
+        (scales(Cause::TooGenerous).reduce(f64::min)?, scales(Cause::Starved).reduce(f64::max)?);
+    let [generous, starved] = [generous, starved].map(|scale| Unit::Share.show(scale));
+    Some(format!(
+        "at {generous} of the disk's speed the service was not protected, and at {starved} it was starved of IO"
+    ))
+}
+
+/// What a verification scored, and why if that was too little.
+pub fn score(result: &TuneResult, verification: &Verification) -> String {
+    let criterion = result.measured.criterion;
+    let kept = verification.isolation.isol.on.map(|isol| {
+        let [isol, needed] = [Unit::Share.show(isol), Unit::Share.show_round(criterion.threshold)];
+        format!(
+            "the service kept {isol} of its request rate (isol-{}), and needs {needed}",
+            criterion.percentile
+        )
+    });
+    let unscored =
+        verification.warnings.iter().find_map(|each| each.text.split_once("no score with iocost on: "));
+    let score =
+        kept.or(unscored.map(|(_, cause)| cause.to_owned())).unwrap_or_else(|| "it got no score".to_owned());
+    match verification.outcome() {
+        Outcome::Protected if !verification.passed() => {
+            format!("{score}, but it {}", failures::explain(verification))
+        }
+        _ => score,
+    }
+}
+
+/// In a word or two.
+pub fn outcome(verification: &Verification) -> &'static str {
+    match verification.outcome() {
+        _ if verification.passed() => "passed",
+        _ if !verification.is_decisive() => "could not tell",
+        Outcome::Starved => "starved",
+        Outcome::Disturbed => "disturbed",
+        Outcome::Protected | Outcome::CouldNotTell => "failed",
+    }
+}

@@ -1,0 +1,126 @@
+//! What a solution buys beside iocost off, and what it costs.
+
+use isobench_analysis::price::Price;
+use isobench_document::Unit;
+use isobench_model::job::Job;
+use isobench_model::percentile::Percentile;
+use isobench_model::search::Outcome;
+use isobench_model::tune::{Solution, TuneResult};
+use isobench_model::units::Bytes;
+use serde::{Deserialize, Serialize};
+
+/// A footprint within this share of another is as large, to one step of a sweep.
+const AS_LARGE: f64 = 0.95;
+
+/// Its keys are those of `--json`, and of a database's index.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Worth {
+    pub on: Protection,
+    /// `None` if nothing was measured with iocost off.
+    pub off: Option<Protection>,
+    pub isol_pct: Percentile,
+    /// The share of its throughput that the disk gives up, at the load where that is most.
+    pub cost: f64,
+    pub cost_load: Option<String>,
+    /// Where the middle IO sizes were not measured, the most that they can lose.
+    pub cost_bound: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Protection {
+    /// `None` if none was protected.
+    pub footprint: Option<Bytes>,
+    pub isol: Option<f64>,
+}
+
+/// One figure in words.
+pub struct Row {
+    pub label: String,
+    pub off: String,
+    pub on: String,
+}
+
+impl Worth {
+    pub fn of(job: &Job, result: &TuneResult, solution: &Solution) -> Self {
+        let footprint = |amof: Option<f64>| Some(job.memory_under_test()?.scaled(amof?));
+        let mut on =
+            Protection { footprint: footprint(solution.adjusted_mem_offload_factor), isol: solution.isol };
+        let of_trial =
+            result.measured.search.as_ref().and_then(|search| search.unprotected()).map(|trial| Protection {
+                footprint: (trial.outcome == Outcome::Protected).then_some(trial.footprint),
+                isol: trial.isol,
+            });
+        let of_probe =
+            result.measured.off.map(|off| Protection { footprint: footprint(off.amof), isol: off.isol });
+        let mut off = of_trial.or(of_probe);
+        // A verification has both sides at one footprint.
+        if let Some(check) =
+            result.verification_of(solution).filter(|latest| latest.passed()).map(|it| &it.isolation)
+        {
+            let held = check.isol.off >= Some(result.measured.criterion.threshold);
+            let footprint = off.map_or(held.then_some(check.footprint), |off| off.footprint);
+            (on.isol, off) = (check.isol.on, Some(Protection { footprint, isol: check.isol.off }));
+        }
+        let Price { share, load, bound } = Price::of(result, solution);
+        Self {
+            on,
+            off,
+            isol_pct: result.measured.criterion.percentile,
+            cost: share,
+            cost_load: load,
+            cost_bound: bound,
+        }
+    }
+
+    /// The footprint, the request rate and the cost.
+    pub fn rows(&self) -> [Row; 3] {
+        let row = |label: String, show: &dyn Fn(Protection) -> String| Row {
+            label,
+            off: self.off.map_or_else(|| "not measured".to_owned(), show),
+            on: show(self.on),
+        };
+        let size = |side: Protection| {
+            side.footprint.map_or("none".to_owned(), |size| Unit::Bytes.show(size.as_f64()))
+        };
+        let rate = |side: Protection| side.isol.map_or("no score".to_owned(), |isol| Unit::Share.show(isol));
+        [
+            row("Footprint protected".to_owned(), &size),
+            row(format!("Request rate kept (isol-{})", self.isol_pct), &rate),
+            Row {
+                label: "Throughput given up".to_owned(),
+                off: "none".to_owned(),
+                on: Unit::Share.show(self.cost),
+            },
+        ]
+    }
+
+    /// Which IO the cost is of.
+    pub fn cost_note(&self) -> String {
+        match (&self.cost_load, self.cost_bound.map(|bound| Unit::Share.show(bound))) {
+            (Some(load), None) => format!("of {load}, the worst load measured"),
+            (None, None) => "at the worst load measured".to_owned(),
+            (load, Some(bound)) => format!(
+                "of {}; sizes in between were not measured, and may lose up to {bound}",
+                load.as_deref().unwrap_or("the smallest and the largest IOs")
+            ),
+        }
+    }
+
+    /// A sentence, if iocost off did about as well.
+    pub fn small_gain(&self) -> Option<&'static str> {
+        let (off, on) = (self.off?.footprint?, self.on.footprint?);
+        (off >= on.scaled(AS_LARGE)).then_some(
+            "With iocost off, this disk protected about as large a service in this test, or a larger one, so there is little to gain.",
+        )
+    }
+
+    /// As a small table.
+    pub fn lines(&self) -> Vec<String> {
+        let head = Row { label: String::new(), off: "iocost off".to_owned(), on: "with it".to_owned() };
+        let line = |Row { label, off, on }| format!("{label:28} {off:>12} {on:>10}");
+        let mut lines: Vec<String> = [head].into_iter().chain(self.rows()).map(line).collect();
+        lines.extend(crate::wrap(&format!("That is {}.", self.cost_note()), 76));
+        lines.extend(self.small_gain().into_iter().flat_map(|text| crate::wrap(text, 76)));
+        lines
+    }
+}
