@@ -22,6 +22,8 @@ spec:
         - operator: Exists
       nodeSelector:
         kubernetes.io/os: linux
+        # That of the binary in your image.
+        kubernetes.io/arch: amd64
       affinity:
         nodeAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:
@@ -43,6 +45,9 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
+            # SELinux lets no other type of container write to the node's cgroups.
+            seLinuxOptions:
+              type: spc_t
             seccompProfile:
               type: RuntimeDefault
           resources:

@@ -7,6 +7,7 @@ use std::path::Path;
 use isobench_analysis::merge::{TunedRun, Unusable};
 use isobench_analysis::trust::{Pedigree, Refusal, Route, Ruling, Waivers};
 use isobench_model::annex::{METHOD_VERSION, Provenance};
+use isobench_model::environment::Environment;
 use isobench_model::job::{Job, JobError};
 use isobench_model::percentile::Criterion;
 use isobench_model::profile::{MemoryProfile, Profile};
@@ -171,7 +172,8 @@ impl Source {
                 Some(version) => Method::Isobench(Reverse(version)),
                 None => Method::ResctlBench(Reverse(self.run.release())),
             },
-            has_odd_memory: self.run.result.measured.mem_profile != Some(MemoryProfile::STANDARD_GIB),
+            has_odd_memory: self.run.result.measured.mem_profile != Some(MemoryProfile::STANDARD_GIB)
+                || self.run.system.page_size() != Environment::USUAL_PAGE_SIZE,
             has_odd_criterion: self.run.result.measured.criterion != Criterion::default(),
         }
     }

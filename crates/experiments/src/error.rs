@@ -21,8 +21,8 @@ pub enum ExperimentError {
     /// Something outside the measurement got into it, so it says nothing either way.
     #[error(transparent)]
     Void(Interference),
-    #[error("{tries} tries were void, the last since {cause}; keep the machine otherwise idle")]
-    AlwaysVoid { tries: u32, cause: Interference },
+    #[error("gave up on {step:?} after {tries} tries were void, the last since {cause}; {}", cause.advice())]
+    AlwaysVoid { step: String, tries: u32, cause: Interference },
     #[error("the time budget is spent")]
     OutOfTime,
     /// Trying again would change nothing.
@@ -47,9 +47,11 @@ pub enum Spoiled {
     ServiceDied(String),
     #[error("the service completed next to no requests; lower hash-size")]
     NoRequests,
-    #[error("the service reached only {:.0}% of its rate even at a footprint of {footprint}; the CPUs may be too slow or \
-         busy for it, so free them or lower rps-max", 100.0 * rate)]
-    Unsupportable { rate: f64, footprint: Bytes },
+    #[error("the service reached only {:.0}% of its rate even at a footprint of {footprint}; {}", 100.0 * rate, match waited_for_disk {
+        true => "it was waiting for the disk, which is too slow to bring its memory back in time; use a faster disk",
+        false => "the CPUs may be too slow or busy for it, so free them or lower rps-max",
+    })]
+    Unsupportable { rate: f64, footprint: Bytes, waited_for_disk: bool },
     #[error("the memory that the service gets keeps changing; keep the machine otherwise idle")]
     MemoryKeepsChanging,
     #[error(
@@ -68,12 +70,31 @@ pub enum Interference {
     Killed(Death),
     #[error("{0}")]
     SeenByRig(String),
-    #[error("other work did {:.0}% of the disk's IO", 100.0 * share)]
-    ForeignIo { share: f64 },
+    #[error("other work did {:.0}% of the IO on {disk}, most of it {}", 100.0 * share,
+        cgroup.as_ref().map_or("outside any cgroup".to_owned(), |cgroup| format!("in {cgroup}")))]
+    ForeignIo { share: f64, disk: String, cgroup: Option<String> },
     #[error("the kernel's vrate stayed at {}%, outside {}-{}%", vrate.unwrap_or(0.0), qos.min, qos.max)]
     StrayVrate { vrate: Option<f64>, qos: Qos },
     #[error("memory protection did not hold: the service kept {kept} of {promised}")]
     LostProtection { kept: Bytes, promised: Bytes },
+}
+
+impl Interference {
+    fn advice(&self) -> &'static str {
+        match self {
+            Self::ForeignIo { cgroup: Some(_), .. } => "stop that, and run the same command again",
+            Self::ForeignIo { .. } => {
+                "look for a RAID resync, a scrub or a program in the root cgroup, and wait for it to end"
+            }
+            Self::Killed(_) => "stop any OOM killer that runs in userspace, and look in the kernel's log",
+            Self::SeenByRig(_) | Self::StrayVrate { .. } => {
+                "keep the machine awake, and stop whatever else manages iocost or cgroups"
+            }
+            Self::LostProtection { .. } => {
+                "stop programs that lock or protect memory, and leave --keep-mglru out"
+            }
+        }
+    }
 }
 
 #[derive(Clone, Debug, thiserror::Error)]

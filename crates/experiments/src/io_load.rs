@@ -9,17 +9,25 @@ use crate::session::Session;
 
 /// The model counts IOs of this size.
 pub(crate) const SMALL_BLOCK: Bytes = Bytes::kib(4);
+/// No more is kept in flight than the disk does in this time, since each run ends by waiting for it.
+pub(crate) const QUEUE_TIME: Seconds = Seconds(0.25);
+/// What a SATA disk queues.
+const LEAST_IN_FLIGHT: u32 = 32;
 
 /// Small IOs at full speed, for one slice of time.
 pub(crate) fn small_job(session: &Session, direction: Direction, pattern: Pattern) -> IoJob {
-    let iogen = session.profile().iogen;
+    let (iogen, fit) = (session.profile().iogen, session.generator);
+    let usual_jobs = if session.rig.machine().rotational { 1 } else { iogen.jobs };
+    let (jobs, most) = (fit.threads.unwrap_or(usual_jobs), usual_jobs.saturating_mul(iogen.depth));
+    let in_flight =
+        fit.iops.map_or(most, |iops| ((iops * QUEUE_TIME.0) as u32).max(LEAST_IN_FLIGHT).min(most));
     IoJob {
         direction,
         pattern,
         file_size: iogen.file_size,
         block: SMALL_BLOCK,
-        jobs: if session.rig.machine().rotational { 1 } else { iogen.jobs },
-        depth: iogen.depth,
+        jobs,
+        depth: in_flight.div_ceil(jobs.max(1)),
         ramp: iogen.ramp,
         duration: iogen.duration,
         tail: Seconds(0.0),

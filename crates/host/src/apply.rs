@@ -15,7 +15,7 @@ use isobench_telemetry::block::Disk;
 use isobench_telemetry::cgroup::MOUNT_POINT;
 
 use crate::HostError;
-use crate::survey::list;
+use crate::survey::{MULTIPATH, MULTIPATH_CURE, list};
 
 fn root() -> &'static Path {
     Path::new("/")
@@ -42,9 +42,20 @@ pub fn disk_for(model: &str) -> Result<Disk, HostError> {
     }
 }
 
+/// Why iocost cannot control this disk, though it may control the machine's others.
+pub fn obstacle(disk: &Disk) -> Option<String> {
+    match disk.has_queue() {
+        true => None,
+        false if disk.is_multipath_head() => Some(format!("{MULTIPATH}; {MULTIPATH_CURE}")),
+        false => Some("it has no queue for iocost to attach to".to_owned()),
+    }
+}
+
 /// Fails if [`put_in_force`], or with `to_persist` [`persist`], could not work. It changes nothing.
 pub fn check(disk: &Disk, to_persist: bool) -> Result<(), HostError> {
-    let reason = if !iocost_of(disk).is_supported() || !disk.has_queue() {
+    let reason = if let Some(obstacle) = obstacle(disk) {
+        format!("cannot apply to {disk}: {obstacle}")
+    } else if !iocost_of(disk).is_supported() {
         format!("iocost is not available for {disk}; `isobench doctor` says why")
     } else if to_persist && !udev::is_running(root()) {
         "--persist needs udev, which is not running; run `isobench apply` at each boot instead".to_owned()

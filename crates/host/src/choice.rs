@@ -9,7 +9,7 @@ use isobench_model::profile::{MemoryProfile, Profile};
 use isobench_model::units::Bytes;
 use isobench_store::profile_changes;
 use isobench_telemetry::block::Disk;
-use isobench_telemetry::memory::Meminfo;
+use isobench_telemetry::memory::{self, Meminfo};
 
 use crate::{HostError, Needs, Survey, find_disk, fitting_memory_profile};
 
@@ -46,11 +46,16 @@ pub struct ProfileChoice {
     pub memory: Option<MemProfile>,
     pub margin: Option<f64>,
     pub changes: Option<PathBuf>,
+    pub keeps_mglru: bool,
 }
 
 impl ProfileChoice {
     pub fn is_given(&self) -> bool {
-        self.quick || self.memory.is_some() || self.margin.is_some() || self.changes.is_some()
+        self.quick
+            || self.keeps_mglru
+            || self.memory.is_some()
+            || self.margin.is_some()
+            || self.changes.is_some()
     }
 
     pub fn in_lab(&self, disk: LabDisk) -> Result<Origin, HostError> {
@@ -66,7 +71,10 @@ impl ProfileChoice {
 
     pub fn on_host(&self, host: &Survey) -> Result<Origin, HostError> {
         let provenance = host.disk.as_ref().map_or(Provenance::Hardware, Disk::provenance);
-        let profile = self.profile(Some(host.meminfo.total), provenance == Provenance::Emulated)?;
+        let mut profile = self.profile(Some(host.meminfo.total), provenance == Provenance::Emulated)?;
+        if self.keeps_mglru && memory::has_mglru(&host.root) {
+            (profile.keeps_mglru, profile.name) = (true, format!("{}-mglru", profile.name));
+        }
         Ok(Origin {
             provenance,
             lab_disk: None,

@@ -1,6 +1,7 @@
 //! What a run by a given profile takes of a host.
 
 use isobench_model::profile::{MemoryProfile, Profile};
+use isobench_model::rig::Demands;
 use isobench_model::units::{Bytes, Seconds};
 use isobench_telemetry::block::Disk;
 
@@ -13,7 +14,11 @@ const SPARE_SPACE: f64 = 1.05;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Needs {
+    pub demands: Demands,
     pub memory: MemoryProfile,
+    pub keeps_mglru: bool,
+    /// Of a disk that can be tuned.
+    pub least_iops: u32,
     /// Sizing overshoots to a heap of about twice the memory.
     pub swap: Bytes,
     /// The IO generator's file, and the service's files and log.
@@ -21,9 +26,21 @@ pub struct Needs {
 }
 
 impl Needs {
+    /// Of a whole `tune`.
     pub fn of(profile: &Profile) -> Self {
-        let memory = profile.memory;
-        Self { memory, swap: profile.swap(), files: profile.iogen.file_size + memory.whole().scaled(1.5) }
+        Self::only_for(profile, Demands::ALL)
+    }
+
+    pub fn only_for(profile: &Profile, demands: Demands) -> Self {
+        let (memory, of_service) = (profile.memory, |size| if demands.service { size } else { Bytes(0) });
+        Self {
+            demands,
+            memory,
+            keeps_mglru: profile.keeps_mglru,
+            least_iops: profile.sweep.min_iops,
+            swap: of_service(profile.swap()),
+            files: profile.iogen.file_size + of_service(memory.whole().scaled(1.5)),
+        }
     }
 
     /// The free space for a run on a disk that has this much swap of its own.

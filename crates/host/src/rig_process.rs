@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use isobench_linux::cgroup::OUR_SCOPE;
 use isobench_linux::journal::{Journal, Owner};
+use isobench_linux::systemd::OOMD_OMIT;
 use isobench_linux::{own_program, priority, signals};
 use isobench_model::rig::RigError;
 use isobench_rig::remote::{self, Channel, RemoteRig};
@@ -75,6 +76,7 @@ impl RigProcess {
                 "--slice=-.slice",
                 "--description=isobench's workloads",
             ]);
+            command.args(takeover.has_oomd.then_some(["-p", OOMD_OMIT]).into_iter().flatten());
             command
                 .args(["--unit", OUR_SCOPE, "-p", "Delegate=cpu io memory", "-p", "TasksMax=infinity", "--"])
                 .arg(&program);

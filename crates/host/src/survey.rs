@@ -15,6 +15,10 @@ use isobench_telemetry::mounts::Mount;
 use isobench_telemetry::pseudo_file;
 use isobench_telemetry::stack::{Layer, Stack};
 
+pub(crate) const MULTIPATH: &str =
+    "under NVMe's native multipath a disk has no queue for iocost to attach to";
+pub(crate) const MULTIPATH_CURE: &str = "boot with nvme_core.multipath=N";
+
 pub struct Survey {
     /// `/`, outside tests.
     pub root: PathBuf,
@@ -22,6 +26,8 @@ pub struct Survey {
     pub work_dir: PathBuf,
     pub mount: Option<Mount>,
     pub free_space: Bytes,
+    /// The share of the filesystem that is in use.
+    pub fill: f64,
     pub stack: Stack,
     /// The disk to measure, or why there is none.
     pub disk: Result<Disk, String>,
@@ -45,12 +51,13 @@ impl Survey {
             let holders = Stack::holding(root, &area.path).unwrap_or_default().disks;
             matches!((&holders[..], &disk), ([holder], Ok(disk)) if holder.number == disk.number)
         };
+        let room = rustix::fs::statvfs(&existing).ok();
         Self {
+            fill: room.as_ref().map_or(0.0, |fs| 1.0 - fs.f_bfree as f64 / fs.f_blocks.max(1) as f64),
             root: root.to_owned(),
             work_dir: existing.components().chain(rest.components()).collect(),
             mount: Mount::holding(root, &existing).ok(),
-            free_space: rustix::fs::statvfs(&existing)
-                .map_or(Bytes(0), |fs| Bytes(fs.f_bavail.saturating_mul(fs.f_frsize))),
+            free_space: room.map_or(Bytes(0), |fs| Bytes(fs.f_bavail.saturating_mul(fs.f_frsize))),
             meminfo: Meminfo::parse(&pseudo_file::read(memory::MEMINFO).unwrap_or_default()),
             swaps: isobench_telemetry::swap::areas(root)
                 .into_iter()
@@ -97,21 +104,23 @@ impl Survey {
         Some(options.lines().find_map(|option| option.strip_prefix("data=")).unwrap_or("none").to_owned())
     }
 
+    /// Such as `single` or `dup`. There are two while it is being converted.
+    pub fn btrfs_data_profiles(&self) -> Vec<String> {
+        let all = pseudo_file::entries(&self.path("/sys/fs/btrfs"));
+        let own = all.iter().find(|filesystem| filesystem.join("devices").join(&self.stack.top).exists());
+        let listed = own.map(|own| pseudo_file::entries(&own.join("allocation/data"))).unwrap_or_default();
+        listed.iter().filter(|path| path.is_dir()).map(|path| pseudo_file::name_of(path)).collect()
+    }
+
     pub fn storage(&self) -> Option<HostStorage> {
         let disk = self.disk.as_ref().ok()?;
-        let name = |layer: &Layer| match layer {
-            Layer::Lvm => "LVM".to_owned(),
-            Layer::Luks => "LUKS".to_owned(),
-            Layer::Mapper => "device-mapper".to_owned(),
-            Layer::Md(level) => format!("md {level}"),
-        };
         Some(HostStorage {
             drive: disk.model.clone(),
             firmware: disk.firmware.clone(),
             size: disk.size,
             filesystem: self.filesystem().to_owned(),
             journal_mode: self.journal_mode(),
-            layers: self.stack.layers.iter().map(name).collect(),
+            layers: self.stack.layers.iter().map(Layer::to_string).collect(),
         })
     }
 
@@ -148,16 +157,18 @@ pub(crate) fn list(disks: &[Disk]) -> String {
 
 fn choose(stack: &Stack, named: Option<&str>, work_dir: &Path) -> Result<Disk, String> {
     let (dir, under) = (work_dir.display(), list(&stack.disks));
-    match (named.map(find_disk).transpose()?, &stack.disks[..]) {
-        (_, []) => Err(format!("{dir} is on no block device")),
-        (None, [only]) if !only.is_physical() || !only.has_queue() => {
-            Err(format!("{dir} is on {only}, which iocost cannot control"))
-        }
-        (None, [only]) => Ok(only.clone()),
+    let disk = match (named.map(find_disk).transpose()?, &stack.disks[..]) {
+        (_, []) => return Err(format!("{dir} is on no block device")),
+        (None, [only]) => only.clone(),
         (None, _) => {
-            Err(format!("{dir} spans {under}, and iocost controls each disk alone, never the whole"))
+            return Err(format!("{dir} spans {under}, and iocost controls each disk alone, never the whole"));
         }
-        (Some(disk), disks) if disks.iter().any(|under| under.number == disk.number) => Ok(disk),
-        (Some(disk), _) => Err(format!("{dir} is on {under}, not on {disk}")),
+        (Some(disk), disks) if disks.iter().any(|under| under.number == disk.number) => disk,
+        (Some(disk), _) => return Err(format!("{dir} is on {under}, not on {disk}")),
+    };
+    match disk.is_physical() && disk.has_queue() {
+        true => Ok(disk),
+        false if disk.is_multipath_head() => Err(format!("{dir} is on {disk}, and {MULTIPATH}")),
+        false => Err(format!("{dir} is on {disk}, which iocost cannot control")),
     }
 }

@@ -8,7 +8,8 @@ use isobench_linux::cgroup::{CONTROLLERS, OUR_DIRECTORY, OUR_SCOPE};
 use isobench_linux::iocost::{DEBUG_STATS, Iocost};
 use isobench_linux::journal::{Change, DiskRef, Journal, Owner, STATE_DIR, SWAP_FILE};
 use isobench_linux::priority::{self, OomPreference};
-use isobench_linux::{private, signals, swap};
+use isobench_linux::systemd::{self, SleepInhibitor};
+use isobench_linux::{filesystem, private, signals, swap};
 use isobench_model::units::Bytes;
 use isobench_rig::HostSite;
 use isobench_telemetry::block::Disk;
@@ -19,13 +20,18 @@ use crate::{HostError, Needs, Survey};
 /// How the name of a run's folder begins.
 pub const SCRATCH_PREFIX: &str = "isobench-scratch-";
 pub(crate) const MIN_SWAPPINESS: u32 = 60;
+const MIN_FREE_KIB_OF_LAB: u32 = 2048;
+const USUAL_WATERMARK_SCALE: f64 = 10.0;
 
 pub(crate) fn swappiness(survey: &Survey) -> u32 {
     survey.setting(memory::SWAPPINESS).and_then(|text| text.parse().ok()).unwrap_or(MIN_SWAPPINESS)
 }
 
-pub(crate) fn has_mglru(survey: &Survey) -> bool {
-    survey.setting(memory::MGLRU).is_some_and(|features| features != "0x0000")
+/// The kernel frees a share of all memory at a time, so a large machine would swap in larger bursts than
+/// the one that its balloon stands for.
+fn watermark_scale(survey: &Survey, needs: &Needs) -> f64 {
+    let share = needs.memory.whole().as_f64() / survey.meminfo.total.as_f64();
+    (USUAL_WATERMARK_SCALE * share).round().clamp(1.0, USUAL_WATERMARK_SCALE)
 }
 
 pub struct TakeoverPlan {
@@ -39,6 +45,8 @@ pub struct TakeoverPlan {
     scratch: PathBuf,
     swap_file: Option<Bytes>,
     site: HostSite,
+    has_oomd: bool,
+    trims: bool,
     iocost: Iocost,
 }
 
@@ -55,13 +63,24 @@ impl TakeoverPlan {
             // Nobody can prepare a name that they cannot guess.
             scratch: survey.work_dir.join(format!("{SCRATCH_PREFIX}{:016x}", rand::random::<u64>())),
             swap_file,
-            site: HostSite { disk: disk.number, systemd: survey.runs_systemd(), swap },
+            site: HostSite {
+                disk: disk.number,
+                systemd: survey.runs_systemd(),
+                swap,
+                demands: needs.demands,
+                fill: survey.fill,
+                is_trimmed: false,
+            },
+            has_oomd: systemd::runs_oomd(&survey.root),
+            trims: needs.demands.model
+                && pseudo_file::read_number::<u64>(disk.queue_file("discard_max_bytes")).unwrap_or(0) > 0,
             iocost: Iocost::new(survey.cgroups(), disk.number),
         };
         plan.add_files(survey, needs);
         plan.add_memory(survey, needs, wanted_swappiness);
         plan.add_disk(disk)?;
         plan.add_cgroups(survey)?;
+        plan.changes.extend(plan.site.systemd.then(|| "keep the machine from sleeping".to_owned()));
         Ok(plan)
     }
 
@@ -73,6 +92,9 @@ impl TakeoverPlan {
         self.undo.push(Change::Scratch { path: self.scratch.clone() });
         self.changes.push(format!("make up to {} of files in {}", needs.files, survey.work_dir.display()));
         self.changes.extend(self.swap_file.map(|size| format!("add a swap file of {size} there")));
+        self.changes.extend(
+            self.trims.then(|| "trim that filesystem's free space for good, as fstrim does".to_owned()),
+        );
     }
 
     fn add_memory(&mut self, survey: &Survey, needs: &Needs, wanted_swappiness: Option<u32>) {
@@ -80,23 +102,29 @@ impl TakeoverPlan {
         let wanted = [
             (memory::SWAPPINESS, Some(swappiness.to_string())),
             (memory::ZSWAP, Some("N".to_owned())),
-            (memory::MGLRU, Some("0x0000".to_owned())),
+            (
+                memory::MGLRU,
+                (!needs.keeps_mglru && memory::has_mglru(&survey.root)).then(|| "0x0000".to_owned()),
+            ),
+            (memory::WATERMARK_SCALE, Some(watermark_scale(survey, needs).to_string())),
             // With so little memory, one boost evicts a tenth of it at a stroke.
             (memory::WATERMARK_BOOST, needs.is_tiny().then(|| "0".to_owned())),
+            // Huge pages raise this tenfold, and the kernel frees a quarter of it at a time.
+            (memory::MIN_FREE, needs.is_tiny().then(|| MIN_FREE_KIB_OF_LAB.to_string())),
             (DEBUG_STATS, Some("Y".to_owned())),
         ];
         for (path, value) in wanted {
             let (Some(found), Some(value)) = (survey.setting(path), value) else { continue };
-            if found != value {
+            if found != value && needs.demands.service {
                 self.changes.push(format!("set {path} to {value} (now {found})"));
                 self.settings.push((path, value));
             }
             self.undo.push(Change::Setting { path: path.into(), found });
         }
-        self.changes.push(format!(
+        self.changes.extend(needs.demands.service.then(|| format!(
             "hold all free memory but {}, and run a memory hog: other programs will be swapped out, and slow",
             needs.memory.share
-        ));
+        )));
     }
 
     /// Changing the scheduler resets the other three kinds of file, so they are put back after it.
@@ -157,10 +185,12 @@ pub struct Takeover<'a> {
     /// `None` until it is made.
     scratch: Option<File>,
     pub(crate) site: HostSite,
+    pub(crate) has_oomd: bool,
+    _awake: Option<SleepInhibitor>,
 }
 
 impl<'a> Takeover<'a> {
-    /// From here on, a signal only asks the run to stop: see [`interrupt`].
+    /// From here on, a signal only asks the run to stop: see [`signals::defer`].
     pub fn begin(
         journal: &'a Journal,
         plan: &TakeoverPlan,
@@ -168,7 +198,13 @@ impl<'a> Takeover<'a> {
     ) -> Result<Self, HostError> {
         signals::defer().map_err(|cause| KernelError::call("catch signals", cause))?;
         journal.record(Owner::Run, &plan.undo)?;
-        let mut takeover = Self { journal, scratch: None, site: plan.site };
+        let mut takeover = Self {
+            journal,
+            scratch: None,
+            site: plan.site,
+            has_oomd: plan.has_oomd,
+            _awake: plan.site.systemd.then(SleepInhibitor::start).flatten(),
+        };
         let failed = |action: &str| {
             let action = format!("{action} {}", plan.scratch.display());
             move |cause| KernelError::call(action, cause)
@@ -177,9 +213,10 @@ impl<'a> Takeover<'a> {
             .scratch
             .parent()
             .map_or(Ok(()), |dir| DirBuilder::new().mode(0o755).recursive(true).create(dir));
-        let scratch = takeover
-            .scratch
-            .insert(parents.and_then(|()| private::make_folder(&plan.scratch)).map_err(failed("create"))?);
+        let scratch = takeover.scratch.insert(
+            parents.and_then(|()| filesystem::make_scratch(&plan.scratch)).map_err(failed("create"))?,
+        );
+        takeover.site.is_trimmed = plan.trims && filesystem::trim(scratch);
         if let Some(size) = plan.swap_file {
             swap::add_file(&private::path_of(scratch).join(SWAP_FILE), size)
                 .map_err(failed("add a swap file in"))?;

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use isobench_host::doctor::{self, Finding, Status};
 use isobench_host::{Needs, Survey, TakeoverPlan};
 use isobench_model::profile::Profile;
+use isobench_model::rig::Demands;
 use isobench_model::units::Bytes;
 use isobench_telemetry::memory::Meminfo;
 use isobench_telemetry::mounts::Mount;
@@ -60,6 +61,7 @@ impl Machine {
             work_dir: "/var/lib/isobench".into(),
             mount: Mount::holding(self.0.path(), Path::new("/var")).ok(),
             free_space: Bytes::gib(500),
+            fill: 0.5,
             disk: Ok(stack.disks[0].clone()),
             stack,
             meminfo: Meminfo { total: Bytes::gib(1024), available: Bytes::gib(1000), ..Meminfo::default() },
@@ -104,7 +106,8 @@ fn each_flaw_is_found_alone_with_its_fix() {
     use Status::{Blocker, Caveat, Fixable};
     let no_v2 = ("sys/fs/cgroup/cgroup.controllers", "-");
     let ext4 = ("proc/self/mounts", "/dev/sda2 / ext4 rw 0 0");
-    let cases: [(&[(&str, &str)], _, _); 20] = [
+    let mglru = ("sys/kernel/mm/lru_gen/enabled", "0x0007");
+    let cases: [(&[(&str, &str)], _, _); 25] = [
         (
             &[no_v2, ("sys/fs/cgroup/memory/tasks", "")],
             Blocker,
@@ -120,7 +123,20 @@ fn each_flaw_is_found_alone_with_its_fix() {
         (&[("sys/fs/cgroup/io.cost.qos", "-")], Blocker, "CONFIG_BLK_CGROUP_IOCOST"),
         (&[("proc/pressure/memory", "-")], Blocker, "psi=1"),
         (&[("sys/kernel/btf/vmlinux", "-")], Blocker, "CONFIG_DEBUG_INFO_BTF"),
-        (&[("proc/sys/kernel/osrelease", "5.4.0-rc1+")], Blocker, "older than 5.15"),
+        (&[("proc/sys/kernel/osrelease", "5.15.0-91-generic")], Blocker, "older than 5.16"),
+        (&[("proc/sys/kernel/osrelease", "5.14.0-162.6.1.el9_1.x86_64")], Blocker, "--force"),
+        (&[("proc/sys/kernel/io_uring_disabled", "2")], Caveat, "io_uring_disabled=1"),
+        (&[("sys/block/sda/queue/rotational", "1")], Caveat, "too slow to tune"),
+        (
+            &[mglru, ("sys/fs/cgroup/db/memory.max", "1000"), ("sys/fs/cgroup/db/memory.current", "990")],
+            Blocker,
+            "--keep-mglru",
+        ),
+        (
+            &[mglru, ("sys/fs/cgroup/db/memory.max", "max"), ("sys/fs/cgroup/db/memory.current", "990")],
+            Fixable,
+            "turns it off",
+        ),
         (&[("proc/sys/kernel/osrelease", "next-20260101")], Caveat, "does not start with a version"),
         (&[("sys/module/zswap/parameters/enabled", "Y")], Fixable, "swap IO off the disk"),
         (
@@ -191,4 +207,65 @@ fn the_disk_is_found_beneath_lvm_luks_md_and_partitions() {
     assert!(
         matches!(&unmet(&survey)[..], all @ [_, _, _] if all.iter().all(|finding| finding.reason.contains("cannot attach")))
     );
+}
+
+#[test]
+fn a_lone_model_needs_no_swap_no_btf_and_only_its_own_file() {
+    let machine = Machine::with(&[
+        ("sys/kernel/btf/vmlinux", "-"),
+        ("proc/pressure/memory", "-"),
+        ("proc/swaps", "-"),
+        ("sys/kernel/mm/lru_gen/enabled", "0x0007"),
+    ]);
+    let meminfo = Meminfo { total: Bytes::gib(16), available: Bytes::gib(1), ..Meminfo::default() };
+    let survey = Survey { free_space: Bytes::gib(17), swaps: Vec::new(), meminfo, ..machine.survey() };
+    let needs = Needs::only_for(&Profile::standard(), Demands { model: true, ..Demands::default() });
+    assert!(doctor::examine(&survey, &needs).iter().all(|finding| finding.status == Status::Met));
+    let changes = TakeoverPlan::new(&survey, &needs, None).unwrap().changes.join("\n");
+    assert!(["swap", "lru_gen", "hog"].iter().all(|word| !changes.contains(word)), "{changes}");
+}
+
+#[test]
+fn a_large_machine_frees_no_more_at_a_time_than_a_small_one() {
+    let machine = Machine::with(&[("proc/sys/vm/watermark_scale_factor", "450")]);
+    for (gib, factor) in [(15, 10), (64, 3), (1024, 1)] {
+        let survey =
+            Survey { meminfo: Meminfo { total: Bytes::gib(gib), ..Meminfo::default() }, ..machine.survey() };
+        let changes = TakeoverPlan::new(&survey, &needs(), None).unwrap().changes.join("\n");
+        assert!(changes.contains(&format!("watermark_scale_factor to {factor} (now 450)")), "{changes}");
+    }
+}
+
+#[test]
+fn a_slot_that_is_slower_than_its_drive_gets_a_warning() {
+    let in_slot = |speed, lanes| {
+        Machine::with(&[
+            ("sys/pci/max_link_speed", "16.0 GT/s PCIe"),
+            ("sys/pci/max_link_width", "4"),
+            ("sys/pci/current_link_speed", speed),
+            ("sys/pci/current_link_width", lanes),
+            ("sys/pci/nvme0n1/dev", "259:0"),
+            ("sys/pci/nvme0n1/size", "2000000000"),
+            ("sys/pci/nvme0n1/queue/logical_block_size", "512"),
+            ("sys/pci/nvme0n1/queue/rotational", "0"),
+        ])
+    };
+    for (speed, lanes, words) in
+        [("8.0 GT/s PCIe", "4", "8 GT/s x4, and the drive can do 16 GT/s x4"), ("16.0 GT/s PCIe", "2", "x2")]
+    {
+        assert_only(&in_slot(speed, lanes).survey_from("sys/pci/nvme0n1"), Status::Caveat, words);
+    }
+    for speed in ["16.0 GT/s PCIe", "Unknown"] {
+        assert!(unmet(&in_slot(speed, "4").survey_from("sys/pci/nvme0n1")).is_empty());
+    }
+}
+
+#[test]
+fn a_btrfs_that_keeps_two_copies_can_have_no_swap_file() {
+    let machine = Machine::with(&[
+        ("sys/fs/btrfs/a/devices/sda2", ""),
+        ("sys/fs/btrfs/a/allocation/data/dup/total_bytes", ""),
+    ]);
+    assert!(unmet(&machine.survey()).is_empty());
+    assert_only(&Survey { swaps: Vec::new(), ..machine.survey() }, Status::Blocker, "data profile is dup");
 }

@@ -53,6 +53,7 @@ fn params_for(
     policy: &Policy,
     request: &Applying<'_>,
 ) -> Result<(String, IocostParams), String> {
+    apply::obstacle(disk).map_or(Ok(()), Err)?;
     let drive = disk.drive(Path::new("/"));
     let answer =
         directory.find(&Query::Disk(&drive), request.args.any_firmware).pop().ok_or("it has no entry")?;

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use isobench_host::Needs;
-use isobench_host::doctor::{self, Finding, Status};
+use isobench_host::doctor::{self, Finding};
 use isobench_model::annex::HostStorage;
 use isobench_model::sysinfo::Drive;
 use serde::Serialize;
@@ -24,11 +24,11 @@ struct Examination<'a> {
     findings: &'a [Finding],
 }
 
-pub fn doctor(machine: &Machine, format: Format) -> Result<()> {
+pub fn doctor(machine: &Machine, force: bool, format: Format) -> Result<()> {
     let survey = machine.disk.survey();
     let origin = machine.profile.on_host(&survey)?;
     let findings = doctor::examine(&survey, &Needs::of(&origin.profile));
-    let can_run = findings.iter().all(|finding| finding.status != Status::Blocker);
+    let can_run = findings.iter().all(|finding| !finding.blocks(force));
     let drive = survey.disk.as_ref().ok().map(|disk| disk.drive(&survey.root));
     let document = Examination {
         can_run,

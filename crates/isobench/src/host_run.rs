@@ -4,10 +4,11 @@ use std::io::{self, IsTerminal};
 use std::path::Path;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use isobench_host::doctor::{self, Finding, Status};
+use isobench_host::doctor::{self, Status};
 use isobench_host::{Needs, TakeoverPlan, likely_writes, require_root};
 use isobench_linux::journal::{Journal, Owner};
 use isobench_model::annex::{Origin, Warning};
+use isobench_model::rig::Demands;
 use isobench_model::units::{Bytes, Seconds};
 use serde::Serialize;
 
@@ -29,10 +30,13 @@ pub struct Permit {
     pub journal: Journal,
     pub plan: TakeoverPlan,
     pub caveats: Vec<Warning>,
+    /// As `doctor` prints them.
+    pub findings: String,
 }
 
 /// What is known beforehand of a run's size.
 pub struct Forecast {
+    pub demands: Demands,
     pub time: Seconds,
     pub generating: Seconds,
     pub wbps: Option<Bytes>,
@@ -53,11 +57,9 @@ pub fn permit(request: &Measuring, origin: &Origin, forecast: &Forecast) -> Resu
     let privilege = require_root("measuring this machine");
     let is_dry_run = request.consent == Consent::DryRun;
     let journal = (privilege.is_ok() && !is_dry_run).then(lock_and_recover).transpose()?;
-    let (survey, needs) = (request.machine.disk.survey(), Needs::of(&origin.profile));
+    let (survey, needs) = (request.machine.disk.survey(), Needs::only_for(&origin.profile, forecast.demands));
     let findings = doctor::examine(&survey, &needs);
-    let blocks =
-        |finding: &&Finding| finding.status == Status::Blocker && !(request.force && finding.can_be_forced);
-    let blockers = doctor::table(findings.iter().filter(blocks));
+    let blockers = doctor::table(findings.iter().filter(|finding| finding.blocks(request.force)));
     ensure!(blockers.is_empty(), "this machine cannot be measured as it is:\n{blockers}{LAB_OFFER}");
     if let (Err(error), false) = (privilege, is_dry_run) {
         bail!("{error}. {LAB_OFFER}");
@@ -94,7 +96,7 @@ pub fn permit(request: &Measuring, origin: &Origin, forecast: &Forecast) -> Resu
     }
     // Read again, since the answer may have been long in coming.
     let plan = TakeoverPlan::new(&request.machine.disk.survey(), &needs, request.overrides.swappiness)?;
-    Ok(Some(Permit { journal, plan, caveats }))
+    Ok(Some(Permit { journal, plan, caveats, findings: doctor::table(&findings) }))
 }
 
 fn ask() -> Result<()> {

@@ -18,6 +18,7 @@ mod output;
 mod pack;
 mod report;
 mod request;
+mod run_log;
 mod show;
 mod solve;
 mod stored;

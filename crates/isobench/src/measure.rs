@@ -22,6 +22,7 @@ use isobench_tui::Progress;
 
 use crate::host_run::{self, Forecast, Permit, Rehearsal};
 use crate::request::{Consent, Measuring, Purpose, UsageError};
+use crate::run_log::RunLog;
 
 const EMULATOR_RETRIES: u32 = 2;
 
@@ -78,7 +79,12 @@ pub fn measure(
     let permit = if on_host {
         let stored = jobs.iter().find_map(|job| Some(job.model_record()?.model));
         let wbps = stored.or(parameters.iocost.map(|params| params.model)).map(|model| Bytes(model.wbps));
-        let Some(permit) = host_run::permit(request, &origin, &Forecast { time, generating, wbps })? else {
+        let Some(permit) = host_run::permit(
+            request,
+            &origin,
+            &Forecast { demands: steps.demands(), time, generating, wbps },
+        )?
+        else {
             return Ok(None);
         };
         Some(permit)
@@ -114,12 +120,20 @@ pub fn measure(
         jobs,
         options: options(request, origin),
     };
-    match (permit, &request.machine.lab) {
+    let findings = permit
+        .as_ref()
+        .map_or_else(|| "This run was in the lab.\n".to_owned(), |permit| permit.findings.clone());
+    let outcome = match (permit, &request.machine.lab) {
         (Some(permit), _) => run.on_host(&steps, permit),
         (None, Some(lab)) if steps.measures() => run.in_lab(lab, order, parameters),
-        (None, _) => run.carry_out(&steps, None),
+        (None, _) => return run.carry_out(&steps, None).map(Some),
+    };
+    drop(run);
+    let ending = outcome.as_ref().err().map(|error| format!("error: {error:#}\n")).unwrap_or_default();
+    if let Err(cause) = (RunLog { findings, log: isobench_tui::transcript() + &ending }).add_to(path) {
+        isobench_tui::notice(&format!("the log is not kept for pack: {cause}"));
     }
-    .map(Some)
+    outcome.map(Some)
 }
 
 struct Measurement<'a> {
@@ -150,7 +164,7 @@ impl Measurement<'_> {
         }
     }
 
-    fn on_host(&mut self, steps: &Plan, Permit { journal, plan, caveats }: Permit) -> Result<Vec<Job>> {
+    fn on_host(&mut self, steps: &Plan, Permit { journal, plan, caveats, .. }: Permit) -> Result<Vec<Job>> {
         self.options.caveats = caveats;
         // The demo's first half leaves iocost as it finds it.
         let takeover = Takeover::begin(&journal, &plan, self.request.purpose == Purpose::Demo)?;

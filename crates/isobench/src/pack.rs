@@ -4,26 +4,41 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use isobench_model::units::UnixTime;
 use isobench_resctl::file::{ResultFile, StoredJob};
 use isobench_store::{self as store, FileError, beside, stem_of};
 use serde::Serialize;
 
 use crate::output;
 use crate::output::Format;
+use crate::run_log::RunLog;
 use crate::stored::require_samples;
 
 pub fn pack(path: &Path, format: Format) -> Result<()> {
-    let stored = ResultFile::open(path)?;
-    require_samples(&stored, "pack")?;
-    let jobs = stored.all(StoredJob::read)?;
-    let summary = output::summaries(&jobs, Format::Text).with_context(|| path.display().to_string())?;
-    let result = fs::read(path).map_err(|cause| FileError::Read { path: path.to_owned(), cause })?;
-
     let name = Path::new(path.file_name().unwrap_or_default());
-    let stem = stem_of(name);
-    let members = [(stem.join(name), result), (stem.join("summary.txt"), summary.into_bytes())];
+    let (stem, run_log) = (stem_of(name), RunLog::beside(path));
+    let (mut members, mut measured_at) = (Vec::new(), UnixTime::default());
+    // A run that failed before its first result has only its log, which then matters most.
+    if path.exists() || run_log.is_none() {
+        let stored = ResultFile::open(path)?;
+        require_samples(&stored, "pack")?;
+        let jobs = stored.all(StoredJob::read)?;
+        let summary = output::summaries(&jobs, Format::Text).with_context(|| path.display().to_string())?;
+        let result = fs::read(path).map_err(|cause| FileError::Read { path: path.to_owned(), cause })?;
+        members.extend([(stem.join(name), result), (stem.join("summary.txt"), summary.into_bytes())]);
+        measured_at = jobs.iter().map(|job| job.period.1).max().unwrap_or_default();
+    }
+    match run_log {
+        Some(RunLog { findings, log }) => members.extend([
+            (stem.join("doctor.txt"), findings.into_bytes()),
+            (stem.join("log.txt"), log.into_bytes()),
+        ]),
+        None => isobench_tui::notice(
+            "no .runlog file lies beside the result, so the archive has no log and no findings",
+        ),
+    }
+
     let archive_path = beside(path, "tar.gz");
-    let measured_at = jobs.iter().map(|job| job.period.1).max().unwrap_or_default();
     store::replace(&archive_path, |out| {
         let mut archive = tar::Builder::new(Vec::new());
         for (name, content) in &members {
@@ -38,13 +53,15 @@ pub fn pack(path: &Path, format: Format) -> Result<()> {
         store::compress(out, &archive.into_inner()?)
     })?;
 
-    let (archive, files) =
-        (archive_path.to_string_lossy(), members.map(|(name, _)| name.display().to_string()));
+    let (archive, files) = (
+        archive_path.to_string_lossy(),
+        members.iter().map(|(name, _)| name.display().to_string()).collect(),
+    );
     format.print(&Packed { archive: &archive, files }, &isobench_report::printable(&archive))
 }
 
 #[derive(Serialize)]
 struct Packed<'a> {
     archive: &'a str,
-    files: [String; 2],
+    files: Vec<String>,
 }

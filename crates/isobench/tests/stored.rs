@@ -92,6 +92,16 @@ fn a_pack_holds_the_whole_result() {
 }
 
 #[test]
+fn a_run_that_fails_at_once_leaves_a_log_to_pack() {
+    let scratch = Scratch::with_result();
+    scratch.fail("-r new.json --lab --lab-kernel r.json.gz run iocost-params", 1, "kernel");
+    assert_eq!(scratch.json("-r new.json pack")["files"], json!(["new/doctor.txt", "new/log.txt"]));
+    let mut text = String::new();
+    GzDecoder::new(scratch.bytes("new.tar.gz").as_slice()).read_to_string(&mut text).unwrap();
+    assert!(text.contains("job 1/1: iocost-params") && text.contains("error: "), "{text}");
+}
+
+#[test]
 fn merge_overwrites_neither_a_source_nor_a_measurement() {
     let scratch = Scratch::with_result();
     let before = scratch.bytes("r.json.gz");

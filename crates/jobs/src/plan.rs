@@ -5,6 +5,7 @@ use isobench_experiments::verify;
 use isobench_model::job::Job;
 use isobench_model::parameters::Parameters;
 use isobench_model::profile::Profile;
+use isobench_model::rig::Demands;
 use isobench_model::shard::Shard;
 use isobench_model::spec::{JobSpec, Kind, SpecError};
 use isobench_model::units::Seconds;
@@ -99,6 +100,20 @@ impl Plan {
     /// Whether any step needs the rig.
     pub fn measures(&self) -> bool {
         self.verification.is_some() || self.steps.iter().any(Step::measures)
+    }
+
+    pub fn demands(&self) -> Demands {
+        let any = |does: fn(&Benchmark) -> bool| {
+            self.steps.iter().any(|step| step.measures() && does(&step.benchmark))
+        };
+        let verifies = self.verification.is_some();
+        Demands {
+            model: any(|job| job.spec.kind == Kind::IocostParams),
+            service: verifies || any(|job| job.spec.kind != Kind::IocostParams),
+            iocost: verifies
+                || any(|job| job.enforce.io && matches!(job.spec.kind, Kind::Protection | Kind::IocostQos)),
+            tuning: any(Benchmark::is_adaptive),
+        }
     }
 
     /// How long the measuring takes in all, and how much of that is the IO generator's.

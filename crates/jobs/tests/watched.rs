@@ -7,6 +7,7 @@ mod toy;
 
 use isobench_model::kernel_stats::IO_STAT;
 use isobench_model::profile::Profile;
+use isobench_model::sample::OutsideIo;
 use isobench_model::sample::{CgroupSample, Death, Sample};
 use isobench_model::scenario::Name;
 use isobench_model::units::Bytes;
@@ -72,6 +73,22 @@ fn our_own_writes_are_not_foreign_however_late_they_complete() {
         write(if left >= 10 { &mut sample.system } else { &mut sample.root }, Bytes::gib(1))
     };
     assert!(!probe(20, late).unwrap().1.contains("void"));
+}
+
+#[test]
+fn writes_count_as_other_work_only_in_another_cgroup_which_is_then_named() {
+    let by = |outside: OutsideIo| {
+        move |sample: &mut Sample, _| {
+            write(&mut sample.root, Bytes::mib(500));
+            sample.outside = Some(outside.clone());
+        }
+    };
+    let kernel = OutsideIo { written: Some(Bytes(0)), busiest: None };
+    assert!(!probe(20, by(kernel)).unwrap().1.contains("void"));
+    let backup =
+        OutsideIo { written: Some(Bytes::mib(500)), busiest: Some(("backup.slice".into(), Bytes::mib(500))) };
+    let error = probe(u32::MAX, by(backup)).unwrap_err();
+    assert!(error.contains("gave up on \"") && error.contains("in backup.slice; stop that"), "{error}");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Writes to the kernel: the only code that changes the system.
 
 pub mod cgroup;
+pub mod filesystem;
 pub mod iocost;
 pub mod journal;
 pub mod own_program;
@@ -10,5 +11,6 @@ mod program;
 pub mod settings;
 pub mod signals;
 pub mod swap;
+pub mod systemd;
 pub mod udev;
 pub mod volume;

@@ -60,3 +60,25 @@ pub fn die_with(parent: u32) -> Result<(), KernelError> {
         Err(failed(io::Error::other("it has ended")))
     }
 }
+
+/// Whatever the machine's setting: a workload that swapped 2 MiB at a time would be another workload.
+pub fn refuse_huge_pages() {
+    let _ = rustix::thread::disable_transparent_huge_pages(true);
+}
+
+/// Takes this thread's memory from all NUMA nodes in turn. A kernel without NUMA refuses, and has no need.
+pub fn interleave_memory() {
+    const MPOL_INTERLEAVE: libc::c_long = 3;
+    const MPOL_F_MEMS_ALLOWED: libc::c_long = 4;
+    const NONE: libc::c_long = 0;
+    let mut nodes: [libc::c_ulong; 32] = [0; 32];
+    let bits = 8 * size_of_val(&nodes);
+    // SAFETY: both calls take a mask of so many bits, which outlives them.
+    unsafe {
+        if libc::syscall(libc::SYS_get_mempolicy, NONE, nodes.as_mut_ptr(), bits, NONE, MPOL_F_MEMS_ALLOWED)
+            == 0
+        {
+            libc::syscall(libc::SYS_set_mempolicy, MPOL_INTERLEAVE, nodes.as_ptr(), bits);
+        }
+    }
+}

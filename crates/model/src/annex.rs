@@ -162,6 +162,8 @@ pub enum WarningKind {
     Caveat,
     Throttled,
     SlowEngine,
+    /// The IO generator was the limit, so the model is too low.
+    GeneratorBound,
     Unsteady,
     NonLinear,
     Drift,

@@ -5,6 +5,10 @@ use serde::{Deserialize, Serialize};
 use crate::dist::Direction;
 use crate::units::{Bytes, Seconds};
 
+/// On a slow disk, the generator's file ends at what was written in this time, but not before the least size.
+pub const FILL_TIME: Seconds = Seconds(30.0);
+pub const LEAST_FILE: Bytes = Bytes::mib(256);
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Pattern {
@@ -17,6 +21,7 @@ pub enum Pattern {
 pub struct IoJob {
     pub direction: Direction,
     pub pattern: Pattern,
+    /// At most: see [`FILL_TIME`].
     pub file_size: Bytes,
     /// Rounded up to a multiple of the disk's logical block size.
     pub block: Bytes,
@@ -54,6 +59,10 @@ pub struct IoOutcome {
 }
 
 impl IoOutcome {
+    pub fn is_by_io_uring(&self) -> bool {
+        self.engine == "io_uring"
+    }
+
     pub fn iops(&self) -> f64 {
         self.ios as f64 / self.elapsed.0
     }

@@ -4,6 +4,7 @@ pub mod absent;
 pub mod annex;
 pub mod baseline;
 pub mod dist;
+pub mod environment;
 pub mod event;
 pub mod hwdb;
 pub mod io_job;

@@ -15,6 +15,27 @@ pub trait Rig {
     fn request(&mut self, wanted: &Scenario) -> Result<Ticket, RigError>;
     /// The oldest event not yet handed out. Waits for one if need be.
     fn next_event(&mut self) -> Result<RigEvent, RigError>;
+    /// The cgroup at or below `cgroup` whose processes do the most IO now, if the rig can tell.
+    fn busiest_within(&mut self, _cgroup: &str) -> Result<Option<String>, RigError> {
+        Ok(None)
+    }
+}
+
+/// What the jobs of one command do, and so what they need of a machine.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Demands {
+    /// They measure the disk's model.
+    pub model: bool,
+    /// They run the service, which takes memory, swap, PSI and the latency probe.
+    pub service: bool,
+    /// They rely on iocost to throttle.
+    pub iocost: bool,
+    /// They look for a scale, which only a disk of some speed has.
+    pub tuning: bool,
+}
+
+impl Demands {
+    pub const ALL: Self = Self { model: true, service: true, iocost: true, tuning: true };
 }
 
 /// Counts a rig's requests.

@@ -47,6 +47,18 @@ pub struct Sample {
     /// What else happened that makes these seconds worthless, in words.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub disturbances: Vec<String>,
+    /// It names other people's cgroups, and so is never stored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outside: Option<OutsideIo>,
+}
+
+/// What the cgroups beside isobench's did on the disk.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct OutsideIo {
+    /// `None` where programs may run in the root cgroup, and so pass for the kernel.
+    pub written: Option<Bytes>,
+    /// The one that read and wrote most, and how much.
+    pub busiest: Option<(String, Bytes)>,
 }
 
 impl Sample {

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 pub use self::drive::{Drive, Likeness, UdevNames};
+use crate::environment::Environment;
 use crate::iocost::IocostState;
 use crate::parse::BadValue;
 use crate::service::HashdParams;
@@ -48,9 +49,15 @@ pub struct SystemReport {
     /// See [`Drive::fingerprint`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub scr_dev_fingerprint: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub environment: Option<Environment>,
 }
 
 impl SystemReport {
+    pub fn page_size(&self) -> Bytes {
+        self.environment.as_ref().map_or(Environment::USUAL_PAGE_SIZE, |environment| environment.page_size)
+    }
+
     pub fn drive(&self) -> Drive {
         Drive {
             device: self.scr_dev.clone(),

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use isobench_linux::cgroup::{CONTROLLERS, Cgroup};
 use isobench_model::annex::BENCH_VERSION;
+use isobench_model::environment::Environment;
 use isobench_model::iocost::IocostState;
 use isobench_model::sysinfo::Requirement::*;
 use isobench_model::sysinfo::{Enforce, SystemReport};
@@ -12,22 +13,25 @@ use isobench_telemetry::block::Disk;
 use isobench_telemetry::memory::{self, Meminfo};
 use isobench_telemetry::mounts::Mount;
 use isobench_telemetry::stack::Stack;
-use isobench_telemetry::{KernelError, counters, pseudo_file};
+use isobench_telemetry::{KernelError, counters, environment, pseudo_file};
 
 use crate::site::Site;
 use crate::tree::Tree;
 
-/// Before this, reclaiming an inode lost the refault history of its pages.
-pub const SHADOW_INODE_KERNEL: (u32, u32) = (5, 15);
+/// The first to have commit 51b8c1fe250d, and the first build of RHEL 9's 5.14 that has it, in 9.2.
+const SHADOW_INODE_KERNEL: (u32, u32) = (5, 16);
+const SHADOW_INODE_RHEL_BUILD: u32 = 284;
 const SWAP_PER_MEMORY: f64 = 0.3;
 const MIN_SWAPPINESS: u32 = 60;
 
+/// `flaw` is what the self-check found.
 pub(crate) fn report(
     tree: &Tree,
     disk: &Disk,
     site: &Site,
     iocost: Option<&IocostState>,
     enforce: Enforce,
+    flaw: Option<&str>,
 ) -> Result<SystemReport, KernelError> {
     let meminfo = Meminfo::read()?;
     let kernel_version = pseudo_file::read("/proc/sys/kernel/osrelease")?;
@@ -53,8 +57,9 @@ pub(crate) fn report(
     let checks = [
         (
             Controllers,
-            CONTROLLERS.iter().all(|name| controllers.split(' ').any(|found| found == *name)),
-            "cgroup2 lacks the cpu, io or memory controller",
+            flaw.is_none()
+                && CONTROLLERS.iter().all(|name| controllers.split(' ').any(|found| found == *name)),
+            flaw.unwrap_or("cgroup2 lacks the cpu, io or memory controller"),
         ),
         (Freezer, tree.system.file("cgroup.freeze").exists(), "the kernel has no cgroup freezer"),
         (
@@ -64,8 +69,8 @@ pub(crate) fn report(
         ),
         (
             MemShadowInodeProt,
-            release(&kernel_version).is_none_or(|release| release >= SHADOW_INODE_KERNEL),
-            "the kernel is older than 5.15",
+            keeps_shadow_entries(&kernel_version) != Some(false),
+            "the kernel is older than 5.16",
         ),
         (IoCost, iocost.is_some(), "the kernel lacks CONFIG_BLK_CGROUP_IOCOST"),
         (
@@ -132,6 +137,11 @@ pub(crate) fn report(
         enforce,
         scr_dev_udev: isobench_telemetry::block::udev::names_of(root, disk),
         scr_dev_fingerprint: disk.fingerprint(root),
+        environment: Some(Environment {
+            fill: site.host.map_or(0.0, |host| host.fill),
+            trimmed: site.host.is_some_and(|host| host.is_trimmed),
+            ..environment::read(root, disk)
+        }),
     })
 }
 
@@ -141,19 +151,31 @@ pub fn has_io_limit(cgroup: &Cgroup) -> bool {
         .any(|name| cgroup.get(name).is_ok_and(|limits| !limits.is_empty()))
 }
 
-/// The major and minor version, if the text starts with them.
-pub fn release(kernel_version: &str) -> Option<(u32, u32)> {
-    let mut numbers = kernel_version.split(|c: char| !c.is_ascii_digit()).map(|number| number.parse().ok());
-    Some((numbers.next()??, numbers.next()??))
+/// Whether reclaiming an inode keeps the refault history of its pages. `None` for a name without a version.
+pub fn keeps_shadow_entries(kernel_version: &str) -> Option<bool> {
+    let mut numbers =
+        kernel_version.split(|c: char| !c.is_ascii_digit()).map(|number| number.parse::<u32>().ok());
+    let (release, build) = ((numbers.next()??, numbers.next()??), numbers.nth(1).flatten());
+    Some(
+        release >= SHADOW_INODE_KERNEL
+            || (kernel_version.contains(".el9") && build >= Some(SHADOW_INODE_RHEL_BUILD)),
+    )
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
-    fn releases_are_read_whatever_follows() {
-        assert_eq!(
-            ["6.12.9+deb12-cloud", "5.4-rc1", "next"].map(super::release),
-            [Some((6, 12)), Some((5, 4)), None]
-        );
+    fn the_fix_is_in_5_16_and_in_rhel_9_2() {
+        let cases = [
+            ("6.12.9+deb12-cloud", Some(true)),
+            ("5.16-rc1", Some(true)),
+            ("5.15.0-300-generic", Some(false)),
+            ("5.14.0-162.6.1.el9_1.x86_64", Some(false)),
+            ("5.14.0-427.13.1.el9_4.x86_64", Some(true)),
+            ("next", None),
+        ];
+        for (name, keeps) in cases {
+            assert_eq!(super::keeps_shadow_entries(name), keeps, "{name}");
+        }
     }
 }

@@ -68,6 +68,10 @@ impl Rig for KernelRig {
     fn next_event(&mut self) -> Result<RigEvent, RigError> {
         self.events.recv().map_err(|_| stopped())?
     }
+
+    fn busiest_within(&mut self, cgroup: &str) -> Result<Option<String>, RigError> {
+        Ok(crate::outsiders::busiest_within(cgroup))
+    }
 }
 
 fn stopped() -> RigError {

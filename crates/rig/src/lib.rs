@@ -7,9 +7,11 @@
 mod compensation;
 mod inspect;
 mod kernel_rig;
+mod outsiders;
 mod reconciler;
 pub mod remote;
 mod sampler;
+mod self_check;
 mod site;
 mod tamper_check;
 mod throttle;
@@ -20,7 +22,7 @@ mod workloads;
 
 use isobench_model::rig::RigError;
 
-pub use crate::inspect::{SHADOW_INODE_KERNEL, has_io_limit, release};
+pub use crate::inspect::{has_io_limit, keeps_shadow_entries};
 pub use crate::kernel_rig::KernelRig;
 pub use crate::site::{HostSite, Site};
 

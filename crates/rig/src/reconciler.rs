@@ -11,7 +11,7 @@ use isobench_linux::iocost::{DEBUG_STATS, Iocost};
 use isobench_linux::priority::{self, OomPreference};
 use isobench_linux::settings::Settings;
 use isobench_model::iocost::IocostParams;
-use isobench_model::rig::{Inspection, RigError, RigEvent};
+use isobench_model::rig::{Demands, Inspection, RigError, RigEvent};
 use isobench_model::scenario::{Change, Name, Program, Role, Scenario, Setup, Workload};
 use isobench_model::units::Bytes;
 use isobench_telemetry::block::Disk;
@@ -20,7 +20,9 @@ use isobench_telemetry::stack::Stack;
 use isobench_telemetry::{KernelError, counters, pseudo_file};
 
 use crate::compensation::BalloonCompensation;
+use crate::outsiders::Outsiders;
 use crate::sampler::{self, Clock};
+use crate::self_check::{SelfCheck, THROTTLING};
 use crate::site::Site;
 use crate::tamper_check::TamperCheck;
 use crate::throttle::Throttle;
@@ -47,6 +49,8 @@ pub(crate) struct Reconciler {
     settings: Settings,
     present: Scenario,
     available_memory: Bytes,
+    /// What the self-check found.
+    flaw: Option<String>,
     workloads: Arc<Mutex<Workloads>>,
     /// The runs of the IO generator, with when each must have ended.
     generators: BTreeMap<Name, (Worker, Instant)>,
@@ -76,8 +80,11 @@ impl Reconciler {
         let other_swap = site.host.map_or(Bytes(0), |host| meminfo.swap_free - host.swap);
 
         let workloads = Arc::new(Mutex::new(Workloads::new(tamper_check, compensation)));
-        sampler::start(clock, &tree, &disk, other_swap, Arc::clone(&workloads), samples)?;
-        Ok(Self {
+        let demands = site.host.map(|host| host.demands);
+        let runs_service = demands.is_none_or(|demands| demands.service);
+        sampler::start(clock, &tree, &disk, other_swap, runs_service, Arc::clone(&workloads), samples)?;
+        let mut reconciler = Self {
+            flaw: None,
             throttle: Throttle::new(Iocost::new(tree.root.clone(), disk.number)).map_err(failed)?,
             available_memory: Meminfo::read().map_err(failed)?.available,
             site,
@@ -87,7 +94,28 @@ impl Reconciler {
             tree,
             disk,
             workloads,
-        })
+        };
+        // The lab's disk and filesystem are always the same.
+        reconciler.flaw = demands.map(|demands| reconciler.check_itself(demands)).transpose()?.flatten();
+        Ok(reconciler)
+    }
+
+    fn check_itself(&mut self, demands: Demands) -> Result<Option<String>, RigError> {
+        let scratch = std::fs::canonicalize(&self.site.scratch).map_err(failed)?;
+        let (tree, stack) = (self.tree.clone(), Stack::holding(Path::new("/"), &scratch).map_err(failed)?);
+        // iocost is set on one disk, and the writes might go to another.
+        let throttles = demands.iocost && stack.disks.len() == 1;
+        let check = SelfCheck { tree: &tree, stack, folder: self.folder("self-check") };
+        let mut flaw = check.direct_io()?;
+        if flaw.is_none() && throttles {
+            self.set_iocost(Some(THROTTLING))?;
+            flaw = check.throttling()?;
+        }
+        if flaw.is_none() && demands.service {
+            flaw = check.writeback_and_swap(throttles)?;
+        }
+        self.throttle.release().map_err(failed)?;
+        Ok(flaw)
     }
 
     /// The sampler needs this lock too, so hold it only for a moment.
@@ -105,6 +133,7 @@ impl Reconciler {
                     &self.site,
                     iocost.as_ref(),
                     self.present.setup.enforce,
+                    self.flaw.as_deref(),
                 )?,
                 iocost: iocost.unwrap_or_default(),
                 swappiness: pseudo_file::read_number(memory::SWAPPINESS)?,
@@ -166,6 +195,10 @@ impl Reconciler {
             self.throttle.release().map_err(failed)?;
         }
 
+        // Slices come and go, as when the first user logs in.
+        let outsiders =
+            Outsiders::find(&self.tree, self.disk.number, self.site.host.is_none_or(|host| host.systemd));
+        self.workloads().outsiders = Some(outsiders);
         self.workloads().tamper_check.expect_no_changes().map_err(failed)
     }
 
@@ -185,10 +218,9 @@ impl Reconciler {
         let (parent, folder) = (&self.tree.workload, self.folder(STEERING));
         self.throttle.set(params, |job| {
             let work = Work::Program(Program::Io { job, weight: None });
-            let mut worker = Worker::spawn(parent, &STEERING, work, folder.clone(), Stdio::null())?;
-            wait_until(PREPARATION_DEADLINE, "the IO generator to finish", || {
-                Ok(worker.outcome().transpose()?.is_some())
-            })
+            Worker::spawn(parent, &STEERING, work, folder.clone(), Stdio::null())?
+                .await_outcome(PREPARATION_DEADLINE)
+                .map(drop)
         })
     }
 

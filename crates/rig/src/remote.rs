@@ -20,6 +20,7 @@ enum Call {
     Inspect,
     Request(Scenario),
     NextEvent,
+    BusiestWithin(String),
 }
 
 /// Lines to and from the process that runs [`serve`].
@@ -59,6 +60,10 @@ impl<C: Channel> Rig for RemoteRig<C> {
     fn next_event(&mut self) -> Result<RigEvent, RigError> {
         self.call(&Call::NextEvent)
     }
+
+    fn busiest_within(&mut self, cgroup: &str) -> Result<Option<String>, RigError> {
+        self.call(&Call::BusiestWithin(cgroup.to_owned()))
+    }
 }
 
 /// Answers calls from standard input with a [`KernelRig`], until that input ends.
@@ -77,6 +82,7 @@ pub fn serve(site: Site) -> io::Result<()> {
             (Ok(rig), Call::Inspect) => serde_json::to_string(&rig.inspect()),
             (Ok(rig), Call::Request(wanted)) => serde_json::to_string(&rig.request(&wanted)),
             (Ok(rig), Call::NextEvent) => serde_json::to_string(&rig.next_event()),
+            (Ok(rig), Call::BusiestWithin(cgroup)) => serde_json::to_string(&rig.busiest_within(&cgroup)),
         };
         send_line(reply?)?;
     }

@@ -19,6 +19,7 @@ use isobench_telemetry::latency::LatencyProbe;
 use isobench_telemetry::memory::Meminfo;
 use isobench_telemetry::{Monitor, Reading};
 
+use crate::outsiders::Outsiders;
 use crate::tree::Tree;
 use crate::watchdog::{OomPolicy, Vitals};
 use crate::workloads::Workloads;
@@ -70,16 +71,20 @@ pub(crate) fn start(
     tree: &Tree,
     disk: &Disk,
     other_swap: Bytes,
+    runs_service: bool,
     workloads: Arc<Mutex<Workloads>>,
     sender: Sender<Result<RigEvent, RigError>>,
 ) -> Result<(), RigError> {
-    let probe = LatencyProbe::attach(disk.number.0, disk.number.1).map_err(failed)?;
     let cgroups = [&tree.root, &tree.workload, &tree.system]
         .map(|cgroup| cgroup.path().strip_prefix(MOUNT_POINT).unwrap_or(cgroup.path()));
-    let mut monitor =
-        Monitor::open(Path::new("/"), disk.number, &cgroups).map_err(failed)?.with_latency_probe(probe);
+    let mut monitor = Monitor::open(Path::new("/"), disk.number, &cgroups).map_err(failed)?;
+    // The IO generator times its own IOs.
+    if runs_service {
+        monitor =
+            monitor.with_latency_probe(LatencyProbe::attach(disk.number.0, disk.number.1).map_err(failed)?);
+    }
     let last = monitor.read().map_err(failed)?;
-    if last.cgroups.iter().any(|cgroup| cgroup.memory_pressure.is_none()) {
+    if runs_service && last.cgroups.iter().any(|cgroup| cgroup.memory_pressure.is_none()) {
         return Err(failed("the kernel reports no pressure; boot it with psi=1"));
     }
     let mut sampler = Sampler {
@@ -118,6 +123,7 @@ impl Sampler {
         workloads.observe(&mut sample);
         let reading = self.monitor.read().map_err(failed)?;
         sample.disturbances = workloads.tamper_check.disturbances().map_err(failed)?;
+        sample.outside = workloads.outsiders.as_mut().map(Outsiders::since_last_look);
         fill(&mut sample, reading.since(&self.last));
 
         if let Some(compensation) = &mut workloads.compensation {

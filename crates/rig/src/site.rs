@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use isobench_model::rig::Demands;
 use isobench_model::units::Bytes;
 use isobench_telemetry::block::DeviceNumber;
 use serde::{Deserialize, Serialize};
@@ -22,4 +23,8 @@ pub struct HostSite {
     pub systemd: bool,
     /// Swap on the disk under test that the kernel fills before any other.
     pub swap: Bytes,
+    pub demands: Demands,
+    /// The share of the filesystem that was in use before the run.
+    pub fill: f64,
+    pub is_trimmed: bool,
 }

@@ -1,6 +1,7 @@
 //! isobench's own cgroups. Workloads run only here, and nothing outside is moved or killed.
 
 use isobench_linux::cgroup::{Cgroup, OUR_DIRECTORY, OUR_SCOPE};
+use isobench_linux::systemd;
 use isobench_model::scenario::Role;
 use isobench_model::sysinfo::Enforce;
 use isobench_model::units::Bytes;
@@ -23,6 +24,7 @@ pub(crate) struct Tree {
     /// Holds the neighbours.
     pub system: Cgroup,
     pub balloon: Cgroup,
+    is_scope: bool,
 }
 
 impl Tree {
@@ -40,6 +42,7 @@ impl Tree {
             workload: top.child("workload")?,
             system: top.child("system")?,
             balloon: top.child("balloon")?,
+            is_scope: host.is_some_and(|host| host.systemd),
             top,
             root,
         })
@@ -61,6 +64,10 @@ impl Tree {
         }
         // Ancestors cap protection, and what they have beyond their children's would reach the hog.
         let low = if enforce.mem { protected.0 } else { 0 };
+        let page = rustix::param::page_size() as u64;
+        if self.is_scope && self.top.get("memory.low")? != (low / page * page).to_string() {
+            systemd::protect_our_scope(Bytes(low))?;
+        }
         self.top.set("memory.low", low)?;
         self.workload.set("memory.low", low)
     }

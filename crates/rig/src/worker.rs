@@ -19,7 +19,7 @@ use isobench_model::units::Bytes;
 use isobench_telemetry::counters::keyed;
 use isobench_telemetry::pseudo_file::KeptOpen;
 use isobench_workloads::shared::Shared;
-use isobench_workloads::{balloon, hog, iogen, service};
+use isobench_workloads::{balloon, hog, iogen, service, specimen};
 use rustix::fs::{MemfdFlags, memfd_create};
 use serde::{Deserialize, Serialize};
 
@@ -37,6 +37,7 @@ const EXIT_DEADLINE: Duration = Duration::from_secs(120);
 pub(crate) enum Work {
     Program(Program),
     Balloon { max_size: Bytes },
+    Specimen,
 }
 
 /// Where a workload keeps its files.
@@ -63,9 +64,16 @@ pub fn main(launch: &str) -> Result<(), Box<dyn Error + Send + Sync>> {
     let is_hog = matches!(work, Work::Program(Program::MemoryHog(_)));
     priority::set_oom_preference(if is_hog { OomPreference::First } else { OomPreference::Early })?;
     Cgroup::at(cgroup).enter()?;
+    match work {
+        // Or it would fill one node, and leave the service only another's memory.
+        Work::Balloon { .. } => priority::interleave_memory(),
+        Work::Program(Program::Io { .. }) => {}
+        _ => priority::refuse_huge_pages(),
+    }
     let counters = io::stdin();
     match work {
         Work::Balloon { max_size } => match balloon::run(max_size, &*Shared::attach(counters)?)? {},
+        Work::Specimen => match specimen::run(&dir)? {},
         Work::Program(Program::Service { config, .. }) => {
             match service::run(config, &dir, Shared::attach(counters)?)? {}
         }
@@ -167,6 +175,11 @@ impl Worker {
         })
     }
 
+    pub fn await_outcome(&mut self, deadline: Duration) -> Result<IoOutcome, RigError> {
+        wait_until(deadline, "the IO generator to finish", || Ok(self.end().is_some()))?;
+        self.outcome().unwrap_or_else(|| Err(failed("the IO generator has not ended")))
+    }
+
     pub fn stop(mut self) -> Result<(), RigError> {
         self.signal_all();
         wait_until(EXIT_DEADLINE, "a killed workload to exit", || {
@@ -179,6 +192,8 @@ impl Worker {
 impl Drop for Worker {
     fn drop(&mut self) {
         self.signal_all();
+        // This hands its last IO to the parent's counters. Removal may lose that, and it would pass for other work.
+        let _ = self.cgroup.get("io.stat");
         let _ = self.cgroup.remove();
     }
 }

@@ -17,6 +17,7 @@ use isobench_workloads::shared::Shared;
 
 use crate::compensation::BalloonCompensation;
 use crate::failed;
+use crate::outsiders::Outsiders;
 use crate::tamper_check::TamperCheck;
 use crate::worker::{Folder, Work, Worker};
 
@@ -41,7 +42,9 @@ impl Counters {
                 counters.start(hog.rate);
                 Ok((Self::Hog(counters, hog), file))
             }
-            Work::Program(_) => Shared::create().map(|(counters, file)| (Self::Progress(counters), file)),
+            Work::Program(_) | Work::Specimen => {
+                Shared::create().map(|(counters, file)| (Self::Progress(counters), file))
+            }
         }
     }
 }
@@ -67,13 +70,21 @@ pub(crate) struct Workloads {
     pub balloon_size: Bytes,
     pub watchdog: Option<Watchdog>,
     pub tamper_check: TamperCheck,
+    pub outsiders: Option<Outsiders>,
     /// `None` in the lab, which has no other processes.
     pub compensation: Option<BalloonCompensation>,
 }
 
 impl Workloads {
     pub fn new(tamper_check: TamperCheck, compensation: Option<BalloonCompensation>) -> Self {
-        Self { running: BTreeMap::new(), balloon_size: Bytes(0), watchdog: None, tamper_check, compensation }
+        Self {
+            running: BTreeMap::new(),
+            balloon_size: Bytes(0),
+            watchdog: None,
+            tamper_check,
+            outsiders: None,
+            compensation,
+        }
     }
 
     /// The counters of a workload that must be alive.

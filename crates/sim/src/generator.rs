@@ -7,6 +7,9 @@ use isobench_model::units::Seconds;
 
 const PAGE: f64 = 4096.0;
 const CPU_PER_IO: Seconds = Seconds(5e-6);
+pub(crate) const CPUS: u32 = 16;
+/// As in the real generator.
+const MIN_IOS: f64 = 4.0;
 const LATENCY: Seconds = Seconds::millis(2.0);
 
 fn iops(model: &Model, job: &IoJob) -> f64 {
@@ -24,7 +27,15 @@ pub(crate) fn limit(drive: &Model, iocost: Option<IocostParams>, job: &IoJob) ->
     let (able, allowed) =
         (iops(drive, job), iocost.map(|params| iops(&params.model, job) * params.qos.max / 100.0));
     let throttled = allowed.filter(|allowed| *allowed <= 1.01 * able);
-    (throttled.unwrap_or(able).min(job.iops_cap.unwrap_or(f64::MAX)), throttled.is_some())
+    let by_cpus = f64::from(job.jobs.min(CPUS)) / CPU_PER_IO.0;
+    (throttled.unwrap_or(able).min(by_cpus).min(job.iops_cap.unwrap_or(f64::MAX)), throttled.is_some())
+}
+
+/// Each thread's window opens at a completion and holds a few, and the queues are emptied at the end.
+pub(crate) fn running_time(job: &IoJob, iops: f64) -> Seconds {
+    let between_ios = f64::from(job.jobs) / iops;
+    let draining = if job.iops_cap.is_some() { 0.0 } else { f64::from(job.depth) * between_ios };
+    Seconds(job.ramp.0.max(between_ios) + job.duration.0.max(MIN_IOS * between_ios) + job.tail.0 + draining)
 }
 
 pub(crate) fn outcome(job: &IoJob, iops: f64) -> IoOutcome {

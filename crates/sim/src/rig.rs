@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use isobench_model::dist::{Direction, ReadWrite};
-use isobench_model::io_job::{IoJob, IoOutcome};
+use isobench_model::io_job::{FILL_TIME, IoJob, IoOutcome, LEAST_FILE};
 use isobench_model::io_latency::{IoHistogram, bucket_of};
 use isobench_model::kernel_stats::StatFile;
 use isobench_model::profile::MemoryProfile;
@@ -239,7 +239,7 @@ impl SimulatedRig {
         };
         let runs: Vec<_> = std::mem::take(&mut self.generators).into_iter().filter_map(job_of).collect();
         let Some(&(_, first, _)) = runs.first() else { return };
-        let (_, is_throttled) =
+        let (iops, is_throttled) =
             generator::limit(&self.drive.model, self.present.setup.control.iocost(), &first);
         let (total, count): (f64, _) = (runs.iter().map(|run| run.2).sum(), runs.len() as f64);
         let finish = |(name, job, weight)| {
@@ -249,13 +249,14 @@ impl SimulatedRig {
             )
         };
         let finished: Vec<_> = runs.into_iter().map(finish).collect();
-        self.pass(Seconds(GENERATOR_START.0 + first.running_time().0));
+        self.pass(Seconds(GENERATOR_START.0 + generator::running_time(&first, iops / count).0));
         self.backlog.extend(finished);
     }
 
     fn generate(&mut self, job: &IoJob, share: f64) -> IoOutcome {
-        self.transfer(Direction::Write, job.file_size - self.files.1);
-        self.files.1 = self.files.1.max(job.file_size);
+        let file_size = Bytes(self.drive.model.wbps).scaled(FILL_TIME.0).max(LEAST_FILE).min(job.file_size);
+        self.transfer(Direction::Write, file_size - self.files.1);
+        self.files.1 = self.files.1.max(file_size);
         let (iops, _) = generator::limit(&self.drive.model, self.present.setup.control.iocost(), job);
         let iops = share * iops * (1.0 + GENERATOR_NOISE * self.service.normal());
         if job.direction == Direction::Write {
@@ -273,7 +274,7 @@ impl Rig for SimulatedRig {
     fn inspect(&mut self) -> Result<Inspection, RigError> {
         let report = SystemReport {
             kernel_version: "simulated".to_owned(),
-            nr_cpus: 16,
+            nr_cpus: generator::CPUS,
             total_memory: TOTAL_MEMORY,
             total_swap: self.swap,
             scr_dev_model: format!("simulated {}", self.drive.name),

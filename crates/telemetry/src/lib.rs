@@ -6,11 +6,13 @@
 pub mod block;
 pub mod cgroup;
 pub mod counters;
+pub mod environment;
 pub mod iocost;
 pub mod latency;
 pub mod memory;
 mod monitor;
 pub mod mounts;
+pub mod processes;
 pub mod pseudo_file;
 pub mod stack;
 pub mod swap;

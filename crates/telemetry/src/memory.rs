@@ -1,5 +1,7 @@
 //! The machine's memory and swap.
 
+use std::path::Path;
+
 use isobench_model::units::Bytes;
 
 use crate::counters::keyed;
@@ -11,6 +13,15 @@ pub const SWAPPINESS: &str = "/proc/sys/vm/swappiness";
 pub const ZSWAP: &str = "/sys/module/zswap/parameters/enabled";
 pub const MGLRU: &str = "/sys/kernel/mm/lru_gen/enabled";
 pub const WATERMARK_BOOST: &str = "/proc/sys/vm/watermark_boost_factor";
+pub const WATERMARK_SCALE: &str = "/proc/sys/vm/watermark_scale_factor";
+pub const MIN_FREE: &str = "/proc/sys/vm/min_free_kbytes";
+pub const HUGE_PAGES: &str = "/sys/kernel/mm/transparent_hugepage/enabled";
+
+pub fn has_mglru(root: &Path) -> bool {
+    let features = pseudo_file::read(pseudo_file::under(root, MGLRU)).unwrap_or_default();
+    // The other bits only tune it.
+    u32::from_str_radix(features.trim_start_matches("0x"), 16).is_ok_and(|bits| bits & 1 == 1)
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Meminfo {

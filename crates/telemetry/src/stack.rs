@@ -8,13 +8,17 @@ use crate::block::{DeviceNumber, Disk};
 use crate::mounts::Mount;
 use crate::pseudo_file::{self, KernelError, entries, name_of};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, derive_more::Display)]
 pub enum Layer {
+    #[display("LVM")]
     Lvm,
+    #[display("LUKS")]
     Luks,
     /// Any other device-mapper target.
+    #[display("device-mapper")]
     Mapper,
     /// With its level, such as `raid1`.
+    #[display("md {_0}")]
     Md(String),
 }
 

@@ -7,6 +7,6 @@ mod status;
 mod ticker;
 mod tour;
 
-pub use log::{copy_log_to, log, notice};
+pub use log::{copy_log_to, log, notice, transcript};
 pub use progress::{Console, Logger, Progress};
 pub use ticker::Ticker;

@@ -12,5 +12,6 @@ pub mod progress;
 pub mod reader;
 pub mod service;
 pub mod shared;
+pub mod specimen;
 
 pub use error::WorkloadError;

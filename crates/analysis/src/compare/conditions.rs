@@ -1,6 +1,7 @@
 //! What a run was measured under, and how much a difference in each matters.
 
 use isobench_model::annex::Origin;
+use isobench_model::environment::Environment;
 use isobench_model::job::Job;
 use isobench_model::profile::Profile;
 use isobench_model::spec::{JobSpec, Kind};
@@ -28,6 +29,13 @@ pub fn of(main: &Job, profile: &Profile, sweep: Option<&TuneResult>, jobs: &[&Jo
                 ..Condition::new("memory", Caveat, system.total_memory)
             },
         ]);
+        if let Some(Environment { page_size, numa_nodes, pcie, .. }) = &system.environment {
+            all.extend([
+                Condition::new("page size", Caveat, page_size),
+                Condition::new("NUMA nodes", Caveat, numa_nodes),
+            ]);
+            all.extend(pcie.map(|links| Condition::new("PCIe link", Caveat, links.current)));
+        }
     }
     all.extend(
         origin.and_then(|origin| origin.host.as_ref()).map(|host| Condition::new("filesystem", Caveat, host)),

@@ -12,7 +12,8 @@ pub use self::run::Run;
 
 /// Of a value, for comparing sums of floats.
 const ROUNDING: f64 = 1e-12;
-const HOST_CONDITIONS: [&str; 4] = ["kernel", "CPU count", "memory", "filesystem"];
+const HOST_CONDITIONS: [&str; 7] =
+    ["kernel", "CPU count", "memory", "page size", "NUMA nodes", "PCIe link", "filesystem"];
 
 /// A value, and the range in which a repeat of its run would likely put it.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -16,6 +16,7 @@ pub struct Key {
     /// resctl-bench's versions, or our method's.
     method: Option<String>,
     mem_profile: Option<u32>,
+    page_size: Bytes,
     model: String,
     /// Only where the name may be that of several models.
     size: Option<Bytes>,
@@ -45,6 +46,7 @@ impl Key {
             id: run.source.id.clone().filter(|_| options.by_id),
             method: (!options.ignore_versions).then_some(method),
             mem_profile: run.result.measured.mem_profile,
+            page_size: run.system.page_size(),
             model: if run.drive.has_name() { run.drive.model().to_owned() } else { String::new() },
             size: (run.drive.model_may_be_cut() || !run.drive.has_name()).then_some(run.drive.size),
             firmware: (!options.pool_firmware).then(|| run.drive.firmware().to_owned()),
@@ -89,6 +91,7 @@ impl Key {
             [
                 ("version", key.method.clone().unwrap_or_default(), "; --ignore-versions pools them"),
                 ("memory profile", key.mem_profile.unwrap_or(0).to_string(), ""),
+                ("page size", key.page_size.to_string(), ""),
                 ("model", key.model.clone(), ""),
                 ("size", key.size.map(|size| size.0.to_string()).unwrap_or_default(), ""),
                 ("firmware", key.firmware.clone().unwrap_or_default(), "; --pool-firmware pools them"),

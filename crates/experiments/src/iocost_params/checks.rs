@@ -6,7 +6,8 @@ use isobench_model::dist::Direction::{Read, Write};
 use isobench_model::event::Step;
 use isobench_model::io_job::{IoJob, Pattern};
 use isobench_model::iocost::Model;
-use isobench_model::units::Bytes;
+use isobench_model::profile::Profile;
+use isobench_model::units::{Bytes, Seconds};
 
 use crate::error::ExperimentError;
 use crate::io_load::{paired_job, random_cost, random_limits, small_job};
@@ -20,15 +21,22 @@ const TOO_GENEROUS: f64 = 0.7;
 /// How near the lower of two separate caps a rate must be to count as held by it.
 const AT_CAP: f64 = 0.15;
 const EQUAL_WEIGHT: u32 = 100;
+/// A check has to be right only to a tenth.
+const LONGEST_RUN: Seconds = Seconds(2.5);
+
+pub(super) fn time(profile: &Profile) -> Seconds {
+    Seconds(profile.iogen.duration.0.min(LONGEST_RUN.0))
+}
 
 pub(super) fn run(session: &mut Session, model: &Model) -> Result<Vec<ModelCheck>, ExperimentError> {
     let (mut checks, mut has_separate_caps) = (Vec::new(), true);
+    let duration = time(session.profile());
     for (direction, word) in [(Read, "reads"), (Write, "writes")] {
         for block in MIDDLE_BLOCKS {
             let load = format!("random {} KiB {word}", block.0 / 1024);
             session.recorder.step(Step::CheckingModel(&load));
             let job = small_job(session, direction, Pattern::Random);
-            let outcome = session.run_io(IoJob { block, depth: job.depth.div_ceil(4), ..job })?;
+            let outcome = session.run_io(IoJob { block, depth: job.depth.div_ceil(4), duration, ..job })?;
             let (bps, iops) = random_limits(model, direction);
             has_separate_caps &=
                 (outcome.iops() / iops.min(bps / outcome.block.as_f64()) - 1.0).abs() <= AT_CAP;
@@ -41,7 +49,8 @@ pub(super) fn run(session: &mut Session, model: &Model) -> Result<Vec<ModelCheck
 
     let load = "random 4 KiB reads beside writes".to_owned();
     session.recorder.step(Step::CheckingModel(&load));
-    let jobs = [Read, Write].map(|direction| (paired_job(session, direction), Some(EQUAL_WEIGHT)));
+    let jobs = [Read, Write]
+        .map(|direction| (IoJob { duration, ..paired_job(session, direction) }, Some(EQUAL_WEIGHT)));
     let outcomes = session.run_io_together(&jobs)?;
     let shares = outcomes
         .iter()

@@ -2,6 +2,7 @@
 
 mod checks;
 mod steady;
+mod threads;
 
 use isobench_model::annex::{Annex, WarningKind};
 use isobench_model::baseline::{Baseline, ParameterRun};
@@ -13,31 +14,39 @@ use isobench_model::iocost::{Model, Qos};
 use isobench_model::profile::Profile;
 use isobench_model::records::IocostParamsRecord;
 use isobench_model::scenario::Setup;
-use isobench_model::units::{Micros, Seconds};
+use isobench_model::units::{Bytes, Micros, Seconds};
 
 use self::steady::Slice;
+use self::threads::{Limit, Scaling};
 use crate::Spoiled;
 use crate::error::ExperimentError;
-use crate::io_load::{SMALL_BLOCK, small_job};
+use crate::io_load::{QUEUE_TIME, SMALL_BLOCK, small_job};
 use crate::session::Session;
 
 /// Latency is measured at this share of the random IOPS, short of saturation.
 const LATENCY_LOAD: f64 = 0.9;
 const LATENCY_MARGIN: f64 = 1.5;
-const LATENCY_SLICES: u32 = 2;
+const LATENCY_SLICES: f64 = 2.0;
+const LONGEST_LATENCY_RUN: Seconds = Seconds(5.0);
+/// Until a bandwidth is measured, large blocks are sized for this one.
+const SLOW_DISK: Bytes = Bytes::mib(100);
+const LEAST_LARGE_BLOCK: Bytes = Bytes::mib(1);
 /// The length of a rest between the writes and the reads.
 const REST_SLICES: f64 = 1.5;
 const MOST_RESTS: u32 = 8;
 /// Reads this many times as fast as after the rest before were slowed by earlier writes.
 const STILL_RISING: f64 = 1.1;
 /// For making the file, starting each slice and emptying its queues.
-const OVERHEAD: f64 = 1.25;
+const OVERHEAD: f64 = 1.15;
 
 pub fn estimate(profile: &Profile) -> Seconds {
-    let rests = (2.0 * REST_SLICES) as u32;
-    let slices =
-        profile.slices.burst + 5 * profile.slices.steady + 2 * LATENCY_SLICES + rests + checks::RUNS as u32;
-    Seconds(OVERHEAD * f64::from(slices) * (profile.iogen.ramp.0 + profile.iogen.duration.0))
+    let slices = f64::from(profile.slices.burst + 5 * profile.slices.steady) + 2.0 * REST_SLICES + 1.0;
+    let others = 2.0 * latency_time(profile).0 + checks::RUNS as f64 * checks::time(profile).0;
+    Seconds(OVERHEAD * (slices * (profile.iogen.ramp.0 + profile.iogen.duration.0) + others))
+}
+
+fn latency_time(profile: &Profile) -> Seconds {
+    Seconds((LATENCY_SLICES * profile.iogen.duration.0).min(LONGEST_LATENCY_RUN.0))
 }
 
 pub fn measure(session: &mut Session) -> Result<IocostParamsRecord, ExperimentError> {
@@ -61,7 +70,7 @@ pub fn measure(session: &mut Session) -> Result<IocostParamsRecord, ExperimentEr
 
 fn run(session: &mut Session, name: &str, job: IoJob) -> Result<IoOutcome, ExperimentError> {
     let outcome = session.run_io(job)?;
-    if outcome.engine != "io_uring"
+    if !outcome.is_by_io_uring()
         && !session.recorder.warnings().iter().any(|warning| warning.kind == WarningKind::SlowEngine)
     {
         let text =
@@ -76,22 +85,42 @@ fn run(session: &mut Session, name: &str, job: IoJob) -> Result<IoOutcome, Exper
     }
 }
 
-/// Repeats `job` until its rate is steady, each slice going on where the last one stopped.
-fn parameter(session: &mut Session, name: &str, mut job: IoJob) -> Result<ParameterRun, ExperimentError> {
+/// Repeats its job until the rate is steady, each slice going on where the last one stopped. `bps` is the
+/// likely bandwidth.
+fn parameter(session: &mut Session, name: &str, mut bps: f64) -> Result<ParameterRun, ExperimentError> {
     session.recorder.step(Step::Measuring(name));
-    let (counts, is_bandwidth) = (session.profile().slices, job.block > SMALL_BLOCK);
-    let fewest = if is_bandwidth && job.direction == Write { counts.burst } else { counts.steady };
-    let mut slices = Vec::new();
+    let (counts, cpus) = (session.profile().slices, session.rig.machine().report.nr_cpus);
+    let (mut slices, mut skip, mut scaling) = (Vec::new(), Bytes(0), Scaling::default());
+    let (start, mut filling) = (session.now(), None);
     loop {
-        let outcome = run(session, name, job)?;
+        let job = IoJob { skip, ..job_of(session, name, bps) };
+        let (outcome, is_bandwidth) = (run(session, name, job)?, job.block > SMALL_BLOCK);
         let length = Seconds(job.ramp.0 + outcome.elapsed.0);
-        job.skip = job.skip + outcome.block.scaled(outcome.iops() * length.0 / f64::from(job.jobs));
-        slices.push(Slice {
-            rate: if is_bandwidth { outcome.bytes_per_second() } else { outcome.iops() },
-            length,
-        });
+        bps = outcome.bytes_per_second();
+        skip = skip + Bytes::from_f64(bps * length.0 / f64::from(job.jobs));
+        session.generator.iops = if is_bandwidth { session.generator.iops } else { Some(outcome.iops()) };
+        // Filling the file spends the disk's cache, as slices do.
+        let waited = (session.now().0 - start.0) as f64 / job.running_time().0 - 1.0;
+        let filled = *filling.get_or_insert(waited as u32);
+        let fewest = if name == "wbps" { counts.burst.saturating_sub(filled) } else { counts.steady };
+
+        let limit = scaling.judge(&job, &outcome, cpus);
+        if let Limit::Threads(more) = limit {
+            session.generator.threads = Some(more);
+            slices.clear();
+            continue;
+        }
+        slices.push(Slice { rate: if is_bandwidth { bps } else { outcome.iops() }, length });
         let found = steady::judge(name, &slices, counts.steady as usize);
-        if found.steady && slices.len() >= fewest as usize {
+        let is_done = found.steady && slices.len() >= fewest as usize;
+        if limit == Limit::Cpus && (is_done || slices.len() >= counts.most as usize) {
+            let text = format!(
+                "the IO generator, and not the disk, was the limit of {name}, with {cpus} CPUs: the model is too low and \
+                 would cap the drive; measure on a machine with more or faster CPUs"
+            );
+            session.recorder.warn(WarningKind::GeneratorBound, text);
+        }
+        if is_done {
             return Ok(found);
         }
         if slices.len() >= counts.most as usize {
@@ -113,7 +142,8 @@ struct Measured(Vec<ParameterRun>);
 impl Measured {
     fn add(&mut self, session: &mut Session, names: &[&str]) -> Result<(), ExperimentError> {
         for name in names {
-            self.0.push(parameter(session, name, job_of(session, name))?);
+            let known = self.0.first().map_or(SLOW_DISK.as_f64(), |wbps| wbps.sustained);
+            self.0.push(parameter(session, name, known)?);
         }
         Ok(())
     }
@@ -125,14 +155,18 @@ impl Measured {
     }
 }
 
-fn job_of(session: &Session, name: &str) -> IoJob {
+fn job_of(session: &Session, name: &str, bps: f64) -> IoJob {
     let direction = if name.starts_with('w') { Write } else { Read };
     match &name[1..] {
-        "bps" => IoJob {
-            block: session.profile().iogen.large_block,
-            depth: 1,
-            ..small_job(session, direction, Sequential)
-        },
+        "bps" => {
+            let job = small_job(session, direction, Sequential);
+            let fitting = Bytes::from_f64(bps * QUEUE_TIME.0 / f64::from(job.jobs)).max(LEAST_LARGE_BLOCK);
+            IoJob {
+                block: Bytes(1 << fitting.0.ilog2()).min(session.profile().iogen.large_block),
+                depth: 1,
+                ..job
+            }
+        }
         "seqiops" => small_job(session, direction, Sequential),
         _ => small_job(session, direction, Random),
     }
@@ -187,7 +221,7 @@ fn latency_target(session: &mut Session, direction: Direction, iops: u64) -> Res
     let name = if direction == Read { "rlat" } else { "wlat" };
     session.recorder.step(Step::Measuring(name));
     let job = small_job(session, direction, Random);
-    let duration = Seconds(f64::from(LATENCY_SLICES) * job.duration.0);
+    let duration = latency_time(session.profile());
     let outcome = run(session, name, IoJob { iops_cap: Some(LATENCY_LOAD * iops as f64), duration, ..job })?;
     let latency = if session.rig.machine().rotational { outcome.latency_p50 } else { outcome.latency_p95 };
     Ok(Seconds(LATENCY_MARGIN * latency.0).micros().max(session.profile().iogen.latency_floor))

@@ -1,6 +1,7 @@
 //! What an experiment works with: a rig, a recorder and a strategy.
 
 mod available;
+mod foreign_io;
 mod interference;
 mod quality;
 mod recorder;
@@ -24,7 +25,7 @@ pub use self::recorder::Observer;
 use self::recorder::Recorder;
 use self::rig_handle::{RigHandle, Sink};
 pub use self::strategy::Strategy;
-use crate::{ExperimentError, Overrides};
+use crate::{ExperimentError, Interference, Overrides};
 
 /// How often a void step is tried again, on top of its own retries.
 const VOID_RETRIES: u32 = 3;
@@ -43,6 +44,15 @@ pub struct Options {
     pub dither_draw: f64,
 }
 
+/// What measuring the model has shown of how to load this disk.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct GeneratorFit {
+    /// Where the profile's were too few.
+    pub threads: Option<u32>,
+    /// Of the latest small IOs.
+    pub iops: Option<f64>,
+}
+
 /// What a stretch of measuring gave, and all that was seen meanwhile.
 pub(crate) struct Recorded<T> {
     pub value: T,
@@ -56,6 +66,7 @@ pub struct Session<'a> {
     pub(crate) available: Option<AvailableMemory>,
     /// Where a warm sizing starts.
     pub(crate) likely_footprint: Option<Bytes>,
+    pub(crate) generator: GeneratorFit,
     options: Options,
     strategy: Strategy,
     interference: InterferenceCheck,
@@ -69,6 +80,7 @@ impl<'a> Session<'a> {
             recorder: Recorder::new(observer, options.origin.clone()),
             available: options.available_memory.map(AvailableMemory::Known),
             likely_footprint: None,
+            generator: GeneratorFit::default(),
             options,
             strategy: Strategy::FIXED,
             interference: InterferenceCheck::default(),
@@ -270,12 +282,18 @@ impl<'a> Session<'a> {
         let (mut retries, mut void_retries) = (0..retries, 0..VOID_RETRIES);
         loop {
             self.interference.start_afresh();
-            let text = match attempt(self) {
+            let mut outcome = attempt(self);
+            if let Err(ExperimentError::Void(Interference::ForeignIo { disk, cgroup, .. })) = &mut outcome {
+                disk.clone_from(&self.rig.machine().report.scr_dev);
+                *cgroup = cgroup.take().map(|top| self.rig.culprit_within(top)).transpose()?;
+            }
+            let step = self.recorder.latest_step.clone();
+            let text = match outcome {
                 Err(ExperimentError::Void(cause)) if void_retries.next().is_none() => {
-                    return Err(ExperimentError::AlwaysVoid { tries: VOID_RETRIES + 1, cause });
+                    return Err(ExperimentError::AlwaysVoid { step, tries: VOID_RETRIES + 1, cause });
                 }
                 Err(ExperimentError::Void(cause)) => {
-                    format!("a step was void and was tried again, since {cause}")
+                    format!("the step {step:?} was void and was tried again, since {cause}")
                 }
                 Err(error) if error.is_transient() && retries.next().is_some() => {
                     format!("a step was tried again, since {error}")

@@ -46,7 +46,11 @@ fn miscounted_ios(samples: &[Sample]) -> Option<Finding> {
     };
     let timed = total(&|sample, direction| sample.io_latency.get(direction).count());
     let done = total(&|sample, direction| *sample.disk_ios.get(direction));
-    let differ = done >= MIN_IOS_TO_COMPARE && timed.abs_diff(done) as f64 > MAX_COUNT_ERROR * done as f64;
+    // A run without the service has no probe.
+    let is_probed = timed > 0 || samples.iter().any(|sample| sample.service.is_some());
+    let differ = is_probed
+        && done >= MIN_IOS_TO_COMPARE
+        && timed.abs_diff(done) as f64 > MAX_COUNT_ERROR * done as f64;
     let text = format!(
         "the latency probe timed {timed} IOs but the disk did {done}; treat the IO latencies as rough"
     );

@@ -18,6 +18,8 @@ pub struct Recorder<'a> {
     observer: &'a mut dyn Observer,
     annex: Annex,
     phase: Option<Phase>,
+    /// In words.
+    pub(super) latest_step: String,
     time_after_job: Seconds,
 }
 
@@ -29,7 +31,13 @@ impl Observer for Recorder<'_> {
 
 impl<'a> Recorder<'a> {
     pub(super) fn new(observer: &'a mut dyn Observer, origin: Origin) -> Self {
-        Self { observer, annex: Annex::new(origin), phase: None, time_after_job: Seconds(0.0) }
+        Self {
+            observer,
+            annex: Annex::new(origin),
+            phase: None,
+            latest_step: String::new(),
+            time_after_job: Seconds(0.0),
+        }
     }
 
     /// Starts an empty record, and returns the one so far.
@@ -55,7 +63,7 @@ impl<'a> Recorder<'a> {
 
     pub(super) fn sample(&mut self, sample: &Sample) {
         self.event(Event::Sample(sample));
-        self.annex.samples.push(sample.clone());
+        self.annex.samples.push(Sample { outside: None, ..sample.clone() });
     }
 
     pub(super) fn io_run(&mut self, run: IoRun) {
@@ -98,6 +106,7 @@ impl<'a> Recorder<'a> {
     }
 
     pub(crate) fn step(&mut self, what: Step<'_>) {
+        self.latest_step = what.to_string();
         self.observer.event(Event::Step(InPhase { phase: self.phase.as_ref(), what }));
     }
 

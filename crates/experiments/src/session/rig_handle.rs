@@ -42,6 +42,11 @@ impl<'a> RigHandle<'a> {
         Ok(&self.machine)
     }
 
+    /// As nearly as the rig can name it.
+    pub(super) fn culprit_within(&mut self, cgroup: String) -> Result<String, RigError> {
+        Ok(self.rig.busiest_within(&cgroup)?.unwrap_or(cgroup))
+    }
+
     pub fn setup(&self) -> Setup {
         self.wanted.setup
     }

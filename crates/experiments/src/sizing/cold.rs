@@ -27,7 +27,7 @@ pub(super) fn search(rounds: &mut Rounds, max_usage: Option<Bytes>) -> Result<Si
         }
         footprint = footprint.scaled(profile.refine_step);
         if footprint < start.scaled(0.5) {
-            return Err(round.unsupportable());
+            return Err(round.unsupportable(rounds.session));
         }
     }
 }

@@ -30,8 +30,11 @@ pub(crate) struct Sizing {
 
 impl Sizing {
     /// The error where this is the smallest footprint, and it failed too.
-    pub fn unsupportable(&self) -> ExperimentError {
-        Spoiled::Unsupportable { rate: self.rate, footprint: self.footprint }.into()
+    pub fn unsupportable(&self, session: &Session) -> ExperimentError {
+        let seconds = || session.recorder.samples().iter().filter(|sample| self.period.contains(sample.at));
+        let for_disk: u64 = seconds().map(|sample| sample.workload.io_pressure.0.0).sum();
+        let waited_for_disk = for_disk > seconds().map(|sample| sample.workload.cpu_pressure.0).sum();
+        Spoiled::Unsupportable { rate: self.rate, footprint: self.footprint, waited_for_disk }.into()
     }
 }
 

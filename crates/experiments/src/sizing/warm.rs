@@ -43,7 +43,7 @@ pub(super) fn search(rounds: &mut Rounds) -> Result<Sizing, ExperimentError> {
             (Some((low, sizing)), high) if low >= top || high == Some(low + 1) => return Ok(sizing),
             (Some((low, _)), Some(high)) => low + (high - low) / 2,
             (Some(_), None) => (rung + stride).min(top),
-            (None, _) if rung == bottom => return Err(round.unsupportable()),
+            (None, _) if rung == bottom => return Err(round.unsupportable(rounds.session)),
             (None, _) => (rung - stride).max(bottom),
         };
     }

@@ -2,22 +2,24 @@
 
 use isobench_linux::cgroup::CONTROLLERS;
 use isobench_linux::journal::{Journal, Owner};
-use isobench_rig::{SHADOW_INODE_KERNEL, has_io_limit, release};
+use isobench_rig::{has_io_limit, keeps_shadow_entries};
 use isobench_telemetry::cgroup::MOUNT_POINT;
 use isobench_telemetry::iocost;
 use isobench_telemetry::mounts::Mount;
 
 use super::{Check, Finding};
-use crate::Survey;
+use crate::{Needs, Survey};
 
 const LAB: &str = "or measure an emulated disk with --lab";
 
-pub fn examine(survey: &Survey) -> Vec<Finding> {
+pub fn examine(survey: &Survey, needs: &Needs) -> Vec<Finding> {
     let has_v2 = survey.cgroups().file("cgroup.controllers").exists();
-    let mut findings = vec![container(survey), cgroups(survey, has_v2), version(survey)];
+    let mut findings = vec![container(survey), cgroups(survey, has_v2)];
+    findings.extend(needs.demands.service.then(|| version(survey)));
     // Its files are in the root of cgroup2, so without that there is no telling.
     findings.extend((has_v2 && !is_nested(survey)).then(|| controller(survey)));
-    findings.extend([pressure(survey), btf(survey), manager(survey)]);
+    findings.extend(needs.demands.service.then(|| [pressure(survey), btf(survey)]).into_iter().flatten());
+    findings.extend([io_uring(survey), manager(survey)]);
     findings.extend(has_v2.then(|| other_limits(survey)));
     findings.extend(Journal::is_pending(&survey.root, Owner::Run).then(|| {
         let fix = "if none is running, `sudo isobench restore` puts them back, as does the next run";
@@ -75,17 +77,14 @@ fn cgroups(survey: &Survey, has_v2: bool) -> Finding {
 fn version(survey: &Survey) -> Finding {
     let check = Check("kernel");
     let name = survey.setting("/proc/sys/kernel/osrelease").unwrap_or_default();
-    match release(&name) {
-        Some(release) if release >= SHADOW_INODE_KERNEL => check.met(name),
-        Some(_) => Finding {
-            can_be_forced: true,
-            ..check.blocker(
-                format!("{name} is older than 5.15, and may lose the refault history that sizing relies on"),
-                "boot a later kernel, or use --force if this one has that fix (`isobench doc shadow-inode`)",
-            )
-        },
+    match keeps_shadow_entries(&name) {
+        Some(true) => check.met(name),
+        Some(false) => check.objection(
+            format!("{name} is older than 5.16, and may lose the refault history that sizing relies on"),
+            "boot a later kernel, or use --force if this one has that fix (`isobench doc shadow-inode`)",
+        ),
         None => check
-            .caveat(format!("{name:?} does not start with a version"), "make sure that it is 5.15 or later"),
+            .caveat(format!("{name:?} does not start with a version"), "make sure that it is 5.16 or later"),
     }
 }
 
@@ -123,6 +122,16 @@ fn btf(survey: &Survey) -> Finding {
             "the kernel has no BTF, which the IO latency probe needs",
             format!("boot one built with CONFIG_DEBUG_INFO_BTF=y, {LAB}"),
         ),
+    }
+}
+
+fn io_uring(survey: &Survey) -> Finding {
+    match survey.setting("/proc/sys/kernel/io_uring_disabled").as_deref() {
+        Some("2") => Check("io_uring").caveat(
+            "it is disabled, so the IO generator uses threads, which may not keep up with a fast drive",
+            "allow it for root alone during the run: sysctl kernel.io_uring_disabled=1",
+        ),
+        _ => Check("io_uring").met("not disabled"),
     }
 }
 

@@ -1,13 +1,15 @@
 //! Memory, swap, and what else acts when they run short.
 
+use isobench_linux::cgroup::Cgroup;
 use isobench_model::profile::MemoryProfile;
-use isobench_telemetry::{memory, pseudo_file};
+use isobench_telemetry::{memory, processes};
 
 use super::{Check, Finding};
-use crate::takeover::{MIN_SWAPPINESS, has_mglru, swappiness};
+use crate::takeover::{MIN_SWAPPINESS, swappiness};
 use crate::{Needs, Survey};
 
 pub const MGLRU: Check = Check("MGLRU");
+const NEAR_LIMIT: f64 = 0.9;
 /// Each one's process name, as the kernel cuts it, and its units.
 const OOM_KILLERS: [(&str, &str); 5] = [
     ("systemd-oomd", "systemd-oomd.socket systemd-oomd.service"),
@@ -18,12 +20,15 @@ const OOM_KILLERS: [(&str, &str); 5] = [
 ];
 
 pub fn examine(survey: &Survey, needs: &Needs) -> Vec<Finding> {
+    if !needs.demands.service {
+        return Vec::new();
+    }
     vec![
         amount(survey, needs),
         swap(survey, needs),
         eagerness(survey),
         zswap(survey),
-        mglru(survey),
+        mglru(survey, needs),
         oom_killers(survey),
     ]
 }
@@ -57,6 +62,24 @@ fn swap(survey: &Survey, needs: &Needs) -> Finding {
     if on_disk >= needs.swap {
         return check.met(format!("{on_disk} is free on this disk"));
     }
+    let copies: Vec<String> =
+        survey.btrfs_data_profiles().into_iter().filter(|profile| profile != "single").collect();
+    let unfit = match &copies[..] {
+        [profile, ..] => Some(format!("whose data profile is {profile}")),
+        [] => {
+            (survey.filesystem() == "btrfs" && survey.stack.disks.len() > 1 && survey.stack.layers.is_empty())
+                .then(|| "of several devices".to_owned())
+        }
+    };
+    if let Some(unfit) = unfit {
+        return check.blocker(
+            format!("the run needs a swap file, and there can be none on a btrfs {unfit}"),
+            format!(
+                "add a swap partition of {} on this disk, or use -d with a folder on another filesystem",
+                needs.swap
+            ),
+        );
+    }
     let elsewhere: Vec<_> =
         survey.swaps.iter().filter(|(_, on_disk)| !on_disk).map(|(area, _)| area).collect();
     let names = elsewhere.iter().map(|area| area.path.display().to_string()).collect::<Vec<_>>().join(", ");
@@ -89,22 +112,41 @@ fn zswap(survey: &Survey) -> Finding {
     }
 }
 
-fn mglru(survey: &Survey) -> Finding {
-    if !has_mglru(survey) {
+fn mglru(survey: &Survey, needs: &Needs) -> Finding {
+    if !memory::has_mglru(&survey.root) {
         return MGLRU.met("off");
+    }
+    if needs.keeps_mglru {
+        return MGLRU.caveat(
+            "it stays on, so results compare only with others that kept it",
+            "leave --keep-mglru out",
+        );
+    }
+    if let Some(full) = survey.cgroups().descendants().iter().find(|cgroup| is_at_its_limit(cgroup)) {
+        return MGLRU.objection(
+            format!(
+                "turning it off can get the programs in {} killed, since that is at its memory.max",
+                full.path().display()
+            ),
+            "stop them, or measure with MGLRU on by --keep-mglru, or take the risk with --force",
+        );
     }
     let ttl = survey.setting("/sys/kernel/mm/lru_gen/min_ttl_ms").unwrap_or_default();
     MGLRU.fixable(
         format!("this machine uses it (min_ttl_ms={ttl}), but it has not always kept to memory.low, so runs are without it"),
-        "the run turns it off",
+        "the run turns it off, unless you add --keep-mglru",
     )
+}
+
+/// While the kernel moves pages from one kind of list to the other, reclaim may find none.
+fn is_at_its_limit(cgroup: &Cgroup) -> bool {
+    let size = |name| cgroup.get(name).ok()?.parse::<f64>().ok();
+    size("memory.max").zip(size("memory.current")).is_some_and(|(limit, used)| used >= NEAR_LIMIT * limit)
 }
 
 fn oom_killers(survey: &Survey) -> Finding {
     let check = Check("OOM killer");
-    let processes = pseudo_file::entries(&survey.path("/proc"));
-    let names: Vec<String> =
-        processes.iter().filter_map(|process| pseudo_file::read(process.join("comm")).ok()).collect();
+    let names = processes::names(&survey.root);
     let (running, units): (Vec<&str>, Vec<&str>) =
         OOM_KILLERS.into_iter().filter(|(name, _)| names.iter().any(|found| found == name)).unzip();
     if running.is_empty() {

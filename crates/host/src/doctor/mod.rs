@@ -2,6 +2,7 @@
 
 mod kernel;
 mod memory;
+mod seeks;
 mod storage;
 
 use isobench_model::annex::{Warning, WarningKind};
@@ -42,6 +43,12 @@ pub struct Finding {
     pub can_be_forced: bool,
 }
 
+impl Finding {
+    pub fn blocks(&self, force: bool) -> bool {
+        self.status == Status::Blocker && !(force && self.can_be_forced)
+    }
+}
+
 /// Makes the findings about one requirement.
 #[derive(Clone, Copy)]
 struct Check(&'static str);
@@ -59,18 +66,23 @@ impl Check {
         Finding { status: Status::Caveat, ..self.fixable(reason, fix) }
     }
 
+    /// A blocker that `--force` goes past.
+    fn objection(self, reason: impl Into<String>, fix: impl Into<String>) -> Finding {
+        Finding { can_be_forced: true, ..self.blocker(reason, fix) }
+    }
+
     fn blocker(self, reason: impl Into<String>, fix: impl Into<String>) -> Finding {
         Finding { status: Status::Blocker, ..self.fixable(reason, fix) }
     }
 }
 
 pub fn examine(survey: &Survey, needs: &Needs) -> Vec<Finding> {
-    [kernel::examine(survey), storage::examine(survey, needs), memory::examine(survey, needs)].concat()
+    [kernel::examine(survey, needs), storage::examine(survey, needs), memory::examine(survey, needs)].concat()
 }
 
 /// All that does not depend on the disk.
 pub fn examine_machine(survey: &Survey, needs: &Needs) -> Vec<Finding> {
-    [kernel::examine(survey), memory::examine(survey, needs)].concat()
+    [kernel::examine(survey, needs), memory::examine(survey, needs)].concat()
 }
 
 /// What a result keeps of the findings.

@@ -1,11 +1,13 @@
 //! The disk, what lies between it and the files, and the room on it.
 
 use isobench_model::annex::Provenance;
+use isobench_model::environment::PcieLinks;
 use isobench_telemetry::block::Disk;
 use isobench_telemetry::pseudo_file;
 use isobench_telemetry::stack::Layer;
 
-use super::{Check, Finding};
+use super::{Check, Finding, seeks};
+use crate::survey::MULTIPATH_CURE;
 use crate::{Needs, Survey};
 
 const BARE_DISK: &str = "for the disk's own figures, use -d with a folder on a plain partition";
@@ -15,13 +17,21 @@ pub fn examine(survey: &Survey, needs: &Needs) -> Vec<Finding> {
     let mut findings = vec![disk(survey)];
     findings.extend(survey.stack.layers.iter().map(layer));
     findings.extend([filesystem(survey), space(survey, needs)]);
-    findings.extend(survey.disk.iter().map(queue));
+    if let Ok(disk) = &survey.disk {
+        findings.push(queue(disk));
+        findings.extend(disk.pcie_links().map(link));
+        findings
+            .extend((disk.rotational && needs.demands.tuning).then(|| seeks::examine(survey, disk, needs)));
+    }
     findings
 }
 
 fn disk(survey: &Survey) -> Finding {
     let check = Check("disk");
     match &survey.disk {
+        Err(reason) if survey.stack.disks.iter().any(Disk::is_multipath_head) => {
+            check.blocker(reason, MULTIPATH_CURE)
+        }
         Err(reason) if survey.stack.disks.len() > 1 => {
             check.blocker(reason, "use -d with a folder on one disk, or name a member with -D")
         }
@@ -42,6 +52,16 @@ fn disk(survey: &Survey) -> Finding {
             survey.work_dir.display()
         )),
         Ok(disk) => check.met(format!("{} is on {disk}", survey.work_dir.display())),
+    }
+}
+
+fn link(links @ PcieLinks { current, most }: PcieLinks) -> Finding {
+    match links.limits_drive() {
+        true => Check("PCIe link").caveat(
+            format!("it runs at {current}, and the drive can do {most}, so the model may describe this slot and not the drive"),
+            "use a slot with that speed and as many lanes, or apply the result only to machines like this one",
+        ),
+        false => Check("PCIe link").met(format!("{current}, which is the drive's best")),
     }
 }
 

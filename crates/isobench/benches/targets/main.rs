@@ -33,6 +33,7 @@ const PARTS: &[(&str, Part)] = &[
     ("example", parts::published_example),
     ("quiet", parts::quiet_service),
     ("disks", parts::disks),
+    ("voids", parts::false_voids),
     ("cliff-flash", |bench| search::cliff(bench, Preset::Flash)),
     ("cliff-weak", |bench| search::cliff(bench, Preset::FlashWeak)),
     ("cliff-cached", |bench| search::cliff(bench, Preset::FlashCached)),
@@ -123,7 +124,7 @@ fn main() -> ExitCode {
     }
     let mut bench = Bench { dir: PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("targets"), missed: 0 };
     println!(
-        "demo, example, quiet, disks, cliff, search, dense, tune and generous are lab figures, from an emulated disk and CPU. Logs and results: {}",
+        "demo, example, quiet, disks, voids, cliff, search, dense, tune and generous are lab figures, from an emulated disk and CPU. Logs and results: {}",
         bench.dir.display()
     );
     for (name, part) in PARTS

@@ -93,6 +93,23 @@ pub fn quiet_service(bench: &mut Bench) -> Result<()> {
     Ok(())
 }
 
+/// Nothing else runs in the lab, so any void step is a false alarm.
+pub fn false_voids(bench: &mut Bench) -> Result<()> {
+    for kernel in ["6.1", "6.12"] {
+        let mut voids = 0;
+        for disk in ["iops=600,bps=10M", "iops=3000,bps=125M"].repeat(5) {
+            let (jobs, _) = bench.isobench(
+                "voids",
+                &format!("--quick --lab-kernel {kernel} --lab-disk {disk} run iocost-params"),
+            )?;
+            let warnings = jobs.iter().flat_map(Job::annex).flat_map(|annex| &annex.warnings);
+            voids += warnings.filter(|warning| warning.text.contains("was void")).count();
+        }
+        bench.at_most(&format!("voids: in ten runs of iocost-params on {kernel}"), voids as f64, 0.0);
+    }
+    Ok(())
+}
+
 pub fn disks(bench: &mut Bench) -> Result<()> {
     let mut mofs = Vec::new();
     for limits in ["iops=300,bps=5M", "iops=1200,bps=20M"] {

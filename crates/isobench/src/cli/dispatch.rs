@@ -42,16 +42,18 @@ pub fn run() -> Result<()> {
     let Some(command) = &cli.command else {
         bail!(UsageError("name a command; `isobench --help` lists them".to_owned()));
     };
+    let measures =
+        matches!(command, Command::Tune { .. } | Command::Verify { .. } | Command::Demo | Command::Run(_));
+    if measures && !cli.lab && !cli.dry_run {
+        isobench_linux::systemd::leave_oomds_reach();
+    }
+    refuse(cli.lab && cli.keep_mglru, "the lab has MGLRU off; leave --keep-mglru out")?;
     cli.legacy.notices(cli.lab).iter().for_each(|notice| isobench_tui::notice(notice));
     if let Command::Run(jobs) | Command::Study { jobs, .. } | Command::Solve(jobs) = command {
         jobs.specs.iter().flat_map(grammar::notices).for_each(|notice| isobench_tui::notice(&notice));
     }
     check_jobs(command)?;
-    let can_rehearse = matches!(
-        command,
-        Command::Tune { .. } | Command::Verify { .. } | Command::Demo | Command::Run(_) | Command::Apply(_)
-    );
-    if cli.dry_run && !can_rehearse {
+    if cli.dry_run && !measures && !matches!(command, Command::Apply(_)) {
         bail!(UsageError("--dry-run is for tune, verify, demo, run and apply".to_owned()));
     }
     args_file.as_ref().filter(|_| !cli.dry_run).map(ArgsFile::save).transpose()?;
@@ -143,7 +145,7 @@ impl Cli {
             Command::Run(jobs) => commands::run(result()?, &self.measuring(Purpose::Run)?, &jobs.specs),
             Command::Doctor => {
                 refuse(self.lab, "doctor examines this machine, not the lab; leave --lab out")?;
-                doctor::doctor(&self.machine()?, format)
+                doctor::doctor(&self.machine()?, force, format)
             }
             Command::Apply(args) => {
                 refuse(self.lab, "apply changes this machine, not the lab; leave --lab out")?;
@@ -244,6 +246,7 @@ impl Cli {
             memory: flags.mem_profile,
             margin: flags.mem_margin,
             changes: self.profile_changes.clone(),
+            keeps_mglru: self.keep_mglru,
         }
     }
 

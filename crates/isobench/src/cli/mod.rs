@@ -90,6 +90,10 @@ struct Cli {
     #[arg(long, global = true)]
     pub quick: bool,
 
+    /// Measure with MGLRU on if the host has it on, instead of turning it off for the run
+    #[arg(long, global = true)]
+    pub keep_mglru: bool,
+
     /// Log each step and trial; twice, each second too
     #[arg(short, long, global = true, action = clap::ArgAction::Count)]
     pub verbose: u8,

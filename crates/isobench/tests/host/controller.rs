@@ -8,7 +8,8 @@ use std::thread;
 
 use serde_json::{Map, Value, json};
 
-use crate::guest::{Disks, Guest};
+use crate::guest::{Disks, Guest, Machine};
+use crate::image::System;
 
 /// QEMU forwards to this address. The blank disk is the one measured, and is mounted at each boot.
 const SET_UP: &str = "\
@@ -66,7 +67,8 @@ impl Controller {
     pub fn boot(&mut self, name: &str) -> Guest {
         let port = listener().1;
         let files = [crate::data("fleet.json"), self.path("key.pub")];
-        let mut guest = Guest::boot_with_ssh(Disks::RootAndSlowerBlank, 1, &files, Some(port));
+        let machine = Machine { system: System::Managed, ssh_port: Some(port), ..Machine::default() };
+        let mut guest = Guest::boot_as(machine, Disks::RootAndSlowerBlank, 1, &files);
         guest.sh(SET_UP);
         self.hosts.insert(name.to_owned(), json!({"ansible_port": port}));
         guest

@@ -1,13 +1,13 @@
 //! A Debian guest with systemd, udev, NVMe disks and no swap, where isobench runs as on a host.
 
 use std::fs::{self, File};
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{BufRead, BufReader, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
-use std::sync::OnceLock;
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
+
+use crate::image::{Kernel, System, succeed};
 
 const BOOT_DEADLINE: Duration = Duration::from_secs(300);
 const SCRIPT_DEADLINE: Duration = Duration::from_secs(1800);
@@ -15,7 +15,7 @@ const KERNEL_LINE: &str = "root=PARTUUID=150be9c4-01 rootwait rw console=ttyS0 q
                            init_on_alloc=0 kfence.sample_interval=0 audit=0 nowatchdog cryptomgr.notests \
                            tsc=reliable no_timer_check";
 /// The lab's default disk.
-const THROTTLE: &str = ",throttling.iops-total=600,throttling.bps-total=10485760";
+pub const THROTTLE: &str = ",throttling.iops-total=600,throttling.bps-total=10485760";
 const HALF_THROTTLE: &str = ",throttling.iops-total=300,throttling.bps-total=5242880";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -31,59 +31,38 @@ pub enum Disks {
     RootAndSata,
 }
 
+/// How a guest differs from the usual one.
+#[derive(Clone, Default)]
+pub struct Machine {
+    pub system: System,
+    pub kernel: Kernel,
+    pub kernel_line: &'static str,
+    /// QEMU's, which have the last word. The file `blank` is there for a disk.
+    pub options: String,
+    /// On loopback, leading to its own port 22 by a network card that leads nowhere else.
+    pub ssh_port: Option<u16>,
+}
+
 pub struct Guest {
+    pub machine: Machine,
     folder: tempfile::TempDir,
     disks: Disks,
     cpus: u32,
     /// Whether the blank disk comes first, and so, as a rule, takes the other's name.
     pub swapped: bool,
-    /// The port on loopback that leads to its own port 22.
-    ssh_port: Option<u16>,
     running: Option<(Child, Receiver<String>)>,
-}
-
-fn succeed(command: &mut Command) {
-    let path = format!("{}:/usr/sbin:/sbin", std::env::var("PATH").unwrap());
-    let output = command.env("PATH", path).output().unwrap();
-    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
-}
-
-/// The lab's kernel and a root disk for it, which is built once and kept.
-fn parts(with_ssh: bool) -> &'static (PathBuf, PathBuf) {
-    static PARTS: [OnceLock<(PathBuf, PathBuf)>; 2] = [const { OnceLock::new() }; 2];
-    let packages: &[&str] = if with_ssh { &["openssh-server", "python3", "sudo"] } else { &[] };
-    PARTS[usize::from(with_ssh)].get_or_init(|| {
-        let kernel = isobench_lab::default_kernel(&mut |notice| eprintln!("{notice}")).unwrap();
-        let release = kernel.file_name().unwrap().to_str().unwrap().trim_start_matches("vmlinuz-");
-        let modules =
-            ["../lib/modules", "../usr/lib/modules"].map(|dir| kernel.with_file_name(dir).join(release));
-        let here = Path::new(env!("CARGO_MANIFEST_DIR"));
-        let (script, agent) = (here.join("../../scripts/build-host-image"), here.join("tests/host/agent.sh"));
-        let mut recipe = DefaultHasher::new();
-        (release, packages, fs::read(&script).unwrap(), fs::read(&agent).unwrap()).hash(&mut recipe);
-        let image = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("host-{:x}.img", recipe.finish()));
-        if !image.exists() {
-            succeed(
-                Command::new(script)
-                    .args([modules.iter().find(|dir| dir.exists()).unwrap(), &agent, &image])
-                    .args(packages),
-            );
-        }
-        (kernel, image)
-    })
 }
 
 impl Guest {
     /// Each of `files` is put in the guest's `/root`.
     pub fn boot(disks: Disks, cpus: u32, files: &[PathBuf]) -> Self {
-        Self::boot_with_ssh(disks, cpus, files, None)
+        Self::boot_as(Machine::default(), disks, cpus, files)
     }
 
-    /// With a port, it also has a network card that leads nowhere else, sshd, Python and sudo.
-    pub fn boot_with_ssh(disks: Disks, cpus: u32, files: &[PathBuf], ssh_port: Option<u16>) -> Self {
+    pub fn boot_as(machine: Machine, disks: Disks, cpus: u32, files: &[PathBuf]) -> Self {
         let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
         let root = folder.path().join("root");
-        succeed(Command::new("cp").arg("--sparse=always").args([&parts(ssh_port.is_some()).1, &root]));
+        succeed(Command::new("cp").arg("--sparse=always").args([machine.system.root_disk(), &root]));
         File::create(folder.path().join("blank")).unwrap().set_len(6 << 30).unwrap();
         let program = (PathBuf::from(env!("CARGO_BIN_EXE_isobench")), "/usr/local/bin");
         for (file, dir) in files.iter().map(|file| (file.clone(), "/root")).chain([program]) {
@@ -95,7 +74,7 @@ impl Guest {
                     .current_dir(&folder),
             );
         }
-        let mut guest = Self { folder, disks, cpus, swapped: false, ssh_port, running: None };
+        let mut guest = Self { folder, disks, cpus, swapped: false, machine, running: None };
         guest.power_on();
         guest
     }
@@ -126,14 +105,15 @@ impl Guest {
             .args("-machine q35,sata=off,smbus=off -accel tcg,thread=multi".split(' '))
             .args(["-cpu", "max,erms=off,fsrm=off,la57=off,cx16=off"])
             .args("-serial file:console -chardev stdio,id=agent -device virtio-serial-pci".split(' '))
-            .args(["-device", "virtserialport,chardev=agent,name=agent", "-append", KERNEL_LINE, "-kernel"])
-            .arg(&parts(self.ssh_port.is_some()).0);
+            .args(["-device", "virtserialport,chardev=agent,name=agent", "-append"])
+            .args([&format!("{KERNEL_LINE} {}", self.machine.kernel_line), "-kernel"])
+            .arg(self.machine.kernel.files().0);
         if self.disks == Disks::RootAndSata {
             qemu.args(["-drive", &format!("if=none,id=blank,format=raw,file=blank,cache=unsafe{THROTTLE}")]);
             qemu.args(["-device", "ahci,id=ahci", "-device"])
                 .arg("ide-hd,bus=ahci.0,drive=blank,serial=blank,ver=RVT04B6Q,model=Acme SSD 860 EVO 250GB");
         }
-        if let Some(port) = self.ssh_port {
+        if let Some(port) = self.machine.ssh_port {
             qemu.args(["-netdev", &format!("user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:{port}-:22")]);
             qemu.args(["-device", "virtio-net-pci,netdev=net,romfile="]);
         }
@@ -144,6 +124,7 @@ impl Guest {
             ]);
             qemu.args(["-device", &format!("nvme,drive={name},serial={name}")]);
         }
+        qemu.args(self.machine.options.split_whitespace());
         let mut child =
             qemu.current_dir(&self.folder).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let ((sender, lines), output) = (mpsc::channel(), BufReader::new(child.stdout.take().unwrap()));

@@ -65,7 +65,7 @@ fn odd_hosts_are_left_as_they_were() {
     );
     let (code, log) = guest.await_end();
     assert!(code == 1 && log.contains("No space left"), "{log}");
-    guest.sh("rm -f /mnt/fill.* /mnt/r.json");
+    guest.sh("rm -f /mnt/fill.* /mnt/r.*");
     guest.assert_unchanged(&before, "a full disk");
 
     guest.sh("ln -s /root/hasty.json /mnt/work/bench.json");
@@ -73,7 +73,7 @@ fn odd_hosts_are_left_as_they_were() {
     guest.sh("rm /mnt/work/bench.json");
 
     let log = guest.sh(&format!(
-        "unshare --mount sh -c 'mount -t tmpfs none /run/systemd; isobench {job}'; rm /mnt/r.json"
+        "unshare --mount sh -c 'mount -t tmpfs none /run/systemd; isobench {job}'; rm /mnt/r.*"
     ));
     assert!(log.contains("in /sys/fs/cgroup/isobench") && !log.contains("isobench.scope"), "{log}");
     guest.assert_unchanged(&before, "a run without systemd");
@@ -89,7 +89,7 @@ fn a_probe_that_is_meddled_with_is_measured_again() {
         ("echo 1 >/sys/fs/cgroup/isobench.scope/balloon/balloon/cgroup.kill", "the balloon died"),
         (
             "until grep -q void /run/output; do dd if=other of=/dev/null bs=1M count=20 iflag=direct; done",
-            "other work did",
+            "other work did .* in system.slice/agent.service",
         ),
     ];
     for (meddler, cause) in meddlers {
@@ -100,6 +100,17 @@ fn a_probe_that_is_meddled_with_is_measured_again() {
         guest.sh("kill $(</run/pid)");
         guest.await_end();
     }
+}
+
+#[test]
+#[ignore = "needs a guest; make test-host"]
+fn a_reload_of_systemd_voids_nothing() {
+    let (ref mut guest, _turn) = boot(Disks::RootAndBlank);
+    prepare(guest, "btrfs");
+    guest.start(&format!("tune --yes {HASTY} {ON_BLANK} --trial-scales 60"));
+    guest.await_log("running the hog");
+    let kept = guest.sh("cd /sys/fs/cgroup/isobench.scope; systemctl daemon-reload; sleep 3; cat memory.low; kill $(</run/pid)");
+    assert!(kept == (72 << 20).to_string() && !guest.await_end().1.contains("void"), "{kept}");
 }
 
 #[test]
@@ -145,6 +156,34 @@ fn a_sweep_on_ext4_loses_no_probe_to_five_power_cuts() {
     assert!(
         log.contains("An earlier run was cut off") && log.contains("the 4 probes that are already measured")
     );
+}
+
+#[test]
+#[ignore = "needs a guest; make test-host"]
+fn a_search_loses_no_trial_to_five_power_cuts() {
+    let (ref mut guest, _turn) = boot(Disks::SlowRoot);
+    let count = |guest: &mut Guest, script| guest.run(script).1.parse::<u32>().unwrap();
+    let cuts = [
+        "measuring wseqiops",
+        "wearing the disk in .*running the hog",
+        "trial 2 ",
+        "confirming .*running the hog",
+        "verifying .*peak",
+    ];
+    let mut finished = 0;
+    for cue in cuts {
+        guest.start("tune --quick --yes");
+        guest.await_log(cue);
+        finished += count(guest, "grep -cE '[(]scale .*[)]: (protected|disturbed|starved)' /run/output");
+        guest.cut_power();
+        guest.power_on();
+        let stored = count(guest, "zcat isobench-tune.json.gz 2>/dev/null | grep -c is_confirmation");
+        assert!(stored >= finished, "{stored} of {finished} trials after a cut at {cue}");
+    }
+    assert!(finished >= 2);
+    let log = guest.sh("isobench tune --quick --yes; [[ ! -e /var/lib/isobench ]]");
+    println!("{log}");
+    assert!(log.contains("Use the isolated-bandwidth solution") && !log.contains("trial 1 (scale"), "{log}");
 }
 
 #[test]

@@ -7,8 +7,10 @@ mod controller;
 mod database;
 mod fleet;
 mod guest;
+mod image;
 mod long;
 mod names;
+mod unlike;
 
 use std::path::{Path, PathBuf};
 use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};

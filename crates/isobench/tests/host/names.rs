@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::database::{build_with, disks_with};
 use crate::guest::Disks;
-use crate::{HASTY, boot_small, mkfs};
+use crate::{boot_small, mkfs};
 
 #[test]
 #[ignore = "needs a guest; make test-host"]
@@ -14,7 +14,8 @@ fn a_sata_run_gives_an_entry_that_systemd_applies_to_that_drive_alone() {
     let (ref mut guest, _turn) = boot_small(Disks::RootAndSata);
     let disk = "/dev/disk/by-id/ata-Acme_SSD_860_EVO_250GB_blank";
     guest.sh(&format!("until [[ -e {disk} ]]; do sleep 1; done; {} {disk}; mount {disk} /mnt", mkfs("ext4")));
-    guest.sh(&format!("isobench {HASTY} -d /mnt/work -r r.json run iocost-params:commit=false"));
+    guest.sh(r#"echo '{"iogen": {"file_size": 33554432, "jobs": 1, "duration": 0.5}, "slices": {"most": 1}}' >small.json"#);
+    guest.sh("isobench --profile-changes small.json -d /mnt/work -r r.json run iocost-params:commit=false");
     let mut run: Value = serde_json::from_str(&guest.sh("cat r.json")).unwrap();
     let system = run[0]["sysinfo"]["sysreqs_report"].take();
     assert_eq!(system["scr_dev_model"].as_str().unwrap().trim(), "Acme SSD 860 EVO");

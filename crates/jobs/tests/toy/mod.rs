@@ -101,7 +101,7 @@ impl Toy {
             block: job.block,
             ios: 1000,
             elapsed: Seconds(1000.0 / iops),
-            cpu: Seconds(1.0),
+            cpu: Seconds(100.0 / iops),
             latency_p50: Seconds::millis(1.0),
             latency_p95: Seconds::millis(2.0),
         })

@@ -25,6 +25,9 @@ pub struct Profile {
     /// Method 1 had none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cliff: Option<CliffProfile>,
+    /// The host's MGLRU stays on.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub keeps_mglru: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -7,6 +7,7 @@ impl Profile {
     pub fn standard() -> Self {
         Self {
             name: "standard".to_owned(),
+            keeps_mglru: false,
             memory: MemoryProfile::of_machine(MemoryProfile::STANDARD_GIB),
             service: ServiceProfile {
                 hash_size: Bytes(1_258_291),
@@ -81,6 +82,7 @@ impl Profile {
         let standard = Self::standard();
         Self {
             name: "quick".to_owned(),
+            keeps_mglru: false,
             memory: standard.memory,
             service: ServiceProfile { warm: true, ..standard.service },
             sizing: SizingProfile {
@@ -120,6 +122,7 @@ impl Profile {
     fn lab() -> Self {
         Self {
             name: "lab".to_owned(),
+            keeps_mglru: false,
             memory: MemoryProfile {
                 gib: None,
                 share: Bytes::mib(96),
@@ -205,6 +208,7 @@ impl Profile {
         let lab = Self::lab();
         Self {
             name: "lab-quick".to_owned(),
+            keeps_mglru: false,
             memory: lab.memory,
             service: lab.service,
             sizing: SizingProfile {

@@ -6,6 +6,7 @@ mod tune;
 use isobench_model::annex::{AdaptiveSweep, HostStorage, Origin, Provenance, Warning};
 use isobench_model::baseline::Baseline;
 use isobench_model::dist::Dist;
+use isobench_model::environment::Environment;
 use isobench_model::iocost::{Model, Qos};
 use isobench_model::job::{Job, JobData, JobError};
 use isobench_model::lab_disk::LabDisk;
@@ -77,6 +78,7 @@ struct SystemFigures {
     drive: String,
     firmware: String,
     size: Bytes,
+    environment: Option<Environment>,
 }
 
 #[derive(Serialize)]
@@ -199,6 +201,7 @@ impl JobFigures {
                 drive: report.scr_dev_model,
                 firmware: report.scr_dev_fwrev,
                 size: report.scr_dev_size,
+                environment: report.environment,
             }),
             figures: figures(job),
             extra,

@@ -22,7 +22,11 @@ impl Invocation {
         Self {
             file: file.map_or_else(|| "FILE".to_owned(), quoted),
             in_lab: lab_disk.is_some(),
-            flags: named.iter().map(|disk| format!("--lab-disk {disk}")).collect(),
+            flags: named
+                .iter()
+                .map(|disk| format!("--lab-disk {disk}"))
+                .chain(job.profile().keeps_mglru.then(|| "--keep-mglru".to_owned()))
+                .collect(),
             is_quick: job.profile().is_quick(),
         }
     }

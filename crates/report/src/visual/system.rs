@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use isobench_document::{Block, Document, Section, Text, Tone};
 use isobench_model::annex::{Origin, Provenance};
+use isobench_model::environment::Environment;
 use isobench_model::spec::Kind;
 use isobench_model::sysinfo::{Drive, Sysinfo, SystemReport};
 use isobench_model::tune::{Measurements, TuneResult};
@@ -28,6 +29,23 @@ pub fn banner<'a>(origins: impl IntoIterator<Item = &'a str>) -> Option<Text> {
         kinds => format!("{kinds} disk: these figures describe no real drive. Do not apply them to one."),
     };
     Some(sentence(&text).into())
+}
+
+fn paging(Environment { page_size, huge_pages, mglru, numa_nodes, .. }: &Environment) -> String {
+    let (huge_pages, mglru) = (huge_pages.as_deref().unwrap_or("never"), if *mglru { "on" } else { "off" });
+    format!(
+        "{} pages, huge pages {huge_pages}, MGLRU {mglru}, {}",
+        size(*page_size),
+        counted(*numa_nodes as usize, "NUMA node")
+    )
+}
+
+fn filesystem(Environment { fill, trimmed, .. }: &Environment) -> String {
+    format!("{:.0}% full, {}", 100.0 * fill, if *trimmed { "trimmed" } else { "not trimmed" })
+}
+
+fn link(environment: &Environment) -> Option<String> {
+    environment.pcie.map(|links| format!("{}, of the drive's {}", links.current, links.most))
 }
 
 fn distinct(texts: impl IntoIterator<Item = String>) -> Vec<String> {
@@ -91,6 +109,9 @@ pub(super) fn around(mut sections: Vec<Section>, parts: &[Part<'_>]) -> Document
             "Memory profile",
             distinct(systems.iter().filter_map(|system| Some(format!("{} GiB", system.mem.profile?)))),
         ),
+        ("Paging", each(|report| report.environment.as_ref().map(paging).unwrap_or_default())),
+        ("Filesystem", each(|report| report.environment.as_ref().map(filesystem).unwrap_or_default())),
+        ("PCIe link", each(|report| report.environment.as_ref().and_then(link).unwrap_or_default())),
         ("Origin", distinct(measured.iter().map(|part| part.view.describe()))),
         ("Version", distinct(systems.iter().map(|system| system.bench_version.clone()))),
         ("Jobs", distinct(parts.iter().map(|part| part.job.spec.label()))),
@@ -107,11 +128,8 @@ pub(super) fn around(mut sections: Vec<Section>, parts: &[Part<'_>]) -> Document
             format!("This result has {}, listed at the end.", counted(warnings.len(), "warning")).into(),
         );
         let opening = &mut sections[0].blocks;
-        let is_evidence = |block: &Block| matches!(block, Block::Figures(_));
-        let place = opening
-            .iter()
-            .position(is_evidence)
-            .or(opening.iter().position(|it| matches!(it, Block::Tiles(_))));
+        let first = |is_it: fn(&Block) -> bool| opening.iter().position(is_it);
+        let place = first(|it| matches!(it, Block::Figures(_))).or(first(|it| matches!(it, Block::Tiles(_))));
         opening.insert(place.map_or(1, |place| place + 1), pointer);
         sections.push(Section::new(
             "Warnings",

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
 use isobench_model::annex::Provenance;
+use isobench_model::environment::{PcieLink, PcieLinks};
 use isobench_model::sysinfo::Drive;
 use isobench_model::units::Bytes;
 use serde::{Deserialize, Serialize};
@@ -111,6 +112,32 @@ impl Disk {
     /// Whether it has the request queue that iocost attaches to.
     pub fn has_queue(&self) -> bool {
         self.sysfs.join("mq").exists()
+    }
+
+    /// Under NVMe's native multipath, the one disk that is seen has no queue, and those with one are hidden.
+    pub fn is_multipath_head(&self) -> bool {
+        !self.has_queue() && self.sysfs.iter().any(|part| part == "nvme-subsystem")
+    }
+
+    /// Of an NVMe drive. Another disk's would be those of its adapter.
+    pub fn pcie_links(&self) -> Option<PcieLinks> {
+        let device = self.sysfs.ancestors().find(|device| device.join("max_link_speed").exists())?;
+        let link = |which: &str| {
+            let speed = pseudo_file::read(device.join(format!("{which}_link_speed"))).ok()?;
+            Some(PcieLink {
+                gigatransfers: speed
+                    .split(' ')
+                    .next()?
+                    .parse()
+                    .ok()
+                    .filter(|speed: &f64| speed.is_normal())?,
+                lanes: pseudo_file::read_number(device.join(format!("{which}_link_width")))
+                    .ok()
+                    .filter(|lanes| (1..=32).contains(lanes))?,
+            })
+        };
+        Some(PcieLinks { current: link("current")?, most: link("max")? })
+            .filter(|_| self.name.starts_with("nvme"))
     }
 
     pub fn is_emulated(&self) -> bool {

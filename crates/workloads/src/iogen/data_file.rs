@@ -1,12 +1,14 @@
-//! The generator's file. It gets its name only once it is full, so a file of that name and the
-//! right size can be reused, and reading it never meets a hole.
+//! The generator's file. It gets its name only once it is full, so a file of that name and a
+//! fitting size can be reused, and reading it never meets a hole.
 
 use std::fs::{self, File, Metadata, OpenOptions};
 use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use isobench_model::dist::Direction;
+use isobench_model::io_job::{FILL_TIME, LEAST_FILE};
 use isobench_model::units::Bytes;
 use rustix::fs::{FallocateFlags, IFlags};
 
@@ -20,6 +22,7 @@ const SPARE_SPACE: Bytes = Bytes::mib(16);
 
 pub struct DataFile {
     pub file: File,
+    pub size: Bytes,
     path: PathBuf,
 }
 
@@ -27,7 +30,10 @@ impl DataFile {
     pub fn open_or_create(dir: &Path, size: Bytes, alignment: usize) -> Result<Self, IogenError> {
         let path = dir.join(FILE_NAME);
         // Looking before opening keeps a device of this name from being opened at all.
-        if inspect(&path)?.is_some_and(|found| found.len() == size.0 && found.blocks() * 512 >= size.0) {
+        let fits = |found: Metadata| {
+            (size.min(LEAST_FILE)..=size).contains(&Bytes(found.len())) && found.blocks() * 512 >= found.len()
+        };
+        if inspect(&path)?.is_some_and(fits) {
             return Self::open(path, false);
         }
         remove(dir)?;
@@ -35,11 +41,11 @@ impl DataFile {
 
         let partial = dir.join(PARTIAL_NAME);
         let made = Self::open(partial.clone(), true).and_then(|data| {
-            data.fill(size, alignment)?;
+            let size = data.fill(size, alignment, FILL_TIME.duration())?;
             fs::rename(&partial, &path).map_err(failed("rename", &partial))?;
             // The commit would otherwise fall into the measurement.
             File::open(dir).and_then(|dir| dir.sync_all()).map_err(failed("sync", dir))?;
-            Ok(Self { file: data.file, path })
+            Ok(Self { file: data.file, size, path })
         });
         if made.is_err() {
             // The first error is the one worth reporting.
@@ -65,13 +71,15 @@ impl DataFile {
             Some(libc::EINVAL) => IogenError::NoDirectIo(path.clone()),
             _ => failed("open", &path)(cause),
         })?;
-        if !is_ours(&file.metadata().map_err(failed("inspect", &path))?) {
+        let found = file.metadata().map_err(failed("inspect", &path))?;
+        if !is_ours(&found) {
             return Err(IogenError::NotOurs(path));
         }
-        Ok(Self { file, path })
+        Ok(Self { file, size: Bytes(found.len()), path })
     }
 
-    fn fill(&self, size: Bytes, alignment: usize) -> Result<(), IogenError> {
+    /// Returns the size that it reached.
+    fn fill(&self, mut size: Bytes, alignment: usize, time: Duration) -> Result<Bytes, IogenError> {
         // Overwriting in place and lying in one piece are both wishes that a filesystem may refuse.
         // A lack of space shows in the writes.
         if let Ok(flags) = rustix::fs::ioctl_getflags(&self.file) {
@@ -81,12 +89,18 @@ impl DataFile {
 
         let chunk = FILL_CHUNK.min(size).0 as usize;
         let mut buffer = Buffers::new(1, chunk, alignment, Direction::Write)?;
+        let start = Instant::now();
         for offset in (0..size.0).step_by(chunk) {
+            if offset >= LEAST_FILE.0 && start.elapsed() >= time {
+                size = Bytes(offset);
+                self.file.set_len(offset).map_err(failed("shorten", &self.path))?;
+                break;
+            }
             let length = (size.0 - offset).min(chunk as u64) as usize;
             self.file.write_all_at(&buffer.bytes(0)[..length], offset).map_err(failed("fill", &self.path))?;
             buffer.randomize(0);
         }
-        self.file.sync_all().map_err(failed("sync", &self.path))
+        self.file.sync_all().map_err(failed("sync", &self.path)).map(|()| size)
     }
 }
 
@@ -135,4 +149,18 @@ fn check_space(dir: &Path, size: Bytes) -> Result<(), IogenError> {
 
 fn failed(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> IogenError {
     move |cause| IogenError::File { action, path: path.to_owned(), cause }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs direct IO and io_uring"]
+    fn a_slow_disk_gets_a_shorter_file_which_is_then_reused() {
+        let dir = tempfile::tempdir().unwrap();
+        let (wanted, data) = (Bytes::gib(1), DataFile::open(dir.path().join(FILE_NAME), true).unwrap());
+        assert_eq!(data.fill(wanted, 4096, Duration::ZERO).unwrap(), LEAST_FILE);
+        assert_eq!(DataFile::open_or_create(dir.path(), wanted, 4096).unwrap().size, LEAST_FILE);
+    }
 }

@@ -1,0 +1,88 @@
+//! The kernels and the root disks of the guests, each made once and kept.
+
+use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum System {
+    #[default]
+    Minimal,
+    /// With sshd, Python and sudo.
+    Managed,
+    /// With D-Bus, systemd-oomd, LUKS, LVM and every kernel's modules.
+    Stock,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Kernel {
+    #[default]
+    OfLab,
+    Oldest,
+    OldestWithFix,
+    /// Its device-mapper charges IO to the wrong cgroup.
+    BeforeMapperFix,
+    Newest,
+}
+
+pub fn succeed(command: &mut Command) {
+    let path = format!("{}:/usr/sbin:/sbin", std::env::var("PATH").unwrap());
+    let output = command.env("PATH", path).output().unwrap();
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+}
+
+fn source(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+impl Kernel {
+    const ALL: [Self; 5] =
+        [Self::OfLab, Self::Oldest, Self::OldestWithFix, Self::BeforeMapperFix, Self::Newest];
+
+    /// Its image, and the folder of its modules.
+    pub fn files(self) -> (PathBuf, PathBuf) {
+        let (suite, which) = match self {
+            Self::OfLab => {
+                let image = isobench_lab::default_kernel(&mut |notice| eprintln!("{notice}")).unwrap();
+                let release = image.file_name().unwrap().to_str().unwrap().trim_start_matches("vmlinuz-");
+                let modules = ["../lib/modules", "../usr/lib/modules"]
+                    .map(|dir| image.with_file_name(dir).join(release));
+                return (image.clone(), modules.into_iter().find(|dir| dir.exists()).unwrap());
+            }
+            Self::Oldest => ("bullseye", "oldest"),
+            Self::OldestWithFix => ("bookworm", "oldest"),
+            Self::BeforeMapperFix => ("bookworm-backports", "oldest"),
+            Self::Newest => ("trixie-backports", "newest"),
+        };
+        let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("kernel-{suite}-{which}"));
+        if !dir.exists() {
+            succeed(Command::new(source("../../scripts/fetch-kernel")).args([suite, which]).arg(&dir));
+        }
+        (dir.join("vmlinuz"), fs::read_dir(dir.join("lib/modules")).unwrap().next().unwrap().unwrap().path())
+    }
+}
+
+impl System {
+    pub fn root_disk(self) -> &'static Path {
+        static DISKS: [OnceLock<PathBuf>; 3] = [const { OnceLock::new() }; 3];
+        let (packages, kernels): (&[&str], &[Kernel]) = match self {
+            Self::Minimal => (&[], &[Kernel::OfLab]),
+            Self::Managed => (&["openssh-server", "python3", "sudo"], &[Kernel::OfLab]),
+            Self::Stock => (&["dbus", "systemd-oomd", "cryptsetup-bin", "lvm2"], &Kernel::ALL),
+        };
+        DISKS[self as usize].get_or_init(|| {
+            let modules = std::env::join_paths(kernels.iter().map(|kernel| kernel.files().1)).unwrap();
+            let (script, agent) = (source("../../scripts/build-host-image"), source("tests/host/agent.sh"));
+            let mut recipe = DefaultHasher::new();
+            (&modules, packages, fs::read(&script).unwrap(), fs::read(&agent).unwrap()).hash(&mut recipe);
+            let image =
+                Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("host-{:x}.img", recipe.finish()));
+            if !image.exists() {
+                succeed(Command::new(script).arg(modules).args([&agent, &image]).args(packages));
+            }
+            image
+        })
+    }
+}
