@@ -35,7 +35,9 @@ fn the_hog_lasts_a_whole_trial_with_the_real_ratio_of_swap_to_memory() {
     let (ref mut guest, _turn) = boot(Disks::RootAndBlank);
     prepare(guest, "btrfs");
     guest.sh(r#"echo '{"cliff": {"min_swap": 0}, "protection": {"tune_seconds": 40}}' >real.json"#);
-    guest.start(&format!("tune --quick --profile-changes real.json {ON_BLANK} -r r.json --trial-scales 60"));
+    guest.start(&format!(
+        "tune --yes --quick --profile-changes real.json {ON_BLANK} -r r.json --trial-scales 60"
+    ));
     let (code, log) = guest.await_end();
     println!("{log}");
     assert!(code == 0 && log.contains("(scale 60%): protected") && !log.contains("died"), "{log}");

@@ -91,9 +91,15 @@ fn refuses(guest: &mut Guest, command: &str, words: &[&str]) {
 
 #[test]
 #[ignore = "needs a guest; make test-unlike"]
-fn luks_gets_an_answer() {
+fn on_luks_nothing_protects_and_the_likely_cause_is_named() {
     let (ref mut guest, _turn) = boot(machine(NVME), LUKS, &mkfs("btrfs"));
-    assert_eq!(answers(guest)["origin"]["host"]["layers"][0], "LUKS");
+    let before = guest.snapshot();
+    guest.fail(
+        &format!("isobench tune --quick --yes {ON_BLANK}"),
+        1,
+        "Next, use -d with a folder outside LUKS",
+    );
+    guest.assert_unchanged(&before, "tuning");
 }
 
 #[test]

@@ -12,6 +12,9 @@ use super::command::Invocation;
 use super::tune;
 use super::worth::Worth;
 
+const OUTSIDE_LUKS: &str =
+    "use -d with a folder outside LUKS: all cgroups share dm-crypt's threads, which may be the cause";
+
 pub struct Answer<'a> {
     pub name: &'a str,
     pub finding: Finding<'a>,
@@ -46,7 +49,14 @@ impl<'a> Answer<'a> {
     pub fn of(job: &Job, result: &'a TuneResult) -> Self {
         let name = result.default_solution();
         let Some(solution) = result.recommended() else {
-            let (why, next) = lack(result);
+            let (why, mut next) = lack(result);
+            let is_on_luks = job
+                .origin()
+                .and_then(|origin| origin.host.as_ref())
+                .is_some_and(|host| host.layers.iter().any(|layer| layer == "LUKS"));
+            if is_on_luks && result.measured.search.is_some() && matches!(next, Step::Advice(_)) {
+                next = Step::Advice(OUTSIDE_LUKS.to_owned());
+            }
             return Self { name, finding: Finding::None { why }, next };
         };
         let doubt = judge(Params::Solved(result, solution), Route::Shown).doubt;
