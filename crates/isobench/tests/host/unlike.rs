@@ -12,7 +12,8 @@ use crate::image::{Kernel, System};
 use crate::{HASTY, ON_BLANK, data, json, mkfs, whole_machine};
 
 const NVME: &str = "-device nvme,drive=blank,serial=S4EWNX0";
-const SCSI: &str = "-device virtio-scsi-pci -device scsi-hd,drive=blank,serial=S4EWNX0";
+const SCSI: &str =
+    "-device virtio-scsi-pci -device scsi-hd,drive=blank,serial=S4EWNX0,wwn=0x5000c50000000001";
 const QUICK_REFUSAL: Duration = Duration::from_secs(30);
 /// The scripts below turn `$disk` into what the filesystem goes on.
 const LUKS: &str = "printf key >/run/key
@@ -167,13 +168,13 @@ fn a_capped_scsi_disk_without_swap_gets_an_answer() {
 #[test]
 #[ignore = "needs a guest; make test-unlike"]
 fn what_is_persisted_for_one_volume_throttles_no_later_one() {
-    let volumes = "-device virtio-scsi-pci -device scsi-hd,drive=blank,serial=S4EWNX0,product=PersistentDisk,wwn=1 \
-                   -blockdev null-co,node-name=later,size=6442450944,read-zeroes=on -device scsi-hd,drive=later,product=PersistentDisk,wwn=2";
+    let volumes = "-device virtio-scsi-pci -device scsi-hd,drive=blank,serial=S4EWNX0,product=PersistentDisk,wwn=0x5000c50000000001 \
+                   -blockdev null-co,node-name=later,size=6442450944,read-zeroes=on -device scsi-hd,drive=later,product=PersistentDisk,wwn=0x5000c50000000002";
     let (ref mut guest, _turn) = boot(machine(volumes), "", &mkfs("ext4"));
     let in_force = guest.sh(
         "first=$(findmnt -no SOURCE /mnt)
         for other in /sys/block/sd?; do [[ $first == */${other##*/} ]] || echo 1 >$other/device/delete; done
-        isobench -r result-format-1.json.gz apply --allow-emulated --force --persist -D $first >/dev/null 2>&1
+        isobench -r result-format-1.json.gz apply --allow-emulated --force --persist -D $first &>/run/output || { cat /run/output; false; }
         for host in /sys/class/scsi_host/*; do echo '- - -' >$host/scan; done
         until (( $(ls -d /sys/block/sd? | wc -l) == 2 )); do sleep 1; done
         udevadm trigger --settle --action=add --subsystem-match=block; grep -c enable=1 /sys/fs/cgroup/io.cost.qos",
