@@ -7,7 +7,7 @@ use isobench_model::hwdb;
 use isobench_model::iocost::IocostParams;
 use isobench_model::sysinfo::UdevNames;
 use isobench_telemetry::block::udev::recorded_names;
-use isobench_telemetry::block::{Disk, Identity};
+use isobench_telemetry::block::{Disk, Identity, SCSI_SERIAL};
 use isobench_telemetry::pseudo_file::{KernelError, entries};
 
 use crate::program::run;
@@ -72,10 +72,14 @@ impl Persistence {
         let model = write(format!("ctrl=user model=linear {model}"), "model");
         let qos = write(format!("enable=1 ctrl=user {qos}"), "qos");
         let [path, _] = Self::paths(identity);
+        // udev cannot match a binary file, but has read the same page.
+        let key = match identity.attribute.as_str() {
+            SCSI_SERIAL => "ENV{ID_SCSI_SERIAL}".to_owned(),
+            attribute => format!("ATTR{{{attribute}}}"),
+        };
         let text = format!(
             "{NOTE}ACTION!=\"remove\", SUBSYSTEM==\"block\", ENV{{DEVTYPE}}==\"disk\", \
-             ATTR{{{}}}==\"{value}|* {value}\", RUN+=\"/bin/sh -c '{model} && {qos}'\"\n",
-            identity.attribute
+             {key}==\"{value}|* {value}\", RUN+=\"/bin/sh -c '{model} && {qos}'\"\n"
         );
         Self { path, text, hwdb_key: None }
     }

@@ -12,8 +12,7 @@ use crate::image::{Kernel, System};
 use crate::{HASTY, ON_BLANK, data, json, mkfs, whole_machine};
 
 const NVME: &str = "-device nvme,drive=blank,serial=S4EWNX0";
-const SCSI: &str =
-    "-device virtio-scsi-pci -device scsi-hd,drive=blank,serial=S4EWNX0,wwn=0x5000c50000000001";
+const SCSI: &str = "-device virtio-scsi-pci -device scsi-hd,drive=blank,serial=S4EWNX0";
 const QUICK_REFUSAL: Duration = Duration::from_secs(30);
 /// The scripts below turn `$disk` into what the filesystem goes on.
 const LUKS: &str = "printf key >/run/key
@@ -105,6 +104,14 @@ fn on_luks_nothing_protects_and_the_likely_cause_is_named() {
 
 #[test]
 #[ignore = "needs a guest; make test-unlike"]
+fn luks_without_its_work_queues_gets_an_answer() {
+    let luks = LUKS.replace("open", "open --perf-no_read_workqueue --perf-no_write_workqueue");
+    let (ref mut guest, _turn) = boot(machine(NVME), &luks, &mkfs("btrfs"));
+    answers(guest);
+}
+
+#[test]
+#[ignore = "needs a guest; make test-unlike"]
 fn lvm_with_xfs_gets_an_answer() {
     let (ref mut guest, _turn) = boot(machine(NVME), LVM, &mkfs("xfs"));
     assert_eq!(answers(guest)["system"]["environment"]["trimmed"], true);
@@ -168,13 +175,14 @@ fn a_capped_scsi_disk_without_swap_gets_an_answer() {
 #[test]
 #[ignore = "needs a guest; make test-unlike"]
 fn what_is_persisted_for_one_volume_throttles_no_later_one() {
-    let volumes = "-device virtio-scsi-pci -device scsi-hd,drive=blank,serial=S4EWNX0,product=PersistentDisk,wwn=0x5000c50000000001 \
-                   -blockdev null-co,node-name=later,size=6442450944,read-zeroes=on -device scsi-hd,drive=later,product=PersistentDisk,wwn=0x5000c50000000002";
+    let volumes = "-device virtio-scsi-pci -device scsi-hd,drive=blank,serial=S4EWNX0,product=PersistentDisk \
+                   -blockdev null-co,node-name=later,size=6442450944,read-zeroes=on -device scsi-hd,drive=later,serial=later,product=PersistentDisk";
     let (ref mut guest, _turn) = boot(machine(volumes), "", &mkfs("ext4"));
     let in_force = guest.sh(
         "first=$(findmnt -no SOURCE /mnt)
         for other in /sys/block/sd?; do [[ $first == */${other##*/} ]] || echo 1 >$other/device/delete; done
         isobench -r result-format-1.json.gz apply --allow-emulated --force --persist -D $first &>/run/output || { cat /run/output; false; }
+        echo $(</sys/block/${first##*/}/dev) enable=0 >/sys/fs/cgroup/io.cost.qos
         for host in /sys/class/scsi_host/*; do echo '- - -' >$host/scan; done
         until (( $(ls -d /sys/block/sd? | wc -l) == 2 )); do sleep 1; done
         udevadm trigger --settle --action=add --subsystem-match=block; grep -c enable=1 /sys/fs/cgroup/io.cost.qos",

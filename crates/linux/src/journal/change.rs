@@ -31,8 +31,8 @@ impl DiskRef {
 
     /// A number counts only within one boot, and never against the identity.
     fn find(&self, root: &Path, same_boot: bool) -> Option<Disk> {
-        let mut alike: Vec<Disk> =
-            Disk::all(root).into_iter().filter(|disk| disk.identity == self.identity).collect();
+        let mut alike = Disk::all(root);
+        alike.retain(|disk| self.identity.is_none() || disk.identity == self.identity);
         if self.identity.is_none() || alike.len() > 1 {
             alike.retain(|disk| same_boot && disk.number == self.number);
         }

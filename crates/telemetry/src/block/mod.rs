@@ -16,6 +16,9 @@ use crate::pseudo_file::{self, KernelError};
 
 /// In order of preference. A serial number is shared by the namespaces of one NVMe drive.
 const IDENTITIES: [&str; 4] = ["wwid", "device/wwid", "serial", "device/serial"];
+/// SCSI's Unit Serial Number page, which is all that a disk without a WWID has.
+pub const SCSI_SERIAL: &str = "device/vpd_pg80";
+const VPD_HEADER: usize = 4;
 const SECTOR: u64 = 512;
 /// How the name of a device above a disk begins, in sysfs, where a hypervisor or a network provides it.
 const VIRTUAL_PARENTS: [&str; 5] = ["virtio", "vmbus", "vbd-", "session", "nvme-fabrics"];
@@ -83,10 +86,15 @@ impl Disk {
         let label = |names: &[&str]| {
             names.iter().find_map(|name| pseudo_file::read(sysfs.join(name)).ok()).unwrap_or_default()
         };
-        let identity = IDENTITIES.into_iter().find_map(|attribute| {
-            let value = Some(label(&[attribute])).filter(|value| !value.is_empty())?;
-            Some(Identity { attribute: attribute.to_owned(), value })
+        let scsi_serial = std::iter::once_with(|| {
+            let page = fs::read(sysfs.join(SCSI_SERIAL)).unwrap_or_default();
+            let serial = String::from_utf8_lossy(page.get(VPD_HEADER..).unwrap_or_default());
+            (SCSI_SERIAL, serial.trim_matches([' ', '\0']).to_owned())
         });
+        let identity = (IDENTITIES.into_iter().map(|attribute| (attribute, label(&[attribute]))))
+            .chain(scsi_serial)
+            .find(|(_, value)| !value.is_empty())
+            .map(|(attribute, value)| Identity { attribute: attribute.to_owned(), value });
         Ok(Self {
             identity,
             name: sysfs.file_name().unwrap_or_default().to_string_lossy().into_owned(),
@@ -239,6 +247,10 @@ mod tests {
         let first = fingerprint("device/model", "Amazon Elastic Block Store").unwrap();
         assert_ne!(fingerprint("wwid", "vol-2").unwrap(), first);
         assert_eq!(fingerprint("wwid", "vol-1").unwrap(), first);
+
+        fs::remove_file(disk.join("wwid")).unwrap();
+        fs::write(disk.join(SCSI_SERIAL), b"\0\x80\0\x09  S4EWNX0").unwrap();
+        assert_eq!(Disk::at(&disk).unwrap().identity.unwrap().value, "S4EWNX0");
 
         fs::write(disk.join("dev"), "259").unwrap();
         assert!(matches!(Disk::at(&disk), Err(KernelError::Malformed { .. })));

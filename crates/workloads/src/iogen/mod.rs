@@ -59,9 +59,11 @@ pub enum IogenError {
 /// It can outlast the job's ramp and duration by a few IOs and the time to empty the queues. The
 /// outcome's CPU time is the whole process's, since io_uring's workers are threads of it.
 pub fn run(dir: &Path, job: &IoJob, logical_block: Bytes, engine: Engine) -> Result<IoOutcome, IogenError> {
-    let plan = Plan::new(job, logical_block, plan::buffer_budget())?;
+    let budget = plan::buffer_budget();
+    let plan = Plan::new(job, logical_block, budget)?;
     let file = DataFile::open_or_create(dir, plan.file_size, plan.alignment)?;
-    let plan = Plan::new(&IoJob { file_size: file.size, ..*job }, logical_block, plan::buffer_budget())?;
+    // A file that is there already may be of another size.
+    let plan = Plan::new(&IoJob { file_size: file.size, ..*job }, logical_block, budget)?;
     match engine {
         Engine::Uring => uring::run(&file, &plan),
         Engine::Threads => threads::run(&file, &plan),
