@@ -18,6 +18,9 @@ use crate::units::{Bytes, Seconds, Span};
 pub const FORMAT_VERSION: u32 = 2;
 /// Changes only when measurements stop being comparable.
 pub const METHOD_VERSION: u32 = 2;
+/// With its work queues, no scale protects under LUKS.
+pub const LUKS_CURE: &str = "turn dm-crypt's work queues off: cryptsetup refresh --persistent --perf-no_read_workqueue \
+                             --perf-no_write_workqueue NAME";
 /// Keeps our runs from being pooled with resctl-bench's.
 pub const BENCH_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " isobench");
 

@@ -1,5 +1,6 @@
 //! The disk, what lies between it and the files, and the room on it.
 
+use isobench_model::annex::LUKS_CURE;
 use isobench_model::annex::Provenance;
 use isobench_model::environment::PcieLinks;
 use isobench_telemetry::block::Disk;
@@ -73,9 +74,9 @@ fn layer(layer: &Layer) -> Finding {
                 .to_owned()
         }
         Layer::Luks => {
-            "iocost cannot attach to LUKS, so it is set on the disk beneath; all cgroups share dm-crypt's threads, where a \
-             throttled write can hold up the others"
-                .to_owned()
+            let reason = "iocost cannot attach to LUKS, so it is set on the disk beneath; unless they are off, all cgroups \
+                          share dm-crypt's work queues, where one throttled write holds up the others";
+            return Check("stack").caveat(reason, LUKS_CURE);
         }
         Layer::Md(level) => format!(
             "iocost cannot attach to md ({level}), only to each member; it cannot charge parity or resync IO to a cgroup"

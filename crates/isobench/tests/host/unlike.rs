@@ -4,6 +4,7 @@
 use std::sync::RwLockWriteGuard;
 use std::time::{Duration, Instant};
 
+use isobench_model::annex::LUKS_CURE;
 use serde_json::Value;
 
 use crate::database::give_index;
@@ -91,13 +92,13 @@ fn refuses(guest: &mut Guest, command: &str, words: &[&str]) {
 
 #[test]
 #[ignore = "needs a guest; make test-unlike"]
-fn on_luks_nothing_protects_and_the_likely_cause_is_named() {
+fn on_luks_nothing_protects_and_the_cure_is_named() {
     let (ref mut guest, _turn) = boot(machine(NVME), LUKS, &mkfs("btrfs"));
     let before = guest.snapshot();
     guest.fail(
         &format!("isobench tune --quick --yes {ON_BLANK}"),
         1,
-        "Next, use -d with a folder outside LUKS",
+        "Next, unless you have, turn dm-crypt's work queues off",
     );
     guest.assert_unchanged(&before, "tuning");
 }
@@ -105,8 +106,13 @@ fn on_luks_nothing_protects_and_the_likely_cause_is_named() {
 #[test]
 #[ignore = "needs a guest; make test-unlike"]
 fn luks_without_its_work_queues_gets_an_answer() {
-    let luks = LUKS.replace("open", "open --perf-no_read_workqueue --perf-no_write_workqueue");
-    let (ref mut guest, _turn) = boot(machine(NVME), &luks, &mkfs("btrfs"));
+    let (ref mut guest, _turn) = boot(machine(NVME), LUKS, &mkfs("btrfs"));
+    let examined = guest.sh(&format!("isobench doctor {ON_BLANK}"));
+    assert!(examined.contains("--perf-no_write_workqueue"), "{examined}");
+    guest.sh(&format!(
+        "{} --key-file /run/key",
+        LUKS_CURE.split_once(": ").unwrap().1.replace("NAME", "vault")
+    ));
     answers(guest);
 }
 

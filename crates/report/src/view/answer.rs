@@ -3,6 +3,7 @@
 use isobench_analysis::failures::{self, Cause, Failure};
 use isobench_analysis::trust::{Judged, Params, Route, judge};
 use isobench_document::Unit;
+use isobench_model::annex::LUKS_CURE;
 use isobench_model::job::Job;
 use isobench_model::search::Outcome;
 use isobench_model::tune::{Solution, Solver, TuneResult};
@@ -11,9 +12,6 @@ use isobench_model::verification::Verification;
 use super::command::Invocation;
 use super::tune;
 use super::worth::Worth;
-
-const OUTSIDE_LUKS: &str =
-    "use -d with a folder outside LUKS: all cgroups share dm-crypt's threads, which may be the cause";
 
 pub struct Answer<'a> {
     pub name: &'a str,
@@ -49,14 +47,7 @@ impl<'a> Answer<'a> {
     pub fn of(job: &Job, result: &'a TuneResult) -> Self {
         let name = result.default_solution();
         let Some(solution) = result.recommended() else {
-            let (why, mut next) = lack(result);
-            let is_on_luks = job
-                .origin()
-                .and_then(|origin| origin.host.as_ref())
-                .is_some_and(|host| host.layers.iter().any(|layer| layer == "LUKS"));
-            if is_on_luks && result.measured.search.is_some() && matches!(next, Step::Advice(_)) {
-                next = Step::Advice(OUTSIDE_LUKS.to_owned());
-            }
+            let (why, next) = lack(job, result);
             return Self { name, finding: Finding::None { why }, next };
         };
         let doubt = judge(Params::Solved(result, solution), Route::Shown).doubt;
@@ -130,7 +121,9 @@ impl Step {
 }
 
 /// Why nothing is recommended, and what to do about it.
-fn lack(result: &TuneResult) -> (String, Step) {
+fn lack(job: &Job, result: &TuneResult) -> (String, Step) {
+    let mut hosts = job.origin().into_iter().flat_map(|origin| &origin.host);
+    let is_on_luks = hosts.any(|host| host.layers.iter().any(|layer| layer == "LUKS"));
     let (name, is_search) = (result.default_solution(), result.measured.search.is_some());
     let by_solver = match result.solved.solver {
         Some(Solver::Robust) => Step::Tune,
@@ -144,6 +137,9 @@ fn lack(result: &TuneResult) -> (String, Step) {
             .get(name)
             .map(|reason| reason.split_once("; ").unwrap_or((reason, "")))
         {
+            Some((why, _)) if is_search && is_on_luks => {
+                (why.to_owned(), Step::Advice(format!("unless you have, {LUKS_CURE}")))
+            }
             Some((why, advice)) if is_search || advice.contains("scale-m") => {
                 (why.to_owned(), Step::Advice(advice.to_owned()))
             }
