@@ -1,12 +1,12 @@
-.PHONY: run test test-tools test-build test-systemd test-host test-unlike test-image test-fleet dist test-dist lint bench build
+.PHONY: run test test-tools test-build test-systemd test-host test-unlike test-protect test-image test-fleet dist test-dist lint bench build
 
-TEST_TOOLS = qemu btrfs xfs mmdebstrap fakeroot e2fs kmod sfdisk chromium poppler tmux hwdb ip
+TEST_TOOLS = qemu btrfs xfs mmdebstrap fakeroot e2fs kmod sfdisk chromium poppler tmux hwdb ip git prometheus
 CARGO_TEST = cargo test --release --locked --workspace
 # Tests that need a program, a guest or the public results are ignored unless they are asked for.
 TEST_FILES = $(wildcard crates/*/tests/*.rs) $(patsubst %/main.rs,%,$(wildcard crates/*/tests/*/main.rs))
 GUESTLESS = $(filter-out guest host image,$(sort $(basename $(notdir $(TEST_FILES)))))
 SKIP_WITHOUT_DATA = $(if $(ISOBENCH_DATA),,--skip public) $(if $(ISOBENCH_REFERENCE),,--skip as_resctl_benchs)
-SKIP_LONG = --skip long:: --skip names:: --skip fleet:: --skip unlike::
+SKIP_LONG = --skip long:: --skip names:: --skip fleet:: --skip unlike:: --skip deployed::
 # Where scripts/install-tools puts what it unpacks.
 export PATH := $(PATH):$(CURDIR)/target/tools
 
@@ -36,12 +36,17 @@ test-systemd:
 
 # Every test in a guest, the long ones too. Over an hour on an idle machine.
 test-host: test-tools
-	$(CARGO_TEST) --test host --test guest -- --ignored --nocapture --skip fleet:: --skip unlike:: $(ONLY)
+	$(CARGO_TEST) --test host --test guest -- --ignored --nocapture --skip fleet:: --skip unlike:: --skip deployed:: $(ONLY)
 
 # Guests that differ as people's machines do. About an hour on an idle machine.
 test-unlike:
 	scripts/install-tools qemu mmdebstrap fakeroot e2fs kmod sfdisk
 	$(CARGO_TEST) --test host -- --ignored --nocapture --test-threads 1 unlike::$(ONLY)
+
+# protect, status, top and metrics on a stock Debian guest, with Prometheus. About 20 minutes.
+test-protect:
+	scripts/install-tools qemu mmdebstrap fakeroot e2fs kmod sfdisk prometheus
+	$(CARGO_TEST) --test host -- --ignored --nocapture --test-threads 1 deployed::$(ONLY)
 
 # The bootable stick, under UEFI firmware. Half an hour on an idle machine.
 test-image:

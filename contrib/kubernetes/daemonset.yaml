@@ -1,5 +1,5 @@
 ---
-# Keeps a drive database's iocost parameters in force on every node. See docs/fleet.md.
+# Keeps a drive database's iocost parameters, and pods' IO weights, in force on every node. See docs/fleet.md.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -15,6 +15,9 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/name: isobench
+      annotations:
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "9734"
     spec:
       automountServiceAccountToken: false
       priorityClassName: system-node-critical
@@ -37,7 +40,21 @@ spec:
         - name: apply
           # Yours, built from the Containerfile beside this.
           image: example.com/isobench:0.1.0
-          args: ["300", --database, /database/index.json]
+          args: ["30", --database, /database/index.json, --pod-weights]
+          env:
+            - name: ISOBENCH_LISTEN
+              value: 0.0.0.0:9734
+            - name: ISOBENCH_DATABASE
+              value: /database/index.json
+          ports:
+            - name: metrics
+              containerPort: 9734
+          # The port opens only after an apply has succeeded, so a bad database halts a rollout.
+          readinessProbe:
+            httpGet:
+              path: /metrics
+              port: metrics
+            timeoutSeconds: 5
           securityContext:
             # Root owns io.cost.model and io.cost.qos, and needs no capability to write them.
             runAsUser: 0
@@ -59,6 +76,8 @@ spec:
           volumeMounts:
             - name: cgroups
               mountPath: /sys/fs/cgroup
+            - name: statistics
+              mountPath: /sys/module/blk_cgroup/parameters
             - name: database
               mountPath: /database
               readOnly: true
@@ -70,10 +89,16 @@ spec:
           hostPath:
             path: /sys/fs/cgroup
             type: Directory
+        # Has the switch that shows how long each cgroup waits.
+        - name: statistics
+          hostPath:
+            path: /sys/module/blk_cgroup/parameters
+            type: Directory
         - name: database
           configMap:
             name: isobench-database
-        # What to put back when the pod ends.
+        # What to put back. It outlives the pod and goes at a reboot, as the settings do.
         - name: journal
-          emptyDir:
-            medium: Memory
+          hostPath:
+            path: /run/isobench-kubernetes
+            type: DirectoryOrCreate

@@ -179,6 +179,7 @@ impl Merged {
             firmware,
             drive,
             rank: 0,
+            hwdb_lines: Vec::new(),
             method: standing.method.to_string(),
             provenance: kept[0].provenance(),
             solver: result.solved.solver.as_ref().map(ToString::to_string).unwrap_or_default(),

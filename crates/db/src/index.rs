@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use isobench_analysis::trust::Pedigree;
+use isobench_analysis::trust::{Expected, Pedigree};
 use isobench_model::annex::Provenance;
-use isobench_model::iocost::{Model, Qos};
+use isobench_model::iocost::{IocostParams, Model, Qos};
 use isobench_model::records::Fate;
 use isobench_model::sysinfo::Drive;
 use isobench_model::tune::{Certainty, Solution, TuneResult};
@@ -58,13 +58,17 @@ pub struct DriveEntry {
     /// Only those that are safe to apply.
     pub solutions: BTreeMap<String, Offer>,
     pub warnings: Vec<String>,
+    /// The match lines of an entry that comes from an hwdb file, and not from results.
+    #[serde(skip)]
+    pub hwdb_lines: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Offer {
     pub model: Model,
     pub qos: Qos,
-    pub scale_factor: f64,
+    /// Only an hwdb entry may leave it unknown.
+    pub scale_factor: Option<f64>,
     pub scale_interval: Option<(f64, f64)>,
     pub verdict: Option<Certainty>,
     pub adjusted_mem_offload_factor: f64,
@@ -79,12 +83,22 @@ impl Offer {
         Self {
             model,
             qos,
-            scale_factor,
+            scale_factor: Some(scale_factor),
             scale_interval,
             verdict: solution.verdict.clone(),
             adjusted_mem_offload_factor: adjusted_mem_offload_factor.unwrap_or(0.0),
             verified: result.is_verified(solution),
         }
+    }
+
+    pub fn params(&self) -> IocostParams {
+        IocostParams { model: self.model, qos: self.qos }
+    }
+
+    /// What a disk has to read for this to fit it.
+    pub(crate) fn expected(&self) -> Expected {
+        self.scale_factor
+            .map_or(Expected::AtLeast(self.model), |scale| Expected::Peak(self.model.scaled(scale.recip())))
     }
 
     pub(crate) fn interval(&self) -> Option<String> {
@@ -96,8 +110,8 @@ impl Offer {
         let interval = self.interval().map(|interval| format!(" ({interval})"));
         let verdict = self.verdict.as_ref().map(|verdict| format!(", {verdict}"));
         format!(
-            "{:.1}%{}{}{}",
-            100.0 * self.scale_factor,
+            "{}{}{}{}",
+            self.scale_factor.map_or("an unknown scale".to_owned(), |scale| format!("{:.1}%", 100.0 * scale)),
             interval.unwrap_or_default(),
             verdict.unwrap_or_default(),
             if self.verified { ", verified" } else { "" }
@@ -127,6 +141,9 @@ impl DriveEntry {
 
     /// Where its figures come from.
     pub fn basis(&self) -> String {
+        if !self.hwdb_lines.is_empty() {
+            return "from an hwdb file".to_owned();
+        }
         let Self { runs, points, method, provenance, .. } = self;
         let plural = if *runs == 1 { "" } else { "s" };
         format!("{runs} run{plural} by {method}, {points} points, {}", provenance.name())
@@ -151,9 +168,12 @@ impl Listing {
 
 impl Index {
     pub(crate) fn load(path: &Path) -> Result<Self, DbError> {
+        Self::parse(path, &store::read_text(path)?)
+    }
+
+    pub(crate) fn parse(path: &Path, text: &str) -> Result<Self, DbError> {
         let bad = |cause| DbError::BadIndex { path: path.to_owned(), cause };
-        let index: Self =
-            serde_json::from_str(&store::read_text(path)?).map_err(|error| bad(store::brief(&error)))?;
+        let index: Self = serde_json::from_str(text).map_err(|error| bad(store::brief(&error)))?;
         match index.format_version {
             FORMAT_VERSION => Ok(index),
             other => Err(bad(format!("its format is {other}"))),

@@ -2,7 +2,9 @@
 
 mod add;
 mod catalog;
+pub mod fetch;
 mod hwdb;
+mod hwdb_index;
 mod index;
 mod layout;
 mod lookup;
@@ -19,6 +21,7 @@ pub use add::{Intake, Refusal};
 pub use catalog::Catalog;
 pub use hwdb::HwdbOptions;
 pub use index::{DriveEntry, Index, Listing, Offer};
+use isobench_model::given::GivenError;
 use isobench_resctl::file::ResultError;
 use isobench_store::FileError;
 pub use layout::{HWDB_FILE, INDEX_FILE, SITE_FILE};
@@ -54,6 +57,18 @@ pub enum DbError {
         "{path} is not an index that this isobench reads ({cause}); name a database or the index.json that `isobench db build` makes of it"
     )]
     BadIndex { path: PathBuf, cause: String },
+    #[error("{path}, {cause}")]
+    BadHwdb { path: PathBuf, cause: GivenError },
+    #[error("{0} is an hwdb file, which holds no result to save; give that file itself to -r")]
+    NoResults(PathBuf),
+    #[error("cannot run git: {0}; install it, or copy the repository here and use `isobench db build`")]
+    NoGit(io::Error),
+    #[error("cannot clone {url}: {cause}; check the address and the network")]
+    Clone { url: String, cause: String },
+    #[error("{0} holds no usable result; name the repository of a drive database")]
+    EmptyClone(String),
+    #[error("there is no home folder for the cache; set HOME or XDG_CACHE_HOME")]
+    NoCache,
 }
 
 fn reasons(left_out: &[Listing]) -> String {

@@ -2,8 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use isobench_analysis::trust::{Params, Route, Waivers, judge};
+use isobench_analysis::trust::{Expected, Params, Route, Ruling, Waivers, judge};
 use isobench_analysis::tune::Solve;
+use isobench_model::given::Form;
+use isobench_model::hwdb;
 use isobench_model::iocost::IocostParams;
 use isobench_model::job::Job;
 use isobench_model::sysinfo::Drive;
@@ -11,12 +13,12 @@ use isobench_model::tune::Certainty;
 use isobench_resctl::file;
 use serde::Serialize;
 
-use crate::DbError;
 use crate::catalog::Catalog;
 use crate::index::{DriveEntry, Index};
 use crate::layout::{INDEX_FILE, is_output};
 use crate::policy::Policy;
 use crate::words::{folded, has_words};
+use crate::{DbError, hwdb_index};
 
 /// A database, or a build of one.
 pub struct Directory {
@@ -27,6 +29,7 @@ pub struct Directory {
 enum Results {
     Built(PathBuf),
     Merged(Catalog),
+    Hwdb(PathBuf),
 }
 
 pub enum Query<'a> {
@@ -51,6 +54,7 @@ pub struct Answer<'a> {
 pub struct Grant {
     pub solution: String,
     pub params: IocostParams,
+    pub expected: Expected,
     pub warnings: Vec<String>,
 }
 
@@ -58,32 +62,59 @@ impl Answer<'_> {
     /// What is safe to apply unattended, or else why nothing is.
     pub fn grant(&self, policy: &Policy, waivers: Waivers) -> Result<Grant, String> {
         let entry = self.entry.ok_or_else(|| self.notes.join("; "))?;
-        let wanted = policy.solution_for(entry).or(entry.recommended.as_deref());
-        let (name, offer) = wanted.and_then(|name| entry.solutions.get_key_value(name)).ok_or_else(|| {
-            let names = entry.solutions.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
+        entry.grant(policy, waivers, Route::Disk(&entry.pedigree(), self.disk.as_ref()))
+    }
+}
+
+impl DriveEntry {
+    /// As [`Answer::grant`], for every drive that the match lines select.
+    pub fn export(&self, policy: &Policy, waivers: Waivers) -> Result<(Vec<String>, Grant), String> {
+        let grant = self.grant(policy, waivers, Route::Hwdb(&self.pedigree()))?;
+        match self.drive.short_names_warning() {
+            _ if !self.hwdb_lines.is_empty() => Ok((self.hwdb_lines.clone(), grant)),
+            Some(reason) => Err(reason),
+            None => Ok((hwdb::match_lines(&self.drive, true), grant)),
+        }
+    }
+
+    fn grant(&self, policy: &Policy, waivers: Waivers, route: Route<'_>) -> Result<Grant, String> {
+        let wanted = policy.solution_for(self).or(self.recommended.as_deref());
+        let (name, offer) = wanted.and_then(|name| self.solutions.get_key_value(name)).ok_or_else(|| {
+            let names = self.solutions.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
             match wanted {
                 Some(name) => format!("its entry has no safe solution {name:?}, only [{names}]"),
                 None => format!("its entry recommends no solution, and has only [{names}]"),
             }
         })?;
         policy.shortfall(name, offer).map_or(Ok(()), Err)?;
-        let params = IocostParams { model: offer.model, qos: offer.qos };
-        let ruling = judge(Params::Listed(params), Route::Disk(&entry.pedigree(), self.disk.as_ref()));
+        let params = offer.params();
+        let ruling = match self.hwdb_lines.is_empty() {
+            true => judge(Params::Listed(params), route),
+            // Its own lines say which drives it is for.
+            false => Ruling { warnings: self.warnings.clone(), ..judge(Params::Given(params), Route::Shown) },
+        };
         let overridden = ruling.overridden(name, waivers).map_err(|refusal| refusal.to_string())?;
         let is_doubtful = !offer.verified && offer.verdict == Some(Certainty::NeedsMoreData);
         let doubt = is_doubtful.then(|| format!("{name} is at {}", offer.assurance()));
         let warnings = ruling.warnings.into_iter().chain(doubt).chain(overridden).collect();
-        Ok(Grant { solution: name.clone(), params, warnings })
+        Ok(Grant { solution: name.clone(), params, expected: offer.expected(), warnings })
     }
 }
 
 impl Directory {
-    /// `path` may also be a build's index, which alone is enough for all but [`Self::jobs_of`].
+    /// `path` may also be an hwdb file or a build's index, which alone is enough for all but [`Self::jobs_of`].
     pub fn open(path: &Path, solve: Solve) -> Result<Self, DbError> {
         let index = if is_output(path) { path.join(INDEX_FILE) } else { path.to_owned() };
         if index.exists() && !index.is_dir() {
+            let text = isobench_store::read_text(&index)?;
+            if Form::of(&text) == Some(Form::Hwdb) {
+                let sets = Form::Hwdb
+                    .read(&text)
+                    .map_err(|cause| DbError::BadHwdb { path: index.clone(), cause })?;
+                return Ok(Self { index: hwdb_index::index(&sets), results: Results::Hwdb(index) });
+            }
             return Ok(Self {
-                index: Index::load(&index)?,
+                index: Index::parse(&index, &text)?,
                 results: Results::Built(index.with_file_name("")),
             });
         }
@@ -99,6 +130,7 @@ impl Directory {
     pub fn jobs_of(&self, entry: &DriveEntry) -> Result<Vec<Job>, DbError> {
         Ok(match &self.results {
             Results::Built(folder) => file::load(&folder.join(entry.result_file()))?,
+            Results::Hwdb(path) => return Err(DbError::NoResults(path.clone())),
             Results::Merged(catalog) => {
                 let merged = catalog.drives.iter().filter(|drive| drive.entry.id == entry.id);
                 merged.flat_map(|drive| drive.jobs.clone()).collect()
@@ -169,7 +201,13 @@ impl Query<'_> {
 
     fn is_model(&self, entry: &DriveEntry) -> bool {
         match self {
+            Self::Disk(disk) if !entry.hwdb_lines.is_empty() => hwdb::selects(&entry.hwdb_lines, disk),
             Self::Disk(disk) => entry.drive.is_same_model(disk),
+            Self::Named { model, .. }
+                if !entry.hwdb_lines.is_empty() && hwdb::matches(&entry.model, model) =>
+            {
+                true
+            }
             Self::Named { model, .. } => {
                 entry.drive.spellings().iter().any(|names| folded(&names.model) == folded(model))
             }
@@ -178,10 +216,11 @@ impl Query<'_> {
 
     fn is_firmware(&self, entry: &DriveEntry) -> bool {
         match self {
-            Self::Disk(disk) => entry.drive.covers_firmware_of(disk),
-            Self::Named { firmware, .. } => {
-                firmware.is_none_or(|typed| folded(typed) == folded(&entry.firmware))
-            }
+            Self::Disk(disk) => !entry.hwdb_lines.is_empty() || entry.drive.covers_firmware_of(disk),
+            Self::Named { firmware, .. } => firmware.is_none_or(|typed| {
+                folded(typed) == folded(&entry.firmware)
+                    || (!entry.hwdb_lines.is_empty() && hwdb::matches(&entry.firmware, typed))
+            }),
         }
     }
 
@@ -190,7 +229,9 @@ impl Query<'_> {
             Self::Disk(disk) => (Some(*disk), Some(disk.firmware())),
             Self::Named { firmware, .. } => (None, *firmware),
         };
-        let odd = entry.zip(disk).filter(|(entry, disk)| entry.drive.differs_in_size(disk));
+        let odd = entry
+            .zip(disk)
+            .filter(|(entry, disk)| entry.hwdb_lines.is_empty() && entry.drive.differs_in_size(disk));
         let odd = odd.map(|(entry, disk)| {
             format!("the drive measured held {}, and this one {}", entry.drive.size, disk.size)
         });

@@ -51,7 +51,7 @@ impl<'a> Row<'a> {
         let offer = entry.recommendation().map(|(_, offer)| offer);
         let vrate = offer.map_or_else(Figure::default, |offer| Figure {
             detail: offer.interval().unwrap_or_default(),
-            ..Figure::new(offer.scale_factor, Unit::Share)
+            ..Figure::new(offer.scale_factor.unwrap_or(f64::NAN), Unit::Share)
         });
         let [footprint, rate, cost] = entry.worth.as_ref().map_or_else(Default::default, |worth| {
             let [footprint, rate, cost] = worth.rows();

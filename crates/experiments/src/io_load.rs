@@ -7,8 +7,7 @@ use isobench_model::units::{Bytes, Seconds};
 
 use crate::session::Session;
 
-/// The model counts IOs of this size.
-pub(crate) const SMALL_BLOCK: Bytes = Bytes::kib(4);
+pub(crate) const SMALL_BLOCK: Bytes = Model::PAGE;
 /// No more is kept in flight than the disk does in this time, since each run ends by waiting for it.
 pub(crate) const QUEUE_TIME: Seconds = Seconds(0.25);
 /// What a SATA disk queues.
@@ -40,18 +39,4 @@ pub(crate) fn small_job(session: &Session, direction: Direction, pattern: Patter
 pub(crate) fn paired_job(session: &Session, direction: Direction) -> IoJob {
     let job = small_job(session, direction, Pattern::Random);
     IoJob { jobs: job.jobs.div_ceil(2), ramp: Seconds(2.0 * job.ramp.0), tail: job.ramp, ..job }
-}
-
-/// The model's bytes and random IOs a second.
-pub(crate) fn random_limits(model: &Model, direction: Direction) -> (f64, f64) {
-    match direction {
-        Direction::Read => (model.rbps as f64, model.rrandiops as f64),
-        Direction::Write => (model.wbps as f64, model.wrandiops as f64),
-    }
-}
-
-/// The device time that iocost charges for one random IO.
-pub(crate) fn random_cost(model: &Model, direction: Direction, block: Bytes) -> Seconds {
-    let (bps, iops) = random_limits(model, direction);
-    Seconds((iops.recip() - SMALL_BLOCK.as_f64() / bps).max(0.0) + block.as_f64() / bps)
 }

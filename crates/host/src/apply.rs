@@ -5,23 +5,24 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use isobench_linux::cgroup::Cgroup;
-use isobench_linux::iocost::Iocost;
+use isobench_linux::iocost::{DEBUG_STATS, Iocost};
 use isobench_linux::journal::{Change, DiskRef, Journal, Owner};
 use isobench_linux::udev::{self, Persistence};
-use isobench_model::iocost::IocostParams;
+use isobench_linux::{pods, settings};
+use isobench_model::iocost::{IocostState, Setting};
 use isobench_store as store;
-use isobench_telemetry::KernelError;
-use isobench_telemetry::block::Disk;
+use isobench_telemetry::block::{Disk, Identity};
 use isobench_telemetry::cgroup::MOUNT_POINT;
+use isobench_telemetry::{KernelError, pseudo_file};
 
 use crate::HostError;
 use crate::survey::{MULTIPATH, MULTIPATH_CURE, list};
 
-fn root() -> &'static Path {
+pub(crate) fn root() -> &'static Path {
     Path::new("/")
 }
 
-fn iocost_of(disk: &Disk) -> Iocost {
+pub(crate) fn iocost_of(disk: &Disk) -> Iocost {
     Iocost::new(Cgroup::at(MOUNT_POINT), disk.number)
 }
 
@@ -42,6 +43,17 @@ pub fn disk_for(model: &str) -> Result<Disk, HostError> {
     }
 }
 
+/// For parameters that do not say which disk they are for.
+pub fn only_disk() -> Result<Disk, HostError> {
+    let mut all = Disk::all(root());
+    all.retain(|disk| disk.size.0 > 0);
+    let numbered: Vec<String> = all.iter().map(|disk| format!("{disk}, which is {}", disk.number)).collect();
+    <[Disk; 1]>::try_from(all).map(|[only]| only).map_err(|all| {
+        let choice = if all.is_empty() { "no disk".to_owned() } else { numbered.join("; ") };
+        HostError::Refused(format!("name the disk with -D; this machine has {choice}"))
+    })
+}
+
 /// Why iocost cannot control this disk, though it may control the machine's others.
 pub fn obstacle(disk: &Disk) -> Option<String> {
     match disk.has_queue() {
@@ -51,7 +63,7 @@ pub fn obstacle(disk: &Disk) -> Option<String> {
     }
 }
 
-/// Fails if [`put_in_force`], or with `to_persist` [`persist`], could not work. It changes nothing.
+/// Fails if an [`Assignment`] to this disk could not be carried out. It changes nothing.
 pub fn check(disk: &Disk, to_persist: bool) -> Result<(), HostError> {
     let reason = if let Some(obstacle) = obstacle(disk) {
         format!("cannot apply to {disk}: {obstacle}")
@@ -69,53 +81,93 @@ pub fn check(disk: &Disk, to_persist: bool) -> Result<(), HostError> {
     Err(HostError::Refused(reason))
 }
 
-/// The kernel keeps two decimals, as the text does.
-fn is_shown_as(params: &IocostParams, shown: &IocostParams) -> bool {
-    (shown.model, shown.qos.to_string()) == (params.model, params.qos.to_string())
+/// What one disk is to get.
+#[derive(Clone, Debug)]
+pub struct Assignment {
+    pub disk: Disk,
+    pub setting: Setting,
+    /// Where it comes from, as `status` will say.
+    pub source: String,
 }
 
-/// Whether [`put_in_force`], and with `to_persist` [`persist`], would leave everything as it is.
-pub fn is_applied(disk: &Disk, params: &IocostParams, to_persist: bool) -> bool {
-    let active = iocost_of(disk).state().ok().and_then(|state| state.active());
-    active.is_some_and(|shown| is_shown_as(params, &shown)) && (!to_persist || is_persisted(disk, params))
-}
-
-fn is_persisted(disk: &Disk, params: &IocostParams) -> bool {
-    let Some(identity) = &disk.identity else { return false };
-    let is_installed =
-        |file: &Persistence| fs::read_to_string(&file.path).is_ok_and(|text| text == file.text);
-    let rule = Persistence::rule(identity, params);
-    if rule.path.exists() {
-        return is_installed(&rule);
+impl Assignment {
+    /// Whether [`Self::carry_out`] would leave everything as it is.
+    pub fn is_done(&self, to_persist: bool) -> bool {
+        self.is_in_force() && (!to_persist || self.is_persisted())
     }
-    Persistence::hwdb(root(), disk, identity, params).is_some_and(|entry| {
-        is_installed(&entry) && entry.hwdb_key.as_deref().is_some_and(udev::hwdb_answers)
-    })
-}
 
-/// Returns the parameters as the kernel shows them afterwards.
-pub fn put_in_force(
-    journal: &Journal,
-    disk: &Disk,
-    params: &IocostParams,
-) -> Result<IocostParams, HostError> {
-    let iocost = iocost_of(disk);
-    let found = iocost.state()?;
-    let entry =
-        Change::Iocost { disk: DiskRef::of(disk), found: Box::new(found.clone()), applied: Some(*params) };
-    journal.record(Owner::Apply, &[entry])?;
-    let shown = iocost.enable(params).and_then(|()| iocost.state()).map(|state| state.active());
-    match shown {
-        Ok(Some(shown)) if is_shown_as(params, &shown) => Ok(shown),
-        _ => {
-            iocost.restore(&found)?;
-            let shown =
-                shown?.map_or("iocost off".to_owned(), |shown| format!("{} {}", shown.model, shown.qos));
-            Err(HostError::Refused(format!(
-                "the kernel shows {shown} instead, so the old settings were put back"
-            )))
+    pub fn is_in_force(&self) -> bool {
+        state_of(&self.disk).is_some_and(|state| state.has(&self.setting))
+    }
+
+    fn hwdb_entry(&self, identity: &Identity) -> Option<Persistence> {
+        Persistence::hwdb(root(), &self.disk, identity, &self.setting.params()?)
+    }
+
+    fn is_persisted(&self) -> bool {
+        let Some(identity) = &self.disk.identity else { return false };
+        let rule = Persistence::rule(identity, &self.setting);
+        if rule.path.exists() {
+            return holds(&rule.path, &rule.text);
         }
+        self.hwdb_entry(identity).is_some_and(|entry| {
+            holds(&entry.path, &entry.text) && entry.hwdb_key.as_deref().is_some_and(udev::hwdb_answers)
+        })
     }
+
+    pub fn carry_out(&self, journal: &Journal, to_persist: bool) -> Result<(), HostError> {
+        self.put_in_force(journal)?;
+        if to_persist {
+            self.persist(journal)?;
+            settle_udev();
+        }
+        Ok(())
+    }
+
+    fn put_in_force(&self, journal: &Journal) -> Result<(), HostError> {
+        let iocost = iocost_of(&self.disk);
+        let (found, disk, source) = (iocost.state()?, DiskRef::of(&self.disk), Some(self.source.clone()));
+        let entry =
+            Change::Iocost { disk, found: Box::new(found.clone()), applied: Some(self.setting), source };
+        journal.record(Owner::Apply, &[entry])?;
+        let shown = iocost.set(&self.setting).and_then(|()| iocost.state());
+        if shown.as_ref().is_ok_and(|shown| shown.has(&self.setting)) {
+            return Ok(());
+        }
+        iocost.restore(&found)?;
+        let shown =
+            shown?.active().map_or("iocost off".to_owned(), |shown| format!("{} {}", shown.model, shown.qos));
+        Err(HostError::Refused(format!(
+            "the kernel shows {shown} instead, so the old settings were put back"
+        )))
+    }
+
+    fn persist(&self, journal: &Journal) -> Result<(), HostError> {
+        let identity = self
+            .disk
+            .identity
+            .as_ref()
+            .ok_or_else(|| HostError::Refused(format!("{} has no identity", self.disk)))?;
+        let rule = Persistence::rule(identity, &self.setting);
+        // An earlier rule would have the last word over any hwdb entry, so it is replaced in kind.
+        if let Some(entry) = self.hwdb_entry(identity).filter(|_| !rule.path.exists()) {
+            journal.record(
+                Owner::Apply,
+                &[Change::HwdbIndex { existed: Path::new(udev::HWDB_INDEX).exists() }],
+            )?;
+            install(journal, &entry.path, &entry.text)?;
+            if udev::compile_hwdb(root()).is_ok() && entry.hwdb_key.as_deref().is_some_and(udev::hwdb_answers)
+            {
+                return Ok(());
+            }
+        }
+        install(journal, &rule.path, &rule.text)
+    }
+}
+
+/// `None` where the kernel has no iocost.
+pub fn state_of(disk: &Disk) -> Option<IocostState> {
+    iocost_of(disk).state().ok()
 }
 
 /// The file by which an earlier `--persist` sets this disk's parameters.
@@ -123,42 +175,59 @@ pub fn persisted(disk: &Disk) -> Option<PathBuf> {
     Persistence::paths(disk.identity.as_ref()?).into_iter().find(|path| path.exists())
 }
 
-/// Returns the file that it wrote.
-pub fn persist(journal: &Journal, disk: &Disk, params: &IocostParams) -> Result<PathBuf, HostError> {
-    let identity =
-        disk.identity.as_ref().ok_or_else(|| HostError::Refused(format!("{disk} has no identity")))?;
-    let [rule_path, _] = Persistence::paths(identity);
-    // An earlier rule would have the last word over any hwdb entry, so it is replaced in kind.
-    if let Some(entry) = Persistence::hwdb(root(), disk, identity, params).filter(|_| !rule_path.exists()) {
-        journal
-            .record(Owner::Apply, &[Change::HwdbIndex { existed: Path::new(udev::HWDB_INDEX).exists() }])?;
-        install(journal, &entry)?;
-        if udev::compile_hwdb(root()).is_ok() && entry.hwdb_key.as_deref().is_some_and(udev::hwdb_answers) {
-            return Ok(settle(entry));
-        }
-    }
-    let rule = Persistence::rule(identity, params);
-    install(journal, &rule)?;
-    Ok(settle(rule))
+pub(crate) fn holds(path: &Path, text: &str) -> bool {
+    fs::read_to_string(path).is_ok_and(|present| present == text)
 }
 
-fn install(journal: &Journal, persistence: &Persistence) -> Result<(), HostError> {
-    let path = &persistence.path;
+pub(crate) fn install(journal: &Journal, path: &Path, text: &str) -> Result<(), HostError> {
     let folder = path.parent().unwrap_or(path);
     let new_folder = (!folder.exists()).then(|| Change::Folder { path: folder.to_owned() });
-    journal.record(
-        Owner::Apply,
-        &new_folder.into_iter().chain([Change::File { path: path.clone() }]).collect::<Vec<_>>(),
-    )?;
-    let made = DirBuilder::new().mode(0o755).recursive(true).create(folder);
-    made.map_err(|cause| KernelError::call(format!("create {}", folder.display()), cause))?;
-    Ok(store::replace_unfollowed(path, |out| out.write_all(persistence.text.as_bytes()))?)
+    let entries: Vec<_> = new_folder.into_iter().chain([Change::File { path: path.to_owned() }]).collect();
+    journal.record(Owner::Apply, &entries)?;
+    write_with_folders(path, text)
 }
 
-fn settle(persistence: Persistence) -> PathBuf {
+pub(crate) fn write_with_folders(path: &Path, text: &str) -> Result<(), HostError> {
+    let folder = path.parent().unwrap_or(path);
+    let made = DirBuilder::new().mode(0o755).recursive(true).create(folder);
+    made.map_err(|cause| KernelError::call(format!("create {}", folder.display()), cause))?;
+    Ok(store::replace_unfollowed(path, |out| out.write_all(text.as_bytes()))?)
+}
+
+pub(crate) fn settle_udev() {
     rustix::fs::sync();
     udev::reload();
-    persistence.path
+}
+
+/// Has the kernel show how long each cgroup waits for iocost.
+pub(crate) fn show_waits(journal: &Journal) -> Result<(), HostError> {
+    let (found, applied) = (pseudo_file::read(DEBUG_STATS)?, Some("Y".to_owned()));
+    journal.record(Owner::Apply, &[Change::Setting { path: DEBUG_STATS.into(), found, applied }])?;
+    Ok(settings::write(DEBUG_STATS, "Y")?)
+}
+
+pub(crate) fn hides_waits() -> bool {
+    pseudo_file::read(DEBUG_STATS).is_ok_and(|value| value != "Y")
+}
+
+pub fn has_pods() -> bool {
+    pods::top(&Cgroup::at(MOUNT_POINT)).is_some()
+}
+
+/// Gives Kubernetes' QoS classes their IO weights. Returns whether any lacked its own. Without a journal, it only looks.
+pub fn weigh_pods(journal: Option<&Journal>) -> Result<bool, HostError> {
+    let cgroups = Cgroup::at(MOUNT_POINT);
+    let is_due = !pods::unweighted(&cgroups).is_empty();
+    let Some(journal) = journal else { return Ok(is_due) };
+    // A container may have that file only to read.
+    if hides_waits() && rustix::fs::access(DEBUG_STATS, rustix::fs::Access::WRITE_OK).is_ok() {
+        show_waits(journal)?;
+    }
+    if is_due && !Journal::applied(root())?.contains(&(Change::PodWeights, true)) {
+        journal.record(Owner::Apply, &[Change::PodWeights])?;
+    }
+    pods::weigh(&cgroups)?;
+    Ok(is_due)
 }
 
 /// Undoes a run that was cut off, then every `apply`. Returns a line for each thing put back.

@@ -5,6 +5,8 @@ pub mod apply;
 mod choice;
 pub mod doctor;
 mod needs;
+pub mod protect;
+mod queue;
 pub mod rig_process;
 mod survey;
 mod takeover;

@@ -86,7 +86,7 @@ impl Survey {
     }
 
     pub fn runs_systemd(&self) -> bool {
-        self.has("/run/systemd/system")
+        isobench_linux::systemd::is_running(&self.root)
     }
 
     pub fn iocost(&self) -> Option<IocostState> {

@@ -15,7 +15,7 @@ use isobench_rig::HostSite;
 use isobench_telemetry::block::Disk;
 use isobench_telemetry::{KernelError, memory, pseudo_file};
 
-use crate::{HostError, Needs, Survey};
+use crate::{HostError, Needs, Survey, queue};
 
 /// How the name of a run's folder begins.
 pub const SCRATCH_PREFIX: &str = "isobench-scratch-";
@@ -119,7 +119,7 @@ impl TakeoverPlan {
                 self.changes.push(format!("set {path} to {value} (now {found})"));
                 self.settings.push((path, value));
             }
-            self.undo.push(Change::Setting { path: path.into(), found });
+            self.undo.push(Change::Setting { path: path.into(), found, applied: None });
         }
         self.changes.extend(needs.demands.service.then(|| format!(
             "hold all free memory but {}, and run a memory hog: other programs will be swapped out, and slow",
@@ -127,22 +127,18 @@ impl TakeoverPlan {
         )));
     }
 
-    /// Changing the scheduler resets the other three kinds of file, so they are put back after it.
     fn add_disk(&mut self, disk: &Disk) -> Result<(), KernelError> {
-        let tunables = pseudo_file::entries(&disk.queue_file("iosched"));
-        let tunables = tunables.iter().map(|path| format!("iosched/{}", pseudo_file::name_of(path)));
-        let names = ["wbt_lat_usec", "nr_requests"].map(String::from).into_iter().chain(tunables);
-        for name in names.chain(["scheduler", "nomerges"].map(String::from)) {
-            let Ok(found) = pseudo_file::current(disk.queue_file(&name)) else { continue };
-            if name == "wbt_lat_usec" && found != "0" {
+        for (name, found) in queue::as_found(disk) {
+            if name == queue::WBT && found != "0" {
                 self.lasting.push("writeback throttling gets its target back, but as one set by hand, which iocost no longer suspends".to_owned());
             }
-            self.undo.push(Change::Queue { disk: DiskRef::of(disk), name, found });
+            self.undo.push(Change::Queue { disk: DiskRef::of(disk), name, found, applied: None });
         }
         self.undo.push(Change::Iocost {
             disk: DiskRef::of(disk),
             found: Box::new(self.iocost.state()?),
             applied: None,
+            source: None,
         });
         self.changes.push(format!(
             "on {}, set the scheduler, writeback throttling and merging, and throttle all IO with iocost",

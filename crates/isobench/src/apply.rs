@@ -4,25 +4,30 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Args;
-use isobench_analysis::trust::{self, Judged, Params, Pedigree, Route, Waivers, judge};
+use isobench_analysis::trust::Waivers;
+use isobench_analysis::tune::Solve;
+use isobench_db::{Choice, Directory, Policy};
 use isobench_host::{DiskChoice, apply, require_root};
 use isobench_linux::journal::{Journal, Owner};
-use isobench_model::iocost::IocostParams;
-use isobench_model::spec::{JobSpec, Kind};
-use isobench_model::sysinfo::Likeness;
+use isobench_model::iocost::{IocostParams, Setting};
 use isobench_report::printable;
-use isobench_resctl::file::ResultFile;
+use isobench_status::{Snapshot, mistakes};
 use isobench_telemetry::block::Disk;
 use serde::Serialize;
 
-use crate::db::PolicyArgs;
+use crate::db::{self, PolicyArgs};
 use crate::host_run;
 use crate::output::Format;
-use crate::stored::tuned;
+use crate::pick::{Pick, Picker, Picks, warn};
+use crate::request::UsageError;
+use crate::source::Source;
 
+/// What `apply` and `protect` share.
 pub struct Applying<'a> {
     pub args: &'a ApplyArgs,
+    pub file: Option<&'a Path>,
     pub disk: DiskChoice,
+    pub solve: Solve,
     pub force: bool,
     pub is_dry_run: bool,
     pub format: Format,
@@ -34,56 +39,115 @@ impl Applying<'_> {
     }
 
     /// `None` in a dry run. Undoing a run that was cut off may change what is in force, so this comes first.
-    pub fn open_journal(&self) -> Result<Option<Journal>> {
+    pub fn open_journal(&self, command: &str) -> Result<Option<Journal>> {
         if self.is_dry_run {
             return Ok(None);
         }
-        require_root("apply")?;
+        require_root(command)?;
         host_run::lock_and_recover().map(Some)
     }
-}
 
-pub fn apply(path: &Path, request: &Applying<'_>) -> Result<()> {
-    let (disk, name, wanted) = choose(&ResultFile::open(path)?, request)
-        .with_context(|| format!("cannot apply {}", path.display()))?;
-    apply::check(&disk, request.args.persist)?;
-    let applied = Applied::to(&disk, &name, &wanted, request.args, request.open_journal()?.as_ref())?;
-    request.format.print(&applied, &applied.text())
-}
-
-fn choose(
-    stored: &ResultFile,
-    request @ Applying { args, disk, .. }: &Applying<'_>,
-) -> Result<(Disk, String, IocostParams)> {
-    let (is_named, disks, drive) =
-        (disk.device.is_some(), disk.disks()?, |disk: &Disk| disk.drive(Path::new("/")));
-    let jobs =
-        stored.find(&JobSpec::new(Kind::IocostTune))?.into_iter().map(|place| stored.jobs[place].read());
-    let job = trust::job_for(jobs.collect::<Result<_, _>>()?, &disks.iter().map(drive).collect::<Vec<_>>())?;
-    let (result, pedigree) = (tuned(&job)?, Pedigree::of(&job));
-    let name = args.solution().unwrap_or(result.default_solution());
-    let solution = trust::solution_named(result, name)?;
-    let fitting = disks.iter().filter(|disk| is_named || pedigree.likeness(&drive(disk)) == Likeness::Same);
-    let disk = match fitting.collect::<Vec<_>>()[..] {
-        [only] => Ok(only.clone()),
-        _ => apply::disk_for(&pedigree.drive.sysfs_model),
-    };
-
-    let found = disk.as_ref().ok().map(drive);
-    let ruling = judge(Params::Solved(result, solution), Route::Disk(&pedigree, found.as_ref()));
-    let warn = |text: &String| isobench_tui::log(&printable(&format!("warning: {text}")));
-    ruling.warnings.iter().for_each(warn);
-    ruling.overridden(name, request.waivers())?.iter().for_each(warn);
-    if let Some(assurance) = isobench_report::assurance(result, solution) {
-        let scale = 100.0 * solution.scale_factor;
-        isobench_tui::log(&format!("{name} is at {scale:.1}% of the base model: {assurance}"));
+    pub fn picker(&self) -> Picker<'_> {
+        Picker { disk: &self.disk, solution: self.args.solution(), waivers: self.waivers() }
     }
-    ruling
-        .doubt
+
+    pub fn asks_for_auto(&self) -> bool {
+        self.file.is_none()
+            && self.args.database.is_none()
+            && self.args.solution().is_some_and(|name| name.eq_ignore_ascii_case(Setting::AUTO))
+    }
+
+    pub fn open_database(&self, database: &Path) -> Result<(Directory, Policy)> {
+        let (directory, mut policy) = (db::open(database, self.solve)?, self.args.policy.policy());
+        policy
+            .choices
+            .splice(..0, self.args.solution().map(|name| Choice { model: None, solution: name.to_owned() }));
+        policy.check(database, &directory.index.drives)?;
+        Ok((directory, policy))
+    }
+
+    pub fn picks_of(&self, database: &Path, disks: Vec<Disk>) -> Result<Picks> {
+        let (directory, policy) = self.open_database(database)?;
+        self.picker().of_database(&directory, &policy, self.args.any_firmware, disks)
+    }
+
+    /// `None` if the command line names no parameters.
+    pub fn named_picks(&self) -> Result<Option<Picks>> {
+        Ok(Some(match (self.file, &self.args.database) {
+            (Some(path), _) => {
+                let source = Source::open(path)?.for_its_parameters()?;
+                self.picker()
+                    .of_file(&source, path)
+                    .with_context(|| format!("cannot apply {}", path.display()))?
+                    .into()
+            }
+            (None, Some(database)) => self.picks_of(database, self.disk.disks()?)?,
+            (None, None) if self.asks_for_auto() => self.picker().auto()?.into(),
+            (None, None) => return Ok(None),
+        }))
+    }
+}
+
+pub fn apply(request @ &Applying { args, .. }: &Applying<'_>, weighs_pods: bool) -> Result<()> {
+    let lack = "this command needs a result file; name one with -r FILE, a --database, or `auto` for the kernel's own model";
+    let Picks { served, skipped } = request.named_picks()?.ok_or_else(|| UsageError(lack.to_owned()))?;
+    // All are checked before any is changed.
+    served.iter().try_for_each(|pick| apply::check(&pick.assignment.disk, args.persist))?;
+    if weighs_pods && !apply::has_pods() {
+        warn("no pod gets a weight, since there is no kubepods cgroup at the top of /sys/fs/cgroup");
+    }
+    let weighs_pods = weighs_pods && apply::has_pods() && !served.is_empty();
+    let mut changed = weighs_pods && apply::weigh_pods(None)?;
+    let journal = if served.is_empty() { None } else { request.open_journal("apply")? };
+    let mut applied = Vec::new();
+    for pick in &served {
+        let is_due = !pick.assignment.is_done(args.persist);
+        if let Some(journal) = journal.as_ref().filter(|_| is_due) {
+            pick.assignment.carry_out(journal, args.persist)?;
+        }
+        applied.push(Applied::new(pick, args.persist, is_due, journal.is_some()));
+        changed |= is_due;
+    }
+    if weighs_pods {
+        apply::weigh_pods(journal.as_ref())?;
+    }
+    warn_if_inert(&served, weighs_pods);
+
+    if let (None, [only]) = (&args.database, &applied[..]) {
+        return request.format.print(only, &only.text());
+    }
+    let mut lines: Vec<String> =
+        applied.iter().map(Applied::text).chain(skipped.iter().map(Skipped::text)).collect();
+    lines.extend(
+        weighs_pods
+            .then(|| "The pods are weighted by their QoS classes.".to_owned())
+            .filter(|_| journal.is_some()),
+    );
+    request
+        .format
+        .print(&Outcome { changed, applied: &applied, skipped: Skipped::all(&skipped) }, &lines.join("\n"))
+}
+
+fn warn_if_inert(served: &[Pick], weighs_pods: bool) {
+    let machine = Snapshot::take(Path::new("/"));
+    let ours = machine
+        .disks
         .iter()
-        .filter(|_| result.defect(solution).is_none())
-        .for_each(|doubt| warn(&format!("{name} {doubt}")));
-    Ok((disk?, name.to_owned(), solution.params()))
+        .filter(|reading| served.iter().any(|pick| pick.assignment.disk.number == reading.disk.number));
+    let mut reasons: Vec<String> = ours
+        .flat_map(|reading| mistakes::keeping_iocost_inert(&machine, reading))
+        .map(|found| found.text)
+        .collect();
+    reasons.sort();
+    reasons.dedup();
+    if !reasons.is_empty() {
+        let cure = if weighs_pods {
+            "`isobench status` has the fixes".to_owned()
+        } else {
+            format!("This sets the rest: {}", mistakes::PROTECT)
+        };
+        warn(format!("the parameters protect nothing yet: {}. {cure}", reasons.join("; ")));
+    }
 }
 
 /// What became of one disk.
@@ -93,40 +157,46 @@ pub struct Applied {
     device: String,
     #[serde(skip)]
     disk: Disk,
+    /// The kernel's own are not known until they are in force.
     #[serde(flatten)]
-    params: IocostParams,
+    params: Option<IocostParams>,
     in_force: bool,
-    pub changed: bool,
+    changed: bool,
     persisted_by: Option<PathBuf>,
 }
 
 impl Applied {
-    /// Without a journal, it only looks.
-    pub fn to(
-        disk: &Disk,
-        name: &str,
-        wanted: &IocostParams,
-        args: &ApplyArgs,
-        journal: Option<&Journal>,
-    ) -> Result<Self> {
-        let changed = !apply::is_applied(disk, wanted, args.persist);
-        let (mut params, mut persisted_by) =
-            (*wanted, apply::persisted(disk).filter(|_| args.persist && !changed));
-        if let Some(journal) = journal.filter(|_| changed) {
-            params = apply::put_in_force(journal, disk, wanted)?;
-            persisted_by = args.persist.then(|| apply::persist(journal, disk, &params)).transpose()?;
-        }
-        if let Some(earlier) = apply::persisted(disk).filter(|_| !args.persist) {
+    /// `in_force` is false for a dry run.
+    pub fn new(
+        Pick { solution, assignment, .. }: &Pick,
+        to_persist: bool,
+        changed: bool,
+        in_force: bool,
+    ) -> Self {
+        let (disk, is_done) = (assignment.disk.clone(), in_force || !changed);
+        let shown = apply::state_of(&disk).and_then(|state| state.active()).filter(|_| is_done);
+        if let Some(earlier) = apply::persisted(&disk).filter(|_| !to_persist && changed) {
             isobench_tui::notice(&format!(
                 "{} sets the earlier parameters again at the disk's next udev event; --persist replaces it",
                 earlier.display()
             ));
         }
-        let (solution, device, disk) = (name.to_owned(), disk.name.clone(), disk.clone());
-        Ok(Self { solution, device, disk, params, in_force: journal.is_some(), changed, persisted_by })
+        let (params, persisted_by) = (
+            shown.or(assignment.setting.params()),
+            apply::persisted(&disk).filter(|_| to_persist && is_done),
+        );
+        Self {
+            solution: solution.clone(),
+            device: disk.name.clone(),
+            disk,
+            params,
+            in_force,
+            changed,
+            persisted_by,
+        }
     }
 
-    pub fn text(&self) -> String {
+    fn text(&self) -> String {
         let lasting = match &self.persisted_by {
             _ if !self.in_force || !self.changed => "Nothing was changed.".to_owned(),
             Some(file) => format!("{} sets it at each boot. `isobench restore` undoes both.", file.display()),
@@ -138,8 +208,33 @@ impl Applied {
             (true, false) => "is",
         };
         let title = printable(&format!("{} {state} in force on {}:", self.solution, self.disk));
-        let IocostParams { model, qos } = self.params;
-        format!("{title}\n  io.cost.model: {model}\n  io.cost.qos:   {qos}\n{lasting}")
+        let lines = self
+            .params
+            .map(|IocostParams { model, qos }| format!("  io.cost.model: {model}\n  io.cost.qos:   {qos}\n"));
+        format!("{title}\n{}{lasting}", lines.unwrap_or_default())
+    }
+}
+
+#[derive(Serialize)]
+struct Outcome<'a> {
+    changed: bool,
+    applied: &'a [Applied],
+    skipped: Vec<Skipped<'a>>,
+}
+
+#[derive(Serialize)]
+pub struct Skipped<'a> {
+    device: &'a str,
+    reason: &'a str,
+}
+
+impl<'a> Skipped<'a> {
+    pub fn all(skipped: &'a [(Disk, String)]) -> Vec<Self> {
+        skipped.iter().map(|(disk, reason)| Self { device: &disk.name, reason }).collect()
+    }
+
+    pub fn text((disk, reason): &(Disk, String)) -> String {
+        printable(&format!("{disk} is left as it is: {reason}"))
     }
 }
 
@@ -162,10 +257,10 @@ pub fn restore(format: Format) -> Result<()> {
 
 #[derive(Debug, Args)]
 pub struct ApplyArgs {
-    /// The solution's name [default: the one that the file or the drive's entry recommends]
+    /// The solution's name, or auto for the kernel's own model [default: the one that the file or the drive's entry recommends]
     solution: Option<String>,
 
-    /// Keep it across reboots, through udev
+    /// Keep it across reboots
     #[arg(long)]
     pub persist: bool,
 
@@ -173,12 +268,12 @@ pub struct ApplyArgs {
     #[arg(long)]
     pub allow_emulated: bool,
 
-    /// Instead of a result: give each disk its entry in a database, a build of one, or a build's index.json
+    /// Instead of a result: give each disk its entry in a database, a build of one, a build's index.json, or an hwdb file
     #[arg(long, value_name = "DIR")]
     pub database: Option<PathBuf>,
 
     /// Where a firmware was not measured, take the model's best entry
-    #[arg(long, requires = "database")]
+    #[arg(long)]
     pub any_firmware: bool,
 
     #[command(flatten)]

@@ -2,19 +2,20 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use isobench_analysis::compare::{Comparison, Gate, Run, Tolerance};
 use isobench_micro::file::is_micro_file;
+use isobench_model::given::Form;
 use isobench_model::job::Job;
 use isobench_model::parse;
 use isobench_report::{Compared, Document, MAX_SIDES, Overlay};
-use isobench_resctl::file;
-use isobench_resctl::file::ResultFile;
+use isobench_resctl::file::StoredJob;
 
 use crate::output::Format;
 use crate::report::Destination;
 use crate::request::UsageError;
+use crate::source::{Source, solution_of};
 
 pub fn compare(args: &CompareArgs, format: Format) -> Result<()> {
     if args.results.len() > MAX_SIDES {
@@ -26,7 +27,7 @@ pub fn compare(args: &CompareArgs, format: Format) -> Result<()> {
     let gate = Gate { figures: args.figures.clone(), tolerances: args.tolerances.clone() };
     if args.results.iter().any(|path| is_micro_file(path)) {
         if let Some(other) =
-            args.results.iter().find(|path| !is_micro_file(path) && ResultFile::open(path).is_ok())
+            args.results.iter().find(|path| !is_micro_file(path) && Source::open(path).is_ok())
         {
             bail!("{} holds a disk's results; compare microbenchmarks only with each other", other.display());
         }
@@ -83,7 +84,22 @@ fn conclude(
 
 /// The jobs are let go, so that many results take no more memory than one.
 fn read(path: &Path) -> Result<(Run, Overlay)> {
-    let jobs = file::load(path)?;
+    let jobs = match Source::open(path)? {
+        Source::Result(stored) => stored.all(StoredJob::read)?,
+        Source::Given(given) => {
+            let set = given.set_for(None).with_context(|| format!("cannot compare {}", path.display()))?;
+            let (name, params) = solution_of(set, None)?;
+            let caveat = given.form.disclaimer();
+            let doubt = match set.unscaled() {
+                None if given.form == Form::Hwdb => format!(
+                    "its figures are the {name} solution's, which is below the drive's peak, and {caveat}"
+                ),
+                None => format!("its figures may be scaled below the drive's peak, and {caveat}"),
+                Some(_) => caveat.to_owned(),
+            };
+            return Ok((Run::of_model(set.unscaled().unwrap_or(params.model), doubt), Overlay::default()));
+        }
+    };
     ensure!(
         jobs.iter().any(Job::is_finished),
         "{} holds no finished job; the command that began it resumes it",

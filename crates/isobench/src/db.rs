@@ -1,4 +1,4 @@
-//! `db add`, `db build` and `db lookup`.
+//! `db add`, `db build`, `db fetch` and `db lookup`.
 
 use std::path::{Path, PathBuf};
 
@@ -8,7 +8,7 @@ use isobench_analysis::trust::Waivers;
 use isobench_analysis::tune::Solve;
 use isobench_db::{
     Answer, Catalog, Choice, Directory, DriveEntry, HWDB_FILE, HwdbOptions, INDEX_FILE, Index, Intake,
-    Output, Policy, Query, SITE_FILE,
+    Output, Policy, Query, SITE_FILE, fetch,
 };
 use isobench_host::DiskChoice;
 use isobench_model::parse::BadValue;
@@ -24,9 +24,9 @@ use crate::output::Format;
 use crate::request::UsageError;
 
 const LOOKUP_HELP: &str = "\
--D limits it to one disk. -r FILE saves the answer as a result that apply takes:
+-D limits it to one disk. -r FILE saves the answer as a result that protect and apply take:
 
-  isobench db lookup DIR -r mine.json.gz && sudo isobench -r mine.json.gz apply";
+  isobench db lookup -r mine.json.gz && sudo isobench -r mine.json.gz protect --service UNIT";
 
 #[derive(Debug, Args)]
 pub struct DbArgs {
@@ -40,6 +40,12 @@ pub enum Action {
     Add(AddArgs),
     /// Merge the runs of each drive, and write an hwdb file, a JSON index and a site
     Build(BuildArgs),
+    /// Clone a database's git repository and build it into the cache, where lookup, protect and status find it
+    Fetch {
+        /// The repository
+        #[arg(default_value = fetch::PUBLIC_URL)]
+        url: String,
+    },
     /// Find this machine's disks, or a named model
     #[command(after_help = LOOKUP_HELP)]
     Lookup(LookupArgs),
@@ -112,20 +118,58 @@ fn verdict(text: &str) -> Result<Certainty, BadValue> {
 
 #[derive(Debug, Args)]
 pub struct LookupArgs {
-    /// A database, a folder that db build wrote, or the index.json in one
+    /// A database, a folder that db build wrote, the index.json in one, or an hwdb file [default: that of db fetch]
     #[arg(value_name = "DIR")]
-    database: PathBuf,
+    database: Option<PathBuf>,
 
     /// The model's name, or some of its words [default: each disk of this machine]
     model: Option<String>,
 
     /// The named model's firmware [default: each that was measured]
-    #[arg(long, requires = "model", value_name = "VERSION")]
+    #[arg(long, value_name = "VERSION")]
     firmware: Option<String>,
 
     /// Where a firmware was not measured, take the model's best entry
     #[arg(long)]
     any_firmware: bool,
+}
+
+impl LookupArgs {
+    /// A lone word that names no file is a model, if there is a fetched database to find it in.
+    fn database_and_model(&self) -> Result<(PathBuf, Option<String>), UsageError> {
+        let is_model =
+            |word: &&PathBuf| self.model.is_none() && !word.exists() && word.components().count() == 1;
+        let (database, model) = match (&self.database, fetch::fetched()) {
+            (None, None) => {
+                return Err(UsageError(
+                    "name a database, or get the public one with `isobench db fetch`".to_owned(),
+                ));
+            }
+            (Some(named), None) => (named.clone(), self.model.clone()),
+            (Some(named), Some(_)) if !is_model(&named) => (named.clone(), self.model.clone()),
+            (word, Some(fetched)) => (fetched, word.as_ref().map(|word| word.to_string_lossy().into_owned())),
+        };
+        match model.is_none() && self.firmware.is_some() {
+            true => Err(UsageError("--firmware is for a named model; name one".to_owned())),
+            false => Ok((database, model)),
+        }
+    }
+}
+
+pub fn fetch(url: &str, solve: Solve, format: Format) -> Result<()> {
+    isobench_tui::log(&printable(&format!("cloning {url}")));
+    let (folder, index) = fetch::fetch(url, solve)?;
+    log_rejections(&index);
+    let protecting = index.drives.iter().filter(|entry| entry.recommendation().is_some()).count();
+    let lines = [
+        format!(
+            "{} now has {}, {protecting} with a recommended solution.",
+            folder.display(),
+            isobench_report::counted(index.drives.len(), "drive")
+        ),
+        "`isobench db lookup` finds this machine's disks in it, and `isobench protect` uses it.".to_owned(),
+    ];
+    print(format, &Fetched { url, folder: folder.to_string_lossy(), index: &index }, &lines)
 }
 
 pub fn add(args: &AddArgs, force: bool, format: Format) -> Result<()> {
@@ -213,15 +257,15 @@ pub fn lookup(
     force: bool,
     format: Format,
 ) -> Result<()> {
-    let root = Path::new("/");
-    let disks = match (&args.model, &disk.device) {
+    let (root, (database, model)) = (Path::new("/"), args.database_and_model()?);
+    let disks = match (&model, &disk.device) {
         (Some(_), Some(_)) => bail!(UsageError("name a model, or a disk with -D, but not both".to_owned())),
         (Some(_), None) => Vec::new(),
         (None, _) => disk.disks()?,
     };
     let drives: Vec<_> = disks.iter().map(|disk| disk.drive(root)).collect();
-    let named = args.model.as_deref().map(|model| Query::Named { model, firmware: args.firmware.as_deref() });
-    let directory = open(&args.database, solve)?;
+    let named = model.as_deref().map(|model| Query::Named { model, firmware: args.firmware.as_deref() });
+    let directory = open(&database, solve)?;
     let queries = drives.iter().map(Query::Disk).chain(named);
     let answers: Vec<Answer> = queries.flat_map(|query| directory.find(&query, args.any_firmware)).collect();
 
@@ -242,15 +286,16 @@ pub fn lookup(
         lines.push(String::new());
         lines.push(
             match saved {
-                Some(_) => "Saved. `sudo isobench -r FILE apply` puts it in force, with -D to choose a disk.",
-                None => "-r FILE saves this as a result, which `sudo isobench -r FILE apply` puts in force.",
+                Some(_) => "Saved. `sudo isobench -r FILE protect --service UNIT` deploys it, with -D to choose a disk.",
+                None if args.database.as_ref() == Some(&database) => "`sudo isobench protect --database DIR --service UNIT` deploys it.",
+                None => "`sudo isobench protect --service UNIT` deploys it.",
             }
             .to_owned(),
         );
     }
     print(format, &Found { answers: &answers, result: saved.map(Path::to_string_lossy) }, &lines)?;
-    let asked = args.model.as_ref().map_or("any disk here".to_owned(), |model| format!("{model:?}"));
-    ensure!(!found.is_empty(), "{} has no entry for {asked}", args.database.display());
+    let asked = model.as_ref().map_or("any disk here".to_owned(), |model| format!("{model:?}"));
+    ensure!(!found.is_empty(), "{} has no entry for {asked}", database.display());
     Ok(())
 }
 
@@ -280,6 +325,14 @@ fn print(format: Format, document: &impl Serialize, lines: &[String]) -> Result<
         return Ok(());
     }
     format.print(document, &lines.iter().map(|line| printable(line) + "\n").collect::<String>())
+}
+
+#[derive(Serialize)]
+struct Fetched<'a> {
+    url: &'a str,
+    folder: std::borrow::Cow<'a, str>,
+    #[serde(flatten)]
+    index: &'a Index,
 }
 
 #[derive(Serialize)]

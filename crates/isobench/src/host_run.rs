@@ -99,7 +99,7 @@ pub fn permit(request: &Measuring, origin: &Origin, forecast: &Forecast) -> Resu
     Ok(Some(Permit { journal, plan, caveats, findings: doctor::table(&findings) }))
 }
 
-fn ask() -> Result<()> {
+pub fn ask() -> Result<()> {
     ensure!(
         io::stdin().is_terminal(),
         UsageError("there is no terminal to ask on; add --yes to go on".to_owned())

@@ -1,12 +1,12 @@
 //! The command line and the wiring between the other crates.
 
 mod apply;
-mod apply_all;
 mod cli;
 mod commands;
 mod compare;
 mod db;
 mod doctor;
+mod export;
 mod host_run;
 mod image;
 mod internal;
@@ -16,14 +16,19 @@ mod merge;
 mod micro;
 mod output;
 mod pack;
+mod pick;
+mod protect;
 mod report;
 mod request;
 mod run_log;
 mod show;
 mod solve;
+mod source;
 mod stored;
 mod study;
 mod verify;
+mod volume;
+mod watch;
 
 use std::process::ExitCode;
 

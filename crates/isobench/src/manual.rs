@@ -70,6 +70,12 @@ const SUBJECTS: &[Subject] = &[
         "Measuring your own machine: doctor, consent, undo, apply",
         include_str!("../../../docs/host.md"),
     ),
+    page(
+        "protect",
+        "Protecting units; parameters from elsewhere; cloud volumes",
+        include_str!("../../../docs/protect.md"),
+    ),
+    page("monitoring", "status, top, metrics and the alerts", include_str!("../../../docs/monitoring.md")),
     page("image", "The bootable stick", include_str!("../../../docs/image.md")),
     page("lab", "The QEMU guest and its emulated disk", include_str!("../../../docs/lab.md")),
     page(
@@ -85,6 +91,8 @@ const SUBJECTS: &[Subject] = &[
 /// Other names that lead to a subject.
 const ALIASES: &[(&str, &[&str])] = &[
     ("host", &["doctor", "deps", "apply", "restore"]),
+    ("protect", &["model"]),
+    ("monitoring", &["status", "top", "metrics"]),
     ("terms", &["vrate", "mof", "amof", "isol", "isolation", "lat-imp", "work-csv"]),
     ("overview", &["method"]),
     ("common", &["jobs", "run", "passive"]),

@@ -17,7 +17,7 @@ use isobench_model::spec::JobSpec;
 use isobench_model::units::Bytes;
 use isobench_resctl::file::{ResultFile, StoredJob};
 use isobench_store::bench_file::BenchFile;
-use isobench_store::{self as store, FileError, WriteLock};
+use isobench_store::{FileError, WriteLock};
 use isobench_tui::Progress;
 
 use crate::host_run::{self, Forecast, Permit, Rehearsal};
@@ -51,6 +51,27 @@ pub fn measure(
     let _lock = WriteLock::take(path)?;
     let file = if path.exists() { ResultFile::open(path)? } else { ResultFile::empty(path) };
     let jobs = file.all(StoredJob::read_mended)?;
+    measure_into(request, origin, FileStore::new(file, committed), jobs, order)
+}
+
+/// As [`measure`], on jobs that are in no file.
+pub fn measure_unstored(
+    request: &Measuring,
+    origin: Origin,
+    jobs: Vec<Job>,
+    order: &Request,
+) -> Result<Option<Vec<Job>>> {
+    measure_into(request, origin, FileStore::default(), jobs, order)
+}
+
+fn measure_into(
+    request: &Measuring,
+    origin: Origin,
+    mut store: FileStore,
+    jobs: Vec<Job>,
+    order: &Request,
+) -> Result<Option<Vec<Job>>> {
+    let (path, committed) = (store.file.as_ref().map(|file| file.path.clone()), &store.committed);
     let origin = if order.only_verifies() { origin } else { as_begun(&jobs, origin) };
     let mut parameters = committed.as_ref().map(BenchFile::parameters).unwrap_or_default();
     if request.uses_live_model {
@@ -61,10 +82,11 @@ pub fn measure(
     let steps = plan(order, &jobs, parameters, &origin.profile)?;
     let in_lab = request.machine.lab.is_some();
     let on_host = !in_lab && steps.measures();
-    if (in_lab || on_host) && !order.only_verifies() {
+    let added_to = path.as_ref().filter(|_| !order.only_verifies());
+    if let Some(path) = added_to.filter(|_| in_lab || on_host) {
         check_origin(&jobs, &origin).with_context(|| format!("cannot add to {}", path.display()))?;
     }
-    store::check_writable(path)?;
+    path.as_deref().map(isobench_store::check_writable).transpose()?;
     if request.overrides != Overrides::default() && !jobs.is_empty() {
         isobench_tui::notice(
             "overrides hold for jobs measured now; finished jobs are reused as they were measured",
@@ -98,7 +120,7 @@ pub fn measure(
     } else {
         None
     };
-    if steps.measures() && !order.only_verifies() {
+    if let Some(path) = added_to.filter(|_| steps.measures()) {
         isobench_tui::log(&format!(
             "The result goes to {}. If this is interrupted, the same command resumes.",
             path.display()
@@ -106,20 +128,14 @@ pub fn measure(
     }
 
     // What is only analysed again may be from any machine, so it is not committed to this one.
-    let committed = committed.filter(|_| in_lab || on_host);
+    store.committed.take_if(|_| !in_lab && !on_host);
     let title = format!("isobench {}: {origin}", request.purpose);
     let progress = if steps.measures() {
         Progress::of_run(request.console, title, request.purpose == Purpose::Demo)
     } else {
         Progress::plain(request.console)
     };
-    let mut run = Measurement {
-        request,
-        progress,
-        store: FileStore::new(file, committed),
-        jobs,
-        options: options(request, origin),
-    };
+    let mut run = Measurement { request, progress, store, jobs, options: options(request, origin) };
     let findings = permit
         .as_ref()
         .map_or_else(|| "This run was in the lab.\n".to_owned(), |permit| permit.findings.clone());
@@ -130,7 +146,9 @@ pub fn measure(
     };
     drop(run);
     let ending = outcome.as_ref().err().map(|error| format!("error: {error:#}\n")).unwrap_or_default();
-    if let Err(cause) = (RunLog { findings, log: isobench_tui::transcript() + &ending }).add_to(path) {
+    if let Some(Err(cause)) =
+        path.map(|path| RunLog { findings, log: isobench_tui::transcript() + &ending }.add_to(&path))
+    {
         isobench_tui::notice(&format!("the log is not kept for pack: {cause}"));
     }
     outcome.map(Some)
@@ -174,9 +192,10 @@ impl Measurement<'_> {
         self.progress.logger().line("putting the machine back");
         match (takeover.end(), outcome) {
             (Ok(()), outcome) => outcome,
-            (Err(undoing), Ok(_)) => {
-                Err(anyhow!("the result is in {}, but {undoing}", self.store.file.path.display()))
-            }
+            (Err(undoing), Ok(_)) => Err(match &self.store.file {
+                Some(file) => anyhow!("the result is in {}, but {undoing}", file.path.display()),
+                None => undoing.into(),
+            }),
             (Err(undoing), Err(error)) => Err(anyhow!("{error:#}\nAlso, {undoing}")),
         }
     }
@@ -192,13 +211,13 @@ impl Measurement<'_> {
             ),
             None => isobench_jobs::study(steps, jobs, &mut self.progress, solve),
         };
-        match outcome {
-            Ok(places) => Ok(places.into_iter().map(|place| self.jobs[place].clone()).collect()),
-            Err(error) if error.may_pass() && self.store.saved => {
-                let path = self.store.file.path.display();
+        match (outcome, self.store.file.as_ref().filter(|_| self.store.saved)) {
+            (Ok(places), _) => Ok(places.into_iter().map(|place| self.jobs[place].clone()).collect()),
+            (Err(error), Some(file)) if error.may_pass() => {
+                let path = file.path.display();
                 bail!("{error}\nWhat was finished is in {path}; the same command resumes from there.")
             }
-            Err(error) => Err(error.into()),
+            (Err(error), _) => Err(error.into()),
         }
     }
 }
@@ -216,23 +235,25 @@ fn options(request: &Measuring, origin: Origin) -> Options {
     }
 }
 
+#[derive(Default)]
 pub struct FileStore {
-    file: ResultFile,
+    file: Option<ResultFile>,
     committed: Option<BenchFile>,
     saved: bool,
 }
 
 impl FileStore {
     pub fn new(file: ResultFile, committed: Option<BenchFile>) -> Self {
-        Self { file, committed, saved: false }
+        Self { file: Some(file), committed, saved: false }
     }
 }
 
 impl Store for FileStore {
     fn save(&mut self, place: usize, job: &Job) -> Result<(), FileError> {
+        let Some(file) = &mut self.file else { return Ok(()) };
         self.saved = true;
-        self.file.put(place, job)?;
-        self.file.save()
+        file.put(place, job)?;
+        file.save()
     }
 
     fn commit(&mut self, parameters: &Parameters) -> Result<(), FileError> {

@@ -3,14 +3,17 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use isobench_analysis::trust::Pedigree;
+use isobench_host::DiskChoice;
 use isobench_micro::file::is_micro_file;
-use isobench_model::spec::JobSpec;
-use isobench_report::{Detail, Layout, hwdb};
-use isobench_resctl::file::ResultFile;
+use isobench_model::given::Form;
+use isobench_model::spec::{JobSpec, Kind};
+use isobench_report::{Detail, Layout, given, hwdb};
 use isobench_resctl::grammar;
 
 use crate::output::Format;
 use crate::request::UsageError;
+use crate::source::{Given, Source};
 use crate::{micro, output, report};
 
 pub fn views(specs: &[JobSpec], detail: Detail) -> Result<Vec<Layout>, UsageError> {
@@ -20,11 +23,34 @@ pub fn views(specs: &[JobSpec], detail: Detail) -> Result<Vec<Layout>, UsageErro
     specs.iter().map(view).collect()
 }
 
-pub fn show(path: &Path, specs: &[JobSpec], detail: Detail, force: bool, format: Format) -> Result<()> {
+pub fn show(
+    path: &Path,
+    specs: &[JobSpec],
+    detail: Detail,
+    disk: &DiskChoice,
+    force: bool,
+    format: Format,
+) -> Result<()> {
     if is_micro_file(path) {
         return micro::show(path, specs, detail, format);
     }
-    let (stored, path) = (ResultFile::open(path)?, path.display());
+    let by_firmware = views(specs, detail)?.into_iter().find_map(|view| match view {
+        Layout::Hwdb { by_firmware, .. } => Some(by_firmware),
+        _ => None,
+    });
+    let stored = match Source::open(path)? {
+        Source::Given(given) => return show_given(&given, by_firmware, disk, format),
+        Source::Result(stored) => stored,
+    };
+    let (lone_model, path) = (stored.lone_model()?, path.display());
+    if by_firmware.is_some() {
+        let asked = specs.iter().find(|spec| spec.kind == Kind::IocostParams).filter(|_| specs.len() == 1);
+        let asked = asked.map(|spec| stored.find(spec)).transpose()?.and_then(|mut places| places.pop());
+        let model = asked.map(|place| stored.job(place)).transpose()?.or(lone_model.clone());
+        if let Some(given) = model.and_then(Given::of_model) {
+            return show_given(&given, by_firmware, disk, format);
+        }
+    }
     let mut shown = Vec::new();
     for (spec, view) in specs.iter().zip(views(specs, detail)?) {
         shown.extend(stored.find(spec)?.into_iter().map(|place| (place, view.forced(force))));
@@ -59,5 +85,38 @@ pub fn show(path: &Path, specs: &[JobSpec], detail: Detail, force: bool, format:
             .iter()
             .for_each(|text| isobench_tui::log(&format!("warning: {text}")));
     }
-    output::print(&output::render(&shown, format).with_context(|| path.to_string())?)
+    let mut text = output::render(&shown, format).with_context(|| path.to_string())?;
+    if lone_model.is_some() && shown.iter().all(|(job, _)| job.model_record().is_some()) {
+        match format {
+            Format::Text => text = format!("{text}\n{}", given::disclaimer(Form::ModelResult)),
+            Format::Json => isobench_tui::notice(Form::ModelResult.disclaimer()),
+        }
+    }
+    output::print(&text)
+}
+
+/// As hwdb entries if `by_firmware` says how they are to match.
+fn show_given(
+    given @ Given { form, sets, job }: &Given,
+    by_firmware: Option<bool>,
+    disk: &DiskChoice,
+    format: Format,
+) -> Result<()> {
+    let Some(by_firmware) = by_firmware else {
+        return format.print(&given::document(*form, sets), &given::summary(*form, sets));
+    };
+    let named = disk
+        .device
+        .as_ref()
+        .filter(|_| job.is_none())
+        .map(|_| disk.disks())
+        .transpose()?
+        .and_then(|mut disks| disks.pop());
+    let sets = if named.is_some() { std::slice::from_ref(given.set_for(named.as_ref())?) } else { sets };
+    let pedigree = job
+        .as_deref()
+        .map(Pedigree::of)
+        .or(named.map(|disk| Pedigree::new(disk.provenance(), disk.drive(Path::new("/")))));
+    isobench_tui::log(&format!("warning: {}", form.disclaimer()));
+    format.print(&given::document(*form, sets), &given::hwdb(*form, sets, pedigree.as_ref(), by_firmware))
 }

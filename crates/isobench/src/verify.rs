@@ -2,25 +2,43 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use isobench_analysis::failures;
 use isobench_analysis::trust::{self, Judged, Params, Pedigree, Route, Testbed, Waivers, judge};
-use isobench_host::ProfileChoice;
-use isobench_jobs::Request;
+use isobench_host::{ProfileChoice, require_root};
+use isobench_jobs::{Request, job_to_verify};
 use isobench_model::annex::Origin;
+use isobench_model::given::Form;
+use isobench_model::iocost::IocostParams;
 use isobench_model::job::Job;
 use isobench_model::spec::{JobSpec, Kind};
+use isobench_model::verification::Verification;
+use isobench_report::VerificationFigures;
 use isobench_resctl::file::ResultFile;
+use serde::Serialize;
 
-use crate::measure::measure;
-use crate::output;
+use crate::measure::{measure, measure_unstored};
 use crate::output::Format;
-use crate::request::Measuring;
+use crate::pick::{heed, warn};
+use crate::request::{Consent, Measuring};
+use crate::source::{Given, Source, solution_of};
 use crate::stored::tuned;
+use crate::{host_run, output};
 
 pub fn verify(path: &Path, request: &Measuring, name: Option<&str>, backs_off: bool) -> Result<()> {
-    let (origin, place, name) = choose(request, name, &ResultFile::open(path)?)
-        .with_context(|| format!("cannot verify {}", path.display()))?;
+    let failed = || format!("cannot verify {}", path.display());
+    let stored = match Source::open(path)?.for_its_parameters()? {
+        Source::Result(stored) => stored,
+        Source::Given(_) if backs_off => {
+            bail!("{}: --back-off needs the measurements of `isobench tune`; leave it out", failed())
+        }
+        Source::Given(given) => {
+            let (origin, name, params) = choose_given(request, name, &given).with_context(failed)?;
+            return verify_unstored(request, origin, given.form, &name, params);
+        }
+    };
+    let (origin, place, name) = choose(request, name, &stored).with_context(failed)?;
+    drop(stored);
     let order = match backs_off {
         true => Request::VerifyOrBackOff { place },
         false => Request::Verify { place, solution: name.clone() },
@@ -46,6 +64,79 @@ pub fn verify(path: &Path, request: &Measuring, name: Option<&str>, backs_off: b
         isobench_tui::log(&format!("warning: {name} passed, but still counts as unsafe: it {defect}"));
     }
     Ok(())
+}
+
+pub fn verify_live(request: &Measuring) -> Result<()> {
+    // A run that was cut off may have left its own parameters in force.
+    if request.consent != Consent::DryRun && require_root("verify").is_ok() {
+        host_run::lock_and_recover()?;
+    }
+    let survey = request.machine.disk.survey();
+    let disk =
+        survey.disk.as_ref().map_err(|reason| anyhow!("{reason}; name a folder on the disk with -d"))?;
+    let params = survey.iocost().and_then(|state| state.active()).with_context(|| {
+        format!("iocost is off for {disk}, so there is nothing to test; -d names a folder on another disk, and -r a file to test")
+    })?;
+    verify_unstored(request, request.machine.origin()?, Form::Live, "live", params)
+}
+
+#[derive(Serialize)]
+struct Unstored {
+    form: Form,
+    verification: VerificationFigures,
+}
+
+fn verify_unstored(
+    request: &Measuring,
+    origin: Origin,
+    form: Form,
+    name: &str,
+    params: IocostParams,
+) -> Result<()> {
+    let order = Request::Verify { place: 0, solution: name.to_owned() };
+    let Some(jobs) = measure_unstored(request, origin, vec![job_to_verify(name, params)], &order)? else {
+        return Ok(());
+    };
+    let result = tuned(jobs.last().context("nothing was verified")?)?;
+    // They claim no drive, so there is no other that it could have run on.
+    let verification = Verification {
+        is_elsewhere: false,
+        ..result.verifications.last().context("nothing was verified")?.clone()
+    };
+    let text = isobench_report::verification::verification(result, &verification);
+    let limits = "This tests one footprint on this disk, and is not stored. It does not say whether faster\nparameters would protect too; `isobench tune` finds the fastest that do.";
+    request.format.print(
+        &Unstored { form, verification: VerificationFigures::of(verification.clone()) },
+        &format!("{text}\n{limits}"),
+    )?;
+    ensure!(verification.passed(), "{name} {}", failures::explain(&verification));
+    Ok(())
+}
+
+fn choose_given(
+    Measuring { machine, force, .. }: &Measuring,
+    name: Option<&str>,
+    given: &Given,
+) -> Result<(Origin, String, IocostParams)> {
+    let (here, disk) =
+        (machine.origin()?, machine.lab.is_none().then(|| machine.disk.survey().disk.ok()).flatten());
+    let (set, drive) = (given.set_for(disk.as_ref())?, disk.as_ref().map(|disk| disk.drive(Path::new("/"))));
+    let ((name, params), pedigree) = (solution_of(set, name)?, given.job.as_deref().map(Pedigree::of));
+    let testbed = machine.lab.as_ref().map_or(Testbed::Host(drive.as_ref()), |lab| Testbed::Lab(lab.disk));
+    let route = match (&pedigree, &drive) {
+        (Some(pedigree), _) => Route::Test(pedigree, testbed),
+        (None, Some(drive)) => Route::Named(set, drive),
+        (None, None) => Route::Shown,
+    };
+    let ruling = judge(Params::Given(params), route);
+    set.notes.iter().map(String::as_str).chain([given.form.disclaimer()]).for_each(warn);
+    heed(&ruling, name, Waivers { force: *force, allow_emulated: false })?;
+    let own_run = given.job.as_deref().filter(|_| ruling.objections.is_empty());
+    Ok((
+        own_run.map_or(here.clone(), |job| like_its_run(&machine.profile, job, here)),
+        name.to_owned(),
+        params,
+    ))
 }
 
 fn choose(

@@ -17,3 +17,4 @@ pub use request::{Approach, Request};
 pub use runner::{run, study};
 pub use solve::solve_again;
 pub use store::{Jobs, RunError, Store};
+pub use verify::job_to_verify;

@@ -5,9 +5,14 @@ use isobench_analysis::trust::Judged;
 use isobench_analysis::tune::Solve;
 use isobench_experiments::{Session, verify};
 use isobench_model::event::Notice;
-use isobench_model::job::Job;
+use isobench_model::iocost::IocostParams;
+use isobench_model::job::{Job, JobData};
+use isobench_model::records::TuneRecord;
 use isobench_model::search::{ScaleTrial, scaled_params};
-use isobench_model::tune::{Measurements, Solution, TuneResult};
+use isobench_model::spec::{JobSpec, Kind};
+use isobench_model::sysinfo::Sysinfo;
+use isobench_model::tune::{Measurements, Solution, Target, TuneResult};
+use isobench_model::units::Span;
 use isobench_model::verification::OffOn;
 use isobench_resctl::grammar;
 
@@ -15,6 +20,30 @@ use crate::store::{Jobs, RunError};
 
 /// The first verification, and two after backing off.
 const MOST_TRIES: u32 = 3;
+
+/// A job whose one solution is these parameters, which have no measurements behind them.
+pub fn job_to_verify(name: &str, params @ IocostParams { model, qos }: IocostParams) -> Job {
+    let solution = Solution {
+        target: Target::VrateRange((qos.min, qos.max), (None, None)),
+        model,
+        qos,
+        scale_factor: 1.0,
+        scale_interval: None,
+        verdict: None,
+        measure_next: None,
+        mem_profile: None,
+        mem_offload_factor: None,
+        adjusted_mem_offload_factor: None,
+        adjusted_mem_offload_delta: None,
+        isol: None,
+        rlat: Default::default(),
+        wlat: Default::default(),
+    };
+    let mut result = TuneResult::from(Measurements { base: params, ..Measurements::default() });
+    result.solved.solutions.insert(name.to_owned(), solution);
+    let data = JobData::Tune(TuneRecord { qos_props: Vec::new(), dfl_qos: false, annex: None }, result);
+    Job { spec: JobSpec::new(Kind::IocostTune), period: Span::default(), sysinfo: Sysinfo::default(), data }
+}
 
 /// `has_searched` is whether this very command ran trials, which then speak for this kernel.
 pub(crate) fn one(

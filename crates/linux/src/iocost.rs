@@ -1,6 +1,6 @@
 //! `io.cost.model` and `io.cost.qos` of one disk.
 
-use isobench_model::iocost::{IocostParams, IocostState};
+use isobench_model::iocost::{IocostParams, IocostState, Setting};
 use isobench_telemetry::block::DeviceNumber;
 use isobench_telemetry::pseudo_file::KernelError;
 
@@ -30,8 +30,13 @@ impl Iocost {
     }
 
     pub fn enable(&self, params: &IocostParams) -> Result<(), KernelError> {
-        self.root.set(MODEL, format!("{} ctrl=user model=linear {}", self.device, params.model))?;
-        self.root.set(QOS, format!("{} enable=1 ctrl=user {}", self.device, params.qos))
+        self.set(&Setting::User(*params))
+    }
+
+    pub fn set(&self, setting: &Setting) -> Result<(), KernelError> {
+        let [model, qos] = setting.lines();
+        self.root.set(MODEL, format!("{} {model}", self.device))?;
+        self.root.set(QOS, format!("{} {qos}", self.device))
     }
 
     pub fn disable(&self) -> Result<(), KernelError> {

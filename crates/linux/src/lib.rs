@@ -5,6 +5,7 @@ pub mod filesystem;
 pub mod iocost;
 pub mod journal;
 pub mod own_program;
+pub mod pods;
 pub mod priority;
 pub mod private;
 mod program;

@@ -1,12 +1,14 @@
-//! What a run asks of systemd.
+//! What isobench asks of systemd.
 
+use std::collections::BTreeMap;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::{env, process};
+use std::{env, fs, process};
 
 use isobench_model::units::Bytes;
-use isobench_telemetry::{KernelError, processes};
+use isobench_telemetry::cgroup::MOUNT_POINT;
+use isobench_telemetry::{KernelError, processes, pseudo_file};
 
 use crate::cgroup::OUR_SCOPE;
 use crate::program;
@@ -14,6 +16,68 @@ use crate::program;
 /// Keeps systemd-oomd from a unit.
 pub const OOMD_OMIT: &str = "ManagedOOMPreference=omit";
 const COMMAND_SCOPE: &str = "isobench-command-";
+
+pub const ROOT_SLICE: &str = "-.slice";
+/// Where drop-ins last, and where they go at the next boot. Of two of one name, the first wins.
+pub const UNIT_FOLDERS: [&str; 2] = ["/etc/systemd/system", "/run/systemd/system"];
+/// It sorts after those of `systemctl set-property`, and so overrides them.
+pub const DROP_IN: &str = "90-isobench.conf";
+
+pub fn is_running(root: &Path) -> bool {
+    root.join("run/systemd/system").exists()
+}
+
+/// Has systemd read its drop-ins again, and write them to the units in these slices, which are paths of cgroups.
+///
+/// systemd 257 writes to a running unit only when a sibling next starts, so an empty scope is started beside it.
+pub fn reload<'a>(slices: impl IntoIterator<Item = &'a String>) -> Result<(), KernelError> {
+    program::run("systemctl", &["daemon-reload"])?;
+    for slice in slices.into_iter().filter(|slice| Path::new(MOUNT_POINT).join(slice).exists()) {
+        let name = slice.rsplit('/').next().filter(|name| !name.is_empty()).unwrap_or(ROOT_SLICE);
+        program::run(
+            "systemd-run",
+            &["--scope", "--quiet", "--collect", &format!("--slice={name}"), "true"],
+        )?;
+    }
+    // It writes just after it answers, and answers a next question only after that.
+    properties(ROOT_SLICE, &["Id"]).map(drop)
+}
+
+/// One that the unit lacks is left out.
+pub fn properties(unit: &str, names: &[&str]) -> Result<BTreeMap<String, String>, KernelError> {
+    let shown = program::run("systemctl", &["show", "--property", &names.join(","), "--", unit])?;
+    Ok(shown
+        .lines()
+        .filter_map(|line| line.split_once('='))
+        .map(|(name, value)| (name.into(), value.into()))
+        .collect())
+}
+
+/// A drop-in that `protect` wrote.
+#[derive(Debug)]
+pub struct DropIn {
+    pub unit: String,
+    pub path: PathBuf,
+    pub text: String,
+}
+
+impl DropIn {
+    pub fn all(root: &Path) -> Vec<Self> {
+        let folders = UNIT_FOLDERS
+            .into_iter()
+            .flat_map(|folder| pseudo_file::entries(&pseudo_file::under(root, folder)));
+        let read = |folder: PathBuf| {
+            let (unit, path) =
+                (pseudo_file::name_of(&folder).strip_suffix(".d")?.to_owned(), folder.join(DROP_IN));
+            Some(Self { text: fs::read_to_string(&path).ok()?, unit, path })
+        };
+        folders.filter_map(read).collect()
+    }
+
+    pub fn value(&self, key: &str) -> Option<&str> {
+        self.text.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix('='))
+    }
+}
 
 pub fn runs_oomd(root: &Path) -> bool {
     processes::names(root).iter().any(|name| name == "systemd-oomd")

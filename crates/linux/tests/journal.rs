@@ -103,6 +103,21 @@ fn after_a_reboot_nothing_reaches_the_disk_that_now_has_the_number() {
 }
 
 #[test]
+fn after_a_reboot_only_what_udev_has_set_again_is_put_back() {
+    let machine = Machine::new("second", ["other", "ours"]);
+    machine.write(JOURNAL, include_str!("data/undo-format-2.json"));
+    machine.write("sys/fs/cgroup/io.cost.model", "8:16 ctrl=auto rbps=5");
+    machine.write(QOS, "8:16 enable=1 ctrl=auto max=10000.00");
+    machine.undo().unwrap();
+    let settings =
+        [QOS, "sys/block/sdb/queue/scheduler", "sys/block/sda/queue/scheduler", "proc/sys/vm/swappiness"];
+    assert_eq!(
+        settings.map(|name| machine.read(name)),
+        ["8:16 enable=0 ctrl=auto", "bfq", "[none] bfq", "60"]
+    );
+}
+
+#[test]
 fn a_planted_link_is_not_followed_and_the_rest_is_still_undone() {
     let machine = Machine::new("first", ["ours", "other"]);
     fs::rename(machine.path("work/scratch"), machine.path("precious")).unwrap();
@@ -117,7 +132,7 @@ fn a_journal_that_cannot_be_trusted_or_read_changes_nothing() {
     let spoilers: [(fn(&Machine), _); 4] = [
         (|machine| machine.chmod(JOURNAL, 0o666), "others can write"),
         (|machine| machine.chmod("var/lib/isobench", 0o777), "others can write"),
-        (|machine| machine.write(JOURNAL, "{\"format_version\": 2}"), "later isobench"),
+        (|machine| machine.write(JOURNAL, "{\"format_version\": 3}"), "later isobench"),
         (|machine| machine.write(JOURNAL, "{\"format_ver"), "not an undo journal"),
     ];
     for (spoil, cause) in spoilers {

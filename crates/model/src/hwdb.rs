@@ -1,9 +1,10 @@
 //! The lines of an hwdb entry, as systemd's `iocost` helper reads them.
 
 use std::collections::BTreeMap;
+use std::ffi::CString;
 
 use crate::iocost::IocostParams;
-use crate::sysinfo::Drive;
+use crate::sysinfo::{Drive, UdevNames};
 use crate::tune::Solution;
 
 /// In order of preference: systemd applies the first if the one that it wants is not there.
@@ -33,6 +34,29 @@ pub fn match_line(model: &str, firmware: &str) -> String {
     format!("block:*:name:{model}:fwrev:{firmware}:")
 }
 
+/// The model's pattern and the firmware's, of a line that has the usual form.
+pub fn patterns_of(line: &str) -> Option<(&str, &str)> {
+    let (_, names) = line.strip_prefix("block:")?.split_once("name:")?;
+    let names = names.strip_suffix(":*").or(names.strip_suffix(':')).unwrap_or(names);
+    Some(names.split_once(":fwrev:").unwrap_or((names, "*")))
+}
+
+/// By hwdb's own matcher.
+pub fn matches(pattern: &str, name: &str) -> bool {
+    let (Ok(pattern), Ok(name)) = (CString::new(pattern), CString::new(name)) else { return false };
+    // SAFETY: both are C strings that outlive the call.
+    unsafe { libc::fnmatch(pattern.as_ptr(), name.as_ptr(), 0) == 0 }
+}
+
+/// What systemd looks a drive up by.
+pub fn key(UdevNames { model, firmware }: &UdevNames) -> String {
+    format!("block::name:{model}:fwrev:{firmware}:")
+}
+
+pub fn selects(lines: &[String], drive: &Drive) -> bool {
+    drive.spellings().iter().any(|names| lines.iter().any(|line| matches(line, &key(names))))
+}
+
 /// One for each spelling of the drive's names.
 pub fn match_lines(drive: &Drive, by_firmware: bool) -> Vec<String> {
     let firmware = |name: &str| if by_firmware { escaped(name) } else { "*".to_owned() };
@@ -43,11 +67,13 @@ pub fn match_lines(drive: &Drive, by_firmware: bool) -> Vec<String> {
     lines
 }
 
+/// A solution's name, as the names of its properties end.
+pub fn suffix(solution: &str) -> String {
+    solution.chars().map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_uppercase() } else { '_' }).collect()
+}
+
 pub fn properties(solution: &str, params: &IocostParams) -> [String; 2] {
-    let name: String = solution
-        .chars()
-        .map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_uppercase() } else { '_' })
-        .collect();
+    let name = suffix(solution);
     [format!("IOCOST_MODEL_{name}={}", params.model), format!("IOCOST_QOS_{name}={}", params.qos)]
 }
 
@@ -66,19 +92,10 @@ pub fn properties_of_all(solutions: &BTreeMap<String, Solution>) -> Vec<String> 
 
 #[cfg(test)]
 mod tests {
-    use std::ffi::CString;
-
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
     use super::*;
-
-    /// hwdb's own matcher.
-    fn matches(pattern: &str, name: &str) -> bool {
-        let [pattern, name] = [pattern, name].map(|text| CString::new(text).unwrap());
-        // SAFETY: both are C strings that outlive the call.
-        unsafe { libc::fnmatch(pattern.as_ptr(), name.as_ptr(), 0) == 0 }
-    }
 
     #[test]
     fn names_from_a_device_or_a_user_stay_text() {

@@ -4,7 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::units::Micros;
+use crate::dist::Direction;
+use crate::units::{Bytes, Micros, Seconds};
 
 /// `io.cost.model`: bytes per second, and 4 KiB IOs per second.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,6 +21,23 @@ pub struct Model {
 impl Model {
     /// In the kernel's order.
     pub const NAMES: [&str; 6] = ["rbps", "rseqiops", "rrandiops", "wbps", "wseqiops", "wrandiops"];
+
+    /// The model counts IOs of this size.
+    pub const PAGE: Bytes = Bytes::kib(4);
+
+    /// Its bytes and random IOs a second.
+    pub fn random_limits(self, direction: Direction) -> (f64, f64) {
+        match direction {
+            Direction::Read => (self.rbps as f64, self.rrandiops as f64),
+            Direction::Write => (self.wbps as f64, self.wrandiops as f64),
+        }
+    }
+
+    /// The device time that iocost charges for one random IO.
+    pub fn random_cost(self, direction: Direction, block: Bytes) -> Seconds {
+        let (bps, iops) = self.random_limits(direction);
+        Seconds((iops.recip() - Self::PAGE.as_f64() / bps).max(0.0) + block.as_f64() / bps)
+    }
 
     /// In the order of [`Self::NAMES`].
     pub fn values(self) -> [u64; 6] {
@@ -81,6 +99,17 @@ impl Qos {
     /// The kernel's limits, in percent.
     pub const MIN_VRATE: f64 = 1.0;
     pub const MAX_VRATE: f64 = 10_000.0;
+    /// Holds a disk to its model. The latencies then only set iocost's period, to 10 ms.
+    pub const PINNED: Self =
+        Self { rpct: 0.0, rlat: Micros(5000), wpct: 0.0, wlat: Micros(5000), min: 100.0, max: 100.0 };
+    /// What the kernel has for an SSD before anything is written.
+    pub const OF_KERNEL: Self = Self {
+        rlat: Micros(25_000),
+        wlat: Micros(25_000),
+        min: Self::MIN_VRATE,
+        max: Self::MAX_VRATE,
+        ..Self::PINNED
+    };
 }
 
 impl fmt::Display for Qos {
@@ -120,6 +149,34 @@ impl IocostParams {
             None if min > max => Some(format!("min={min}, which is over max={max}")),
             None => (max == 0.0).then(|| "max=0, which allows no IO".to_owned()),
         }
+    }
+}
+
+/// How iocost is switched on for a disk.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Setting {
+    /// With the kernel's own model and QoS.
+    Auto,
+    #[serde(untagged)]
+    User(IocostParams),
+}
+
+impl Setting {
+    pub const AUTO: &str = "auto";
+
+    /// For `io.cost.model` and `io.cost.qos`, after the disk's number.
+    pub fn lines(&self) -> [String; 2] {
+        match self {
+            Self::Auto => ["ctrl=auto".to_owned(), "enable=1 ctrl=auto".to_owned()],
+            Self::User(IocostParams { model, qos }) => {
+                [format!("ctrl=user model=linear {model}"), format!("enable=1 ctrl=user {qos}")]
+            }
+        }
+    }
+
+    pub fn params(&self) -> Option<IocostParams> {
+        if let Self::User(params) = self { Some(*params) } else { None }
     }
 }
 
@@ -201,6 +258,17 @@ impl IocostState {
             )
         };
         set(self) == set(other)
+    }
+
+    /// `None` while off.
+    pub fn setting(&self) -> Option<Setting> {
+        let is_auto = self.model.ctrl == Setting::AUTO && self.qos.ctrl == Setting::AUTO;
+        self.active().map(|params| if is_auto { Setting::Auto } else { Setting::User(params) })
+    }
+
+    /// The kernel keeps two decimals, as the lines do.
+    pub fn has(&self, wanted: &Setting) -> bool {
+        self.setting().is_some_and(|own| own.lines() == wanted.lines())
     }
 
     /// The parameters in force, or `None` while off.

@@ -11,6 +11,19 @@ use crate::service::{ServiceConfig, ServiceLoad};
 use crate::sysinfo::Enforce;
 use crate::units::Bytes;
 
+/// `io.weight` and `cpu.weight`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Weights {
+    pub io: u32,
+    pub cpu: u32,
+}
+
+impl Weights {
+    /// Every result rests on these two, and `protect` deploys them.
+    pub const PROTECTED: Self = Self { io: 500, cpu: 100 };
+    pub const NEIGHBOUR: Self = Self { io: 50, cpu: 10 };
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Scenario {
     pub setup: Setup,

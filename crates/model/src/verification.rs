@@ -11,7 +11,7 @@ use crate::sysinfo::{Drive, Likeness};
 use crate::units::{Bytes, Seconds, Span};
 
 /// A volume whose reads are within this factor of a model's is as fast as the one measured.
-const SAME_SPEED: f64 = 1.5;
+pub const SAME_SPEED: f64 = 1.5;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Verification {

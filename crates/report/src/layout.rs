@@ -3,7 +3,7 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Layout {
     Text(Detail),
-    /// This and the next are for `iocost-tune` only.
+    /// For `iocost-tune` only.
     HighLevel,
     Hwdb {
         by_firmware: bool,

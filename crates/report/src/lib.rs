@@ -2,6 +2,7 @@
 
 mod comparison;
 mod demo;
+pub mod given;
 pub mod hwdb;
 mod json;
 mod layout;
@@ -11,11 +12,12 @@ pub mod text;
 pub mod verification;
 pub mod view;
 mod visual;
+pub mod volume;
 
 pub use comparison::{Compared, MAX_SIDES, Overlay};
 pub use demo::demo_comparison;
 pub use isobench_document::{Document, Unit, is_ours};
-pub use json::JobsDocument;
+pub use json::{JobsDocument, VerificationFigures};
 pub use layout::{Detail, KernelStats, Layout};
 pub use recommendation::recommendation;
 pub use text::{printable, wrap};

@@ -2,18 +2,14 @@
 
 use isobench_linux::cgroup::{Cgroup, OUR_DIRECTORY, OUR_SCOPE};
 use isobench_linux::systemd;
-use isobench_model::scenario::Role;
+use isobench_model::scenario::{Role, Weights};
 use isobench_model::sysinfo::Enforce;
 use isobench_model::units::Bytes;
 use isobench_telemetry::KernelError;
 use isobench_telemetry::cgroup::MOUNT_POINT;
+use isobench_telemetry::cgroup_tree::DEFAULT_WEIGHT;
 
 use crate::site::HostSite;
-
-const DEFAULT_WEIGHT: u32 = 100;
-const SERVICE_IO_WEIGHT: u32 = 500;
-const HOG_IO_WEIGHT: u32 = 50;
-const HOG_CPU_WEIGHT: u32 = 10;
 
 #[derive(Clone)]
 pub(crate) struct Tree {
@@ -57,10 +53,10 @@ impl Tree {
 
     pub fn configure(&self, enforce: Enforce, protected: Bytes) -> Result<(), KernelError> {
         let weight = |enforced, weight| if enforced { weight } else { DEFAULT_WEIGHT };
-        self.system.set("cpu.weight", weight(enforce.cpu, HOG_CPU_WEIGHT))?;
+        self.system.set("cpu.weight", weight(enforce.cpu, Weights::NEIGHBOUR.cpu))?;
         if self.system.file("io.weight").exists() {
-            self.workload.set("io.weight", weight(enforce.io, SERVICE_IO_WEIGHT))?;
-            self.system.set("io.weight", weight(enforce.io, HOG_IO_WEIGHT))?;
+            self.workload.set("io.weight", weight(enforce.io, Weights::PROTECTED.io))?;
+            self.system.set("io.weight", weight(enforce.io, Weights::NEIGHBOUR.io))?;
         }
         // Ancestors cap protection, and what they have beyond their children's would reach the hog.
         let low = if enforce.mem { protected.0 } else { 0 };

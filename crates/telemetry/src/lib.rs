@@ -5,6 +5,7 @@
 
 pub mod block;
 pub mod cgroup;
+pub mod cgroup_tree;
 pub mod counters;
 pub mod environment;
 pub mod iocost;

@@ -3,6 +3,7 @@
 //! One run cannot show how much the next would differ, so each range is at least as wide as the
 //! differences between resctl-bench's repeated public runs.
 
+use isobench_model::baseline::Baseline;
 use isobench_model::dist::{Direction, Dist};
 use isobench_model::iocost::Model;
 use isobench_model::job::{Job, JobData};
@@ -195,13 +196,7 @@ pub fn of_jobs(jobs: &[&Job], sweep: Option<&TuneResult>, profile: &Profile) -> 
     let baseline = measured
         .filter(|record| Some(record.model) == model)
         .and_then(|record| record.annex.as_ref()?.baseline.as_ref());
-    let mut all = Vec::new();
-    for (name, label, quantity, noise, value) in model.into_iter().flat_map(parameters) {
-        let runs = baseline.iter().flat_map(|baseline| &baseline.parameters);
-        let spread = runs.filter(|run| run.name == name).map(|run| run.spread).fold(0.0, f64::max);
-        let estimate = around(value, value * noise.hypot(spread));
-        all.push(figure(format!("model.{name}"), format!("peak {label}"), quantity, Higher, estimate));
-    }
+    let mut all = model.map(|model| of_model(model, baseline)).unwrap_or_default();
 
     for (place, job) in jobs.iter().enumerate() {
         let is_alike = |other: &&&Job| other.spec.kind == job.spec.kind;
@@ -215,6 +210,17 @@ pub fn of_jobs(jobs: &[&Job], sweep: Option<&TuneResult>, profile: &Profile) -> 
             figure(format!("{name}.{key}"), format!("{name} {key}"), quantity, better, estimate)
         };
         all.extend(of_job(job, profile).into_iter().map(named));
+    }
+    all
+}
+
+pub fn of_model(model: Model, baseline: Option<&Baseline>) -> Vec<Figure> {
+    let mut all = Vec::new();
+    for (name, label, quantity, noise, value) in parameters(model) {
+        let runs = baseline.iter().flat_map(|baseline| &baseline.parameters);
+        let spread = runs.filter(|run| run.name == name).map(|run| run.spread).fold(0.0, f64::max);
+        let estimate = around(value, value * noise.hypot(spread));
+        all.push(figure(format!("model.{name}"), format!("peak {label}"), quantity, Higher, estimate));
     }
     all
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use isobench_model::iocost::Model;
 use isobench_model::job::Job;
 use isobench_model::profile::Profile;
 use isobench_model::series::SeriesName;
@@ -67,6 +68,13 @@ impl Run {
         );
         let figures = figures::of_jobs(&jobs, fitted.as_ref(), &profile);
         Self { tuned, fitted, conditions, profile, figures, doubts }
+    }
+
+    /// Of parameters that come with no measurements. `doubt` says so.
+    pub fn of_model(model: Model, doubt: String) -> Self {
+        let figures = figures::of_model(model, None);
+        let (conditions, profile) = (Vec::new(), Profile::standard());
+        Self { tuned: None, fitted: None, conditions, profile, figures, doubts: vec![doubt] }
     }
 
     /// With its curves read at `vrate`.

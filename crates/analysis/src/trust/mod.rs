@@ -5,6 +5,7 @@
 mod pedigree;
 mod route;
 mod ruling;
+mod speed;
 
 use isobench_model::iocost::{IocostParams, Qos};
 use isobench_model::job::Job;
@@ -17,32 +18,39 @@ use isobench_model::units::percent;
 pub use self::pedigree::Pedigree;
 pub use self::route::{Route, Testbed};
 pub use self::ruling::{Guard, Objection, Refusal, Ruling, Waivers};
+pub use self::speed::{Expected, ReadSpeed};
 use crate::failures;
+
+const NO_PROMISE: &str = "promises no isolation";
 
 #[derive(Clone, Copy)]
 pub enum Params<'a> {
     Solved(&'a TuneResult, &'a Solution),
     /// From a database's index, which lists only what passed as `Solved`.
     Listed(IocostParams),
+    /// With no measurement of isolation behind them.
+    Given(IocostParams),
 }
 
 pub fn judge(params: Params<'_>, route: Route<'_>) -> Ruling {
     let mut ruling = Ruling::default();
     let values = match params {
         Params::Solved(_, solution) => solution.params(),
-        Params::Listed(values) => values,
+        Params::Listed(values) | Params::Given(values) => values,
     };
     let flaw = match params {
         Params::Solved(result, solution) => result.measured.flaw_of(solution),
-        Params::Listed(values) => values.flaw(),
+        Params::Listed(values) | Params::Given(values) => values.flaw(),
     };
     let too_low = (values.qos.min < Qos::MIN_VRATE)
         .then(|| format!("min={}, which the kernel would raise to {}", values.qos.min, Qos::MIN_VRATE));
     ruling.object_if(Guard::Values, flaw.or(too_low).map(|flaw| format!("has {flaw}")));
     // A test is how the rest is settled.
     if !matches!(route, Route::Test(..)) {
-        if let Params::Solved(result, solution) = params {
-            weigh_evidence(result, solution, &mut ruling);
+        match params {
+            Params::Solved(result, solution) => weigh_evidence(result, solution, &mut ruling),
+            Params::Given(_) => ruling.doubt = Some(NO_PROMISE.to_owned()),
+            Params::Listed(_) => {}
         }
         let Qos { rpct, rlat, wpct, wlat, .. } = values.qos;
         let is_unmeetable = (rpct > 0.0 && rlat.0 == 0) || (wpct > 0.0 && wlat.0 == 0);
@@ -77,7 +85,7 @@ fn weigh_evidence(result: &TuneResult, solution: &Solution, ruling: &mut Ruling)
 
     let latest = result.verification_of(solution);
     let doubt = match (latest, &solution.verdict) {
-        _ if !solution.target.protects() => Some("promises no isolation"),
+        _ if !solution.target.protects() => Some(NO_PROMISE),
         _ if criterion.is_weak() => Some("was judged by a weaker criterion than the standard one"),
         (Some(latest), _) if !latest.is_decisive() => Some("was tested, but the test could not tell"),
         (Some(_), _) | (None, Some(Certainty::Solid | Certainty::Rough)) => None,

@@ -1,6 +1,7 @@
 //! The ways by which parameters reach a disk, and what each asks of the result that they come from.
 
 use isobench_model::annex::Provenance;
+use isobench_model::given::ParameterSet;
 use isobench_model::iocost::Model;
 use isobench_model::lab_disk::LabDisk;
 use isobench_model::percentile::Criterion;
@@ -22,6 +23,8 @@ pub enum Route<'a> {
     Shown,
     /// `apply`. Without a drive, no disk was found for it.
     Disk(&'a Pedigree, Option<&'a Drive>),
+    /// To this drive, from a source that at most names the drives that it is for.
+    Named(&'a ParameterSet, &'a Drive),
     /// `verify`.
     Test(&'a Pedigree, Testbed<'a>),
     /// To every drive of the same name, through udev.
@@ -53,6 +56,11 @@ impl Route<'_> {
                 ruling.object_if(Guard::Drive, disk.and_then(|disk| other_drive(pedigree, disk, false)));
                 ruling.warnings.extend(disk.and_then(|disk| other_firmware(&pedigree.drive, disk)));
                 pass_on_warnings(pedigree, ruling);
+            }
+            Self::Named(set, disk) => {
+                let text =
+                    || format!("it is for {}, not for {}, {}", set.audience, disk.device, describe(disk));
+                ruling.object_if(Guard::Drive, (set.is_named_for(disk) == Some(false)).then(text));
             }
             Self::Test(pedigree, testbed) => ruling.object_if(Guard::Drive, other_testbed(pedigree, testbed)),
             Self::Hwdb(pedigree) => {

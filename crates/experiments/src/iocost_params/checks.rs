@@ -10,7 +10,7 @@ use isobench_model::profile::Profile;
 use isobench_model::units::{Bytes, Seconds};
 
 use crate::error::ExperimentError;
-use crate::io_load::{paired_job, random_cost, random_limits, small_job};
+use crate::io_load::{paired_job, small_job};
 use crate::session::Session;
 
 const MIDDLE_BLOCKS: [Bytes; 2] = [Bytes::kib(16), Bytes::kib(64)];
@@ -37,12 +37,12 @@ pub(super) fn run(session: &mut Session, model: &Model) -> Result<Vec<ModelCheck
             session.recorder.step(Step::CheckingModel(&load));
             let job = small_job(session, direction, Pattern::Random);
             let outcome = session.run_io(IoJob { block, depth: job.depth.div_ceil(4), duration, ..job })?;
-            let (bps, iops) = random_limits(model, direction);
+            let (bps, iops) = model.random_limits(direction);
             has_separate_caps &=
                 (outcome.iops() / iops.min(bps / outcome.block.as_f64()) - 1.0).abs() <= AT_CAP;
             checks.push(ModelCheck {
                 load,
-                ratio: outcome.iops() * random_cost(model, direction, outcome.block).0,
+                ratio: outcome.iops() * model.random_cost(direction, outcome.block).0,
             });
         }
     }
@@ -55,7 +55,7 @@ pub(super) fn run(session: &mut Session, model: &Model) -> Result<Vec<ModelCheck
     let shares = outcomes
         .iter()
         .zip([Read, Write])
-        .map(|(done, way)| done.iops() * random_cost(model, way, done.block).0);
+        .map(|(done, way)| done.iops() * model.random_cost(way, done.block).0);
     checks.push(ModelCheck { load, ratio: shares.sum() });
     warn(session, &checks, has_separate_caps);
     Ok(checks)

@@ -27,10 +27,13 @@ pub(super) fn check(
 ) -> Result<IsolationCheck, ExperimentError> {
     let profile = session.profile().clone();
     let criterion = result.measured.criterion;
-    let largest = result.measured.search.is_some().then(|| search::first_footprint(&profile));
+    // Parameters from elsewhere claim no footprint, and are tried where a search would try them.
+    let is_given = result.measured.search.is_none() && result.measured.samples.is_empty();
+    let largest = (is_given || result.measured.search.is_some()).then(|| search::first_footprint(&profile));
     let trials = Trials::new(session, &result.measured.base.model, criterion, largest);
     let claimed = match &result.measured.search {
         Some(search) => search.footprint().unwrap_or_default(),
+        None if is_given => trials.largest_footprint(),
         None => profile
             .memory
             .target

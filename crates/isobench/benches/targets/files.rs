@@ -14,12 +14,12 @@ use isobench_resctl::file;
 use crate::{Bench, public};
 
 const ROUNDS: usize = 11;
-const ISOBENCH: &str = env!("CARGO_BIN_EXE_isobench");
+pub const ISOBENCH: &str = env!("CARGO_BIN_EXE_isobench");
 
 #[derive(Clone, Copy)]
-struct Cost {
-    millis: f64,
-    peak_mib: f64,
+pub struct Cost {
+    pub millis: f64,
+    pub peak_mib: f64,
 }
 
 pub fn files(bench: &mut Bench) -> Result<()> {
@@ -116,7 +116,7 @@ fn side_by_side(files: &[&Path], args: &[&Path]) -> Result<[Cost; 2]> {
 }
 
 /// Through GNU time, since a child of this process would inherit its peak memory.
-fn cost(program: &str, args: &[&Path]) -> Result<Cost> {
+pub fn cost(program: &str, args: &[&Path]) -> Result<Cost> {
     let start = Instant::now();
     let output = Command::new("time").args(["-f", "%M", program]).args(args).stdout(Stdio::null()).output();
     let (output, millis) = (output.context("GNU time")?, start.elapsed().as_secs_f64() * 1e3);

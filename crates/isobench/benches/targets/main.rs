@@ -9,6 +9,7 @@ mod reports;
 mod search;
 mod simulated;
 mod solver;
+mod status;
 mod sweeps;
 
 use std::path::{Path, PathBuf};
@@ -26,6 +27,7 @@ const PARTS: &[(&str, Part)] = &[
     ("files", files::files),
     ("reports", reports::reports),
     ("db", db::db),
+    ("status", status::status),
     ("shards", simulated::shards),
     ("solver", solver::solver),
     ("simulated", simulated::simulated),

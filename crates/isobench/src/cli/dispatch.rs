@@ -20,8 +20,8 @@ use crate::micro::{self, MicroCommand};
 use crate::output::Format;
 use crate::request::{Consent, Machine, Measuring, Purpose, UsageError};
 use crate::{
-    apply, apply_all, commands, compare, db, doctor, image, manual, measure, merge, pack, report, show,
-    solve, study, verify,
+    apply, commands, compare, db, doctor, export, image, manual, measure, merge, pack, protect, report, show,
+    solve, study, verify, volume, watch,
 };
 
 const UPLOAD_ADVICE: &str = "isobench uploads nothing. A result is shared by filing it in a drive database, with \
@@ -53,8 +53,8 @@ pub fn run() -> Result<()> {
         jobs.specs.iter().flat_map(grammar::notices).for_each(|notice| isobench_tui::notice(&notice));
     }
     check_jobs(command)?;
-    if cli.dry_run && !measures && !matches!(command, Command::Apply(_)) {
-        bail!(UsageError("--dry-run is for tune, verify, demo, run and apply".to_owned()));
+    if cli.dry_run && !measures && !matches!(command, Command::Apply { .. } | Command::Protect(_)) {
+        bail!(UsageError("--dry-run is for tune, verify, demo, run, protect and apply".to_owned()));
     }
     args_file.as_ref().filter(|_| !cli.dry_run).map(ArgsFile::save).transpose()?;
     cli.dispatch(command)
@@ -138,7 +138,14 @@ impl Cli {
                 };
                 commands::tune(&self.measuring(Purpose::Tune)?, named, *budget, approach)
             }
-            Command::Verify { solution, back_off } => {
+            Command::Verify { live: true, .. } => {
+                refuse(
+                    self.lab || named.is_some(),
+                    "--live tests what is in force on this machine; leave --lab and -r out",
+                )?;
+                verify::verify_live(&self.measuring(Purpose::Verify)?)
+            }
+            Command::Verify { solution, back_off, .. } => {
                 verify::verify(result()?, &self.measuring(Purpose::Verify)?, solution.as_deref(), *back_off)
             }
             Command::Demo => commands::demo(&self.measuring(Purpose::Demo)?, named),
@@ -147,19 +154,31 @@ impl Cli {
                 refuse(self.lab, "doctor examines this machine, not the lab; leave --lab out")?;
                 doctor::doctor(&self.machine()?, force, format)
             }
-            Command::Apply(args) => {
-                refuse(self.lab, "apply changes this machine, not the lab; leave --lab out")?;
-                let request =
-                    apply::Applying { args, disk: self.disk(), force, is_dry_run: self.dry_run, format };
-                let Some(database) = &args.database else {
-                    refuse(
-                        args.policy.is_given(),
-                        "--least-verdict and --solution are for --database; name a file's solution after apply",
-                    )?;
-                    return apply::apply(result()?, &request);
-                };
-                refuse(named.is_some(), "name a result with -r, or a --database, but not both")?;
-                apply_all::apply_all(database, solver, &request)
+            Command::Apply { args, pod_weights } => {
+                refuse(args.database.is_none() && args.any_firmware, "--any-firmware is for --database")?;
+                refuse(
+                    args.database.is_none() && args.policy.is_given(),
+                    "--least-verdict and --solution are for --database; name a file's solution after apply",
+                )?;
+                apply::apply(&self.applying("apply", args)?, *pod_weights)
+            }
+            Command::Protect(args) => {
+                refuse(
+                    named.is_some() && (args.apply.policy.is_given() || args.apply.any_firmware),
+                    "--least-verdict, --solution and --any-firmware are for a database; name a file's solution right after protect",
+                )?;
+                let request = self.applying("protect", &args.apply)?;
+                match &args.output {
+                    Some(folder) => export::export(folder, args, &request),
+                    None => protect::protect(args, &request, !self.yes),
+                }
+            }
+            Command::Status(args) => watch::status(args, &self.watched(&args.machine)?, format),
+            Command::Top(args) => watch::top(args, &self.watched(&args.machine)?, format),
+            Command::Metrics(args) => watch::metrics(args, &self.watched(&args.machine)?, format),
+            Command::Model(args) => {
+                refuse(named.is_some(), "model reads no file; save its text with > FILE")?;
+                volume::model(args, format)
             }
             Command::Restore => apply::restore(format),
             Command::Study { reports, jobs } => {
@@ -175,9 +194,11 @@ impl Cli {
                     1 => KernelStats::Main,
                     _ => KernelStats::All,
                 };
-                show::show(result()?, &jobs.specs, Detail::full(stats), force, format)
+                show::show(result()?, &jobs.specs, Detail::full(stats), &self.disk(), force, format)
             }
-            Command::Summary(jobs) => show::show(result()?, &jobs.specs, Detail::Summary, force, format),
+            Command::Summary(jobs) => {
+                show::show(result()?, &jobs.specs, Detail::Summary, &self.disk(), force, format)
+            }
             Command::Report { output } => report::report(result()?, output.as_deref(), format),
             Command::Compare(args) => {
                 refuse(
@@ -200,6 +221,7 @@ impl Cli {
                 match &args.action {
                     db::Action::Add(args) => db::add(args, force, format),
                     db::Action::Build(args) => db::build(args, solver, force, format),
+                    db::Action::Fetch { url } => db::fetch(url, solver, format),
                     db::Action::Lookup(args) => db::lookup(args, &self.disk(), named, solver, force, format),
                 }
             }
@@ -218,6 +240,29 @@ impl Cli {
             Command::Completions { shell } => manual::completions(Self::command(), *shell),
             Command::Man { folder } => manual::man(Self::command(), folder.as_deref()),
         }
+    }
+
+    fn applying<'a>(
+        &'a self,
+        command: &str,
+        args: &'a apply::ApplyArgs,
+    ) -> Result<apply::Applying<'a>, UsageError> {
+        let file = self.result.as_deref();
+        refuse(self.lab, &format!("{command} changes this machine, not the lab; leave --lab out"))?;
+        refuse(
+            file.is_some() && args.database.is_some(),
+            "name a result with -r, or a --database, but not both",
+        )?;
+        let (disk, solve, format) = (self.disk(), self.solve(), self.format());
+        Ok(apply::Applying { args, file, disk, solve, force: self.force, is_dry_run: self.dry_run, format })
+    }
+
+    fn watched(&self, args: &watch::MachineArgs) -> Result<watch::Watched> {
+        refuse(
+            self.lab || self.result.is_some(),
+            "this command reads the running machine; leave --lab and -r out",
+        )?;
+        watch::Watched::open(args, self.legacy.dev.as_deref(), self.solve())
     }
 
     fn format(&self) -> Format {

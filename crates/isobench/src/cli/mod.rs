@@ -25,6 +25,7 @@ use crate::apply::ApplyArgs;
 use crate::compare::CompareArgs;
 use crate::image::ImageArgs;
 use crate::merge::MergeArgs;
+use crate::{protect, volume, watch};
 
 const LAB: &str = "Lab";
 
@@ -74,7 +75,7 @@ struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
 
-    /// The result file; compressed if its name ends in .gz
+    /// The result file, compressed if its name ends in .gz; or io.cost lines or an hwdb file to read
     #[arg(short, long, global = true, value_name = "FILE")]
     pub result: Option<PathBuf>,
 
@@ -122,7 +123,7 @@ struct Cli {
     #[arg(short, long, global = true)]
     pub yes: bool,
 
-    /// Say what a run or apply would change, and stop
+    /// Say what a run, protect or apply would change, and stop
     #[arg(long, global = true)]
     pub dry_run: bool,
 
@@ -177,15 +178,38 @@ enum Command {
         /// As tune does: while isolation fails, lower it and test it again, up to twice
         #[arg(long, conflicts_with = "solution")]
         back_off: bool,
+
+        /// Test the parameters that are in force, instead of a file's
+        #[arg(long, conflicts_with_all = ["solution", "back_off"])]
+        live: bool,
     },
     /// Run a service beside a memory hog with iocost off, then on
     Demo,
     /// Say whether this machine can be measured, and how to mend what is missing; changes nothing
     #[command(visible_alias = "deps")]
     Doctor,
-    /// Put a solution in force on this machine
-    Apply(ApplyArgs),
-    /// Undo every apply, and whatever a run that was cut off left behind
+    /// Protect systemd units from their neighbours, with the whole set-up that is measured
+    #[command(after_help = protect::HELP)]
+    Protect(protect::ProtectArgs),
+    /// Put a solution's parameters in force on this machine, and nothing else
+    Apply {
+        #[command(flatten)]
+        args: ApplyArgs,
+
+        /// Also give Kubernetes' pods IO weights by their QoS classes
+        #[arg(long)]
+        pod_weights: bool,
+    },
+    /// Show what iocost is doing, and name mistakes in the set-up; changes nothing
+    Status(watch::StatusArgs),
+    /// Watch who uses a disk and who waits for it
+    Top(watch::TopArgs),
+    /// Print or serve the same for Prometheus
+    Metrics(watch::MetricsArgs),
+    /// Work out parameters for a cloud volume from what was provisioned
+    #[command(after_help = volume::HELP)]
+    Model(volume::ModelArgs),
+    /// Undo every protect and apply, and whatever a run that was cut off left behind
     Restore,
     /// Run benchmarks and print their summaries
     #[command(after_help = JOB_HELP)]
@@ -226,7 +250,7 @@ enum Command {
     Image(ImageArgs),
     /// Put the result and its summary into STEM.tar.gz beside it
     Pack,
-    /// File results in a drive database, build its hwdb and site, or look a drive up
+    /// File results in a drive database, build its hwdb and site, fetch one, or look a drive up
     Db(crate::db::DbArgs),
     /// Measure what this machine's CPU, memory, network and files cost
     Micro(crate::micro::MicroArgs),

@@ -6,13 +6,16 @@ use std::path::Path;
 use clap::Command;
 
 /// Those that work on one result that is already there.
-const COMMANDS: [&str; 8] = ["summary", "format", "report", "solve", "study", "pack", "verify", "apply"];
+const COMMANDS: [&str; 9] =
+    ["summary", "format", "report", "solve", "study", "pack", "verify", "apply", "protect"];
 
 /// Puts `-r` in front of a result that stands where a job or a solution would, unless `-r` is given.
 pub fn with_flag(definition: Command, args: Vec<OsString>) -> Vec<OsString> {
     let is_result = |word: &OsString| {
         let (path, text) = (Path::new(word), word.to_string_lossy());
-        let is_named_so = path.extension().is_some_and(|end| end == "json" || end == "gz");
+        let is_named_so = path
+            .extension()
+            .is_some_and(|end| ["json", "gz", "hwdb", "txt"].iter().any(|known| end == *known));
         !text.starts_with('-') && (isobench_store::holds_data(path) || (is_named_so && !text.contains(':')))
     };
     let has_flag = args

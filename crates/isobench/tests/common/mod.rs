@@ -3,6 +3,7 @@
 #![allow(dead_code, clippy::unwrap_used, reason = "test support, of which each test file uses a part")]
 
 pub mod browser;
+pub mod machine;
 pub mod public;
 pub mod terminal;
 
@@ -65,6 +66,10 @@ impl Scratch {
     pub fn command(&self, args: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_isobench"));
         command.args(args.split(' ')).current_dir(self.0.path()).env("XDG_STATE_HOME", self.path("state"));
+        // A database that the user has fetched stays out of the tests. The lab needs its kernels.
+        if !args.contains("--lab") && !args.starts_with("image") {
+            command.env("XDG_CACHE_HOME", self.path("cache")).env_remove("SUDO_USER");
+        }
         command
     }
 

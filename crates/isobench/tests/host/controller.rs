@@ -12,16 +12,17 @@ use crate::guest::{Disks, Guest, Machine};
 use crate::image::System;
 
 /// QEMU forwards to this address. The blank disk is the one measured, and is mounted at each boot.
-const SET_UP: &str = "\
+pub const NETWORK: &str = "\
     printf '[Match]\\nName=e*\\n[Network]\\nAddress=10.0.2.15/24\\n' >/etc/systemd/network/net.network
     ln -s /usr/lib/systemd/system/systemd-networkd.service /etc/systemd/system/multi-user.target.wants
     systemctl start systemd-networkd
+    until ip=$(networkctl list) && [[ $ip == *routable* ]]; do sleep 1; done";
+const SET_UP: &str = "\
     echo \"127.0.0.1 $(uname -n)\" >>/etc/hosts
     useradd --create-home --password '*' admin; mkdir /home/admin/.ssh; cp key.pub /home/admin/.ssh/authorized_keys
     echo 'admin ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/admin
     disk=$(ls /dev/disk/by-id/nvme-QEMU*_blank); mkfs.btrfs -q $disk; echo \"$disk /mnt btrfs\" >>/etc/fstab
-    mount /mnt; rm /usr/local/bin/isobench; sync
-    until ip=$(networkctl list) && [[ $ip == *routable* ]]; do sleep 1; done";
+    mount /mnt; rm /usr/local/bin/isobench; sync";
 
 pub fn contrib(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../../contrib").join(path)
@@ -38,7 +39,7 @@ pub struct Play {
     log: PathBuf,
 }
 
-fn listener() -> (TcpListener, u16) {
+pub fn listener() -> (TcpListener, u16) {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
     let port = listener.local_addr().unwrap().port();
     (listener, port)
@@ -67,8 +68,9 @@ impl Controller {
     pub fn boot(&mut self, name: &str) -> Guest {
         let port = listener().1;
         let files = [crate::data("fleet.json"), self.path("key.pub")];
-        let machine = Machine { system: System::Managed, ssh_port: Some(port), ..Machine::default() };
+        let machine = Machine { system: System::Managed, forward: Some((port, 22)), ..Machine::default() };
         let mut guest = Guest::boot_as(machine, Disks::RootAndSlowerBlank, 1, &files);
+        guest.sh(NETWORK);
         guest.sh(SET_UP);
         self.hosts.insert(name.to_owned(), json!({"ansible_port": port}));
         guest

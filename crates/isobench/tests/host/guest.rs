@@ -39,8 +39,8 @@ pub struct Machine {
     pub kernel_line: &'static str,
     /// QEMU's, which have the last word. The file `blank` is there for a disk.
     pub options: String,
-    /// On loopback, leading to its own port 22 by a network card that leads nowhere else.
-    pub ssh_port: Option<u16>,
+    /// A port on loopback, and the guest's that it leads to, by a network card that leads nowhere else.
+    pub forward: Option<(u16, u16)>,
 }
 
 pub struct Guest {
@@ -113,8 +113,8 @@ impl Guest {
             qemu.args(["-device", "ahci,id=ahci", "-device"])
                 .arg("ide-hd,bus=ahci.0,drive=blank,serial=blank,ver=RVT04B6Q,model=Acme SSD 860 EVO 250GB");
         }
-        if let Some(port) = self.machine.ssh_port {
-            qemu.args(["-netdev", &format!("user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:{port}-:22")]);
+        if let Some((port, inner)) = self.machine.forward {
+            qemu.args(["-netdev", &format!("user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:{port}-:{inner}")]);
             qemu.args(["-device", "virtio-net-pci,netdev=net,romfile="]);
         }
         for (name, limits) in disks {

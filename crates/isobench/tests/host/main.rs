@@ -5,6 +5,7 @@
 
 mod controller;
 mod database;
+mod deployed;
 mod fleet;
 mod guest;
 mod image;
@@ -153,4 +154,5 @@ fn an_apply_persists_through_hwdb_until_restore() {
     guest.sh("until [[ -e /dev/sda ]]; do sleep 1; done; udevadm settle");
     check_persistence(guest, "/dev/sda", ".hwdb");
     database::check_apply_from_an_index(guest);
+    deployed::check_protect_and_restore(guest);
 }

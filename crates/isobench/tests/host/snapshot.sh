@@ -3,6 +3,7 @@
 udevadm settle
 find /sys/fs/cgroup -type d | sort
 grep -r . /sys/fs/cgroup --include=cgroup.subtree_control | sort
+grep -r . /sys/fs/cgroup --include=io.weight --include=cpu.weight --include=memory.low | sort
 # The one difference that cannot be avoided: a disk that iocost has seen keeps its lines.
 grep -v 'enable=0 ctrl=auto' /sys/fs/cgroup/io.cost.qos
 grep -v 'ctrl=auto' /sys/fs/cgroup/io.cost.model
@@ -12,4 +13,4 @@ cut -f1 /proc/swaps
 cat /proc/self/mounts
 systemctl list-units --all --plain --no-legend | tr -s ' '
 ps --no-headers --ppid 2 -p 2 --deselect -o pid,cgroup:60,comm | grep -vE 'udev-worker|(bash|ps|grep)$'
-find /etc/udev /mnt /var/lib/isobench /run/systemd/transient/* 2>/dev/null | sort
+find /etc/udev /{etc,run}/systemd/system /mnt /var/lib/isobench /run/systemd/transient/* 2>/dev/null | sort

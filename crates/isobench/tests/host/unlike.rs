@@ -113,6 +113,7 @@ fn luks_without_its_work_queues_gets_an_answer() {
         "{} --key-file /run/key",
         LUKS_CURE.split_once(": ").unwrap().1.replace("NAME", "vault")
     ));
+    guest.sh("dmsetup table vault | grep 'no_read_workqueue no_write_workqueue'");
     answers(guest);
 }
 

@@ -82,7 +82,7 @@ fn check_outputs(job: &Job) -> usize {
         assert!(page.contains(&format!(". {name} (unsafe)")), "{name}");
         if name == result.default_solution() {
             for text in [&page, &closing] {
-                assert!(!text.contains("model=linear") && !text.contains(" apply --persist"), "{text}");
+                assert!(!text.contains("model=linear") && !text.contains(" protect --persist"), "{text}");
             }
         }
     }

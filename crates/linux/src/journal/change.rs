@@ -1,11 +1,12 @@
 //! What can be changed, and how each is put back. Undoing a change that was never made, or undoing
 //! it twice, does nothing.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use isobench_model::iocost::{IocostParams, IocostState};
+use isobench_model::iocost::{IocostState, Setting};
 use isobench_telemetry::block::{DeviceNumber, Disk, Identity};
 use isobench_telemetry::cgroup::MOUNT_POINT;
 use isobench_telemetry::pseudo_file::{self, KernelError, under};
@@ -13,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::cgroup::Cgroup;
 use crate::iocost::Iocost;
-use crate::{cgroup, private, program, swap, udev};
+use crate::{cgroup, pods, private, program, swap, systemd, udev};
 
 /// Within a scratch folder.
 pub const SWAP_FILE: &str = "swap";
@@ -30,7 +31,7 @@ impl DiskRef {
     }
 
     /// A number counts only within one boot, and never against the identity.
-    fn find(&self, root: &Path, same_boot: bool) -> Option<Disk> {
+    pub fn find(&self, root: &Path, same_boot: bool) -> Option<Disk> {
         let mut alike = Disk::all(root);
         alike.retain(|disk| self.identity.is_none() || disk.identity == self.identity);
         if self.identity.is_none() || alike.len() > 1 {
@@ -44,22 +45,28 @@ impl DiskRef {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub enum Change {
-    /// A sysctl or module parameter.
+    /// A sysctl or module parameter. Here and below, `applied` is what a udev rule may set again after a reboot.
     Setting {
         path: PathBuf,
         found: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        applied: Option<String>,
     },
     /// A file under the disk's `queue`.
     Queue {
         disk: DiskRef,
         name: String,
         found: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        applied: Option<String>,
     },
-    /// `applied` is for parameters that a udev rule may set again after a reboot.
     Iocost {
         disk: DiskRef,
         found: Box<IocostState>,
-        applied: Option<IocostParams>,
+        applied: Option<Setting>,
+        /// Where that came from, for `status`.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        source: Option<String>,
     },
     /// Turned on for the children of the root cgroup.
     Controller {
@@ -83,30 +90,41 @@ pub enum Change {
     HwdbIndex {
         existed: bool,
     },
+    /// systemd has read the drop-ins that follow in the journal, and has to see them go.
+    Reload {
+        slices: BTreeSet<String>,
+    },
+    /// The IO weights of Kubernetes' pods, which come and go.
+    PodWeights,
 }
 
 impl Change {
     /// Says what it did, if anything. A reboot has already reset whatever lives in the kernel.
     pub(super) fn undo(&self, root: &Path, same_boot: bool) -> Result<Option<String>, KernelError> {
         let cgroups = Cgroup::at(under(root, MOUNT_POINT));
-        match self {
-            Self::Setting { .. } | Self::Queue { .. } | Self::Controller { .. } | Self::Cgroup { .. }
-                if !same_boot =>
+        let put_back = |path: &Path, found: &str, applied: &Option<String>| {
+            let present = pseudo_file::current(path).ok();
+            if present.as_ref().is_none_or(|present| present == found) || !(same_boot || present == *applied)
             {
-                Ok(None)
+                return Ok(None);
             }
-            Self::Setting { path, found } => put_back(&under(root, path), found),
-            Self::Queue { disk, name, found } => match disk.find(root, same_boot) {
-                Some(disk) => put_back(&disk.queue_file(name), found),
+            crate::settings::write(path, found)
+                .map(|()| Some(format!("put {found} back in {}", path.display())))
+        };
+        match self {
+            Self::Controller { .. } | Self::Cgroup { .. } | Self::PodWeights if !same_boot => Ok(None),
+            Self::Setting { path, found, applied } => put_back(&under(root, path), found, applied),
+            Self::Queue { disk, name, found, applied } => match disk.find(root, same_boot) {
+                Some(disk) => put_back(&disk.queue_file(name), found, applied),
                 None => Ok(None),
             },
-            Self::Iocost { disk, found, applied } => {
+            Self::Iocost { disk, found, applied, .. } => {
                 let Some(disk) = disk.find(root, same_boot) else { return Ok(None) };
                 let iocost = Iocost::new(cgroups, disk.number);
                 let Some(present) = iocost.is_supported().then(|| iocost.state()).transpose()? else {
                     return Ok(None);
                 };
-                let is_ours = same_boot || (applied.is_some() && present.active() == *applied);
+                let is_ours = same_boot || applied.is_some_and(|applied| present.has(&applied));
                 if !is_ours || present.is_set_as(found) {
                     return Ok(None);
                 }
@@ -138,6 +156,12 @@ impl Change {
                 Ok(fs::remove_dir(under(root, path)).ok().map(|()| format!("removed {}", path.display())))
             }
             Self::File { path } => removal(path, fs::remove_file(under(root, path))),
+            Self::Reload { .. } if !systemd::is_running(root) => Ok(None),
+            Self::Reload { slices } => systemd::reload(slices).map(|()| Some("reloaded systemd".to_owned())),
+            Self::PodWeights => {
+                let count = pods::unweigh(&cgroups);
+                Ok((count > 0).then(|| format!("put back the IO weights of {count} cgroups of Kubernetes")))
+            }
             // Entries that were added since are in no other index.
             Self::HwdbIndex { existed } if *existed || udev::has_local_hwdb(root) => {
                 udev::compile_hwdb(root).map(|()| Some("rebuilt udev's hwdb".to_owned()))
@@ -147,13 +171,6 @@ impl Change {
             }
         }
     }
-}
-
-fn put_back(path: &Path, found: &str) -> Result<Option<String>, KernelError> {
-    if !pseudo_file::current(path).is_ok_and(|present| present != found) {
-        return Ok(None);
-    }
-    crate::settings::write(path, found).map(|()| Some(format!("put {found} back in {}", path.display())))
 }
 
 fn removal(path: &Path, outcome: io::Result<()>) -> Result<Option<String>, KernelError> {

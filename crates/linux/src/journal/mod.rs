@@ -20,7 +20,8 @@ use crate::private;
 
 /// Also the default work directory.
 pub const STATE_DIR: &str = "/var/lib/isobench";
-const FORMAT_VERSION: u32 = 1;
+/// Format 2 only adds to format 1.
+const FORMAT_VERSION: u32 = 2;
 
 #[derive(Debug, thiserror::Error)]
 pub enum JournalError {
@@ -93,9 +94,19 @@ impl Journal {
         fs::symlink_metadata(file_of(root, owner)).is_ok()
     }
 
+    /// What `apply` and `protect` have done, oldest first, each with whether that was in this boot. It needs
+    /// neither the lock nor root.
+    pub fn applied(root: &Path) -> Result<Vec<(Change, bool)>, JournalError> {
+        let boot_id = boot_id(root).unwrap_or_default();
+        Ok(read(root, Owner::Apply)?
+            .into_iter()
+            .map(|entry| (entry.change, entry.boot_id == boot_id))
+            .collect())
+    }
+
     /// Returns once the entries would survive a power cut. They are undone last to first.
     pub fn record(&self, owner: Owner, changes: &[Change]) -> Result<(), JournalError> {
-        let (mut entries, boot_id) = (self.read(owner)?, self.boot_id()?);
+        let (mut entries, boot_id) = (read(&self.root, owner)?, boot_id(&self.root)?);
         entries
             .extend(changes.iter().map(|change| Entry { boot_id: boot_id.clone(), change: change.clone() }));
         let dir = pseudo_file::under(&self.root, STATE_DIR);
@@ -106,9 +117,9 @@ impl Journal {
 
     /// Returns a line for each thing put back. What fails stays in the journal, and the rest goes on.
     pub fn undo(&self, owner: Owner) -> Result<Vec<String>, JournalError> {
-        let (boot_id, path) = (self.boot_id()?, file_of(&self.root, owner));
+        let (boot_id, path) = (boot_id(&self.root)?, file_of(&self.root, owner));
         let (mut done, mut problems, mut left) = (Vec::new(), Vec::new(), Vec::new());
-        for entry in self.read(owner)?.into_iter().rev() {
+        for entry in read(&self.root, owner)?.into_iter().rev() {
             match entry.change.undo(&self.root, entry.boot_id == boot_id) {
                 Ok(line) => done.extend(line),
                 Err(error) => {
@@ -142,27 +153,27 @@ impl Journal {
         let _ = fs::remove_dir(dir);
     }
 
-    fn boot_id(&self) -> Result<String, KernelError> {
-        pseudo_file::read(self.root.join("proc/sys/kernel/random/boot_id"))
-    }
-
-    fn read(&self, owner: Owner) -> Result<Vec<Entry>, JournalError> {
-        let path = file_of(&self.root, owner);
-        if !private::exists(&path).map_err(unusable(&path))? {
-            return Ok(Vec::new());
-        }
-        let damaged = |error| JournalError::Damaged { path: path.clone(), cause: store::brief(&error) };
-        let value: serde_json::Value = serde_json::from_str(&store::read_text(&path)?).map_err(damaged)?;
-        if value["format_version"].as_u64() > Some(FORMAT_VERSION.into()) {
-            return Err(JournalError::Newer { path });
-        }
-        Ok(Content::deserialize(value).map_err(damaged)?.entries)
-    }
-
     fn write(&self, owner: Owner, entries: Vec<Entry>) -> Result<(), JournalError> {
         let content = Content { format_version: FORMAT_VERSION, entries };
         Ok(store::replace_unfollowed(&file_of(&self.root, owner), |out| {
             Ok(serde_json::to_writer_pretty(out, &content)?)
         })?)
     }
+}
+
+fn boot_id(root: &Path) -> Result<String, KernelError> {
+    pseudo_file::read(root.join("proc/sys/kernel/random/boot_id"))
+}
+
+fn read(root: &Path, owner: Owner) -> Result<Vec<Entry>, JournalError> {
+    let path = file_of(root, owner);
+    if !private::exists(&path).map_err(unusable(&path))? {
+        return Ok(Vec::new());
+    }
+    let damaged = |error| JournalError::Damaged { path: path.clone(), cause: store::brief(&error) };
+    let value: serde_json::Value = serde_json::from_str(&store::read_text(&path)?).map_err(damaged)?;
+    if value["format_version"].as_u64() > Some(FORMAT_VERSION.into()) {
+        return Err(JournalError::Newer { path });
+    }
+    Ok(Content::deserialize(value).map_err(damaged)?.entries)
 }

@@ -22,6 +22,7 @@ use serde::Serialize;
 
 use self::details::Details;
 use self::tune::TuneFigures;
+pub use self::tune::VerificationFigures;
 use crate::hwdb;
 use crate::layout::{Detail, Layout};
 use crate::view::JobView;

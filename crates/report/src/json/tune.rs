@@ -75,7 +75,7 @@ struct SolutionFigures {
 }
 
 #[derive(Serialize)]
-struct VerificationFigures {
+pub struct VerificationFigures {
     solution: String,
     scale: f64,
     passed: bool,
@@ -158,7 +158,7 @@ impl SearchFigures {
 }
 
 impl VerificationFigures {
-    fn of(verification: Verification) -> Self {
+    pub fn of(verification: Verification) -> Self {
         Self {
             passed: verification.passed(),
             counts: !verification.is_elsewhere,

@@ -98,8 +98,11 @@ impl Step {
     pub fn describe(&self, invocation: &Invocation) -> (&str, Option<String>) {
         match self {
             Self::Apply => (
-                "put it in force, now and at each boot",
-                Some(format!("sudo {}", invocation.reading("apply --persist"))),
+                "protect a unit with it, now and at each boot (`apply --persist` sets the parameters alone)",
+                Some(format!(
+                    "sudo {}",
+                    invocation.reading("protect --persist --service UNIT --background UNIT")
+                )),
             ),
             Self::Verify => {
                 ("test it on your drive, which takes a few minutes", Some(invocation.measuring("verify")))

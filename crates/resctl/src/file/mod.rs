@@ -48,14 +48,19 @@ impl ResultFile {
     }
 
     pub fn open(path: &Path) -> Result<Self, ResultError> {
-        let (text, path) = (read_text(path)?, path.to_owned());
-        let cause = match serde_json::from_str::<Vec<_>>(&text) {
+        Self::parse(path, &read_text(path)?)
+    }
+
+    /// From the text that was read at `path`.
+    pub fn parse(path: &Path, text: &str) -> Result<Self, ResultError> {
+        let path = path.to_owned();
+        let cause = match serde_json::from_str::<Vec<_>>(text) {
             Ok(jobs) if jobs.len() > MAX_JOBS && !isobench_store::are_limits_lifted() => {
                 return Err(FileError::TooLarge { path, excess: format!("more than {MAX_JOBS} jobs") }.into());
             }
             Ok(jobs) => return Ok(Self { path, jobs }),
             Err(_) if text.trim().is_empty() => "it is empty".to_owned(),
-            Err(_) if isobench_store::is_micro_text(&text) => return Err(ResultError::Micro { path }),
+            Err(_) if isobench_store::is_micro_text(text) => return Err(ResultError::Micro { path }),
             Err(_) if !text.trim_start().starts_with('[') => "it is not a JSON list of jobs".to_owned(),
             Err(error) if error.is_eof() => return Err(FileError::Truncated { path }.into()),
             Err(error) => brief(&error),
@@ -104,6 +109,15 @@ impl ResultFile {
             measured.model_checks = solving::model_checks(&models, measured.base.model);
         }
         job
+    }
+
+    /// Its latest model, if no sweep or search was begun on it.
+    pub fn lone_model(&self) -> Result<Option<Job>, ResultError> {
+        let is_tuned =
+            self.jobs.iter().any(|job| matches!(job.spec().kind, Kind::IocostQos | Kind::IocostTune));
+        let place =
+            self.jobs.iter().rposition(|job| job.spec().kind == Kind::IocostParams && job.is_finished());
+        place.filter(|_| !is_tuned).map(|place| self.job(place)).transpose()
     }
 
     /// The finished `iocost-tune` jobs.

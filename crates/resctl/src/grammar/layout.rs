@@ -27,6 +27,10 @@ pub fn layout(spec: &JobSpec, detail: Detail) -> Result<Layout, SpecError> {
             ("hwdb", Layout::Hwdb { by_firmware: false, force: false }),
             ("hwdb-fwrev", Layout::Hwdb { by_firmware: true, force: false }),
         ],
+        (Kind::IocostParams, _) => &[
+            ("hwdb", Layout::Hwdb { by_firmware: false, force: false }),
+            ("hwdb-fwrev", Layout::Hwdb { by_firmware: true, force: false }),
+        ],
         _ => &[],
     };
     let (mut reader, mut chosen) = (spec.first_group(), Vec::new());

@@ -1,5 +1,6 @@
 //! A whole disk, as sysfs shows it.
 
+mod stat;
 pub mod udev;
 
 use std::path::{Path, PathBuf};
@@ -12,6 +13,7 @@ use isobench_model::units::Bytes;
 use serde::{Deserialize, Serialize};
 use sha1::{Digest, Sha1};
 
+pub use self::stat::DiskCounters;
 use crate::pseudo_file::{self, KernelError};
 
 /// In order of preference. A serial number is shared by the namespaces of one NVMe drive.
@@ -24,12 +26,17 @@ const SECTOR: u64 = 512;
 const VIRTUAL_PARENTS: [&str; 5] = ["virtio", "vmbus", "vbd-", "session", "nvme-fabrics"];
 
 /// Major, then minor.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct DeviceNumber(pub u32, pub u32);
 
 impl DeviceNumber {
     pub fn of(device: u64) -> Self {
         Self(rustix::fs::major(device), rustix::fs::minor(device))
+    }
+
+    pub fn parse(text: &str) -> Option<Self> {
+        let (major, minor) = text.split_once(':')?;
+        Some(Self(major.parse().ok()?, minor.parse().ok()?))
     }
 
     pub fn sysfs(self, root: &Path) -> PathBuf {
@@ -80,9 +87,7 @@ impl Disk {
             sysfs.pop();
         }
         let text = pseudo_file::read(sysfs.join("dev"))?;
-        let number = text
-            .split_once(':')
-            .and_then(|(major, minor)| Some(DeviceNumber(major.parse().ok()?, minor.parse().ok()?)));
+        let number = DeviceNumber::parse(&text);
         let label = |names: &[&str]| {
             names.iter().find_map(|name| pseudo_file::read(sysfs.join(name)).ok()).unwrap_or_default()
         };
@@ -188,6 +193,10 @@ impl Disk {
             udev: udev::names_of(root, self),
             fingerprint: self.fingerprint(root),
         }
+    }
+
+    pub fn counters(&self) -> Option<DiskCounters> {
+        DiskCounters::parse(&pseudo_file::read(self.sysfs.join("stat")).ok()?)
     }
 
     pub fn device_file(&self, name: &str) -> PathBuf {

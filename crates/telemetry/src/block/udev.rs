@@ -27,10 +27,15 @@ pub fn names_of(root: &Path, disk: &Disk) -> Option<UdevNames> {
     recorded_names(root, disk).or_else(of_nvme).or_else(|| ata_names(disk))
 }
 
+/// As of the disk's last event.
+pub fn properties(root: &Path, disk: &Disk) -> BTreeMap<String, String> {
+    let record = pseudo_file::read(root.join(format!("run/udev/data/b{}", disk.number))).unwrap_or_default();
+    let pairs = record.lines().filter_map(|line| line.strip_prefix("E:")?.split_once('='));
+    pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+}
+
 pub fn recorded_names(root: &Path, disk: &Disk) -> Option<UdevNames> {
-    let record = pseudo_file::read(root.join(format!("run/udev/data/b{}", disk.number))).ok()?;
-    let properties: BTreeMap<_, _> =
-        record.lines().filter_map(|line| line.strip_prefix("E:")?.split_once('=')).collect();
+    let properties = properties(root, disk);
     let model = properties.get("ID_MODEL_FROM_DATABASE").or(properties.get("ID_MODEL"))?;
     Some(UdevNames { model: (*model).to_owned(), firmware: (*properties.get("ID_REVISION")?).to_owned() })
 }

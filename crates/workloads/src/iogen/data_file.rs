@@ -54,6 +54,12 @@ impl DataFile {
         made
     }
 
+    /// A whole disk. It is opened for reading alone, so no job can harm it.
+    pub fn of_device(path: &Path, size: Bytes) -> Result<Self, IogenError> {
+        let file = OpenOptions::new().read(true).custom_flags(libc::O_DIRECT).open(path);
+        Ok(Self { file: file.map_err(failed("open", path))?, size, path: path.to_owned() })
+    }
+
     /// Turns the result of one IO into an error unless it moved all that was `wanted`.
     pub fn check(&self, offset: u64, wanted: usize, result: io::Result<usize>) -> Result<(), IogenError> {
         match result {

@@ -64,11 +64,21 @@ pub fn run(dir: &Path, job: &IoJob, logical_block: Bytes, engine: Engine) -> Res
     let file = DataFile::open_or_create(dir, plan.file_size, plan.alignment)?;
     // A file that is there already may be of another size.
     let plan = Plan::new(&IoJob { file_size: file.size, ..*job }, logical_block, budget)?;
+    run_on(&file, &plan, engine)
+}
+
+/// Runs a job of reads on the first `job.file_size` bytes of a disk.
+pub fn read_device(device: &Path, job: &IoJob, logical_block: Bytes) -> Result<IoOutcome, IogenError> {
+    let plan = Plan::new(job, logical_block, plan::buffer_budget())?;
+    run_on(&DataFile::of_device(device, plan.file_size)?, &plan, Engine::Auto)
+}
+
+fn run_on(file: &DataFile, plan: &Plan, engine: Engine) -> Result<IoOutcome, IogenError> {
     match engine {
-        Engine::Uring => uring::run(&file, &plan),
-        Engine::Threads => threads::run(&file, &plan),
-        Engine::Auto => match uring::run(&file, &plan) {
-            Err(IogenError::NoUring(_)) => threads::run(&file, &plan),
+        Engine::Uring => uring::run(file, plan),
+        Engine::Threads => threads::run(file, plan),
+        Engine::Auto => match uring::run(file, plan) {
+            Err(IogenError::NoUring(_)) => threads::run(file, plan),
             outcome => outcome,
         },
     }

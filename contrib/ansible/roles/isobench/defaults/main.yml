@@ -33,5 +33,10 @@ isobench_database: site
 # Empty for the one that each drive's entry recommends.
 isobench_solution: ""
 isobench_persist: true
-# More flags for apply, such as [--any-firmware].
+# The units to protect, and those that yield to them. With no service, only the parameters are set.
+isobench_services: []
+isobench_background: []
+# Each service's --memory-low, such as 4G; empty for the default.
+isobench_memory_low: ""
+# More flags for apply or protect, such as [--any-firmware].
 isobench_apply_flags: []

@@ -27,10 +27,17 @@
       changed_when: false
       diff: false
 
-    - name: Give each disk its parameters
+    - name: Give each disk its parameters, and each unit its weights
+      vars:
+        isobench_protecting: >-
+          {{ ['--yes']
+             + isobench_services | map('regex_replace', '^', '--service=') | list
+             + isobench_background | map('regex_replace', '^', '--background=') | list
+             + (['--memory-low', isobench_memory_low | string] if isobench_memory_low | string else []) }}
       ansible.builtin.command:
         argv: >-
-          {{ [isobench_borrowed.path | default(isobench_path), '--json', 'apply', isobench_solution]
+          {{ [isobench_borrowed.path | default(isobench_path), '--json']
+             + (['protect', isobench_solution] + isobench_protecting if isobench_services else ['apply', isobench_solution])
              + ['--database', '/dev/stdin']
              + (['--persist'] if isobench_persist | bool else [])
              + (['--dry-run'] if ansible_check_mode else [])

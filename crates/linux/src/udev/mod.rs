@@ -1,15 +1,17 @@
 //! Has udev put iocost parameters in force whenever a disk appears.
 
+pub mod rule;
+
 use std::path::{Path, PathBuf};
 
 use isobench_model::annex::Provenance;
 use isobench_model::hwdb;
-use isobench_model::iocost::IocostParams;
-use isobench_model::sysinfo::UdevNames;
+use isobench_model::iocost::{IocostParams, Setting};
 use isobench_telemetry::block::udev::recorded_names;
-use isobench_telemetry::block::{Disk, Identity, SCSI_SERIAL};
-use isobench_telemetry::pseudo_file::{KernelError, entries};
+use isobench_telemetry::block::{Disk, Identity};
+use isobench_telemetry::pseudo_file::{KernelError, entries, name_of};
 
+use self::rule::Selector;
 use crate::program::run;
 
 pub const HWDB_INDEX: &str = "/etc/udev/hwdb.bin";
@@ -53,35 +55,32 @@ impl Persistence {
         {
             return None;
         }
-        let (key, UdevNames { model, firmware }) =
-            (hwdb::match_lines(&disk.drive(root), true).join("\n"), names);
+        let key = hwdb::match_lines(&disk.drive(root), true).join("\n");
         let [model_line, qos_line] = hwdb::properties(SOLUTION, params);
         let [_, path] = Self::paths(identity);
         Some(Self {
             path,
             text: format!("{NOTE}{key}\n  IOCOST_SOLUTIONS={SOLUTION}\n  {model_line}\n  {qos_line}\n"),
-            hwdb_key: Some(format!("block::name:{model}:fwrev:{firmware}:")),
+            hwdb_key: Some(hwdb::key(&names)),
         })
     }
 
     /// It sorts after the helper's rule, and so has the last word.
-    pub fn rule(identity: &Identity, IocostParams { model, qos }: &IocostParams) -> Self {
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || " ._-:+/=,@()".contains(c);
-        let value: String = identity.value.chars().map(|c| if is_plain(c) { c } else { '?' }).collect();
-        let write = |line: String, file: &str| format!("echo %M:%m {line} > /sys/fs/cgroup/io.cost.{file}");
-        let model = write(format!("ctrl=user model=linear {model}"), "model");
-        let qos = write(format!("enable=1 ctrl=user {qos}"), "qos");
+    pub fn rule(identity: &Identity, setting: &Setting) -> Self {
         let [path, _] = Self::paths(identity);
-        // udev cannot match a binary file, but has read the same page.
-        let key = match identity.attribute.as_str() {
-            SCSI_SERIAL => "ENV{ID_SCSI_SERIAL}".to_owned(),
-            attribute => format!("ATTR{{{attribute}}}"),
-        };
-        let text = format!(
-            "{NOTE}ACTION!=\"remove\", SUBSYSTEM==\"block\", ENV{{DEVTYPE}}==\"disk\", \
-             {key}==\"{value}|* {value}\", RUN+=\"/bin/sh -c '{model} && {qos}'\"\n"
-        );
-        Self { path, text, hwdb_key: None }
+        Self {
+            path,
+            text: format!("{NOTE}{}", rule::of_iocost(&Selector::Identity(identity.clone()), setting)),
+            hwdb_key: None,
+        }
+    }
+
+    /// It sorts after either file for the parameters, so that iocost is on by then.
+    pub fn of_queue(identity: &Identity) -> Self {
+        let [parameters, _] = Self::paths(identity);
+        let path = parameters.with_file_name(name_of(&parameters).replace(".rules", "_queue.rules"));
+        let note = NOTE.replace("apply", "protect");
+        Self { path, text: note + &rule::of_queue(&Selector::Identity(identity.clone())), hwdb_key: None }
     }
 }
 
@@ -143,7 +142,7 @@ mod tests {
     #[test]
     fn a_serial_number_cannot_add_to_the_rule_or_leave_its_folder() {
         let identity = Identity { attribute: "serial".into(), value: "../a*|\"\n, RUN+=\"x".into() };
-        let rule = Persistence::rule(&identity, &IocostParams::default());
+        let rule = Persistence::rule(&identity, &Setting::Auto);
         assert_eq!(rule.path, Path::new("/etc/udev/rules.d/99-isobench-aRUNx.rules"));
         assert!(rule.text.contains(r#"ATTR{serial}=="../a????, RUN+=?x|"#) && rule.text.lines().count() == 2);
     }

@@ -1,0 +1,12 @@
+//! The whole set-up that is measured, for real units: parameters, weights, memory protection and queue settings.
+
+mod arrangement;
+mod export;
+mod plan;
+pub mod speed;
+mod unit;
+
+pub use arrangement::{Arrangement, MemoryLow, UnitSettings};
+pub use export::{Export, Rule, disk_named};
+pub use plan::Plan;
+pub use unit::UnitPath;

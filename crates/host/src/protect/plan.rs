@@ -1,0 +1,281 @@
+//! What `protect` has to change on this machine. It is empty where all is as it should be.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use isobench_linux::cgroup::Cgroup;
+use isobench_linux::iocost::DEBUG_STATS;
+use isobench_linux::journal::{Change, DiskRef, Journal, Owner};
+use isobench_linux::settings;
+use isobench_linux::systemd::{self, DROP_IN, DropIn, UNIT_FOLDERS};
+use isobench_linux::udev::Persistence;
+use isobench_model::units::Bytes;
+use isobench_telemetry::block::Disk;
+use isobench_telemetry::cgroup::MOUNT_POINT;
+use isobench_telemetry::counters::keyed;
+use isobench_telemetry::memory::Meminfo;
+use isobench_telemetry::{KernelError, pseudo_file};
+
+use super::arrangement::{Arrangement, MemoryLow, UnitSettings};
+use super::export;
+use crate::HostError;
+use crate::apply::{self, Assignment, holds, install, root};
+use crate::queue::{self, SCHEDULER, WBT};
+
+const NOTE: &str = "# Written by `isobench protect`; `isobench restore` removes it.\n";
+/// What everything is measured with.
+const QUEUE: [(&str, &str); 2] = [(SCHEDULER, "none"), (WBT, "0")];
+
+enum Step {
+    /// Before the parameters, since a new scheduler resets the other settings.
+    Scheduler(Disk),
+    Parameters(Assignment),
+    /// After them, since iocost may have suspended it by itself.
+    Writeback(Disk),
+    QueueRule(Persistence),
+    ShowWaits,
+    /// Then systemd is reloaded.
+    DropIns {
+        new: Vec<(PathBuf, String)>,
+        stale: Vec<PathBuf>,
+    },
+}
+
+pub struct Plan {
+    /// With their memory in bytes.
+    pub units: Vec<UnitSettings>,
+    /// For the user to agree to.
+    pub changes: Vec<String>,
+    steps: Vec<Step>,
+    to_persist: bool,
+}
+
+fn cgroup_of(unit: &UnitSettings) -> Cgroup {
+    Cgroup::at(Path::new(MOUNT_POINT).join(unit.path.to_string()))
+}
+
+fn memory_low(cgroup: &Cgroup) -> Bytes {
+    cgroup.get("memory.low").map_or(Bytes(0), |text| Bytes(text.parse().unwrap_or(u64::MAX)))
+}
+
+impl Plan {
+    pub fn new(arrangement: &Arrangement, disks: &[Assignment], to_persist: bool) -> Result<Self, HostError> {
+        let present = DropIn::all(root());
+        if let Some(theirs) = present.iter().find(|drop_in| !drop_in.text.starts_with(NOTE)) {
+            let whose = if theirs.text.starts_with(export::NOTE) {
+                "is from `protect -o`"
+            } else {
+                "was not written by protect"
+            };
+            return Err(HostError::Refused(format!(
+                "{} {whose}; change it where it is managed, or remove it",
+                theirs.path.display()
+            )));
+        }
+        if !to_persist && present.iter().any(|drop_in| drop_in.path.starts_with(UNIT_FOLDERS[0])) {
+            let text = "an earlier protect was persisted, and would override this one; add --persist, or run `isobench restore` first";
+            return Err(HostError::Refused(text.to_owned()));
+        }
+        let units = in_bytes(&arrangement.units, &present)?;
+        let mut plan = Self { units, changes: Vec::new(), steps: Vec::new(), to_persist };
+        disks.iter().for_each(|assignment| plan.add_disk(assignment));
+        if apply::hides_waits() {
+            plan.changes.push(format!("set {DEBUG_STATS}, so that `isobench status` sees who waits"));
+            plan.steps.push(Step::ShowWaits);
+        }
+        plan.add_units(&present);
+        Ok(plan)
+    }
+
+    fn add_disk(&mut self, assignment @ Assignment { disk, setting, source }: &Assignment) {
+        let differing = |(name, wanted): (&str, &str)| {
+            pseudo_file::current(disk.queue_file(name)).ok().filter(|found| found != wanted)
+        };
+        let [scheduler, writeback] = QUEUE.map(differing);
+        let has_queue_changes = scheduler.is_some() || writeback.is_some();
+        self.changes.extend(
+            scheduler.map(|found| format!("on {}, set the scheduler to none (now {found})", disk.name)),
+        );
+        self.changes.extend(writeback.map(|_| format!("on {}, turn writeback throttling off", disk.name)));
+        self.steps.extend(has_queue_changes.then(|| Step::Scheduler(disk.clone())));
+        if !assignment.is_in_force() {
+            let values = setting.params().map(|params| {
+                format!("\n    io.cost.model: {}\n    io.cost.qos:   {}", params.model, params.qos)
+            });
+            self.changes.push(format!(
+                "on {}, turn iocost on with {source}{}",
+                disk.name,
+                values.unwrap_or_default()
+            ));
+        }
+        let is_done = assignment.is_done(self.to_persist);
+        self.steps.extend((!is_done).then(|| Step::Parameters(assignment.clone())));
+        self.steps.extend(has_queue_changes.then(|| Step::Writeback(disk.clone())));
+        let rule = disk.identity.as_ref().filter(|_| self.to_persist).map(Persistence::of_queue);
+        let rule = rule.filter(|rule| !holds(&rule.path, &rule.text));
+        if self.to_persist && (!is_done || rule.is_some()) {
+            self.changes.push(format!(
+                "have udev set {}'s parameters and queue at each boot, by files in /etc/udev",
+                disk.name
+            ));
+        }
+        self.steps.extend(rule.map(Step::QueueRule));
+    }
+
+    fn add_units(&mut self, present: &[DropIn]) {
+        let folder = Path::new(UNIT_FOLDERS[usize::from(!self.to_persist)]);
+        let place = |unit: &UnitSettings| folder.join(format!("{}.d", unit.path.name())).join(DROP_IN);
+        let (mut new, before) = (Vec::new(), self.changes.len());
+        for unit in &self.units {
+            let (path, text) = (place(unit), unit.drop_in(NOTE));
+            if !holds(&path, &text) || shortfall(unit).is_some() {
+                self.changes.push(format!("give {} {}", unit.path.name(), unit.summary()));
+                new.push((path, text));
+            }
+        }
+        let stale: Vec<&DropIn> =
+            present.iter().filter(|old| self.units.iter().all(|unit| place(unit) != old.path)).collect();
+        let dropped = stale.iter().filter(|old| self.units.iter().all(|unit| unit.path.name() != old.unit));
+        self.changes
+            .extend(dropped.map(|old| format!("take back what an earlier protect gave {}", old.unit)));
+        if self.changes.len() > before || !stale.is_empty() {
+            self.changes.push(format!(
+                "keep that in drop-ins under {}, and reload systemd; no unit is restarted",
+                folder.display()
+            ));
+            self.steps
+                .push(Step::DropIns { new, stale: stale.into_iter().map(|old| old.path.clone()).collect() });
+        }
+    }
+
+    /// Whatever it has done when it fails is in the journal.
+    pub fn carry_out(&self, journal: &Journal) -> Result<(), HostError> {
+        let set = |disk: &Disk, (name, value): (&str, &str)| {
+            settings::Settings::default().hold(disk.queue_file(name), Some(value))
+        };
+        for step in &self.steps {
+            match step {
+                Step::Scheduler(disk) => {
+                    let entry = |(name, found): (String, String)| {
+                        let applied =
+                            QUEUE.iter().find(|(own, _)| *own == name).map(|(_, value)| (*value).to_owned());
+                        Change::Queue { disk: DiskRef::of(disk), name, found, applied }
+                    };
+                    let found = queue::as_found(disk).into_iter().filter(|(name, _)| name != queue::MERGING);
+                    journal.record(Owner::Apply, &found.map(entry).collect::<Vec<_>>())?;
+                    set(disk, QUEUE[0])?;
+                }
+                Step::Parameters(assignment) => assignment.carry_out(journal, self.to_persist)?,
+                Step::Writeback(disk) => set(disk, QUEUE[1])?,
+                Step::QueueRule(rule) => {
+                    install(journal, &rule.path, &rule.text).map(|()| apply::settle_udev())?
+                }
+                Step::ShowWaits => apply::show_waits(journal)?,
+                Step::DropIns { new, stale } => self.replace_drop_ins(journal, new, stale)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn replace_drop_ins(
+        &self,
+        journal: &Journal,
+        new: &[(PathBuf, String)],
+        stale: &[PathBuf],
+    ) -> Result<(), HostError> {
+        let of_entry =
+            |(change, _)| if let Change::Reload { slices } = change { slices } else { BTreeSet::new() };
+        let earlier: BTreeSet<String> = Journal::applied(root())?.into_iter().flat_map(of_entry).collect();
+        let slices: BTreeSet<String> = self.units.iter().map(|unit| unit.path.slice()).collect();
+        // An earlier entry is undone later, and so serves these files too.
+        if !slices.is_subset(&earlier) {
+            journal.record(Owner::Apply, &[Change::Reload { slices: &slices - &earlier }])?;
+        }
+        new.iter().try_for_each(|(path, text)| install(journal, path, text))?;
+        for path in stale {
+            fs::remove_file(path)
+                .map_err(|cause| KernelError::call(format!("remove {}", path.display()), cause))?;
+        }
+        systemd::reload(slices.union(&earlier))?;
+        self.confirm()
+    }
+
+    fn confirm(&self) -> Result<(), HostError> {
+        let Some((name, fault)) =
+            self.units.iter().find_map(|unit| Some((unit.path.name(), shortfall(unit)?)))
+        else {
+            return Ok(());
+        };
+        Err(HostError::Refused(format!(
+            "systemd did not take the settings of {name}: {fault}. Look for a later drop-in with `systemctl cat {name}`, \
+             or a slice above it with DisableControllers=. `isobench restore` undoes what was done"
+        )))
+    }
+}
+
+/// How a running unit's cgroup differs from its settings. A kernel may lack the CPU's controller.
+fn shortfall(unit: &UnitSettings) -> Option<String> {
+    let cgroup = Some(cgroup_of(unit)).filter(|cgroup| cgroup.path().exists())?;
+    let of_weights = unit.weights.and_then(|wanted| {
+        let io = cgroup.get("io.weight").ok().and_then(|text| keyed(&text, "default"));
+        let cpu = cgroup.get("cpu.weight").ok().filter(|found| *found != wanted.cpu.to_string());
+        match io {
+            None => Some("it has no io.weight".to_owned()),
+            Some(found) if found != u64::from(wanted.io) => Some(format!("its io.weight is {found}")),
+            Some(_) => cpu.map(|found| format!("its cpu.weight is {found}")),
+        }
+    });
+    let found = memory_low(&cgroup);
+    of_weights.or_else(|| {
+        (MemoryLow::Size(found) != unit.memory_low?).then(|| format!("its memory.low is {found}"))
+    })
+}
+
+/// A slice also has to cover the protection of its other units, and keeps its own if that is enough.
+fn in_bytes(units: &[UnitSettings], present: &[DropIn]) -> Result<Vec<UnitSettings>, HostError> {
+    let (memory, page) = (Meminfo::read()?.total, rustix::param::page_size() as u64);
+    let has_ours = |name: &str| {
+        present.iter().any(|drop_in| drop_in.unit == name && drop_in.value("MemoryLow").is_some())
+    };
+    let mut sized: Vec<UnitSettings> = Vec::new();
+    // Slices come after what is in them.
+    for unit in units.iter().rev() {
+        let (cgroup, name) = (cgroup_of(unit), unit.path.name());
+        let Some(asked) = unit.memory_low.map(|low| low.of(memory)) else {
+            sized.push(unit.clone());
+            continue;
+        };
+        if unit.is_service && asked > memory {
+            return Err(HostError::Refused(format!(
+                "--memory-low asks {asked} for {name}, and this machine has {memory}; ask for less"
+            )));
+        }
+        let children = sized.iter().filter(|child| cgroup_of(child).path().parent() == Some(cgroup.path()));
+        let ours: Vec<(&str, Bytes)> =
+            children.filter_map(|child| Some((child.path.name(), child.memory_low?.of(memory)))).collect();
+        let is_anothers = |path: &PathBuf| {
+            let name = pseudo_file::name_of(path);
+            path.is_dir() && !has_ours(&name) && ours.iter().all(|(own, _)| *own != name)
+        };
+        let others = pseudo_file::entries(cgroup.path())
+            .into_iter()
+            .filter(is_anothers)
+            .map(|path| memory_low(&Cgroup::at(path)));
+        let within = ours
+            .iter()
+            .map(|(_, size)| *size)
+            .chain(others)
+            .fold(Bytes(0), |sum, size| sum + size.min(memory));
+        let needed =
+            Bytes((if unit.is_service { asked.max(within) } else { within }).min(memory).0 / page * page);
+        let keeps_its_own = !unit.is_service && !has_ours(name) && memory_low(&cgroup) >= needed;
+        sized.push(UnitSettings {
+            memory_low: (!keeps_its_own).then_some(MemoryLow::Size(needed)),
+            ..unit.clone()
+        });
+    }
+    sized.retain(|unit| unit.weights.is_some() || unit.memory_low.is_some());
+    sized.reverse();
+    Ok(sized)
+}

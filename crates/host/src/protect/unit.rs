@@ -1,0 +1,196 @@
+//! A systemd unit, and where it lies among the slices.
+
+use std::fmt;
+use std::str::FromStr;
+
+use isobench_linux::systemd::{self, ROOT_SLICE};
+use isobench_model::parse::BadValue;
+use isobench_telemetry::cgroup::MOUNT_POINT;
+
+use crate::HostError;
+
+/// The kinds of unit that have a cgroup, and the section of each that takes its settings.
+const SECTIONS: [(&str, &str); 6] = [
+    (".service", "Service"),
+    (".slice", "Slice"),
+    (".scope", "Scope"),
+    (".socket", "Socket"),
+    (".mount", "Mount"),
+    (".swap", "Swap"),
+];
+const WITHOUT_CGROUP: [&str; 5] = [".timer", ".target", ".path", ".device", ".automount"];
+/// A file's name, less the `.d` of its drop-ins' folder.
+const MAX_NAME: usize = 253;
+
+/// The slices from the top down, then the unit.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct UnitPath(Vec<String>);
+
+/// `UNIT` as systemctl takes it, or `SLICE/UNIT`. A bare unit is taken to be where systemd puts it by default.
+impl FromStr for UnitPath {
+    type Err = BadValue;
+
+    fn from_str(text: &str) -> Result<Self, BadValue> {
+        let path = text.trim();
+        let mut parts = path.strip_prefix(MOUNT_POINT).unwrap_or(path).trim_matches('/').rsplit('/');
+        let (name, slices): (&str, Vec<&str>) = (parts.next().unwrap_or_default(), parts.collect());
+        if WITHOUT_CGROUP.iter().any(|end| name.ends_with(end)) {
+            return Err(BadValue::new(
+                text,
+                "a unit with processes of its own; name the service that it starts",
+            ));
+        }
+        if slices.iter().any(|slice| !slice.ends_with(".slice")) {
+            return Err(BadValue::new(text, "UNIT or SLICE/UNIT, of the system's own systemd"));
+        }
+        let name = if SECTIONS.iter().any(|(end, _)| name.ends_with(end)) {
+            name.to_owned()
+        } else {
+            format!("{name}.service")
+        };
+        let usual = match name.split_once('@') {
+            Some((template, _)) => {
+                format!("system-{}.slice", template.replace('\\', r"\x5c").replace('-', r"\x2d"))
+            }
+            None => "system.slice".to_owned(),
+        };
+        let path = Self::within(slices.first().copied().unwrap_or(&usual), &name);
+        let is_valid = slices.iter().all(|slice| is_name(slice))
+            && is_name(&name)
+            && path.0.iter().all(|part| is_name(part));
+        is_valid
+            .then_some(path)
+            .ok_or_else(|| BadValue::new(text, "a unit's name, such as postgresql.service"))
+    }
+}
+
+fn is_name(name: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || ":_.-@\\".contains(c);
+    let is_odd_slice = name
+        .strip_suffix(".slice")
+        .is_some_and(|stem| stem.contains('@') || stem.split('-').any(str::is_empty));
+    name.len() <= MAX_NAME
+        && name.chars().all(is_allowed)
+        && !name.starts_with(['.', '-', '@'])
+        && !is_odd_slice
+}
+
+impl UnitPath {
+    /// A slice's own name says where it is: `a-b.slice` is in `a.slice`.
+    fn within(slice: &str, name: &str) -> Self {
+        let is_slice = name.ends_with(".slice");
+        let innermost = if is_slice { name } else { slice };
+        let stem = innermost.strip_suffix(".slice").filter(|_| innermost != ROOT_SLICE || is_slice);
+        let mut parts = Vec::new();
+        if let Some(stem) = stem {
+            let ends = stem.match_indices('-').map(|(end, _)| end).chain([stem.len()]);
+            parts.extend(ends.map(|end| format!("{}.slice", &stem[..end])));
+        }
+        parts.extend((!is_slice).then(|| name.to_owned()));
+        Self(parts)
+    }
+
+    /// Where this machine's systemd has it, under its main name. A slice that may be mistyped gets a warning.
+    pub fn resolved(&self, warnings: &mut Vec<String>) -> Result<Self, HostError> {
+        let name = self.name();
+        // Only an instance of a template can be asked about.
+        let asked = name.replace("@.", "@isobench.");
+        let shown = systemd::properties(
+            &asked,
+            &["Id", "LoadState", "Slice", "SubState", "ConsistsOf", "FragmentPath"],
+        )?;
+        let get = |key: &str| shown.get(key).map_or("", String::as_str);
+        let refuse = |text: String| Err(HostError::Refused(text));
+        match (get("LoadState"), get("SubState"), get("ConsistsOf")) {
+            ("loaded", "exited", parts) if !parts.is_empty() => {
+                return refuse(format!(
+                    "{name} has no process of its own, and only stands for {parts}; name that instead"
+                ));
+            }
+            ("loaded", ..) => {}
+            ("not-found", ..) => {
+                return refuse(format!("there is no unit {name}; `systemctl list-units --all` lists them"));
+            }
+            (state, ..) => {
+                return refuse(format!(
+                    "systemd cannot load {name}: it is {state}; see `systemctl status {name}`"
+                ));
+            }
+        }
+        if name.ends_with(".slice") && get("SubState") == "dead" && get("FragmentPath").is_empty() {
+            warnings.push(format!("nothing runs in {name}, and it has no unit file; check its name"));
+        }
+        Ok(Self::within(get("Slice"), if asked == name { get("Id") } else { name }))
+    }
+
+    pub fn name(&self) -> &str {
+        self.0.last().map_or("", String::as_str)
+    }
+
+    pub(super) fn section(&self) -> &'static str {
+        SECTIONS.iter().find(|(end, _)| self.name().ends_with(end)).map_or("Service", |(_, section)| section)
+    }
+
+    /// Each slice above it, and then itself.
+    pub(super) fn lineage(&self) -> impl Iterator<Item = Self> {
+        (1..=self.0.len()).map(|length| Self(self.0[..length].to_vec()))
+    }
+
+    /// The cgroup that it lies in.
+    pub(super) fn slice(&self) -> String {
+        self.0[..self.0.len() - 1].join("/")
+    }
+
+    /// Whether `other` is this one, or lies in it.
+    pub(super) fn holds(&self, other: &Self) -> bool {
+        other.0.starts_with(&self.0)
+    }
+
+    /// The siblings at which the two paths part. There are none if one holds the other.
+    pub(super) fn parting(&self, other: &Self) -> Option<(Self, Self)> {
+        self.lineage().zip(other.lineage()).find(|(own, theirs)| own != theirs)
+    }
+}
+
+impl fmt::Display for UnitPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.join("/"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    #[test]
+    fn a_unit_lies_where_systemd_would_put_it() {
+        for (typed, path) in [
+            (" postgresql ", "system.slice/postgresql.service"),
+            ("php8.2-fpm", "system.slice/php8.2-fpm.service"),
+            ("pg-dump@17-main", r"system.slice/system-pg\x2ddump.slice/pg-dump@17-main.service"),
+            ("user-1000.slice", "user.slice/user-1000.slice"),
+            ("work-db.slice/db", "work.slice/work-db.slice/db.service"),
+            ("/sys/fs/cgroup/machine.slice/vm.scope/", "machine.slice/vm.scope"),
+        ] {
+            assert_eq!(typed.parse::<UnitPath>().unwrap().to_string(), path);
+        }
+        for typed in ["", "-.slice", "a--b.slice", "backup.timer", "../x", "a b", "user@1.service/x", "db*"] {
+            assert!(typed.parse::<UnitPath>().is_err(), "{typed}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn whatever_is_taken_names_one_folder_and_reads_back(typed in r"([a./@\\ \n-]{0,4}(\.slice|\.service)?/?){1,3}") {
+            if let Ok(path) = typed.parse::<UnitPath>() {
+                prop_assert!(path.0.iter().all(|part| !part.contains(['/', '\n', ' ']) && !part.starts_with('.')));
+                prop_assert_eq!(path.to_string().parse::<UnitPath>().unwrap(), path);
+            }
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! `protect`, on this machine.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::Args;
+use isobench_host::apply::{self, Assignment};
+use isobench_host::protect::{Arrangement, MemoryLow, Plan, UnitPath, UnitSettings, speed};
+use isobench_linux::journal::Journal;
+use isobench_linux::systemd;
+use isobench_report::printable;
+use isobench_status::Snapshot;
+use serde::Serialize;
+
+use crate::apply::{Applied, ApplyArgs, Applying, Skipped};
+use crate::host_run;
+use crate::pick::{Pick, Picks, heed, warn};
+
+pub const HELP: &str = "\
+Without -r or --database, a disk keeps the parameters that it has, or gets its entry in the database of `isobench db fetch`.
+
+Examples:
+  sudo isobench -r isobench-tune.json.gz protect --service postgresql@17-main --background backup --persist
+  sudo isobench protect --desktop
+  isobench -r isobench-tune.json.gz protect --service nginx -o files";
+
+const NO_PARAMETERS: &str = "measure it with `sudo isobench tune` and name the result with -r, look it up after \
+                             `isobench db fetch`, or for a cloud volume see `isobench model --help`";
+const DESKTOP: [&str; 2] = ["user.slice", "system.slice"];
+
+#[derive(Debug, Args)]
+pub struct ProtectArgs {
+    /// The systemd units to protect
+    #[arg(long = "service", value_name = "UNIT", num_args = 1.., value_delimiter = ',', required_unless_present = "desktop")]
+    services: Vec<UnitPath>,
+
+    /// The units that have to yield to them [default: everything else]
+    #[arg(long, value_name = "UNIT", num_args = 1.., value_delimiter = ',')]
+    background: Vec<UnitPath>,
+
+    /// Protect the users' sessions from system services
+    #[arg(long, conflicts_with = "services")]
+    desktop: bool,
+
+    /// The memory that each service keeps under pressure, such as 4G or 25% [default: 56% among them]
+    #[arg(long, value_name = "SIZE")]
+    memory_low: Option<MemoryLow>,
+
+    /// Change nothing, and write the drop-ins and the udev rule under this folder
+    #[arg(short, long, value_name = "DIR")]
+    pub output: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub apply: ApplyArgs,
+}
+
+impl ProtectArgs {
+    /// `place` says where a unit really is.
+    pub fn arrangement(&self, mut place: impl FnMut(&UnitPath) -> Result<UnitPath>) -> Result<Arrangement> {
+        let mut placed = |named: &[UnitPath], of_desktop: &str| -> Result<Vec<UnitPath>> {
+            let of_desktop = self.desktop.then(|| Ok(of_desktop.parse()?));
+            named.iter().map(&mut place).chain(of_desktop).collect()
+        };
+        let (services, background) =
+            (placed(&self.services, DESKTOP[0])?, placed(&self.background, DESKTOP[1])?);
+        Ok(Arrangement::of(&services, &background, self.memory_low)?)
+    }
+}
+
+pub fn protect(args: &ProtectArgs, request: &Applying<'_>, asks: bool) -> Result<()> {
+    ensure!(
+        systemd::is_running(Path::new("/")),
+        "protect sets units up through systemd, which does not run here; -o DIR writes the files for another machine, \
+         and `isobench apply` sets the parameters alone"
+    );
+    let mut warnings = Vec::new();
+    let arrangement = args.arrangement(|unit| Ok(unit.resolved(&mut warnings)?))?;
+    warnings.iter().chain(&arrangement.warnings).for_each(warn);
+    let (journal, to_persist) = (request.open_journal("protect")?, args.apply.persist);
+    let Picks { served, skipped } = request.named_picks()?.map_or_else(|| unnamed_picks(request), Ok)?;
+    let left: String = skipped.iter().map(|each| Skipped::text(each) + "\n").collect();
+    ensure!(
+        !served.is_empty(),
+        "{left}no disk has iocost parameters, and weights do nothing without them; {NO_PARAMETERS}"
+    );
+    served.iter().try_for_each(|pick| apply::check(&pick.assignment.disk, to_persist))?;
+
+    let assignments: Vec<Assignment> = served.iter().map(|pick| pick.assignment.clone()).collect();
+    let (plan, due) = (
+        Plan::new(&arrangement, &assignments, to_persist)?,
+        assignments.iter().map(|each| !each.is_done(to_persist)).collect::<Vec<_>>(),
+    );
+    let borrowed: Vec<&Pick> =
+        served.iter().filter(|pick| pick.expected.is_some() && !pick.assignment.is_in_force()).collect();
+    let checks = borrowed.iter().map(|pick| {
+        format!(
+            "read {} for five seconds, and stop unless it is about as fast as the drive measured",
+            pick.assignment.disk.name
+        )
+    });
+    let changes: Vec<String> = checks.chain(plan.changes.iter().cloned()).collect();
+    let item = |change: &String| {
+        format!("  - {}\n", change.split("\n  ").map(printable).collect::<Vec<_>>().join("\n  "))
+    };
+    let listed = format!("isobench will:\n{}", changes.iter().map(item).collect::<String>());
+
+    let text = match &journal {
+        _ if changes.is_empty() => "All of it is in force already. Nothing was changed.".to_owned(),
+        None => listed + "Nothing was changed.",
+        Some(journal) => {
+            isobench_tui::log(listed.trim_end());
+            if asks {
+                host_run::ask()?;
+            }
+            borrowed.iter().try_for_each(|pick| check_speed(journal, pick, request))?;
+            plan.carry_out(journal)?;
+            conclusion(&plan, &assignments, to_persist)
+        }
+    };
+    let applied = served
+        .iter()
+        .zip(due)
+        .map(|(pick, is_due)| Applied::new(pick, to_persist, is_due, journal.is_some()))
+        .collect();
+    let outcome = Outcome {
+        changed: !changes.is_empty(),
+        in_force: journal.is_some(),
+        changes,
+        units: &plan.units,
+        applied,
+        skipped: Skipped::all(&skipped),
+    };
+    request.format.print(&outcome, &(left + &text))
+}
+
+/// Each disk keeps what it has, or else gets its entry in the fetched database.
+fn unnamed_picks(request: &Applying<'_>) -> Result<Picks> {
+    let (machine, mut disks) = (Snapshot::take(Path::new("/")), request.disk.disks()?);
+    let chooses = request.args.solution().is_some() || request.args.policy.is_given();
+    let mut kept = Vec::new();
+    for reading in machine.disks.into_iter().filter(|_| !chooses) {
+        let (Some(setting), Some(place)) =
+            (reading.iocost.setting(), disks.iter().position(|disk| disk.number == reading.disk.number))
+        else {
+            continue;
+        };
+        let assignment =
+            Assignment { disk: disks.remove(place), setting, source: reading.source.unwrap_or_default() };
+        kept.push(Pick { solution: "live".to_owned(), assignment, expected: None });
+    }
+    let mut picks = match isobench_db::fetch::fetched() {
+        Some(database) if !disks.is_empty() => request.picks_of(&database, disks)?,
+        None if chooses => {
+            bail!("a solution is named, but nothing to take it from; add -r FILE or --database DIR")
+        }
+        _ => Picks {
+            served: Vec::new(),
+            skipped: disks.into_iter().map(|disk| (disk, "iocost is off for it".to_owned())).collect(),
+        },
+    };
+    picks.served.splice(..0, kept);
+    Ok(picks)
+}
+
+fn check_speed(
+    journal: &Journal,
+    Pick { solution, assignment, expected }: &Pick,
+    request: &Applying<'_>,
+) -> Result<()> {
+    let Some(expected) = expected else { return Ok(()) };
+    let ruling = expected.ruling(&assignment.disk.name, speed::measure(journal, &assignment.disk)?);
+    heed(&ruling, solution, request.waivers()).context("nothing was changed")
+}
+
+fn conclusion(plan: &Plan, assignments: &[Assignment], to_persist: bool) -> String {
+    let services: Vec<&str> =
+        plan.units.iter().filter(|unit| unit.is_service).map(|unit| unit.path.name()).collect();
+    let disks: Vec<&str> = assignments.iter().map(|each| each.disk.name.as_str()).collect();
+    format!(
+        "The set-up for {} is in force on {}, {}.\n`isobench status` shows it at work, and `sudo isobench restore` undoes it.",
+        services.join(", "),
+        disks.join(", "),
+        if to_persist { "now and at each boot" } else { "until the next boot" }
+    )
+}
+
+#[derive(Serialize)]
+struct Outcome<'a> {
+    changed: bool,
+    in_force: bool,
+    changes: Vec<String>,
+    units: &'a [UnitSettings],
+    applied: Vec<Applied>,
+    skipped: Vec<Skipped<'a>>,
+}

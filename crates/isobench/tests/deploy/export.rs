@@ -1,0 +1,78 @@
+use crate::common::Scratch;
+use crate::common::machine::{MODEL, Machine};
+use crate::given::with_sources;
+
+const RULES: &str = "out/etc/udev/rules.d/99-isobench.rules";
+
+fn text(scratch: &Scratch, name: &str) -> String {
+    String::from_utf8(scratch.bytes(name)).unwrap()
+}
+
+fn drop_in(unit: &str) -> String {
+    format!("out/etc/systemd/system/{unit}.d/90-isobench.conf")
+}
+
+#[test]
+fn an_export_is_the_whole_set_up_and_replaces_the_last() {
+    let scratch = with_sources();
+    let export =
+        "-r site.hwdb protect -o out --service db,web --background batch.slice/backup --memory-low 2G";
+    assert!(scratch.json(&format!("--dry-run {export}"))["changed"] == true && !scratch.path("out").exists());
+    assert_eq!([export; 2].map(|again| scratch.json(again)["changed"] == true), [true, false]);
+    for (unit, settings) in [
+        ("db.service", "[Service]\nIOWeight=500\nCPUWeight=100\nMemoryLow=2147483648\n"),
+        ("system.slice", "[Slice]\nIOWeight=500\nCPUWeight=100\nMemoryLow=4294967296\n"),
+        ("batch.slice", "[Slice]\nIOWeight=50\nCPUWeight=10\n"),
+    ] {
+        assert_eq!(text(&scratch, &drop_in(unit)).split_once('\n').unwrap().1, settings);
+    }
+    let rules = text(&scratch, RULES);
+    assert!(
+        [MODEL, r#"ENV{ID_MODEL}=="Example NVMe*""#, r#"scheduler}="none""#]
+            .iter()
+            .all(|part| rules.contains(part)),
+        "{rules}"
+    );
+
+    scratch.succeed("protect auto --desktop -o out -D /dev/disk/by-id/nvme-a");
+    assert!(
+        !scratch.path(&drop_in("db.service")).exists()
+            && text(&scratch, &drop_in("system.slice")).contains("IOWeight=50\n")
+    );
+    assert!(text(&scratch, RULES).contains(r#"SYMLINK=="disk/by-id/nvme-a""#));
+}
+
+#[test]
+fn what_could_reach_a_wrong_disk_or_unit_is_refused_and_writes_nothing() {
+    let scratch = with_sources();
+    scratch.write(
+        "cloud.json",
+        text(&scratch, "model.json").replace("QEMU lab disk", "Amazon Elastic Block Store"),
+    );
+    for (args, code, cause) in [
+        ("-r lines.txt --service db", 1, "-D"),
+        ("-r lines.txt --service db -D sd*", 1, "not a disk's name"),
+        ("-r r.json.gz --service db -D sda", 1, "--allow-emulated"),
+        ("-r cloud.json --service db --allow-emulated", 1, "no name that tells it from other disks"),
+        ("-r site.hwdb --service ../../x", 2, "SLICE/UNIT"),
+        ("-r site.hwdb --service db --background backup.timer", 2, "the service that it starts"),
+        ("-r site.hwdb --service db --background system.slice", 1, "lies in system.slice"),
+        ("-r site.hwdb --service db --memory-low 4", 2, "such as 4G"),
+        ("--service db", 2, "db fetch"),
+    ] {
+        scratch.fail(&format!("protect -o out {args}"), code, cause);
+        assert!(!scratch.path("out").exists(), "{args}");
+    }
+}
+
+#[test]
+fn a_drives_name_stays_text_in_the_rule() {
+    let scratch = Scratch::new();
+    scratch.write("odd.hwdb", Machine::hwdb().replace("Example NVMe*", r#"a", RUN+="x|*\"#));
+    scratch.succeed("protect --database odd.hwdb --service db -o out");
+    assert!(
+        text(&scratch, RULES).contains(r#"ENV{ID_MODEL}=="a?, RUN+=?x?*?", \"#),
+        "{}",
+        text(&scratch, RULES)
+    );
+}

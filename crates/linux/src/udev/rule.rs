@@ -1,0 +1,91 @@
+//! The lines of udev's rules. A name from a device or a user can only ever narrow what one matches.
+
+use isobench_model::iocost::Setting;
+use isobench_telemetry::block::{Identity, SCSI_SERIAL};
+
+use crate::iocost::DEBUG_STATS;
+
+/// An exported rule leaves its two lines in this property, parted by a semicolon, for `status` to check.
+pub const WANTED: &str = "ISOBENCH_IOCOST";
+
+/// Which disks a rule is for.
+#[derive(Clone, Debug, derive_more::Display)]
+pub enum Selector {
+    #[display("the disk {}", _0.value)]
+    Identity(Identity),
+    /// The kernel's name.
+    #[display("{_0}")]
+    Kernel(String),
+    /// Under `/dev`.
+    #[display("/dev/{_0}")]
+    Link(String),
+    /// Two of hwdb's patterns.
+    #[display("each {model:?}{}", if firmware == "*" { String::new() } else { format!(" with firmware {firmware:?}") })]
+    Names { model: String, firmware: String },
+}
+
+impl Selector {
+    fn keys(&self) -> String {
+        let kept = |text: &str, also: &str| -> String {
+            let is_plain =
+                |c: char| c.is_ascii_alphanumeric() || " ._-:+/=,@()".contains(c) || also.contains(c);
+            text.chars().map(|c| if is_plain(c) { c } else { '?' }).collect()
+        };
+        let own = match self {
+            Self::Identity(Identity { attribute, value }) => {
+                // udev cannot match a binary file, but has read the same page.
+                let key = if attribute == SCSI_SERIAL {
+                    "ENV{ID_SCSI_SERIAL}".to_owned()
+                } else {
+                    format!("ATTR{{{attribute}}}")
+                };
+                format!("{key}==\"{0}|* {0}\"", kept(value, ""))
+            }
+            Self::Kernel(name) => format!("KERNEL==\"{}\"", kept(name, "")),
+            Self::Link(link) => format!("SYMLINK==\"{}\"", kept(link, "")),
+            Self::Names { model, firmware } => {
+                let [model, firmware] = [model, firmware].map(|pattern| kept(pattern, "*?[]!"));
+                let firmware = if firmware == "*" {
+                    String::new()
+                } else {
+                    format!(", ENV{{ID_REVISION}}==\"{firmware}\"")
+                };
+                format!("ENV{{ID_MODEL}}==\"{model}\"{firmware}")
+            }
+        };
+        format!("ACTION!=\"remove\", SUBSYSTEM==\"block\", ENV{{DEVTYPE}}==\"disk\", {own}")
+    }
+}
+
+fn writes(setting: &Setting) -> String {
+    let [model, qos] = setting.lines();
+    let write = |line: String, file: &str| format!("echo %M:%m {line} > /sys/fs/cgroup/io.cost.{file}");
+    format!("RUN+=\"/bin/sh -c '{} && {}'\"", write(model, "model"), write(qos, "qos"))
+}
+
+/// iocost suspends writeback throttling by itself, unless that has been set by hand.
+fn queue_settings() -> String {
+    let wbt = "/sys%p/queue/wbt_lat_usec";
+    format!(
+        "ATTR{{queue/scheduler}}=\"none\", RUN+=\"/bin/sh -c 'echo Y > {DEBUG_STATS}; ! grep -qsvx 0 {wbt} || echo 0 > {wbt}'\""
+    )
+}
+
+pub(super) fn of_iocost(disks: &Selector, setting: &Setting) -> String {
+    format!("{}, {}\n", disks.keys(), writes(setting))
+}
+
+pub(super) fn of_queue(disks: &Selector) -> String {
+    format!("{}, {}\n", disks.keys(), queue_settings())
+}
+
+/// The parameters and the queue's settings, for configuration management to install.
+pub fn exported(disks: &Selector, setting: &Setting) -> String {
+    let parts = [
+        disks.keys(),
+        format!("ENV{{{WANTED}}}=\"{}\"", setting.lines().join(";")),
+        writes(setting),
+        queue_settings(),
+    ];
+    parts.join(", \\\n  ") + "\n"
+}

@@ -1,0 +1,253 @@
+//! One snapshot in Prometheus's text format. It holds counters, and leaves the rates to Prometheus.
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+use std::fmt::{self, Write};
+
+use isobench_document::printable;
+use isobench_model::iocost::Model;
+use isobench_model::units::Micros;
+use isobench_telemetry::cgroup_tree::{self, IoCounters};
+use serde::Serialize;
+
+use crate::mistakes::{Kind, Mistake};
+use crate::snapshot::{DiskReading, Snapshot};
+use crate::weights::Listing;
+
+pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
+
+type Labels = Vec<(&'static str, String)>;
+
+#[derive(Default, Serialize)]
+pub struct Metrics {
+    metrics: Vec<Family>,
+}
+
+#[derive(Serialize)]
+struct Family {
+    name: String,
+    help: &'static str,
+    #[serde(rename = "type")]
+    kind: &'static str,
+    samples: Vec<Sample>,
+}
+
+#[derive(Serialize)]
+struct Sample {
+    #[serde(serialize_with = "as_map")]
+    labels: Labels,
+    value: f64,
+}
+
+fn as_map<S: serde::Serializer>(labels: &Labels, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(labels.iter().map(|(name, value)| (name, value)))
+}
+
+fn seconds(time: Option<Micros>) -> Option<f64> {
+    time.map(|time| time.seconds().0)
+}
+
+fn flag(holds: bool) -> Option<f64> {
+    Some(holds.into())
+}
+
+impl Metrics {
+    /// It shows at most `most_cgroups` pairs of a cgroup and a disk: the protected ones, then those with most IOs.
+    pub fn of(machine: &Snapshot, mistakes: &[Mistake], most_cgroups: usize) -> Self {
+        let mut all = Self::default();
+        for kind in Kind::ALL {
+            let count = mistakes.iter().filter(|mistake| mistake.kind == kind).count();
+            let help = "Mistakes of this kind that isobench status finds.";
+            all.add("mistakes", help, &vec![("kind", kind.to_string())], Some(count as f64));
+        }
+        machine.disks.iter().for_each(|reading| all.add_disk(machine, reading));
+        all.add_cgroups(machine, most_cgroups);
+        all
+    }
+
+    fn add(&mut self, name: &str, help: &'static str, labels: &Labels, value: Option<f64>) {
+        let Some(value) = value else { return };
+        let (name, sample) = (format!("isobench_{name}"), Sample { labels: labels.clone(), value });
+        match self.metrics.iter_mut().find(|family| family.name == name) {
+            Some(family) => family.samples.push(sample),
+            None => {
+                let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
+                self.metrics.push(Family { name, help, kind, samples: vec![sample] });
+            }
+        }
+    }
+
+    fn add_disk(
+        &mut self,
+        machine: &Snapshot,
+        reading @ DiskReading { disk, iocost, counters, .. }: &DiskReading,
+    ) {
+        let own = vec![("device", disk.name.clone())];
+        let with = |more: &[(&'static str, &str)]| {
+            [own.clone(), more.iter().map(|(name, value)| (*name, (*value).to_owned())).collect()].concat()
+        };
+        let [scheduler, source] =
+            [&reading.scheduler, &reading.source].map(|text| text.as_deref().unwrap_or_default());
+        let about = with(&[("model", reading.drive.model()), ("scheduler", scheduler), ("source", source)]);
+        self.add(
+            "disk_info",
+            "The disk's model and scheduler, and where its parameters came from.",
+            &about,
+            flag(true),
+        );
+        self.add(
+            "disk_busy_seconds_total",
+            "Time with any IO in flight.",
+            &own,
+            seconds(counters.map(|all| all.busy_time)),
+        );
+        self.add(
+            "disk_io_seconds_total",
+            "The sum of all IOs' times, without their wait for iocost.",
+            &own,
+            seconds(counters.map(|all| all.io_time)),
+        );
+        self.add(
+            "disk_ios_total",
+            "Reads and writes completed.",
+            &own,
+            counters.map(|all| all.ios.0 as f64 + all.ios.1 as f64),
+        );
+        self.add("iocost_enabled", "Whether iocost is on.", &own, flag(reading.is_on()));
+        let Some(params) = iocost.active() else { return };
+
+        let usage = machine.cgroups.first().and_then(|root| root.counters_on(disk.number)?.usage);
+        self.add(
+            "iocost_usage_seconds_total",
+            "iocost's budget that all cgroups used. It gives one second each second.",
+            &own,
+            seconds(usage),
+        );
+        self.add(
+            "iocost_vrate_ratio",
+            "The speed that iocost allows, over that of its model.",
+            &own,
+            iocost.vrate.map(|vrate| vrate / 100.0),
+        );
+        self.add("iocost_vrate_min_ratio", "The lower bound of vrate.", &own, Some(params.qos.min / 100.0));
+        self.add("iocost_vrate_max_ratio", "The upper bound of vrate.", &own, Some(params.qos.max / 100.0));
+        for (name, value) in Model::NAMES.into_iter().zip(params.model.values()) {
+            self.add(
+                "iocost_model",
+                "A parameter of io.cost.model, in bytes or IOs a second.",
+                &with(&[("parameter", name)]),
+                Some(value as f64),
+            );
+        }
+        for (direction, percentile, latency) in
+            [("read", params.qos.rpct, params.qos.rlat), ("write", params.qos.wpct, params.qos.wlat)]
+        {
+            let labels = with(&[("direction", direction)]);
+            self.add("iocost_latency_target_seconds", "rlat or wlat.", &labels, seconds(Some(latency)));
+            self.add(
+                "iocost_latency_target_ratio",
+                "The share of IOs that have to meet it. 0 turns it off.",
+                &labels,
+                Some(percentile / 100.0),
+            );
+        }
+    }
+
+    fn add_cgroups(&mut self, Snapshot { disks, cgroups: nodes, .. }: &Snapshot, most: usize) {
+        let counters = |reading: &DiskReading, place: usize| {
+            nodes[place].counters_on(reading.disk.number).unwrap_or_default()
+        };
+        let count = |IoCounters { ios, .. }| ios.0.saturating_add(ios.1);
+        let mut rows = Vec::new();
+        for reading in disks {
+            let listing =
+                Listing::of(nodes, reading.disk.number, |place| count(counters(reading, place)) > 0);
+            let used = listing
+                .places
+                .iter()
+                .filter(|place| reading.is_on() || count(counters(reading, **place)) > 0);
+            rows.extend(used.map(|&place| (reading, place, listing.protected[place], listing.shares[place])));
+        }
+        rows.sort_by_key(|&(reading, place, is_protected, _)| {
+            Reverse((is_protected, count(counters(reading, place))))
+        });
+        let left_out = rows.len().saturating_sub(most) as f64;
+        self.add(
+            "cgroups_left_out",
+            "Pairs of a cgroup and a disk past the limit of --max-cgroups.",
+            &Vec::new(),
+            Some(left_out),
+        );
+
+        // Odd names can come out alike, and Prometheus refuses a series twice.
+        let mut seen = HashSet::new();
+        for (reading, place, is_protected, share) in rows.into_iter().take(most) {
+            let own = vec![
+                ("device", reading.disk.name.clone()),
+                ("cgroup", printable(&format!("/{}", cgroup_tree::path_of(nodes, place)))),
+            ];
+            if !seen.insert(own.clone()) {
+                continue;
+            }
+            let (io, weight) = (counters(reading, place), nodes[place].weight_on(reading.disk.number));
+            let figures = [
+                (
+                    "protected",
+                    "Whether it is an innermost cgroup with a raised IO weight.",
+                    flag(is_protected),
+                ),
+                ("io_weight", "Its IO weight among its siblings.", weight.map(f64::from)),
+                (
+                    "share_ratio",
+                    "Its share of the disk if every cgroup that has used the disk is busy.",
+                    weight.filter(|_| reading.is_on()).and(share),
+                ),
+                ("usage_seconds_total", "iocost's budget that it used.", seconds(io.usage)),
+                ("wait_seconds_total", "Time in which its IO waited for iocost.", seconds(io.wait)),
+                (
+                    "debt_seconds_total",
+                    "Time in which it owed iocost for IO that could not wait.",
+                    seconds(io.in_debt),
+                ),
+                (
+                    "delay_seconds_total",
+                    "Time in which its tasks were slowed for that debt.",
+                    seconds(io.delayed),
+                ),
+                (
+                    "pressure_seconds_total",
+                    "Time in which any of its tasks waited for IO, on any disk.",
+                    seconds(nodes[place].io_pressure),
+                ),
+                ("read_bytes_total", "Bytes read.", Some(io.bytes.0 as f64)),
+                ("written_bytes_total", "Bytes written.", Some(io.bytes.1 as f64)),
+                ("reads_total", "Reads issued.", Some(io.ios.0 as f64)),
+                ("writes_total", "Writes issued.", Some(io.ios.1 as f64)),
+            ];
+            figures
+                .into_iter()
+                .for_each(|(name, help, value)| self.add(&format!("cgroup_{name}"), help, &own, value));
+        }
+    }
+}
+
+impl fmt::Display for Metrics {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for Family { name, help, kind, samples } in &self.metrics {
+            writeln!(f, "# HELP {name} {help}\n# TYPE {name} {kind}")?;
+            for Sample { labels, value } in samples {
+                f.write_str(name)?;
+                for (place, (label, text)) in labels.iter().enumerate() {
+                    // Control characters become text first, since this is also printed to terminals.
+                    let text = printable(text).replace('\\', "\\\\").replace('"', "\\\"");
+                    write!(f, "{}{label}=\"{text}\"", if place == 0 { '{' } else { ',' })?;
+                }
+                if !labels.is_empty() {
+                    f.write_char('}')?;
+                }
+                writeln!(f, " {value}")?;
+            }
+        }
+        Ok(())
+    }
+}

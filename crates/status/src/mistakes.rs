@@ -1,0 +1,213 @@
+//! The ways in which a machine can look protected and not be, each with its fix.
+
+use std::collections::HashMap;
+
+use isobench_model::iocost::{IocostParams, Model, Setting};
+use isobench_model::sysinfo::Drive;
+use isobench_model::units::Bytes;
+use isobench_telemetry::block::DeviceNumber;
+use isobench_telemetry::cgroup_tree::{DEFAULT_WEIGHT, Node, path_of};
+use serde::Serialize;
+
+use crate::snapshot::{DiskReading, Snapshot};
+use crate::weights::anywhere_within;
+
+pub const PROTECT: &str = "sudo isobench protect --service UNIT --background UNIT";
+/// Runs of one drive differ by less than this factor.
+const FAR: f64 = 2.0;
+/// Of one kind, so that a report stays short on any machine.
+const MOST_LISTED: usize = 10;
+
+/// The solutions that a database has for a drive, if it recommends any.
+pub type Database<'a> = &'a (dyn Fn(&Drive) -> Vec<IocostParams> + Sync);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, derive_more::Display)]
+#[serde(rename_all = "kebab-case")]
+#[display(rename_all = "kebab-case")]
+pub enum Kind {
+    NoIocost,
+    ControllerOff,
+    EqualWeights,
+    WeightDrifted,
+    CappedMemoryLow,
+    Bfq,
+    IocostOff,
+    Drifted,
+    FarFromDatabase,
+}
+
+impl Kind {
+    pub const ALL: [Self; 9] = [
+        Self::NoIocost,
+        Self::ControllerOff,
+        Self::EqualWeights,
+        Self::WeightDrifted,
+        Self::CappedMemoryLow,
+        Self::Bfq,
+        Self::IocostOff,
+        Self::Drifted,
+        Self::FarFromDatabase,
+    ];
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Mistake {
+    pub kind: Kind,
+    pub text: String,
+    pub fix: String,
+}
+
+fn mistake(kind: Kind, text: impl Into<String>, fix: impl Into<String>) -> Mistake {
+    Mistake { kind, text: text.into(), fix: fix.into() }
+}
+
+pub fn find(machine: &Snapshot, database: Database<'_>) -> Vec<Mistake> {
+    let mut all: Vec<_> = capped_protection(&machine.cgroups).take(MOST_LISTED).collect();
+    if !machine.has_iocost {
+        let (text, fix) = match machine.has_cgroups() {
+            true => ("this kernel has no iocost", "boot one that was built with CONFIG_BLK_CGROUP_IOCOST"),
+            false => (
+                "cgroup v2 is not mounted at /sys/fs/cgroup, and iocost needs it",
+                "boot with systemd.unified_cgroup_hierarchy=1",
+            ),
+        };
+        all.push(mistake(Kind::NoIocost, text, fix));
+        return all;
+    }
+    for reading in &machine.disks {
+        let inert = if reading.is_on() { keeping_iocost_inert(machine, reading) } else { Vec::new() };
+        for found in inert.into_iter().chain(of_parameters(reading, &database(&reading.drive))) {
+            if !all.contains(&found) {
+                all.push(found);
+            }
+        }
+    }
+    all
+}
+
+/// What keeps iocost from protecting anything on this disk, once it is on.
+pub fn keeping_iocost_inert(
+    machine: &Snapshot,
+    DiskReading { disk, scheduler, .. }: &DiskReading,
+) -> Vec<Mistake> {
+    let mut all = Vec::new();
+    if machine.is_io_controller_on {
+        all.extend(equal_weights(&machine.cgroups, disk.number));
+        all.extend(drifted_weights(machine, disk.number).take(MOST_LISTED));
+    } else {
+        let text = "the io controller is off, so all IO is the root cgroup's, which iocost never throttles";
+        all.push(mistake(
+            Kind::ControllerOff,
+            text,
+            format!("give units their weights, which turns it on: {PROTECT}"),
+        ));
+    }
+    if scheduler.as_deref() == Some("bfq") {
+        let text = format!("{} has the BFQ scheduler, which breaks iocost's isolation", disk.name);
+        let fix = format!(
+            "run `isobench protect`, or: echo none | sudo tee /sys/block/{}/queue/scheduler",
+            disk.name
+        );
+        all.push(mistake(Kind::Bfq, text, fix));
+    }
+    all
+}
+
+/// Weights count only among siblings.
+fn equal_weights(nodes: &[Node], disk: DeviceNumber) -> Option<Mistake> {
+    let weight = |place: usize| nodes[place].weight_on(disk).unwrap_or(DEFAULT_WEIGHT);
+    let children = || (0..nodes.len()).filter_map(|place| Some((place, nodes[place].parent?)));
+    let mut first_weights = HashMap::new();
+    if children()
+        .all(|(place, parent)| *first_weights.entry(parent).or_insert(weight(place)) == weight(place))
+    {
+        let text = "every cgroup has the same IO weight as its siblings, so iocost favours none of them";
+        return Some(mistake(Kind::EqualWeights, text, PROTECT));
+    }
+    let raised = anywhere_within(nodes, |place| weight(place) > DEFAULT_WEIGHT);
+    let lowered = anywhere_within(nodes, |place| weight(place) < DEFAULT_WEIGHT);
+    let only_lowered = children().filter(|(place, _)| lowered[*place] && !raised[*place]);
+    let only_lowered: HashMap<_, _> =
+        only_lowered.map(|(place, parent)| ((parent, weight(place)), place)).collect();
+    let (high, low) = children()
+        .filter(|(place, _)| raised[*place])
+        .find_map(|(place, parent)| Some((place, *only_lowered.get(&(parent, weight(place)))?)))?;
+    let text = format!(
+        "{} and {} have the same IO weight, so the weights within one do not count against those within the other",
+        path_of(nodes, high),
+        path_of(nodes, low)
+    );
+    Some(mistake(Kind::EqualWeights, text, format!("set them where the units' paths part: {PROTECT}")))
+}
+
+fn drifted_weights(machine: &Snapshot, disk: DeviceNumber) -> impl Iterator<Item = Mistake> {
+    let nodes = &machine.cgroups;
+    nodes.iter().enumerate().filter_map(move |(place, node)| {
+        let (planned, found) = (*machine.planned_weights.get(&node.name)?, node.weight_on(disk)?);
+        let path = (planned != found).then(|| path_of(nodes, place))?;
+        // A user's own systemd has units of the same names.
+        let is_systems = path.rsplit('/').skip(1).all(|above| above.ends_with(".slice"));
+        let text = format!("{path} has the IO weight {found}, and `isobench protect` gave it {planned}");
+        is_systems.then(|| mistake(Kind::WeightDrifted, text, "run the same `isobench protect` again"))
+    })
+}
+
+fn capped_protection(nodes: &[Node]) -> impl Iterator<Item = Mistake> {
+    nodes.iter().enumerate().filter_map(|(place, node)| {
+        let (parent, own) = (node.parent?, node.memory_low?);
+        // The root has no such file, and caps nothing. `max` asks for whatever the parent has.
+        let cap = nodes[parent].parent.and(nodes[parent].memory_low)?;
+        let shown = |size: Bytes| if size.0 == u64::MAX { "max".to_owned() } else { size.to_string() };
+        (cap < own && (own.0 < u64::MAX || cap.0 == 0)).then(|| {
+            let (path, above) = (path_of(nodes, place), path_of(nodes, parent));
+            let text = format!("{path} has a memory.low of {}, but {above} caps it at {cap}", shown(own));
+            let fix = format!(
+                "give each slice above it MemoryLow={} or more, as `isobench protect` does",
+                shown(own)
+            );
+            mistake(Kind::CappedMemoryLow, text, fix)
+        })
+    })
+}
+
+fn of_parameters(
+    reading @ DiskReading { disk, iocost, .. }: &DiskReading,
+    known: &[IocostParams],
+) -> Option<Mistake> {
+    let name = &disk.name;
+    if let Some(intent) = reading.intent.as_ref().filter(|intent| !intent.is_met_by(iocost)) {
+        let now = if reading.is_on() { "has other parameters" } else { "is off" };
+        let text = format!("iocost on {name} has drifted: it was set from {}, and now {now}", intent.source);
+        let fix =
+            "find what rewrote io.cost.*, such as systemd's hwdb, then put the parameters in force again";
+        return Some(mistake(Kind::Drifted, text, fix));
+    }
+    match iocost.setting() {
+        _ if known.is_empty() => None,
+        None => Some(mistake(
+            Kind::IocostOff,
+            format!("{name} is in the database, but iocost is off for it"),
+            PROTECT,
+        )),
+        Some(Setting::Auto) => None,
+        Some(Setting::User(params)) => {
+            let (key, factor) = departure(&params, known)?;
+            let text = format!(
+                "{name} is far from the database: its {key} allows {factor:.2} times what the nearest solution does"
+            );
+            let fix = "test it with `sudo isobench verify --live`, or take the entry with `sudo isobench apply --database DIR`";
+            Some(mistake(Kind::FarFromDatabase, text, fix))
+        }
+    }
+}
+
+/// The first key that is far outside all the known solutions, at whatever vrate, and by what factor.
+fn departure(params: &IocostParams, known: &[IocostParams]) -> Option<(&'static str, f64)> {
+    Model::NAMES.into_iter().enumerate().find_map(|(index, key)| {
+        let at = |params: &IocostParams, vrate: f64| params.model.values()[index] as f64 * vrate;
+        let least = known.iter().map(|each| at(each, each.qos.min)).reduce(f64::min)?;
+        let most = known.iter().map(|each| at(each, each.qos.max)).reduce(f64::max)?;
+        let (under, over) = (at(params, params.qos.max) / least, at(params, params.qos.min) / most);
+        (under < FAR.recip()).then_some((key, under)).or((over > FAR).then_some((key, over)))
+    })
+}

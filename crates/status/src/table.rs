@@ -1,0 +1,170 @@
+//! The lines about one disk and its cgroups, which `status` and `top` share.
+
+use std::cmp::Ordering;
+use std::str::FromStr;
+
+use isobench_document::{Unit, printable};
+use isobench_model::parse::{self, BadValue};
+use isobench_model::units::Bytes;
+
+use crate::activity::{CgroupActivity, DiskActivity};
+
+pub const OVER_THROTTLED: &str =
+    "A protected cgroup waits while the disk is mostly idle. Is the model too low?";
+const PROTECTED_MARK: char = '*';
+const LEAST_NAME_WIDTH: usize = 12;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::Display)]
+#[display(rename_all = "lowercase")]
+pub enum Column {
+    Cgroup,
+    Weight,
+    Share,
+    Usage,
+    Wait,
+    Debt,
+    Iops,
+    Read,
+    Write,
+}
+
+impl FromStr for Column {
+    type Err = BadValue;
+
+    fn from_str(text: &str) -> Result<Self, BadValue> {
+        let names = Self::ALL.map(|column| column.to_string());
+        let found = Self::ALL.into_iter().find(|column| column.to_string().eq_ignore_ascii_case(text.trim()));
+        found.ok_or_else(|| {
+            BadValue::new(
+                text,
+                format!("a column: {}", parse::suggest(text, &names.each_ref().map(String::as_str))),
+            )
+        })
+    }
+}
+
+impl Column {
+    pub const ALL: [Self; 9] = [
+        Self::Cgroup,
+        Self::Weight,
+        Self::Share,
+        Self::Usage,
+        Self::Wait,
+        Self::Debt,
+        Self::Iops,
+        Self::Read,
+        Self::Write,
+    ];
+
+    fn value(self, cgroup: &CgroupActivity) -> Option<f64> {
+        match self {
+            Self::Cgroup => None,
+            Self::Weight => cgroup.weight.map(f64::from),
+            Self::Share => cgroup.share,
+            Self::Usage => cgroup.usage,
+            Self::Wait => cgroup.wait,
+            Self::Debt => cgroup.debt,
+            Self::Iops => cgroup.iops,
+            Self::Read => cgroup.read_bps,
+            Self::Write => cgroup.write_bps,
+        }
+    }
+
+    /// Names go from A, and figures from the largest. With iocost off, the IOs decide.
+    pub fn order(self, one: &CgroupActivity, other: &CgroupActivity) -> Ordering {
+        let by =
+            |column: Self| column.value(other).unwrap_or(-1.0).total_cmp(&column.value(one).unwrap_or(-1.0));
+        let by_figures = if self == Self::Cgroup { Ordering::Equal } else { by(self).then(by(Self::Iops)) };
+        by_figures.then_with(|| one.path.cmp(&other.path))
+    }
+
+    fn cell(self, cgroup: &CgroupActivity) -> String {
+        match (self, self.value(cgroup)) {
+            (_, None) => "-".to_owned(),
+            (Self::Weight, Some(value)) => format!("{value}"),
+            (Self::Iops, Some(value)) => Unit::Count.show(value),
+            (Self::Read | Self::Write, Some(value)) => Bytes::from_f64(value).to_string(),
+            (_, share) => percent(share),
+        }
+    }
+
+    pub fn heading(self) -> String {
+        self.to_string().to_uppercase() + if matches!(self, Self::Read | Self::Write) { "/s" } else { "" }
+    }
+
+    fn width(self) -> usize {
+        1 + self.heading().len().max(5)
+    }
+}
+
+pub fn percent(share: Option<f64>) -> String {
+    share.map_or("-".to_owned(), |share| format!("{:.0}%", 100.0 * share))
+}
+
+fn name_width(width: usize) -> usize {
+    let figures: usize = Column::ALL[1..].iter().map(|column| column.width()).sum();
+    width.saturating_sub(figures + 2).max(LEAST_NAME_WIDTH)
+}
+
+/// The cells of one line, in the order of [`Column::ALL`], padded to fill `width`.
+fn cells(width: usize, mark: char, name: &str, cell: impl Fn(Column) -> String) -> [String; 9] {
+    let (room, path) = (name_width(width), printable(name));
+    // A unit's own name says most of it.
+    let own = path.rsplit('/').next().unwrap_or_default();
+    let fitting = [path.clone(), format!("../{own}"), own.to_owned()]
+        .into_iter()
+        .find(|name| name.chars().count() <= room);
+    let name = fitting.unwrap_or_else(|| own.chars().take(room - 2).chain(['.'; 2]).collect());
+    Column::ALL.map(|column| match column {
+        Column::Cgroup => format!("{mark} {name:room$}"),
+        _ => format!(" {:>1$}", cell(column), column.width() - 1),
+    })
+}
+
+pub fn headings(width: usize) -> [String; 9] {
+    cells(width, ' ', &Column::Cgroup.heading(), Column::heading)
+}
+
+fn mark(cgroup: &CgroupActivity) -> char {
+    if cgroup.protected { PROTECTED_MARK } else { ' ' }
+}
+
+pub fn row(width: usize, cgroup: &CgroupActivity) -> String {
+    let name = if cgroup.path.is_empty() { "(the root cgroup)" } else { &cgroup.path };
+    cells(width, mark(cgroup), name, |column| column.cell(cgroup)).concat()
+}
+
+/// As [`row`], but a path that does not fit gets a line of its own.
+pub fn whole_row(width: usize, cgroup: &CgroupActivity) -> String {
+    let path = printable(&cgroup.path);
+    match path.chars().count() <= name_width(width) {
+        true => row(width, cgroup),
+        false => format!(
+            "{} {path}\n{}",
+            mark(cgroup),
+            cells(width, ' ', "", |column| column.cell(cgroup)).concat()
+        ),
+    }
+}
+
+pub fn state(disk: &DiskActivity) -> String {
+    let iocost = match (disk.enabled, disk.vrate) {
+        (false, _) => "off".to_owned(),
+        (true, None) => "on".to_owned(),
+        (true, Some(vrate)) => format!("on, at a vrate of {vrate:.0}%"),
+    };
+    let scheduler = disk.scheduler.as_ref().map(|name| format!(" The scheduler is {}.", printable(name)));
+    format!("iocost is {iocost}.{}", scheduler.unwrap_or_default())
+}
+
+/// `None` if the disk's counters cannot be read.
+pub fn load(disk: &DiskActivity) -> Option<String> {
+    let budget = disk.usage.map(|usage| format!(", using {} of its budget", percent(Some(usage))));
+    Some(format!(
+        "Busy {} of the time, at {} IOPS and {}{}.",
+        percent(disk.busy),
+        Unit::Count.show(disk.iops?),
+        if disk.bps? < 1.0 { "0 B/s".to_owned() } else { Unit::BytesPerSecond.show(disk.bps?) },
+        budget.unwrap_or_default()
+    ))
+}

@@ -1,0 +1,31 @@
+//! A disk's `stat` file.
+
+use isobench_model::dist::ReadWrite;
+use isobench_model::units::Micros;
+
+use super::SECTOR;
+
+/// Totals since the disk appeared.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct DiskCounters {
+    pub ios: ReadWrite<u64>,
+    pub bytes: ReadWrite<u64>,
+    /// The sum of the IOs' times in the queue and the device. It leaves out their wait for iocost.
+    pub io_time: Micros,
+    /// With any IO in flight. Before Linux 6.10 it counts each tick with an IO in it whole.
+    pub busy_time: Micros,
+}
+
+impl DiskCounters {
+    pub(super) fn parse(text: &str) -> Option<Self> {
+        let fields: Vec<u64> = text.split_ascii_whitespace().map_while(|field| field.parse().ok()).collect();
+        let [reads, _, read_sectors, _, writes, _, written_sectors, _, _, busy, in_queue] =
+            *fields.first_chunk()?;
+        Some(Self {
+            ios: ReadWrite(reads, writes),
+            bytes: ReadWrite(read_sectors.saturating_mul(SECTOR), written_sectors.saturating_mul(SECTOR)),
+            io_time: Micros(in_queue.saturating_mul(1000)),
+            busy_time: Micros(busy.saturating_mul(1000)),
+        })
+    }
+}

@@ -1,0 +1,122 @@
+//! The live view of who uses a disk, and who waits for it.
+
+mod view;
+
+use std::io::{self, IsTerminal};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use isobench_linux::signals;
+use isobench_status::table::Column;
+use isobench_status::{Activity, Snapshot};
+use isobench_telemetry::block::DeviceNumber;
+use isobench_telemetry::latency::LatencyProbe;
+use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyModifiers};
+use ratatui::crossterm::{cursor, execute, terminal};
+use rustix::process::{Signal, getpid, kill_process};
+
+use self::view::{Latency, View};
+
+/// So that the screen fills at once, however long the interval is.
+const FIRST_WAIT: Duration = Duration::from_millis(300);
+const PAGE: usize = 10;
+
+/// Set on coming back from Ctrl-Z, when the screen holds the shell's text.
+static IS_STALE: AtomicBool = AtomicBool::new(false);
+
+pub struct Top<'a> {
+    pub read: &'a dyn Fn() -> Snapshot,
+    pub count_mistakes: &'a dyn Fn(&Snapshot) -> usize,
+    pub interval: Duration,
+    pub sort: Column,
+    /// Whether the snapshots are of this machine, so that its disks can be probed.
+    pub is_live: bool,
+}
+
+pub fn has_terminal() -> bool {
+    let is_able = std::env::var("TERM").is_ok_and(|kind| !["", "dumb", "unknown"].contains(&kind.as_str()));
+    is_able && io::stdin().is_terminal() && io::stdout().is_terminal()
+}
+
+fn give_back() {
+    let _ = ratatui::try_restore();
+    let _ = execute!(io::stdout(), cursor::Show);
+}
+
+impl Top<'_> {
+    /// Until the user quits.
+    pub fn run(&self) -> io::Result<()> {
+        signals::guard_terminal(|action| {
+            give_back();
+            action();
+            let _ = terminal::enable_raw_mode()
+                .and_then(|()| execute!(io::stdout(), terminal::EnterAlternateScreen));
+            IS_STALE.store(true, Relaxed);
+        })?;
+        let outcome = ratatui::try_init().and_then(|mut terminal| self.show(&mut terminal));
+        give_back();
+        outcome
+    }
+
+    fn show(&self, terminal: &mut ratatui::DefaultTerminal) -> io::Result<()> {
+        let (mut earlier, mut due) = ((self.read)(), Instant::now() + FIRST_WAIT);
+        let (mut view, mut probe) = (View::new(self.sort, &earlier), None);
+        loop {
+            let number = earlier.disks.get(view.place()).map(|reading| reading.disk.number);
+            if number != probe.as_ref().map(|(number, _)| *number) {
+                probe = number.map(|number| (number, self.attach(number, &mut view.latency)));
+            }
+            if Instant::now() >= due {
+                let now = (self.read)();
+                view.update(Activity::between(&earlier, &now), (self.count_mistakes)(&now));
+                if let Some(taken) = probe.as_mut().and_then(|(_, probe)| probe.as_mut()?.take().ok()) {
+                    view.latency = Latency::Measured(taken);
+                }
+                (earlier, due) = (now, Instant::now() + self.interval);
+            }
+            if IS_STALE.swap(false, Relaxed) {
+                terminal.resize(terminal.size()?.into())?;
+            }
+            terminal.draw(|frame| view.draw(frame.buffer_mut()))?;
+            if event::poll(due.saturating_duration_since(Instant::now()).min(FIRST_WAIT))?
+                && let Event::Key(key) = event::read()?
+                && !press(&mut view, key)?
+            {
+                return Ok(());
+            }
+        }
+    }
+
+    fn attach(&self, DeviceNumber(major, minor): DeviceNumber, shown: &mut Latency) -> Option<LatencyProbe> {
+        let probe = match (self.is_live, rustix::process::geteuid().is_root()) {
+            (false, _) => Err("not in a copy".to_owned()),
+            (_, false) => Err("shown with root".to_owned()),
+            _ => LatencyProbe::attach(major, minor).map_err(|error| error.to_string()),
+        };
+        *shown = probe
+            .as_ref()
+            .map_or_else(|reason| Latency::Absent(reason.clone()), |_| Latency::Measured(Default::default()));
+        probe.ok()
+    }
+}
+
+/// False to quit.
+fn press(view: &mut View, key: KeyEvent) -> io::Result<bool> {
+    let with_control = key.modifiers.contains(KeyModifiers::CONTROL);
+    match key.code {
+        KeyCode::Char('c' | '\\') if with_control => return Ok(false),
+        KeyCode::Char('z') if with_control => kill_process(getpid(), Signal::TSTP)?,
+        KeyCode::Char('q' | 'Q') | KeyCode::Esc => return Ok(false),
+        KeyCode::Char('s' | '>') | KeyCode::Right => view.turn_sort(1),
+        KeyCode::Char('<') | KeyCode::Left => view.turn_sort(Column::ALL.len() - 1),
+        KeyCode::Char('r') => view.is_reversed = !view.is_reversed,
+        KeyCode::Char('d') | KeyCode::Tab => view.next_disk(),
+        KeyCode::Down => view.scroll += 1,
+        KeyCode::PageDown => view.scroll += PAGE,
+        KeyCode::Up => view.scroll = view.scroll.saturating_sub(1),
+        KeyCode::PageUp => view.scroll = view.scroll.saturating_sub(PAGE),
+        _ => {}
+    }
+    Ok(true)
+}

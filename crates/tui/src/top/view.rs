@@ -1,0 +1,152 @@
+//! One frame of `top`. It uses no colour, and nothing but ASCII.
+
+use isobench_model::dist::ReadWrite;
+use isobench_model::io_latency::IoHistogram;
+use isobench_report::{Unit, printable};
+use isobench_status::table::{self, Column};
+use isobench_status::{Activity, DiskActivity, Snapshot};
+use ratatui::buffer::Buffer;
+use ratatui::style::{Style, Stylize};
+use ratatui::text::{Line, Span};
+
+pub enum Latency {
+    /// With the reason.
+    Absent(String),
+    Measured(ReadWrite<IoHistogram>),
+}
+
+pub struct View {
+    /// Empty until there are two readings.
+    disks: Vec<DiskActivity>,
+    /// By name, since disks come and go.
+    chosen: Option<String>,
+    first_place: usize,
+    mistakes: usize,
+    sort: Column,
+    pub is_reversed: bool,
+    pub scroll: usize,
+    pub latency: Latency,
+}
+
+impl View {
+    /// It begins at the first disk that has iocost on.
+    pub fn new(sort: Column, machine: &Snapshot) -> Self {
+        let first_place = machine.disks.iter().position(|reading| reading.is_on()).unwrap_or(0);
+        let (chosen, latency) = (
+            machine.disks.get(first_place).map(|reading| reading.disk.name.clone()),
+            Latency::Absent(String::new()),
+        );
+        Self {
+            disks: Vec::new(),
+            chosen,
+            first_place,
+            mistakes: 0,
+            sort,
+            is_reversed: false,
+            scroll: 0,
+            latency,
+        }
+    }
+
+    pub fn update(&mut self, activity: Activity, mistakes: usize) {
+        (self.disks, self.mistakes, self.first_place) = (activity.disks, mistakes, 0);
+    }
+
+    /// Of the disk on show.
+    pub fn place(&self) -> usize {
+        self.disks
+            .iter()
+            .position(|disk| Some(&disk.device) == self.chosen.as_ref())
+            .unwrap_or(self.first_place)
+    }
+
+    pub fn next_disk(&mut self) {
+        if let Some(next) = self.disks.iter().cycle().nth(self.place() + 1) {
+            (self.chosen, self.scroll) = (Some(next.device.clone()), 0);
+        }
+    }
+
+    pub fn turn_sort(&mut self, steps: usize) {
+        let place = Column::ALL.iter().position(|column| *column == self.sort).unwrap_or(0);
+        (self.sort, self.scroll) = (Column::ALL[(place + steps) % Column::ALL.len()], 0);
+    }
+
+    pub fn draw(&mut self, buffer: &mut Buffer) {
+        let (width, height) = (usize::from(buffer.area.width), usize::from(buffer.area.height));
+        let Some(disk) = self.disks.get(self.place()) else {
+            buffer.set_line(
+                0,
+                0,
+                &Line::from(if self.chosen.is_some() { "Reading..." } else { "There is no disk. q quits." }),
+                buffer.area.width,
+            );
+            return;
+        };
+        let mut lines = self.head(disk);
+        let headings = Column::ALL.into_iter().zip(table::headings(width));
+        let style = |column| {
+            if column == self.sort { Style::new().bold().underlined() } else { Style::new().reversed() }
+        };
+        lines.push(headings.map(|(column, text)| Span::styled(text, style(column))).collect());
+
+        let mut rows: Vec<_> = disk.cgroups.iter().collect();
+        rows.sort_by(|one, other| {
+            if self.is_reversed { self.sort.order(other, one) } else { self.sort.order(one, other) }
+        });
+        let room = height.saturating_sub(lines.len() + 1);
+        self.scroll = self.scroll.min(rows.len().saturating_sub(room));
+        let line = |row: &&isobench_status::CgroupActivity| {
+            Line::styled(
+                table::row(width, row),
+                if row.protected { Style::new().bold() } else { Style::new() },
+            )
+        };
+        lines.extend(rows.iter().skip(self.scroll).take(room).map(line));
+        lines.extend(rows.is_empty().then(|| Line::from("  No cgroup is using this disk.")));
+
+        let part = (rows.len() > room)
+            .then(|| format!("  up/down {}-{} of {}", self.scroll + 1, self.scroll + room, rows.len()));
+        let order = if self.is_reversed { ", reversed" } else { "" };
+        let keys = format!(
+            "q quit  s sort ({}{order})  r reverse  d disk{}",
+            self.sort,
+            part.unwrap_or("  * is protected".to_owned())
+        );
+        lines.resize(height.saturating_sub(1), Line::default());
+        lines.push(Line::from(format!("{keys:width$}")).reversed());
+        for (y, line) in (0..buffer.area.height).zip(&lines) {
+            buffer.set_line(0, y, line, buffer.area.width);
+        }
+    }
+
+    fn head(&self, disk: &DiskActivity) -> Vec<Line<'static>> {
+        let place =
+            (self.disks.len() > 1).then(|| format!(", disk {} of {}", self.place() + 1, self.disks.len()));
+        let latency = match &self.latency {
+            Latency::Absent(reason) => printable(reason),
+            Latency::Measured(ReadWrite(reads, writes)) => {
+                format!("reads {}; writes {}", percentiles(reads), percentiles(writes))
+            }
+        };
+        let alarm = match self.mistakes {
+            _ if disk.over_throttled => table::OVER_THROTTLED.to_owned(),
+            0 => String::new(),
+            1 => "There is a mistake in the set-up. `isobench status` explains it.".to_owned(),
+            count => format!("There are {count} mistakes in the set-up. `isobench status` explains them."),
+        };
+        vec![
+            Line::from(printable(&disk.title) + &place.unwrap_or_default()).bold(),
+            Line::from(table::state(disk)),
+            Line::from(table::load(disk).unwrap_or_default()),
+            Line::from(format!("Device latency: {latency}")),
+            Line::from(alarm).bold(),
+        ]
+    }
+}
+
+fn percentiles(histogram: &IoHistogram) -> String {
+    let at = |percent| {
+        Some(format!("p{percent} {}", Unit::Seconds.show(histogram.percentile(percent)?.0).replace('µ', "u")))
+    };
+    at(50.0).zip(at(99.0)).map_or("none".to_owned(), |(median, tail)| format!("{median}, {tail}"))
+}
