@@ -84,9 +84,10 @@ fn one_protect_and_a_reboot_keep_a_units_read_rate_until_restore() {
     let (units, flags) = (["db", "greedy"], "--service db greedy --background backup");
     let without = units.map(|unit| read_rates(guest, unit));
     guest.reboot();
-    // Process ids, the disks' names and an automount's pipe differ from boot to boot.
+    // Process ids, the disks' names, an automount's pipe and the kernel's reserves differ from boot to boot.
+    let of_one_boot = [".device ", "autofs", "_kbytes"];
     let is_lasting =
-        |line: &&str| !line.starts_with(' ') && !line.contains(".device ") && !line.contains("autofs");
+        |line: &&str| !line.starts_with(' ') && of_one_boot.iter().all(|part| !line.contains(part));
     let snapshot =
         |guest: &mut Guest| guest.snapshot().lines().filter(is_lasting).collect::<Vec<_>>().join("\n");
     let before = snapshot(guest);
