@@ -1,4 +1,4 @@
-.PHONY: run test test-tools test-build test-systemd test-host test-unlike test-protect test-image test-fleet dist test-dist lint bench build
+.PHONY: run test test-tools test-build test-systemd test-host test-unlike test-protect test-try test-image test-fleet dist test-dist lint bench build
 
 TEST_TOOLS = qemu btrfs xfs mmdebstrap fakeroot e2fs kmod sfdisk chromium poppler tmux hwdb ip git prometheus
 CARGO_TEST = cargo test --release --locked --workspace
@@ -6,7 +6,7 @@ CARGO_TEST = cargo test --release --locked --workspace
 TEST_FILES = $(wildcard crates/*/tests/*.rs) $(patsubst %/main.rs,%,$(wildcard crates/*/tests/*/main.rs))
 GUESTLESS = $(filter-out guest host image,$(sort $(basename $(notdir $(TEST_FILES)))))
 SKIP_WITHOUT_DATA = $(if $(ISOBENCH_DATA),,--skip public) $(if $(ISOBENCH_REFERENCE),,--skip as_resctl_benchs)
-SKIP_LONG = --skip long:: --skip names:: --skip fleet:: --skip unlike:: --skip deployed::
+SKIP_LONG = --skip long:: --skip names:: --skip fleet:: --skip unlike:: --skip deployed:: --skip contest::
 # Where scripts/install-tools puts what it unpacks.
 export PATH := $(PATH):$(CURDIR)/target/tools
 
@@ -36,7 +36,7 @@ test-systemd:
 
 # Every test in a guest, the long ones too. Over an hour on an idle machine.
 test-host: test-tools
-	$(CARGO_TEST) --test host --test guest -- --ignored --nocapture --skip fleet:: --skip unlike:: --skip deployed:: $(ONLY)
+	$(CARGO_TEST) --test host --test guest -- --ignored --nocapture --skip fleet:: --skip unlike:: --skip deployed:: --skip contest:: $(ONLY)
 
 # Guests that differ as people's machines do. About an hour on an idle machine.
 test-unlike:
@@ -47,6 +47,11 @@ test-unlike:
 test-protect:
 	scripts/install-tools qemu mmdebstrap fakeroot e2fs kmod sfdisk prometheus
 	$(CARGO_TEST) --test host -- --ignored --nocapture --test-threads 1 deployed::$(ONLY)
+
+# try on a host: each control on a kernel that is built for it, PostgreSQL, etcd and faulty commands. About 45 minutes.
+test-try:
+	scripts/install-tools qemu mmdebstrap fakeroot e2fs kmod sfdisk gcc flex bison bc libelf
+	$(CARGO_TEST) --test host -- --ignored --nocapture --test-threads 1 contest::$(ONLY)
 
 # The bootable stick, under UEFI firmware. Half an hour on an idle machine.
 test-image:

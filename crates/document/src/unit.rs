@@ -44,7 +44,7 @@ impl Unit {
     }
 
     /// The size of the multiple that suits `value`, and its suffix.
-    pub(crate) fn multiple(self, value: f64) -> (f64, &'static str) {
+    pub fn multiple(self, value: f64) -> (f64, &'static str) {
         let prefixes = self.prefixes();
         // What would round to 1000 goes up.
         *prefixes.iter().rfind(|(size, _)| value.abs() >= 0.9995 * size).unwrap_or(&prefixes[0])

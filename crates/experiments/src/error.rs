@@ -114,6 +114,9 @@ pub enum Unmet {
     ProbesOfOtherBase,
     #[error("the stored trials were measured on other base parameters; use a new result file")]
     TrialsOfOtherBase,
+    /// The service or the neighbour of a contest is at fault.
+    #[error("{0}")]
+    Pair(String),
     #[error(
         "the disk is too slow to tune: the service needs {bps}/s and {iops} IOPS, of reads and of writes, and the \
          model is {model}; use a faster disk"

@@ -3,6 +3,7 @@
 
 pub mod allowance;
 pub mod budget;
+pub mod contest;
 mod error;
 pub mod hashd_params;
 mod io_load;

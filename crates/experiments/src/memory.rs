@@ -49,9 +49,13 @@ pub(crate) fn prepare_for_sizing(session: &mut Session, setup: Setup) -> Result<
     session.configure(Setup { balloon, protected: Bytes(0), watchdog: None, ..setup })
 }
 
+pub(crate) fn balloon_beside_hog(session: &mut Session) -> Result<Bytes, ExperimentError> {
+    Ok(available(session)? - session.profile().memory.share)
+}
+
 pub(crate) fn prepare_for_hog(session: &mut Session, setup: Setup) -> Result<(), ExperimentError> {
     let memory = session.profile().memory;
-    let balloon = available(session)? - memory.share;
+    let balloon = balloon_beside_hog(session)?;
     let watchdog =
         Some(Watchdog { pressure: KILL_PRESSURE, seconds: session.profile().protection.watchdog_seconds });
     session.configure(Setup { balloon, protected: memory.protected, watchdog, ..setup })

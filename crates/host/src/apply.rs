@@ -101,7 +101,9 @@ impl Assignment {
     }
 
     fn hwdb_entry(&self, identity: &Identity) -> Option<Persistence> {
-        Persistence::hwdb(root(), &self.disk, identity, &self.setting.params()?)
+        // systemd's helper knows only six values of the model.
+        let Setting::User(params) = &self.setting else { return None };
+        Persistence::hwdb(root(), &self.disk, identity, params)
     }
 
     fn is_persisted(&self) -> bool {

@@ -27,10 +27,13 @@ impl DiskChoice {
         Survey::take(self.dir.as_deref().unwrap_or(Path::new(STATE_DIR)), self.device.as_deref())
     }
 
+    pub fn named(&self) -> Result<Option<Disk>, HostError> {
+        self.device.as_deref().map(find_disk).transpose().map_err(HostError::Refused)
+    }
+
     /// The one that was named, or else all of them.
     pub fn disks(&self) -> Result<Vec<Disk>, HostError> {
-        let named = self.device.as_deref().map(find_disk).transpose().map_err(HostError::Refused)?;
-        Ok(named.map_or_else(|| Disk::all(Path::new("/")), |disk| vec![disk]))
+        Ok(self.named()?.map_or_else(|| Disk::all(Path::new("/")), |disk| vec![disk]))
     }
 }
 

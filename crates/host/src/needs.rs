@@ -1,5 +1,6 @@
 //! What a run by a given profile takes of a host.
 
+use isobench_model::contest::Method;
 use isobench_model::profile::{MemoryProfile, Profile};
 use isobench_model::rig::Demands;
 use isobench_model::units::{Bytes, Seconds};
@@ -39,7 +40,13 @@ impl Needs {
             keeps_mglru: profile.keeps_mglru,
             least_iops: profile.sweep.min_iops,
             swap: of_service(profile.swap()),
-            files: profile.iogen.file_size + of_service(memory.whole().scaled(1.5)),
+            files: match demands.contest {
+                true => {
+                    Method::of(profile).space()
+                        + if demands.model { profile.iogen.file_size } else { Bytes(0) }
+                }
+                false => profile.iogen.file_size + of_service(memory.whole().scaled(1.5)),
+            },
         }
     }
 

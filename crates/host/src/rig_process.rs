@@ -35,7 +35,7 @@ struct Launch {
 /// Runs in the child, whose working directory is the scratch folder.
 pub fn serve() -> io::Result<()> {
     if !Journal::is_pending(Path::new("/"), Owner::Run) {
-        return Err(io::Error::other("this runs only as a part of tune, demo or run"));
+        return Err(io::Error::other("this runs only as a part of a command that measures"));
     }
     let Launch { parent, site } =
         serde_json::from_str(&io::stdin().lines().next().transpose()?.unwrap_or_default())?;

@@ -134,16 +134,21 @@ impl TakeoverPlan {
             }
             self.undo.push(Change::Queue { disk: DiskRef::of(disk), name, found, applied: None });
         }
-        self.undo.push(Change::Iocost {
-            disk: DiskRef::of(disk),
-            found: Box::new(self.iocost.state()?),
-            applied: None,
-            source: None,
-        });
+        if self.iocost.is_supported() {
+            let found = Box::new(self.iocost.state()?);
+            self.undo.push(Change::Iocost { disk: DiskRef::of(disk), found, applied: None, source: None });
+        }
         self.changes.push(format!(
             "on {}, set the scheduler, writeback throttling and merging, and throttle all IO with iocost",
             disk.name
         ));
+        if self.site.demands.contest {
+            self.changes.push(format!(
+                "try io.max, io.latency and the BFQ scheduler too, beside a neighbour that will slow all else on {}",
+                disk.name
+            ));
+            self.lasting.push("BFQ's module stays loaded".to_owned());
+        }
         self.lasting.push(format!(
             "{} keeps a line in io.cost.model and io.cost.qos, with the settings that it has now",
             disk.name

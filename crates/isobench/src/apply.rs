@@ -71,16 +71,15 @@ impl Applying<'_> {
         self.picker().of_database(&directory, &policy, self.args.any_firmware, disks)
     }
 
+    pub fn picks_in(&self, source: Source, path: &Path) -> Result<Picks> {
+        let pick = self.picker().of_file(&source.for_its_parameters()?, path);
+        Ok(pick.with_context(|| format!("cannot apply {}", path.display()))?.into())
+    }
+
     /// `None` if the command line names no parameters.
     pub fn named_picks(&self) -> Result<Option<Picks>> {
         Ok(Some(match (self.file, &self.args.database) {
-            (Some(path), _) => {
-                let source = Source::open(path)?.for_its_parameters()?;
-                self.picker()
-                    .of_file(&source, path)
-                    .with_context(|| format!("cannot apply {}", path.display()))?
-                    .into()
-            }
+            (Some(path), _) => self.picks_in(Source::open(path)?, path)?,
             (None, Some(database)) => self.picks_of(database, self.disk.disks()?)?,
             (None, None) if self.asks_for_auto() => self.picker().auto()?.into(),
             (None, None) => return Ok(None),

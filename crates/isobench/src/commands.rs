@@ -115,19 +115,27 @@ fn default_result(name: &str, origin: &Origin, order: &Request) -> PathBuf {
         let plan = order.plan(&jobs, known, &origin.profile);
         plan.is_ok_and(|plan| plan.measures()) && check_origin(&jobs, &origin).is_ok()
     };
+    numbered_result(name, |path| file::load(path).is_ok_and(is_resumable))
+}
+
+/// The latest file of this name that is resumable, or else a new one.
+pub fn numbered_result(name: &str, is_resumable: impl Fn(&Path) -> bool) -> PathBuf {
     let numbered = |number: u32| match number {
         1 => PathBuf::from(format!("isobench-{name}.json.gz")),
         _ => format!("isobench-{name}-{number}.json.gz").into(),
     };
     let taken = (1..).take_while(|number| numbered(*number).exists()).count() as u32;
-    let latest = (1..=taken).rfind(|number| file::load(&numbered(*number)).is_ok_and(is_resumable));
-    numbered(latest.unwrap_or(taken + 1))
+    numbered((1..=taken).rfind(|number| is_resumable(&numbered(*number))).unwrap_or(taken + 1))
 }
 
 fn conclude(format: Format, path: &Path, jobs: &[Job], text: &str, page: Option<&Path>) -> Result<()> {
     if format == Format::Json {
         return output::print(&output::summaries(jobs, Format::Json)?);
     }
+    print_with_files(text, path, page)
+}
+
+pub fn print_with_files(text: &str, path: &Path, page: Option<&Path>) -> Result<()> {
     let shown = |path: &Path| printable(&path.to_string_lossy());
     let report = page.map_or_else(
         || "`isobench -r FILE report` draws it.".to_owned(),

@@ -5,17 +5,18 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use isobench_analysis::compare::{Comparison, Gate, Run, Tolerance};
+use isobench_analysis::contest;
 use isobench_micro::file::is_micro_file;
 use isobench_model::given::Form;
 use isobench_model::job::Job;
 use isobench_model::parse;
-use isobench_report::{Compared, Document, MAX_SIDES, Overlay};
-use isobench_resctl::file::StoredJob;
+use isobench_report::{Compared, Document, MAX_SIDES, Overlay, banner_of_origins};
+use isobench_resctl::file::{ResultFile, StoredJob};
 
 use crate::output::Format;
 use crate::report::Destination;
 use crate::request::UsageError;
-use crate::source::{Source, solution_of};
+use crate::source::{Given, Source, solution_of};
 
 pub fn compare(args: &CompareArgs, format: Format) -> Result<()> {
     if args.results.len() > MAX_SIDES {
@@ -41,8 +42,31 @@ pub fn compare(args: &CompareArgs, format: Format) -> Result<()> {
             isobench_micro::render::comparison(compared, &results)
         });
     }
-    let (runs, overlays): (Vec<_>, Vec<_>) =
-        args.results.iter().map(|path| read(path)).collect::<Result<_>>()?;
+    let (mut sides, mut contests) = (Vec::new(), Vec::new());
+    for path in &args.results {
+        match Source::open(path)? {
+            Source::Contest(contest) => {
+                contests.push((contest::subject(&contest), contest.origin.provenance))
+            }
+            Source::Result(stored) => sides.push(of_result(&stored)?),
+            Source::Given(given) => sides.push((of_given(&given, path)?, Overlay::default())),
+        }
+        ensure!(
+            sides.is_empty() || contests.is_empty(),
+            "{} is not of the same kind as the baseline; compare the results of `try` only with each other",
+            path.display()
+        );
+    }
+    if !contests.is_empty() {
+        let (subjects, origins): (Vec<_>, Vec<_>) = contests.into_iter().unzip();
+        let banner = banner_of_origins(origins.iter().map(|origin| origin.name()));
+        let comparison = gated(&gate, |gate| Comparison::of(&subjects, gate))?;
+        return conclude(args, format, &comparison, |compared| Document {
+            banner,
+            ..compared.around(Vec::new())
+        });
+    }
+    let (runs, overlays): (Vec<_>, Vec<_>) = sides.into_iter().unzip();
     let comparison = gated(&gate, |gate| Comparison::of_runs(&runs, gate))?;
     conclude(args, format, &comparison, |compared| compared.document(&overlays))
 }
@@ -82,24 +106,23 @@ fn conclude(
     }
 }
 
-/// The jobs are let go, so that many results take no more memory than one.
-fn read(path: &Path) -> Result<(Run, Overlay)> {
-    let jobs = match Source::open(path)? {
-        Source::Result(stored) => stored.all(StoredJob::read)?,
-        Source::Given(given) => {
-            let set = given.set_for(None).with_context(|| format!("cannot compare {}", path.display()))?;
-            let (name, params) = solution_of(set, None)?;
-            let caveat = given.form.disclaimer();
-            let doubt = match set.unscaled() {
-                None if given.form == Form::Hwdb => format!(
-                    "its figures are the {name} solution's, which is below the drive's peak, and {caveat}"
-                ),
-                None => format!("its figures may be scaled below the drive's peak, and {caveat}"),
-                Some(_) => caveat.to_owned(),
-            };
-            return Ok((Run::of_model(set.unscaled().unwrap_or(params.model), doubt), Overlay::default()));
+fn of_given(given: &Given, path: &Path) -> Result<Run> {
+    let set = given.set_for(None).with_context(|| format!("cannot compare {}", path.display()))?;
+    let (name, params) = solution_of(set, None)?;
+    let caveat = given.form.disclaimer();
+    let doubt = match set.unscaled() {
+        None if given.form == Form::Hwdb => {
+            format!("its figures are the {name} solution's, which is below the drive's peak, and {caveat}")
         }
+        None => format!("its figures may be scaled below the drive's peak, and {caveat}"),
+        Some(_) => caveat.to_owned(),
     };
+    Ok(Run::of_model(set.unscaled().unwrap_or(params.model), doubt))
+}
+
+/// The jobs are let go, so that many results take no more memory than one.
+fn of_result(stored: &ResultFile) -> Result<(Run, Overlay)> {
+    let (jobs, path) = (stored.all(StoredJob::read)?, &stored.path);
     ensure!(
         jobs.iter().any(Job::is_finished),
         "{} holds no finished job; the command that began it resumes it",

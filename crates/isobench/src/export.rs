@@ -7,6 +7,7 @@ use isobench_analysis::trust::{self, Params, Pedigree, Route, judge};
 use isobench_host::protect::{Export, Rule, UnitSettings, disk_named};
 use isobench_linux::udev::rule::Selector;
 use isobench_model::annex::Provenance;
+use isobench_model::contest::Contest;
 use isobench_model::given::Audience;
 use isobench_model::hwdb;
 use isobench_model::iocost::Setting;
@@ -19,7 +20,7 @@ use crate::apply::Applying;
 use crate::pick::{AUTO_DISCLAIMER, heed, heed_solved, warn};
 use crate::protect::ProtectArgs;
 use crate::request::UsageError;
-use crate::source::{Given, Source, solution_of};
+use crate::source::{Given, Source, choice_of, solution_of};
 use crate::stored::tuned;
 
 const NAME_THE_DISK: &str =
@@ -63,6 +64,7 @@ fn rules(request: &Applying<'_>) -> Result<Vec<Rule>> {
         let rules = match Source::open(path)?.for_its_parameters()? {
             Source::Result(stored) => of_result(&stored, &name, named, request),
             Source::Given(given) => of_given(&given, &name, named, request),
+            Source::Contest(contest) => of_contest(&contest, &name, named, request),
         };
         return rules.with_context(|| format!("cannot export {}", path.display()));
     }
@@ -164,6 +166,29 @@ fn of_given(given: &Given, file: &str, named: Option<Selector>, request: &Applyi
         }
     }
     Ok(rules)
+}
+
+fn of_contest(
+    contest: &Contest,
+    file: &str,
+    named: Option<Selector>,
+    request: &Applying<'_>,
+) -> Result<Vec<Rule>> {
+    let ((name, control), pedigree) =
+        (choice_of(contest, request.args.solution())?, Pedigree::of_contest(contest));
+    let (setting, params) = control.iocost_setting().zip(control.iocost()).with_context(|| {
+        format!("-o exports only iocost, and the choice is {name}; run protect without -o on each machine, or name iocost after protect")
+    })?;
+    heed(
+        &judge(Params::Given(params), route(&pedigree, named.as_ref())?),
+        &name.to_string(),
+        request.waivers(),
+    )?;
+    let source = format!("the contest in {file}");
+    match named {
+        Some(disks) => Ok(vec![Rule { disks, setting, source }]),
+        None => by_names(&hwdb::match_lines(&pedigree.drive, false), setting, &source),
+    }
 }
 
 fn of_database(database: &Path, request: &Applying<'_>) -> Result<Vec<Rule>> {

@@ -13,7 +13,7 @@ use isobench_model::units::{Bytes, Seconds};
 use serde::Serialize;
 
 use crate::doctor::LAB_OFFER;
-use crate::request::{Consent, Measuring, UsageError};
+use crate::request::{Consent, Measuring, Purpose, UsageError};
 
 /// What a dry run prints.
 #[derive(Default, Serialize)]
@@ -57,12 +57,14 @@ pub fn permit(request: &Measuring, origin: &Origin, forecast: &Forecast) -> Resu
     let privilege = require_root("measuring this machine");
     let is_dry_run = request.consent == Consent::DryRun;
     let journal = (privilege.is_ok() && !is_dry_run).then(lock_and_recover).transpose()?;
+    let offer =
+        if request.purpose == Purpose::Try { LAB_OFFER.replace("tune", "try") } else { LAB_OFFER.to_owned() };
     let (survey, needs) = (request.machine.disk.survey(), Needs::only_for(&origin.profile, forecast.demands));
     let findings = doctor::examine(&survey, &needs);
     let blockers = doctor::table(findings.iter().filter(|finding| finding.blocks(request.force)));
-    ensure!(blockers.is_empty(), "this machine cannot be measured as it is:\n{blockers}{LAB_OFFER}");
+    ensure!(blockers.is_empty(), "this machine cannot be measured as it is:\n{blockers}{offer}");
     if let (Err(error), false) = (privilege, is_dry_run) {
-        bail!("{error}. {LAB_OFFER}");
+        bail!("{error}. {offer}");
     }
 
     let plan = TakeoverPlan::new(&survey, &needs, request.overrides.swappiness)?;
@@ -97,6 +99,12 @@ pub fn permit(request: &Measuring, origin: &Origin, forecast: &Forecast) -> Resu
     // Read again, since the answer may have been long in coming.
     let plan = TakeoverPlan::new(&request.machine.disk.survey(), &needs, request.overrides.swappiness)?;
     Ok(Some(Permit { journal, plan, caveats, findings: doctor::table(&findings) }))
+}
+
+/// The dry run of what needs no host.
+pub fn rehearse_elsewhere(request: &Measuring, time: Seconds) -> Result<()> {
+    let text = format!("This changes nothing on this machine, and takes about {}.", duration(time));
+    request.format.print(&Rehearsal { seconds: time, ..Rehearsal::default() }, &text)
 }
 
 pub fn ask() -> Result<()> {

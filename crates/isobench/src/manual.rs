@@ -54,6 +54,7 @@ const SUBJECTS: &[Subject] = &[
     benchmark("protection", "How the service fares beside a memory hog"),
     benchmark("iocost-qos", "Storage and protection at each of several vrates"),
     benchmark("iocost-tune", "Solutions from a sweep or a search"),
+    page("try", "Whether an IO control fixes your service, and which", include_str!("../../../docs/try.md")),
     page("tune", "The search for the cliff, the sweep and the budget", TUNE),
     section("verify", "Testing a solution on the running kernel", TUNE, "verify"),
     page("solver", "The rules, options, intervals and verdicts of solve", SOLVER),

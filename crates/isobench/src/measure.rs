@@ -2,12 +2,11 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use isobench_experiments::{Options, Overrides, Session};
-use isobench_host::rig_process::RigProcess;
-use isobench_host::{MemProfile, Takeover};
+use isobench_host::MemProfile;
 use isobench_jobs::{Jobs, Plan, Request, Store, as_begun, check_origin};
-use isobench_lab::{LabChoice, LabRig};
+use isobench_lab::LabChoice;
 use isobench_model::annex::Origin;
 use isobench_model::job::Job;
 use isobench_model::parameters::Parameters;
@@ -20,11 +19,10 @@ use isobench_store::bench_file::BenchFile;
 use isobench_store::{FileError, WriteLock};
 use isobench_tui::Progress;
 
-use crate::host_run::{self, Forecast, Permit, Rehearsal};
+use crate::host_run::{self, Forecast, Permit};
 use crate::request::{Consent, Measuring, Purpose, UsageError};
+use crate::rig_run;
 use crate::run_log::RunLog;
-
-const EMULATOR_RETRIES: u32 = 2;
 
 pub fn check(specs: &[JobSpec]) -> Result<(), UsageError> {
     plan(&Request::Jobs(specs.to_vec()), &[], Parameters::default(), &Profile::standard()).map(drop)
@@ -111,12 +109,7 @@ fn measure_into(
         };
         Some(permit)
     } else if request.consent == Consent::DryRun {
-        let text =
-            format!("This changes nothing on this machine, and takes about {}.", host_run::duration(time));
-        return request
-            .format
-            .print(&Rehearsal { seconds: time, ..Rehearsal::default() }, &text)
-            .map(|()| None);
+        return host_run::rehearse_elsewhere(request, time).map(|()| None);
     } else {
         None
     };
@@ -164,40 +157,20 @@ struct Measurement<'a> {
 
 impl Measurement<'_> {
     fn in_lab(&mut self, lab: &LabChoice, order: &Request, parameters: Parameters) -> Result<Vec<Job>> {
-        let (logger, mut retries) = (self.progress.logger(), 0..EMULATOR_RETRIES);
-        loop {
-            let (lab, log) =
-                (LabChoice { disk: self.options.origin.lab_disk, ..lab.clone() }, logger.clone());
-            let mut rig = LabRig::new(&lab, move |line| log.line(line));
-            match self.carry_out(
-                &plan(order, &self.jobs, parameters, &self.options.origin.profile)?,
-                Some(&mut rig),
-            ) {
-                Err(_) if rig.fell_to_emulator_bug() && retries.next().is_some() => {
-                    logger
-                        .line("the guest crashed on a known race in QEMU's emulation; resuming in a new one");
-                }
-                outcome => return outcome,
-            }
-        }
+        let lab = LabChoice { disk: self.options.origin.lab_disk, ..lab.clone() };
+        rig_run::in_lab(&lab, &self.progress.logger(), |rig| {
+            self.carry_out(&plan(order, &self.jobs, parameters, &self.options.origin.profile)?, Some(rig))
+        })
     }
 
-    fn on_host(&mut self, steps: &Plan, Permit { journal, plan, caveats, .. }: Permit) -> Result<Vec<Job>> {
-        self.options.caveats = caveats;
+    fn on_host(&mut self, steps: &Plan, permit: Permit) -> Result<Vec<Job>> {
+        self.options.caveats.clone_from(&permit.caveats);
+        let (logger, file) = (self.progress.logger(), self.store.file.as_ref().map(|file| file.path.clone()));
         // The demo's first half leaves iocost as it finds it.
-        let takeover = Takeover::begin(&journal, &plan, self.request.purpose == Purpose::Demo)?;
-        let outcome = RigProcess::start(&takeover)
-            .map_err(Into::into)
-            .and_then(|mut rig| self.carry_out(steps, Some(&mut rig)));
-        self.progress.logger().line("putting the machine back");
-        match (takeover.end(), outcome) {
-            (Ok(()), outcome) => outcome,
-            (Err(undoing), Ok(_)) => Err(match &self.store.file {
-                Some(file) => anyhow!("the result is in {}, but {undoing}", file.path.display()),
-                None => undoing.into(),
-            }),
-            (Err(undoing), Err(error)) => Err(anyhow!("{error:#}\nAlso, {undoing}")),
-        }
+        let with_iocost_off = self.request.purpose == Purpose::Demo;
+        rig_run::on_host(&permit, with_iocost_off, &logger, file.as_deref(), |rig| {
+            self.carry_out(steps, Some(rig))
+        })
     }
 
     fn carry_out(&mut self, steps: &Plan, rig: Option<&mut dyn Rig>) -> Result<Vec<Job>> {
@@ -222,7 +195,7 @@ impl Measurement<'_> {
     }
 }
 
-fn options(request: &Measuring, origin: Origin) -> Options {
+pub fn options(request: &Measuring, origin: Origin) -> Options {
     let is_unbounded =
         request.machine.lab.is_none() && request.machine.profile.memory == Some(MemProfile::Off);
     Options {

@@ -7,6 +7,8 @@ use isobench_analysis::trust::{self, Expected, Judged, Params, Pedigree, Route, 
 use isobench_db::{Directory, Grant, Policy, Query};
 use isobench_host::DiskChoice;
 use isobench_host::apply::{self, Assignment};
+use isobench_host::protect::Alternative;
+use isobench_model::contest::Contest;
 use isobench_model::given::{Form, ParameterSet};
 use isobench_model::iocost::Setting;
 use isobench_model::spec::{JobSpec, Kind};
@@ -16,7 +18,7 @@ use isobench_report::printable;
 use isobench_resctl::file::ResultFile;
 use isobench_telemetry::block::Disk;
 
-use crate::source::{Given, Source, solution_of};
+use crate::source::{Given, Source, choice_of, solution_of};
 use crate::stored::tuned;
 
 pub const AUTO_DISCLAIMER: &str = "the kernel's own model promises no isolation: it is a guess for any disk, and has no latency \
@@ -27,6 +29,12 @@ pub struct Pick {
     pub assignment: Assignment,
     /// Of parameters that were measured on another machine.
     pub expected: Option<Expected>,
+}
+
+/// What a contest's choice comes to.
+pub enum Deployment {
+    Iocost(Box<Pick>),
+    Other(Box<Alternative>),
 }
 
 #[derive(Default)]
@@ -94,7 +102,7 @@ pub struct Picker<'a> {
 
 impl Picker<'_> {
     pub fn auto(&self) -> Result<Pick> {
-        let disk = self.named_disk()?.map_or_else(apply::only_disk, Ok)?;
+        let disk = self.disk.named()?.map_or_else(apply::only_disk, Ok)?;
         warn(AUTO_DISCLAIMER);
         let assignment =
             Assignment { disk, setting: Setting::Auto, source: "the kernel's own model".to_owned() };
@@ -105,17 +113,33 @@ impl Picker<'_> {
         match source {
             Source::Result(stored) => self.of_result(stored),
             Source::Given(given) => self.of_given(given, path),
+            Source::Contest(contest) => match self.of_contest(contest, path)? {
+                Deployment::Iocost(pick) => Ok(*pick),
+                Deployment::Other(_) => {
+                    bail!("its choice is not iocost, and is set on units; `isobench protect` deploys it")
+                }
+            },
         }
     }
 
-    fn named_disk(&self) -> Result<Option<Disk>> {
-        Ok(self
-            .disk
-            .device
-            .as_ref()
-            .map(|_| self.disk.disks())
-            .transpose()?
-            .and_then(|mut named| named.pop()))
+    pub fn of_contest(&self, contest: &Contest, path: &Path) -> Result<Deployment> {
+        let ((name, control), pedigree) = (choice_of(contest, self.solution)?, Pedigree::of_contest(contest));
+        let disk = self.disk_like(&pedigree)?;
+        let found = disk.as_ref().ok().map(drive);
+        let route = Route::Disk(&pedigree, found.as_ref());
+        heed(
+            &control.iocost().map_or_else(|| route.ruling(), |params| judge(Params::Given(params), route)),
+            &name.to_string(),
+            self.waivers,
+        )?;
+        Ok(match control.iocost_setting() {
+            Some(setting) => {
+                let assignment =
+                    Assignment { disk: disk?, setting, source: format!("the contest in {}", whole(path)) };
+                Deployment::Iocost(Box::new(Pick { solution: name.to_string(), assignment, expected: None }))
+            }
+            None => Deployment::Other(Box::new(Alternative { disk: disk?, control })),
+        })
     }
 
     /// Its error waits until the guards have spoken.
@@ -157,7 +181,7 @@ impl Picker<'_> {
 
     fn of_given(&self, given: &Given, path: &Path) -> Result<Pick> {
         let pedigree = given.job.as_deref().map(Pedigree::of);
-        let disk = match (&pedigree, self.named_disk()?) {
+        let disk = match (&pedigree, self.disk.named()?) {
             (Some(pedigree), _) => self.disk_like(pedigree)?,
             (None, Some(named)) => Ok(named),
             (None, None) => Ok(disk_named_by(&given.sets, self.disk.disks()?)?),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use isobench_host::apply::{self, Assignment};
-use isobench_host::protect::{Arrangement, MemoryLow, Plan, UnitPath, UnitSettings, speed};
+use isobench_host::protect::{Alternative, Arrangement, MemoryLow, Plan, UnitPath, UnitSettings, speed};
 use isobench_linux::journal::Journal;
 use isobench_linux::systemd;
 use isobench_report::printable;
@@ -14,7 +14,8 @@ use serde::Serialize;
 
 use crate::apply::{Applied, ApplyArgs, Applying, Skipped};
 use crate::host_run;
-use crate::pick::{Pick, Picks, heed, warn};
+use crate::pick::{Deployment, Pick, Picks, heed, warn};
+use crate::source::Source;
 
 pub const HELP: &str = "\
 Without -r or --database, a disk keeps the parameters that it has, or gets its entry in the database of `isobench db fetch`.
@@ -74,20 +75,23 @@ pub fn protect(args: &ProtectArgs, request: &Applying<'_>, asks: bool) -> Result
          and `isobench apply` sets the parameters alone"
     );
     let mut warnings = Vec::new();
-    let arrangement = args.arrangement(|unit| Ok(unit.resolved(&mut warnings)?))?;
-    warnings.iter().chain(&arrangement.warnings).for_each(warn);
+    let mut arrangement = args.arrangement(|unit| Ok(unit.resolved(&mut warnings)?))?;
     let (journal, to_persist) = (request.open_journal("protect")?, args.apply.persist);
-    let Picks { served, skipped } = request.named_picks()?.map_or_else(|| unnamed_picks(request), Ok)?;
+    let (Picks { served, skipped }, alternative) = picks(request)?;
+    if let Some(alternative) = &alternative {
+        alternative.check(to_persist).and_then(|()| alternative.arrange(&mut arrangement))?;
+    }
+    warnings.iter().chain(&arrangement.warnings).for_each(warn);
     let left: String = skipped.iter().map(|each| Skipped::text(each) + "\n").collect();
     ensure!(
-        !served.is_empty(),
+        !served.is_empty() || alternative.is_some(),
         "{left}no disk has iocost parameters, and weights do nothing without them; {NO_PARAMETERS}"
     );
     served.iter().try_for_each(|pick| apply::check(&pick.assignment.disk, to_persist))?;
 
     let assignments: Vec<Assignment> = served.iter().map(|pick| pick.assignment.clone()).collect();
     let (plan, due) = (
-        Plan::new(&arrangement, &assignments, to_persist)?,
+        Plan::new(&arrangement, &assignments, alternative.as_ref(), to_persist)?,
         assignments.iter().map(|each| !each.is_done(to_persist)).collect::<Vec<_>>(),
     );
     let borrowed: Vec<&Pick> =
@@ -114,7 +118,7 @@ pub fn protect(args: &ProtectArgs, request: &Applying<'_>, asks: bool) -> Result
             }
             borrowed.iter().try_for_each(|pick| check_speed(journal, pick, request))?;
             plan.carry_out(journal)?;
-            conclusion(&plan, &assignments, to_persist)
+            conclusion(&plan, &assignments, alternative.as_ref(), to_persist)
         }
     };
     let applied = served
@@ -131,6 +135,27 @@ pub fn protect(args: &ProtectArgs, request: &Applying<'_>, asks: bool) -> Result
         skipped: Skipped::all(&skipped),
     };
     request.format.print(&outcome, &(left + &text))
+}
+
+/// Only a contest may choose another control than iocost.
+fn picks(request: &Applying<'_>) -> Result<(Picks, Option<Alternative>)> {
+    let Some(path) = request.file else {
+        return Ok((request.named_picks()?.map_or_else(|| unnamed_picks(request), Ok)?, None));
+    };
+    let contest = match Source::open(path)? {
+        Source::Contest(contest) => contest,
+        other => return Ok((request.picks_in(other, path)?, None)),
+    };
+    Ok(
+        match request
+            .picker()
+            .of_contest(&contest, path)
+            .with_context(|| format!("cannot deploy {}", path.display()))?
+        {
+            Deployment::Iocost(pick) => ((*pick).into(), None),
+            Deployment::Other(alternative) => (Picks::default(), Some(*alternative)),
+        },
+    )
 }
 
 /// Each disk keeps what it has, or else gets its entry in the fetched database.
@@ -172,12 +197,23 @@ fn check_speed(
     heed(&ruling, solution, request.waivers()).context("nothing was changed")
 }
 
-fn conclusion(plan: &Plan, assignments: &[Assignment], to_persist: bool) -> String {
+fn conclusion(
+    plan: &Plan,
+    assignments: &[Assignment],
+    alternative: Option<&Alternative>,
+    to_persist: bool,
+) -> String {
     let services: Vec<&str> =
         plan.units.iter().filter(|unit| unit.is_service).map(|unit| unit.path.name()).collect();
-    let disks: Vec<&str> = assignments.iter().map(|each| each.disk.name.as_str()).collect();
+    let disks: Vec<&str> = assignments
+        .iter()
+        .map(|each| &each.disk)
+        .chain(alternative.map(|own| &own.disk))
+        .map(|disk| disk.name.as_str())
+        .collect();
+    let watching = if alternative.is_some() { "top" } else { "status" };
     format!(
-        "The set-up for {} is in force on {}, {}.\n`isobench status` shows it at work, and `sudo isobench restore` undoes it.",
+        "The set-up for {} is in force on {}, {}.\n`isobench {watching}` shows it at work, and `sudo isobench restore` undoes it.",
         services.join(", "),
         disks.join(", "),
         if to_persist { "now and at each boot" } else { "until the next boot" }

@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use isobench_micro::file::is_micro_file;
+use isobench_model::contest::Contest;
 use isobench_model::job::Job;
 use isobench_model::spec::{JobSpec, Kind};
+use isobench_report::contest::ContestView;
 use isobench_report::{Document, is_ours, printable};
-use isobench_resctl::file;
 use isobench_resctl::file::{ResultFile, StoredJob};
 use isobench_store as store;
-use isobench_store::beside;
+use isobench_store::{beside, contest_file};
 use serde::Serialize;
 
 use crate::output::Format;
@@ -101,13 +102,26 @@ fn write(jobs: &[Job], result: &Path, destination: &Destination) -> Result<()> {
     destination.write(&isobench_report::document(jobs, name.as_deref()), &[result])
 }
 
+fn write_contest(contest: &Contest, result: &Path, destination: &Destination) -> Result<()> {
+    let name = result.file_name().unwrap_or_default().to_string_lossy();
+    destination.write(&ContestView::of(contest, &name).document(), &[result])
+}
+
 pub fn report(result: &Path, output: Option<&Path>, format: Format) -> Result<()> {
     let destination =
         output.map_or_else(|| Ok(Destination::beside(result, Medium::Html)), Destination::named)?;
     match is_micro_file(result) {
         true => destination
             .write(&isobench_micro::render::document(&isobench_micro::file::load(result)?), &[result])?,
-        false => write(&file::load(result)?, result, &destination)?,
+        false => {
+            let text = store::read_text(result)?;
+            match contest_file::is_one(&text) {
+                true => write_contest(&contest_file::parse(result, &text)?, result, &destination)?,
+                false => {
+                    write(&ResultFile::parse(result, &text)?.all(StoredJob::read)?, result, &destination)?
+                }
+            }
+        }
     }
     let written = destination.path.to_string_lossy();
     format.print(&Written { report: &written, format: destination.format.name() }, &printable(&written))
@@ -125,11 +139,18 @@ pub fn pdf_of(stored: &ResultFile, spec: &JobSpec, file: &str) -> Result<()> {
     write(&jobs, &stored.path, &destination)
 }
 
-/// A run that has its result does not fail for want of a page.
 pub fn leave_page(jobs: &[Job], result: &Path) -> Option<PathBuf> {
+    leave(result, |destination| write(jobs, result, destination))
+}
+
+pub fn leave_page_of_contest(contest: &Contest, result: &Path) -> Option<PathBuf> {
+    leave(result, |destination| write_contest(contest, result, destination))
+}
+
+/// A run that has its result does not fail for want of a page.
+fn leave(result: &Path, write: impl FnOnce(&Destination) -> Result<()>) -> Option<PathBuf> {
     let destination = Destination::beside(result, Medium::Html);
-    let written = write(jobs, result, &destination);
-    written
+    write(&destination)
         .map_err(|error| isobench_tui::notice(&format!("no report was written: {error:#}")))
         .ok()
         .map(|()| destination.path)

@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use isobench_analysis::trust::Pedigree;
 use isobench_host::DiskChoice;
 use isobench_micro::file::is_micro_file;
 use isobench_model::given::Form;
 use isobench_model::spec::{JobSpec, Kind};
+use isobench_report::contest::ContestView;
 use isobench_report::{Detail, Layout, given, hwdb};
 use isobench_resctl::grammar;
 
@@ -41,6 +42,18 @@ pub fn show(
     let stored = match Source::open(path)? {
         Source::Given(given) => return show_given(&given, by_firmware, disk, format),
         Source::Result(stored) => stored,
+        Source::Contest(contest) => {
+            if let Some(spec) = specs.first() {
+                bail!(UsageError(format!(
+                    "{} is from `isobench try`, and holds no jobs; leave out {spec}",
+                    path.display()
+                )));
+            }
+            let name = path.to_string_lossy();
+            let view = ContestView::of(&contest, &name);
+            return format
+                .print(&view.json(), &if detail == Detail::Summary { view.summary() } else { view.full() });
+        }
     };
     let (lone_model, path) = (stored.lone_model()?, path.display());
     if by_firmware.is_some() {
@@ -105,13 +118,7 @@ fn show_given(
     let Some(by_firmware) = by_firmware else {
         return format.print(&given::document(*form, sets), &given::summary(*form, sets));
     };
-    let named = disk
-        .device
-        .as_ref()
-        .filter(|_| job.is_none())
-        .map(|_| disk.disks())
-        .transpose()?
-        .and_then(|mut disks| disks.pop());
+    let named = if job.is_none() { disk.named()? } else { None };
     let sets = if named.is_some() { std::slice::from_ref(given.set_for(named.as_ref())?) } else { sets };
     let pedigree = job
         .as_deref()

@@ -1,18 +1,23 @@
-//! What `-r` may name: a result, or parameters from elsewhere.
+//! What `-r` may name: a result, a contest, or parameters from elsewhere.
 
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
+use isobench_analysis::contest::{Table, Verdict};
+use isobench_model::contest::{Contest, Entrant};
+use isobench_model::control::IoControl;
 use isobench_model::given::{Audience, Form, MODEL_ONLY, ParameterSet};
 use isobench_model::iocost::IocostParams;
 use isobench_model::job::Job;
 use isobench_model::parse;
 use isobench_resctl::file::ResultFile;
+use isobench_store::contest_file;
 use isobench_telemetry::block::Disk;
 
 pub enum Source {
     Result(ResultFile),
     Given(Given),
+    Contest(Box<Contest>),
 }
 
 pub struct Given {
@@ -26,6 +31,9 @@ pub struct Given {
 impl Source {
     pub fn open(path: &Path) -> Result<Self> {
         let text = isobench_store::read_text(path)?;
+        if contest_file::is_one(&text) {
+            return Ok(Self::Contest(Box::new(contest_file::parse(path, &text)?)));
+        }
         let Some(form) = Form::of(&text) else { return Ok(Self::Result(ResultFile::parse(path, &text)?)) };
         let sets = form.read(&text).map_err(|cause| anyhow!("{}, {cause}", path.display()))?;
         Ok(Self::Given(Given { form, sets, job: None }))
@@ -85,4 +93,21 @@ pub fn solution_of<'a>(set: &'a ParameterSet, name: Option<&str>) -> Result<(&'a
         );
         format!("it has no solution {name:?}: {}", parse::suggest(name, &names))
     })
+}
+
+/// The control of this name, or else the verdict's.
+pub fn choice_of(contest: &Contest, name: Option<&str>) -> Result<(Entrant, IoControl)> {
+    let table = Table::of(contest);
+    let entrant = match (name, Verdict::of(contest, &table)) {
+        (_, Verdict::Unfinished) => bail!("its contest is unfinished; the command that began it resumes it"),
+        (Some(name), _) => name.parse()?,
+        (None, verdict) => verdict.choice().with_context(|| {
+            format!("its verdict is {verdict}, so it has no winner; to deploy a control all the same, name it after the command")
+        })?,
+    };
+    let figures = table.get(entrant).with_context(|| format!("{entrant} was skipped in it"))?;
+    if entrant.is_control() && !table.is_better_than_none(figures) {
+        isobench_tui::log(&format!("warning: {entrant} did no better than no control, beyond the noise"));
+    }
+    Ok((entrant, figures.control))
 }

@@ -29,6 +29,10 @@ pub fn verify(path: &Path, request: &Measuring, name: Option<&str>, backs_off: b
     let failed = || format!("cannot verify {}", path.display());
     let stored = match Source::open(path)?.for_its_parameters()? {
         Source::Result(stored) => stored,
+        Source::Contest(_) => bail!(
+            "{}: it is from `isobench try`; once it is deployed, `verify --live` tests it beside a leak",
+            failed()
+        ),
         Source::Given(_) if backs_off => {
             bail!("{}: --back-off needs the measurements of `isobench tune`; leave it out", failed())
         }

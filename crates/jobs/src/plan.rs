@@ -113,6 +113,7 @@ impl Plan {
             iocost: verifies
                 || any(|job| job.enforce.io && matches!(job.spec.kind, Kind::Protection | Kind::IocostQos)),
             tuning: any(Benchmark::is_adaptive),
+            contest: false,
         }
     }
 

@@ -12,6 +12,7 @@ use std::{env, fs, thread};
 
 use isobench_lab::{Accel, Guest, GuestConfig, LabChoice, LabError, LabRig, SCRATCH_DIR};
 use isobench_model::lab_disk::LabDisk;
+use isobench_model::load::Noise;
 use isobench_model::rig::{Rig, RigEvent};
 use isobench_model::scenario::{Name, Program, Role, Scenario, Workload};
 use isobench_model::units::Bytes;
@@ -38,10 +39,7 @@ fn main() {
 fn run_tests() {
     let tests: [(&str, fn()); 2] = [
         ("a_guest_serves_and_ends_cleanly", a_guest_serves_and_ends_cleanly),
-        (
-            "a_sequential_reader_reaches_the_disk_until_it_is_stopped",
-            a_sequential_reader_reaches_the_disk_until_it_is_stopped,
-        ),
+        ("a_copy_reaches_the_disk_until_it_is_stopped", a_copy_reaches_the_disk_until_it_is_stopped),
     ];
     let trial = |(name, test): (&str, fn())| {
         Trial::test(name, move || {
@@ -54,11 +52,11 @@ fn run_tests() {
     libtest_mimic::run(&arguments, tests.map(trial).into()).exit();
 }
 
-fn a_sequential_reader_reaches_the_disk_until_it_is_stopped() {
-    let (name, file_size) = (Name::new("reader"), Bytes::mib(4));
-    let program = Program::SequentialReader { file_size };
+fn a_copy_reaches_the_disk_until_it_is_stopped() {
+    let (name, file_size) = (Name::new("copy"), Bytes::mib(4));
+    let program = Program::Noise(Noise::Copy { file_size, block: Bytes::kib(128), threads: 1 });
     let mut scenario = Scenario::default();
-    scenario.workloads.insert(name.clone(), Workload { role: Role::Neighbour, program, instance: 0 });
+    scenario.workloads.insert(name.clone(), Workload::new(Role::Neighbour, program));
     let mut rig = LabRig::new(
         &LabChoice { disk: None, kernel: env::var("ISOBENCH_GUEST_KERNEL").ok(), accel: Accel::Auto },
         |line| eprintln!("{line}"),

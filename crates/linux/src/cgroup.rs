@@ -72,27 +72,33 @@ impl Cgroup {
     /// Kills every process here and below, and waits for them to go. The cgroup may be gone already.
     pub fn kill_all(&self) -> Result<(), KernelError> {
         let start = Instant::now();
-        while self.get("cgroup.events").is_ok_and(|events| keyed(&events, "populated") == Some(1)) {
+        while self.is("populated") {
             if start.elapsed() > EXIT_DEADLINE {
                 let action = format!("end the processes in {}", self.path.display());
                 return Err(KernelError::call(action, io::ErrorKind::TimedOut));
             }
             // cgroup.kill came with Linux 5.14.
             if self.set("cgroup.kill", 1).is_err() {
-                for listed in self
-                    .descendants()
-                    .iter()
-                    .chain([self])
-                    .filter_map(|cgroup| cgroup.get("cgroup.procs").ok())
-                {
-                    for process in listed.lines().filter_map(|id| Pid::from_raw(id.parse().ok()?)) {
-                        let _ = kill_process(process, Signal::KILL);
-                    }
-                }
+                self.signal_all(Signal::KILL);
             }
             thread::sleep(Duration::from_millis(50));
         }
         Ok(())
+    }
+
+    /// Whether this key of `cgroup.events` is set.
+    pub fn is(&self, state: &str) -> bool {
+        self.get("cgroup.events").is_ok_and(|events| keyed(&events, state) == Some(1))
+    }
+
+    pub fn signal_all(&self, signal: Signal) {
+        for listed in
+            self.descendants().iter().chain([self]).filter_map(|cgroup| cgroup.get("cgroup.procs").ok())
+        {
+            for process in listed.lines().filter_map(|id| Pid::from_raw(id.parse().ok()?)) {
+                let _ = kill_process(process, signal);
+            }
+        }
     }
 
     /// With all below it, if it is there.

@@ -34,7 +34,11 @@ impl Iocost {
     }
 
     pub fn set(&self, setting: &Setting) -> Result<(), KernelError> {
-        let [model, qos] = setting.lines();
+        let [mut model, qos] = setting.lines();
+        // The kernel keeps any value that a line leaves out.
+        if matches!(setting, Setting::User(_)) && self.state()?.model.flushiops > Some(0) {
+            model += " flushiops=0";
+        }
         self.root.set(MODEL, format!("{} {model}", self.device))?;
         self.root.set(QOS, format!("{} {qos}", self.device))
     }
@@ -50,7 +54,11 @@ impl Iocost {
             _ => format!("ctrl=user {values}"),
         };
         let (model, qos) = (&state.model, &state.qos);
-        self.root.set(MODEL, format!("{} {}", self.device, line(&model.ctrl, model.values.to_string())))?;
+        let flushes = model.flushiops.map(|flushiops| format!(" flushiops={flushiops}")).unwrap_or_default();
+        self.root.set(
+            MODEL,
+            format!("{} {}", self.device, line(&model.ctrl, format!("{}{flushes}", model.values))),
+        )?;
         self.root.set(
             QOS,
             format!("{} enable={} {}", self.device, qos.enable, line(&qos.ctrl, qos.values.to_string())),
@@ -83,6 +91,15 @@ mod tests {
         };
         iocost.enable(&params).unwrap();
         assert_eq!(iocost.state().unwrap().active(), Some(params));
+
+        let charging = Setting::WithFlushes { params, flushiops: 9 };
+        iocost.set(&charging).unwrap();
+        let charged = iocost.state().unwrap();
+        assert!(charged.has(&charging) && !charged.has(&Setting::User(params)));
+        iocost.enable(&params).unwrap();
+        assert_eq!(iocost.state().unwrap().model.flushiops, Some(0));
+        iocost.restore(&charged).unwrap();
+        assert_eq!(iocost.state().unwrap(), charged);
 
         iocost.restore(&untouched).unwrap();
         assert_eq!(fs::read_to_string(root.path().join(QOS)).unwrap(), "254:0 enable=0 ctrl=auto");

@@ -1,9 +1,11 @@
 //! Writes to the kernel: the only code that changes the system.
 
+pub mod account;
 pub mod cgroup;
 pub mod filesystem;
 pub mod iocost;
 pub mod journal;
+pub mod limits;
 pub mod own_program;
 pub mod pods;
 pub mod priority;

@@ -112,6 +112,8 @@ pub enum Step<'a> {
     Weights,
     #[display("peak {_0}")]
     Peak(&'a str),
+    #[display("{_0}")]
+    OfContest(&'a str),
 }
 
 #[derive(Clone, Copy, Debug, Display)]
@@ -138,4 +140,6 @@ pub enum Notice<'a> {
     OutOfTime,
     #[display("it failed on {}; backing off", _0.failures().join(" and "))]
     BackingOff(&'a Verification),
+    #[display("{_0}")]
+    OfContest(&'a str),
 }

@@ -158,6 +158,9 @@ impl IocostParams {
 pub enum Setting {
     /// With the kernel's own model and QoS.
     Auto,
+    /// For a kernel whose model has `flushiops`.
+    #[serde(rename = "with-flushes")]
+    WithFlushes { params: IocostParams, flushiops: u64 },
     #[serde(untagged)]
     User(IocostParams),
 }
@@ -172,11 +175,15 @@ impl Setting {
             Self::User(IocostParams { model, qos }) => {
                 [format!("ctrl=user model=linear {model}"), format!("enable=1 ctrl=user {qos}")]
             }
+            Self::WithFlushes { params, flushiops } => {
+                let [model, qos] = Self::User(*params).lines();
+                [format!("{model} flushiops={flushiops}"), qos]
+            }
         }
     }
 
     pub fn params(&self) -> Option<IocostParams> {
-        if let Self::User(params) = self { Some(*params) } else { None }
+        if let Self::User(params) | Self::WithFlushes { params, .. } = self { Some(*params) } else { None }
     }
 }
 
@@ -237,6 +244,9 @@ pub struct ModelState {
     pub model: String,
     #[serde(flatten)]
     pub values: Model,
+    /// `None` where the kernel has no such key, or no line for the disk. At 0, flushes are free.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub flushiops: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -253,7 +263,7 @@ impl IocostState {
         let set = |Self { model, qos, .. }: &Self| {
             (
                 qos.enable,
-                (model.ctrl != "auto").then_some(model.values),
+                (model.ctrl != "auto").then_some((model.values, model.flushiops.unwrap_or(0))),
                 (qos.ctrl != "auto").then_some(qos.values),
             )
         };
@@ -263,7 +273,11 @@ impl IocostState {
     /// `None` while off.
     pub fn setting(&self) -> Option<Setting> {
         let is_auto = self.model.ctrl == Setting::AUTO && self.qos.ctrl == Setting::AUTO;
-        self.active().map(|params| if is_auto { Setting::Auto } else { Setting::User(params) })
+        self.active().map(|params| match self.model.flushiops {
+            _ if is_auto => Setting::Auto,
+            Some(flushiops @ 1..) => Setting::WithFlushes { params, flushiops },
+            _ => Setting::User(params),
+        })
     }
 
     /// The kernel keeps two decimals, as the lines do.

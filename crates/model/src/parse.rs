@@ -25,6 +25,14 @@ pub fn boolean(text: &str) -> Result<bool, BadValue> {
     }
 }
 
+/// The one of `known` that prints as `text`, in any case, and with or without its dots and hyphens.
+pub fn one_of<T: Copy + ToString>(text: &str, known: &[T]) -> Result<T, BadValue> {
+    let bare = |name: &str| name.trim().to_lowercase().replace(['.', '-', '_'], "");
+    let names: Vec<String> = known.iter().map(T::to_string).collect();
+    let place = names.iter().position(|name| bare(name) == bare(text));
+    place.map(|place| known[place]).ok_or_else(|| BadValue::new(text, format!("one of {}", names.join(", "))))
+}
+
 /// Any finite number.
 pub fn number(text: &str) -> Result<f64, BadValue> {
     text.parse().ok().filter(|n: &f64| n.is_finite()).ok_or_else(|| BadValue::new(text, "a number"))
@@ -141,6 +149,14 @@ pub fn time(text: &str) -> Result<Seconds, BadValue> {
         .ok_or_else(|| BadValue::new(text, "a time of up to a week, such as 45m, 2h or 1h30m"))
 }
 
+/// With its unit. `20m` is refused, since it may be meant as 20 ms.
+pub fn latency(text: &str) -> Result<Seconds, BadValue> {
+    let time = time(&text.replace(['µ', 'μ'], "u")).ok().filter(|time| (1e-6..60.0).contains(&time.0));
+    time.ok_or_else(|| {
+        BadValue::new(text, "a latency of under a minute with its unit, such as 20ms, 500us or 1.5s")
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -156,6 +172,16 @@ mod tests {
         }
         for bad in ["", "-1", "G", "1.2.3K", "16E", "1 0M", "1Gbit"] {
             assert!(size(bad).is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn a_latency_needs_a_unit_that_is_not_in_doubt() {
+        for text in ["0.5ms", "500us", " 500 µs", "0.0005s", "0,5 MS"] {
+            assert_eq!(latency(text).map(Seconds::micros), Ok(crate::units::Micros(500)), "{text}");
+        }
+        for bad in ["20", "20m", "0ms", "-1ms", ""] {
+            assert!(latency(bad).is_err(), "{bad}");
         }
     }
 

@@ -32,10 +32,12 @@ pub struct Demands {
     pub iocost: bool,
     /// They look for a scale, which only a disk of some speed has.
     pub tuning: bool,
+    /// They try each IO control, and pass over those that the kernel lacks.
+    pub contest: bool,
 }
 
 impl Demands {
-    pub const ALL: Self = Self { model: true, service: true, iocost: true, tuning: true };
+    pub const ALL: Self = Self { model: true, service: true, iocost: true, tuning: true, contest: false };
 }
 
 /// Counts a rig's requests.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::dist::ReadWrite;
 use crate::io_latency::IoHistogram;
 use crate::kernel_stats::StatFile;
+use crate::load::Requests;
 use crate::scenario::Name;
 use crate::units::{Bytes, Micros, Seconds, UnixTime};
 
@@ -28,6 +29,9 @@ pub struct Sample {
     pub service: Option<ServiceSample>,
     /// `None` unless the hog is alive.
     pub hog: Option<HogSample>,
+    /// Of `try`'s service, while it has its load.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub requests: Option<Requests>,
     /// The bytes that each other living workload has moved since it started.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub progress: BTreeMap<Name, Bytes>,

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::control::IoControl;
 use crate::io_job::IoJob;
-use crate::iocost::IocostParams;
+use crate::load::{Command, Noise, Request};
 use crate::service::{ServiceConfig, ServiceLoad};
 use crate::sysinfo::Enforce;
 use crate::units::Bytes;
@@ -44,12 +45,22 @@ impl Name {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Workload {
     pub role: Role,
     pub program: Program,
     /// A workload that has died stays dead until this changes, and a living one is then replaced.
     pub instance: u32,
+    /// Its `memory.high`. At `memory.max`, the kernel would kill a writer whose pages are all dirty.
+    pub memory: Option<Bytes>,
+    /// It stands still. Once a neighbour is paused, all that it wrote is on the disk.
+    pub is_paused: bool,
+}
+
+impl Workload {
+    pub fn new(role: Role, program: Program) -> Self {
+        Self { role, program, instance: 0, memory: None, is_paused: false }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -59,7 +70,7 @@ pub enum Role {
     Neighbour,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Program {
     /// The load can change while it runs. With a new `round`, it takes even the same load on afresh.
     Service {
@@ -68,36 +79,19 @@ pub enum Program {
         round: u32,
     },
     MemoryHog(Hog),
-    SequentialReader {
-        file_size: Bytes,
+    /// Requests are due at this rate, whether or not earlier ones have ended. Any update drops those that wait.
+    Paced {
+        request: Request,
+        rate: f64,
+        round: u32,
     },
+    Noise(Noise),
+    Command(Command),
     /// Ends by itself. `weight` is its `io.weight` beside others of its role.
     Io {
         job: IoJob,
         weight: Option<u32>,
     },
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub enum IoControl {
-    #[default]
-    None,
-    Cost(IocostParams),
-}
-
-impl IoControl {
-    pub fn iocost(self) -> Option<IocostParams> {
-        match self {
-            Self::None => None,
-            Self::Cost(params) => Some(params),
-        }
-    }
-}
-
-impl From<Option<IocostParams>> for IoControl {
-    fn from(params: Option<IocostParams>) -> Self {
-        params.map_or(Self::None, Self::Cost)
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -146,17 +140,17 @@ impl Scenario {
     /// undoes whatever else has changed the settings.
     pub fn changes_to(&self, wanted: &Self) -> Vec<Change> {
         let counterpart = |among: &Self, name: &Name, workload: &Workload| {
-            among.workloads.get(name).copied().filter(|other| other.instance == workload.instance)
+            among.workloads.get(name).filter(|other| other.instance == workload.instance).cloned()
         };
         let mut gone: Vec<_> =
             self.workloads.iter().filter(|(name, old)| counterpart(wanted, name, old).is_none()).collect();
         // A neighbour would slow the end of what it disturbs.
         gone.sort_by_key(|(_, old)| old.role == Role::Protected);
-        let stops = gone.into_iter().map(|(name, old)| Change::Stop(name.clone(), *old));
+        let stops = gone.into_iter().map(|(name, old)| Change::Stop(name.clone(), old.clone()));
         let setup = (self.setup != wanted.setup || self == wanted).then_some(Change::Configure(wanted.setup));
         let starts = wanted.workloads.iter().filter_map(|(name, new)| match counterpart(self, name, new) {
-            None => Some(Change::Start(name.clone(), *new)),
-            Some(old) => (old != *new).then(|| Change::Update(name.clone(), *new)),
+            None => Some(Change::Start(name.clone(), new.clone())),
+            Some(old) => (old != *new).then(|| Change::Update(name.clone(), new.clone())),
         });
         stops.chain(setup).chain(starts).collect()
     }
@@ -181,7 +175,7 @@ mod tests {
     fn scenario() -> impl Strategy<Value = Scenario> {
         let workload = (0..2u32, 0..2u64).prop_map(|(instance, rate)| {
             let program = Program::MemoryHog(Hog { rate: Bytes(rate), swap_limit: None });
-            Workload { role: Role::Neighbour, program, instance }
+            Workload { instance, ..Workload::new(Role::Neighbour, program) }
         });
         let names = prop::sample::select(vec![Name::SERVICE, Name::HOG]);
         (any::<bool>(), prop::collection::btree_map(names, workload, 0..3)).prop_map(

@@ -1,6 +1,7 @@
 //! Renders results for people and scripts. Every text ends in a newline unless it is empty.
 
 mod comparison;
+pub mod contest;
 mod demo;
 pub mod given;
 pub mod hwdb;
@@ -24,4 +25,4 @@ pub use text::{printable, wrap};
 pub use view::command::Invocation;
 pub use view::tune::assurance;
 pub use view::worth::Worth;
-pub use visual::{FOOTER, counted, document, sentence};
+pub use visual::{FOOTER, banner_of_origins, counted, document, sentence};

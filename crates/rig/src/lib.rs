@@ -5,6 +5,7 @@
 //! cannot disturb the memory being measured.
 
 mod compensation;
+mod controls;
 mod inspect;
 mod kernel_rig;
 mod outsiders;

@@ -1,19 +1,22 @@
 //! Brings the kernel and the workloads to the state that a scenario asks for, one change at a time.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::path::Path;
 use std::process::Stdio;
 use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use isobench_linux::cgroup::Cgroup;
 use isobench_linux::iocost::{DEBUG_STATS, Iocost};
 use isobench_linux::priority::{self, OomPreference};
 use isobench_linux::settings::Settings;
-use isobench_model::iocost::IocostParams;
+use isobench_model::iocost::Setting;
+use isobench_model::load::{Command, Lifetime, Request};
 use isobench_model::rig::{Demands, Inspection, RigError, RigEvent};
 use isobench_model::scenario::{Change, Name, Program, Role, Scenario, Setup, Workload};
-use isobench_model::units::Bytes;
+use isobench_model::units::{Bytes, Seconds};
 use isobench_telemetry::block::Disk;
 use isobench_telemetry::memory::{self, Meminfo};
 use isobench_telemetry::stack::Stack;
@@ -29,7 +32,7 @@ use crate::throttle::Throttle;
 use crate::tree::Tree;
 use crate::worker::{Folder, Work, Worker, wait_until};
 use crate::workloads::{Counters, Running, Workloads};
-use crate::{failed, inspect};
+use crate::{controls, failed, inspect};
 
 /// For filling files or memory on a slow disk.
 const PREPARATION_DEADLINE: Duration = Duration::from_secs(1200);
@@ -37,6 +40,8 @@ const PREPARATION_DEADLINE: Duration = Duration::from_secs(1200);
 const NO_MERGES_AT_ALL: &str = "2";
 /// Every run of the IO generator shares one file.
 const GENERATOR_FOLDER: &str = "io-generator";
+/// A user's commands all share one too.
+const COMMANDS_FOLDER: &str = "commands";
 const STEERING: Name = Name::new("steering");
 const HOG_RESIDUE: Bytes = Bytes::mib(2);
 const HOG_CLEANUP_DEADLINE: Duration = Duration::from_secs(15);
@@ -104,11 +109,12 @@ impl Reconciler {
         let scratch = std::fs::canonicalize(&self.site.scratch).map_err(failed)?;
         let (tree, stack) = (self.tree.clone(), Stack::holding(Path::new("/"), &scratch).map_err(failed)?);
         // iocost is set on one disk, and the writes might go to another.
-        let throttles = demands.iocost && stack.disks.len() == 1;
+        let throttles =
+            demands.iocost && stack.disks.len() == 1 && self.throttle.state().map_err(failed)?.is_some();
         let check = SelfCheck { tree: &tree, stack, folder: self.folder("self-check") };
         let mut flaw = check.direct_io()?;
         if flaw.is_none() && throttles {
-            self.set_iocost(Some(THROTTLING))?;
+            self.set_iocost(Some(Setting::User(THROTTLING)))?;
             flaw = check.throttling()?;
         }
         if flaw.is_none() && demands.service {
@@ -183,6 +189,7 @@ impl Reconciler {
     fn configure(&mut self, setup: Setup) -> Result<(), RigError> {
         self.workloads().watchdog = setup.watchdog.filter(|_| setup.enforce.oomd);
         self.workloads().tamper_check.expect_changes();
+        controls::set(setup.enforce.io.then_some(setup.control), &self.tree, &self.disk, &mut self.settings)?;
         self.hold_settings(&setup).map_err(failed)?;
         if setup.balloon > self.present.setup.balloon && setup.enforce.io {
             // The swap-outs that make room would otherwise become the service's iocost debt.
@@ -190,7 +197,7 @@ impl Reconciler {
         }
         self.resize_balloon(setup.balloon)?;
         if setup.enforce.io {
-            self.set_iocost(setup.control.iocost())?;
+            self.set_iocost(setup.control.iocost_setting())?;
         } else {
             self.throttle.release().map_err(failed)?;
         }
@@ -203,20 +210,18 @@ impl Reconciler {
     }
 
     fn hold_settings(&mut self, setup: &Setup) -> Result<(), KernelError> {
-        let (io, mem) = (setup.enforce.io, setup.enforce.mem);
+        let io = setup.enforce.io;
         self.tree.configure(setup.enforce, setup.protected)?;
-        self.settings.hold(self.disk.queue_file("scheduler"), io.then_some("none"))?;
         self.settings.hold(self.disk.queue_file("wbt_lat_usec"), io.then_some("0"))?;
         self.settings
             .hold(self.disk.queue_file("nomerges"), (io && setup.no_merges).then_some(NO_MERGES_AT_ALL))?;
         self.settings.hold(DEBUG_STATS, io.then_some("Y"))?;
-        self.settings.hold(memory::SWAPPINESS, setup.swappiness.map(|value| value.to_string()).as_deref())?;
-        self.settings.hold(memory::ZSWAP, mem.then_some("N"))
+        self.settings.hold(memory::SWAPPINESS, setup.swappiness.map(|value| value.to_string()).as_deref())
     }
 
-    fn set_iocost(&mut self, params: Option<IocostParams>) -> Result<(), RigError> {
+    fn set_iocost(&mut self, setting: Option<Setting>) -> Result<(), RigError> {
         let (parent, folder) = (&self.tree.workload, self.folder(STEERING));
-        self.throttle.set(params, |job| {
+        self.throttle.set(setting, |job| {
             let work = Work::Program(Program::Io { job, weight: None });
             Worker::spawn(parent, &STEERING, work, folder.clone(), Stdio::null())?
                 .await_outcome(PREPARATION_DEADLINE)
@@ -250,7 +255,7 @@ impl Reconciler {
     }
 
     fn launch(&mut self, name: &Name, workload: &Workload) -> Result<(), RigError> {
-        let (parent, work) = (self.tree.of(workload.role), Work::Program(workload.program));
+        let (parent, work) = (self.tree.of(workload.role), Work::Program(workload.program.clone()));
         if let Program::Io { job, weight } = workload.program {
             let worker = Worker::spawn(parent, name, work, self.folder(GENERATOR_FOLDER), Stdio::null())?;
             if let Some(weight) = weight.filter(|_| worker.cgroup().file("io.weight").exists()) {
@@ -260,7 +265,24 @@ impl Reconciler {
             self.generators.insert(name.clone(), (worker, deadline));
             return Ok(());
         }
-        let running = Running::start(parent, name, work, self.folder(name))?;
+        let folder = match &workload.program {
+            Program::Command(_) | Program::Paced { request: Request::Probe { .. }, .. } => {
+                self.folder(COMMANDS_FOLDER)
+            }
+            _ => self.folder(name),
+        };
+        if let Some(limit) = workload.memory {
+            parent
+                .child(&name.to_string())
+                .and_then(|own| own.set("memory.high", limit.0))
+                .map_err(failed)?;
+        }
+        let running = Running::start(parent, name, work, folder)?;
+        if let Program::Command(Command { lifetime, .. }) = workload.program
+            && let Some(deadline) = lifetime.deadline()
+        {
+            return self.see_through(name, running.worker, deadline);
+        }
         if workload.role == Role::Protected {
             // Its parent caps this. Without memory_recursiveprot, protection reaches only a cgroup that asks.
             running.worker.cgroup().set("memory.low", "max").map_err(failed)?;
@@ -269,19 +291,69 @@ impl Reconciler {
         self.update(name, workload)
     }
 
+    /// Waits for a command to succeed. It may be waiting for a service that has died.
+    fn see_through(&self, name: &Name, mut worker: Worker, deadline: Seconds) -> Result<(), RigError> {
+        let ended = wait_until(deadline.duration(), &format!("the {name} to succeed"), || {
+            if self.present.workloads.contains_key(&Name::SERVICE) {
+                self.workloads().alive(&Name::SERVICE)?;
+            }
+            Ok(worker.end().is_some())
+        });
+        let failure = worker.failure().map(|cause| failed(format!("the {name} failed: {cause}")));
+        worker.stop()?;
+        ended.and(failure.map_or(Ok(()), Err))
+    }
+
     fn update(&mut self, name: &Name, workload: &Workload) -> Result<(), RigError> {
-        let Program::Service { load, .. } = workload.program else { return Ok(()) };
-        let mut unasked = Some(load);
-        wait_until(PREPARATION_DEADLINE, "the service to take on its load", || {
-            let mut workloads = self.workloads();
-            let Counters::Service(counters, _) = workloads.alive(name)? else { return Ok(true) };
-            unasked.take().into_iter().for_each(|load| counters.ask(load));
-            Ok(counters.is_applied())
+        let mut is_asked = false;
+        wait_until(PREPARATION_DEADLINE, &format!("the {name} to take on its load"), || {
+            Ok(match (self.workloads().alive(name)?, &workload.program) {
+                (Counters::Service(counters, _), Program::Service { load, .. }) => {
+                    if !std::mem::replace(&mut is_asked, true) {
+                        counters.ask(*load);
+                    }
+                    counters.is_applied()
+                }
+                (Counters::Requests(schedule, _), Program::Paced { rate, .. }) if schedule.is_ready() => {
+                    schedule.begin((!workload.is_paused).then_some(*rate));
+                    true
+                }
+                (_, Program::Paced { .. }) => false,
+                (Counters::Progress(progress), _) => progress.total() > Bytes(0),
+                _ => true,
+            })
         })
+        // The hog may die of its own greed, which is an outcome.
+        .or_else(|error| {
+            if matches!(workload.program, Program::MemoryHog(_)) { Ok(()) } else { Err(error) }
+        })?;
+        let was_paused = self.present.workloads.get(name).is_some_and(|old| old.is_paused);
+        match workload.program {
+            Program::Paced { .. } => Ok(()),
+            _ if workload.is_paused == was_paused => Ok(()),
+            _ => self.freeze(name, workload),
+        }
+    }
+
+    fn freeze(&self, name: &Name, &Workload { role, is_paused, .. }: &Workload) -> Result<(), RigError> {
+        let cgroup = Cgroup::at(self.tree.of(role).file(&name.to_string()));
+        cgroup.set("cgroup.freeze", u8::from(is_paused)).map_err(failed)?;
+        if !is_paused || role == Role::Protected {
+            return Ok(());
+        }
+        wait_until(PREPARATION_DEADLINE, "the neighbour's IO to end", || {
+            Ok(cgroup.is("frozen") || !cgroup.is("populated"))
+        })?;
+        File::open(&self.site.scratch).and_then(|scratch| Ok(rustix::fs::syncfs(scratch)?)).map_err(failed)
     }
 
     fn stop(&mut self, name: &Name, workload: &Workload) -> Result<(), RigError> {
         let running = self.workloads().running.remove(name).map(|running| running.worker);
+        if let (Some(worker), Program::Command(Command { lifetime: Lifetime::Forever, .. })) =
+            (&running, &workload.program)
+        {
+            worker.ask_to_end();
+        }
         running.or(self.generators.remove(name).map(|(worker, _)| worker)).map_or(Ok(()), Worker::stop)?;
         if let Program::MemoryHog(_) = workload.program {
             self.clear_hog_pages();

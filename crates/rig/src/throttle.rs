@@ -3,7 +3,7 @@
 use isobench_linux::iocost::Iocost;
 use isobench_model::dist::Direction;
 use isobench_model::io_job::{IoJob, Pattern};
-use isobench_model::iocost::{IocostParams, IocostState, Qos};
+use isobench_model::iocost::{IocostParams, IocostState, Qos, Setting};
 use isobench_model::rig::RigError;
 use isobench_model::units::{Bytes, Micros, Seconds};
 use isobench_telemetry::KernelError;
@@ -46,13 +46,14 @@ impl Throttle {
     /// `None` is off. `run_io` must do its IO in a cgroup, as the root's is never throttled.
     pub fn set(
         &mut self,
-        params: Option<IocostParams>,
+        setting: Option<Setting>,
         run_io: impl FnMut(IoJob) -> Result<(), RigError>,
     ) -> Result<(), RigError> {
+        let params = setting.and_then(|setting| setting.params());
         // A missing controller is reported as a missed requirement. Each write stalls the disk.
         let is_in_force = |state: IocostState| {
             let bounds = |qos: Qos| qos.min - VRATE_PRECISION..=qos.max + VRATE_PRECISION;
-            state.active() == params
+            state.setting() == setting
                 && params
                     .is_none_or(|params| state.vrate.is_some_and(|vrate| bounds(params.qos).contains(&vrate)))
         };
@@ -60,9 +61,11 @@ impl Throttle {
             return Ok(());
         }
         self.changed = true;
-        let Some(params) = params else { return self.iocost.disable().map_err(failed) };
+        let Some((setting, params)) = setting.zip(params) else {
+            return self.iocost.disable().map_err(failed);
+        };
         self.steer_to_max(params, run_io)?;
-        self.iocost.enable(&params).map_err(failed)
+        self.iocost.set(&setting).map_err(failed)
     }
 
     /// Back to how it was found.

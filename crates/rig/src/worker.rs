@@ -4,7 +4,7 @@ use std::error::Error;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::{CommandExt, ExitStatusExt, parent_id};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -13,14 +13,16 @@ use isobench_linux::cgroup::Cgroup;
 use isobench_linux::own_program;
 use isobench_linux::priority::{self, OomPreference};
 use isobench_model::io_job::IoOutcome;
+use isobench_model::load::Request;
 use isobench_model::rig::RigError;
 use isobench_model::scenario::{Name, Program};
 use isobench_model::units::Bytes;
 use isobench_telemetry::counters::keyed;
 use isobench_telemetry::pseudo_file::KeptOpen;
 use isobench_workloads::shared::Shared;
-use isobench_workloads::{balloon, hog, iogen, service, specimen};
+use isobench_workloads::{balloon, command, hog, iogen, noise, paced, service, specimen};
 use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::process::{Signal, set_parent_process_death_signal};
 use serde::{Deserialize, Serialize};
 
 use crate::failed;
@@ -32,8 +34,11 @@ const MAX_OUTPUT: usize = 4096;
 pub(crate) const POLL: Duration = Duration::from_millis(50);
 /// A killed process still has to wait for its IO.
 const EXIT_DEADLINE: Duration = Duration::from_secs(120);
+/// For a service to shut down in order.
+const GRACE: Duration = Duration::from_secs(10);
+const ORPHAN_POLL: Duration = Duration::from_millis(250);
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Work {
     Program(Program),
     Balloon { max_size: Bytes },
@@ -63,11 +68,18 @@ pub fn main(launch: &str) -> Result<(), Box<dyn Error + Send + Sync>> {
     own_program::take_name();
     let is_hog = matches!(work, Work::Program(Program::MemoryHog(_)));
     priority::set_oom_preference(if is_hog { OomPreference::First } else { OomPreference::Early })?;
-    Cgroup::at(cgroup).enter()?;
+    let cgroup = Cgroup::at(cgroup);
+    if let Work::Program(Program::Command(_) | Program::Paced { request: Request::Probe { .. }, .. }) = work {
+        end_forks_with(parent, cgroup.clone())?;
+    }
+    // Outside, it is never frozen, and its log is charged to neither side.
+    if !matches!(work, Work::Program(Program::Command(_))) {
+        cgroup.enter()?;
+    }
     match work {
         // Or it would fill one node, and leave the service only another's memory.
         Work::Balloon { .. } => priority::interleave_memory(),
-        Work::Program(Program::Io { .. }) => {}
+        Work::Program(Program::Io { .. } | Program::Command(_)) => {}
         _ => priority::refuse_huge_pages(),
     }
     let counters = io::stdin();
@@ -78,8 +90,12 @@ pub fn main(launch: &str) -> Result<(), Box<dyn Error + Send + Sync>> {
             match service::run(config, &dir, Shared::attach(counters)?)? {}
         }
         Work::Program(Program::MemoryHog(_)) => match hog::run(&*Shared::attach(counters)?)? {},
-        Work::Program(Program::SequentialReader { file_size }) => {
-            match isobench_workloads::reader::run(&dir, file_size, &*Shared::attach(counters)?)? {}
+        Work::Program(Program::Paced { request, .. }) => {
+            match paced::run(request, &dir, Shared::attach(counters)?)? {}
+        }
+        Work::Program(Program::Noise(kind)) => match noise::run(kind, &dir, Shared::attach(counters)?)? {},
+        Work::Program(Program::Command(own)) => {
+            Ok(command::run(own, &dir, &cgroup.file("cgroup.procs"), Shared::attach(counters)?)?)
         }
         Work::Program(Program::Io { job, .. }) => {
             std::fs::create_dir_all(&dir)?;
@@ -89,6 +105,18 @@ pub fn main(launch: &str) -> Result<(), Box<dyn Error + Send + Sync>> {
             )?)
         }
     }
+}
+
+/// The signal at a parent's death would end this process alone, so it outlives the rig to end what it forked.
+fn end_forks_with(parent: u32, cgroup: Cgroup) -> io::Result<()> {
+    std::thread::Builder::new().spawn(move || {
+        while parent_id() == parent {
+            std::thread::sleep(ORPHAN_POLL);
+        }
+        let _ = cgroup.kill_all();
+        std::process::exit(1)
+    })?;
+    Ok(set_parent_process_death_signal(None)?)
 }
 
 /// A workload in a fresh cgroup, which carries over no iocost debt from the one before. The sampler
@@ -146,10 +174,27 @@ impl Worker {
                     "the kernel killed it for lack of memory".to_owned()
                 }
                 "" => format!("it ended with {status}"),
+                complaint if out_of_memory() => {
+                    format!("{complaint}; the kernel killed a part of it for lack of memory")
+                }
                 complaint => complaint.to_owned(),
             });
         }
         self.end.as_deref()
+    }
+
+    /// Why it ended, if it has and did not succeed.
+    pub fn failure(&mut self) -> Option<String> {
+        let end = self.end()?.to_owned();
+        (!self.child.try_wait().is_ok_and(|status| status.is_some_and(|status| status.success())))
+            .then_some(end)
+    }
+
+    /// Gives it a while to end by itself.
+    pub fn ask_to_end(&self) {
+        let _ = self.cgroup.set("cgroup.freeze", 0);
+        self.cgroup.signal_all(Signal::TERM);
+        let _ = wait_until(GRACE, "", || Ok(!self.cgroup.is("populated")));
     }
 
     /// Does not wait for it to go.

@@ -4,16 +4,18 @@ use std::collections::BTreeMap;
 use std::os::fd::OwnedFd;
 
 use isobench_linux::cgroup::Cgroup;
+use isobench_model::load::Command;
 use isobench_model::rig::RigError;
 use isobench_model::sample::{Death, Sample};
 use isobench_model::scenario::{Hog, Name, Program, Watchdog};
 use isobench_model::units::Bytes;
-use isobench_workloads::WorkloadError;
 use isobench_workloads::balloon::BalloonCounters;
 use isobench_workloads::hog::HogCounters;
 use isobench_workloads::progress::Progress;
-use isobench_workloads::service::{LatencyWindow, ServiceCounters};
+use isobench_workloads::schedule::Schedule;
+use isobench_workloads::service::ServiceCounters;
 use isobench_workloads::shared::Shared;
+use isobench_workloads::{LatencyWindow, WorkloadError};
 
 use crate::compensation::BalloonCompensation;
 use crate::failed;
@@ -27,11 +29,13 @@ pub(crate) enum Counters {
     Hog(Shared<HogCounters>, Hog),
     Balloon(Shared<BalloonCounters>),
     Progress(Shared<Progress>),
+    /// Without a window if it counts none.
+    Requests(Shared<Schedule>, Option<Box<LatencyWindow>>),
 }
 
 impl Counters {
     /// With the descriptor by which the workload attaches to them.
-    fn create(work: Work) -> Result<(Self, OwnedFd), WorkloadError> {
+    fn create(work: &Work) -> Result<(Self, OwnedFd), WorkloadError> {
         match work {
             Work::Balloon { .. } => Shared::create().map(|(counters, file)| (Self::Balloon(counters), file)),
             Work::Program(Program::Service { .. }) => {
@@ -40,8 +44,13 @@ impl Counters {
             Work::Program(Program::MemoryHog(hog)) => {
                 let (counters, file) = Shared::<HogCounters>::create()?;
                 counters.start(hog.rate);
-                Ok((Self::Hog(counters, hog), file))
+                Ok((Self::Hog(counters, *hog), file))
             }
+            Work::Program(Program::Command(Command { lines: None, .. })) => {
+                Shared::create().map(|(counters, file)| (Self::Requests(counters, None), file))
+            }
+            Work::Program(Program::Paced { .. } | Program::Command(_)) => Shared::create()
+                .map(|(counters, file)| (Self::Requests(counters, Some(Box::default())), file)),
             Work::Program(_) | Work::Specimen => {
                 Shared::create().map(|(counters, file)| (Self::Progress(counters), file))
             }
@@ -58,7 +67,7 @@ pub(crate) struct Running {
 
 impl Running {
     pub fn start(parent: &Cgroup, name: &Name, work: Work, folder: Folder) -> Result<Self, RigError> {
-        let (counters, file) = Counters::create(work).map_err(failed)?;
+        let (counters, file) = Counters::create(&work).map_err(failed)?;
         let worker = Worker::spawn(parent, name, work, folder, file.into())?;
         Ok(Self { worker, counters, killed: false, death_reported: false })
     }
@@ -125,7 +134,10 @@ impl Workloads {
                         by_watchdog: *killed,
                     });
                 }
-                (Some(_), _) | (None, Counters::Balloon(_)) => {}
+                (Some(_), _) | (None, Counters::Balloon(_) | Counters::Requests(_, None)) => {}
+                (None, Counters::Requests(schedule, Some(window))) => {
+                    sample.requests = Some(schedule.sample(window))
+                }
                 (None, Counters::Service(counters, window)) => sample.service = Some(counters.sample(window)),
                 (None, Counters::Hog(counters, _)) => sample.hog = Some(counters.progress()),
                 (None, Counters::Progress(counters)) => {

@@ -216,7 +216,7 @@ impl SimulatedRig {
                 Program::Service { config, load, .. } => self.start_service(config, load),
                 Program::MemoryHog(hog) => self.hog = Some((hog, Bytes(0))),
                 Program::Io { .. } => self.generators.push(name),
-                Program::SequentialReader { .. } => {
+                Program::Paced { .. } | Program::Noise(_) | Program::Command(_) => {
                     return Err(RigError::Failed(format!("the {name} is not simulated")));
                 }
             },

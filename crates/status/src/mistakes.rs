@@ -190,7 +190,7 @@ fn of_parameters(
             PROTECT,
         )),
         Some(Setting::Auto) => None,
-        Some(Setting::User(params)) => {
+        Some(Setting::User(params) | Setting::WithFlushes { params, .. }) => {
             let (key, factor) = departure(&params, known)?;
             let text = format!(
                 "{name} is far from the database: its {key} allows {factor:.2} times what the nearest solution does"

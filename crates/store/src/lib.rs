@@ -1,6 +1,7 @@
 //! Reading files however they were saved, and replacing them atomically.
 
 pub mod bench_file;
+pub mod contest_file;
 mod limits;
 mod lock;
 pub mod profile_changes;
@@ -38,6 +39,11 @@ pub enum FileError {
     Truncated { path: PathBuf },
     #[error("another isobench command is writing {path}; wait for it to end, or name another file")]
     Busy { path: PathBuf },
+
+    #[error("{path} has format version {version}; upgrade isobench to read it")]
+    NewerFormat { path: PathBuf, version: u32 },
+    #[error("{path} is damaged ({cause}); restore it from a copy, or measure again")]
+    Damaged { path: PathBuf, cause: String },
 
     #[error("cannot encode the result: {0}")]
     Encode(serde_json::Error),

@@ -24,6 +24,7 @@ pub fn parse(model: &str, qos: &str, device: DeviceNumber) -> IocostState {
         model: ModelState {
             ctrl: control(model),
             model: "linear".to_owned(),
+            flushiops: labelled(model, &device, "flushiops"),
             values: Model {
                 rbps: whole(model, "rbps"),
                 rseqiops: whole(model, "rseqiops"),

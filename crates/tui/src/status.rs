@@ -118,10 +118,15 @@ impl Status {
 
     fn read(&mut self, sample: &Sample) {
         let (service, rate) = (sample.service.as_ref(), |key| sample.per_second(sample.root.io(key) as f64));
+        let ended = sample.requests.as_ref().map(|requests| &requests.ended);
+        let rps =
+            service.map(|_| sample.rps()).or(ended.map(|ended| sample.per_second(ended.count() as f64)));
         let reading = Reading {
-            rps: service.map(|_| sample.rps()),
-            target_rps: service.and(self.target_rps),
-            latency: service.and_then(|service| service.p95()),
+            rps,
+            target_rps: rps.and(self.target_rps),
+            latency: service
+                .and_then(|service| service.p95())
+                .or_else(|| Some(ended?.percentile(95.0)?.seconds())),
             service_memory: sample.workload.memory,
             service_swap: sample.workload.swap,
             has_hog: sample.hog.is_some(),

@@ -11,11 +11,10 @@ use isobench_model::sample::HogSample;
 use isobench_model::units::{Bytes, Seconds};
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
-use rustix::time::{ClockId, clock_gettime};
 
 use crate::WorkloadError;
 use crate::mapping::{Mapping, PAGE, pages_in};
-use crate::shared::{AtomicF64, SharedCounters};
+use crate::shared::{AtomicF64, SharedCounters, monotonic_now};
 
 /// What falls further behind schedule than this is lost.
 const MAX_LAG: Seconds = Seconds(10.0);
@@ -62,11 +61,6 @@ fn account(rate: Bytes, age: Seconds, written: Bytes, lost: Bytes) -> HogSample 
     let behind = rate.scaled(age.0) - written;
     let lost = lost.max(behind - rate.scaled(MAX_LAG.0));
     HogSample { written, debt: behind - lost, lost }
-}
-
-fn monotonic_now() -> Seconds {
-    let now = clock_gettime(ClockId::Monotonic);
-    Seconds(now.tv_sec as f64 + now.tv_nsec as f64 / 1e9)
 }
 
 /// Pages in the order in which they were filled.

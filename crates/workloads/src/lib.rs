@@ -4,14 +4,21 @@
 //! than by reporting, so that a stalled workload is seen to be stalled.
 
 pub mod balloon;
+pub mod command;
+mod direct_file;
 mod error;
+mod histogram;
 pub mod hog;
 pub mod iogen;
 mod mapping;
+pub mod noise;
+pub mod paced;
 pub mod progress;
-pub mod reader;
+pub mod schedule;
 pub mod service;
 pub mod shared;
 pub mod specimen;
+mod threads;
 
 pub use error::WorkloadError;
+pub use histogram::LatencyWindow;

@@ -5,8 +5,10 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use isobench_model::units::Seconds;
 use rustix::fs::{self, MemfdFlags};
 use rustix::io::Errno;
+use rustix::time::{ClockId, clock_gettime};
 
 use crate::WorkloadError;
 
@@ -63,4 +65,15 @@ impl AtomicF64 {
     pub fn set(&self, value: f64) {
         self.0.store(value.to_bits(), Relaxed);
     }
+
+    /// Does nothing, and returns false, unless it still holds `old`.
+    pub fn replace(&self, old: f64, new: f64) -> bool {
+        self.0.compare_exchange(old.to_bits(), new.to_bits(), Relaxed, Relaxed).is_ok()
+    }
+}
+
+/// A clock that all processes share.
+pub(crate) fn monotonic_now() -> Seconds {
+    let now = clock_gettime(ClockId::Monotonic);
+    Seconds(now.tv_sec as f64 + now.tv_nsec as f64 / 1e9)
 }

@@ -5,7 +5,7 @@ use isobench_model::environment::Environment;
 use isobench_model::job::Job;
 use isobench_model::profile::Profile;
 use isobench_model::spec::{JobSpec, Kind};
-use isobench_model::sysinfo::Sysinfo;
+use isobench_model::sysinfo::{Sysinfo, SystemReport};
 use isobench_model::tune::TuneResult;
 use isobench_model::units::Bytes;
 
@@ -15,28 +15,7 @@ use crate::compare::Class;
 
 pub fn of(main: &Job, profile: &Profile, sweep: Option<&TuneResult>, jobs: &[&Job]) -> Vec<Condition> {
     let (sysinfo, origin, provenance) = (&main.sysinfo, main.origin(), main.provenance());
-    let mut all = Vec::new();
-    if let Some(system) = &sysinfo.sysreqs_report {
-        // The kernel's own reservations move the total a little.
-        let memory_class = (4.0 * system.total_memory.as_f64().log2()).round().to_string();
-        all.extend([
-            Condition::new("drive", Subject, system.drive().model()),
-            Condition::new("firmware", Subject, system.drive().firmware()),
-            Condition::new("kernel", Subject, &system.kernel_version),
-            Condition::new("CPU count", Caveat, system.nr_cpus),
-            Condition {
-                class: Class::Text(memory_class),
-                ..Condition::new("memory", Caveat, system.total_memory)
-            },
-        ]);
-        if let Some(Environment { page_size, numa_nodes, pcie, .. }) = &system.environment {
-            all.extend([
-                Condition::new("page size", Caveat, page_size),
-                Condition::new("NUMA nodes", Caveat, numa_nodes),
-            ]);
-            all.extend(pcie.map(|links| Condition::new("PCIe link", Caveat, links.current)));
-        }
-    }
+    let mut all = sysinfo.sysreqs_report.as_ref().map(of_machine).unwrap_or_default();
     all.extend(
         origin.and_then(|origin| origin.host.as_ref()).map(|host| Condition::new("filesystem", Caveat, host)),
     );
@@ -65,6 +44,29 @@ pub fn of(main: &Job, profile: &Profile, sweep: Option<&TuneResult>, jobs: &[&Jo
     let specs: Vec<String> =
         single_runs.map(|job| JobSpec { id: None, ..job.spec.clone() }.to_string()).collect();
     all.extend((!specs.is_empty()).then(|| Condition::new("job list", Caveat, specs.join(" "))));
+    all
+}
+
+pub(crate) fn of_machine(system: &SystemReport) -> Vec<Condition> {
+    // The kernel's own reservations move the total a little.
+    let memory_class = (4.0 * system.total_memory.as_f64().log2()).round().to_string();
+    let mut all = Vec::from([
+        Condition::new("drive", Subject, system.drive().model()),
+        Condition::new("firmware", Subject, system.drive().firmware()),
+        Condition::new("kernel", Subject, &system.kernel_version),
+        Condition::new("CPU count", Caveat, system.nr_cpus),
+        Condition {
+            class: Class::Text(memory_class),
+            ..Condition::new("memory", Caveat, system.total_memory)
+        },
+    ]);
+    if let Some(Environment { page_size, numa_nodes, pcie, .. }) = &system.environment {
+        all.extend([
+            Condition::new("page size", Caveat, page_size),
+            Condition::new("NUMA nodes", Caveat, numa_nodes),
+        ]);
+        all.extend(pcie.map(|links| Condition::new("PCIe link", Caveat, links.current)));
+    }
     all
 }
 

@@ -7,6 +7,7 @@ mod run;
 
 use isobench_model::profile::Essentials;
 
+pub(crate) use self::conditions::of_machine as machine_conditions;
 pub use self::gate::{Gate, Tolerance, Verdict};
 pub use self::run::Run;
 

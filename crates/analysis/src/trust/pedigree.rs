@@ -1,6 +1,7 @@
 //! Where parameters come from, as far as that bears on where they may go.
 
 use isobench_model::annex::Provenance;
+use isobench_model::contest::Contest;
 use isobench_model::job::Job;
 use isobench_model::lab_disk::LabDisk;
 use isobench_model::percentile::Criterion;
@@ -41,6 +42,16 @@ impl Pedigree {
             pedigree.warnings.extend(result.measured.pool.iter().flat_map(|pool| pool.warnings.clone()));
         }
         pedigree
+    }
+
+    pub fn of_contest(Contest { origin, system, warnings, .. }: &Contest) -> Self {
+        let quick = "this is from a quick run, with short bouts; try without --quick for production";
+        let quick = origin.profile.is_quick().then(|| quick.to_owned());
+        Self {
+            lab_disk: origin.lab_disk,
+            warnings: quick.into_iter().chain(warnings.iter().map(|warning| warning.text.clone())).collect(),
+            ..Self::new(origin.provenance, system.as_ref().map(|system| system.drive()).unwrap_or_default())
+        }
     }
 
     pub fn likeness(&self, disk: &Drive) -> Likeness {

@@ -51,6 +51,11 @@ fn latency_time(profile: &Profile) -> Seconds {
 
 pub fn measure(session: &mut Session) -> Result<IocostParamsRecord, ExperimentError> {
     session.stop_workloads()?;
+    measure_beside_paused(session)
+}
+
+/// Leaves the workloads that there are, which must do no IO.
+pub(crate) fn measure_beside_paused(session: &mut Session) -> Result<IocostParamsRecord, ExperimentError> {
     session.configure(Setup { enforce: session.rig.setup().enforce, no_merges: true, ..Setup::default() })?;
     session.rig.inspect()?;
     let recorded = session.record(|session| {

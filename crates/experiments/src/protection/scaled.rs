@@ -2,12 +2,13 @@
 
 use isobench_analysis::stats::mean;
 use isobench_analysis::study::{Timeline, isolation_scores};
+use isobench_model::control::IoControl;
 use isobench_model::iocost::{IocostParams, Model};
 use isobench_model::percentile::Criterion;
 use isobench_model::profile::Profile;
 use isobench_model::records::StorageRecord;
 use isobench_model::sample::Sample;
-use isobench_model::scenario::{IoControl, Setup};
+use isobench_model::scenario::Setup;
 use isobench_model::search::ScaleTrial;
 use isobench_model::units::{Bytes, Seconds, Span};
 

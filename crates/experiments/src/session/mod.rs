@@ -142,6 +142,14 @@ impl<'a> Session<'a> {
         self.reach(wanted)
     }
 
+    /// Starts it, or changes the one that runs. Nothing is asked of the rig if that is as it should be.
+    pub(crate) fn put(&mut self, name: &Name, workload: Workload) -> Result<(), ExperimentError> {
+        if self.rig.workload(name) == Some(&workload) {
+            return Ok(());
+        }
+        self.reach(self.rig.changed(|wanted| _ = wanted.workloads.insert(name.clone(), workload)))
+    }
+
     pub(crate) fn stop(&mut self, name: &Name) -> Result<(), ExperimentError> {
         self.reach(self.rig.changed(|wanted| wanted.workloads.retain(|other, _| other != name)))
     }

@@ -80,6 +80,11 @@ impl<'a> Recorder<'a> {
         &self.annex.samples
     }
 
+    /// For an experiment that keeps a record of its own.
+    pub(crate) fn take_samples(&mut self) -> Vec<Sample> {
+        std::mem::take(&mut self.annex.samples)
+    }
+
     /// Those raised in the innermost record, or else in the job.
     pub fn warnings(&mut self) -> &mut Vec<Warning> {
         &mut self.annex.warnings

@@ -51,6 +51,10 @@ impl<'a> RigHandle<'a> {
         self.wanted.setup
     }
 
+    pub(crate) fn workload(&self, name: &Name) -> Option<&Workload> {
+        self.wanted.workloads.get(name)
+    }
+
     pub(super) fn now(&self) -> UnixTime {
         self.now
     }
@@ -67,7 +71,8 @@ impl<'a> RigHandle<'a> {
     ) -> Scenario {
         self.serial += 1;
         let mut wanted = self.wanted.clone();
-        let started = |(name, program)| (name, Workload { role, program, instance: self.serial });
+        let started =
+            |(name, program)| (name, Workload { instance: self.serial, ..Workload::new(role, program) });
         wanted.workloads.extend(programs.into_iter().map(started));
         wanted
     }
@@ -84,9 +89,9 @@ impl<'a> RigHandle<'a> {
         let ticket = self.rig.request(&wanted)?;
         self.finished.clear();
         let before = std::mem::replace(&mut self.wanted, wanted);
-        let service = |scenario: &Scenario| scenario.workloads.get(&Name::SERVICE).copied();
+        let service = |scenario: &Scenario| scenario.workloads.get(&Name::SERVICE).cloned();
         let (old, new) = (service(&before), service(&self.wanted));
-        let is_replaced = old.map(|old| old.instance) != new.map(|new| new.instance);
+        let is_replaced = old.map(|old| old.instance) != new.as_ref().map(|new| new.instance);
         // Before the answer, as the service may die before that comes.
         if is_replaced {
             self.serving = match new.map(|new| new.program) {

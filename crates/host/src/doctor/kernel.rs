@@ -17,7 +17,7 @@ pub fn examine(survey: &Survey, needs: &Needs) -> Vec<Finding> {
     let mut findings = vec![container(survey), cgroups(survey, has_v2)];
     findings.extend(needs.demands.service.then(|| version(survey)));
     // Its files are in the root of cgroup2, so without that there is no telling.
-    findings.extend((has_v2 && !is_nested(survey)).then(|| controller(survey)));
+    findings.extend((has_v2 && !is_nested(survey)).then(|| controller(survey, needs)));
     findings.extend(needs.demands.service.then(|| [pressure(survey), btf(survey)]).into_iter().flatten());
     findings.extend([io_uring(survey), manager(survey)]);
     findings.extend(has_v2.then(|| other_limits(survey)));
@@ -88,9 +88,12 @@ fn version(survey: &Survey) -> Finding {
     }
 }
 
-fn controller(survey: &Survey) -> Finding {
+fn controller(survey: &Survey, needs: &Needs) -> Finding {
     match survey.cgroups().file(iocost::QOS).exists() {
         true => Check("iocost").met("the kernel has the controller"),
+        false if needs.demands.contest => {
+            Check("iocost").met("the kernel has none, so the other controls are tried")
+        }
         false => Check("iocost").blocker(
             "the kernel has no iocost",
             format!("boot one built with CONFIG_BLK_CGROUP_IOCOST=y, {LAB}"),

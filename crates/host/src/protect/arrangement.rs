@@ -16,8 +16,6 @@ use crate::HostError;
 
 /// Against systemd's default of 100, this is the ratio that is measured.
 const OVER_ALL_ELSE: Weights = Weights { io: 1000, cpu: 1000 };
-/// The machine that the standard profile stands for.
-const MEASURED_GIB: u32 = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::Display)]
 pub enum MemoryLow {
@@ -48,9 +46,7 @@ impl FromStr for MemoryLow {
 impl MemoryLow {
     /// The share of memory that is protected when a disk is measured, parted among the services.
     fn as_measured(services: usize) -> Self {
-        let share = MemoryProfile::of_machine(MEASURED_GIB).protected.as_f64()
-            / Bytes::gib(MEASURED_GIB.into()).as_f64();
-        Self::Percent((100.0 * share / services as f64).max(1.0) as u32)
+        Self::Percent((100.0 * MemoryProfile::protected_share() / services as f64).max(1.0) as u32)
     }
 
     fn times(self, count: u32) -> Self {
@@ -75,6 +71,18 @@ pub struct UnitSettings {
     pub memory_low: Option<MemoryLow>,
     /// As opposed to a slice above one, or a background unit.
     pub is_service: bool,
+    pub(super) is_background: bool,
+    pub(super) control: Option<UnitControl>,
+}
+
+/// A unit's part of a control other than iocost.
+#[derive(Clone, Debug)]
+pub(super) struct UnitControl {
+    /// For its drop-in.
+    pub lines: Vec<String>,
+    /// The cgroup's file, and the words that a line of it then begins with.
+    pub file: &'static str,
+    pub shown: String,
 }
 
 #[derive(Debug)]
@@ -134,6 +142,8 @@ impl Arrangement {
             weights: weights.get(&path).copied(),
             memory_low: (count > 0).then(|| each.times(count)),
             is_service: services.contains(&path),
+            is_background: background.contains(&path),
+            control: None,
             path,
         };
         Ok(Self { units: counts.into_iter().map(settings).collect(), warnings })
@@ -146,7 +156,11 @@ impl UnitSettings {
             .weights
             .into_iter()
             .flat_map(|Weights { io, cpu }| [format!("IOWeight={io}"), format!("CPUWeight={cpu}")]);
-        weights.chain(self.memory_low.map(|low| format!("MemoryLow={}", show(low)))).collect()
+        let of_control = self.control.iter().flat_map(|control| control.lines.clone());
+        weights
+            .chain(self.memory_low.map(|low| format!("MemoryLow={}", show(low))))
+            .chain(of_control)
+            .collect()
     }
 
     pub(super) fn drop_in(&self, note: &str) -> String {

@@ -1,11 +1,13 @@
 //! The whole set-up that is measured, for real units: parameters, weights, memory protection and queue settings.
 
+mod alternative;
 mod arrangement;
 mod export;
 mod plan;
 pub mod speed;
 mod unit;
 
+pub use alternative::Alternative;
 pub use arrangement::{Arrangement, MemoryLow, UnitSettings};
 pub use export::{Export, Rule, disk_named};
 pub use plan::Plan;

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use isobench_linux::cgroup::Cgroup;
 use isobench_linux::iocost::DEBUG_STATS;
 use isobench_linux::journal::{Change, DiskRef, Journal, Owner};
+use isobench_linux::limits::{self, BFQ_LOW_LATENCY};
 use isobench_linux::settings;
 use isobench_linux::systemd::{self, DROP_IN, DropIn, UNIT_FOLDERS};
 use isobench_linux::udev::Persistence;
@@ -17,19 +18,24 @@ use isobench_telemetry::counters::keyed;
 use isobench_telemetry::memory::Meminfo;
 use isobench_telemetry::{KernelError, pseudo_file};
 
-use super::arrangement::{Arrangement, MemoryLow, UnitSettings};
+use super::alternative::Alternative;
+use super::arrangement::{Arrangement, MemoryLow, UnitControl, UnitSettings};
 use super::export;
 use crate::HostError;
 use crate::apply::{self, Assignment, holds, install, root};
 use crate::queue::{self, SCHEDULER, WBT};
 
 const NOTE: &str = "# Written by `isobench protect`; `isobench restore` removes it.\n";
-/// What everything is measured with.
-const QUEUE: [(&str, &str); 2] = [(SCHEDULER, "none"), (WBT, "0")];
+const NO_SCHEDULER: &str = "none";
+
+/// What a control is measured with.
+fn queue_settings(scheduler: &'static str) -> [(&'static str, &'static str); 3] {
+    [(SCHEDULER, scheduler), (BFQ_LOW_LATENCY, "0"), (WBT, "0")]
+}
 
 enum Step {
     /// Before the parameters, since a new scheduler resets the other settings.
-    Scheduler(Disk),
+    Scheduler(Disk, &'static str),
     Parameters(Assignment),
     /// After them, since iocost may have suspended it by itself.
     Writeback(Disk),
@@ -49,6 +55,8 @@ pub struct Plan {
     pub changes: Vec<String>,
     steps: Vec<Step>,
     to_persist: bool,
+    /// The disk that the units' limits are on.
+    limited: Option<DiskRef>,
 }
 
 fn cgroup_of(unit: &UnitSettings) -> Cgroup {
@@ -60,7 +68,12 @@ fn memory_low(cgroup: &Cgroup) -> Bytes {
 }
 
 impl Plan {
-    pub fn new(arrangement: &Arrangement, disks: &[Assignment], to_persist: bool) -> Result<Self, HostError> {
+    pub fn new(
+        arrangement: &Arrangement,
+        disks: &[Assignment],
+        alternative: Option<&Alternative>,
+        to_persist: bool,
+    ) -> Result<Self, HostError> {
         let present = DropIn::all(root());
         if let Some(theirs) = present.iter().find(|drop_in| !drop_in.text.starts_with(NOTE)) {
             let whose = if theirs.text.starts_with(export::NOTE) {
@@ -78,9 +91,16 @@ impl Plan {
             return Err(HostError::Refused(text.to_owned()));
         }
         let units = in_bytes(&arrangement.units, &present)?;
-        let mut plan = Self { units, changes: Vec::new(), steps: Vec::new(), to_persist };
-        disks.iter().for_each(|assignment| plan.add_disk(assignment));
-        if apply::hides_waits() {
+        let mut plan = Self {
+            units,
+            changes: Vec::new(),
+            steps: Vec::new(),
+            to_persist,
+            limited: alternative.map(|own| DiskRef::of(&own.disk)),
+        };
+        disks.iter().for_each(|assignment| plan.add_disk(&assignment.disk, NO_SCHEDULER, Some(assignment)));
+        alternative.iter().for_each(|own| plan.add_disk(&own.disk, own.control.scheduler(), None));
+        if apply::hides_waits() && !disks.is_empty() {
             plan.changes.push(format!("set {DEBUG_STATS}, so that `isobench status` sees who waits"));
             plan.steps.push(Step::ShowWaits);
         }
@@ -88,18 +108,20 @@ impl Plan {
         Ok(plan)
     }
 
-    fn add_disk(&mut self, assignment @ Assignment { disk, setting, source }: &Assignment) {
+    fn add_disk(&mut self, disk: &Disk, wanted: &'static str, assignment: Option<&Assignment>) {
         let differing = |(name, wanted): (&str, &str)| {
             pseudo_file::current(disk.queue_file(name)).ok().filter(|found| found != wanted)
         };
-        let [scheduler, writeback] = QUEUE.map(differing);
-        let has_queue_changes = scheduler.is_some() || writeback.is_some();
+        let [scheduler, heuristics, writeback] = queue_settings(wanted).map(differing);
+        let has_queue_changes = scheduler.is_some() || heuristics.is_some() || writeback.is_some();
+        let turns_bfq_down = wanted != NO_SCHEDULER && (scheduler.is_some() || heuristics.is_some());
         self.changes.extend(
-            scheduler.map(|found| format!("on {}, set the scheduler to none (now {found})", disk.name)),
+            scheduler.map(|found| format!("on {}, set the scheduler to {wanted} (now {found})", disk.name)),
         );
+        self.changes.extend(turns_bfq_down.then(|| format!("on {}, turn BFQ's low_latency off", disk.name)));
         self.changes.extend(writeback.map(|_| format!("on {}, turn writeback throttling off", disk.name)));
-        self.steps.extend(has_queue_changes.then(|| Step::Scheduler(disk.clone())));
-        if !assignment.is_in_force() {
+        self.steps.extend(has_queue_changes.then(|| Step::Scheduler(disk.clone(), wanted)));
+        if let Some(Assignment { setting, source, .. }) = assignment.filter(|own| !own.is_in_force()) {
             let values = setting.params().map(|params| {
                 format!("\n    io.cost.model: {}\n    io.cost.qos:   {}", params.model, params.qos)
             });
@@ -109,15 +131,20 @@ impl Plan {
                 values.unwrap_or_default()
             ));
         }
-        let is_done = assignment.is_done(self.to_persist);
-        self.steps.extend((!is_done).then(|| Step::Parameters(assignment.clone())));
+        let due = assignment.filter(|own| !own.is_done(self.to_persist));
+        self.steps.extend(due.cloned().map(Step::Parameters));
         self.steps.extend(has_queue_changes.then(|| Step::Writeback(disk.clone())));
-        let rule = disk.identity.as_ref().filter(|_| self.to_persist).map(Persistence::of_queue);
+        let rule = disk
+            .identity
+            .as_ref()
+            .filter(|_| self.to_persist)
+            .map(|identity| Persistence::of_queue(identity, wanted));
         let rule = rule.filter(|rule| !holds(&rule.path, &rule.text));
-        if self.to_persist && (!is_done || rule.is_some()) {
+        if self.to_persist && (due.is_some() || rule.is_some()) {
             self.changes.push(format!(
-                "have udev set {}'s parameters and queue at each boot, by files in /etc/udev",
-                disk.name
+                "have udev set {}'s {} at each boot, by files in /etc/udev",
+                disk.name,
+                if assignment.is_some() { "parameters and queue" } else { "queue" }
             ));
         }
         self.steps.extend(rule.map(Step::QueueRule));
@@ -156,18 +183,19 @@ impl Plan {
         };
         for step in &self.steps {
             match step {
-                Step::Scheduler(disk) => {
+                Step::Scheduler(disk, scheduler) => {
+                    let wanted = queue_settings(scheduler);
                     let entry = |(name, found): (String, String)| {
                         let applied =
-                            QUEUE.iter().find(|(own, _)| *own == name).map(|(_, value)| (*value).to_owned());
+                            wanted.iter().find(|(own, _)| *own == name).map(|(_, value)| (*value).to_owned());
                         Change::Queue { disk: DiskRef::of(disk), name, found, applied }
                     };
                     let found = queue::as_found(disk).into_iter().filter(|(name, _)| name != queue::MERGING);
                     journal.record(Owner::Apply, &found.map(entry).collect::<Vec<_>>())?;
-                    set(disk, QUEUE[0])?;
+                    wanted[..2].iter().try_for_each(|setting| set(disk, *setting))?;
                 }
                 Step::Parameters(assignment) => assignment.carry_out(journal, self.to_persist)?,
-                Step::Writeback(disk) => set(disk, QUEUE[1])?,
+                Step::Writeback(disk) => set(disk, (WBT, "0"))?,
                 Step::QueueRule(rule) => {
                     install(journal, &rule.path, &rule.text).map(|()| apply::settle_udev())?
                 }
@@ -192,6 +220,7 @@ impl Plan {
         if !slices.is_subset(&earlier) {
             journal.record(Owner::Apply, &[Change::Reload { slices: &slices - &earlier }])?;
         }
+        self.replace_limits(journal)?;
         new.iter().try_for_each(|(path, text)| install(journal, path, text))?;
         for path in stale {
             fs::remove_file(path)
@@ -199,6 +228,23 @@ impl Plan {
         }
         systemd::reload(slices.union(&earlier))?;
         self.confirm()
+    }
+
+    /// systemd writes those that are still wanted again, as it reloads.
+    fn replace_limits(&self, journal: &Journal) -> Result<(), HostError> {
+        for (change, same_boot) in Journal::applied(root())? {
+            if let Change::Limit { cgroup, file, disk } = change
+                && let Some(disk) = disk.find(root(), same_boot)
+            {
+                limits::lift(&Cgroup::at(Path::new(MOUNT_POINT).join(cgroup)), &file, disk.number)?;
+            }
+        }
+        let entry = |unit: &UnitSettings| {
+            let file = unit.control.as_ref().filter(|control| !control.lines.is_empty())?.file.to_owned();
+            Some(Change::Limit { cgroup: unit.path.to_string().into(), file, disk: self.limited.clone()? })
+        };
+        let entries: Vec<Change> = self.units.iter().filter_map(entry).collect();
+        if entries.is_empty() { Ok(()) } else { Ok(journal.record(Owner::Apply, &entries)?) }
     }
 
     fn confirm(&self) -> Result<(), HostError> {
@@ -226,8 +272,13 @@ fn shortfall(unit: &UnitSettings) -> Option<String> {
             Some(_) => cpu.map(|found| format!("its cpu.weight is {found}")),
         }
     });
+    let of_control = unit.control.as_ref().and_then(|UnitControl { file, shown, .. }| {
+        let Ok(found) = cgroup.get(file) else { return Some(format!("it has no {file}")) };
+        let is_shown = found.lines().any(|line| format!("{line} ").starts_with(&format!("{shown} ")));
+        (!is_shown).then(|| format!("its {file} is {found:?}"))
+    });
     let found = memory_low(&cgroup);
-    of_weights.or_else(|| {
+    of_weights.or(of_control).or_else(|| {
         (MemoryLow::Size(found) != unit.memory_low?).then(|| format!("its memory.low is {found}"))
     })
 }

@@ -1,5 +1,6 @@
 //! Measures the figures in docs/figures.md against their targets. Arguments choose the parts.
 
+mod contest;
 mod db;
 mod files;
 mod micro;
@@ -36,6 +37,9 @@ const PARTS: &[(&str, Part)] = &[
     ("quiet", parts::quiet_service),
     ("disks", parts::disks),
     ("voids", parts::false_voids),
+    ("try-backup", contest::backup),
+    ("try-cpu", contest::without_io),
+    ("try-others", contest::others),
     ("cliff-flash", |bench| search::cliff(bench, Preset::Flash)),
     ("cliff-weak", |bench| search::cliff(bench, Preset::FlashWeak)),
     ("cliff-cached", |bench| search::cliff(bench, Preset::FlashCached)),
@@ -126,7 +130,7 @@ fn main() -> ExitCode {
     }
     let mut bench = Bench { dir: PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("targets"), missed: 0 };
     println!(
-        "demo, example, quiet, disks, voids, cliff, search, dense, tune and generous are lab figures, from an emulated disk and CPU. Logs and results: {}",
+        "demo, example, quiet, disks, voids, try, cliff, search, dense, tune and generous are lab figures, from an emulated disk and CPU. Logs and results: {}",
         bench.dir.display()
     );
     for (name, part) in PARTS

@@ -20,8 +20,8 @@ use crate::micro::{self, MicroCommand};
 use crate::output::Format;
 use crate::request::{Consent, Machine, Measuring, Purpose, UsageError};
 use crate::{
-    apply, commands, compare, db, doctor, export, image, manual, measure, merge, pack, protect, report, show,
-    solve, study, verify, volume, watch,
+    apply, commands, compare, contest, db, doctor, export, image, manual, measure, merge, pack, protect,
+    report, show, solve, study, verify, volume, watch,
 };
 
 const UPLOAD_ADVICE: &str = "isobench uploads nothing. A result is shared by filing it in a drive database, with \
@@ -42,8 +42,10 @@ pub fn run() -> Result<()> {
     let Some(command) = &cli.command else {
         bail!(UsageError("name a command; `isobench --help` lists them".to_owned()));
     };
-    let measures =
-        matches!(command, Command::Tune { .. } | Command::Verify { .. } | Command::Demo | Command::Run(_));
+    let measures = matches!(
+        command,
+        Command::Tune { .. } | Command::Verify { .. } | Command::Demo | Command::Run(_) | Command::Try(_)
+    );
     if measures && !cli.lab && !cli.dry_run {
         isobench_linux::systemd::leave_oomds_reach();
     }
@@ -54,7 +56,7 @@ pub fn run() -> Result<()> {
     }
     check_jobs(command)?;
     if cli.dry_run && !measures && !matches!(command, Command::Apply { .. } | Command::Protect(_)) {
-        bail!(UsageError("--dry-run is for tune, verify, demo, run, protect and apply".to_owned()));
+        bail!(UsageError("--dry-run is for try, tune, verify, demo, run, protect and apply".to_owned()));
     }
     args_file.as_ref().filter(|_| !cli.dry_run).map(ArgsFile::save).transpose()?;
     cli.dispatch(command)
@@ -148,6 +150,7 @@ impl Cli {
             Command::Verify { solution, back_off, .. } => {
                 verify::verify(result()?, &self.measuring(Purpose::Verify)?, solution.as_deref(), *back_off)
             }
+            Command::Try(args) => contest::run(args, &self.measuring(Purpose::Try)?, named),
             Command::Demo => commands::demo(&self.measuring(Purpose::Demo)?, named),
             Command::Run(jobs) => commands::run(result()?, &self.measuring(Purpose::Run)?, &jobs.specs),
             Command::Doctor => {

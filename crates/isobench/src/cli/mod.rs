@@ -25,7 +25,7 @@ use crate::apply::ApplyArgs;
 use crate::compare::CompareArgs;
 use crate::image::ImageArgs;
 use crate::merge::MergeArgs;
-use crate::{protect, volume, watch};
+use crate::{contest, protect, volume, watch};
 
 const LAB: &str = "Lab";
 
@@ -154,6 +154,9 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    /// Find out whether an IO control shields a service from a neighbour, and which does so at the least cost
+    #[command(after_help = contest::HELP)]
+    Try(Box<contest::TryArgs>),
     /// Measure the disk, and print its verified iocost parameters and what to do next
     Tune {
         /// The time for the whole run, such as 45m; a larger one goes on refining the same file [default: 20m, or 59m for a sweep]

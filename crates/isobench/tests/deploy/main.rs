@@ -4,6 +4,7 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod contest;
 mod export;
 mod given;
 mod metrics;

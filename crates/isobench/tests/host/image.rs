@@ -14,6 +14,8 @@ pub enum System {
     Managed,
     /// With D-Bus, systemd-oomd, LUKS, LVM and every kernel's modules.
     Stock,
+    /// With PostgreSQL and etcd.
+    Databases,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -25,6 +27,8 @@ pub enum Kernel {
     /// Its device-mapper charges IO to the wrong cgroup.
     BeforeMapperFix,
     Newest,
+    /// A small one with io.latency.
+    Built,
 }
 
 pub fn succeed(command: &mut Command) {
@@ -51,6 +55,13 @@ impl Kernel {
                     .map(|dir| image.with_file_name(dir).join(release));
                 return (image.clone(), modules.into_iter().find(|dir| dir.exists()).unwrap());
             }
+            Self::Built => {
+                let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join("kernel-built");
+                if !dir.exists() {
+                    succeed(Command::new(source("../../scripts/build-kernel")).arg(&dir));
+                }
+                return (dir.join("vmlinuz"), PathBuf::new());
+            }
             Self::Oldest => ("bullseye", "oldest"),
             Self::OldestWithFix => ("bookworm", "oldest"),
             Self::BeforeMapperFix => ("bookworm-backports", "oldest"),
@@ -66,10 +77,11 @@ impl Kernel {
 
 impl System {
     pub fn root_disk(self) -> &'static Path {
-        static DISKS: [OnceLock<PathBuf>; 3] = [const { OnceLock::new() }; 3];
+        static DISKS: [OnceLock<PathBuf>; 4] = [const { OnceLock::new() }; 4];
         let (packages, kernels): (&[&str], &[Kernel]) = match self {
             Self::Minimal => (&[], &[Kernel::OfLab]),
             Self::Managed => (&["openssh-server", "python3", "sudo"], &[Kernel::OfLab]),
+            Self::Databases => (&["postgresql-17", "etcd-server", "etcd-client"], &[Kernel::OfLab]),
             Self::Stock => (&["dbus", "systemd-oomd", "cryptsetup-bin", "lvm2"], &Kernel::ALL),
         };
         DISKS[self as usize].get_or_init(|| {

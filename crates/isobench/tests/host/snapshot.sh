@@ -3,7 +3,7 @@
 udevadm settle
 find /sys/fs/cgroup -type d | sort
 grep -r . /sys/fs/cgroup --include=cgroup.subtree_control | sort
-grep -r . /sys/fs/cgroup --include=io.weight --include=cpu.weight --include=memory.low | sort
+grep -r . /sys/fs/cgroup --include=io.weight --include=cpu.weight --include=memory.low --include=io.max --include=io.latency | sort
 # The one difference that cannot be avoided: a disk that iocost has seen keeps its lines.
 grep -v 'enable=0 ctrl=auto' /sys/fs/cgroup/io.cost.qos
 grep -v 'ctrl=auto' /sys/fs/cgroup/io.cost.model

@@ -13,7 +13,7 @@ pub struct Purpose {
 pub const LAB: Purpose = Purpose {
     flavours: ["-cloud-amd64", "-generic"],
     needed_modules: &["virtio_pci", "virtio_blk", "virtio_console", "btrfs"],
-    wanted_modules: &[],
+    wanted_modules: &["bfq"],
     fetched_dir: "kernels",
 };
 

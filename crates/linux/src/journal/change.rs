@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::cgroup::Cgroup;
 use crate::iocost::Iocost;
-use crate::{cgroup, pods, private, program, swap, systemd, udev};
+use crate::{cgroup, limits, pods, private, program, swap, systemd, udev};
 
 /// Within a scratch folder.
 pub const SWAP_FILE: &str = "swap";
@@ -94,6 +94,12 @@ pub enum Change {
     Reload {
         slices: BTreeSet<String>,
     },
+    /// A unit's `io.max` or `io.latency`, which systemd leaves in force when its drop-in goes.
+    Limit {
+        cgroup: PathBuf,
+        file: String,
+        disk: DiskRef,
+    },
     /// The IO weights of Kubernetes' pods, which come and go.
     PodWeights,
 }
@@ -158,6 +164,12 @@ impl Change {
             Self::File { path } => removal(path, fs::remove_file(under(root, path))),
             Self::Reload { .. } if !systemd::is_running(root) => Ok(None),
             Self::Reload { slices } => systemd::reload(slices).map(|()| Some("reloaded systemd".to_owned())),
+            Self::Limit { cgroup, file, disk } => match disk.find(root, same_boot) {
+                Some(disk) => {
+                    limits::lift(&Cgroup::at(cgroups.path().join(cgroup)), file, disk.number).map(|()| None)
+                }
+                None => Ok(None),
+            },
             Self::PodWeights => {
                 let count = pods::unweigh(&cgroups);
                 Ok((count > 0).then(|| format!("put back the IO weights of {count} cgroups of Kubernetes")))

@@ -76,11 +76,15 @@ impl Persistence {
     }
 
     /// It sorts after either file for the parameters, so that iocost is on by then.
-    pub fn of_queue(identity: &Identity) -> Self {
+    pub fn of_queue(identity: &Identity, scheduler: &str) -> Self {
         let [parameters, _] = Self::paths(identity);
         let path = parameters.with_file_name(name_of(&parameters).replace(".rules", "_queue.rules"));
         let note = NOTE.replace("apply", "protect");
-        Self { path, text: note + &rule::of_queue(&Selector::Identity(identity.clone())), hwdb_key: None }
+        Self {
+            path,
+            text: note + &rule::of_queue(&Selector::Identity(identity.clone()), scheduler),
+            hwdb_key: None,
+        }
     }
 }
 

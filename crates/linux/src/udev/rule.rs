@@ -4,6 +4,7 @@ use isobench_model::iocost::Setting;
 use isobench_telemetry::block::{Identity, SCSI_SERIAL};
 
 use crate::iocost::DEBUG_STATS;
+use crate::limits::BFQ_LOW_LATENCY;
 
 /// An exported rule leaves its two lines in this property, parted by a semicolon, for `status` to check.
 pub const WANTED: &str = "ISOBENCH_IOCOST";
@@ -64,10 +65,12 @@ fn writes(setting: &Setting) -> String {
 }
 
 /// iocost suspends writeback throttling by itself, unless that has been set by hand.
-fn queue_settings() -> String {
+fn queue_settings(scheduler: &str) -> String {
+    let tuning =
+        if scheduler == "bfq" { format!(", ATTR{{queue/{BFQ_LOW_LATENCY}}}=\"0\"") } else { String::new() };
     let wbt = "/sys%p/queue/wbt_lat_usec";
     format!(
-        "ATTR{{queue/scheduler}}=\"none\", RUN+=\"/bin/sh -c 'echo Y > {DEBUG_STATS}; ! grep -qsvx 0 {wbt} || echo 0 > {wbt}'\""
+        "ATTR{{queue/scheduler}}=\"{scheduler}\"{tuning}, RUN+=\"/bin/sh -c 'echo Y > {DEBUG_STATS}; ! grep -qsvx 0 {wbt} || echo 0 > {wbt}'\""
     )
 }
 
@@ -75,8 +78,8 @@ pub(super) fn of_iocost(disks: &Selector, setting: &Setting) -> String {
     format!("{}, {}\n", disks.keys(), writes(setting))
 }
 
-pub(super) fn of_queue(disks: &Selector) -> String {
-    format!("{}, {}\n", disks.keys(), queue_settings())
+pub(super) fn of_queue(disks: &Selector, scheduler: &str) -> String {
+    format!("{}, {}\n", disks.keys(), queue_settings(scheduler))
 }
 
 /// The parameters and the queue's settings, for configuration management to install.
@@ -85,7 +88,7 @@ pub fn exported(disks: &Selector, setting: &Setting) -> String {
         disks.keys(),
         format!("ENV{{{WANTED}}}=\"{}\"", setting.lines().join(";")),
         writes(setting),
-        queue_settings(),
+        queue_settings("none"),
     ];
     parts.join(", \\\n  ") + "\n"
 }

@@ -61,6 +61,12 @@ impl MemoryProfile {
         Self { gib: Some(gib), search_available: true, ..Self::of_share(share) }
     }
 
+    /// The share of a machine's memory that is protected when a disk is measured.
+    pub fn protected_share() -> f64 {
+        Self::of_machine(Self::STANDARD_GIB).protected.as_f64()
+            / Bytes::gib(Self::STANDARD_GIB.into()).as_f64()
+    }
+
     /// The memory of a machine that has just the usual room beside this share.
     pub fn whole(&self) -> Bytes {
         self.share.scaled(4.0 / 3.0)

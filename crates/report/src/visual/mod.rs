@@ -23,6 +23,8 @@ use isobench_model::tune::TuneResult;
 use self::sweep::Sweep;
 use crate::view::JobView;
 
+pub use self::system::banner as banner_of_origins;
+
 pub const FOOTER: &str = concat!("Made by isobench ", env!("CARGO_PKG_VERSION"), ".");
 
 /// A job, with what every section wants to know of it.

@@ -29,6 +29,10 @@ pub enum ResultError {
         "{path} holds microbenchmarks; only summary, format, report and compare take those, from a regular file"
     )]
     Micro { path: PathBuf },
+    #[error(
+        "{path} is from `isobench try`; only try, summary, format, report, compare, protect and apply take those"
+    )]
+    Contest { path: PathBuf },
     #[error("{path}: {cause}")]
     Job { path: PathBuf, cause: JobError },
     #[error("{path} has no finished {wanted} job (it has {held}); `{maker}` makes one")]
@@ -60,6 +64,9 @@ impl ResultFile {
             }
             Ok(jobs) => return Ok(Self { path, jobs }),
             Err(_) if text.trim().is_empty() => "it is empty".to_owned(),
+            Err(_) if isobench_store::contest_file::is_one(text) => {
+                return Err(ResultError::Contest { path });
+            }
             Err(_) if isobench_store::is_micro_text(text) => return Err(ResultError::Micro { path }),
             Err(_) if !text.trim_start().starts_with('[') => "it is not a JSON list of jobs".to_owned(),
             Err(error) if error.is_eof() => return Err(FileError::Truncated { path }.into()),

@@ -23,6 +23,7 @@ pub fn draw(status: &Status, area: Rect, buffer: &mut Buffer) {
     let latency = match (now.rps, now.latency) {
         (None, _) => "no service".to_owned(),
         (_, None) => "stalled".to_owned(),
+        (_, Some(p95)) if target == 0.0 => Unit::Seconds.show(p95.0),
         (_, Some(p95)) => format!("{}, target {}", Unit::Seconds.show(p95.0), Unit::Seconds.show(target)),
     };
     let service = if now.rps.is_some() {

@@ -1,7 +1,7 @@
 //! The IO generator: direct IO on a file of its own, to measure what a disk can do.
 
-mod buffers;
-mod data_file;
+pub(crate) mod buffers;
+pub(crate) mod data_file;
 mod meter;
 mod pacer;
 mod plan;

@@ -7,7 +7,7 @@ use isobench_model::sample::{REQUEST_PERCENTILES, ServiceSample};
 use isobench_model::service::ServiceLoad;
 use isobench_model::units::Bytes;
 
-use super::histogram::{LatencyCounts, LatencyWindow};
+use crate::histogram::{LatencyCounts, LatencyWindow};
 use crate::shared::{AtomicF64, SharedCounters};
 
 #[repr(C)]
@@ -60,8 +60,11 @@ impl ServiceCounters {
     pub fn sample(&self, window: &mut LatencyWindow) -> ServiceSample {
         window.advance(&self.latencies);
         ServiceSample {
-            completions: window.count(),
-            latency: REQUEST_PERCENTILES.iter().filter_map(|percent| window.percentile(*percent)).collect(),
+            completions: window.recent.count(),
+            latency: REQUEST_PERCENTILES
+                .iter()
+                .filter_map(|percent| window.recent.percentile(*percent))
+                .collect(),
             footprint: Bytes(self.footprint.load(Relaxed)),
             in_flight: self.in_flight.load(Relaxed),
             threads: self.threads.load(Relaxed),

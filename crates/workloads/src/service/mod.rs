@@ -5,7 +5,6 @@ mod counters;
 mod draw;
 mod files;
 mod heap;
-mod histogram;
 mod log;
 mod pool;
 mod request;
@@ -26,10 +25,10 @@ use self::control::Controller;
 pub use self::counters::ServiceCounters;
 use self::files::DataFiles;
 use self::heap::Heap;
-pub use self::histogram::LatencyWindow;
 use self::log::{Backlog, Log};
 use self::pool::{Common, Pool};
 use self::request::{Handler, file_pages, heap_pages};
+use crate::LatencyWindow;
 use crate::WorkloadError;
 use crate::shared::Shared;
 
@@ -179,10 +178,10 @@ impl Supervisor {
         let elapsed = std::mem::replace(&mut self.last_step, Instant::now()).elapsed();
         self.window.advance(&self.common.counters.latencies);
         let Some(load) = self.load.filter(|_| !std::mem::take(&mut self.discard_step)) else { return };
-        let rps = self.window.count() as f64 / elapsed.as_secs_f64();
+        let rps = self.window.recent.count() as f64 / elapsed.as_secs_f64();
         let target = self.common.handler.config.latency_target;
         let latency_ratio =
-            self.window.percentile(95.0).map_or(STALL_PENALTY, |p95| p95.seconds().0 / target.0);
+            self.window.recent.percentile(95.0).map_or(STALL_PENALTY, |p95| p95.seconds().0 / target.0);
         self.controller.step(latency_ratio, load.rps.map_or(0.0, |wanted| rps / wanted));
         self.scale_load(if load.rps.is_some() { rps } else { f64::INFINITY });
     }

@@ -1,0 +1,40 @@
+//! `io.max` and `io.latency` of one cgroup on one disk.
+
+use isobench_model::control::Limits;
+use isobench_model::units::Micros;
+use isobench_telemetry::KernelError;
+use isobench_telemetry::block::DeviceNumber;
+
+use crate::cgroup::Cgroup;
+
+pub const MAX: &str = "io.max";
+pub const LATENCY: &str = "io.latency";
+pub const BFQ_WEIGHT: &str = "io.bfq.weight";
+/// Under the disk's queue. While it is on, BFQ raises the weight of whatever looks interactive.
+pub const BFQ_LOW_LATENCY: &str = "iosched/low_latency";
+
+/// Whether the file has a line for the disk.
+fn has_line(cgroup: &Cgroup, file: &str, disk: DeviceNumber) -> bool {
+    cgroup.get(file).is_ok_and(|text| text.lines().any(|line| line.starts_with(&format!("{disk} "))))
+}
+
+/// Here and below, taking away what is not there writes nothing, and so works on a kernel without the file.
+pub fn set_max(cgroup: &Cgroup, disk: DeviceNumber, limits: Option<Limits>) -> Result<(), KernelError> {
+    match limits.is_some() || has_line(cgroup, MAX, disk) {
+        true => cgroup.set(MAX, format!("{disk} {}", limits.unwrap_or_default())),
+        false => Ok(()),
+    }
+}
+
+pub fn set_latency(cgroup: &Cgroup, disk: DeviceNumber, target: Option<Micros>) -> Result<(), KernelError> {
+    match target {
+        Some(Micros(target)) => cgroup.set(LATENCY, format!("{disk} target={target}")),
+        None if has_line(cgroup, LATENCY, disk) => cgroup.set(LATENCY, format!("{disk} target=max")),
+        None => Ok(()),
+    }
+}
+
+/// Takes away the disk's line in either file.
+pub fn lift(cgroup: &Cgroup, file: &str, disk: DeviceNumber) -> Result<(), KernelError> {
+    if file == MAX { set_max(cgroup, disk, None) } else { set_latency(cgroup, disk, None) }
+}

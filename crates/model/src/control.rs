@@ -1,0 +1,72 @@
+//! The ways in which the kernel can hold a neighbour's IO back.
+
+use serde::{Deserialize, Serialize};
+
+use crate::iocost::{IocostParams, Setting};
+use crate::units::{Bytes, Micros};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum IoControl {
+    #[default]
+    None,
+    Cost(IocostParams),
+    /// On a kernel whose iocost can charge for flushes.
+    CostWithFlushes {
+        params: IocostParams,
+        flushiops: u64,
+    },
+    /// `io.max` of the neighbours.
+    Max(Limits),
+    /// `io.latency` of the service.
+    Latency(Micros),
+    Bfq(BfqWeights),
+}
+
+impl IoControl {
+    pub fn iocost(self) -> Option<IocostParams> {
+        self.iocost_setting()?.params()
+    }
+
+    pub fn iocost_setting(self) -> Option<Setting> {
+        match self {
+            Self::Cost(params) => Some(Setting::User(params)),
+            Self::CostWithFlushes { params, flushiops } => Some(Setting::WithFlushes { params, flushiops }),
+            Self::None | Self::Max(_) | Self::Latency(_) | Self::Bfq(_) => None,
+        }
+    }
+
+    pub fn scheduler(self) -> &'static str {
+        if matches!(self, Self::Bfq(_)) { "bfq" } else { "none" }
+    }
+}
+
+impl From<Option<IocostParams>> for IoControl {
+    fn from(params: Option<IocostParams>) -> Self {
+        params.map_or(Self::None, Self::Cost)
+    }
+}
+
+/// Bytes a second; `None` is no limit. It prints as `io.max` has it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, derive_more::Display)]
+#[display("rbps={} wbps={}", limit(*rbps), limit(*wbps))]
+pub struct Limits {
+    pub rbps: Option<Bytes>,
+    pub wbps: Option<Bytes>,
+}
+
+fn limit(rate: Option<Bytes>) -> String {
+    rate.map_or("max".to_owned(), |rate| rate.0.to_string())
+}
+
+/// As systemd's `IOWeight=` has them, so that what is measured can be deployed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BfqWeights {
+    pub service: u32,
+    pub neighbour: u32,
+}
+
+/// The `io.bfq.weight` that systemd makes of an `IOWeight=`. BFQ's weights end at 1000, and not at 10000.
+pub fn bfq_weight(io_weight: u32) -> u32 {
+    if io_weight <= 100 { io_weight } else { 100 + (io_weight - 100) / 11 }
+}

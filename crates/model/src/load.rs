@@ -1,0 +1,111 @@
+//! The services and neighbours that `try` runs.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::request_latency::Latencies;
+use crate::units::{Bytes, Seconds};
+
+/// What each request of an open-loop load does.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Request {
+    /// Reads a page of a file and some of a heap, and now and then commits to a log.
+    Query {
+        file_size: Bytes,
+        heap: Bytes,
+    },
+    /// Writes to a log and syncs it.
+    Commit,
+    Probe {
+        shell: Shell,
+        script: String,
+    },
+    /// A GET, or with a body a POST. Why one failed goes to the log.
+    Http {
+        address: String,
+        body: Option<String>,
+        log: PathBuf,
+    },
+}
+
+/// A neighbour that goes as fast as it can.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Noise {
+    /// Copies one file to another with direct IO, again and again.
+    Copy {
+        file_size: Bytes,
+        block: Bytes,
+        threads: u32,
+    },
+    /// Each thread overwrites a page and syncs it.
+    Syncs {
+        threads: u32,
+    },
+    /// Overwrites one file through the page cache, again and again.
+    Writes {
+        file_size: Bytes,
+    },
+    Spins {
+        threads: u32,
+    },
+}
+
+/// How a user's commands are run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Shell {
+    pub account: Account,
+    /// `None` for a new one on the disk under test.
+    pub folder: Option<PathBuf>,
+    pub environment: BTreeMap<String, String>,
+    pub log: PathBuf,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Account {
+    pub name: String,
+    pub uid: u32,
+    pub gid: u32,
+    pub groups: Vec<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Command {
+    pub shell: Shell,
+    pub script: String,
+    pub lifetime: Lifetime,
+    /// A pattern that finds a request's latency in a line of its output.
+    pub lines: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Lifetime {
+    /// It has to succeed within this time, and the rig waits for that.
+    Once(Seconds),
+    /// Likewise, but it is tried again while it fails.
+    UntilSuccess(Seconds),
+    /// It must not end.
+    Forever,
+    /// It is started again whenever it has succeeded.
+    Repeated,
+}
+
+impl Lifetime {
+    pub fn deadline(self) -> Option<Seconds> {
+        match self {
+            Self::Once(deadline) | Self::UntilSuccess(deadline) => Some(deadline),
+            Self::Forever | Self::Repeated => None,
+        }
+    }
+}
+
+/// The requests of one sample.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Requests {
+    /// From when each was due, for those that failed too.
+    pub ended: Latencies,
+    pub failed: u64,
+    /// How long those that are due have waited so far.
+    pub waiting: Latencies,
+}

@@ -1,0 +1,180 @@
+//! A contest as a page.
+
+use isobench_analysis::contest::{Standing, Tally, Verdict};
+use isobench_document::chart::{Chart, Figure, Layer, Plot, Scale, Xy};
+use isobench_document::{Block, Cell, Document, Ink, Section, Table, Tone, Unit};
+use isobench_model::contest::{Bout, Entrant, Second, Stage};
+
+use super::view::ContestView;
+use crate::visual::{FOOTER, banner_of_origins, sentence};
+
+/// Each has its colour by its place.
+const DRAWN: [Entrant; 6] =
+    [Entrant::Iocost, Entrant::None, Entrant::IoMax, Entrant::IoLatency, Entrant::Bfq, Entrant::Alone];
+
+/// Each second's p99. One without a request's end has none.
+fn course<'a>(seconds: impl Iterator<Item = &'a Second>) -> Vec<Xy> {
+    let point = |(second, place): (&Second, u32)| {
+        Some((f64::from(place), second.latencies.percentile(99.0)?.seconds().0))
+    };
+    seconds.zip(1..).filter_map(point).collect()
+}
+
+impl ContestView<'_> {
+    pub fn document(&self) -> Document {
+        let tone = match self.verdict {
+            Verdict::NothingNeeded | Verdict::WeightsSuffice | Verdict::Winner(_) => Tone::Good,
+            Verdict::Nearest(_) | Verdict::CouldNotTell | Verdict::Unfinished => Tone::Warning,
+            Verdict::NoControlHelps => Tone::Bad,
+        };
+        let conclusion = self.conclusion();
+        let mut opening =
+            vec![Block::Lead(tone, (&conclusion[0]).into()), Block::paragraph(conclusion[1..].join(" "))];
+        opening.extend([self.main_table(), Block::paragraph(self.legend())]);
+        let skipped =
+            self.table.rows.iter().filter_map(|row| Some((row.entrant, row.figures.as_ref().err()?)));
+        opening.extend(
+            skipped.map(|(name, reason)| {
+                Block::Note(Tone::Plain, format!("{name} is skipped: {reason}.").into())
+            }),
+        );
+        opening.extend(
+            self.warnings().iter().map(|warning| Block::Note(Tone::Warning, sentence(warning).into())),
+        );
+
+        let details = self.details().into_iter().map(|row| row.map(Cell::new).to_vec());
+        let costs = vec![Table::figures(Self::DETAIL_HEAD, details), Block::paragraph(Self::DETAIL_LEGEND)];
+        let mut sections = vec![
+            Section::new("The verdict", opening),
+            Section::new(
+                "Charts",
+                vec![
+                    Block::Figures(vec![self.trade_off()]),
+                    Block::Figures(vec![self.over_time(), self.burst()]),
+                ],
+            ),
+            Section::new("Waste and bursts", costs),
+        ];
+        sections.extend(self.deployment().map(|(command, lines)| {
+            let settings = lines
+                .iter()
+                .filter_map(|line| line.split_once(": "))
+                .map(|(name, value)| (name, value.trim()));
+            Section::new(
+                "Deploying it",
+                vec![
+                    Block::Commands(self.deployment_lead().into(), vec![command.into()]),
+                    Block::facts(settings),
+                ],
+            )
+        }));
+        sections.push(Section::new("What was tried", vec![Block::facts(self.facts())]));
+        let day = self
+            .contest
+            .bouts
+            .last()
+            .map(|bout| format!("Measured by isobench, {}", bout.start.format("%Y-%m-%d")));
+        Document {
+            title: self.title().into(),
+            byline: day.into_iter().map(Into::into).collect(),
+            banner: banner_of_origins([self.contest.origin.provenance.name()]),
+            links: Vec::new(),
+            sections,
+            footer: FOOTER.into(),
+        }
+    }
+
+    fn main_table(&self) -> Block {
+        let rows = self.table.rows.iter().filter_map(|row| {
+            let own = row.figures.as_ref().ok()?;
+            let [p50, p99, rate, kept] =
+                self.cells(row.entrant, own).map(|(value, range)| Cell::new(value).over(range));
+            let name = Cell::new(row.entrant.to_string());
+            let name = if self.verdict.choice() == Some(row.entrant) {
+                name.over("chosen").toned(Tone::Good)
+            } else {
+                name
+            };
+            Some(vec![
+                name,
+                p50,
+                p99.toned(if own.standing == Standing::Missed { Tone::Bad } else { Tone::Plain }),
+                rate,
+                kept,
+            ])
+        });
+        Table::figures(self.head(), rows)
+    }
+
+    /// With the target, and a layer or more for each entrant.
+    fn chart(&self, title: &str, about: &str, across: Scale, plots: impl Fn(Entrant) -> Vec<Plot>) -> Figure {
+        let target = self.table.target.map(|target| Layer::new("target", Ink::Muted, Plot::Level(target)));
+        let of_entrant = |(place, entrant): (usize, Entrant)| {
+            plots(entrant).into_iter().map(move |plot| {
+                let name = if matches!(plot, Plot::Curve(_)) { String::new() } else { entrant.to_string() };
+                Layer::new(name, Ink::Series(place), plot)
+            })
+        };
+        let layers = target.into_iter().chain(DRAWN.into_iter().enumerate().flat_map(of_entrant)).collect();
+        Chart {
+            title: title.into(),
+            about: about.into(),
+            across,
+            up: Scale::log("p99", Unit::Seconds),
+            layers,
+        }
+        .into()
+    }
+
+    fn trade_off(&self) -> Figure {
+        let point = |bouts: &[&Bout]| {
+            let tally = Tally::of(bouts);
+            (tally.throughput(&self.contest.question.pair) / self.table.throughput, tally.latency(99.0))
+        };
+        let plots = |entrant: Entrant| {
+            let is_tuning =
+                |bout: &&Bout| bout.order.entrant == entrant && matches!(bout.order.stage, Stage::Tuning(_));
+            let chosen = self.table.get(entrant).map(|own| (own.control, (own.kept.value, own.p99.value)));
+            let others = self
+                .contest
+                .bouts
+                .iter()
+                .filter(is_tuning)
+                .filter(|bout| chosen.is_none_or(|(control, _)| control != bout.order.control));
+            let mut points: Vec<Xy> =
+                others.map(|bout| point(&[bout])).chain(chosen.map(|(_, point)| point)).collect();
+            points.sort_by(|one, other| one.0.total_cmp(&other.0));
+            vec![Plot::Curve(points.clone()), Plot::Points(points)]
+        };
+        let across = Scale::linear("throughput that the neighbour kept", Unit::Share).including([0.0, 1.0]);
+        self.chart(
+            "p99 against the neighbour's throughput",
+            "Each point is a setting that was tried. Lower and further right is better.",
+            across,
+            plots,
+        )
+    }
+
+    fn over_time(&self) -> Figure {
+        let plots = |entrant| {
+            vec![Plot::Trace(course(self.contest.rounds(entrant).into_iter().flat_map(|bout| &bout.seconds)))]
+        };
+        let across = Scale::linear("second, with the rounds end to end", Unit::Whole);
+        self.chart(
+            "Latency over time",
+            "Each second's p99, with each control as it was tuned.",
+            across,
+            plots,
+        )
+    }
+
+    fn burst(&self) -> Figure {
+        let plots = |entrant| {
+            vec![Plot::Trace(course(
+                self.contest.bout(Stage::Burst, entrant).into_iter().flat_map(|bout| &bout.seconds),
+            ))]
+        };
+        let across = Scale::linear("second of the burst", Unit::Whole);
+        self.chart("After a burst", "Each second's p99, once an idle service has its load.", across, plots)
+    }
+}

@@ -1,0 +1,90 @@
+//! Starts a script as an unprivileged user.
+
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt, chown, fchown};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use isobench_model::load::{Account, Shell};
+use rustix::process::{Gid, Uid, chdir};
+use rustix::thread::{set_no_new_privs, set_thread_gid, set_thread_groups, set_thread_uid};
+
+use super::output::Output;
+use crate::WorkloadError;
+
+/// All else of root's environment is kept from it.
+const INHERITED: [&str; 4] = ["PATH", "LANG", "LC_ALL", "TZ"];
+
+pub(crate) struct Launcher {
+    shell: Shell,
+    /// On the disk under test, and the user's own.
+    scratch: PathBuf,
+    procs: Option<File>,
+    pub output: Output,
+}
+
+impl Launcher {
+    pub fn new(shell: Shell, dir: &Path, output: Output) -> Result<Self, WorkloadError> {
+        let Account { uid, gid, .. } = shell.account;
+        let prepare = || {
+            DirBuilder::new().mode(0o700).recursive(true).create(dir)?;
+            chown(dir, Some(uid), Some(gid))?;
+            // Programs go by whole paths. The others' files there stay closed to the user.
+            dir.parent()
+                .map(|above| fs::set_permissions(above, Permissions::from_mode(0o711)))
+                .transpose()?;
+            // Or it could not open /dev/stdout.
+            fchown(&output.input, Some(uid), None)?;
+            fs::canonicalize(dir)
+        };
+        let scratch = prepare().map_err(|cause| WorkloadError::new("prepare its folder", cause))?;
+        Ok(Self { shell, scratch, procs: None, output })
+    }
+
+    /// Otherwise it runs in this process's.
+    pub fn into_cgroup(self, procs: &Path) -> Result<Self, WorkloadError> {
+        let file = File::options()
+            .write(true)
+            .open(procs)
+            .map_err(|cause| WorkloadError::on("open", procs, cause))?;
+        Ok(Self { procs: Some(file), ..self })
+    }
+
+    pub fn spawn(&self, script: &str) -> Result<Child, WorkloadError> {
+        let Shell { account, folder, environment, .. } = &self.shell;
+        let folder = folder.as_ref().unwrap_or(&self.scratch);
+        let spawn = || {
+            let mut command = Command::new("/bin/sh");
+            command.args(["-ec", script]).env_clear();
+            command.envs(INHERITED.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+            command.envs(["HOME", "ISOBENCH_SCRATCH"].map(|name| (name, &self.scratch)));
+            command.envs(["USER", "LOGNAME"].map(|name| (name, &account.name))).envs(environment);
+            command
+                .stdin(Stdio::null())
+                .stdout(self.output.input.try_clone()?)
+                .stderr(self.output.input.try_clone()?);
+            let procs = self.procs.as_ref().map(File::try_clone).transpose()?;
+            let folder = std::ffi::CString::new(folder.as_os_str().as_encoded_bytes())?;
+            let (uid, gid) = (Uid::from_raw(account.uid), Gid::from_raw(account.gid));
+            let groups: Vec<Gid> = account.groups.iter().copied().map(Gid::from_raw).collect();
+            let become_user = move || -> io::Result<()> {
+                procs.as_ref().map(|mut procs| procs.write_all(b"0")).transpose()?;
+                chdir(&*folder)?;
+                set_thread_groups(&groups)?;
+                set_thread_gid(gid)?;
+                set_thread_uid(uid)?;
+                Ok(set_no_new_privs(true)?)
+            };
+            // SAFETY: the closure makes only system calls, and allocates nothing. The child has one thread.
+            unsafe { command.pre_exec(become_user) }.spawn()
+        };
+        spawn().map_err(|cause| WorkloadError::on("run /bin/sh in", folder, cause))
+    }
+
+    pub fn succeeds(&self, script: &str) -> Result<bool, WorkloadError> {
+        let status = self.spawn(script)?.wait().map_err(|cause| WorkloadError::new("wait for it", cause))?;
+        Ok(status.success())
+    }
+}
