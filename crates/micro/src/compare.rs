@@ -96,6 +96,8 @@ fn conditions(MicroResult { origin, conditions: machine, .. }: &MicroResult) -> 
         Some(Condition::new("hypervisor", Caveat, machine.hypervisor.as_deref().unwrap_or("none"))),
         Some(Condition::new("CPU count", Caveat, machine.cpus.len())),
         Some(Condition::new("pinned CPU", Caveat, machine.pinned_cpu)),
+        machine.core_kind.map(|kind| Condition::new("kind of core", Caveat, kind.name())),
+        machine.memory_node.map(|node| Condition::new("memory node", Caveat, node)),
         machine.smt.map(|is_on| Condition::new("SMT", Caveat, choice(is_on, "on", "off"))),
         known("governor", Caveat, &machine.governor),
         known("clocksource", Caveat, &machine.clocksource),

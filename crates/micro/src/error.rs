@@ -17,6 +17,14 @@ pub enum MicroError {
     Listen { address: SocketAddr, cause: io::Error },
     #[error("this process may not run on CPU {cpu}; give --cpu one of {allowed:?}")]
     Cpu { cpu: usize, allowed: Vec<usize> },
+    #[error("there is no NUMA node {node}; give --node one of {known:?}")]
+    Node { node: usize, known: Vec<usize> },
+    #[error(
+        "cannot take memory from NUMA node {node}: {cause}; choose a node that has memory, and in a container add CAP_SYS_NICE"
+    )]
+    Binding { node: usize, cause: io::Error },
+    #[error("the kernel lists no {0} core among the CPUs that this run may use; leave --core out")]
+    Core(&'static str),
     #[error("cannot {action}: {cause}")]
     System { action: &'static str, cause: io::Error },
 }

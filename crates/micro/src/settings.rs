@@ -8,7 +8,7 @@ use isobench_model::lab_disk::LabDisk;
 use isobench_model::units::{Bytes, Seconds};
 use serde::{Deserialize, Serialize};
 
-use crate::result::Bench;
+use crate::result::{Bench, CoreKind};
 
 /// The fewest whose range holds their true median nine times in ten.
 pub const MIN_ROUNDS: u32 = 5;
@@ -22,11 +22,13 @@ pub struct Settings {
     pub rounds: u32,
     pub quick: bool,
     pub cpu: Option<usize>,
+    pub node: Option<usize>,
+    pub core: Option<CoreKind>,
     pub peer: Option<SocketAddr>,
     /// Where files are made, if not in the current folder. JSON cannot hold every path.
     #[serde(skip)]
     pub folder: Option<PathBuf>,
-    /// Of the file that `file-read` reads.
+    /// Of the files of `file-read` and `file-write`.
     pub file_size: Option<Bytes>,
     /// For each worker.
     pub deadline: Option<Seconds>,
@@ -51,7 +53,7 @@ impl Settings {
     /// How long one worker may take over `bench`.
     pub fn deadline_of(&self, bench: Bench) -> Duration {
         let patience = if self.lab_disk.is_some() { LAB_PATIENCE } else { 1 };
-        // It is written once and read in every round, each at no less than 10 MiB a second.
+        // It is written once, and read or written in every round, each at no less than 10 MiB a second.
         let passes = 1 + u64::from(self.rounds);
         let file_seconds = self.file_size.map_or(0, |size| passes * size.0 / Bytes::mib(10).0);
         let usual = Duration::from_secs(match bench {

@@ -14,7 +14,7 @@ use crate::settings::Settings;
 use crate::smt_contention::ContentionWatch;
 use crate::worker::Stop;
 use crate::worker_runner::{self, Gathered, Outcome};
-use crate::{files, memory, net};
+use crate::{files, memory, net, os};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Run {
@@ -30,7 +30,10 @@ pub fn run(settings: &Settings, progress: &mut dyn FnMut(Bench, f64)) -> Result<
     let uses = |test: fn(Bench) -> bool| benches.iter().copied().any(test);
     check_places(settings, uses(Bench::uses_files), uses(Bench::uses_tcp))?;
     let folder = Some(settings.folder()).filter(|_| uses(Bench::uses_files));
-    let mut conditions = machine::conditions(settings.cpu, folder)?;
+    let mut conditions = machine::conditions(settings, folder)?;
+    if let Some(node) = settings.node {
+        os::bind_memory(node).map_err(|cause| MicroError::Binding { node, cause })?;
+    }
     let is_emulated = settings.lab_disk.is_some() || machine::is_emulated(&conditions, folder);
 
     let times_before = CpuTimes::now();
@@ -50,7 +53,7 @@ pub fn run(settings: &Settings, progress: &mut dyn FnMut(Bench, f64)) -> Result<
             quick: settings.quick,
             rounds: settings.rounds,
             peer: settings.peer.filter(|_| uses(Bench::uses_network)).map(|peer| peer.to_string()),
-            file_size: settings.file_size.filter(|_| benches.contains(&Bench::FileRead)),
+            file_size: settings.file_size.filter(|_| uses(Bench::heeds_file_size)),
         },
         warnings: machine::caveats(&conditions, is_emulated),
         conditions,

@@ -83,6 +83,8 @@ fn measure(harness: &mut Harness) -> Result<(), Unable> {
         Bench::TcpConnect => net::tcp::connect(harness),
         Bench::FileCache => files::cache::measure(harness),
         Bench::FileRead => files::read::measure(harness),
+        Bench::FileWrite => files::write::measure(harness),
+        Bench::Fsync => files::write::syncs(harness),
     }
 }
 

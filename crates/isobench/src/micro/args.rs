@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow, bail};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand};
-use isobench_micro::result::Bench;
+use isobench_micro::result::{Bench, CoreKind};
 use isobench_micro::{DEFAULT_PORT, MIN_ROUNDS, Settings};
 use isobench_model::parse::{self, BadValue};
 use isobench_model::units::{Bytes, Seconds};
@@ -25,11 +25,11 @@ pub struct MicroArgs {
     #[arg(value_name = "NAME", value_parser = bench_names())]
     benches: Vec<Bench>,
 
-    /// The folder whose filesystem is measured [default: --dir's, or the current one]
+    /// The folder whose filesystem is measured [default: the current one]
     #[arg(long, value_name = "DIR")]
     path: Option<PathBuf>,
 
-    /// The size of file-read's file [default: 256M]
+    /// The size of the file to read or write, from 16M to 64G [default: 256M to read, 64M to write]
     #[arg(long, value_name = "SIZE", value_parser = file_size)]
     file_size: Option<Bytes>,
 
@@ -41,7 +41,15 @@ pub struct MicroArgs {
     #[arg(long, value_name = "N")]
     cpu: Option<usize>,
 
-    /// How often each benchmark is repeated; more narrow the intervals [default: 5]
+    /// Take all memory from this NUMA node, and run on its CPUs unless --cpu names another
+    #[arg(long, value_name = "N")]
+    node: Option<usize>,
+
+    /// On a hybrid machine, use only this kind of core
+    #[arg(long, value_name = "KIND", conflicts_with = "cpu", ignore_case = true, value_parser = core_kinds())]
+    core: Option<CoreKind>,
+
+    /// How often each benchmark is repeated, from 5 to 200; more rounds narrow the intervals [default: 5]
     #[arg(long, value_name = "N", value_parser = |text: &str| parse::count_within(MIN_ROUNDS, MAX_ROUNDS)(text))]
     rounds: Option<u32>,
 
@@ -63,6 +71,15 @@ pub enum MicroCommand {
 fn bench_names() -> impl TypedValueParser<Value = Bench> {
     let names = Bench::ALL.map(|bench| PossibleValue::new(bench.name()).help(bench.about()));
     PossibleValuesParser::new(names).try_map(|name| Bench::named(&name).ok_or("it is no benchmark"))
+}
+
+fn core_kinds() -> impl TypedValueParser<Value = CoreKind> {
+    PossibleValuesParser::new(CoreKind::ALL.map(CoreKind::name)).try_map(|name| {
+        CoreKind::ALL
+            .into_iter()
+            .find(|kind| kind.name().eq_ignore_ascii_case(&name))
+            .ok_or("it is no kind of core")
+    })
 }
 
 fn file_size(text: &str) -> Result<Bytes, BadValue> {
@@ -106,6 +123,8 @@ impl MicroArgs {
             rounds: self.rounds.unwrap_or(MIN_ROUNDS),
             quick: profile.quick,
             cpu: self.cpu,
+            node: self.node,
+            core: self.core,
             peer: self.peer.as_deref().map(|peer| address("--peer", peer)).transpose()?,
             folder: self.path.clone().or_else(|| disk.dir.clone().filter(|_| lab.is_none())),
             file_size: self.file_size,
@@ -116,9 +135,9 @@ impl MicroArgs {
 
     /// Whether anything was given that only a run would use.
     pub fn asks_to_measure(&self) -> bool {
-        let Self { command: _, benches, path, file_size, peer, cpu, rounds, deadline } = self;
+        let Self { command: _, benches, path, file_size, peer, cpu, node, core, rounds, deadline } = self;
         let given = [path.is_some(), file_size.is_some(), peer.is_some(), cpu.is_some(), rounds.is_some()];
-        !benches.is_empty() || deadline.is_some() || given.contains(&true)
+        !benches.is_empty() || deadline.is_some() || node.is_some() || core.is_some() || given.contains(&true)
     }
 }
 

@@ -94,6 +94,8 @@ fn the_default_suite_is_printed_and_saved_and_leaves_nothing_behind() {
     if matches!(result.conditions.filesystem.as_deref(), Some("ext4" | "xfs" | "btrfs")) {
         assert!(result.figure(Bench::PageFault, "major").unwrap().evidence.as_ref().unwrap().counted > 0);
         assert_eq!(result.curve(Bench::FileRead, "random").unwrap().points.len(), 5);
+        let writing = result.results.iter().filter(|entry| entry.bench >= Bench::FileWrite);
+        assert_eq!(writing.filter_map(|entry| entry.figure()?.evidence.as_ref()).count(), 5, "{printed}");
     }
 }
 
@@ -119,6 +121,8 @@ fn mistakes_are_named_before_anything_is_measured() {
         ("micro --lab --path .", 2, "--path"),
         ("micro --rounds 9 serve", 2, "--listen"),
         ("micro loop --cpu 99999", 1, "--cpu"),
+        ("micro loop --node 99999", 1, "--node"),
+        ("micro loop --core big", 2, "performance"),
         ("micro file-read --path absent", 1, "absent"),
         ("micro -r r.json.gz", 1, "r.json.gz exists and is not a micro result"),
         ("micro -r absent/m.json", 1, "absent/m.json"),

@@ -52,6 +52,21 @@ fn summary_has_every_entry_and_format_the_curves_too() {
 }
 
 #[test]
+fn the_text_opens_with_the_main_costs_and_flags_a_wide_interval() {
+    let scratch = Scratch::with_micro_result();
+    for (high, is_wide) in [(1.2, false), (1.3, true)] {
+        save_changed(&scratch, "b.json", |result| {
+            let estimate = &mut figure_of(result, "getppid").estimate;
+            estimate.interval = (estimate.median, high * estimate.median);
+        });
+        let shown = scratch.succeed("summary b.json").stdout;
+        let line = |words| shown.lines().find(|line| line.contains(words)).unwrap();
+        assert!(shown.starts_with("At a glance\n  System call"), "{shown}");
+        assert_eq!([line("System call").contains("wide"), line("getppid").contains("WIDE")], [is_wide; 2]);
+    }
+}
+
+#[test]
 fn text_from_a_file_cannot_drive_the_terminal() {
     let scratch = Scratch::with_micro_result();
     save_changed(&scratch, "odd.json", |result| {

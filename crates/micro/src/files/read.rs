@@ -7,7 +7,7 @@ use isobench_model::units::Bytes;
 use rand::seq::index;
 use rand::{Rng, RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
-use rustix::fs::{Advice, OFlags, fcntl_setfl};
+use rustix::fs::Advice;
 
 use super::scratch::Scratch;
 use crate::error::Unable;
@@ -35,8 +35,6 @@ const WINDOW_MILLIS: u64 = 24;
 /// For the reads that are entries as well as points of a curve.
 const HEADLINE_MILLIS: u64 = 80;
 const BYTE_TOLERANCE: f64 = 0.02;
-/// How their names begin. Not all of them count what they fetch.
-const REMOTE_FILESYSTEMS: [&str; 8] = ["nfs", "cifs", "smb", "ceph", "lustre", "9p", "virtiofs", "fuse"];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Order {
@@ -74,14 +72,14 @@ pub fn measure(harness: &mut Harness) -> Result<(), Unable> {
     let mut reader = Reader::new(harness)?;
     let mut largest_whole = None;
     for _ in harness.rounds.clone() {
-        if !reader.bypass_cache(true) {
+        if !reader.scratch.bypass_cache(true) {
             harness.warn(
                 "the filesystem has no direct IO, so reads go through the page cache with readahead off",
             );
         }
         by_read_size(harness, &mut reader)?;
         random_by_file_size(harness, &mut reader)?;
-        reader.bypass_cache(false);
+        reader.scratch.bypass_cache(false);
         largest_whole = Some(whole_by_file_size(harness, &mut reader, largest_whole)?);
     }
     Ok(())
@@ -153,18 +151,8 @@ pub fn conclude(pooled: &mut Pooled) {
 impl Reader {
     fn new(harness: &mut Harness) -> Result<Self, Unable> {
         let usual = if harness.settings.quick { QUICK_FILE_SIZE } else { USUAL_FILE_SIZE };
-        let (size, patience) =
-            harness.settings.file_size.map_or((usual, WRITING_TIME), |size| (size, Duration::MAX));
-        let mut scratch = Scratch::create(harness.settings.folder(), size)?;
-        scratch.grow_to(size, patience)?;
-        if scratch.size < size {
-            harness.warn(format!(
-                "writing was slow, so the file has only {}; --file-size insists on more",
-                scratch.size
-            ));
-        }
-        let filesystem = harness.conditions.filesystem.as_deref().unwrap_or_default();
-        let is_remote = REMOTE_FILESYSTEMS.iter().any(|start| filesystem.starts_with(start));
+        let scratch = Scratch::filled(harness, usual, WRITING_TIME)?;
+        let is_remote = harness.conditions.has_remote_files();
         if is_remote {
             harness.warn("the file is cold on this machine, but its server may have it cached");
         }
@@ -172,11 +160,6 @@ impl Reader {
         let mut buffer = Mapping::small_pages(LARGE)?;
         buffer.bytes().fill(1);
         Ok(Self { scratch, buffer, rng: Xoshiro256PlusPlus::seed_from_u64(1), counts_fetches: !is_remote })
-    }
-
-    /// Whether the filesystem allows it.
-    fn bypass_cache(&self, direct: bool) -> bool {
-        fcntl_setfl(&self.scratch.file, if direct { OFlags::DIRECT } else { OFlags::empty() }).is_ok()
     }
 
     /// Reads within the file's first `span` bytes for `window`, and no part of them twice.

@@ -9,9 +9,10 @@ use std::time::{Duration, Instant};
 use isobench_model::units::Bytes;
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
-use rustix::fs::{Advice, fadvise, fstatvfs};
+use rustix::fs::{Advice, OFlags, fadvise, fcntl_setfl, fstatvfs};
 
 use crate::error::{Attempt, Unable};
+use crate::harness::Harness;
 use crate::os::Mapping;
 
 /// Sizes are whole multiples of this.
@@ -51,6 +52,26 @@ impl Scratch {
             )));
         }
         Ok(scratch)
+    }
+
+    /// Of the size that the user named, or else as much of `usual` as is written within `patience`.
+    pub fn filled(harness: &mut Harness, usual: Bytes, patience: Duration) -> Result<Self, Unable> {
+        let (size, patience) =
+            harness.settings.file_size.map_or((usual, patience), |size| (size, Duration::MAX));
+        let mut scratch = Self::create(harness.settings.folder(), size)?;
+        scratch.grow_to(size, patience)?;
+        if scratch.size < size {
+            harness.warn(format!(
+                "writing was slow, so the file has only {}; --file-size insists on more",
+                scratch.size
+            ));
+        }
+        Ok(scratch)
+    }
+
+    /// Whether the filesystem allows it.
+    pub fn bypass_cache(&self, direct: bool) -> bool {
+        fcntl_setfl(&self.file, if direct { OFlags::DIRECT } else { OFlags::empty() }).is_ok()
     }
 
     /// Stops early once it has taken `patience`. Random data has no holes and does not compress.

@@ -3,6 +3,7 @@
 mod dmi;
 mod hypervisor;
 mod load;
+mod placement;
 mod room;
 mod topology;
 
@@ -17,11 +18,13 @@ use isobench_telemetry::pseudo_file::{self, entries, name_of};
 use isobench_telemetry::stack::Stack;
 
 pub use self::load::CpuTimes;
+use self::placement::Layout;
 pub use self::room::memory_room;
 pub use self::topology::Topology;
 use crate::error::MicroError;
 use crate::os;
 use crate::result::Conditions;
+use crate::settings::Settings;
 
 const CPUS: &str = "/sys/devices/system/cpu";
 const NOTABLY_SHARED: f64 = 0.2;
@@ -33,14 +36,14 @@ fn read(path: impl AsRef<Path>) -> Option<String> {
 }
 
 /// `folder` is where files will be measured, if any will.
-pub fn conditions(cpu: Option<usize>, folder: Option<&Path>) -> Result<Conditions, MicroError> {
-    let cpus = os::allowed_cpus().map_err(|cause| MicroError::System { action: "list the CPUs", cause })?;
-    let pinned_cpu = cpu.or(cpus.first().copied()).unwrap_or_default();
-    if !cpus.contains(&pinned_cpu) {
-        return Err(MicroError::Cpu { cpu: pinned_cpu, allowed: cpus });
-    }
+pub fn conditions(settings: &Settings, folder: Option<&Path>) -> Result<Conditions, MicroError> {
+    let allowed =
+        os::allowed_cpus().map_err(|cause| MicroError::System { action: "list the CPUs", cause })?;
+    let layout = Layout::read(Path::new("/sys/devices"), &allowed);
+    let (pinned_cpu, cpus) = layout.choose(settings, allowed)?;
+    let core_kind = layout.kind_of(pinned_cpu);
+    let alike: Vec<usize> = cpus.iter().copied().filter(|cpu| layout.kind_of(*cpu) == core_kind).collect();
     let (topology, hypervisor) = (Topology::of_machine(), hypervisor::name());
-    let nodes = entries(Path::new("/sys/devices/system/node"));
     let mount =
         folder.and_then(|folder| Mount::holding(Path::new("/"), &fs::canonicalize(folder).ok()?).ok());
     let system = rustix::system::uname();
@@ -49,9 +52,12 @@ pub fn conditions(cpu: Option<usize>, folder: Option<&Path>) -> Result<Condition
         architecture: system.machine().to_string_lossy().into_owned(),
         kernel: system.release().to_string_lossy().into_owned(),
         pinned_cpu,
-        partner_cpu: topology.partner_of(pinned_cpu, &cpus),
+        partner_cpu: topology.partner_of(pinned_cpu, &alike).or(topology.partner_of(pinned_cpu, &cpus)),
         cpus,
-        numa_nodes: nodes.iter().filter(|node| node.join("cpulist").exists()).count().max(1),
+        numa_nodes: layout.node_count(),
+        memory_node: settings.node,
+        cpu_node: layout.node_of(pinned_cpu).filter(|_| layout.node_count() > 1),
+        core_kind,
         governor: read(format!("{CPUS}/cpu{pinned_cpu}/cpufreq/scaling_governor")),
         smt: read(format!("{CPUS}/smt/active")).map(|active| active == "1"),
         shared_core: None,
@@ -102,8 +108,10 @@ pub fn caveats(conditions: &Conditions, is_emulated: bool) -> Vec<Warning> {
         governor.map(|name| format!("the {name} governor moves the clock rate; `performance` is steadier")),
         shared_core
             .map(|share| format!("{:.0}% of the CPU's and caches' samples {SHARED_CORE}", 100.0 * share)),
-        (conditions.hypervisor.is_some() && conditions.filesystem.is_some())
-            .then(|| "files are cold in this virtual machine, but its host may have them cached".to_owned()),
+        (conditions.hypervisor.is_some() && conditions.filesystem.is_some()).then(|| {
+            "this virtual machine's host may cache files, so reads, writes and syncs may not reach a disk"
+                .to_owned()
+        }),
     ];
     texts.into_iter().flatten().map(|text| Warning { kind: WarningKind::Caveat, text }).collect()
 }

@@ -11,7 +11,7 @@ use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 pub use self::mapping::Mapping;
 use crate::error::{Attempt, Unable};
 
-/// The unit of `ru_inblock`, whatever the disk's.
+/// The unit of `ru_inblock` and `ru_oublock`, whatever the disk's.
 const BLOCK: u64 = 512;
 
 pub fn allowed_cpus() -> io::Result<Vec<usize>> {
@@ -26,6 +26,19 @@ pub fn pin_to(cpu: usize) -> Result<(), Unable> {
     sched_setaffinity(None, &only).trying_to(format_args!("run on CPU {cpu}"))
 }
 
+/// Takes all new memory of this thread, and of what it starts, from one NUMA node.
+pub fn bind_memory(node: usize) -> io::Result<()> {
+    const MPOL_BIND: libc::c_long = 2;
+    const WORD: usize = libc::c_ulong::BITS as usize;
+    let mut mask: Vec<libc::c_ulong> = vec![0; node / WORD + 1];
+    mask[node / WORD] = 1 << (node % WORD);
+    // SAFETY: the kernel reads one bit fewer than it is told, which is the whole mask, and keeps no pointer.
+    match unsafe { libc::syscall(libc::SYS_set_mempolicy, MPOL_BIND, mask.as_ptr(), WORD * mask.len() + 1) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
 /// The kernel's counts for the calling thread.
 #[derive(Clone, Copy)]
 pub struct Usage {
@@ -34,6 +47,8 @@ pub struct Usage {
     pub switches: u64,
     /// From storage, as opposed to the page cache.
     pub fetched: Bytes,
+    /// To storage, or to the page cache on their way there.
+    pub sent: Bytes,
 }
 
 impl Usage {
@@ -49,6 +64,7 @@ impl Usage {
             major_faults: usage.ru_majflt as u64,
             switches: (usage.ru_nvcsw + usage.ru_nivcsw) as u64,
             fetched: Bytes(usage.ru_inblock as u64 * BLOCK),
+            sent: Bytes(usage.ru_oublock as u64 * BLOCK),
         }
     }
 
@@ -60,6 +76,7 @@ impl Usage {
             major_faults: now.major_faults - self.major_faults,
             switches: now.switches - self.switches,
             fetched: now.fetched - self.fetched,
+            sent: now.sent - self.sent,
         }
     }
 }

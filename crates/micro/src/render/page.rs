@@ -4,28 +4,12 @@ use isobench_document::{Block, Cell, Document, Section, Table, Tile, Tone};
 use isobench_report::{FOOTER, sentence};
 
 use super::charts;
-use super::wording::{banner, facts, interval, remarks, value};
+use super::wording::{banner, facts, headlines, interval, remarks, spread, value};
 use crate::result::{Bench, Entry, MicroResult, Outcome};
 
 const HOW_TO_READ: &str = "Each figure is the median of its rounds. Its interval, shaded in the charts, holds the true \
                            median of such rounds at least nine times in ten. A cache's interval is the two sizes \
                            between which its edge lies. Percentiles are of all rounds' operations together.";
-
-const HEADLINES: [(&str, Bench, &str); 13] = [
-    ("System call", Bench::Syscall, "getppid"),
-    ("Context switch", Bench::ContextSwitch, "process-same-core"),
-    ("Life of a process", Bench::Process, "create-run-reap"),
-    ("Load from DRAM", Bench::MemoryLatency, "dram-latency"),
-    ("DRAM read, all CPUs", Bench::MemoryBandwidth, "read-all-threads"),
-    ("Major page fault", Bench::PageFault, "major"),
-    ("Loopback TCP RTT", Bench::TcpRtt, "loopback-round-trip"),
-    ("Peer TCP RTT", Bench::TcpRtt, "peer-round-trip"),
-    ("Loopback TCP rate", Bench::TcpBandwidth, "loopback-stream"),
-    ("Peer TCP rate", Bench::TcpBandwidth, "peer-stream"),
-    ("File cache", Bench::FileCache, "size"),
-    ("Random 4 KiB read", Bench::FileRead, "random-4k"),
-    ("Sequential read", Bench::FileRead, "sequential-1m"),
-];
 
 fn part_of(bench: Bench) -> &'static str {
     match bench {
@@ -58,11 +42,8 @@ pub fn document(result: &MicroResult) -> Document {
 }
 
 fn glance(result: &MicroResult) -> Vec<Block> {
-    let tile = |(label, bench, metric): (&str, Bench, &str)| {
-        let figure = result.figure(bench, metric)?;
-        Some(Tile::new(label, value(figure), interval(figure.unit, figure.estimate)))
-    };
-    let tiles: Vec<Tile> = HEADLINES.into_iter().filter_map(tile).collect();
+    let tiles: Vec<Tile> =
+        headlines(result).map(|(label, figure)| Tile::new(label, value(figure), spread(figure))).collect();
     let tiles = (!tiles.is_empty()).then_some(Block::Tiles(tiles));
     let warnings =
         result.warnings.iter().map(|warning| Block::Note(Tone::Warning, sentence(&warning.text).into()));

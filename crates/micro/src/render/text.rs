@@ -1,8 +1,8 @@
-//! The conditions, the warnings and a table of the figures.
+//! The main costs, the conditions, the warnings and a table of the figures.
 
 use isobench_report::text::{Page, put, wrap};
 
-use super::wording::{facts, interval, remarks, show, value};
+use super::wording::{banner, facts, headlines, interval, remarks, show, spread, value};
 use crate::result::{Bench, Curve, Entry, Figure, MicroResult, Outcome, Unit};
 
 const WIDTH: usize = 110;
@@ -20,6 +20,7 @@ pub fn full(result: &MicroResult) -> String {
 
 fn write(result: &MicroResult, curves: &[Curve]) -> String {
     let mut page = Page::default();
+    write_glance(&mut page, result);
     let warnings = result.warnings.iter().map(|warning| ("Warning", warning.text.clone()));
     for (label, text) in facts(result).into_iter().chain(warnings) {
         hang(&mut page, &format!("{:<LABEL_WIDTH$}", format!("{label}:")), &text);
@@ -35,6 +36,21 @@ fn write(result: &MicroResult, curves: &[Curve]) -> String {
         curves.iter().filter(|curve| curve.bench == bench).for_each(|curve| write_curve(&mut page, curve));
     }
     page.finish()
+}
+
+fn write_glance(page: &mut Page, result: &MicroResult) {
+    if headlines(result).next().is_some() {
+        page.line("At a glance");
+        banner([result]).iter().for_each(|banner| put!(page, "  {banner}"));
+    }
+    for (label, figure) in headlines(result) {
+        put!(page, "  {label:<20} {:>9}   {}", value(figure), spread(figure));
+    }
+    if result.results.iter().filter_map(Entry::figure).any(Figure::has_wide_interval) {
+        page.gap();
+        page.line("A figure with a wide interval may not repeat. A larger --rounds narrows it.");
+    }
+    page.gap();
 }
 
 /// Wraps `text` in the room that `start` leaves.

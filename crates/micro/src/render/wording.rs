@@ -8,6 +8,33 @@ use crate::result::{Bench, Conditions, Estimate, Figure, MicroResult, Unit};
 /// Those of the stored percentiles that are spelt out.
 const SHOWN_PERCENTS: [f64; 3] = [99.0, 99.9, 99.99];
 
+const HEADLINES: [(&str, Bench, &str); 15] = [
+    ("System call", Bench::Syscall, "getppid"),
+    ("Context switch", Bench::ContextSwitch, "process-same-core"),
+    ("Life of a process", Bench::Process, "create-run-reap"),
+    ("Load from DRAM", Bench::MemoryLatency, "dram-latency"),
+    ("DRAM read, all CPUs", Bench::MemoryBandwidth, "read-all-threads"),
+    ("Major page fault", Bench::PageFault, "major"),
+    ("Loopback TCP RTT", Bench::TcpRtt, "loopback-round-trip"),
+    ("Peer TCP RTT", Bench::TcpRtt, "peer-round-trip"),
+    ("Loopback TCP rate", Bench::TcpBandwidth, "loopback-stream"),
+    ("Peer TCP rate", Bench::TcpBandwidth, "peer-stream"),
+    ("File cache", Bench::FileCache, "size"),
+    ("Random 4 KiB read", Bench::FileRead, "random-4k"),
+    ("Sequential read", Bench::FileRead, "sequential-1m"),
+    ("Sequential write", Bench::FileWrite, "sequential-1m"),
+    ("Sync of a log", Bench::Fsync, "fdatasync-overwrite"),
+];
+
+pub fn headlines(result: &MicroResult) -> impl Iterator<Item = (&'static str, &Figure)> {
+    HEADLINES.into_iter().filter_map(|(label, bench, metric)| Some((label, result.figure(bench, metric)?)))
+}
+
+/// The interval, and whether it is wide.
+pub fn spread(figure: &Figure) -> String {
+    interval(figure.unit, figure.estimate) + if figure.has_wide_interval() { " (wide)" } else { "" }
+}
+
 /// Rates are decimal, and sizes binary.
 pub fn shown_unit(unit: Unit) -> document::Unit {
     match unit {
@@ -42,6 +69,7 @@ pub fn value(figure: &Figure) -> String {
 pub fn remarks(bench: Bench, figure: &Figure) -> Vec<String> {
     let resolution = figure.below_resolution.then(|| "below resolution".to_owned());
     let shared = figure.shared_core.then(|| "ON A SHARED CORE".to_owned());
+    let wide = figure.has_wide_interval().then(|| "WIDE INTERVAL".to_owned());
     // One reread may take minutes.
     let rereads =
         (bench == Bench::FileCache && figure.size.is_some()).then(|| "the range of the rereads".to_owned());
@@ -57,7 +85,7 @@ pub fn remarks(bench: Bench, figure: &Figure) -> Vec<String> {
     let nominal = figure.nominal.map(|nominal| format!("{source} {}", show(figure.unit, nominal)));
     let evidence = (figure.evidence.as_ref())
         .map(|evidence| format!("{}: {:.1}% counted", evidence.event, 100.0 * evidence.ratio()));
-    let leading = [resolution, shared, size, rereads, figure.note.clone()].into_iter().flatten();
+    let leading = [resolution, wide, shared, size, rereads, figure.note.clone()].into_iter().flatten();
     leading.chain(percentiles).chain(nominal).chain(evidence).collect()
 }
 
@@ -72,8 +100,10 @@ pub fn facts(result: &MicroResult) -> Vec<(&'static str, String)> {
     let known = |fact: &Option<String>| fact.clone().unwrap_or_else(|| "unknown".to_owned());
     let smt = conditions.smt.map(|on| if on { "on" } else { "off" }.to_owned());
     let partner = conditions.partner_cpu.map(|cpu| format!(" with {cpu} as its partner")).unwrap_or_default();
+    let kind = conditions.core_kind.map(|kind| format!(" ({} core)", kind.name())).unwrap_or_default();
+    let node = conditions.cpu_node.map(|node| format!(" on node {node}")).unwrap_or_default();
     let cpu = format!(
-        "{} ({}); {} allowed, pinned to {}{partner}; SMT {}, governor {}",
+        "{} ({}); {} allowed, pinned to {}{kind}{node}{partner}; SMT {}, governor {}",
         known(&conditions.cpu),
         conditions.architecture,
         conditions.cpus.len(),
@@ -108,7 +138,8 @@ fn memory(conditions: &Conditions) -> String {
         |peak| show(Unit::BytesPerSecond, peak.as_f64()),
     );
     let nodes = isobench_report::counted(conditions.numa_nodes, "NUMA node");
-    format!("{} in {nodes}; theoretical peak {peak}", show(Unit::Bytes, conditions.memory.as_f64()))
+    let bound = conditions.memory_node.map(|node| format!(", taken from node {node}")).unwrap_or_default();
+    format!("{} in {nodes}{bound}; theoretical peak {peak}", show(Unit::Bytes, conditions.memory.as_f64()))
 }
 
 #[cfg(test)]

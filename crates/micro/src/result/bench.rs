@@ -23,10 +23,12 @@ pub enum Bench {
     TcpConnect,
     FileCache,
     FileRead,
+    FileWrite,
+    Fsync,
 }
 
 impl Bench {
-    pub const ALL: [Self; 16] = [
+    pub const ALL: [Self; 18] = [
         Self::Timer,
         Self::Loop,
         Self::Call,
@@ -43,6 +45,8 @@ impl Bench {
         Self::TcpConnect,
         Self::FileCache,
         Self::FileRead,
+        Self::FileWrite,
+        Self::Fsync,
     ];
 
     pub fn name(self) -> &'static str {
@@ -72,6 +76,8 @@ impl Bench {
             Self::TcpConnect => ("tcp-connect", "Setting a TCP connection up and tearing it down"),
             Self::FileCache => ("file-cache", "The size at which rereading falls to the disk's speed"),
             Self::FileRead => ("file-read", "Cold sequential and random reads by size"),
+            Self::FileWrite => ("file-write", "Sequential and random writes, and a whole file with its sync"),
+            Self::Fsync => ("fsync", "Making 4 KiB durable, as a database's log does"),
         }
     }
 
@@ -80,7 +86,11 @@ impl Bench {
     }
 
     pub fn uses_files(self) -> bool {
-        matches!(self, Self::PageFault | Self::FileCache | Self::FileRead)
+        matches!(self, Self::PageFault | Self::FileCache | Self::FileRead | Self::FileWrite | Self::Fsync)
+    }
+
+    pub fn heeds_file_size(self) -> bool {
+        matches!(self, Self::FileRead | Self::FileWrite)
     }
 
     pub fn uses_tcp(self) -> bool {

@@ -18,6 +18,15 @@ pub struct Conditions {
     /// Where its partner ran, on another core.
     pub partner_cpu: Option<usize>,
     pub numa_nodes: usize,
+    /// That `--node` bound all memory to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub memory_node: Option<usize>,
+    /// Of the pinned CPU, on a machine with several.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cpu_node: Option<usize>,
+    /// Of the pinned CPU, on a machine with several.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub core_kind: Option<CoreKind>,
     pub governor: Option<String>,
     pub smt: Option<bool>,
     /// The share of the watched samples in which the core's other hardware thread was busy.
@@ -38,7 +47,33 @@ pub struct Conditions {
     pub filesystem: Option<String>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum CoreKind {
+    Performance,
+    Middle,
+    Efficiency,
+}
+
+impl CoreKind {
+    pub const ALL: [Self; 3] = [Self::Performance, Self::Middle, Self::Efficiency];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Performance => "performance",
+            Self::Middle => "middle",
+            Self::Efficiency => "efficiency",
+        }
+    }
+}
+
 impl Conditions {
+    /// Not all such filesystems count what they fetch and send.
+    pub fn has_remote_files(&self) -> bool {
+        let starts = ["nfs", "cifs", "smb", "ceph", "lustre", "9p", "virtiofs", "fuse"];
+        self.filesystem.as_ref().is_some_and(|name| starts.iter().any(|start| name.starts_with(start)))
+    }
+
     /// The names of those that the kernel mitigates, and of those that it does not.
     pub fn vulnerabilities(&self) -> [Vec<&str>; 2] {
         [true, false].map(|is_mitigated| {

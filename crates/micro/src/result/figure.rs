@@ -55,6 +55,13 @@ pub struct Figure {
 }
 
 impl Figure {
+    /// Its rounds disagree so much that another run may well give another figure. A size lies between two steps anyway.
+    pub fn has_wide_interval(&self) -> bool {
+        const WIDE: f64 = 1.25;
+        let (low, high) = self.estimate.interval;
+        self.unit != Unit::Bytes && !self.below_resolution && high > WIDE * low
+    }
+
     pub fn new(unit: Unit, estimate: Estimate) -> Self {
         Self {
             unit,

@@ -11,7 +11,7 @@ use isobench_model::units::{Bytes, Seconds, UnixTime};
 use serde::{Deserialize, Serialize};
 
 pub use self::bench::Bench;
-pub use self::conditions::{Cache, Conditions};
+pub use self::conditions::{Cache, Conditions, CoreKind};
 pub use self::figure::{Estimate, Evidence, Figure, Percentile, Tail, Unit};
 
 /// What the `format` key holds.
@@ -65,7 +65,7 @@ pub struct MicroOrigin {
     pub rounds: u32,
     /// The address that the network benchmarks spoke to, if not loopback's own.
     pub peer: Option<String>,
-    /// Of `file-read`'s file, if one was asked for.
+    /// Of the files of `file-read` and `file-write`, if one was asked for.
     pub file_size: Option<Bytes>,
 }
 

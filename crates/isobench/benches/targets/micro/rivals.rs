@@ -179,6 +179,42 @@ pub fn fio(score: &mut Score) -> Result<()> {
     compare(score, Bench::FileRead, Target::Agrees, &pairings)
 }
 
+pub fn fio_writes(score: &mut Score) -> Result<()> {
+    let folder = tempfile::Builder::new().prefix("fio").tempdir_in(FOLDER)?;
+    let name = folder.path().file_name().unwrap_or_default().to_string_lossy();
+    let job =
+        format!("fio --name=job --directory={name} --ioengine=psync --output-format=json --iomem_align=4096");
+    // `size` of a fresh file is written beforehand if `is_laid_out`, as ours is.
+    let fio = |size: &'static str, is_laid_out: bool, args: &'static str, key: &'static str| {
+        let job = format!("{job} --size={size}");
+        move |conditions: &Conditions| {
+            if is_laid_out {
+                output_of(&format!(
+                    "{job} --rw=write --bs=1M --refill_buffers --end_fsync=1 --fallocate=none"
+                ))?;
+            }
+            let line =
+                format!("{job} --cpus_allowed={} --unlink=1 --fallocate=none {args}", conditions.pinned_cpu);
+            Ok(vec![number_at(&format!("/jobs/0/{key}"), &output_of(&line)?)?])
+        }
+    };
+    let (write, sync) = ("write/clat_ns/percentile/50.000000", "sync/lat_ns/percentile/50.000000");
+    let writes: [Pairing; 3] = [
+        ("random-4k", &fio("64M", true, "--rw=randwrite --bs=4k --direct=1 --time_based --runtime=1", write)),
+        (
+            "sequential-1m",
+            &fio("64M", true, "--rw=write --bs=1M --direct=1 --time_based --runtime=1", "write/bw_bytes"),
+        ),
+        ("whole-file", &fio("64M", false, "--rw=write --bs=1M --end_fsync=1", "write/bw_bytes")),
+    ];
+    compare(score, Bench::FileWrite, Target::Agrees, &writes)?;
+    let syncs: [Pairing; 2] = [
+        ("fdatasync-overwrite", &fio("4M", true, "--rw=write --bs=4k --fdatasync=1 --runtime=1", sync)),
+        ("fsync-append", &fio("4M", false, "--rw=write --bs=4k --fsync=1 --runtime=1", sync)),
+    ];
+    compare(score, Bench::Fsync, Target::Agrees, &syncs)
+}
+
 /// Against the best of likwid-bench's kernels for the same operation.
 pub fn likwid(score: &mut Score) -> Result<()> {
     let listed = output_of("likwid-bench -a")?;
