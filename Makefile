@@ -1,4 +1,4 @@
-.PHONY: run test test-tools test-build test-systemd test-host test-unlike test-protect test-try test-image test-fleet dist test-dist lint bench build
+.PHONY: run test test-tools test-build test-systemd test-host test-unlike test-protect test-try test-tour reference test-image test-fleet dist test-dist lint bench build
 
 TEST_TOOLS = qemu btrfs xfs mmdebstrap fakeroot e2fs kmod sfdisk chromium poppler tmux hwdb ip git prometheus
 CARGO_TEST = cargo test --release --locked --workspace
@@ -6,7 +6,7 @@ CARGO_TEST = cargo test --release --locked --workspace
 TEST_FILES = $(wildcard crates/*/tests/*.rs) $(patsubst %/main.rs,%,$(wildcard crates/*/tests/*/main.rs))
 GUESTLESS = $(filter-out guest host image,$(sort $(basename $(notdir $(TEST_FILES)))))
 SKIP_WITHOUT_DATA = $(if $(ISOBENCH_DATA),,--skip public) $(if $(ISOBENCH_REFERENCE),,--skip as_resctl_benchs)
-SKIP_LONG = --skip long:: --skip names:: --skip fleet:: --skip unlike:: --skip deployed:: --skip contest::
+SKIP_LONG = --skip long:: --skip names:: --skip fleet:: --skip unlike:: --skip deployed:: --skip contest:: --skip tour::
 # Where scripts/install-tools puts what it unpacks.
 export PATH := $(PATH):$(CURDIR)/target/tools
 
@@ -36,7 +36,7 @@ test-systemd:
 
 # Every test in a guest, the long ones too. Over an hour on an idle machine.
 test-host: test-tools
-	$(CARGO_TEST) --test host --test guest -- --ignored --nocapture --skip fleet:: --skip unlike:: --skip deployed:: --skip contest:: $(ONLY)
+	$(CARGO_TEST) --test host --test guest -- --ignored --nocapture --skip fleet:: --skip unlike:: --skip deployed:: --skip contest:: --skip tour:: $(ONLY)
 
 # Guests that differ as people's machines do. About an hour on an idle machine.
 test-unlike:
@@ -52,6 +52,11 @@ test-protect:
 test-try:
 	scripts/install-tools qemu mmdebstrap fakeroot e2fs kmod sfdisk gcc flex bison bc libelf
 	$(CARGO_TEST) --test host -- --ignored --nocapture --test-threads 1 contest::$(ONLY)
+
+# Every chapter and key of the tour, in a terminal. About 15 minutes on an idle machine.
+test-tour:
+	scripts/install-tools qemu btrfs mmdebstrap fakeroot e2fs kmod sfdisk tmux
+	$(CARGO_TEST) --test guest --test host -- --ignored --nocapture tour::$(ONLY)
 
 # The bootable stick, under UEFI firmware. Half an hour on an idle machine.
 test-image:
@@ -73,6 +78,10 @@ test-dist:
 	scripts/install-tools qemu btrfs
 	scripts/test-dist $(FLAGS)
 
+# Writes docs/reference.md from the flags.
+reference:
+	ISOBENCH_WRITE_REFERENCE=1 $(CARGO_TEST) --bin isobench the_reference
+
 # In release, to reuse the macros and build scripts that the tests built.
 lint:
 	scripts/install-tools shellcheck
@@ -83,6 +92,6 @@ lint:
 
 # About five hours on an idle machine. Choose parts with, say, ONLY="demo fio".
 bench:
-	scripts/install-tools qemu btrfs fio time perf sockperf iperf3 likwid ip
+	scripts/install-tools qemu btrfs fio time perf sockperf iperf3 likwid ip tmux
 	cargo build --release --locked --workspace --examples
 	cargo bench --locked --workspace --bench targets -- $(ONLY)

@@ -1,5 +1,5 @@
 ---
-# Keeps a drive database's iocost parameters, and pods' IO weights, in force on every node. See docs/fleet.md.
+# Keeps a drive database's iocost parameters, and pods' IO weights, in force on every node. See docs/kubernetes.md.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:

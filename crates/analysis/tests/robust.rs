@@ -111,7 +111,7 @@ fn no_solution_says_why() {
         solved(every_five(|vrate| passes(vrate).then_some(0))).solved.unsolved[CAUTIOUS].clone()
     };
     assert!(reason(|_| false).contains("no probe"));
-    assert!(reason(|vrate| vrate == 55.0).contains("only the probe at vrate 55"));
+    assert!(reason(|vrate| vrate == 55.0).contains("only the probe at scale 55"));
     assert!(reason(|vrate| vrate == 55.0 || vrate == 90.0).contains("not at most of their neighbours"));
 }
 

@@ -39,7 +39,7 @@ pub enum Objection {
     #[error("it is unfinished, with no solved iocost-tune job; the command that began it finishes it")]
     Unfinished,
     #[error(
-        "it is one of resctl-bench's merges, whose vrates are not rescaled; the original runs serve instead"
+        "it is one of resctl-bench's merges, whose scales refer to different models; the original runs serve instead"
     )]
     ForeignMerge,
     #[error("it pools several firmware versions; use the original runs")]

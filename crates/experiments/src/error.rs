@@ -21,7 +21,7 @@ pub enum ExperimentError {
     /// Something outside the measurement got into it, so it says nothing either way.
     #[error(transparent)]
     Void(Interference),
-    #[error("gave up on {step:?} after {tries} tries were void, the last since {cause}; {}", cause.advice())]
+    #[error("gave up on {step:?} after {tries} attempts: {cause}; {}", cause.advice())]
     AlwaysVoid { step: String, tries: u32, cause: Interference },
     #[error("the time budget is spent")]
     OutOfTime,

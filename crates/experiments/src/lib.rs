@@ -18,6 +18,7 @@ mod session;
 pub mod sizing;
 pub mod storage;
 pub mod task;
+pub mod venue;
 pub mod verify;
 
 pub use error::{ExperimentError, Interference, Spoiled, Unmet};

@@ -1,7 +1,8 @@
 //! Leaves the workloads the profile's amount of memory, whatever the machine has.
 
 use isobench_model::event::Step;
-use isobench_model::scenario::{Setup, Watchdog};
+use isobench_model::profile::MemoryProfile;
+use isobench_model::scenario::{Hog, Setup, Watchdog};
 use isobench_model::sysinfo::{Enforce, MemorySizes};
 use isobench_model::units::Bytes;
 
@@ -11,6 +12,19 @@ use crate::{Unmet, sizing};
 
 /// Percent. The hog is meant to thrash, so only a standstill counts.
 const KILL_PRESSURE: f64 = 90.0;
+/// A leak would fill the workloads' memory in this many seconds, which is faster than a disk can swap.
+const LEAK_SECONDS: f64 = 4.0;
+/// Of the protected memory, which also has to hold the service's threads and page tables.
+const HEAP_SHARE: f64 = 0.75;
+
+/// The hog of `try` and `tour`.
+pub fn leak(memory: MemoryProfile) -> Hog {
+    Hog { rate: memory.share.scaled(LEAK_SECONDS.recip()), swap_limit: Some(memory.share.scaled(0.5)) }
+}
+
+pub fn heap_beside_leak(memory: MemoryProfile) -> Bytes {
+    memory.protected.scaled(HEAP_SHARE)
+}
 
 pub fn sizes(session: &Session) -> MemorySizes {
     let memory = session.profile().memory;

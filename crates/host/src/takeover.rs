@@ -130,7 +130,10 @@ impl TakeoverPlan {
     fn add_disk(&mut self, disk: &Disk) -> Result<(), KernelError> {
         for (name, found) in queue::as_found(disk) {
             if name == queue::WBT && found != "0" {
-                self.lasting.push("writeback throttling gets its target back, but as one set by hand, which iocost no longer suspends".to_owned());
+                self.lasting.push(
+                    "writeback throttling is on again, and then stays on even if you turn iocost on"
+                        .to_owned(),
+                );
             }
             self.undo.push(Change::Queue { disk: DiskRef::of(disk), name, found, applied: None });
         }

@@ -138,10 +138,10 @@ fn conclude(format: Format, path: &Path, jobs: &[Job], text: &str, page: Option<
 pub fn print_with_files(text: &str, path: &Path, page: Option<&Path>) -> Result<()> {
     let shown = |path: &Path| printable(&path.to_string_lossy());
     let report = page.map_or_else(
-        || "`isobench -r FILE report` draws it.".to_owned(),
+        || format!("`isobench -r {} report` draws it.", output::pasted(path)),
         |page| format!("Report: {}", shown(page)),
     );
-    output::print(&format!("\n{}\n\nResult file: {}\n{report}", text.trim_end(), shown(path)))
+    output::advise(&format!("\n{}\n\nResult file: {}\n{report}", text.trim_end(), shown(path)))
 }
 
 fn default_dir(origin: &Origin) -> Option<PathBuf> {

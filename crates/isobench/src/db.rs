@@ -23,11 +23,6 @@ use crate::merge;
 use crate::output::Format;
 use crate::request::UsageError;
 
-const LOOKUP_HELP: &str = "\
--D limits it to one disk. -r FILE saves the answer as a result that protect and apply take:
-
-  isobench db lookup -r mine.json.gz && sudo isobench -r mine.json.gz protect --service UNIT";
-
 #[derive(Debug, Args)]
 pub struct DbArgs {
     #[command(subcommand)]
@@ -47,7 +42,6 @@ pub enum Action {
         url: String,
     },
     /// Find this machine's disks, or a named model
-    #[command(after_help = LOOKUP_HELP)]
     Lookup(LookupArgs),
 }
 
@@ -284,14 +278,17 @@ pub fn lookup(
     let mut lines: Vec<String> = answers.iter().flat_map(describe).collect();
     if found.iter().any(|entry| entry.recommended.is_some()) {
         lines.push(String::new());
-        lines.push(
-            match saved {
-                Some(_) => "Saved. `sudo isobench -r FILE protect --service UNIT` deploys it, with -D to choose a disk.",
-                None if args.database.as_ref() == Some(&database) => "`sudo isobench protect --database DIR --service UNIT` deploys it.",
-                None => "`sudo isobench protect --service UNIT` deploys it.",
-            }
-            .to_owned(),
-        );
+        lines.push(match saved {
+            Some(path) => format!(
+                "Saved. `sudo isobench -r {} protect --service UNIT` deploys it, with -D to choose a disk.",
+                crate::output::pasted(path)
+            ),
+            None if args.database.as_ref() == Some(&database) => format!(
+                "`sudo isobench protect --database {} --service UNIT` deploys it.",
+                crate::output::pasted(&database)
+            ),
+            None => "`sudo isobench protect --service UNIT` deploys it.".to_owned(),
+        });
     }
     print(format, &Found { answers: &answers, result: saved.map(Path::to_string_lossy) }, &lines)?;
     let asked = model.as_ref().map_or("any disk here".to_owned(), |model| format!("{model:?}"));

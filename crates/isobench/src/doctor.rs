@@ -11,7 +11,7 @@ use crate::output::Format;
 use crate::request::Machine;
 
 pub const LAB_OFFER: &str =
-    "`isobench tune --lab` measures an emulated disk in a QEMU guest instead, without root";
+    "`isobench tune --lab` uses an emulated disk in a QEMU guest instead, without root";
 
 #[derive(Serialize)]
 struct Examination<'a> {

@@ -57,8 +57,12 @@ pub fn permit(request: &Measuring, origin: &Origin, forecast: &Forecast) -> Resu
     let privilege = require_root("measuring this machine");
     let is_dry_run = request.consent == Consent::DryRun;
     let journal = (privilege.is_ok() && !is_dry_run).then(lock_and_recover).transpose()?;
-    let offer =
-        if request.purpose == Purpose::Try { LAB_OFFER.replace("tune", "try") } else { LAB_OFFER.to_owned() };
+    let offer = match request.purpose {
+        Purpose::Try | Purpose::Tour | Purpose::Demo => {
+            LAB_OFFER.replace("tune", &request.purpose.to_string())
+        }
+        Purpose::Tune | Purpose::Verify | Purpose::Run => LAB_OFFER.to_owned(),
+    };
     let (survey, needs) = (request.machine.disk.survey(), Needs::only_for(&origin.profile, forecast.demands));
     let findings = doctor::examine(&survey, &needs);
     let blockers = doctor::table(findings.iter().filter(|finding| finding.blocks(request.force)));

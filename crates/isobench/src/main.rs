@@ -28,6 +28,7 @@ mod solve;
 mod source;
 mod stored;
 mod study;
+mod tour;
 mod verify;
 mod volume;
 mod watch;

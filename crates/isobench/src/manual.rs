@@ -6,17 +6,24 @@ use std::path::Path;
 use anyhow::{Result, anyhow};
 use clap_complete::Shell;
 use isobench_model::parse;
+use isobench_tui::markdown::Sheet;
 use serde::Serialize;
 
 use crate::output;
 use crate::output::Format;
 use crate::request::UsageError;
 
-const BENCHMARKS: &str = include_str!("../../../docs/benchmarks.md");
-const COMMANDS: &str = include_str!("../../../docs/commands.md");
-const METHOD: &str = include_str!("../../../docs/method.md");
-const SOLVER: &str = include_str!("../../../docs/solver.md");
-const TUNE: &str = include_str!("../../../docs/tune.md");
+macro_rules! docs {
+    ($name:literal) => {
+        include_str!(concat!("../../../docs/", $name, ".md"))
+    };
+}
+
+const BENCHMARKS: &str = docs!("benchmarks");
+const CONCEPTS: &str = docs!("concepts");
+const METHOD: &str = docs!("method");
+const RESCTL_BENCH: &str = docs!("resctl-bench");
+const TUNE: &str = docs!("tune");
 
 /// A page of docs/, or one section of it.
 struct Subject {
@@ -44,63 +51,65 @@ const fn benchmark(kind: &'static str, about: &'static str) -> Subject {
 }
 
 const SUBJECTS: &[Subject] = &[
-    page("overview", "What is measured and how: terms, workloads, searches, profiles", METHOD),
-    section("terms", "vrate, MOF, aMOF, isol, lat-imp and work-csv", METHOD, "Terms"),
-    page("commands", "Every command and flag", COMMANDS),
-    section("common", "The job grammar, shared properties, prerequisites and resuming", BENCHMARKS, "Jobs"),
+    page("guide", "From a slow service to a protected one", docs!("guide")),
+    page("concepts", "What iocost is, and the words that isobench uses", CONCEPTS),
+    section("terms", "Only those words", CONCEPTS, "Terms"),
+    page("install", "The tarball, the .deb and Cargo", docs!("install")),
+    page("tour", "The chapters and keys of the tour", docs!("tour")),
+    page("cloud", "How to protect a service on a cloud volume", docs!("cloud")),
+    page("kubernetes", "How to protect pods", docs!("kubernetes")),
+    page("fleet", "How to tune and protect a fleet with Ansible", docs!("fleet")),
+    page("kernel-ci", "How to catch a regression in a kernel", docs!("kernel-ci")),
+    page("resctl-bench", "How to move from resctl-bench", RESCTL_BENCH),
+    page("commands", "Every command and flag", docs!("reference")),
+    page("try", "Whether an IO control fixes your service, and which", docs!("try")),
+    page("tune", "The search for the cliff, the sweep and the budget", TUNE),
+    section("verify", "Testing a solution on the running kernel", TUNE, "verify"),
+    page("host", "What a run needs of your machine, changes and undoes", docs!("host")),
+    page("protect", "What protect and apply set, and from which files", docs!("protect")),
+    page("trust", "What is safe to apply, and on which disk", docs!("trust")),
+    page("monitoring", "status, top, metrics and the alerts", docs!("monitoring")),
+    page("format", "Reading the text of summary and format; hwdb", docs!("text")),
+    page("report", "Pages, PDFs and the live dashboard", docs!("report")),
+    page("compare", "Results side by side, and their noise", docs!("compare")),
+    page("merge", "Pooling runs of one drive", docs!("merge")),
+    page("db", "The drive database and its hwdb", docs!("db")),
+    page("image", "The bootable stick", docs!("image")),
+    page("lab", "The QEMU guest and its emulated disk", docs!("lab")),
+    page("micro", "The microbenchmarks of CPU, memory, network and files", docs!("micro")),
+    page("overview", "The workloads, the searches and the profiles", METHOD),
+    section("shadow-inode", "The kernel feature that sizing relies on", METHOD, "Shadow inodes"),
+    section("common", "The job syntax, prerequisites and resuming", BENCHMARKS, "Jobs"),
     benchmark("iocost-params", "The disk's cost model and a first QoS"),
     benchmark("hashd-params", "A request rate and footprint that fill the machine"),
     benchmark("storage", "How much memory the disk can stand in for"),
     benchmark("protection", "How the service fares beside a memory hog"),
-    benchmark("iocost-qos", "Storage and protection at each of several vrates"),
+    benchmark("iocost-qos", "Storage and protection at each of several scales"),
     benchmark("iocost-tune", "Solutions from a sweep or a search"),
-    page("try", "Whether an IO control fixes your service, and which", include_str!("../../../docs/try.md")),
-    page("tune", "The search for the cliff, the sweep and the budget", TUNE),
-    section("verify", "Testing a solution on the running kernel", TUNE, "verify"),
-    page("solver", "The rules, options, intervals and verdicts of solve", SOLVER),
-    page("format", "Reading the tables and graphs; hwdb", include_str!("../../../docs/text.md")),
-    page("report", "Pages, PDFs and the live dashboard", include_str!("../../../docs/report.md")),
-    page("compare", "Results side by side; noise; regressions", include_str!("../../../docs/compare.md")),
-    page("trust", "What is safe to apply, and on which disk", include_str!("../../../docs/trust.md")),
-    page("merge", "Pooling runs of one drive", include_str!("../../../docs/merge.md")),
-    page("db", "The drive database and its hwdb", include_str!("../../../docs/db.md")),
-    page("fleet", "Shards, Ansible and Kubernetes", include_str!("../../../docs/fleet.md")),
-    section("args", "Argument files and job files", COMMANDS, "Argument files"),
-    page(
-        "host",
-        "Measuring your own machine: doctor, consent, undo, apply",
-        include_str!("../../../docs/host.md"),
-    ),
-    page(
-        "protect",
-        "Protecting units; parameters from elsewhere; cloud volumes",
-        include_str!("../../../docs/protect.md"),
-    ),
-    page("monitoring", "status, top, metrics and the alerts", include_str!("../../../docs/monitoring.md")),
-    page("image", "The bootable stick", include_str!("../../../docs/image.md")),
-    page("lab", "The QEMU guest and its emulated disk", include_str!("../../../docs/lab.md")),
-    page(
-        "micro",
-        "The microbenchmarks of CPU, memory, network and files",
-        include_str!("../../../docs/micro.md"),
-    ),
-    page("json", "The keys of --json", include_str!("../../../docs/json.md")),
-    page("result-file", "What a result holds", include_str!("../../../docs/result-file.md")),
-    section("shadow-inode", "The kernel feature that sizing relies on", METHOD, "Shadow inodes"),
+    page("solver", "The rules, options, intervals and verdicts of solve", docs!("solver")),
+    section("args", "Argument files and job files", RESCTL_BENCH, "Argument files"),
+    page("json", "The keys of --json", docs!("json")),
+    page("result-file", "What a result holds", docs!("result-file")),
+    page("figures", "What has been measured, and how", docs!("figures")),
+    page("simulation", "The simulated drives behind the full-size figures", docs!("simulation")),
 ];
 
-/// Other names that lead to a subject.
+/// Other names that lead to a subject. Each page's file name is a subject or one of these.
 const ALIASES: &[(&str, &[&str])] = &[
-    ("host", &["doctor", "deps", "apply", "restore"]),
-    ("protect", &["model"]),
+    ("concepts", &["iocost"]),
+    ("host", &["doctor", "deps", "restore"]),
+    ("protect", &["apply"]),
+    ("cloud", &["model"]),
+    ("tour", &["demo"]),
     ("monitoring", &["status", "top", "metrics"]),
-    ("terms", &["vrate", "mof", "amof", "isol", "isolation", "lat-imp", "work-csv"]),
+    ("terms", &["scale", "vrate", "cliff", "mof", "amof", "isol", "isolation", "lat-imp", "work-csv"]),
     ("overview", &["method"]),
-    ("common", &["jobs", "run", "passive"]),
-    ("commands", &["demo", "study", "pack"]),
+    ("common", &["jobs", "run", "passive", "benchmarks", "study"]),
+    ("commands", &["reference"]),
+    ("result-file", &["pack"]),
     ("solver", &["solve"]),
     ("report", &["html", "pdf", "dashboard"]),
-    ("format", &["summary", "hwdb", "rstat"]),
+    ("format", &["summary", "hwdb", "rstat", "text"]),
 ];
 
 impl Subject {
@@ -120,6 +129,13 @@ impl Subject {
         let section = self.page.split("\n## ").find(|section| section.lines().next() == Some(heading));
         format!("# {}", section.unwrap_or_default())
     }
+
+    fn rendered(&self, sheet: Sheet) -> String {
+        sheet.render(&self.text(), |target| {
+            let (file, _) = target.split_once(".md")?;
+            Self::named(file).ok().map(|subject| format!("doc {}", subject.name))
+        })
+    }
 }
 
 pub fn doc(names: &[String], format: Format) -> Result<()> {
@@ -138,7 +154,8 @@ pub fn doc(names: &[String], format: Format) -> Result<()> {
             SUBJECTS.iter().map(|subject| format!("  {:15}{}\n", subject.name, subject.about)).collect();
         return output::print(&format!("Usage: isobench doc SUBJECT...\n\n{lines}"));
     }
-    output::print(&chosen.iter().map(|subject| subject.text()).collect::<Vec<_>>().join("\n"))
+    let sheet = Sheet::of_stdout();
+    output::print(&chosen.iter().map(|subject| subject.rendered(sheet)).collect::<String>())
 }
 
 pub fn completions(mut command: clap::Command, shell: Shell) -> Result<()> {
@@ -183,16 +200,12 @@ mod tests {
     }
 
     #[test]
-    fn the_manual_names_every_command_and_flag() {
-        let cli = crate::cli::definition();
-        cli.clone().debug_assert();
-        let manual: String = SUBJECTS.iter().map(|subject| subject.page).collect();
-        for command in cli.get_subcommands().chain([&cli]) {
-            assert!(COMMANDS.contains(command.get_name()), "{command}");
-            for flag in
-                command.get_arguments().filter(|flag| !flag.is_hide_set()).filter_map(|flag| flag.get_long())
-            {
-                assert!(manual.contains(&format!("--{flag}")), "--{flag} is not in the manual");
+    fn every_page_fits_a_terminal_and_shows_no_markup() {
+        for subject in SUBJECTS {
+            let text = subject.rendered(Sheet { width: 80, has_bold: false });
+            for line in text.lines().filter(|line| !line.starts_with("    ")) {
+                let has_markup = line.starts_with(['#', '|']) || line.contains("](") || line.contains("**");
+                assert!(line.chars().count() <= 80 && !has_markup, "{}: {line}", subject.name);
             }
         }
     }

@@ -1,10 +1,11 @@
 //! Results go to stdout. A closed pipe is no error.
 
 use std::io::{self, Write};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use isobench_model::job::Job;
-use isobench_report::{JobsDocument, Layout};
+use isobench_report::{JobsDocument, Layout, printable, quoted};
 use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,8 +16,23 @@ pub enum Format {
 
 impl Format {
     pub fn print(self, document: &impl Serialize, text: &str) -> Result<()> {
-        if self == Self::Json { print(&to_json(document)?) } else { print(text) }
+        if self == Self::Json { print(&to_json(document)?) } else { advise(text) }
     }
+}
+
+/// Puts the file's name into the commands that code without it has advised.
+pub fn naming(path: &Path, text: &str) -> String {
+    text.replace("`isobench -r FILE ", &format!("`isobench -r {} ", pasted(path)))
+}
+
+/// As one word of a command.
+pub fn pasted(path: &Path) -> String {
+    quoted(&printable(&path.to_string_lossy()))
+}
+
+/// Prints text that may hold commands to paste.
+pub fn advise(text: &str) -> Result<()> {
+    print(&isobench_tui::pasteable(text, &io::stdout()))
 }
 
 pub fn print(text: &str) -> Result<()> {

@@ -73,7 +73,7 @@ pub fn heed_solved(
     heed(&ruling, name, waivers)?;
     if let Some(assurance) = isobench_report::assurance(result, solution) {
         isobench_tui::log(&format!(
-            "{name} is at {:.1}% of the base model: {assurance}",
+            "{name} has a scale of {:.1}%: {assurance}",
             100.0 * solution.scale_factor
         ));
     }

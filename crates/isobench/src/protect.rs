@@ -18,12 +18,7 @@ use crate::pick::{Deployment, Pick, Picks, heed, warn};
 use crate::source::Source;
 
 pub const HELP: &str = "\
-Without -r or --database, a disk keeps the parameters that it has, or gets its entry in the database of `isobench db fetch`.
-
-Examples:
-  sudo isobench -r isobench-tune.json.gz protect --service postgresql@17-main --background backup --persist
-  sudo isobench protect --desktop
-  isobench -r isobench-tune.json.gz protect --service nginx -o files";
+Without -r or --database, a disk keeps the parameters that it has, or gets its entry in the database of `isobench db fetch`.";
 
 const NO_PARAMETERS: &str = "measure it with `sudo isobench tune` and name the result with -r, look it up after \
                              `isobench db fetch`, or for a cloud volume see `isobench model --help`";

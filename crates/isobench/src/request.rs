@@ -41,6 +41,7 @@ pub enum Purpose {
     Tune,
     Verify,
     Demo,
+    Tour,
     Try,
     Run,
 }

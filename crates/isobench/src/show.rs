@@ -1,5 +1,6 @@
 //! `format` and `summary`, which never change the file.
 
+use std::io::{self, IsTerminal};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -9,7 +10,8 @@ use isobench_micro::file::is_micro_file;
 use isobench_model::given::Form;
 use isobench_model::spec::{JobSpec, Kind};
 use isobench_report::contest::ContestView;
-use isobench_report::{Detail, Layout, given, hwdb};
+use isobench_report::{Detail, Invocation, Layout, given, hwdb};
+use isobench_resctl::file::ResultFile;
 use isobench_resctl::grammar;
 
 use crate::output::Format;
@@ -22,6 +24,29 @@ pub fn views(specs: &[JobSpec], detail: Detail) -> Result<Vec<Layout>, UsageErro
         grammar::layout(spec, detail).map_err(|cause| UsageError(format!("bad job \"{spec}\": {cause}")))
     };
     specs.iter().map(view).collect()
+}
+
+/// `summary --answer`.
+pub fn answer(path: &Path) -> Result<()> {
+    let answers = match (!is_micro_file(path)).then(|| Source::open(path)).transpose()? {
+        Some(Source::Result(stored)) => answers_of(&stored)?,
+        _ => bail!(UsageError(format!("{} is no result of `tune`; leave --answer out", path.display()))),
+    };
+    ensure!(!answers.is_empty(), "{} holds no solutions yet; `tune` adds them", path.display());
+    output::advise(&answers)
+}
+
+fn answers_of(stored: &ResultFile) -> Result<String> {
+    let mut answers = Vec::new();
+    for (place, job) in stored.jobs.iter().enumerate() {
+        if job.is_finished() && job.spec().kind == Kind::IocostTune {
+            let job = stored.with_context(stored.job(place)?);
+            let invocation = Invocation::of(&job, Some(&stored.path.to_string_lossy()));
+            answers
+                .extend(job.tuned().map(|result| isobench_report::plain_answer(&job, result, &invocation)));
+        }
+    }
+    Ok(answers.join("\n"))
 }
 
 pub fn show(
@@ -105,7 +130,14 @@ pub fn show(
             Format::Json => isobench_tui::notice(Form::ModelResult.disclaimer()),
         }
     }
-    output::print(&text)
+    if format == Format::Json {
+        return output::print(&text);
+    }
+    // Scripts get resctl-bench's layout alone. A person gets the answer too, where it stays in view.
+    if specs.is_empty() && detail == Detail::Summary && io::stdout().is_terminal() {
+        text = format!("{}\n\n{}", text.trim_end(), answers_of(&stored)?);
+    }
+    output::advise(&output::naming(&stored.path, &text))
 }
 
 /// As hwdb entries if `by_firmware` says how they are to match.

@@ -10,11 +10,7 @@ use isobench_report::volume::VolumeModel;
 use crate::output::Format;
 
 pub const HELP: &str = "\
-Sizes are binary, so a volume that is sold as 250 MB/s needs --bps 250000000.
-
-Example:
-  isobench model --iops 3000 --bps 125M >volume.txt
-  sudo isobench -r volume.txt -D nvme1n1 protect --service mysql";
+Sizes are binary, so a volume that is sold as 250 MB/s needs --bps 250000000.";
 
 #[derive(Debug, Args)]
 pub struct ModelArgs {

@@ -17,7 +17,8 @@ use isobench_status::metrics::Metrics;
 use isobench_status::mistakes::{self, Mistake};
 use isobench_status::table::Column;
 use isobench_status::{Activity, Report, Snapshot, server};
-use isobench_tui::top::{self, Top};
+use isobench_tui::screen;
+use isobench_tui::top::Top;
 
 use crate::output::Format;
 
@@ -165,7 +166,7 @@ pub fn status(args: &StatusArgs, watched: &Watched, format: Format) -> Result<()
 
 /// Without a terminal, it prints one reading.
 pub fn top(args: &TopArgs, watched: &Watched, format: Format) -> Result<()> {
-    if format == Format::Json || !top::has_terminal() {
+    if format == Format::Json || !screen::has_terminal() {
         let report = watched.report(args.interval);
         return format.print(&report, &report.text(args.sort));
     }

@@ -93,5 +93,5 @@ fn writes_count_as_other_work_only_in_another_cgroup_which_is_then_named() {
 
 #[test]
 fn a_disturbance_that_never_ends_stops_the_run() {
-    assert!(probe(u32::MAX, kill(Name::BALLOON)).unwrap_err().contains("4 tries were void"));
+    assert!(probe(u32::MAX, kill(Name::BALLOON)).unwrap_err().contains("after 4 attempts"));
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use isobench_model::rig::{Inspection, Rig, RigError, RigEvent, Ticket};
 use isobench_model::scenario::Scenario;
-use isobench_model::units::Bytes;
+use isobench_model::units::{Bytes, Seconds};
 use isobench_rig::remote::{Channel, RemoteRig};
 
 use crate::{Guest, GuestConfig, LabChoice, LabError};
@@ -70,6 +70,10 @@ impl Rig for LabRig {
 
     fn next_event(&mut self) -> Result<RigEvent, RigError> {
         self.booted()?.next_event()
+    }
+
+    fn event_within(&mut self, patience: Seconds) -> Result<Option<RigEvent>, RigError> {
+        self.booted()?.event_within(patience)
     }
 }
 

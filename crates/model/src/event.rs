@@ -77,8 +77,8 @@ pub enum Phase {
 fn setting(qos: &Option<Qos>) -> String {
     match qos {
         None => "iocost off".to_owned(),
-        Some(Qos { min, max, .. }) if min == max => format!("vrate {min}"),
-        Some(Qos { min, max, .. }) => format!("vrate {min}-{max}"),
+        Some(Qos { min, max, .. }) if min == max => format!("scale {min}%"),
+        Some(Qos { min, max, .. }) => format!("scale {min}-{max}%"),
     }
 }
 
@@ -126,7 +126,7 @@ pub enum Notice<'a> {
     EarlierProbes(usize),
     #[display("going on from the {_0} trials that are already measured")]
     EarlierTrials(usize),
-    #[display("skipping {count} of the probes: a vrate below {floor}% leaves too little IO to work with")]
+    #[display("skipping {count} of the probes: a scale below {floor}% leaves too little IO to work with")]
     Skipping { count: usize, floor: f64 },
     #[display("the hog died after {seconds} s: {cause}")]
     HogDied { seconds: u64, cause: &'a str },

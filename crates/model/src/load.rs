@@ -1,4 +1,4 @@
-//! The services and neighbours that `try` runs.
+//! The services and neighbours that `try` and `tour` run.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -15,9 +15,13 @@ pub enum Request {
     Query {
         file_size: Bytes,
         heap: Bytes,
+        /// Of the heap, in each request.
+        pages: u32,
     },
     /// Writes to a log and syncs it.
     Commit,
+    /// Uses this much CPU time, and does no IO.
+    Compute(Seconds),
     Probe {
         shell: Shell,
         script: String,
@@ -28,6 +32,12 @@ pub enum Request {
         body: Option<String>,
         log: PathBuf,
     },
+}
+
+impl Request {
+    /// What a query reads: a page of PostgreSQL's.
+    pub const QUERY_PAGE: Bytes = Bytes::kib(8);
+    pub const QUERIES_PER_COMMIT: u64 = 10;
 }
 
 /// A neighbour that goes as fast as it can.

@@ -7,7 +7,7 @@ use crate::iocost::IocostState;
 use crate::sample::Sample;
 use crate::scenario::{Name, Scenario};
 use crate::sysinfo::SystemReport;
-use crate::units::{Bytes, UnixTime};
+use crate::units::{Bytes, Seconds, UnixTime};
 
 pub trait Rig {
     fn inspect(&mut self) -> Result<Inspection, RigError>;
@@ -15,6 +15,10 @@ pub trait Rig {
     fn request(&mut self, wanted: &Scenario) -> Result<Ticket, RigError>;
     /// The oldest event not yet handed out. Waits for one if need be.
     fn next_event(&mut self) -> Result<RigEvent, RigError>;
+    /// The same, but it gives up after `patience`, so that the caller can make a request between two samples.
+    fn event_within(&mut self, _patience: Seconds) -> Result<Option<RigEvent>, RigError> {
+        self.next_event().map(Some)
+    }
     /// The cgroup at or below `cgroup` whose processes do the most IO now, if the rig can tell.
     fn busiest_within(&mut self, _cgroup: &str) -> Result<Option<String>, RigError> {
         Ok(None)

@@ -13,7 +13,7 @@ use crate::sysinfo::Enforce;
 use crate::units::Bytes;
 
 /// `io.weight` and `cpu.weight`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Weights {
     pub io: u32,
     pub cpu: u32,
@@ -23,6 +23,19 @@ impl Weights {
     /// Every result rests on these two, and `protect` deploys them.
     pub const PROTECTED: Self = Self { io: 500, cpu: 100 };
     pub const NEIGHBOUR: Self = Self { io: 50, cpu: 10 };
+}
+
+/// The weights of the two roles.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shares {
+    pub protected: Weights,
+    pub neighbours: Weights,
+}
+
+impl Default for Shares {
+    fn default() -> Self {
+        Self { protected: Weights::PROTECTED, neighbours: Weights::NEIGHBOUR }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -107,6 +120,7 @@ pub struct Hog {
 pub struct Setup {
     pub enforce: Enforce,
     pub control: IoControl,
+    pub shares: Shares,
     /// Keeps small sequential IOs apart, so that each is counted.
     pub no_merges: bool,
     /// The service's `memory.low`.

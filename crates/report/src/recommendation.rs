@@ -28,6 +28,24 @@ pub fn recommendation(job: &Job, result: &TuneResult, invocation: &Invocation) -
     {
         write_by_hand(&mut page, solution, job, is_stand_in);
     }
+    write_answer(&mut page, job, result, &answer, invocation);
+    page.finish()
+}
+
+/// Only the end of [`recommendation`].
+pub fn plain_answer(job: &Job, result: &TuneResult, invocation: &Invocation) -> String {
+    let mut page = Page::default();
+    write_answer(&mut page, job, result, &Answer::of(job, result), invocation);
+    page.finish()
+}
+
+fn write_answer(
+    page: &mut Page,
+    job: &Job,
+    result: &TuneResult,
+    answer: &Answer<'_>,
+    invocation: &Invocation,
+) {
     wrap(&answer.headline(), PROSE_WIDTH).iter().for_each(|line| page.line(line));
     match &answer.finding {
         Finding::Solution { worth, .. } => {
@@ -44,7 +62,7 @@ pub fn recommendation(job: &Job, result: &TuneResult, invocation: &Invocation) -
         }
     }
     page.gap();
-    if is_stand_in {
+    if job.provenance().is_stand_in() {
         put!(
             page,
             "These numbers describe the {} disk. Do not apply them to a real one.",
@@ -52,8 +70,7 @@ pub fn recommendation(job: &Job, result: &TuneResult, invocation: &Invocation) -
         );
         page.gap();
     }
-    write_next_steps(&mut page, job, &answer, invocation);
-    page.finish()
+    write_next_steps(page, job, answer, invocation);
 }
 
 fn write_table(page: &mut Page, result: &TuneResult) {
@@ -105,13 +122,14 @@ fn write_table(page: &mut Page, result: &TuneResult) {
 
 fn write_by_hand(page: &mut Page, solution: &Solution, job: &Job, is_stand_in: bool) {
     page.line(match is_stand_in {
-        true => "On the machine that was measured, these lines would put the answer in force:",
-        false => "To put the answer in force by hand, check the device number with lsblk and run as root:",
+        true => "On the machine that was measured, these lines would set the parameters:",
+        false => "To set the parameters by hand, check the device number with lsblk and run as root:",
     });
     let device = job.system().map(|report| report.scr_devnr);
     let device = device.map_or_else(|| "MAJOR:MINOR".to_owned(), |(major, minor)| format!("{major}:{minor}"));
     put!(page, "  echo '{device} ctrl=user model=linear {}' > /sys/fs/cgroup/io.cost.model", solution.model);
     put!(page, "  echo '{device} enable=1 ctrl=user {}' > /sys/fs/cgroup/io.cost.qos", solution.qos);
+    page.line("They protect nothing without weights. `isobench protect` sets both.");
     page.gap();
 }
 
@@ -143,7 +161,7 @@ fn write_next_steps(page: &mut Page, job: &Job, answer: &Answer<'_>, invocation:
                 "measure without --quick, over longer windows",
                 invocation.is_quick.then(|| unhurried.anew("tune")),
             ),
-            ("watch the same hog with iocost off, then on", in_lab.then(|| "isobench demo --lab".to_owned())),
+            ("learn how it works, from live scenes", in_lab.then(|| "isobench tour --lab".to_owned())),
         ];
         steps.extend(further.into_iter().filter(|(_, command)| command.is_some()));
     }

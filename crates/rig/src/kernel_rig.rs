@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use isobench_model::rig::{Inspection, Rig, RigError, RigEvent, Ticket};
 use isobench_model::scenario::Scenario;
+use isobench_model::units::Seconds;
 
 use crate::reconciler::Reconciler;
 use crate::sampler::Clock;
@@ -67,6 +68,14 @@ impl Rig for KernelRig {
 
     fn next_event(&mut self) -> Result<RigEvent, RigError> {
         self.events.recv().map_err(|_| stopped())?
+    }
+
+    fn event_within(&mut self, patience: Seconds) -> Result<Option<RigEvent>, RigError> {
+        match self.events.recv_timeout(patience.duration()) {
+            Ok(event) => event.map(Some),
+            Err(RecvTimeoutError::Timeout) => Ok(None),
+            Err(RecvTimeoutError::Disconnected) => Err(stopped()),
+        }
     }
 
     fn busiest_within(&mut self, cgroup: &str) -> Result<Option<String>, RigError> {

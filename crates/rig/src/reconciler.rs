@@ -211,7 +211,7 @@ impl Reconciler {
 
     fn hold_settings(&mut self, setup: &Setup) -> Result<(), KernelError> {
         let io = setup.enforce.io;
-        self.tree.configure(setup.enforce, setup.protected)?;
+        self.tree.configure(setup)?;
         self.settings.hold(self.disk.queue_file("wbt_lat_usec"), io.then_some("0"))?;
         self.settings
             .hold(self.disk.queue_file("nomerges"), (io && setup.no_merges).then_some(NO_MERGES_AT_ALL))?;
@@ -305,6 +305,10 @@ impl Reconciler {
     }
 
     fn update(&mut self, name: &Name, workload: &Workload) -> Result<(), RigError> {
+        if self.present.workloads.get(name).is_some_and(|old| old.memory != workload.memory) {
+            let limit = workload.memory.map_or("max".to_owned(), |limit| limit.0.to_string());
+            self.cgroup_of(name, workload.role).set("memory.high", limit).map_err(failed)?;
+        }
         let mut is_asked = false;
         wait_until(PREPARATION_DEADLINE, &format!("the {name} to take on its load"), || {
             Ok(match (self.workloads().alive(name)?, &workload.program) {
@@ -335,8 +339,12 @@ impl Reconciler {
         }
     }
 
+    fn cgroup_of(&self, name: &Name, role: Role) -> Cgroup {
+        Cgroup::at(self.tree.of(role).file(&name.to_string()))
+    }
+
     fn freeze(&self, name: &Name, &Workload { role, is_paused, .. }: &Workload) -> Result<(), RigError> {
-        let cgroup = Cgroup::at(self.tree.of(role).file(&name.to_string()));
+        let cgroup = self.cgroup_of(name, role);
         cgroup.set("cgroup.freeze", u8::from(is_paused)).map_err(failed)?;
         if !is_paused || role == Role::Protected {
             return Ok(());

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use isobench_linux::priority;
 use isobench_model::rig::{Inspection, Rig, RigError, RigEvent, Ticket};
 use isobench_model::scenario::Scenario;
+use isobench_model::units::Seconds;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +21,7 @@ enum Call {
     Inspect,
     Request(Scenario),
     NextEvent,
+    EventWithin(Seconds),
     BusiestWithin(String),
 }
 
@@ -61,6 +63,10 @@ impl<C: Channel> Rig for RemoteRig<C> {
         self.call(&Call::NextEvent)
     }
 
+    fn event_within(&mut self, patience: Seconds) -> Result<Option<RigEvent>, RigError> {
+        self.call(&Call::EventWithin(patience))
+    }
+
     fn busiest_within(&mut self, cgroup: &str) -> Result<Option<String>, RigError> {
         self.call(&Call::BusiestWithin(cgroup.to_owned()))
     }
@@ -82,6 +88,7 @@ pub fn serve(site: Site) -> io::Result<()> {
             (Ok(rig), Call::Inspect) => serde_json::to_string(&rig.inspect()),
             (Ok(rig), Call::Request(wanted)) => serde_json::to_string(&rig.request(&wanted)),
             (Ok(rig), Call::NextEvent) => serde_json::to_string(&rig.next_event()),
+            (Ok(rig), Call::EventWithin(patience)) => serde_json::to_string(&rig.event_within(patience)),
             (Ok(rig), Call::BusiestWithin(cgroup)) => serde_json::to_string(&rig.busiest_within(&cgroup)),
         };
         send_line(reply?)?;

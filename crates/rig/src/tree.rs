@@ -2,8 +2,7 @@
 
 use isobench_linux::cgroup::{Cgroup, OUR_DIRECTORY, OUR_SCOPE};
 use isobench_linux::systemd;
-use isobench_model::scenario::{Role, Weights};
-use isobench_model::sysinfo::Enforce;
+use isobench_model::scenario::{Role, Setup};
 use isobench_model::units::Bytes;
 use isobench_telemetry::KernelError;
 use isobench_telemetry::cgroup::MOUNT_POINT;
@@ -51,12 +50,13 @@ impl Tree {
         }
     }
 
-    pub fn configure(&self, enforce: Enforce, protected: Bytes) -> Result<(), KernelError> {
+    pub fn configure(&self, &Setup { enforce, shares, protected, .. }: &Setup) -> Result<(), KernelError> {
         let weight = |enforced, weight| if enforced { weight } else { DEFAULT_WEIGHT };
-        self.system.set("cpu.weight", weight(enforce.cpu, Weights::NEIGHBOUR.cpu))?;
-        if self.system.file("io.weight").exists() {
-            self.workload.set("io.weight", weight(enforce.io, Weights::PROTECTED.io))?;
-            self.system.set("io.weight", weight(enforce.io, Weights::NEIGHBOUR.io))?;
+        for (cgroup, weights) in [(&self.workload, shares.protected), (&self.system, shares.neighbours)] {
+            cgroup.set("cpu.weight", weight(enforce.cpu, weights.cpu))?;
+            if cgroup.file("io.weight").exists() {
+                cgroup.set("io.weight", weight(enforce.io, weights.io))?;
+            }
         }
         // Ancestors cap protection, and what they have beyond their children's would reach the hog.
         let low = if enforce.mem { protected.0 } else { 0 };

@@ -144,6 +144,8 @@ impl Span<'_> {
         let growths: Vec<Option<Growth>> = nodes.iter().map(|node| self.growth(node, reading)).collect();
         let is_busy = |Growth { io, .. }: Growth| io.ios.0 > 0 || io.ios.1 > 0 || io.wait > Some(Micros(0));
         let listing = Listing::of(nodes, disk.number, |place| growths[place].is_some_and(is_busy));
+        // The kernel adds to these counters in steps, so a short reading can catch more time than it lasted.
+        let of_time = |time| self.share(time).map(|share| share.min(1.0));
         let cgroup = |&place: &usize| {
             let (growth, weight) = (growths[place], nodes[place].weight_on(disk.number));
             let (Growth { io, pressure }, count) =
@@ -154,10 +156,10 @@ impl Span<'_> {
                 weight,
                 share: weight.filter(|_| reading.is_on()).and(listing.shares[place]),
                 usage: self.share(io.usage),
-                wait: self.share(io.wait),
-                debt: self.share(io.in_debt),
-                delay: self.share(io.delayed),
-                pressure: self.share(pressure),
+                wait: of_time(io.wait),
+                debt: of_time(io.in_debt),
+                delay: of_time(io.delayed),
+                pressure: of_time(pressure),
                 read_bps: count(io.bytes.0),
                 write_bps: count(io.bytes.1),
                 iops: count(io.ios.0.saturating_add(io.ios.1)),

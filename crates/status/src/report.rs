@@ -54,8 +54,10 @@ impl Report {
         if self.mistakes.is_empty() {
             paragraphs.push(match self.activity.disks.iter().any(|disk| disk.enabled) {
                 true => "No mistake was found.".to_owned(),
-                false => "No mistake was found, but iocost is on for no disk. `isobench protect` sets it up."
-                    .to_owned(),
+                false => {
+                    "No mistake was found, but iocost is off on every disk. `isobench protect` sets it up."
+                        .to_owned()
+                }
             });
         }
         paragraphs.join("\n\n")

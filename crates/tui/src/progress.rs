@@ -10,9 +10,9 @@ use isobench_model::sample::Sample;
 use isobench_model::units::Bytes;
 use isobench_report::wrap;
 
+use crate::commentary::Commentary;
 use crate::dashboard::Dashboard;
 use crate::status::{Status, clock};
-use crate::tour::Tour;
 
 /// Without a dashboard, a line says at least this often that work goes on.
 const PLAIN_INTERVAL: Duration = Duration::from_secs(30);
@@ -67,7 +67,7 @@ impl Shared {
 pub struct Progress {
     logger: Logger,
     painter: Option<JoinHandle<()>>,
-    tour: Option<Tour>,
+    commentary: Option<Commentary>,
     verbosity: u8,
     last_plain_line: Instant,
 }
@@ -78,16 +78,16 @@ impl Progress {
         Self {
             logger,
             painter: None,
-            tour: None,
+            commentary: None,
             verbosity: console.verbosity,
             last_plain_line: Instant::now(),
         }
     }
 
     /// For a command that has something to measure.
-    pub fn of_run(console: Console, title: String, has_tour: bool) -> Self {
+    pub fn of_run(console: Console, title: String, has_commentary: bool) -> Self {
         let mut progress = Self::plain(console);
-        progress.tour = has_tour.then(Tour::default);
+        progress.commentary = has_commentary.then(Commentary::default);
         let mut shared = progress.logger.lock();
         shared.status.title = title;
         shared.dashboard = if console.is_plain { None } else { Dashboard::open() };
@@ -192,7 +192,7 @@ impl Observer for Progress {
             | Event::Probe(_)
             | Event::ScaleTrial(_) => {}
         }
-        if let Some(guide) = self.tour.as_mut().and_then(|tour| tour.comment_on(event)) {
+        if let Some(guide) = self.commentary.as_mut().and_then(|tour| tour.comment_on(event)) {
             let mut shared = self.logger.lock();
             let paragraph = format!("\n  {}\n", wrap(&guide, GUIDE_WIDTH).join("\n  "));
             shared.status.guide = guide;

@@ -115,7 +115,7 @@ fn of_solution(rule: &str, tuned: &TuneResult, fitted: &TuneResult) -> Vec<Figur
     let (scale, (low, high)) =
         (solution.scale_factor, solution.scale_interval.or_else(refitted).unwrap_or((0.0, 1.0)));
     let (low, high) = (low.min(scale), high.max(scale));
-    let (key, label) = named("scale", "vrate");
+    let (key, label) = named("scale", "scale");
     all.push(figure(key, label, Quantity::Fraction, Neither, Estimate { value: scale, low, high }));
     for (name, label, quantity, noise, peak) in
         parameters(tuned.measured.base.model).filter(|(name, ..)| !name.contains("seq"))
@@ -179,7 +179,7 @@ pub fn of_curves(fitted: &TuneResult, vrate: Option<f64>, profile: &Profile) -> 
             let estimate = estimate(name, series, height, noise * height);
             all.push(figure(
                 format!("curve.{name}"),
-                format!("{label} at vrate {vrate}%"),
+                format!("{label} at scale {vrate}%"),
                 quantity,
                 better,
                 estimate,

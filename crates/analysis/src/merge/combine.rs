@@ -56,12 +56,12 @@ pub fn combine<'a>(
         }
         pool.warnings.extend(ratios.disagreement().map(|extremes| {
             format!(
-                "the base model of {} ranges {extremes}, so its vrates rescale poorly; measure the drive again",
+                "the base model of {} ranges {extremes}, so its scales convert poorly; measure the drive again",
                 run.source.file
             )
         }));
         let reason = format!(
-            "{} points, vrates times {factor:.3} to suit the median model",
+            "{} points, scales times {factor:.3} to suit the median model",
             run.result.measured.points()
         );
         verdicts

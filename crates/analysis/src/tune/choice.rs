@@ -17,7 +17,7 @@ pub const MIN_VRATES: usize = 3;
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Unsolved {
     #[error(
-        "too few points: it needs {needed} vrates and the sweep measured {measured}; measure more vrates"
+        "too few points: it needs {needed} scales and the sweep measured {measured}; measure more scales"
     )]
     TooFewVrates { measured: usize, needed: usize },
     #[error(
@@ -26,20 +26,20 @@ pub enum Unsolved {
     NotStored(SeriesName),
     #[error("the series {0} has no samples")]
     NoSamples(SeriesName),
-    #[error("no probe kept the service isolated from the memory hog; measure lower vrates")]
+    #[error("no probe kept the service isolated from the memory hog; measure lower scales")]
     NothingIsolated,
-    #[error("isolation is under its threshold at every vrate where a probe passed; measure lower vrates")]
+    #[error("isolation is under its threshold at every scale where a probe passed; measure lower scales")]
     AllBeyondCutoff,
     #[error(
-        "only the probe at vrate {0:.2}% kept the service isolated; measure more vrates near and below it"
+        "only the probe at scale {0:.2}% kept the service isolated; measure more scales near and below it"
     )]
     OnePassingProbe(f64),
     #[error(
-        "isolation held at some vrates, but not at most of their neighbours; measure vrates below {0:.2}%"
+        "isolation held at some scales, but not at most of their neighbours; measure scales below {0:.2}%"
     )]
     NoSteadyIsolation(f64),
     #[error(
-        "{series} covers vrates {:.2}-{:.2}%, outside the allowed {:.2}-{:.2}%; widen scale-min and scale-max",
+        "{series} covers scales {:.2}-{:.2}%, outside the allowed {:.2}-{:.2}%; widen scale-min and scale-max",
         range.low, range.high, window.low, window.high
     )]
     OutsideWindow { series: SeriesName, range: Window, window: Window },
@@ -48,12 +48,12 @@ pub enum Unsolved {
          vrates that leave a slow disk little IO, so use isobench tune, whose search goes lower"
     )]
     OnlyAboveFullSpeed { series: SeriesName, lowest: f64 },
-    #[error("{0} does not rise with vrate, so throttling cannot steer it")]
+    #[error("{0} does not rise with scale, so throttling cannot steer it")]
     DoesNotRise(SeriesName),
     #[error("{0} gives no latency to aim for; turn that direction off with rpct=0 or wpct=0")]
     NoLatency(SeriesName),
     #[error(
-        "at vrate {0:.2}% a value of the model is 0, which the kernel takes as free IO; use a higher vrate"
+        "at scale {0:.2}% a value of the model is 0, which the kernel takes as free IO; use a higher scale"
     )]
     EmptyModel(f64),
     #[error("it needs the curves of a sweep; measure them with tune --sweep, in a new file")]

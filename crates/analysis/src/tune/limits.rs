@@ -24,7 +24,7 @@ pub enum SolveError {
     #[error("the series {series:?} has {samples} samples; solve or merge at most {MAX_SAMPLES} probes")]
     TooManySamples { series: String, samples: usize },
     #[error(
-        "the series {series:?} has {y:?} at vrate {x:?}, which no probe gives; restore the file from a copy"
+        "the series {series:?} has {y:?} at scale {x:?}, which no probe gives; restore the file from a copy"
     )]
     BadSample { series: String, x: f64, y: f64 },
     #[error("the samples of the series {0:?} are too extreme to fit; restore the file from a copy")]

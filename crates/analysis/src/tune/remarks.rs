@@ -75,13 +75,13 @@ fn about_latency(curves: &Curves<'_>, direction: Direction) -> Vec<String> {
     let floor = Seconds(p99_spikes.first_minimum().y);
     if floor >= P99_SPIKE {
         remarks.push(format!(
-            "At every vrate, p99 {word} latency reaches {:.2} s in one second out of 100.",
+            "At every scale, p99 {word} latency reaches {:.2} s in one second out of 100.",
             floor.0
         ));
     }
     let floor = Seconds(worst.first_minimum().y);
     if floor >= TAIL_SPIKE {
-        remarks.push(format!("At every vrate, the slowest {word} takes {:.2} s or more.", floor.0));
+        remarks.push(format!("At every scale, the slowest {word} takes {:.2} s or more.", floor.0));
     }
     remarks
 }
@@ -98,7 +98,7 @@ fn about_solution(curves: &Curves<'_>, solution: &Solution) -> Vec<String> {
     let passing = curves.series(SeriesName::Amof).map_or(0, |amof| amof.data.len());
     if passing < ENOUGH_PASSING_PROBES {
         let probes = if passing == 1 { "probe" } else { "probes" };
-        remarks.push(format!("it rests on only {passing} passing {probes}; measure more vrates near it."));
+        remarks.push(format!("it rests on only {passing} passing {probes}; measure more scales near it."));
     }
     let gap =
         solution.adjusted_mem_offload_delta.zip(solution.mem_offload_factor).map(|(delta, mof)| delta / mof);

@@ -2,19 +2,18 @@
 
 use isobench_model::contest::{Builtin, Contest, Gauge, Method, OwnPair, Pair};
 use isobench_model::load::{Command, Lifetime, Noise, Request, Shell};
-use isobench_model::scenario::{Hog, Name, Program, Role, Workload};
+use isobench_model::scenario::{Name, Program, Role, Workload};
 use isobench_model::units::Bytes;
 
-use crate::Session;
+use crate::{Session, memory};
+
+/// That each request touches.
+const HEAP_PAGES: u32 = 4;
 
 pub(super) const NEIGHBOUR: Name = Name::new("neighbour");
 pub(super) const LOAD: Name = Name::new("load");
 const PROBE: Name = Name::new("probe");
 const READY: Name = Name::new("readiness-check");
-/// The leak would fill the workloads' memory in this many seconds, which is faster than a disk can swap.
-const LEAK_SECONDS: f64 = 4.0;
-/// Of the protected memory, which also has to hold the service's threads and page tables.
-const HEAP_SHARE: f64 = 0.75;
 
 #[derive(Clone)]
 pub(super) struct Cast {
@@ -43,21 +42,19 @@ impl Cast {
         method @ Method { file_size, block, threads, .. }: Method,
         session: &Session,
     ) -> Self {
-        let (memory, cpus) = (session.profile().memory, session.rig.machine().report.nr_cpus);
+        let (sizes, cpus) = (session.profile().memory, session.rig.machine().report.nr_cpus);
         let noise = |noise| (NEIGHBOUR, Workload::new(Role::Neighbour, Program::Noise(noise)));
-        let query = Request::Query { file_size, heap: Bytes(0) };
+        let query = Request::Query { file_size, heap: Bytes(0), pages: HEAP_PAGES };
         let (request, mut neighbour) = match builtin {
             Builtin::Backup => (query, noise(Noise::Copy { file_size, block, threads })),
             Builtin::Fsync => (Request::Commit, noise(Noise::Syncs { threads })),
             Builtin::Writeback => (query, noise(Noise::Writes { file_size: method.written_file() })),
             Builtin::Cpu => (query, noise(Noise::Spins { threads: 2 * cpus })),
             Builtin::Leak => {
-                let hog = Hog {
-                    rate: memory.share.scaled(LEAK_SECONDS.recip()),
-                    swap_limit: Some(memory.share.scaled(0.5)),
-                };
-                let query = Request::Query { file_size, heap: memory.protected.scaled(HEAP_SHARE) };
-                (query, (Name::HOG, Workload::new(Role::Neighbour, Program::MemoryHog(hog))))
+                let hog = Program::MemoryHog(memory::leak(sizes));
+                let query =
+                    Request::Query { file_size, heap: memory::heap_beside_leak(sizes), pages: HEAP_PAGES };
+                (query, (Name::HOG, Workload::new(Role::Neighbour, hog)))
             }
         };
         neighbour.1.memory = (builtin == Builtin::Writeback).then_some(file_size);

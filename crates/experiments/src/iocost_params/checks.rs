@@ -73,7 +73,7 @@ fn warn(session: &mut Session, checks: &[ModelCheck], has_separate_caps: bool) {
         let lost = 100.0 * (1.0 - ratio.recip());
         session.recorder.warn(
             WarningKind::NonLinear,
-            format!("{cause}: even at vrate 100, {load} would lose {lost:.0}% of their throughput"),
+            format!("{cause}: even at a scale of 100%, {load} would lose {lost:.0}% of their throughput"),
         );
     }
     if let Some(ModelCheck { load, ratio }) =

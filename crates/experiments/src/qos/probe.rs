@@ -70,7 +70,7 @@ fn check_vrate(session: &mut Session, stor: &StorageRecord, qos: Qos) {
         samples.filter(|sample| stor.final_mem_probe_periods.iter().any(|period| period.contains(sample.at)));
     if let Some(stray) = deciding.find(|sample| is_astray(sample, &qos)) {
         let text = format!(
-            "the kernel's vrate was {}% while sizing, so this probe's MOF belongs to another vrate",
+            "the kernel's vrate was {}% while sizing, so this probe's MOF belongs to another scale",
             stray.vrate.unwrap_or(0.0)
         );
         session.recorder.warn(WarningKind::VrateNotReached, text);

@@ -12,6 +12,7 @@ mod simulated;
 mod solver;
 mod status;
 mod sweeps;
+mod tour;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus};
@@ -32,6 +33,7 @@ const PARTS: &[(&str, Part)] = &[
     ("shards", simulated::shards),
     ("solver", solver::solver),
     ("simulated", simulated::simulated),
+    ("tour", tour::tour),
     ("demo", parts::demo),
     ("example", parts::published_example),
     ("quiet", parts::quiet_service),
@@ -57,6 +59,7 @@ const PARTS: &[(&str, Part)] = &[
     ("micro-perf", micro::rivals::perf),
     ("micro-sockperf", micro::rivals::sockperf),
     ("micro-fio", micro::rivals::fio),
+    ("micro-writes", micro::rivals::fio_writes),
     ("micro-likwid", micro::rivals::likwid),
     ("micro-iperf3", micro::rivals::iperf3),
 ];
@@ -130,7 +133,7 @@ fn main() -> ExitCode {
     }
     let mut bench = Bench { dir: PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("targets"), missed: 0 };
     println!(
-        "demo, example, quiet, disks, voids, try, cliff, search, dense, tune and generous are lab figures, from an emulated disk and CPU. Logs and results: {}",
+        "tour, demo, example, quiet, disks, voids, try, cliff, search, dense, tune and generous are lab figures, from an emulated disk and CPU. Logs and results: {}",
         bench.dir.display()
     );
     for (name, part) in PARTS

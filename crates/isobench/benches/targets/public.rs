@@ -2,15 +2,30 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
 use isobench_model::job::Job;
 use isobench_resctl::file;
 use isobench_sim::Drive;
 
+/// The one that `ISOBENCH_DATA` names, or else that of a clone.
 pub fn folder() -> Result<PathBuf> {
-    let folder = std::env::var_os("ISOBENCH_DATA");
-    Ok(folder.context("set ISOBENCH_DATA to the database folder of an iocost-benchmarks checkout")?.into())
+    if let Some(named) = std::env::var_os("ISOBENCH_DATA") {
+        return Ok(named.into());
+    }
+    let clone = Path::new(env!("CARGO_TARGET_TMPDIR")).join("iocost-benchmarks");
+    if !clone.exists() {
+        let status = Command::new("git")
+            .args(["clone", "--depth=1", isobench_db::fetch::PUBLIC_URL])
+            .arg(&clone)
+            .status();
+        ensure!(
+            status.is_ok_and(|status| status.success()),
+            "cannot clone the public results; set ISOBENCH_DATA to the database folder of a checkout of them"
+        );
+    }
+    Ok(clone.join("database"))
 }
 
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {

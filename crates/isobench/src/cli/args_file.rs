@@ -61,8 +61,9 @@ impl ArgsFile {
         let specs = Self::read(path)?.jobs().with_context(|| path.display().to_string())?;
         ensure!(
             !specs.is_empty(),
-            "{} has no job_specs; `isobench -a FILE run JOB...` writes them",
-            path.display()
+            "{} has no job_specs; `isobench -a {} run JOB...` writes them",
+            path.display(),
+            crate::output::pasted(path)
         );
         Ok(specs)
     }
@@ -218,7 +219,7 @@ fn mode_of(command: &Command) -> Option<&'static str> {
         Command::Study { .. } => "Study",
         Command::Solve(_) => "Solve",
         Command::Format { .. } => "Format",
-        Command::Summary(_) => "Summary",
+        Command::Summary { .. } => "Summary",
         _ => return None,
     })
 }
@@ -230,7 +231,7 @@ fn command_of(mode: &str) -> Option<Command> {
         Command::Study { reports: None, jobs: jobs() },
         Command::Solve(jobs()),
         Command::Format { rstat: 0, jobs: jobs() },
-        Command::Summary(jobs()),
+        Command::Summary { answer: false, jobs: jobs() },
     ];
     commands
         .into_iter()

@@ -17,11 +17,11 @@ use isobench_tui::Console;
 use super::args_file::ArgsFile;
 use super::{Cli, Command, Solver};
 use crate::micro::{self, MicroCommand};
-use crate::output::Format;
+use crate::output::{self, Format};
 use crate::request::{Consent, Machine, Measuring, Purpose, UsageError};
 use crate::{
     apply, commands, compare, contest, db, doctor, export, image, manual, measure, merge, pack, protect,
-    report, show, solve, study, verify, volume, watch,
+    report, show, solve, study, tour, verify, volume, watch,
 };
 
 const UPLOAD_ADVICE: &str = "isobench uploads nothing. A result is shared by filing it in a drive database, with \
@@ -44,7 +44,12 @@ pub fn run() -> Result<()> {
     };
     let measures = matches!(
         command,
-        Command::Tune { .. } | Command::Verify { .. } | Command::Demo | Command::Run(_) | Command::Try(_)
+        Command::Tune { .. }
+            | Command::Verify { .. }
+            | Command::Demo
+            | Command::Run(_)
+            | Command::Try(_)
+            | Command::Tour { .. }
     );
     if measures && !cli.lab && !cli.dry_run {
         isobench_linux::systemd::leave_oomds_reach();
@@ -56,10 +61,19 @@ pub fn run() -> Result<()> {
     }
     check_jobs(command)?;
     if cli.dry_run && !measures && !matches!(command, Command::Apply { .. } | Command::Protect(_)) {
-        bail!(UsageError("--dry-run is for try, tune, verify, demo, run, protect and apply".to_owned()));
+        bail!(UsageError(
+            "--dry-run is for try, tune, verify, tour, demo, run, protect and apply".to_owned()
+        ));
     }
     args_file.as_ref().filter(|_| !cli.dry_run).map(ArgsFile::save).transpose()?;
-    cli.dispatch(command)
+    // These write the file of -r, and their errors are about others.
+    let read = cli.result.as_deref().filter(|_| !matches!(command, Command::Merge(_) | Command::Db(_)));
+    cli.dispatch(command).map_err(|error| {
+        let text = format!("{error:#}");
+        read.map(|path| output::naming(path, &text))
+            .filter(|named| *named != text)
+            .map_or(error, anyhow::Error::msg)
+    })
 }
 
 /// Finds a mistyped job before any file is read or written.
@@ -72,7 +86,7 @@ fn check_jobs(command: &Command) -> Result<(), UsageError> {
         Command::Run(jobs) | Command::Study { jobs, .. } | Command::Solve(jobs) => {
             needing_one(&jobs.specs).and_then(|()| measure::check(&jobs.specs))
         }
-        Command::Format { jobs, .. } | Command::Summary(jobs) => {
+        Command::Format { jobs, .. } | Command::Summary { jobs, .. } => {
             show::views(&jobs.specs, Detail::Summary).map(drop)
         }
         _ => Ok(()),
@@ -151,6 +165,10 @@ impl Cli {
                 verify::verify(result()?, &self.measuring(Purpose::Verify)?, solution.as_deref(), *back_off)
             }
             Command::Try(args) => contest::run(args, &self.measuring(Purpose::Try)?, named),
+            Command::Tour { chapter } => {
+                refuse(named.is_some(), "the tour reads and writes no result; leave -r out")?;
+                tour::tour(chapter.as_deref(), &self.measuring(Purpose::Tour)?)
+            }
             Command::Demo => commands::demo(&self.measuring(Purpose::Demo)?, named),
             Command::Run(jobs) => commands::run(result()?, &self.measuring(Purpose::Run)?, &jobs.specs),
             Command::Doctor => {
@@ -199,7 +217,8 @@ impl Cli {
                 };
                 show::show(result()?, &jobs.specs, Detail::full(stats), &self.disk(), force, format)
             }
-            Command::Summary(jobs) => {
+            Command::Summary { answer: true, .. } if format == Format::Text => show::answer(result()?),
+            Command::Summary { jobs, .. } => {
                 show::show(result()?, &jobs.specs, Detail::Summary, &self.disk(), force, format)
             }
             Command::Report { output } => report::report(result()?, output.as_deref(), format),
@@ -241,7 +260,7 @@ impl Cli {
             Command::Upload(_) => bail!(UPLOAD_ADVICE),
             Command::Doc { subjects } => manual::doc(subjects, format),
             Command::Completions { shell } => manual::completions(Self::command(), *shell),
-            Command::Man { folder } => manual::man(Self::command(), folder.as_deref()),
+            Command::Man { folder } => manual::man(super::definition(), folder.as_deref()),
         }
     }
 

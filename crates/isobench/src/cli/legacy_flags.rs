@@ -11,81 +11,78 @@ use isobench_model::spec::{self, SpecError};
 use isobench_model::units::{Bytes, Seconds};
 use isobench_resctl::grammar;
 
-const MEASURING: &str = "Measuring";
-const WITHOUT_EFFECT: &str = "Accepted from resctl-bench scripts, without effect";
-
 #[derive(Debug, Args)]
 pub struct LegacyFlags {
     /// The work directory, whose disk is measured [default: /var/lib/isobench]
-    #[arg(short, long, global = true, help_heading = MEASURING, value_name = "DIR")]
+    #[arg(short, long, global = true, value_name = "DIR")]
     pub dir: Option<PathBuf>,
 
-    /// The host's disk, such as nvme0n1 [default: detected]
-    #[arg(short = 'D', long, global = true, help_heading = MEASURING, value_name = "DEVICE")]
+    /// The disk, such as nvme0n1 [default: detected]
+    #[arg(short = 'D', long, global = true, value_name = "DEVICE")]
     pub dev: Option<String>,
 
     /// The memory in GiB to size a host's workloads for, a power of two, or off [default: 16, or the most that fits]
-    #[arg(short = 'M', long, global = true, help_heading = MEASURING, value_name = "GIB", value_parser = mem_profile)]
+    #[arg(short = 'M', long, global = true, value_name = "GIB", value_parser = mem_profile)]
     pub mem_profile: Option<MemProfile>,
 
     /// The memory available to workloads [default: estimated]
-    #[arg(short, long, help_heading = MEASURING, value_name = "SIZE", value_parser = parse::size)]
+    #[arg(short, long, value_name = "SIZE", value_parser = parse::size)]
     pub mem_avail: Option<Bytes>,
 
     /// The part of the service's memory that is left unprotected [default: 25%]
-    #[arg(long, help_heading = MEASURING, value_name = "FRACTION", value_parser = margin)]
+    #[arg(long, value_name = "FRACTION", value_parser = margin)]
     pub mem_margin: Option<f64>,
 
     /// The service's footprint in protection jobs, instead of the one found
-    #[arg(long, help_heading = MEASURING, value_name = "SIZE", value_parser = footprint)]
+    #[arg(long, value_name = "SIZE", value_parser = footprint)]
     pub hashd_size: Option<Bytes>,
 
     /// The service's CPU load in protection jobs [default: keep]
-    #[arg(long, help_heading = MEASURING, value_enum, ignore_case = true, value_name = "LOAD")]
+    #[arg(long, value_enum, ignore_case = true, value_name = "LOAD")]
     pub hashd_cpu_load: Option<CpuLoad>,
 
     /// Use the host's live iocost model and QoS instead of measuring them
-    #[arg(long, help_heading = MEASURING)]
+    #[arg(long)]
     pub iocost_from_sys: bool,
 
     /// Changes to the base QoS: rpct, rlat, wpct, wlat, min, max or vrate
-    #[arg(long, help_heading = MEASURING, value_name = "KEY=VALUE,...", value_parser = qos_changes)]
+    #[arg(long, value_name = "KEY=VALUE,...", value_parser = qos_changes)]
     pub iocost_qos: Option<QosChanges>,
 
     /// vm.swappiness while measuring, 0 to 200 [default: as found]
-    #[arg(long, help_heading = MEASURING, value_name = "N", value_parser = swappiness)]
+    #[arg(long, value_name = "N", value_parser = swappiness)]
     pub swappiness: Option<u32>,
 
     /// The same as --quick
-    #[arg(long, help_heading = MEASURING)]
+    #[arg(long, hide = true)]
     pub test: bool,
 
     /// No benchmark builds a kernel
-    #[arg(short, long, help_heading = WITHOUT_EFFECT, value_name = "TARBALL")]
+    #[arg(short, long, hide = true, value_name = "TARBALL")]
     pub linux: Option<String>,
 
     /// Samples are kept in the result file
-    #[arg(short = 'R', long, help_heading = WITHOUT_EFFECT, value_name = "SECONDS", value_parser = parse::duration)]
+    #[arg(short = 'R', long, hide = true, value_name = "SECONDS", value_parser = parse::duration)]
     pub rep_retention: Option<Seconds>,
 
     /// Samples are kept in the result file
-    #[arg(long, help_heading = WITHOUT_EFFECT)]
+    #[arg(long, hide = true)]
     pub keep_reports: bool,
 
     /// Samples are kept in the result file
-    #[arg(long, help_heading = WITHOUT_EFFECT)]
+    #[arg(long, hide = true)]
     pub clear_reports: bool,
 
     /// Workloads are not systemd units
-    #[arg(long, help_heading = WITHOUT_EFFECT, value_name = "DURATION", value_parser = parse::duration)]
+    #[arg(long, hide = true, value_name = "DURATION", value_parser = parse::duration)]
     pub systemd_timeout: Option<Seconds>,
 
     /// The kernel's version decides
-    #[arg(long, help_heading = WITHOUT_EFFECT)]
+    #[arg(long, hide = true)]
     pub force_shadow_inode_prot_test: bool,
 
     /// The kernel's version decides
-    #[arg(long, help_heading = WITHOUT_EFFECT)]
+    #[arg(long, hide = true)]
     pub skip_shadow_inode_prot_test: bool,
 }
 

@@ -2,8 +2,11 @@
 
 mod args_file;
 mod dispatch;
+mod help;
 mod jobs;
 mod legacy_flags;
+#[cfg(test)]
+mod reference;
 mod result_name;
 
 use std::env;
@@ -36,16 +39,11 @@ A job is KIND[:GROUP]..., where a group is KEY[=VALUE],... and the first group i
   hashd-params    a request rate and footprint that fill the machine
   storage         how much memory the disk can stand in for (MOF)
   protection      how the service fares beside a memory hog
-  iocost-qos      storage and protection at each of several vrates
+  iocost-qos      storage and protection at each of several scales
   iocost-tune     solutions from an iocost-qos sweep
 
 Missing prerequisites are added, finished jobs are reused, and the same command resumes a sweep.
-`isobench doc KIND` lists the properties of each.
-
-Examples:
-  isobench --lab -r disk.json run iocost-params
-  isobench --lab -r disk.json run iocost-qos::vrate=80:vrate=40
-  isobench --lab -r disk.json run protection::scenario=mem-hog,load=0.8";
+`isobench doc KIND` lists the properties of each.";
 
 const FORMAT_HELP: &str = "\
 These properties choose another rendering:
@@ -56,26 +54,14 @@ These properties choose another rendering:
   iocost-tune:hwdb-fwrev   the same, for this firmware only
   iocost-tune:pdf[=FILE]   the report as a PDF, beside the result unless FILE is named";
 
-const SOLVE_HELP: &str = "\
-Examples:
-  isobench -r disk.json solve iocost-tune
-  isobench -r disk.json solve iocost-tune:scale-max=80%:isolation:name=mine,vrate=50-90,rpct=95
-
-`isobench doc solver` lists the rules.";
-
-/// Finds the iocost parameters that best protect a latency-sensitive service from a noisy neighbour.
+/// Measures how well a disk can shield a service from a noisy neighbour, and sets Linux up to do so.
 #[derive(Debug, Parser)]
-#[command(
-    name = "isobench",
-    version,
-    arg_required_else_help = true,
-    after_help = "Start with: isobench doctor, or isobench demo --lab"
-)]
+#[command(name = "isobench", version, arg_required_else_help = true, max_term_width = 100)]
 struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
 
-    /// The result file, compressed if its name ends in .gz; or io.cost lines or an hwdb file to read
+    /// The result file, which is compressed if its name ends in .gz
     #[arg(short, long, global = true, value_name = "FILE")]
     pub result: Option<PathBuf>,
 
@@ -87,7 +73,7 @@ struct Cli {
     #[arg(long, global = true, value_enum, ignore_case = true, default_value_t = Solver::Robust)]
     pub solver: Solver,
 
-    /// Shorter windows, fewer vrates and loops
+    /// Measure for less time, and less exactly
     #[arg(long, global = true)]
     pub quick: bool,
 
@@ -111,7 +97,7 @@ struct Cli {
     #[arg(short, long, value_name = "FILE")]
     pub args: Option<PathBuf>,
 
-    /// Go past the guards that it names: missed requirements, an unsafe solution, another drive, another file
+    /// Go on despite any refusal that names this flag
     #[arg(long, global = true)]
     pub force: bool,
 
@@ -123,11 +109,11 @@ struct Cli {
     #[arg(short, long, global = true)]
     pub yes: bool,
 
-    /// Say what a run, protect or apply would change, and stop
+    /// Say what would change, and stop
     #[arg(long, global = true)]
     pub dry_run: bool,
 
-    /// Measure an emulated disk in a QEMU guest
+    /// Use an emulated disk in a QEMU guest, which needs no root
     #[arg(long, global = true, help_heading = LAB)]
     pub lab: bool,
 
@@ -154,10 +140,10 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
-    /// Find out whether an IO control shields a service from a neighbour, and which does so at the least cost
+    /// Find out which IO control shields a service, and what it costs
     #[command(after_help = contest::HELP)]
     Try(Box<contest::TryArgs>),
-    /// Measure the disk, and print its verified iocost parameters and what to do next
+    /// Measure the disk, and find its best iocost parameters
     Tune {
         /// The time for the whole run, such as 45m; a larger one goes on refining the same file [default: 20m, or 59m for a sweep]
         #[arg(long, value_name = "TIME", value_parser = parse::time)]
@@ -166,14 +152,14 @@ enum Command {
         /// Measure part I of a sweep that N machines with this drive share; merge and verify come after
         #[arg(long, value_name = "I/N")]
         shard: Option<Shard>,
-        /// Measure the curves of MOF and aMOF over vrate, instead of searching for the cliff
+        /// Measure the curves of MOF and aMOF over the scale, instead of searching for the cliff
         #[arg(long)]
         sweep: bool,
         /// Instead of searching, try each of these scales for a whole window, for tests and experiments
         #[arg(long, hide = true, value_delimiter = ',', conflicts_with_all = ["sweep", "shard"], value_parser = |text: &str| parse::number_within(1.0, 1000.0)(text))]
         trial_scales: Vec<f64>,
     },
-    /// Test a solution on the running kernel against iocost off, and store the figures
+    /// Test a solution on the running kernel
     Verify {
         /// The solution's name [default: the one that the file recommends]
         solution: Option<String>,
@@ -186,15 +172,20 @@ enum Command {
         #[arg(long, conflicts_with_all = ["solution", "back_off"])]
         live: bool,
     },
-    /// Run a service beside a memory hog with iocost off, then on
+    /// Learn resource control from live scenes that you change with keys
+    Tour {
+        /// The chapter to start at: 1 to 9, or its name [default: 1]
+        chapter: Option<String>,
+    },
+    /// Watch a service beside a memory hog, with iocost off and then on
     Demo,
-    /// Say whether this machine can be measured, and how to mend what is missing; changes nothing
-    #[command(visible_alias = "deps")]
+    /// Say whether this machine can be measured, and what to fix
+    #[command(alias = "deps")]
     Doctor,
-    /// Protect systemd units from their neighbours, with the whole set-up that is measured
+    /// Set the parameters and the weights that protect systemd units
     #[command(after_help = protect::HELP)]
     Protect(protect::ProtectArgs),
-    /// Put a solution's parameters in force on this machine, and nothing else
+    /// Set only the disk's parameters, and no weights
     Apply {
         #[command(flatten)]
         args: ApplyArgs,
@@ -203,32 +194,32 @@ enum Command {
         #[arg(long)]
         pod_weights: bool,
     },
-    /// Show what iocost is doing, and name mistakes in the set-up; changes nothing
+    /// Show what iocost is doing, and name mistakes in the set-up
     Status(watch::StatusArgs),
     /// Watch who uses a disk and who waits for it
     Top(watch::TopArgs),
-    /// Print or serve the same for Prometheus
+    /// Print or serve iocost's state for Prometheus
     Metrics(watch::MetricsArgs),
-    /// Work out parameters for a cloud volume from what was provisioned
+    /// Work out parameters for a cloud volume from its caps
     #[command(after_help = volume::HELP)]
     Model(volume::ModelArgs),
-    /// Undo every protect and apply, and whatever a run that was cut off left behind
+    /// Undo protect, apply and any run that was cut off
     Restore,
-    /// Run benchmarks and print their summaries
+    /// Run single benchmarks, in resctl-bench's job syntax
     #[command(after_help = JOB_HELP)]
     Run(JobArgs),
     /// Analyse stored jobs again from their per-second samples
     Study {
         /// Has no effect: a result file holds its own samples
-        #[arg(short = 'R', long, value_name = "DIR")]
+        #[arg(short = 'R', long, value_name = "DIR", hide = true)]
         reports: Option<PathBuf>,
         #[command(flatten)]
         jobs: JobArgs,
     },
-    /// Work out an iocost-tune job's solutions again from its stored points
-    #[command(after_help = SOLVE_HELP)]
+    /// Work the solutions out again from stored measurements
+    #[command(after_help = "`isobench doc solver` lists the rules.")]
     Solve(JobArgs),
-    /// Print the stored jobs of the given kinds and ids, or all of them, in full
+    /// Print a result in full
     #[command(after_help = FORMAT_HELP)]
     Format {
         /// Add the main kernel statistics; twice, all of them
@@ -237,40 +228,50 @@ enum Command {
         #[command(flatten)]
         jobs: JobArgs,
     },
-    /// Print the stored jobs of the given kinds and ids, or all of them, in short
-    Summary(JobArgs),
-    /// Write the result as a page or a PDF to look at
+    /// Print a result in short
+    Summary {
+        /// Print only the recommended solution, what it buys and what it costs, in plain words
+        #[arg(long, conflicts_with_all = ["specs", "files"])]
+        answer: bool,
+        #[command(flatten)]
+        jobs: JobArgs,
+    },
+    /// Draw a result as a web page or a PDF
     Report {
         /// FILE.html or FILE.pdf [default: the result's name, with .html]
         #[arg(short, long, value_name = "FILE")]
         output: Option<PathBuf>,
     },
-    /// Set results side by side, and say which differences exceed the noise
+    /// Say which differences between results exceed the noise
     Compare(CompareArgs),
-    /// Pool the tuning results of several runs of one drive into the result file
+    /// Pool several runs of one drive into one result
     Merge(MergeArgs),
-    /// Build a bootable USB stick that measures a disk of any UEFI machine
+    /// Build a bootable USB stick that measures any UEFI machine
     Image(ImageArgs),
-    /// Put the result and its summary into STEM.tar.gz beside it
+    /// Put a result and its log into an archive to share
     Pack,
-    /// File results in a drive database, build its hwdb and site, fetch one, or look a drive up
+    /// Keep, fetch or search a database of drives
     Db(crate::db::DbArgs),
     /// Measure what this machine's CPU, memory, network and files cost
     Micro(crate::micro::MicroArgs),
     /// Uploads nothing, and says how to share a result
+    #[command(hide = true)]
     Upload(UploadArgs),
-    /// Print the manual for a benchmark or concept, or list the subjects
+    /// Print a page of the manual, or list the pages
     Doc {
+        /// A page, a command or a term
         #[arg(value_name = "SUBJECT")]
         subjects: Vec<String>,
     },
     /// Print a shell's completion script
     Completions {
+        /// The shell
         #[arg(ignore_case = true)]
         shell: clap_complete::Shell,
     },
-    /// Print the man page, or write one for every command into a folder
+    /// Print the man page, or write one for each command
     Man {
+        /// The folder to write them into
         #[arg(value_name = "DIR")]
         folder: Option<PathBuf>,
     },
@@ -306,7 +307,7 @@ impl Command {
             | Self::Study { jobs, .. }
             | Self::Solve(jobs)
             | Self::Format { jobs, .. }
-            | Self::Summary(jobs) => Some(&mut jobs.specs),
+            | Self::Summary { jobs, .. } => Some(&mut jobs.specs),
             _ => None,
         }
     }
@@ -315,8 +316,8 @@ impl Command {
 impl Cli {
     /// The process's arguments, with the jobs of its job files. Exits on a syntax error or `--help`.
     pub fn read() -> Result<Self> {
-        let matches = Self::command()
-            .get_matches_from(result_name::with_flag(Self::command(), env::args_os().collect()));
+        let matches =
+            definition().get_matches_from(result_name::with_flag(Self::command(), env::args_os().collect()));
         let mut cli = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
         if cli.large_files {
             isobench_store::lift_limits();
@@ -332,7 +333,7 @@ impl Cli {
 
 #[derive(Debug, Default, Args)]
 pub struct JobArgs {
-    /// KIND[:KEY[=VALUE],...]...
+    /// A job, as `KIND[:KEY[=VALUE],...]...`
     #[arg(value_name = "JOB", value_parser = grammar::job_spec)]
     pub specs: Vec<JobSpec>,
 
@@ -341,7 +342,6 @@ pub struct JobArgs {
     files: Vec<PathBuf>,
 }
 
-#[cfg(test)]
-pub fn definition() -> clap::Command {
-    <Cli as clap::CommandFactory>::command()
+fn definition() -> clap::Command {
+    help::tailored(Cli::command())
 }

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use clap::Command;
+use clap::error::ErrorKind;
 
 /// Those that work on one result that is already there.
 const COMMANDS: [&str; 9] =
@@ -30,9 +31,9 @@ pub fn with_flag(definition: Command, args: Vec<OsString>) -> Vec<OsString> {
         flagged
     });
     // In front of another flag's value, it makes no valid command line.
-    let is_valid = |flagged: &Vec<OsString>| {
-        let matches = definition.clone().try_get_matches_from(flagged);
-        matches.is_ok_and(|matches| matches.subcommand_name().is_some_and(|name| COMMANDS.contains(&name)))
+    let is_valid = |flagged: &Vec<OsString>| match definition.clone().try_get_matches_from(flagged) {
+        Ok(matches) => matches.subcommand_name().is_some_and(|name| COMMANDS.contains(&name)),
+        Err(error) => error.kind() == ErrorKind::DisplayHelp,
     };
     let found = flagged.into_iter().find(is_valid);
     found.unwrap_or(args)

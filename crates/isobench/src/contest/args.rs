@@ -19,13 +19,7 @@ The built-in scenarios:
   fsync       an etcd-like log beside a neighbour that syncs
   writeback   a database-like service beside a buffered writer
   cpu         a database-like service beside a neighbour that only computes
-  leak        a database-like service beside a memory leak
-
-Examples:
-  isobench try backup --lab --quick
-  sudo isobench -r isobench-tune.json.gz try fsync --p99 20ms
-  sudo isobench try --service ./server --http http://127.0.0.1:8080/ --neighbour 'tar cf copy.tar data'
-  sudo isobench try postgresql.toml";
+  leak        a database-like service beside a memory leak";
 
 const OWN: &str = "Your own commands";
 

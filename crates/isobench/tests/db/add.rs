@@ -142,7 +142,11 @@ fn a_public_run_is_stored_with_all_its_figures() {
     assert!(filed_as(&answer).starts_with("new/2.2/INTEL_SSDPEKKA256G7/"));
     let stored = scratch.read_json(filed_as(&answer));
     assert!(items(&stored).len() == 3 && keeps(&stored, &scratch.read_json(&submitted)));
-    scratch.fail("db add new db/2.1/INTEL_SSDPEKKA256G7/merged-results.json.gz", 1, "not rescaled");
+    scratch.fail(
+        "db add new db/2.1/INTEL_SSDPEKKA256G7/merged-results.json.gz",
+        1,
+        "refer to different models",
+    );
 }
 
 #[test]

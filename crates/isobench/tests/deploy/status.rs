@@ -96,6 +96,10 @@ fn a_protected_cgroup_that_waits_on_an_idle_disk_is_pointed_out() {
     assert_eq!(verdict(), json!(false));
     machine.write("sys/block/nvme0n1/stat", "9000 0 72000 7000 1000 0 8000 1000 0 90000 8000").unwrap();
     assert_eq!(verdict(), json!(true));
+
+    machine.cgroup(DB, 500, 0, 6_000_000).unwrap();
+    let cgroups = scratch.json("top --root m")["disks"][0]["cgroups"].take();
+    assert!(cgroups.as_array().unwrap().iter().any(|cgroup| cgroup["wait"] == 1.0), "{cgroups}");
 }
 
 #[test]

@@ -5,6 +5,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod long;
+mod tour;
 
 use std::fs;
 use std::io::{BufRead, BufReader, Read};

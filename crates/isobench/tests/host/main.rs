@@ -12,6 +12,7 @@ mod guest;
 mod image;
 mod long;
 mod names;
+mod tour;
 mod unlike;
 
 use std::path::{Path, PathBuf};

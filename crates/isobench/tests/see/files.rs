@@ -25,7 +25,7 @@ fn a_pdf_has_text_and_no_pictures() {
     save_hostile(&scratch, "odd.json");
     scratch.succeed("-r odd.json report -o a.pdf");
     let words = words_of(&scratch, "a.pdf");
-    for expected in [HOSTILE_MODEL, "isolation", "rrandiops=", "vrate", "aMOF"] {
+    for expected in [HOSTILE_MODEL, "isolation", "rrandiops=", "scale", "aMOF"] {
         assert!(words.contains(expected), "{expected} is not in {words}");
     }
     assert_eq!(read_with("pdfimages", &scratch, &["-list", "a.pdf"]).lines().count(), 2, "only its heading");

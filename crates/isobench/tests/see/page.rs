@@ -65,7 +65,7 @@ fn a_report_answers_and_gives_values(browser: &mut Browser, scratch: &Scratch) {
     assert!(answer.contains(&format!("rrandiops={} ", model["rrandiops"].as_u64().unwrap())), "{answer}");
     assert!(text(browser, ".banner").to_lowercase().contains("simulated"));
     let terms = text(browser, "dfn");
-    for term in ["vrate", "MOF", "aMOF", "isol"] {
+    for term in ["scale", "MOF", "aMOF", "isol"] {
         assert_eq!(terms.lines().filter(|explained| *explained == term).count(), 1, "{terms}");
     }
     assert!(count(browser, "svg.chart") >= 10);
@@ -77,7 +77,7 @@ fn a_report_answers_and_gives_values(browser: &mut Browser, scratch: &Scratch) {
     let probes = jobs.iter().find_map(|job| job["probes"].as_array()).unwrap();
     let is_shown =
         |probe: &serde_json::Value| hint.contains(&format!("{:.2}", probe["mof"].as_f64().unwrap()));
-    assert!(hint.contains("vrate") && probes.iter().any(is_shown), "{hint}");
+    assert!(hint.contains("scale") && probes.iter().any(is_shown), "{hint}");
     browser.hover("h1");
     assert_eq!(tooltip(browser), "");
 

@@ -93,7 +93,7 @@ impl MergeRecord {
         }
         let mut verdicts = Vec::new();
         for (group, entry) in self.merges.iter().enumerate() {
-            let kept = |source| Verdict::new(source, Fate::Kept, "vrates not rescaled");
+            let kept = |source| Verdict::new(source, Fate::Kept, "its scales are as measured");
             verdicts.extend(entry.srcs.iter().map(|source| Verdict { group: Some(group), ..kept(source) }));
             let losers = entry.dropped.iter().flat_map(|loser| &loser.srcs);
             verdicts.extend(losers.map(|source| Verdict::new(source, Fate::Dropped, "in a smaller group")));

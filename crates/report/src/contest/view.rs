@@ -79,8 +79,8 @@ impl<'a> ContestView<'a> {
             IoControl::None => "-".to_owned(),
             IoControl::Cost(params) | IoControl::CostWithFlushes { params, .. } => {
                 let whole = self.contest.iocost.as_ref().map_or(params, |base| base.params);
-                let of = if self.contest.question.iocost.is_some() { "the given" } else { "the disk's" };
-                format!("{:.0}% of {of} model", 100.0 * params.model.speed_over(whole.model))
+                let of = if self.contest.question.iocost.is_some() { " of the given model" } else { "" };
+                format!("a scale of {:.0}%{of}", 100.0 * params.model.speed_over(whole.model))
             }
             IoControl::Max(Limits { rbps, wbps }) => {
                 let limit = |(name, rate): (&str, Option<isobench_model::units::Bytes>)| {

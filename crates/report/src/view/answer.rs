@@ -75,7 +75,7 @@ impl<'a> Answer<'a> {
         match doubt {
             None if solution.scale_factor >= 0.9995 => {
                 format!(
-                    "Use the {name} solution. It protects the service at the full speed of the disk's model."
+                    "Use the {name} solution. It protects the service at a scale of 100%, the disk's peak speed."
                 )
             }
             None => format!(
@@ -148,7 +148,7 @@ fn lack(job: &Job, result: &TuneResult) -> (String, Step) {
             }
             Some((why, _)) => (why.to_owned(), by_solver),
             None if result.measured.points() == 0 => (
-                "the sweep has no probe, since it skips the vrates that leave a slow disk little IO"
+                "the sweep has no probe, since it skips the scales that leave a slow disk little IO"
                     .to_owned(),
                 by_solver,
             ),

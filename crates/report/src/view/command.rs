@@ -55,7 +55,7 @@ impl Invocation {
 }
 
 /// One word to a shell, and no flag to isobench.
-pub(crate) fn quoted(name: &str) -> String {
+pub fn quoted(name: &str) -> String {
     let name = if name.starts_with('-') { format!("./{name}") } else { name.to_owned() };
     match name.chars().all(|c| c.is_ascii_alphanumeric() || "._-/".contains(c)) {
         true => name,

@@ -88,7 +88,7 @@ impl Axes {
 
     /// All charts share an axis: that of [`vrate_span`].
     pub fn figure(&self, span: [f64; 2], layers: Vec<Layer>) -> Figure {
-        let across = Scale::linear("vrate", Unit::Percent).including(span);
+        let across = Scale::linear("scale", Unit::Percent).including(span);
         Chart {
             title: (&self.title).into(),
             about: (&self.about).into(),
@@ -154,7 +154,7 @@ pub(super) fn blocks(result: &TuneResult) -> [Vec<Block>; 2] {
         .collect();
     let key = (!names.is_empty()).then(|| format!(" The numbers mark the solutions: {}.", names.join(", ")));
     let about = Block::paragraph(format!(
-        "Each point is a probe: a measurement at one vrate.{}",
+        "Each point is a probe: a measurement at one scale.{}",
         key.unwrap_or_default()
     ));
     [[about].into_iter().chain(lacking).chain(charts).collect(), latency]

@@ -4,7 +4,7 @@ use isobench_document::{Block, Document};
 
 const TERMS: [(&str, &str); 8] = [
     ("Footprint", "is the memory that the service uses, of which the disk holds what does not fit."),
-    ("vrate", "is the share of the disk's measured peak speed that iocost lets it run at."),
+    ("scale", "is the share of the disk's measured peak speed that iocost lets it run at."),
     (
         "MOF",
         "is the memory offload factor: how many times its memory a service can grow to, with the disk holding the rest.",
@@ -59,7 +59,7 @@ mod tests {
 
     #[test]
     fn a_term_is_explained_once_and_only_as_a_whole_word() {
-        let texts = ["isolation at several vrates", "aMOF at that vrate"];
+        let texts = ["isolation at several scales", "aMOF at that scale"];
         let sections = texts.map(|text| Section::new("", vec![Block::paragraph(text)])).into();
         let mut document = Document { sections, ..Document::default() };
         explain(&mut document);
@@ -69,6 +69,6 @@ mod tests {
             }
             other => panic!("{other:?}"),
         };
-        assert_eq!(document.sections.iter().map(explained).collect::<Vec<_>>(), ["vrate", "aMOF MOF hog"]);
+        assert_eq!(document.sections.iter().map(explained).collect::<Vec<_>>(), ["scale", "aMOF MOF hog"]);
     }
 }

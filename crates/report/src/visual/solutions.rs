@@ -54,7 +54,7 @@ pub(super) fn blocks(result: &TuneResult) -> Vec<Block> {
         let mut head = vec![
             "Solution",
             "Verdict",
-            "vrate",
+            "Scale",
             "90% interval",
             "Reads",
             "Writes",
@@ -70,7 +70,7 @@ pub(super) fn blocks(result: &TuneResult) -> Vec<Block> {
             "read off the curves there"
         };
         blocks.push(Block::paragraph(format!(
-            "Each is the disk's model, scaled to one vrate. The figures are {source}. Solver: {solver}."
+            "Each is the disk's model at one scale. The figures are {source}. Solver: {solver}."
         )));
         let mut rows: Vec<_> =
             solutions.iter().map(|(number, name, solution)| row(result, *number, name, solution)).collect();

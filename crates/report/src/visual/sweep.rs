@@ -25,8 +25,8 @@ pub(super) struct Sweep<'a> {
 fn setting(qos: Option<Qos>) -> String {
     match qos {
         None => "iocost off".to_owned(),
-        Some(Qos { min, max, .. }) if min == max => format!("vrate {}", Unit::Percent.show(max)),
-        Some(Qos { min, max, .. }) => format!("vrate {min}–{max}%"),
+        Some(Qos { min, max, .. }) if min == max => format!("scale {}", Unit::Percent.show(max)),
+        Some(Qos { min, max, .. }) => format!("scale {min}–{max}%"),
     }
 }
 

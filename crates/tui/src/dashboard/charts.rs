@@ -10,7 +10,7 @@ use ratatui::symbols::Marker;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{self, Axis, Block, Dataset, GraphType, Widget};
 
-use super::paint::Look;
+use crate::look::Look;
 use crate::status::{Reading, Status};
 
 const HEADROOM: f64 = 1.1;
@@ -136,7 +136,7 @@ fn curve(probes: &[ProbeFigures], look: Look) -> Chart {
     Chart {
         title: format!("The curve so far: {} measured", mofs.len()),
         look,
-        across: ([0.0, widest], ["0".to_owned(), format!("vrate {widest:.0}%")]),
+        across: ([0.0, widest], ["0".to_owned(), format!("scale {widest:.0}%")]),
         unit: Unit::Plain,
         floor,
         series: vec![

@@ -5,7 +5,6 @@
 
 mod charts;
 mod meters;
-mod paint;
 mod view;
 
 use std::io::{self, IsTerminal, Write};
@@ -16,7 +15,7 @@ use ratatui::layout::Rect;
 use rustix::process::getpgrp;
 use rustix::termios::{tcgetpgrp, tcgetwinsize};
 
-use self::paint::Look;
+use crate::look::Look;
 use crate::status::Status;
 
 const ENTER: &str = "\x1b[?1049h";

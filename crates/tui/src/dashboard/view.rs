@@ -7,8 +7,8 @@ use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
 
-use super::paint::Look;
 use super::{charts, meters};
+use crate::look::Look;
 use crate::status::{Status, clock};
 
 /// With less, the charts are left out.

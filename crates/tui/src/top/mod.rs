@@ -2,28 +2,21 @@
 
 mod view;
 
-use std::io::{self, IsTerminal};
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
+use std::io;
 use std::time::{Duration, Instant};
 
-use isobench_linux::signals;
 use isobench_status::table::Column;
 use isobench_status::{Activity, Snapshot};
 use isobench_telemetry::block::DeviceNumber;
 use isobench_telemetry::latency::LatencyProbe;
-use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyModifiers};
-use ratatui::crossterm::{cursor, execute, terminal};
-use rustix::process::{Signal, getpid, kill_process};
+use ratatui::crossterm::event::KeyCode;
 
 use self::view::{Latency, View};
+use crate::screen::Screen;
 
 /// So that the screen fills at once, however long the interval is.
 const FIRST_WAIT: Duration = Duration::from_millis(300);
 const PAGE: usize = 10;
-
-/// Set on coming back from Ctrl-Z, when the screen holds the shell's text.
-static IS_STALE: AtomicBool = AtomicBool::new(false);
 
 pub struct Top<'a> {
     pub read: &'a dyn Fn() -> Snapshot,
@@ -34,32 +27,10 @@ pub struct Top<'a> {
     pub is_live: bool,
 }
 
-pub fn has_terminal() -> bool {
-    let is_able = std::env::var("TERM").is_ok_and(|kind| !["", "dumb", "unknown"].contains(&kind.as_str()));
-    is_able && io::stdin().is_terminal() && io::stdout().is_terminal()
-}
-
-fn give_back() {
-    let _ = ratatui::try_restore();
-    let _ = execute!(io::stdout(), cursor::Show);
-}
-
 impl Top<'_> {
     /// Until the user quits.
     pub fn run(&self) -> io::Result<()> {
-        signals::guard_terminal(|action| {
-            give_back();
-            action();
-            let _ = terminal::enable_raw_mode()
-                .and_then(|()| execute!(io::stdout(), terminal::EnterAlternateScreen));
-            IS_STALE.store(true, Relaxed);
-        })?;
-        let outcome = ratatui::try_init().and_then(|mut terminal| self.show(&mut terminal));
-        give_back();
-        outcome
-    }
-
-    fn show(&self, terminal: &mut ratatui::DefaultTerminal) -> io::Result<()> {
+        let mut screen = Screen::open()?;
         let (mut earlier, mut due) = ((self.read)(), Instant::now() + FIRST_WAIT);
         let (mut view, mut probe) = (View::new(self.sort, &earlier), None);
         loop {
@@ -75,13 +46,10 @@ impl Top<'_> {
                 }
                 (earlier, due) = (now, Instant::now() + self.interval);
             }
-            if IS_STALE.swap(false, Relaxed) {
-                terminal.resize(terminal.size()?.into())?;
-            }
-            terminal.draw(|frame| view.draw(frame.buffer_mut()))?;
-            if event::poll(due.saturating_duration_since(Instant::now()).min(FIRST_WAIT))?
-                && let Event::Key(key) = event::read()?
-                && !press(&mut view, key)?
+            screen.draw(|buffer| view.draw(buffer))?;
+            if let Some(key) =
+                screen.key_within(due.saturating_duration_since(Instant::now()).min(FIRST_WAIT))?
+                && !press(&mut view, key)
             {
                 return Ok(());
             }
@@ -102,12 +70,9 @@ impl Top<'_> {
 }
 
 /// False to quit.
-fn press(view: &mut View, key: KeyEvent) -> io::Result<bool> {
-    let with_control = key.modifiers.contains(KeyModifiers::CONTROL);
-    match key.code {
-        KeyCode::Char('c' | '\\') if with_control => return Ok(false),
-        KeyCode::Char('z') if with_control => kill_process(getpid(), Signal::TSTP)?,
-        KeyCode::Char('q' | 'Q') | KeyCode::Esc => return Ok(false),
+fn press(view: &mut View, key: KeyCode) -> bool {
+    match key {
+        KeyCode::Char('q' | 'Q') | KeyCode::Esc => return false,
         KeyCode::Char('s' | '>') | KeyCode::Right => view.turn_sort(1),
         KeyCode::Char('<') | KeyCode::Left => view.turn_sort(Column::ALL.len() - 1),
         KeyCode::Char('r') => view.is_reversed = !view.is_reversed,
@@ -118,5 +83,5 @@ fn press(view: &mut View, key: KeyEvent) -> io::Result<bool> {
         KeyCode::PageUp => view.scroll = view.scroll.saturating_sub(PAGE),
         _ => {}
     }
-    Ok(true)
+    true
 }

@@ -17,7 +17,7 @@ const ON_HOG: &str = "The hog is leaking again, but iocost makes it wait for its
     service's reads get through. Watch the request rate: this time it should stay near the target.";
 
 #[derive(Default)]
-pub struct Tour {
+pub struct Commentary {
     /// For when this job's hog starts.
     held_back: Option<&'static str>,
     kept_without_iocost: Option<f64>,
@@ -27,7 +27,7 @@ fn is_without_iocost(spec: &JobSpec) -> bool {
     spec.kind == Kind::Protection && spec.passive.is_some()
 }
 
-impl Tour {
+impl Commentary {
     pub fn comment_on(&mut self, event: Event<'_>) -> Option<String> {
         match event {
             Event::JobStarted { spec, number, count } => {

@@ -1,4 +1,4 @@
-//! Turns a frame into escape sequences. Each one is painted whole, which mends a resize or a stray key.
+//! Fits a frame to what the terminal can show.
 
 use ratatui::backend::{Backend, CrosstermBackend};
 use ratatui::buffer::Buffer;
@@ -23,14 +23,19 @@ impl Look {
         Self { has_colour: set("NO_COLOR").is_none(), has_unicode }
     }
 
-    pub fn paint(self, buffer: &Buffer) -> String {
-        let (mut frame, mut blank) = (buffer.clone(), Buffer::empty(buffer.area));
+    pub fn adapt(self, frame: &mut Buffer) {
         for cell in &mut frame.content {
             if !self.has_unicode {
                 cell.set_char(cell.symbol().chars().next().map_or(' ', ascii));
             }
             cell.fg = if self.has_colour { cell.fg } else { Color::Reset };
         }
+    }
+
+    /// The whole frame as escape sequences, which mends a resize or a stray key.
+    pub fn paint(self, buffer: &Buffer) -> String {
+        let (mut frame, mut blank) = (buffer.clone(), Buffer::empty(buffer.area));
+        self.adapt(&mut frame);
         // It differs from every cell, so that all of them are sent.
         blank.set_style(buffer.area, Modifier::HIDDEN);
         let mut out = Vec::new();
@@ -47,6 +52,7 @@ fn ascii(symbol: char) -> char {
         _ if symbol.is_ascii() => symbol,
         '─' => '-',
         '│' => '|',
+        '┊' => ':',
         '┌' | '┐' | '└' | '┘' => '+',
         '░' | '·' => '.',
         '▁' | '▂' => '_',

@@ -1,0 +1,69 @@
+//! `tour`.
+
+use anyhow::{Result, bail, ensure};
+use isobench_experiments::{Session, venue};
+use isobench_model::annex::Origin;
+use isobench_model::rig::{Demands, Rig};
+use isobench_model::units::Seconds;
+use isobench_tour::Book;
+use isobench_tui::{Progress, screen};
+
+use crate::host_run::{self, Forecast};
+use crate::output::{self, Format};
+use crate::request::{Consent, Measuring, UsageError};
+use crate::{measure, rig_run};
+
+/// About a minute for each chapter. It lasts as long as the reader likes.
+const USUAL_TIME: Seconds = Seconds(600.0);
+const DEMANDS: Demands = Demands { model: false, service: true, iocost: true, tuning: false, contest: true };
+
+pub fn tour(chapter: Option<&str>, request: &Measuring) -> Result<()> {
+    let book = Book::open()?;
+    let Some(mut place) = chapter.map_or(Some(0), |typed| book.place_of(typed)) else {
+        let names: Vec<&str> = book.chapters.iter().map(|chapter| chapter.name.as_str()).collect();
+        bail!(UsageError(format!(
+            "there is no chapter {:?}; give a number from 1 to {}, or one of {}",
+            chapter.unwrap_or_default(),
+            names.len(),
+            names.join(", ")
+        )));
+    };
+    let is_dry_run = request.consent == Consent::DryRun;
+    if request.format == Format::Json && !is_dry_run {
+        return output::print(&output::to_json(&book)?);
+    }
+    let advice = "the tour needs a terminal for its keys; `isobench demo` runs one scene without any";
+    ensure!(
+        is_dry_run || (screen::has_terminal() && !request.console.is_plain),
+        UsageError(advice.to_owned())
+    );
+
+    let origin = request.machine.origin()?;
+    let mut progress = Progress::plain(request.console);
+    let logger = progress.logger();
+    let work = |rig: &mut dyn Rig| {
+        isobench_tui::log("Preparing the tour, which takes about half a minute.");
+        let options = measure::options(request, origin.clone());
+        let venue = venue::survey(&mut Session::new(rig, &mut progress, options))?;
+        Ok(isobench_tour::run(rig, venue, &book, label(&origin), &mut place)?)
+    };
+    match &request.machine.lab {
+        Some(_) if is_dry_run => return host_run::rehearse_elsewhere(request, USUAL_TIME),
+        Some(lab) => rig_run::in_lab(lab, &logger, work)?,
+        None => {
+            let forecast =
+                Forecast { demands: DEMANDS, time: USUAL_TIME, generating: Seconds(0.0), wbps: None };
+            let Some(permit) = host_run::permit(request, &origin, &forecast)? else { return Ok(()) };
+            rig_run::on_host(&permit, false, &logger, None, work)?
+        }
+    }
+    let (sudo, lab) = if request.machine.lab.is_some() { ("", " --lab") } else { ("sudo ", "") };
+    output::advise(&match place + 1 < book.chapters.len() {
+        true => format!("To go on from here:\n  {sudo}isobench tour{lab} {}", book.chapters[place].name),
+        false => "To protect a service of your own, read the guide:\n  isobench doc guide".to_owned(),
+    })
+}
+
+fn label(origin: &Origin) -> &'static str {
+    if origin.provenance.is_stand_in() { "emulated disk" } else { "this machine" }
+}
