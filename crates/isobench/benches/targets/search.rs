@@ -15,7 +15,7 @@ const RUNS: u32 = 3;
 const STEP: f64 = 1.15;
 const LONG_WINDOW: &str = r#"{"protection": {"tune_seconds": 60}}"#;
 
-/// In percent, as in docs/lab.md.
+/// In percent, as in docs/figures.md.
 fn true_cliff(preset: Preset) -> f64 {
     match preset {
         Preset::Flash => 54.0,

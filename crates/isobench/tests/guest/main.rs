@@ -116,7 +116,7 @@ fn the_demo_shows_iocost_protecting_the_service() {
     assert!(done > 1000 && timed.abs_diff(done) < done / 10, "{timed} against {done}");
 }
 
-/// The true cliff is in docs/lab.md. A busy host lowers the answer, so that margin is the wider one.
+/// The true cliff is in docs/figures.md. A busy host lowers the answer, so that margin is the wider one.
 #[test]
 #[ignore = "needs a guest"]
 fn tune_finds_the_cliff_of_a_flash_disk_and_confirms_a_scale_below_it() {

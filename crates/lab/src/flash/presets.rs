@@ -1,4 +1,4 @@
-//! The named disks. Their true cliffs are in docs/lab.md, and results name them: do not change one.
+//! The named disks. Their true cliffs are in docs/figures.md, and results name them: do not change one.
 
 use isobench_model::lab_disk::{LabDisk, Preset};
 use isobench_model::units::{Bytes, Seconds};
