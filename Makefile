@@ -53,7 +53,7 @@ test-try:
 	scripts/install-tools qemu mmdebstrap fakeroot e2fs kmod sfdisk gcc flex bison bc libelf
 	$(CARGO_TEST) --test host -- --ignored --nocapture --test-threads 1 contest::$(ONLY)
 
-# Every chapter and key of the tour, in a terminal. About 15 minutes on an idle machine.
+# Every chapter and key of the tour, in a terminal. About 10 minutes on an idle machine.
 test-tour:
 	scripts/install-tools qemu btrfs mmdebstrap fakeroot e2fs kmod sfdisk tmux
 	$(CARGO_TEST) --test guest --test host -- --ignored --nocapture tour::$(ONLY)
@@ -73,7 +73,7 @@ test-fleet:
 dist:
 	scripts/dist
 
-# Installs by each route, and tunes in the lab with each. About 45 minutes.
+# Installs by each route, and tunes in the lab with each. About half an hour.
 test-dist:
 	scripts/install-tools qemu btrfs
 	scripts/test-dist $(FLAGS)
