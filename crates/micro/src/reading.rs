@@ -88,6 +88,12 @@ impl Check {
         }
     }
 
+    /// Readahead and metadata only add to what the kernel counts.
+    pub fn of_storage(event: &str, asked: Bytes, counted: Bytes) -> Self {
+        const BYTE_TOLERANCE: f64 = 0.02;
+        Self::within(BYTE_TOLERANCE, event, asked.0, counted.0).or_more()
+    }
+
     pub fn or_more(self) -> Self {
         Self { allows_more: true, ..self }
     }

@@ -34,7 +34,6 @@ const MAX_READS: usize = 1 << 16;
 const WINDOW_MILLIS: u64 = 24;
 /// For the reads that are entries as well as points of a curve.
 const HEADLINE_MILLIS: u64 = 80;
-const BYTE_TOLERANCE: f64 = 0.02;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Order {
@@ -193,9 +192,8 @@ impl Reader {
             let (time, outcome) = timed(|| self.scratch.read_at(buffer, offset));
             outcome.map(|()| time)
         })?;
-        let check = Check::within(BYTE_TOLERANCE, "bytes from storage", asked, before.growth().fetched.0);
-        // Readahead and metadata only add to it.
-        Ok(Reads { size, times, check: self.counts_fetches.then(|| check.or_more()) })
+        let check = Check::of_storage("bytes from storage", Bytes(asked), before.growth().fetched);
+        Ok(Reads { size, times, check: self.counts_fetches.then_some(check) })
     }
 }
 

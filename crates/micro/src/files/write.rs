@@ -25,7 +25,6 @@ const WRITING_TIME: Duration = Duration::from_millis(500);
 const LOG_SIZE: Bytes = Bytes::mib(4);
 const PAGE: Bytes = Bytes::kib(4);
 const WINDOW_MILLIS: u64 = 60;
-const BYTE_TOLERANCE: f64 = 0.02;
 
 struct Writer {
     scratch: Scratch,
@@ -128,11 +127,10 @@ impl Writer {
         self.scratch.file.set_len(0).and_then(|()| self.scratch.file.sync_all()).trying_to("empty the file")
     }
 
-    /// That what was written since the last check was sent to storage. Metadata only adds to it.
+    /// That what was written since the last check was sent to storage.
     fn check(&mut self) -> Option<Check> {
         let (asked, sent) = (std::mem::take(&mut self.written), self.usage.growth().sent);
         self.usage = Usage::now();
-        self.counts_writes
-            .then(|| Check::within(BYTE_TOLERANCE, "bytes to storage", asked.0, sent.0).or_more())
+        self.counts_writes.then(|| Check::of_storage("bytes to storage", asked, sent))
     }
 }

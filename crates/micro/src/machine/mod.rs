@@ -39,7 +39,7 @@ fn read(path: impl AsRef<Path>) -> Option<String> {
 pub fn conditions(settings: &Settings, folder: Option<&Path>) -> Result<Conditions, MicroError> {
     let allowed =
         os::allowed_cpus().map_err(|cause| MicroError::System { action: "list the CPUs", cause })?;
-    let layout = Layout::read(Path::new("/sys/devices"), &allowed);
+    let layout = Layout::read(Path::new("/sys/devices"));
     let (pinned_cpu, cpus) = layout.choose(settings, allowed)?;
     let core_kind = layout.kind_of(pinned_cpu);
     let alike: Vec<usize> = cpus.iter().copied().filter(|cpu| layout.kind_of(*cpu) == core_kind).collect();

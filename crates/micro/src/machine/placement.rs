@@ -28,12 +28,11 @@ fn cpu_list(path: &Path) -> Option<Vec<usize>> {
 
 impl Layout {
     /// `devices` is sysfs's folder of that name.
-    pub fn read(devices: &Path, allowed: &[usize]) -> Self {
+    pub fn read(devices: &Path) -> Self {
         let nodes = entries(&devices.join("system/node")).into_iter().filter_map(|node| {
             Some((name_of(&node).strip_prefix("node")?.parse().ok()?, cpu_list(&node.join("cpulist"))?))
         });
-        let mut kinds = Self::by_counters(devices).unwrap_or_else(|| Self::by_capacity(devices));
-        kinds.retain(|cpu, _| allowed.contains(cpu));
+        let kinds = Self::by_counters(devices).unwrap_or_else(|| Self::by_capacity(devices));
         Self { nodes: nodes.collect(), kinds }
     }
 
@@ -118,7 +117,7 @@ mod tests {
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             fs::write(path, format!("{text}\n")).unwrap();
         }
-        Layout::read(root.path(), &CPUS)
+        Layout::read(root.path())
     }
 
     fn chosen(layout: &Layout, keys: &str) -> Result<(usize, Vec<usize>), String> {
