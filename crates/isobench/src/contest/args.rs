@@ -58,7 +58,7 @@ pub struct TryArgs {
     #[arg(long, value_name = "CMD", requires = "neighbour", help_heading = OWN)]
     service: Option<String>,
 
-    /// A shell command that runs the neighbour; it is started again whenever it ends
+    /// A shell command that runs the neighbour; it is started again whenever it succeeds
     #[arg(long, alias = "neighbor", value_name = "CMD", requires = "service", help_heading = OWN)]
     neighbour: Option<String>,
 
