@@ -13,9 +13,12 @@ function choose(hint) {
   tooltip.textContent = hint.dataset.hint;
   const mark = hint.getBoundingClientRect(), { offsetWidth: width, offsetHeight: height } = tooltip;
   const left = Math.min(mark.x + mark.width / 2 - width / 2, document.documentElement.clientWidth - width - 4);
-  tooltip.style.left = `${scrollX + Math.max(4, left)}px`;
-  tooltip.style.top = `${scrollY + (mark.top > height + 12 ? mark.top - height - 8 : mark.bottom + 8)}px`;
+  tooltip.style.left = `${Math.max(4, left)}px`;
+  tooltip.style.top = `${mark.top > height + 12 ? mark.top - height - 8 : mark.bottom + 8}px`;
 }
+
+// The tooltip follows its point when the page moves under it.
+for (const change of ["scroll", "resize"]) addEventListener(change, () => choose(chosen));
 
 for (const chart of document.querySelectorAll(".chart")) {
   const hints = [...chart.querySelectorAll(".hint")];

@@ -29,6 +29,20 @@ fn assert_fits_a_phone(browser: &mut Browser) {
     browser.resize(1200, 900);
 }
 
+/// A key opens it, since a mouse's tooltip closes whenever the browser next notices that the chart has moved.
+fn an_open_tooltip_follows_a_window_that_narrows(browser: &mut Browser) {
+    browser.eval(
+        "document.querySelector('.chart:has(.hint)').dispatchEvent(new KeyboardEvent('keydown', {key: 'ArrowLeft'}))",
+    );
+    let right_edge = "document.getElementById('tooltip').getBoundingClientRect().right";
+    assert!(browser.eval(right_edge).as_f64().unwrap() > 360.0);
+    assert_fits_a_phone(browser);
+    browser.resize(360, 700);
+    browser.eval("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))");
+    assert!(!tooltip(browser).is_empty() && browser.eval(right_edge).as_f64().unwrap() <= 360.0);
+    browser.resize(1200, 900);
+}
+
 fn background_in(browser: &mut Browser, scheme: &str) -> u64 {
     let features = json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]});
     browser.call("Emulation.setEmulatedMedia", features);
@@ -80,6 +94,8 @@ fn a_report_answers_and_gives_values(browser: &mut Browser, scratch: &Scratch) {
     assert!(hint.contains("scale") && probes.iter().any(is_shown), "{hint}");
     browser.hover("h1");
     assert_eq!(tooltip(browser), "");
+
+    an_open_tooltip_follows_a_window_that_narrows(browser);
 
     browser.click(".commands button");
     assert!(browser.eval("getSelection().toString()").as_str().unwrap().contains("io.cost.qos"));
