@@ -34,7 +34,7 @@ pub fn standing(measured: &Measurements, verifications: &[Verification]) -> Vec<
     let decisive: Vec<&Verification> =
         verifications.iter().filter(|each| !each.is_elsewhere && each.is_decisive()).collect();
     let stands = |(place, tried): &(usize, &&Verification)| {
-        !tried.passed() && decisive[place + 1..].iter().all(|later| later.params != tried.params)
+        !tried.passed() && decisive[place + 1..].iter().all(|later| !later.params.is_alike(tried.params))
     };
     let failure = |(_, failed): (usize, &&Verification)| Failure {
         scale: failed.scale_of(measured.base.model) * (failed.params.qos.max / 100.0),
@@ -62,7 +62,7 @@ fn in_warning(text: &str) -> Option<Failure> {
 
 impl Failure {
     pub fn is_of(&self, solution: &Solution) -> bool {
-        self.params == Some(solution.params())
+        self.params.is_some_and(|params| params.is_alike(solution.params()))
     }
 
     pub fn rules_out(&self, solution: &Solution) -> bool {

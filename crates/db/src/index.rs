@@ -78,11 +78,10 @@ pub struct Offer {
 
 impl Offer {
     pub(crate) fn of(result: &TuneResult, solution: &Solution) -> Self {
-        let Solution { model, qos, scale_factor, scale_interval, adjusted_mem_offload_factor, .. } =
-            *solution;
+        let Solution { model, scale_factor, scale_interval, adjusted_mem_offload_factor, .. } = *solution;
         Self {
             model,
-            qos,
+            qos: solution.deployed().qos,
             scale_factor: Some(scale_factor),
             scale_interval,
             verdict: solution.verdict.clone(),
@@ -92,7 +91,7 @@ impl Offer {
     }
 
     pub fn params(&self) -> IocostParams {
-        IocostParams { model: self.model, qos: self.qos }
+        IocostParams { model: self.model, qos: self.qos }.with_safe_period()
     }
 
     /// What a disk has to read for this to fit it.

@@ -10,13 +10,15 @@ use isobench_linux::journal::{Change, DiskRef, Journal, Owner};
 use isobench_linux::udev::{self, Persistence};
 use isobench_linux::{pods, settings};
 use isobench_model::iocost::{IocostState, Setting};
+use isobench_model::recipe::Recipe;
+use isobench_model::volume::Volume;
 use isobench_store as store;
 use isobench_telemetry::block::{Disk, Identity};
 use isobench_telemetry::cgroup::MOUNT_POINT;
 use isobench_telemetry::{KernelError, pseudo_file};
 
-use crate::HostError;
 use crate::survey::{MULTIPATH, MULTIPATH_CURE, list};
+use crate::{HostError, vrate};
 
 pub(crate) fn root() -> &'static Path {
     Path::new("/")
@@ -57,6 +59,9 @@ pub fn only_disk() -> Result<Disk, HostError> {
 /// Why iocost cannot control this disk, though it may control the machine's others.
 pub fn obstacle(disk: &Disk) -> Option<String> {
     match disk.has_queue() {
+        true if disk.is_multipath_path() => {
+            Some("it is one path of a multipath device, whose IO bypasses iocost here".to_owned())
+        }
         true => None,
         false if disk.is_multipath_head() => Some(format!("{MULTIPATH}; {MULTIPATH_CURE}")),
         false => Some("it has no queue for iocost to attach to".to_owned()),
@@ -88,16 +93,35 @@ pub struct Assignment {
     pub setting: Setting,
     /// Where it comes from, as `status` will say.
     pub source: String,
+    /// The caps that the setting was worked out from, if any.
+    pub volume: Option<Volume>,
+    /// What `protect` sets beside it.
+    pub recipe: Recipe,
 }
 
 impl Assignment {
+    pub fn new(disk: Disk, setting: Setting, source: String) -> Self {
+        Self { disk, setting, source, volume: None, recipe: Recipe::of(&setting) }
+    }
+
+    pub fn of_volume(disk: Disk, volume: Volume, has_background: bool) -> Self {
+        let (params, recipe) = volume.set_up(has_background);
+        Self {
+            disk,
+            setting: Setting::User(params),
+            source: volume.to_string(),
+            volume: Some(volume),
+            recipe,
+        }
+    }
+
     /// Whether [`Self::carry_out`] would leave everything as it is.
     pub fn is_done(&self, to_persist: bool) -> bool {
         self.is_in_force() && (!to_persist || self.is_persisted())
     }
 
     pub fn is_in_force(&self) -> bool {
-        state_of(&self.disk).is_some_and(|state| state.has(&self.setting))
+        state_of(&self.disk).is_some_and(|state| state.has(&self.setting) && state.stray_vrate().is_none())
     }
 
     fn hwdb_entry(&self, identity: &Identity) -> Option<Persistence> {
@@ -129,19 +153,28 @@ impl Assignment {
     fn put_in_force(&self, journal: &Journal) -> Result<(), HostError> {
         let iocost = iocost_of(&self.disk);
         let (found, disk, source) = (iocost.state()?, DiskRef::of(&self.disk), Some(self.source.clone()));
-        let entry =
-            Change::Iocost { disk, found: Box::new(found.clone()), applied: Some(self.setting), source };
-        journal.record(Owner::Apply, &[entry])?;
-        let shown = iocost.set(&self.setting).and_then(|()| iocost.state());
-        if shown.as_ref().is_ok_and(|shown| shown.has(&self.setting)) {
-            return Ok(());
+        let (applied, volume) = (Some(self.setting), self.volume);
+        journal.record(
+            Owner::Apply,
+            &[Change::Iocost { disk, found: Box::new(found.clone()), applied, source, volume }],
+        )?;
+        let outcome = iocost.set(&self.setting).map_err(HostError::from).and_then(|()| {
+            vrate::bring_within(journal, &iocost, &self.disk, &self.setting)?;
+            let state = iocost.state()?;
+            let shown = match (state.active(), state.stray_vrate()) {
+                (None, _) => "iocost off".to_owned(),
+                (Some(shown), _) if !state.has(&self.setting) => format!("{} {}", shown.model, shown.qos),
+                (_, Some(vrate)) => format!("a vrate of {vrate}%"),
+                (_, None) => return Ok(()),
+            };
+            Err(HostError::Refused(format!(
+                "the kernel shows {shown} instead, so the old settings were put back"
+            )))
+        });
+        if outcome.is_err() {
+            iocost.restore(&found)?;
         }
-        iocost.restore(&found)?;
-        let shown =
-            shown?.active().map_or("iocost off".to_owned(), |shown| format!("{} {}", shown.model, shown.qos));
-        Err(HostError::Refused(format!(
-            "the kernel shows {shown} instead, so the old settings were put back"
-        )))
+        outcome
     }
 
     fn persist(&self, journal: &Journal) -> Result<(), HostError> {
@@ -203,9 +236,14 @@ pub(crate) fn settle_udev() {
 
 /// Has the kernel show how long each cgroup waits for iocost.
 pub(crate) fn show_waits(journal: &Journal) -> Result<(), HostError> {
-    let (found, applied) = (pseudo_file::read(DEBUG_STATS)?, Some("Y".to_owned()));
-    journal.record(Owner::Apply, &[Change::Setting { path: DEBUG_STATS.into(), found, applied }])?;
-    Ok(settings::write(DEBUG_STATS, "Y")?)
+    set_parameter(journal, DEBUG_STATS, "Y")
+}
+
+/// Sets a kernel module's parameter until `restore`.
+pub(crate) fn set_parameter(journal: &Journal, path: &str, value: &str) -> Result<(), HostError> {
+    let (found, applied) = (pseudo_file::read(path)?, Some(value.to_owned()));
+    journal.record(Owner::Apply, &[Change::Setting { path: path.into(), found, applied }])?;
+    Ok(settings::write(path, value)?)
 }
 
 pub(crate) fn hides_waits() -> bool {

@@ -10,6 +10,7 @@ mod queue;
 pub mod rig_process;
 mod survey;
 mod takeover;
+mod vrate;
 
 pub use choice::{DiskChoice, MemProfile, ProfileChoice};
 use isobench_linux::journal::JournalError;

@@ -139,7 +139,13 @@ impl TakeoverPlan {
         }
         if self.iocost.is_supported() {
             let found = Box::new(self.iocost.state()?);
-            self.undo.push(Change::Iocost { disk: DiskRef::of(disk), found, applied: None, source: None });
+            self.undo.push(Change::Iocost {
+                disk: DiskRef::of(disk),
+                found,
+                applied: None,
+                source: None,
+                volume: None,
+            });
         }
         self.changes.push(format!(
             "on {}, set the scheduler, writeback throttling and merging, and throttle all IO with iocost",

@@ -75,7 +75,7 @@ impl Machine {
 }
 
 fn swap(path: &str, priority: i32) -> Area {
-    Area { path: path.into(), free: Bytes::gib(32), priority }
+    Area { path: path.into(), size: Bytes::gib(32), free: Bytes::gib(32), priority }
 }
 
 fn needs() -> Needs {

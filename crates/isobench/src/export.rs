@@ -17,7 +17,7 @@ use isobench_resctl::file::ResultFile;
 use serde::Serialize;
 
 use crate::apply::Applying;
-use crate::pick::{AUTO_DISCLAIMER, heed, heed_solved, warn};
+use crate::pick::{AUTO_DISCLAIMER, heed, heed_solved, warn, warn_of_price};
 use crate::protect::ProtectArgs;
 use crate::request::UsageError;
 use crate::source::{Given, Source, choice_of, solution_of};
@@ -27,9 +27,17 @@ const NAME_THE_DISK: &str =
     "name the disk for the udev rule with -D, as nvme0n1 or /dev/disk/by-id/NAME; it need not be here";
 
 pub fn export(folder: &Path, args: &ProtectArgs, request: &Applying<'_>) -> Result<()> {
-    let arrangement = args.arrangement(|unit| Ok(unit.clone()))?;
+    let mut arrangement = args.arrangement(|unit| Ok(unit.clone()))?;
+    let named = request.disk.device.as_deref().map(disk_named).transpose()?;
+    let rules = match args.volume(request)? {
+        Some(volume) => {
+            warn_of_price(volume, arrangement.has_background());
+            vec![Rule::of_volume(named.context(NAME_THE_DISK)?, volume, arrangement.has_background())]
+        }
+        None => rules(named, request)?,
+    };
+    rules.iter().try_for_each(|rule| rule.limit(&mut arrangement))?;
     arrangement.warnings.iter().for_each(warn);
-    let rules = rules(request)?;
     let export = Export::new(folder, &arrangement, &rules);
     let changed = !export.is_written();
     if !request.is_dry_run {
@@ -57,8 +65,7 @@ pub fn export(folder: &Path, args: &ProtectArgs, request: &Applying<'_>) -> Resu
     request.format.print(&Outcome { changed, files, units: &arrangement.units }, &text)
 }
 
-fn rules(request: &Applying<'_>) -> Result<Vec<Rule>> {
-    let named = request.disk.device.as_deref().map(disk_named).transpose()?;
+fn rules(named: Option<Selector>, request: &Applying<'_>) -> Result<Vec<Rule>> {
     if let Some(path) = request.file {
         let name = isobench_telemetry::pseudo_file::name_of(path);
         let rules = match Source::open(path)?.for_its_parameters()? {
@@ -70,13 +77,10 @@ fn rules(request: &Applying<'_>) -> Result<Vec<Rule>> {
     }
     if request.asks_for_auto() {
         warn(AUTO_DISCLAIMER);
-        return Ok(vec![Rule {
-            disks: named.context(NAME_THE_DISK)?,
-            setting: Setting::Auto,
-            source: "the kernel's own model".to_owned(),
-        }]);
+        let source = "the kernel's own model".to_owned();
+        return Ok(vec![Rule::new(named.context(NAME_THE_DISK)?, Setting::Auto, source)]);
     }
-    let lack = "name the parameters with -r FILE or --database DIR, or run `isobench db fetch` first";
+    let lack = "name the parameters with -r FILE, --database DIR, or --iops and --bps, or run `isobench db fetch` first";
     let database = request
         .args
         .database
@@ -95,11 +99,8 @@ fn by_names(lines: &[String], setting: Setting, source: &str) -> Result<Vec<Rule
     let rule = |line: &String| {
         let (model, firmware) =
             hwdb::patterns_of(line).with_context(|| format!("{line:?} names no model; {NAME_THE_DISK}"))?;
-        Ok(Rule {
-            disks: Selector::Names { model: model.to_owned(), firmware: firmware.to_owned() },
-            setting,
-            source: source.to_owned(),
-        })
+        let disks = Selector::Names { model: model.to_owned(), firmware: firmware.to_owned() };
+        Ok(Rule::new(disks, setting, source.to_owned()))
     };
     lines.iter().map(rule).collect()
 }
@@ -132,9 +133,10 @@ fn of_result(
         let name = request.args.solution().unwrap_or(result.default_solution());
         let solution = trust::solution_named(result, name)?;
         heed_solved(result, solution, name, route(&pedigree, named.as_ref())?, request.waivers())?;
-        let (setting, source) = (Setting::User(solution.params()), format!("the {name} solution of {file}"));
+        let (setting, source) =
+            (Setting::User(solution.deployed()), format!("the {name} solution of {file}"));
         match named.clone() {
-            Some(disks) => rules.push(Rule { disks, setting, source }),
+            Some(disks) => rules.push(Rule::new(disks, setting, source)),
             None => rules.extend(by_names(
                 &hwdb::match_lines(&pedigree.drive, places.len() > 1),
                 setting,
@@ -155,7 +157,7 @@ fn of_given(given: &Given, file: &str, named: Option<Selector>, request: &Applyi
         heed(&judge(Params::Given(params), route), name, request.waivers())?;
         let (setting, source) = (Setting::User(params), given.describe(name, file));
         match (named.clone(), &set.audience, &pedigree) {
-            (Some(disks), ..) => rules.push(Rule { disks, setting, source }),
+            (Some(disks), ..) => rules.push(Rule::new(disks, setting, source)),
             (None, Audience::Names(lines), _) => rules.extend(by_names(lines, setting, &source)?),
             (None, _, Some(pedigree)) => {
                 rules.extend(by_names(&hwdb::match_lines(&pedigree.drive, false), setting, &source)?)
@@ -186,7 +188,7 @@ fn of_contest(
     )?;
     let source = format!("the contest in {file}");
     match named {
-        Some(disks) => Ok(vec![Rule { disks, setting, source }]),
+        Some(disks) => Ok(vec![Rule::new(disks, setting, source)]),
         None => by_names(&hwdb::match_lines(&pedigree.drive, false), setting, &source),
     }
 }

@@ -14,6 +14,7 @@ use isobench_model::iocost::Setting;
 use isobench_model::spec::{JobSpec, Kind};
 use isobench_model::sysinfo::{Drive, Likeness};
 use isobench_model::tune::{Solution, TuneResult};
+use isobench_model::volume::Volume;
 use isobench_report::printable;
 use isobench_resctl::file::ResultFile;
 use isobench_telemetry::block::Disk;
@@ -42,6 +43,23 @@ pub struct Picks {
     pub served: Vec<Pick>,
     /// Each with the reason.
     pub skipped: Vec<(Disk, String)>,
+}
+
+impl Pick {
+    pub fn of_volume(disk: Disk, volume: Volume, has_background: bool) -> Self {
+        warn_of_price(volume, has_background);
+        let assignment = Assignment::of_volume(disk, volume, has_background);
+        Self { solution: "caps".to_owned(), assignment, expected: None }
+    }
+}
+
+pub fn warn_of_price(volume: Volume, has_background: bool) {
+    if volume.needs_background() && !has_background {
+        warn(
+            "on a volume this fast, IOs near the size where both caps meet lose up to half of their throughput; \
+             name the neighbour with --background to avoid that",
+        );
+    }
 }
 
 impl From<Pick> for Picks {
@@ -104,8 +122,7 @@ impl Picker<'_> {
     pub fn auto(&self) -> Result<Pick> {
         let disk = self.disk.named()?.map_or_else(apply::only_disk, Ok)?;
         warn(AUTO_DISCLAIMER);
-        let assignment =
-            Assignment { disk, setting: Setting::Auto, source: "the kernel's own model".to_owned() };
+        let assignment = Assignment::new(disk, Setting::Auto, "the kernel's own model".to_owned());
         Ok(Pick { solution: Setting::AUTO.to_owned(), assignment, expected: None })
     }
 
@@ -134,8 +151,7 @@ impl Picker<'_> {
         )?;
         Ok(match control.iocost_setting() {
             Some(setting) => {
-                let assignment =
-                    Assignment { disk: disk?, setting, source: format!("the contest in {}", whole(path)) };
+                let assignment = Assignment::new(disk?, setting, format!("the contest in {}", whole(path)));
                 Deployment::Iocost(Box::new(Pick { solution: name.to_string(), assignment, expected: None }))
             }
             None => Deployment::Other(Box::new(Alternative { disk: disk?, control })),
@@ -169,11 +185,8 @@ impl Picker<'_> {
             Route::Disk(&pedigree, disk.as_ref().ok().map(drive).as_ref()),
             self.waivers,
         )?;
-        let assignment = Assignment {
-            disk: disk?,
-            setting: Setting::User(solution.params()),
-            source: format!("the {name} solution of {}", whole(&stored.path)),
-        };
+        let source = format!("the {name} solution of {}", whole(&stored.path));
+        let assignment = Assignment::new(disk?, Setting::User(solution.deployed()), source);
         // A merge is what a database or a fleet hands on.
         let expected = result.measured.pool.as_ref().map(|_| Expected::Peak(result.measured.base.model));
         Ok(Pick { solution: name.to_owned(), assignment, expected })
@@ -199,7 +212,7 @@ impl Picker<'_> {
         let expected = (given.form == Form::Hwdb).then(|| Expected::of_entry(set, params));
         Ok(Pick {
             solution: name.to_owned(),
-            assignment: Assignment { disk: disk?, setting: Setting::User(params), source },
+            assignment: Assignment::new(disk?, Setting::User(params), source),
             expected,
         })
     }
@@ -222,7 +235,7 @@ impl Picker<'_> {
                 Ok(Grant { solution, params, expected, warnings }) => {
                     warnings.iter().for_each(|text| warn(format!("{}: {text}", disk.name)));
                     let source = format!("the {solution} solution of a database");
-                    let assignment = Assignment { disk, setting: Setting::User(params), source };
+                    let assignment = Assignment::new(disk, Setting::User(params), source);
                     picks.served.push(Pick { solution, assignment, expected: Some(expected) });
                 }
                 Err(reason) if self.disk.device.is_some() => bail!("cannot apply to {disk}: {reason}"),

@@ -8,6 +8,7 @@ use isobench_host::apply::{self, Assignment};
 use isobench_host::protect::{Alternative, Arrangement, MemoryLow, Plan, UnitPath, UnitSettings, speed};
 use isobench_linux::journal::Journal;
 use isobench_linux::systemd;
+use isobench_model::volume::Volume;
 use isobench_report::printable;
 use isobench_status::Snapshot;
 use serde::Serialize;
@@ -15,13 +16,16 @@ use serde::Serialize;
 use crate::apply::{Applied, ApplyArgs, Applying, Skipped};
 use crate::host_run;
 use crate::pick::{Deployment, Pick, Picks, heed, warn};
+use crate::request::UsageError;
 use crate::source::Source;
+use crate::volume::CapsArgs;
 
 pub const HELP: &str = "\
-Without -r or --database, a disk keeps the parameters that it has, or gets its entry in the database of `isobench db fetch`.";
+Give a volume's caps as they were provisioned. Without caps, -r or --database, a disk keeps the parameters that it has, or gets \
+its entry in the database of `isobench db fetch`.";
 
 const NO_PARAMETERS: &str = "measure it with `sudo isobench tune` and name the result with -r, look it up after \
-                             `isobench db fetch`, or for a cloud volume see `isobench model --help`";
+                             `isobench db fetch`, or give a cloud volume's caps with --iops and --bps";
 const DESKTOP: [&str; 2] = ["user.slice", "system.slice"];
 
 #[derive(Debug, Args)]
@@ -42,12 +46,19 @@ pub struct ProtectArgs {
     #[arg(long, value_name = "SIZE")]
     memory_low: Option<MemoryLow>,
 
+    /// Have systemd-oomd end a background unit that leaks memory
+    #[arg(long, requires = "background", conflicts_with = "desktop")]
+    kill_leaks: bool,
+
     /// Change nothing, and write the drop-ins and the udev rule under this folder
     #[arg(short, long, value_name = "DIR")]
     pub output: Option<PathBuf>,
 
     #[command(flatten)]
     pub apply: ApplyArgs,
+
+    #[command(flatten)]
+    caps: CapsArgs,
 }
 
 impl ProtectArgs {
@@ -59,20 +70,47 @@ impl ProtectArgs {
         };
         let (services, background) =
             (placed(&self.services, DESKTOP[0])?, placed(&self.background, DESKTOP[1])?);
-        Ok(Arrangement::of(&services, &background, self.memory_low)?)
+        let mut arrangement = Arrangement::of(&services, &background, self.memory_low)?;
+        if self.kill_leaks {
+            arrangement.kill_leaks();
+        }
+        Ok(arrangement)
+    }
+
+    pub fn volume(&self, request: &Applying<'_>) -> Result<Option<Volume>> {
+        let (volume, args) = (self.caps.volume()?, &self.apply);
+        let has_source = request.file.is_some()
+            || args.database.is_some()
+            || args.solution().is_some()
+            || args.policy.is_given();
+        ensure!(
+            volume.is_none() || !has_source,
+            UsageError(
+                "the caps give the parameters, so leave -r, --database and any solution out".to_owned()
+            )
+        );
+        Ok(volume)
     }
 }
 
 pub fn protect(args: &ProtectArgs, request: &Applying<'_>, asks: bool) -> Result<()> {
+    let volume = args.volume(request)?;
     ensure!(
         systemd::is_running(Path::new("/")),
         "protect sets units up through systemd, which does not run here; -o DIR writes the files for another machine, \
          and `isobench apply` sets the parameters alone"
     );
+    ensure!(
+        !args.kill_leaks || systemd::runs_oomd(Path::new("/")),
+        "--kill-leaks needs systemd-oomd, which does not run; install it, then run `systemctl enable --now systemd-oomd`"
+    );
     let mut warnings = Vec::new();
     let mut arrangement = args.arrangement(|unit| Ok(unit.resolved(&mut warnings)?))?;
     let (journal, to_persist) = (request.open_journal("protect")?, args.apply.persist);
-    let (Picks { served, skipped }, alternative) = picks(request)?;
+    let (Picks { served, skipped }, alternative) = picks(request, volume, arrangement.has_background())?;
+    let assignments: Vec<Assignment> = served.iter().map(|pick| pick.assignment.clone()).collect();
+    assignments.iter().try_for_each(|each| arrangement.limit_on(&each.disk, &each.recipe))?;
+    arrangement.bound_leaks(&assignments)?;
     if let Some(alternative) = &alternative {
         alternative.check(to_persist).and_then(|()| alternative.arrange(&mut arrangement))?;
     }
@@ -84,7 +122,6 @@ pub fn protect(args: &ProtectArgs, request: &Applying<'_>, asks: bool) -> Result
     );
     served.iter().try_for_each(|pick| apply::check(&pick.assignment.disk, to_persist))?;
 
-    let assignments: Vec<Assignment> = served.iter().map(|pick| pick.assignment.clone()).collect();
     let (plan, due) = (
         Plan::new(&arrangement, &assignments, alternative.as_ref(), to_persist)?,
         assignments.iter().map(|each| !each.is_done(to_persist)).collect::<Vec<_>>(),
@@ -133,9 +170,20 @@ pub fn protect(args: &ProtectArgs, request: &Applying<'_>, asks: bool) -> Result
 }
 
 /// Only a contest may choose another control than iocost.
-fn picks(request: &Applying<'_>) -> Result<(Picks, Option<Alternative>)> {
+fn picks(
+    request: &Applying<'_>,
+    volume: Option<Volume>,
+    has_background: bool,
+) -> Result<(Picks, Option<Alternative>)> {
+    if let Some(volume) = volume {
+        let disk = request.disk.named()?.map_or_else(apply::only_disk, Ok)?;
+        return Ok((Pick::of_volume(disk, volume, has_background).into(), None));
+    }
     let Some(path) = request.file else {
-        return Ok((request.named_picks()?.map_or_else(|| unnamed_picks(request), Ok)?, None));
+        return Ok((
+            request.named_picks()?.map_or_else(|| unnamed_picks(request, has_background), Ok)?,
+            None,
+        ));
     };
     let contest = match Source::open(path)? {
         Source::Contest(contest) => contest,
@@ -154,7 +202,7 @@ fn picks(request: &Applying<'_>) -> Result<(Picks, Option<Alternative>)> {
 }
 
 /// Each disk keeps what it has, or else gets its entry in the fetched database.
-fn unnamed_picks(request: &Applying<'_>) -> Result<Picks> {
+fn unnamed_picks(request: &Applying<'_>, has_background: bool) -> Result<Picks> {
     let (machine, mut disks) = (Snapshot::take(Path::new("/")), request.disk.disks()?);
     let chooses = request.args.solution().is_some() || request.args.policy.is_given();
     let mut kept = Vec::new();
@@ -164,8 +212,15 @@ fn unnamed_picks(request: &Applying<'_>) -> Result<Picks> {
         else {
             continue;
         };
-        let assignment =
-            Assignment { disk: disks.remove(place), setting, source: reading.source.unwrap_or_default() };
+        let disk = disks.remove(place);
+        if let Some(volume) = reading.volume() {
+            kept.push(Pick::of_volume(disk, volume, has_background));
+            continue;
+        }
+        if let Some(text) = setting.params().and_then(|params| params.qos.period_warning()) {
+            warn(format!("{} keeps the parameters that it has, but {text}", disk.name));
+        }
+        let assignment = Assignment::new(disk, setting, reading.source.unwrap_or_default());
         kept.push(Pick { solution: "live".to_owned(), assignment, expected: None });
     }
     let mut picks = match isobench_db::fetch::fetched() {

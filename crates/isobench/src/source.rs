@@ -48,8 +48,9 @@ impl Source {
 
 impl Given {
     pub fn of_model(job: Job) -> Option<Self> {
-        let params =
-            job.model_record().map(|record| IocostParams { model: record.model, qos: record.qos })?;
+        let params = job
+            .model_record()
+            .map(|record| IocostParams { model: record.model, qos: record.qos }.with_safe_period())?;
         let sets = vec![ParameterSet::lone(Audience::Unnamed, MODEL_ONLY, params)];
         Some(Self { form: Form::ModelResult, sets, job: Some(Box::new(job)) })
     }
@@ -109,5 +110,5 @@ pub fn choice_of(contest: &Contest, name: Option<&str>) -> Result<(Entrant, IoCo
     if entrant.is_control() && !table.is_better_than_none(figures) {
         isobench_tui::log(&format!("warning: {entrant} did no better than no control, beyond the noise"));
     }
-    Ok((entrant, figures.control))
+    Ok((entrant, figures.control.deployed()))
 }

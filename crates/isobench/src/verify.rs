@@ -52,7 +52,7 @@ pub fn verify(path: &Path, request: &Measuring, name: Option<&str>, backs_off: b
     // Backing off solves again, which may change the recommendation.
     let name = if backs_off { result.default_solution() } else { &name };
     let solution = trust::solution_named(result, name)?;
-    let latest = result.verifications.iter().rfind(|each| each.params == solution.params());
+    let latest = result.verifications.iter().rfind(|each| each.params.is_alike(solution.params()));
     let verification = latest.with_context(|| {
         format!(
             "{name} was not verified: it {}",

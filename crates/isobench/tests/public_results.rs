@@ -113,7 +113,11 @@ fn the_text_of_a_public_run_is_laid_out_as_resctl_benchs() {
             assert_eq!(*ours, theirs, "in {name}");
         }
     }
-    assert_eq!(ours("format iocost-tune:hwdb").trim_end(), theirs("980pro.hwdb").trim_end());
+    // Each of resctl-bench's entries has a period of under 8 ms.
+    let lengthened = ["2015", "3632", "0"]
+        .iter()
+        .fold(theirs("980pro.hwdb"), |text, own| text.replace(&format!("wlat={own} "), "wlat=25000 "));
+    assert_eq!(ours("format iocost-tune:hwdb").trim_end(), lengthened.trim_end());
     let mended =
         theirs("980pro-high-level.txt").replace("rbps=2 ", "rbps=2.4G ").replace("wbps=2 ", "wbps=2.2G ");
     assert_eq!(ours("format iocost-tune:high-level").trim_end(), mended.trim_end());

@@ -67,7 +67,7 @@ pub(crate) fn one(
 fn confirmation<'a>(measured: &'a Measurements, solution: &Solution) -> Option<OffOn<&'a ScaleTrial>> {
     let search = measured.search.as_ref()?;
     let ((vrate, on), off) = (search.confirmation()?, search.unprotected()?);
-    (scaled_params(measured.base, vrate) == solution.params()).then_some(OffOn { off, on })
+    scaled_params(measured.base, vrate).is_alike(solution.params()).then_some(OffOn { off, on })
 }
 
 /// Solving again is what backs off. A last failure is left standing, so that nothing is recommended.

@@ -1,7 +1,11 @@
 //! `io.cost.model` and `io.cost.qos` of one disk.
 
+use isobench_model::dist::Direction;
+use isobench_model::io_job::{IoJob, Pattern};
 use isobench_model::iocost::{IocostParams, IocostState, Setting};
+use isobench_model::units::{Bytes, Seconds};
 use isobench_telemetry::block::DeviceNumber;
+use isobench_telemetry::iocost::{MODEL, QOS};
 use isobench_telemetry::pseudo_file::KernelError;
 
 use crate::cgroup::Cgroup;
@@ -9,7 +13,20 @@ use crate::cgroup::Cgroup;
 /// With this on, `io.stat` has iocost's waits and debts.
 pub const DEBUG_STATS: &str = "/sys/module/blk_cgroup/parameters/blkcg_debug_stats";
 
-use isobench_telemetry::iocost::{MODEL, QOS};
+const STEERING_TRIES: u32 = 20;
+const STEERING_READS: IoJob = IoJob {
+    direction: Direction::Read,
+    pattern: Pattern::Random,
+    file_size: Bytes::mib(1),
+    block: Bytes::kib(4),
+    jobs: 1,
+    depth: 8,
+    ramp: Seconds(0.0),
+    duration: Seconds(0.3),
+    tail: Seconds(0.0),
+    skip: Bytes(0),
+    iops_cap: None,
+};
 
 pub struct Iocost {
     root: Cgroup,
@@ -41,6 +58,25 @@ impl Iocost {
         }
         self.root.set(MODEL, format!("{} {model}", self.device))?;
         self.root.set(QOS, format!("{} {qos}", self.device))
+    }
+
+    /// Brings vrate to the `max` of `params`, and leaves a QoS that the caller has to replace. `run_io` must do its IO
+    /// in a cgroup, since the root's does not start iocost's timer.
+    pub fn steer_vrate<E>(
+        &self,
+        params: IocostParams,
+        failed: fn(KernelError) -> E,
+        mut run_io: impl FnMut(IoJob) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let qos = params.qos.steering();
+        self.enable(&IocostParams { qos, ..params }).map_err(failed)?;
+        for _ in 0..STEERING_TRIES {
+            if self.state().map_err(failed)?.vrate.is_some_and(|vrate| qos.allows_vrate(vrate)) {
+                break;
+            }
+            run_io(STEERING_READS)?;
+        }
+        Ok(())
     }
 
     pub fn disable(&self) -> Result<(), KernelError> {

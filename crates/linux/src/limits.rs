@@ -1,6 +1,7 @@
-//! `io.max` and `io.latency` of one cgroup on one disk.
+//! `io.max` and `io.latency` of one cgroup on one disk, and the limits of a disk's queue.
 
 use isobench_model::control::Limits;
+use isobench_model::recipe::Recipe;
 use isobench_model::units::Micros;
 use isobench_telemetry::KernelError;
 use isobench_telemetry::block::DeviceNumber;
@@ -12,6 +13,16 @@ pub const LATENCY: &str = "io.latency";
 pub const BFQ_WEIGHT: &str = "io.bfq.weight";
 /// Under the disk's queue. While it is on, BFQ raises the weight of whatever looks interactive.
 pub const BFQ_LOW_LATENCY: &str = "iosched/low_latency";
+
+/// The pages that each dm-crypt device may have on their way to swap.
+pub const SWAP_BIOS: &str = "/sys/module/dm_mod/parameters/swap_bios";
+pub const LARGEST_IO: &str = "max_sectors_kb";
+pub const QUEUE_DEPTH: &str = "nr_requests";
+
+/// The files under the disk's queue that a recipe bounds, each with its highest value.
+pub fn of_queue(recipe: &Recipe) -> [(&'static str, Option<u64>); 2] {
+    [(LARGEST_IO, recipe.largest_io.map(|size| size.0 >> 10)), (QUEUE_DEPTH, recipe.queue_depth)]
+}
 
 /// Whether the file has a line for the disk.
 fn has_line(cgroup: &Cgroup, file: &str, disk: DeviceNumber) -> bool {
@@ -36,5 +47,11 @@ pub fn set_latency(cgroup: &Cgroup, disk: DeviceNumber, target: Option<Micros>) 
 
 /// Takes away the disk's line in either file.
 pub fn lift(cgroup: &Cgroup, file: &str, disk: DeviceNumber) -> Result<(), KernelError> {
-    if file == MAX { set_max(cgroup, disk, None) } else { set_latency(cgroup, disk, None) }
+    match file {
+        MAX if has_line(cgroup, MAX, disk) => {
+            cgroup.set(MAX, format!("{disk} rbps=max wbps=max riops=max wiops=max"))
+        }
+        MAX => Ok(()),
+        _ => set_latency(cgroup, disk, None),
+    }
 }

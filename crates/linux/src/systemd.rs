@@ -43,10 +43,14 @@ pub fn reload<'a>(slices: impl IntoIterator<Item = &'a String>) -> Result<(), Ke
     properties(ROOT_SLICE, &["Id"]).map(drop)
 }
 
+/// Lines of `NAME=VALUE`, with several for a property that is a list.
+pub fn show(unit: &str, names: &[&str]) -> Result<String, KernelError> {
+    program::run("systemctl", &["show", "--property", &names.join(","), "--", unit])
+}
+
 /// One that the unit lacks is left out.
 pub fn properties(unit: &str, names: &[&str]) -> Result<BTreeMap<String, String>, KernelError> {
-    let shown = program::run("systemctl", &["show", "--property", &names.join(","), "--", unit])?;
-    Ok(shown
+    Ok(show(unit, names)?
         .lines()
         .filter_map(|line| line.split_once('='))
         .map(|(name, value)| (name.into(), value.into()))

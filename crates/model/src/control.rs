@@ -36,6 +36,14 @@ impl IoControl {
         }
     }
 
+    /// What a disk is to get.
+    pub fn deployed(mut self) -> Self {
+        if let Self::Cost(params) | Self::CostWithFlushes { params, .. } = &mut self {
+            *params = params.with_safe_period();
+        }
+        self
+    }
+
     pub fn scheduler(self) -> &'static str {
         if matches!(self, Self::Bfq(_)) { "bfq" } else { "none" }
     }

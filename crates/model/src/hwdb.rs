@@ -82,7 +82,7 @@ pub fn properties_of_all(solutions: &BTreeMap<String, Solution>) -> Vec<String> 
     let listed: Vec<&str> = LISTED.into_iter().filter(|name| solutions.contains_key(*name)).collect();
     let by_latency = solutions.keys().map(String::as_str).filter(|name| name.starts_with("rlat"));
     let mut lines: Vec<String> = (listed.iter().copied().chain(by_latency))
-        .flat_map(|name| properties(name, &solutions[name].params()))
+        .flat_map(|name| properties(name, &solutions[name].deployed()))
         .collect();
     if !lines.is_empty() {
         lines.insert(0, format!("IOCOST_SOLUTIONS={}", listed.join(" ")));

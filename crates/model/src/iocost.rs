@@ -99,17 +99,67 @@ impl Qos {
     /// The kernel's limits, in percent.
     pub const MIN_VRATE: f64 = 1.0;
     pub const MAX_VRATE: f64 = 10_000.0;
-    /// Holds a disk to its model. The latencies then only set iocost's period, to 10 ms.
-    pub const PINNED: Self =
-        Self { rpct: 0.0, rlat: Micros(5000), wpct: 0.0, wlat: Micros(5000), min: 100.0, max: 100.0 };
-    /// What the kernel has for an SSD before anything is written.
-    pub const OF_KERNEL: Self = Self {
-        rlat: Micros(25_000),
-        wlat: Micros(25_000),
-        min: Self::MIN_VRATE,
-        max: Self::MAX_VRATE,
-        ..Self::PINNED
+    /// iocost repays a period's unused budget as if the next period ended on time, but its timer is up to two
+    /// ticks late. That makes 10 ms last 16 at HZ=250, and a neighbour then overruns the model. This period, the
+    /// kernel's own for an SSD, is at most a fifth too long at any HZ.
+    pub const LEAST_PERIOD: Micros = Micros(50_000);
+    /// The latency that gives that period.
+    const LEAST_LATENCY: Micros = Micros(Self::LEAST_PERIOD.0 / 2);
+    /// Holds a disk to its model. The latencies then only set iocost's period.
+    pub const PINNED: Self = Self {
+        rpct: 0.0,
+        rlat: Self::LEAST_LATENCY,
+        wpct: 0.0,
+        wlat: Self::LEAST_LATENCY,
+        min: 100.0,
+        max: 100.0,
     };
+    /// What the kernel has for an SSD before anything is written.
+    pub const OF_KERNEL: Self = Self { min: Self::MIN_VRATE, max: Self::MAX_VRATE, ..Self::PINNED };
+    /// The kernel shows vrate to two decimals.
+    const VRATE_PRECISION: f64 = 0.02;
+
+    /// How often iocost shares the budget out again, by `ioc_refresh_period_us`.
+    pub fn period(self) -> Micros {
+        let (percentile, latency) =
+            if self.rlat >= self.wlat { (self.rpct, self.rlat) } else { (self.wpct, self.wlat) };
+        let multiple = if percentile > 0.0 { (((100.0 - percentile) / 5.0) as u64).max(2) } else { 2 };
+        Micros(latency.0.saturating_mul(multiple).clamp(1000, 1_000_000))
+    }
+
+    /// With a period of at least [`Self::LEAST_PERIOD`]. A latency that is no target is raised if there is one, and
+    /// otherwise that of writes, for which a service waits less often.
+    pub fn with_safe_period(self) -> Self {
+        match self.period() < Self::LEAST_PERIOD {
+            false => self,
+            true if self.rpct == 0.0 && self.wpct > 0.0 => Self { rlat: Self::LEAST_LATENCY, ..self },
+            true => Self { wlat: Self::LEAST_LATENCY, ..self },
+        }
+    }
+
+    /// Says that the period is too short, if it is, and names the cure.
+    pub fn period_warning(self) -> Option<String> {
+        let safe = self.with_safe_period();
+        (safe != self).then(|| {
+            format!(
+                "its latencies give iocost a period of {} ms, at which a neighbour can overrun the model; {}={} makes it {} ms",
+                self.period().0 as f64 / 1000.0,
+                if safe.rlat == self.rlat { "wlat" } else { "rlat" },
+                Self::LEAST_LATENCY.0,
+                safe.period().0 / 1000
+            )
+        })
+    }
+
+    pub fn allows_vrate(self, vrate: f64) -> bool {
+        (self.min - Self::VRATE_PRECISION..=self.max + Self::VRATE_PRECISION).contains(&vrate)
+    }
+
+    /// The kernel moves vrate into new bounds only while the disk seems busy, so a light load could run at the old
+    /// vrate for good. Reads under this QoS, whose latency target nothing meets, bring it to `max` within a second.
+    pub fn steering(self) -> Self {
+        Self { rpct: 95.0, rlat: Micros(1), wpct: 95.0, wlat: Micros(1), min: self.max, max: self.max }
+    }
 }
 
 impl fmt::Display for Qos {
@@ -127,6 +177,15 @@ pub struct IocostParams {
 }
 
 impl IocostParams {
+    pub fn with_safe_period(self) -> Self {
+        Self { qos: self.qos.with_safe_period(), ..self }
+    }
+
+    /// Whether both are deployed alike, so that a verification of one speaks for the other.
+    pub fn is_alike(self, other: Self) -> bool {
+        self.with_safe_period() == other.with_safe_period()
+    }
+
     /// Why the kernel would refuse or misread them, if it would.
     pub fn flaw(&self) -> Option<String> {
         let Qos { rpct, rlat, wpct, wlat, min, max } = self.qos;
@@ -285,6 +344,11 @@ impl IocostState {
         self.setting().is_some_and(|own| own.lines() == wanted.lines())
     }
 
+    /// The present vrate, if it lies outside `min` and `max`.
+    pub fn stray_vrate(&self) -> Option<f64> {
+        self.vrate.filter(|vrate| self.active().is_some_and(|params| !params.qos.allows_vrate(*vrate)))
+    }
+
     /// The parameters in force, or `None` while off.
     pub fn active(&self) -> Option<IocostParams> {
         (self.qos.enable != 0).then_some(IocostParams { model: self.model.values, qos: self.qos.values })
@@ -293,7 +357,39 @@ impl IocostState {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
+
+    #[test]
+    fn the_period_follows_the_larger_latency_and_its_percentile() {
+        let period = |rpct, rlat, wpct, wlat| {
+            Qos { rpct, rlat: Micros(rlat), wpct, wlat: Micros(wlat), ..Qos::PINNED }.period().0
+        };
+        assert_eq!(period(0.0, 5000, 0.0, 5000), 10_000);
+        assert_eq!(period(50.0, 5000, 95.0, 5000), 50_000);
+        assert_eq!(period(50.0, 5000, 95.0, 5001), 10_002);
+        assert_eq!([period(0.0, 0, 0.0, 0), period(0.0, 0, 0.0, u64::MAX)], [1000, 1_000_000]);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_safe_period_lasts_five_ticks_at_any_hz_and_keeps_the_read_target(
+            rpct in prop_oneof![Just(0.0), 1.0..100.0], wpct in prop_oneof![Just(0.0), 1.0..100.0],
+            rlat in 0..60_000u64, wlat in 0..60_000u64,
+        ) {
+            let qos = Qos { rpct, rlat: Micros(rlat), wpct, wlat: Micros(wlat), ..Qos::PINNED };
+            let safe = qos.with_safe_period();
+            for tick in [10_000, 4000, 3333, 1000] {
+                prop_assert!(safe.period().0 >= 5 * tick);
+            }
+            prop_assert_eq!(safe == qos, qos.period_warning().is_none());
+            prop_assert!(safe.period_warning().is_none() && (rpct == 0.0 || safe.rlat == qos.rlat));
+        }
+    }
 
     #[test]
     fn a_lone_bound_never_leaves_min_above_max() {

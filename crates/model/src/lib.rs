@@ -22,6 +22,7 @@ pub mod parse;
 pub mod percentile;
 pub mod profile;
 mod provenance;
+pub mod recipe;
 pub mod records;
 pub mod request_latency;
 pub mod rig;

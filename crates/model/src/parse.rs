@@ -60,6 +60,41 @@ pub fn count_within(low: u32, high: u32) -> impl Fn(&str) -> Result<u32, BadValu
     }
 }
 
+/// As [`count_within`], also as `16,000`. `16.000` is sixteen to some and sixteen thousand to others.
+pub fn grouped_count_within(low: u32, high: u32, text: &str) -> Result<u32, BadValue> {
+    let is_grouped_by = |mark: char| {
+        let mut groups = text.trim().split(mark).skip(1).peekable();
+        groups.peek().is_some()
+            && groups.all(|group| group.len() == 3 && group.bytes().all(|c| c.is_ascii_digit()))
+    };
+    if is_grouped_by('.') {
+        return Err(BadValue::new(text, "a whole number without a point, such as 16000"));
+    }
+    let marks = [',', ' ', '\''].into_iter().filter(|mark| is_grouped_by(*mark)).collect::<Vec<_>>();
+    count_within(low, high)(&text.replace(&marks[..], ""))
+}
+
+/// Bytes a second, as providers write them: `MB/s` and `MBps` are decimal, `Mb/s`, `Mbps` and `Mbit/s` are bits, and all
+/// else is a [`size`].
+pub fn byte_rate(text: &str) -> Result<Bytes, BadValue> {
+    let typed = text.trim();
+    let amount = ["/s", "/S", "ps"].into_iter().find_map(|end| typed.strip_suffix(end)).unwrap_or(typed);
+    let (count, unit) = amount.split_at(amount.find(char::is_alphabetic).unwrap_or(amount.len()));
+    let power =
+        ["K", "M", "G", "T"].into_iter().position(|prefix| unit.to_ascii_uppercase().starts_with(prefix));
+    let per_unit = match power.map(|power| (1000f64.powi(power as i32 + 1), &unit[1..])) {
+        Some((_, "b")) if unit.starts_with(['m', 'g', 't']) => {
+            return Err(BadValue::new(text, "a rate that says bits or bytes: MB/s, MiB/s or Mbit/s"));
+        }
+        Some((decimal, "B")) => decimal,
+        Some((decimal, "b" | "bit" | "bits")) => decimal / 8.0,
+        _ => {
+            return size(amount).map_err(|_| BadValue::new(text, "a rate such as 125M, 250MB/s or 4750Mbps"));
+        }
+    };
+    number(count.trim()).map(|count| Bytes::from_f64(count * per_unit))
+}
+
 /// `0.9` or `90%`; not negative, with no upper limit.
 pub fn fraction(text: &str) -> Result<f64, BadValue> {
     let value = match text.strip_suffix('%') {
@@ -163,6 +198,20 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
+
+    #[test]
+    fn caps_read_as_providers_write_them() {
+        for (texts, bytes) in [
+            ("125M,125m,125MiB/s,125 MiBps,131072000", 125 << 20),
+            ("250MB,250 MB/s,250MBps,0.25GB/s,2000Mb/s,2000Mbps,2Gbit/s", 250_000_000),
+        ] {
+            texts.split(',').for_each(|text| assert_eq!(byte_rate(text), Ok(Bytes(bytes)), "{text}"));
+        }
+        assert!(["250mb/s", "MB/s", "1,5GB/s", "fast", "5é"].iter().all(|text| byte_rate(text).is_err()));
+        let count = |text| grouped_count_within(10, 100_000, text).ok();
+        assert_eq!(["16,000", "16 000", "16k", "16000"].map(count), [Some(16_000); 4]);
+        assert_eq!(["16.000", "16,00"].map(count), [None; 2]);
+    }
 
     #[test]
     fn sizes_add_their_parts() {

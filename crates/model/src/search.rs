@@ -105,5 +105,5 @@ impl Search {
 /// nothing, but they set the controller's period.
 pub fn scaled_params(base: IocostParams, vrate: f64) -> IocostParams {
     let qos = Qos { rpct: 0.0, wpct: 0.0, min: 100.0, max: 100.0, ..base.qos };
-    IocostParams { model: base.model.scaled(vrate / 100.0), qos }
+    IocostParams { model: base.model.scaled(vrate / 100.0), qos }.with_safe_period()
 }

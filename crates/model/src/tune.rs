@@ -156,7 +156,8 @@ impl TuneResult {
 
     /// The latest test of these very parameters. One that could not tell overrules none that could.
     pub fn verification_of(&self, solution: &Solution) -> Option<&Verification> {
-        let tests = self.own_verifications().filter(|verification| verification.params == solution.params());
+        let tests =
+            self.own_verifications().filter(|verification| verification.params.is_alike(solution.params()));
         tests.max_by_key(|verification| verification.is_decisive())
     }
 
@@ -284,6 +285,11 @@ impl Solution {
 
     pub fn params(&self) -> IocostParams {
         IocostParams { model: self.model, qos: self.qos }
+    }
+
+    /// What a disk is to get. resctl-bench and its solver leave the period too short.
+    pub fn deployed(&self) -> IocostParams {
+        self.params().with_safe_period()
     }
 }
 

@@ -128,7 +128,11 @@ fn write_by_hand(page: &mut Page, solution: &Solution, job: &Job, is_stand_in: b
     let device = job.system().map(|report| report.scr_devnr);
     let device = device.map_or_else(|| "MAJOR:MINOR".to_owned(), |(major, minor)| format!("{major}:{minor}"));
     put!(page, "  echo '{device} ctrl=user model=linear {}' > /sys/fs/cgroup/io.cost.model", solution.model);
-    put!(page, "  echo '{device} enable=1 ctrl=user {}' > /sys/fs/cgroup/io.cost.qos", solution.qos);
+    put!(
+        page,
+        "  echo '{device} enable=1 ctrl=user {}' > /sys/fs/cgroup/io.cost.qos",
+        solution.deployed().qos
+    );
     page.line("They protect nothing without weights. `isobench protect` sets both.");
     page.gap();
 }

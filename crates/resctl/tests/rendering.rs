@@ -265,7 +265,7 @@ fn a_lab_recommendation_gives_the_lines_and_forbids_their_use() {
         "Warning: slow\\nCPU",
         "80.00%  1.250  1.125  93.75%  recommended",
         &format!("'254:0 ctrl=user model=linear {model}' > /sys/fs/cgroup/io.cost.model"),
-        "'254:0 enable=1 ctrl=user rpct=0.00 rlat=2000 wpct=0.00 wlat=2000 min=100.00 max=100.00'",
+        "'254:0 enable=1 ctrl=user rpct=0.00 rlat=2000 wpct=0.00 wlat=25000 min=100.00 max=100.00'",
         "Do not apply them to a real one",
         "without --quick",
     ];

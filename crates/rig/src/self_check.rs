@@ -13,7 +13,7 @@ use isobench_model::io_job::{IoJob, IoOutcome, Pattern};
 use isobench_model::iocost::{IocostParams, Model, Qos};
 use isobench_model::rig::RigError;
 use isobench_model::scenario::{Name, Program};
-use isobench_model::units::{Bytes, Micros, Seconds};
+use isobench_model::units::{Bytes, Seconds};
 use isobench_telemetry::stack::Stack;
 use isobench_telemetry::{counters, memory, pseudo_file};
 use isobench_workloads::specimen;
@@ -33,7 +33,7 @@ pub(crate) const THROTTLING: IocostParams = IocostParams {
         wseqiops: 2000,
         wrandiops: 2000,
     },
-    qos: Qos { rpct: 0.0, rlat: Micros(20_000), wpct: 0.0, wlat: Micros(20_000), min: 100.0, max: 100.0 },
+    qos: Qos::PINNED,
 };
 const WRITES: IoJob = IoJob {
     direction: Direction::Write,

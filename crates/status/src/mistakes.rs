@@ -33,11 +33,12 @@ pub enum Kind {
     Bfq,
     IocostOff,
     Drifted,
+    VrateOutOfBounds,
     FarFromDatabase,
 }
 
 impl Kind {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::NoIocost,
         Self::ControllerOff,
         Self::EqualWeights,
@@ -46,6 +47,7 @@ impl Kind {
         Self::Bfq,
         Self::IocostOff,
         Self::Drifted,
+        Self::VrateOutOfBounds,
         Self::FarFromDatabase,
     ];
 }
@@ -76,7 +78,9 @@ pub fn find(machine: &Snapshot, database: Database<'_>) -> Vec<Mistake> {
     }
     for reading in &machine.disks {
         let inert = if reading.is_on() { keeping_iocost_inert(machine, reading) } else { Vec::new() };
-        for found in inert.into_iter().chain(of_parameters(reading, &database(&reading.drive))) {
+        let of_disk =
+            [of_parameters(reading, &database(&reading.drive)), stray_vrate(reading), unsplit(reading)];
+        for found in inert.into_iter().chain(of_disk.into_iter().flatten()) {
             if !all.contains(&found) {
                 all.push(found);
             }
@@ -168,6 +172,25 @@ fn capped_protection(nodes: &[Node]) -> impl Iterator<Item = Mistake> {
             mistake(Kind::CappedMemoryLow, text, fix)
         })
     })
+}
+
+fn stray_vrate(DiskReading { disk, iocost, .. }: &DiskReading) -> Option<Mistake> {
+    let (vrate, qos) = (iocost.stray_vrate()?, iocost.qos.values);
+    let text = format!(
+        "{} runs at a vrate of {vrate}%, outside its bounds of {}% to {}%, and the kernel moves it only while the disk seems busy",
+        disk.name, qos.min, qos.max
+    );
+    Some(mistake(Kind::VrateOutOfBounds, text, "run the same `isobench protect` or `isobench apply` again"))
+}
+
+/// A volume's model that counts IOs holds the cap on bytes only while large IOs are split.
+fn unsplit(reading: &DiskReading) -> Option<Mistake> {
+    let (params, recipe) = reading.volume()?.set_up(false);
+    let (planned, found) = (recipe.largest_io?, reading.largest_io?);
+    let text =
+        format!("{} takes IOs of {found}, and its model holds only up to {planned}", reading.disk.name);
+    (found > planned && reading.iocost.has(&Setting::User(params)))
+        .then(|| mistake(Kind::Drifted, text, "run the same `isobench protect` again"))
 }
 
 fn of_parameters(

@@ -7,6 +7,7 @@ use isobench_linux::udev::Persistence;
 use isobench_linux::udev::rule::WANTED;
 use isobench_model::given::Form;
 use isobench_model::iocost::{IocostState, Setting};
+use isobench_model::volume::Volume;
 use isobench_telemetry::block::{Disk, udev};
 use isobench_telemetry::pseudo_file::under;
 
@@ -17,6 +18,8 @@ const EXPORTED: &str = "a udev rule from `isobench protect -o`";
 pub struct Intent {
     pub lines: [String; 2],
     pub source: String,
+    /// The caps that the lines were worked out from, if any.
+    pub volume: Option<Volume>,
 }
 
 impl Intent {
@@ -25,17 +28,21 @@ impl Intent {
         let mut files = disk.identity.iter().flat_map(Persistence::paths);
         let is_persisted = files.any(|path| under(root, path).exists());
         let applied = journal.iter().rev().find_map(|(change, same_boot)| {
-            let Change::Iocost { disk: known, applied: Some(setting), source, .. } = change else {
+            let Change::Iocost { disk: known, applied: Some(setting), source, volume, .. } = change else {
                 return None;
             };
             let holds = (*same_boot || is_persisted) && known.find(root, *same_boot)?.number == disk.number;
             let source = source.clone().unwrap_or_else(|| "`isobench apply`".to_owned());
-            holds.then(|| Self { lines: setting.lines(), source })
+            holds.then(|| Self { lines: setting.lines(), source, volume: *volume })
         });
         applied.or_else(|| {
             let wanted = udev::properties(root, disk).remove(WANTED)?;
             let (model, qos) = wanted.split_once(';')?;
-            Some(Self { lines: [model.to_owned(), qos.to_owned()], source: EXPORTED.to_owned() })
+            Some(Self {
+                lines: [model.to_owned(), qos.to_owned()],
+                source: EXPORTED.to_owned(),
+                volume: None,
+            })
         })
     }
 
@@ -50,7 +57,9 @@ pub fn source(root: &Path, disk: &Disk, state: &IocostState, intent: Option<&Int
         let text: String =
             udev::properties(root, disk).iter().map(|(name, value)| format!("{name}={value}\n")).collect();
         let solutions = Form::Hwdb.read(&text).ok()?.pop()?.solutions;
-        let (name, _) = solutions.iter().find(|(_, params)| state.has(&Setting::User(*params)))?;
+        // Reading an entry lengthens its period, which systemd's helper does not.
+        let in_force = Setting::User(state.active()?.with_safe_period()).lines();
+        let (name, _) = solutions.iter().find(|(_, params)| Setting::User(*params).lines() == in_force)?;
         Some(format!("the {name} solution of systemd's hwdb"))
     };
     Some(match (state.setting()?, intent.filter(|intent| intent.is_met_by(state))) {

@@ -2,6 +2,7 @@
 
 use isobench_document::printable;
 use isobench_linux::iocost::DEBUG_STATS;
+use isobench_model::iocost::Qos;
 use serde::Serialize;
 
 use crate::activity::{Activity, DiskActivity};
@@ -69,6 +70,7 @@ fn of_disk(disk: &DiskActivity, sort: Column) -> String {
     lines.extend(disk.source.iter().map(|source| wrapped("  From:  ", source)));
     lines.extend(disk.model.map(|model| wrapped("  Model: ", &model.to_string())));
     lines.extend(disk.qos.map(|qos| wrapped("  QoS:   ", &qos.to_string())));
+    lines.extend(disk.qos.and_then(Qos::period_warning).map(|text| wrapped("  Note:  ", &text)));
     lines.extend(table::load(disk).map(|load| format!("  {load}")));
     lines.extend(disk.over_throttled.then(|| format!("  {}", table::OVER_THROTTLED)));
     let mut rows: Vec<_> = disk.cgroups.iter().filter(|row| disk.enabled || row.iops > Some(0.0)).collect();

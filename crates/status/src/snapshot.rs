@@ -5,10 +5,12 @@ use std::path::Path;
 use std::time::Instant;
 
 use isobench_linux::journal::Journal;
+use isobench_linux::limits::LARGEST_IO;
 use isobench_linux::systemd::DropIn;
 use isobench_model::iocost::IocostState;
 use isobench_model::sysinfo::Drive;
-use isobench_model::units::Seconds;
+use isobench_model::units::{Bytes, Seconds};
+use isobench_model::volume::Volume;
 use isobench_telemetry::block::{Disk, DiskCounters};
 use isobench_telemetry::cgroup::MOUNT_POINT;
 use isobench_telemetry::cgroup_tree::{self, Node};
@@ -33,6 +35,7 @@ pub struct DiskReading {
     pub(crate) drive: Drive,
     pub iocost: IocostState,
     pub(crate) scheduler: Option<String>,
+    pub(crate) largest_io: Option<Bytes>,
     /// Of the parameters in force.
     pub source: Option<String>,
     pub(crate) intent: Option<Intent>,
@@ -55,6 +58,9 @@ impl Snapshot {
             DiskReading {
                 drive: disk.drive(root),
                 scheduler: pseudo_file::current(disk.queue_file("scheduler")).ok(),
+                largest_io: pseudo_file::read_number(disk.queue_file(LARGEST_IO))
+                    .ok()
+                    .map(|kib: u32| Bytes::kib(kib.into())),
                 source: origin::source(root, &disk, &iocost, intent.as_ref()),
                 counters: disk.counters(),
                 intent,
@@ -89,6 +95,11 @@ impl Snapshot {
 }
 
 impl DiskReading {
+    /// The caps that the parameters in force were worked out from, if any.
+    pub fn volume(&self) -> Option<Volume> {
+        self.intent.as_ref().filter(|intent| intent.is_met_by(&self.iocost))?.volume
+    }
+
     pub fn is_on(&self) -> bool {
         self.iocost.active().is_some()
     }

@@ -10,6 +10,7 @@ use crate::pseudo_file;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Area {
     pub path: PathBuf,
+    pub size: Bytes,
     pub free: Bytes,
     pub priority: i32,
 }
@@ -20,8 +21,9 @@ pub fn areas(root: &Path) -> Vec<Area> {
         let [name, _, size, used, priority] = line.split_ascii_whitespace().collect::<Vec<_>>()[..] else {
             return None;
         };
-        let free = Bytes::kib(size.parse().ok()?) - Bytes::kib(used.parse().ok()?);
-        Some(Area { path: unescape(name).into(), free, priority: priority.parse().ok()? })
+        let size = Bytes::kib(size.parse().ok()?);
+        let free = size - Bytes::kib(used.parse().ok()?);
+        Some(Area { path: unescape(name).into(), size, free, priority: priority.parse().ok()? })
     };
     pseudo_file::read(root.join("proc/swaps")).unwrap_or_default().lines().filter_map(area).collect()
 }

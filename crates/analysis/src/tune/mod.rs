@@ -52,12 +52,13 @@ pub fn solve(
         let robust = Robust::new(&Rules { window, ..rules.clone() }, measured);
         (Curves { measured, series: robust.series(measured), window }, robust)
     });
-    let solved = apply_rules(curves, verifications, rules, |curves, target| {
+    let mut solved = apply_rules(curves, verifications, rules, |curves, target| {
         let choice = choose(&robust, curves, target)?;
         let Some((free_curves, free_robust)) = &unlimited else { return Ok(choice) };
         let free = choose(free_robust, free_curves, target).ok().filter(|_| target.protects());
         Ok(choice.limited(free, rules.window, window))
     })?;
+    solved.solutions.values_mut().for_each(|solution| solution.qos = solution.deployed().qos);
     // Rules of the user's own may leave the fastest one out.
     let recommendation = rules.list.iter().any(|rule| rule.name == FASTEST).then(|| FASTEST.to_owned());
     Ok(Solutions { solver: Some(Solver::Robust), recommendation, ..solved })

@@ -194,7 +194,10 @@ fn parameters(session: &mut Session) -> Result<(Measured, Qos), ExperimentError>
         rlat = latency_target(session, Read, measured.model().rrandiops)?;
     }
     let percentile = if session.rig.machine().rotational { 50.0 } else { 95.0 };
-    Ok((measured, Qos { rpct: percentile, rlat, wpct: percentile, wlat, min: 60.0, max: 100.0 }))
+    Ok((
+        measured,
+        Qos { rpct: percentile, rlat, wpct: percentile, wlat, min: 60.0, max: 100.0 }.with_safe_period(),
+    ))
 }
 
 /// Leaves the disk idle, since reads would slow its draining, until a rest makes reads no faster.

@@ -103,12 +103,9 @@ fn filesystem(survey: &Survey) -> Finding {
             "mount it with data=ordered, or use -d with a folder on another filesystem",
         ),
         ("ext4", Some("none")) => check.met("ext4 without a journal"),
-        ("ext4", Some("writeback")) => {
-            check.caveat("ext4 (data=writeback) has one journal for all cgroups, so a throttled one can hold up a commit", USE_BTRFS)
-        }
         ("ext4", _) => check.caveat(
-            "ext4 (data=ordered) has a priority inversion: a commit waits for a throttled cgroup's data, and stalls the others",
-            USE_BTRFS,
+            "ext4 has a priority inversion: writeback holds a journal handle while iocost makes it sleep, and every commit waits for that",
+            "`isobench protect --background` removes most of that wait on a slow disk; xfs and btrfs do not have it",
         ),
         ("xfs", _) => check.caveat("xfs has one log for all cgroups, so a priority inversion through it is possible", USE_BTRFS),
         (other, _) => check.blocker(format!("{other} is not btrfs, ext4 or xfs"), "use -d with a folder on one of those"),

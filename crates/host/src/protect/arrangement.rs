@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
+use isobench_linux::journal::DiskRef;
 use isobench_model::parse::{self, BadValue};
 use isobench_model::profile::MemoryProfile;
 use isobench_model::scenario::Weights;
@@ -16,6 +17,9 @@ use crate::HostError;
 
 /// Against systemd's default of 100, this is the ratio that is measured.
 const OVER_ALL_ELSE: Weights = Weights { io: 1000, cpu: 1000 };
+/// systemd-oomd ends such a unit once it has mostly waited for memory for 30 seconds, or when swap is nearly full.
+const OOMD_SETTINGS: [&str; 3] =
+    ["ManagedOOMMemoryPressure=kill", "ManagedOOMMemoryPressureLimit=50%", "ManagedOOMSwap=kill"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::Display)]
 pub enum MemoryLow {
@@ -72,17 +76,21 @@ pub struct UnitSettings {
     /// As opposed to a slice above one, or a background unit.
     pub is_service: bool,
     pub(super) is_background: bool,
-    pub(super) control: Option<UnitControl>,
+    /// Whether systemd-oomd may end it.
+    pub(super) is_killable: bool,
+    pub(super) controls: Vec<UnitControl>,
 }
 
-/// A unit's part of a control other than iocost.
+/// One setting of a unit for an IO control other than iocost.
 #[derive(Clone, Debug)]
 pub(super) struct UnitControl {
     /// For its drop-in.
-    pub lines: Vec<String>,
-    /// The cgroup's file, and the words that a line of it then begins with.
+    pub line: Option<String>,
     pub file: &'static str,
-    pub shown: String,
+    /// The first word of a line in that file of the cgroup, and another that the line then has.
+    pub shown: Option<(String, String)>,
+    /// The disk of this machine that `line` is about.
+    pub disk: Option<DiskRef>,
 }
 
 #[derive(Debug)]
@@ -93,6 +101,11 @@ pub struct Arrangement {
 }
 
 impl Arrangement {
+    /// Has systemd-oomd end a background unit that leaks.
+    pub fn kill_leaks(&mut self) {
+        self.units.iter_mut().for_each(|unit| unit.is_killable = unit.is_background);
+    }
+
     /// `memory_low` is that of each service. With no background, all else is the background.
     pub fn of(
         services: &[UnitPath],
@@ -143,7 +156,8 @@ impl Arrangement {
             memory_low: (count > 0).then(|| each.times(count)),
             is_service: services.contains(&path),
             is_background: background.contains(&path),
-            control: None,
+            is_killable: false,
+            controls: Vec::new(),
             path,
         };
         Ok(Self { units: counts.into_iter().map(settings).collect(), warnings })
@@ -156,10 +170,12 @@ impl UnitSettings {
             .weights
             .into_iter()
             .flat_map(|Weights { io, cpu }| [format!("IOWeight={io}"), format!("CPUWeight={cpu}")]);
-        let of_control = self.control.iter().flat_map(|control| control.lines.clone());
+        let of_control = self.controls.iter().filter_map(|control| control.line.clone());
+        let of_oomd = OOMD_SETTINGS.into_iter().filter(|_| self.is_killable).map(str::to_owned);
         weights
             .chain(self.memory_low.map(|low| format!("MemoryLow={}", show(low))))
             .chain(of_control)
+            .chain(of_oomd)
             .collect()
     }
 

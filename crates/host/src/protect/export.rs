@@ -7,6 +7,8 @@ use isobench_document::printable;
 use isobench_linux::systemd::{DROP_IN, DropIn, UNIT_FOLDERS};
 use isobench_linux::udev::rule::{self, Selector};
 use isobench_model::iocost::Setting;
+use isobench_model::recipe::Recipe;
+use isobench_model::volume::Volume;
 use isobench_telemetry::KernelError;
 use isobench_telemetry::pseudo_file::under;
 
@@ -22,6 +24,32 @@ pub struct Rule {
     pub disks: Selector,
     pub setting: Setting,
     pub source: String,
+    recipe: Recipe,
+}
+
+impl Rule {
+    pub fn new(disks: Selector, setting: Setting, source: String) -> Self {
+        Self { disks, setting, source, recipe: Recipe::of(&setting) }
+    }
+
+    pub fn of_volume(disks: Selector, volume: Volume, has_background: bool) -> Self {
+        let (params, recipe) = volume.set_up(has_background);
+        Self { disks, setting: Setting::User(params), source: volume.to_string(), recipe }
+    }
+
+    /// Gives the background units their limits. A unit file can name a disk only by a path.
+    pub fn limit(&self, arrangement: &mut Arrangement) -> Result<(), HostError> {
+        if let Selector::Kernel(name) | Selector::Link(name) = &self.disks {
+            return arrangement.limit_elsewhere(&format!("/dev/{name}"), &self.recipe);
+        }
+        if arrangement.has_background() && self.recipe.write_limit().is_some() {
+            arrangement.warnings.push(format!(
+                "on {}, commits on ext4 can wait for the background's writeback; the limit that prevents it needs -D",
+                self.disks
+            ));
+        }
+        Ok(())
+    }
 }
 
 /// A disk of another machine: its kernel name, or a link under `/dev`.
@@ -52,12 +80,12 @@ impl Export {
         let place = |unit: &str| under(folder, UNIT_FOLDERS[0]).join(format!("{unit}.d")).join(DROP_IN);
         let mut files: Vec<_> =
             arrangement.units.iter().map(|unit| (place(unit.path.name()), unit.drop_in(NOTE))).collect();
-        let of_rule = |Rule { disks, setting, source }: &Rule| {
+        let of_rule = |Rule { disks, setting, source, recipe }: &Rule| {
             // A backslash at a comment's end would join the next line to it.
             format!(
                 "\n# {}.\n{}",
                 printable(&format!("For {disks}, from {source}")),
-                rule::exported(disks, setting)
+                rule::exported(disks, setting, recipe)
             )
         };
         files.push((under(folder, RULES), NOTE.to_owned() + &rules.iter().map(of_rule).collect::<String>()));

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use isobench_linux::cgroup::Cgroup;
 use isobench_linux::iocost::DEBUG_STATS;
 use isobench_linux::journal::{Change, DiskRef, Journal, Owner};
-use isobench_linux::limits::{self, BFQ_LOW_LATENCY};
+use isobench_linux::limits::{self, BFQ_LOW_LATENCY, SWAP_BIOS};
 use isobench_linux::settings;
 use isobench_linux::systemd::{self, DROP_IN, DropIn, UNIT_FOLDERS};
 use isobench_linux::udev::Persistence;
@@ -20,7 +20,8 @@ use isobench_telemetry::{KernelError, pseudo_file};
 
 use super::alternative::Alternative;
 use super::arrangement::{Arrangement, MemoryLow, UnitControl, UnitSettings};
-use super::export;
+use super::queue_limits::QueueLimit;
+use super::{crypt_swap, export};
 use crate::HostError;
 use crate::apply::{self, Assignment, holds, install, root};
 use crate::queue::{self, SCHEDULER, WBT};
@@ -36,11 +37,13 @@ fn queue_settings(scheduler: &'static str) -> [(&'static str, &'static str); 3] 
 enum Step {
     /// Before the parameters, since a new scheduler resets the other settings.
     Scheduler(Disk, &'static str),
-    Parameters(Assignment),
+    Parameters(Box<Assignment>),
     /// After them, since iocost may have suspended it by itself.
     Writeback(Disk),
+    QueueLimit(QueueLimit),
     QueueRule(Persistence),
     ShowWaits,
+    SwapBios(u64),
     /// Then systemd is reloaded.
     DropIns {
         new: Vec<(PathBuf, String)>,
@@ -55,8 +58,6 @@ pub struct Plan {
     pub changes: Vec<String>,
     steps: Vec<Step>,
     to_persist: bool,
-    /// The disk that the units' limits are on.
-    limited: Option<DiskRef>,
 }
 
 fn cgroup_of(unit: &UnitSettings) -> Cgroup {
@@ -91,28 +92,37 @@ impl Plan {
             return Err(HostError::Refused(text.to_owned()));
         }
         let units = in_bytes(&arrangement.units, &present)?;
-        let mut plan = Self {
-            units,
-            changes: Vec::new(),
-            steps: Vec::new(),
-            to_persist,
-            limited: alternative.map(|own| DiskRef::of(&own.disk)),
-        };
-        disks.iter().for_each(|assignment| plan.add_disk(&assignment.disk, NO_SCHEDULER, Some(assignment)));
-        alternative.iter().for_each(|own| plan.add_disk(&own.disk, own.control.scheduler(), None));
+        let mut plan = Self { units, changes: Vec::new(), steps: Vec::new(), to_persist };
+        disks
+            .iter()
+            .try_for_each(|assignment| plan.add_disk(&assignment.disk, NO_SCHEDULER, Some(assignment)))?;
+        alternative.iter().try_for_each(|own| plan.add_disk(&own.disk, own.control.scheduler(), None))?;
         if apply::hides_waits() && !disks.is_empty() {
             plan.changes.push(format!("set {DEBUG_STATS}, so that `isobench status` sees who waits"));
             plan.steps.push(Step::ShowWaits);
         }
+        disks
+            .iter()
+            .filter_map(crypt_swap::pages_in_flight)
+            .min()
+            .into_iter()
+            .try_for_each(|pages| plan.add_swap_bios(pages))?;
         plan.add_units(&present);
         Ok(plan)
     }
 
-    fn add_disk(&mut self, disk: &Disk, wanted: &'static str, assignment: Option<&Assignment>) {
+    fn add_disk(
+        &mut self,
+        disk: &Disk,
+        wanted: &'static str,
+        assignment: Option<&Assignment>,
+    ) -> Result<(), HostError> {
         let differing = |(name, wanted): (&str, &str)| {
             pseudo_file::current(disk.queue_file(name)).ok().filter(|found| found != wanted)
         };
         let [scheduler, heuristics, writeback] = queue_settings(wanted).map(differing);
+        let recipe = assignment.map(|own| own.recipe).unwrap_or_default();
+        let limits = QueueLimit::due(disk, &recipe, scheduler.is_some())?;
         let has_queue_changes = scheduler.is_some() || heuristics.is_some() || writeback.is_some();
         let turns_bfq_down = wanted != NO_SCHEDULER && (scheduler.is_some() || heuristics.is_some());
         self.changes.extend(
@@ -121,6 +131,10 @@ impl Plan {
         self.changes.extend(turns_bfq_down.then(|| format!("on {}, turn BFQ's low_latency off", disk.name)));
         self.changes.extend(writeback.map(|_| format!("on {}, turn writeback throttling off", disk.name)));
         self.steps.extend(has_queue_changes.then(|| Step::Scheduler(disk.clone(), wanted)));
+        for (limit, change) in limits {
+            self.changes.push(change);
+            self.steps.push(Step::QueueLimit(limit));
+        }
         if let Some(Assignment { setting, source, .. }) = assignment.filter(|own| !own.is_in_force()) {
             let values = setting.params().map(|params| {
                 format!("\n    io.cost.model: {}\n    io.cost.qos:   {}", params.model, params.qos)
@@ -132,13 +146,13 @@ impl Plan {
             ));
         }
         let due = assignment.filter(|own| !own.is_done(self.to_persist));
-        self.steps.extend(due.cloned().map(Step::Parameters));
+        self.steps.extend(due.cloned().map(Box::new).map(Step::Parameters));
         self.steps.extend(has_queue_changes.then(|| Step::Writeback(disk.clone())));
         let rule = disk
             .identity
             .as_ref()
             .filter(|_| self.to_persist)
-            .map(|identity| Persistence::of_queue(identity, wanted));
+            .map(|identity| Persistence::of_queue(identity, wanted, &recipe));
         let rule = rule.filter(|rule| !holds(&rule.path, &rule.text));
         if self.to_persist && (due.is_some() || rule.is_some()) {
             self.changes.push(format!(
@@ -148,6 +162,23 @@ impl Plan {
             ));
         }
         self.steps.extend(rule.map(Step::QueueRule));
+        Ok(())
+    }
+
+    fn add_swap_bios(&mut self, most: u64) -> Result<(), HostError> {
+        // The kernel takes 0 for its default.
+        let found: u64 = pseudo_file::read_number(SWAP_BIOS)?;
+        let pages = if found == 0 { most } else { found.min(most) };
+        if pages != found {
+            self.changes.push(format!("let dm-crypt swap {pages} pages at a time, so that writes do not queue behind a leak's (swap_bios is now {found})"));
+            self.steps.push(Step::SwapBios(pages));
+        }
+        let rule = Persistence::of_swap_bios(pages);
+        if self.to_persist && !holds(&rule.path, &rule.text) {
+            self.changes.push("have udev set swap_bios at each boot".to_owned());
+            self.steps.push(Step::QueueRule(rule));
+        }
+        Ok(())
     }
 
     fn add_units(&mut self, present: &[DropIn]) {
@@ -196,10 +227,12 @@ impl Plan {
                 }
                 Step::Parameters(assignment) => assignment.carry_out(journal, self.to_persist)?,
                 Step::Writeback(disk) => set(disk, (WBT, "0"))?,
+                Step::QueueLimit(limit) => limit.carry_out(journal)?,
                 Step::QueueRule(rule) => {
                     install(journal, &rule.path, &rule.text).map(|()| apply::settle_udev())?
                 }
                 Step::ShowWaits => apply::show_waits(journal)?,
+                Step::SwapBios(pages) => apply::set_parameter(journal, SWAP_BIOS, &pages.to_string())?,
                 Step::DropIns { new, stale } => self.replace_drop_ins(journal, new, stale)?,
             }
         }
@@ -239,11 +272,17 @@ impl Plan {
                 limits::lift(&Cgroup::at(Path::new(MOUNT_POINT).join(cgroup)), &file, disk.number)?;
             }
         }
-        let entry = |unit: &UnitSettings| {
-            let file = unit.control.as_ref().filter(|control| !control.lines.is_empty())?.file.to_owned();
-            Some(Change::Limit { cgroup: unit.path.to_string().into(), file, disk: self.limited.clone()? })
-        };
-        let entries: Vec<Change> = self.units.iter().filter_map(entry).collect();
+        let mut entries: Vec<Change> = Vec::new();
+        for unit in &self.units {
+            entries.extend(unit.controls.iter().filter_map(|UnitControl { file, disk, .. }| {
+                Some(Change::Limit {
+                    cgroup: unit.path.to_string().into(),
+                    file: (*file).to_owned(),
+                    disk: disk.clone()?,
+                })
+            }));
+        }
+        entries.dedup();
         if entries.is_empty() { Ok(()) } else { Ok(journal.record(Owner::Apply, &entries)?) }
     }
 
@@ -272,9 +311,13 @@ fn shortfall(unit: &UnitSettings) -> Option<String> {
             Some(_) => cpu.map(|found| format!("its cpu.weight is {found}")),
         }
     });
-    let of_control = unit.control.as_ref().and_then(|UnitControl { file, shown, .. }| {
+    let of_control = unit.controls.iter().find_map(|UnitControl { file, shown, .. }| {
+        let (first, wanted) = shown.as_ref()?;
         let Ok(found) = cgroup.get(file) else { return Some(format!("it has no {file}")) };
-        let is_shown = found.lines().any(|line| format!("{line} ").starts_with(&format!("{shown} ")));
+        let is_shown = found.lines().any(|line| {
+            let mut words = line.split(' ');
+            words.next() == Some(first) && words.any(|word| word == wanted)
+        });
         (!is_shown).then(|| format!("its {file} is {found:?}"))
     });
     let found = memory_low(&cgroup);

@@ -26,8 +26,13 @@ pub fn measure(journal: &Journal, disk: &Disk) -> Result<ReadSpeed, HostError> {
     let iocost = iocost_of(disk);
     let found = iocost.state()?;
     if found.active().is_some() {
-        let entry =
-            Change::Iocost { disk: DiskRef::of(disk), found: Box::new(found), applied: None, source: None };
+        let entry = Change::Iocost {
+            disk: DiskRef::of(disk),
+            found: Box::new(found),
+            applied: None,
+            source: None,
+            volume: None,
+        };
         journal.record(Owner::Run, &[entry])?;
         iocost.disable()?;
     }

@@ -92,9 +92,7 @@ impl UnitPath {
 
     /// Where this machine's systemd has it, under its main name. A slice that may be mistyped gets a warning.
     pub fn resolved(&self, warnings: &mut Vec<String>) -> Result<Self, HostError> {
-        let name = self.name();
-        // Only an instance of a template can be asked about.
-        let asked = name.replace("@.", "@isobench.");
+        let (name, asked) = (self.name(), self.askable_name());
         let shown = systemd::properties(
             &asked,
             &["Id", "LoadState", "Slice", "SubState", "ConsistsOf", "FragmentPath"],
@@ -125,6 +123,11 @@ impl UnitPath {
 
     pub fn name(&self) -> &str {
         self.0.last().map_or("", String::as_str)
+    }
+
+    /// systemd answers only about an instance of a template.
+    pub(super) fn askable_name(&self) -> String {
+        self.name().replace("@.", "@isobench.")
     }
 
     pub(super) fn section(&self) -> &'static str {

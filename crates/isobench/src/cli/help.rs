@@ -91,6 +91,7 @@ pub const PAGES: &[Page] = &[
         &["dev yes dry_run force solver large_files json"],
         &[
             "sudo isobench protect -r isobench-tune.json.gz --service mysql --background backup --persist",
+            "sudo isobench protect --iops 3000 --bps 125M -D nvme1n1 --service mysql --background backup",
             "isobench protect -r isobench-tune.json.gz --service nginx -o files",
         ],
     )

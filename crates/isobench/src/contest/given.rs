@@ -35,7 +35,7 @@ pub fn parameters(source: Source, request: &Measuring) -> Result<IocostParams> {
             let job = trust::job_for(jobs.collect::<Result<_, _>>()?, drive.as_slice())?;
             let result = tuned(&job)?;
             (
-                trust::solution_named(result, result.default_solution())?.params(),
+                trust::solution_named(result, result.default_solution())?.deployed(),
                 Some(Pedigree::of(&job)),
                 None,
             )

@@ -43,6 +43,40 @@ fn an_export_is_the_whole_set_up_and_replaces_the_last() {
 }
 
 #[test]
+fn a_volumes_caps_export_the_whole_recipe_and_a_fast_drive_gets_none_of_it() {
+    let scratch = with_sources();
+    let export = |flags: &str| {
+        scratch.succeed(&format!("protect -o out -D /dev/disk/by-id/x --service db {flags}"));
+        (
+            text(&scratch, RULES),
+            std::fs::read_to_string(scratch.path(&drop_in("backup.service"))).unwrap_or_default(),
+        )
+    };
+    let assert_has =
+        |text: &str, parts: &[&str]| parts.iter().for_each(|part| assert!(text.contains(part), "{text}"));
+
+    let (rules, backup) = export("--iops 600 --bps 10M --background backup --kill-leaks");
+    assert_has(
+        &rules,
+        &["rbps=9437184", "wlat=25000", "64 > /sys%p/queue/max_sectors_kb", "12 > /sys%p/queue/nr_requests"],
+    );
+    assert_has(
+        &backup,
+        &[
+            "IOWriteBandwidthMax=/dev/disk/by-id/x 9437184\n",
+            "IOReadIOPSMax=/dev/disk/by-id/x 200\n",
+            "ManagedOOMSwap=kill",
+        ],
+    );
+    assert!(!text(&scratch, &drop_in("db.service")).contains("OOM"));
+    assert_has(&export("--iops 600 --bps 10M").0, &["rrandiops=540", "16 > /sys%p/queue/max_sectors_kb"]);
+
+    let (rules, backup) = export("-r site.hwdb --background backup");
+    assert!(!rules.contains("max_sectors_kb") && !rules.contains("nr_requests"), "{rules}");
+    assert!(backup.ends_with("IOWeight=50\nCPUWeight=10\n"), "{backup}");
+}
+
+#[test]
 fn what_could_reach_a_wrong_disk_or_unit_is_refused_and_writes_nothing() {
     let scratch = with_sources();
     scratch.write(
@@ -58,6 +92,10 @@ fn what_could_reach_a_wrong_disk_or_unit_is_refused_and_writes_nothing() {
         ("-r site.hwdb --service db --background backup.timer", 2, "the service that it starts"),
         ("-r site.hwdb --service db --background system.slice", 1, "lies in system.slice"),
         ("-r site.hwdb --service db --memory-low 4", 2, "such as 4G"),
+        ("-r site.hwdb --service db --iops 600 --bps 10M", 2, "leave -r"),
+        ("--service db --iops 600 --bps 10M", 1, "-D"),
+        ("--service db --iops 600 -D sda", 2, "--bps"),
+        ("-r site.hwdb --service db --kill-leaks", 2, "--background"),
         ("--service db", 2, "db fetch"),
     ] {
         scratch.fail(&format!("protect -o out {args}"), code, cause);

@@ -33,10 +33,14 @@ fn each_source_is_shown_compared_and_tested_with_what_it_does_not_promise() {
     }
     let [lines, hwdb] = ["lines.txt", "site.hwdb"]
         .map(|file| scratch.json(&format!("-r {file} summary"))["parameters"][0].take());
+    let (own, entry) = (&lines["solutions"]["model"], &hwdb["solutions"]["isolation"]);
+    assert!(own["model"] == entry["model"] && lines["device_number"] == "8:16", "{lines}");
+    // Both have a period of 18 ms. A person's own lines keep it, and an hwdb entry's is lengthened.
     assert!(
-        lines["solutions"]["model"] == hwdb["solutions"]["isolation"] && lines["device_number"] == "8:16",
+        own["qos"]["wlat"] == 9000 && lines["notes"].to_string().contains("a period of 18 ms"),
         "{lines}"
     );
+    assert!(entry["qos"]["wlat"] == 25_000 && hwdb["notes"].to_string().contains("period"), "{hwdb}");
     assert!(!scratch.succeed("summary r.json.gz").stdout.contains("A model alone"));
 
     scratch.write("two.txt", format!("8:0 {MODEL}\n8:16 {MODEL}"));
@@ -62,16 +66,19 @@ fn an_hwdb_file_is_a_database() {
 fn a_volumes_lines_read_back_and_say_what_they_lose() {
     let scratch = Scratch::new();
     let text = scratch.succeed("model --iops 4k --bps 125MiB/s").stdout;
-    assert!(
-        text.contains("32 KiB            4000            2133  47% lost") && text.contains("no isolation"),
-        "{text}"
-    );
+    let at_the_knee = "32 KiB            4000            1920  52% lost            10% lost";
+    assert!(text.contains(at_the_knee) && text.contains("no isolation"), "{text}");
     scratch.write("volume.txt", text);
     let model = scratch.json("summary volume.txt")["parameters"][0]["solutions"]["model"]["model"].take();
-    assert!(model["rrandiops"] == 4000 && model["wbps"] == 125 << 20, "{model}");
-    assert!(
-        scratch.succeed("model --iops 4000 --bps 125M --io-size 32K").stdout.contains("88% over the cap")
-    );
+    assert!(model["rrandiops"] == 3600 && model["wbps"] == (125 << 20) / 10 * 9, "{model}");
+    let raised = scratch.succeed("model --iops 4000 --bps 125M --io-size 32K");
+    assert!(raised.stdout.contains("69% over the cap") && raised.stderr.contains("do not protect"));
+    let model =
+        scratch.json("model --iops 4,000 --write-iops 1k --read-bps 250MB/s --write-bps 800Mbps")["model"]
+            .take();
+    let values = ["rrandiops", "wrandiops", "rbps", "wbps"].map(|key| model[key].as_u64().unwrap());
+    assert_eq!(values, [3600, 900, 225_000_000, 90_000_000]);
+    scratch.fail("model --iops 4000 --read-bps 125M", 2, "--write-bps");
     scratch.fail("model --iops 4000 --bps 125", 2, "give its unit");
 }
 

@@ -24,6 +24,7 @@ fn a_sound_machine_shows_its_parameters_and_each_busy_cgroup() {
         "vrate of 100%",
         "the naive solution of systemd's hwdb",
         MODEL,
+        "a period of 18 ms",
         "Busy 80%",
         "* system.slice/db.service 500 91% 60% 6% 0% 60 240K 0",
     ] {
@@ -36,7 +37,7 @@ fn a_sound_machine_shows_its_parameters_and_each_busy_cgroup() {
 #[test]
 fn each_planted_mistake_is_found_alone() {
     type Plant = fn(&Machine) -> std::io::Result<()>;
-    let plants: [(&str, Plant); 11] = [
+    let plants: [(&str, Plant); 12] = [
         ("controller-off", |machine| machine.set("cgroup.subtree_control", "cpu memory")),
         ("equal-weights", |machine| [DB, BACKUP].iter().try_for_each(|unit| machine.cgroup(unit, 500, 0, 1))),
         ("equal-weights", |machine| machine.cgroup("user.slice/job.scope", 50, 0, 1)),
@@ -50,7 +51,11 @@ fn each_planted_mistake_is_found_alone() {
             machine.write("run/udev/data/b259:0", "E:ISOBENCH_IOCOST=ctrl=auto;enable=1 ctrl=auto")
         }),
         ("far-from-database", |machine| machine.set("io.cost.model", &format!("259:0 ctrl=user {MODEL}0"))),
-        ("far-from-database", |machine| machine.set("io.cost.qos", "259:0 enable=1 ctrl=user min=10 max=40")),
+        ("far-from-database", |machine| {
+            machine.set("io.stat", "259:0 cost.vrate=40.00")?;
+            machine.set("io.cost.qos", "259:0 enable=1 ctrl=user min=10 max=40")
+        }),
+        ("vrate-out-of-bounds", |machine| machine.set("io.stat", "259:0 cost.vrate=300.00")),
         ("no-iocost", |machine| fs::remove_file(machine.0.join("sys/fs/cgroup/io.cost.qos"))),
     ];
     for (kind, plant) in plants {

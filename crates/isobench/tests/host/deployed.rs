@@ -60,6 +60,48 @@ pub fn check_protect_and_restore(guest: &mut Guest) {
     assert!(shown.contains("/root/fit.txt") && shown.ends_with("default 500\ndefault 50"), "{shown}");
     guest.sh("isobench restore");
     guest.assert_unchanged(&before, "protecting");
+
+    check_vrate_is_moved(guest);
+    guest.assert_unchanged(&before, "moving vrate");
+    check_recipe_follows_the_source(guest);
+    guest.assert_unchanged(&before, "changing the recipe");
+}
+
+/// The disk is idle and the io controller off, so the kernel would never move it.
+fn check_vrate_is_moved(guest: &mut Guest) {
+    let vrate = "grep -o 'cost.vrate=[0-9.]*' /sys/fs/cgroup/io.stat";
+    guest.sh("sed 's/min=100.00 max=100.00/min=300 max=300/' fit.txt >high.txt");
+    assert_eq!(
+        guest.sh(&format!("isobench -r high.txt -D sda apply &>/dev/null; {vrate}")),
+        "cost.vrate=300.00"
+    );
+    guest.sh("echo $(</sys/block/sda/dev) min=100 max=100 >/sys/fs/cgroup/io.cost.qos");
+    guest.fail("isobench status --check -D sda", 1, "a vrate of 300%");
+    assert_eq!(
+        guest.sh(&format!("isobench -r fit.txt -D sda apply &>/dev/null; {vrate}")),
+        "cost.vrate=100.00"
+    );
+    guest.sh("isobench restore");
+}
+
+fn check_recipe_follows_the_source(guest: &mut Guest) {
+    let mut after = |flags: &str| {
+        guest.sh(&format!(
+            "isobench protect --yes -D sda --service agent {flags} &>/run/said || cat /run/said
+            isobench status --check -D sda >/run/said || cat /run/said
+            cat /sys/block/sda/queue/{{max_sectors_kb,nr_requests}}; cut -d' ' -f2- /sys/fs/cgroup/system.slice/systemd-udevd.service/io.max"
+        ))
+    };
+    assert_eq!(
+        after("--iops 600 --bps 10M --background systemd-udevd"),
+        "64\n12\nrbps=max wbps=9437184 riops=200 wiops=200"
+    );
+    // The caps are remembered. With no background, the model has to count IOs.
+    assert_eq!(after(""), "16\n10");
+    assert_eq!(after("--iops 1000 --bps 128M"), "128\n18");
+    guest.sh("echo 512 >/sys/block/sda/queue/max_sectors_kb");
+    guest.fail("isobench status --check -D sda", 1, "holds only up to 128K");
+    guest.sh("isobench restore");
 }
 
 /// The unit's reads a second, by its own count: alone, and beside `backup`.

@@ -7,7 +7,7 @@ grep -r . /sys/fs/cgroup --include=io.weight --include=cpu.weight --include=memo
 # The one difference that cannot be avoided: a disk that iocost has seen keeps its lines.
 grep -v 'enable=0 ctrl=auto' /sys/fs/cgroup/io.cost.qos
 grep -v 'ctrl=auto' /sys/fs/cgroup/io.cost.model
-grep -s . /sys/block/{nvme,sd}*/queue/{scheduler,wbt_lat_usec,nomerges,nr_requests,iosched/*}
+grep -s . /sys/block/{nvme,sd}*/queue/{scheduler,wbt_lat_usec,nomerges,nr_requests,max_sectors_kb,iosched/*}
 grep -s . /proc/sys/vm/* /sys/module/{zswap,blk_cgroup}/parameters/* /sys/kernel/mm/lru_gen/*
 cut -f1 /proc/swaps
 cat /proc/self/mounts

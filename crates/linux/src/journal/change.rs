@@ -7,6 +7,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use isobench_model::iocost::{IocostState, Setting};
+use isobench_model::volume::Volume;
 use isobench_telemetry::block::{DeviceNumber, Disk, Identity};
 use isobench_telemetry::cgroup::MOUNT_POINT;
 use isobench_telemetry::pseudo_file::{self, KernelError, under};
@@ -67,6 +68,9 @@ pub enum Change {
         /// Where that came from, for `status`.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         source: Option<String>,
+        /// The caps that it was worked out from, if any.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        volume: Option<Volume>,
     },
     /// Turned on for the children of the root cgroup.
     Controller {

@@ -7,11 +7,13 @@ use std::path::{Path, PathBuf};
 use isobench_model::annex::Provenance;
 use isobench_model::hwdb;
 use isobench_model::iocost::{IocostParams, Setting};
+use isobench_model::recipe::Recipe;
 use isobench_telemetry::block::udev::recorded_names;
 use isobench_telemetry::block::{Disk, Identity};
 use isobench_telemetry::pseudo_file::{KernelError, entries, name_of};
 
 use self::rule::Selector;
+use crate::limits::SWAP_BIOS;
 use crate::program::run;
 
 pub const HWDB_INDEX: &str = "/etc/udev/hwdb.bin";
@@ -76,13 +78,26 @@ impl Persistence {
     }
 
     /// It sorts after either file for the parameters, so that iocost is on by then.
-    pub fn of_queue(identity: &Identity, scheduler: &str) -> Self {
+    pub fn of_queue(identity: &Identity, scheduler: &str, recipe: &Recipe) -> Self {
         let [parameters, _] = Self::paths(identity);
         let path = parameters.with_file_name(name_of(&parameters).replace(".rules", "_queue.rules"));
         let note = NOTE.replace("apply", "protect");
         Self {
             path,
-            text: note + &rule::of_queue(&Selector::Identity(identity.clone()), scheduler),
+            text: note + &rule::of_queue(&Selector::Identity(identity.clone()), scheduler, recipe),
+            hwdb_key: None,
+        }
+    }
+
+    /// It matches any device-mapper volume, since the module is loaded by then.
+    pub fn of_swap_bios(pages: u64) -> Self {
+        let keys = r#"ACTION!="remove", SUBSYSTEM=="block", KERNEL=="dm-*""#;
+        Self {
+            path: "/etc/udev/rules.d/99-isobench-swap_bios.rules".into(),
+            text: format!(
+                "{}{keys}, RUN+=\"/bin/sh -c 'echo {pages} > {SWAP_BIOS}'\"\n",
+                NOTE.replace("apply", "protect")
+            ),
             hwdb_key: None,
         }
     }

@@ -1,10 +1,11 @@
 //! The lines of udev's rules. A name from a device or a user can only ever narrow what one matches.
 
 use isobench_model::iocost::Setting;
+use isobench_model::recipe::Recipe;
 use isobench_telemetry::block::{Identity, SCSI_SERIAL};
 
 use crate::iocost::DEBUG_STATS;
-use crate::limits::BFQ_LOW_LATENCY;
+use crate::limits::{self, BFQ_LOW_LATENCY};
 
 /// An exported rule leaves its two lines in this property, parted by a semicolon, for `status` to check.
 pub const WANTED: &str = "ISOBENCH_IOCOST";
@@ -74,21 +75,33 @@ fn queue_settings(scheduler: &str) -> String {
     )
 }
 
+/// A rule that lowers the queue's limits, if the recipe has any. A path of a multipath device fails IO that is over its limit.
+fn queue_limits(disks: &Selector, recipe: &Recipe) -> String {
+    let lower = |(name, most): (&str, Option<u64>)| {
+        let (file, most) = (format!("/sys%p/queue/{name}"), most?);
+        Some(format!(", \\\n  RUN+=\"/bin/sh -c '[ $$(cat {file}) -le {most} ] || echo {most} > {file}'\""))
+    };
+    match limits::of_queue(recipe).into_iter().filter_map(lower).collect::<String>() {
+        none if none.is_empty() => none,
+        runs => format!("{}, ENV{{DM_MULTIPATH_DEVICE_PATH}}!=\"1\"{runs}\n", disks.keys()),
+    }
+}
+
 pub(super) fn of_iocost(disks: &Selector, setting: &Setting) -> String {
     format!("{}, {}\n", disks.keys(), writes(setting))
 }
 
-pub(super) fn of_queue(disks: &Selector, scheduler: &str) -> String {
-    format!("{}, {}\n", disks.keys(), queue_settings(scheduler))
+pub(super) fn of_queue(disks: &Selector, scheduler: &str, recipe: &Recipe) -> String {
+    format!("{}, {}\n{}", disks.keys(), queue_settings(scheduler), queue_limits(disks, recipe))
 }
 
 /// The parameters and the queue's settings, for configuration management to install.
-pub fn exported(disks: &Selector, setting: &Setting) -> String {
+pub fn exported(disks: &Selector, setting: &Setting, recipe: &Recipe) -> String {
     let parts = [
         disks.keys(),
         format!("ENV{{{WANTED}}}=\"{}\"", setting.lines().join(";")),
         writes(setting),
         queue_settings("none"),
     ];
-    parts.join(", \\\n  ") + "\n"
+    parts.join(", \\\n  ") + "\n" + &queue_limits(disks, recipe)
 }

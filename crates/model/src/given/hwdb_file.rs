@@ -7,6 +7,8 @@ use super::{Audience, GivenError, ParameterSet};
 use crate::hwdb::suffix;
 use crate::tune::{CAUTIOUS, FASTEST};
 
+const SHORT_PERIOD: &str = "its latencies give iocost a period so short that a neighbour can overrun the model, so one of them is raised";
+
 #[derive(Default)]
 struct Record<'a> {
     matches: Vec<String>,
@@ -47,7 +49,7 @@ impl Record<'_> {
             self.properties.get("IOCOST_SOLUTIONS").map_or("", |(_, names)| names).split_whitespace();
         let listed: BTreeMap<String, (usize, &str)> =
             listed.enumerate().map(|(place, name)| (suffix(name), (place, name))).collect();
-        let (mut solutions, mut notes) = (Vec::new(), Vec::new());
+        let (mut solutions, mut notes, mut has_short_period) = (Vec::new(), Vec::new(), false);
         for (property, &(line, model)) in &self.properties {
             let Some(end) = property.strip_prefix("IOCOST_MODEL_").filter(|_| !model.is_empty()) else {
                 continue;
@@ -68,8 +70,10 @@ impl Record<'_> {
             let (place, name) =
                 listed.get(end).map_or_else(unlisted, |(place, name)| (*place, (*name).to_owned()));
             notes.extend(own_notes.into_iter().map(|note| format!("{name}: {note}")));
-            solutions.push(((name != FASTEST, name != CAUTIOUS, place), name, params));
+            has_short_period |= params.qos.period_warning().is_some();
+            solutions.push(((name != FASTEST, name != CAUTIOUS, place), name, params.with_safe_period()));
         }
+        notes.extend(has_short_period.then(|| SHORT_PERIOD.to_owned()));
         solutions.sort_by_key(|(order, ..)| *order);
         let solutions: Vec<_> = solutions.into_iter().map(|(_, name, params)| (name, params)).collect();
         let audience =

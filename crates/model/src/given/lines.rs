@@ -43,7 +43,9 @@ pub(super) fn read(text: &str) -> Result<Vec<ParameterSet>, GivenError> {
         disks.insert(None, (1, Values::default()));
     }
     let set = |(number, (line, values)): (Option<String>, (usize, Values))| {
-        let (params, notes) = values.finish().map_err(|cause| GivenError { line, cause })?;
+        let (params, mut notes) = values.finish().map_err(|cause| GivenError { line, cause })?;
+        // A person's own lines stay as they are written.
+        notes.extend(params.qos.period_warning());
         let audience = number.map_or(Audience::Unnamed, Audience::Number);
         Ok(ParameterSet { notes, ..ParameterSet::lone(audience, MODEL_ONLY, params) })
     };

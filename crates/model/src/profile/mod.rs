@@ -169,7 +169,7 @@ pub struct IogenProfile {
     pub ramp: Seconds,
     /// Of one slice of a measurement.
     pub duration: Seconds,
-    /// The least `rlat` and `wlat`, which also set the controller's period.
+    /// The least `rlat` and `wlat`, for a disk that answers at once until it is throttled.
     pub latency_floor: Micros,
 }
 

@@ -208,7 +208,7 @@ impl ContestView<'_> {
 
     /// The command that deploys the verdict, and what that writes to the kernel.
     pub(super) fn deployment(&self) -> Option<(String, Vec<String>)> {
-        let control = self.table.get(self.verdict.choice()?)?.control;
+        let control = self.table.get(self.verdict.choice()?)?.control.deployed();
         let lines = match control {
             IoControl::None => Vec::new(),
             IoControl::Cost(_) | IoControl::CostWithFlushes { .. } => {

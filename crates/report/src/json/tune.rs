@@ -106,7 +106,7 @@ impl TuneFigures {
                 .filter(|latest| latest.is_decisive())
                 .map(Verification::passed),
             model: solution.model,
-            qos: solution.qos,
+            qos: solution.deployed().qos,
             mof: solution.mem_offload_factor.unwrap_or(0.0),
             amof: solution.adjusted_mem_offload_factor.unwrap_or(0.0),
             amof_delta: solution.adjusted_mem_offload_delta.unwrap_or(0.0),

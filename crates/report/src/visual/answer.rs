@@ -150,7 +150,10 @@ fn by_hand(solution: &Solution, disk: &str) -> Vec<Text> {
             solution.model
         )
         .into(),
-        format!("echo \"$dev enable=1 ctrl=user {}\" | sudo tee /sys/fs/cgroup/io.cost.qos", solution.qos)
-            .into(),
+        format!(
+            "echo \"$dev enable=1 ctrl=user {}\" | sudo tee /sys/fs/cgroup/io.cost.qos",
+            solution.deployed().qos
+        )
+        .into(),
     ]
 }

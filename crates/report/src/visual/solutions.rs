@@ -114,7 +114,7 @@ pub(super) fn parameters(result: &TuneResult) -> Vec<Block> {
     let row = |(number, name, solution): (usize, &String, &Solution)| {
         let named = Cell::new(format!("{number}. {name}{}", mark(result, solution)))
             .over(tune::describe(&solution.target));
-        let values = [solution.model.to_string(), solution.qos.to_string()].map(Cell::new);
+        let values = [solution.model.to_string(), solution.deployed().qos.to_string()].map(Cell::new);
         match result.defect(solution) {
             Some(defect) => {
                 let marked = values.map(|cell| cell.over(format!("Do not use: it {defect}.")));

@@ -132,6 +132,11 @@ impl Disk {
         !self.has_queue() && self.sysfs.iter().any(|part| part == "nvme-subsystem")
     }
 
+    /// Whether a device-mapper multipath device sends it whole requests, which bypass its iocost.
+    pub fn is_multipath_path(&self) -> bool {
+        pseudo_file::entries(&self.sysfs.join("holders")).iter().any(|holder| holder.join("mq").exists())
+    }
+
     /// Of an NVMe drive. Another disk's would be those of its adapter.
     pub fn pcie_links(&self) -> Option<PcieLinks> {
         let device = self.sysfs.ancestors().find(|device| device.join("max_link_speed").exists())?;

@@ -1,0 +1,96 @@
+//! The settings that iocost needs beside its parameters. Each follows from the disk's speed, and a fast drive gets none.
+
+use crate::dist::Direction;
+use crate::iocost::{Model, Setting};
+use crate::units::{Bytes, Seconds};
+
+/// The longest that one IO may take. A service's read can do nothing but wait for it.
+const LONGEST_IO: Seconds = Seconds::millis(10.0);
+/// No database's page is larger, so splitting tears none.
+pub const LEAST_SPLIT: Bytes = Bytes::kib(16);
+/// The kernel's own limit is about this size.
+const USUAL_SPLIT: Bytes = Bytes::mib(1);
+/// The most work that the disk's queue may hold.
+const LONGEST_QUEUE: Seconds = Seconds::millis(20.0);
+const LEAST_DEPTH: u64 = 8;
+/// The deepest queue that drivers give a disk by default.
+const USUAL_DEPTH: u64 = 1024;
+/// ext4 writes up to this much under one journal handle (`MAX_WRITEPAGES_EXTENT_LEN`).
+pub const EXT4_EXTENT: Bytes = Bytes::mib(8);
+/// io.max lets this much of its rate through at once (`DFL_THROTL_SLICE`).
+pub const IO_MAX_SLICE: Seconds = Seconds::millis(100.0);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Recipe {
+    /// The kernel splits any larger IO.
+    pub largest_io: Option<Bytes>,
+    /// iocost cannot hold back swap-out or the journal, so only a short queue bounds the wait behind them.
+    pub queue_depth: Option<u64>,
+    /// What iocost lets large writes do in a second, when nothing competes.
+    pub write_rate: Option<Bytes>,
+    /// The reads and the writes that all background units together may do in a second, where the model does not count IOs.
+    pub background_iops: Option<[u64; 2]>,
+}
+
+impl Recipe {
+    /// The kernel's own model says nothing of the disk, and gets none.
+    pub fn of(setting: &Setting) -> Self {
+        let Some(params) = setting.params() else { return Self::default() };
+        let model = params.model.scaled(params.qos.max / 100.0);
+        Self::splitting(model, largest_io(model, LEAST_SPLIT))
+    }
+
+    pub(crate) fn splitting(model: Model, largest_io: Option<Bytes>) -> Self {
+        // A hard disk's sequential rate keeps its queue deep, which it needs to sort its seeks.
+        let iops = [model.rseqiops, model.rrandiops, model.wseqiops, model.wrandiops].into_iter().max();
+        let size = largest_io.unwrap_or(USUAL_SPLIT);
+        let sequential = Model { wrandiops: model.wseqiops, ..model };
+        let cost = sequential.random_cost(Direction::Write, size);
+        Self {
+            largest_io,
+            queue_depth: iops.and_then(queue_depth),
+            write_rate: Some(size.scaled(cost.0.recip())).filter(|rate| rate.0 > 0),
+            background_iops: None,
+        }
+    }
+
+    /// The io.max for a background unit's writes. It is no lower than what iocost allows, but a write waits for it in a
+    /// queue, while it would sleep for iocost with ext4's journal held. It is of no use where one slice takes a whole extent.
+    pub fn write_limit(&self) -> Option<Bytes> {
+        self.write_rate.filter(|rate| rate.scaled(IO_MAX_SLICE.0) < EXT4_EXTENT)
+    }
+}
+
+/// A power of two, and no less than `least`.
+pub(crate) fn largest_io(model: Model, least: Bytes) -> Option<Bytes> {
+    let in_time = (model.rbps.min(model.wbps) as f64 * LONGEST_IO.0) as u64;
+    Some(Bytes(1 << in_time.max(least.0).max(LEAST_SPLIT.0).ilog2())).filter(|size| *size < USUAL_SPLIT)
+}
+
+pub(crate) fn queue_depth(iops: u64) -> Option<u64> {
+    Some(((iops as f64 * LONGEST_QUEUE.0) as u64).max(LEAST_DEPTH)).filter(|depth| *depth < USUAL_DEPTH)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::iocost::{IocostParams, Qos};
+
+    fn recipe(mib: u64, seqiops: u64, randiops: u64) -> Recipe {
+        let model = Model::from_values([mib << 20, seqiops, randiops, mib << 20, seqiops, randiops]);
+        Recipe::of(&Setting::User(IocostParams { model, qos: Qos::PINNED }))
+    }
+
+    #[test]
+    fn a_slow_disk_gets_short_ios_and_a_short_queue_and_a_fast_one_nothing() {
+        let slow = recipe(20, 1000, 1000);
+        assert_eq!((slow.largest_io, slow.queue_depth), (Some(Bytes::kib(128)), Some(20)));
+        // 128 KiB cost 6.25 ms by size, and 0.8 ms more as an IO.
+        assert_eq!(slow.write_limit().unwrap().0 / 100_000, 185);
+
+        let [fast, hard] = [recipe(500, 60_000, 60_000), recipe(150, 38_000, 300)];
+        assert_eq!((fast.largest_io, fast.queue_depth, fast.write_limit()), (None, None, None));
+        assert!(hard.largest_io.is_none() && hard.queue_depth > Some(256));
+        assert_eq!(Recipe::of(&Setting::Auto), Recipe::default());
+    }
+}
