@@ -24,6 +24,7 @@ test: test-tools
 	$(CARGO_TEST) --lib $(GUESTLESS:%=--test %) -- --ignored $(SKIP_WITHOUT_DATA)
 	$(MAKE) -j2 test-systemd $(BESIDE)
 	$(CARGO_TEST) --test guest -- --ignored $(SKIP_LONG)
+	$(CARGO_TEST) --test host -- --ignored real_service::
 
 test-tools:
 	scripts/install-tools $(TEST_TOOLS)
@@ -32,7 +33,7 @@ test-build:
 	$(CARGO_TEST) --no-run
 
 test-systemd:
-	$(CARGO_TEST) --test host -- --ignored $(SKIP_LONG)
+	$(CARGO_TEST) --test host -- --ignored $(SKIP_LONG) --skip real_service::
 
 # Every test in a guest, the long ones too. Over an hour on an idle machine.
 test-host: test-tools
@@ -88,10 +89,10 @@ lint:
 	cargo fmt --all --check
 	nice -n 19 cargo check --release --locked --workspace
 	nice -n 19 cargo clippy --release --locked --workspace --all-targets -- -D warnings
-	shellcheck crates/isobench/tests/host/*.sh scripts/* .ci/run
+	shellcheck crates/isobench/tests/host/*.sh crates/isobench/tests/host/services/*.sh scripts/* .ci/run
 
-# About five hours on an idle machine. Choose parts with, say, ONLY="demo fio".
+# About seven hours on an idle machine. Choose parts with, say, ONLY="demo fio".
 bench:
-	scripts/install-tools qemu btrfs fio time perf sockperf iperf3 likwid ip tmux
+	scripts/install-tools qemu btrfs mmdebstrap fakeroot e2fs kmod sfdisk fio time perf sockperf iperf3 likwid ip tmux
 	cargo build --release --locked --workspace --examples
 	cargo bench --locked --workspace --bench targets -- $(ONLY)

@@ -24,6 +24,7 @@ mod tool;
 
 pub use config::{Accel, GuestConfig, LabChoice};
 pub use error::LabError;
+pub use flash::serve_preset;
 pub use guest::Guest;
 pub use image::{Image, ImageConfig, build_image};
 pub use init::{SCRATCH_DIR, is_guest_init, run_init};

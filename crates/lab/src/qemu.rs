@@ -12,11 +12,10 @@ use std::time::{Duration, Instant};
 use isobench_model::units::Bytes;
 
 use crate::console::Console;
-use crate::flash::{self, Flash};
 use crate::init::plan::init_environment;
 use crate::kernel::Kernel;
 use crate::tool::{Tool, inherited_path};
-use crate::{Accel, GuestConfig, LabError};
+use crate::{Accel, GuestConfig, LabError, flash};
 
 const KERNEL_OPTIONS: &[&str] = &[
     // Errors and OOM kills reach the console, and a panic ends QEMU.
@@ -77,8 +76,8 @@ impl Machine {
     pub fn disk(&mut self, image: File, config: &GuestConfig) -> Result<(), LabError> {
         let backend = match config.disk.preset {
             Some(preset) => {
-                let socket = flash::serve(image, Flash::new(flash::design(preset)))
-                    .map_err(LabError::system("serve the lab's disk"))?;
+                let socket =
+                    flash::serve_preset(image, preset).map_err(LabError::system("serve the lab's disk"))?;
                 let backend =
                     format!("file.driver=nbd,file.server.type=fd,file.server.str={}", socket.as_raw_fd());
                 self.inherit(socket);

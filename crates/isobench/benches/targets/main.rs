@@ -3,11 +3,21 @@
 mod contest;
 mod db;
 mod files;
+#[path = "../../tests/host/guest.rs"]
+#[allow(dead_code, clippy::unwrap_used, reason = "it is the tests' code")]
+mod guest;
+#[path = "../../tests/host/image.rs"]
+#[allow(dead_code, clippy::unwrap_used, reason = "it is the tests' code")]
+mod image;
 mod micro;
 mod parts;
 mod public;
+mod real_services;
 mod reports;
 mod search;
+#[path = "../../tests/host/services/mod.rs"]
+#[allow(clippy::unwrap_used, reason = "it is the tests' code")]
+mod services;
 mod simulated;
 mod solver;
 mod status;
@@ -22,6 +32,8 @@ use anyhow::{Result, ensure};
 use isobench_model::job::Job;
 use isobench_model::lab_disk::Preset;
 use isobench_resctl::file;
+
+use crate::real_services::cell;
 
 type Part = fn(&mut Bench) -> Result<()>;
 
@@ -42,6 +54,14 @@ const PARTS: &[(&str, Part)] = &[
     ("try-backup", contest::backup),
     ("try-cpu", contest::without_io),
     ("try-others", contest::others),
+    ("services-mariadb", |bench| cell(bench, ["mariadb", "tar", "ext4", "bare"], None)),
+    ("services-xfs", |bench| cell(bench, ["mariadb", "tar", "xfs", "bare"], None)),
+    ("services-restic", |bench| cell(bench, ["postgresql", "restic", "ext4", "lvm"], None)),
+    ("services-reader", |bench| cell(bench, ["postgresql", "reader", "xfs", "bare"], None)),
+    ("services-flash", |bench| cell(bench, ["redis", "tar", "ext4", "bare"], Some(Preset::Flash))),
+    ("services-leak", |bench| cell(bench, ["mariadb", "leak", "ext4", "bare"], None)),
+    ("services-lvm", |bench| cell(bench, ["postgresql", "leak", "xfs", "lvm"], None)),
+    ("services-luks", |bench| cell(bench, ["redis", "leak", "ext4", "luks"], None)),
     ("cliff-flash", |bench| search::cliff(bench, Preset::Flash)),
     ("cliff-weak", |bench| search::cliff(bench, Preset::FlashWeak)),
     ("cliff-cached", |bench| search::cliff(bench, Preset::FlashCached)),
@@ -133,7 +153,7 @@ fn main() -> ExitCode {
     }
     let mut bench = Bench { dir: PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("targets"), missed: 0 };
     println!(
-        "tour, demo, example, quiet, disks, voids, try, cliff, search, dense, tune and generous are lab figures, from an emulated disk and CPU. Logs and results: {}",
+        "tour, demo, example, quiet, disks, voids, try, services, cliff, search, dense, tune and generous are lab figures, from an emulated disk and CPU. Logs and results: {}",
         bench.dir.display()
     );
     for (name, part) in PARTS

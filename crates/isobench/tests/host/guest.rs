@@ -2,10 +2,14 @@
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
+use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
+
+use isobench_model::lab_disk::LabDisk;
+use rustix::io::{FdFlags, fcntl_setfd};
 
 use crate::image::{Kernel, System, succeed};
 
@@ -27,6 +31,10 @@ pub enum Disks {
     RootAndBlank,
     /// The blank disk at half that speed, so that one emulated CPU can keep it busy.
     RootAndSlowerBlank,
+    /// The blank disk with no limits.
+    RootAndFastBlank,
+    /// The blank disk as the lab would have it.
+    RootAndLab(LabDisk),
     /// Also a blank SATA disk, whose names are longer than sysfs shows.
     RootAndSata,
 }
@@ -46,7 +54,8 @@ pub struct Machine {
 pub struct Guest {
     pub machine: Machine,
     folder: tempfile::TempDir,
-    disks: Disks,
+    /// A change counts from the next boot.
+    pub disks: Disks,
     cpus: u32,
     /// Whether the blank disk comes first, and so, as a rule, takes the other's name.
     pub swapped: bool,
@@ -93,9 +102,27 @@ impl Guest {
     }
 
     fn start_qemu(&mut self) {
-        let mut disks = vec![("root", if self.disks == Disks::SlowRoot { THROTTLE } else { "" })];
-        disks.extend((self.disks == Disks::RootAndBlank).then_some(("blank", THROTTLE)));
-        disks.extend((self.disks == Disks::RootAndSlowerBlank).then_some(("blank", HALF_THROTTLE)));
+        let file = |name: &str, limits: &str| format!("file={name},discard=unmap{limits}");
+        let mut socket = None;
+        let blank = match self.disks {
+            Disks::RootAndBlank => Some(file("blank", THROTTLE)),
+            Disks::RootAndSlowerBlank => Some(file("blank", HALF_THROTTLE)),
+            Disks::RootAndFastBlank => Some(file("blank", "")),
+            Disks::RootAndLab(LabDisk { iops, bps, preset: None }) => {
+                Some(file("blank", &format!(",throttling.iops-total={iops},throttling.bps-total={}", bps.0)))
+            }
+            Disks::RootAndLab(LabDisk { preset: Some(preset), .. }) => {
+                let image =
+                    File::options().read(true).write(true).open(self.folder.path().join("blank")).unwrap();
+                let socket = socket.insert(isobench_lab::serve_preset(image, preset).unwrap());
+                fcntl_setfd(&*socket, FdFlags::empty()).unwrap();
+                Some(format!("file.driver=nbd,file.server.type=fd,file.server.str={}", socket.as_raw_fd()))
+            }
+            Disks::Root | Disks::SlowRoot | Disks::RootAndSata => None,
+        };
+        let mut disks =
+            vec![("root", file("root", if self.disks == Disks::SlowRoot { THROTTLE } else { "" }))];
+        disks.extend(blank.map(|backend| ("blank", backend)));
         if self.swapped {
             disks.reverse();
         }
@@ -117,11 +144,8 @@ impl Guest {
             qemu.args(["-netdev", &format!("user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:{port}-:{inner}")]);
             qemu.args(["-device", "virtio-net-pci,netdev=net,romfile="]);
         }
-        for (name, limits) in disks {
-            qemu.args([
-                "-drive",
-                &format!("if=none,id={name},format=raw,file={name},cache=unsafe,discard=unmap{limits}"),
-            ]);
+        for (name, backend) in disks {
+            qemu.args(["-drive", &format!("if=none,id={name},format=raw,cache=unsafe,{backend}")]);
             qemu.args(["-device", &format!("nvme,drive={name},serial={name}")]);
         }
         qemu.args(self.machine.options.split_whitespace());

@@ -6,8 +6,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 
+const REDIS: &str = "redis-server libhiredis1.1.0 sysbench";
+
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum System {
+    /// With Redis, which does not start by itself, and its client.
     #[default]
     Minimal,
     /// With sshd, Python and sudo.
@@ -16,6 +19,8 @@ pub enum System {
     Stock,
     /// With PostgreSQL and etcd.
     Databases,
+    /// With all that the services' benchmark runs.
+    Services,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -77,11 +82,15 @@ impl Kernel {
 
 impl System {
     pub fn root_disk(self) -> &'static Path {
-        static DISKS: [OnceLock<PathBuf>; 4] = [const { OnceLock::new() }; 4];
+        static DISKS: [OnceLock<PathBuf>; 5] = [const { OnceLock::new() }; 5];
         let (packages, kernels): (&[&str], &[Kernel]) = match self {
-            Self::Minimal => (&[], &[Kernel::OfLab]),
+            Self::Minimal => (&[REDIS], &[Kernel::OfLab]),
             Self::Managed => (&["openssh-server", "python3", "sudo"], &[Kernel::OfLab]),
             Self::Databases => (&["postgresql-17", "etcd-server", "etcd-client"], &[Kernel::OfLab]),
+            Self::Services => (
+                &[REDIS, "mariadb-server postgresql-17 restic fio dbus cryptsetup-bin lvm2"],
+                &[Kernel::OfLab],
+            ),
             Self::Stock => (&["dbus", "systemd-oomd", "cryptsetup-bin", "lvm2"], &Kernel::ALL),
         };
         DISKS[self as usize].get_or_init(|| {

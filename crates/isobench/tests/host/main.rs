@@ -12,6 +12,9 @@ mod guest;
 mod image;
 mod long;
 mod names;
+mod real_service;
+#[allow(dead_code, reason = "the benchmark uses the rest")]
+mod services;
 mod tour;
 mod unlike;
 

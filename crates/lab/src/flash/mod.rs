@@ -5,6 +5,15 @@ mod nbd;
 mod presets;
 mod timing;
 
-pub use self::nbd::serve;
-pub use self::presets::design;
-pub use self::timing::Flash;
+use std::fs::File;
+use std::io;
+use std::os::unix::net::UnixStream;
+
+use isobench_model::lab_disk::Preset;
+
+use self::timing::Flash;
+
+/// Serves the image as that disk. Returns the socket for QEMU's NBD client.
+pub fn serve_preset(image: File, preset: Preset) -> io::Result<UnixStream> {
+    nbd::serve(image, Flash::new(presets::design(preset)))
+}

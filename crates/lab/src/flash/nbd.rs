@@ -118,7 +118,7 @@ mod tests {
     use isobench_model::lab_disk::Preset;
 
     use super::*;
-    use crate::flash::design;
+    use crate::flash::presets::design;
 
     fn option(client: &mut UnixStream, option: u32) -> (u32, Vec<u8>) {
         client.write_all(&[&GREETING[8..], &option.to_be_bytes(), &[0, 0, 0, 6], &[0; 6]].concat()).unwrap();

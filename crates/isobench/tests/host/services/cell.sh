@@ -1,0 +1,196 @@
+#!/bin/bash
+# Runs in the guest: cell.sh STEP, with SERVICE, NEIGHBOUR, FILESYSTEM and STACK in /root/cell.env.
+# The service keeps its stock unit. The neighbour is backup.service, and both use the disk named blank.
+set -euo pipefail
+# shellcheck source=/dev/null
+. /root/cell.env
+disk=/dev/disk/by-id/nvme-QEMU_NVMe_Ctrl_blank
+READS=40 COMMITS=10 PEAK_THREADS=16 PEAK_SECONDS=5 WARM_UP=6
+ROWS=400000
+
+case $SERVICE in
+mariadb) unit=mariadb folder=/var/lib/mysql ;;
+postgresql) unit=postgresql@17-main folder=/var/lib/postgresql ;;
+redis) unit=redis-server folder=/var/lib/redis ;;
+esac
+case $STACK in
+bare) swap=/mnt/swap data=$disk ;;
+*) swap=/dev/cell/swap data=/dev/cell/data ;;
+esac
+
+unlock() {
+    [[ $STACK != luks ]] || echo -n cell | cryptsetup open --key-file - $disk crypt
+}
+
+make_volumes() {
+    local below=$disk
+    if [[ $STACK != bare ]]; then
+        if [[ $STACK == luks ]]; then
+            echo -n cell | cryptsetup luksFormat --pbkdf pbkdf2 --pbkdf-force-iterations 1000 --key-file - $disk
+            unlock
+            below=/dev/mapper/crypt
+        fi
+        vgcreate cell $below
+        lvcreate -L 2G -n swap cell
+        lvcreate -l 100%FREE -n data cell
+    fi
+    udevadm settle
+    # ext4 would otherwise go on writing its inode tables during the rows.
+    if [[ $FILESYSTEM == ext4 ]]; then mkfs.ext4 -E lazy_itable_init=0,lazy_journal_init=0 $data; else "mkfs.$FILESYSTEM" $data; fi
+}
+
+# The data is several times the service's cache, so that its reads reach the disk.
+fill_service() {
+    case $SERVICE in
+    mariadb)
+        printf '[mariadbd]\ninnodb_buffer_pool_size=16M\nlog_bin\nsync_binlog=1\n' >/etc/mysql/mariadb.conf.d/90-cell.cnf
+        systemctl start $unit
+        mariadb -e "SET sql_log_bin = 0; CREATE DATABASE sbtest; USE sbtest;
+            CREATE TABLE sbtest1 (id INT PRIMARY KEY, k INT NOT NULL, c CHAR(120) NOT NULL, pad CHAR(60) NOT NULL);
+            INSERT INTO sbtest1 SELECT seq, seq, REPEAT('c', 120), REPEAT('p', 60) FROM seq_1_to_$ROWS"
+        ;;
+    postgresql)
+        echo 'shared_buffers = 16MB' >/etc/postgresql/17/main/conf.d/cell.conf
+        systemctl start $unit
+        runuser -u postgres -- pgbench --initialize --quiet --init-steps=dtGpv --scale=10
+        ;;
+    redis) printf 'appendonly yes\nappendfsync always\n' >>/etc/redis/redis.conf ;;
+    esac
+    systemctl stop $unit
+}
+
+fill_neighbour() {
+    case $NEIGHBOUR in
+    tar | restic)
+        mkdir /mnt/source
+        # restic would store equal files only once.
+        [[ $NEIGHBOUR == restic ]] && bytes=/dev/urandom || bytes=/dev/zero
+        for file in {1..40}; do dd if=$bytes of="/mnt/source/$file" bs=1M count=8 status=none; done
+        ;;
+    reader) dd if=/dev/zero of=/mnt/source bs=1M count=320 ;;
+    leak)
+        [[ -b $swap ]] || install -m 600 /dev/null $swap
+        [[ -b $swap ]] || fallocate -l 2G $swap
+        mkswap $swap
+        ;;
+    esac
+    if [[ $NEIGHBOUR == restic ]]; then restic init --insecure-no-password --repo /mnt/empty; fi
+    printf '[Service]\nExecStart=bash /root/cell.sh neighbour\nRestart=always\nIOAccounting=yes\n' >/etc/systemd/system/backup.service
+}
+
+set_up() {
+    make_volumes
+    fill_service
+    mount $data /mnt
+    cp -a $folder /mnt/service
+    fill_neighbour
+    umount /mnt
+}
+
+start() {
+    unlock
+    [[ $STACK == bare ]] || vgchange -ay cell
+    udevadm settle
+    mount $data /mnt
+    mount --bind /mnt/service $folder
+    [[ $NEIGHBOUR != leak ]] || swapon $swap
+    # Real clients are on other machines, so these are kept from the neighbour's memory and CPU in every row.
+    printf '[Slice]\nMemoryMin=48M\nCPUWeight=1000\n' >/etc/systemd/system/client.slice
+    systemctl start $unit
+}
+
+neighbour() {
+    cd /mnt
+    case $NEIGHBOUR in
+    tar) while :; do tar -cf copy.tar source; done ;;
+    restic)
+        while :; do
+            rm -rf repository
+            cp -a empty repository
+            restic backup --quiet --no-cache --insecure-no-password --compression off --repo repository source
+        done
+        ;;
+    reader) exec fio --name=reader --filename=source --rw=randread --bs=4k --direct=1 --ioengine=libaio --iodepth=32 --time_based --runtime=1d ;;
+    leak) exec perl -e 'while (1) { push @kept, "x" x 2**20; select undef, undef, undef, 0.05 }' ;;
+    esac
+}
+
+# load reads|commits SECONDS THREADS RATE. With a rate, each client counts a latency from when its request was due.
+load() {
+    local kind=$1 seconds=$2 threads=$3 rate=$4
+    local sysbench=(sysbench --time="$seconds" --threads="$threads" --rate="$rate" --histogram --report-interval=1 --percentile=99)
+    case $SERVICE-$kind in
+    mariadb-*)
+        [[ $kind == reads ]] && test=oltp_point_select || test=oltp_update_non_index
+        "${sysbench[@]}" $test --mysql-socket=/run/mysqld/mysqld.sock --mysql-user=root --table-size=$ROWS --rand-type=uniform run
+        ;;
+    redis-*) "${sysbench[@]}" /root/redis.lua --kind="$kind" run ;;
+    postgresql-*)
+        [[ $kind == reads ]] && test=select-only || test=simple-update
+        local paced=()
+        ((rate == 0)) || paced=(--rate="$rate" --log --log-prefix="/run/cell/$kind.log")
+        setpriv --reuid=postgres /usr/lib/postgresql/17/bin/pgbench --no-vacuum --protocol=prepared --builtin=$test \
+            --time="$seconds" --client="$threads" "${paced[@]}" postgres
+        ;;
+    esac
+}
+
+# Prints "ms COUNT MS" for the requests of each latency, and "second MS" for each second's p99.
+latencies() {
+    if [[ $SERVICE == postgresql ]]; then
+        awk '{ print "ms", 1, $3 / 1000; if ($3 > most[$5]) most[$5] = $3 } END { for (each in most) print "second", most[each] / 1000 }' "$1".log.*
+    else
+        awk '$2 ~ /^\|/ { print "ms", $NF, $1 } match($0, /99%\): [0-9.]+/) { print "second", substr($0, RSTART + 6, RLENGTH - 6) }' "$1"
+    fi
+}
+
+neighbours_bytes() {
+    awk -v disk="$(<"/sys/block/$(basename "$(realpath $disk)")/dev")" -v now="$EPOCHREALTIME" '
+        { for (i = 1; i <= NF; i++) if ($i ~ /:/) own = ($i == disk); else if (own && split($i, pair, "=")) count[pair[1]] = pair[2] }
+        END { printf "moved %s %.0f %.0f\n", now, count["rbytes"], count["wbytes"] }' /sys/fs/cgroup/system.slice/backup.service/io.stat
+}
+
+# Every row starts from a cold cache and an idle disk.
+rest() {
+    systemctl stop backup
+    # The leak may have pushed the service into swap.
+    [[ $NEIGHBOUR != leak ]] || systemctl restart $unit
+    rm -rf /mnt/copy.tar /mnt/repository /run/cell
+    sync
+    echo 1 >/proc/sys/vm/drop_caches
+    mkdir -m 777 /run/cell
+    cd /run/cell
+}
+
+# row SECONDS service|neighbour|both
+row() {
+    rest
+    [[ $2 == service ]] || systemctl start backup
+    if [[ $2 == neighbour ]]; then sleep $WARM_UP; else load reads $WARM_UP 8 $READS >/dev/null; fi
+    rm -f ./*
+    [[ $2 == service ]] || neighbours_bytes
+    if [[ $2 == neighbour ]]; then
+        sleep "$1"
+    else
+        load reads "$1" 8 $READS >reads &
+        load commits "$1" 8 $COMMITS >commits
+        wait $!
+    fi
+    [[ $2 == service ]] || neighbours_bytes
+    systemctl stop backup
+    [[ $2 == neighbour ]] || for kind in reads commits; do latencies $kind | sed "s/^/$kind /"; done
+}
+
+# Redis reads from memory, so its peak is that of its commits.
+peak() {
+    rest
+    [[ $SERVICE == redis ]] && kind=commits || kind=reads
+    load $kind $PEAK_SECONDS $PEAK_THREADS 0 |
+        awk '/^tps = / { print "peak", $3 } /total time:/ { time = $NF + 0 } /total number of events:/ { print "peak", $NF / time }'
+}
+
+unit() {
+    echo $unit
+}
+
+"$@"
