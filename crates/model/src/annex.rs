@@ -115,6 +115,12 @@ impl Origin {
         self.method_version == 1
     }
 
+    /// Whether the disk's speed was provisioned, as far as its kind tells.
+    pub fn has_capped_disk(&self) -> bool {
+        matches!(self.provenance, Provenance::Virtual | Provenance::Emulated)
+            && self.lab_disk.is_none_or(|disk| disk.preset.is_none())
+    }
+
     /// Whether jobs of the two may stand in one file, and use each other's parameters.
     pub fn is_comparable_with(&self, other: &Self) -> bool {
         let key = |origin: &Self| {

@@ -61,6 +61,10 @@ pub struct Search {
     pub memory: Bytes,
     /// The lowest vrate that may be tried.
     pub floor: f64,
+    /// The highest answer on a capped disk. At the caps themselves, a neighbour that reads keeps the disk's queue full,
+    /// and no trial sees that, since the hog writes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ceiling: Option<f64>,
     /// More than one in a merge.
     pub runs: u32,
 }

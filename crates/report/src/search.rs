@@ -14,13 +14,19 @@ pub fn setting(trial: &ScaleTrial) -> String {
 pub fn bracket(search: &Search) -> Option<String> {
     let bracket = Bracket::of(search);
     let pass = bracket.pass()?;
-    Some(match bracket.failure() {
+    let cliff = match bracket.failure() {
         Some(failure) => format!(
             "The cliff, where protection ends, lies between a pass at {pass:.1}% and a failure at {failure:.1}%."
         ),
         None => format!(
             "No cliff was found: the service stayed protected up to {pass:.1}%, the highest scale tried."
         ),
+    };
+    Some(match search.ceiling.filter(|ceiling| bracket.candidate() >= Some(*ceiling)) {
+        Some(ceiling) => format!(
+            "{cliff} A virtual disk is held to {ceiling:.0}% all the same, since at its caps a neighbour that reads keeps its queue full."
+        ),
+        None => cliff,
     })
 }
 

@@ -55,10 +55,16 @@ impl<'a> Bracket<'a> {
         self.search.disturbed().filter(|vrate| *vrate > pass).reduce(f64::min)
     }
 
+    /// The highest answer.
+    pub fn ceiling(&self) -> f64 {
+        self.search.ceiling.unwrap_or(FULL_SPEED)
+    }
+
     /// The vrate to confirm. `None` while nothing has protected.
     pub fn candidate(&self) -> Option<f64> {
         let highest = self.search.vrates(Outcome::Protected).reduce(f64::max)?;
-        let stepped_down = self.overruled_from().map_or(FULL_SPEED, |from| STEP_DOWN * from);
+        let stepped_down =
+            self.overruled_from().map_or(FULL_SPEED, |from| STEP_DOWN * from).min(self.ceiling());
         Some(round((MARGIN * self.cliff()).min(highest).min(stepped_down).max(self.search.floor)))
     }
 
@@ -70,10 +76,10 @@ impl<'a> Bracket<'a> {
         Window { low: answer(low.min(STEP_DOWN * top)), high: answer(high) }
     }
 
-    /// The upper end of that interval over the lower, as far as either is below full speed.
+    /// The upper end of that interval over the lower, as far as either is below the ceiling.
     pub fn uncertainty(&self) -> f64 {
         let Window { low, high } = self.interval();
-        high.min(FULL_SPEED) / low.min(FULL_SPEED)
+        high.min(self.ceiling()) / low.min(self.ceiling())
     }
 
     fn highest_starved(&self) -> Option<f64> {
@@ -127,6 +133,8 @@ impl<'a> Bracket<'a> {
         if vrate < allowed.low {
             return Err(Unsolved::BelowWindow { vrate, window: allowed });
         }
+        let ceiling = self.search.ceiling.map_or(allowed.high, |ceiling| ceiling.max(vrate));
+        let allowed = Window { high: allowed.high.min(ceiling), ..allowed };
         let (vrate, Window { low, high }) = (round(allowed.hold(vrate)), self.interval());
         let within_run = Window { low: share_of_answer * low, high: share_of_answer * high };
         let centre = within_run.hold(share_of_answer * MARGIN * self.cliff());

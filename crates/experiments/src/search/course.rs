@@ -126,7 +126,7 @@ impl Course {
     /// A smaller footprint is better than a smaller margin. Without one, the scale rises up to the pass.
     fn confirm(&self, search: &Search, bracket: &Bracket<'_>, candidate: f64) -> Next {
         let least = self.least(search);
-        let raised = least.min(bracket.pass().unwrap_or(0.0)).min(FULL_SPEED);
+        let raised = least.min(bracket.pass().unwrap_or(0.0)).min(bracket.ceiling());
         let was_tried = |vrate: f64| {
             search.trials[self.refines..].iter().any(|trial| {
                 trial.is_confirmation && (trial.vrate, trial.footprint) == (Some(vrate), self.footprint)
@@ -158,8 +158,12 @@ mod tests {
 
     /// With time for seven trials. `disk` gets a trial's number, vrate, footprint of 3 down to 1, and
     /// whether it is a confirmation.
-    fn search(mut disk: impl FnMut(usize, f64, u64, bool) -> Outcome) -> Search {
-        let mut search = Search { trials: Vec::new(), memory: Bytes(1), floor: FLOOR, runs: 1 };
+    fn search(disk: impl FnMut(usize, f64, u64, bool) -> Outcome) -> Search {
+        search_under(None, disk)
+    }
+
+    fn search_under(ceiling: Option<f64>, mut disk: impl FnMut(usize, f64, u64, bool) -> Outcome) -> Search {
+        let mut search = Search { trials: Vec::new(), memory: Bytes(1), floor: FLOOR, ceiling, runs: 1 };
         let mut footprint = Bytes(3);
         loop {
             let (number, can_shrink) = (search.trials.len(), footprint.0 > 1);
@@ -203,6 +207,17 @@ mod tests {
         }
         let no_cliff = search(|_, _, _, _| Protected);
         assert_eq!((answer(&no_cliff), no_cliff.trials.len() <= 4), (Some(100.0), true));
+    }
+
+    #[test]
+    fn the_answer_on_a_capped_disk_stays_under_its_ceiling() {
+        assert_eq!(answer(&search_under(Some(90.0), |_, _, _, _| Protected)), Some(90.0));
+        let needs = |footprint: u64| 32.0 * footprint as f64;
+        let shrunk = search_under(
+            Some(90.0),
+            |_, vrate, size, _| if vrate < needs(size) { Starved } else { Protected },
+        );
+        assert_eq!((answer(&shrunk), shrunk.footprint()), (Some(90.0), Some(Bytes(2))));
     }
 
     #[test]

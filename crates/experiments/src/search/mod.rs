@@ -12,6 +12,7 @@ use isobench_model::records::QosRecord;
 use isobench_model::search::{JOB_ID, Outcome, ScaleTrial, Search, scaled_params};
 use isobench_model::spec::{JobSpec, Kind};
 use isobench_model::units::{Bytes, Seconds};
+use isobench_model::volume;
 
 use self::course::{Course, FULL_SPEED, Next};
 use crate::Unmet;
@@ -162,6 +163,8 @@ fn resume(
     if floor > FULL_SPEED {
         return Err(Unmet::TooSlow { bps: needs.min_bps, iops: needs.min_iops, model: base.model }.into());
     }
-    let search = Search { trials: Vec::new(), memory: profile.memory.target, floor, runs: 1 };
-    Ok((Annex::new(session.options().origin.clone()), search))
+    let origin = session.options().origin.clone();
+    let ceiling = origin.has_capped_disk().then_some(floor.max(volume::MARGIN * FULL_SPEED));
+    let search = Search { trials: Vec::new(), memory: profile.memory.target, floor, ceiling, runs: 1 };
+    Ok((Annex::new(origin), search))
 }
