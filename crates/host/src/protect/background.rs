@@ -23,12 +23,48 @@ pub(super) fn lasting_name(disk: &Disk) -> Option<String> {
     let links = entries(Path::new("/dev/disk/by-id"))
         .into_iter()
         .filter(|link| fs::canonicalize(link).is_ok_and(|target| target == node));
-    let is_plain = |name: &String| name.chars().all(|c| c.is_ascii_alphanumeric() || "/._-:+".contains(c));
-    links.map(|link| link.to_string_lossy().into_owned()).filter(is_plain).min()
+    links.map(|link| link.to_string_lossy().into_owned()).filter(|link| is_plain(link)).min()
+}
+
+fn is_plain(path: &str) -> bool {
+    path.chars().all(|c| c.is_ascii_alphanumeric() || "/._-:+".contains(c))
 }
 
 pub(super) fn device_path(disk: &Disk) -> String {
     lasting_name(disk).unwrap_or_else(|| format!("/dev/{}", disk.name))
+}
+
+/// A limit that a unit has on a disk, and that `protect` did not give it.
+struct OwnLimit {
+    setting: String,
+    path: String,
+    value: u64,
+}
+
+impl OwnLimit {
+    fn all(unit: &UnitPath, disk: &Disk) -> Result<Vec<Self>, HostError> {
+        let ours = DropIn::all(root());
+        let is_ours = |line: &str| {
+            ours.iter()
+                .filter(|each| each.unit == unit.name())
+                .any(|each| each.text.lines().any(|own| own == line))
+        };
+        let read = |line: &str| {
+            let (setting, rest) = line.split_once('=')?;
+            let (path, value) = rest.rsplit_once(' ')?;
+            // systemd follows a path down to its disk only where there is one.
+            let stack = Stack::holding(root(), &fs::canonicalize(path).ok()?).ok()?;
+            let limit =
+                Self { setting: setting.to_owned(), path: path.to_owned(), value: value.parse().ok()? };
+            matches!(&stack.disks[..], [only] if only.number == disk.number).then_some(limit)
+        };
+        let settings = ["IOReadBandwidthMax", "IOWriteBandwidthMax", "IOReadIOPSMax", "IOWriteIOPSMax"];
+        Ok(systemd::show(&unit.askable_name(), &settings)?
+            .lines()
+            .filter(|line| !is_ours(line))
+            .filter_map(read)
+            .collect())
+    }
 }
 
 impl Arrangement {
@@ -39,39 +75,15 @@ impl Arrangement {
     /// Gives the background units the recipe's limits on a disk of this machine, unless their own are lower.
     pub fn limit_on(&mut self, disk: &Disk, recipe: &Recipe) -> Result<(), HostError> {
         self.warnings.extend(journal_warning(disk, recipe, self.has_background()));
-        let (device, ours) = (device_path(disk), DropIn::all(root()));
-        self.limit(&device, Some(disk), recipe, |unit, setting, value| {
-            let is_ours = |line: &str| {
-                let mut lines =
-                    ours.iter().filter(|each| each.unit == unit.name()).flat_map(|each| each.text.lines());
-                lines.any(|own| own == line)
-            };
-            let is_lower = |line: &str| {
-                let (path, limit) = line.split_once('=')?.1.rsplit_once(' ')?;
-                let stack = Stack::holding(root(), &fs::canonicalize(path).ok()?).ok()?;
-                Some(
-                    limit.parse::<u64>().ok()? <= value
-                        && stack.disks.iter().any(|own| own.number == disk.number),
-                )
-            };
-            Ok(systemd::show(&unit.askable_name(), &[setting])?
-                .lines()
-                .any(|line| !is_ours(line) && is_lower(line) == Some(true)))
-        })
+        self.limit(&device_path(disk), Some(disk), recipe)
     }
 
     /// The same for a disk of another machine, which has this path there.
     pub(super) fn limit_elsewhere(&mut self, device: &str, recipe: &Recipe) -> Result<(), HostError> {
-        self.limit(device, None, recipe, |_, _, _| Ok(false))
+        self.limit(device, None, recipe)
     }
 
-    fn limit(
-        &mut self,
-        device: &str,
-        disk: Option<&Disk>,
-        recipe: &Recipe,
-        has_lower: impl Fn(&UnitPath, &str, u64) -> Result<bool, HostError>,
-    ) -> Result<(), HostError> {
+    fn limit(&mut self, device: &str, disk: Option<&Disk>, recipe: &Recipe) -> Result<(), HostError> {
         let count = self.units.iter().filter(|unit| unit.is_background).count().max(1) as u64;
         let iops = |index: usize| recipe.background_iops.map(|iops| (iops[index] / count).max(2));
         let limits = [
@@ -80,9 +92,13 @@ impl Arrangement {
             ("IOWriteIOPSMax", "wiops", iops(1)),
         ];
         for unit in self.units.iter_mut().filter(|unit| unit.is_background) {
+            let own = disk.map_or(Ok(Vec::new()), |disk| OwnLimit::all(&unit.path, disk))?;
+            // systemd writes a whole line of io.max for each path, so one under a second name would wipe the other.
+            let device =
+                own.iter().map(|own| own.path.as_str()).rfind(|path| is_plain(path)).unwrap_or(device);
             for (setting, key, value) in limits {
                 let Some(value) = value else { continue };
-                if !has_lower(&unit.path, setting, value)? {
+                if !own.iter().any(|own| own.setting == setting && own.value <= value) {
                     unit.controls.push(UnitControl {
                         line: Some(format!("{setting}={device} {value}")),
                         file: MAX,

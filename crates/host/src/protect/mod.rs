@@ -3,11 +3,11 @@
 mod alternative;
 mod arrangement;
 mod background;
-mod crypt_swap;
 mod export;
 mod plan;
 mod queue_limits;
 pub mod speed;
+mod stacked_swap;
 mod unit;
 
 pub use alternative::Alternative;

@@ -21,7 +21,7 @@ use isobench_telemetry::{KernelError, pseudo_file};
 use super::alternative::Alternative;
 use super::arrangement::{Arrangement, MemoryLow, UnitControl, UnitSettings};
 use super::queue_limits::QueueLimit;
-use super::{crypt_swap, export};
+use super::{export, stacked_swap};
 use crate::HostError;
 use crate::apply::{self, Assignment, holds, install, root};
 use crate::queue::{self, SCHEDULER, WBT};
@@ -103,7 +103,7 @@ impl Plan {
         }
         disks
             .iter()
-            .filter_map(crypt_swap::pages_in_flight)
+            .filter_map(stacked_swap::pages_in_flight)
             .min()
             .into_iter()
             .try_for_each(|pages| plan.add_swap_bios(pages))?;

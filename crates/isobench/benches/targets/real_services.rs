@@ -21,7 +21,7 @@ const LEAST_LIMIT: f64 = 65536.0;
 type Figure = fn(&Row) -> f64;
 type RowOf = fn(&Run) -> Row;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 struct Run {
     alone: Row,
     unprotected: Row,
@@ -42,8 +42,10 @@ pub fn cell(bench: &mut Bench, names: [&'static str; 4], preset: Option<Preset>)
     let source = result.map_or(cell.caps(), |_| format!("-r {RESULT} --allow-emulated --force"));
     let neighbour_alone: f64 = cell.neighbour_alone(SECONDS).iter().sum();
     let mut slack = 1.0;
-    let runs: Vec<Run> =
-        (0..RUNS).map(|_| run(&mut cell, &source, neighbour != "leak", &mut slack)).collect();
+    let runs: Vec<Run> = (0..RUNS)
+        .map(|_| run(&mut cell, &source, neighbour != "leak", &mut slack))
+        .inspect(|run| eprintln!("{name}: {run:.0?}"))
+        .collect();
     print_table(&name, &runs, neighbour_alone);
 
     let median = |figure: &dyn Fn(&Run) -> f64| {

@@ -1,7 +1,7 @@
-//! Bounds a leak whose swap is encrypted.
+//! Bounds a leak whose swap is on a stacked device, such as LVM or LUKS.
 //!
-//! iocost slows whoever swaps too much by a delay, which never reaches the leak when dm-crypt's threads do the writing. The
-//! service's writes then queue behind the swapping in those threads.
+//! iocost slows whoever swaps too much by a delay on the disk. The kernel looks for that delay on the swap device, so it
+//! reaches only a leak that submits its own swapping. Under LUKS the service's writes also queue behind it in dm-crypt.
 
 use isobench_linux::limits::SWAP_BIOS;
 use isobench_linux::systemd::{self, DropIn};
@@ -19,14 +19,19 @@ use crate::apply::{Assignment, root};
 const QUEUE_SHARE: u64 = 10;
 const MEMORY_HIGH: &str = "MemoryHigh";
 
-/// The most pages that dm-crypt may have on their way to swap, if this disk is slow and holds encrypted swap.
-pub(super) fn pages_in_flight(Assignment { disk, recipe, .. }: &Assignment) -> Option<u64> {
-    let is_here = |area: &swap::Area| {
-        Stack::holding(root(), &area.path).is_ok_and(|stack| {
-            stack.layers.contains(&Layer::Luks) && stack.disks.iter().any(|own| own.number == disk.number)
-        })
-    };
-    let depth = recipe.queue_depth.filter(|_| swap::areas(root()).iter().any(is_here))?;
+/// What lies between this disk and the swap on it. A fast disk counts as having none.
+fn swap_layers(Assignment { disk, recipe, .. }: &Assignment) -> Vec<Layer> {
+    let areas = swap::areas(root()).into_iter().filter(|_| recipe.queue_depth.is_some());
+    let stacks = areas.filter_map(|area| Stack::holding(root(), &area.path).ok());
+    stacks
+        .filter(|stack| stack.disks.iter().any(|own| own.number == disk.number))
+        .flat_map(|stack| stack.layers)
+        .collect()
+}
+
+/// The most pages that dm-crypt may have on their way to swap, if this disk holds encrypted swap.
+pub(super) fn pages_in_flight(assignment: &Assignment) -> Option<u64> {
+    let depth = assignment.recipe.queue_depth.filter(|_| swap_layers(assignment).contains(&Layer::Luks))?;
     pseudo_file::read(SWAP_BIOS).is_ok().then_some((depth / QUEUE_SHARE).max(1))
 }
 
@@ -39,16 +44,13 @@ fn memory_high(memory: Bytes, swap: Bytes) -> Bytes {
 impl Arrangement {
     /// Has each background unit do its own swapping, unless it has a limit on its memory already.
     pub fn bound_leaks(&mut self, disks: &[Assignment]) -> Result<(), HostError> {
-        if disks.iter().all(|each| pages_in_flight(each).is_none()) {
-            return Ok(());
-        }
+        let Some(layer) = disks.iter().flat_map(swap_layers).next() else { return Ok(()) };
+        let cause = format!("swap is on {layer}, where iocost alone cannot slow a leak");
         let swap = swap::areas(root()).iter().fold(Bytes(0), |sum, area| sum + area.size);
         let (high, ours) =
             (Bytes::mib(memory_high(Meminfo::read()?.total, swap).0 >> 20), DropIn::all(root()));
         if !self.has_background() {
-            self.warnings.push(
-                "swap is encrypted, so iocost cannot slow a leak; name the units that may leak with --background".to_owned(),
-            );
+            self.warnings.push(format!("{cause}; name the units that may leak with --background"));
         }
         // A slice stands for work of all kinds, whose memory is not ours to guess.
         for unit in self.units.iter_mut().filter(|unit| unit.is_background && unit.path.section() != "Slice")
@@ -62,8 +64,7 @@ impl Arrangement {
                 continue;
             }
             self.warnings.push(format!(
-                "swap is encrypted, so iocost cannot slow a leak; {name} will swap what it uses over {high}. If it needs more, \
-                 set its own MemoryHigh= first"
+                "{cause}, so {name} will swap what it uses over {high}. If it needs more, set its own MemoryHigh= first"
             ));
             let line = Some(format!("{MEMORY_HIGH}={}", high.0));
             unit.controls.push(UnitControl { line, file: "memory.high", shown: None, disk: None });
