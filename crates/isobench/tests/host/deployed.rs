@@ -15,6 +15,7 @@ use crate::image::System;
 use crate::{HASTY, ON_BLANK, data, json, prepare, whole_machine};
 
 const BLANK: &str = "/dev/disk/by-id/nvme-QEMU_NVMe_Ctrl_blank";
+const CAPS: &str = "--iops 600 --bps 10M";
 const UNITS: &str = "--service db --background backup";
 /// `db` reads a block about every 5 ms, `greedy` wants the whole disk, and `backup` keeps 32 reads in flight.
 const SET_UP: &str = r#"
@@ -24,7 +25,7 @@ const SET_UP: &str = r#"
     unit greedy "$read of=/dev/null"
     unit backup "for i in {10..41}; do $read of=/dev/null skip=\${i}0000 & done; wait"
     systemctl daemon-reload; sync
-    isobench model --iops 480 --bps 8M >fit.txt; isobench model --iops 60 --bps 1M >small.txt"#;
+    isobench model --iops 600 --bps 10M >fit.txt; isobench model --iops 60 --bps 1M >small.txt"#;
 
 fn stock(machine: Machine) -> Guest {
     let files = [data("hasty.json"), contrib("prometheus/isobench-metrics.service")];
@@ -102,6 +103,20 @@ fn check_recipe_follows_the_source(guest: &mut Guest) {
     guest.sh("echo 512 >/sys/block/sda/queue/max_sectors_kb");
     guest.fail("isobench status --check -D sda", 1, "holds only up to 128K");
     guest.sh("isobench restore");
+
+    // The unit's own limits stay, though they call the disk by another name.
+    guest.sh("systemctl set-property --runtime systemd-udevd 'IOReadBandwidthMax=/dev/sda 5000000' 'IOReadIOPSMax=/dev/sda 90'");
+    let protect =
+        "isobench protect --yes -D sda --service agent --background systemd-udevd --iops 600 --bps 10M";
+    let limits = guest.sh(&format!(
+        "{protect} &>/dev/null; {protect} 2>&1; cat /sys/fs/cgroup/system.slice/systemd-udevd.service/io.max"
+    ));
+    assert!(
+        limits.contains("in force already")
+            && limits.ends_with("rbps=5000000 wbps=9437184 riops=90 wiops=200"),
+        "{limits}"
+    );
+    guest.sh("isobench restore; systemctl revert systemd-udevd; systemctl daemon-reload");
 }
 
 /// The unit's reads a second, by its own count: alone, and beside `backup`.
@@ -133,8 +148,14 @@ fn one_protect_and_a_reboot_keep_a_units_read_rate_until_restore() {
     let snapshot =
         |guest: &mut Guest| guest.snapshot().lines().filter(is_lasting).collect::<Vec<_>>().join("\n");
     let before = snapshot(guest);
-    println!("{}", guest.sh(&protect(&format!("-r fit.txt {flags} --persist"))));
+    println!("{}", guest.sh(&protect(&format!("{CAPS} {flags} --persist"))));
     guest.reboot();
+    let queue =
+        format!("cd /sys/block/$(basename $(realpath {BLANK}))/queue; cat max_sectors_kb nr_requests; cd");
+    assert_eq!(
+        guest.sh(&format!("udevadm verify /etc/udev/rules.d/99-isobench* >/dev/null; {queue}")),
+        "64\n12"
+    );
     let with = units.map(|unit| read_rates(guest, unit));
     println!(
         "emulated: reads a second of {units:?}, alone and beside backup: {without:.0?}, and protected {with:.0?}"
@@ -276,6 +297,53 @@ fn real_cgroups_that_come_and_go_cause_no_error_and_no_false_rate() {
         "(sleep 6; echo q) | TERM=xterm script -qec 'stty rows 24 cols 80; isobench top -D {BLANK}' /dev/null"
     ));
     assert!(screen.contains("p99") && screen.contains("db.service"), "{screen:?}");
+}
+
+/// `leak` grows without end, and `large` needs 150 MiB of its own to copy a file.
+const HUNGRY_UNITS: &str = r#"
+    unit() { printf '[Service]\nExecStart=bash /root/%s.sh\n' $1 >/etc/systemd/system/$1.service; echo "$2" >$1.sh; }
+    unit leak "exec perl -e 'while (1) { push @kept, 1 x 2**20; select undef, undef, undef, 0.05 }'"
+    unit large "dd if=/dev/urandom of=/var/tmp/copy bs=150M count=1 iflag=fullblock conv=fsync"
+    systemctl daemon-reload"#;
+
+#[test]
+#[ignore = "needs a guest; make test-protect"]
+fn a_leak_is_killed_only_on_request_and_nothing_else_is() {
+    let (_turn, guest) = (whole_machine(), &mut stock(Machine::default()));
+    guest.sh(&format!("{HUNGRY_UNITS}; mkswap {BLANK}; swapon {BLANK}; systemctl start db"));
+    let flags = format!("{CAPS} --service db --background leak");
+    guest.fail(&protect(&format!("{flags} --kill-leaks")), 1, "needs systemd-oomd");
+    guest.sh("systemctl unmask systemd-oomd.{socket,service}; systemctl start systemd-oomd");
+    guest.sh(&protect(&flags));
+    assert_eq!(guest.sh("systemctl start leak; sleep 75; systemctl is-active leak db"), "active\nactive");
+    println!("{}", guest.sh(&protect(&format!("{flags} --kill-leaks"))));
+    guest.sh("timeout 180 sh -c 'while systemctl -q is-active leak; do sleep 2; done' || { oomctl; false; }");
+    assert_eq!(guest.sh("systemctl show -P Result leak; systemctl is-active db"), "oom-kill\nactive");
+    assert_eq!(
+        guest.sh("journalctl -u systemd-oomd | grep -o 'Killed /[^ ]*' | sort -u"),
+        "Killed /system.slice/leak.service"
+    );
+    assert_eq!(guest.sh("isobench restore >/dev/null; oomctl | grep -c leak.service || true"), "0");
+}
+
+#[test]
+#[ignore = "needs a guest; make test-protect"]
+fn a_backup_that_needs_much_memory_finishes_where_swap_is_encrypted() {
+    let (_turn, guest) = (whole_machine(), &mut stock(Machine::default()));
+    guest.sh(&format!(
+        "{HUNGRY_UNITS}
+        cryptsetup open --type plain --cipher aes-xts-plain64 --key-size 256 --key-file /dev/urandom {BLANK} swap
+        mkswap /dev/mapper/swap; swapon /dev/mapper/swap; sed -i 's/^ExecStart/Type=oneshot\\n&/' /etc/systemd/system/large.service"
+    ));
+    let swap_bios = "cat /sys/module/dm_mod/parameters/swap_bios";
+    let before = guest.sh(swap_bios);
+    let said = guest.sh(&protect(&format!("{CAPS} --service db --background large")));
+    println!("{said}");
+    assert!(said.contains("large.service will swap what it uses over") && guest.sh(swap_bios) == "1");
+    println!("emulated: {}", guest.sh("time timeout 600 systemctl start large"));
+    assert_eq!(guest.sh("stat -c %s /var/tmp/copy"), (150 << 20).to_string());
+    guest.sh("isobench restore");
+    assert_eq!(guest.sh(swap_bios), before);
 }
 
 struct Prometheus(Child, u16);
