@@ -170,7 +170,7 @@ impl Plan {
         let found: u64 = pseudo_file::read_number(SWAP_BIOS)?;
         let pages = if found == 0 { most } else { found.min(most) };
         if pages != found {
-            self.changes.push(format!("let dm-crypt swap {pages} pages at a time, so that writes do not queue behind a leak's (swap_bios is now {found})"));
+            self.changes.push(format!("set dm-crypt's swap_bios to {pages}, so that writes do not queue behind a leak's swapping (now {found})"));
             self.steps.push(Step::SwapBios(pages));
         }
         let rule = Persistence::of_swap_bios(pages);

@@ -151,9 +151,9 @@ fn one_protect_and_a_reboot_keep_a_units_read_rate_until_restore() {
     println!("{}", guest.sh(&protect(&format!("{CAPS} {flags} --persist"))));
     guest.reboot();
     let queue =
-        format!("cd /sys/block/$(basename $(realpath {BLANK}))/queue; cat max_sectors_kb nr_requests; cd");
+        format!("cat /sys/block/$(basename $(realpath {BLANK}))/queue/{{max_sectors_kb,nr_requests}}");
     assert_eq!(
-        guest.sh(&format!("udevadm verify /etc/udev/rules.d/99-isobench* >/dev/null; {queue}")),
+        guest.sh(&format!("udevadm verify /etc/udev/rules.d/99-isobench* >/dev/null && {queue}")),
         "64\n12"
     );
     let with = units.map(|unit| read_rates(guest, unit));
@@ -232,7 +232,7 @@ fn parameters_from_elsewhere_are_checked_exported_and_tested() {
         for name in fit fast; do isobench -r $name.txt -D {BLANK} format iocost-tune:hwdb | sed 's/=model$/=naive/; s/_MODEL=/_NAIVE=/' >$name.hwdb; done"
     ));
     let before = guest.snapshot();
-    guest.fail(&protect(&format!("--database fast.hwdb {UNITS}")), 1, "for a drive of 6000 IOPS");
+    guest.fail(&protect(&format!("--database fast.hwdb {UNITS}")), 1, "for a drive of 5400 IOPS");
     guest.fail(&protect("-r fit.txt --service dbb"), 1, "there is no unit dbb.service");
     guest.fail(&protect(UNITS), 1, "no disk has iocost parameters");
     guest.fail("isobench -r fit.txt apply", 1, "name the disk with -D");
