@@ -1,5 +1,6 @@
 //! `protect`, `status`, `top` and `metrics` on a running systemd. `make test-protect` runs these.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::{Read, Write};
 use std::net::TcpStream;
@@ -145,8 +146,10 @@ fn one_protect_and_a_reboot_keep_a_units_read_rate_until_restore() {
     let of_one_boot = [".device ", "autofs", "_kbytes"];
     let is_lasting =
         |line: &&str| !line.starts_with(' ') && of_one_boot.iter().all(|part| !line.contains(part));
-    let snapshot =
-        |guest: &mut Guest| guest.snapshot().lines().filter(is_lasting).collect::<Vec<_>>().join("\n");
+    // So does the order of the mounts.
+    let snapshot = |guest: &mut Guest| {
+        guest.snapshot().lines().filter(is_lasting).map(str::to_owned).collect::<BTreeSet<_>>()
+    };
     let before = snapshot(guest);
     println!("{}", guest.sh(&protect(&format!("{CAPS} {flags} --persist"))));
     guest.reboot();
@@ -167,10 +170,7 @@ fn one_protect_and_a_reboot_keep_a_units_read_rate_until_restore() {
     guest.fail(&protect(flags), 1, "add --persist");
     guest.sh("isobench restore");
     let after = snapshot(guest);
-    let differing = |one: &str, other: &str| {
-        one.lines().filter(|line| !other.contains(line)).map(str::to_owned).collect::<Vec<_>>()
-    };
-    assert!(before == after, "gone {:#?}, new {:#?}", differing(&before, &after), differing(&after, &before));
+    assert!(before == after, "gone {:#?}, new {:#?}", &before - &after, &after - &before);
 }
 
 #[test]
