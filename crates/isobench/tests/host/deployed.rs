@@ -100,9 +100,9 @@ fn check_recipe_follows_the_source(guest: &mut Guest) {
     );
     // The caps are remembered. With no background, the model has to count IOs.
     assert_eq!(after(""), "16\n10");
-    assert_eq!(after("--iops 1000 --bps 128M"), "128\n18");
-    guest.sh("echo 512 >/sys/block/sda/queue/max_sectors_kb");
-    guest.fail("isobench status --check -D sda", 1, "holds only up to 128K");
+    assert_eq!(after("--iops 1000 --bps 32M"), "32\n18");
+    guest.sh("echo 128 >/sys/block/sda/queue/max_sectors_kb");
+    guest.fail("isobench status --check -D sda", 1, "holds only up to 32");
     guest.sh("isobench restore");
 
     // The unit's own limits stay, though they call the disk by another name.
