@@ -67,6 +67,7 @@ pub fn check_protect_and_restore(guest: &mut Guest) {
     guest.assert_unchanged(&before, "moving vrate");
     check_recipe_follows_the_source(guest);
     guest.assert_unchanged(&before, "changing the recipe");
+    check_own_limits_stay(guest);
 }
 
 /// The disk is idle and the io controller off, so the kernel would never move it.
@@ -104,8 +105,10 @@ fn check_recipe_follows_the_source(guest: &mut Guest) {
     guest.sh("echo 128 >/sys/block/sda/queue/max_sectors_kb");
     guest.fail("isobench status --check -D sda", 1, "holds only up to 32");
     guest.sh("isobench restore");
+}
 
-    // The unit's own limits stay, though they call the disk by another name.
+/// They call the disk by another name than `protect` does.
+fn check_own_limits_stay(guest: &mut Guest) {
     guest.sh("systemctl set-property --runtime systemd-udevd 'IOReadBandwidthMax=/dev/sda 5000000' 'IOReadIOPSMax=/dev/sda 90'");
     let protect =
         "isobench protect --yes -D sda --service agent --background systemd-udevd --iops 600 --bps 10M";
@@ -117,7 +120,9 @@ fn check_recipe_follows_the_source(guest: &mut Guest) {
             && limits.ends_with("rbps=5000000 wbps=9437184 riops=90 wiops=200"),
         "{limits}"
     );
-    guest.sh("isobench restore; systemctl revert systemd-udevd; systemctl daemon-reload");
+    let restored =
+        guest.sh("isobench restore >/dev/null; cat /sys/fs/cgroup/system.slice/systemd-udevd.service/io.max");
+    assert!(restored.ends_with("rbps=5000000 wbps=max riops=90 wiops=max"), "{restored}");
 }
 
 /// The unit's reads a second, by its own count: alone, and beside `backup`.
