@@ -9,7 +9,7 @@ const LONGEST_IO: Seconds = Seconds::millis(10.0);
 /// No database's page is larger, so splitting tears none.
 pub const LEAST_SPLIT: Bytes = Bytes::kib(16);
 /// The kernel's own limit is about this size.
-const USUAL_SPLIT: Bytes = Bytes::mib(1);
+pub(crate) const USUAL_SPLIT: Bytes = Bytes::mib(1);
 /// The most work that the disk's queue may hold.
 const LONGEST_QUEUE: Seconds = Seconds::millis(20.0);
 const LEAST_DEPTH: u64 = 8;
@@ -29,7 +29,7 @@ pub struct Recipe {
     /// What iocost lets large writes do in a second, when nothing competes.
     pub write_rate: Option<Bytes>,
     /// The reads and the writes that all background units together may do in a second, where the model does not count IOs.
-    pub background_iops: Option<[u64; 2]>,
+    pub background_iops: [Option<u64>; 2],
 }
 
 impl Recipe {
@@ -50,7 +50,7 @@ impl Recipe {
             largest_io,
             queue_depth: iops.and_then(queue_depth),
             write_rate: Some(size.scaled(cost.0.recip())).filter(|rate| rate.0 > 0),
-            background_iops: None,
+            background_iops: [None; 2],
         }
     }
 

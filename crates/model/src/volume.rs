@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::dist::Direction;
 use crate::iocost::{IocostParams, Model, Qos, Setting};
-use crate::recipe::{self, LEAST_SPLIT, Recipe};
+use crate::recipe::{self, LEAST_SPLIT, Recipe, USUAL_SPLIT};
 use crate::units::Bytes;
 
 /// The share of the caps that a model allows. The rest is for IO that no cgroup pays for, such as the journal's.
@@ -97,12 +97,20 @@ impl Volume {
         // Smaller pieces would use up the background's IOs before its bytes.
         let least = Bytes((IOPS_SHARES * self.largest_knee().0).next_power_of_two());
         let largest = recipe::largest_io(model, least);
-        let recipe = Recipe {
+        let mut recipe = Recipe {
             queue_depth: recipe::queue_depth(self.read.iops.max(self.write.iops)),
-            background_iops: Some([self.read, self.write].map(|caps| caps.iops / IOPS_SHARES)),
+            background_iops: [self.read, self.write].map(|caps| Some(caps.iops / IOPS_SHARES)),
             ..Recipe::splitting(model, largest)
         };
-        (model, recipe)
+        if recipe.write_limit().is_none() {
+            return (model, recipe);
+        }
+        // Under io.max on both bytes and IOs, the rest of each split write goes to the back of the queue, and ext4's commits
+        // then stall for seconds. So where the bytes are limited, the model counts the writes.
+        recipe.background_iops[1] = None;
+        let Model { wbps, wseqiops, wrandiops, .. } =
+            self.model(|caps| caps.exact_up_to(largest.unwrap_or(USUAL_SPLIT)));
+        (Model { wbps, wseqiops, wrandiops, ..model }, recipe)
     }
 
     /// No IO is left much larger than the knee, so the cap on IOs is the one that binds, whoever does them.
@@ -183,11 +191,11 @@ mod tests {
     }
 
     #[test]
-    fn beside_a_named_background_a_service_loses_only_the_margin() {
+    fn beside_a_named_background_a_services_reads_lose_only_the_margin() {
         let volume = volume(600, 10);
         let (params, recipe) = volume.set_up(true);
         assert_eq!((recipe.largest_io, recipe.queue_depth), (Some(Bytes::kib(64)), Some(12)));
-        assert_eq!((recipe.write_limit(), recipe.background_iops), (Some(Bytes::mib(9)), Some([200; 2])));
+        assert_eq!((recipe.write_limit(), recipe.background_iops), (Some(Bytes::mib(9)), [Some(200), None]));
         for size in (1..300).map(|pages| Bytes::kib(4 * pages)) {
             assert!(volume.share_allowed(params.model, recipe.largest_io, Read, size) > MARGIN - 1e-6);
         }
@@ -197,7 +205,7 @@ mod tests {
     fn a_fast_volume_is_not_split_and_its_background_is_held_to_a_share_of_the_ios() {
         let volume = volume(60_000, 1000);
         let (params, recipe) = volume.set_up(true);
-        assert_eq!((recipe.largest_io, recipe.background_iops), (None, Some([20_000; 2])));
+        assert_eq!((recipe.largest_io, recipe.background_iops), (None, [Some(20_000); 2]));
         assert!(volume.share_allowed(params.model, None, Read, Bytes::kib(16)) > MARGIN - 1e-6);
         assert_eq!(volume.set_up(false).0.model, volume.lines(None).model);
     }
@@ -224,6 +232,16 @@ mod tests {
             for direction in [Read, Write] {
                 prop_assert!(volume.share_allowed(params.model, recipe.largest_io, direction, size) <= MARGIN + 1e-9);
             }
+        }
+
+        #[test]
+        fn the_backgrounds_writes_get_one_limit_and_keep_within_both_caps(iops in 100u64..100_000, mib in 1u64..200, pages in 1u64..256) {
+            let volume = volume(iops, mib);
+            let (params, recipe) = volume.set_up(true);
+            prop_assert_eq!(params.flaw(), None);
+            prop_assert!(recipe.write_limit().is_some() != recipe.background_iops[1].is_some());
+            let share = volume.share_allowed(params.model, recipe.largest_io, Write, Bytes::kib(4 * pages));
+            prop_assert!(recipe.background_iops[1].is_some() || (0.45..=MARGIN + 1e-9).contains(&share));
         }
 
         #[test]

@@ -85,7 +85,7 @@ impl Arrangement {
 
     fn limit(&mut self, device: &str, disk: Option<&Disk>, recipe: &Recipe) -> Result<(), HostError> {
         let count = self.units.iter().filter(|unit| unit.is_background).count().max(1) as u64;
-        let iops = |index: usize| recipe.background_iops.map(|iops| (iops[index] / count).max(2));
+        let iops = |index: usize| recipe.background_iops[index].map(|iops| (iops / count).max(2));
         let limits = [
             ("IOWriteBandwidthMax", "wbps", recipe.write_limit().map(|rate| rate.0)),
             ("IOReadIOPSMax", "riops", iops(0)),

@@ -97,7 +97,7 @@ fn check_recipe_follows_the_source(guest: &mut Guest) {
     };
     assert_eq!(
         after("--iops 600 --bps 10M --background systemd-udevd"),
-        "64\n12\nrbps=max wbps=9437184 riops=200 wiops=200"
+        "64\n12\nrbps=max wbps=9437184 riops=200 wiops=max"
     );
     // The caps are remembered. With no background, the model has to count IOs.
     assert_eq!(after(""), "16\n10");
@@ -117,7 +117,7 @@ fn check_own_limits_stay(guest: &mut Guest) {
     ));
     assert!(
         limits.contains("in force already")
-            && limits.ends_with("rbps=5000000 wbps=9437184 riops=90 wiops=200"),
+            && limits.ends_with("rbps=5000000 wbps=9437184 riops=90 wiops=max"),
         "{limits}"
     );
     let restored =

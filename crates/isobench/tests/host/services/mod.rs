@@ -66,6 +66,8 @@ impl Cell {
 
 impl RunningCell {
     fn step(&mut self, words: &str) -> String {
+        // The host's writeback of what the guest wrote earlier would stall the guest for seconds.
+        rustix::fs::sync();
         self.guest
             .sh(&format!("timeout 900 systemd-run --quiet --scope --slice=client.slice bash cell.sh {words}"))
     }
