@@ -6,7 +6,7 @@ CARGO_TEST = cargo test --release --locked --workspace
 TEST_FILES = $(wildcard crates/*/tests/*.rs) $(patsubst %/main.rs,%,$(wildcard crates/*/tests/*/main.rs))
 GUESTLESS = $(filter-out guest host image,$(sort $(basename $(notdir $(TEST_FILES)))))
 SKIP_WITHOUT_DATA = $(if $(ISOBENCH_DATA),,--skip public) $(if $(ISOBENCH_REFERENCE),,--skip as_resctl_benchs)
-SKIP_LONG = --skip long:: --skip names:: --skip fleet:: --skip unlike:: --skip deployed:: --skip contest:: --skip tour::
+SKIP_LONG = --skip long:: --skip the_demo_shows --skip names:: --skip fleet:: --skip unlike:: --skip deployed:: --skip contest:: --skip tour::
 # Where scripts/install-tools puts what it unpacks.
 export PATH := $(PATH):$(CURDIR)/target/tools
 

@@ -44,19 +44,19 @@ fill_service() {
     case $SERVICE in
     mariadb)
         printf '[mariadbd]\ninnodb_buffer_pool_size=16M\nlog_bin\nsync_binlog=1\n' >/etc/mysql/mariadb.conf.d/90-cell.cnf
-        systemctl start $unit
+        systemctl start "$unit"
         mariadb -e "SET sql_log_bin = 0; CREATE DATABASE sbtest; USE sbtest;
             CREATE TABLE sbtest1 (id INT PRIMARY KEY, k INT NOT NULL, c CHAR(120) NOT NULL, pad CHAR(60) NOT NULL);
             INSERT INTO sbtest1 SELECT seq, seq, REPEAT('c', 120), REPEAT('p', 60) FROM seq_1_to_$ROWS"
         ;;
     postgresql)
         echo 'shared_buffers = 16MB' >/etc/postgresql/17/main/conf.d/cell.conf
-        systemctl start $unit
+        systemctl start "$unit"
         runuser -u postgres -- pgbench --initialize --quiet --init-steps=dtGpv --scale=10
         ;;
     redis) printf 'appendonly yes\nappendfsync always\n' >>/etc/redis/redis.conf ;;
     esac
-    systemctl stop $unit
+    systemctl stop "$unit"
 }
 
 fill_neighbour() {
@@ -65,7 +65,7 @@ fill_neighbour() {
         mkdir /mnt/source
         # restic would store equal files only once.
         [[ $NEIGHBOUR == restic ]] && bytes=/dev/urandom || bytes=/dev/zero
-        for file in {1..40}; do dd if=$bytes of="/mnt/source/$file" bs=1M count=8 status=none; done
+        for file in {1..40}; do dd if="$bytes" of="/mnt/source/$file" bs=1M count=8 status=none; done
         ;;
     reader) dd if=/dev/zero of=/mnt/source bs=1M count=320 ;;
     leak)
@@ -82,7 +82,7 @@ set_up() {
     make_volumes
     fill_service
     mount $data /mnt
-    cp -a $folder /mnt/service
+    cp -a "$folder" /mnt/service
     fill_neighbour
     umount /mnt
 }
@@ -92,11 +92,11 @@ start() {
     [[ $STACK == bare ]] || vgchange -ay cell
     udevadm settle
     mount $data /mnt
-    mount --bind /mnt/service $folder
+    mount --bind /mnt/service "$folder"
     [[ $NEIGHBOUR != leak ]] || swapon $swap
     # Real clients are on other machines, so these are kept from the neighbour's memory and CPU in every row.
     printf '[Slice]\nMemoryMin=48M\nCPUWeight=1000\n' >/etc/systemd/system/client.slice
-    systemctl start $unit
+    systemctl start "$unit"
 }
 
 neighbour() {
@@ -122,14 +122,14 @@ load() {
     case $SERVICE-$kind in
     mariadb-*)
         [[ $kind == reads ]] && test=oltp_point_select || test=oltp_update_non_index
-        "${sysbench[@]}" $test --mysql-socket=/run/mysqld/mysqld.sock --mysql-user=root --table-size=$ROWS --rand-type=uniform run
+        "${sysbench[@]}" "$test" --mysql-socket=/run/mysqld/mysqld.sock --mysql-user=root --table-size=$ROWS --rand-type=uniform run
         ;;
     redis-*) "${sysbench[@]}" /root/redis.lua --kind="$kind" run ;;
     postgresql-*)
         [[ $kind == reads ]] && test=select-only || test=simple-update
         local paced=()
         ((rate == 0)) || paced=(--rate="$rate" --log --log-prefix="/run/cell/$kind.log")
-        setpriv --reuid=postgres /usr/lib/postgresql/17/bin/pgbench --no-vacuum --protocol=prepared --builtin=$test \
+        setpriv --reuid=postgres /usr/lib/postgresql/17/bin/pgbench --no-vacuum --protocol=prepared --builtin="$test" \
             --time="$seconds" --client="$threads" "${paced[@]}" postgres
         ;;
     esac
@@ -140,7 +140,7 @@ latencies() {
     if [[ $SERVICE == postgresql ]]; then
         awk '{ print "ms", 1, $3 / 1000; if ($3 > most[$5]) most[$5] = $3 } END { for (each in most) print "second", most[each] / 1000 }' "$1".log.*
     else
-        awk '$2 ~ /^\|/ { print "ms", $NF, $1 } match($0, /99%\): [0-9.]+/) { print "second", substr($0, RSTART + 6, RLENGTH - 6) }' "$1"
+        awk '$2 ~ /^\|/ { print "ms", $NF, $1 } match($0, /99%\): [0-9.]+/) { print "second", substr($0, RSTART + 6, RLENGTH - 6) }' "$1.out"
     fi
 }
 
@@ -154,7 +154,7 @@ neighbours_bytes() {
 rest() {
     systemctl stop backup
     # The leak may have pushed the service into swap.
-    [[ $NEIGHBOUR != leak ]] || systemctl restart $unit
+    [[ $NEIGHBOUR != leak ]] || systemctl restart "$unit"
     rm -rf /mnt/copy.tar /mnt/repository /run/cell
     sync
     echo 1 >/proc/sys/vm/drop_caches
@@ -172,8 +172,8 @@ row() {
     if [[ $2 == neighbour ]]; then
         sleep "$1"
     else
-        load reads "$1" 8 $READS >reads &
-        load commits "$1" 8 $COMMITS >commits
+        load reads "$1" 8 $READS >reads.out &
+        load commits "$1" 8 $COMMITS >commits.out
         wait $!
     fi
     [[ $2 == service ]] || neighbours_bytes
@@ -185,12 +185,12 @@ row() {
 peak() {
     rest
     [[ $SERVICE == redis ]] && kind=commits || kind=reads
-    load $kind $PEAK_SECONDS $PEAK_THREADS 0 |
+    load "$kind" $PEAK_SECONDS $PEAK_THREADS 0 |
         awk '/^tps = / { print "peak", $3 } /total time:/ { time = $NF + 0 } /total number of events:/ { print "peak", $NF / time }'
 }
 
 unit() {
-    echo $unit
+    echo "$unit"
 }
 
 "$@"
