@@ -95,7 +95,7 @@ impl Offer {
     }
 
     /// What a disk has to read for this to fit it.
-    pub(crate) fn expected(&self) -> Expected {
+    pub fn expected(&self) -> Expected {
         self.scale_factor
             .map_or(Expected::AtLeast(self.model), |scale| Expected::Peak(self.model.scaled(scale.recip())))
     }
@@ -134,7 +134,7 @@ impl DriveEntry {
         }
     }
 
-    pub(crate) fn pedigree(&self) -> Pedigree {
+    pub fn pedigree(&self) -> Pedigree {
         Pedigree { warnings: self.warnings.clone(), ..Pedigree::new(self.provenance, self.drive.clone()) }
     }
 
@@ -166,6 +166,12 @@ impl Listing {
 }
 
 impl Index {
+    /// A line for each file that could not be used.
+    pub fn rejections(&self) -> impl Iterator<Item = String> {
+        let rejected = self.sources.iter().filter(|source| source.fate == Fate::Rejected);
+        rejected.map(|source| format!("skipped {}: {}", source.file, source.reason))
+    }
+
     pub(crate) fn load(path: &Path) -> Result<Self, DbError> {
         Self::parse(path, &store::read_text(path)?)
     }

@@ -25,7 +25,7 @@ use isobench_model::given::GivenError;
 use isobench_resctl::file::ResultError;
 use isobench_store::FileError;
 pub use layout::{HWDB_FILE, INDEX_FILE, SITE_FILE};
-pub use lookup::{Answer, Directory, Grant, Query};
+pub use lookup::{Answer, Directory, Query};
 pub use policy::{Choice, Policy};
 pub use publish::Output;
 

@@ -2,21 +2,20 @@
 
 use std::path::{Path, PathBuf};
 
-use isobench_analysis::trust::{Expected, Params, Route, Ruling, Waivers, judge};
 use isobench_analysis::tune::Solve;
 use isobench_model::given::Form;
 use isobench_model::hwdb;
-use isobench_model::iocost::IocostParams;
+
 use isobench_model::job::Job;
 use isobench_model::sysinfo::Drive;
-use isobench_model::tune::Certainty;
+
 use isobench_resctl::file;
 use serde::Serialize;
 
 use crate::catalog::Catalog;
 use crate::index::{DriveEntry, Index};
 use crate::layout::{INDEX_FILE, is_output};
-use crate::policy::Policy;
+
 use crate::words::{folded, has_words};
 use crate::{DbError, hwdb_index};
 
@@ -46,59 +45,6 @@ pub struct Answer<'a> {
     pub entry: Option<&'a DriveEntry>,
     /// Why there is no entry, or how it may fit badly.
     pub notes: Vec<String>,
-    #[serde(skip)]
-    disk: Option<Drive>,
-}
-
-/// Parameters that may go onto a disk.
-pub struct Grant {
-    pub solution: String,
-    pub params: IocostParams,
-    pub expected: Expected,
-    pub warnings: Vec<String>,
-}
-
-impl Answer<'_> {
-    /// What is safe to apply unattended, or else why nothing is.
-    pub fn grant(&self, policy: &Policy, waivers: Waivers) -> Result<Grant, String> {
-        let entry = self.entry.ok_or_else(|| self.notes.join("; "))?;
-        entry.grant(policy, waivers, Route::Disk(&entry.pedigree(), self.disk.as_ref()))
-    }
-}
-
-impl DriveEntry {
-    /// As [`Answer::grant`], for every drive that the match lines select.
-    pub fn export(&self, policy: &Policy, waivers: Waivers) -> Result<(Vec<String>, Grant), String> {
-        let grant = self.grant(policy, waivers, Route::Hwdb(&self.pedigree()))?;
-        match self.drive.short_names_warning() {
-            _ if !self.hwdb_lines.is_empty() => Ok((self.hwdb_lines.clone(), grant)),
-            Some(reason) => Err(reason),
-            None => Ok((hwdb::match_lines(&self.drive, true), grant)),
-        }
-    }
-
-    fn grant(&self, policy: &Policy, waivers: Waivers, route: Route<'_>) -> Result<Grant, String> {
-        let wanted = policy.solution_for(self).or(self.recommended.as_deref());
-        let (name, offer) = wanted.and_then(|name| self.solutions.get_key_value(name)).ok_or_else(|| {
-            let names = self.solutions.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
-            match wanted {
-                Some(name) => format!("its entry has no safe solution {name:?}, only [{names}]"),
-                None => format!("its entry recommends no solution, and has only [{names}]"),
-            }
-        })?;
-        policy.shortfall(name, offer).map_or(Ok(()), Err)?;
-        let params = offer.params();
-        let ruling = match self.hwdb_lines.is_empty() {
-            true => judge(Params::Listed(params), route),
-            // Its own lines say which drives it is for.
-            false => Ruling { warnings: self.warnings.clone(), ..judge(Params::Given(params), Route::Shown) },
-        };
-        let overridden = ruling.overridden(name, waivers).map_err(|refusal| refusal.to_string())?;
-        let is_doubtful = !offer.verified && offer.verdict == Some(Certainty::NeedsMoreData);
-        let doubt = is_doubtful.then(|| format!("{name} is at {}", offer.assurance()));
-        let warnings = ruling.warnings.into_iter().chain(doubt).chain(overridden).collect();
-        Ok(Grant { solution: name.clone(), params, expected: offer.expected(), warnings })
-    }
 }
 
 impl Directory {
@@ -241,7 +187,6 @@ impl Query<'_> {
             firmware: firmware.map(str::to_owned),
             entry,
             notes: note.into_iter().chain(odd).collect(),
-            disk: disk.cloned(),
         }
     }
 }

@@ -62,6 +62,19 @@ impl Policy {
         Ok(())
     }
 
+    /// The solution to take of an entry, or why it has none to take.
+    pub fn solution_in<'a>(&self, entry: &'a DriveEntry) -> Result<(&'a str, &'a Offer), String> {
+        let wanted = self.solution_for(entry).or(entry.recommended.as_deref());
+        let (name, offer) = wanted.and_then(|name| entry.solutions.get_key_value(name)).ok_or_else(|| {
+            let names = entry.solutions.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
+            match wanted {
+                Some(name) => format!("its entry has no safe solution {name:?}, only [{names}]"),
+                None => format!("its entry recommends no solution, and has only [{names}]"),
+            }
+        })?;
+        self.shortfall(name, offer).map_or(Ok((name, offer)), Err)
+    }
+
     pub(crate) fn solution_for(&self, entry: &DriveEntry) -> Option<&str> {
         let choices = self.choices.iter().filter(|choice| choice.is_for(entry));
         choices.max_by_key(|choice| choice.model.is_some()).map(|choice| choice.solution.as_str())

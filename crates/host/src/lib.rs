@@ -1,16 +1,12 @@
-//! A machine that has other work to do: whether it can be measured, taking it over for a run and
-//! giving it back, and putting parameters in force on it.
+//! A machine that has other work to do: whether it can be measured, taking it over for a run, and giving it back.
 
-pub mod apply;
 mod choice;
 pub mod doctor;
 mod needs;
-pub mod protect;
-mod queue;
+
 pub mod rig_process;
 mod survey;
 mod takeover;
-mod vrate;
 
 pub use choice::{DiskChoice, MemProfile, ProfileChoice};
 use isobench_linux::journal::JournalError;

@@ -8,16 +8,12 @@ use isobench_linux::iocost::Iocost;
 use isobench_model::annex::HostStorage;
 use isobench_model::iocost::IocostState;
 use isobench_model::units::Bytes;
-use isobench_telemetry::block::Disk;
+use isobench_telemetry::block::{Disk, MULTIPATH, list};
 use isobench_telemetry::cgroup::MOUNT_POINT;
 use isobench_telemetry::memory::{self, Meminfo};
 use isobench_telemetry::mounts::Mount;
 use isobench_telemetry::pseudo_file;
 use isobench_telemetry::stack::{Layer, Stack};
-
-pub(crate) const MULTIPATH: &str =
-    "under NVMe's native multipath a disk has no queue for iocost to attach to";
-pub(crate) const MULTIPATH_CURE: &str = "boot with nvme_core.multipath=N";
 
 pub struct Survey {
     /// `/`, outside tests.
@@ -145,14 +141,6 @@ pub fn find_disk(name: &str) -> Result<Disk, String> {
     let all = Disk::all(root);
     let found = all.iter().find(|disk| disk.name == name).cloned().or_else(by_node);
     found.ok_or_else(|| format!("there is no disk {name:?}; this machine has {}", list(&all)))
-}
-
-pub(crate) fn list(disks: &[Disk]) -> String {
-    if disks.is_empty() {
-        "none".to_owned()
-    } else {
-        disks.iter().map(Disk::to_string).collect::<Vec<_>>().join(", ")
-    }
 }
 
 fn choose(stack: &Stack, named: Option<&str>, work_dir: &Path) -> Result<Disk, String> {

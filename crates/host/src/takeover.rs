@@ -8,6 +8,7 @@ use isobench_linux::cgroup::{CONTROLLERS, OUR_DIRECTORY, OUR_SCOPE};
 use isobench_linux::iocost::{DEBUG_STATS, Iocost};
 use isobench_linux::journal::{Change, DiskRef, Journal, Owner, STATE_DIR, SWAP_FILE};
 use isobench_linux::priority::{self, OomPreference};
+use isobench_linux::queue;
 use isobench_linux::systemd::{self, SleepInhibitor};
 use isobench_linux::{filesystem, private, signals, swap};
 use isobench_model::units::Bytes;
@@ -15,7 +16,7 @@ use isobench_rig::HostSite;
 use isobench_telemetry::block::Disk;
 use isobench_telemetry::{KernelError, memory, pseudo_file};
 
-use crate::{HostError, Needs, Survey, queue};
+use crate::{HostError, Needs, Survey};
 
 /// How the name of a run's folder begins.
 pub const SCRATCH_PREFIX: &str = "isobench-scratch-";
@@ -139,13 +140,7 @@ impl TakeoverPlan {
         }
         if self.iocost.is_supported() {
             let found = Box::new(self.iocost.state()?);
-            self.undo.push(Change::Iocost {
-                disk: DiskRef::of(disk),
-                found,
-                applied: None,
-                source: None,
-                volume: None,
-            });
+            self.undo.push(Change::Iocost { disk: DiskRef::of(disk), found, applied: None, source: None });
         }
         self.changes.push(format!(
             "on {}, set the scheduler, writeback throttling and merging, and throttle all IO with iocost",

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use isobench_analysis::compare::{Comparison, Gate, Run, Tolerance};
 use isobench_analysis::contest;
+use isobench_deploy::{Imported, solution_in};
 use isobench_micro::file::is_micro_file;
 use isobench_model::given::Form;
 use isobench_model::job::Job;
@@ -16,7 +17,7 @@ use isobench_resctl::file::{ResultFile, StoredJob};
 use crate::output::Format;
 use crate::report::Destination;
 use crate::request::UsageError;
-use crate::source::{Given, Source, solution_of};
+use crate::source::Source;
 
 pub fn compare(args: &CompareArgs, format: Format) -> Result<()> {
     if args.results.len() > MAX_SIDES {
@@ -106,9 +107,10 @@ fn conclude(
     }
 }
 
-fn of_given(given: &Given, path: &Path) -> Result<Run> {
-    let set = given.set_for(None).with_context(|| format!("cannot compare {}", path.display()))?;
-    let (name, params) = solution_of(set, None)?;
+fn of_given(given: &Imported, path: &Path) -> Result<Run> {
+    let set =
+        given.set_for(None, Path::new("/")).with_context(|| format!("cannot compare {}", path.display()))?;
+    let (name, params) = solution_in(set, None)?;
     let caveat = given.form.disclaimer();
     let doubt = match set.unscaled() {
         None if given.form == Form::Hwdb => {

@@ -20,7 +20,7 @@ use isobench_store::WriteLock;
 use serde::Serialize;
 
 use crate::merge;
-use crate::output::Format;
+use crate::output::{Format, warn};
 use crate::request::UsageError;
 
 #[derive(Debug, Args)]
@@ -190,9 +190,7 @@ pub fn add(args: &AddArgs, force: bool, format: Format) -> Result<()> {
 }
 
 fn log_rejections(index: &Index) {
-    for source in index.sources.iter().filter(|source| source.fate == Fate::Rejected) {
-        isobench_tui::log(&printable(&format!("warning: skipped {}: {}", source.file, source.reason)));
-    }
+    index.rejections().for_each(warn);
 }
 
 pub fn build(args: &BuildArgs, solve: Solve, force: bool, format: Format) -> Result<()> {
@@ -235,7 +233,7 @@ fn advice(entry: &DriveEntry) -> String {
     }
 }
 
-pub fn open(database: &Path, solve: Solve) -> Result<Directory> {
+fn open(database: &Path, solve: Solve) -> Result<Directory> {
     let directory = Directory::open(database, solve)?;
     if !directory.is_built() {
         log_rejections(&directory.index);

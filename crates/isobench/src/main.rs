@@ -6,8 +6,8 @@ mod commands;
 mod compare;
 mod contest;
 mod db;
+mod deploying;
 mod doctor;
-mod export;
 mod host_run;
 mod image;
 mod internal;
@@ -17,7 +17,7 @@ mod merge;
 mod micro;
 mod output;
 mod pack;
-mod pick;
+
 mod protect;
 mod report;
 mod request;

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use isobench_deploy::Notes;
 use isobench_model::job::Job;
 use isobench_report::{JobsDocument, Layout, printable, quoted};
 use serde::Serialize;
@@ -18,6 +19,18 @@ impl Format {
     pub fn print(self, document: &impl Serialize, text: &str) -> Result<()> {
         if self == Self::Json { print(&to_json(document)?) } else { advise(text) }
     }
+}
+
+pub fn warn(text: impl AsRef<str>) {
+    isobench_tui::log(&printable(&format!("warning: {}", text.as_ref())));
+}
+
+/// Logs what `work` notes, whether or not it succeeds.
+pub fn noting<T>(work: impl FnOnce(&mut Notes) -> T) -> T {
+    let mut notes = Notes::default();
+    let outcome = work(&mut notes);
+    notes.0.iter().for_each(|note| isobench_tui::log(&printable(&note.to_string())));
+    outcome
 }
 
 /// Puts the file's name into the commands that code without it has advised.

@@ -1,23 +1,21 @@
-//! `protect`, on this machine.
+//! `protect`, on this machine or as files for others.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
-use isobench_host::apply::{self, Assignment};
-use isobench_host::protect::{Alternative, Arrangement, MemoryLow, Plan, UnitPath, UnitSettings, speed};
-use isobench_linux::journal::Journal;
-use isobench_linux::systemd;
-use isobench_model::volume::Volume;
+use isobench_deploy::{
+    Candidate, Change, Deployment, Machine, MemoryLow, Parameters, Request, Selection, UnitPath, carry_out,
+    export, plan, speed,
+};
 use isobench_report::printable;
-use isobench_status::Snapshot;
+use isobench_telemetry::pseudo_file::{name_of, under};
 use serde::Serialize;
 
-use crate::apply::{Applied, ApplyArgs, Applying, Skipped};
+use crate::deploying::{Applied, ApplyArgs, Deploying, Skipped, skipped};
 use crate::host_run;
-use crate::pick::{Deployment, Pick, Picks, heed, warn};
+use crate::output::noting;
 use crate::request::UsageError;
-use crate::source::Source;
 use crate::volume::CapsArgs;
 
 pub const HELP: &str = "\
@@ -26,7 +24,6 @@ its entry in the database of `isobench db fetch`.";
 
 const NO_PARAMETERS: &str = "measure it with `sudo isobench tune` and name the result with -r, look it up after \
                              `isobench db fetch`, or give a cloud volume's caps with --iops and --bps";
-const DESKTOP: [&str; 2] = ["user.slice", "system.slice"];
 
 #[derive(Debug, Args)]
 pub struct ProtectArgs {
@@ -62,220 +59,187 @@ pub struct ProtectArgs {
 }
 
 impl ProtectArgs {
-    /// `place` says where a unit really is.
-    pub fn arrangement(&self, mut place: impl FnMut(&UnitPath) -> Result<UnitPath>) -> Result<Arrangement> {
-        let mut placed = |named: &[UnitPath], of_desktop: &str| -> Result<Vec<UnitPath>> {
-            let of_desktop = self.desktop.then(|| Ok(of_desktop.parse()?));
-            named.iter().map(&mut place).chain(of_desktop).collect()
-        };
-        let (services, background) =
-            (placed(&self.services, DESKTOP[0])?, placed(&self.background, DESKTOP[1])?);
-        let mut arrangement = Arrangement::of(&services, &background, self.memory_low)?;
-        if self.kill_leaks {
-            arrangement.kill_leaks();
+    fn units(&self) -> Result<Request> {
+        let (mut services, mut background) = (self.services.clone(), self.background.clone());
+        if self.desktop {
+            services.push("user.slice".parse()?);
+            background.push("system.slice".parse()?);
         }
-        Ok(arrangement)
+        Ok(Request { services, background, memory_low: self.memory_low, kills_leaks: self.kill_leaks })
     }
 
-    pub fn volume(&self, request: &Applying<'_>) -> Result<Option<Volume>> {
-        let (volume, args) = (self.caps.volume()?, &self.apply);
-        let has_source = request.file.is_some()
-            || args.database.is_some()
-            || args.solution().is_some()
-            || args.policy.is_given();
-        ensure!(
-            volume.is_none() || !has_source,
-            UsageError(
-                "the caps give the parameters, so leave -r, --database and any solution out".to_owned()
-            )
-        );
-        Ok(volume)
+    fn parameters(&self, request: &Deploying<'_>) -> Result<Parameters> {
+        let names_solution = self.apply.solution().is_some() || self.apply.policy.is_given();
+        if let Some(volume) = self.caps.volume()? {
+            ensure!(
+                request.file.is_none() && self.apply.database.is_none() && !names_solution,
+                UsageError(
+                    "the caps give the parameters, so leave -r, --database and any solution out".to_owned()
+                )
+            );
+            return Ok(Parameters::Candidates(vec![Candidate::Caps(volume)]));
+        }
+        let fetched = || isobench_db::fetch::fetched().map(|path| request.database(path));
+        Ok(match (request.named_parameters()?, fetched()) {
+            (Some(named), _) => named,
+            (None, Some(database)) if names_solution => Parameters::Database(database),
+            (None, None) if self.output.is_some() => bail!(UsageError(
+                "name the parameters with -r FILE, --database DIR, or --iops and --bps, or run `isobench db fetch` first".to_owned()
+            )),
+            (None, None) if names_solution => {
+                bail!("a solution is named, but nothing to take it from; add -r FILE or --database DIR")
+            }
+            (None, database) => Parameters::InForce(database),
+        })
     }
 }
 
-pub fn protect(args: &ProtectArgs, request: &Applying<'_>, asks: bool) -> Result<()> {
-    let volume = args.volume(request)?;
+#[derive(Serialize)]
+struct Protected<'a> {
+    changed: bool,
+    in_force: bool,
+    changes: &'a [String],
+    units: Vec<Unit<'a>>,
+    applied: Vec<Applied<'a>>,
+    skipped: Vec<Skipped<'a>>,
+}
+
+pub fn protect(args: &ProtectArgs, request: &Deploying<'_>, asks: bool) -> Result<()> {
+    let (parameters, units) = (args.parameters(request)?, args.units()?);
+    let units = noting(|notes| units.resolved(notes))?;
+    let (journal, machine) = (request.open_journal("protect")?, request.machine()?);
+    let selection = request.choose(&parameters, &machine, units.has_background())?;
+    let left: String = selection.skipped.iter().map(|each| printable(&each.to_string()) + "\n").collect();
     ensure!(
-        systemd::is_running(Path::new("/")),
-        "protect sets units up through systemd, which does not run here; -o DIR writes the files for another machine, \
-         and `isobench apply` sets the parameters alone"
-    );
-    ensure!(
-        !args.kill_leaks || systemd::runs_oomd(Path::new("/")),
-        "--kill-leaks needs systemd-oomd, which does not run; install it, then run `systemctl enable --now systemd-oomd`"
-    );
-    let mut warnings = Vec::new();
-    let mut arrangement = args.arrangement(|unit| Ok(unit.resolved(&mut warnings)?))?;
-    let (journal, to_persist) = (request.open_journal("protect")?, args.apply.persist);
-    let (Picks { served, skipped }, alternative) = picks(request, volume, arrangement.has_background())?;
-    let assignments: Vec<Assignment> = served.iter().map(|pick| pick.assignment.clone()).collect();
-    assignments.iter().try_for_each(|each| arrangement.limit_on(&each.disk, &each.recipe))?;
-    arrangement.bound_leaks(&assignments)?;
-    if let Some(alternative) = &alternative {
-        alternative.check(to_persist).and_then(|()| alternative.arrange(&mut arrangement))?;
-    }
-    warnings.iter().chain(&arrangement.warnings).for_each(warn);
-    let left: String = skipped.iter().map(|each| Skipped::text(each) + "\n").collect();
-    ensure!(
-        !served.is_empty() || alternative.is_some(),
+        !selection.chosen.is_empty(),
         "{left}no disk has iocost parameters, and weights do nothing without them; {NO_PARAMETERS}"
     );
-    served.iter().try_for_each(|pick| apply::check(&pick.assignment.disk, to_persist))?;
+    let wanted =
+        noting(|notes| Deployment::protecting(&selection, &units, args.apply.lifetime(), &machine, notes))?;
+    let changes = plan(&wanted, &machine);
 
-    let (plan, due) = (
-        Plan::new(&arrangement, &assignments, alternative.as_ref(), to_persist)?,
-        assignments.iter().map(|each| !each.is_done(to_persist)).collect::<Vec<_>>(),
-    );
-    let borrowed: Vec<&Pick> =
-        served.iter().filter(|pick| pick.expected.is_some() && !pick.assignment.is_in_force()).collect();
-    let checks = borrowed.iter().map(|pick| {
+    let to_check = selection.chosen.iter().filter(|(disk, choice)| {
+        let is_new =
+            |change: &Change| matches!(change, Change::Iocost { disk: own, .. } if own.number == disk.number);
+        choice.expected.is_some() && changes.iter().any(is_new)
+    });
+    let checks = to_check.clone().map(|(disk, _)| {
         format!(
             "read {} for five seconds, and stop unless it is about as fast as the drive measured",
-            pick.assignment.disk.name
+            disk.name
         )
     });
-    let changes: Vec<String> = checks.chain(plan.changes.iter().cloned()).collect();
-    let item = |change: &String| {
-        format!("  - {}\n", change.split("\n  ").map(printable).collect::<Vec<_>>().join("\n  "))
+    let lines: Vec<String> = checks.chain(changes.iter().filter_map(Change::describe)).collect();
+    let item = |line: &String| {
+        format!("  - {}\n", line.split("\n  ").map(printable).collect::<Vec<_>>().join("\n  "))
     };
-    let listed = format!("isobench will:\n{}", changes.iter().map(item).collect::<String>());
-
+    let listed = format!("isobench will:\n{}", lines.iter().map(item).collect::<String>());
+    if let Some(journal) = &journal {
+        if !changes.is_empty() {
+            isobench_tui::log(listed.trim_end());
+            asks.then(host_run::ask).transpose()?;
+        }
+        for (_, choice) in to_check {
+            noting(|notes| speed::check(choice, request.waivers(), &machine, journal, notes))
+                .context("nothing was changed")?;
+        }
+        carry_out(&wanted, &changes, &machine, Some(journal))?;
+    }
     let text = match &journal {
         _ if changes.is_empty() => "All of it is in force already. Nothing was changed.".to_owned(),
         None => listed + "Nothing was changed.",
-        Some(journal) => {
-            isobench_tui::log(listed.trim_end());
-            if asks {
-                host_run::ask()?;
-            }
-            borrowed.iter().try_for_each(|pick| check_speed(journal, pick, request))?;
-            plan.carry_out(journal)?;
-            conclusion(&plan, &assignments, alternative.as_ref(), to_persist)
-        }
+        Some(_) => conclusion(&units, &selection, args.apply.persist),
     };
-    let applied = served
-        .iter()
-        .zip(due)
-        .map(|(pick, is_due)| Applied::new(pick, to_persist, is_due, journal.is_some()))
-        .collect();
-    let outcome = Outcome {
+    let outcome = Protected {
         changed: !changes.is_empty(),
         in_force: journal.is_some(),
-        changes,
-        units: &plan.units,
-        applied,
-        skipped: Skipped::all(&skipped),
+        changes: &lines,
+        units: Unit::all_in(&wanted),
+        applied: request.applied(&selection, &changes, &machine),
+        skipped: skipped(&selection),
     };
     request.format.print(&outcome, &(left + &text))
 }
 
-/// Only a contest may choose another control than iocost.
-fn picks(
-    request: &Applying<'_>,
-    volume: Option<Volume>,
-    has_background: bool,
-) -> Result<(Picks, Option<Alternative>)> {
-    if let Some(volume) = volume {
-        let disk = request.disk.named()?.map_or_else(apply::only_disk, Ok)?;
-        return Ok((Pick::of_volume(disk, volume, has_background).into(), None));
-    }
-    let Some(path) = request.file else {
-        return Ok((
-            request.named_picks()?.map_or_else(|| unnamed_picks(request, has_background), Ok)?,
-            None,
-        ));
-    };
-    let contest = match Source::open(path)? {
-        Source::Contest(contest) => contest,
-        other => return Ok((request.picks_in(other, path)?, None)),
-    };
-    Ok(
-        match request
-            .picker()
-            .of_contest(&contest, path)
-            .with_context(|| format!("cannot deploy {}", path.display()))?
-        {
-            Deployment::Iocost(pick) => ((*pick).into(), None),
-            Deployment::Other(alternative) => (Picks::default(), Some(*alternative)),
-        },
-    )
-}
-
-/// Each disk keeps what it has, or else gets its entry in the fetched database.
-fn unnamed_picks(request: &Applying<'_>, has_background: bool) -> Result<Picks> {
-    let (machine, mut disks) = (Snapshot::take(Path::new("/")), request.disk.disks()?);
-    let chooses = request.args.solution().is_some() || request.args.policy.is_given();
-    let mut kept = Vec::new();
-    for reading in machine.disks.into_iter().filter(|_| !chooses) {
-        let (Some(setting), Some(place)) =
-            (reading.iocost.setting(), disks.iter().position(|disk| disk.number == reading.disk.number))
-        else {
-            continue;
-        };
-        let disk = disks.remove(place);
-        if let Some(volume) = reading.volume() {
-            kept.push(Pick::of_volume(disk, volume, has_background));
-            continue;
-        }
-        if let Some(text) = setting.params().and_then(|params| params.qos.period_warning()) {
-            warn(format!("{} keeps the parameters that it has, but {text}", disk.name));
-        }
-        let assignment = Assignment::new(disk, setting, reading.source.unwrap_or_default());
-        kept.push(Pick { solution: "live".to_owned(), assignment, expected: None });
-    }
-    let mut picks = match isobench_db::fetch::fetched() {
-        Some(database) if !disks.is_empty() => request.picks_of(&database, disks)?,
-        None if chooses => {
-            bail!("a solution is named, but nothing to take it from; add -r FILE or --database DIR")
-        }
-        _ => Picks {
-            served: Vec::new(),
-            skipped: disks.into_iter().map(|disk| (disk, "iocost is off for it".to_owned())).collect(),
-        },
-    };
-    picks.served.splice(..0, kept);
-    Ok(picks)
-}
-
-fn check_speed(
-    journal: &Journal,
-    Pick { solution, assignment, expected }: &Pick,
-    request: &Applying<'_>,
-) -> Result<()> {
-    let Some(expected) = expected else { return Ok(()) };
-    let ruling = expected.ruling(&assignment.disk.name, speed::measure(journal, &assignment.disk)?);
-    heed(&ruling, solution, request.waivers()).context("nothing was changed")
-}
-
-fn conclusion(
-    plan: &Plan,
-    assignments: &[Assignment],
-    alternative: Option<&Alternative>,
-    to_persist: bool,
-) -> String {
-    let services: Vec<&str> =
-        plan.units.iter().filter(|unit| unit.is_service).map(|unit| unit.path.name()).collect();
-    let disks: Vec<&str> = assignments
-        .iter()
-        .map(|each| &each.disk)
-        .chain(alternative.map(|own| &own.disk))
-        .map(|disk| disk.name.as_str())
-        .collect();
-    let watching = if alternative.is_some() { "top" } else { "status" };
+fn conclusion(units: &Request, selection: &Selection, persists: bool) -> String {
+    let services: Vec<&str> = units.services.iter().map(UnitPath::name).collect();
+    let disks: Vec<&str> = selection.chosen.iter().map(|(disk, _)| disk.name.as_str()).collect();
+    let has_iocost = selection.chosen.iter().all(|(_, choice)| choice.control.setting().is_some());
     format!(
-        "The set-up for {} is in force on {}, {}.\n`isobench {watching}` shows it at work, and `sudo isobench restore` undoes it.",
+        "The set-up for {} is in force on {}, {}.\n`isobench {}` shows it at work, and `sudo isobench restore` undoes it.",
         services.join(", "),
         disks.join(", "),
-        if to_persist { "now and at each boot" } else { "until the next boot" }
+        if persists { "now and at each boot" } else { "until the next boot" },
+        if has_iocost { "status" } else { "top" },
     )
 }
 
 #[derive(Serialize)]
-struct Outcome<'a> {
+struct Exported<'a> {
     changed: bool,
-    in_force: bool,
-    changes: Vec<String>,
-    units: &'a [UnitSettings],
-    applied: Vec<Applied>,
-    skipped: Vec<Skipped<'a>>,
+    files: &'a [String],
+    units: Vec<Unit<'a>>,
+}
+
+/// `folder` stands for `/`.
+pub fn export(folder: &Path, args: &ProtectArgs, request: &Deploying<'_>) -> Result<()> {
+    let named = request.disk.device.as_deref().map(export::disk_named).transpose()?;
+    let (parameters, units) = (args.parameters(request)?, args.units()?);
+    ensure!(
+        matches!(parameters, Parameters::Candidates(_)) || (named.is_none() && !args.apply.any_firmware),
+        UsageError("a database's rules go by model and firmware, so leave -D and --any-firmware out; `db lookup -r FILE` saves one entry".to_owned())
+    );
+    let chosen = request.wishing("export", name_of, units.has_background(), |wish, notes| {
+        parameters.choose_elsewhere(named, wish, notes)
+    })?;
+    let (wanted, machine) =
+        (noting(|notes| Deployment::exporting(&chosen, &units, notes))?, Machine::read(folder, None)?);
+    let changes = plan(&wanted, &machine);
+    if !request.is_dry_run {
+        carry_out(&wanted, &changes, &machine, None)?;
+    }
+    let shown = |path: &PathBuf| under(folder, path).to_string_lossy().into_owned();
+    let files: Vec<String> = export::paths(&wanted).iter().map(shown).collect();
+    let mut lines: Vec<String> = wanted
+        .protection
+        .iter()
+        .flat_map(|own| &own.units)
+        .map(|unit| format!("{}: {}", unit.path, unit.summary()))
+        .collect();
+    lines.extend(chosen.iter().map(|(disks, choice)| format!("{disks}: {}", choice.source.text)));
+    lines
+        .extend([String::new(), if request.is_dry_run { "It would write:" } else { "It wrote:" }.to_owned()]);
+    lines.extend(files.iter().map(|file| format!("  {file}")));
+    for change in &changes {
+        if let Change::StaleDropIn(file, _) = change {
+            lines.push(format!("  and no longer {}", shown(&file.path)));
+        }
+    }
+    let text = lines.iter().map(|line| printable(line) + "\n").collect::<String>()
+        + "\nInstall them under / on each machine, then reboot it, or run this and restart the units:\n  \
+           systemctl daemon-reload && udevadm control --reload && udevadm trigger --subsystem-match=block\n\
+           A unit that lies in another slice than is shown here has to be named as SLICE/UNIT.";
+    request
+        .format
+        .print(&Exported { changed: !changes.is_empty(), files: &files, units: Unit::all_in(&wanted) }, &text)
+}
+
+#[derive(Serialize)]
+struct Unit<'a> {
+    unit: &'a str,
+    cgroup: String,
+    io_weight: Option<u32>,
+    cpu_weight: Option<u32>,
+    memory_low: Option<String>,
+}
+
+impl<'a> Unit<'a> {
+    fn all_in(deployment: &'a Deployment) -> Vec<Self> {
+        let units = deployment.protection.iter().flat_map(|own| &own.units).map(|unit| {
+            let (io_weight, cpu_weight) = unit.weights.map(|weights| (weights.io, weights.cpu)).unzip();
+            let memory_low = unit.memory_low.map(|low| low.to_string());
+            Self { unit: unit.path.name(), cgroup: unit.path.to_string(), io_weight, cpu_weight, memory_low }
+        });
+        units.collect()
+    }
 }

@@ -3,15 +3,18 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use isobench_analysis::trust::Waivers;
 use isobench_analysis::tune::Solve;
+use isobench_deploy::{Candidate, Choice, Destination, Wish, select};
 use isobench_experiments::Overrides;
 use isobench_host::{DiskChoice, MemProfile, ProfileChoice};
 use isobench_lab::LabChoice;
 use isobench_model::annex::Origin;
+use isobench_model::lab_disk::LabDisk;
 use isobench_model::units::Bytes;
 use isobench_tui::Console;
 
-use crate::output::Format;
+use crate::output::{Format, noting};
 
 /// A mistake on the command line, which exits with 2.
 #[derive(Debug, thiserror::Error)]
@@ -70,6 +73,24 @@ pub struct Measuring {
 }
 
 impl Measuring {
+    /// The parameters that may be tested on its disk. `lab_disk` is the one that a result from the lab must be for.
+    pub fn select(
+        &self,
+        candidates: &[Candidate],
+        solution: Option<&str>,
+        lab_disk: Option<LabDisk>,
+    ) -> Result<Choice> {
+        let disk = self.machine.lab.is_none().then(|| self.machine.disk.survey().disk.ok());
+        let testbed =
+            disk.as_ref().map_or(Destination::LabTest(lab_disk), |disk| Destination::HostTest(disk.as_ref()));
+        let wish = Wish {
+            solution,
+            waivers: Waivers { force: self.force, allow_emulated: false },
+            ..Wish::default()
+        };
+        Ok(noting(|notes| select(candidates, testbed, &wish, notes))?)
+    }
+
     /// Those that a later command needs to add to the same file, and that the file cannot tell.
     pub fn flags(&self) -> Vec<(&'static str, String)> {
         let Machine { lab, disk, profile } = &self.machine;

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use isobench_analysis::trust::Pedigree;
+use isobench_deploy::Imported;
 use isobench_host::DiskChoice;
 use isobench_micro::file::is_micro_file;
 use isobench_model::given::Form;
@@ -16,7 +17,7 @@ use isobench_resctl::grammar;
 
 use crate::output::Format;
 use crate::request::UsageError;
-use crate::source::{Given, Source};
+use crate::source::Source;
 use crate::{micro, output, report};
 
 pub fn views(specs: &[JobSpec], detail: Detail) -> Result<Vec<Layout>, UsageError> {
@@ -85,7 +86,7 @@ pub fn show(
         let asked = specs.iter().find(|spec| spec.kind == Kind::IocostParams).filter(|_| specs.len() == 1);
         let asked = asked.map(|spec| stored.find(spec)).transpose()?.and_then(|mut places| places.pop());
         let model = asked.map(|place| stored.job(place)).transpose()?.or(lone_model.clone());
-        if let Some(given) = model.and_then(Given::of_model) {
+        if let Some(given) = model.and_then(Imported::from_model) {
             return show_given(&given, by_firmware, disk, format);
         }
     }
@@ -142,7 +143,7 @@ pub fn show(
 
 /// As hwdb entries if `by_firmware` says how they are to match.
 fn show_given(
-    given @ Given { form, sets, job }: &Given,
+    given @ Imported { form, sets, job }: &Imported,
     by_firmware: Option<bool>,
     disk: &DiskChoice,
     format: Format,
@@ -151,7 +152,11 @@ fn show_given(
         return format.print(&given::document(*form, sets), &given::summary(*form, sets));
     };
     let named = if job.is_none() { disk.named()? } else { None };
-    let sets = if named.is_some() { std::slice::from_ref(given.set_for(named.as_ref())?) } else { sets };
+    let sets = if named.is_some() {
+        std::slice::from_ref(given.set_for(named.as_ref(), Path::new("/"))?)
+    } else {
+        sets
+    };
     let pedigree = job
         .as_deref()
         .map(Pedigree::of)

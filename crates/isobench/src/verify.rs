@@ -4,45 +4,60 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use isobench_analysis::failures;
-use isobench_analysis::trust::{self, Judged, Params, Pedigree, Route, Testbed, Waivers, judge};
+use isobench_analysis::trust::{self, Judged};
+use isobench_deploy::Candidate;
 use isobench_host::{ProfileChoice, require_root};
 use isobench_jobs::{Request, job_to_verify};
 use isobench_model::annex::Origin;
 use isobench_model::given::Form;
 use isobench_model::iocost::IocostParams;
 use isobench_model::job::Job;
-use isobench_model::spec::{JobSpec, Kind};
+
 use isobench_model::verification::Verification;
 use isobench_report::VerificationFigures;
-use isobench_resctl::file::ResultFile;
+
 use serde::Serialize;
 
 use crate::measure::{measure, measure_unstored};
-use crate::output::Format;
-use crate::pick::{heed, warn};
+use crate::output::{Format, warn};
 use crate::request::{Consent, Measuring};
-use crate::source::{Given, Source, solution_of};
+use crate::source::Source;
 use crate::stored::tuned;
 use crate::{host_run, output};
 
 pub fn verify(path: &Path, request: &Measuring, name: Option<&str>, backs_off: bool) -> Result<()> {
     let failed = || format!("cannot verify {}", path.display());
-    let stored = match Source::open(path)?.for_its_parameters()? {
-        Source::Result(stored) => stored,
-        Source::Contest(_) => bail!(
+    let candidates = Source::open(path)?.candidates()?;
+    match &candidates[..] {
+        [Candidate::Tried(_)] => bail!(
             "{}: it is from `isobench try`; once it is deployed, `verify --live` tests it beside a leak",
             failed()
         ),
-        Source::Given(_) if backs_off => {
+        [Candidate::Imported(_)] if backs_off => {
             bail!("{}: --back-off needs the measurements of `isobench tune`; leave it out", failed())
         }
-        Source::Given(given) => {
-            let (origin, name, params) = choose_given(request, name, &given).with_context(failed)?;
-            return verify_unstored(request, origin, given.form, &name, params);
-        }
+        _ => {}
+    }
+    let (machine, here) = (&request.machine, request.machine.origin().with_context(failed)?);
+    let choice = request
+        .select(&candidates, name, machine.lab.as_ref().and_then(|lab| lab.disk))
+        .with_context(failed)?;
+    let (candidate, name) = (&candidates[choice.index], choice.source.solution);
+    let origin = match candidate.job() {
+        Some(job) if !choice.is_waived => like_its_run(&machine.profile, job, here),
+        _ => here,
     };
-    let (origin, place, name) = choose(request, name, &stored).with_context(failed)?;
-    drop(stored);
+    let place = match (candidate, choice.control.setting().and_then(|setting| setting.params())) {
+        (Candidate::Tuned(index, _), _) => *index,
+        (Candidate::Imported(imported), Some(params)) => {
+            return verify_unstored(request, origin, imported.form, &name, params);
+        }
+        _ => bail!("{}: it has no parameters", failed()),
+    };
+    if choice.is_waived {
+        warn("the verification will not count for this result");
+    }
+    drop(candidates);
     let order = match backs_off {
         true => Request::VerifyOrBackOff { place },
         false => Request::Verify { place, solution: name.clone() },
@@ -115,59 +130,6 @@ fn verify_unstored(
     )?;
     ensure!(verification.passed(), "{name} {}", failures::explain(&verification));
     Ok(())
-}
-
-fn choose_given(
-    Measuring { machine, force, .. }: &Measuring,
-    name: Option<&str>,
-    given: &Given,
-) -> Result<(Origin, String, IocostParams)> {
-    let (here, disk) =
-        (machine.origin()?, machine.lab.is_none().then(|| machine.disk.survey().disk.ok()).flatten());
-    let (set, drive) = (given.set_for(disk.as_ref())?, disk.as_ref().map(|disk| disk.drive(Path::new("/"))));
-    let ((name, params), pedigree) = (solution_of(set, name)?, given.job.as_deref().map(Pedigree::of));
-    let testbed = machine.lab.as_ref().map_or(Testbed::Host(drive.as_ref()), |lab| Testbed::Lab(lab.disk));
-    let route = match (&pedigree, &drive) {
-        (Some(pedigree), _) => Route::Test(pedigree, testbed),
-        (None, Some(drive)) => Route::Named(set, drive),
-        (None, None) => Route::Shown,
-    };
-    let ruling = judge(Params::Given(params), route);
-    set.notes.iter().map(String::as_str).chain([given.form.disclaimer()]).for_each(warn);
-    heed(&ruling, name, Waivers { force: *force, allow_emulated: false })?;
-    let own_run = given.job.as_deref().filter(|_| ruling.objections.is_empty());
-    Ok((
-        own_run.map_or(here.clone(), |job| like_its_run(&machine.profile, job, here)),
-        name.to_owned(),
-        params,
-    ))
-}
-
-fn choose(
-    Measuring { machine, force, .. }: &Measuring,
-    name: Option<&str>,
-    stored: &ResultFile,
-) -> Result<(Origin, usize, String)> {
-    let here = machine.origin()?;
-    let drive =
-        machine.lab.is_none().then(|| Some(machine.disk.survey().disk.ok()?.drive(Path::new("/")))).flatten();
-    let testbed = machine.lab.as_ref().map_or(Testbed::Host(drive.as_ref()), |lab| Testbed::Lab(lab.disk));
-    let fits = |job: &Job| Route::Test(&Pedigree::of(job), testbed).ruling().objections.is_empty();
-    let places = stored.find(&JobSpec::new(Kind::IocostTune))?;
-    let jobs = places
-        .into_iter()
-        .map(|place| Ok((place, stored.jobs[place].read()?)))
-        .collect::<Result<Vec<_>>>()?;
-    let fitting = jobs.iter().rfind(|(_, job)| fits(job));
-    let &(place, ref job) = fitting.or(jobs.last()).context("it has no tuning result")?;
-    let result = tuned(job)?;
-    let name = name.unwrap_or(result.default_solution()).to_owned();
-    let solution = trust::solution_named(result, &name)?;
-    let ruling = judge(Params::Solved(result, solution), Route::Test(&Pedigree::of(job), testbed));
-    for line in ruling.overridden(&name, Waivers { force: *force, allow_emulated: false })? {
-        isobench_tui::log(&format!("warning: {line}; the verification will not count for this result"));
-    }
-    Ok((if fits(job) { like_its_run(&machine.profile, job, here) } else { here }, place, name))
 }
 
 /// A solution's footprint holds for the profile that found it, so that is used unless flags ask for another.

@@ -7,8 +7,7 @@ use isobench_model::units::Bytes;
 use isobench_model::volume::{Caps, Volume};
 use isobench_report::volume::VolumeModel;
 
-use crate::output::Format;
-use crate::pick::warn;
+use crate::output::{Format, warn};
 use crate::request::UsageError;
 
 pub const HELP: &str = "\

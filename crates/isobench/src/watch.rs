@@ -6,12 +6,12 @@ use std::thread;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
-use isobench_analysis::trust::Waivers;
+
 use isobench_analysis::tune::Solve;
-use isobench_db::{Directory, Offer, Policy, Query};
-use isobench_model::iocost::IocostParams;
+use isobench_db::Directory;
+use isobench_deploy::{Database, Disks};
 use isobench_model::parse::{self, BadValue};
-use isobench_model::sysinfo::Drive;
+
 use isobench_model::units::Seconds;
 use isobench_status::metrics::Metrics;
 use isobench_status::mistakes::{self, Mistake};
@@ -134,7 +134,14 @@ impl Watched {
     }
 
     fn mistakes(&self, machine: &Snapshot) -> Vec<Mistake> {
-        mistakes_by(self.database.as_ref().map(|(_, directory)| directory), machine)
+        self.mistakes_by(self.database.as_ref().map(|(_, directory)| directory), machine)
+    }
+
+    fn mistakes_by(&self, directory: Option<&Directory>, machine: &Snapshot) -> Vec<Mistake> {
+        mistakes::find(machine, &|disk| {
+            let disks = Disks { root: &self.root, all: &[], named: Some(disk) };
+            directory.and_then(|directory| Database::solutions_for(directory, &disks)).unwrap_or_default()
+        })
     }
 
     /// A copy stands still, so its rates are those since its machine booted.
@@ -145,15 +152,6 @@ impl Watched {
             earlier.map_or_else(|| Activity::since_boot(&now), |earlier| Activity::between(&earlier, &now));
         Report { activity, mistakes: self.mistakes(&now) }
     }
-}
-
-fn mistakes_by(directory: Option<&Directory>, machine: &Snapshot) -> Vec<Mistake> {
-    let known = |drive: &Drive| -> Option<Vec<IocostParams>> {
-        let answer = directory?.find(&Query::Disk(drive), false).pop()?;
-        answer.grant(&Policy::default(), Waivers { force: false, allow_emulated: true }).ok()?;
-        Some(answer.entry?.solutions.values().map(Offer::params).collect())
-    };
-    mistakes::find(machine, &|drive| known(drive).unwrap_or_default())
 }
 
 pub fn status(args: &StatusArgs, watched: &Watched, format: Format) -> Result<()> {
@@ -184,8 +182,8 @@ pub fn top(args: &TopArgs, watched: &Watched, format: Format) -> Result<()> {
 pub fn metrics(args: &MetricsArgs, watched: &Watched, format: Format) -> Result<()> {
     let read = |newer: Option<Directory>| {
         let machine = watched.read();
-        let mistakes =
-            newer.map_or_else(|| watched.mistakes(&machine), |newer| mistakes_by(Some(&newer), &machine));
+        let mistakes = newer
+            .map_or_else(|| watched.mistakes(&machine), |newer| watched.mistakes_by(Some(&newer), &machine));
         Metrics::of(&machine, &mistakes, args.max_cgroups as usize)
     };
     if let Some(address) = args.listen {

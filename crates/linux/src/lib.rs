@@ -11,6 +11,7 @@ pub mod pods;
 pub mod priority;
 pub mod private;
 mod program;
+pub mod queue;
 pub mod settings;
 pub mod signals;
 pub mod swap;

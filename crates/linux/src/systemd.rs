@@ -27,6 +27,11 @@ pub fn is_running(root: &Path) -> bool {
     root.join("run/systemd/system").exists()
 }
 
+/// Whether `systemctl` would speak to the systemd of this root, which a copy of a machine lacks.
+pub fn is_reachable(root: &Path) -> bool {
+    root == Path::new("/") && is_running(root)
+}
+
 /// Has systemd read its drop-ins again, and write them to the units in these slices, which are paths of cgroups.
 ///
 /// systemd 257 writes to a running unit only when a sibling next starts, so an empty scope is started beside it.

@@ -38,3 +38,7 @@ pub struct ModelCheck {
     /// What the disk did, over what the model allows. Above 1, iocost would waste throughput.
     pub ratio: f64,
 }
+
+impl ModelCheck {
+    pub const MIXED_LOAD: &str = "random 4 KiB reads beside writes";
+}

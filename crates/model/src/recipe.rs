@@ -1,5 +1,7 @@
 //! The settings that iocost needs beside its parameters. Each follows from the disk's speed, and a fast drive gets none.
 
+use serde::{Deserialize, Serialize};
+
 use crate::dist::Direction;
 use crate::iocost::{Model, Setting};
 use crate::units::{Bytes, Seconds};
@@ -20,7 +22,7 @@ pub const EXT4_EXTENT: Bytes = Bytes::mib(8);
 /// io.max lets this much of its rate through at once (`DFL_THROTL_SLICE`).
 pub const IO_MAX_SLICE: Seconds = Seconds::millis(100.0);
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Recipe {
     /// The kernel splits any larger IO.
     pub largest_io: Option<Bytes>,
@@ -30,6 +32,8 @@ pub struct Recipe {
     pub write_rate: Option<Bytes>,
     /// The reads and the writes that all background units together may do in a second, where the model does not count IOs.
     pub background_iops: [Option<u64>; 2],
+    /// What all background units together may write in a second, on a disk that falls behind its parameters beside reads.
+    pub write_bound: Option<Bytes>,
 }
 
 impl Recipe {
@@ -50,7 +54,7 @@ impl Recipe {
             largest_io,
             queue_depth: iops.and_then(queue_depth),
             write_rate: Some(size.scaled(cost.0.recip())).filter(|rate| rate.0 > 0),
-            background_iops: [None; 2],
+            ..Self::default()
         }
     }
 

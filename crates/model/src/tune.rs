@@ -12,6 +12,7 @@ use crate::profile::{MemoryProfile, Profile};
 use crate::records::{Pool, StorageRecord};
 use crate::search::Search;
 use crate::series::{Point, Series, SeriesName};
+use crate::units::Bytes;
 use crate::verification::Verification;
 
 /// The fastest setting that protects, which the robust solver recommends.
@@ -101,6 +102,16 @@ impl Measurements {
             let key = solution.model.departs_from(self.base.model, solution.scale_factor)?;
             Some(format!("a value of {key} that is not the base model's times its scale"))
         })
+    }
+
+    /// The bytes a second that a neighbour may write, if the disk did less of reads beside writes than `solution` allows.
+    ///
+    /// A service that leaves most of its share unused hands it to a writer, which then outruns such a disk. The writes
+    /// were half of that load, and get the solution's scale of what the disk did of them.
+    pub fn write_bound(&self, solution: &Solution) -> Option<Bytes> {
+        let mixed = self.model_checks.iter().find(|check| check.load == ModelCheck::MIXED_LOAD)?;
+        let written = Bytes(self.base.model.wbps).scaled(mixed.ratio / 2.0);
+        Some(written.scaled(solution.reach())).filter(|bound| mixed.ratio < solution.reach() && bound.0 > 0)
     }
 
     /// Whether `solution` is meant to protect, but its own isolation is under the threshold.

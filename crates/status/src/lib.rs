@@ -3,9 +3,11 @@
 //! A [`Snapshot`] holds raw counters. [`Activity`] and the [`mistakes`] are pure functions of snapshots.
 
 mod activity;
+mod drift;
 pub mod metrics;
+mod mistake;
 pub mod mistakes;
-mod origin;
+
 mod report;
 pub mod server;
 mod snapshot;

@@ -2,13 +2,16 @@
 
 use std::collections::HashMap;
 
+use isobench_deploy::Change;
 use isobench_model::iocost::{IocostParams, Model, Setting};
-use isobench_model::sysinfo::Drive;
-use isobench_model::units::Bytes;
-use isobench_telemetry::block::DeviceNumber;
-use isobench_telemetry::cgroup_tree::{DEFAULT_WEIGHT, Node, path_of};
-use serde::Serialize;
 
+use isobench_model::units::Bytes;
+use isobench_telemetry::block::{DeviceNumber, Disk};
+use isobench_telemetry::cgroup_tree::{DEFAULT_WEIGHT, Node, path_of};
+
+use crate::drift;
+use crate::mistake::mistake;
+pub use crate::mistake::{Kind, Mistake};
 use crate::snapshot::{DiskReading, Snapshot};
 use crate::weights::anywhere_within;
 
@@ -18,50 +21,8 @@ const FAR: f64 = 2.0;
 /// Of one kind, so that a report stays short on any machine.
 const MOST_LISTED: usize = 10;
 
-/// The solutions that a database has for a drive, if it recommends any.
-pub type Database<'a> = &'a (dyn Fn(&Drive) -> Vec<IocostParams> + Sync);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, derive_more::Display)]
-#[serde(rename_all = "kebab-case")]
-#[display(rename_all = "kebab-case")]
-pub enum Kind {
-    NoIocost,
-    ControllerOff,
-    EqualWeights,
-    WeightDrifted,
-    CappedMemoryLow,
-    Bfq,
-    IocostOff,
-    Drifted,
-    VrateOutOfBounds,
-    FarFromDatabase,
-}
-
-impl Kind {
-    pub const ALL: [Self; 10] = [
-        Self::NoIocost,
-        Self::ControllerOff,
-        Self::EqualWeights,
-        Self::WeightDrifted,
-        Self::CappedMemoryLow,
-        Self::Bfq,
-        Self::IocostOff,
-        Self::Drifted,
-        Self::VrateOutOfBounds,
-        Self::FarFromDatabase,
-    ];
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Mistake {
-    pub kind: Kind,
-    pub text: String,
-    pub fix: String,
-}
-
-fn mistake(kind: Kind, text: impl Into<String>, fix: impl Into<String>) -> Mistake {
-    Mistake { kind, text: text.into(), fix: fix.into() }
-}
+/// The solutions that a database has for a disk, if it recommends any.
+pub type Database<'a> = &'a (dyn Fn(&Disk) -> Vec<IocostParams> + Sync);
 
 pub fn find(machine: &Snapshot, database: Database<'_>) -> Vec<Mistake> {
     let mut all: Vec<_> = capped_protection(&machine.cgroups).take(MOST_LISTED).collect();
@@ -78,14 +39,14 @@ pub fn find(machine: &Snapshot, database: Database<'_>) -> Vec<Mistake> {
     }
     for reading in &machine.disks {
         let inert = if reading.is_on() { keeping_iocost_inert(machine, reading) } else { Vec::new() };
-        let of_disk =
-            [of_parameters(reading, &database(&reading.drive)), stray_vrate(reading), unsplit(reading)];
+        let of_disk = [against_database(machine, reading, database), stray_vrate(reading)];
         for found in inert.into_iter().chain(of_disk.into_iter().flatten()) {
             if !all.contains(&found) {
                 all.push(found);
             }
         }
     }
+    all.extend(drift::find(machine, &all).into_iter().take(MOST_LISTED));
     all
 }
 
@@ -97,7 +58,6 @@ pub fn keeping_iocost_inert(
     let mut all = Vec::new();
     if machine.is_io_controller_on {
         all.extend(equal_weights(&machine.cgroups, disk.number));
-        all.extend(drifted_weights(machine, disk.number).take(MOST_LISTED));
     } else {
         let text = "the io controller is off, so all IO is the root cgroup's, which iocost never throttles";
         all.push(mistake(
@@ -144,18 +104,6 @@ fn equal_weights(nodes: &[Node], disk: DeviceNumber) -> Option<Mistake> {
     Some(mistake(Kind::EqualWeights, text, format!("set them where the units' paths part: {PROTECT}")))
 }
 
-fn drifted_weights(machine: &Snapshot, disk: DeviceNumber) -> impl Iterator<Item = Mistake> {
-    let nodes = &machine.cgroups;
-    nodes.iter().enumerate().filter_map(move |(place, node)| {
-        let (planned, found) = (*machine.planned_weights.get(&node.name)?, node.weight_on(disk)?);
-        let path = (planned != found).then(|| path_of(nodes, place))?;
-        // A user's own systemd has units of the same names.
-        let is_systems = path.rsplit('/').skip(1).all(|above| above.ends_with(".slice"));
-        let text = format!("{path} has the IO weight {found}, and `isobench protect` gave it {planned}");
-        is_systems.then(|| mistake(Kind::WeightDrifted, text, "run the same `isobench protect` again"))
-    })
-}
-
 fn capped_protection(nodes: &[Node]) -> impl Iterator<Item = Mistake> {
     nodes.iter().enumerate().filter_map(|(place, node)| {
         let (parent, own) = (node.parent?, node.memory_low?);
@@ -183,30 +131,18 @@ fn stray_vrate(DiskReading { disk, iocost, .. }: &DiskReading) -> Option<Mistake
     Some(mistake(Kind::VrateOutOfBounds, text, "run the same `isobench protect` or `isobench apply` again"))
 }
 
-/// A volume's model that counts IOs holds the cap on bytes only while large IOs are split.
-fn unsplit(reading: &DiskReading) -> Option<Mistake> {
-    let (params, recipe) = reading.volume()?.set_up(false);
-    let (planned, found) = (recipe.largest_io?, reading.largest_io?);
-    let text =
-        format!("{} takes IOs of {found}, and its model holds only up to {planned}", reading.disk.name);
-    (found > planned && reading.iocost.has(&Setting::User(params)))
-        .then(|| mistake(Kind::Drifted, text, "run the same `isobench protect` again"))
-}
-
-fn of_parameters(
-    reading @ DiskReading { disk, iocost, .. }: &DiskReading,
-    known: &[IocostParams],
+/// A disk that has drifted from its deployment is reported as that alone.
+fn against_database(
+    machine: &Snapshot,
+    DiskReading { disk, iocost, .. }: &DiskReading,
+    database: Database<'_>,
 ) -> Option<Mistake> {
-    let name = &disk.name;
-    if let Some(intent) = reading.intent.as_ref().filter(|intent| !intent.is_met_by(iocost)) {
-        let now = if reading.is_on() { "has other parameters" } else { "is off" };
-        let text = format!("iocost on {name} has drifted: it was set from {}, and now {now}", intent.source);
-        let fix =
-            "find what rewrote io.cost.*, such as systemd's hwdb, then put the parameters in force again";
-        return Some(mistake(Kind::Drifted, text, fix));
-    }
+    let (name, known) = (&disk.name, &database(disk));
+    let has_drifted = machine.drift.iter().flatten().any(|change| {
+        matches!(change, Change::Iocost { disk: own, wanted, .. } if own.number == disk.number && !iocost.has(wanted))
+    });
     match iocost.setting() {
-        _ if known.is_empty() => None,
+        _ if known.is_empty() || has_drifted => None,
         None => Some(mistake(
             Kind::IocostOff,
             format!("{name} is in the database, but iocost is off for it"),

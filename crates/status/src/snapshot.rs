@@ -1,23 +1,17 @@
 //! One reading of the machine.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Instant;
 
-use isobench_linux::journal::Journal;
-use isobench_linux::limits::LARGEST_IO;
-use isobench_linux::systemd::DropIn;
+use isobench_deploy::{Change, DeployError, Deployment, Lifetime, Machine, plan};
 use isobench_model::iocost::IocostState;
 use isobench_model::sysinfo::Drive;
-use isobench_model::units::{Bytes, Seconds};
-use isobench_model::volume::Volume;
+use isobench_model::units::Seconds;
 use isobench_telemetry::block::{Disk, DiskCounters};
 use isobench_telemetry::cgroup::MOUNT_POINT;
 use isobench_telemetry::cgroup_tree::{self, Node};
 use isobench_telemetry::iocost::{self, MODEL, QOS};
 use isobench_telemetry::pseudo_file::{self, under};
-
-use crate::origin::{self, Intent};
 
 pub struct Snapshot {
     pub(crate) at: Instant,
@@ -26,8 +20,8 @@ pub struct Snapshot {
     pub(crate) cgroups: Vec<Node>,
     pub(crate) has_iocost: bool,
     pub(crate) is_io_controller_on: bool,
-    /// The IO weights in `protect`'s drop-ins, by unit.
-    pub(crate) planned_weights: BTreeMap<String, u32>,
+    /// How the machine differs from its deployment, or why that could not be read.
+    pub(crate) drift: Result<Vec<Change>, String>,
 }
 
 pub struct DiskReading {
@@ -35,10 +29,10 @@ pub struct DiskReading {
     pub(crate) drive: Drive,
     pub iocost: IocostState,
     pub(crate) scheduler: Option<String>,
-    pub(crate) largest_io: Option<Bytes>,
-    /// Of the parameters in force.
+
+    /// Where the parameters in force come from.
     pub source: Option<String>,
-    pub(crate) intent: Option<Intent>,
+
     pub(crate) counters: Option<DiskCounters>,
 }
 
@@ -48,22 +42,19 @@ impl Snapshot {
         let mount = under(root, MOUNT_POINT);
         let read = |name| pseudo_file::read(mount.join(name)).unwrap_or_default();
         let [model, qos, stat, controllers] = [MODEL, QOS, "io.stat", "cgroup.subtree_control"].map(read);
-        let journal = Journal::applied(root).unwrap_or_default();
+        let deployed = deployment(root);
         let reading = |disk: Disk| {
             let iocost = IocostState {
                 vrate: iocost::vrate(&stat, disk.number),
                 ..iocost::parse(&model, &qos, disk.number)
             };
-            let intent = Intent::of(root, &disk, &journal);
+            let source =
+                deployed.as_ref().ok().and_then(|(machine, own)| machine.source_of(&disk, &iocost, own));
             DiskReading {
                 drive: disk.drive(root),
                 scheduler: pseudo_file::current(disk.queue_file("scheduler")).ok(),
-                largest_io: pseudo_file::read_number(disk.queue_file(LARGEST_IO))
-                    .ok()
-                    .map(|kib: u32| Bytes::kib(kib.into())),
-                source: origin::source(root, &disk, &iocost, intent.as_ref()),
+                source: source.map(|source| source.text),
                 counters: disk.counters(),
-                intent,
                 iocost,
                 disk,
             }
@@ -71,8 +62,6 @@ impl Snapshot {
         let at = Instant::now();
         let disks: Vec<_> = Disk::all(root).into_iter().filter(|disk| disk.size.0 > 0).map(reading).collect();
         let uptime = pseudo_file::read(root.join("proc/uptime")).unwrap_or_default();
-        let planned =
-            |drop_in: &DropIn| Some((drop_in.unit.clone(), drop_in.value("IOWeight")?.parse().ok()?));
         Self {
             at,
             uptime: uptime
@@ -85,7 +74,9 @@ impl Snapshot {
             disks,
             has_iocost: mount.join(QOS).exists(),
             is_io_controller_on: controllers.split(' ').any(|name| name == "io"),
-            planned_weights: DropIn::all(root).iter().rev().filter_map(planned).collect(),
+            drift: deployed
+                .map(|(machine, wanted)| plan(&wanted, &machine))
+                .map_err(|error| error.to_string()),
         }
     }
 
@@ -94,12 +85,15 @@ impl Snapshot {
     }
 }
 
-impl DiskReading {
-    /// The caps that the parameters in force were worked out from, if any.
-    pub fn volume(&self) -> Option<Volume> {
-        self.intent.as_ref().filter(|intent| intent.is_met_by(&self.iocost))?.volume
-    }
+/// Only what is in force is judged, so the plan need not ask udev what the next boot would set.
+fn deployment(root: &Path) -> Result<(Machine, Deployment), DeployError> {
+    let machine = Machine::read(root, None)?;
+    let mut deployment = machine.deployment()?;
+    deployment.disks.iter_mut().for_each(|policy| policy.lifetime = Lifetime::ThisBoot);
+    Ok((machine, deployment))
+}
 
+impl DiskReading {
     pub fn is_on(&self) -> bool {
         self.iocost.active().is_some()
     }

@@ -36,7 +36,11 @@ pub struct Meminfo {
 
 impl Meminfo {
     pub fn read() -> Result<Self, KernelError> {
-        Ok(Self::parse(&pseudo_file::read(MEMINFO)?))
+        Self::under(Path::new("/"))
+    }
+
+    pub fn under(root: &Path) -> Result<Self, KernelError> {
+        Ok(Self::parse(&pseudo_file::read(pseudo_file::under(root, MEMINFO))?))
     }
 
     pub fn parse(text: &str) -> Self {

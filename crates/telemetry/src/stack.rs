@@ -55,6 +55,10 @@ impl Stack {
         Ok(stack)
     }
 
+    pub fn is_on(&self, disk: &Disk) -> bool {
+        self.disks.iter().any(|own| own.number == disk.number)
+    }
+
     fn descend(&mut self, device: &Path) -> Result<(), KernelError> {
         let whole = if device.join("partition").exists() { device.join("..") } else { device.to_owned() };
         let layer =
@@ -65,7 +69,7 @@ impl Stack {
                 (_, Ok(level)) => Layer::Md(level),
                 _ => {
                     let disk = Disk::at(&whole)?;
-                    if self.disks.iter().all(|known| known.number != disk.number) {
+                    if !self.is_on(&disk) {
                         self.disks.push(disk);
                     }
                     return Ok(());

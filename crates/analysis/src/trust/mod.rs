@@ -8,10 +8,10 @@ mod ruling;
 mod speed;
 
 use isobench_model::iocost::{IocostParams, Qos};
-use isobench_model::job::Job;
+
 use isobench_model::parse;
 use isobench_model::percentile::Criterion;
-use isobench_model::sysinfo::{Drive, Likeness};
+
 use isobench_model::tune::{Certainty, Solution, Solutions, TuneResult};
 use isobench_model::units::percent;
 
@@ -135,19 +135,4 @@ pub fn solution_named<'a>(result: &'a TuneResult, name: &str) -> Result<&'a Solu
             why: unsolved.get(name).cloned().unwrap_or_else(|| parse::suggest(name, &stored)),
         }
     })
-}
-
-/// The only job, or else the only one that is for one of these drives.
-pub fn job_for(mut jobs: Vec<Job>, drives: &[Drive]) -> Result<Job, Refusal> {
-    for by_firmware in [false, true] {
-        let fits = |job: &Job, here: &Drive| {
-            let pedigree = Pedigree::of(job);
-            pedigree.likeness(here) == Likeness::Same
-                && (!by_firmware || pedigree.drive.covers_firmware_of(here))
-        };
-        if jobs.len() > 1 {
-            jobs.retain(|job| drives.iter().any(|here| fits(job, here)));
-        }
-    }
-    <[Job; 1]>::try_from(jobs).map(|[job]| job).map_err(|jobs| Refusal::Ambiguous(jobs.len()))
 }

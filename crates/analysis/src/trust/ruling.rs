@@ -43,11 +43,7 @@ pub struct Waivers {
 pub enum Refusal {
     #[error("it has no solution {name:?}: {why}")]
     NoSolution { name: String, why: String },
-    #[error(
-        "it has several tuning results, and {0} are for a drive and firmware here; name the disk with -D, or merge \
-         them into one"
-    )]
-    Ambiguous(usize),
+
     #[error("{}", Reasons(.0))]
     Objections(Vec<String>),
 }

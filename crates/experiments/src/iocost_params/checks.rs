@@ -47,7 +47,7 @@ pub(super) fn run(session: &mut Session, model: &Model) -> Result<Vec<ModelCheck
         }
     }
 
-    let load = "random 4 KiB reads beside writes".to_owned();
+    let load = ModelCheck::MIXED_LOAD.to_owned();
     session.recorder.step(Step::CheckingModel(&load));
     let jobs = [Read, Write]
         .map(|direction| (IoJob { duration, ..paired_job(session, direction) }, Some(EQUAL_WEIGHT)));

@@ -4,11 +4,12 @@ use isobench_model::annex::LUKS_CURE;
 use isobench_model::annex::Provenance;
 use isobench_model::environment::PcieLinks;
 use isobench_telemetry::block::Disk;
+use isobench_telemetry::block::MULTIPATH_CURE;
 use isobench_telemetry::pseudo_file;
 use isobench_telemetry::stack::Layer;
 
 use super::{Check, Finding, seeks};
-use crate::survey::MULTIPATH_CURE;
+
 use crate::{Needs, Survey};
 
 const BARE_DISK: &str = "for the disk's own figures, use -d with a folder on a plain partition";

@@ -16,12 +16,13 @@ use isobench_tui::Console;
 
 use super::args_file::ArgsFile;
 use super::{Cli, Command, Solver};
+use crate::deploying::{ApplyArgs, Deploying};
 use crate::micro::{self, MicroCommand};
 use crate::output::{self, Format};
 use crate::request::{Consent, Machine, Measuring, Purpose, UsageError};
 use crate::{
-    apply, commands, compare, contest, db, doctor, export, image, manual, measure, merge, pack, protect,
-    report, show, solve, study, tour, verify, volume, watch,
+    apply, commands, compare, contest, db, doctor, image, manual, measure, merge, pack, protect, report,
+    show, solve, study, tour, verify, volume, watch,
 };
 
 const UPLOAD_ADVICE: &str = "isobench uploads nothing. A result is shared by filing it in a drive database, with \
@@ -190,7 +191,7 @@ impl Cli {
                 )?;
                 let request = self.applying("protect", &args.apply)?;
                 match &args.output {
-                    Some(folder) => export::export(folder, args, &request),
+                    Some(folder) => protect::export(folder, args, &request),
                     None => protect::protect(args, &request, !self.yes),
                 }
             }
@@ -264,11 +265,7 @@ impl Cli {
         }
     }
 
-    fn applying<'a>(
-        &'a self,
-        command: &str,
-        args: &'a apply::ApplyArgs,
-    ) -> Result<apply::Applying<'a>, UsageError> {
+    fn applying<'a>(&'a self, command: &str, args: &'a ApplyArgs) -> Result<Deploying<'a>, UsageError> {
         let file = self.result.as_deref();
         refuse(self.lab, &format!("{command} changes this machine, not the lab; leave --lab out"))?;
         refuse(
@@ -276,7 +273,7 @@ impl Cli {
             "name a result with -r, or a --database, but not both",
         )?;
         let (disk, solve, format) = (self.disk(), self.solve(), self.format());
-        Ok(apply::Applying { args, file, disk, solve, force: self.force, is_dry_run: self.dry_run, format })
+        Ok(Deploying { args, file, disk, solve, force: self.force, is_dry_run: self.dry_run, format })
     }
 
     fn watched(&self, args: &watch::MachineArgs) -> Result<watch::Watched> {

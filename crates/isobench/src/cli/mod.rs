@@ -24,8 +24,8 @@ use isobench_resctl::grammar;
 
 pub use self::dispatch::{run, stick_options};
 use self::legacy_flags::LegacyFlags;
-use crate::apply::ApplyArgs;
 use crate::compare::CompareArgs;
+use crate::deploying::ApplyArgs;
 use crate::image::ImageArgs;
 use crate::merge::MergeArgs;
 use crate::{contest, protect, volume, watch};

@@ -1,7 +1,7 @@
 //! `try`.
 
 mod args;
-mod given;
+
 mod pair_file;
 mod shell;
 
@@ -40,9 +40,10 @@ pub fn run(args: &TryArgs, request: &Measuring, named: Option<&Path>) -> Result<
         named.filter(|path| path.exists() || args.output.is_some()).map(Source::open).transpose()?,
     ) {
         (Some(path), Some(source)) if args.output.is_some() || !matches!(source, Source::Contest(_)) => {
-            let params = given::parameters(source, request)
-                .with_context(|| format!("cannot try {}", path.display()))?;
-            (Some(params), args.output.as_deref())
+            let lab_disk = request.machine.lab.as_ref().map(|lab| lab.disk.unwrap_or_default());
+            let choice = source.candidates().and_then(|all| request.select(&all, None, lab_disk));
+            let choice = choice.with_context(|| format!("cannot try {}", path.display()))?;
+            (choice.control.setting().and_then(|setting| setting.params()), args.output.as_deref())
         }
         _ => (None, args.output.as_deref().or(named)),
     };

@@ -2,6 +2,8 @@
 
 use isobench_analysis::trust::Waivers;
 use isobench_db::{Directory, Policy, Query};
+use isobench_deploy::{Choice, Database, Machine, Notes, Parameters, Wish};
+use isobench_model::baseline::ModelCheck;
 use isobench_model::sysinfo::{Drive, UdevNames};
 use isobench_model::tune::Certainty;
 use isobench_model::units::Bytes;
@@ -81,13 +83,10 @@ fn a_disk_gets_parameters_unattended_only_from_an_entry_that_surely_fits() {
         ),
     ]);
     let index = scratch.json("db build db -o out");
-    let directory = Directory::open(&scratch.path("out/index.json"), isobench_analysis::tune::solve).unwrap();
-    let params = |device: &str, model: &str, gib, any_size| {
-        let (device, sysfs_model, size) = (device.into(), model.into(), Bytes::gib(gib));
-        let disk = Drive { device, sysfs_model, sysfs_firmware: "F1".into(), size, ..Drive::default() };
+    let params = |device: &str, model: &str, gib, force| {
         let policy = Policy { choices: vec!["isolation".parse().unwrap()], ..Policy::default() };
-        let waivers = Waivers { force: any_size, allow_emulated: false };
-        directory.find(&Query::Disk(&disk), true)[0].grant(&policy, waivers).map(|grant| grant.params.model)
+        let choice = chosen(&scratch, "out/index.json", (device, model, Bytes::gib(gib)), policy, force);
+        choice.map(|choice| choice.control.setting().unwrap().params().unwrap().model)
     };
     let offered = &index["drives"][0]["solutions"]["isolation"];
     assert_eq!(json!(params("nvme0n1", "Acme", 931, false).unwrap()), offered["model"]);
@@ -123,14 +122,13 @@ fn a_fleet_may_ask_for_a_least_verdict_and_a_solution_for_each_model() {
     index["drives"][1]["solutions"]["isolated-bandwidth"]["verdict"] = json!("needs-more-data");
     index["drives"][0]["solutions"]["isolation"]["verdict"] = json!("rough");
     scratch.write("index.json", index.to_string());
-    let directory = Directory::open(&scratch.path("index.json"), isobench_analysis::tune::solve).unwrap();
+
     let policy =
         Policy { least_verdict: Some(Certainty::Rough), choices: vec!["acme=isolation".parse().unwrap()] };
-    let [acme, brick] = [0, 1].map(|place| {
-        let disk = &directory.index.drives[place].drive;
-        directory.find(&Query::Disk(disk), false)[0]
-            .grant(&policy, Waivers::default())
-            .map(|grant| grant.solution)
+    let [acme, brick] = [0, 1].map(|index_of_drive| {
+        let drive: Drive = serde_json::from_value(index["drives"][index_of_drive]["drive"].clone()).unwrap();
+        let disk = ("nvme0n1", drive.model(), drive.size);
+        chosen(&scratch, "index.json", disk, policy.clone(), false).map(|choice| choice.source.solution)
     });
     assert_eq!(acme.unwrap(), "isolation");
     assert!(brick.unwrap_err().contains("needs more data"));
@@ -153,4 +151,52 @@ fn an_index_of_format_1_still_serves() {
         assert_eq!(read[key], *value, "{key}");
     }
     assert_eq!(read["solutions"]["isolation"]["model"], stored["solutions"]["isolation"]["model"]);
+}
+
+/// What `apply` would give the one disk of a made-up machine, which has this name, model and size.
+fn chosen(
+    scratch: &Scratch,
+    index: &str,
+    (name, model, size): (&str, &str, Bytes),
+    policy: Policy,
+    force: bool,
+) -> Result<Choice, String> {
+    let (root, sectors) = (tempfile::tempdir().unwrap(), (size.0 / 512).to_string());
+    let files = [("dev", "8:0"), ("size", &sectors), ("device/model", model), ("device/firmware_rev", "F1")];
+    for (file, text) in files.into_iter().chain([
+        ("queue/logical_block_size", "512"),
+        ("queue/rotational", "0"),
+        ("mq/0", ""),
+    ]) {
+        crate::common::machine::Machine(root.path().into())
+            .write(&format!("sys/block/{name}/{file}"), text)
+            .unwrap();
+    }
+    let database = Database {
+        path: scratch.path(index),
+        policy,
+        any_firmware: true,
+        solve: isobench_analysis::tune::solve,
+    };
+    let wish = Wish { waivers: Waivers { force, allow_emulated: false }, ..Wish::default() };
+    let machine = Machine::read(root.path(), None).unwrap();
+    let mut selection =
+        Parameters::Database(database).choose(&machine, None, &wish, &mut Notes::default()).unwrap();
+    selection.chosen.pop().map(|(_, choice)| choice).ok_or_else(|| selection.skipped.remove(0).reason)
+}
+
+#[test]
+fn a_disk_that_fell_behind_its_model_beside_reads_bounds_the_backgrounds_writes() {
+    let limit = |ratio: f64| {
+        let (scratch, run) = (Scratch::new(), Run::new("Acme", "F1", 1.0));
+        let allowed = run.solution("isolated-bandwidth")["model"]["wbps"].as_f64().unwrap();
+        let checks = json!([{"load": ModelCheck::MIXED_LOAD, "ratio": ratio}]);
+        run.with("/result/model_checks", checks).save(&scratch, "r.json");
+        scratch.succeed("-r r.json protect -o out -D /dev/disk/by-id/x --service db --background backup");
+        let text = scratch.bytes("out/etc/systemd/system/backup.service.d/90-isobench.conf");
+        let text = String::from_utf8(text).unwrap();
+        let limit = text.lines().find_map(|line| line.strip_prefix("IOWriteBandwidthMax=/dev/disk/by-id/x "));
+        limit.map(|bytes| (1000.0 * bytes.parse::<f64>().unwrap() / allowed).round())
+    };
+    assert_eq!([limit(0.1), limit(1.5)], [Some(50.0), None]);
 }

@@ -37,12 +37,14 @@ fn a_sound_machine_shows_its_parameters_and_each_busy_cgroup() {
 #[test]
 fn each_planted_mistake_is_found_alone() {
     type Plant = fn(&Machine) -> std::io::Result<()>;
-    let plants: [(&str, Plant); 12] = [
+    let plants: [(&str, Plant); 14] = [
+        ("unreadable", |machine| machine.write("var/lib/isobench/undo-apply.json", "{")),
+        ("unreadable", |machine| machine.write("var/lib/isobench/deployment.json", "{")),
         ("controller-off", |machine| machine.set("cgroup.subtree_control", "cpu memory")),
         ("equal-weights", |machine| [DB, BACKUP].iter().try_for_each(|unit| machine.cgroup(unit, 500, 0, 1))),
         ("equal-weights", |machine| machine.cgroup("user.slice/job.scope", 50, 0, 1)),
         ("weight-drifted", |machine| {
-            machine.write("etc/systemd/system/backup.service.d/90-isobench.conf", "IOWeight=10")
+            machine.write("etc/systemd/system/backup.service.d/90-isobench.conf", "IOWeight=10\nCPUWeight=10")
         }),
         ("capped-memory-low", |machine| machine.set("system.slice/memory.low", "4096")),
         ("bfq", |machine| machine.write("sys/block/nvme0n1/queue/scheduler", "none [bfq]")),

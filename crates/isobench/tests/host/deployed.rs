@@ -103,7 +103,7 @@ fn check_recipe_follows_the_source(guest: &mut Guest) {
     assert_eq!(after(""), "16\n10");
     assert_eq!(after("--iops 1000 --bps 32M"), "32\n18");
     guest.sh("echo 128 >/sys/block/sda/queue/max_sectors_kb");
-    guest.fail("isobench status --check -D sda", 1, "holds only up to 32");
+    guest.fail("isobench status --check -D sda", 1, "has 128 in max_sectors_kb");
     guest.sh("isobench restore");
 }
 

@@ -7,7 +7,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use isobench_model::iocost::{IocostState, Setting};
-use isobench_model::volume::Volume;
+
 use isobench_telemetry::block::{DeviceNumber, Disk, Identity};
 use isobench_telemetry::cgroup::MOUNT_POINT;
 use isobench_telemetry::pseudo_file::{self, KernelError, under};
@@ -31,10 +31,14 @@ impl DiskRef {
         Self { identity: disk.identity.clone(), number: disk.number }
     }
 
-    /// A number counts only within one boot, and never against the identity.
     pub fn find(&self, root: &Path, same_boot: bool) -> Option<Disk> {
-        let mut alike = Disk::all(root);
-        alike.retain(|disk| self.identity.is_none() || disk.identity == self.identity);
+        self.find_in(&Disk::all(root), same_boot).cloned()
+    }
+
+    /// A number counts only within one boot, and never against the identity.
+    pub fn find_in<'a>(&self, disks: &'a [Disk], same_boot: bool) -> Option<&'a Disk> {
+        let mut alike: Vec<&Disk> =
+            disks.iter().filter(|disk| self.identity.is_none() || disk.identity == self.identity).collect();
         if self.identity.is_none() || alike.len() > 1 {
             alike.retain(|disk| same_boot && disk.number == self.number);
         }
@@ -65,12 +69,9 @@ pub enum Change {
         disk: DiskRef,
         found: Box<IocostState>,
         applied: Option<Setting>,
-        /// Where that came from, for `status`.
+        /// Release 4afea9f kept here where the parameters came from.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         source: Option<String>,
-        /// The caps that it was worked out from, if any.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        volume: Option<Volume>,
     },
     /// Turned on for the children of the root cgroup.
     Controller {
@@ -166,7 +167,7 @@ impl Change {
                 Ok(fs::remove_dir(under(root, path)).ok().map(|()| format!("removed {}", path.display())))
             }
             Self::File { path } => removal(path, fs::remove_file(under(root, path))),
-            Self::Reload { .. } if !systemd::is_running(root) => Ok(None),
+            Self::Reload { .. } if !systemd::is_reachable(root) => Ok(None),
             Self::Reload { slices } => systemd::reload(slices).map(|()| Some("reloaded systemd".to_owned())),
             Self::Limit { cgroup, file, disk } => match disk.find(root, same_boot) {
                 Some(disk) => {

@@ -161,7 +161,7 @@ impl Journal {
     }
 }
 
-fn boot_id(root: &Path) -> Result<String, KernelError> {
+pub fn boot_id(root: &Path) -> Result<String, KernelError> {
     pseudo_file::read(root.join("proc/sys/kernel/random/boot_id"))
 }
 

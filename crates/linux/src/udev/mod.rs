@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use isobench_model::annex::Provenance;
 use isobench_model::hwdb;
-use isobench_model::iocost::{IocostParams, Setting};
+use isobench_model::iocost::Setting;
 use isobench_model::recipe::Recipe;
 use isobench_telemetry::block::udev::recorded_names;
 use isobench_telemetry::block::{Disk, Identity};
@@ -46,7 +46,9 @@ impl Persistence {
 
     /// `None` without the helper, or if udev cannot tell this disk from the others by model and firmware.
     /// Nor for a virtual disk, whose name every volume that is added later has too.
-    pub fn hwdb(root: &Path, disk: &Disk, identity: &Identity, params: &IocostParams) -> Option<Self> {
+    pub fn hwdb(root: &Path, disk: &Disk, identity: &Identity, setting: &Setting) -> Option<Self> {
+        // The helper knows only six values of the model.
+        let Setting::User(params) = setting else { return None };
         if disk.provenance() != Provenance::Hardware || !disk.drive(root).has_name() {
             return None;
         }
@@ -120,8 +122,10 @@ pub fn hwdb_answers(key: &str) -> bool {
 }
 
 /// udev also notices by itself, within seconds.
-pub fn reload() {
-    let _ = run("udevadm", &["control", "--reload"]);
+pub fn reload(root: &Path) {
+    if root == Path::new("/") && is_running(root) {
+        let _ = run("udevadm", &["control", "--reload"]);
+    }
 }
 
 #[cfg(test)]

@@ -11,7 +11,7 @@ use crate::limits::{self, BFQ_LOW_LATENCY};
 pub const WANTED: &str = "ISOBENCH_IOCOST";
 
 /// Which disks a rule is for.
-#[derive(Clone, Debug, derive_more::Display)]
+#[derive(Clone, Debug, PartialEq, derive_more::Display)]
 pub enum Selector {
     #[display("the disk {}", _0.value)]
     Identity(Identity),

@@ -20,6 +20,8 @@ use crate::pseudo_file::{self, KernelError};
 const IDENTITIES: [&str; 4] = ["wwid", "device/wwid", "serial", "device/serial"];
 /// SCSI's Unit Serial Number page, which is all that a disk without a WWID has.
 pub const SCSI_SERIAL: &str = "device/vpd_pg80";
+pub const MULTIPATH: &str = "under NVMe's native multipath a disk has no queue for iocost to attach to";
+pub const MULTIPATH_CURE: &str = "boot with nvme_core.multipath=N";
 const VPD_HEADER: usize = 4;
 const SECTOR: u64 = 512;
 /// How the name of a device above a disk begins, in sysfs, where a hypervisor or a network provides it.
@@ -133,8 +135,20 @@ impl Disk {
     }
 
     /// Whether a device-mapper multipath device sends it whole requests, which bypass its iocost.
-    pub fn is_multipath_path(&self) -> bool {
+    fn is_multipath_path(&self) -> bool {
         pseudo_file::entries(&self.sysfs.join("holders")).iter().any(|holder| holder.join("mq").exists())
+    }
+
+    /// Why iocost cannot control this disk, though it may control the machine's others.
+    pub fn iocost_obstacle(&self) -> Option<String> {
+        match self.has_queue() {
+            true if self.is_multipath_path() => {
+                Some("it is one path of a multipath device, whose IO bypasses iocost here".to_owned())
+            }
+            true => None,
+            false if self.is_multipath_head() => Some(format!("{MULTIPATH}; {MULTIPATH_CURE}")),
+            false => Some("it has no queue for iocost to attach to".to_owned()),
+        }
     }
 
     /// Of an NVMe drive. Another disk's would be those of its adapter.
@@ -210,6 +224,14 @@ impl Disk {
 
     pub fn queue_file(&self, name: &str) -> PathBuf {
         self.sysfs.join("queue").join(name)
+    }
+}
+
+pub fn list(disks: &[Disk]) -> String {
+    if disks.is_empty() {
+        "none".to_owned()
+    } else {
+        disks.iter().map(Disk::to_string).collect::<Vec<_>>().join(", ")
     }
 }
 

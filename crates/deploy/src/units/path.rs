@@ -6,8 +6,10 @@ use std::str::FromStr;
 use isobench_linux::systemd::{self, ROOT_SLICE};
 use isobench_model::parse::BadValue;
 use isobench_telemetry::cgroup::MOUNT_POINT;
+use serde::{Deserialize, Serialize};
 
-use crate::HostError;
+use crate::error::{DeployError, Result};
+use crate::notes::Notes;
 
 /// The kinds of unit that have a cgroup, and the section of each that takes its settings.
 const SECTIONS: [(&str, &str); 6] = [
@@ -23,7 +25,7 @@ const WITHOUT_CGROUP: [&str; 5] = [".timer", ".target", ".path", ".device", ".au
 const MAX_NAME: usize = 253;
 
 /// The slices from the top down, then the unit.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct UnitPath(Vec<String>);
 
 /// `UNIT` as systemctl takes it, or `SLICE/UNIT`. A bare unit is taken to be where systemd puts it by default.
@@ -91,14 +93,14 @@ impl UnitPath {
     }
 
     /// Where this machine's systemd has it, under its main name. A slice that may be mistyped gets a warning.
-    pub fn resolved(&self, warnings: &mut Vec<String>) -> Result<Self, HostError> {
+    pub(crate) fn resolved(&self, notes: &mut Notes) -> Result<Self> {
         let (name, asked) = (self.name(), self.askable_name());
         let shown = systemd::properties(
             &asked,
             &["Id", "LoadState", "Slice", "SubState", "ConsistsOf", "FragmentPath"],
         )?;
         let get = |key: &str| shown.get(key).map_or("", String::as_str);
-        let refuse = |text: String| Err(HostError::Refused(text));
+        let refuse = |text: String| Err(DeployError::Refused(text));
         match (get("LoadState"), get("SubState"), get("ConsistsOf")) {
             ("loaded", "exited", parts) if !parts.is_empty() => {
                 return refuse(format!(
@@ -116,7 +118,7 @@ impl UnitPath {
             }
         }
         if name.ends_with(".slice") && get("SubState") == "dead" && get("FragmentPath").is_empty() {
-            warnings.push(format!("nothing runs in {name}, and it has no unit file; check its name"));
+            notes.warn(format!("nothing runs in {name}, and it has no unit file; check its name"));
         }
         Ok(Self::within(get("Slice"), if asked == name { get("Id") } else { name }))
     }
@@ -140,8 +142,8 @@ impl UnitPath {
     }
 
     /// The cgroup that it lies in.
-    pub(super) fn slice(&self) -> String {
-        self.0[..self.0.len() - 1].join("/")
+    pub(crate) fn slice(&self) -> String {
+        self.0.split_last().map(|(_, slices)| slices.join("/")).unwrap_or_default()
     }
 
     /// Whether `other` is this one, or lies in it.

@@ -1,0 +1,244 @@
+//! What each source of parameters has for one kind of drive.
+
+use std::path::Path;
+
+use isobench_analysis::contest::{Table, Verdict};
+use isobench_analysis::trust::{self, Expected, Params, Pedigree, Waivers};
+use isobench_db::{DriveEntry, Policy};
+use isobench_model::contest::{Contest, Entrant};
+use isobench_model::control::IoControl;
+use isobench_model::given::{Audience, Form, ParameterSet};
+use isobench_model::hwdb;
+use isobench_model::iocost::Setting;
+use isobench_model::job::Job;
+use isobench_model::spec::{JobSpec, Kind};
+use isobench_model::tune::Certainty;
+use isobench_model::volume::Volume;
+use isobench_resctl::file::ResultFile;
+use isobench_telemetry::block::Disk;
+
+use crate::deployment::{Control, Source};
+use crate::error::{DeployError, Result, refuse};
+use crate::imported::{Imported, solution_in};
+use crate::notes::Notes;
+
+pub(crate) const AUTO_SOURCE: &str = "the kernel's own model";
+pub(crate) const NAME_THE_DISK: &str =
+    "name the disk for the udev rule with -D, as nvme0n1 or /dev/disk/by-id/NAME; it need not be here";
+
+#[derive(Clone)]
+pub enum Candidate {
+    /// An `iocost-tune` job, with its index in its file.
+    Tuned(usize, Box<Job>),
+    Imported(Imported),
+    /// A result of `try`.
+    Tried(Box<Contest>),
+    /// An entry of a database, with what the keeper of the fleet asks of it.
+    Listed(Box<DriveEntry>, Policy),
+    /// The kernel's own model.
+    Auto,
+    Caps(Volume),
+    InForce(Setting, Source),
+}
+
+/// What the user asks of the candidates.
+#[derive(Clone, Copy, Default)]
+pub struct Wish<'a> {
+    /// Without a name, a candidate offers the solution that it recommends.
+    pub solution: Option<&'a str>,
+    /// The candidates' file, as `status` is to name it.
+    pub file: &'a str,
+    pub waivers: Waivers,
+    pub has_background: bool,
+}
+
+/// One solution, before the guards have seen it.
+pub(crate) struct Offer<'a> {
+    pub control: Control,
+    pub source: Source,
+    /// Parameters that are worked out here, or are in force already, have no evidence to judge.
+    pub evidence: Option<Params<'a>>,
+    pub set: Option<&'a ParameterSet>,
+    /// The speed of the drive that was measured, if that was in another machine.
+    pub expected: Option<Expected>,
+}
+
+impl Offer<'_> {
+    fn new(setting: Setting, solution: &str, text: String) -> Self {
+        let source = Source { solution: solution.to_owned(), text, ..Source::default() };
+        Self { control: Control::Iocost(setting), source, evidence: None, set: None, expected: None }
+    }
+}
+
+impl Candidate {
+    /// Each tuning result of a file, or else its bare model.
+    pub fn all_in(file: &ResultFile) -> Result<Vec<Self>> {
+        if let Some(model) = file.lone_model()?.and_then(Imported::from_model) {
+            return Ok(vec![Self::Imported(model)]);
+        }
+        let indices = file.find(&JobSpec::new(Kind::IocostTune))?;
+        indices.into_iter().map(|index| Ok(Self::Tuned(index, Box::new(file.job(index)?)))).collect()
+    }
+
+    /// The job that measured it, if its file has that.
+    pub fn job(&self) -> Option<&Job> {
+        match self {
+            Self::Tuned(_, job) => Some(job),
+            Self::Imported(imported) => imported.job.as_deref(),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn measured_on(&self) -> Option<Pedigree> {
+        match self {
+            Self::Tried(contest) => Some(Pedigree::of_contest(contest)),
+            // The lines of an hwdb entry say themselves which drives it is for.
+            Self::Listed(entry, _) => entry.hwdb_lines.is_empty().then(|| entry.pedigree()),
+            _ => self.job().map(Pedigree::of),
+        }
+    }
+
+    /// The lines by which udev would find its drives.
+    pub(crate) fn match_lines(&self, by_firmware: bool) -> Result<Vec<String>> {
+        match (self, self.measured_on()) {
+            (Self::Listed(entry, _), None) => Ok(entry.hwdb_lines.clone()),
+            (Self::Listed(..), Some(Pedigree { drive, .. })) => match drive.short_names_warning() {
+                Some(reason) => Err(DeployError::Refused(reason)),
+                None => Ok(hwdb::match_lines(&drive, true)),
+            },
+            (_, Some(measured_on)) => Ok(hwdb::match_lines(&measured_on.drive, by_firmware)),
+            (Self::Imported(Imported { sets, .. }), None) => match &sets[..] {
+                [ParameterSet { audience: Audience::Names(lines), .. }] => Ok(lines.clone()),
+                _ => {
+                    refuse!("it names no drive, and a disk's number can change at any boot; {NAME_THE_DISK}")
+                }
+            },
+            _ => refuse!("{NAME_THE_DISK}"),
+        }
+    }
+
+    /// A test of a result of `try` gets the parameters that it started from, and not its winner.
+    pub(crate) fn offer(
+        &self,
+        wish: &Wish<'_>,
+        disk: Option<&Disk>,
+        root: &Path,
+        is_test: bool,
+        notes: &mut Notes,
+    ) -> Result<Offer<'_>> {
+        let file = wish.file;
+        Ok(match self {
+            Self::Tuned(_, job) => tuned_offer(job, wish)?,
+            Self::Imported(imported) => {
+                imported_offer(imported.form, imported.set_for(disk, root)?, wish, notes)?
+            }
+            Self::Tried(contest) => {
+                let (name, control) = match &contest.iocost {
+                    Some(base) if is_test => (Entrant::Iocost, IoControl::Cost(base.params)),
+                    None if is_test => refuse!("it has no model"),
+                    _ => tried_control(contest, wish.solution, notes)?,
+                };
+                Offer {
+                    control: control.into(),
+                    evidence: control.iocost().map(Params::Given),
+                    ..Offer::new(Setting::Auto, &name.to_string(), format!("the result of `try` in {file}"))
+                }
+            }
+            Self::Listed(entry, policy) => listed_offer(entry, policy, notes)?,
+            Self::Auto => {
+                notes.warn(
+                    "the kernel's own model promises no isolation: it is a guess for any disk, and has no latency target, \
+                     so it may throttle far too much or not at all",
+                );
+                Offer::new(Setting::Auto, Setting::AUTO, AUTO_SOURCE.to_owned())
+            }
+            Self::Caps(volume) => {
+                if volume.needs_background() && !wish.has_background {
+                    notes.warn(
+                        "on a volume this fast, IOs near the size where both caps meet lose up to half of their \
+                         throughput; name the neighbour with --background to avoid that",
+                    );
+                }
+                let setting = Setting::User(volume.set_up(wish.has_background).0);
+                let mut offer = Offer::new(setting, "caps", volume.to_string());
+                offer.source.volume = Some(*volume);
+                offer
+            }
+            Self::InForce(setting, source) => {
+                if let Some((disk, text)) =
+                    disk.zip(setting.params().and_then(|own| own.qos.period_warning()))
+                {
+                    notes.warn(format!("{} keeps the parameters that it has, but {text}", disk.name));
+                }
+                let mut offer = Offer::new(*setting, "live", source.text.clone());
+                offer.source.write_bound = source.write_bound;
+                offer
+            }
+        })
+    }
+}
+
+fn tuned_offer<'a>(job: &'a Job, wish: &Wish<'_>) -> Result<Offer<'a>> {
+    let Some(result) = job.tuned() else { refuse!("it has no tuning result") };
+    let name = wish.solution.unwrap_or(result.default_solution());
+    let solution = trust::solution_named(result, name)?;
+    let text = format!("the {name} solution of {}", wish.file);
+    let mut offer = Offer::new(Setting::User(solution.deployed()), name, text);
+    offer.source.write_bound = result.measured.write_bound(solution);
+    // A merge is what a database or a fleet hands on.
+    let expected = result.measured.pool.as_ref().map(|_| Expected::Peak(result.measured.base.model));
+    Ok(Offer { evidence: Some(Params::Solved(result, solution)), expected, ..offer })
+}
+
+fn imported_offer<'a>(
+    form: Form,
+    set: &'a ParameterSet,
+    wish: &Wish<'_>,
+    notes: &mut Notes,
+) -> Result<Offer<'a>> {
+    let ((name, params), file) = (solution_in(set, wish.solution)?, wish.file);
+    set.notes.iter().for_each(|note| notes.warn(note));
+    notes.warn_once(form.disclaimer());
+    let (text, expected) = match form {
+        Form::Hwdb => (format!("the {name} solution of {file}"), Some(Expected::of_entry(set, params))),
+        _ => (format!("the parameters in {file}"), None),
+    };
+    let offer = Offer::new(Setting::User(params), name, text);
+    Ok(Offer { evidence: Some(Params::Given(params)), set: Some(set), expected, ..offer })
+}
+
+fn listed_offer<'a>(entry: &DriveEntry, policy: &Policy, notes: &mut Notes) -> Result<Offer<'a>> {
+    let (name, listed) = policy.solution_in(entry).map_err(DeployError::Refused)?;
+    let (params, is_hwdb) = (listed.params(), !entry.hwdb_lines.is_empty());
+    entry.warnings.iter().filter(|_| is_hwdb).for_each(|text| notes.warn(text));
+    if !listed.verified && listed.verdict == Some(Certainty::NeedsMoreData) {
+        notes.warn(format!("{name} is at {}", listed.assurance()));
+    }
+    Ok(Offer {
+        evidence: Some(if is_hwdb { Params::Given(params) } else { Params::Listed(params) }),
+        expected: Some(listed.expected()),
+        ..Offer::new(Setting::User(params), name, format!("the {name} solution of a database"))
+    })
+}
+
+/// The control of this name, or else the verdict's.
+fn tried_control(contest: &Contest, name: Option<&str>, notes: &mut Notes) -> Result<(Entrant, IoControl)> {
+    let table = Table::of(contest);
+    let entrant = match (name, Verdict::of(contest, &table)) {
+        (_, Verdict::Unfinished) => refuse!("it is unfinished; the command that began it resumes it"),
+        (Some(name), _) => {
+            name.parse::<Entrant>().map_err(|cause| DeployError::Refused(cause.to_string()))?
+        }
+        (None, verdict) => match verdict.choice() {
+            Some(winner) => winner,
+            None => refuse!(
+                "its verdict is {verdict}, so it has no winner; to deploy a control all the same, name it after the command"
+            ),
+        },
+    };
+    let Some(figures) = table.get(entrant) else { refuse!("{entrant} was skipped in it") };
+    if entrant.is_control() && !table.is_better_than_none(figures) {
+        notes.warn(format!("{entrant} did no better than no control, beyond the noise"));
+    }
+    Ok((entrant, figures.control.deployed()))
+}

@@ -1,0 +1,141 @@
+//! One way in which a machine differs from its deployment, with what it has now.
+
+use std::path::PathBuf;
+
+use isobench_linux::iocost::DEBUG_STATS;
+use isobench_linux::limits::QUEUE_DEPTH;
+use isobench_linux::queue::{SCHEDULER, WBT};
+use isobench_model::iocost::{IocostParams, IocostState, Setting};
+use isobench_telemetry::block::Disk;
+
+pub use crate::units::Difference;
+use crate::units::UnitSettings;
+
+#[derive(Clone, Debug)]
+pub enum Change {
+    /// The scheduler, BFQ's heuristics or writeback throttling. A new scheduler resets the other two, so they follow
+    /// it even where they are right now.
+    Queue {
+        disk: Disk,
+        name: &'static str,
+        found: String,
+        wanted: &'static str,
+    },
+    /// The largest IO or the queue's depth. Without a `most`, an earlier limit is lifted.
+    QueueLimit {
+        disk: Disk,
+        name: &'static str,
+        found: u64,
+        wanted: u64,
+        most: Option<u64>,
+    },
+    Iocost {
+        disk: Disk,
+        found: Box<IocostState>,
+        wanted: Setting,
+        source: String,
+    },
+    /// A rule or an hwdb entry that sets the parameters at each boot. `found` is the earlier one.
+    Persist {
+        disk: Disk,
+        found: Option<PathBuf>,
+        wanted: Setting,
+    },
+    /// Another udev rule, with what it sets.
+    Rule(FileChange, String),
+    /// The kernel hides how long each cgroup waits for iocost.
+    ShowWaits {
+        found: String,
+    },
+    SwapBios {
+        found: u64,
+        wanted: u64,
+    },
+    /// So many of Kubernetes' cgroups have the default weight.
+    PodWeights {
+        unweighted: usize,
+    },
+    Unit {
+        unit: UnitSettings,
+        drop_in: Option<FileChange>,
+        differences: Vec<Difference>,
+    },
+    /// An earlier drop-in of this unit.
+    StaleDropIn(FileChange, String),
+    /// systemd has to read the drop-ins under this folder.
+    Reload(&'static str),
+}
+
+/// Either text is `None` where there is no file.
+#[derive(Clone, Debug)]
+pub struct FileChange {
+    /// The path is absolute, and lies under the machine's root.
+    pub path: PathBuf,
+    pub found: Option<String>,
+    pub wanted: Option<String>,
+}
+
+impl Change {
+    pub fn disk(&self) -> Option<&Disk> {
+        match self {
+            Self::Queue { disk, .. }
+            | Self::QueueLimit { disk, .. }
+            | Self::Iocost { disk, .. }
+            | Self::Persist { disk, .. } => Some(disk),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn file(&self) -> Option<&FileChange> {
+        match self {
+            Self::Rule(file, _) | Self::StaleDropIn(file, _) => Some(file),
+            Self::Unit { drop_in, .. } => drop_in.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// What the user is asked to agree to, unless the change only keeps a value as it is.
+    pub fn describe(&self) -> Option<String> {
+        let text = match self {
+            Self::Queue { found, wanted, .. } if found == wanted => return None,
+            Self::Queue { name: SCHEDULER, found, wanted, .. } => {
+                format!("set the scheduler to {wanted} (now {found})")
+            }
+            Self::Queue { name: WBT, .. } => "turn writeback throttling off".to_owned(),
+            Self::Queue { .. } => "turn BFQ's low_latency off".to_owned(),
+            Self::QueueLimit { name, found, wanted, most, .. } => {
+                let action = match *name {
+                    _ if most.is_none_or(|most| *wanted < most) => format!("put {name} back to {wanted}"),
+                    QUEUE_DEPTH => {
+                        format!("queue at most {wanted} IOs, so that swapping cannot bury the service")
+                    }
+                    _ => format!("split IOs at {wanted} KiB, so that none holds the disk for long"),
+                };
+                format!("{action} ({name} is now {found})")
+            }
+            Self::Iocost { wanted, source, .. } => {
+                let lines = |IocostParams { model, qos }| {
+                    format!("\n    io.cost.model: {model}\n    io.cost.qos:   {qos}")
+                };
+                format!("turn iocost on with {source}{}", wanted.params().map(lines).unwrap_or_default())
+            }
+            Self::Persist { .. } => {
+                "have udev set the parameters at each boot, by a file in /etc/udev".to_owned()
+            }
+            Self::Rule(_, subject) => format!("have udev set {subject} at each boot, by a file in /etc/udev"),
+            Self::ShowWaits { .. } => format!("set {DEBUG_STATS}, so that `isobench status` sees who waits"),
+            Self::SwapBios { found, wanted } => format!(
+                "set dm-crypt's swap_bios to {wanted}, so that writes do not queue behind a leak's swapping (now {found})"
+            ),
+            Self::PodWeights { unweighted } => {
+                format!("give {unweighted} of Kubernetes' cgroups their IO weights")
+            }
+            Self::Unit { unit, .. } => format!("give {} {}", unit.path.name(), unit.summary()),
+            Self::StaleDropIn(_, unit) => format!("take back what an earlier protect gave {unit}"),
+            Self::Reload(folder) => {
+                format!("keep that in drop-ins under {folder}, and reload systemd; no unit is restarted")
+            }
+        };
+        Some(self.disk().map(|disk| format!("on {}, ", disk.name)).unwrap_or_default() + &text)
+    }
+}

@@ -1,0 +1,36 @@
+//! From what a user asks for to a changed machine. Nothing here prints, and every path is under a root.
+//!
+//! Each source of parameters yields [`Candidate`]s, and [`select`] takes one for a disk. Those choices and the units'
+//! settings make a [`Deployment`], and [`plan`] lists the [`Change`]s by which a [`Machine`] differs from it.
+
+mod candidate;
+mod carry_out;
+mod change;
+mod deployment;
+mod error;
+pub mod export;
+mod imported;
+mod machine;
+mod notes;
+mod parameters;
+mod plan;
+mod queue_limit;
+mod resolve;
+mod select;
+pub mod speed;
+mod stored;
+mod units;
+mod vrate;
+
+pub use candidate::{Candidate, Wish};
+pub use carry_out::{carry_out, restore};
+pub use change::{Change, Difference, FileChange};
+pub use deployment::{Control, Deployment, DiskName, DiskPolicy, Lifetime, Protection, Source};
+pub use error::DeployError;
+pub use imported::{Imported, solution_in};
+pub use machine::{Disks, Machine};
+pub use notes::{Note, Notes};
+pub use parameters::{Database, Parameters, Selection, Skipped};
+pub use plan::plan;
+pub use select::{Choice, Destination, enforce_guards, select};
+pub use units::{MemoryLow, Request, UnitPath, UnitSettings};

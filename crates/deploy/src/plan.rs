@@ -1,0 +1,154 @@
+//! The changes that would make a machine as its deployment has it. There are none where all is as it should be.
+//!
+//! `protect` and `apply` carry them out, `protect -o` writes their files, and `status` reports them as drift.
+
+use std::path::{Path, PathBuf};
+
+use isobench_linux::iocost::DEBUG_STATS;
+use isobench_linux::limits::{self, BFQ_LOW_LATENCY, QUEUE_DEPTH, SWAP_BIOS};
+use isobench_linux::pods;
+use isobench_linux::queue::{SCHEDULER, WBT};
+use isobench_linux::systemd::UNIT_FOLDERS;
+use isobench_linux::udev::{self, Persistence};
+use isobench_model::iocost::Setting;
+use isobench_telemetry::block::Disk;
+use isobench_telemetry::pseudo_file;
+
+use crate::change::{Change, FileChange};
+use crate::deployment::{Deployment, DiskPolicy, Lifetime, Protection};
+use crate::machine::Machine;
+use crate::units::EXPORT_NOTE;
+use crate::{export, queue_limit};
+
+/// The changes are in the order in which to make them. A disk that is absent has none.
+pub fn plan(wanted: &Deployment, found: &Machine) -> Vec<Change> {
+    let present: Vec<(&Disk, &DiskPolicy)> =
+        wanted.disks.iter().filter_map(|policy| Some((policy.disk_in(&found.disks)?, policy))).collect();
+    let mut changes: Vec<Change> =
+        present.iter().flat_map(|(disk, policy)| for_disk(disk, policy, found)).collect();
+    if let Some((path, text)) = export::rules(wanted) {
+        changes.extend(file(path, text, found).map(|file| Change::Rule(file, "the disks".to_owned())));
+    }
+    let has_iocost = present.iter().any(|(_, policy)| policy.control.setting().is_some());
+    // A container may have that file only to read.
+    let is_writable = || rustix::fs::access(found.path(DEBUG_STATS), rustix::fs::Access::WRITE_OK).is_ok();
+    if has_iocost && (wanted.protection.is_some() || (wanted.weighs_pods && is_writable())) {
+        let hidden = pseudo_file::read(found.path(DEBUG_STATS)).ok().filter(|value| value != "Y");
+        changes.extend(hidden.map(|found| Change::ShowWaits { found }));
+    }
+    if wanted.weighs_pods {
+        let unweighted = pods::unweighted(&found.cgroup("")).len();
+        changes.extend((unweighted > 0).then_some(Change::PodWeights { unweighted }));
+    }
+    if let Some(protection) = &wanted.protection {
+        let disks: Vec<&Disk> = present.iter().map(|(disk, _)| *disk).collect();
+        changes.extend(for_swap(protection, found));
+        changes.extend(for_units(protection, &disks, found));
+    }
+    changes
+}
+
+fn file(path: PathBuf, text: String, machine: &Machine) -> Option<FileChange> {
+    let (found, wanted) = (machine.text(&path), Some(text));
+    (found != wanted).then_some(FileChange { path, found, wanted })
+}
+
+fn for_disk(disk: &Disk, policy: &DiskPolicy, machine: &Machine) -> Vec<Change> {
+    let (scheduler, persists) = (policy.control.scheduler(), policy.lifetime == Lifetime::Persistent);
+    let current = |name| pseudo_file::current(disk.queue_file(name)).ok();
+    let resets_queue = current(SCHEDULER).is_some_and(|found| found != scheduler);
+    let queue = |name, found: Option<String>, wanted| {
+        let found = found.filter(|found| policy.queue.is_some() && (resets_queue || found != wanted))?;
+        Some(Change::Queue { disk: disk.clone(), name, found, wanted })
+    };
+    let mut changes = Vec::from_iter(queue(SCHEDULER, current(SCHEDULER), scheduler));
+    if scheduler == "bfq" {
+        // BFQ starts with its heuristics on.
+        changes.extend(queue(
+            BFQ_LOW_LATENCY,
+            current(BFQ_LOW_LATENCY).or(resets_queue.then(|| "1".into())),
+            "0",
+        ));
+    }
+    for (name, most) in policy.queue.iter().flat_map(limits::of_queue) {
+        let Some((found, wanted)) = queue_limit::values(machine, disk, name, most) else { continue };
+        let after_reset = most.filter(|_| resets_queue && name == QUEUE_DEPTH);
+        if let Some(wanted) = after_reset.or((wanted != found).then_some(wanted)) {
+            changes.push(Change::QueueLimit { disk: disk.clone(), name, found, wanted, most });
+        }
+    }
+    if let Some(wanted) = policy.control.setting() {
+        let found = Box::new(machine.iocost_state(disk).unwrap_or_default());
+        if !found.has(&wanted) || found.stray_vrate().is_some() {
+            changes.push(Change::Iocost {
+                disk: disk.clone(),
+                found,
+                wanted,
+                source: policy.source.text.clone(),
+            });
+        }
+        if persists && !is_persisted(disk, &wanted, machine) {
+            changes.push(Change::Persist { disk: disk.clone(), found: machine.persisted_by(disk), wanted });
+        }
+    }
+    // This comes after the parameters, since iocost may suspend it by itself.
+    changes.extend(queue(WBT, current(WBT), "0"));
+    if let (true, Some(identity), Some(recipe)) = (persists, &disk.identity, &policy.queue) {
+        let Persistence { path, text, .. } = Persistence::of_queue(identity, scheduler, recipe);
+        changes.extend(
+            file(path, text, machine).map(|file| Change::Rule(file, format!("{}'s queue", disk.name))),
+        );
+    }
+    changes
+}
+
+fn is_persisted(disk: &Disk, setting: &Setting, machine: &Machine) -> bool {
+    let Some(identity) = &disk.identity else { return false };
+    let rule = Persistence::rule(identity, setting);
+    match machine.text(&rule.path) {
+        Some(text) => text == rule.text,
+        None => Persistence::hwdb(&machine.root, disk, identity, setting).is_some_and(|entry| {
+            machine.text(&entry.path) == Some(entry.text)
+                && entry.hwdb_key.as_deref().is_some_and(udev::hwdb_answers)
+        }),
+    }
+}
+
+fn for_swap(protection: &Protection, machine: &Machine) -> Vec<Change> {
+    let found = protection.swap_bios.and_then(|_| pseudo_file::read_number(machine.path(SWAP_BIOS)).ok());
+    let Some((most, found)) = protection.swap_bios.zip(found) else { return Vec::new() };
+    // The kernel takes 0 for its default.
+    let wanted = if found == 0 { most } else { most.min(found) };
+    let Persistence { path, text, .. } = Persistence::of_swap_bios(wanted);
+    let rule = file(path, text, machine).filter(|_| protection.lifetime == Lifetime::Persistent);
+    let now = (wanted != found).then_some(Change::SwapBios { found, wanted });
+    now.into_iter().chain(rule.map(|file| Change::Rule(file, "swap_bios".to_owned()))).collect()
+}
+
+fn for_units(
+    Protection { units, lifetime, .. }: &Protection,
+    disks: &[&Disk],
+    machine: &Machine,
+) -> Vec<Change> {
+    let (mut changes, mut paths) = (Vec::new(), Vec::new());
+    let (is_export, folder) =
+        (*lifetime == Lifetime::Exported, UNIT_FOLDERS[usize::from(*lifetime == Lifetime::ThisBoot)]);
+    for unit in units {
+        let (path, text) = unit.drop_in(folder, is_export);
+        paths.push(machine.path(&path));
+        let drop_in = file(path, text, machine);
+        let differences = if is_export { Vec::new() } else { unit.differences(disks, machine) };
+        if drop_in.is_some() || !differences.is_empty() {
+            changes.push(Change::Unit { unit: unit.clone(), drop_in, differences });
+        }
+    }
+    for old in machine.drop_ins.iter().filter(|old| !is_export || old.text.starts_with(EXPORT_NOTE)) {
+        if let Some(path) = old.path.strip_prefix(&machine.root).ok().filter(|_| !paths.contains(&old.path)) {
+            let removal =
+                FileChange { path: Path::new("/").join(path), found: Some(old.text.clone()), wanted: None };
+            changes.push(Change::StaleDropIn(removal, old.unit.clone()));
+        }
+    }
+    changes.extend((!changes.is_empty() && !is_export).then_some(Change::Reload(folder)));
+    changes
+}

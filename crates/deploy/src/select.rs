@@ -1,0 +1,180 @@
+//! The one way from candidates to parameters that may be used: which candidate, which disk, and past the guards.
+
+use std::path::Path;
+
+use isobench_analysis::trust::{Expected, Judged, Params, Pedigree, Route, Ruling, Testbed, Waivers, judge};
+use isobench_model::annex::Provenance;
+use isobench_model::lab_disk::LabDisk;
+use isobench_model::recipe::Recipe;
+use isobench_model::sysinfo::{Drive, Likeness};
+use isobench_telemetry::block::Disk;
+
+use crate::candidate::{Candidate, NAME_THE_DISK, Wish};
+use crate::deployment::{Control, Source};
+use crate::error::{Result, refuse};
+use crate::machine::Disks;
+use crate::notes::{Note, Notes};
+
+#[derive(Clone, Copy)]
+pub enum Destination<'a> {
+    /// Whichever of these disks the parameters are for.
+    Here(&'a Disks<'a>),
+    /// A test on this machine, on the disk of its work directory.
+    HostTest(Option<&'a Disk>),
+    /// A test in the lab, on the disk that the user named, if any.
+    LabTest(Option<LabDisk>),
+    /// A disk of another machine, which the user names.
+    NamedElsewhere,
+    /// Each drive that has the name of the measured one.
+    EveryLikeDrive,
+}
+
+#[derive(Clone, Debug)]
+pub struct Choice {
+    /// The index of its candidate.
+    pub index: usize,
+    /// The disk of this machine that it is for.
+    pub disk: Option<Disk>,
+    pub control: Control,
+    pub source: Source,
+    /// The speed of the drive that was measured, if that was in another machine.
+    pub expected: Option<Expected>,
+    /// Whether it got past a guard only by a flag.
+    pub is_waived: bool,
+}
+
+pub fn select(
+    candidates: &[Candidate],
+    destination: Destination<'_>,
+    wish: &Wish<'_>,
+    notes: &mut Notes,
+) -> Result<Choice> {
+    let root = if let Destination::Here(disks) = destination { disks.root } else { Path::new("/") };
+    let index = fitting_candidate(candidates, destination, root)?;
+    let (candidate, measured_on) = (&candidates[index], candidates[index].measured_on());
+    let disk = match (destination, &measured_on) {
+        // The guards may have a better reason to refuse than that no disk fits, so this error waits for them.
+        (Destination::Here(disks), Some(measured_on)) => disks.like(measured_on).map(Some),
+        (Destination::Here(disks), None) => Ok(Some(disks.named_by(match candidate {
+            Candidate::Imported(imported) => &imported.sets,
+            _ => &[],
+        })?)),
+        (Destination::HostTest(disk), _) => Ok(disk.cloned()),
+        _ => Ok(None),
+    };
+    let found = disk.as_ref().ok().and_then(Option::as_ref);
+    let drive = found.map(|disk| disk.drive(root));
+    let testbed = destination.testbed(drive.as_ref());
+    let offer = candidate.offer(wish, found, root, testbed.is_some(), notes)?;
+
+    let route = match (&measured_on, testbed, destination) {
+        (Some(measured_on), Some(testbed), _) => Route::Test(measured_on, testbed),
+        (Some(measured_on), _, Destination::EveryLikeDrive) => {
+            if !matches!(candidate, Candidate::Listed(..)) && !has_telling_name(measured_on) {
+                refuse!("its drive has no name that tells it from other disks; {NAME_THE_DISK}");
+            }
+            Route::Hwdb(measured_on)
+        }
+        (Some(measured_on), ..) => Route::Disk(measured_on, drive.as_ref()),
+        (None, ..) => {
+            offer.set.zip(drive.as_ref()).map_or(Route::Shown, |(set, drive)| Route::Named(set, drive))
+        }
+    };
+    let (ruling, name) =
+        (offer.evidence.map_or_else(|| route.ruling(), |own| judge(own, route)), &offer.source.solution);
+    enforce_guards(&ruling, name, wish.waivers, notes)?;
+    if let (Some(Params::Solved(result, solution)), None) = (offer.evidence, testbed) {
+        let scale = 100.0 * solution.scale_factor;
+        let assurance = isobench_report::assurance(result, solution);
+        notes
+            .0
+            .extend(assurance.map(|text| Note::Info(format!("{name} has a scale of {scale:.1}%: {text}"))));
+        let doubt = ruling.doubt.as_ref().filter(|_| result.defect(solution).is_none());
+        doubt.into_iter().for_each(|doubt| notes.warn(format!("{name} {doubt}")));
+    }
+    Ok(Choice {
+        index,
+        disk: disk?,
+        control: offer.control,
+        source: offer.source,
+        expected: offer.expected,
+        is_waived: !ruling.objections.is_empty(),
+    })
+}
+
+/// Notes the ruling's warnings, and fails at any guard that no flag waives. `name` is the solution's.
+pub fn enforce_guards(ruling: &Ruling, name: &str, waivers: Waivers, notes: &mut Notes) -> Result<()> {
+    ruling.warnings.iter().for_each(|text| notes.warn(text));
+    ruling.overridden(name, waivers)?.into_iter().for_each(|text| notes.warn(text));
+    Ok(())
+}
+
+impl Choice {
+    /// The settings that `protect` makes beside the parameters.
+    pub(crate) fn recipe(&self, has_background: bool) -> Recipe {
+        match (self.source.volume, self.control) {
+            (Some(volume), _) => volume.set_up(has_background).1,
+            (None, Control::Iocost(setting)) => {
+                Recipe { write_bound: self.source.write_bound, ..Recipe::of(&setting) }
+            }
+            (None, Control::Other(_)) => Recipe::default(),
+        }
+    }
+}
+
+impl Destination<'_> {
+    fn testbed(self, drive: Option<&Drive>) -> Option<Testbed<'_>> {
+        match self {
+            Self::HostTest(_) => Some(Testbed::Host(drive)),
+            Self::LabTest(disk) => Some(Testbed::Lab(disk)),
+            _ => None,
+        }
+    }
+}
+
+fn has_telling_name(Pedigree { drive, provenance, .. }: &Pedigree) -> bool {
+    drive.name_identifies() && !drive.model_may_be_cut() && *provenance != Provenance::Virtual
+}
+
+/// The index of the only candidate, or else of the one that is for a drive here and, among those, for its firmware.
+/// A test finds out what a name does not tell, and so settles a doubt by taking the latest.
+fn fitting_candidate(candidates: &[Candidate], destination: Destination<'_>, root: &Path) -> Result<usize> {
+    if candidates.len() == 1 {
+        return Ok(0);
+    }
+    let drives: Vec<Drive> = match destination {
+        Destination::Here(disks) => disks.eligible().iter().map(|disk| disk.drive(root)).collect(),
+        Destination::HostTest(disk) => disk.iter().map(|disk| disk.drive(root)).collect(),
+        Destination::LabTest(_) => Vec::new(),
+        _ => refuse!("it has several tuning results; leave -D out, and each goes to its own drive"),
+    };
+    let fits = |measured_on: &Pedigree, by_firmware: bool| {
+        drives.iter().any(|here| {
+            measured_on.likeness(here) == Likeness::Same
+                && (!by_firmware || measured_on.drive.covers_firmware_of(here))
+        })
+    };
+    let mut left: Vec<(usize, Pedigree)> = candidates
+        .iter()
+        .enumerate()
+        .filter_map(|(index, each)| Some((index, each.measured_on()?)))
+        .collect();
+    if let Some(testbed) = destination.testbed(drives.first()) {
+        let is_testable = |measured_on| Route::Test(measured_on, testbed).ruling().objections.is_empty();
+        let best = left.iter().max_by_key(|(_, own)| (is_testable(own), fits(own, false), fits(own, true)));
+        return Ok(best.map_or(0, |(index, _)| *index));
+    }
+    for by_firmware in [false, true] {
+        if left.len() > 1 {
+            left.retain(|(_, measured_on)| fits(measured_on, by_firmware));
+        }
+    }
+    match &left[..] {
+        [(index, _)] => Ok(*index),
+        _ => refuse!(
+            "it has several tuning results, and {} are for a drive and firmware here; name the disk with -D, or merge \
+             them into one",
+            left.len()
+        ),
+    }
+}

@@ -1,0 +1,158 @@
+//! The file that records a machine's deployment, and what stands in for it where there is none.
+
+use std::path::{Path, PathBuf};
+
+use isobench_linux::journal::{self, Change, DiskRef, JournalError, STATE_DIR};
+use isobench_linux::private;
+use isobench_linux::udev::rule::WANTED;
+use isobench_model::given::Form;
+use isobench_model::iocost::{IocostState, Setting};
+use isobench_model::scenario::Weights;
+use isobench_store::{self as store, FileError};
+use isobench_telemetry::block::{Disk, udev};
+use isobench_telemetry::iocost;
+use isobench_telemetry::pseudo_file::{entries, name_of};
+use serde::{Deserialize, Serialize};
+
+use crate::candidate::AUTO_SOURCE;
+use crate::deployment::{Control, Deployment, DiskName, DiskPolicy, Lifetime, Protection, Source};
+use crate::error::{Result, refuse};
+use crate::machine::Machine;
+use crate::units::{Request, UnitSettings};
+
+const FORMAT_VERSION: u32 = 1;
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Stored {
+    format_version: u32,
+    /// `now` holds only in this boot.
+    boot_id: String,
+    now: Deployment,
+    at_boot: Deployment,
+}
+
+#[derive(Deserialize)]
+struct Head {
+    format_version: u32,
+}
+
+impl Stored {
+    pub fn path() -> PathBuf {
+        Path::new(STATE_DIR).join("deployment.json")
+    }
+
+    pub fn load(machine: &Machine) -> Result<Self> {
+        let (path, boot_id) =
+            (machine.path(Self::path()), journal::boot_id(&machine.root).unwrap_or_default());
+        if !private::exists(&path).map_err(|cause| JournalError::Unusable { path: path.clone(), cause })? {
+            return Ok(Self::from_journal(machine, boot_id));
+        }
+        let text = store::read_text(&path)?;
+        match (serde_json::from_str::<Self>(&text), serde_json::from_str(&text)) {
+            (_, Ok(Head { format_version: version })) if version > FORMAT_VERSION => {
+                Err(FileError::NewerFormat { path, version }.into())
+            }
+            (Ok(stored), _) if stored.boot_id == boot_id => Ok(stored),
+            (Ok(stored), _) => Ok(Self { boot_id, now: stored.at_boot.clone(), ..stored }),
+            (Err(error), _) => refuse!(
+                "{} is damaged ({}); remove it, then run the same `isobench protect` or `isobench apply` again",
+                path.display(),
+                store::brief(&error)
+            ),
+        }
+    }
+
+    /// Up to release 4afea9f, only the undo journal told which parameters a disk was given.
+    fn from_journal(machine: &Machine, boot_id: String) -> Self {
+        let mut stored = Self { format_version: FORMAT_VERSION, boot_id, ..Self::default() };
+        for (change, same_boot) in &machine.journal {
+            let Change::Iocost { disk, applied: Some(setting), source, .. } = change else { continue };
+            let Some(disk) = disk.find_in(&machine.disks, *same_boot) else { continue };
+            let lifetime = match machine.persisted_by(disk) {
+                Some(_) => Lifetime::Persistent,
+                None if *same_boot => Lifetime::ThisBoot,
+                None => continue,
+            };
+            let disks =
+                vec![bare_policy(disk, *setting, source.as_deref().unwrap_or("`isobench apply`"), lifetime)];
+            stored.update(&Deployment { disks, ..Deployment::default() }, &machine.disks);
+        }
+        stored
+    }
+
+    pub fn update(&mut self, later: &Deployment, disks: &[Disk]) {
+        self.now.update(later, disks);
+        self.at_boot.update(&later.persistent(), disks);
+    }
+}
+
+fn bare_policy(disk: &Disk, setting: Setting, text: &str, lifetime: Lifetime) -> DiskPolicy {
+    let (disk, source) =
+        (DiskName::Here(DiskRef::of(disk)), Source { text: text.to_owned(), ..Source::default() });
+    DiskPolicy { disk, control: Control::Iocost(setting), source, queue: None, lifetime }
+}
+
+impl Machine {
+    /// What it is meant to have now. The files of `protect -o` and of release 4afea9f come with no record, so their
+    /// parameters and weights are read back from them.
+    pub fn deployment(&self) -> Result<Deployment> {
+        let mut deployment = Stored::load(self)?.now;
+        for disk in &self.disks {
+            if deployment.policy_for(disk, &self.disks).is_none() {
+                deployment.disks.extend(self.exported_policy(disk));
+            }
+        }
+        deployment.protection = deployment.protection.or_else(|| self.protection_in_drop_ins());
+        Ok(deployment)
+    }
+
+    fn exported_policy(&self, disk: &Disk) -> Option<DiskPolicy> {
+        let wanted = udev::properties(&self.root, disk).remove(WANTED)?;
+        let ((model, qos), number) = (wanted.split_once(';')?, disk.number);
+        let setting =
+            iocost::parse(&format!("{number} {model}"), &format!("{number} {qos}"), number).setting()?;
+        Some(bare_policy(disk, setting, "a udev rule from `isobench protect -o`", Lifetime::ThisBoot))
+    }
+
+    /// A drop-in does not say which slice its unit is in, so only the units that run are found.
+    fn protection_in_drop_ins(&self) -> Option<Protection> {
+        self.drop_ins.first()?;
+        let (mut slices, mut units) = (vec![String::new()], Vec::new());
+        while let Some(slice) = slices.pop() {
+            for name in entries(self.cgroup(&slice).path()).iter().map(|path| name_of(path)) {
+                let path = format!("{slice}{name}/");
+                let drop_in = self.drop_ins.iter().find(|drop_in| drop_in.unit == name);
+                let weight = |key| drop_in?.value(key)?.parse().ok();
+                if let (Some(io), Some(cpu), Ok(path)) =
+                    (weight("IOWeight"), weight("CPUWeight"), path.parse())
+                {
+                    units
+                        .push(UnitSettings { weights: Some(Weights { io, cpu }), ..UnitSettings::new(path) });
+                }
+                slices.extend(name.ends_with(".slice").then_some(path));
+            }
+        }
+        Some(Protection { request: Request::default(), units, swap_bios: None, lifetime: Lifetime::ThisBoot })
+    }
+
+    /// Where the parameters in force come from. There are none while iocost is off.
+    pub fn source_of(&self, disk: &Disk, state: &IocostState, deployed: &Deployment) -> Option<Source> {
+        let from_hwdb = || {
+            let properties = udev::properties(&self.root, disk);
+            let text: String = properties.iter().map(|(name, value)| format!("{name}={value}\n")).collect();
+            let solutions = Form::Hwdb.read(&text).ok()?.pop()?.solutions;
+            // Reading an entry lengthens its period, which systemd's helper does not.
+            let in_force = Setting::User(state.active()?.with_safe_period()).lines();
+            let (name, _) =
+                solutions.iter().find(|(_, params)| Setting::User(*params).lines() == in_force)?;
+            Some(format!("the {name} solution of systemd's hwdb"))
+        };
+        let is_met = |policy: &&DiskPolicy| policy.control.setting().is_some_and(|own| state.has(&own));
+        let text = match (state.setting()?, deployed.policy_for(disk, &self.disks).filter(is_met)) {
+            (Setting::Auto, _) => AUTO_SOURCE.to_owned(),
+            (_, Some(policy)) => return Some(policy.source.clone()),
+            (_, None) => from_hwdb().unwrap_or_else(|| "an unknown source, such as a script".to_owned()),
+        };
+        Some(Source { text, ..Source::default() })
+    }
+}

@@ -1,0 +1,99 @@
+//! Bounds a leak that swaps to a slow disk.
+//!
+//! iocost cannot hold back what the kernel swaps out for a leak, and only makes the leak sleep afterwards, so the
+//! swapping comes in bursts. On a stacked device, such as LVM, even that sleep reaches only a leak that submits its own
+//! swapping. Under LUKS the service's writes also queue behind it in dm-crypt.
+
+use isobench_linux::limits::SWAP_BIOS;
+use isobench_linux::systemd;
+use isobench_model::profile::MemoryProfile;
+use isobench_model::recipe::Recipe;
+use isobench_model::units::Bytes;
+use isobench_telemetry::block::Disk;
+use isobench_telemetry::memory::Meminfo;
+use isobench_telemetry::stack::{Layer, Stack};
+use isobench_telemetry::swap;
+
+use super::arrangement::Arrangement;
+use crate::error::Result;
+use crate::machine::Machine;
+use crate::notes::Notes;
+
+/// Swapping gets this share of the disk's queue.
+const QUEUE_SHARE: u64 = 10;
+const MEMORY_HIGH: &str = "MemoryHigh";
+
+/// Half of the memory that is not for the services by default, so that a leak swaps before the machine runs short. It is
+/// more where swap is small, so that whatever fitted in memory still fits.
+fn memory_high(memory: Bytes, swap: Bytes) -> Bytes {
+    memory.scaled((1.0 - MemoryProfile::protected_share()) / 2.0).max(memory - swap)
+}
+
+impl Arrangement<'_> {
+    /// Has each background unit do its own swapping, unless it has a limit on its memory already. Returns the most
+    /// pages that dm-crypt may have on their way to swap, if one of the disks holds encrypted swap.
+    pub fn bound_leaks<'a>(
+        &mut self,
+        disks: impl Iterator<Item = (&'a Disk, Recipe)>,
+        machine: &Machine,
+        notes: &mut Notes,
+    ) -> Result<Option<u64>> {
+        let (areas, mut slow) = (swap::areas(&machine.root), Vec::new());
+        let stacks: Vec<Stack> =
+            areas.iter().filter_map(|area| Stack::holding(&machine.root, &area.path).ok()).collect();
+        // A fast disk keeps its deep queue, and gets no limits.
+        for (disk, depth) in disks.filter_map(|(disk, recipe)| Some((disk, recipe.queue_depth?))) {
+            slow.extend(stacks.iter().filter(|stack| stack.is_on(disk)).map(|stack| (disk, stack, depth)));
+        }
+        let Some((disk, ..)) = slow.first() else { return Ok(None) };
+        let swap = areas.iter().fold(Bytes(0), |sum, area| sum + area.size);
+        let high = Bytes::mib(memory_high(Meminfo::under(&machine.root)?.total, swap).0 >> 20);
+        let cause =
+            format!("swap is on {}, where iocost alone does not keep a leak from the service", disk.name);
+        self.limit_memory(high, &cause, machine, notes)?;
+        slow.retain(|(_, stack, _)| stack.layers.contains(&Layer::Luks) && machine.path(SWAP_BIOS).exists());
+        Ok(slow.iter().map(|(.., depth)| (depth / QUEUE_SHARE).max(1)).min())
+    }
+
+    fn limit_memory(&mut self, high: Bytes, cause: &str, machine: &Machine, notes: &mut Notes) -> Result<()> {
+        if !self.request.has_background() {
+            notes.warn(format!("{cause}; name the units that may leak with --background"));
+        }
+        // A slice stands for work of all kinds, whose memory is not ours to guess.
+        for unit in self.background().filter(|unit| unit.path.section() != "Slice") {
+            let name = unit.path.name();
+            let is_ours = |value: &str| {
+                machine
+                    .drop_ins
+                    .iter()
+                    .any(|each| each.unit == name && each.value(MEMORY_HIGH) == Some(value))
+            };
+            let limits = systemd::is_reachable(&machine.root)
+                .then(|| systemd::properties(&unit.path.askable_name(), &[MEMORY_HIGH, "MemoryMax"]));
+            if limits
+                .transpose()?
+                .unwrap_or_default()
+                .values()
+                .all(|value| value == "infinity" || is_ours(value))
+            {
+                notes.warn(format!(
+                    "{cause}, so {name} will swap what it uses over {high}. If it needs more, set its own MemoryHigh= first"
+                ));
+                unit.memory_high = Some(high);
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_fitted_in_memory_fits_under_the_limit_and_in_swap() {
+        let memory = Bytes::gib(16);
+        assert_eq!(memory_high(memory, Bytes::gib(1)), Bytes::gib(15));
+        assert_eq!(memory_high(memory, Bytes::gib(32)), Bytes::mib(3584));
+    }
+}

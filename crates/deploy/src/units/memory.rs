@@ -1,0 +1,76 @@
+//! The memory that each unit keeps on this machine. A slice caps the protection within it.
+
+use std::path::PathBuf;
+
+use isobench_linux::cgroup::Cgroup;
+use isobench_model::units::Bytes;
+use isobench_telemetry::memory::Meminfo;
+use isobench_telemetry::pseudo_file::{entries, name_of};
+
+use super::arrangement::Arrangement;
+use super::settings::{MemoryLow, UnitSettings};
+use crate::error::{Result, refuse};
+use crate::machine::Machine;
+
+fn in_bytes(low: MemoryLow, memory: Bytes) -> Bytes {
+    match low {
+        MemoryLow::Size(size) => size,
+        MemoryLow::Percent(percent) => memory.scaled(f64::from(percent) / 100.0),
+    }
+}
+
+fn memory_low(cgroup: &Cgroup) -> Bytes {
+    cgroup.get("memory.low").map_or(Bytes(0), |text| Bytes(text.parse().unwrap_or(u64::MAX)))
+}
+
+impl Arrangement<'_> {
+    /// A slice also has to cover the protection of its other units, and keeps its own if that is enough.
+    pub fn with_memory_in_bytes(&self, machine: &Machine) -> Result<Vec<UnitSettings>> {
+        let (memory, page) = (Meminfo::under(&machine.root)?.total, rustix::param::page_size() as u64);
+        let has_ours = |name: &str| {
+            machine
+                .drop_ins
+                .iter()
+                .any(|drop_in| drop_in.unit == name && drop_in.value("MemoryLow").is_some())
+        };
+        let mut sized: Vec<UnitSettings> = Vec::new();
+        // In this order, a slice comes after its units.
+        for unit in self.units.iter().rev() {
+            let (cgroup, name, path) = (machine.cgroup(&unit.path), unit.path.name(), unit.path.to_string());
+            let Some(asked) = unit.memory_low.map(|low| in_bytes(low, memory)) else {
+                sized.push(unit.clone());
+                continue;
+            };
+            let is_service = self.request.services.contains(&unit.path);
+            if is_service && asked > memory {
+                refuse!("--memory-low asks {asked} for {name}, and this machine has {memory}; ask for less");
+            }
+            let ours: Vec<(&str, Bytes)> = (sized.iter().filter(|child| child.path.slice() == path))
+                .filter_map(|child| Some((child.path.name(), in_bytes(child.memory_low?, memory))))
+                .collect();
+            let is_anothers = |path: &PathBuf| {
+                let name = name_of(path);
+                path.is_dir() && !has_ours(&name) && ours.iter().all(|(own, _)| *own != name)
+            };
+            let others = entries(cgroup.path())
+                .into_iter()
+                .filter(is_anothers)
+                .map(|path| memory_low(&Cgroup::at(path)));
+            let within = ours
+                .iter()
+                .map(|(_, size)| *size)
+                .chain(others)
+                .fold(Bytes(0), |sum, size| sum + size.min(memory));
+            let needed =
+                Bytes((if is_service { asked.max(within) } else { within }).min(memory).0 / page * page);
+            let keeps_its_own = !is_service && !has_ours(name) && memory_low(&cgroup) >= needed;
+            sized.push(UnitSettings {
+                memory_low: (!keeps_its_own).then_some(MemoryLow::Size(needed)),
+                ..unit.clone()
+            });
+        }
+        sized.retain(|unit| unit.weights.is_some() || unit.memory_low.is_some());
+        sized.reverse();
+        Ok(sized)
+    }
+}

@@ -1,0 +1,214 @@
+//! Planning, carrying out and undoing on a made-up machine, whose kernel files are plain ones.
+
+#![allow(clippy::unwrap_used, reason = "the support functions are test code too")]
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use isobench_deploy::{
+    Candidate, Change, Deployment, Lifetime, Machine, Notes, Parameters, Request, Wish, carry_out, plan,
+    restore,
+};
+use isobench_linux::journal::Journal;
+use isobench_model::iocost::Setting;
+use isobench_model::units::Bytes;
+use isobench_model::volume::{Caps, Volume};
+use isobench_telemetry::pseudo_file::entries;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+const BOOT_ID: &str = "proc/sys/kernel/random/boot_id";
+const STORED: &str = "var/lib/isobench/deployment.json";
+const BACKUP: &str = "sys/fs/cgroup/system.slice/backup.service";
+
+struct Fake(tempfile::TempDir);
+
+impl Fake {
+    fn new() -> Self {
+        let fake = Self(tempfile::tempdir().unwrap());
+        let disk =
+            [("dev", "8:0"), ("size", "2097152"), ("wwid", "ours"), ("device/model", "Acme"), ("mq/0", "")];
+        disk.iter().for_each(|(name, text)| fake.write(&format!("sys/block/sda/{name}"), text));
+        let queue = [("logical_block_size", "512"), ("rotational", "0"), ("scheduler", "mq-deadline")];
+        let limits = [("wbt_lat_usec", "2000"), ("max_sectors_kb", "1280"), ("nr_requests", "256")];
+        queue
+            .iter()
+            .chain(&limits)
+            .for_each(|(name, text)| fake.write(&format!("sys/block/sda/queue/{name}"), text));
+        for (name, text) in [
+            ("sys/fs/cgroup/io.cost.model", "8:0 ctrl=auto"),
+            ("sys/fs/cgroup/io.cost.qos", "8:0 enable=0 ctrl=auto"),
+            ("sys/fs/cgroup/io.stat", ""),
+            ("sys/module/blk_cgroup/parameters/blkcg_debug_stats", "N"),
+            ("proc/meminfo", "MemTotal: 1048576 kB"),
+            ("run/udev/control", ""),
+            (BOOT_ID, "first"),
+        ] {
+            fake.write(name, text);
+        }
+        fs::create_dir_all(fake.0.path().join("var/lib")).unwrap();
+        fake
+    }
+
+    fn write(&self, name: &str, text: &str) {
+        let path = self.0.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
+
+    fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.0.path().join(name)).unwrap()
+    }
+
+    fn files(&self) -> BTreeMap<PathBuf, Vec<u8>> {
+        fn under(path: &Path) -> Vec<(PathBuf, Vec<u8>)> {
+            match fs::read(path) {
+                Ok(bytes) => vec![(path.to_owned(), bytes)],
+                Err(_) => entries(path).iter().flat_map(|each| under(each)).collect(),
+            }
+        }
+        under(self.0.path()).into_iter().collect()
+    }
+
+    fn machine(&self) -> Machine {
+        Machine::read(self.0.path(), None).unwrap()
+    }
+
+    /// `apply` where there is no request, and otherwise `protect`. Returns the changes that were made.
+    fn deploy(&self, parameters: &Parameters, request: Option<&Request>, lifetime: Lifetime) -> Vec<Change> {
+        let (machine, notes) = (self.machine(), &mut Notes::default());
+        let wish = Wish { has_background: request.is_some_and(Request::has_background), ..Wish::default() };
+        let selection = parameters.choose(&machine, None, &wish, notes).unwrap();
+        let wanted = match request {
+            Some(request) => Deployment::protecting(&selection, request, lifetime, &machine, notes),
+            None => Deployment::applying(&selection, lifetime, &machine),
+        };
+        let (wanted, journal) = (wanted.unwrap(), Journal::lock(self.0.path()));
+        let changes = plan(&wanted, &machine);
+        carry_out(&wanted, &changes, &machine, Some(&journal.unwrap())).unwrap();
+        changes
+    }
+
+    fn drift(&self) -> Vec<Change> {
+        plan(&self.machine().deployment().unwrap(), &self.machine())
+    }
+
+    fn source(&self) -> Option<String> {
+        self.machine().deployment().unwrap().disks.pop().map(|policy| policy.source.text)
+    }
+}
+
+fn caps(iops: u64, mib: u64) -> Parameters {
+    let caps = Caps { iops, bps: Bytes::mib(mib) };
+    Parameters::Candidates(vec![Candidate::Caps(Volume { read: caps, write: caps })])
+}
+
+fn request(services: &str, background: &str) -> Request {
+    let paths = |names: &str| names.split_whitespace().map(|name| name.parse().unwrap()).collect();
+    Request { services: paths(services), background: paths(background), ..Request::default() }
+}
+
+#[test]
+fn each_change_has_its_old_value_and_the_request_is_stored() {
+    let (fake, asked) = (Fake::new(), request("db", "backup"));
+    let changes = fake.deploy(&caps(600, 10), Some(&asked), Lifetime::ThisBoot);
+    let lines = changes.iter().filter_map(Change::describe).collect::<Vec<_>>().join("\n");
+    for part in [
+        "none (now mq-deadline)",
+        "64 KiB",
+        "max_sectors_kb is now 1280",
+        "nr_requests is now 256",
+        "/dev/sda 9437184",
+    ] {
+        assert!(lines.contains(part), "{part}\n{lines}");
+    }
+    assert_eq!(fake.machine().deployment().unwrap().protection.unwrap().request, asked);
+    assert!(fake.deploy(&Parameters::InForce(None), Some(&asked), Lifetime::ThisBoot).is_empty());
+
+    for (file, text) in [("io.weight", "default 50\n8:0 700"), ("io.max", "8:0 wbps=9437184 riops=max")] {
+        fake.write(&format!("{BACKUP}/{file}"), text);
+    }
+    for (file, text) in [("memory.low", "600M"), ("io.weight", "default 100")] {
+        fake.write(&format!("sys/fs/cgroup/system.slice/{file}"), text);
+    }
+    let drift = fake.drift();
+    let Some(Change::Unit { differences, drop_in: None, .. }) = drift.get(1) else { panic!("{drift:?}") };
+    assert_eq!(
+        differences.iter().map(ToString::to_string).collect::<Vec<_>>(),
+        ["700 in io.weight, and not 50", "riops=max in io.max, and not riops=200"]
+    );
+}
+
+#[test]
+fn after_a_boot_only_what_was_persisted_is_wanted() {
+    let fake = Fake::new();
+    fake.deploy(&caps(600, 10), None, Lifetime::ThisBoot);
+    fake.write(BOOT_ID, "second");
+    assert_eq!(fake.source(), None);
+
+    fake.deploy(&caps(700, 10), None, Lifetime::Persistent);
+    fake.deploy(&caps(800, 10), None, Lifetime::ThisBoot);
+    assert!(fake.source().unwrap().contains("800 IOPS"));
+    fake.write(BOOT_ID, "third");
+    assert!(fake.source().unwrap().contains("700 IOPS"));
+}
+
+#[test]
+fn a_machine_that_release_4afea9f_protected_is_taken_over_and_restored() {
+    let (fake, drop_in) = (Fake::new(), "etc/systemd/system/old.service.d/90-isobench.conf");
+    let mut journal: serde_json::Value =
+        serde_json::from_str(include_str!("../../linux/tests/data/undo-format-2.json")).unwrap();
+    let entry =
+        serde_json::json!({"boot_id": "first", "change": {"kind": "file", "path": format!("/{drop_in}")}});
+    journal["entries"].as_array_mut().unwrap().push(entry);
+    fake.write("var/lib/isobench/undo-apply.json", &journal.to_string());
+    fake.write(drop_in, "# Written by `isobench protect`; `isobench restore` removes it.\n[Service]\nIOWeight=500\nCPUWeight=100\n");
+    fake.write("sys/fs/cgroup/system.slice/old.service/io.weight", "default 100");
+    fake.write("sys/block/sda/queue/scheduler", "none");
+    let drift = fake.drift();
+    assert!(
+        matches!(&drift[..], [Change::Iocost { wanted: Setting::Auto, .. }, _, Change::Unit { differences, .. }, ..] if differences.len() == 1),
+        "{drift:?}"
+    );
+
+    fs::remove_dir_all(fake.0.path().join("sys/fs/cgroup/system.slice")).unwrap();
+    fake.deploy(&caps(600, 10), Some(&request("db", "")), Lifetime::Persistent);
+    assert!(!fake.0.path().join(drop_in).exists() && fake.drift().is_empty());
+    restore(fake.0.path()).unwrap();
+    assert_eq!(fake.read("sys/block/sda/queue/scheduler"), "bfq");
+    assert!(fake.files().keys().all(|path| !path.to_string_lossy().contains("isobench")));
+}
+
+#[test]
+fn the_first_format_opens_and_a_later_one_is_named() {
+    let (fake, first) = (Fake::new(), include_str!("data/deployment-format-1.json"));
+    fake.write(STORED, first);
+    let Deployment { disks, protection, .. } = fake.machine().deployment().unwrap();
+    assert_eq!(
+        (disks[0].queue.unwrap().queue_depth, protection.unwrap().request),
+        (Some(12), request("db", "backup"))
+    );
+    fake.write(STORED, &first.replace("\"format_version\": 1", "\"format_version\": 2"));
+    assert!(fake.machine().deployment().unwrap_err().to_string().contains("upgrade"));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 12, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn any_commands_leave_no_drift_and_restore_undoes_them_all(
+        commands in prop::collection::vec((100u64..30_000, 5u64..300, prop::option::of(("(a |b ){1,2}", "(c |d )?"))), 1..4),
+    ) {
+        let fake = Fake::new();
+        let before = fake.files();
+        for (iops, mib, units) in commands {
+            let request = units.map(|(services, background)| request(&services, &background));
+            fake.deploy(&caps(iops, mib), request.as_ref(), Lifetime::ThisBoot);
+            prop_assert!(fake.drift().is_empty(), "{:?}", fake.drift());
+            prop_assert!(fake.deploy(&caps(iops, mib), request.as_ref(), Lifetime::ThisBoot).is_empty());
+        }
+        restore(fake.0.path()).unwrap();
+        prop_assert_eq!(fake.files(), before);
+    }
+}

@@ -1,0 +1,64 @@
+//! The changes of a plan, as mistakes.
+
+use isobench_deploy::{Change, Difference};
+
+use crate::mistake::{Kind, Mistake, mistake};
+use crate::snapshot::Snapshot;
+
+const PROTECT_AGAIN: &str = "run the same `isobench protect` again";
+
+/// `known` are the other mistakes, which say more of BFQ and of capped protection than a difference does.
+pub(crate) fn find(machine: &Snapshot, known: &[Mistake]) -> Vec<Mistake> {
+    let changes = match &machine.drift {
+        Ok(changes) => changes,
+        Err(cause) => {
+            let text = format!("what isobench set up cannot be read, so drift would go unseen: {cause}");
+            return vec![mistake(Kind::Unreadable, text, "mend or remove that file, as the message says")];
+        }
+    };
+    let is_capped = known.iter().any(|own| own.kind == Kind::CappedMemoryLow);
+    let mut all = Vec::new();
+    for change in changes {
+        let reading =
+            change.disk().map(|disk| machine.disks.iter().find(|own| own.disk.number == disk.number));
+        // The user asked about another disk.
+        if matches!(reading, Some(None)) {
+            continue;
+        }
+        let has_bfq_mistake =
+            reading.flatten().is_some_and(|own| own.is_on() && own.scheduler.as_deref() == Some("bfq"));
+        let drifted = |subject: &str, name: &str, found: &dyn ToString, wanted: &dyn ToString| {
+            let [found, wanted] = [found.to_string(), wanted.to_string()];
+            let text = format!("{subject} has {found} in {name}, and `isobench protect` gave it {wanted}");
+            (found != wanted && !has_bfq_mistake).then(|| mistake(Kind::Drifted, text, PROTECT_AGAIN))
+        };
+        match change {
+            Change::Queue { disk, name, found, wanted } => {
+                all.extend(drifted(&disk.name, name, found, wanted))
+            }
+            Change::QueueLimit { disk, name, found, wanted, .. } if found > wanted => {
+                all.extend(drifted(&disk.name, name, found, wanted));
+            }
+            Change::SwapBios { found, wanted } => all.extend(drifted("dm-crypt", "swap_bios", found, wanted)),
+            Change::Iocost { disk, found, wanted, source } if !found.has(wanted) => {
+                let now = if found.active().is_some() { "has other parameters" } else { "is off" };
+                let text =
+                    format!("iocost on {} has drifted: it was set from {source}, and now {now}", disk.name);
+                let fix = "find what rewrote io.cost.*, such as systemd's hwdb, then put the parameters in force again";
+                all.push(mistake(Kind::Drifted, text, fix));
+            }
+            Change::Unit { unit, differences, .. } => {
+                for Difference { file, found, wanted } in
+                    differences.iter().filter(|own| !is_capped || own.file != "memory.low")
+                {
+                    let kind = if file.ends_with(".weight") { Kind::WeightDrifted } else { Kind::Drifted };
+                    let found =
+                        drifted(&unit.path.to_string(), file, &found.as_deref().unwrap_or("nothing"), wanted);
+                    all.extend(found.map(|found| Mistake { kind, ..found }));
+                }
+            }
+            _ => {}
+        }
+    }
+    all
+}
