@@ -189,14 +189,15 @@ fn chosen(
 fn a_disk_that_fell_behind_its_model_beside_reads_bounds_the_backgrounds_writes() {
     let limit = |ratio: f64| {
         let (scratch, run) = (Scratch::new(), Run::new("Acme", "F1", 1.0));
-        let allowed = run.solution("isolated-bandwidth")["model"]["wbps"].as_f64().unwrap();
+        let peak = run.0["result"]["base_model"]["wbps"].as_f64().unwrap();
         let checks = json!([{"load": ModelCheck::MIXED_LOAD, "ratio": ratio}]);
         run.with("/result/model_checks", checks).save(&scratch, "r.json");
         scratch.succeed("-r r.json protect -o out -D /dev/disk/by-id/x --service db --background backup");
         let text = scratch.bytes("out/etc/systemd/system/backup.service.d/90-isobench.conf");
         let text = String::from_utf8(text).unwrap();
         let limit = text.lines().find_map(|line| line.strip_prefix("IOWriteBandwidthMax=/dev/disk/by-id/x "));
-        limit.map(|bytes| (1000.0 * bytes.parse::<f64>().unwrap() / allowed).round())
+        limit.map(|bytes| (1000.0 * bytes.parse::<f64>().unwrap() / peak).round())
     };
-    assert_eq!([limit(0.1), limit(1.5)], [Some(50.0), None]);
+    // At 0.4, writes did 0.2 of their peak in 0.8 of the time.
+    assert_eq!([0.4, 1.0, 2.5].map(limit), [Some(125.0), None, None]);
 }
