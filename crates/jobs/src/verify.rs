@@ -53,6 +53,9 @@ pub(crate) fn one(
     name: &str,
     has_searched: bool,
 ) -> Result<(), RunError> {
+    if let Some(annex) = jobs.all.iter().rev().find_map(|job| job.model_record()?.annex.as_ref()) {
+        session.adopt_generator(&annex.io_runs);
+    }
     let (mut job, lacking) = (jobs.all[place].clone(), || RunError::NoSolution(name.to_owned()));
     let result = job.tuned_mut().ok_or_else(lacking)?;
     let solution = result.solved.solutions.get(name).ok_or_else(lacking)?;

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::annex::{Origin, Warning};
 use crate::iocost::{IocostParams, Model};
@@ -65,6 +65,7 @@ pub struct IsolationCheck {
 /// The IOPS of a reader over those of one with half its weight.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct WeightCheck {
+    #[serde(deserialize_with = "finite")]
     pub ratio: OffOn<f64>,
     pub passed: bool,
 }
@@ -77,6 +78,11 @@ pub struct PeakCheck {
     /// What the solution's model allows at its least vrate.
     pub promised: f64,
     pub passed: bool,
+}
+
+/// Release 4afea9f stored `null` where the second reader did no IO. The ratio is then as high as counts can make it.
+fn finite<'de, D: Deserializer<'de>>(from: D) -> Result<OffOn<f64>, D::Error> {
+    Ok(OffOn::<Option<f64>>::deserialize(from)?.map(|ratio| ratio.unwrap_or(u32::MAX.into())))
 }
 
 impl WeightCheck {
@@ -181,10 +187,11 @@ impl Verification {
         })
     }
 
-    /// Whether it failed in a way that more throttling may mend.
+    /// Whether it failed in a way that more throttling may mend. A model that is too generous evens the weights out,
+    /// so a ratio that is too high says nothing of the scale.
     pub fn was_too_generous(&self) -> bool {
         match self.outcome() {
-            Outcome::Protected => !self.weights.passed,
+            Outcome::Protected => !self.weights.passed && self.weights.ratio.on < *WeightCheck::FAIR.end(),
             Outcome::Disturbed => true,
             Outcome::Starved | Outcome::CouldNotTell => false,
         }

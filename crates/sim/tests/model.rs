@@ -53,3 +53,12 @@ fn the_generator_adds_threads_and_says_when_it_is_still_the_limit() {
     let jobs = run(&drive(28_000, 6_000_000), &order).jobs;
     assert!(blames_generator(&jobs[0]) && blames_generator(&jobs[2]));
 }
+
+#[test]
+fn a_later_verification_loads_a_fast_drive_with_as_many_threads() {
+    let order = Request::Tune { budget: None, solve, approach: Approach::Search, measures_model: true };
+    let mut simulation = run(&drive(14_000, 2_200_000), &order);
+    simulation.run(&Request::Verify { place: 2, solution: "naive".to_owned() }, solve).unwrap();
+    let overhead = simulation.jobs[2].tuned().unwrap().verifications.last().unwrap().overhead;
+    assert!(overhead.iops.off > 2_000_000.0, "{overhead:?}");
+}

@@ -18,22 +18,20 @@ pub fn keyed(text: &str, key: &str) -> Option<u64> {
     keyed_lines(text).find_map(|(name, value)| (name == key).then_some(value))
 }
 
-/// The `key=value` words of the line that starts with `label`.
-pub fn labelled_line<'a>(
-    text: &'a str,
-    label: &str,
-) -> impl Iterator<Item = (&'a str, &'a str)> + Clone + use<'a> {
-    let line = text.lines().find(|line| line.split_ascii_whitespace().next() == Some(label));
-    line.unwrap_or_default().split_ascii_whitespace().filter_map(|word| word.split_once('='))
+/// The `key=value` words that follow `label`. Lines do not count, since some kernels end none for a disk without IO.
+fn labelled_words<'a>(text: &'a str, label: &str) -> impl Iterator<Item = (&'a str, &'a str)> + use<'a> {
+    let mut words = text.split_ascii_whitespace();
+    words.find(|word| *word == label);
+    words.map_while(|word| word.split_once('='))
 }
 
 pub fn labelled<T: std::str::FromStr>(text: &str, label: &str, key: &str) -> Option<T> {
-    labelled_line(text, label).find(|(name, _)| *name == key)?.1.parse().ok()
+    labelled_words(text, label).find(|(name, _)| *name == key)?.1.parse().ok()
 }
 
 /// One device's values in `io.stat`, with any fraction dropped.
 pub fn io_stat(text: &str, device: DeviceNumber) -> impl Iterator<Item = (&str, u64)> {
-    labelled_line(text, &device.to_string())
+    labelled_words(text, &device.to_string())
         .filter_map(|(key, value)| Some((key, value.split('.').next()?.parse().ok()?)))
 }
 
@@ -88,7 +86,7 @@ mod tests {
 
     #[test]
     fn io_stat_takes_only_its_own_device() {
-        let text = "254:01 rbytes=9\n254:0 rbytes=4096 cost.vrate=80.55 junk\n";
+        let text = "254:01 rbytes=9\n8:0 254:0 rbytes=4096 cost.vrate=80.55 junk\n";
         let values = in_order(&["cost.vrate", "rbytes", "wbytes"], io_stat(text, DeviceNumber(254, 0)));
         assert_eq!(values, [Some(80), Some(4096), None]);
         assert_eq!(io_stat(text, DeviceNumber(8, 0)).count(), 0);

@@ -11,6 +11,7 @@ mod strategy;
 use isobench_model::annex::{Annex, IoRun, Origin, Trial, Warning, WarningKind};
 use isobench_model::event::{Event, Step};
 use isobench_model::io_job::{IoJob, IoOutcome};
+use isobench_model::iocost::Model;
 use isobench_model::profile::Profile;
 use isobench_model::rig::{Rig, RigError};
 use isobench_model::sample::Sample;
@@ -94,6 +95,14 @@ impl<'a> Session<'a> {
         self.recorder.begin();
         self.recorder.warnings().clone_from(&self.options.caveats);
         self.recorder.enter(None);
+    }
+
+    /// Loads the disk as the runs that measured its model did in the end.
+    pub fn adopt_generator(&mut self, runs: &[IoRun]) {
+        let small = runs.iter().rfind(|run| run.job.block == Model::PAGE && run.job.iops_cap.is_none());
+        let most = runs.iter().map(|run| run.job.jobs).max().filter(|most| *most > self.profile().iogen.jobs);
+        self.generator.threads = self.generator.threads.or(most);
+        self.generator.iops = self.generator.iops.or(small.map(|run| run.outcome.iops()));
     }
 
     pub fn options(&self) -> &Options {

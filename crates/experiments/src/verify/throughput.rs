@@ -10,7 +10,7 @@ use isobench_model::scenario::Setup;
 use isobench_model::units::{Bytes, Seconds};
 use isobench_model::verification::{OffOn, OverheadCheck, PeakCheck, WeightCheck};
 
-use crate::error::ExperimentError;
+use crate::error::{ExperimentError, Spoiled};
 use crate::io_load::{SMALL_BLOCK, paired_job, small_job};
 use crate::session::Session;
 
@@ -96,7 +96,10 @@ fn weight_ratio(session: &mut Session) -> Result<f64, ExperimentError> {
     session.recorder.step(Step::Weights);
     let job = IoJob { duration: session.profile().search.weights_time, ..paired_job(session, Read) };
     let outcomes = session.run_io_together(&WEIGHTS.map(|weight| (job, Some(weight))))?;
-    Ok(outcomes[0].iops() / outcomes[1].iops())
+    match outcomes[1].iops() {
+        0.0 => Err(Spoiled::NoIo("the reader with the lower weight".to_owned()).into()),
+        lighter => Ok(outcomes[0].iops() / lighter),
+    }
 }
 
 /// Off, on, on and off, so that a steady drift cancels.

@@ -39,6 +39,20 @@ fn starving_rules_out_only_what_throttles_more_and_an_open_test_nothing() {
 }
 
 #[test]
+fn weights_that_are_too_even_rule_out_higher_scales_and_too_uneven_ones_do_not() {
+    for (ratio, is_too_generous) in [(json!(1.2), true), (json!(2.6), false), (json!(null), false)] {
+        let weights = json!({"ratio": {"off": 1.0, "on": ratio}, "passed": false});
+        let run = good()
+            .unverified()
+            .tested("isolation", "protected")
+            .with("/result/verifications/0/weights", weights);
+        let result = tuned(&holding(&run), "r.json");
+        assert!(unsafe_ones(&result).contains(&"isolation"), "{ratio}");
+        assert_eq!(unsafe_ones(&result).contains(&"bandwidth"), is_too_generous, "{ratio}");
+    }
+}
+
+#[test]
 fn only_a_later_pass_of_the_same_parameters_overrules_a_failure() {
     for (name, outcome, is_overruled) in [
         ("isolation", "protected", true),
