@@ -11,7 +11,7 @@
         name: isobench
         tasks_from: pick
 
-- name: Measure the shards
+- name: Measure each host
   hosts: isobench_picked
   gather_facts: false
   become: true
@@ -23,7 +23,7 @@
         name: isobench
         tasks_from: measure
 
-- name: Merge and verify each drive's shards
+- name: Merge and verify each drive's runs
   hosts: isobench_picked
   gather_facts: false
   become: true

@@ -19,7 +19,7 @@ const HEAP_SHARE: f64 = 0.75;
 
 /// The hog of `try` and `tour`.
 pub fn leak(memory: MemoryProfile) -> Hog {
-    Hog { rate: memory.share.scaled(LEAK_SECONDS.recip()), swap_limit: Some(memory.share.scaled(0.5)) }
+    Hog { rate: memory.share.scaled(LEAK_SECONDS.recip()), swap_limit: memory.share.scaled(0.5) }
 }
 
 pub fn heap_beside_leak(memory: MemoryProfile) -> Bytes {

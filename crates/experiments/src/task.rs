@@ -2,7 +2,7 @@
 
 use isobench_analysis::tune::Rules;
 use isobench_model::profile::Profile;
-use isobench_model::shard::Shard;
+
 use isobench_model::spec::{JobSpec, Kind};
 use isobench_model::sysinfo::Enforce;
 use isobench_model::units::Seconds;
@@ -21,7 +21,7 @@ pub enum Task {
     Storage(StorageProps),
     Protection(Vec<HogScenario>),
     IocostQos(QosProps),
-    AdaptiveSweep { budget: Budget, shard: Option<Shard>, estimate: Seconds },
+    AdaptiveSweep { budget: Budget, estimate: Seconds },
     Search { budget: Budget, props: SearchProps, estimate: Seconds },
     IocostTune(Rules),
 }
@@ -36,8 +36,8 @@ pub struct Benchmark {
 
 impl Benchmark {
     /// Its properties are only known once it has run.
-    pub fn adaptive_sweep(budget: Budget, shard: Option<Shard>, estimate: Seconds) -> Self {
-        let (spec, task) = (JobSpec::new(Kind::IocostQos), Task::AdaptiveSweep { budget, shard, estimate });
+    pub fn adaptive_sweep(budget: Budget, estimate: Seconds) -> Self {
+        let (spec, task) = (JobSpec::new(Kind::IocostQos), Task::AdaptiveSweep { budget, estimate });
         Self { spec, task, enforce: Enforce::EVERYTHING, apply: false, commit: false }
     }
 

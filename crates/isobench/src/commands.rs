@@ -6,13 +6,13 @@ use anyhow::{Context, Result, bail};
 use etcetera::BaseStrategy;
 use isobench_analysis::failures;
 use isobench_analysis::trust::Judged;
-use isobench_jobs::{Approach, Request, as_begun, check_origin};
+use isobench_jobs::{Approach, Request, check_origin};
 use isobench_linux::journal::STATE_DIR;
 use isobench_model::annex::Origin;
 use isobench_model::iocost::IocostParams;
 use isobench_model::job::Job;
 use isobench_model::parameters::Parameters;
-use isobench_model::shard::Shard;
+
 use isobench_model::spec::JobSpec;
 use isobench_model::units::Seconds;
 use isobench_report::{Invocation, printable};
@@ -70,23 +70,6 @@ pub fn tune(
     }
 }
 
-/// It recommends nothing, and so does not fail for want of a solution.
-pub fn shard(request: &Measuring, named: Option<&Path>, shard: Shard, budget: Option<Seconds>) -> Result<()> {
-    let order = Request::Shard { shard, budget, measures_model: !request.uses_live_model };
-    let name = format!("shard-{}-of-{}", shard.number(), shard.count());
-    let Some((path, jobs)) = follow(request, named, &name, &order)? else { return Ok(()) };
-    let (job, result) =
-        jobs.last().and_then(|job| Some((job, job.tuned()?))).context("the sweep was not solved")?;
-    let points = result.measured.points();
-    let text = format!(
-        "Shard {shard} is done, with {points} probes. Once the others are too:\n  \
-         isobench -r merged.json.gz merge SHARD_FILE...\n  \
-         {}",
-        Invocation::of(job, Some("merged.json.gz")).with(request.flags()).measuring("verify --back-off")
-    );
-    conclude(request.format, &path, &jobs, &text, None)
-}
-
 pub fn demo(request: &Measuring, named: Option<&Path>) -> Result<()> {
     let order =
         Request::Jobs(DEMO_JOBS.iter().map(|spec| grammar::job_spec(spec)).collect::<Result<_, _>>()?);
@@ -111,9 +94,9 @@ fn default_result(name: &str, origin: &Origin, order: &Request) -> PathBuf {
     let is_resumable = |jobs: Vec<Job>| {
         // With --iocost-from-sys the model is known, and only its absence would be planned for.
         let known = Parameters { iocost: Some(IocostParams::default()), ..Parameters::default() };
-        let origin = as_begun(&jobs, origin.clone());
+
         let plan = order.plan(&jobs, known, &origin.profile);
-        plan.is_ok_and(|plan| plan.measures()) && check_origin(&jobs, &origin).is_ok()
+        plan.is_ok_and(|plan| plan.measures()) && check_origin(&jobs, origin).is_ok()
     };
     numbered_result(name, |path| file::load(path).is_ok_and(is_resumable))
 }

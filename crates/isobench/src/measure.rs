@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use isobench_experiments::{Options, Overrides, Session};
 use isobench_host::MemProfile;
-use isobench_jobs::{Jobs, Plan, Request, Store, as_begun, check_origin};
+use isobench_jobs::{Jobs, Plan, Request, Store, check_origin};
 use isobench_lab::LabChoice;
 use isobench_model::annex::Origin;
 use isobench_model::job::Job;
@@ -70,7 +70,7 @@ fn measure_into(
     order: &Request,
 ) -> Result<Option<Vec<Job>>> {
     let (path, committed) = (store.file.as_ref().map(|file| file.path.clone()), &store.committed);
-    let origin = if order.only_verifies() { origin } else { as_begun(&jobs, origin) };
+
     let mut parameters = committed.as_ref().map(BenchFile::parameters).unwrap_or_default();
     if request.uses_live_model {
         let live = request.machine.disk.survey().iocost().and_then(|state| state.active());

@@ -105,10 +105,10 @@ pub fn show(
             if job.is_finished() {
                 shown.push((place, Layout::Text(detail)));
             } else {
-                isobench_tui::notice(&format!(
-                    "{} is unfinished; the command that began it resumes it",
-                    job.spec().label()
-                ));
+                let advice = stored
+                    .job(place)
+                    .map_or("the command that began it resumes it", |job| job.how_to_finish());
+                isobench_tui::notice(&format!("{} is unfinished; {advice}", job.spec().label()));
             }
         }
     }

@@ -97,13 +97,20 @@ fn committed_format_1_is_read() {
     let scratch = Scratch::new();
     fs::create_dir(scratch.path("work")).unwrap();
     scratch.copy_in(&test_data("bench-format-1.json"), "work/bench.json");
-    let stored: Value = serde_json::from_slice(&fs::read(scratch.path("work/bench.json")).unwrap()).unwrap();
+    let mut stored = scratch.read_json("work/bench.json");
     fs::write(scratch.path("p.json"), stored["entries"][0]["origin"]["profile"].to_string()).unwrap();
     // The kernel is absent, so this stops short of booting.
-    let outcome = scratch
-        .run("-d work --lab --quick --profile-changes p.json --lab-kernel ./absent -r r.json run protection");
-    assert!(outcome.stderr.contains("using the parameters committed to work/bench.json"), "{outcome:?}");
-    assert!(outcome.stderr.contains("job 1/1"), "{outcome:?}");
+    let run = || {
+        scratch.run("-d work --lab --quick --profile-changes p.json --lab-kernel ./absent -r r.json run protection").stderr
+    };
+    assert!(run().contains("job 1/3"), "what method 1 committed is measured anew");
+    stored["entries"][0]["origin"]["method_version"] = 2.into();
+    scratch.write("work/bench.json", stored.to_string());
+    let log = run();
+    assert!(
+        log.contains("using the parameters committed to work/bench.json") && log.contains("job 1/1"),
+        "{log}"
+    );
 }
 
 #[test]

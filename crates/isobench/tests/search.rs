@@ -114,14 +114,13 @@ fn the_two_methods_are_not_comparable() {
 }
 
 #[test]
-fn an_unfinished_older_file_goes_on_by_its_own_method() {
+fn an_unfinished_file_of_method_1_opens_and_says_to_start_anew() {
     let scratch = Scratch::new();
     scratch.copy_in(&test_data(UNFINISHED_FORMAT_1), "r.json.gz");
-    scratch.succeed("-r r.json.gz tune --lab --quick --dry-run");
-    // A search would make do with this budget, and method 2 would not add to the file at all.
-    scratch.succeed("-r new.json.gz tune --lab --quick --dry-run --budget 5m");
-    scratch.fail("-r r.json.gz tune --lab --quick --dry-run --budget 5m", 2, "or more");
-    scratch.fail("-r r.json.gz tune --lab --dry-run", 1, "profile lab-quick");
+    let (before, shown) = (scratch.bytes("r.json.gz"), scratch.succeed("-r r.json.gz format"));
+    assert!(shown.stdout.contains("rbps=") && shown.stderr.contains("start anew"), "{shown:?}");
+    scratch.fail("-r r.json.gz tune --lab --quick", 1, "start anew");
+    assert!(scratch.bytes("r.json.gz") == before);
 }
 
 #[test]

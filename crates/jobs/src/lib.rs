@@ -11,7 +11,7 @@ mod solve;
 mod store;
 mod verify;
 
-pub use origin::{as_begun, check_origin};
+pub use origin::check_origin;
 pub use plan::{Plan, PlanError};
 pub use request::{Approach, Request};
 pub use runner::{run, study};

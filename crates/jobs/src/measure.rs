@@ -71,10 +71,10 @@ pub(crate) fn job(
                 qos::measure(session, props, base, earlier, save)
             })?
         }
-        Task::AdaptiveSweep { budget, shard, .. } => {
+        Task::AdaptiveSweep { budget, .. } => {
             let (base, allowance) = (base?, budget.allowance(jobs.all, session.profile()));
             envelope.sweep(session, jobs, place, |session, earlier, save| {
-                adaptive::measure(session, allowance, *shard, base, earlier, save)
+                adaptive::measure(session, allowance, base, earlier, save)
             })?
         }
         Task::Search { budget, props, .. } => {

@@ -3,21 +3,14 @@
 use isobench_model::annex::Origin;
 use isobench_model::job::Job;
 
-/// A file goes on by the method that began it, so that its jobs fit together.
-pub fn as_begun(jobs: &[Job], origin: Origin) -> Origin {
-    if jobs.first().and_then(Job::origin).is_some_and(Origin::is_first_method) {
-        origin.as_of_first_method()
-    } else {
-        origin
-    }
-}
-
 #[derive(Debug, thiserror::Error)]
-#[error("its {job} job is {theirs}, but this run is {ours}; name another file with -r")]
-pub struct OtherOrigin {
-    job: String,
-    theirs: String,
-    ours: String,
+pub enum OtherOrigin {
+    #[error("its {job} job is {theirs}, but this run is {ours}; name another file with -r")]
+    Conditions { job: String, theirs: String, ours: String },
+    #[error(
+        "it was measured by method {0}, which this release only reads; start anew, with another file after -r"
+    )]
+    Method(u32),
 }
 
 /// Jobs from another disk or profile would be reused as if they were this one's.
@@ -29,9 +22,12 @@ pub fn check_origin(jobs: &[Job], ours: &Origin) -> Result<(), OtherOrigin> {
     };
     let theirs = match job.origin() {
         None => "from resctl-bench".to_owned(),
+        Some(theirs) if !theirs.has_current_method() => {
+            return Err(OtherOrigin::Method(theirs.method_version));
+        }
         Some(theirs) if theirs.to_string() != ours.to_string() => theirs.to_string(),
         Some(theirs) if theirs.host != ours.host => "from another drive or filesystem".to_owned(),
         Some(_) => "measured with other profile values".to_owned(),
     };
-    Err(OtherOrigin { job: job.spec.label(), theirs, ours: ours.to_string() })
+    Err(OtherOrigin::Conditions { job: job.spec.label(), theirs, ours: ours.to_string() })
 }

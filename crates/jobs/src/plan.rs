@@ -6,7 +6,7 @@ use isobench_model::job::Job;
 use isobench_model::parameters::Parameters;
 use isobench_model::profile::Profile;
 use isobench_model::rig::Demands;
-use isobench_model::shard::Shard;
+
 use isobench_model::spec::{JobSpec, Kind, SpecError};
 use isobench_model::units::Seconds;
 use isobench_resctl::grammar;
@@ -21,18 +21,12 @@ pub enum PlanError {
         "the file holds a fixed sweep, which no budget changes; leave --budget out, or name a new file with -r"
     )]
     FixedSweep,
-    #[error("the file holds {}, and this command asks for {}; ask for the same, or name a new file with -r", part(.stored), part(.asked))]
-    OtherShard { stored: Option<Shard>, asked: Option<Shard> },
     #[error(
-        "the file holds a search for the cliff, and --sweep, --shard and --solver classic need a sweep; name a new file with -r"
+        "the file holds a search for the cliff, and --sweep and --solver classic need a sweep; name a new file with -r"
     )]
     HoldsSearch,
     #[error("the file holds a search for the cliff that has not ended; finish it with isobench tune")]
     UnfinishedSearch,
-}
-
-fn part(shard: &Option<Shard>) -> String {
-    shard.map_or_else(|| "a whole sweep".to_owned(), |shard| format!("--shard {shard}"))
 }
 
 /// A verification after the steps.

@@ -9,7 +9,7 @@ use isobench_experiments::task::Benchmark;
 use isobench_model::job::Job;
 use isobench_model::parameters::Parameters;
 use isobench_model::profile::Profile;
-use isobench_model::shard::Shard;
+
 use isobench_model::spec::{JobSpec, Kind};
 use isobench_model::units::Seconds;
 
@@ -18,7 +18,7 @@ use crate::plan::{Plan, PlanError, Planner, Step, Verify};
 /// How `tune` finds its answer.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Approach {
-    /// A search for the cliff, unless the file or its method has a sweep.
+    /// A search for the cliff, unless the file has a sweep.
     #[default]
     Search,
     Sweep,
@@ -37,12 +37,6 @@ pub enum Request {
         /// False to take the committed parameters as the base.
         measures_model: bool,
     },
-    /// As `Tune`, on one shard's vrates. What is verified is the merge of the shards.
-    Shard {
-        shard: Shard,
-        budget: Option<Seconds>,
-        measures_model: bool,
-    },
     /// The recommended solution of the `iocost-tune` job at `place`, as `Tune` verifies its own.
     VerifyOrBackOff {
         place: usize,
@@ -58,16 +52,6 @@ impl Request {
     /// `stored` is the result file's jobs, and `committed` what earlier commands committed.
     pub fn plan(&self, stored: &[Job], committed: Parameters, profile: &Profile) -> Result<Plan, PlanError> {
         let mut planner = Planner::new(stored, committed, profile);
-        let mut add_tuning = |measures_model, budget, shard, approach: &Approach| {
-            if measures_model {
-                // `tune` leaves nothing but its result.
-                let props = vec![[("commit".to_owned(), "false".to_owned())].into()];
-                planner.add_all(&[JobSpec { props, ..JobSpec::new(Kind::IocostParams) }])?;
-            }
-            let step = adaptive_step(&planner.plan, stored, budget, shard, approach, profile)?;
-            planner.plan.steps.extend(step);
-            planner.add_all(&[JobSpec::new(Kind::IocostTune)])
-        };
         match self {
             Self::Jobs(specs) => planner.add_all(specs)?,
             Self::Verify { place, solution } => {
@@ -76,16 +60,19 @@ impl Request {
             Self::VerifyOrBackOff { place } => {
                 planner.plan.verification = Some(Verify::OfRecommended { place: Some(*place) })
             }
-            Self::Shard { shard, budget, measures_model } => {
-                add_tuning(*measures_model, *budget, Some(*shard), &Approach::Sweep)?
-            }
-            Self::Tune { budget, approach: approach @ Approach::Listed(_), measures_model, .. } => {
-                add_tuning(*measures_model, *budget, None, approach)?
-            }
             Self::Tune { budget, solve, approach, measures_model } => {
-                add_tuning(*measures_model, *budget, None, approach)?;
+                if *measures_model {
+                    // `tune` leaves nothing but its result.
+                    let props = vec![[("commit".to_owned(), "false".to_owned())].into()];
+                    planner.add_all(&[JobSpec { props, ..JobSpec::new(Kind::IocostParams) }])?;
+                }
+                let step = adaptive_step(&planner.plan, stored, *budget, approach, profile)?;
+                planner.plan.steps.extend(step);
+                planner.add_all(&[JobSpec::new(Kind::IocostTune)])?;
                 let solved = planner.plan.steps.last().and_then(|step| stored.get(step.slot?));
-                if planner.plan.measures() || solved.is_none_or(|job| lacks_verification(job, *solve)) {
+                let is_due =
+                    planner.plan.measures() || solved.is_none_or(|job| lacks_verification(job, *solve));
+                if is_due && !matches!(approach, Approach::Listed(_)) {
                     planner.plan.verification = Some(Verify::OfRecommended { place: None });
                 }
             }
@@ -104,19 +91,15 @@ fn adaptive_step(
     plan: &Plan,
     stored: &[Job],
     asked: Option<Seconds>,
-    shard: Option<Shard>,
+
     approach: &Approach,
     profile: &Profile,
 ) -> Result<Option<Step>, PlanError> {
     let slot = stored.iter().rposition(|job| job.spec.kind == Kind::IocostQos);
-    let so_far = slot.and_then(|slot| stored[slot].annex()?.adaptive);
-    let stored_shard = so_far.and_then(|so_far| so_far.shard);
+    let so_far = slot.and_then(|slot| stored[slot].annex()?.adaptive.as_ref());
     let searches = slot.map_or(*approach != Approach::Sweep, |slot| stored[slot].search().is_some());
     match (slot, so_far, asked) {
         _ if searches && *approach == Approach::Sweep => return Err(PlanError::HoldsSearch),
-        (Some(_), ..) if stored_shard != shard => {
-            return Err(PlanError::OtherShard { stored: stored_shard, asked: shard });
-        }
         (Some(_), None, Some(_)) => return Err(PlanError::FixedSweep),
         (Some(_), None, None) => return Ok(None),
         _ => {}
@@ -138,7 +121,7 @@ fn adaptive_step(
     let listed = if let Approach::Listed(vrates) = approach { vrates.clone() } else { Vec::new() };
     let benchmark = match cliff {
         Some(cliff) => Benchmark::search(budget, SearchProps { cliff, listed }, Seconds(left.max(0.0))),
-        None => Benchmark::adaptive_sweep(budget, shard, Seconds(left.max(0.0))),
+        None => Benchmark::adaptive_sweep(budget, Seconds(left.max(0.0))),
     };
     Ok(Some(Step { benchmark, slot, is_done }))
 }

@@ -11,7 +11,7 @@ use crate::profile::Profile;
 pub use crate::provenance::Provenance;
 use crate::sample::Sample;
 use crate::search::Search;
-use crate::shard::Shard;
+
 use crate::units::{Bytes, Seconds, Span};
 
 /// The layout of an [`Annex`].
@@ -65,14 +65,14 @@ impl Annex {
 }
 
 /// The times cover all of `tune`, over every command that added to the file.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AdaptiveSweep {
     pub budget: Seconds,
     /// On the sweep or the search alone.
     pub spent: Seconds,
-    /// Of `tune --shard`.
+    /// Earlier releases could split a sweep among machines, and named each part so: `1/2`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub shard: Option<Shard>,
+    pub shard: Option<String>,
 }
 
 /// Where and how a job was measured.
@@ -109,10 +109,9 @@ impl fmt::Display for HostStorage {
 }
 
 impl Origin {
-    /// Method 1 measured reads between writes, let the hog fill the swap, and knew only sweeps. Files
-    /// that it began are finished by it.
-    pub fn is_first_method(&self) -> bool {
-        self.method_version == 1
+    /// Whether this release can add to a job that was measured so.
+    pub fn has_current_method(&self) -> bool {
+        self.method_version == METHOD_VERSION
     }
 
     /// Whether the disk's speed was provisioned, as far as its kind tells.
@@ -132,11 +131,6 @@ impl Origin {
             )
         };
         key(self) == key(other) && self.host == other.host
-    }
-
-    /// What the same flags on the same machine meant then.
-    pub fn as_of_first_method(&self) -> Self {
-        Self { method_version: 1, profile: self.profile.as_of_first_method(), ..self.clone() }
     }
 }
 

@@ -121,6 +121,14 @@ impl Job {
         self.annex().map(|annex| &annex.origin)
     }
 
+    /// What to do about it if it is unfinished.
+    pub fn how_to_finish(&self) -> &'static str {
+        match self.origin().is_none_or(Origin::has_current_method) {
+            true => "the command that began it resumes it",
+            false => "this release only reads its method, so start anew in another file",
+        }
+    }
+
     /// The defaults that it ran with. resctl-bench's are the standard profile.
     pub fn profile(&self) -> Profile {
         self.origin().map_or_else(Profile::standard, |origin| origin.profile.clone())

@@ -31,7 +31,7 @@ pub mod scenario;
 pub mod search;
 pub mod series;
 pub mod service;
-pub mod shard;
+
 pub mod spec;
 pub mod sysinfo;
 pub mod tune;

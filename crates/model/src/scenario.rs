@@ -111,8 +111,8 @@ pub enum Program {
 pub struct Hog {
     /// Bytes a second.
     pub rate: Bytes,
-    /// It gives back its oldest pages to keep its swap near this. `None` lets it fill the swap.
-    pub swap_limit: Option<Bytes>,
+    /// It gives back its oldest pages to keep its swap near this.
+    pub swap_limit: Bytes,
 }
 
 /// The machine's settings. Those that `enforce` leaves out go back to how they were found.
@@ -188,7 +188,7 @@ mod tests {
 
     fn scenario() -> impl Strategy<Value = Scenario> {
         let workload = (0..2u32, 0..2u64).prop_map(|(instance, rate)| {
-            let program = Program::MemoryHog(Hog { rate: Bytes(rate), swap_limit: None });
+            let program = Program::MemoryHog(Hog { rate: Bytes(rate), swap_limit: Bytes(0) });
             Workload { instance, ..Workload::new(Role::Neighbour, program) }
         });
         let names = prop::sample::select(vec![Name::SERVICE, Name::HOG]);

@@ -148,7 +148,10 @@ fn write_next_steps(page: &mut Page, job: &Job, answer: &Answer<'_>, invocation:
     let mut steps = Vec::from_iter(can_follow.then(|| answer.next.describe(invocation)));
     if matches!(answer.finding, Finding::Solution { .. }) {
         let in_lab = job.origin().is_some_and(|origin| origin.lab_disk.is_some());
-        let adaptive = job.annex().and_then(|annex| annex.adaptive).filter(|sweep| sweep.shard.is_none());
+        let adaptive = job
+            .annex()
+            .filter(|annex| annex.origin.has_current_method())
+            .and_then(|annex| annex.adaptive.as_ref());
         let refine = adaptive.map(|sweep| format!("tune --budget {}m", (2.0 * sweep.budget.0 / 60.0).ceil()));
         let mut unhurried = invocation.clone();
         unhurried.is_quick = false;

@@ -117,7 +117,7 @@ impl Workloads {
     /// `swap` is what the hog has there now.
     pub fn limit_hog_swap(&self, swap: Bytes) {
         for running in self.running.values() {
-            if let Counters::Hog(counters, Hog { swap_limit: Some(limit), .. }) = &running.counters {
+            if let Counters::Hog(counters, Hog { swap_limit: limit, .. }) = &running.counters {
                 counters.release(swap - *limit);
             }
         }

@@ -184,7 +184,7 @@ impl SimulatedRig {
     }
 
     fn hog_swap(&self) -> Bytes {
-        self.hog.map_or(Bytes(0), |(hog, written)| hog.swap_limit.unwrap_or(written).min(written))
+        self.hog.map_or(Bytes(0), |(hog, written)| hog.swap_limit.min(written))
     }
 
     fn kill_for_swap(&mut self) -> Option<Death> {

@@ -60,7 +60,7 @@ impl Simulation {
             provenance: Provenance::Simulated,
             lab_disk: None,
             host: None,
-            method_version: if self.profile.cliff.is_some() { METHOD_VERSION } else { 1 },
+            method_version: METHOD_VERSION,
             profile: self.profile.clone(),
         };
         let options = Options {

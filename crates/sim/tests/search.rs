@@ -9,7 +9,7 @@ use isobench_model::iocost::Model;
 use isobench_model::job::{Job, JobData};
 use isobench_model::parameters::Parameters;
 use isobench_model::records::QosRecord;
-use isobench_model::scenario::Name;
+
 use isobench_model::search::{Outcome, Search};
 use isobench_model::spec::{JobSpec, Kind};
 use isobench_model::tune::{CAUTIOUS, FASTEST, TuneResult};
@@ -184,21 +184,6 @@ fn an_interrupted_search_goes_on_and_no_other_command_writes_over_it() {
     );
     let result = tune(&mut simulation, None);
     assert!(trials(&result).trials.starts_with(&kept) && result.recommended().is_some());
-}
-
-#[test]
-fn the_first_method_sweeps_and_its_hog_fills_the_swap_but_never_kills_the_service() {
-    // At the usual 1 GB/s, a hog dies after 4 seconds, and an hour is too short for a single probe.
-    let mut drive = Drive::made_up(45.0);
-    drive.observations.iter_mut().for_each(|each| each.hog_writes = 1.5e8);
-    let mut simulation = rig_of(&drive, 1);
-    simulation.profile = simulation.profile.as_of_first_method();
-    let result = tune(&mut simulation, Some(60.0));
-    assert!(result.measured.search.is_none() && result.measured.adaptive);
-    let probes = simulation.jobs[SEARCH].sweep_record().cloned().unwrap().runs.into_iter().flatten();
-    let samples = probes.flat_map(|probe| probe.prot.annex.unwrap().samples);
-    let deaths: Vec<_> = samples.flat_map(|sample| sample.deaths).collect();
-    assert!(deaths.len() > 10 && deaths.iter().all(|death| death.workload == Name::HOG), "{deaths:?}");
 }
 
 #[test]

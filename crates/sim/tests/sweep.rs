@@ -5,6 +5,7 @@
 use isobench_analysis::merge::Merger;
 use isobench_analysis::trust::Judged;
 use isobench_jobs::{Approach, Request};
+use isobench_model::job::JobData;
 use isobench_model::parameters::Parameters;
 use isobench_model::records::QosRecord;
 use isobench_model::tune::{CAUTIOUS, FASTEST, TuneResult};
@@ -141,20 +142,16 @@ fn backing_off_keeps_the_users_own_rules() {
     assert!(result.verifications.len() > 1 && result.solved.solutions.keys().eq([FASTEST, "mine"]));
 }
 
-fn shard(text: &str) -> Request {
-    Request::Shard { shard: text.parse().unwrap(), budget: None, measures_model: true }
-}
-
 #[test]
-fn shards_share_no_vrate_and_their_merge_finds_the_knee() {
+fn stored_shards_still_merge_and_their_merge_finds_the_knee() {
     let (mut merger, mut probed) = (Merger::default(), Vec::new());
     for seed in 1..=3 {
         let mut simulation = Simulation::new(&Drive::made_up(50.0), WarmStart::PROMPT, seed);
-        simulation.run(&shard(&format!("{seed}/3")), isobench_analysis::tune::solve).unwrap();
-        let own = vrates(&simulation);
-        assert!(own.len() >= 4 && own.iter().all(|vrate| !probed.contains(vrate)), "{own:?} {probed:?}");
-        assert!(result(&simulation).verifications.is_empty());
-        probed.extend(own);
+        simulation.run(&tune(60.0), isobench_analysis::tune::solve).unwrap();
+        probed.extend(vrates(&simulation));
+        let JobData::Sweep(record, _) = &mut simulation.jobs[1].data else { panic!("no sweep") };
+        record.annex.as_mut().unwrap().adaptive.as_mut().unwrap().shard = Some(format!("{seed}/3"));
+        simulation.jobs[2].tuned_mut().unwrap().verifications.clear();
         merger.add(&seed.to_string(), &simulation.jobs);
     }
     let mut verifier = Simulation::new(&Drive::made_up(50.0), WarmStart::PROMPT, 4);
@@ -174,15 +171,4 @@ fn shards_share_no_vrate_and_their_merge_finds_the_knee() {
     let backed_off = verify(&mut weaker);
     let solution = backed_off.recommended().unwrap();
     assert!(solution.scale_factor < 0.86 * found && backed_off.verification_of(solution).is_some());
-}
-
-#[test]
-fn a_file_goes_on_only_as_the_shard_that_it_began_as() {
-    let mut simulation = Simulation::new(&Drive::made_up(50.0), WarmStart::PROMPT, 1);
-    simulation.run(&shard("1/2"), isobench_analysis::tune::solve).unwrap();
-    let plan = |order: Request| order.plan(&simulation.jobs, Parameters::default(), &simulation.profile);
-    assert!(!plan(shard("1/2")).unwrap().measures());
-    for other in [shard("2/2"), shard("1/3"), tune(35.0)] {
-        assert!(plan(other).err().unwrap().to_string().contains("holds --shard 1/2"));
-    }
 }

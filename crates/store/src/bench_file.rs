@@ -68,10 +68,7 @@ impl BenchFile {
     }
 
     pub fn parameters(&self) -> Parameters {
-        let of = |origin: &Origin| {
-            self.content.entries.iter().find(|entry| entry.origin.is_comparable_with(origin))
-        };
-        let entry = of(&self.origin).or_else(|| of(&self.origin.as_of_first_method()));
+        let entry = self.content.entries.iter().find(|entry| entry.origin.is_comparable_with(&self.origin));
         entry.map(|entry| entry.parameters).unwrap_or_default()
     }
 

@@ -181,18 +181,11 @@ fn job_of(session: &Session, name: &str, bps: f64) -> IoJob {
 /// spent, and reads meet data that was really written. Reads wait until those writes have drained.
 fn parameters(session: &mut Session) -> Result<(Measured, Qos), ExperimentError> {
     let mut measured = Measured::default();
-    let (rlat, wlat);
-    if session.options().origin.is_first_method() {
-        measured.add(session, &["wbps", "rbps", "wseqiops", "rseqiops", "wrandiops", "rrandiops"])?;
-        rlat = latency_target(session, Read, measured.model().rrandiops)?;
-        wlat = latency_target(session, Write, measured.model().wrandiops)?;
-    } else {
-        measured.add(session, &["wbps", "wseqiops", "wrandiops"])?;
-        wlat = latency_target(session, Write, measured.model().wrandiops)?;
-        rest(session)?;
-        measured.add(session, &["rbps", "rseqiops", "rrandiops"])?;
-        rlat = latency_target(session, Read, measured.model().rrandiops)?;
-    }
+    measured.add(session, &["wbps", "wseqiops", "wrandiops"])?;
+    let wlat = latency_target(session, Write, measured.model().wrandiops)?;
+    rest(session)?;
+    measured.add(session, &["rbps", "rseqiops", "rrandiops"])?;
+    let rlat = latency_target(session, Read, measured.model().rrandiops)?;
     let percentile = if session.rig.machine().rotational { 50.0 } else { 95.0 };
     Ok((
         measured,

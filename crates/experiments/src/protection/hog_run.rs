@@ -51,8 +51,7 @@ pub(super) fn run(session: &mut Session, stage: Stage, until: Until) -> Result<H
     session.recorder.step(Step::RunningHog);
     // The last hog's pages can linger in swap for a while.
     let leftover_swap = session.recorder.samples().last().map_or(Bytes(0), |sample| sample.system.swap);
-    let limit = session.profile().memory.share.scaled(SWAP_LIMIT);
-    let swap_limit = (!session.options().origin.is_first_method()).then_some(limit);
+    let swap_limit = session.profile().memory.share.scaled(SWAP_LIMIT);
     session.start(
         Name::HOG,
         Role::Neighbour,

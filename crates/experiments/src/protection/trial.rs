@@ -5,8 +5,7 @@ use isobench_model::annex::WarningKind;
 use isobench_model::percentile::Criterion;
 use isobench_model::records::HogRecord;
 use isobench_model::rig::OUT_OF_SWAP;
-use isobench_model::sample::Death;
-use isobench_model::scenario::Name;
+
 use isobench_model::search::Outcome;
 use isobench_model::units::{Bytes, Span, UnixTime};
 
@@ -70,7 +69,7 @@ impl Prober {
         Ok(verdict)
     }
 
-    /// No failure counts where swap ran out, except that method 1's hog was meant to end that way.
+    /// No failure counts where swap ran out.
     fn judge(
         &mut self,
         session: &mut Session,
@@ -85,10 +84,8 @@ impl Prober {
             }
             outcome => outcome?,
         };
-        let is_meant =
-            |death: &Death| death.workload == Name::HOG && session.options().origin.is_first_method();
         let mut deaths = session.recorder.samples()[first_sample..].iter().flat_map(|sample| &sample.deaths);
-        let ran_out = deaths.any(|death| death.cause == OUT_OF_SWAP && !is_meant(death));
+        let ran_out = deaths.any(|death| death.cause == OUT_OF_SWAP);
         Ok(match verdict.outcome != Outcome::Protected && ran_out {
             true => {
                 Verdict::cut_short(Outcome::CouldNotTell, "swap ran out; give the machine more".to_owned())
@@ -111,9 +108,7 @@ impl Prober {
         // A hog that is killed early is replaced, so that no footprint passes on a few seconds.
         while !test.is_decided() {
             match settle::settle(session, self.stage, footprint, self.settle_timeout_seconds)? {
-                Some(Unsettled { is_at_rate, cause })
-                    if !self.is_regardless && (!is_at_rate || session.options().origin.is_first_method()) =>
-                {
+                Some(Unsettled { is_at_rate, cause }) if !self.is_regardless && !is_at_rate => {
                     let outcome = if runs.is_empty() { Outcome::Starved } else { failure(&test) };
                     return Ok(Verdict::cut_short(outcome, cause.to_string()));
                 }

@@ -9,13 +9,13 @@ use isobench_model::iocost::{IocostParams, QosOverride};
 use isobench_model::profile::Profile;
 use isobench_model::records::{QosRecord, QosRun, QosRunResult};
 use isobench_model::series::{Point, height};
-use isobench_model::shard::Shard;
+
 use isobench_model::tune::Ladder;
 use isobench_model::units::{Bytes, Seconds};
 
 use super::probe::{ProbeProps, probe};
 use super::resume::{Checkpoint, store_warnings, take_over};
-use super::shard_grid;
+
 use crate::allowance::Allowance;
 use crate::error::ExperimentError;
 use crate::qos::probes;
@@ -54,22 +54,22 @@ struct Sweep {
 pub fn measure(
     session: &mut Session,
     allowance: Allowance,
-    shard: Option<Shard>,
     base: IocostParams,
     earlier: Option<QosRecord>,
     checkpoint: Checkpoint<'_>,
 ) -> Result<QosRecord, ExperimentError> {
     let spent_before = earlier
         .as_ref()
-        .and_then(|record| record.annex.as_ref()?.adaptive)
+        .and_then(|record| record.annex.as_ref()?.adaptive.as_ref())
         .map_or(0.0, |so_far| so_far.spent.0);
     let mut sweep = Sweep::resume(session, base, earlier)?;
     let start = session.now();
     let spent = |session: &Session| spent_before + session.now().seconds_since(start) as f64;
     let note_progress = |session: &mut Session, record: &mut QosRecord| {
         store_warnings(session, record);
-        let progress = AdaptiveSweep { budget: allowance.budget, spent: Seconds(spent(session)), shard };
-        record.annex.iter_mut().for_each(|annex| annex.adaptive = Some(progress));
+        let progress =
+            AdaptiveSweep { budget: allowance.budget, spent: Seconds(spent(session)), shard: None };
+        record.annex.iter_mut().for_each(|annex| annex.adaptive = Some(progress.clone()));
     };
 
     let mut has_revisited = !allowance.was_raised && sweep.earlier_visit().is_some();
@@ -92,7 +92,7 @@ pub fn measure(
         let revisits =
             has_enough && !has_revisited && (is_precise || probes_left < 1.0 + 1.5 * WORTH_STARTING);
         has_revisited |= revisits;
-        let Some(change) = sweep.next(&posterior, revisits, shard) else { break };
+        let Some(change) = sweep.next(&posterior, revisits) else { break };
 
         let (number, qos) = (sweep.results.len() + 1, change.apply(base.qos));
         session.recorder.enter(Some(Phase::ChosenProbe { number, qos, is_repeat: revisits }));
@@ -171,29 +171,23 @@ impl Sweep {
     }
 
     /// `None` once no vrate is left to try. A revisit goes to the older half, where drift shows most.
-    fn next(&self, posterior: &Posterior, revisits: bool, shard: Option<Shard>) -> Option<QosOverride> {
+    fn next(&self, posterior: &Posterior, revisits: bool) -> Option<QosOverride> {
         if self.results.is_empty() {
             return Some(QosOverride::off());
         }
         let (probed, highest) = (self.vrates(), HIGHEST_VRATE);
         let lowest = probes::vrate_floor(&self.record.base_model, &self.profile.sweep).max(LOWEST_VRATE);
         let is_new = |vrate: &f64| probed.iter().all(|probed| (probed - vrate).abs() >= MIN_SPACING);
-        let from_first = |vrate: &f64| (vrate - FIRST_VRATE).abs();
-        let candidates: Vec<f64> =
-            match (probed.len(), shard.map(|shard| shard_grid::vrates(shard, lowest, highest))) {
-                _ if lowest > highest => Vec::new(),
-                (0, None) => vec![FIRST_VRATE.clamp(lowest, highest)],
-                (0, Some(grid)) => {
-                    Vec::from_iter(grid.into_iter().min_by(|a, b| from_first(a).total_cmp(&from_first(b))))
-                }
-                (count, _) if revisits => probed[..count.div_ceil(2)].to_vec(),
-                (_, Some(grid)) => grid.into_iter().filter(is_new).collect(),
-                (_, None) => (0..=CANDIDATES)
-                    .map(|index| lowest * (highest / lowest).powf(f64::from(index) / f64::from(CANDIDATES)))
-                    .map(|vrate| (10.0 * vrate).round() / 10.0)
-                    .filter(is_new)
-                    .collect(),
-            };
+        let candidates: Vec<f64> = match probed.len() {
+            _ if lowest > highest => Vec::new(),
+            0 => vec![FIRST_VRATE.clamp(lowest, highest)],
+            count if revisits => probed[..count.div_ceil(2)].to_vec(),
+            _ => (0..=CANDIDATES)
+                .map(|index| lowest * (highest / lowest).powf(f64::from(index) / f64::from(CANDIDATES)))
+                .map(|vrate| (10.0 * vrate).round() / 10.0)
+                .filter(is_new)
+                .collect(),
+        };
         posterior
             .best_vrate(&candidates, |vrate| self.likely_mof(vrate).unwrap_or(0.0))
             .map(QosOverride::pinned)

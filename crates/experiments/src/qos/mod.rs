@@ -4,7 +4,6 @@ pub mod adaptive;
 mod probe;
 pub mod probes;
 mod resume;
-mod shard_grid;
 
 use isobench_model::annex::{Annex, WarningKind};
 use isobench_model::event::{Notice, Phase};

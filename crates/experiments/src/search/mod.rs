@@ -63,7 +63,7 @@ pub fn measure(
 ) -> Result<QosRecord, ExperimentError> {
     let profile = session.profile().clone();
     let (mut annex, mut search) = resume(session, props.cliff, base, earlier)?;
-    let (start, spent_before) = (session.now(), annex.adaptive.map_or(0.0, |so_far| so_far.spent.0));
+    let (start, spent_before) = (session.now(), annex.adaptive.as_ref().map_or(0.0, |so_far| so_far.spent.0));
     let trials = Trials::new(session, &base.model, Criterion::default(), Some(first_footprint(&profile)));
     let mut footprint = search.footprint().unwrap_or(first_footprint(&profile));
     let refines = if allowance.was_raised { search.trials.len() } else { 0 };

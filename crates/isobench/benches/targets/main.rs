@@ -42,7 +42,7 @@ const PARTS: &[(&str, Part)] = &[
     ("reports", reports::reports),
     ("db", db::db),
     ("status", status::status),
-    ("shards", simulated::shards),
+    ("fleet", simulated::fleet),
     ("solver", solver::solver),
     ("simulated", simulated::simulated),
     ("tour", tour::tour),

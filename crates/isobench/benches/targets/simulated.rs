@@ -7,7 +7,7 @@ use isobench_analysis::trust::Judged;
 use isobench_analysis::tune::{MARGIN, Rules, Solve, solve};
 use isobench_jobs::{Approach, Request};
 use isobench_model::percentile::Percentile::{P00, P50, P90, P100};
-use isobench_model::shard::Shard;
+
 use isobench_model::spec::Kind;
 use isobench_model::tune::{Certainty, TuneResult};
 use isobench_sim::{Drive, Simulation, Truth, WarmStart, fixed_schedule};
@@ -18,7 +18,7 @@ use crate::{Bench, public};
 /// The search was developed on other seeds than these.
 const SEEDS: std::ops::Range<u64> = 301..309;
 /// As the Ansible role picks.
-const SHARDS: u32 = 4;
+const HOSTS: u32 = 4;
 
 struct Outcome<'a> {
     drive: &'a Drive,
@@ -59,20 +59,16 @@ fn simulate(
     })
 }
 
-/// Each shard on a machine of its own, then their merge verified on another.
-fn simulate_shards(drive: &Drive, count: u32, seed: u64) -> Result<Outcome<'_>> {
+/// A search on each of several machines, then their merge verified on another.
+fn simulate_fleet(drive: &Drive, count: u32, seed: u64) -> Result<Outcome<'_>> {
     let machine = |number: u32| Simulation::new(drive, WarmStart::USUAL, 100 * seed + u64::from(number));
     let failed = |error| anyhow!("{}, seed {seed}: {error}", drive.name);
     let (mut merger, mut longest, mut written) = (Merger::default(), 0.0, 0.0);
-    for shard in (1..=count).filter_map(|number| Shard::new(number, count)) {
-        let mut simulation = machine(shard.number());
-        simulation
-            .run(
-                &Request::Shard { shard, budget: None, measures_model: true },
-                isobench_analysis::tune::solve as Solve,
-            )
-            .map_err(failed)?;
-        merger.add(&shard.to_string(), &simulation.jobs);
+    for number in 1..=count {
+        let mut simulation = machine(number);
+        let search = Request::Tune { budget: None, solve, approach: Approach::Search, measures_model: true };
+        simulation.run(&search, solve).map_err(failed)?;
+        merger.add(&number.to_string(), &simulation.jobs);
         longest = simulation.rig.elapsed.0.max(longest);
         written += simulation.rig.written.as_f64();
     }
@@ -202,9 +198,9 @@ pub fn simulated(bench: &mut Bench) -> Result<()> {
     Ok(())
 }
 
-pub fn shards(_: &mut Bench) -> Result<()> {
+pub fn fleet(_: &mut Bench) -> Result<()> {
     let drives = public::drives()?;
-    let outcomes = with_each_seed(&drives, &|drive, seed| simulate_shards(drive, SHARDS, seed))?;
-    figures(&format!("shards: simulated, {SHARDS} merged"), &outcomes);
+    let outcomes = with_each_seed(&drives, &|drive, seed| simulate_fleet(drive, HOSTS, seed))?;
+    figures(&format!("fleet: simulated, {HOSTS} searches merged"), &outcomes);
     Ok(())
 }

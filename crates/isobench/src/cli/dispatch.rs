@@ -144,10 +144,7 @@ impl Cli {
             })
         };
         match command {
-            Command::Tune { budget, shard: Some(shard), .. } => {
-                commands::shard(&self.measuring(Purpose::Tune)?, named, *shard, *budget)
-            }
-            Command::Tune { budget, sweep, trial_scales, .. } => {
+            Command::Tune { budget, sweep, trial_scales } => {
                 let approach = match &trial_scales[..] {
                     [] if *sweep || matches!(self.solver, Solver::Classic) => Approach::Sweep,
                     [] => Approach::Search,

@@ -17,7 +17,7 @@ use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use isobench_lab::Accel;
 use isobench_model::lab_disk::LabDisk;
 use isobench_model::parse;
-use isobench_model::shard::Shard;
+
 use isobench_model::spec::JobSpec;
 use isobench_model::units::Seconds;
 use isobench_resctl::grammar;
@@ -149,14 +149,11 @@ enum Command {
         #[arg(long, value_name = "TIME", value_parser = parse::time)]
         budget: Option<Seconds>,
 
-        /// Measure part I of a sweep that N machines with this drive share; merge and verify come after
-        #[arg(long, value_name = "I/N")]
-        shard: Option<Shard>,
         /// Measure the curves of MOF and aMOF over the scale, instead of searching for the cliff
         #[arg(long)]
         sweep: bool,
         /// Instead of searching, try each of these scales for a whole window, for tests and experiments
-        #[arg(long, hide = true, value_delimiter = ',', conflicts_with_all = ["sweep", "shard"], value_parser = |text: &str| parse::number_within(1.0, 1000.0)(text))]
+        #[arg(long, hide = true, value_delimiter = ',', conflicts_with = "sweep", value_parser = |text: &str| parse::number_within(1.0, 1000.0)(text))]
         trial_scales: Vec<f64>,
     },
     /// Test a solution on the running kernel

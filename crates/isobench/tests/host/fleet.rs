@@ -72,38 +72,35 @@ fn assert_put_back(guest: &mut Guest) {
 
 #[test]
 #[ignore = "needs two guests; make test-fleet"]
-fn two_shards_merge_into_one_solution_despite_a_lost_connection() {
+fn two_searches_merge_into_one_solution_despite_a_lost_connection() {
     let _turn = whole_machine();
     let mut controller = Controller::new();
     let guests = &mut HOSTS.map(|name| controller.boot(name));
 
-    // The silence is noticed after two polls' time, when the shard is all but done.
+    // The silence is noticed after two polls' time, when the search is all but done.
     let polls = "{{ 420 if inventory_hostname == 'one' else 3600 }}";
     let mut play = controller.start("tune.yml", &[], &tuning(true, polls));
     play.await_log(&mut guests[0], "job 1/3");
     guests[0].sh(&format!("until {FREEZE_SSH}; do sleep 1; done"));
     let log = play.succeed();
-    assert!(log.contains("2 of 2 shards") && count(&log, "one", "rescued") > 0, "{log}");
+    assert!(log.contains("2 of 2 runs") && count(&log, "one", "rescued") > 0, "{log}");
     let starts = "journalctl -b -o cat -t isobench | grep -c 'The result goes to'";
     assert_eq!(guests[0].sh(starts), "1", "the run did not outlive its connection");
     guests.iter_mut().for_each(assert_put_back);
 
     let folder = fs::read_dir(controller.path("results")).unwrap().next().unwrap().unwrap().path();
     let job = |file: &str, place: usize| isobench(&folder, &["-r", file, "summary"])["jobs"][place].take();
-    let shards = ["shard-1-of-2.json.gz", "shard-2-of-2.json.gz"];
+    let runs = ["run-1.json.gz", "run-2.json.gz"];
     let (points, merged) =
-        (shards.map(|file| job(file, 2)["points"].as_u64().unwrap()), job("merged.json.gz", 1));
+        (runs.map(|file| job(file, 2)["points"].as_u64().unwrap()), job("merged.json.gz", 1));
     assert!(merged["points"] == points[0] + points[1] && merged["recommended"] == FASTEST, "{merged}");
 
     let tested = job("verified.json.gz", 1);
     assert_eq!(tested["verifications"].as_array().unwrap().last().unwrap()["passed"], true, "{log}");
-    println!("emulated: {points:?} probes: {}", tested["solutions"][FASTEST]);
+    println!("emulated: {points:?} trials: {}", tested["solutions"][FASTEST]);
 
     let database = controller.path("db");
-    isobench(
-        &folder,
-        &[&["db", "add", "--allow-emulated", database.to_str().unwrap()], &shards[..]].concat(),
-    );
+    isobench(&folder, &[&["db", "add", "--allow-emulated", database.to_str().unwrap()], &runs[..]].concat());
     isobench(&controller.path(""), &["db", "build", "db", "-o", "site"]);
     assert_eq!(apply(&controller, &[], ""), [1, 1]);
     assert_eq!(guests.each_mut().map(|guest| disks_with(guest, &merged, FASTEST)), [2, 2]);
@@ -119,18 +116,18 @@ fn a_host_that_reboots_resumes_and_one_that_stays_away_is_added_later() {
 
     let settings = tuning(false, "300");
     let mut play = controller.start("tune.yml", &[], &settings);
-    play.await_log(&mut two, "probe 2");
+    play.await_log(&mut two, "trial 2");
     two.cut_power();
     two.power_on();
-    play.await_log(&mut two, "probe 4");
+    play.await_log(&mut two, "trial 4");
     two.cut_power();
     let log = play.succeed();
-    assert!(log.contains("1 of 2 shards") && log.contains("The host is lost"), "{log}");
+    assert!(log.contains("1 of 2 runs") && log.contains("The host is lost"), "{log}");
 
     two.power_on();
     let log = controller.start("tune.yml", &[], &settings).succeed();
-    assert!(log.contains("2 of 2 shards"), "{log}");
-    two.sh("journalctl -b -o cat -t isobench | grep 'probes that are already measured'");
+    assert!(log.contains("2 of 2 runs"), "{log}");
+    two.sh("journalctl -b -o cat -t isobench | grep 'trials that are already measured'");
     assert_put_back(&mut two);
 }
 

@@ -274,11 +274,6 @@ impl Profile {
     pub fn swap(&self) -> Bytes {
         self.memory.share.scaled(2.0).max(self.cliff.map_or(MIN_SWAP, |cliff| cliff.min_swap))
     }
-
-    /// Without what method 2 added.
-    pub fn as_of_first_method(&self) -> Self {
-        Self { service: ServiceProfile { buffer_share: None, ..self.service }, cliff: None, ..self.clone() }
-    }
 }
 
 #[cfg(test)]

@@ -280,7 +280,7 @@ fn sweep_figures(record: &QosRecord, result: &QosResult) -> Figures {
     };
     let probes: Vec<_> = all.iter().flatten().map(row).collect();
     let (skipped, adaptive) =
-        (all.len() - probes.len(), record.annex.as_ref().and_then(|annex| annex.adaptive));
+        (all.len() - probes.len(), record.annex.as_ref().and_then(|annex| annex.adaptive.clone()));
     Figures::IocostQos {
         base_model: record.base_model,
         base_qos: record.base_qos,

@@ -13,7 +13,7 @@ isobench_results: isobench-results
 isobench_hosts_per_drive: 4
 # The disk under it is the one measured.
 isobench_work_dir: /var/lib/isobench
-# Each shard's --budget, such as 45m; empty for the default.
+# Each run's --budget, such as 45m; empty for the default.
 isobench_budget: ""
 # More flags for doctor, tune and verify, such as [--quick].
 isobench_flags: []

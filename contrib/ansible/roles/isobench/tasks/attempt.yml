@@ -39,8 +39,9 @@
         src: "{{ isobench_file }}"
         dest: "{{ isobench_folder }}/{{ isobench_failure_kept_as if isobench_polled.rc else isobench_kept_as }}"
         flat: true
+        fail_on_missing: "{{ isobench_polled.rc == 0 }}"
       register: isobench_fetched
-      when: isobench_polled is reachable and (isobench_polled.rc == 0 or isobench_failure_kept_as | length > 0)
+      when: isobench_polled is reachable
 
     - name: Note how it ended
       ansible.builtin.set_fact:

@@ -66,7 +66,7 @@
         state: directory
         mode: "0755"
 
-    # An earlier choice stands, so that running this again resumes the same shards.
+    # An earlier choice stands, so that running this again resumes the same runs.
     - name: Record the choice
       vars:
         isobench_profiles: "{{ isobench_fit | map('extract', hostvars, ['isobench_doctor', 'mem_profile']) | list }}"

@@ -8,7 +8,7 @@
 
 - name: Verify the merged solution on this host
   vars:
-    # The same shards give the same name, so a verdict stands when the playbook is run again.
+    # The same runs give the same name, so a verdict stands when the playbook is run again.
     isobench_job: merged-{{ isobench_merge_file.stat.checksum[:12] }}
     isobench_command: [verify, --back-off]
     isobench_kept_as: verified.json.gz
