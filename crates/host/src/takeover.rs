@@ -13,6 +13,7 @@ use isobench_linux::systemd::{self, SleepInhibitor};
 use isobench_linux::{filesystem, private, signals, swap};
 use isobench_model::units::Bytes;
 use isobench_rig::HostSite;
+use isobench_rig::MIN_SWAPPINESS;
 use isobench_telemetry::block::Disk;
 use isobench_telemetry::{KernelError, memory, pseudo_file};
 
@@ -20,7 +21,7 @@ use crate::{HostError, Needs, Survey};
 
 /// How the name of a run's folder begins.
 pub const SCRATCH_PREFIX: &str = "isobench-scratch-";
-pub(crate) const MIN_SWAPPINESS: u32 = 60;
+
 const MIN_FREE_KIB_OF_LAB: u32 = 2048;
 const USUAL_WATERMARK_SCALE: f64 = 10.0;
 

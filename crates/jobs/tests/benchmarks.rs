@@ -12,6 +12,7 @@ use isobench_model::records::{
     IocostParamsRecord, ProtectionRecord, QosRecord, QosResult, ScenarioRecord, StorageResult,
 };
 use isobench_model::rig::RigError;
+use isobench_model::sample::Group;
 use isobench_model::scenario::{Change, Name};
 use isobench_model::sysinfo::{Enforce, Requirement};
 use isobench_model::tune::TuneResult;
@@ -86,7 +87,7 @@ fn a_service_that_was_slow_for_a_while_does_not_move_the_balloon() {
     let mut toy = Toy::with_memory(Bytes::mib(160));
     let recovery = toy.time + 100;
     toy.meddler = Some(Box::new(move |sample| {
-        let is_slowed = sample.at.0 < recovery && sample.workload.memory > Bytes::mib(60);
+        let is_slowed = sample.at.0 < recovery && sample.groups[Group::WORKLOAD].memory > Bytes::mib(60);
         sample.service.iter_mut().filter(|_| is_slowed).for_each(|service| service.completions /= 4);
     }));
     disk.run("storage", &mut toy, &profile).unwrap();

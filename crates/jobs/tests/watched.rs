@@ -7,8 +7,8 @@ mod toy;
 
 use isobench_model::kernel_stats::IO_STAT;
 use isobench_model::profile::Profile;
-use isobench_model::sample::OutsideIo;
 use isobench_model::sample::{CgroupSample, Death, Sample};
+use isobench_model::sample::{Group, OutsideIo};
 use isobench_model::scenario::Name;
 use isobench_model::units::Bytes;
 use toy::{Disk, Toy};
@@ -55,8 +55,14 @@ fn each_disturbance_voids_the_probe_and_leaves_its_figure_alone() {
         (probe(1, kill(Name::SERVICE)), "the service died"),
         (probe(1, |sample, _| sample.disturbances.push("the machine slept".to_owned())), "slept"),
         (probe(10, |sample, _| sample.vrate = Some(80.0)), "vrate stayed at 80%"),
-        (probe(10, |sample, _| sample.workload.memory = Bytes::gib(2)), "protection did not hold"),
-        (probe(6, |sample, _| write(&mut sample.root, Bytes::mib(500))), "other work did 100%"),
+        (
+            probe(10, |sample, _| sample.groups[Group::WORKLOAD].memory = Bytes::gib(2)),
+            "protection did not hold",
+        ),
+        (
+            probe(6, |sample, _| write(&mut sample.groups[Group::ROOT], Bytes::mib(500))),
+            "other work did 100%",
+        ),
     ];
     for (outcome, cause) in cases {
         let (amof, warnings) = outcome.unwrap();
@@ -70,7 +76,10 @@ fn each_disturbance_voids_the_probe_and_leaves_its_figure_alone() {
 #[test]
 fn our_own_writes_are_not_foreign_however_late_they_complete() {
     let late = |sample: &mut Sample, left| {
-        write(if left >= 10 { &mut sample.system } else { &mut sample.root }, Bytes::gib(1))
+        write(
+            if left >= 10 { &mut sample.groups[Group::SYSTEM] } else { &mut sample.groups[Group::ROOT] },
+            Bytes::gib(1),
+        )
     };
     assert!(!probe(20, late).unwrap().1.contains("void"));
 }
@@ -79,7 +88,7 @@ fn our_own_writes_are_not_foreign_however_late_they_complete() {
 fn writes_count_as_other_work_only_in_another_cgroup_which_is_then_named() {
     let by = |outside: OutsideIo| {
         move |sample: &mut Sample, _| {
-            write(&mut sample.root, Bytes::mib(500));
+            write(&mut sample.groups[Group::ROOT], Bytes::mib(500));
             sample.outside = Some(outside.clone());
         }
     };

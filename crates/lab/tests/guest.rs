@@ -14,6 +14,7 @@ use isobench_lab::{Accel, Guest, GuestConfig, LabChoice, LabError, LabRig, SCRAT
 use isobench_model::lab_disk::LabDisk;
 use isobench_model::load::Noise;
 use isobench_model::rig::{Rig, RigEvent};
+use isobench_model::sample::Group;
 use isobench_model::scenario::{Name, Program, Role, Scenario, Workload};
 use isobench_model::units::Bytes;
 use isobench_rig::worker;
@@ -74,7 +75,7 @@ fn a_copy_reaches_the_disk_until_it_is_stopped() {
         samples
     };
     let reading = samples_of(&scenario);
-    let from_disk = Bytes(reading.iter().map(|sample| sample.system.io("rbytes")).sum());
+    let from_disk = Bytes(reading.iter().map(|sample| sample.groups[Group::SYSTEM].io("rbytes")).sum());
     assert!(
         reading[9].progress[&name] > file_size.scaled(2.0) && from_disk > file_size.scaled(2.0),
         "{from_disk}"

@@ -9,6 +9,7 @@ pub mod dist;
 pub mod environment;
 pub mod event;
 pub mod given;
+mod groups;
 pub mod hwdb;
 pub mod io_job;
 pub mod io_latency;

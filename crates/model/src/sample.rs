@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::dist::ReadWrite;
+pub use crate::groups::{CgroupSample, Group, Groups, SomeFull};
 use crate::io_latency::IoHistogram;
-use crate::kernel_stats::StatFile;
+
 use crate::load::Requests;
 use crate::scenario::Name;
 use crate::units::{Bytes, Micros, Seconds, UnixTime};
@@ -41,9 +42,8 @@ pub struct Sample {
     pub io_latency: ReadWrite<IoHistogram>,
     /// Completions by the disk's own statistics, to check `io_latency` against.
     pub disk_ios: ReadWrite<u64>,
-    pub root: CgroupSample,
-    pub workload: CgroupSample,
-    pub system: CgroupSample,
+    #[serde(flatten)]
+    pub groups: Groups,
     /// In the order of [`crate::kernel_stats::VMSTAT`].
     pub vmstat: Vec<Option<u64>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -114,37 +114,6 @@ pub struct HogSample {
     /// Too far behind schedule, and given up.
     pub lost: Bytes,
 }
-
-/// Times are those spent within the sample; sizes are those at its end.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct CgroupSample {
-    pub cpu: Micros,
-    pub cpu_system: Micros,
-    pub memory: Bytes,
-    pub swap: Bytes,
-    pub cpu_pressure: Micros,
-    pub memory_pressure: SomeFull<Micros>,
-    pub io_pressure: SomeFull<Micros>,
-    /// In the order of [`crate::kernel_stats::MEMORY_STAT`]; `None` where the kernel lacks one.
-    pub memory_stat: Vec<Option<u64>>,
-    /// In the order of [`crate::kernel_stats::IO_STAT`].
-    pub io_stat: Vec<Option<u64>>,
-}
-
-impl CgroupSample {
-    pub fn io(&self, name: &str) -> u64 {
-        StatFile::Io.pick(&self.io_stat, name).unwrap_or(0)
-    }
-
-    /// Device time that iocost charged.
-    pub fn io_cost(&self) -> Seconds {
-        Micros(self.io("cost.usage")).seconds()
-    }
-}
-
-/// Pressure on some tasks, then on all of them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct SomeFull<T>(pub T, pub T);
 
 /// A workload that ended without being asked to.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -10,6 +10,7 @@ use isobench_model::sysinfo::Requirement::*;
 use isobench_model::sysinfo::{Enforce, SystemReport};
 use isobench_model::units::Bytes;
 use isobench_telemetry::block::Disk;
+use isobench_telemetry::cgroup::IoCounters;
 use isobench_telemetry::memory::{self, Meminfo};
 use isobench_telemetry::mounts::Mount;
 use isobench_telemetry::stack::Stack;
@@ -22,7 +23,7 @@ use crate::tree::Tree;
 const SHADOW_INODE_KERNEL: (u32, u32) = (5, 16);
 const SHADOW_INODE_RHEL_BUILD: u32 = 284;
 const SWAP_PER_MEMORY: f64 = 0.3;
-const MIN_SWAPPINESS: u32 = 60;
+pub const MIN_SWAPPINESS: u32 = 60;
 
 /// `flaw` is what the self-check found.
 pub(crate) fn report(
@@ -39,8 +40,7 @@ pub(crate) fn report(
     let controllers = tree.root.get("cgroup.controllers")?;
     let (root, scratch) = (Path::new("/"), std::fs::canonicalize(&site.scratch).unwrap_or_default());
     let (cgroupfs, filesystem) = (Mount::holding(root, tree.root.path())?, Mount::holding(root, &scratch)?);
-    let has_usage =
-        counters::io_stat(&tree.root.get("io.stat")?, disk.number).any(|(key, _)| key == "cost.usage");
+    let has_usage = IoCounters::on(disk.number, &tree.root.get("io.stat")?).usage.is_some();
     // The balloon leaves the same memory on a machine of any size, and a host's swap is sized to that.
     let swap_needed = meminfo
         .total

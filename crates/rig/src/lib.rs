@@ -23,7 +23,7 @@ mod workloads;
 
 use isobench_model::rig::RigError;
 
-pub use crate::inspect::{has_io_limit, keeps_shadow_entries};
+pub use crate::inspect::{MIN_SWAPPINESS, has_io_limit, keeps_shadow_entries};
 pub use crate::kernel_rig::KernelRig;
 pub use crate::site::{HostSite, Site};
 

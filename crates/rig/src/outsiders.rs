@@ -3,11 +3,13 @@
 use std::path::Path;
 use std::time::Duration;
 
+use isobench_model::dist::ReadWrite;
 use isobench_model::sample::OutsideIo;
 use isobench_model::units::Bytes;
 use isobench_telemetry::block::DeviceNumber;
+use isobench_telemetry::cgroup::IoCounters;
+use isobench_telemetry::processes;
 use isobench_telemetry::pseudo_file::{KeptOpen, entries, name_of};
-use isobench_telemetry::{counters, processes};
 
 use crate::tree::Tree;
 
@@ -51,10 +53,8 @@ impl Outsiders {
         for Outsider { name, io_stat, totals } in &mut self.all {
             // It may have been removed.
             let Ok(text) = io_stat.read() else { continue };
-            let value = |key| {
-                counters::io_stat(text, self.device).find(|(name, _)| *name == key).map_or(0, |it| it.1)
-            };
-            let before = std::mem::replace(totals, ["rbytes", "wbytes"].map(value));
+            let ReadWrite(read_total, written_total) = IoCounters::on(self.device, text).bytes;
+            let before = std::mem::replace(totals, [read_total, written_total]);
             let [reads, writes] = [0, 1].map(|way| Bytes(totals[way]) - Bytes(before[way]));
             written = written + writes;
             if reads + writes > busiest.map_or(Bytes(0), |(_, most)| most) {

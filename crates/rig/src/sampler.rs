@@ -10,9 +10,9 @@ use std::time::{Instant, SystemTime};
 use isobench_linux::priority;
 use isobench_model::kernel_stats::StatFile;
 use isobench_model::rig::{RigError, RigEvent};
-use isobench_model::sample::{CgroupSample, Sample, SomeFull};
+use isobench_model::sample::{CgroupSample, Group, Sample, SomeFull};
 use isobench_model::units::{Bytes, Seconds, UnixTime};
-use isobench_telemetry::block::Disk;
+use isobench_telemetry::block::{DeviceNumber, Disk};
 use isobench_telemetry::cgroup::{CgroupCounters, MOUNT_POINT};
 use isobench_telemetry::counters::Pressure;
 use isobench_telemetry::latency::LatencyProbe;
@@ -25,10 +25,8 @@ use crate::watchdog::{OomPolicy, Vitals};
 use crate::workloads::Workloads;
 use crate::{THREAD_STACK, failed};
 
-/// The order in which cgroups are read.
-const ROOT: usize = 0;
-const WORKLOAD: usize = 1;
-const SYSTEM: usize = 2;
+/// The monitor reads them in this order.
+const GROUPS: [Group; 3] = [Group::ROOT, Group::WORKLOAD, Group::SYSTEM];
 
 /// The time of day, but never set back.
 #[derive(Clone, Copy)]
@@ -57,6 +55,7 @@ impl Clock {
 struct Sampler {
     clock: Clock,
     monitor: Monitor,
+    disk: DeviceNumber,
     workloads: Arc<Mutex<Workloads>>,
     oom_policy: OomPolicy,
     last: Reading,
@@ -90,6 +89,7 @@ pub(crate) fn start(
     let mut sampler = Sampler {
         clock,
         monitor,
+        disk: disk.number,
         workloads,
         oom_policy: OomPolicy::default(),
         last,
@@ -124,23 +124,20 @@ impl Sampler {
         let reading = self.monitor.read().map_err(failed)?;
         sample.disturbances = workloads.tamper_check.disturbances().map_err(failed)?;
         sample.outside = workloads.outsiders.as_mut().map(Outsiders::since_last_look);
-        fill(&mut sample, reading.since(&self.last));
+        fill(&mut sample, reading.since(&self.last), self.disk);
+        let [workload, system] = [Group::WORKLOAD, Group::SYSTEM].map(|name| &sample.groups[name]);
 
         if let Some(compensation) = &mut workloads.compensation {
-            compensation
-                .update(&reading.meminfo, sample.workload.memory + sample.system.memory)
-                .map_err(failed)?;
+            compensation.update(&reading.meminfo, workload.memory + system.memory).map_err(failed)?;
             workloads.ask_balloon_to_resize();
         }
 
-        workloads.limit_hog_swap(sample.system.swap);
+        workloads.limit_hog_swap(system.swap);
         if let Some(policy) = workloads.watchdog {
-            let service =
-                sample.service.as_ref().map(|_| vitals(&reading.cgroups[WORKLOAD], &sample.workload));
-            let hog = sample.hog.map(|_| vitals(&reading.cgroups[SYSTEM], &sample.system));
+            let service = sample.service.as_ref().map(|_| vitals(&reading.cgroups[1], workload));
+            let hog = sample.hog.map(|_| vitals(&reading.cgroups[2], system));
             let free_swap = (reading.meminfo.swap_free - self.other_swap).as_f64()
-                / (sample.workload.swap + sample.system.swap + reading.meminfo.swap_free - self.other_swap)
-                    .as_f64();
+                / (workload.swap + system.swap + reading.meminfo.swap_free - self.other_swap).as_f64();
             if let Some((victim, reason)) = self.oom_policy.victim(policy, service, hog, free_swap) {
                 workloads.kill(&victim, reason);
             }
@@ -155,26 +152,26 @@ fn vitals(reading: &CgroupCounters, sample: &CgroupSample) -> Vitals {
     Vitals { pressure: reading.memory_pressure.unwrap_or_default().full_avg10, reclaimed }
 }
 
-/// A stored sample has no place for an absent figure. Only swap can be, where there is none to count.
-fn fill(sample: &mut Sample, usage: Reading) {
-    let stalls = |pressure: Option<Pressure>| {
-        pressure.map(|Pressure { some, full, .. }| SomeFull(some, full)).unwrap_or_default()
-    };
-    [sample.root, sample.workload, sample.system] =
-        [ROOT, WORKLOAD, SYSTEM].map(|place| &usage.cgroups[place]).map(|own| CgroupSample {
-            cpu: own.cpu.unwrap_or_default(),
-            cpu_system: own.cpu_system.unwrap_or_default(),
-            memory: own.memory.unwrap_or_default(),
-            swap: own.swap.unwrap_or_default(),
-            cpu_pressure: stalls(own.cpu_pressure).0,
-            memory_pressure: stalls(own.memory_pressure),
-            io_pressure: stalls(own.io_pressure),
-            memory_stat: own.memory_stat.clone(),
-            io_stat: own.io_stat.clone(),
-        });
-    let Meminfo { total, free, swap_total, swap_free, .. } = usage.meminfo;
-    (sample.root.memory, sample.root.swap) = (total - free, swap_total - swap_free);
-    (sample.vrate, sample.vmstat) = (usage.cgroups[ROOT].vrate, usage.vmstat);
+/// A cgroup lacks a size only where the kernel counts none of that kind, and a run that needs it is refused there.
+fn fill(sample: &mut Sample, usage: Reading, disk: DeviceNumber) {
+    let stalls =
+        |pressure: Option<Pressure>| pressure.map(|Pressure { some, full, .. }| SomeFull(some, full));
+    sample.vrate = usage.cgroups[0].io_on(disk).and_then(|io| io.vrate);
+    let groups = usage.cgroups.into_iter().map(|own| CgroupSample {
+        cpu: own.cpu.unwrap_or_default(),
+        cpu_system: own.cpu_system.unwrap_or_default(),
+        memory: own.memory.unwrap_or_default(),
+        swap: own.swap.unwrap_or_default(),
+        cpu_pressure: own.cpu_pressure.map(|stalled| stalled.some),
+        memory_pressure: stalls(own.memory_pressure),
+        io_pressure: stalls(own.io_pressure),
+        io_stat: own.io_on(disk).map(|io| io.in_order()).unwrap_or_default().to_vec(),
+        memory_stat: own.memory_stat,
+    });
+    (sample.groups, sample.vmstat) = (GROUPS.into_iter().zip(groups).collect(), usage.vmstat);
+    let (Meminfo { total, free, swap_total, swap_free, .. }, root) =
+        (usage.meminfo, &mut sample.groups[Group::ROOT]);
+    (root.memory, root.swap) = (total - free, swap_total - swap_free);
     (sample.disk_ios, sample.io_latency) =
         (usage.disk_ios.unwrap_or_default(), usage.io_latency.unwrap_or_default());
 }

@@ -11,11 +11,13 @@ use isobench_linux::cgroup::Cgroup;
 use isobench_model::dist::Direction;
 use isobench_model::io_job::{IoJob, IoOutcome, Pattern};
 use isobench_model::iocost::{IocostParams, Model, Qos};
+use isobench_model::kernel_stats::StatFile;
 use isobench_model::rig::RigError;
 use isobench_model::scenario::{Name, Program};
 use isobench_model::units::{Bytes, Seconds};
+use isobench_telemetry::cgroup::IoCounters;
 use isobench_telemetry::stack::Stack;
-use isobench_telemetry::{counters, memory, pseudo_file};
+use isobench_telemetry::{memory, pseudo_file};
 use isobench_workloads::specimen;
 
 use crate::failed;
@@ -138,8 +140,11 @@ impl SelfCheck<'_> {
     /// Of a key of `io.stat`, over all the disks under the files.
     fn total(&self, cgroup: &Cgroup, key: &str) -> u64 {
         let text = cgroup.get("io.stat").unwrap_or_default();
-        let values = self.stack.disks.iter().flat_map(|disk| counters::io_stat(&text, disk.number));
-        values.filter(|(name, _)| *name == key).map(|(_, value)| value).sum()
+        self.stack
+            .disks
+            .iter()
+            .filter_map(|disk| StatFile::Io.pick(&IoCounters::on(disk.number, &text).in_order(), key))
+            .sum()
     }
 
     fn disks(&self) -> String {

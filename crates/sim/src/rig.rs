@@ -8,7 +8,7 @@ use isobench_model::io_latency::{IoHistogram, bucket_of};
 use isobench_model::kernel_stats::StatFile;
 use isobench_model::profile::MemoryProfile;
 use isobench_model::rig::{Inspection, OUT_OF_SWAP, Rig, RigError, RigEvent, Ticket};
-use isobench_model::sample::{Death, HogSample, REQUEST_PERCENTILES, Sample, ServiceSample};
+use isobench_model::sample::{Death, Group, HogSample, REQUEST_PERCENTILES, Sample, ServiceSample};
 use isobench_model::scenario::{Change, Hog, Name, Program, Scenario, Workload};
 use isobench_model::service::{FILE_SHARE, ServiceConfig, ServiceLoad};
 use isobench_model::sysinfo::SystemReport;
@@ -162,15 +162,15 @@ impl SimulatedRig {
             footprint: load.footprint,
             ..ServiceSample::default()
         });
-        (sample.workload.memory, sample.workload.swap) =
+        (sample.groups[Group::WORKLOAD].memory, sample.groups[Group::WORKLOAD].swap) =
             (load.footprint.min(memory), load.footprint - memory);
         sample.hog = self.hog.map(|(_, written)| HogSample { written, ..HogSample::default() });
-        sample.system.swap = self.hog_swap();
+        sample.groups[Group::SYSTEM].swap = self.hog_swap();
         let written = if self.hog.is_some() { written } else { own_writes };
-        sample.root.io_stat = io_stat("wbytes", written.0);
-        sample.system.io_stat = sample.root.io_stat.clone();
+        sample.groups[Group::ROOT].io_stat = io_stat("wbytes", written.0);
+        sample.groups[Group::SYSTEM].io_stat = sample.groups[Group::ROOT].io_stat.clone();
         if self.present.setup.control.iocost().is_some() {
-            sample.workload.io_stat =
+            sample.groups[Group::WORKLOAD].io_stat =
                 io_stat("cost.usage", if is_throttled { CHARGED.0 } else { CHARGED.1 }.0);
         }
         let histogram = |latency: Seconds| {

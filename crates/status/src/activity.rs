@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use isobench_model::iocost::{Model, Qos};
 use isobench_model::units::{Bytes, Micros, Seconds};
 use isobench_telemetry::block::DiskCounters;
-use isobench_telemetry::cgroup_tree::{self, IoCounters, Node};
+use isobench_telemetry::cgroup::IoCounters;
+use isobench_telemetry::cgroup_tree::{self, Node};
 use serde::Serialize;
 
 use crate::snapshot::{DiskReading, Snapshot};
@@ -104,26 +105,16 @@ impl Span<'_> {
 
     /// `None` for a cgroup that was not there before, or that has begun to count anew.
     fn growth(&self, node: &Node, reading: &DiskReading) -> Option<Growth> {
-        let io = node.counters_on(reading.disk.number).unwrap_or_default();
-        let Some((_, by_inode)) = &self.earlier else {
-            return Some(Growth { io, pressure: node.io_pressure });
+        let own = match &self.earlier {
+            Some((_, by_inode)) => &node
+                .counters
+                .since(&by_inode.get(&node.inode).filter(|before| before.name == node.name)?.counters),
+            None => &node.counters,
         };
-        let before = by_inode.get(&node.inode).filter(|before| before.name == node.name)?;
-        let then = before.counters_on(reading.disk.number).unwrap_or_default();
-        // iocost's counters come back with their old totals when it is turned on again.
-        let time = |now: Option<Micros>, then: Option<Micros>| now?.0.checked_sub(then?.0).map(Micros);
-        let mut grown = IoCounters {
-            usage: time(io.usage, then.usage),
-            wait: time(io.wait, then.wait),
-            in_debt: time(io.in_debt, then.in_debt),
-            delayed: time(io.delayed, then.delayed),
-            ..io
-        };
-        grown.bytes.0 = io.bytes.0.checked_sub(then.bytes.0)?;
-        grown.bytes.1 = io.bytes.1.checked_sub(then.bytes.1)?;
-        grown.ios.0 = io.ios.0.checked_sub(then.ios.0)?;
-        grown.ios.1 = io.ios.1.checked_sub(then.ios.1)?;
-        Some(Growth { io: grown, pressure: time(node.io_pressure, before.io_pressure) })
+        Some(Growth {
+            io: own.io_on(reading.disk.number)?,
+            pressure: own.io_pressure.map(|stalled| stalled.some),
+        })
     }
 
     fn disk(&self, reading: &DiskReading, nodes: &[Node]) -> DiskActivity {

@@ -7,7 +7,8 @@ use std::fmt::{self, Write};
 use isobench_document::printable;
 use isobench_model::iocost::Model;
 use isobench_model::units::Micros;
-use isobench_telemetry::cgroup_tree::{self, IoCounters};
+use isobench_telemetry::cgroup::IoCounters;
+use isobench_telemetry::cgroup_tree;
 use serde::Serialize;
 
 use crate::mistakes::{Kind, Mistake};
@@ -116,7 +117,7 @@ impl Metrics {
         self.add("iocost_enabled", "Whether iocost is on.", &own, flag(reading.is_on()));
         let Some(params) = iocost.active() else { return };
 
-        let usage = machine.cgroups.first().and_then(|root| root.counters_on(disk.number)?.usage);
+        let usage = machine.cgroups.first().and_then(|root| root.counters.io_on(disk.number)?.usage);
         self.add(
             "iocost_usage_seconds_total",
             "iocost's budget that all cgroups used. It gives one second each second.",
@@ -155,7 +156,7 @@ impl Metrics {
 
     fn add_cgroups(&mut self, Snapshot { disks, cgroups: nodes, .. }: &Snapshot, most: usize) {
         let counters = |reading: &DiskReading, place: usize| {
-            nodes[place].counters_on(reading.disk.number).unwrap_or_default()
+            nodes[place].counters.io_on(reading.disk.number).unwrap_or_default()
         };
         let count = |IoCounters { ios, .. }| ios.0.saturating_add(ios.1);
         let mut rows = Vec::new();
@@ -217,7 +218,7 @@ impl Metrics {
                 (
                     "pressure_seconds_total",
                     "Time in which any of its tasks waited for IO, on any disk.",
-                    seconds(nodes[place].io_pressure),
+                    seconds(nodes[place].counters.io_pressure.map(|stalled| stalled.some)),
                 ),
                 ("read_bytes_total", "Bytes read.", Some(io.bytes.0 as f64)),
                 ("written_bytes_total", "Bytes written.", Some(io.bytes.1 as f64)),

@@ -8,8 +8,9 @@ use isobench_model::iocost::IocostState;
 use isobench_model::sysinfo::Drive;
 use isobench_model::units::Seconds;
 use isobench_telemetry::block::{Disk, DiskCounters};
+use isobench_telemetry::cgroup::IoCounters;
 use isobench_telemetry::cgroup::MOUNT_POINT;
-use isobench_telemetry::cgroup_tree::{self, Node};
+use isobench_telemetry::cgroup_tree::{self, Node, Scope};
 use isobench_telemetry::iocost::{self, MODEL, QOS};
 use isobench_telemetry::pseudo_file::{self, under};
 
@@ -45,7 +46,7 @@ impl Snapshot {
         let deployed = deployment(root);
         let reading = |disk: Disk| {
             let iocost = IocostState {
-                vrate: iocost::vrate(&stat, disk.number),
+                vrate: IoCounters::on(disk.number, &stat).vrate,
                 ..iocost::parse(&model, &qos, disk.number)
             };
             let source =
@@ -70,7 +71,11 @@ impl Snapshot {
                 .and_then(|first| first.parse().ok())
                 .filter(|time: &f64| time.is_normal())
                 .map(Seconds),
-            cgroups: cgroup_tree::read(root, &disks.iter().map(|each| each.disk.number).collect::<Vec<_>>()),
+            cgroups: cgroup_tree::read(
+                root,
+                &disks.iter().map(|each| each.disk.number).collect::<Vec<_>>(),
+                Scope::Io,
+            ),
             disks,
             has_iocost: mount.join(QOS).exists(),
             is_io_controller_on: controllers.split(' ').any(|name| name == "io"),

@@ -1,14 +1,14 @@
-//! One cgroup's counters, read through files that stay open.
+//! One cgroup's counters. The monitor and the walk of the tree differ only in how they get at its files.
 
-use std::path::{Path, PathBuf};
+use std::ffi::CStr;
 
-use isobench_model::kernel_stats::{IO_STAT, MEMORY_STAT, StatFile};
+use isobench_model::kernel_stats::{MEMORY_STAT, StatFile};
 use isobench_model::units::{Bytes, Micros};
 
 use crate::block::DeviceNumber;
 use crate::counters::{self, Pressure};
-use crate::pseudo_file::KeptOpen;
-use crate::{KernelError, iocost, pseudo_file};
+pub use crate::io_counters::IoCounters;
+use crate::io_counters::time_since;
 
 pub const MOUNT_POINT: &str = "/sys/fs/cgroup";
 
@@ -23,107 +23,69 @@ pub struct CgroupCounters {
     pub cpu_pressure: Option<Pressure>,
     pub memory_pressure: Option<Pressure>,
     pub io_pressure: Option<Pressure>,
-    /// In the order of [`MEMORY_STAT`].
+    /// The values are in the order of [`MEMORY_STAT`].
     pub memory_stat: Vec<Option<u64>>,
-    /// In the order of [`IO_STAT`].
-    pub io_stat: Vec<Option<u64>>,
-    /// Only the root has it, while iocost is on.
-    pub vrate: Option<f64>,
+    /// The counters of a disk are `None` in a growth if they began anew.
+    pub(crate) disks: Vec<(DeviceNumber, Option<IoCounters>)>,
+}
+
+/// A file of a cgroup, and how to read its text.
+pub(crate) type CounterFile = (&'static CStr, fn(&mut CgroupCounters, &str, &[DeviceNumber]));
+
+pub(crate) const IO_STAT: CounterFile = (c"io.stat", |own, text, disks| {
+    own.disks = IoCounters::parse(text, disks).into_iter().map(|(disk, io)| (disk, Some(io))).collect();
+});
+pub(crate) const IO_PRESSURE: CounterFile =
+    (c"io.pressure", |own, text, _| own.io_pressure = counters::pressure(text));
+/// Every cgroup has the first, whatever its controllers.
+pub(crate) const FILES: [CounterFile; 8] = [
+    (c"cpu.stat", |own, text, _| {
+        [own.cpu, own.cpu_system] =
+            ["usage_usec", "system_usec"].map(|key| counters::keyed(text, key).map(Micros));
+    }),
+    (c"memory.current", |own, text, _| own.memory = size(text)),
+    (c"memory.swap.current", |own, text, _| own.swap = size(text)),
+    (c"memory.stat", |own, text, _| own.memory_stat = counters::in_order(&MEMORY_STAT, text)),
+    (c"cpu.pressure", |own, text, _| own.cpu_pressure = counters::pressure(text)),
+    (c"memory.pressure", |own, text, _| own.memory_pressure = counters::pressure(text)),
+    IO_STAT,
+    IO_PRESSURE,
+];
+
+pub(crate) fn size(text: &str) -> Option<Bytes> {
+    if text.trim() == "max" { Some(Bytes(u64::MAX)) } else { text.trim().parse().ok().map(Bytes) }
 }
 
 impl CgroupCounters {
+    /// A disk that `io.stat` leaves out has had no IO.
+    pub fn io_on(&self, disk: DeviceNumber) -> Option<IoCounters> {
+        self.disks.iter().find(|(own, _)| *own == disk).map_or(Some(IoCounters::default()), |(_, io)| *io)
+    }
+
     pub fn since(&self, earlier: &Self) -> Self {
-        let spent = |now: Micros, then: Micros| Micros(now.0.saturating_sub(then.0));
-        let time = |now: Option<Micros>, then: Option<Micros>| Some(spent(now?, then?));
         let stalled = |now: Option<Pressure>, then: Option<Pressure>| {
-            now.zip(then).map(|(now, then)| Pressure {
-                some: spent(now.some, then.some),
-                full: spent(now.full, then.full),
-                ..now
-            })
+            let some = time_since(Some(now?.some), Some(then?.some))?;
+            Some(Pressure { some, full: time_since(Some(now?.full), Some(then?.full))?, ..now? })
         };
+        let grown = |disk| self.io_on(disk)?.since(&earlier.io_on(disk)?);
         Self {
-            cpu: time(self.cpu, earlier.cpu),
-            cpu_system: time(self.cpu_system, earlier.cpu_system),
+            cpu: time_since(self.cpu, earlier.cpu),
+            cpu_system: time_since(self.cpu_system, earlier.cpu_system),
             cpu_pressure: stalled(self.cpu_pressure, earlier.cpu_pressure),
             memory_pressure: stalled(self.memory_pressure, earlier.memory_pressure),
             io_pressure: stalled(self.io_pressure, earlier.io_pressure),
-            memory_stat: changes(StatFile::Memory, &self.memory_stat, &earlier.memory_stat),
-            io_stat: changes(StatFile::Io, &self.io_stat, &earlier.io_stat),
+            memory_stat: growth(StatFile::Memory, &self.memory_stat, &earlier.memory_stat),
+            disks: self.disks.iter().map(|(disk, _)| (*disk, grown(*disk))).collect(),
             ..*self
         }
     }
 }
 
-/// Counters become their growth. One that has only just appeared has none yet: `cost.usage` comes
-/// back with its old total when iocost is turned on again.
-pub(crate) fn changes(file: StatFile, now: &[Option<u64>], earlier: &[Option<u64>]) -> Vec<Option<u64>> {
-    let change = |((name, now), earlier): ((&&str, &Option<u64>), &Option<u64>)| {
-        // `io.stat` leaves a cgroup's IO counters out while all are 0. iocost's come and go with iocost.
-        let earlier = earlier.or((file == StatFile::Io && !name.starts_with("cost.")).then_some(0));
-        now.map(|now| if file.is_counter(name) { now.saturating_sub(earlier.unwrap_or(now)) } else { now })
+/// Counters become their growth, and levels stay.
+pub(crate) fn growth(file: StatFile, now: &[Option<u64>], earlier: &[Option<u64>]) -> Vec<Option<u64>> {
+    let change = |((name, now), earlier): ((&&str, &Option<u64>), &Option<u64>)| match file.is_counter(name) {
+        true => now.as_ref()?.checked_sub((*earlier)?),
+        false => *now,
     };
     file.names().iter().zip(now).zip(earlier).map(change).collect()
-}
-
-/// A cgroup that is removed gives errors, and is never confused with a later one of its name.
-pub(crate) struct CgroupFiles([Option<KeptOpen>; 8]);
-
-impl CgroupFiles {
-    /// `cgroup` is relative to the root of the tree, and empty for that root.
-    pub fn open(root: &Path, cgroup: &Path) -> Result<Self, KernelError> {
-        let folder = pseudo_file::under(root, MOUNT_POINT).join(cgroup);
-        let pressure = |resource: &str| match cgroup.as_os_str().is_empty() {
-            true => root.join("proc/pressure").join(resource),
-            false => folder.join(format!("{resource}.pressure")),
-        };
-        // Every cgroup has this one, whatever its controllers.
-        let cpu_stat = Some(KeptOpen::open(folder.join("cpu.stat"))?);
-        let open = |path: PathBuf| KeptOpen::open(path).ok();
-        let [memory, swap, memory_stat, io_stat] =
-            ["memory.current", "memory.swap.current", "memory.stat", "io.stat"]
-                .map(|name| open(folder.join(name)));
-        let [on_cpu, on_memory, on_io] = ["cpu", "memory", "io"].map(|resource| open(pressure(resource)));
-        Ok(Self([cpu_stat, memory, swap, memory_stat, io_stat, on_cpu, on_memory, on_io]))
-    }
-
-    pub fn read(&mut self, device: DeviceNumber) -> Result<CgroupCounters, KernelError> {
-        let [cpu_stat, memory, swap, memory_stat, io_stat, on_cpu, on_memory, on_io] =
-            self.0.each_mut().map(|file| file.as_mut().map_or(Ok(""), KeptOpen::read));
-        let (cpu_stat, io_stat, size) =
-            (cpu_stat?, io_stat?, |text: &str| text.trim().parse().ok().map(Bytes));
-        Ok(CgroupCounters {
-            cpu: counters::keyed(cpu_stat, "usage_usec").map(Micros),
-            cpu_system: counters::keyed(cpu_stat, "system_usec").map(Micros),
-            memory: size(memory?),
-            swap: size(swap?),
-            cpu_pressure: counters::pressure(on_cpu?),
-            memory_pressure: counters::pressure(on_memory?),
-            io_pressure: counters::pressure(on_io?),
-            memory_stat: counters::in_order(&MEMORY_STAT, counters::keyed_lines(memory_stat?)),
-            io_stat: counters::in_order(&IO_STAT, counters::io_stat(io_stat, device)),
-            vrate: iocost::vrate(io_stat, device),
-        })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn counters_become_growth_and_levels_stay() {
-        let stat = |text| counters::in_order(&IO_STAT, counters::io_stat(text, DeviceNumber(8, 0)));
-        let changed = changes(
-            StatFile::Io,
-            &stat("8:0 rbytes=900 wbytes=1 cost.vrate=80.00 cost.usage=5000"),
-            &stat("8:0 rbytes=500 wbytes=7"),
-        );
-        let picked = ["rbytes", "wbytes", "cost.vrate", "cost.usage", "dios"]
-            .map(|name| StatFile::Io.pick(&changed, name));
-        assert_eq!(picked, [Some(400), Some(0), Some(80), Some(0), None]);
-
-        let first_io = changes(StatFile::Io, &stat("8:0 wbytes=7"), &stat(""));
-        assert_eq!(StatFile::Io.pick(&first_io, "wbytes"), Some(7));
-    }
 }

@@ -1,4 +1,4 @@
-//! The IO counters and settings of every cgroup, in one pass.
+//! The counters and settings of every cgroup, in one pass.
 //!
 //! Each cgroup is read through its open folder. So one that is removed meanwhile is left out, and is never
 //! mixed with a later one of its name.
@@ -7,12 +7,11 @@ use std::ffi::{CStr, CString};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::Path;
 
-use isobench_model::dist::ReadWrite;
-use isobench_model::units::{Bytes, Micros};
+use isobench_model::units::Bytes;
 use rustix::fs::{AtFlags, CWD, Dir, FileType, Mode, OFlags, fstat, openat, statat, statfs};
 
 use crate::block::DeviceNumber;
-use crate::cgroup::MOUNT_POINT;
+use crate::cgroup::{CgroupCounters, FILES, IO_PRESSURE, IO_STAT, MOUNT_POINT, size};
 use crate::{counters, pseudo_file};
 
 pub const DEFAULT_WEIGHT: u32 = 100;
@@ -22,17 +21,13 @@ const FOLDER: OFlags = OFlags::RDONLY.union(OFlags::DIRECTORY).union(OFlags::CLO
 /// Far more than a line for each of a thousand disks.
 const MAX_FILE: usize = 1 << 20;
 
-/// Totals of a cgroup and all below it, on one disk.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct IoCounters {
-    pub bytes: ReadWrite<u64>,
-    pub ios: ReadWrite<u64>,
-    /// Of iocost's budget, while iocost is on.
-    pub usage: Option<Micros>,
-    /// These three also need `blkcg_debug_stats`.
-    pub wait: Option<Micros>,
-    pub in_debt: Option<Micros>,
-    pub delayed: Option<Micros>,
+/// Which counters to read. Each file costs about as much time as another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// `io.stat`, and the IO pressure of a cgroup that has used one of the disks.
+    Io,
+    /// Memory, CPU and all pressure too.
+    All,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -46,26 +41,20 @@ pub struct Node {
     pub weight: Option<u32>,
     disk_weights: Vec<(DeviceNumber, u32)>,
     pub memory_low: Option<Bytes>,
-    /// The time in which any of its tasks waited for IO, on any disk.
-    pub io_pressure: Option<Micros>,
-    disks: Vec<(DeviceNumber, IoCounters)>,
+    pub counters: CgroupCounters,
 }
 
 impl Node {
     pub fn weight_on(&self, disk: DeviceNumber) -> Option<u32> {
         self.disk_weights.iter().find(|(own, _)| *own == disk).map(|(_, weight)| *weight).or(self.weight)
     }
-
-    pub fn counters_on(&self, disk: DeviceNumber) -> Option<IoCounters> {
-        self.disks.iter().find(|(own, _)| *own == disk).map(|(_, counters)| *counters)
-    }
 }
 
 /// The root first, and each cgroup before those below it. Empty where cgroup2 is not mounted.
-pub fn read(root: &Path, disks: &[DeviceNumber]) -> Vec<Node> {
+pub fn read(root: &Path, disks: &[DeviceNumber], scope: Scope) -> Vec<Node> {
     let mount = pseudo_file::under(root, MOUNT_POINT);
     let is_live = statfs(&mount).is_ok_and(|found| found.f_type as u64 == libc::CGROUP2_SUPER_MAGIC as u64);
-    let mut walk = Walk { disks, nodes: Vec::new(), text: vec![0; MAX_FILE], is_live };
+    let mut walk = Walk { disks, scope, nodes: Vec::new(), text: vec![0; MAX_FILE], is_live };
     let is_unified = ["cgroup.controllers", "cgroup.subtree_control", "io.stat"]
         .iter()
         .any(|name| mount.join(name).exists());
@@ -86,6 +75,7 @@ pub fn path_of(nodes: &[Node], place: usize) -> String {
 
 struct Walk<'a> {
     disks: &'a [DeviceNumber],
+    scope: Scope,
     nodes: Vec<Node>,
     text: Vec<u8>,
     /// As opposed to a copy, which may lack any file.
@@ -101,10 +91,15 @@ impl Walk<'_> {
         if let Some(text) = self.file(folder, c"io.weight") {
             (node.weight, node.disk_weights) = weights(text);
         }
-        node.disks = self.file(folder, c"io.stat").map(|text| io_stat(text, wanted)).unwrap_or_default();
-        if !node.disks.is_empty() {
-            node.io_pressure =
-                self.file(folder, c"io.pressure").and_then(counters::pressure).map(|stalled| stalled.some);
+        let (files, is_brief): (&[_], _) = match self.scope {
+            Scope::Io => (&[IO_STAT, IO_PRESSURE], true),
+            Scope::All => (&FILES, false),
+        };
+        for (name, parse) in files {
+            self.file(folder, name).into_iter().for_each(|text| parse(&mut node.counters, text, wanted));
+            if is_brief && node.counters.disks.is_empty() {
+                break;
+            }
         }
         // Files that are missing because it is going would read as settings that it does not have.
         if node.parent.is_some() && self.is_gone(folder) {
@@ -150,10 +145,6 @@ fn children(folder: BorrowedFd<'_>) -> Vec<CString> {
     names
 }
 
-fn size(text: &str) -> Option<Bytes> {
-    if text.trim() == "max" { Some(Bytes(u64::MAX)) } else { text.trim().parse().ok().map(Bytes) }
-}
-
 fn weights(text: &str) -> (Option<u32>, Vec<(DeviceNumber, u32)>) {
     let lines =
         || counters::keyed_lines(text).filter_map(|(key, weight)| Some((key, u32::try_from(weight).ok()?)));
@@ -161,40 +152,8 @@ fn weights(text: &str) -> (Option<u32>, Vec<(DeviceNumber, u32)>) {
     (lines().find(|(key, _)| *key == "default").map(|(_, weight)| weight), of_disks)
 }
 
-/// By words, since some kernels end no line for a disk without IO.
-fn io_stat(text: &str, wanted: &[DeviceNumber]) -> Vec<(DeviceNumber, IoCounters)> {
-    let (mut all, mut is_wanted) = (Vec::<(DeviceNumber, IoCounters)>::new(), false);
-    for word in text.split_ascii_whitespace() {
-        let Some((key, value)) = word.split_once('=') else {
-            let disk = DeviceNumber::parse(word).filter(|disk| wanted.contains(disk));
-            is_wanted = disk.is_some();
-            all.extend(disk.map(|disk| (disk, IoCounters::default())));
-            continue;
-        };
-        let (true, Some((_, counters)), Ok(value)) = (is_wanted, all.last_mut(), value.parse()) else {
-            continue;
-        };
-        match key {
-            "rbytes" => counters.bytes.0 = value,
-            "wbytes" => counters.bytes.1 = value,
-            "rios" => counters.ios.0 = value,
-            "wios" => counters.ios.1 = value,
-            "cost.usage" => counters.usage = Some(Micros(value)),
-            "cost.wait" => counters.wait = Some(Micros(value)),
-            "cost.indebt" => counters.in_debt = Some(Micros(value)),
-            "cost.indelay" => counters.delayed = Some(Micros(value)),
-            _ => {}
-        }
-    }
-    all.shrink_to_fit();
-    all
-}
-
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
-
     use super::*;
 
     const DISK: DeviceNumber = DeviceNumber(8, 0);
@@ -204,16 +163,5 @@ mod tests {
         let (weight, disk_weights) = weights("default 100\n8:0 500\n");
         let node = Node { weight, disk_weights, ..Node::default() };
         assert_eq!([DISK, DeviceNumber(8, 16)].map(|disk| node.weight_on(disk)), [Some(500), Some(100)]);
-    }
-
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
-
-        #[test]
-        fn a_disk_gets_its_own_counters_among_others(other in "(8:16|253:0)( (rbytes|cost.wait|x)=[0-9.]{0,22}){0,3}[ \n]", bytes: u64) {
-            let all = io_stat(&format!("{other}8:0 rbytes={bytes} cost.vrate=80.55 cost.usage=7\n{other}"), &[DISK]);
-            let own = IoCounters { bytes: ReadWrite(bytes, 0), usage: Some(Micros(7)), ..IoCounters::default() };
-            prop_assert_eq!(all, [(DISK, own)]);
-        }
     }
 }

@@ -4,8 +4,6 @@
 use isobench_model::dist::ReadWrite;
 use isobench_model::units::Micros;
 
-use crate::block::DeviceNumber;
-
 /// The `key value` lines of `memory.stat`, `cpu.stat`, `/proc/vmstat` or `/proc/meminfo`.
 pub fn keyed_lines(text: &str) -> impl Iterator<Item = (&str, u64)> {
     text.lines().filter_map(|line| {
@@ -18,27 +16,16 @@ pub fn keyed(text: &str, key: &str) -> Option<u64> {
     keyed_lines(text).find_map(|(name, value)| (name == key).then_some(value))
 }
 
-/// The `key=value` words that follow `label`. Lines do not count, since some kernels end none for a disk without IO.
-fn labelled_words<'a>(text: &'a str, label: &str) -> impl Iterator<Item = (&'a str, &'a str)> + use<'a> {
-    let mut words = text.split_ascii_whitespace();
-    words.find(|word| *word == label);
-    words.map_while(|word| word.split_once('='))
-}
-
+/// The value of a `key=value` word after `label`. Lines do not count, since some kernels end none for a disk without IO.
 pub fn labelled<T: std::str::FromStr>(text: &str, label: &str, key: &str) -> Option<T> {
-    labelled_words(text, label).find(|(name, _)| *name == key)?.1.parse().ok()
+    let after = text.split_ascii_whitespace().skip_while(|word| *word != label).skip(1);
+    after.map_while(|word| word.split_once('=')).find(|(name, _)| *name == key)?.1.parse().ok()
 }
 
-/// One device's values in `io.stat`, with any fraction dropped.
-pub fn io_stat(text: &str, device: DeviceNumber) -> impl Iterator<Item = (&str, u64)> {
-    labelled_words(text, &device.to_string())
-        .filter_map(|(key, value)| Some((key, value.split('.').next()?.parse().ok()?)))
-}
-
-/// Puts values in the order of `names`, which is sorted.
-pub fn in_order<'a>(names: &[&str], values: impl Iterator<Item = (&'a str, u64)>) -> Vec<Option<u64>> {
+/// The values of keyed lines in the order of `names`, which is sorted.
+pub(crate) fn in_order(names: &[&str], text: &str) -> Vec<Option<u64>> {
     let mut ordered = vec![None; names.len()];
-    for (name, value) in values {
+    for (name, value) in keyed_lines(text) {
         if let Ok(index) = names.binary_search(&name) {
             ordered[index] = Some(value);
         }
@@ -85,11 +72,9 @@ mod tests {
     }
 
     #[test]
-    fn io_stat_takes_only_its_own_device() {
-        let text = "254:01 rbytes=9\n8:0 254:0 rbytes=4096 cost.vrate=80.55 junk\n";
-        let values = in_order(&["cost.vrate", "rbytes", "wbytes"], io_stat(text, DeviceNumber(254, 0)));
-        assert_eq!(values, [Some(80), Some(4096), None]);
-        assert_eq!(io_stat(text, DeviceNumber(8, 0)).count(), 0);
+    fn a_label_has_only_its_own_values() {
+        let rbytes = |label| labelled("254:01 rbytes=9\n8:0 254:0 rbytes=4096\n", label, "rbytes");
+        assert_eq!(["254:0", "8:0"].map(rbytes), [Some(4096), None]);
     }
 
     #[test]

@@ -6,6 +6,7 @@ use isobench_model::iocost::{IocostState, Model, ModelState, Qos, QosState};
 use isobench_model::units::Micros;
 
 use crate::block::DeviceNumber;
+use crate::cgroup::IoCounters;
 use crate::counters::labelled;
 use crate::{KernelError, pseudo_file};
 
@@ -49,13 +50,11 @@ pub fn parse(model: &str, qos: &str, device: DeviceNumber) -> IocostState {
     }
 }
 
-/// The vrate in the root's `io.stat`, in percent; `None` while iocost is off.
-pub fn vrate(io_stat: &str, device: DeviceNumber) -> Option<f64> {
-    labelled(io_stat, &device.to_string(), "cost.vrate")
-}
-
 /// `cgroups` is where the cgroup2 tree is mounted.
 pub fn state(cgroups: &Path, device: DeviceNumber) -> Result<IocostState, KernelError> {
     let read = |name| pseudo_file::read(cgroups.join(name));
-    Ok(IocostState { vrate: vrate(&read("io.stat")?, device), ..parse(&read(MODEL)?, &read(QOS)?, device) })
+    Ok(IocostState {
+        vrate: IoCounters::on(device, &read("io.stat")?).vrate,
+        ..parse(&read(MODEL)?, &read(QOS)?, device)
+    })
 }

@@ -8,6 +8,7 @@ pub mod cgroup;
 pub mod cgroup_tree;
 pub mod counters;
 pub mod environment;
+mod io_counters;
 pub mod iocost;
 pub mod latency;
 pub mod memory;

@@ -7,7 +7,7 @@ use isobench_model::io_latency::IoHistogram;
 use isobench_model::kernel_stats::StatFile;
 
 use crate::block::DeviceNumber;
-use crate::cgroup::{CgroupCounters, CgroupFiles, changes};
+use crate::cgroup::{CgroupCounters, FILES, MOUNT_POINT, growth};
 use crate::latency::LatencyProbe;
 use crate::memory::{MEMINFO, Meminfo, VMSTAT};
 use crate::pseudo_file::{KeptOpen, under};
@@ -15,7 +15,8 @@ use crate::{KernelError, counters};
 
 pub struct Monitor {
     device: DeviceNumber,
-    cgroups: Vec<CgroupFiles>,
+    /// A cgroup that is removed gives errors, and is never confused with a later one of its name.
+    cgroups: Vec<Vec<Option<KeptOpen>>>,
     meminfo: KeptOpen,
     vmstat: KeptOpen,
     disk_stat: KeptOpen,
@@ -38,10 +39,7 @@ impl Monitor {
     pub fn open(root: &Path, device: DeviceNumber, cgroups: &[&Path]) -> Result<Self, KernelError> {
         Ok(Self {
             device,
-            cgroups: cgroups
-                .iter()
-                .map(|cgroup| CgroupFiles::open(root, cgroup))
-                .collect::<Result<_, _>>()?,
+            cgroups: cgroups.iter().map(|cgroup| open_files(root, cgroup)).collect::<Result<_, _>>()?,
             meminfo: KeptOpen::open(under(root, MEMINFO))?,
             vmstat: KeptOpen::open(under(root, VMSTAT))?,
             disk_stat: KeptOpen::open(device.sysfs(root).join("stat"))?,
@@ -62,12 +60,29 @@ impl Monitor {
             cgroups: self
                 .cgroups
                 .iter_mut()
-                .map(|files| files.read(self.device))
+                .map(|files| read_files(files, self.device))
                 .collect::<Result<_, _>>()?,
             meminfo: Meminfo::parse(self.meminfo.read()?),
-            vmstat: counters::in_order(StatFile::Vm.names(), counters::keyed_lines(self.vmstat.read()?)),
+            vmstat: counters::in_order(StatFile::Vm.names(), self.vmstat.read()?),
         })
     }
+}
+
+fn open_files(root: &Path, cgroup: &Path) -> Result<Vec<Option<KeptOpen>>, KernelError> {
+    let path = |name: &str| match name.strip_suffix(".pressure").filter(|_| cgroup.as_os_str().is_empty()) {
+        Some(resource) => root.join("proc/pressure").join(resource),
+        None => under(root, MOUNT_POINT).join(cgroup).join(name),
+    };
+    let [required, others @ ..] = FILES.map(|(name, _)| KeptOpen::open(path(&name.to_string_lossy())));
+    Ok([Some(required?)].into_iter().chain(others.map(Result::ok)).collect())
+}
+
+fn read_files(files: &mut [Option<KeptOpen>], device: DeviceNumber) -> Result<CgroupCounters, KernelError> {
+    let mut counters = CgroupCounters::default();
+    for (file, (_, parse)) in files.iter_mut().zip(FILES) {
+        parse(&mut counters, file.as_mut().map_or(Ok(""), KeptOpen::read)?, &[device]);
+    }
+    Ok(counters)
 }
 
 impl Reading {
@@ -79,7 +94,7 @@ impl Reading {
         Self {
             cgroups: self.cgroups.iter().zip(&earlier.cgroups).map(|(now, then)| now.since(then)).collect(),
             meminfo: self.meminfo,
-            vmstat: changes(StatFile::Vm, &self.vmstat, &earlier.vmstat),
+            vmstat: growth(StatFile::Vm, &self.vmstat, &earlier.vmstat),
             disk_ios: self.disk_ios.zip(earlier.disk_ios).map(grown),
             io_latency: self.io_latency.clone(),
         }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use isobench_model::request_latency::Latencies;
 use isobench_model::rig::RigError;
-use isobench_model::sample::Sample;
+use isobench_model::sample::{Group, Sample};
 use isobench_model::scenario::{Name, Scenario};
 use isobench_model::units::Seconds;
 
@@ -93,7 +93,8 @@ impl<'a> Show<'a> {
     /// Does nothing beyond either end of the book.
     pub fn open(&mut self, place: usize) {
         let Some(chapter) = self.book.chapters.get(place) else { return };
-        let swapped = self.latest.take().map(|sample| sample.workload.swap).unwrap_or_default();
+        let swapped =
+            self.latest.take().map(|sample| sample.groups[Group::WORKLOAD].swap).unwrap_or_default();
         let is_spent = swapped > self.stage.heap().scaled(MOST_SWAPPED) || self.dead.contains(&Name::SERVICE);
         self.serials.service += u32::from(is_spent);
         self.serials.neighbours += u32::from(self.dead.drain(..).any(|name| name != Name::SERVICE));

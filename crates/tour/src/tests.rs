@@ -5,7 +5,7 @@ use isobench_model::contest::Method;
 use isobench_model::iocost::Model;
 use isobench_model::profile::Profile;
 use isobench_model::rig::RigError;
-use isobench_model::sample::{Death, Sample};
+use isobench_model::sample::{Death, Group, Sample};
 use isobench_model::scenario::{Name, Scenario};
 use isobench_model::units::{Bytes, Seconds};
 use proptest::prelude::*;
@@ -116,7 +116,7 @@ fn a_chapter_replaces_only_a_service_that_is_dead_or_swapped_out() {
     let book = Book::open().unwrap();
     let mut show = show(&book, "memory");
     let (mut swapped, mut dead) = (second(), second());
-    swapped.workload.swap = Bytes::gib(1);
+    swapped.groups[Group::WORKLOAD].swap = Bytes::gib(1);
     dead.deaths.push(Death { workload: Name::SERVICE, cause: String::new(), by_watchdog: false });
     let instances = [second(), swapped, second(), dead].map(|sample| {
         show.see(sample);

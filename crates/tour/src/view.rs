@@ -1,6 +1,6 @@
 //! Draws a show: the page, two charts, both cgroups' figures, the kernel's lines and the keys.
 
-use isobench_model::sample::{CgroupSample, Sample};
+use isobench_model::sample::{CgroupSample, Group, Sample};
 use isobench_model::units::{Bytes, Micros};
 use isobench_report::{Unit, printable, wrap};
 use ratatui::buffer::Buffer;
@@ -113,13 +113,17 @@ fn figures(show: &Show) -> Paragraph<'static> {
         };
         let disk = Unit::BytesPerSecond.show(sample.per_second((own.io("rbytes") + own.io("wbytes")) as f64));
         let [of_cpu, of_memory, of_io] =
-            [own.cpu_pressure, own.memory_pressure.0, own.io_pressure.0].map(|time| share(time, 1));
+            [own.cpu_pressure, own.memory_pressure.map(|both| both.0), own.io_pressure.map(|both| both.0)]
+                .map(|time| time.map_or("-".to_owned(), |time| share(time, 1)));
         let cpu = share(own.cpu, show.stage.0.cpus);
         Line::from(row([name, &size(own.memory), &size(own.swap), &cpu, &disk, &of_cpu, &of_memory, &of_io]))
     };
     let head = row(["", "memory", "swap", "CPU", "disk", "pressure: CPU", "memory", "IO"]).bold();
     let rows = (show.latest.iter()).flat_map(|sample| {
-        [of("service", sample, &sample.workload), of("neighbours", sample, &sample.system)]
+        [
+            of("service", sample, &sample.groups[Group::WORKLOAD]),
+            of("neighbours", sample, &sample.groups[Group::SYSTEM]),
+        ]
     });
     Paragraph::new([head.into()].into_iter().chain(rows).collect::<Vec<_>>())
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use isobench_experiments::Observer;
 use isobench_model::event::Event;
-use isobench_model::sample::Sample;
+use isobench_model::sample::{Group, Sample};
 use isobench_model::units::Bytes;
 use isobench_report::wrap;
 
@@ -150,21 +150,21 @@ impl Drop for Progress {
 }
 
 fn describe(sample: &Sample) -> String {
-    let rate = |key| Bytes::from_f64(sample.per_second(sample.root.io(key) as f64));
+    let rate = |key| Bytes::from_f64(sample.per_second(sample.groups[Group::ROOT].io(key) as f64));
     let (in_flight, p95) =
         sample.service.as_ref().map_or((0, None), |service| (service.in_flight, service.p95()));
     format!(
         "    rps={:<4.0} p95={:<5} in-flight={in_flight:<3} service={:<5} hog={:<5} read={:<5} write={:<5} ios={}+{} vrate={:.0} cpu={:.0}%",
         sample.rps(),
         p95.unwrap_or_default(),
-        sample.workload.memory,
-        sample.system.memory,
+        sample.groups[Group::WORKLOAD].memory,
+        sample.groups[Group::SYSTEM].memory,
         rate("rbytes"),
         rate("wbytes"),
         sample.disk_ios.0,
         sample.disk_ios.1,
         sample.vrate.unwrap_or(0.0),
-        100.0 * sample.per_second(sample.root.cpu.seconds().0),
+        100.0 * sample.per_second(sample.groups[Group::ROOT].cpu.seconds().0),
     )
 }
 

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use isobench_model::event::{Event, ProbeFigures};
-use isobench_model::sample::Sample;
+use isobench_model::sample::{Group, Sample};
 use isobench_model::search::{self, Outcome};
 use isobench_model::spec::Kind;
 use isobench_model::units::{Bytes, Seconds};
@@ -117,7 +117,8 @@ impl Status {
     }
 
     fn read(&mut self, sample: &Sample) {
-        let (service, rate) = (sample.service.as_ref(), |key| sample.per_second(sample.root.io(key) as f64));
+        let (service, rate) =
+            (sample.service.as_ref(), |key| sample.per_second(sample.groups[Group::ROOT].io(key) as f64));
         let ended = sample.requests.as_ref().map(|requests| &requests.ended);
         let rps =
             service.map(|_| sample.rps()).or(ended.map(|ended| sample.per_second(ended.count() as f64)));
@@ -127,11 +128,11 @@ impl Status {
             latency: service
                 .and_then(|service| service.p95())
                 .or_else(|| Some(ended?.percentile(95.0)?.seconds())),
-            service_memory: sample.workload.memory,
-            service_swap: sample.workload.swap,
+            service_memory: sample.groups[Group::WORKLOAD].memory,
+            service_swap: sample.groups[Group::WORKLOAD].swap,
             has_hog: sample.hog.is_some(),
-            hog_memory: sample.system.memory,
-            hog_swap: sample.system.swap,
+            hog_memory: sample.groups[Group::SYSTEM].memory,
+            hog_swap: sample.groups[Group::SYSTEM].swap,
             read_bps: rate("rbytes"),
             write_bps: rate("wbytes"),
             vrate: sample.vrate,

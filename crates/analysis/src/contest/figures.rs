@@ -46,8 +46,8 @@ pub struct Figures {
     /// The share of its throughput alone that the neighbour lost while the service was idle.
     pub idle_waste: Option<f64>,
     pub yielding: Option<Yielding>,
-    /// The shares of the time in which the service waited for a CPU, and for IO.
-    pub pressure: (f64, f64),
+    /// Whether the service's CPU pressure exceeds its IO pressure.
+    pub waits_more_for_cpu: bool,
 }
 
 /// Against the target.
@@ -147,10 +147,11 @@ impl Table {
                     watched: bout.seconds.len(),
                     p99: Tally::of(&[bout]).latency(99.0),
                 }),
-                pressure: (
-                    all.service(|own| own.cpu_pressure.seconds().0),
-                    all.service(|own| own.io_pressure.seconds().0),
-                ),
+                waits_more_for_cpu: all.service(|own| {
+                    own.cpu_pressure
+                        .zip(own.io_pressure)
+                        .map_or(0.0, |(cpu, io)| cpu.seconds().0 - io.seconds().0)
+                }) > 0.0,
                 p99,
                 keeps_up,
             })

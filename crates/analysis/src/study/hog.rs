@@ -3,7 +3,7 @@
 use isobench_model::dist::Dist;
 use isobench_model::percentile::PERCENTILES;
 use isobench_model::records::{HogRecord, HogResult, HogRun, RunFailure};
-use isobench_model::sample::Sample;
+use isobench_model::sample::{Group, Sample};
 use isobench_model::units::{Bytes, Seconds, Span, UnixTime};
 
 use super::timeline::LONGEST_GAP;
@@ -84,8 +84,8 @@ impl HogStudy<'_> {
             fail_msgs: failures().map(|failure| failure.2.clone()).collect(),
             iolat: resources::io_latency(&samples),
             root_rstat: resources::of_root(&samples, self.cpus),
-            work_rstat: resources::of_cgroup(&samples, self.cpus, |sample| &sample.workload),
-            sys_rstat: resources::of_cgroup(&samples, self.cpus, |sample| &sample.system),
+            work_rstat: resources::of_cgroup(&samples, self.cpus, |sample| &sample.groups[Group::WORKLOAD]),
+            sys_rstat: resources::of_cgroup(&samples, self.cpus, |sample| &sample.groups[Group::SYSTEM]),
             nr_reports: self.timeline.reports(&periods),
             periods,
             hog_periods,
@@ -129,10 +129,10 @@ impl HogStudy<'_> {
     fn disk_use(&self, record: &HogRecord) -> DiskUse {
         let mut disk = DiskUse::default();
         for sample in self.window_samples(record) {
-            let (speed, busy) = (sample.vrate.unwrap_or(0.0) / 100.0, sample.root.io_cost().0);
+            let (speed, busy) = (sample.vrate.unwrap_or(0.0) / 100.0, sample.groups[Group::ROOT].io_cost().0);
             disk.used += busy * speed;
             disk.unused += (sample.elapsed.0 - busy).max(0.0) * speed;
-            disk.used_by_hog += sample.system.io_cost().0 * speed;
+            disk.used_by_hog += sample.groups[Group::SYSTEM].io_cost().0 * speed;
         }
         let swapped: f64 = record.runs.iter().map(|run| swapped_out(run).as_f64()).sum();
         let lost: f64 = record.runs.iter().map(|run| run.last_hog_rep.wloss.as_f64()).sum();
@@ -186,8 +186,9 @@ mod tests {
             elapsed: Seconds(elapsed),
             service: Some(ServiceSample { completions, latency, ..ServiceSample::default() }),
             vrate: Some(50.0),
-            root: costing(600_000),
-            system: costing(200_000),
+            groups: [(Group::ROOT, costing(600_000)), (Group::SYSTEM, costing(200_000))]
+                .into_iter()
+                .collect(),
             ..Sample::default()
         }
     }

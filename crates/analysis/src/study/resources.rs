@@ -5,13 +5,14 @@ use isobench_model::io_latency::IoHistogram;
 use isobench_model::kernel_stats::StatFile;
 use isobench_model::percentile::{LATENCY_PERCENTILES, PERCENTILES, Percentile, Statistic, TIME_PERCENTILES};
 use isobench_model::records::{ResourceStat, StatTable};
-use isobench_model::sample::{CgroupSample, Sample, SomeFull};
+use isobench_model::sample::{CgroupSample, Group, Sample, SomeFull};
+use isobench_model::units::Micros;
 
 use crate::stats::dist;
 
 pub(super) fn of_root(samples: &[&Sample], cpus: u32) -> ResourceStat {
     let vmstat = kernel_stats(samples, StatFile::Vm, |sample| &sample.vmstat);
-    ResourceStat { vmstat, ..of_cgroup(samples, cpus, |sample| &sample.root) }
+    ResourceStat { vmstat, ..of_cgroup(samples, cpus, |sample| &sample.groups[Group::ROOT]) }
 }
 
 pub(super) fn of_cgroup(
@@ -25,6 +26,11 @@ pub(super) fn of_cgroup(
     let rate = |amount: &dyn Fn(&CgroupSample) -> f64| {
         dist(samples.iter().map(|sample| sample.per_second(amount(cgroup(sample)))), &PERCENTILES)
     };
+    let stalled = |time: fn(&CgroupSample) -> Option<Micros>| {
+        let shares =
+            samples.iter().filter_map(|sample| Some(sample.per_second(time(cgroup(sample))?.seconds().0)));
+        dist(shares, &PERCENTILES)
+    };
     let cpus = f64::from(cpus.max(1));
     ResourceStat {
         cpu_util: rate(&|group| group.cpu.seconds().0 / cpus),
@@ -33,14 +39,14 @@ pub(super) fn of_cgroup(
         swap_bytes: level(&|group| group.swap.as_f64()),
         io_util: rate(&|group| group.io_cost().0),
         io_bps: ReadWrite(rate(&|group| group.io("rbytes") as f64), rate(&|group| group.io("wbytes") as f64)),
-        psi_cpu: rate(&|group| group.cpu_pressure.seconds().0),
+        psi_cpu: stalled(|group| group.cpu_pressure),
         psi_mem: SomeFull(
-            rate(&|group| group.memory_pressure.0.seconds().0),
-            rate(&|group| group.memory_pressure.1.seconds().0),
+            stalled(|group| Some(group.memory_pressure?.0)),
+            stalled(|group| Some(group.memory_pressure?.1)),
         ),
         psi_io: SomeFull(
-            rate(&|group| group.io_pressure.0.seconds().0),
-            rate(&|group| group.io_pressure.1.seconds().0),
+            stalled(|group| Some(group.io_pressure?.0)),
+            stalled(|group| Some(group.io_pressure?.1)),
         ),
         mem_stat: kernel_stats(samples, StatFile::Memory, |sample| &cgroup(sample).memory_stat),
         io_stat: kernel_stats(samples, StatFile::Io, |sample| &cgroup(sample).io_stat),

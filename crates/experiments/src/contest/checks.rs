@@ -47,6 +47,9 @@ pub(super) fn of(bout: &Bout, contest: &Contest) -> Result<Finding, Unmet> {
             "no line matched {pattern:?} in {seconds} s, though the service was alone; see in its log whether it hangs, \
              or prints something else"
         ),
+        (_, _, Some(Gauge::Pressure)) if bout.seconds.iter().all(|second| second.service.io_pressure.is_none()) => {
+            "this kernel reports no pressure; boot it with psi=1, or take the latency with --probe, --http or --lines".to_owned()
+        }
         (_, Entrant::Alone, Some(Gauge::Pressure)) if tally.count() == 0 => format!(
             "the service never waited for IO on {disk} in {seconds} s, so its pressure tells nothing. {OTHER_DISK}. If \
              it only waits for requests, send them with --probe, --http or --load"

@@ -3,7 +3,7 @@
 use isobench_model::contest::{Second, Usage};
 use isobench_model::dist::ReadWrite;
 use isobench_model::request_latency::Latencies;
-use isobench_model::sample::{CgroupSample, Sample};
+use isobench_model::sample::{CgroupSample, Group, Sample};
 use isobench_model::units::{Bytes, Micros};
 
 use super::cast::NEIGHBOUR;
@@ -23,7 +23,7 @@ fn usage(own: &CgroupSample) -> Usage {
         ios: ReadWrite(own.io("rios"), own.io("wios")),
         bytes: ReadWrite(Bytes(own.io("rbytes")), Bytes(own.io("wbytes"))),
         cpu: own.cpu,
-        io_pressure: own.io_pressure.0,
+        io_pressure: own.io_pressure.map(|stalled| stalled.0),
         cpu_pressure: own.cpu_pressure,
     }
 }
@@ -31,7 +31,8 @@ fn usage(own: &CgroupSample) -> Usage {
 impl Meter {
     /// With the requests that wait at its end.
     pub fn read(&mut self, sample: Sample, goes_by_pressure: bool) -> (Second, Latencies) {
-        let [disk, service, mut neighbour] = [&sample.root, &sample.workload, &sample.system].map(usage);
+        let [disk, service, mut neighbour] =
+            [Group::ROOT, Group::WORKLOAD, Group::SYSTEM].map(|name| usage(&sample.groups[name]));
         self.has_disk_counters |= disk.moved() > Bytes(0);
         // A cgroup's bytes count as they are sent, and swap or writeback can queue seconds of them at once.
         if self.has_disk_counters {
@@ -47,10 +48,13 @@ impl Meter {
         let (served, latencies) = match (goes_by_pressure, service.ios.0 + service.ios.1, service.io_pressure)
         {
             (false, ..) => (requests.ended.count().saturating_sub(requests.failed), requests.ended),
-            (true, ios, Micros(0)) => (ios, Latencies::default()),
-            (true, ios, Micros(stall)) => {
-                (ios, [Micros((stall + service.cpu_pressure.0) / ios.max(1))].into_iter().collect())
-            }
+            (true, ios, None | Some(Micros(0))) => (ios, Latencies::default()),
+            (true, ios, Some(Micros(stall))) => (
+                ios,
+                [Micros((stall + service.cpu_pressure.unwrap_or_default().0) / ios.max(1))]
+                    .into_iter()
+                    .collect(),
+            ),
         };
         let second = Second {
             elapsed: sample.elapsed,
@@ -75,11 +79,12 @@ mod tests {
     fn queued_bytes_count_when_the_disk_does_them() {
         let mut meter = Meter::default();
         let mut done = |written: [u64; 3]| {
-            let [root, workload, system] = written.map(|bytes| CgroupSample {
+            let groups = written.map(|bytes| CgroupSample {
                 io_stat: IO_STAT.map(|key| (key == "wbytes").then_some(bytes)).to_vec(),
                 ..CgroupSample::default()
             });
-            meter.read(Sample { root, workload, system, ..Sample::default() }, false).0.neighbour.moved().0
+            let groups = [Group::ROOT, Group::WORKLOAD, Group::SYSTEM].into_iter().zip(groups).collect();
+            meter.read(Sample { groups, ..Sample::default() }, false).0.neighbour.moved().0
         };
         assert_eq!(
             [[0, 1, 5], [10, 1, 25], [10, 1, 0], [10, 1, 0], [10, 1, 0]].map(&mut done),

@@ -6,7 +6,7 @@ use isobench_model::control::IoControl;
 use isobench_model::kernel_stats::IO_STAT;
 use isobench_model::load::Requests;
 use isobench_model::rig::{Inspection, Rig, RigError, RigEvent, Ticket};
-use isobench_model::sample::Sample;
+use isobench_model::sample::{Group, Sample};
 use isobench_model::scenario::{Name, Program, Role, Scenario};
 use isobench_model::units::{Bytes, Micros, Seconds, UnixTime};
 use rand::{RngExt, SeedableRng};
@@ -73,9 +73,10 @@ impl Toy {
             if running().any(|own| own.role == Role::Neighbour) { self.share(rate.is_some()) } else { 0.0 };
         let reading = |bytes: f64| IO_STAT.map(|key| (key == "rbytes").then_some(bytes as u64)).to_vec();
         let mut sample = Sample { at: UnixTime(self.time), elapsed: Seconds(1.0), ..Sample::default() };
-        (sample.system.io_stat, sample.system.cpu) = (reading(share * DISK), Seconds(share).micros());
+        (sample.groups[Group::SYSTEM].io_stat, sample.groups[Group::SYSTEM].cpu) =
+            (reading(share * DISK), Seconds(share).micros());
         sample.vrate = self.present.setup.control.iocost().map(|params| params.qos.max);
-        sample.workload.io_stat = reading(rate.unwrap_or(0.0) * 4096.0);
+        sample.groups[Group::WORKLOAD].io_stat = reading(rate.unwrap_or(0.0) * 4096.0);
         self.moved += share * DISK;
         sample.progress.insert(Name::new("neighbour"), Bytes::from_f64(self.moved));
         sample.progress.insert(Name::new("syncer"), Bytes(self.time * 250 * 4096));

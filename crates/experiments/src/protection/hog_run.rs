@@ -3,7 +3,7 @@
 use isobench_analysis::stats::mean;
 use isobench_model::event::{Notice, Step};
 use isobench_model::records::{HogReport, HogRun, RunFailure};
-use isobench_model::sample::{HogSample, Sample};
+use isobench_model::sample::{Group, HogSample, Sample};
 use isobench_model::scenario::{Hog, Name, Program, Role};
 use isobench_model::units::{Bytes, Seconds, UnixTime};
 
@@ -32,7 +32,7 @@ pub(super) enum Until<'a> {
 }
 
 fn is_throttled(sample: &Sample) -> bool {
-    sample.per_second(sample.workload.io_cost().0) >= THROTTLED
+    sample.per_second(sample.groups[Group::WORKLOAD].io_cost().0) >= THROTTLED
 }
 
 fn report(time: UnixTime, progress: HogSample, rate: Bytes) -> HogReport {
@@ -50,7 +50,8 @@ fn report(time: UnixTime, progress: HogSample, rate: Bytes) -> HogReport {
 pub(super) fn run(session: &mut Session, stage: Stage, until: Until) -> Result<HogRun, ExperimentError> {
     session.recorder.step(Step::RunningHog);
     // The last hog's pages can linger in swap for a while.
-    let leftover_swap = session.recorder.samples().last().map_or(Bytes(0), |sample| sample.system.swap);
+    let leftover_swap =
+        session.recorder.samples().last().map_or(Bytes(0), |sample| sample.groups[Group::SYSTEM].swap);
     let swap_limit = session.profile().memory.share.scaled(SWAP_LIMIT);
     session.start(
         Name::HOG,
@@ -96,12 +97,12 @@ fn watch(
         };
         let covered = session.now().seconds_since(end);
         rate = Bytes::from_f64(sample.per_second((latest.written - progress.written).as_f64()));
-        leftover_swap = leftover_swap.min(sample.system.swap);
-        if first.is_none() && sample.system.swap > leftover_swap {
+        leftover_swap = leftover_swap.min(sample.groups[Group::SYSTEM].swap);
+        if first.is_none() && sample.groups[Group::SYSTEM].swap > leftover_swap {
             first = Some(report(end, progress, rate));
         }
         (end, progress) = (session.now(), latest);
-        memory.push(sample.system.memory.as_f64());
+        memory.push(sample.groups[Group::SYSTEM].memory.as_f64());
 
         if let Until::Decided { test, slow_rps, .. } = &mut until {
             was_throttled = [is_throttled(&sample), was_throttled[0]];

@@ -7,7 +7,7 @@ use isobench_model::iocost::{IocostParams, Model};
 use isobench_model::percentile::Criterion;
 use isobench_model::profile::Profile;
 use isobench_model::records::StorageRecord;
-use isobench_model::sample::Sample;
+use isobench_model::sample::{Group, Sample};
 use isobench_model::scenario::Setup;
 use isobench_model::search::ScaleTrial;
 use isobench_model::units::{Bytes, Seconds, Span};
@@ -69,7 +69,7 @@ impl Trials {
             let trial = self.run(session, None, footprint, window, StopRule::WholeWindow)?;
             session.learn_available_memory(start)?;
             let beside_hog = |sample: &&Sample| trial.period.contains(sample.at) && sample.hog.is_some();
-            let written = |sample: &Sample| sample.per_second(sample.root.io("wbytes") as f64);
+            let written = |sample: &Sample| sample.per_second(sample.groups[Group::ROOT].io("wbytes") as f64);
             let rates: Vec<f64> = session.recorder.samples().iter().filter(beside_hog).map(written).collect();
             count += 1;
             let is_level = count >= FEWEST_WEAR_TRIALS && mean(&rates) >= LEVEL * rate_before;

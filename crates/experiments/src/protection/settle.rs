@@ -2,6 +2,7 @@
 
 use isobench_analysis::stats::Trend;
 use isobench_model::event::Step;
+use isobench_model::sample::Group;
 use isobench_model::units::{Bytes, Span};
 
 use super::stage::Stage;
@@ -59,7 +60,8 @@ pub(super) fn settle(
     let deadline = session.now().plus(timeout_seconds.into());
     while session.now() < deadline {
         let sample = session.tick_alive()?;
-        let (rate, usage) = (rates.push(sample.rps()), memory.push(sample.workload.memory.as_f64()));
+        let (rate, usage) =
+            (rates.push(sample.rps()), memory.push(sample.groups[Group::WORKLOAD].memory.as_f64()));
         if usage.is_some() && rate.is_some_and(|rate| (rate - stage.rps).abs() <= tolerance) {
             return Ok(None);
         }

@@ -1,6 +1,6 @@
 //! What is known of the memory that workloads can have.
 
-use isobench_model::sample::Sample;
+use isobench_model::sample::{Group, Sample};
 use isobench_model::units::Bytes;
 
 #[derive(Clone, Copy, Debug)]
@@ -20,7 +20,12 @@ impl AvailableMemory {
 /// Workloads that had to swap have shown how much memory there really is beside the balloon.
 pub(super) fn held_while_swapping<'a>(samples: impl Iterator<Item = &'a Sample>) -> Option<Bytes> {
     let of_hog = |sample: &Sample, amount: Bytes| if sample.hog.is_some() { amount } else { Bytes(0) };
-    let swapping =
-        samples.filter(|sample| sample.workload.swap + of_hog(sample, sample.system.swap) > Bytes(0));
-    swapping.map(|sample| sample.workload.memory + of_hog(sample, sample.system.memory)).max()
+    let swapping = samples.filter(|sample| {
+        sample.groups[Group::WORKLOAD].swap + of_hog(sample, sample.groups[Group::SYSTEM].swap) > Bytes(0)
+    });
+    swapping
+        .map(|sample| {
+            sample.groups[Group::WORKLOAD].memory + of_hog(sample, sample.groups[Group::SYSTEM].memory)
+        })
+        .max()
 }

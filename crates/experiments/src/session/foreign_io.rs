@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use isobench_model::profile::Profile;
-use isobench_model::sample::Sample;
+use isobench_model::sample::{Group, Sample};
 use isobench_model::units::Bytes;
 
 use crate::Interference;
@@ -61,9 +61,10 @@ impl ForeignIo {
     /// The kernel counts our IO when it is submitted and the disk's when it completes. So only what
     /// completes beyond all that we have in flight is somebody else's.
     fn unexplained(&mut self, place: usize, sample: &Sample, key: &str, most_in_flight: f64) -> Part {
-        let total = sample.root.io(key) as f64;
-        let balance =
-            self.in_flight[place] + (sample.workload.io(key) + sample.system.io(key)) as f64 - total;
+        let total = sample.groups[Group::ROOT].io(key) as f64;
+        let balance = self.in_flight[place]
+            + (sample.groups[Group::WORKLOAD].io(key) + sample.groups[Group::SYSTEM].io(key)) as f64
+            - total;
         self.in_flight[place] = balance.clamp(0.0, most_in_flight);
         Part { foreign: (-balance).max(0.0), total }
     }

@@ -2,7 +2,7 @@
 
 use isobench_model::iocost::Qos;
 use isobench_model::profile::Profile;
-use isobench_model::sample::Sample;
+use isobench_model::sample::{Group, Sample};
 use isobench_model::scenario::{Name, Setup};
 use isobench_model::units::Bytes;
 
@@ -59,7 +59,7 @@ impl InterferenceCheck {
     }
 
     fn lost_protection(&mut self, sample: &Sample, setup: &Setup) -> Option<Interference> {
-        let memory = sample.workload.memory;
+        let memory = sample.groups[Group::WORKLOAD].memory;
         if sample.hog.is_none() {
             self.memory_before_hog = memory;
         }

@@ -4,7 +4,7 @@ use isobench_analysis::stats::mean;
 use isobench_analysis::study::Timeline;
 use isobench_model::annex::{Annex, WarningKind};
 use isobench_model::dist::Direction;
-use isobench_model::sample::Sample;
+use isobench_model::sample::{Group, Sample};
 use isobench_model::units::Span;
 
 const MAX_MISSED_SHARE: f64 = 0.01;
@@ -65,7 +65,9 @@ fn cpu_bound(annex: &Annex, cpus: u32) -> Option<Finding> {
     if annex.trials.is_empty() {
         periods.push(Span(annex.samples.first()?.at, annex.samples.last()?.at.plus(1)));
     }
-    let busy = |sample: &Sample| sample.per_second(sample.root.cpu.seconds().0) / f64::from(cpus.max(1));
+    let busy = |sample: &Sample| {
+        sample.per_second(sample.groups[Group::ROOT].cpu.seconds().0) / f64::from(cpus.max(1))
+    };
     let worst = periods
         .iter()
         .map(|period| mean(&timeline.within(&[*period]).into_iter().map(busy).collect::<Vec<_>>()))
@@ -89,8 +91,10 @@ fn emulator_bound(annex: &Annex) -> Option<Finding> {
     });
 
     let was_idle = |sample: &&Sample| {
-        let (ios, bytes) =
-            (sample.disk_ios.0 + sample.disk_ios.1, sample.root.io("rbytes") + sample.root.io("wbytes"));
+        let (ios, bytes) = (
+            sample.disk_ios.0 + sample.disk_ios.1,
+            sample.groups[Group::ROOT].io("rbytes") + sample.groups[Group::ROOT].io("wbytes"),
+        );
         sample.vrate.is_none() && !is_busy(sample.per_second(ios as f64), sample.per_second(bytes as f64))
     };
     let timeline = Timeline::new(&annex.samples);
@@ -149,7 +153,10 @@ mod tests {
         assert_eq!(doubts_after(|_| {}), []);
         assert_eq!(doubts_after(|sample| sample.at.0 *= 2), [WarningKind::MissedSamples]);
         assert_eq!(doubts_after(|sample| sample.disk_ios.1 = 30), [WarningKind::LatencyCount]);
-        assert_eq!(doubts_after(|sample| sample.root.cpu = Micros(1_900_000)), [WarningKind::CpuBound]);
+        assert_eq!(
+            doubts_after(|sample| sample.groups[Group::ROOT].cpu = Micros(1_900_000)),
+            [WarningKind::CpuBound]
+        );
         assert_eq!(doubts_after(|sample| sample.elapsed = Seconds(1.4)), [WarningKind::CpuBound]);
     }
 }

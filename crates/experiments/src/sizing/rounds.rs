@@ -6,6 +6,7 @@ use isobench_analysis::stats::mean;
 use isobench_model::event::Step;
 use isobench_model::kernel_stats::StatFile;
 use isobench_model::profile::RoundTime;
+use isobench_model::sample::Group;
 use isobench_model::service::{ServiceConfig, ServiceLoad};
 use isobench_model::units::{Bytes, Span};
 
@@ -32,8 +33,9 @@ impl Sizing {
     /// The error where this is the smallest footprint, and it failed too.
     pub fn unsupportable(&self, session: &Session) -> ExperimentError {
         let seconds = || session.recorder.samples().iter().filter(|sample| self.period.contains(sample.at));
-        let for_disk: u64 = seconds().map(|sample| sample.workload.io_pressure.0.0).sum();
-        let waited_for_disk = for_disk > seconds().map(|sample| sample.workload.cpu_pressure.0).sum();
+        let groups = || seconds().map(|sample| &sample.groups[Group::WORKLOAD]);
+        let for_disk: u64 = groups().filter_map(|own| Some(own.io_pressure?.0.0)).sum();
+        let waited_for_disk = for_disk > groups().filter_map(|own| Some(own.cpu_pressure?.0)).sum();
         Spoiled::Unsupportable { rate: self.rate, footprint: self.footprint, waited_for_disk }.into()
     }
 }
@@ -87,8 +89,10 @@ impl<'s, 'a> Rounds<'s, 'a> {
         let windows = if cold_start { 5 } else { 1 };
         for waited in 0..windows * self.session.profile().sizing.window_seconds {
             let sample = self.session.tick_alive()?;
-            let writing = StatFile::Memory.pick(&sample.workload.memory_stat, "file_writeback").unwrap_or(0);
-            let drained = Bytes(writing) <= sample.workload.memory.scaled(CALM_WRITEBACK);
+            let writing = StatFile::Memory
+                .pick(&sample.groups[Group::WORKLOAD].memory_stat, "file_writeback")
+                .unwrap_or(0);
+            let drained = Bytes(writing) <= sample.groups[Group::WORKLOAD].memory.scaled(CALM_WRITEBACK);
             if drained && sample.request_p95(target) <= target && waited > 0 {
                 break;
             }
@@ -124,7 +128,7 @@ impl<'s, 'a> Rounds<'s, 'a> {
             let recent_rate = mean(rates.push(rate));
             latest.push(rate);
             let motion = self.convergence.push(sample.rps());
-            usages.push(sample.workload.memory.as_f64());
+            usages.push(sample.groups[Group::WORKLOAD].memory.as_f64());
             qualified.retain(|(at, _)| sample.at.seconds_since(*at) < profile.window_seconds.into());
             if motion == Motion::Steady && age >= rules.time.min_seconds.into() {
                 // The fitted line's level, which one lucky second cannot lift over the threshold.

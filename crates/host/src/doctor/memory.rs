@@ -2,10 +2,11 @@
 
 use isobench_linux::cgroup::Cgroup;
 use isobench_model::profile::MemoryProfile;
+use isobench_rig::MIN_SWAPPINESS;
 use isobench_telemetry::{memory, processes};
 
 use super::{Check, Finding};
-use crate::takeover::{MIN_SWAPPINESS, swappiness};
+use crate::takeover::swappiness;
 use crate::{Needs, Survey};
 
 pub const MGLRU: Check = Check("MGLRU");

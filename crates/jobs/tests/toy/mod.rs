@@ -11,7 +11,7 @@ use isobench_model::job::Job;
 use isobench_model::parameters::Parameters;
 use isobench_model::profile::Profile;
 use isobench_model::rig::{Inspection, Rig, RigError, RigEvent, Ticket};
-use isobench_model::sample::{Death, HogSample, Sample, ServiceSample};
+use isobench_model::sample::{Death, Group, HogSample, Sample, ServiceSample};
 use isobench_model::scenario::{Change, Name, Program, Scenario, Setup, Workload};
 use isobench_model::service::{ServiceConfig, ServiceLoad};
 use isobench_model::spec::JobSpec;
@@ -118,7 +118,7 @@ impl Toy {
         }
         if let Some(age) = self.hog_age {
             sample.hog = Some(HogSample { written: Bytes::mib(age), ..HogSample::default() });
-            sample.system.swap = Bytes::mib(age - 1);
+            sample.groups[Group::SYSTEM].swap = Bytes::mib(age - 1);
         }
         if let (Some(load), Some(config)) = (self.service, self.configs.last()) {
             let overcommit = load.footprint.as_f64() / memory.as_f64();
@@ -133,7 +133,7 @@ impl Toy {
             let completions = (share * load.rps.unwrap_or(CPU_RPS)).round() as u64;
             sample.service =
                 Some(ServiceSample { completions, latency: vec![latency; 14], ..ServiceSample::default() });
-            sample.workload.memory = load.footprint.min(memory);
+            sample.groups[Group::WORKLOAD].memory = load.footprint.min(memory);
         }
         self.meddler.iter_mut().for_each(|meddle| meddle(&mut sample));
         sample

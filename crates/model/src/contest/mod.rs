@@ -155,8 +155,9 @@ pub struct Usage {
     pub ios: ReadWrite<u64>,
     pub bytes: ReadWrite<Bytes>,
     pub cpu: Micros,
-    pub io_pressure: Micros,
-    pub cpu_pressure: Micros,
+    /// A kernel without PSI has no pressure.
+    pub io_pressure: Option<Micros>,
+    pub cpu_pressure: Option<Micros>,
 }
 
 impl Usage {

@@ -133,9 +133,9 @@ impl ContestView<'_> {
         match self.verdict {
             Verdict::Winner(control) | Verdict::Nearest(control) => all.extend(self.about_choice(control)),
             Verdict::NoControlHelps | Verdict::CouldNotTell => {
-                let (cpu, io) = none.pressure;
                 all.extend(
-                    (cpu > io).then(|| "The service waits more for a CPU than for the disk.".to_owned()),
+                    none.waits_more_for_cpu
+                        .then(|| "The service waits more for a CPU than for the disk.".to_owned()),
                 );
                 all.extend(none.is_better_than(as_is).then(|| {
                     format!("Weights and memory protection do help, from {of_as_is}; `protect none` deploys those alone.")

@@ -67,6 +67,7 @@ fn time_left(status: &Status, width: usize) -> Line<'static> {
 #[cfg(test)]
 mod tests {
     use isobench_model::event::{Event, InPhase, ProbeFigures, Step};
+    use isobench_model::sample::Group;
     use isobench_model::sample::{HogSample, Sample, ServiceSample};
     use isobench_model::spec::{JobSpec, Kind};
     use isobench_model::units::{Bytes, Micros, Seconds};
@@ -92,7 +93,7 @@ mod tests {
                 hog: Some(HogSample::default()),
                 ..Sample::default()
             };
-            sample.workload.memory = Bytes::mib(96);
+            sample.groups[Group::WORKLOAD].memory = Bytes::mib(96);
             status.see(Event::Sample(&sample));
         }
         status
