@@ -1,6 +1,7 @@
 //! The failed verifications that still stand, and which solutions each speaks against.
 
 use isobench_model::iocost::{IocostParams, Model};
+use isobench_model::records::PooledFailure;
 use isobench_model::search::Outcome;
 use isobench_model::tune::{Measurements, Solution};
 use isobench_model::verification::Verification;
@@ -46,18 +47,11 @@ pub fn standing(measured: &Measurements, verifications: &[Verification]) -> Vec<
         checks: failed.failures().join(" and "),
         params: Some(failed.params),
     };
-    let warned_of = measured.pool.iter().flat_map(|pool| &pool.warnings).filter_map(|text| in_warning(text));
+    let warned_of =
+        measured.pool.iter().flat_map(|pool| pool.failures.clone()).map(|PooledFailure { scale, checks }| {
+            Failure { scale, cause: Cause::TooGenerous, checks, params: None }
+        });
     decisive.iter().enumerate().filter(stands).map(failure).chain(warned_of).collect()
-}
-
-/// `FILE failed verification on CHECKS at 40.3% of the merged model; ...`, as format 1 put it.
-fn in_warning(text: &str) -> Option<Failure> {
-    let (_, finding) =
-        text.split_once("% of the merged model;")?.0.rsplit_once(" failed verification on ")?;
-    let (checks, percent) = finding.rsplit_once(" at ")?;
-    let scale = percent.parse::<f64>().ok().filter(|percent| *percent > 0.0)? / 100.0;
-    let is_generous = checks.contains("isolation") || checks.contains("weights");
-    is_generous.then(|| Failure { scale, cause: Cause::TooGenerous, checks: checks.to_owned(), params: None })
 }
 
 impl Failure {
@@ -116,21 +110,5 @@ pub fn explain(verification: &Verification) -> String {
             "could not be verified; mend what the warnings name, and verify again".to_owned()
         }
         _ => format!("failed on {}", verification.failures().join(" and ")),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_merge_of_format_1_still_knows_its_failure() {
-        let warning = |checks| {
-            format!(
-                "a at 1.json failed verification on {checks} at 40.3% of the merged model; verify the merged solution"
-            )
-        };
-        assert!((in_warning(&warning("isolation and peaks")).unwrap().scale - 0.403).abs() < 1e-9);
-        assert!(in_warning(&warning("overhead")).is_none());
     }
 }

@@ -108,7 +108,7 @@ fn a_gap_in_the_probes_is_named_and_is_where_the_next_one_goes() {
 #[test]
 fn no_solution_says_why() {
     let reason = |passes: fn(f64) -> bool| {
-        solved(every_five(|vrate| passes(vrate).then_some(0))).solved.unsolved[CAUTIOUS].clone()
+        solved(every_five(|vrate| passes(vrate).then_some(0))).solved.unsolved[CAUTIOUS].to_string()
     };
     assert!(reason(|_| false).contains("no probe"));
     assert!(reason(|vrate| vrate == 55.0).contains("only the probe at scale 55"));

@@ -250,5 +250,5 @@ fn why_none(result: &TuneResult) -> String {
     let name = result.default_solution();
     let defect = result.solved.solutions.get(name).and_then(|solution| result.defect(solution));
     let defect = defect.map(|defect| format!("{name} {defect}"));
-    defect.or_else(|| result.solved.unsolved.get(name).cloned()).unwrap_or_default()
+    defect.or_else(|| result.solved.unsolved.get(name).map(ToString::to_string)).unwrap_or_default()
 }

@@ -10,7 +10,7 @@ use isobench_model::annex::{METHOD_VERSION, Provenance};
 use isobench_model::environment::Environment;
 use isobench_model::job::{Job, JobError};
 use isobench_model::percentile::Criterion;
-use isobench_model::profile::{MemoryProfile, Profile};
+use isobench_model::profile::MemoryProfile;
 use isobench_model::records::{Fate, MergeSource};
 use isobench_model::spec::Kind;
 use isobench_resctl::file::{ResultError, ResultFile};
@@ -126,7 +126,7 @@ impl Source {
         let TunedRun { drive, annex, result, .. } = &self.run;
         let names = drive.spellings().into_iter().flat_map(|names| [names.model, names.firmware]);
         let profile = annex.as_ref().map(|annex| &annex.origin.profile.name);
-        let odd_profile = profile.filter(|name| **name != Profile::standard().name);
+        let odd_profile = profile.filter(|name| !name.is_standard()).map(ToString::to_string);
         // An emulated disk is filed only on request, and then ranks last.
         if let Err(refusal) = self.ruling().overridden("", Waivers { force: false, allow_emulated: true }) {
             Some(refusal.into())

@@ -76,7 +76,7 @@ impl ProfileChoice {
         let provenance = host.disk.as_ref().map_or(Provenance::Hardware, Disk::provenance);
         let mut profile = self.profile(Some(host.meminfo.total), provenance == Provenance::Emulated)?;
         if self.keeps_mglru && memory::has_mglru(&host.root) {
-            (profile.keeps_mglru, profile.name) = (true, format!("{}-mglru", profile.name));
+            (profile.keeps_mglru, profile.name) = (true, profile.name.with("mglru"));
         }
         Ok(Origin {
             provenance,
@@ -102,7 +102,7 @@ impl ProfileChoice {
         profile.memory = memory.unwrap_or(profile.memory);
         if let Some(margin) = self.margin.filter(|margin| *margin != MemoryProfile::STANDARD_MARGIN) {
             profile.memory.protected = profile.memory.share.scaled(1.0 - margin);
-            profile.name = format!("{}-margin-{margin}", profile.name);
+            profile.name = profile.name.with(&format!("margin-{margin}"));
         }
         let Some(path) = &self.changes else { return Ok(profile) };
         profile_changes::changed(&profile, path)

@@ -15,7 +15,7 @@ use isobench_model::parameters::Parameters;
 
 use isobench_model::spec::JobSpec;
 use isobench_model::units::Seconds;
-use isobench_report::{Invocation, printable};
+use isobench_report::{Invocation, NextCommand, printable};
 use isobench_resctl::{file, grammar};
 use isobench_store::bench_file::BenchFile;
 
@@ -121,10 +121,10 @@ fn conclude(format: Format, path: &Path, jobs: &[Job], text: &str, page: Option<
 pub fn print_with_files(text: &str, path: &Path, page: Option<&Path>) -> Result<()> {
     let shown = |path: &Path| printable(&path.to_string_lossy());
     let report = page.map_or_else(
-        || format!("`isobench -r {} report` draws it.", output::pasted(path)),
+        || format!("`{}` draws it.", NextCommand::on(path, "report").for_terminal()),
         |page| format!("Report: {}", shown(page)),
     );
-    output::advise(&format!("\n{}\n\nResult file: {}\n{report}", text.trim_end(), shown(path)))
+    output::print(&format!("\n{}\n\nResult file: {}\n{report}", text.trim_end(), shown(path)))
 }
 
 fn default_dir(origin: &Origin) -> Option<PathBuf> {

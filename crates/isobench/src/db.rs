@@ -14,7 +14,7 @@ use isobench_host::DiskChoice;
 use isobench_model::parse::BadValue;
 use isobench_model::records::Fate;
 use isobench_model::tune::Certainty;
-use isobench_report::{Worth, printable};
+use isobench_report::{NextCommand, Worth, printable, quoted};
 use isobench_resctl::file;
 use isobench_store::WriteLock;
 use serde::Serialize;
@@ -276,17 +276,16 @@ pub fn lookup(
     let mut lines: Vec<String> = answers.iter().flat_map(describe).collect();
     if found.iter().any(|entry| entry.recommended.is_some()) {
         lines.push(String::new());
-        lines.push(match saved {
-            Some(path) => format!(
-                "Saved. `sudo isobench -r {} protect --service UNIT` deploys it, with -D to choose a disk.",
-                crate::output::pasted(path)
-            ),
-            None if args.database.as_ref() == Some(&database) => format!(
-                "`sudo isobench protect --database {} --service UNIT` deploys it.",
-                crate::output::pasted(&database)
-            ),
-            None => "`sudo isobench protect --service UNIT` deploys it.".to_owned(),
-        });
+        let next = match saved {
+            Some(path) => NextCommand::on(path, "protect --service UNIT"),
+            None if args.database.as_ref() == Some(&database) => NextCommand::new(format!(
+                "protect --database {} --service UNIT",
+                quoted(&database.to_string_lossy())
+            )),
+            None => NextCommand::new("protect --service UNIT"),
+        };
+        let (before, after) = saved.map_or(("", ""), |_| ("Saved. ", ", with -D to choose a disk"));
+        lines.push(format!("{before}`{}` deploys it{after}.", next.as_root().for_terminal()));
     }
     print(format, &Found { answers: &answers, result: saved.map(Path::to_string_lossy) }, &lines)?;
     let asked = model.as_ref().map_or("any disk here".to_owned(), |model| format!("{model:?}"));

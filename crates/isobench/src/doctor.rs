@@ -5,13 +5,16 @@ use isobench_host::Needs;
 use isobench_host::doctor::{self, Finding};
 use isobench_model::annex::HostStorage;
 use isobench_model::sysinfo::Drive;
+use isobench_report::NextCommand;
 use serde::Serialize;
 
 use crate::output::Format;
 use crate::request::Machine;
 
-pub const LAB_OFFER: &str =
-    "`isobench tune --lab` uses an emulated disk in a QEMU guest instead, without root";
+pub fn lab_offer(command: &str) -> String {
+    let next = NextCommand::new(format!("{command} --lab"));
+    format!("`{}` uses an emulated disk in a QEMU guest instead, without root", next.for_terminal())
+}
 
 #[derive(Serialize)]
 struct Examination<'a> {
@@ -39,8 +42,9 @@ pub fn doctor(machine: &Machine, force: bool, format: Format) -> Result<()> {
         host: origin.host,
         findings: &findings,
     };
-    let next = if can_run { "\nThis machine can be measured: sudo isobench tune" } else { "" };
+    let tune = NextCommand::new("tune").as_root().for_terminal();
+    let next = if can_run { format!("\nThis machine can be measured: {tune}") } else { String::new() };
     format.print(&document, &format!("{}{next}", doctor::table(&findings)))?;
-    ensure!(can_run, "this machine cannot be measured as it is; {LAB_OFFER}");
+    ensure!(can_run, "this machine cannot be measured as it is; {}", lab_offer("tune"));
     Ok(())
 }

@@ -12,7 +12,7 @@ use isobench_model::rig::Demands;
 use isobench_model::units::{Bytes, Seconds};
 use serde::Serialize;
 
-use crate::doctor::LAB_OFFER;
+use crate::doctor::lab_offer;
 use crate::request::{Consent, Measuring, Purpose, UsageError};
 
 /// What a dry run prints.
@@ -58,10 +58,8 @@ pub fn permit(request: &Measuring, origin: &Origin, forecast: &Forecast) -> Resu
     let is_dry_run = request.consent == Consent::DryRun;
     let journal = (privilege.is_ok() && !is_dry_run).then(lock_and_recover).transpose()?;
     let offer = match request.purpose {
-        Purpose::Try | Purpose::Tour | Purpose::Demo => {
-            LAB_OFFER.replace("tune", &request.purpose.to_string())
-        }
-        Purpose::Tune | Purpose::Verify | Purpose::Run => LAB_OFFER.to_owned(),
+        Purpose::Try | Purpose::Tour | Purpose::Demo => lab_offer(&request.purpose.to_string()),
+        Purpose::Tune | Purpose::Verify | Purpose::Run => lab_offer("tune"),
     };
     let (survey, needs) = (request.machine.disk.survey(), Needs::only_for(&origin.profile, forecast.demands));
     let findings = doctor::examine(&survey, &needs);

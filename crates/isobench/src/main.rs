@@ -17,7 +17,6 @@ mod merge;
 mod micro;
 mod output;
 mod pack;
-
 mod protect;
 mod report;
 mod request;
@@ -33,6 +32,8 @@ mod verify;
 mod volume;
 mod watch;
 
+use std::env;
+use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
 use isobench_linux::signals;
@@ -46,6 +47,11 @@ fn main() -> ExitCode {
     signals::outlive_size_limits();
     let for_a_user = || {
         signals::guard_files()?;
+        let called = env::args_os().next().and_then(|called| called.into_string().ok());
+        // Files and pipes keep the plain name.
+        if let Some(path) = called.filter(|called| called.contains('/') && io::stdout().is_terminal()) {
+            isobench_report::set_program(&path);
+        }
         cli::run()
     };
     let code = match internal::run().unwrap_or_else(for_a_user) {

@@ -1,12 +1,11 @@
 //! Results go to stdout. A closed pipe is no error.
 
 use std::io::{self, Write};
-use std::path::Path;
 
 use anyhow::{Context, Result};
 use isobench_deploy::Notes;
 use isobench_model::job::Job;
-use isobench_report::{JobsDocument, Layout, printable, quoted};
+use isobench_report::{JobsDocument, Layout, printable};
 use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,7 +16,7 @@ pub enum Format {
 
 impl Format {
     pub fn print(self, document: &impl Serialize, text: &str) -> Result<()> {
-        if self == Self::Json { print(&to_json(document)?) } else { advise(text) }
+        if self == Self::Json { print(&to_json(document)?) } else { print(text) }
     }
 }
 
@@ -31,21 +30,6 @@ pub fn noting<T>(work: impl FnOnce(&mut Notes) -> T) -> T {
     let outcome = work(&mut notes);
     notes.0.iter().for_each(|note| isobench_tui::log(&printable(&note.to_string())));
     outcome
-}
-
-/// Puts the file's name into the commands that code without it has advised.
-pub fn naming(path: &Path, text: &str) -> String {
-    text.replace("`isobench -r FILE ", &format!("`isobench -r {} ", pasted(path)))
-}
-
-/// As one word of a command.
-pub fn pasted(path: &Path) -> String {
-    quoted(&printable(&path.to_string_lossy()))
-}
-
-/// Prints text that may hold commands to paste.
-pub fn advise(text: &str) -> Result<()> {
-    print(&isobench_tui::pasteable(text, &io::stdout()))
 }
 
 pub fn print(text: &str) -> Result<()> {

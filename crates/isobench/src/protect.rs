@@ -8,7 +8,7 @@ use isobench_deploy::{
     Candidate, Change, Deployment, Machine, MemoryLow, Parameters, Request, Selection, UnitPath, carry_out,
     export, plan, speed,
 };
-use isobench_report::printable;
+use isobench_report::{NextCommand, printable};
 use isobench_telemetry::pseudo_file::{name_of, under};
 use serde::Serialize;
 
@@ -166,11 +166,12 @@ fn conclusion(units: &Request, selection: &Selection, persists: bool) -> String 
     let disks: Vec<&str> = selection.chosen.iter().map(|(disk, _)| disk.name.as_str()).collect();
     let has_iocost = selection.chosen.iter().all(|(_, choice)| choice.control.setting().is_some());
     format!(
-        "The set-up for {} is in force on {}, {}.\n`isobench {}` shows it at work, and `sudo isobench restore` undoes it.",
+        "The set-up for {} is in force on {}, {}.\n`{}` shows it at work, and `{}` undoes it.",
         services.join(", "),
         disks.join(", "),
         if persists { "now and at each boot" } else { "until the next boot" },
-        if has_iocost { "status" } else { "top" },
+        NextCommand::new(if has_iocost { "status" } else { "top" }).for_terminal(),
+        NextCommand::new("restore").as_root().for_terminal(),
     )
 }
 

@@ -34,7 +34,7 @@ pub fn answer(path: &Path) -> Result<()> {
         _ => bail!(UsageError(format!("{} is no result of `tune`; leave --answer out", path.display()))),
     };
     ensure!(!answers.is_empty(), "{} holds no solutions yet; `tune` adds them", path.display());
-    output::advise(&answers)
+    output::print(&answers)
 }
 
 fn answers_of(stored: &ResultFile) -> Result<String> {
@@ -138,7 +138,7 @@ pub fn show(
     if specs.is_empty() && detail == Detail::Summary && io::stdout().is_terminal() {
         text = format!("{}\n\n{}", text.trim_end(), answers_of(&stored)?);
     }
-    output::advise(&output::naming(&stored.path, &text))
+    output::print(&text)
 }
 
 /// As hwdb entries if `by_firmware` says how they are to match.

@@ -4,6 +4,7 @@ use anyhow::{Context, Result, bail};
 use isobench_model::job::Job;
 use isobench_model::spec::Kind;
 use isobench_model::tune::TuneResult;
+use isobench_report::NextCommand;
 use isobench_resctl::file::ResultFile;
 
 /// Fails unless isobench measured a job here, which is what leaves per-second samples.
@@ -19,8 +20,8 @@ pub fn require_samples(file: &ResultFile, command: &str) -> Result<()> {
         Some(_) => return Ok(()),
     };
     bail!(
-        "{path} has no per-second samples to {command}, as {reason}; \
-         `isobench -r FILE solve iocost-tune` works the solutions out again from the stored points"
+        "{path} has no per-second samples to {command}, as {reason}; `{}` works the solutions out again from the stored points",
+        NextCommand::on(&file.path, "solve iocost-tune").for_terminal()
     )
 }
 

@@ -5,6 +5,7 @@ use isobench_experiments::{Session, venue};
 use isobench_model::annex::Origin;
 use isobench_model::rig::{Demands, Rig};
 use isobench_model::units::Seconds;
+use isobench_report::NextCommand;
 use isobench_tour::Book;
 use isobench_tui::{Progress, screen};
 
@@ -57,11 +58,17 @@ pub fn tour(chapter: Option<&str>, request: &Measuring) -> Result<()> {
             rig_run::on_host(&permit, false, &logger, None, work)?
         }
     }
-    let (sudo, lab) = if request.machine.lab.is_some() { ("", " --lab") } else { ("sudo ", "") };
-    output::advise(&match place + 1 < book.chapters.len() {
-        true => format!("To go on from here:\n  {sudo}isobench tour{lab} {}", book.chapters[place].name),
-        false => "To protect a service of your own, read the guide:\n  isobench doc guide".to_owned(),
-    })
+    let (lead, next) =
+        match (book.chapters.get(place).filter(|_| place + 1 < book.chapters.len()), &request.machine.lab) {
+            (Some(chapter), Some(_)) => {
+                ("To go on from here", NextCommand::new(format!("tour --lab {}", chapter.name)))
+            }
+            (Some(chapter), None) => {
+                ("To go on from here", NextCommand::new(format!("tour {}", chapter.name)).as_root())
+            }
+            (None, _) => ("To protect a service of your own, read the guide", NextCommand::new("doc guide")),
+        };
+    output::print(&format!("{lead}:\n  {}", next.for_terminal()))
 }
 
 fn label(origin: &Origin) -> &'static str {

@@ -26,7 +26,7 @@ pub enum RunError {
     Solve(#[from] SolveError),
     #[error(transparent)]
     Study(#[from] NoSamples),
-    #[error("the stored rules cannot be read ({0}); `isobench -r FILE solve iocost-tune` replaces them")]
+    #[error("the stored rules cannot be read ({0}); `solve iocost-tune` replaces them")]
     Rules(#[from] SpecError),
     #[error("a job is unfinished; the command that began it resumes it")]
     Unfinished,

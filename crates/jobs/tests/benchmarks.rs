@@ -182,7 +182,10 @@ fn too_few_probes_give_no_solution_with_the_reason() {
     let mut disk = Disk::default();
     disk.run("iocost-qos::vrate=50 iocost-tune", &mut machine(), &standard()).unwrap();
     let solved: TuneResult = disk.jobs[2].tuned().cloned().unwrap();
-    assert!(solved.solved.solutions.is_empty() && solved.solved.unsolved["isolation"].contains("scale"));
+    assert!(
+        solved.solved.solutions.is_empty()
+            && solved.solved.unsolved["isolation"].to_string().contains("scale")
+    );
 }
 
 fn failing_at(vrate: f64, mut times: u32, error: RigError) -> Toy {

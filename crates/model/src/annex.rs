@@ -136,7 +136,7 @@ impl Origin {
 
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}, profile {}", self.provenance.name(), self.profile.name.escape_debug())?;
+        write!(f, "{}, profile {}", self.provenance.name(), self.profile.name.to_string().escape_debug())?;
         self.lab_disk.map_or(Ok(()), |disk| write!(f, ", lab disk {disk}"))
     }
 }

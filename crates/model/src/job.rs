@@ -40,9 +40,7 @@ pub enum JobData {
 pub enum JobError {
     #[error("the {part} of job {job} is damaged ({cause}); restore the file from a copy")]
     Damaged { job: String, part: &'static str, cause: String },
-    #[error(
-        "a solution of job {job} is not valid ({cause}); `isobench -r FILE solve iocost-tune` works them out again"
-    )]
+    #[error("a solution of job {job} is not valid ({cause})")]
     BadSolution { job: String, cause: String },
     #[error("job {job} has format version {version}; upgrade isobench to read it")]
     NewerFormat { job: String, version: u32 },

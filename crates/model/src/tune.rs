@@ -72,10 +72,17 @@ pub struct Solutions {
     pub series: BTreeMap<SeriesName, Series>,
     pub solutions: BTreeMap<String, Solution>,
     /// Why each rule without a solution has none, by the rule's name.
-    pub unsolved: BTreeMap<String, String>,
+    pub unsolved: BTreeMap<String, NoSolution>,
     pub remarks: Vec<Remark>,
     /// The name of the solution to use, where it meets its threshold. See [`TuneResult::default_solution`].
     pub recommendation: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, derive_more::Display)]
+#[display("{why}{}", advice.as_ref().map(|advice| format!("; {advice}")).unwrap_or_default())]
+pub struct NoSolution {
+    pub why: String,
+    pub advice: Option<String>,
 }
 
 /// What a reader should know before trusting one solution, or any.
@@ -284,16 +291,6 @@ impl Solution {
     /// The highest share of the base model that it allows.
     pub fn reach(&self) -> f64 {
         self.scale_factor * (self.qos.max / 100.0)
-    }
-
-    /// Format 1 called a fixed scale solid, and one that a limit had forced.
-    pub fn without_false_certainty(self) -> Self {
-        let is_forced = self.scale_interval.is_some_and(|(low, high)| low == high && high < 1.0);
-        match self.verdict {
-            _ if self.target.fixes_its_scale() => Self { scale_interval: None, verdict: None, ..self },
-            Some(Certainty::Solid) if is_forced => Self { verdict: Some(Certainty::Clamped), ..self },
-            _ => self,
-        }
     }
 
     pub fn params(&self) -> IocostParams {

@@ -57,9 +57,11 @@ pub struct IsolationCheck {
     /// The share of its rate that the service kept in each second beside the hog.
     pub seconds: OffOn<Vec<f32>>,
     pub passed: bool,
-    /// Format 1 had none; see [`Verification::outcome`].
+    /// Format 1 has none, and gets one as it is read.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outcome: Option<Outcome>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub why_unscored: Option<String>,
 }
 
 /// The IOPS of a reader over those of one with half its weight.
@@ -176,15 +178,9 @@ impl Verification {
         self.failures().is_empty()
     }
 
-    /// Of the isolation check. Format 1 told of a starved service only in a warning.
+    /// The outcome of the isolation check.
     pub fn outcome(&self) -> Outcome {
-        let never_settled =
-            |warning: &Warning| warning.text.contains("iocost on: the service did not settle");
-        self.isolation.outcome.unwrap_or(match self.isolation.passed {
-            true => Outcome::Protected,
-            false if self.warnings.iter().any(never_settled) => Outcome::Starved,
-            false => Outcome::Disturbed,
-        })
+        self.isolation.outcome.unwrap_or(Outcome::CouldNotTell)
     }
 
     /// Whether it failed in a way that more throttling may mend. A model that is too generous evens the weights out,

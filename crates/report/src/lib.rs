@@ -22,7 +22,7 @@ pub use json::{JobsDocument, VerificationFigures};
 pub use layout::{Detail, KernelStats, Layout};
 pub use recommendation::{plain_answer, recommendation};
 pub use text::{printable, wrap};
-pub use view::command::{Invocation, quoted};
+pub use view::command::{Invocation, NextCommand, quoted, set_program};
 pub use view::tune::assurance;
 pub use view::worth::Worth;
 pub use visual::{FOOTER, banner_of_origins, counted, document, sentence};

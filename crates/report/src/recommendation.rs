@@ -6,7 +6,7 @@ use isobench_model::tune::{Remark, Solution, TuneResult};
 
 use crate::text::{Page, percent, put, wrap};
 use crate::view::answer::{self, Answer, Finding, Step};
-use crate::view::command::Invocation;
+use crate::view::command::{Invocation, NextCommand};
 use crate::view::{JobView, tune};
 use crate::{search, verification};
 
@@ -158,7 +158,7 @@ fn write_next_steps(page: &mut Page, job: &Job, answer: &Answer<'_>, invocation:
         let further = [
             (
                 "see whether this machine's own disk can be measured",
-                in_lab.then(|| "isobench doctor".to_owned()),
+                in_lab.then(|| NextCommand::new("doctor")),
             ),
             (
                 "go on measuring, to narrow the intervals",
@@ -168,7 +168,7 @@ fn write_next_steps(page: &mut Page, job: &Job, answer: &Answer<'_>, invocation:
                 "measure without --quick, over longer windows",
                 invocation.is_quick.then(|| unhurried.anew("tune")),
             ),
-            ("learn how it works, from live scenes", in_lab.then(|| "isobench tour --lab".to_owned())),
+            ("learn how it works, from live scenes", in_lab.then(|| NextCommand::new("tour --lab"))),
         ];
         steps.extend(further.into_iter().filter(|(_, command)| command.is_some()));
     }
@@ -179,6 +179,6 @@ fn write_next_steps(page: &mut Page, job: &Job, answer: &Answer<'_>, invocation:
             if place == 0 { "Next," } else { "Or" },
             if command.is_some() { ":" } else { "." }
         );
-        command.iter().for_each(|command| put!(page, "  {command}"));
+        command.iter().for_each(|command| put!(page, "  {}", command.for_terminal()));
     }
 }

@@ -131,7 +131,8 @@ fn bad_properties_say_what_is_wrong() {
 
 #[test]
 fn each_unsolved_rule_has_its_reason() {
-    let reason = |properties, result, name: &str| solved(properties, result).solved.unsolved[name].clone();
+    let reason =
+        |properties, result, name: &str| solved(properties, result).solved.unsolved[name].to_string();
     assert!(reason("", drive(&[50.0, 50.0, 50.0]), "naive").contains("measured 1"));
     assert!(reason("", drive(&[30.0, 60.0]), "isolation").contains("needs 3 scales"));
     assert!(reason("", drive(&[105.0, 110.0, 115.0]), "isolation").contains("no probe at or under 100%"));

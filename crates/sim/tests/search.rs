@@ -83,7 +83,11 @@ fn a_drive_that_nothing_protects_is_said_to_be_one() {
     let mut drive = Drive::made_up(50.0);
     drive.observations.iter_mut().for_each(|each| each.failed_isol = Some(0.3));
     let result = tune(&mut rig_of(&drive, 1), None);
-    assert!(result.solved.unsolved[FASTEST].starts_with("no scale protects"), "{:?}", result.solved.unsolved);
+    assert!(
+        result.solved.unsolved[FASTEST].why.starts_with("no scale protects"),
+        "{:?}",
+        result.solved.unsolved
+    );
     assert!(result.verifications.is_empty() && trials(&result).confirmation().is_none());
 }
 
@@ -141,7 +145,7 @@ fn running_out_of_swap_never_counts_against_the_service() {
     simulation.jobs.clear();
     let result = tune(&mut simulation, None);
     assert!(trials(&result).trials.iter().all(|trial| trial.outcome == Outcome::CouldNotTell));
-    assert!(result.solved.unsolved[FASTEST].starts_with("no trial could tell"));
+    assert!(result.solved.unsolved[FASTEST].why.starts_with("no trial could tell"));
 }
 
 #[test]

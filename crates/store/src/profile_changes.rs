@@ -23,7 +23,7 @@ pub enum ChangeError {
 pub fn changed(profile: &Profile, path: &Path) -> Result<Profile, ChangeError> {
     let mut value = serde_json::to_value(profile)?;
     overlay(&mut value, serde_json::from_str(&crate::read_text(path)?)?)?;
-    let changed = Profile { name: format!("{}-changed", profile.name), ..serde_json::from_value(value)? };
+    let changed = Profile { name: profile.name.with("changed"), ..serde_json::from_value(value)? };
     let Profile { sizing, protection, service, cliff, .. } = changed;
     let counts = [
         sizing.loops,

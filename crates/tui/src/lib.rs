@@ -5,7 +5,7 @@ mod dashboard;
 mod log;
 mod look;
 pub mod markdown;
-mod paste;
+
 mod progress;
 pub mod screen;
 mod status;
@@ -13,6 +13,6 @@ mod ticker;
 pub mod top;
 
 pub use log::{copy_log_to, log, notice, transcript};
-pub use paste::pasteable;
+
 pub use progress::{Console, Logger, Progress};
 pub use ticker::Ticker;

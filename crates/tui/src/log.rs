@@ -7,8 +7,6 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use isobench_report::printable;
 
-use crate::paste::pasteable;
-
 static LOG_FILE: OnceLock<File> = OnceLock::new();
 static TRANSCRIPT: Mutex<String> = Mutex::new(String::new());
 /// Some hours of the most detailed log.
@@ -26,7 +24,7 @@ pub fn copy_log_to(path: &Path) -> io::Result<()> {
 /// Messages quote files and devices, so their control characters are escaped.
 pub fn log(text: &str) {
     let lines: String = text.split('\n').map(|line| printable(line) + "\n").collect();
-    let _ = io::stderr().write_all(pasteable(&lines, &io::stderr()).as_bytes());
+    let _ = io::stderr().write_all(lines.as_bytes());
     if let Some(mut kept) = TRANSCRIPT.lock().ok().filter(|kept| kept.len() < MAX_TRANSCRIPT_BYTES) {
         kept.push_str(&lines);
     }

@@ -28,7 +28,7 @@ pub fn of(main: &Job, profile: &Profile, sweep: Option<&TuneResult>, jobs: &[&Jo
         },
         Condition::new("tool", Caveat, if origin.is_some() { "isobench" } else { "resctl-bench" }),
         method(sysinfo, origin),
-        Condition { class, ..Condition::new("profile", Decisive, &profile.name) },
+        Condition { class, ..Condition::new("profile", Decisive, profile.name.to_string()) },
     ]);
     let gib = sweep.map_or(sysinfo.mem.profile, |sweep| sweep.measured.mem_profile);
     all.extend(gib.map(|gib| Condition::new("memory profile", Decisive, Bytes::gib(gib.into()))));

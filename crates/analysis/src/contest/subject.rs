@@ -41,7 +41,7 @@ pub fn subject(contest @ Contest { origin, question, method, .. }: &Contest) -> 
             ..Condition::new("origin", Decisive, origin.provenance.name())
         },
         Condition::new("scenario", Decisive, question.pair.name()),
-        Condition::new("profile", Decisive, &origin.profile.name),
+        Condition::new("profile", Decisive, origin.profile.name.to_string()),
         // A service that falls behind is further behind in a longer one.
         Condition::new("bout", Caveat, format!("{} s", method.round_seconds)),
         Condition::new(

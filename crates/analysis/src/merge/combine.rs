@@ -119,18 +119,19 @@ fn model_checks(runs: &[TunedRun], base: Model) -> Vec<ModelCheck> {
 }
 
 fn pool_of(runs: &[TunedRun]) -> Pool {
-    let (mut firmwares, mut warnings) = (BTreeSet::new(), Vec::new());
+    let (mut firmwares, mut warnings, mut failures) = (BTreeSet::new(), Vec::new(), Vec::new());
     for run in runs {
         match &run.result.measured.pool {
             Some(earlier) => {
                 firmwares.extend(earlier.firmwares.iter().cloned());
                 warnings.extend(earlier.warnings.iter().cloned());
+                failures.extend(earlier.failures.iter().cloned());
             }
             None => drop(firmwares.insert(run.drive.firmware().to_owned())),
         }
     }
     let digests = runs.iter().flat_map(|run| run.digests.iter().cloned());
-    Pool { runs: digests.collect(), firmwares: firmwares.into_iter().collect(), warnings }
+    Pool { runs: digests.collect(), firmwares: firmwares.into_iter().collect(), warnings, failures }
 }
 
 fn sysinfo_of(runs: &[TunedRun], latest: &TunedRun, pool: &Pool) -> Sysinfo {

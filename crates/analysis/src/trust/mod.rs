@@ -132,7 +132,7 @@ pub fn solution_named<'a>(result: &'a TuneResult, name: &str) -> Result<&'a Solu
         let stored: Vec<&str> = solutions.keys().map(String::as_str).collect();
         Refusal::NoSolution {
             name: name.to_owned(),
-            why: unsolved.get(name).cloned().unwrap_or_else(|| parse::suggest(name, &stored)),
+            why: unsolved.get(name).map(ToString::to_string).unwrap_or_else(|| parse::suggest(name, &stored)),
         }
     })
 }

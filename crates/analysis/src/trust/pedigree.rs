@@ -33,7 +33,7 @@ impl Pedigree {
         if let Some(annex) = job.annex() {
             let quick = "this is from a quick run, with short windows; tune without --quick for production";
             pedigree.lab_disk = annex.origin.lab_disk;
-            pedigree.warnings.extend(annex.origin.profile.is_quick().then(|| quick.to_owned()));
+            pedigree.warnings.extend(annex.origin.profile.name.is_quick().then(|| quick.to_owned()));
             pedigree.warnings.extend(annex.warnings.iter().map(|warning| warning.text.clone()));
         }
         if let Some(result) = job.tuned() {
@@ -46,7 +46,7 @@ impl Pedigree {
 
     pub fn of_contest(Contest { origin, system, warnings, .. }: &Contest) -> Self {
         let quick = "this is from a quick run, with short bouts; try without --quick for production";
-        let quick = origin.profile.is_quick().then(|| quick.to_owned());
+        let quick = origin.profile.name.is_quick().then(|| quick.to_owned());
         Self {
             lab_disk: origin.lab_disk,
             warnings: quick.into_iter().chain(warnings.iter().map(|warning| warning.text.clone())).collect(),

@@ -16,81 +16,82 @@ pub const MIN_VRATES: usize = 3;
 /// Why a rule has no solution.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Unsolved {
-    #[error(
-        "too few points: it needs {needed} scales and the sweep measured {measured}; measure more scales"
-    )]
+    #[error("too few points: it needs {needed} scales and the sweep measured {measured}")]
     TooFewVrates { measured: usize, needed: usize },
-    #[error(
-        "the series {0} is not stored; collect it by running this rule on a file with the iocost-qos job"
-    )]
+    #[error("the series {0} is not stored")]
     NotStored(SeriesName),
     #[error("the series {0} has no samples")]
     NoSamples(SeriesName),
-    #[error("no probe kept the service isolated from the memory hog; measure lower scales")]
+    #[error("no probe kept the service isolated from the memory hog")]
     NothingIsolated,
-    #[error("isolation is under its threshold at every scale where a probe passed; measure lower scales")]
+    #[error("isolation is under its threshold at every scale where a probe passed")]
     AllBeyondCutoff,
-    #[error(
-        "only the probe at scale {0:.2}% kept the service isolated; measure more scales near and below it"
-    )]
+    #[error("only the probe at scale {0:.2}% kept the service isolated")]
     OnePassingProbe(f64),
-    #[error(
-        "isolation held at some scales, but not at most of their neighbours; measure scales below {0:.2}%"
-    )]
+    #[error("isolation held at some scales, but not at most of their neighbours")]
     NoSteadyIsolation(f64),
-    #[error(
-        "{series} covers scales {:.2}-{:.2}%, outside the allowed {:.2}-{:.2}%; widen scale-min and scale-max",
-        range.low, range.high, window.low, window.high
-    )]
+    #[error("{series} covers scales {:.2}-{:.2}%, outside the allowed {:.2}-{:.2}%", range.low, range.high, window.low, window.high)]
     OutsideWindow { series: SeriesName, range: Window, window: Window },
-    #[error(
-        "no probe at or under 100% gave a value for {series}, and the lowest is at {lowest:.2}%; a sweep skips the \
-         vrates that leave a slow disk little IO, so use isobench tune, whose search goes lower"
-    )]
+    #[error("no probe at or under 100% gave a value for {series}, and the lowest is at {lowest:.2}%")]
     OnlyAboveFullSpeed { series: SeriesName, lowest: f64 },
     #[error("{0} does not rise with scale, so throttling cannot steer it")]
     DoesNotRise(SeriesName),
-    #[error("{0} gives no latency to aim for; turn that direction off with rpct=0 or wpct=0")]
+    #[error("{0} gives no latency to aim for")]
     NoLatency(SeriesName),
-    #[error(
-        "at scale {0:.2}% a value of the model is 0, which the kernel takes as free IO; use a higher scale"
-    )]
+    #[error("at scale {0:.2}% a value of the model is 0, which the kernel takes as free IO")]
     EmptyModel(f64),
-    #[error("it needs the curves of a sweep; measure them with tune --sweep, in a new file")]
+    #[error("it needs the curves of a sweep")]
     NeedsSweep,
     #[error(
-        "no scale protects: the hog disturbed the service at every scale down to {0:.2}%, the lowest that \
-         leaves it enough IO; keep heavy writers off this disk"
+        "no scale protects: the hog disturbed the service at every scale down to {0:.2}%, the lowest that leaves it enough IO"
     )]
     NothingProtects(f64),
     #[error(
-        "no scale protects: the hog disturbed the service at {disturbed:.2}%, and at {starved:.2}% it was \
-         starved of IO; keep heavy writers off this disk"
+        "no scale protects: the hog disturbed the service at {disturbed:.2}%, and at {starved:.2}% it was starved of IO"
     )]
     NoRoom { starved: f64, disturbed: f64 },
     #[error(
-        "no scale protects for a whole window: short trials passed, but the hog disturbed the service \
-         down to {0:.2}%; keep heavy writers off this disk"
+        "no scale protects for a whole window: short trials passed, but the hog disturbed the service down to {0:.2}%"
     )]
     NeverHeld(f64),
-    #[error(
-        "the service was starved of IO at {0:.2}%, even with its smallest footprint; the disk is too slow \
-         for this memory profile, so try a smaller --mem-profile"
-    )]
+    #[error("the service was starved of IO at {0:.2}%, even with its smallest footprint")]
     Starved(f64),
-    #[error(
-        "the hog disturbed the service down to {0:.2}%, where the search ended; run tune again with a larger \
-         --budget"
-    )]
+    #[error("the hog disturbed the service down to {0:.2}%, where the search ended")]
     EndedEarly(f64),
-    #[error(
-        "no trial could tell whether the service is protected; mend what the warnings name, and tune again"
-    )]
+    #[error("no trial could tell whether the service is protected")]
     CouldNotTell,
-    #[error(
-        "it lies at {vrate:.2}%, below the allowed {:.2}-{:.2}%; lower scale-min", window.low, window.high
-    )]
+    #[error("it lies at {vrate:.2}%, below the allowed {:.2}-{:.2}%", window.low, window.high)]
     BelowWindow { vrate: f64, window: Window },
+}
+
+impl Unsolved {
+    pub(super) fn advice(&self) -> Option<String> {
+        let advice = match self {
+            Self::NoSamples(_) | Self::DoesNotRise(_) => return None,
+            Self::TooFewVrates { .. } => "measure more scales",
+            Self::NotStored(_) => "collect it by running this rule on a file with the iocost-qos job",
+            Self::NothingIsolated | Self::AllBeyondCutoff => "measure lower scales",
+            Self::OnePassingProbe(_) => "measure more scales near and below it",
+            Self::NoSteadyIsolation(vrate) => &format!("measure scales below {vrate:.2}%"),
+            Self::OutsideWindow { .. } => "widen scale-min and scale-max",
+            Self::OnlyAboveFullSpeed { .. } => {
+                "a sweep skips the vrates that leave a slow disk little IO, so use isobench tune, whose search goes lower"
+            }
+            Self::NoLatency(_) => "turn that direction off with rpct=0 or wpct=0",
+            Self::EmptyModel(_) => "use a higher scale",
+            Self::NeedsSweep => "measure them with tune --sweep, in a new file",
+            Self::NothingProtects(_) | Self::NoRoom { .. } | Self::NeverHeld(_) => {
+                "keep heavy writers off this disk"
+            }
+            Self::Starved(_) => {
+                "the disk is too slow for this memory profile, so try a smaller --mem-profile"
+            }
+            Self::EndedEarly(_) => "run tune again with a larger --budget",
+            Self::CouldNotTell => "mend what the warnings name, and tune again",
+            Self::BelowWindow { .. } => "lower scale-min",
+        };
+        Some(advice.to_owned())
+    }
 }
 
 /// What a rule picked.

@@ -20,7 +20,7 @@ pub use choice::{Choice, Curves, MIN_VRATES, Uncertainty, Unsolved};
 pub use cliff::MARGIN;
 pub use collect::{collect, collect_lacking, collect_probes, model_checks, off_probe};
 pub use curve::{Curve, Scan, Window, count_vrates, error};
-use isobench_model::tune::{FASTEST, Measurements, Solutions, Solver, Target};
+use isobench_model::tune::{FASTEST, Measurements, NoSolution, Solutions, Solver, Target};
 use isobench_model::verification::Verification;
 pub use limits::{MAX_VRATE, SolveError, check_samples};
 pub use robust::Posterior;
@@ -87,7 +87,12 @@ pub fn apply_rules(
     for rule in &rules.list {
         match solve_for(&rule.target) {
             Ok(solution) => drop(solutions.insert(rule.name.clone(), solution)),
-            Err(reason) => drop(unsolved.insert(rule.name.clone(), reason.to_string())),
+            Err(reason) => {
+                drop(unsolved.insert(
+                    rule.name.clone(),
+                    NoSolution { why: reason.to_string(), advice: reason.advice() },
+                ))
+            }
         }
     }
     let remarks = remarks::about(&curves, failure, &solutions);

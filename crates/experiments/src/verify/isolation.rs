@@ -79,5 +79,6 @@ pub(super) fn of_trials(session: &mut Session, trials: OffOn<&ScaleTrial>) -> Is
         seconds: trials.map(|trial| trial.seconds.clone()),
         passed: trials.on.outcome == Outcome::Protected,
         outcome: Some(trials.on.outcome),
+        why_unscored: trials.on.isol.is_none().then(|| trials.on.finding.clone()),
     }
 }

@@ -96,7 +96,7 @@ pub fn without_protection(bench: &mut Bench) -> Result<()> {
         .solved
         .unsolved
         .get(result.default_solution())
-        .is_some_and(|why| why.starts_with("no scale protects"));
+        .is_some_and(|why| why.why.starts_with("no scale protects"));
     bench.at_least("flash-stalling: says that no scale protects", u8::from(says_so).into(), 1.0);
     bench.at_most("flash-stalling: verifications", result.verifications.len() as f64, 0.0);
     Ok(())

@@ -63,7 +63,7 @@ impl ArgsFile {
             !specs.is_empty(),
             "{} has no job_specs; `isobench -a {} run JOB...` writes them",
             path.display(),
-            crate::output::pasted(path)
+            isobench_report::quoted(&path.to_string_lossy())
         );
         Ok(specs)
     }

@@ -18,7 +18,7 @@ use super::args_file::ArgsFile;
 use super::{Cli, Command, Solver};
 use crate::deploying::{ApplyArgs, Deploying};
 use crate::micro::{self, MicroCommand};
-use crate::output::{self, Format};
+use crate::output::Format;
 use crate::request::{Consent, Machine, Measuring, Purpose, UsageError};
 use crate::{
     apply, commands, compare, contest, db, doctor, image, manual, measure, merge, pack, protect, report,
@@ -67,14 +67,7 @@ pub fn run() -> Result<()> {
         ));
     }
     args_file.as_ref().filter(|_| !cli.dry_run).map(ArgsFile::save).transpose()?;
-    // These write the file of -r, and their errors are about others.
-    let read = cli.result.as_deref().filter(|_| !matches!(command, Command::Merge(_) | Command::Db(_)));
-    cli.dispatch(command).map_err(|error| {
-        let text = format!("{error:#}");
-        read.map(|path| output::naming(path, &text))
-            .filter(|named| *named != text)
-            .map_or(error, anyhow::Error::msg)
-    })
+    cli.dispatch(command)
 }
 
 /// Finds a mistyped job before any file is read or written.

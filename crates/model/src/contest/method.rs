@@ -40,8 +40,8 @@ impl Method {
             threads: 8,
         };
         let lab = Self { rate: 100.0, file_size: Bytes::mib(16), block: Bytes::kib(128), threads: 4, ..host };
-        let sized = if profile.name.starts_with("lab") { lab } else { host };
-        match profile.is_quick() {
+        let sized = if profile.name.has_lab_sizes() { lab } else { host };
+        match profile.name.is_quick() {
             true => Self { rounds: 3, round_seconds: 6, trial_seconds: 4, settle_seconds: 2, ..sized },
             false => sized,
         }

@@ -1,17 +1,19 @@
 //! Every size and duration of the method. Formulas and pass thresholds are not here: they never
 //! change. Plain numbers whose names end in `_seconds` count per-second samples.
 
+mod name;
 mod presets;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::name::ProfileName;
 use crate::units::{Bytes, Micros, Seconds};
 
 const MIN_SWAP: Bytes = Bytes::gib(2);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Profile {
-    pub name: String,
+    pub name: ProfileName,
     pub memory: MemoryProfile,
     pub service: ServiceProfile,
     pub sizing: SizingProfile,
@@ -239,7 +241,7 @@ pub struct CliffProfile {
 /// precision, so a new default for one of them strands no file.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Essentials {
-    name: String,
+    name: ProfileName,
     /// The share, and the part of it that is protected.
     memory: Option<(Bytes, Bytes)>,
     /// What a request reads and in how large chunks, how many there are, and what they log.
@@ -264,11 +266,7 @@ impl Profile {
     /// For where the memory profile is judged apart, as it is for resctl-bench's results.
     pub fn essentials_for_any_memory(&self) -> Essentials {
         let all = self.essentials();
-        Essentials { memory: all.memory.filter(|_| self.name != Self::standard().name), ..all }
-    }
-
-    pub fn is_quick(&self) -> bool {
-        self.name.split('-').any(|word| word == "quick")
+        Essentials { memory: all.memory.filter(|_| !self.name.is_standard()), ..all }
     }
 
     pub fn swap(&self) -> Bytes {

@@ -1,12 +1,13 @@
 //! The four profiles that the flags choose among.
 
+use super::name::Preset;
 use super::*;
 
 impl Profile {
     /// resctl-bench's method at memory profile 16.
     pub fn standard() -> Self {
         Self {
-            name: "standard".to_owned(),
+            name: ProfileName::of(Preset::Standard),
             keeps_mglru: false,
             memory: MemoryProfile::of_machine(MemoryProfile::STANDARD_GIB),
             service: ServiceProfile {
@@ -81,7 +82,7 @@ impl Profile {
     fn quick() -> Self {
         let standard = Self::standard();
         Self {
-            name: "quick".to_owned(),
+            name: ProfileName::of(Preset::Quick),
             keeps_mglru: false,
             memory: standard.memory,
             service: ServiceProfile { warm: true, ..standard.service },
@@ -121,7 +122,7 @@ impl Profile {
     /// SSD does at profile 16, with requests cheap enough for an emulated CPU.
     fn lab() -> Self {
         Self {
-            name: "lab".to_owned(),
+            name: ProfileName::of(Preset::Lab),
             keeps_mglru: false,
             memory: MemoryProfile {
                 gib: None,
@@ -207,7 +208,7 @@ impl Profile {
     fn lab_quick() -> Self {
         let lab = Self::lab();
         Self {
-            name: "lab-quick".to_owned(),
+            name: ProfileName::of(Preset::LabQuick),
             keeps_mglru: false,
             memory: lab.memory,
             service: lab.service,

@@ -111,4 +111,14 @@ pub struct Pool {
     pub runs: Vec<String>,
     pub firmwares: Vec<String>,
     pub warnings: Vec<String>,
+    /// A merge of format 1 stores these only as warnings, from which they are read.
+    #[serde(skip)]
+    pub failures: Vec<PooledFailure>,
+}
+
+/// A verification of one of the runs that found its scale too generous.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PooledFailure {
+    pub scale: f64,
+    pub checks: String,
 }

@@ -14,7 +14,7 @@ struct Document<'a> {
     scenario: String,
     file: &'a str,
     origin: Provenance,
-    profile: &'a str,
+    profile: String,
     kernel: Option<&'a str>,
     target_p99: Option<f64>,
     neighbour_alone: f64,
@@ -68,7 +68,7 @@ impl ContestView<'_> {
             scenario: self.contest.question.pair.name(),
             file: self.file,
             origin: origin.provenance,
-            profile: &origin.profile.name,
+            profile: origin.profile.name.to_string(),
             kernel: self.contest.system.as_ref().map(|system| system.kernel_version.as_str()),
             target_p99: self.table.target,
             neighbour_alone: self.table.throughput,
@@ -76,7 +76,7 @@ impl ContestView<'_> {
             verdict: self.verdict.to_string(),
             winner: self.verdict.choice(),
             conclusion: self.conclusion().join(" "),
-            deploy: self.deployment().map(|(command, _)| command),
+            deploy: self.deployment().map(|(command, _)| command.to_string()),
             warnings: self.warnings(),
         }
     }

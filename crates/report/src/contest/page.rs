@@ -55,15 +55,11 @@ impl ContestView<'_> {
             ),
             Section::new("Waste and bursts", costs),
         ];
-        sections.extend(self.deployment().map(|(command, lines)| {
-            let settings = lines
-                .iter()
-                .filter_map(|line| line.split_once(": "))
-                .map(|(name, value)| (name, value.trim()));
+        sections.extend(self.deployment().map(|(command, settings)| {
             Section::new(
                 "Deploying it",
                 vec![
-                    Block::Commands(self.deployment_lead().into(), vec![command.into()]),
+                    Block::Commands(self.deployment_lead().into(), vec![command.to_string().into()]),
                     Block::facts(settings),
                 ],
             )

@@ -81,12 +81,12 @@ impl ContestView<'_> {
         paragraph(page, &format!("Verdict: {}", self.conclusion().join(" ")));
         if let Some((command, lines)) = self.deployment() {
             wrap(self.deployment_lead(), WIDTH).iter().for_each(|line| page.line(line));
-            put!(page, "  {command}");
+            put!(page, "  {}", command.for_terminal());
             lines
                 .first()
                 .into_iter()
                 .for_each(|_| page.line("Beside the weights and the memory protection, it sets:"));
-            lines.iter().for_each(|line| put!(page, "  {line}"));
+            lines.iter().for_each(|(name, value)| put!(page, "  {:14} {value}", format!("{name}:")));
         }
     }
 

@@ -1,12 +1,14 @@
 //! A contest in sentences: what was tried, the verdict, and what deploys it.
 
+use std::path::Path;
+
 use isobench_analysis::contest::{Figures, Standing, TOLERANCE, Verdict};
 use isobench_document::Unit;
 use isobench_model::contest::{Entrant, Gauge, Pair};
 use isobench_model::control::{IoControl, bfq_weight};
 
 use super::view::ContestView;
-use crate::view::command::quoted;
+use crate::view::command::NextCommand;
 
 /// With fewer, a p99 rests on a handful of requests.
 const ENOUGH_REQUESTS: u64 = 500;
@@ -207,32 +209,25 @@ impl ContestView<'_> {
     }
 
     /// The command that deploys the verdict, and what that writes to the kernel.
-    pub(super) fn deployment(&self) -> Option<(String, Vec<String>)> {
+    pub(super) fn deployment(&self) -> Option<(NextCommand, Vec<(&'static str, String)>)> {
         let control = self.table.get(self.verdict.choice()?)?.control.deployed();
-        let lines = match control {
+        let settings = match control {
             IoControl::None => Vec::new(),
             IoControl::Cost(_) | IoControl::CostWithFlushes { .. } => {
-                let [model, qos] = control.iocost_setting()?.lines();
-                vec![format!("io.cost.model: {model}"), format!("io.cost.qos:   {qos}")]
+                ["io.cost.model", "io.cost.qos"].into_iter().zip(control.iocost_setting()?.lines()).collect()
             }
-            IoControl::Max(limits) => vec![format!("the neighbour's io.max: {limits}")],
-            IoControl::Latency(target) => vec![format!("the service's io.latency: target={}", target.0)],
-            IoControl::Bfq(weights) => vec![
-                "the disk's scheduler: bfq, with low_latency 0".to_owned(),
-                format!(
-                    "io.bfq.weight: {} for the service, {} for the neighbour",
-                    bfq_weight(weights.service),
-                    bfq_weight(weights.neighbour)
-                ),
-            ],
+            IoControl::Max(limits) => vec![("the neighbour's io.max", limits.to_string())],
+            IoControl::Latency(target) => vec![("the service's io.latency", format!("target={}", target.0))],
+            IoControl::Bfq(weights) => {
+                let [service, neighbour] = [weights.service, weights.neighbour].map(bfq_weight);
+                vec![
+                    ("the disk's scheduler", "bfq, with low_latency 0".to_owned()),
+                    ("io.bfq.weight", format!("{service} for the service, {neighbour} for the neighbour")),
+                ]
+            }
         };
-        Some((
-            format!(
-                "sudo isobench -r {} protect --service UNIT --background UNIT --persist",
-                quoted(self.file)
-            ),
-            lines,
-        ))
+        let words = "protect --service UNIT --background UNIT --persist";
+        Some((NextCommand::on(Path::new(self.file), words).as_root(), settings))
     }
 
     pub(super) fn deployment_lead(&self) -> &'static str {

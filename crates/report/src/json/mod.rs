@@ -92,7 +92,7 @@ struct OriginFigures {
 
 impl OriginFigures {
     fn of(Origin { provenance, profile, lab_disk, host, .. }: Origin) -> Self {
-        Self { provenance, profile: profile.name, lab_disk, host }
+        Self { provenance, profile: profile.name.to_string(), lab_disk, host }
     }
 }
 

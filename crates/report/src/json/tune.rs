@@ -130,7 +130,12 @@ impl TuneFigures {
                 .collect(),
             isol_pct: result.measured.criterion.percentile,
             isol_thr: result.measured.criterion.threshold,
-            unsolved: result.solved.unsolved,
+            unsolved: result
+                .solved
+                .unsolved
+                .into_iter()
+                .map(|(name, reason)| (name, reason.to_string()))
+                .collect(),
             remarks: result.solved.remarks.iter().map(Remark::to_string).collect(),
             verifications: result.verifications.into_iter().map(VerificationFigures::of).collect(),
         }

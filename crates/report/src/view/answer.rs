@@ -6,10 +6,10 @@ use isobench_document::Unit;
 use isobench_model::annex::LUKS_CURE;
 use isobench_model::job::Job;
 use isobench_model::search::Outcome;
-use isobench_model::tune::{Solution, Solver, TuneResult};
+use isobench_model::tune::{NoSolution, Solution, Solver, TuneResult};
 use isobench_model::verification::Verification;
 
-use super::command::Invocation;
+use super::command::{Invocation, NextCommand};
 use super::tune;
 use super::worth::Worth;
 
@@ -95,14 +95,11 @@ impl<'a> Answer<'a> {
 
 impl Step {
     /// What it is for, and its command.
-    pub fn describe(&self, invocation: &Invocation) -> (&str, Option<String>) {
+    pub fn describe(&self, invocation: &Invocation) -> (&str, Option<NextCommand>) {
         match self {
             Self::Apply => (
                 "protect a unit with it, now and at each boot (`apply --persist` sets the parameters alone)",
-                Some(format!(
-                    "sudo {}",
-                    invocation.reading("protect --persist --service UNIT --background UNIT")
-                )),
+                Some(invocation.reading("protect --persist --service UNIT --background UNIT").as_root()),
             ),
             Self::Verify => {
                 ("test it on your drive, which takes a few minutes", Some(invocation.measuring("verify")))
@@ -134,19 +131,19 @@ fn lack(job: &Job, result: &TuneResult) -> (String, Step) {
         _ => Step::SolveAgain,
     };
     let Some(solution) = result.solved.solutions.get(name) else {
-        return match result
-            .solved
-            .unsolved
-            .get(name)
-            .map(|reason| reason.split_once("; ").unwrap_or((reason, "")))
-        {
-            Some((why, _)) if is_search && is_on_luks => {
-                (why.to_owned(), Step::Advice(format!("unless you have, {LUKS_CURE}")))
+        let has_own_limits = job
+            .spec
+            .props
+            .iter()
+            .any(|group| ["scale-min", "scale-max"].iter().any(|key| group.contains_key(*key)));
+        return match result.solved.unsolved.get(name).cloned() {
+            Some(NoSolution { why, .. }) if is_search && is_on_luks => {
+                (why, Step::Advice(format!("unless you have, {LUKS_CURE}")))
             }
-            Some((why, advice)) if is_search || advice.contains("scale-m") => {
-                (why.to_owned(), Step::Advice(advice.to_owned()))
+            Some(NoSolution { why, advice: Some(advice) }) if is_search || has_own_limits => {
+                (why, Step::Advice(advice))
             }
-            Some((why, _)) => (why.to_owned(), by_solver),
+            Some(NoSolution { why, .. }) => (why, by_solver),
             None if result.measured.points() == 0 => (
                 "the sweep has no probe, since it skips the scales that leave a slow disk little IO"
                     .to_owned(),
@@ -191,10 +188,8 @@ pub fn score(result: &TuneResult, verification: &Verification) -> String {
             criterion.percentile
         )
     });
-    let unscored =
-        verification.warnings.iter().find_map(|each| each.text.split_once("no score with iocost on: "));
     let score =
-        kept.or(unscored.map(|(_, cause)| cause.to_owned())).unwrap_or_else(|| "it got no score".to_owned());
+        kept.or(verification.isolation.why_unscored.clone()).unwrap_or_else(|| "it got no score".to_owned());
     match verification.outcome() {
         Outcome::Protected if !verification.passed() => {
             format!("{score}, but it {}", failures::explain(verification))

@@ -1,7 +1,50 @@
 //! Commands for a reader to paste.
 
+use std::path::Path;
+use std::sync::OnceLock;
+
+use isobench_document::printable;
 use isobench_model::job::Job;
 use isobench_model::lab_disk::LabDisk;
+
+const NAME: &str = "isobench";
+static CALLED_AS: OnceLock<String> = OnceLock::new();
+
+/// Has [`NextCommand::for_terminal`] name the program by this path, for a user whose `PATH` lacks it.
+pub fn set_program(path: &str) {
+    let _ = CALLED_AS.set(quoted(path));
+}
+
+/// A command to run next. It is displayed with the program's plain name, as pages and JSON have it.
+#[derive(Clone, Debug, derive_more::Display)]
+#[display("{}", self.calling(NAME))]
+pub struct NextCommand {
+    needs_root: bool,
+    /// The words are as a shell takes them.
+    words: String,
+}
+
+impl NextCommand {
+    pub fn new(words: impl Into<String>) -> Self {
+        Self { needs_root: false, words: words.into() }
+    }
+
+    pub fn on(result: &Path, words: &str) -> Self {
+        Self::new(format!("-r {} {words}", quoted(&printable(&result.to_string_lossy()))))
+    }
+
+    pub fn as_root(self) -> Self {
+        Self { needs_root: true, ..self }
+    }
+
+    pub fn for_terminal(&self) -> String {
+        self.calling(CALLED_AS.get().map_or(NAME, String::as_str))
+    }
+
+    fn calling(&self, program: &str) -> String {
+        format!("{}{program} {}", if self.needs_root { "sudo " } else { "" }, self.words)
+    }
+}
 
 /// How isobench is called for one result.
 #[derive(Clone, Debug)]
@@ -27,7 +70,7 @@ impl Invocation {
                 .map(|disk| format!("--lab-disk {disk}"))
                 .chain(job.profile().keeps_mglru.then(|| "--keep-mglru".to_owned()))
                 .collect(),
-            is_quick: job.profile().is_quick(),
+            is_quick: job.profile().name.is_quick(),
         }
     }
 
@@ -37,20 +80,21 @@ impl Invocation {
         self
     }
 
-    pub fn reading(&self, command: &str) -> String {
-        format!("isobench -r {} {command}", self.file)
+    pub fn reading(&self, command: &str) -> NextCommand {
+        NextCommand::new(format!("-r {} {command}", self.file))
     }
 
-    /// One that adds to the file.
-    pub fn measuring(&self, command: &str) -> String {
-        self.anew(&format!("-r {} {command}", self.file))
+    /// A command that adds to the file.
+    pub fn measuring(&self, command: &str) -> NextCommand {
+        self.anew(&self.reading(command).words)
     }
 
-    /// One that makes a file of its own. Some flags are taken only before the command.
-    pub fn anew(&self, command: &str) -> String {
-        let program = if self.in_lab { "isobench --lab" } else { "sudo isobench" };
+    /// A command that makes a file of its own. Some flags are taken only before the command.
+    pub fn anew(&self, command: &str) -> NextCommand {
         let flags = self.flags.iter().map(String::as_str).chain(self.is_quick.then_some("--quick"));
-        [program].into_iter().chain(flags).chain([command]).collect::<Vec<_>>().join(" ")
+        let words: Vec<&str> =
+            self.in_lab.then_some("--lab").into_iter().chain(flags).chain([command]).collect();
+        NextCommand { needs_root: !self.in_lab, words: words.join(" ") }
     }
 }
 

@@ -24,7 +24,7 @@ pub(super) fn blocks(
     let next = match answer.next.describe(&Invocation::of(part.job, file_name)) {
         _ if answer.next == Step::Apply && is_stand_in => None,
         (purpose, Some(command)) => {
-            Some(Block::Commands(format!("Next, {purpose}:").into(), vec![command.into()]))
+            Some(Block::Commands(format!("Next, {purpose}:").into(), vec![command.to_string().into()]))
         }
         (advice, None) => Some(Block::Note(Tone::Plain, format!("Next, {advice}.").into())),
     };

@@ -93,7 +93,7 @@ pub(super) fn blocks(result: &TuneResult) -> Vec<Block> {
         let names: Vec<&str> = group.iter().map(|(name, _)| name.as_str()).collect();
         blocks.push(Block::Note(
             Tone::Plain,
-            format!("No solution for {}. {}", names.join(", "), sentence(group[0].1)).into(),
+            format!("No solution for {}. {}", names.join(", "), sentence(&group[0].1.to_string())).into(),
         ));
     }
     let is_in_answer = |remark: &&Remark| {

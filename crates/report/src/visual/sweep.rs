@@ -94,7 +94,11 @@ impl<'a> Sweep<'a> {
 
     pub fn latency(&self, vrate: Option<f64>) -> Vec<Block> {
         let named = |probe: ProbeView<'_>| {
-            format!("The whole probe at {}", setting(probe.run.qos)).replace("at iocost", "with iocost")
+            format!(
+                "The whole probe {} {}",
+                if probe.run.qos.is_some() { "at" } else { "with" },
+                setting(probe.run.qos)
+            )
         };
         latency::blocks(
             &self

@@ -140,7 +140,7 @@ pub(super) fn around(mut sections: Vec<Section>, parts: &[Part<'_>]) -> Document
     let labelled = |label: &str, values: Vec<String>| {
         (!values.is_empty()).then(|| format!("{label} {}", values.join(", ")))
     };
-    let profiles = distinct(origins().map(|Origin { profile, .. }| profile.name.clone()));
+    let profiles = distinct(origins().map(|Origin { profile, .. }| profile.name.to_string()));
     let tool = if origins().next().is_some() { "Measured by isobench" } else { "Measured by resctl-bench" };
     let byline = [labelled(firmware, firmwares), labelled("Kernel", kernels), labelled("Profile", profiles)];
     let when = days.map_or(tool.to_owned(), |days| format!("{tool}, {days}"));

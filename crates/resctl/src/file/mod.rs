@@ -2,6 +2,7 @@
 
 mod job;
 mod layout;
+mod migrate;
 mod scrub;
 mod tune;
 mod unknown_keys;
@@ -12,6 +13,7 @@ use isobench_analysis::tune as solving;
 use isobench_model::job::{Job, JobError};
 use isobench_model::spec::{JobSpec, Kind};
 use isobench_model::tune::TuneResult;
+use isobench_report::NextCommand;
 use isobench_store::{FileError, brief, read_text, save_json};
 
 pub use self::job::StoredJob;
@@ -33,10 +35,19 @@ pub enum ResultError {
         "{path} is from `isobench try`; only try, summary, format, report, compare, protect and apply take those"
     )]
     Contest { path: PathBuf },
-    #[error("{path}: {cause}")]
+    #[error("{path}: {cause}{}", cure(path, cause))]
     Job { path: PathBuf, cause: JobError },
     #[error("{path} has no finished {wanted} job (it has {held}); `{maker}` makes one")]
     NoSuchJob { path: PathBuf, wanted: String, held: String, maker: String },
+}
+
+fn cure(path: &Path, cause: &JobError) -> String {
+    match cause {
+        JobError::BadSolution { .. } => {
+            format!("; `{}` works them out again", NextCommand::on(path, "solve iocost-tune").for_terminal())
+        }
+        _ => String::new(),
+    }
 }
 
 /// A file that has been read, and can be written back with nothing lost.

@@ -8,10 +8,14 @@ use isobench_model::percentile::{Criterion, Percentile};
 use isobench_model::records::Pool;
 use isobench_model::search::Search;
 use isobench_model::series::{Series, SeriesName};
-use isobench_model::tune::{Ladder, Measurements, OffProbe, Remark, Solution, Solutions, Solver, TuneResult};
+use isobench_model::tune::{
+    Ladder, Measurements, NoSolution, OffProbe, Remark, Solution, Solutions, Solver, TuneResult,
+};
 use isobench_model::verification::Verification;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
+
+use super::migrate::migrated;
 
 /// Of series, of solutions and of firmware versions. Pages grow with their products.
 const MAX_LISTED: usize = 200;
@@ -86,8 +90,8 @@ impl From<StoredTune<IgnoredAny>> for TuneResult {
 
 impl From<StoredTune> for TuneResult {
     fn from(mut stored: StoredTune) -> Self {
-        let solutions = std::mem::take(&mut stored.solutions).into_iter();
-        stored.with_solutions(solutions.map(|(name, each)| (name, each.without_false_certainty())).collect())
+        let solutions = std::mem::take(&mut stored.solutions);
+        stored.with_solutions(solutions)
     }
 }
 
@@ -122,7 +126,12 @@ impl<S> StoredTune<S> {
         let samples = series.iter().map(|(name, each)| (*name, each.samples())).collect();
         let base = IocostParams { model: self.base_model, qos: self.base_qos };
         let criterion = Criterion { percentile: self.isol_pct, threshold: self.isol_thr };
-        TuneResult {
+        let reason = |line: String| match line.split_once("; ") {
+            Some((why, advice)) => NoSolution { why: why.to_owned(), advice: Some(advice.to_owned()) },
+            None => NoSolution { why: line, advice: None },
+        };
+        let unsolved = unsolved.into_iter().map(|(name, line)| (name, reason(line))).collect();
+        migrated(TuneResult {
             measured: Measurements {
                 base,
                 mem_profile,
@@ -138,7 +147,7 @@ impl<S> StoredTune<S> {
             verifications: self.verifications,
             solved: Solutions { solver, series, solutions, unsolved, remarks, recommendation },
             foreign_series,
-        }
+        })
     }
 }
 
@@ -171,7 +180,7 @@ impl From<TuneResult> for StoredTune {
             solutions,
             remarks: remarks.iter().map(Remark::to_string).collect(),
             solver,
-            unsolved,
+            unsolved: unsolved.into_iter().map(|(name, reason)| (name, reason.to_string())).collect(),
             pool,
             ladder,
             adaptive,

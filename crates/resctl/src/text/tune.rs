@@ -35,7 +35,7 @@ pub fn write(page: &mut Page, job: &Job, result: &TuneResult, detail: Detail) {
         put!(page, "[{name}] no solution: {reason}");
     }
     if result.solved.solutions.is_empty() && result.solved.unsolved.is_empty() {
-        page.line("no solution: none is stored; run `isobench -r FILE solve iocost-tune`");
+        page.line("no solution: none is stored; `solve iocost-tune` works them out");
     }
     if !result.verifications.is_empty() {
         page.heading("Verifications");
