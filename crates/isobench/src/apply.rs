@@ -7,13 +7,14 @@ use isobench_deploy::{Deployment, Selection, carry_out, plan};
 use isobench_host::require_root;
 use isobench_linux::journal::{Journal, Owner};
 use isobench_model::iocost::IocostParams;
+use isobench_model::parse::UsageError;
 use isobench_report::printable;
 use isobench_status::{Snapshot, mistakes};
+use isobench_tui::warn;
 use serde::Serialize;
 
 use crate::deploying::{Applied, Deploying, Skipped, skipped};
-use crate::output::{Format, warn};
-use crate::request::UsageError;
+use crate::output::Format;
 
 #[derive(Serialize)]
 struct AppliedToAll<'a> {

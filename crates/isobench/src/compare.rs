@@ -7,17 +7,15 @@ use clap::Args;
 use isobench_analysis::compare::{Comparison, Gate, Run, Tolerance};
 use isobench_analysis::contest;
 use isobench_deploy::{Imported, solution_in};
-use isobench_micro::file::is_micro_file;
 use isobench_model::given::Form;
 use isobench_model::job::Job;
-use isobench_model::parse;
+use isobench_model::parse::{self, UsageError};
 use isobench_report::{Compared, Document, MAX_SIDES, Overlay, banner_of_origins};
 use isobench_resctl::file::{ResultFile, StoredJob};
+use isobench_results::Opened;
+use isobench_results::page::Destination;
 
 use crate::output::Format;
-use crate::report::Destination;
-use crate::request::UsageError;
-use crate::source::Source;
 
 pub fn compare(args: &CompareArgs, format: Format) -> Result<()> {
     if args.results.len() > MAX_SIDES {
@@ -27,36 +25,25 @@ pub fn compare(args: &CompareArgs, format: Format) -> Result<()> {
     }
     args.output.as_deref().map(Destination::named).transpose()?;
     let gate = Gate { figures: args.figures.clone(), tolerances: args.tolerances.clone() };
-    if args.results.iter().any(|path| is_micro_file(path)) {
-        if let Some(other) =
-            args.results.iter().find(|path| !is_micro_file(path) && Source::open(path).is_ok())
-        {
-            bail!("{} holds a disk's results; compare microbenchmarks only with each other", other.display());
-        }
-        let results = args
-            .results
-            .iter()
-            .map(|path| isobench_micro::file::load(path))
-            .collect::<Result<Vec<_>, _>>()?;
-        let comparison = gated(&gate, |gate| isobench_micro::compare(&results, gate))?;
-        return conclude(args, format, &comparison, |compared| {
-            isobench_micro::render::comparison(compared, &results)
-        });
-    }
-    let (mut sides, mut contests) = (Vec::new(), Vec::new());
-    for path in &args.results {
-        match Source::open(path)? {
-            Source::Contest(contest) => {
-                contests.push((contest::subject(&contest), contest.origin.provenance))
-            }
-            Source::Result(stored) => sides.push(of_result(&stored)?),
-            Source::Given(given) => sides.push((of_given(&given, path)?, Overlay::default())),
+    let (mut sides, mut contests, mut micros) = (Vec::new(), Vec::new(), Vec::new());
+    for (index, path) in args.results.iter().enumerate() {
+        match Opened::open(path)? {
+            Opened::Try(contest) => contests.push((contest::subject(&contest), contest.origin.provenance)),
+            Opened::Micro(result) => micros.push(*result),
+            Opened::Jobs(stored) => sides.push(side_from_jobs(&stored)?),
+            Opened::Imported(given) => sides.push((run_from_imported(&given, path)?, Overlay::default())),
         }
         ensure!(
-            sides.is_empty() || contests.is_empty(),
-            "{} is not of the same kind as the baseline; compare the results of `try` only with each other",
+            [sides.len(), contests.len(), micros.len()].contains(&(index + 1)),
+            "{} is not of the same kind as the baseline; compare the results of `try`, or of `micro`, only with each other",
             path.display()
         );
+    }
+    if !micros.is_empty() {
+        let comparison = gated(&gate, |gate| isobench_micro::compare(&micros, gate))?;
+        return conclude(args, format, &comparison, |compared| {
+            isobench_micro::render::comparison(compared, &micros)
+        });
     }
     if !contests.is_empty() {
         let (subjects, origins): (Vec<_>, Vec<_>) = contests.into_iter().unzip();
@@ -107,7 +94,7 @@ fn conclude(
     }
 }
 
-fn of_given(given: &Imported, path: &Path) -> Result<Run> {
+fn run_from_imported(given: &Imported, path: &Path) -> Result<Run> {
     let set =
         given.set_for(None, Path::new("/")).with_context(|| format!("cannot compare {}", path.display()))?;
     let (name, params) = solution_in(set, None)?;
@@ -123,7 +110,7 @@ fn of_given(given: &Imported, path: &Path) -> Result<Run> {
 }
 
 /// The jobs are let go, so that many results take no more memory than one.
-fn of_result(stored: &ResultFile) -> Result<(Run, Overlay)> {
+fn side_from_jobs(stored: &ResultFile) -> Result<(Run, Overlay)> {
     let (jobs, path) = (stored.all(StoredJob::read)?, &stored.path);
     ensure!(
         jobs.iter().any(Job::is_finished),

@@ -11,17 +11,17 @@ use isobench_db::{
     Output, Policy, Query, SITE_FILE, fetch,
 };
 use isobench_host::DiskChoice;
-use isobench_model::parse::BadValue;
+use isobench_model::parse::{BadValue, UsageError};
 use isobench_model::records::Fate;
 use isobench_model::tune::Certainty;
 use isobench_report::{NextCommand, Worth, printable, quoted};
 use isobench_resctl::file;
+use isobench_results::merge;
 use isobench_store::WriteLock;
+use isobench_tui::warn;
 use serde::Serialize;
 
-use crate::merge;
-use crate::output::{Format, warn};
-use crate::request::UsageError;
+use crate::output::Format;
 
 #[derive(Debug, Args)]
 pub struct DbArgs {

@@ -12,13 +12,14 @@ use isobench_deploy::{
 use isobench_host::{DiskChoice, require_root};
 use isobench_linux::journal::Journal;
 use isobench_model::iocost::{IocostParams, Setting};
+use isobench_results::Opened;
 use isobench_telemetry::block::Disk;
+use isobench_tui::noting;
 use serde::Serialize;
 
 use crate::db::PolicyArgs;
-use crate::host_run;
-use crate::output::{Format, noting};
-use crate::source::Source;
+
+use crate::output::Format;
 
 #[derive(Debug, Args)]
 pub struct ApplyArgs {
@@ -77,7 +78,7 @@ impl Deploying<'_> {
             return Ok(None);
         }
         require_root(command)?;
-        host_run::lock_and_recover().map(Some)
+        isobench_runner::lock_and_recover().map(Some)
     }
 
     pub fn machine(&self) -> Result<Machine> {
@@ -96,7 +97,7 @@ impl Deploying<'_> {
     pub fn named_parameters(&self) -> Result<Option<Parameters>> {
         let is_auto = self.args.solution().is_some_and(|name| name.eq_ignore_ascii_case(Setting::AUTO));
         Ok(match (self.file, &self.args.database) {
-            (Some(path), _) => Some(Parameters::Candidates(Source::open(path)?.candidates()?)),
+            (Some(path), _) => Some(Parameters::Candidates(Opened::open(path)?.candidates(path)?)),
             (None, Some(path)) => Some(Parameters::Database(self.database(path.clone()))),
             (None, None) => is_auto.then(|| Parameters::Candidates(vec![Candidate::Auto])),
         })

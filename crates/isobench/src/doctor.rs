@@ -6,15 +6,10 @@ use isobench_host::doctor::{self, Finding};
 use isobench_model::annex::HostStorage;
 use isobench_model::sysinfo::Drive;
 use isobench_report::NextCommand;
+use isobench_runner::{Purpose, Testbed, lab_offer};
 use serde::Serialize;
 
 use crate::output::Format;
-use crate::request::Machine;
-
-pub fn lab_offer(command: &str) -> String {
-    let next = NextCommand::new(format!("{command} --lab"));
-    format!("`{}` uses an emulated disk in a QEMU guest instead, without root", next.for_terminal())
-}
 
 #[derive(Serialize)]
 struct Examination<'a> {
@@ -27,7 +22,7 @@ struct Examination<'a> {
     findings: &'a [Finding],
 }
 
-pub fn doctor(machine: &Machine, force: bool, format: Format) -> Result<()> {
+pub fn doctor(machine: &Testbed, force: bool, format: Format) -> Result<()> {
     let survey = machine.disk.survey();
     let origin = machine.profile.on_host(&survey)?;
     let findings = doctor::examine(&survey, &Needs::of(&origin.profile));
@@ -45,6 +40,6 @@ pub fn doctor(machine: &Machine, force: bool, format: Format) -> Result<()> {
     let tune = NextCommand::new("tune").as_root().for_terminal();
     let next = if can_run { format!("\nThis machine can be measured: {tune}") } else { String::new() };
     format.print(&document, &format!("{}{next}", doctor::table(&findings)))?;
-    ensure!(can_run, "this machine cannot be measured as it is; {}", lab_offer("tune"));
+    ensure!(can_run, "this machine cannot be measured as it is; {}", lab_offer(Purpose::Tune));
     Ok(())
 }

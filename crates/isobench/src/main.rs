@@ -8,25 +8,14 @@ mod contest;
 mod db;
 mod deploying;
 mod doctor;
-mod host_run;
 mod image;
 mod internal;
 mod manual;
-mod measure;
-mod merge;
 mod micro;
 mod output;
-mod pack;
 mod protect;
-mod report;
-mod request;
-mod rig_run;
-mod run_log;
 mod show;
-mod solve;
-mod source;
 mod stored;
-mod study;
 mod tour;
 mod verify;
 mod volume;
@@ -37,8 +26,7 @@ use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
 use isobench_linux::signals;
-
-use crate::request::UsageError;
+use isobench_model::parse::UsageError;
 
 fn main() -> ExitCode {
     if isobench_lab::is_guest_init() {

@@ -5,13 +5,12 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow};
 use clap_complete::Shell;
-use isobench_model::parse;
+use isobench_model::parse::{self, UsageError};
 use isobench_tui::markdown::Sheet;
 use serde::Serialize;
 
 use crate::output;
 use crate::output::Format;
-use crate::request::UsageError;
 
 macro_rules! docs {
     ($name:literal) => {

@@ -8,14 +8,14 @@ use isobench_deploy::{
     Candidate, Change, Deployment, Machine, MemoryLow, Parameters, Request, Selection, UnitPath, carry_out,
     export, plan, speed,
 };
+use isobench_model::parse::UsageError;
 use isobench_report::{NextCommand, printable};
 use isobench_telemetry::pseudo_file::{name_of, under};
+use isobench_tui::noting;
 use serde::Serialize;
 
 use crate::deploying::{Applied, ApplyArgs, Deploying, Skipped, skipped};
-use crate::host_run;
-use crate::output::noting;
-use crate::request::UsageError;
+use crate::output;
 use crate::volume::CapsArgs;
 
 pub const HELP: &str = "\
@@ -137,7 +137,7 @@ pub fn protect(args: &ProtectArgs, request: &Deploying<'_>, asks: bool) -> Resul
     if let Some(journal) = &journal {
         if !changes.is_empty() {
             isobench_tui::log(listed.trim_end());
-            asks.then(host_run::ask).transpose()?;
+            asks.then(output::ask).transpose()?;
         }
         for (_, choice) in to_check {
             noting(|notes| speed::check(choice, request.waivers(), &machine, journal, notes))

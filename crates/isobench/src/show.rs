@@ -7,18 +7,17 @@ use anyhow::{Context, Result, bail, ensure};
 use isobench_analysis::trust::Pedigree;
 use isobench_deploy::Imported;
 use isobench_host::DiskChoice;
-use isobench_micro::file::is_micro_file;
+use isobench_micro::render;
 use isobench_model::given::Form;
+use isobench_model::parse::UsageError;
 use isobench_model::spec::{JobSpec, Kind};
 use isobench_report::contest::ContestView;
 use isobench_report::{Detail, Invocation, Layout, given, hwdb};
 use isobench_resctl::file::ResultFile;
 use isobench_resctl::grammar;
+use isobench_results::{Opened, page};
 
-use crate::output::Format;
-use crate::request::UsageError;
-use crate::source::Source;
-use crate::{micro, output, report};
+use crate::output::{self, Format};
 
 pub fn views(specs: &[JobSpec], detail: Detail) -> Result<Vec<Layout>, UsageError> {
     let view = |spec| {
@@ -29,10 +28,10 @@ pub fn views(specs: &[JobSpec], detail: Detail) -> Result<Vec<Layout>, UsageErro
 
 /// `summary --answer`.
 pub fn answer(path: &Path) -> Result<()> {
-    let answers = match (!is_micro_file(path)).then(|| Source::open(path)).transpose()? {
-        Some(Source::Result(stored)) => answers_of(&stored)?,
-        _ => bail!(UsageError(format!("{} is no result of `tune`; leave --answer out", path.display()))),
+    let Opened::Jobs(stored) = Opened::open(path)? else {
+        bail!(UsageError(format!("{} is no result of `tune`; leave --answer out", path.display())));
     };
+    let answers = answers_of(&stored)?;
     ensure!(!answers.is_empty(), "{} holds no solutions yet; `tune` adds them", path.display());
     output::print(&answers)
 }
@@ -58,27 +57,29 @@ pub fn show(
     force: bool,
     format: Format,
 ) -> Result<()> {
-    if is_micro_file(path) {
-        return micro::show(path, specs, detail, format);
-    }
     let by_firmware = views(specs, detail)?.into_iter().find_map(|view| match view {
         Layout::Hwdb { by_firmware, .. } => Some(by_firmware),
         _ => None,
     });
-    let stored = match Source::open(path)? {
-        Source::Given(given) => return show_given(&given, by_firmware, disk, format),
-        Source::Result(stored) => stored,
-        Source::Contest(contest) => {
-            if let Some(spec) = specs.first() {
-                bail!(UsageError(format!(
-                    "{} is from `isobench try`, and holds no jobs; leave out {spec}",
-                    path.display()
-                )));
-            }
+    let is_short = detail == Detail::Summary;
+    let stored = match (Opened::open(path)?, specs.first()) {
+        (Opened::Imported(given), _) => return show_given(&given, by_firmware, disk, format),
+        (Opened::Jobs(stored), _) => stored,
+        (Opened::Try(_), Some(spec)) => bail!(UsageError(format!(
+            "{} is from `isobench try`, and holds no jobs; leave out {spec}",
+            path.display()
+        ))),
+        (Opened::Micro(_), Some(spec)) => {
+            bail!(UsageError(format!("{} holds microbenchmarks, not jobs; leave out {spec}", path.display())))
+        }
+        (Opened::Micro(result), None) => {
+            return format
+                .print(&result, &if is_short { render::summary(&result) } else { render::full(&result) });
+        }
+        (Opened::Try(contest), None) => {
             let name = path.to_string_lossy();
             let view = ContestView::of(&contest, &name);
-            return format
-                .print(&view.json(), &if detail == Detail::Summary { view.summary() } else { view.full() });
+            return format.print(&view.json(), &if is_short { view.summary() } else { view.full() });
         }
     };
     let (lone_model, path) = (stored.lone_model()?, path.display());
@@ -96,7 +97,7 @@ pub fn show(
     }
     for spec in specs {
         if let Some(file) = grammar::pdf_of(spec) {
-            report::pdf_of(&stored, spec, file)?;
+            page::pdf_of(&stored, spec, file)?;
         }
     }
     if specs.is_empty() {
@@ -135,7 +136,7 @@ pub fn show(
         return output::print(&text);
     }
     // Scripts get resctl-bench's layout alone. A person gets the answer too, where it stays in view.
-    if specs.is_empty() && detail == Detail::Summary && io::stdout().is_terminal() {
+    if specs.is_empty() && is_short && io::stdout().is_terminal() {
         text = format!("{}\n\n{}", text.trim_end(), answers_of(&stored)?);
     }
     output::print(&text)

@@ -1,30 +1,77 @@
-//! What commands ask of a result file, and their words for what it lacks.
+//! `merge`, `report` and `pack`, which write a file from stored results.
 
-use anyhow::{Context, Result, bail};
-use isobench_model::job::Job;
-use isobench_model::spec::Kind;
-use isobench_model::tune::TuneResult;
-use isobench_report::NextCommand;
-use isobench_resctl::file::ResultFile;
+use std::path::{Path, PathBuf};
 
-/// Fails unless isobench measured a job here, which is what leaves per-second samples.
-pub fn require_samples(file: &ResultFile, command: &str) -> Result<()> {
-    let path = file.path.display();
-    let mut measured =
-        file.jobs.iter().filter(|job| !matches!(job.spec().kind, Kind::IocostTune | Kind::MergeInfo));
-    let reason = match measured.next() {
-        None => "it holds no measured job",
-        Some(job) if job.read_mended().with_context(|| path.to_string())?.annex().is_none() => {
-            "resctl-bench keeps them outside its results"
-        }
-        Some(_) => return Ok(()),
-    };
-    bail!(
-        "{path} has no per-second samples to {command}, as {reason}; `{}` works the solutions out again from the stored points",
-        NextCommand::on(&file.path, "solve iocost-tune").for_terminal()
-    )
+use anyhow::Result;
+use clap::Args;
+use isobench_analysis::merge::MergeOptions;
+use isobench_analysis::tune::Solve;
+use isobench_report::printable;
+use serde::Serialize;
+
+use crate::output::Format;
+
+#[derive(Debug, Args)]
+pub struct MergeArgs {
+    /// The results to pool, in any order
+    #[arg(required = true, value_name = "SOURCE")]
+    pub sources: Vec<PathBuf>,
+
+    /// Keep jobs with different ids apart
+    #[arg(long)]
+    pub by_id: bool,
+
+    /// Pool runs of different benchmark versions
+    #[arg(long)]
+    pub ignore_versions: bool,
+
+    /// Take runs that missed requirements
+    #[arg(long)]
+    pub ignore_sysreqs: bool,
+
+    /// Pool runs with different firmware
+    #[arg(long, alias = "ignore-firmware")]
+    pub pool_firmware: bool,
+
+    /// Merge every group of comparable runs, not only the largest
+    #[arg(long)]
+    pub multiple: bool,
 }
 
-pub fn tuned(job: &Job) -> Result<&TuneResult> {
-    job.tuned().context("it has no tuning result")
+pub fn merge(path: &Path, args: &MergeArgs, solve: Solve, force: bool, format: Format) -> Result<()> {
+    let MergeArgs { ref sources, by_id, ignore_versions, ignore_sysreqs, pool_firmware, multiple } = *args;
+    let options = MergeOptions {
+        by_id,
+        ignore_versions,
+        ignore_sysreqs,
+        pool_firmware,
+        multiple,
+        prefers_earliest: false,
+    };
+    format.print_jobs(&isobench_results::merge::merge(path, sources, options, solve, force)?, path)
+}
+
+#[derive(Serialize)]
+struct Written<'a> {
+    report: &'a str,
+    format: &'a str,
+}
+
+pub fn report(result: &Path, output: Option<&Path>, format: Format) -> Result<()> {
+    let written = isobench_results::page::report(result, output)?;
+    let report = &written.path.to_string_lossy();
+    format.print(&Written { report, format: written.format.name() }, &printable(report))
+}
+
+#[derive(Serialize)]
+struct Packed<'a> {
+    archive: &'a str,
+    files: Vec<String>,
+}
+
+pub fn pack(path: &Path, format: Format) -> Result<()> {
+    let (archive, names) = isobench_results::pack(path)?;
+    let (archive, files) =
+        (&archive.to_string_lossy(), names.iter().map(|name| name.display().to_string()).collect());
+    format.print(&Packed { archive, files }, &printable(archive))
 }

@@ -3,22 +3,21 @@
 use anyhow::{Result, bail, ensure};
 use isobench_experiments::{Session, venue};
 use isobench_model::annex::Origin;
-use isobench_model::rig::{Demands, Rig};
+use isobench_model::parse::UsageError;
+use isobench_model::rig::Demands;
 use isobench_model::units::Seconds;
 use isobench_report::NextCommand;
+use isobench_runner::{Forecast, Measuring, Site};
 use isobench_tour::Book;
 use isobench_tui::{Progress, screen};
 
-use crate::host_run::{self, Forecast};
 use crate::output::{self, Format};
-use crate::request::{Consent, Measuring, UsageError};
-use crate::{measure, rig_run};
 
 /// About a minute for each chapter. It lasts as long as the reader likes.
 const USUAL_TIME: Seconds = Seconds(600.0);
 const DEMANDS: Demands = Demands { model: false, service: true, iocost: true, tuning: false, contest: true };
 
-pub fn tour(chapter: Option<&str>, request: &Measuring) -> Result<()> {
+pub fn tour(chapter: Option<&str>, request: &Measuring, format: Format) -> Result<()> {
     let book = Book::open()?;
     let Some(mut place) = chapter.map_or(Some(0), |typed| book.place_of(typed)) else {
         let names: Vec<&str> = book.chapters.iter().map(|chapter| chapter.name.as_str()).collect();
@@ -29,8 +28,8 @@ pub fn tour(chapter: Option<&str>, request: &Measuring) -> Result<()> {
             names.join(", ")
         )));
     };
-    let is_dry_run = request.consent == Consent::DryRun;
-    if request.format == Format::Json && !is_dry_run {
+    let is_dry_run = request.is_dry_run();
+    if format == Format::Json && !is_dry_run {
         return output::print(&output::to_json(&book)?);
     }
     let advice = "the tour needs a terminal for its keys; `isobench demo` runs one scene without any";
@@ -39,25 +38,14 @@ pub fn tour(chapter: Option<&str>, request: &Measuring) -> Result<()> {
         UsageError(advice.to_owned())
     );
 
-    let origin = request.machine.origin()?;
-    let mut progress = Progress::plain(request.console);
-    let logger = progress.logger();
-    let work = |rig: &mut dyn Rig| {
+    let forecast = Forecast { demands: DEMANDS, time: USUAL_TIME, generating: Seconds(0.0), wbps: None };
+    let (site, mut progress) =
+        (Site::approve(request, request.machine.origin()?, &forecast)?, Progress::plain(request.console));
+    site.run(&progress.logger(), None, |rig| {
         isobench_tui::log("Preparing the tour, which takes about half a minute.");
-        let options = measure::options(request, origin.clone());
-        let venue = venue::survey(&mut Session::new(rig, &mut progress, options))?;
-        Ok(isobench_tour::run(rig, venue, &book, label(&origin), &mut place)?)
-    };
-    match &request.machine.lab {
-        Some(_) if is_dry_run => return host_run::rehearse_elsewhere(request, USUAL_TIME),
-        Some(lab) => rig_run::in_lab(lab, &logger, work)?,
-        None => {
-            let forecast =
-                Forecast { demands: DEMANDS, time: USUAL_TIME, generating: Seconds(0.0), wbps: None };
-            let Some(permit) = host_run::permit(request, &origin, &forecast)? else { return Ok(()) };
-            rig_run::on_host(&permit, false, &logger, None, work)?
-        }
-    }
+        let venue = venue::survey(&mut Session::new(rig, &mut progress, site.options.clone()))?;
+        Ok(isobench_tour::run(rig, venue, &book, label(&site.options.origin), &mut place)?)
+    })?;
     let (lead, next) =
         match (book.chapters.get(place).filter(|_| place + 1 < book.chapters.len()), &request.machine.lab) {
             (Some(chapter), Some(_)) => {

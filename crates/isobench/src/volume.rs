@@ -2,13 +2,13 @@
 
 use anyhow::Result;
 use clap::Args;
-use isobench_model::parse::{self, BadValue};
+use isobench_model::parse::{self, BadValue, UsageError};
 use isobench_model::units::Bytes;
 use isobench_model::volume::{Caps, Volume};
 use isobench_report::volume::VolumeModel;
+use isobench_tui::warn;
 
-use crate::output::{Format, warn};
-use crate::request::UsageError;
+use crate::output::Format;
 
 pub const HELP: &str = "\
 Give the caps as they were provisioned, since a margin is taken off them. 125M and 125MiB/s are binary, and 250MB/s is decimal.";

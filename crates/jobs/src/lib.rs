@@ -12,9 +12,9 @@ mod store;
 mod verify;
 
 pub use origin::check_origin;
-pub use plan::{Plan, PlanError};
+pub use plan::Plan;
 pub use request::{Approach, Request};
 pub use runner::{run, study};
 pub use solve::solve_again;
-pub use store::{Jobs, RunError, Store};
+pub use store::{FileStore, Jobs, RunError, Store};
 pub use verify::job_to_verify;

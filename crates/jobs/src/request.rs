@@ -8,6 +8,7 @@ use isobench_experiments::search::SearchProps;
 use isobench_experiments::task::Benchmark;
 use isobench_model::job::Job;
 use isobench_model::parameters::Parameters;
+use isobench_model::parse::UsageError;
 use isobench_model::profile::Profile;
 
 use isobench_model::spec::{JobSpec, Kind};
@@ -50,7 +51,11 @@ pub enum Request {
 
 impl Request {
     /// `stored` is the result file's jobs, and `committed` what earlier commands committed.
-    pub fn plan(&self, stored: &[Job], committed: Parameters, profile: &Profile) -> Result<Plan, PlanError> {
+    pub fn plan(&self, stored: &[Job], committed: Parameters, profile: &Profile) -> Result<Plan, UsageError> {
+        self.steps(stored, committed, profile).map_err(|error| UsageError(error.to_string()))
+    }
+
+    fn steps(&self, stored: &[Job], committed: Parameters, profile: &Profile) -> Result<Plan, PlanError> {
         let mut planner = Planner::new(stored, committed, profile);
         match self {
             Self::Jobs(specs) => planner.add_all(specs)?,

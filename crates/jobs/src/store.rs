@@ -6,7 +6,9 @@ use isobench_experiments::ExperimentError;
 use isobench_model::job::Job;
 use isobench_model::parameters::Parameters;
 use isobench_model::spec::SpecError;
+use isobench_resctl::file::ResultFile;
 use isobench_store::FileError;
+use isobench_store::bench_file::BenchFile;
 
 /// Where a run's results go.
 pub trait Store {
@@ -58,5 +60,32 @@ impl Jobs<'_> {
             None => self.all.push(job),
         }
         Ok(())
+    }
+}
+
+/// The default keeps nothing.
+#[derive(Default)]
+pub struct FileStore {
+    pub file: Option<ResultFile>,
+    pub committed: Option<BenchFile>,
+    pub saved: bool,
+}
+
+impl FileStore {
+    pub fn new(file: ResultFile, committed: Option<BenchFile>) -> Self {
+        Self { file: Some(file), committed, saved: false }
+    }
+}
+
+impl Store for FileStore {
+    fn save(&mut self, place: usize, job: &Job) -> Result<(), FileError> {
+        let Some(file) = &mut self.file else { return Ok(()) };
+        self.saved = true;
+        file.put(place, job)?;
+        file.save()
+    }
+
+    fn commit(&mut self, parameters: &Parameters) -> Result<(), FileError> {
+        self.committed.as_mut().map_or(Ok(()), |committed| committed.commit(parameters))
     }
 }

@@ -1,18 +1,13 @@
 //! Reading and writing a micro result.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
-use std::io::{self, BufReader, Read};
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use flate2::bufread::GzDecoder;
-use isobench_store::FileError;
-use serde::Deserialize;
+use isobench_store::{Family, FileError, Header};
 
-use crate::result::{Bench, Curve, Entry, FORMAT, FORMAT_VERSION, MicroResult};
+use crate::result::{Bench, Curve, Entry, FORMAT_VERSION, MicroResult};
 
-/// Enough to get past a BOM and leading white space.
-const PEEK_BYTES: u64 = 256;
 /// Entries, points and percentiles together. A whole run has about 300.
 const MAX_VALUES: usize = 5000;
 
@@ -24,65 +19,22 @@ pub enum MicroFileError {
     File(#[from] FileError),
     #[error("{path} is not a micro result; name a file written by `isobench micro -r FILE`")]
     NotMicro { path: PathBuf },
-    #[error("{path} has format version {version}; upgrade isobench to read it")]
-    NewerFormat { path: PathBuf, version: u32 },
-    #[error("{path} is damaged ({cause}); restore it from a copy, or measure again")]
-    Damaged { path: PathBuf, cause: String },
     #[error("{path} exists and is not a micro result that this release reads; {KEEP_OR_FORCE}")]
     Occupied { path: PathBuf },
     #[error("{path} holds figures of {bench}, which this run would not measure again; {KEEP_OR_FORCE}")]
     HoldsMore { path: PathBuf, bench: Bench },
 }
 
-#[derive(Deserialize)]
-struct Head {
-    format: String,
-    format_version: u32,
-}
-
-/// Reads only the first bytes of a file of jobs. True of a damaged micro result too, so that
-/// [`load`] gets to say what is wrong with it.
-pub fn is_micro_file(path: &Path) -> bool {
-    // Peeking into a pipe would take its first bytes from the real reader.
-    path.is_file()
-        && opens_an_object(path).unwrap_or(false)
-        && isobench_store::read_text(path)
-            .map_or_else(|error| is_cut_short(&error), |text| isobench_store::is_micro_text(&text))
-}
-
-fn is_cut_short(error: &FileError) -> bool {
-    matches!(error, FileError::Truncated { .. })
-}
-
-fn opens_an_object(path: &Path) -> io::Result<bool> {
-    let mut start = Vec::new();
-    let unpacked = GzDecoder::new(BufReader::new(File::open(path)?)).take(PEEK_BYTES).read_to_end(&mut start);
-    if unpacked.is_err() && start.is_empty() {
-        File::open(path)?.take(PEEK_BYTES).read_to_end(&mut start)?;
-    }
-    Ok(start.into_iter().find(u8::is_ascii_graphic) == Some(b'{'))
-}
-
 pub fn load(path: &Path) -> Result<MicroResult, MicroFileError> {
     let text = isobench_store::read_text(path)?;
-    let path = || path.to_owned();
-    if !isobench_store::is_micro_text(&text) {
-        return Err(MicroFileError::NotMicro { path: path() });
+    match Header::of(path, &text)? {
+        Some(header) if header.format == Family::Micro => Ok(parse(&header, path, &text)?),
+        _ => Err(MicroFileError::NotMicro { path: path.to_owned() }),
     }
-    let unreadable = |error: serde_json::Error| match error.is_eof() {
-        true => FileError::Truncated { path: path() }.into(),
-        false => MicroFileError::Damaged { path: path(), cause: isobench_store::brief(&error) },
-    };
-    match serde_json::from_str(&text).map_err(unreadable)? {
-        Head { format, .. } if format != FORMAT => Err(MicroFileError::NotMicro { path: path() }),
-        Head { format_version: version, .. } if version > FORMAT_VERSION => {
-            Err(MicroFileError::NewerFormat { path: path(), version })
-        }
-        Head { .. } => {
-            let result = serde_json::from_str(&text).map_err(unreadable)?;
-            flaw(&result).map_or(Ok(result), |cause| Err(MicroFileError::Damaged { path: path(), cause }))
-        }
-    }
+}
+
+pub fn parse(header: &Header, path: &Path, text: &str) -> Result<MicroResult, FileError> {
+    header.parse(path, text, FORMAT_VERSION, flaw)
 }
 
 /// What plots and comparisons rely on.
@@ -167,7 +119,6 @@ mod tests {
         isobench_store::compress(&mut packed, FORMAT_1.as_bytes()).unwrap();
         let wide = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
         for form in [windows.into_bytes(), wide, packed].map(stored) {
-            assert!(is_micro_file(form.path()));
             assert_eq!(load(form.path()).unwrap(), result);
         }
     }
@@ -175,23 +126,22 @@ mod tests {
     #[test]
     fn each_fault_is_named() {
         let cases = [
-            ("[]".to_owned(), false, "not a micro result"),
-            (r#"{"result": "r.json"}"#.to_owned(), false, "not a micro result"),
-            (FORMAT_1[..FORMAT_1.len() / 2].to_owned(), true, "cut short"),
-            (FORMAT_1.replace("\"format_version\": 1", "\"format_version\": 2"), true, "upgrade"),
-            (FORMAT_1.replacen("\"median\": ", "\"median\": -", 1), true, "outside its own interval"),
-            (FORMAT_1.replacen("\"median\"", "\"mode\"", 1), true, "an entry needs"),
-            (FORMAT_1.replace("\"size\": 4096", "\"size\": 0"), true, "do not rise"),
-            (FORMAT_1.replace("\"args-1\"", "\"args-0\""), true, "is there twice"),
+            ("[]".to_owned(), "not a micro result"),
+            (r#"{"result": "r.json"}"#.to_owned(), "not a micro result"),
+            (FORMAT_1[..FORMAT_1.len() / 2].to_owned(), "cut short"),
+            (FORMAT_1.replace("\"format_version\": 1", "\"format_version\": 2"), "upgrade"),
+            (FORMAT_1.replacen("\"median\": ", "\"median\": -", 1), "outside its own interval"),
+            (FORMAT_1.replacen("\"median\"", "\"mode\"", 1), "an entry needs"),
+            (FORMAT_1.replace("\"size\": 4096", "\"size\": 0"), "do not rise"),
+            (FORMAT_1.replace("\"args-1\"", "\"args-0\""), "is there twice"),
         ];
-        for (text, is_micro, complaint) in cases {
+        for (text, complaint) in cases {
             let file = stored(text);
             let message = load(file.path()).unwrap_err().to_string();
             assert!(
                 message.contains(complaint) && message.contains(file.path().to_str().unwrap()),
                 "{message}"
             );
-            assert_eq!(is_micro_file(file.path()), is_micro, "{complaint}");
         }
     }
 

@@ -2,6 +2,11 @@
 
 use crate::units::{Bytes, Seconds};
 
+/// A mistake on the command line, which exits with 2.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct UsageError(pub String);
+
 /// A value that does not follow its syntax.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{text:?} is not {expected}")]

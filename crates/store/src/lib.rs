@@ -1,7 +1,7 @@
 //! Reading files however they were saved, and replacing them atomically.
 
 pub mod bench_file;
-pub mod contest_file;
+mod header;
 mod limits;
 mod lock;
 pub mod profile_changes;
@@ -16,6 +16,7 @@ use std::path::{Path, PathBuf};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
+pub use self::header::{Family, Header};
 pub use self::limits::{are_limits_lifted, lift_limits};
 pub use self::lock::{WriteLock, wind_up};
 pub use self::text::{holds_data, read_text};
@@ -105,11 +106,4 @@ pub fn beside(result: &Path, extension: &str) -> PathBuf {
     let mut name = stem_of(result).into_os_string();
     name.push(format!(".{extension}"));
     name.into()
-}
-
-/// What the `format` key of a micro result holds.
-pub const MICRO_FORMAT: &str = "isobench-micro";
-
-pub fn is_micro_text(text: &str) -> bool {
-    text.trim_start().starts_with('{') && text.contains(&format!("\"{MICRO_FORMAT}\""))
 }

@@ -12,7 +12,7 @@ mod status;
 mod ticker;
 pub mod top;
 
-pub use log::{copy_log_to, log, notice, transcript};
+pub use log::{copy_log_to, log, notice, noting, transcript, warn};
 
 pub use progress::{Console, Logger, Progress};
 pub use ticker::Ticker;

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
+use isobench_deploy::Notes;
 use isobench_report::printable;
 
 static LOG_FILE: OnceLock<File> = OnceLock::new();
@@ -35,4 +36,16 @@ pub fn log(text: &str) {
 
 pub fn notice(text: &str) {
     log(&format!("notice: {text}"));
+}
+
+pub fn warn(text: impl AsRef<str>) {
+    log(&printable(&format!("warning: {}", text.as_ref())));
+}
+
+/// Logs what `work` notes, whether or not it succeeds.
+pub fn noting<T>(work: impl FnOnce(&mut Notes) -> T) -> T {
+    let mut notes = Notes::default();
+    let outcome = work(&mut notes);
+    notes.0.iter().for_each(|note| log(&printable(&note.to_string())));
+    outcome
 }

@@ -5,7 +5,8 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use isobench_analysis::contest::Table;
 use isobench_model::contest::Entrant;
-use isobench_store::{contest_file, read_text};
+use isobench_results::Opened;
+use isobench_store::read_text;
 
 use crate::{Bench, RESULT};
 
@@ -19,7 +20,10 @@ fn contest(bench: &Bench, scenario: &str, run: u32) -> Result<(Table, f64)> {
     );
     let (minutes, path) = (start.elapsed().as_secs_f64() / 60.0, dir.join(RESULT));
     println!("{}", read_text(&dir.join("output"))?);
-    Ok((Table::of(&contest_file::parse(&path, &read_text(&path)?)?), minutes))
+    let Opened::Try(contest) = Opened::open(&path)? else {
+        anyhow::bail!("{} is not from try", path.display())
+    };
+    Ok((Table::of(&contest), minutes))
 }
 
 pub fn backup(bench: &mut Bench) -> Result<()> {

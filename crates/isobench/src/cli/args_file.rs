@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 use isobench_host::MemProfile;
 use isobench_model::iocost::QosOverride;
-use isobench_model::parse;
+use isobench_model::parse::{self, UsageError};
 use isobench_model::profile::MemoryProfile;
 use isobench_model::spec::{JobSpec, PropGroup};
 use isobench_resctl::grammar;
@@ -17,7 +17,6 @@ use serde_json::{Map, Value, json};
 use super::legacy_flags::CpuLoad;
 use super::{Cli, Command};
 use crate::cli::{JobArgs, legacy_flags};
-use crate::request::UsageError;
 
 pub struct ArgsFile {
     path: PathBuf,

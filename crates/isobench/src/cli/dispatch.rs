@@ -6,11 +6,15 @@ use anyhow::{Result, anyhow, bail, ensure};
 use clap::{CommandFactory, Parser};
 use isobench_analysis::tune::Solve;
 use isobench_host::{DiskChoice, ProfileChoice};
-use isobench_jobs::Approach;
+use isobench_jobs::{Approach, Request};
 use isobench_lab::{Accel, LabChoice};
+use isobench_model::parameters::Parameters;
+use isobench_model::parse::UsageError;
+use isobench_model::profile::Profile;
 use isobench_model::spec::JobSpec;
 use isobench_report::{Detail, KernelStats};
 use isobench_resctl::grammar;
+use isobench_runner::{Consent, DryRunReport, Measuring, Purpose, Testbed};
 use isobench_store as store;
 use isobench_tui::Console;
 
@@ -19,10 +23,9 @@ use super::{Cli, Command, Solver};
 use crate::deploying::{ApplyArgs, Deploying};
 use crate::micro::{self, MicroCommand};
 use crate::output::Format;
-use crate::request::{Consent, Machine, Measuring, Purpose, UsageError};
 use crate::{
-    apply, commands, compare, contest, db, doctor, image, manual, measure, merge, pack, protect, report,
-    show, solve, study, tour, verify, volume, watch,
+    apply, commands, compare, contest, db, doctor, image, manual, output, protect, show, stored, tour,
+    verify, volume, watch,
 };
 
 const UPLOAD_ADVICE: &str = "isobench uploads nothing. A result is shared by filing it in a drive database, with \
@@ -67,7 +70,10 @@ pub fn run() -> Result<()> {
         ));
     }
     args_file.as_ref().filter(|_| !cli.dry_run).map(ArgsFile::save).transpose()?;
-    cli.dispatch(command)
+    cli.dispatch(command).or_else(|error| {
+        let report = error.downcast::<DryRunReport>()?;
+        cli.format().print(&report, &report.to_string())
+    })
 }
 
 /// Finds a mistyped job before any file is read or written.
@@ -78,7 +84,8 @@ fn check_jobs(command: &Command) -> Result<(), UsageError> {
     };
     match command {
         Command::Run(jobs) | Command::Study { jobs, .. } | Command::Solve(jobs) => {
-            needing_one(&jobs.specs).and_then(|()| measure::check(&jobs.specs))
+            needing_one(&jobs.specs)?;
+            Request::Jobs(jobs.specs.clone()).plan(&[], Parameters::default(), &Profile::standard()).map(drop)
         }
         Command::Format { jobs, .. } | Command::Summary { jobs, .. } => {
             show::views(&jobs.specs, Detail::Summary).map(drop)
@@ -143,25 +150,34 @@ impl Cli {
                     [] => Approach::Search,
                     listed => Approach::Listed(listed.to_vec()),
                 };
-                commands::tune(&self.measuring(Purpose::Tune)?, named, *budget, approach)
+                commands::tune(&self.measuring(Purpose::Tune)?, named, *budget, approach, format)
             }
             Command::Verify { live: true, .. } => {
                 refuse(
                     self.lab || named.is_some(),
                     "--live tests what is in force on this machine; leave --lab and -r out",
                 )?;
-                verify::verify_live(&self.measuring(Purpose::Verify)?)
+                verify::conclude(
+                    isobench_runner::verify::verify_live(&self.measuring(Purpose::Verify)?)?,
+                    format,
+                )
             }
             Command::Verify { solution, back_off, .. } => {
-                verify::verify(result()?, &self.measuring(Purpose::Verify)?, solution.as_deref(), *back_off)
+                let request = self.measuring(Purpose::Verify)?;
+                verify::conclude(
+                    isobench_runner::verify::verify(result()?, &request, solution.as_deref(), *back_off)?,
+                    format,
+                )
             }
-            Command::Try(args) => contest::run(args, &self.measuring(Purpose::Try)?, named),
+            Command::Try(args) => contest::run(args, &self.measuring(Purpose::Try)?, named, format),
             Command::Tour { chapter } => {
                 refuse(named.is_some(), "the tour reads and writes no result; leave -r out")?;
-                tour::tour(chapter.as_deref(), &self.measuring(Purpose::Tour)?)
+                tour::tour(chapter.as_deref(), &self.measuring(Purpose::Tour)?, format)
             }
-            Command::Demo => commands::demo(&self.measuring(Purpose::Demo)?, named),
-            Command::Run(jobs) => commands::run(result()?, &self.measuring(Purpose::Run)?, &jobs.specs),
+            Command::Demo => commands::demo(&self.measuring(Purpose::Demo)?, named, format),
+            Command::Run(jobs) => {
+                commands::run(result()?, &self.measuring(Purpose::Run)?, &jobs.specs, format)
+            }
             Command::Doctor => {
                 refuse(self.lab, "doctor examines this machine, not the lab; leave --lab out")?;
                 doctor::doctor(&self.machine()?, force, format)
@@ -197,9 +213,14 @@ impl Cli {
                 if reports.is_some() {
                     isobench_tui::notice("--reports has no effect: a result file holds its own samples");
                 }
-                study::study(result()?, &jobs.specs, solver, self.console(), format)
+                format.print_jobs(
+                    &isobench_results::study(result()?, &jobs.specs, solver, self.console())?,
+                    result()?,
+                )
             }
-            Command::Solve(jobs) => solve::solve(result()?, &jobs.specs, solver, format),
+            Command::Solve(jobs) => {
+                format.print_jobs(&isobench_results::solve(result()?, &jobs.specs, solver)?, result()?)
+            }
             Command::Format { rstat, jobs } => {
                 let stats = match rstat {
                     0 => KernelStats::None,
@@ -212,7 +233,7 @@ impl Cli {
             Command::Summary { jobs, .. } => {
                 show::show(result()?, &jobs.specs, Detail::Summary, &self.disk(), force, format)
             }
-            Command::Report { output } => report::report(result()?, output.as_deref(), format),
+            Command::Report { output } => stored::report(result()?, output.as_deref(), format),
             Command::Compare(args) => {
                 refuse(
                     named.is_some(),
@@ -220,7 +241,7 @@ impl Cli {
                 )?;
                 compare::compare(args, format)
             }
-            Command::Merge(args) => merge::merge(result()?, args, solver, force, format),
+            Command::Merge(args) => stored::merge(result()?, args, solver, force, format),
             Command::Image(args) => {
                 refuse(
                     self.lab || self.lab_kernel.is_some() || named.is_some(),
@@ -228,7 +249,7 @@ impl Cli {
                 )?;
                 image::image(args, &self.profile(), force, format)
             }
-            Command::Pack => pack::pack(result()?, format),
+            Command::Pack => stored::pack(result()?, format),
             Command::Db(args) => {
                 refuse(self.lab, "db does not use the lab; leave --lab out")?;
                 match &args.action {
@@ -304,7 +325,7 @@ impl Cli {
         }
     }
 
-    fn machine(&self) -> Result<Machine, UsageError> {
+    fn machine(&self) -> Result<Testbed, UsageError> {
         let describes_lab = self.lab_disk.is_some() || self.lab_kernel.is_some() || self.lab_accel.is_some();
         refuse(
             describes_lab && !self.lab,
@@ -315,7 +336,7 @@ impl Cli {
             kernel: self.lab_kernel.clone(),
             accel: self.lab_accel.unwrap_or(Accel::Auto),
         };
-        Ok(Machine { lab: self.lab.then_some(lab), disk: self.disk(), profile: self.profile() })
+        Ok(Testbed { lab: self.lab.then_some(lab), disk: self.disk(), profile: self.profile() })
     }
 
     fn measuring(&self, purpose: Purpose) -> Result<Measuring, UsageError> {
@@ -323,7 +344,8 @@ impl Cli {
         // The demo is there to be watched.
         machine.profile.quick |= purpose == Purpose::Demo;
         // resctl-bench's scripts call `run` without a terminal.
-        let consent = if self.yes || purpose == Purpose::Run { Consent::Given } else { Consent::Ask };
+        let consent =
+            if self.yes || purpose == Purpose::Run { Consent::Given } else { Consent::Ask(output::ask) };
         Ok(Measuring {
             purpose,
             machine,
@@ -334,7 +356,6 @@ impl Cli {
             consent: if self.dry_run { Consent::DryRun } else { consent },
             solve: self.solve(),
             console: self.console(),
-            format: self.format(),
         })
     }
 }

@@ -27,7 +27,7 @@ use self::legacy_flags::LegacyFlags;
 use crate::compare::CompareArgs;
 use crate::deploying::ApplyArgs;
 use crate::image::ImageArgs;
-use crate::merge::MergeArgs;
+use crate::stored::MergeArgs;
 use crate::{contest, protect, volume, watch};
 
 const LAB: &str = "Lab";

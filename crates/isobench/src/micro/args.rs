@@ -8,10 +8,9 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand};
 use isobench_micro::result::{Bench, CoreKind};
 use isobench_micro::{DEFAULT_PORT, MIN_ROUNDS, Settings};
-use isobench_model::parse::{self, BadValue};
+use isobench_model::parse::{self, BadValue, UsageError};
 use isobench_model::units::{Bytes, Seconds};
-
-use crate::request::{Machine, UsageError};
+use isobench_runner::Testbed;
 
 const MAX_ROUNDS: u32 = 200;
 
@@ -111,7 +110,7 @@ pub fn address(flag: &str, text: &str) -> Result<SocketAddr> {
 }
 
 impl MicroArgs {
-    pub fn settings(&self, Machine { lab, disk, profile }: &Machine) -> Result<Settings> {
+    pub fn settings(&self, Testbed { lab, disk, profile }: &Testbed) -> Result<Settings> {
         if lab.is_some() && (self.path.is_some() || self.peer.is_some()) {
             bail!(UsageError(
                 "the lab has its own disk and no network; leave out --path and --peer".to_owned()

@@ -5,18 +5,16 @@ mod args;
 use std::net::SocketAddr;
 use std::path::Path;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use isobench_micro::result::Bench;
 use isobench_micro::{Run, Server, Settings, render};
-use isobench_model::spec::JobSpec;
-use isobench_report::Detail;
+use isobench_runner::Testbed;
 use isobench_store::{self as store, WriteLock};
 use isobench_tui::{Console, Ticker, notice};
 use serde::Serialize;
 
 pub use self::args::{MicroArgs, MicroCommand};
 use crate::output::{self, Format};
-use crate::request::{Machine, UsageError};
 
 #[derive(Serialize)]
 struct Listening {
@@ -50,7 +48,7 @@ fn claim(path: &Path, settings: &Settings, force: bool) -> Result<WriteLock> {
 
 pub fn measure(
     args: &MicroArgs,
-    machine: &Machine,
+    machine: &Testbed,
     path: Option<&Path>,
     force: bool,
     console: Console,
@@ -75,15 +73,4 @@ pub fn measure(
     let names: Vec<&str> = broken.iter().map(|bench| bench.name()).collect();
     ensure!(names.is_empty(), "{} did not finish; the results say why", names.join(", "));
     Ok(())
-}
-
-pub fn show(path: &Path, specs: &[JobSpec], detail: Detail, format: Format) -> Result<()> {
-    if let Some(spec) = specs.first() {
-        bail!(UsageError(format!("{} holds microbenchmarks, not jobs; leave out {spec}", path.display())));
-    }
-    let result = isobench_micro::file::load(path)?;
-    format.print(
-        &result,
-        &if detail == Detail::Summary { render::summary(&result) } else { render::full(&result) },
-    )
 }

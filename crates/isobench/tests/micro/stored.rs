@@ -156,7 +156,7 @@ fn microbenchmarks_and_jobs_are_not_mixed() {
     scratch.copy_in(&common::test_data(FORMAT_1), "r.json.gz");
     let before = scratch.bytes("m.json");
     let cases = [
-        ("compare m.json r.json.gz", 1, "r.json.gz holds a disk's results"),
+        ("compare m.json r.json.gz", 1, "only with each other"),
         ("-r m.json summary iocost-tune", 2, "not jobs"),
         ("-r m.json solve iocost-tune", 1, "m.json holds microbenchmarks"),
         ("-r m.json micro loop", 1, "would not measure again"),

@@ -15,7 +15,7 @@ pub use self::conditions::{Cache, Conditions, CoreKind};
 pub use self::figure::{Estimate, Evidence, Figure, Percentile, Tail, Unit};
 
 /// What the `format` key holds.
-pub const FORMAT: &str = isobench_store::MICRO_FORMAT;
+pub const FORMAT: &str = "isobench-micro";
 /// The layout of a [`MicroResult`].
 pub const FORMAT_VERSION: u32 = 1;
 /// Changes only when measurements stop being comparable.

@@ -22,6 +22,8 @@ use crate::units::{Bytes, Micros, Seconds, UnixTime};
 /// What the `format` key of its file holds.
 pub const FORMAT: &str = "isobench-try";
 pub const FORMAT_VERSION: u32 = 1;
+/// This is more than the most rounds of all entrants, with their tuning.
+const MOST_BOUTS: usize = 500;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Contest {
@@ -167,6 +169,29 @@ impl Usage {
 }
 
 impl Contest {
+    /// Names a value that no run stores.
+    pub fn flaw(&self) -> Option<String> {
+        let Self { method, bouts, iocost, rate, question, .. } = self;
+        let is_length = |seconds: &u32| (1..=Method::MOST_SECONDS).contains(seconds);
+        let lengths = [method.round_seconds, method.trial_seconds, method.settle_seconds];
+        let mut positives = (bouts
+            .iter()
+            .flat_map(|bout| bout.idle.iter().chain(&bout.seconds))
+            .map(|second| second.elapsed.0))
+        .chain(*rate)
+        .chain(question.p99.map(|target| target.0));
+        if !(2..=Method::MOST_ROUNDS).contains(&method.rounds)
+            || !lengths.iter().all(is_length)
+            || bouts.len() > MOST_BOUTS
+        {
+            Some("its rounds or their lengths are out of range".to_owned())
+        } else if !positives.all(|value| value > 0.0) {
+            Some("it has a time or a rate that is not above 0".to_owned())
+        } else {
+            iocost.as_ref()?.params.flaw().map(|flaw| format!("its iocost parameters have {flaw}"))
+        }
+    }
+
     pub fn new(origin: Origin, question: Question, method: Method) -> Self {
         let unasked = Entrant::CONTROLS.into_iter().filter(|control| !question.controls.contains(control));
         Self {

@@ -14,7 +14,7 @@ use isobench_model::job::{Job, JobError};
 use isobench_model::spec::{JobSpec, Kind};
 use isobench_model::tune::TuneResult;
 use isobench_report::NextCommand;
-use isobench_store::{FileError, brief, read_text, save_json};
+use isobench_store::{Family, FileError, Header, brief, read_text, save_json};
 
 pub use self::job::StoredJob;
 pub use self::scrub::scrubbed;
@@ -27,9 +27,7 @@ pub enum ResultError {
     File(#[from] FileError),
     #[error("{path} is not a result file ({cause}); name one written by isobench or resctl-bench")]
     NotResults { path: PathBuf, cause: String },
-    #[error(
-        "{path} holds microbenchmarks; only summary, format, report and compare take those, from a regular file"
-    )]
+    #[error("{path} holds microbenchmarks; only summary, format, report and compare take those")]
     Micro { path: PathBuf },
     #[error(
         "{path} is from `isobench try`; only try, summary, format, report, compare, protect and apply take those"
@@ -75,11 +73,13 @@ impl ResultFile {
             }
             Ok(jobs) => return Ok(Self { path, jobs }),
             Err(_) if text.trim().is_empty() => "it is empty".to_owned(),
-            Err(_) if isobench_store::contest_file::is_one(text) => {
-                return Err(ResultError::Contest { path });
+            Err(_) if !text.trim_start().starts_with('[') => {
+                match Header::of(&path, text)?.map(|header| header.format) {
+                    Some(Family::Try) => return Err(ResultError::Contest { path }),
+                    Some(Family::Micro) => return Err(ResultError::Micro { path }),
+                    None => "it is not a JSON list of jobs".to_owned(),
+                }
             }
-            Err(_) if isobench_store::is_micro_text(text) => return Err(ResultError::Micro { path }),
-            Err(_) if !text.trim_start().starts_with('[') => "it is not a JSON list of jobs".to_owned(),
             Err(error) if error.is_eof() => return Err(FileError::Truncated { path }.into()),
             Err(error) => brief(&error),
         };

@@ -8,7 +8,8 @@ use anyhow::{Result, anyhow, ensure};
 use isobench_model::contest::{Gauge, OwnPair, Party};
 use isobench_model::parse::{self, BadValue};
 use isobench_model::units::{Bytes, Seconds};
-use isobench_workloads::command::{ANY_TIME, LinePattern};
+pub use isobench_workloads::command::ANY_TIME;
+use isobench_workloads::command::LinePattern;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 

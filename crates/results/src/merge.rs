@@ -4,10 +4,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use clap::Args;
+
 use isobench_analysis::merge::{MergeOptions, Merger};
 use isobench_analysis::tune::Solve;
 use isobench_model::job::{Job, JobData};
+use isobench_model::parse::UsageError;
 use isobench_model::records::{Fate, Verdict};
 use isobench_model::spec::Kind;
 use isobench_model::verification::Verification;
@@ -15,12 +16,13 @@ use isobench_resctl::file;
 use isobench_resctl::file::{ResultFile, StoredJob};
 use isobench_store::{self as store, WriteLock};
 
-use crate::output;
-use crate::output::Format;
-use crate::request::UsageError;
-
-pub fn merge(path: &Path, args: &MergeArgs, solve: Solve, force: bool, format: Format) -> Result<()> {
-    let MergeArgs { ref sources, by_id, ignore_versions, ignore_sysreqs, pool_firmware, multiple } = *args;
+pub fn merge(
+    path: &Path,
+    sources: &[PathBuf],
+    options: MergeOptions,
+    solve: Solve,
+    force: bool,
+) -> Result<Vec<Job>> {
     if let Some(source) = sources.iter().find(|source| store::is_same(source, path)) {
         let source = source.display();
         bail!(UsageError(format!(
@@ -29,20 +31,13 @@ pub fn merge(path: &Path, args: &MergeArgs, solve: Solve, force: bool, format: F
     }
     let _lock = WriteLock::take(path)?;
 
-    let mut merger = Merger::new(MergeOptions {
-        by_id,
-        ignore_versions,
-        ignore_sysreqs,
-        pool_firmware,
-        multiple,
-        prefers_earliest: false,
-    });
+    let mut merger = Merger::new(options);
     for source in sources {
         add(&mut merger, &ResultFile::open(source)?);
     }
     let jobs = merger.finish(solve)?;
     check_replaceable(path, &jobs, force)?;
-    let text = output::summaries(&jobs, format)?;
+
     for job in &jobs {
         let JobData::MergeInfo(record) = &job.data else { continue };
         for Verdict { file, reason, .. } in
@@ -52,7 +47,7 @@ pub fn merge(path: &Path, args: &MergeArgs, solve: Solve, force: bool, format: F
         }
     }
     file::save(path, &jobs)?;
-    output::print(&text)
+    Ok(jobs)
 }
 
 /// A merge can be made again from its sources, but not a verification of it. Anything else may be hours
@@ -105,31 +100,4 @@ fn add(merger: &mut Merger, source: &ResultFile) {
     if source.tuning_jobs().next().is_none() {
         merger.add(&name, &[]);
     }
-}
-
-#[derive(Debug, Args)]
-pub struct MergeArgs {
-    /// The results to pool, in any order
-    #[arg(required = true, value_name = "SOURCE")]
-    pub sources: Vec<PathBuf>,
-
-    /// Keep jobs with different ids apart
-    #[arg(long)]
-    pub by_id: bool,
-
-    /// Pool runs of different benchmark versions
-    #[arg(long)]
-    pub ignore_versions: bool,
-
-    /// Take runs that missed requirements
-    #[arg(long)]
-    pub ignore_sysreqs: bool,
-
-    /// Pool runs with different firmware
-    #[arg(long, alias = "ignore-firmware")]
-    pub pool_firmware: bool,
-
-    /// Merge every group of comparable runs, not only the largest
-    #[arg(long)]
-    pub multiple: bool,
 }

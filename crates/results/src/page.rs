@@ -4,26 +4,23 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
-use isobench_micro::file::is_micro_file;
+use anyhow::{Result, bail, ensure};
 use isobench_model::contest::Contest;
 use isobench_model::job::Job;
+use isobench_model::parse::UsageError;
 use isobench_model::spec::{JobSpec, Kind};
 use isobench_report::contest::ContestView;
-use isobench_report::{Document, is_ours, printable};
+use isobench_report::{Document, is_ours};
 use isobench_resctl::file::{ResultFile, StoredJob};
-use isobench_store as store;
-use isobench_store::{beside, contest_file};
-use serde::Serialize;
+use isobench_store::{self as store, beside};
 
-use crate::output::Format;
-use crate::request::UsageError;
+use crate::Opened;
 
 /// Enough of a file to tell whose it is.
 const START_BYTES: u64 = 1024;
 
 #[derive(Clone, Copy)]
-enum Medium {
+pub enum Medium {
     Html,
     Pdf,
 }
@@ -31,7 +28,7 @@ enum Medium {
 /// A file that a document may be written to.
 pub struct Destination {
     pub path: PathBuf,
-    format: Medium,
+    pub format: Medium,
     is_named: bool,
 }
 
@@ -88,7 +85,7 @@ impl Destination {
 }
 
 impl Medium {
-    fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             Self::Html => "html",
             Self::Pdf => "pdf",
@@ -96,38 +93,33 @@ impl Medium {
     }
 }
 
-fn write(jobs: &[Job], result: &Path, destination: &Destination) -> Result<()> {
-    ensure!(!jobs.is_empty(), "{} holds no jobs; `run` or `tune` adds them", result.display());
-    let name = result.file_name().map(|name| name.to_string_lossy());
-    destination.write(&isobench_report::document(jobs, name.as_deref()), &[result])
+pub fn of_jobs(jobs: &[Job], result: &Path) -> Document {
+    isobench_report::document(jobs, result.file_name().map(|name| name.to_string_lossy()).as_deref())
 }
 
-fn write_contest(contest: &Contest, result: &Path, destination: &Destination) -> Result<()> {
-    let name = result.file_name().unwrap_or_default().to_string_lossy();
-    destination.write(&ContestView::of(contest, &name).document(), &[result])
+pub fn of_contest(contest: &Contest, result: &Path) -> Document {
+    ContestView::of(contest, &result.file_name().unwrap_or_default().to_string_lossy()).document()
 }
 
-pub fn report(result: &Path, output: Option<&Path>, format: Format) -> Result<()> {
+pub fn report(result: &Path, output: Option<&Path>) -> Result<Destination> {
     let destination =
         output.map_or_else(|| Ok(Destination::beside(result, Medium::Html)), Destination::named)?;
-    match is_micro_file(result) {
-        true => destination
-            .write(&isobench_micro::render::document(&isobench_micro::file::load(result)?), &[result])?,
-        false => {
-            let text = store::read_text(result)?;
-            match contest_file::is_one(&text) {
-                true => write_contest(&contest_file::parse(result, &text)?, result, &destination)?,
-                false => {
-                    write(&ResultFile::parse(result, &text)?.all(StoredJob::read)?, result, &destination)?
-                }
-            }
+    let document = match Opened::open(result)? {
+        Opened::Jobs(stored) => {
+            ensure!(!stored.jobs.is_empty(), "{} holds no jobs; `run` or `tune` adds them", result.display());
+            of_jobs(&stored.all(StoredJob::read)?, result)
         }
-    }
-    let written = destination.path.to_string_lossy();
-    format.print(&Written { report: &written, format: destination.format.name() }, &printable(&written))
+        Opened::Try(contest) => of_contest(&contest, result),
+        Opened::Micro(micro) => isobench_micro::render::document(&micro),
+        Opened::Imported(_) => bail!(
+            "{} is not a result file, and holds only parameters; `summary` shows them",
+            result.display()
+        ),
+    };
+    destination.write(&document, &[result]).map(|()| destination)
 }
 
-/// Leaves out the tuning jobs that `spec` does not name.
+/// The PDF leaves out the tuning jobs that `spec` does not name.
 pub fn pdf_of(stored: &ResultFile, spec: &JobSpec, file: &str) -> Result<()> {
     let destination = match file {
         "" => Destination::beside(&stored.path, Medium::Pdf),
@@ -135,29 +127,13 @@ pub fn pdf_of(stored: &ResultFile, spec: &JobSpec, file: &str) -> Result<()> {
     };
     let mut jobs = stored.all(StoredJob::read)?;
     jobs.retain(|job| job.spec.kind != Kind::IocostTune || spec.names(&job.spec));
-    // Silently, since iocost-benchmarks-ci takes anything on stderr for a failure.
-    write(&jobs, &stored.path, &destination)
-}
-
-pub fn leave_page(jobs: &[Job], result: &Path) -> Option<PathBuf> {
-    leave(result, |destination| write(jobs, result, destination))
-}
-
-pub fn leave_page_of_contest(contest: &Contest, result: &Path) -> Option<PathBuf> {
-    leave(result, |destination| write_contest(contest, result, destination))
+    // Nothing is logged, since iocost-benchmarks-ci takes anything on stderr for a failure.
+    destination.write(&of_jobs(&jobs, &stored.path), &[&stored.path])
 }
 
 /// A run that has its result does not fail for want of a page.
-fn leave(result: &Path, write: impl FnOnce(&Destination) -> Result<()>) -> Option<PathBuf> {
+pub fn leave_beside(result: &Path, document: &Document) -> Option<PathBuf> {
     let destination = Destination::beside(result, Medium::Html);
-    write(&destination)
-        .map_err(|error| isobench_tui::notice(&format!("no report was written: {error:#}")))
-        .ok()
-        .map(|()| destination.path)
-}
-
-#[derive(Serialize)]
-struct Written<'a> {
-    report: &'a str,
-    format: &'a str,
+    let written = destination.write(document, &[result]).map(|()| destination.path);
+    written.map_err(|error| isobench_tui::notice(&format!("no report was written: {error:#}"))).ok()
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use isobench_analysis::trust::Waivers;
 use isobench_analysis::tune::Solve;
 use isobench_deploy::{Candidate, Choice, Destination, Wish, select};
@@ -10,26 +10,20 @@ use isobench_experiments::Overrides;
 use isobench_host::{DiskChoice, MemProfile, ProfileChoice};
 use isobench_lab::LabChoice;
 use isobench_model::annex::Origin;
+use isobench_model::iocost::IocostParams;
 use isobench_model::lab_disk::LabDisk;
 use isobench_model::units::Bytes;
-use isobench_tui::Console;
-
-use crate::output::{Format, noting};
-
-/// A mistake on the command line, which exits with 2.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct UsageError(pub String);
+use isobench_tui::{Console, noting};
 
 #[derive(Clone, Debug)]
-pub struct Machine {
+pub struct Testbed {
     /// `None` for this machine's own disk.
     pub lab: Option<LabChoice>,
     pub disk: DiskChoice,
     pub profile: ProfileChoice,
 }
 
-impl Machine {
+impl Testbed {
     pub fn origin(&self) -> Result<Origin> {
         Ok(match &self.lab {
             Some(lab) => self.profile.in_lab(lab.disk.unwrap_or_default())?,
@@ -49,10 +43,11 @@ pub enum Purpose {
     Run,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug)]
 pub enum Consent {
     Given,
-    Ask,
+    /// The function fails unless the user agrees.
+    Ask(fn() -> Result<()>),
     /// Only say what would be done.
     DryRun,
 }
@@ -60,7 +55,7 @@ pub enum Consent {
 #[derive(Clone, Debug)]
 pub struct Measuring {
     pub purpose: Purpose,
-    pub machine: Machine,
+    pub machine: Testbed,
     pub overrides: Overrides,
     pub available_memory: Option<Bytes>,
     /// Take the host's live iocost parameters as the base.
@@ -69,10 +64,20 @@ pub struct Measuring {
     pub consent: Consent,
     pub solve: Solve,
     pub console: Console,
-    pub format: Format,
 }
 
 impl Measuring {
+    pub fn is_dry_run(&self) -> bool {
+        matches!(self.consent, Consent::DryRun)
+    }
+
+    /// The parameters in force on the host, if they are to be the base.
+    pub(crate) fn live_model(&self) -> Result<Option<IocostParams>> {
+        let live = || self.machine.disk.survey().iocost().and_then(|state| state.active());
+        let lack = "--iocost-from-sys needs iocost to be on for the disk; `apply` turns it on";
+        self.uses_live_model.then(|| live().context(lack)).transpose()
+    }
+
     /// The parameters that may be tested on its disk. `lab_disk` is the one that a result from the lab must be for.
     pub fn select(
         &self,
@@ -93,7 +98,7 @@ impl Measuring {
 
     /// Those that a later command needs to add to the same file, and that the file cannot tell.
     pub fn flags(&self) -> Vec<(&'static str, String)> {
-        let Machine { lab, disk, profile } = &self.machine;
+        let Testbed { lab, disk, profile } = &self.machine;
         let path = |path: &PathBuf| path.to_string_lossy().into_owned();
         let memory = profile.memory.filter(|_| lab.is_none()).map(|memory| match memory {
             MemProfile::Gib(gib) => gib.to_string(),

@@ -5,15 +5,13 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use isobench_analysis::tune::Solve;
 use isobench_jobs::solve_again;
+use isobench_model::job::Job;
 use isobench_model::spec::{JobSpec, Kind};
 use isobench_resctl::file::ResultFile;
 use isobench_resctl::grammar;
 use isobench_store::WriteLock;
 
-use crate::output;
-use crate::output::Format;
-
-pub fn solve(path: &Path, specs: &[JobSpec], solve: Solve, format: Format) -> Result<()> {
+pub fn solve(path: &Path, specs: &[JobSpec], solve: Solve) -> Result<Vec<Job>> {
     let _lock = WriteLock::take(path)?;
     let mut stored = ResultFile::open(path)?;
     let mut shown = Vec::new();
@@ -37,9 +35,8 @@ pub fn solve(path: &Path, specs: &[JobSpec], solve: Solve, format: Format) -> Re
             shown.push(job);
         }
     }
-    let text = output::summaries(&shown, format).with_context(|| path.display().to_string())?;
     if specs.iter().any(|spec| spec.kind == Kind::IocostTune) {
         stored.save()?;
     }
-    output::print(&text)
+    Ok(shown)
 }

@@ -1,17 +1,19 @@
-//! The flags of `try`, and the pair that they name.
+//! `try`: its flags, the pair that they name, and what it prints.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use clap::{ArgGroup, Args};
 use isobench_model::contest::{Builtin, Entrant, Method, Pair};
-use isobench_model::parse;
+use isobench_model::parse::{self, UsageError};
 use isobench_model::units::Seconds;
-use isobench_workloads::command::ANY_TIME;
+use isobench_report::contest::ContestView;
+use isobench_results::page;
+use isobench_runner::Measuring;
+use isobench_runner::contest::TryRequest;
+use isobench_runner::pair_file::{self, ANY_TIME, Latency, PairFile, PartyFile};
 
-use super::pair_file::{self, Latency, PairFile, PartyFile};
-use crate::request::UsageError;
+use crate::output::{self, Format};
 
 pub const HELP: &str = "\
 The built-in scenarios:
@@ -44,15 +46,15 @@ pub struct TryArgs {
 
     /// How often each control runs; a larger number adds to the same file [default: 4]
     #[arg(long, value_name = "N", value_parser = |text: &str| parse::count_within(2, Method::MOST_ROUNDS)(text))]
-    pub rounds: Option<u32>,
+    rounds: Option<u32>,
 
     /// How many seconds it runs each time [default: 7]
     #[arg(long, value_name = "N", value_parser = |text: &str| parse::count_within(2, Method::MOST_SECONDS)(text))]
-    pub seconds: Option<u32>,
+    seconds: Option<u32>,
 
     /// The file for the result, where -r names iocost's parameters
     #[arg(short, long, value_name = "FILE")]
-    pub output: Option<PathBuf>,
+    output: Option<PathBuf>,
 
     /// A shell command that runs the service
     #[arg(long, value_name = "CMD", requires = "neighbour", help_heading = OWN)]
@@ -87,16 +89,16 @@ pub struct TryArgs {
     user: Option<String>,
 }
 
-/// What a user asks, but for iocost's parameters.
-pub struct Wishes {
-    pub pair: Pair,
-    pub p99: Option<Seconds>,
-    pub rate: Option<f64>,
-    pub controls: BTreeSet<Entrant>,
+pub fn run(args: &TryArgs, request: &Measuring, named: Option<&Path>, format: Format) -> Result<()> {
+    let (contest, path) = isobench_runner::contest::run(args.request()?, request, named)?;
+    let (page, name) =
+        (page::leave_beside(&path, &page::of_contest(&contest, &path)), path.to_string_lossy());
+    let view = ContestView::of(&contest, &name);
+    format.print(&view.json(), &output::with_files(&view.summary(), &path, page.as_deref()))
 }
 
 impl TryArgs {
-    pub fn wishes(&self) -> Result<Wishes> {
+    fn request(&self) -> Result<TryRequest<'_>> {
         let (pair, p99, rate) = match self.own()? {
             Some((mut file, folder)) => {
                 file.user = self.user.clone().or(file.user);
@@ -122,7 +124,16 @@ impl TryArgs {
         let controls = Entrant::CONTROLS
             .into_iter()
             .filter(|control| self.controls.is_empty() || self.controls.contains(control));
-        Ok(Wishes { pair, p99: self.p99.or(p99), rate, controls: controls.collect() })
+        let (rounds, seconds, output) = (self.rounds, self.seconds, self.output.as_deref());
+        Ok(TryRequest {
+            pair,
+            p99: self.p99.or(p99),
+            rate,
+            controls: controls.collect(),
+            rounds,
+            seconds,
+            output,
+        })
     }
 
     fn builtin(&self) -> Option<Builtin> {

@@ -2,21 +2,19 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use isobench_analysis::tune::Solve;
-use isobench_jobs::{Jobs, Request};
+use isobench_jobs::{FileStore, Jobs, Request};
+use isobench_model::job::Job;
 use isobench_model::parameters::Parameters;
 use isobench_model::profile::Profile;
 use isobench_model::spec::{JobSpec, Kind};
+use isobench_report::NextCommand;
 use isobench_resctl::file::{ResultFile, StoredJob};
 use isobench_store::WriteLock;
 use isobench_tui::{Console, Progress};
 
-use crate::output::Format;
-use crate::stored::require_samples;
-use crate::{measure, output};
-
-pub fn study(path: &Path, specs: &[JobSpec], solve: Solve, console: Console, format: Format) -> Result<()> {
+pub fn study(path: &Path, specs: &[JobSpec], solve: Solve, console: Console) -> Result<Vec<Job>> {
     let _lock = WriteLock::take(path)?;
     let stored = ResultFile::open(path)?;
     require_samples(&stored, "study")?;
@@ -25,12 +23,12 @@ pub fn study(path: &Path, specs: &[JobSpec], solve: Solve, console: Console, for
         resolved.extend(resolve(&stored, spec)?);
     }
     let mut jobs = stored.all(StoredJob::read_mended)?;
-    let plan = measure::plan(&Request::Jobs(resolved), &jobs, Parameters::default(), &Profile::standard())?;
-    let store = &mut measure::FileStore::new(stored, None);
+    let plan = Request::Jobs(resolved).plan(&jobs, Parameters::default(), &Profile::standard())?;
+    let store = &mut FileStore::new(stored, None);
     let places =
         isobench_jobs::study(&plan, Jobs { all: &mut jobs, store }, &mut Progress::plain(console), solve)
             .with_context(|| path.display().to_string())?;
-    output::print(&output::summaries(places.into_iter().map(|place| &jobs[place]), format)?)
+    Ok(places.into_iter().map(|place| jobs[place].clone()).collect())
 }
 
 /// The stored specs that `spec` stands for. Tuning measures nothing, so its rules may be new.
@@ -53,4 +51,22 @@ fn resolve(stored: &ResultFile, spec: &JobSpec) -> Result<Vec<JobSpec>> {
         namesakes[0]
     );
     Ok(found)
+}
+
+/// Fails unless isobench measured a job here, which is what leaves per-second samples.
+pub(crate) fn require_samples(file: &ResultFile, command: &str) -> Result<()> {
+    let path = file.path.display();
+    let mut measured =
+        file.jobs.iter().filter(|job| !matches!(job.spec().kind, Kind::IocostTune | Kind::MergeInfo));
+    let reason = match measured.next() {
+        None => "it holds no measured job",
+        Some(job) if job.read_mended().with_context(|| path.to_string())?.annex().is_none() => {
+            "resctl-bench keeps them outside its results"
+        }
+        Some(_) => return Ok(()),
+    };
+    bail!(
+        "{path} has no per-second samples to {command}, as {reason}; `{}` works the solutions out again from the stored points",
+        NextCommand::on(&file.path, "solve iocost-tune").for_terminal()
+    )
 }

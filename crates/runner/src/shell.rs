@@ -10,7 +10,7 @@ use isobench_linux::{account, private};
 use isobench_model::contest::OwnPair;
 use isobench_model::load::{Account, Shell};
 
-pub fn account_of(own: &OwnPair) -> Result<Account> {
+pub(crate) fn account_of(own: &OwnPair) -> Result<Account> {
     let caller = env::var("SUDO_USER").ok().filter(|name| name != "root");
     let name = own.user.clone().or(caller).unwrap_or_else(|| "nobody".to_owned());
     let found = account::find(&name)

@@ -1,20 +1,19 @@
 //! `pack`: one archive to hand to someone else.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use isobench_model::units::UnixTime;
+use isobench_report::Layout;
 use isobench_resctl::file::{ResultFile, StoredJob};
 use isobench_store::{self as store, FileError, beside, stem_of};
-use serde::Serialize;
 
-use crate::output;
-use crate::output::Format;
 use crate::run_log::RunLog;
-use crate::stored::require_samples;
+use crate::study::require_samples;
 
-pub fn pack(path: &Path, format: Format) -> Result<()> {
+/// Returns the archive, and the names in it.
+pub fn pack(path: &Path) -> Result<(PathBuf, Vec<PathBuf>)> {
     let name = Path::new(path.file_name().unwrap_or_default());
     let (stem, run_log) = (stem_of(name), RunLog::beside(path));
     let (mut members, mut measured_at) = (Vec::new(), UnixTime::default());
@@ -23,7 +22,9 @@ pub fn pack(path: &Path, format: Format) -> Result<()> {
         let stored = ResultFile::open(path)?;
         require_samples(&stored, "pack")?;
         let jobs = stored.all(StoredJob::read)?;
-        let summary = output::summaries(&jobs, Format::Text).with_context(|| path.display().to_string())?;
+        let texts = jobs.iter().map(|job| isobench_resctl::text::render(job, Layout::SUMMARY));
+        let summary =
+            texts.collect::<Result<Vec<_>, _>>().with_context(|| path.display().to_string())?.join("\n");
         let result = fs::read(path).map_err(|cause| FileError::Read { path: path.to_owned(), cause })?;
         members.extend([(stem.join(name), result), (stem.join("summary.txt"), summary.into_bytes())]);
         measured_at = jobs.iter().map(|job| job.period.1).max().unwrap_or_default();
@@ -53,15 +54,5 @@ pub fn pack(path: &Path, format: Format) -> Result<()> {
         store::compress(out, &archive.into_inner()?)
     })?;
 
-    let (archive, files) = (
-        archive_path.to_string_lossy(),
-        members.iter().map(|(name, _)| name.display().to_string()).collect(),
-    );
-    format.print(&Packed { archive: &archive, files }, &isobench_report::printable(&archive))
-}
-
-#[derive(Serialize)]
-struct Packed<'a> {
-    archive: &'a str,
-    files: Vec<String>,
+    Ok((archive_path, members.into_iter().map(|(name, _)| name).collect()))
 }

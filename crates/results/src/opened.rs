@@ -1,0 +1,47 @@
+//! Whatever a command is given as its result: jobs, a comparison of controls, microbenchmarks, or parameters from elsewhere.
+
+use std::path::Path;
+
+use anyhow::{Result, anyhow, bail};
+use isobench_deploy::{Candidate, Imported};
+use isobench_micro::result::MicroResult;
+use isobench_model::contest::{self, Contest};
+use isobench_model::given::Form;
+use isobench_resctl::file::{ResultError, ResultFile};
+use isobench_store::{Family, Header};
+
+pub enum Opened {
+    Jobs(ResultFile),
+    Try(Box<Contest>),
+    Micro(Box<MicroResult>),
+    Imported(Imported),
+}
+
+impl Opened {
+    pub fn open(path: &Path) -> Result<Self> {
+        let text = isobench_store::read_text(path)?;
+        if let Some(form) = Form::of(&text) {
+            let sets = form.read(&text).map_err(|cause| anyhow!("{}, {cause}", path.display()))?;
+            return Ok(Self::Imported(Imported { form, sets, job: None }));
+        }
+        let Some(header) = Header::of(path, &text)? else {
+            return Ok(Self::Jobs(ResultFile::parse(path, &text)?));
+        };
+        Ok(match header.format {
+            Family::Try => {
+                Self::Try(header.parse(path, &text, contest::FORMAT_VERSION, Contest::flaw)?.into())
+            }
+            Family::Micro => Self::Micro(isobench_micro::file::parse(&header, path, &text)?.into()),
+        })
+    }
+
+    /// The parameters that it offers. `path` is where it was opened.
+    pub fn candidates(self, path: &Path) -> Result<Vec<Candidate>> {
+        Ok(match self {
+            Self::Jobs(stored) => Candidate::all_in(&stored)?,
+            Self::Imported(imported) => vec![Candidate::Imported(imported)],
+            Self::Try(contest) => vec![Candidate::Tried(contest)],
+            Self::Micro(_) => bail!(ResultError::Micro { path: path.to_owned() }),
+        })
+    }
+}
