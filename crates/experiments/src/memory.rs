@@ -40,7 +40,7 @@ fn available(session: &mut Session) -> Result<Bytes, ExperimentError> {
             return Err(Unmet::MoreThanTotal { claimed: known.size(), total }.into());
         }
         (Some(known), _) => known,
-        (None, _) if memory.search_available && !session.strategy().learns_memory => {
+        (None, _) if memory.search_available && !session.takes_shortcuts() => {
             // Searching all of a large machine would take files and swap of several times its size.
             let balloon = machine.available_memory - memory.whole();
             session.configure(Setup { enforce: Enforce::ONLY_CRITICAL, balloon, ..Setup::default() })?;

@@ -35,7 +35,7 @@ pub struct Venue {
 }
 
 pub fn survey(session: &mut Session) -> Result<Venue, ExperimentError> {
-    session.begin(Strategy::ADAPTIVE);
+    session.begin(Strategy::Adaptive);
     let report = session.rig.inspect()?.report.clone();
     requirements::check(session, &[Requirement::Controllers, Requirement::IoCost, Requirement::Swap])?;
     let (sizes, balloon) = (Method::of(session.profile()), memory::balloon_beside_hog(session)?);

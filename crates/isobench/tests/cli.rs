@@ -114,6 +114,21 @@ fn committed_format_1_is_read() {
 }
 
 #[test]
+fn a_flag_that_would_aim_a_command_elsewhere_is_refused_on_either_side() {
+    let scratch = Scratch::with_result();
+    for (line, flag) in [
+        ("-d /srv --dry-run apply auto", "--dir"),
+        ("restore -D sda", "--dev"),
+        ("--lab db lookup", "--lab"),
+        ("db add a b --dry-run", "--dry-run"),
+        ("-r r.json.gz status", "--result"),
+    ] {
+        scratch.fail(line, 2, &format!("has no use for {flag};"));
+    }
+    scratch.succeed("--lab -d /srv -D sda --yes -r r.json.gz summary");
+}
+
+#[test]
 fn flags_without_meaning_get_a_notice_each() {
     let idle = "-l linux.tar -R 60 --keep-reports --clear-reports --systemd-timeout 2M --skip-shadow-inode-prot-test \
                 --force-shadow-inode-prot-test -D sda -M off --iocost-from-sys --iocost-qos min=50,colour=red";

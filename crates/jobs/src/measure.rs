@@ -93,7 +93,7 @@ fn prepare(
     benchmark: &Benchmark,
     iocost: Option<IocostParams>,
 ) -> Result<Setup, ExperimentError> {
-    session.begin(if benchmark.is_adaptive() { Strategy::ADAPTIVE } else { Strategy::FIXED });
+    session.begin(if benchmark.is_adaptive() { Strategy::Adaptive } else { Strategy::Fixed });
     session.recorder.expect(benchmark.estimate(session.profile()));
     if !session.profile().service.warm {
         session.stop_workloads()?;

@@ -35,7 +35,7 @@ pub fn run(
     shell: &Shell,
     save: &mut dyn FnMut(&Contest) -> Result<(), ExperimentError>,
 ) -> Result<(), ExperimentError> {
-    session.begin(Strategy::ADAPTIVE);
+    session.begin(Strategy::Adaptive);
     session.recorder.expect(time_left(contest));
     let system = session.rig.inspect()?.report.clone();
     requirements::check(session, &[Requirement::Controllers])?;

@@ -149,7 +149,7 @@ fn failure(test: &SequentialTest) -> Outcome {
 
 fn baseline(session: &mut Session) -> Result<Span, ExperimentError> {
     let (now, window) = (session.now(), session.profile().protection.settle_window_seconds);
-    match session.strategy().reuses_settling {
+    match session.takes_shortcuts() {
         true => Ok(Span(UnixTime(now.0.saturating_sub(window.into())), now)),
         false => settle::hold_baseline(session),
     }

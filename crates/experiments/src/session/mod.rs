@@ -6,7 +6,6 @@ mod interference;
 mod quality;
 mod recorder;
 mod rig_handle;
-mod strategy;
 
 use isobench_model::annex::{Annex, IoRun, Origin, Trial, Warning, WarningKind};
 use isobench_model::event::{Event, Step};
@@ -25,7 +24,7 @@ pub(crate) use self::interference::is_astray;
 pub use self::recorder::Observer;
 use self::recorder::Recorder;
 use self::rig_handle::{RigHandle, Sink};
-pub use self::strategy::Strategy;
+
 use crate::{ExperimentError, Interference, Overrides};
 
 /// How often a void step is tried again, on top of its own retries.
@@ -43,6 +42,14 @@ pub struct Options {
     pub caveats: Vec<Warning>,
     /// A random number from 0 to 1.
     pub dither_draw: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Strategy {
+    /// resctl-bench's schedule.
+    Fixed,
+    /// One service stays warm, shows how much memory there is, and gives its baseline as it settles. Rounds end once they are decided.
+    Adaptive,
 }
 
 /// What measuring the model has shown of how to load this disk.
@@ -83,7 +90,7 @@ impl<'a> Session<'a> {
             likely_footprint: None,
             generator: GeneratorFit::default(),
             options,
-            strategy: Strategy::FIXED,
+            strategy: Strategy::Fixed,
             interference: InterferenceCheck::default(),
             deadline: None,
         }
@@ -113,8 +120,8 @@ impl<'a> Session<'a> {
         &self.options.origin.profile
     }
 
-    pub(crate) fn strategy(&self) -> Strategy {
-        self.strategy
+    pub(crate) fn takes_shortcuts(&self) -> bool {
+        self.strategy == Strategy::Adaptive
     }
 
     /// The first second that has not been seen yet.

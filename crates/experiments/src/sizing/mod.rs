@@ -60,7 +60,7 @@ pub fn service_config(session: &Session, params: &HashdParams, log_bps: Option<B
         data_file_size: service.data_file_size,
         log_bps: log_bps.unwrap_or(service.log_bps),
         log_size: usable_memory(session).scaled(0.5),
-        warm: service.warm || session.strategy().keeps_service_warm,
+        warm: service.warm || session.takes_shortcuts(),
     }
 }
 

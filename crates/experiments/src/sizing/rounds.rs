@@ -139,7 +139,7 @@ impl<'s, 'a> Rounds<'s, 'a> {
             if qualified.len() >= profile.converged_seconds as usize {
                 break qualified_rate();
             }
-            if self.session.strategy().ends_rounds_early
+            if self.session.takes_shortcuts()
                 && latest.is_full()
                 && let Some(rate) =
                     settled::rate(latest.values(), rules.pass_above, age >= 2 * u64::from(least))

@@ -36,7 +36,7 @@ pub fn measure(
     solution: &Solution,
     confirmed: Option<OffOn<&ScaleTrial>>,
 ) -> Result<Verification, ExperimentError> {
-    session.begin(Strategy::ADAPTIVE);
+    session.begin(Strategy::Adaptive);
     session
         .recorder
         .enter(Some(Phase::Verification { solution: name.to_owned(), vrate: 100.0 * solution.scale_factor }));

@@ -1,22 +1,14 @@
 //! Whether a disk that calls itself rotational is too slow to tune. Many virtual disks and RAID
 //! adapters call themselves that wrongly, so this reads it.
 
-use std::fs::File;
-use std::os::unix::fs::FileExt;
-use std::time::{Duration, Instant};
-use std::{io, thread};
-
+use isobench_model::dist::Direction;
+use isobench_model::io_job::{IoJob, Pattern};
+use isobench_model::units::{Bytes, Seconds};
 use isobench_telemetry::block::Disk;
-use rustix::fs::{Mode, OFlags};
+use isobench_workloads::iogen::{self, IogenError};
 
 use super::{Check, Finding};
 use crate::{Needs, Survey};
-
-const READERS: usize = 16;
-const READING_TIME: Duration = Duration::from_secs(2);
-
-#[repr(align(4096))]
-struct Block([u8; 4096]);
 
 pub fn examine(survey: &Survey, disk: &Disk, needs: &Needs) -> Finding {
     let (check, least) = (Check("rotational"), needs.least_iops);
@@ -33,21 +25,19 @@ pub fn examine(survey: &Survey, disk: &Disk, needs: &Needs) -> Finding {
     }
 }
 
-fn random_reads_a_second(survey: &Survey, disk: &Disk) -> io::Result<f64> {
-    let flags = OFlags::RDONLY | OFlags::DIRECT | OFlags::CLOEXEC;
-    let device = File::from(rustix::fs::open(survey.path("/dev").join(&disk.name), flags, Mode::empty())?);
-    let (size, start) = (size_of::<Block>() as u64, Instant::now());
-    let read = || -> io::Result<u32> {
-        let (mut block, mut count) = (Block([0; 4096]), 0);
-        while start.elapsed() < READING_TIME {
-            device.read_exact_at(&mut block.0, size * rand::random_range(0..(disk.size.0 / size).max(1)))?;
-            count += 1;
-        }
-        Ok(count)
+fn random_reads_a_second(survey: &Survey, disk: &Disk) -> Result<f64, IogenError> {
+    let job = IoJob {
+        direction: Direction::Read,
+        pattern: Pattern::Random,
+        file_size: disk.size,
+        block: Bytes::kib(4),
+        jobs: 1,
+        depth: 16,
+        ramp: Seconds(0.0),
+        duration: Seconds(2.0),
+        tail: Seconds(0.0),
+        skip: Bytes(0),
+        iops_cap: None,
     };
-    let count: io::Result<u32> = thread::scope(|scope| {
-        let readers = [(); READERS].map(|()| scope.spawn(read));
-        readers.into_iter().map(|reader| reader.join().unwrap_or(Ok(0))).sum()
-    });
-    Ok(f64::from(count?) / start.elapsed().as_secs_f64())
+    Ok(iogen::read_device(&survey.path("/dev").join(&disk.name), &job, disk.logical_block)?.iops())
 }

@@ -64,11 +64,6 @@ pub fn run() -> Result<()> {
         jobs.specs.iter().flat_map(grammar::notices).for_each(|notice| isobench_tui::notice(&notice));
     }
     check_jobs(command)?;
-    if cli.dry_run && !measures && !matches!(command, Command::Apply { .. } | Command::Protect(_)) {
-        bail!(UsageError(
-            "--dry-run is for try, tune, verify, tour, demo, run, protect and apply".to_owned()
-        ));
-    }
     args_file.as_ref().filter(|_| !cli.dry_run).map(ArgsFile::save).transpose()?;
     cli.dispatch(command).or_else(|error| {
         let report = error.downcast::<DryRunReport>()?;
@@ -171,31 +166,27 @@ impl Cli {
             }
             Command::Try(args) => contest::run(args, &self.measuring(Purpose::Try)?, named, format),
             Command::Tour { chapter } => {
-                refuse(named.is_some(), "the tour reads and writes no result; leave -r out")?;
                 tour::tour(chapter.as_deref(), &self.measuring(Purpose::Tour)?, format)
             }
             Command::Demo => commands::demo(&self.measuring(Purpose::Demo)?, named, format),
             Command::Run(jobs) => {
                 commands::run(result()?, &self.measuring(Purpose::Run)?, &jobs.specs, format)
             }
-            Command::Doctor => {
-                refuse(self.lab, "doctor examines this machine, not the lab; leave --lab out")?;
-                doctor::doctor(&self.machine()?, force, format)
-            }
+            Command::Doctor => doctor::doctor(&self.machine()?, force, format),
             Command::Apply { args, pod_weights } => {
                 refuse(args.database.is_none() && args.any_firmware, "--any-firmware is for --database")?;
                 refuse(
                     args.database.is_none() && args.policy.is_given(),
                     "--least-verdict and --solution are for --database; name a file's solution after apply",
                 )?;
-                apply::apply(&self.applying("apply", args)?, *pod_weights)
+                apply::apply(&self.applying(args)?, *pod_weights)
             }
             Command::Protect(args) => {
                 refuse(
                     named.is_some() && (args.apply.policy.is_given() || args.apply.any_firmware),
                     "--least-verdict, --solution and --any-firmware are for a database; name a file's solution right after protect",
                 )?;
-                let request = self.applying("protect", &args.apply)?;
+                let request = self.applying(&args.apply)?;
                 match &args.output {
                     Some(folder) => protect::export(folder, args, &request),
                     None => protect::protect(args, &request, !self.yes),
@@ -204,10 +195,7 @@ impl Cli {
             Command::Status(args) => watch::status(args, &self.watched(&args.machine)?, format),
             Command::Top(args) => watch::top(args, &self.watched(&args.machine)?, format),
             Command::Metrics(args) => watch::metrics(args, &self.watched(&args.machine)?, format),
-            Command::Model(args) => {
-                refuse(named.is_some(), "model reads no file; save its text with > FILE")?;
-                volume::model(args, format)
-            }
+            Command::Model(args) => volume::model(args, format),
             Command::Restore => apply::restore(format),
             Command::Study { reports, jobs } => {
                 if reports.is_some() {
@@ -234,37 +222,19 @@ impl Cli {
                 show::show(result()?, &jobs.specs, Detail::Summary, &self.disk(), force, format)
             }
             Command::Report { output } => stored::report(result()?, output.as_deref(), format),
-            Command::Compare(args) => {
-                refuse(
-                    named.is_some(),
-                    "compare takes its results as arguments, not with -r; -o names its page",
-                )?;
-                compare::compare(args, format)
-            }
+            Command::Compare(args) => compare::compare(args, format),
             Command::Merge(args) => stored::merge(result()?, args, solver, force, format),
-            Command::Image(args) => {
-                refuse(
-                    self.lab || self.lab_kernel.is_some() || named.is_some(),
-                    "image takes neither the lab's flags nor -r; see --kernel and -o",
-                )?;
-                image::image(args, &self.profile(), force, format)
-            }
+            Command::Image(args) => image::image(args, &self.profile(), force, format),
             Command::Pack => stored::pack(result()?, format),
-            Command::Db(args) => {
-                refuse(self.lab, "db does not use the lab; leave --lab out")?;
-                match &args.action {
-                    db::Action::Add(args) => db::add(args, force, format),
-                    db::Action::Build(args) => db::build(args, solver, force, format),
-                    db::Action::Fetch { url } => db::fetch(url, solver, format),
-                    db::Action::Lookup(args) => db::lookup(args, &self.disk(), named, solver, force, format),
-                }
-            }
+            Command::Db(args) => match &args.action {
+                db::Action::Add(args) => db::add(args, force, format),
+                db::Action::Build(args) => db::build(args, solver, force, format),
+                db::Action::Fetch { url } => db::fetch(url, solver, format),
+                db::Action::Lookup(args) => db::lookup(args, &self.disk(), named, solver, force, format),
+            },
             Command::Micro(args) => match &args.command {
                 Some(MicroCommand::Serve { listen }) => {
-                    refuse(
-                        args.asks_to_measure() || self.lab || named.is_some(),
-                        "serve measures nothing, and takes only --listen",
-                    )?;
+                    refuse(args.asks_to_measure(), "serve measures nothing, and takes only --listen")?;
                     micro::serve(listen, format)
                 }
                 None => micro::measure(args, &self.machine()?, named, force, self.console(), format),
@@ -276,9 +246,8 @@ impl Cli {
         }
     }
 
-    fn applying<'a>(&'a self, command: &str, args: &'a ApplyArgs) -> Result<Deploying<'a>, UsageError> {
+    fn applying<'a>(&'a self, args: &'a ApplyArgs) -> Result<Deploying<'a>, UsageError> {
         let file = self.result.as_deref();
-        refuse(self.lab, &format!("{command} changes this machine, not the lab; leave --lab out"))?;
         refuse(
             file.is_some() && args.database.is_some(),
             "name a result with -r, or a --database, but not both",
@@ -288,10 +257,6 @@ impl Cli {
     }
 
     fn watched(&self, args: &watch::MachineArgs) -> Result<watch::Watched> {
-        refuse(
-            self.lab || self.result.is_some(),
-            "this command reads the running machine; leave --lab and -r out",
-        )?;
         watch::Watched::open(args, self.legacy.dev.as_deref(), self.solve())
     }
 

@@ -1,6 +1,8 @@
-//! Fits the help to each command. Every shared flag still parses everywhere, but shows only where it counts.
+//! Says which shared flags each command takes, and fits its help to that. They parse on either side of the command.
 
-use clap::{Arg, Command};
+use clap::parser::ValueSource;
+use clap::{Arg, ArgMatches, Command};
+use isobench_model::parse::UsageError;
 
 pub const GROUPS: [(&str, &[&str]); 8] = [
     ("Learn", &["tour", "demo", "doc"]),
@@ -19,6 +21,12 @@ const START: &str = "Start with `isobench tour --lab`, or read `isobench doc gui
 const ON_HOST: &str = "dir dev mem_profile keep_mglru yes dry_run force";
 const PROGRESS: &str = "verbose plain";
 const IN_LAB: &str = "lab lab_disk lab_kernel lab_accel";
+/// These say what a command acts on, so one that passed over them would act on something else.
+const TARGETING: [&str; 8] =
+    ["result", "dir", "dev", "lab", "lab_disk", "lab_kernel", "lab_accel", "dry_run"];
+/// resctl-bench's scripts give its flags to each of its commands.
+const FROM_RESCTL_BENCH: [&str; 10] =
+    ["run", "study", "solve", "format", "summary", "merge", "pack", "doc", "upload", "doctor"];
 const TO_READ: &str = "The result to read; its name alone will do";
 const TO_DEPLOY: &str = "A result, or a file of io.cost lines or hwdb entries";
 
@@ -45,8 +53,15 @@ impl Page {
         Self { result: Some(meaning), ..self }
     }
 
-    fn shows(&self, flag: &Arg) -> bool {
-        self.shared.iter().flat_map(|ids| ids.split(' ')).any(|id| flag.get_id() == id)
+    fn uses(&self, id: &str) -> bool {
+        self.shared.iter().flat_map(|ids| ids.split(' ')).any(|own| own == id)
+            || (id == "result" && self.result.is_some())
+    }
+
+    /// A result tells by itself that it is from the lab, so the lab's flags mislead no command that only reads one.
+    fn tolerates(&self, id: &str) -> bool {
+        (FROM_RESCTL_BENCH.contains(&self.name) && TARGETING[..3].contains(&id))
+            || (self.result == Some(TO_READ) && id.starts_with("lab"))
     }
 }
 
@@ -81,7 +96,7 @@ pub const PAGES: &[Page] = &[
     .with_result(TO_DEPLOY),
     page(
         "micro",
-        &[IN_LAB, "quick plain force json"],
+        &[IN_LAB, "dir quick plain force json"],
         &["isobench micro -r host.json", "isobench micro fsync file-write --path /srv"],
     )
     .with_result("Save the result in this file"),
@@ -154,6 +169,21 @@ pub const PAGES: &[Page] = &[
     page("upload", &[], &["isobench db add database isobench-tune.json.gz"]),
 ];
 
+pub fn refuse_stray_flags(mut matches: &ArgMatches) -> Result<(), UsageError> {
+    let mut names = Vec::new();
+    while let Some((name, inner)) = matches.subcommand() {
+        names.push(name);
+        matches = inner;
+    }
+    let Some(page) = PAGES.iter().find(|page| page.name == names.join(" ")) else { return Ok(()) };
+    let is_stray = |id: &&str| {
+        matches.value_source(id) == Some(ValueSource::CommandLine) && !page.uses(id) && !page.tolerates(id)
+    };
+    let Some(id) = TARGETING.into_iter().find(is_stray) else { return Ok(()) };
+    let (flag, name) = (id.replace('_', "-"), page.name);
+    Err(UsageError(format!("{name} has no use for --{flag}; leave it out, or see `isobench {name} --help`")))
+}
+
 pub fn tailored(top: Command) -> Command {
     let shared: Vec<Arg> = top.get_arguments().filter(|flag| flag.is_global_set()).cloned().collect();
     let template = format!(
@@ -184,7 +214,7 @@ fn fitted(command: Command, parent: &str, shared: &[Arg]) -> Command {
         let copy = flag.clone().display_order(own + place);
         match page.result.filter(|_| flag.get_id() == "result") {
             Some(meaning) => copy.help(meaning),
-            None => copy.hide(!page.shows(flag)),
+            None => copy.hide(!page.uses(flag.get_id().as_str())),
         }
     });
     let notes = command.get_after_help().map(|notes| format!("{notes}\n\n")).unwrap_or_default();

@@ -315,6 +315,7 @@ impl Cli {
     pub fn read() -> Result<Self> {
         let matches =
             definition().get_matches_from(result_name::with_flag(Self::command(), env::args_os().collect()));
+        help::refuse_stray_flags(&matches)?;
         let mut cli = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
         if cli.large_files {
             isobench_store::lift_limits();

@@ -59,7 +59,7 @@ fn page() -> String {
     let pages =
         commands.flat_map(|name| PAGES.iter().filter(move |page| page.name.split(' ').next() == Some(name)));
     format!(
-        "{OPENING}\n## Shared flags\n\nThese go before or after the command.\n{}\nThese go before it.\n{}{}",
+        "{OPENING}\n## Shared flags\n\nThese go before or after the command, whose `--help` lists those that it uses. It refuses any other that names a file, a disk, the lab or a dry run.\n{}\nThese go before it.\n{}{}",
         flags(true),
         flags(false),
         pages.map(|page| section(&top, page.name)).collect::<String>()

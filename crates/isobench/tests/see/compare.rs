@@ -62,7 +62,7 @@ fn a_check_fails_where_a_regression_could_hide() {
 fn bad_usage_is_refused() {
     let scratch = Scratch::with_result();
     scratch.fail("compare r.json.gz", 2, "required");
-    scratch.fail("-r r.json.gz compare r.json.gz r.json.gz", 2, "not with -r");
+    scratch.fail("-r r.json.gz compare r.json.gz r.json.gz", 2, "no use for --result");
     scratch.fail(&format!("compare{}", " r.json.gz".repeat(27)), 2, "at most 26");
     scratch.fail("compare r.json.gz absent.json", 1, "absent.json");
 }
