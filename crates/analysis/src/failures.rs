@@ -62,8 +62,8 @@ impl Failure {
     pub fn rules_out(&self, solution: &Solution) -> bool {
         self.is_of(solution)
             || match self.cause {
-                Cause::TooGenerous => solution.reach() >= self.scale - SAME_SCALE,
-                Cause::Starved => solution.reach() <= self.scale + SAME_SCALE,
+                Cause::TooGenerous => solution.max_scale() >= self.scale - SAME_SCALE,
+                Cause::Starved => solution.max_scale() <= self.scale + SAME_SCALE,
                 Cause::Other => false,
             }
     }

@@ -1,7 +1,7 @@
 //! Statistics, fitting, solving, merging and comparing, without IO.
 
 pub mod compare;
-pub mod contest;
+pub mod control_comparison;
 pub mod failures;
 pub mod merge;
 pub mod price;

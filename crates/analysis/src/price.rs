@@ -17,7 +17,7 @@ pub struct Price {
 
 impl Price {
     pub fn of(result: &TuneResult, solution: &Solution) -> Self {
-        let (checks, scale) = (&result.measured.model_checks, solution.reach());
+        let (checks, scale) = (&result.measured.model_checks, solution.max_scale());
         let modelled = checks.iter().map(|check| (1.0 - scale / check.ratio, check.load.clone()));
         let peaks = result.verification_of(solution).into_iter().flat_map(|latest| &latest.peaks);
         let verified = peaks.map(|peak| (peak.cost(), load_of(&peak.name).to_owned()));

@@ -3,12 +3,12 @@
 #![allow(clippy::unwrap_used)]
 
 use isobench_analysis::merge::{MergeError, MergeOptions, Merger};
-use isobench_model::annex::{Annex, Origin, Provenance};
+use isobench_model::extension::{Extension, Origin, Provenance};
 use isobench_model::iocost::{IocostParams, Model};
 use isobench_model::job::{Job, JobData};
 use isobench_model::percentile::Percentile;
 use isobench_model::profile::Profile;
-use isobench_model::records::{Fate, TuneRecord, Verdict};
+use isobench_model::records::{Fate, SourceFate, TuneRecord};
 use isobench_model::series::{Point, SeriesName, sorted};
 use isobench_model::spec::{JobSpec, Kind, parse_group};
 use isobench_model::sysinfo::{Requirement, Sysinfo, SystemReport, UdevNames};
@@ -33,7 +33,7 @@ struct Run {
     name: String,
     id: Option<String>,
     sysinfo: Sysinfo,
-    annex: Option<Annex>,
+    extension: Option<Extension>,
     result: TuneResult,
     at: u64,
 }
@@ -60,7 +60,7 @@ fn run(number: u32, speed: f64) -> Run {
             sysreqs_report: Some(system),
             ..Sysinfo::default()
         },
-        annex: None,
+        extension: None,
         result: Measurements {
             base: IocostParams { model: MODEL.scaled(speed), ..IocostParams::default() },
             mem_profile: Some(16),
@@ -79,7 +79,7 @@ impl Run {
     }
 
     fn job(&self) -> Job {
-        let record = TuneRecord { qos_props: Vec::new(), dfl_qos: true, annex: self.annex.clone() };
+        let record = TuneRecord { qos_props: Vec::new(), dfl_qos: true, extension: self.extension.clone() };
         let spec = JobSpec { id: self.id.clone(), ..JobSpec::new(Kind::IocostTune) };
         let (period, data) =
             (Span(UnixTime(self.at), UnixTime(self.at)), JobData::Tune(record, self.result.clone()));
@@ -101,12 +101,12 @@ fn tuned(merged: &[Job]) -> TuneResult {
     merged[1].tuned().cloned().unwrap()
 }
 
-fn verdicts(merged: &[Job]) -> Vec<Verdict> {
+fn verdicts(merged: &[Job]) -> Vec<SourceFate> {
     let JobData::MergeInfo(record) = &merged[0].data else { panic!("no merge") };
     record.verdicts.clone()
 }
 
-fn left_out(merged: &[Job]) -> Vec<Verdict> {
+fn left_out(merged: &[Job]) -> Vec<SourceFate> {
     verdicts(merged).into_iter().filter(|verdict| verdict.fate != Fate::Kept).collect()
 }
 
@@ -197,7 +197,7 @@ fn a_run_within_one_of_resctl_benchs_merges_is_a_duplicate() {
 fn what_is_not_comparable_stays_apart() {
     let everything = MergeOptions { ignore_versions: true, pool_firmware: true, ..MergeOptions::default() };
     let ours = |provenance, quick| {
-        Some(Annex::new(Origin {
+        Some(Extension::new(Origin {
             host: None,
             provenance,
             lab_disk: None,
@@ -214,9 +214,9 @@ fn what_is_not_comparable_stays_apart() {
         ),
         (odd().with(|run| run.result.measured.criterion.threshold = 0.8), "isolation criterion", false),
         (odd().with(|run| run.result.measured.mem_profile = Some(32)), "memory profile", false),
-        (odd().with(|run| run.annex = ours(Provenance::Emulated, false)), "origin", false),
-        (odd().with(|run| run.annex = ours(Provenance::Hardware, true)), "origin", false),
-        (odd().with(|run| run.annex = ours(Provenance::Hardware, false)), "version", true),
+        (odd().with(|run| run.extension = ours(Provenance::Emulated, false)), "origin", false),
+        (odd().with(|run| run.extension = ours(Provenance::Hardware, true)), "origin", false),
+        (odd().with(|run| run.extension = ours(Provenance::Hardware, false)), "version", true),
         (odd().with(|run| run.sysinfo.bench_version = "2.1.2 x".into()), "version", true),
         (
             odd().with(|run| run.sysinfo.sysreqs_report.as_mut().unwrap().scr_dev_fwrev = "B2".into()),
@@ -242,7 +242,7 @@ fn sweeps_that_chose_their_own_vrates_are_pooled() {
     let mut merger = Merger::new(MergeOptions::default());
     for (number, sweep) in [(1, ":vrate=80:vrate=40"), (2, ":vrate=71.5")] {
         let (run, qos_props) = (run(number, 1.0), sweep.split(':').map(parse_group).collect());
-        let record = TuneRecord { qos_props, dfl_qos: false, annex: None };
+        let record = TuneRecord { qos_props, dfl_qos: false, extension: None };
         let job = Job { data: JobData::Tune(record, run.result.clone()), ..run.job() };
         merger.add(&run.name, &[job]);
     }

@@ -90,7 +90,7 @@ impl Intake {
         let jobs = file.jobs.iter().map(&mut read).collect::<Result<_, _>>()?;
         drop(file);
         let (packed, run) = (pack(submitted, scrubbed(jobs)?)?, &sources[0].run);
-        let place = layout::place_of(run.release(), run.drive.model(), &packed);
+        let place = layout::index_of(run.release(), run.drive.model(), &packed);
         warnings.extend(run.drive.short_names_warning());
         layout::make_folders(&self.root, place.parent().unwrap_or(&place))?;
         let path = self.root.join(&place);
@@ -104,7 +104,7 @@ impl Intake {
 
     /// Returns a line for each guard that a flag overrode.
     fn check(&self, source: &Source, first: &Source) -> Result<Vec<String>, Refusal> {
-        let (run, mut overridden) = (&source.run, source.ruling().overridden("", self.waivers)?);
+        let (run, mut overridden) = (&source.run, source.safety_report().overridden("", self.waivers)?);
         let known = || self.known.iter().map(|known| &known.run);
         let holders: Vec<_> = known().filter(|known| known.overlaps(run) || run.overlaps(known)).collect();
         // The same run is filed again if it has since been verified, or a failure would never be heard of.

@@ -9,7 +9,7 @@ use isobench_analysis::merge::{MergeError, MergeOptions, Merger, by_speed};
 use isobench_analysis::trust::Judged;
 use isobench_analysis::tune::{MIN_VRATES, Solve};
 use isobench_model::job::{Job, JobData};
-use isobench_model::records::{Fate, Verdict};
+use isobench_model::records::{Fate, SourceFate};
 use isobench_model::sysinfo::{Drive, SystemReport};
 use isobench_model::tune::{Solution, TuneResult};
 use isobench_model::units::Bytes;
@@ -55,9 +55,9 @@ impl Catalog {
             by_drive.entry(key_of(&source.run.drive)).or_default().push(source);
         }
         let mut drives = Vec::new();
-        let contests: Vec<_> = by_drive.into_values().collect();
+        let comparisons: Vec<_> = by_drive.into_values().collect();
         for (winner, listings) in
-            contests.into_par_iter().map(|rivals| decide(rivals, solve)).collect::<Vec<_>>()
+            comparisons.into_par_iter().map(|rivals| decide(rivals, solve)).collect::<Vec<_>>()
         {
             drives.extend(winner);
             sources.extend(listings);
@@ -108,7 +108,7 @@ fn decide(sources: Vec<Source>, solve: Solve) -> (Option<Merged>, Vec<Listing>) 
             Ok(better) => (Fate::Dropped, format!("this drive has runs by {}", better.standing)),
             Err(Err(error)) => (Fate::Rejected, error.to_string()),
             Err(Ok((merged, verdicts))) => {
-                listings.extend(verdicts.into_iter().map(|Verdict { file, fate, reason, .. }| Listing {
+                listings.extend(verdicts.into_iter().map(|SourceFate { file, fate, reason, .. }| Listing {
                     file,
                     fate,
                     reason,
@@ -124,7 +124,7 @@ fn decide(sources: Vec<Source>, solve: Solve) -> (Option<Merged>, Vec<Listing>) 
     (winner, listings)
 }
 
-fn merge(sources: &[Source], solve: Solve) -> Result<(Merged, Vec<Verdict>), MergeError> {
+fn merge(sources: &[Source], solve: Solve) -> Result<(Merged, Vec<SourceFate>), MergeError> {
     let mut merger = Merger::new(MergeOptions { prefers_earliest: true, ..MergeOptions::default() });
     for source in sources {
         merger.add(&source.run.source.file, std::slice::from_ref(&source.job));
@@ -168,7 +168,10 @@ impl Merged {
             format!("a scale of {:.1}% failed verification on {}", 100.0 * failure.scale, failure.checks)
         }));
         warnings.extend(
-            job.annex().into_iter().flat_map(|annex| &annex.warnings).map(|warning| warning.text.clone()),
+            job.extension()
+                .into_iter()
+                .flat_map(|extension| &extension.warnings)
+                .map(|warning| warning.text.clone()),
         );
 
         let (model, firmware, size) = key_of(&drive);

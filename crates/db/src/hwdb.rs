@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use isobench_analysis::trust::{Route, Waivers};
+use isobench_analysis::trust::{IntendedUse, Waivers};
 use isobench_model::hwdb::{match_lines, properties_of_all};
 use isobench_report::printable;
 
@@ -53,7 +53,7 @@ pub fn render(drives: &[Merged], options: HwdbOptions) -> String {
 /// Why a drive gets no keys, if it gets none.
 fn barrier(Merged { entry, .. }: &Merged, by_firmware: bool, options: HwdbOptions) -> Option<String> {
     let waivers = Waivers { force: false, allow_emulated: options.allow_emulated };
-    let refusal = Route::Hwdb(&entry.pedigree()).ruling().overridden("", waivers).err();
+    let refusal = IntendedUse::Hwdb(&entry.measured_on()).safety_report().overridden("", waivers).err();
     let is_unsure = if by_firmware { entry.drive.has_short_names() } else { entry.drive.model_may_be_cut() };
     let unsure =
         is_unsure.then(|| "its result has only a part of the names by which udev knows it".to_owned());
@@ -79,8 +79,8 @@ impl Record {
         let mut keys = if barrier.is_some() { Vec::new() } else { match_lines(&entry.drive, by_firmware) };
         keys.retain(|key| taken.insert(key.clone()));
 
-        let reach = if by_firmware { "firmware" } else { "any firmware, as measured with" };
-        let mut notes = vec![format!("{}, {reach} {}: {}", entry.model, entry.firmware, entry.basis())];
+        let scope = if by_firmware { "firmware" } else { "any firmware, as measured with" };
+        let mut notes = vec![format!("{}, {scope} {}: {}", entry.model, entry.firmware, entry.basis())];
         notes.extend(entry.recommendation().map(|(name, offer)| format!("{name}: {}", offer.assurance())));
         notes.extend(entry.warnings.iter().map(|warning| format!("warning: {warning}")));
         notes.extend(barrier);

@@ -1,8 +1,8 @@
 //! An hwdb file, as an index.
 
-use isobench_model::annex::Provenance;
-use isobench_model::given::{Audience, Form, ParameterSet};
+use isobench_model::extension::Provenance;
 use isobench_model::hwdb::patterns_of;
+use isobench_model::imported::{DiskMatch, Form, ParameterSet};
 use isobench_model::iocost::IocostParams;
 use isobench_model::sysinfo::Drive;
 
@@ -15,7 +15,7 @@ pub(crate) fn index(sets: &[ParameterSet]) -> Index {
 }
 
 fn entry(rank: usize, set: &ParameterSet) -> Option<DriveEntry> {
-    let Audience::Names(lines) = &set.audience else { return None };
+    let DiskMatch::Names(lines) = &set.disk_match else { return None };
     let (model, firmware) = patterns_of(lines.first()?).unwrap_or((&lines[0], "*"));
     let offer = |IocostParams { model, qos }: IocostParams| Offer {
         model,

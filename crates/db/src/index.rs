@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use isobench_analysis::trust::{Expected, Pedigree};
-use isobench_model::annex::Provenance;
+use isobench_analysis::trust::{Expected, MeasuredOn};
+use isobench_model::extension::Provenance;
 use isobench_model::iocost::{IocostParams, Model, Qos};
 use isobench_model::records::Fate;
 use isobench_model::sysinfo::Drive;
@@ -134,8 +134,8 @@ impl DriveEntry {
         }
     }
 
-    pub fn pedigree(&self) -> Pedigree {
-        Pedigree { warnings: self.warnings.clone(), ..Pedigree::new(self.provenance, self.drive.clone()) }
+    pub fn measured_on(&self) -> MeasuredOn {
+        MeasuredOn { warnings: self.warnings.clone(), ..MeasuredOn::new(self.provenance, self.drive.clone()) }
     }
 
     /// Where its figures come from.

@@ -74,7 +74,7 @@ pub fn md5(bytes: &[u8]) -> String {
 }
 
 /// Relative to the root.
-pub fn place_of((major, minor): (u32, u32), model: &str, packed: &[u8]) -> PathBuf {
+pub fn index_of((major, minor): (u32, u32), model: &str, packed: &[u8]) -> PathBuf {
     [format!("{major}.{minor}"), safe_name(model), format!("result-{}.json.gz", md5(packed))].iter().collect()
 }
 
@@ -114,7 +114,7 @@ mod tests {
     #[test]
     fn a_result_goes_where_iocost_benchmarks_would_put_it() {
         assert_eq!(
-            place_of((2, 2), "Patriot M.2 P300-1", b"abc"),
+            index_of((2, 2), "Patriot M.2 P300-1", b"abc"),
             Path::new("2.2/Patriot_M.2_P300-1/result-900150983cd24fb0d6963f7d28e17f72.json.gz")
         );
     }

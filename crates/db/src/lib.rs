@@ -21,7 +21,7 @@ pub use add::{Intake, Refusal};
 pub use catalog::Catalog;
 pub use hwdb::HwdbOptions;
 pub use index::{DriveEntry, Index, Listing, Offer};
-use isobench_model::given::GivenError;
+use isobench_model::imported::ImportError;
 use isobench_resctl::file::ResultError;
 use isobench_store::FileError;
 pub use layout::{HWDB_FILE, INDEX_FILE, SITE_FILE};
@@ -58,7 +58,7 @@ pub enum DbError {
     )]
     BadIndex { path: PathBuf, cause: String },
     #[error("{path}, {cause}")]
-    BadHwdb { path: PathBuf, cause: GivenError },
+    BadHwdb { path: PathBuf, cause: ImportError },
     #[error("{0} is an hwdb file, which holds no result to save; give that file itself to -r")]
     NoResults(PathBuf),
     #[error("cannot run git: {0}; install it, or copy the repository here and use `isobench db build`")]

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use isobench_analysis::tune::Solve;
-use isobench_model::given::Form;
 use isobench_model::hwdb;
+use isobench_model::imported::Form;
 
 use isobench_model::job::Job;
 use isobench_model::sysinfo::Drive;

@@ -2,7 +2,7 @@
 
 use askama::Template;
 use isobench_document::{Block, Tone, Unit};
-use isobench_model::annex::Provenance;
+use isobench_model::extension::Provenance;
 use isobench_model::records::Fate;
 use isobench_report::printable;
 

@@ -5,9 +5,9 @@ use std::fmt;
 use std::path::Path;
 
 use isobench_analysis::merge::{TunedRun, Unusable};
-use isobench_analysis::trust::{Pedigree, Refusal, Route, Ruling, Waivers};
-use isobench_model::annex::{METHOD_VERSION, Provenance};
+use isobench_analysis::trust::{IntendedUse, MeasuredOn, Refusal, SafetyReport, Waivers};
 use isobench_model::environment::Environment;
+use isobench_model::extension::{METHOD_VERSION, Provenance};
 use isobench_model::job::{Job, JobError};
 use isobench_model::percentile::Criterion;
 use isobench_model::profile::MemoryProfile;
@@ -123,12 +123,14 @@ impl Source {
     }
 
     fn objection(&self) -> Option<Objection> {
-        let TunedRun { drive, annex, result, .. } = &self.run;
+        let TunedRun { drive, extension, result, .. } = &self.run;
         let names = drive.spellings().into_iter().flat_map(|names| [names.model, names.firmware]);
-        let profile = annex.as_ref().map(|annex| &annex.origin.profile.name);
+        let profile = extension.as_ref().map(|extension| &extension.origin.profile.name);
         let odd_profile = profile.filter(|name| !name.is_standard()).map(ToString::to_string);
         // An emulated disk is filed only on request, and then ranks last.
-        if let Err(refusal) = self.ruling().overridden("", Waivers { force: false, allow_emulated: true }) {
+        if let Err(refusal) =
+            self.safety_report().overridden("", Waivers { force: false, allow_emulated: true })
+        {
             Some(refusal.into())
         } else if names.map(|name| name.chars().count()).max() > Some(MAX_NAME_CHARS) {
             Some(Objection::LongName)
@@ -157,8 +159,8 @@ impl Source {
     }
 
     /// What the judge says of filing it.
-    pub fn ruling(&self) -> Ruling {
-        Route::Database(&Pedigree::of(&self.job), self.run.model()).ruling()
+    pub fn safety_report(&self) -> SafetyReport {
+        IntendedUse::Database(&MeasuredOn::of(&self.job), self.run.model()).safety_report()
     }
 
     pub fn provenance(&self) -> Provenance {

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use isobench_analysis::contest::{Table, Verdict};
-use isobench_analysis::trust::{self, Expected, Params, Pedigree, Waivers};
+use isobench_analysis::control_comparison::{Conclusion, Table};
+use isobench_analysis::trust::{self, Expected, MeasuredOn, Params, Waivers};
 use isobench_db::{DriveEntry, Policy};
-use isobench_model::contest::{Contest, Entrant};
 use isobench_model::control::IoControl;
-use isobench_model::given::{Audience, Form, ParameterSet};
+use isobench_model::control_comparison::{Configuration, ControlComparison};
 use isobench_model::hwdb;
+use isobench_model::imported::{DiskMatch, Form, ParameterSet};
 use isobench_model::iocost::Setting;
 use isobench_model::job::Job;
 use isobench_model::spec::{JobSpec, Kind};
@@ -32,7 +32,7 @@ pub enum Candidate {
     Tuned(usize, Box<Job>),
     Imported(Imported),
     /// A result of `try`.
-    Tried(Box<Contest>),
+    Tried(Box<ControlComparison>),
     /// An entry of a database, with what the keeper of the fleet asks of it.
     Listed(Box<DriveEntry>, Policy),
     /// The kernel's own model.
@@ -89,12 +89,12 @@ impl Candidate {
         }
     }
 
-    pub(crate) fn measured_on(&self) -> Option<Pedigree> {
+    pub(crate) fn measured_on(&self) -> Option<MeasuredOn> {
         match self {
-            Self::Tried(contest) => Some(Pedigree::of_contest(contest)),
+            Self::Tried(comparison) => Some(MeasuredOn::for_comparison(comparison)),
             // The lines of an hwdb entry say themselves which drives it is for.
-            Self::Listed(entry, _) => entry.hwdb_lines.is_empty().then(|| entry.pedigree()),
-            _ => self.job().map(Pedigree::of),
+            Self::Listed(entry, _) => entry.hwdb_lines.is_empty().then(|| entry.measured_on()),
+            _ => self.job().map(MeasuredOn::of),
         }
     }
 
@@ -102,13 +102,13 @@ impl Candidate {
     pub(crate) fn match_lines(&self, by_firmware: bool) -> Result<Vec<String>> {
         match (self, self.measured_on()) {
             (Self::Listed(entry, _), None) => Ok(entry.hwdb_lines.clone()),
-            (Self::Listed(..), Some(Pedigree { drive, .. })) => match drive.short_names_warning() {
+            (Self::Listed(..), Some(MeasuredOn { drive, .. })) => match drive.short_names_warning() {
                 Some(reason) => Err(DeployError::Refused(reason)),
                 None => Ok(hwdb::match_lines(&drive, true)),
             },
             (_, Some(measured_on)) => Ok(hwdb::match_lines(&measured_on.drive, by_firmware)),
             (Self::Imported(Imported { sets, .. }), None) => match &sets[..] {
-                [ParameterSet { audience: Audience::Names(lines), .. }] => Ok(lines.clone()),
+                [ParameterSet { disk_match: DiskMatch::Names(lines), .. }] => Ok(lines.clone()),
                 _ => {
                     refuse!("it names no drive, and a disk's number can change at any boot; {NAME_THE_DISK}")
                 }
@@ -132,15 +132,15 @@ impl Candidate {
             Self::Imported(imported) => {
                 imported_offer(imported.form, imported.set_for(disk, root)?, wish, notes)?
             }
-            Self::Tried(contest) => {
-                let (name, control) = match &contest.iocost {
-                    Some(base) if is_test => (Entrant::Iocost, IoControl::Cost(base.params)),
+            Self::Tried(comparison) => {
+                let (name, control) = match &comparison.iocost {
+                    Some(base) if is_test => (Configuration::Iocost, IoControl::Cost(base.params)),
                     None if is_test => refuse!("it has no model"),
-                    _ => tried_control(contest, wish.solution, notes)?,
+                    _ => tried_control(comparison, wish.solution, notes)?,
                 };
                 Offer {
                     control: control.into(),
-                    evidence: control.iocost().map(Params::Given),
+                    evidence: control.iocost().map(Params::Imported),
                     ..Offer::new(Setting::Auto, &name.to_string(), format!("the result of `try` in {file}"))
                 }
             }
@@ -204,7 +204,7 @@ fn imported_offer<'a>(
         _ => (format!("the parameters in {file}"), None),
     };
     let offer = Offer::new(Setting::User(params), name, text);
-    Ok(Offer { evidence: Some(Params::Given(params)), set: Some(set), expected, ..offer })
+    Ok(Offer { evidence: Some(Params::Imported(params)), set: Some(set), expected, ..offer })
 }
 
 fn listed_offer<'a>(entry: &DriveEntry, policy: &Policy, notes: &mut Notes) -> Result<Offer<'a>> {
@@ -215,19 +215,23 @@ fn listed_offer<'a>(entry: &DriveEntry, policy: &Policy, notes: &mut Notes) -> R
         notes.warn(format!("{name} is at {}", listed.assurance()));
     }
     Ok(Offer {
-        evidence: Some(if is_hwdb { Params::Given(params) } else { Params::Listed(params) }),
+        evidence: Some(if is_hwdb { Params::Imported(params) } else { Params::Listed(params) }),
         expected: Some(listed.expected()),
         ..Offer::new(Setting::User(params), name, format!("the {name} solution of a database"))
     })
 }
 
 /// The control of this name, or else the verdict's.
-fn tried_control(contest: &Contest, name: Option<&str>, notes: &mut Notes) -> Result<(Entrant, IoControl)> {
-    let table = Table::of(contest);
-    let entrant = match (name, Verdict::of(contest, &table)) {
-        (_, Verdict::Unfinished) => refuse!("it is unfinished; the command that began it resumes it"),
+fn tried_control(
+    comparison: &ControlComparison,
+    name: Option<&str>,
+    notes: &mut Notes,
+) -> Result<(Configuration, IoControl)> {
+    let table = Table::of(comparison);
+    let configuration = match (name, Conclusion::of(comparison, &table)) {
+        (_, Conclusion::Unfinished) => refuse!("it is unfinished; the command that began it resumes it"),
         (Some(name), _) => {
-            name.parse::<Entrant>().map_err(|cause| DeployError::Refused(cause.to_string()))?
+            name.parse::<Configuration>().map_err(|cause| DeployError::Refused(cause.to_string()))?
         }
         (None, verdict) => match verdict.choice() {
             Some(winner) => winner,
@@ -236,9 +240,9 @@ fn tried_control(contest: &Contest, name: Option<&str>, notes: &mut Notes) -> Re
             ),
         },
     };
-    let Some(figures) = table.get(entrant) else { refuse!("{entrant} was skipped in it") };
-    if entrant.is_control() && !table.is_better_than_none(figures) {
-        notes.warn(format!("{entrant} did no better than no control, beyond the noise"));
+    let Some(figures) = table.get(configuration) else { refuse!("{configuration} was skipped in it") };
+    if configuration.is_control() && !table.is_better_than_none(figures) {
+        notes.warn(format!("{configuration} did no better than no control, beyond the noise"));
     }
-    Ok((entrant, figures.control.deployed()))
+    Ok((configuration, figures.control.deployed()))
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use isobench_model::given::{Audience, Form, MODEL_ONLY, ParameterSet};
+use isobench_model::imported::{DiskMatch, Form, MODEL_ONLY, ParameterSet};
 use isobench_model::iocost::IocostParams;
 use isobench_model::job::Job;
 use isobench_model::parse;
@@ -23,15 +23,15 @@ impl Imported {
     pub fn from_model(job: Job) -> Option<Self> {
         let record = job.model_record()?;
         let params = IocostParams { model: record.model, qos: record.qos }.with_safe_period();
-        let sets = vec![ParameterSet::lone(Audience::Unnamed, MODEL_ONLY, params)];
+        let sets = vec![ParameterSet::lone(DiskMatch::Unnamed, MODEL_ONLY, params)];
         Some(Self { form: Form::ModelResult, sets, job: Some(Box::new(job)) })
     }
 
     /// The set that names this disk, or else the only set.
     pub fn set_for(&self, disk: Option<&Disk>, root: &Path) -> Result<&ParameterSet> {
         let named = disk.and_then(|disk| {
-            let (drive, number) = (disk.drive(root), Audience::Number(disk.number.to_string()));
-            self.sets.iter().rfind(|set| set.audience == number || set.is_named_for(&drive) == Some(true))
+            let (drive, number) = (disk.drive(root), DiskMatch::Number(disk.number.to_string()));
+            self.sets.iter().rfind(|set| set.disk_match == number || set.is_named_for(&drive) == Some(true))
         });
         let count = self.sets.len();
         match (named, &self.sets[..], disk) {

@@ -3,13 +3,13 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use isobench_analysis::trust::Pedigree;
+use isobench_analysis::trust::MeasuredOn;
 use isobench_linux::cgroup::Cgroup;
 use isobench_linux::iocost::Iocost;
 use isobench_linux::journal::{self, Journal};
 use isobench_linux::systemd::DropIn;
 use isobench_linux::udev::Persistence;
-use isobench_model::given::ParameterSet;
+use isobench_model::imported::ParameterSet;
 use isobench_model::iocost::IocostState;
 use isobench_model::sysinfo::Likeness;
 use isobench_telemetry::block::{self, Disk};
@@ -87,7 +87,7 @@ impl Disks<'_> {
     }
 
     /// The one disk that is like the measured drive, or else the one of its model, or else the only disk there is.
-    pub(crate) fn like(&self, measured_on: &Pedigree) -> Result<Disk> {
+    pub(crate) fn like(&self, measured_on: &MeasuredOn) -> Result<Disk> {
         let those = |test: &dyn Fn(&Disk) -> bool| -> Vec<Disk> {
             self.eligible().iter().filter(|disk| test(disk)).cloned().collect()
         };

@@ -2,8 +2,10 @@
 
 use std::path::Path;
 
-use isobench_analysis::trust::{Expected, Judged, Params, Pedigree, Route, Ruling, Testbed, Waivers, judge};
-use isobench_model::annex::Provenance;
+use isobench_analysis::trust::{
+    Expected, IntendedUse, Judged, MeasuredOn, Params, SafetyReport, Testbed, Waivers, judge,
+};
+use isobench_model::extension::Provenance;
 use isobench_model::lab_disk::LabDisk;
 use isobench_model::recipe::Recipe;
 use isobench_model::sysinfo::{Drive, Likeness};
@@ -67,29 +69,32 @@ pub fn select(
     let testbed = destination.testbed(drive.as_ref());
     let offer = candidate.offer(wish, found, root, testbed.is_some(), notes)?;
 
-    let route = match (&measured_on, testbed, destination) {
-        (Some(measured_on), Some(testbed), _) => Route::Test(measured_on, testbed),
+    let intended_use = match (&measured_on, testbed, destination) {
+        (Some(measured_on), Some(testbed), _) => IntendedUse::Test(measured_on, testbed),
         (Some(measured_on), _, Destination::EveryLikeDrive) => {
             if !matches!(candidate, Candidate::Listed(..)) && !has_telling_name(measured_on) {
                 refuse!("its drive has no name that tells it from other disks; {NAME_THE_DISK}");
             }
-            Route::Hwdb(measured_on)
+            IntendedUse::Hwdb(measured_on)
         }
-        (Some(measured_on), ..) => Route::Disk(measured_on, drive.as_ref()),
-        (None, ..) => {
-            offer.set.zip(drive.as_ref()).map_or(Route::Shown, |(set, drive)| Route::Named(set, drive))
-        }
+        (Some(measured_on), ..) => IntendedUse::Disk(measured_on, drive.as_ref()),
+        (None, ..) => offer
+            .set
+            .zip(drive.as_ref())
+            .map_or(IntendedUse::Shown, |(set, drive)| IntendedUse::Named(set, drive)),
     };
-    let (ruling, name) =
-        (offer.evidence.map_or_else(|| route.ruling(), |own| judge(own, route)), &offer.source.solution);
-    enforce_guards(&ruling, name, wish.waivers, notes)?;
+    let (safety_report, name) = (
+        offer.evidence.map_or_else(|| intended_use.safety_report(), |own| judge(own, intended_use)),
+        &offer.source.solution,
+    );
+    enforce_guards(&safety_report, name, wish.waivers, notes)?;
     if let (Some(Params::Solved(result, solution)), None) = (offer.evidence, testbed) {
         let scale = 100.0 * solution.scale_factor;
         let assurance = isobench_report::assurance(result, solution);
         notes
             .0
             .extend(assurance.map(|text| Note::Info(format!("{name} has a scale of {scale:.1}%: {text}"))));
-        let doubt = ruling.doubt.as_ref().filter(|_| result.defect(solution).is_none());
+        let doubt = safety_report.doubt.as_ref().filter(|_| result.defect(solution).is_none());
         doubt.into_iter().for_each(|doubt| notes.warn(format!("{name} {doubt}")));
     }
     Ok(Choice {
@@ -98,14 +103,19 @@ pub fn select(
         control: offer.control,
         source: offer.source,
         expected: offer.expected,
-        is_waived: !ruling.objections.is_empty(),
+        is_waived: !safety_report.objections.is_empty(),
     })
 }
 
 /// Notes the ruling's warnings, and fails at any guard that no flag waives. `name` is the solution's.
-pub fn enforce_guards(ruling: &Ruling, name: &str, waivers: Waivers, notes: &mut Notes) -> Result<()> {
-    ruling.warnings.iter().for_each(|text| notes.warn(text));
-    ruling.overridden(name, waivers)?.into_iter().for_each(|text| notes.warn(text));
+pub fn enforce_guards(
+    safety_report: &SafetyReport,
+    name: &str,
+    waivers: Waivers,
+    notes: &mut Notes,
+) -> Result<()> {
+    safety_report.warnings.iter().for_each(|text| notes.warn(text));
+    safety_report.overridden(name, waivers)?.into_iter().for_each(|text| notes.warn(text));
     Ok(())
 }
 
@@ -132,7 +142,7 @@ impl Destination<'_> {
     }
 }
 
-fn has_telling_name(Pedigree { drive, provenance, .. }: &Pedigree) -> bool {
+fn has_telling_name(MeasuredOn { drive, provenance, .. }: &MeasuredOn) -> bool {
     drive.name_identifies() && !drive.model_may_be_cut() && *provenance != Provenance::Virtual
 }
 
@@ -148,19 +158,20 @@ fn fitting_candidate(candidates: &[Candidate], destination: Destination<'_>, roo
         Destination::LabTest(_) => Vec::new(),
         _ => refuse!("it has several tuning results; leave -D out, and each goes to its own drive"),
     };
-    let fits = |measured_on: &Pedigree, by_firmware: bool| {
+    let fits = |measured_on: &MeasuredOn, by_firmware: bool| {
         drives.iter().any(|here| {
             measured_on.likeness(here) == Likeness::Same
                 && (!by_firmware || measured_on.drive.covers_firmware_of(here))
         })
     };
-    let mut left: Vec<(usize, Pedigree)> = candidates
+    let mut left: Vec<(usize, MeasuredOn)> = candidates
         .iter()
         .enumerate()
         .filter_map(|(index, each)| Some((index, each.measured_on()?)))
         .collect();
     if let Some(testbed) = destination.testbed(drives.first()) {
-        let is_testable = |measured_on| Route::Test(measured_on, testbed).ruling().objections.is_empty();
+        let is_testable =
+            |measured_on| IntendedUse::Test(measured_on, testbed).safety_report().objections.is_empty();
         let best = left.iter().max_by_key(|(_, own)| (is_testable(own), fits(own, false), fits(own, true)));
         return Ok(best.map_or(0, |(index, _)| *index));
     }

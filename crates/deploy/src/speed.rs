@@ -31,8 +31,8 @@ pub fn check(
     notes: &mut Notes,
 ) -> Result<()> {
     let Some((expected, disk)) = choice.expected.zip(choice.disk.as_ref()) else { return Ok(()) };
-    let ruling = expected.ruling(&disk.name, measure(journal, machine, disk)?);
-    enforce_guards(&ruling, &choice.source.solution, waivers, notes)
+    let safety_report = expected.safety_report(&disk.name, measure(journal, machine, disk)?);
+    enforce_guards(&safety_report, &choice.source.solution, waivers, notes)
 }
 
 /// iocost is off meanwhile.

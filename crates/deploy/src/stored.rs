@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use isobench_linux::journal::{self, Change, DiskRef, JournalError, STATE_DIR};
 use isobench_linux::private;
 use isobench_linux::udev::rule::WANTED;
-use isobench_model::given::Form;
+use isobench_model::imported::Form;
 use isobench_model::iocost::{IocostState, Setting};
 use isobench_model::scenario::Weights;
 use isobench_store::{self as store, FileError};

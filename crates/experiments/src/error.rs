@@ -17,30 +17,33 @@ pub enum ExperimentError {
     Study(#[from] NoSamples),
     /// The measurement went wrong; another try may not.
     #[error(transparent)]
-    Spoiled(#[from] Spoiled),
+    Retryable(#[from] Retryable),
     /// Something outside the measurement got into it, so it says nothing either way.
     #[error(transparent)]
-    Void(Interference),
+    Interference(Interference),
     #[error("gave up on {step:?} after {tries} attempts: {cause}; {}", cause.advice())]
-    AlwaysVoid { step: String, tries: u32, cause: Interference },
+    RepeatedInterference { step: String, tries: u32, cause: Interference },
     #[error("the time budget is spent")]
     OutOfTime,
     /// Trying again would change nothing.
     #[error(transparent)]
-    Unmet(#[from] Unmet),
+    Precondition(#[from] Precondition),
 }
 
 impl ExperimentError {
     pub fn is_transient(&self) -> bool {
         matches!(
             self,
-            Self::Spoiled(_) | Self::Void(_) | Self::AlwaysVoid { .. } | Self::Rig(RigError::Failed(_))
+            Self::Retryable(_)
+                | Self::Interference(_)
+                | Self::RepeatedInterference { .. }
+                | Self::Rig(RigError::Failed(_))
         )
     }
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
-pub enum Spoiled {
+pub enum Retryable {
     #[error("the disk did next to no IO while measuring {0}")]
     NoIo(String),
     #[error("the service died: {0}")]
@@ -98,7 +101,7 @@ impl Interference {
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
-pub enum Unmet {
+pub enum Precondition {
     #[error("requirements are not met; mend them, or use --force:\n  {}", .0.join("\n  "))]
     Requirements(Vec<String>),
     #[error("{claimed} cannot be available on a machine with {total}; lower --mem-avail")]

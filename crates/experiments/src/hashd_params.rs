@@ -48,5 +48,5 @@ pub fn measure(
         let (found, _) = sizing::size(session, config, None)?;
         Ok(HashdParams { mem_frac: found.footprint.as_f64() / params.mem_size.as_f64(), ..params })
     })?;
-    Ok(HashdRecord { params: recorded.value, annex: Some(recorded.annex) })
+    Ok(HashdRecord { params: recorded.value, extension: Some(recorded.extension) })
 }

@@ -3,7 +3,7 @@
 
 pub mod allowance;
 pub mod budget;
-pub mod contest;
+pub mod control_comparison;
 mod error;
 pub mod hashd_params;
 mod io_load;
@@ -18,9 +18,9 @@ mod session;
 pub mod sizing;
 pub mod storage;
 pub mod task;
-pub mod venue;
+pub mod tour_calibration;
 pub mod verify;
 
-pub use error::{ExperimentError, Interference, Spoiled, Unmet};
+pub use error::{ExperimentError, Interference, Precondition, Retryable};
 pub use overrides::Overrides;
 pub use session::{Observer, Options, Session, Strategy};

@@ -8,7 +8,7 @@ use isobench_model::units::Bytes;
 
 use crate::error::ExperimentError;
 use crate::session::{AvailableMemory, Session};
-use crate::{Unmet, sizing};
+use crate::{Precondition, sizing};
 
 /// Percent. The hog is meant to thrash, so only a standstill counts.
 const KILL_PRESSURE: f64 = 90.0;
@@ -37,7 +37,7 @@ fn available(session: &mut Session) -> Result<Bytes, ExperimentError> {
     let (memory, machine) = (session.profile().memory, session.rig.machine());
     let available = match (session.available, machine.report.total_memory) {
         (Some(known), total) if known.size() > total => {
-            return Err(Unmet::MoreThanTotal { claimed: known.size(), total }.into());
+            return Err(Precondition::MoreThanTotal { claimed: known.size(), total }.into());
         }
         (Some(known), _) => known,
         (None, _) if memory.search_available && !session.takes_shortcuts() => {
@@ -50,7 +50,7 @@ fn available(session: &mut Session) -> Result<Bytes, ExperimentError> {
     };
     match session.available.insert(available).size() {
         available if available < memory.share => {
-            Err(Unmet::TooLittleMemory { needed: memory.share, available }.into())
+            Err(Precondition::TooLittleMemory { needed: memory.share, available }.into())
         }
         available => Ok(available),
     }

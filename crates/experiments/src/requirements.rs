@@ -1,11 +1,11 @@
 //! What each benchmark needs of the machine.
 
-use isobench_model::annex::WarningKind;
+use isobench_model::extension::WarningKind;
 use isobench_model::spec::Kind;
 use isobench_model::sysinfo::Requirement::{self, *};
 use isobench_model::sysinfo::{Enforce, Missed};
 
-use crate::Unmet;
+use crate::Precondition;
 use crate::error::ExperimentError;
 use crate::session::Session;
 
@@ -40,7 +40,7 @@ pub fn check(session: &mut Session, needed: &[Requirement]) -> Result<(), Experi
         .map(|(requirement, reasons)| format!("{requirement:?}: {}", reasons.join("; ")))
         .collect();
     if !reasons.is_empty() && !session.options().force {
-        return Err(Unmet::Requirements(reasons).into());
+        return Err(Precondition::Requirements(reasons).into());
     }
     reasons.into_iter().for_each(|reason| session.recorder.warn(WarningKind::MissedRequirement, reason));
     Ok(())

@@ -1,7 +1,7 @@
 //! `storage`: how far the footprint can outgrow memory before the disk holds the service back.
 
 use isobench_analysis::stats::mean;
-use isobench_model::annex::WarningKind;
+use isobench_model::extension::WarningKind;
 use isobench_model::profile::Profile;
 use isobench_model::records::StorageRecord;
 use isobench_model::scenario::Setup;
@@ -11,7 +11,7 @@ use isobench_model::units::{Bytes, Seconds};
 use crate::error::ExperimentError;
 use crate::session::{AvailableMemory, Session};
 use crate::sizing::{self, ServiceProps, Sizing};
-use crate::{Spoiled, memory};
+use crate::{Retryable, memory};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct StorageProps {
@@ -63,7 +63,7 @@ pub fn measure(
                 }
             }
         }
-        Err(Spoiled::MemoryKeepsChanging.into())
+        Err(Retryable::MemoryKeepsChanging.into())
     })?;
     let each = |value: fn(&Sizing) -> Bytes| {
         recorded.value.iter().map(|sizing| value(sizing).as_f64()).collect::<Vec<_>>()
@@ -76,7 +76,7 @@ pub fn measure(
         mem: memory::sizes(session),
         mem_usages: each(|sizing| sizing.usage),
         mem_sizes,
-        annex: Some(recorded.annex),
+        extension: Some(recorded.extension),
     })
 }
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use isobench_linux::journal::STATE_DIR;
-use isobench_model::annex::{METHOD_VERSION, Origin, Provenance};
+use isobench_model::extension::{METHOD_VERSION, Origin, Provenance};
 use isobench_model::lab_disk::LabDisk;
 use isobench_model::profile::{MemoryProfile, Profile};
 use isobench_model::units::Bytes;
@@ -11,7 +11,7 @@ use isobench_store::profile_changes;
 use isobench_telemetry::block::Disk;
 use isobench_telemetry::memory::{self, Meminfo};
 
-use crate::{HostError, Needs, Survey, find_disk, fitting_memory_profile};
+use crate::{HostError, RequiredResources, Survey, find_disk, fitting_memory_profile};
 
 /// An emulated machine with less memory than this is measured with the lab's sizes.
 const SMALL_GUEST: Bytes = Bytes::mib(3584);
@@ -88,8 +88,8 @@ impl ProfileChoice {
     }
 
     /// What `tune` would take of this machine, for a disk that has no work directory yet.
-    pub fn needs_on(&self, disk: &Disk) -> Result<Needs, HostError> {
-        Ok(Needs::of(&self.profile(Some(Meminfo::read()?.total), disk.is_emulated())?))
+    pub fn needs_on(&self, disk: &Disk) -> Result<RequiredResources, HostError> {
+        Ok(RequiredResources::of(&self.profile(Some(Meminfo::read()?.total), disk.is_emulated())?))
     }
 
     fn profile(&self, host_memory: Option<Bytes>, is_emulated: bool) -> Result<Profile, HostError> {

@@ -12,7 +12,7 @@ pub use choice::{DiskChoice, MemProfile, ProfileChoice};
 use isobench_linux::journal::JournalError;
 use isobench_store::FileError;
 use isobench_telemetry::KernelError;
-pub use needs::{Needs, fitting_memory_profile, likely_writes};
+pub use needs::{RequiredResources, fitting_memory_profile, likely_writes};
 pub use survey::{Survey, find_disk};
 pub use takeover::{SCRATCH_PREFIX, Takeover, TakeoverPlan};
 

@@ -1,8 +1,8 @@
 //! What a run by a given profile takes of a host.
 
-use isobench_model::contest::Method;
+use isobench_model::control_comparison::TrySizes;
 use isobench_model::profile::{MemoryProfile, Profile};
-use isobench_model::rig::Demands;
+use isobench_model::rig::RequiredFeatures;
 use isobench_model::units::{Bytes, Seconds};
 use isobench_telemetry::block::Disk;
 
@@ -14,8 +14,8 @@ const WRITE_DUTY: f64 = 0.25;
 const SPARE_SPACE: f64 = 1.05;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Needs {
-    pub demands: Demands,
+pub struct RequiredResources {
+    pub features: RequiredFeatures,
     pub memory: MemoryProfile,
     pub keeps_mglru: bool,
     /// Of a disk that can be tuned.
@@ -26,24 +26,24 @@ pub struct Needs {
     pub files: Bytes,
 }
 
-impl Needs {
+impl RequiredResources {
     /// Of a whole `tune`.
     pub fn of(profile: &Profile) -> Self {
-        Self::only_for(profile, Demands::ALL)
+        Self::only_for(profile, RequiredFeatures::ALL)
     }
 
-    pub fn only_for(profile: &Profile, demands: Demands) -> Self {
-        let (memory, of_service) = (profile.memory, |size| if demands.service { size } else { Bytes(0) });
+    pub fn only_for(profile: &Profile, features: RequiredFeatures) -> Self {
+        let (memory, of_service) = (profile.memory, |size| if features.service { size } else { Bytes(0) });
         Self {
-            demands,
+            features,
             memory,
             keeps_mglru: profile.keeps_mglru,
             least_iops: profile.sweep.min_iops,
             swap: of_service(profile.swap()),
-            files: match demands.contest {
+            files: match features.comparison {
                 true => {
-                    Method::of(profile).space()
-                        + if demands.model { profile.iogen.file_size } else { Bytes(0) }
+                    TrySizes::of(profile).space()
+                        + if features.model { profile.iogen.file_size } else { Bytes(0) }
                 }
                 false => profile.iogen.file_size + of_service(memory.whole().scaled(1.5)),
             },
@@ -77,7 +77,7 @@ pub fn fitting_memory_profile(total: Bytes) -> MemoryProfile {
 /// and `generating` the part of it that the IO generator takes, half of which is writing.
 pub fn likely_writes(
     disk: &Disk,
-    needs: &Needs,
+    needs: &RequiredResources,
     known_wbps: Option<Bytes>,
     time: Seconds,
     generating: Seconds,

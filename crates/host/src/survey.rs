@@ -5,7 +5,7 @@ use std::path::{self, Path, PathBuf};
 
 use isobench_linux::cgroup::Cgroup;
 use isobench_linux::iocost::Iocost;
-use isobench_model::annex::HostStorage;
+use isobench_model::extension::HostStorage;
 use isobench_model::iocost::IocostState;
 use isobench_model::units::Bytes;
 use isobench_telemetry::block::{Disk, MULTIPATH, list};

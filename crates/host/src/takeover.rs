@@ -17,7 +17,7 @@ use isobench_rig::MIN_SWAPPINESS;
 use isobench_telemetry::block::Disk;
 use isobench_telemetry::{KernelError, memory, pseudo_file};
 
-use crate::{HostError, Needs, Survey};
+use crate::{HostError, RequiredResources, Survey};
 
 /// How the name of a run's folder begins.
 pub const SCRATCH_PREFIX: &str = "isobench-scratch-";
@@ -31,7 +31,7 @@ pub(crate) fn swappiness(survey: &Survey) -> u32 {
 
 /// The kernel frees a share of all memory at a time, so a large machine would swap in larger bursts than
 /// the one that its balloon stands for.
-fn watermark_scale(survey: &Survey, needs: &Needs) -> f64 {
+fn watermark_scale(survey: &Survey, needs: &RequiredResources) -> f64 {
     let share = needs.memory.whole().as_f64() / survey.meminfo.total.as_f64();
     (USUAL_WATERMARK_SCALE * share).round().clamp(1.0, USUAL_WATERMARK_SCALE)
 }
@@ -53,7 +53,11 @@ pub struct TakeoverPlan {
 }
 
 impl TakeoverPlan {
-    pub fn new(survey: &Survey, needs: &Needs, wanted_swappiness: Option<u32>) -> Result<Self, HostError> {
+    pub fn new(
+        survey: &Survey,
+        needs: &RequiredResources,
+        wanted_swappiness: Option<u32>,
+    ) -> Result<Self, HostError> {
         let disk = survey.disk.as_ref().map_err(|reason| HostError::Refused(reason.clone()))?;
         let swap_file = Some(needs.swap).filter(|swap| *swap > survey.swap_on_disk());
         let swap = swap_file.unwrap_or(survey.swap_on_disk());
@@ -69,12 +73,12 @@ impl TakeoverPlan {
                 disk: disk.number,
                 systemd: survey.runs_systemd(),
                 swap,
-                demands: needs.demands,
+                features: needs.features,
                 fill: survey.fill,
                 is_trimmed: false,
             },
             has_oomd: systemd::runs_oomd(&survey.root),
-            trims: needs.demands.model
+            trims: needs.features.model
                 && pseudo_file::read_number::<u64>(disk.queue_file("discard_max_bytes")).unwrap_or(0) > 0,
             iocost: Iocost::new(survey.cgroups(), disk.number),
         };
@@ -86,7 +90,7 @@ impl TakeoverPlan {
         Ok(plan)
     }
 
-    fn add_files(&mut self, survey: &Survey, needs: &Needs) {
+    fn add_files(&mut self, survey: &Survey, needs: &RequiredResources) {
         // The journal sees to its own folder.
         let new = survey.work_dir.ancestors().filter(|dir| !dir.exists() && dir.as_os_str() != STATE_DIR);
         self.undo.extend(new.map(|dir| Change::Folder { path: dir.to_owned() }));
@@ -99,7 +103,7 @@ impl TakeoverPlan {
         );
     }
 
-    fn add_memory(&mut self, survey: &Survey, needs: &Needs, wanted_swappiness: Option<u32>) {
+    fn add_memory(&mut self, survey: &Survey, needs: &RequiredResources, wanted_swappiness: Option<u32>) {
         let swappiness = wanted_swappiness.unwrap_or(swappiness(survey).max(MIN_SWAPPINESS));
         let wanted = [
             (memory::SWAPPINESS, Some(swappiness.to_string())),
@@ -117,13 +121,13 @@ impl TakeoverPlan {
         ];
         for (path, value) in wanted {
             let (Some(found), Some(value)) = (survey.setting(path), value) else { continue };
-            if found != value && needs.demands.service {
+            if found != value && needs.features.service {
                 self.changes.push(format!("set {path} to {value} (now {found})"));
                 self.settings.push((path, value));
             }
             self.undo.push(Change::Setting { path: path.into(), found, applied: None });
         }
-        self.changes.extend(needs.demands.service.then(|| format!(
+        self.changes.extend(needs.features.service.then(|| format!(
             "hold all free memory but {}, and run a memory hog: other programs will be swapped out, and slow",
             needs.memory.share
         )));
@@ -147,7 +151,7 @@ impl TakeoverPlan {
             "on {}, set the scheduler, writeback throttling and merging, and throttle all IO with iocost",
             disk.name
         ));
-        if self.site.demands.contest {
+        if self.site.features.comparison {
             self.changes.push(format!(
                 "try io.max, io.latency and the BFQ scheduler too, beside a neighbour that will slow all else on {}",
                 disk.name

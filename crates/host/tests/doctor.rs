@@ -7,9 +7,9 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use isobench_host::doctor::{self, Finding, Status};
-use isobench_host::{Needs, Survey, TakeoverPlan};
+use isobench_host::{RequiredResources, Survey, TakeoverPlan};
 use isobench_model::profile::Profile;
-use isobench_model::rig::Demands;
+use isobench_model::rig::RequiredFeatures;
 use isobench_model::units::Bytes;
 use isobench_telemetry::memory::Meminfo;
 use isobench_telemetry::mounts::Mount;
@@ -78,8 +78,8 @@ fn swap(path: &str, priority: i32) -> Area {
     Area { path: path.into(), size: Bytes::gib(32), free: Bytes::gib(32), priority }
 }
 
-fn needs() -> Needs {
-    Needs::of(&Profile::standard())
+fn needs() -> RequiredResources {
+    RequiredResources::of(&Profile::standard())
 }
 
 fn unmet(survey: &Survey) -> Vec<Finding> {
@@ -219,7 +219,10 @@ fn a_lone_model_needs_no_swap_no_btf_and_only_its_own_file() {
     ]);
     let meminfo = Meminfo { total: Bytes::gib(16), available: Bytes::gib(1), ..Meminfo::default() };
     let survey = Survey { free_space: Bytes::gib(17), swaps: Vec::new(), meminfo, ..machine.survey() };
-    let needs = Needs::only_for(&Profile::standard(), Demands { model: true, ..Demands::default() });
+    let needs = RequiredResources::only_for(
+        &Profile::standard(),
+        RequiredFeatures { model: true, ..RequiredFeatures::default() },
+    );
     assert!(doctor::examine(&survey, &needs).iter().all(|finding| finding.status == Status::Met));
     let changes = TakeoverPlan::new(&survey, &needs, None).unwrap().changes.join("\n");
     assert!(["swap", "lru_gen", "hog"].iter().all(|word| !changes.contains(word)), "{changes}");

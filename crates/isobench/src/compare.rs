@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use isobench_analysis::compare::{Comparison, Gate, Run, Tolerance};
-use isobench_analysis::contest;
+use isobench_analysis::control_comparison;
 use isobench_deploy::{Imported, solution_in};
-use isobench_model::given::Form;
+use isobench_model::imported::Form;
 use isobench_model::job::Job;
 use isobench_model::parse::{self, UsageError};
 use isobench_report::{Compared, Document, MAX_SIDES, Overlay, banner_of_origins};
@@ -25,16 +25,18 @@ pub fn compare(args: &CompareArgs, format: Format) -> Result<()> {
     }
     args.output.as_deref().map(Destination::named).transpose()?;
     let gate = Gate { figures: args.figures.clone(), tolerances: args.tolerances.clone() };
-    let (mut sides, mut contests, mut micros) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut sides, mut comparisons, mut micros) = (Vec::new(), Vec::new(), Vec::new());
     for (index, path) in args.results.iter().enumerate() {
         match Opened::open(path)? {
-            Opened::Try(contest) => contests.push((contest::subject(&contest), contest.origin.provenance)),
+            Opened::Try(comparison) => {
+                comparisons.push((control_comparison::subject(&comparison), comparison.origin.provenance))
+            }
             Opened::Micro(result) => micros.push(*result),
             Opened::Jobs(stored) => sides.push(side_from_jobs(&stored)?),
             Opened::Imported(given) => sides.push((run_from_imported(&given, path)?, Overlay::default())),
         }
         ensure!(
-            [sides.len(), contests.len(), micros.len()].contains(&(index + 1)),
+            [sides.len(), comparisons.len(), micros.len()].contains(&(index + 1)),
             "{} is not of the same kind as the baseline; compare the results of `try`, or of `micro`, only with each other",
             path.display()
         );
@@ -45,8 +47,8 @@ pub fn compare(args: &CompareArgs, format: Format) -> Result<()> {
             isobench_micro::render::comparison(compared, &micros)
         });
     }
-    if !contests.is_empty() {
-        let (subjects, origins): (Vec<_>, Vec<_>) = contests.into_iter().unzip();
+    if !comparisons.is_empty() {
+        let (subjects, origins): (Vec<_>, Vec<_>) = comparisons.into_iter().unzip();
         let banner = banner_of_origins(origins.iter().map(|origin| origin.name()));
         let comparison = gated(&gate, |gate| Comparison::of(&subjects, gate))?;
         return conclude(args, format, &comparison, |compared| Document {

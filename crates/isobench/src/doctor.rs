@@ -1,12 +1,12 @@
 //! `doctor`: what stands between this machine and a run.
 
 use anyhow::{Result, ensure};
-use isobench_host::Needs;
+use isobench_host::RequiredResources;
 use isobench_host::doctor::{self, Finding};
-use isobench_model::annex::HostStorage;
+use isobench_model::extension::HostStorage;
 use isobench_model::sysinfo::Drive;
 use isobench_report::NextCommand;
-use isobench_runner::{Purpose, Testbed, lab_offer};
+use isobench_runner::{MachineChoice, Purpose, lab_offer};
 use serde::Serialize;
 
 use crate::output::Format;
@@ -22,10 +22,10 @@ struct Examination<'a> {
     findings: &'a [Finding],
 }
 
-pub fn doctor(machine: &Testbed, force: bool, format: Format) -> Result<()> {
+pub fn doctor(machine: &MachineChoice, force: bool, format: Format) -> Result<()> {
     let survey = machine.disk.survey();
     let origin = machine.profile.on_host(&survey)?;
-    let findings = doctor::examine(&survey, &Needs::of(&origin.profile));
+    let findings = doctor::examine(&survey, &RequiredResources::of(&origin.profile));
     let can_run = findings.iter().all(|finding| !finding.blocks(force));
     let drive = survey.disk.as_ref().ok().map(|disk| disk.drive(&survey.root));
     let document = Examination {

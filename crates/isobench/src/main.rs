@@ -4,7 +4,7 @@ mod apply;
 mod cli;
 mod commands;
 mod compare;
-mod contest;
+mod control_comparison;
 mod db;
 mod deploying;
 mod doctor;

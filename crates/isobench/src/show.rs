@@ -4,15 +4,15 @@ use std::io::{self, IsTerminal};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use isobench_analysis::trust::Pedigree;
+use isobench_analysis::trust::MeasuredOn;
 use isobench_deploy::Imported;
 use isobench_host::DiskChoice;
 use isobench_micro::render;
-use isobench_model::given::Form;
+use isobench_model::imported::Form;
 use isobench_model::parse::UsageError;
 use isobench_model::spec::{JobSpec, Kind};
-use isobench_report::contest::ContestView;
-use isobench_report::{Detail, Invocation, Layout, given, hwdb};
+use isobench_report::control_comparison::ControlComparisonView;
+use isobench_report::{Detail, Invocation, Layout, hwdb, imported};
 use isobench_resctl::file::ResultFile;
 use isobench_resctl::grammar;
 use isobench_results::{Opened, page};
@@ -38,9 +38,9 @@ pub fn answer(path: &Path) -> Result<()> {
 
 fn answers_of(stored: &ResultFile) -> Result<String> {
     let mut answers = Vec::new();
-    for (place, job) in stored.jobs.iter().enumerate() {
+    for (index, job) in stored.jobs.iter().enumerate() {
         if job.is_finished() && job.spec().kind == Kind::IocostTune {
-            let job = stored.with_context(stored.job(place)?);
+            let job = stored.with_context(stored.job(index)?);
             let invocation = Invocation::of(&job, Some(&stored.path.to_string_lossy()));
             answers
                 .extend(job.tuned().map(|result| isobench_report::plain_answer(&job, result, &invocation)));
@@ -63,7 +63,7 @@ pub fn show(
     });
     let is_short = detail == Detail::Summary;
     let stored = match (Opened::open(path)?, specs.first()) {
-        (Opened::Imported(given), _) => return show_given(&given, by_firmware, disk, format),
+        (Opened::Imported(given), _) => return show_imported(&given, by_firmware, disk, format),
         (Opened::Jobs(stored), _) => stored,
         (Opened::Try(_), Some(spec)) => bail!(UsageError(format!(
             "{} is from `isobench try`, and holds no jobs; leave out {spec}",
@@ -76,24 +76,24 @@ pub fn show(
             return format
                 .print(&result, &if is_short { render::summary(&result) } else { render::full(&result) });
         }
-        (Opened::Try(contest), None) => {
+        (Opened::Try(comparison), None) => {
             let name = path.to_string_lossy();
-            let view = ContestView::of(&contest, &name);
+            let view = ControlComparisonView::of(&comparison, &name);
             return format.print(&view.json(), &if is_short { view.summary() } else { view.full() });
         }
     };
     let (lone_model, path) = (stored.lone_model()?, path.display());
     if by_firmware.is_some() {
         let asked = specs.iter().find(|spec| spec.kind == Kind::IocostParams).filter(|_| specs.len() == 1);
-        let asked = asked.map(|spec| stored.find(spec)).transpose()?.and_then(|mut places| places.pop());
-        let model = asked.map(|place| stored.job(place)).transpose()?.or(lone_model.clone());
+        let asked = asked.map(|spec| stored.find(spec)).transpose()?.and_then(|mut indices| indices.pop());
+        let model = asked.map(|index| stored.job(index)).transpose()?.or(lone_model.clone());
         if let Some(given) = model.and_then(Imported::from_model) {
-            return show_given(&given, by_firmware, disk, format);
+            return show_imported(&given, by_firmware, disk, format);
         }
     }
     let mut shown = Vec::new();
     for (spec, view) in specs.iter().zip(views(specs, detail)?) {
-        shown.extend(stored.find(spec)?.into_iter().map(|place| (place, view.forced(force))));
+        shown.extend(stored.find(spec)?.into_iter().map(|index| (index, view.forced(force))));
     }
     for spec in specs {
         if let Some(file) = grammar::pdf_of(spec) {
@@ -102,12 +102,12 @@ pub fn show(
     }
     if specs.is_empty() {
         ensure!(!stored.jobs.is_empty(), "{path} holds no jobs; `run` or `tune` adds them");
-        for (place, job) in stored.jobs.iter().enumerate() {
+        for (index, job) in stored.jobs.iter().enumerate() {
             if job.is_finished() {
-                shown.push((place, Layout::Text(detail)));
+                shown.push((index, Layout::Text(detail)));
             } else {
                 let advice = stored
-                    .job(place)
+                    .job(index)
                     .map_or("the command that began it resumes it", |job| job.how_to_finish());
                 isobench_tui::notice(&format!("{} is unfinished; {advice}", job.spec().label()));
             }
@@ -116,7 +116,7 @@ pub fn show(
     // Only JSON shows what a solution is worth, and finding that out reads a whole sweep again.
     let complete = |job| if format == Format::Json { stored.with_context(job) } else { job };
     let jobs =
-        shown.iter().map(|(place, _)| stored.job(*place).map(complete)).collect::<Result<Vec<_>, _>>()?;
+        shown.iter().map(|(index, _)| stored.job(*index).map(complete)).collect::<Result<Vec<_>, _>>()?;
     let shown: Vec<_> = jobs.iter().zip(shown).map(|(job, (_, layout))| (job, layout)).collect();
     for (job, result) in shown.iter().filter_map(|(job, layout)| {
         Some((job, job.tuned().filter(|_| matches!(layout, Layout::Hwdb { .. }))?))
@@ -128,7 +128,7 @@ pub fn show(
     let mut text = output::render(&shown, format).with_context(|| path.to_string())?;
     if lone_model.is_some() && shown.iter().all(|(job, _)| job.model_record().is_some()) {
         match format {
-            Format::Text => text = format!("{text}\n{}", given::disclaimer(Form::ModelResult)),
+            Format::Text => text = format!("{text}\n{}", imported::disclaimer(Form::ModelResult)),
             Format::Json => isobench_tui::notice(Form::ModelResult.disclaimer()),
         }
     }
@@ -143,14 +143,14 @@ pub fn show(
 }
 
 /// As hwdb entries if `by_firmware` says how they are to match.
-fn show_given(
+fn show_imported(
     given @ Imported { form, sets, job }: &Imported,
     by_firmware: Option<bool>,
     disk: &DiskChoice,
     format: Format,
 ) -> Result<()> {
     let Some(by_firmware) = by_firmware else {
-        return format.print(&given::document(*form, sets), &given::summary(*form, sets));
+        return format.print(&imported::document(*form, sets), &imported::summary(*form, sets));
     };
     let named = if job.is_none() { disk.named()? } else { None };
     let sets = if named.is_some() {
@@ -158,10 +158,13 @@ fn show_given(
     } else {
         sets
     };
-    let pedigree = job
+    let measured_on = job
         .as_deref()
-        .map(Pedigree::of)
-        .or(named.map(|disk| Pedigree::new(disk.provenance(), disk.drive(Path::new("/")))));
+        .map(MeasuredOn::of)
+        .or(named.map(|disk| MeasuredOn::new(disk.provenance(), disk.drive(Path::new("/")))));
     isobench_tui::log(&format!("warning: {}", form.disclaimer()));
-    format.print(&given::document(*form, sets), &given::hwdb(*form, sets, pedigree.as_ref(), by_firmware))
+    format.print(
+        &imported::document(*form, sets),
+        &imported::hwdb(*form, sets, measured_on.as_ref(), by_firmware),
+    )
 }

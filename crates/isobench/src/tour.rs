@@ -1,13 +1,13 @@
 //! `tour`.
 
 use anyhow::{Result, bail, ensure};
-use isobench_experiments::{Session, venue};
-use isobench_model::annex::Origin;
+use isobench_experiments::{Session, tour_calibration};
+use isobench_model::extension::Origin;
 use isobench_model::parse::UsageError;
-use isobench_model::rig::Demands;
+use isobench_model::rig::RequiredFeatures;
 use isobench_model::units::Seconds;
 use isobench_report::NextCommand;
-use isobench_runner::{Forecast, Measuring, Site};
+use isobench_runner::{ApprovedRun, Forecast, Measuring};
 use isobench_tour::Book;
 use isobench_tui::{Progress, screen};
 
@@ -15,11 +15,12 @@ use crate::output::{self, Format};
 
 /// About a minute for each chapter. It lasts as long as the reader likes.
 const USUAL_TIME: Seconds = Seconds(600.0);
-const DEMANDS: Demands = Demands { model: false, service: true, iocost: true, tuning: false, contest: true };
+const FEATURES: RequiredFeatures =
+    RequiredFeatures { model: false, service: true, iocost: true, tuning: false, comparison: true };
 
 pub fn tour(chapter: Option<&str>, request: &Measuring, format: Format) -> Result<()> {
     let book = Book::open()?;
-    let Some(mut place) = chapter.map_or(Some(0), |typed| book.place_of(typed)) else {
+    let Some(mut place) = chapter.map_or(Some(0), |typed| book.index_of(typed)) else {
         let names: Vec<&str> = book.chapters.iter().map(|chapter| chapter.name.as_str()).collect();
         bail!(UsageError(format!(
             "there is no chapter {:?}; give a number from 1 to {}, or one of {}",
@@ -38,13 +39,16 @@ pub fn tour(chapter: Option<&str>, request: &Measuring, format: Format) -> Resul
         UsageError(advice.to_owned())
     );
 
-    let forecast = Forecast { demands: DEMANDS, time: USUAL_TIME, generating: Seconds(0.0), wbps: None };
-    let (site, mut progress) =
-        (Site::approve(request, request.machine.origin()?, &forecast)?, Progress::plain(request.console));
-    site.run(&progress.logger(), None, |rig| {
+    let forecast = Forecast { features: FEATURES, time: USUAL_TIME, generating: Seconds(0.0), wbps: None };
+    let (approved, mut progress) = (
+        ApprovedRun::approve(request, request.machine.origin()?, &forecast)?,
+        Progress::plain(request.console),
+    );
+    approved.run(&progress.logger(), None, |rig| {
         isobench_tui::log("Preparing the tour, which takes about half a minute.");
-        let venue = venue::survey(&mut Session::new(rig, &mut progress, site.options.clone()))?;
-        Ok(isobench_tour::run(rig, venue, &book, label(&site.options.origin), &mut place)?)
+        let calibration =
+            tour_calibration::survey(&mut Session::new(rig, &mut progress, approved.options.clone()))?;
+        Ok(isobench_tour::run(rig, calibration, &book, label(&approved.options.origin), &mut place)?)
     })?;
     let (lead, next) =
         match (book.chapters.get(place).filter(|_| place + 1 < book.chapters.len()), &request.machine.lab) {

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use isobench_analysis::failures;
 use isobench_analysis::trust::{self, Judged};
-use isobench_model::given::Form;
+use isobench_model::imported::Form;
 use isobench_model::job::Job;
 use isobench_model::verification::Verification;
 use isobench_report::VerificationFigures;

@@ -7,7 +7,7 @@ use isobench_experiments::{
     ExperimentError, Session, Strategy, hashd_params, iocost_params, memory, protection, requirements,
     search, sizing, storage,
 };
-use isobench_model::annex::{Annex, BENCH_VERSION, WarningKind};
+use isobench_model::extension::{BENCH_VERSION, Extension, WarningKind};
 use isobench_model::iocost::IocostParams;
 use isobench_model::job::{Job, JobData};
 use isobench_model::parameters::Parameters;
@@ -31,7 +31,7 @@ pub(crate) fn job(
     benchmark: &Benchmark,
     applied: Parameters,
     jobs: &mut Jobs<'_>,
-    place: usize,
+    index: usize,
 ) -> Result<Job, RunError> {
     let applied = session.options().overrides.apply(applied);
     let setup = prepare(session, benchmark, applied.iocost)?;
@@ -41,17 +41,17 @@ pub(crate) fn job(
     let mut envelope = Envelope { benchmark, start: session.now(), hashd: None };
     let data = match &benchmark.task {
         Task::IocostParams => {
-            JobData::IocostParams(retried(session, iocost_params::measure, |record| &mut record.annex)?)
+            JobData::IocostParams(retried(session, iocost_params::measure, |record| &mut record.extension)?)
         }
         Task::HashdParams(props) => {
             let measure = |session: &mut Session| hashd_params::measure(session, setup, props);
-            JobData::HashdParams(retried(session, measure, |record| &mut record.annex)?)
+            JobData::HashdParams(retried(session, measure, |record| &mut record.extension)?)
         }
         Task::Storage(props) => {
             let record = retried(
                 session,
                 |session| storage::measure(session, setup, props),
-                |record| &mut record.annex,
+                |record| &mut record.extension,
             )?;
             let result = study::storage(&record, cpus)?;
             JobData::Storage(record, result)
@@ -61,25 +61,25 @@ pub(crate) fn job(
             let config = sizing::service_config(session, &params, applied.log_bps);
             let subject = protection::Subject { config, footprint: params.footprint(), model: base?.model };
             let measure = |session: &mut Session| protection::measure(session, setup, subject, scenarios);
-            let record = retried(session, measure, |record| &mut record.annex)?;
+            let record = retried(session, measure, |record| &mut record.extension)?;
             let result = study::protection(&record, cpus)?;
             JobData::Protection(record, result)
         }
         Task::IocostQos(props) => {
             let base = base?;
-            envelope.sweep(session, jobs, place, |session, earlier, save| {
+            envelope.sweep(session, jobs, index, |session, earlier, save| {
                 qos::measure(session, props, base, earlier, save)
             })?
         }
         Task::AdaptiveSweep { budget, .. } => {
             let (base, allowance) = (base?, budget.allowance(jobs.all, session.profile()));
-            envelope.sweep(session, jobs, place, |session, earlier, save| {
+            envelope.sweep(session, jobs, index, |session, earlier, save| {
                 adaptive::measure(session, allowance, base, earlier, save)
             })?
         }
         Task::Search { budget, props, .. } => {
             let (base, allowance) = (base?, budget.allowance(jobs.all, session.profile()));
-            envelope.sweep(session, jobs, place, |session, earlier, save| {
+            envelope.sweep(session, jobs, index, |session, earlier, save| {
                 search::measure(session, props, allowance, base, earlier, save)
             })?
         }
@@ -114,11 +114,11 @@ fn prepare(
 fn retried<R>(
     session: &mut Session,
     measure: impl FnMut(&mut Session) -> Result<R, ExperimentError>,
-    annex_of: fn(&mut R) -> &mut Option<Annex>,
+    extension_in: fn(&mut R) -> &mut Option<Extension>,
 ) -> Result<R, ExperimentError> {
     let mut record = session.retrying(JOB_RETRIES, measure)?;
-    if let Some(annex) = annex_of(&mut record) {
-        annex.warnings = std::mem::take(session.recorder.warnings());
+    if let Some(extension) = extension_in(&mut record) {
+        extension.warnings = std::mem::take(session.recorder.warnings());
     }
     Ok(record)
 }
@@ -135,7 +135,7 @@ impl Envelope<'_> {
         &mut self,
         session: &mut Session,
         jobs: &mut Jobs<'_>,
-        place: usize,
+        index: usize,
         measure: impl FnOnce(
             &mut Session,
             Option<QosRecord>,
@@ -143,7 +143,7 @@ impl Envelope<'_> {
         ) -> Result<QosRecord, ExperimentError>,
     ) -> Result<JobData, RunError> {
         let mut earlier = None;
-        if let Some(job) = jobs.all.get(place)
+        if let Some(job) = jobs.all.get(index)
             && let Some(record) = job.sweep_record()
         {
             let (then, now) = (
@@ -160,7 +160,7 @@ impl Envelope<'_> {
         }
         let record = measure(session, earlier, &mut |session, record| {
             let job = self.seal(session, JobData::Sweep(record.clone(), None))?;
-            jobs.put(place, job).map_err(|cause| ExperimentError::Checkpoint(cause.into()))
+            jobs.put(index, job).map_err(|cause| ExperimentError::Checkpoint(cause.into()))
         })?;
         self.hashd = record.runs.iter().flatten().next().map(|run| run.stor.base_hashd_knobs);
         let result = study::qos(&record, session.rig.machine().report.nr_cpus)?;

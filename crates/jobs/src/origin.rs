@@ -1,6 +1,6 @@
 //! Whether a run may add to the jobs that a file holds.
 
-use isobench_model::annex::Origin;
+use isobench_model::extension::Origin;
 use isobench_model::job::Job;
 
 #[derive(Debug, thiserror::Error)]

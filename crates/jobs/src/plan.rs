@@ -5,7 +5,7 @@ use isobench_experiments::verify;
 use isobench_model::job::Job;
 use isobench_model::parameters::Parameters;
 use isobench_model::profile::Profile;
-use isobench_model::rig::Demands;
+use isobench_model::rig::RequiredFeatures;
 
 use isobench_model::spec::{JobSpec, Kind, SpecError};
 use isobench_model::units::Seconds;
@@ -32,16 +32,16 @@ pub enum PlanError {
 /// A verification after the steps.
 pub(crate) enum Verify {
     Of {
-        place: usize,
+        index: usize,
         solution: String,
     },
     /// Backing off while it fails. Without a place, of the last step's job.
     OfRecommended {
-        place: Option<usize>,
+        index: Option<usize>,
     },
 }
 
-pub(crate) struct Step {
+pub(crate) struct PlannedJob {
     pub benchmark: Benchmark,
     /// The stored job that this one continues or replaces.
     pub slot: Option<usize>,
@@ -49,14 +49,14 @@ pub(crate) struct Step {
     pub is_done: bool,
 }
 
-impl Step {
+impl PlannedJob {
     pub fn measures(&self) -> bool {
         !self.is_done && !matches!(self.benchmark.task, Task::IocostTune(_))
     }
 }
 
 pub struct Plan {
-    pub(crate) steps: Vec<Step>,
+    pub(crate) steps: Vec<PlannedJob>,
     pub(crate) committed: Parameters,
     pub(crate) verification: Option<Verify>,
     uses_committed: bool,
@@ -93,21 +93,21 @@ impl Need {
 impl Plan {
     /// Whether any step needs the rig.
     pub fn measures(&self) -> bool {
-        self.verification.is_some() || self.steps.iter().any(Step::measures)
+        self.verification.is_some() || self.steps.iter().any(PlannedJob::measures)
     }
 
-    pub fn demands(&self) -> Demands {
+    pub fn features(&self) -> RequiredFeatures {
         let any = |does: fn(&Benchmark) -> bool| {
             self.steps.iter().any(|step| step.measures() && does(&step.benchmark))
         };
         let verifies = self.verification.is_some();
-        Demands {
+        RequiredFeatures {
             model: any(|job| job.spec.kind == Kind::IocostParams),
             service: verifies || any(|job| job.spec.kind != Kind::IocostParams),
             iocost: verifies
                 || any(|job| job.enforce.io && matches!(job.spec.kind, Kind::Protection | Kind::IocostQos)),
             tuning: any(Benchmark::is_adaptive),
-            contest: false,
+            comparison: false,
         }
     }
 
@@ -168,23 +168,23 @@ impl<'a> Planner<'a> {
 
     /// `later` holds the command's remaining jobs, the next one last.
     fn add(&mut self, benchmark: Benchmark, later: &mut Vec<Benchmark>) -> Result<(), PlanError> {
-        if !self.place(&benchmark.spec).1 {
+        if !self.index(&benchmark.spec).1 {
             for need in Need::of(benchmark.spec.kind) {
                 if let Some(prerequisite) = self.prerequisite(*need, &benchmark.spec, later)? {
                     self.add(prerequisite, later)?;
                 }
             }
         }
-        let (slot, is_done) = self.place(&benchmark.spec);
+        let (slot, is_done) = self.index(&benchmark.spec);
         if !is_done && slot.is_some_and(|slot| self.stored[slot].search().is_some()) {
             return Err(PlanError::UnfinishedSearch);
         }
-        self.plan.steps.push(Step { benchmark, slot, is_done });
+        self.plan.steps.push(PlannedJob { benchmark, slot, is_done });
         Ok(())
     }
 
     /// Solving is cheap and its input may have grown, so it is never taken as done.
-    fn place(&self, spec: &JobSpec) -> (Option<usize>, bool) {
+    fn index(&self, spec: &JobSpec) -> (Option<usize>, bool) {
         let unclaimed = |index: &usize| self.plan.steps.iter().all(|step| step.slot != Some(*index));
         let namesakes = || {
             (0..self.stored.len()).filter(unclaimed).filter(|index| {

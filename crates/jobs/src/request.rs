@@ -14,7 +14,7 @@ use isobench_model::profile::Profile;
 use isobench_model::spec::{JobSpec, Kind};
 use isobench_model::units::Seconds;
 
-use crate::plan::{Plan, PlanError, Planner, Step, Verify};
+use crate::plan::{Plan, PlanError, PlannedJob, Planner, Verify};
 
 /// How `tune` finds its answer.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -40,11 +40,11 @@ pub enum Request {
     },
     /// The recommended solution of the `iocost-tune` job at `place`, as `Tune` verifies its own.
     VerifyOrBackOff {
-        place: usize,
+        index: usize,
     },
     /// A solution of the `iocost-tune` job at `place`.
     Verify {
-        place: usize,
+        index: usize,
         solution: String,
     },
 }
@@ -59,11 +59,11 @@ impl Request {
         let mut planner = Planner::new(stored, committed, profile);
         match self {
             Self::Jobs(specs) => planner.add_all(specs)?,
-            Self::Verify { place, solution } => {
-                planner.plan.verification = Some(Verify::Of { place: *place, solution: solution.clone() })
+            Self::Verify { index, solution } => {
+                planner.plan.verification = Some(Verify::Of { index: *index, solution: solution.clone() })
             }
-            Self::VerifyOrBackOff { place } => {
-                planner.plan.verification = Some(Verify::OfRecommended { place: Some(*place) })
+            Self::VerifyOrBackOff { index } => {
+                planner.plan.verification = Some(Verify::OfRecommended { index: Some(*index) })
             }
             Self::Tune { budget, solve, approach, measures_model } => {
                 if *measures_model {
@@ -78,7 +78,7 @@ impl Request {
                 let is_due =
                     planner.plan.measures() || solved.is_none_or(|job| lacks_verification(job, *solve));
                 if is_due && !matches!(approach, Approach::Listed(_)) {
-                    planner.plan.verification = Some(Verify::OfRecommended { place: None });
+                    planner.plan.verification = Some(Verify::OfRecommended { index: None });
                 }
             }
         }
@@ -99,9 +99,9 @@ fn adaptive_step(
 
     approach: &Approach,
     profile: &Profile,
-) -> Result<Option<Step>, PlanError> {
+) -> Result<Option<PlannedJob>, PlanError> {
     let slot = stored.iter().rposition(|job| job.spec.kind == Kind::IocostQos);
-    let so_far = slot.and_then(|slot| stored[slot].annex()?.adaptive.as_ref());
+    let so_far = slot.and_then(|slot| stored[slot].extension()?.adaptive.as_ref());
     let searches = slot.map_or(*approach != Approach::Sweep, |slot| stored[slot].search().is_some());
     match (slot, so_far, asked) {
         _ if searches && *approach == Approach::Sweep => return Err(PlanError::HoldsSearch),
@@ -128,7 +128,7 @@ fn adaptive_step(
         Some(cliff) => Benchmark::search(budget, SearchProps { cliff, listed }, Seconds(left.max(0.0))),
         None => Benchmark::adaptive_sweep(budget, Seconds(left.max(0.0))),
     };
-    Ok(Some(Step { benchmark, slot, is_done }))
+    Ok(Some(PlannedJob { benchmark, slot, is_done }))
 }
 
 fn lacks_verification(job: &Job, solve: Solve) -> bool {

@@ -12,7 +12,7 @@ use isobench_model::parameters::Parameters;
 use isobench_model::records::IocostParamsRecord;
 use isobench_model::units::Seconds;
 
-use crate::plan::{Plan, Step, Verify};
+use crate::plan::{Plan, PlannedJob, Verify};
 use crate::store::{Jobs, RunError};
 use crate::{measure, solve, verify};
 
@@ -25,30 +25,30 @@ pub fn run(plan: &Plan, jobs: Jobs<'_>, session: &mut Session, solve: Solve) -> 
         let later = plan.steps[index + 1..].iter().filter(|step| step.measures());
         let later: f64 = later.map(|step| step.benchmark.estimate(&profile).0).sum();
         session.recorder.expect_later(Seconds(later + plan.verification_estimate(&profile).0));
-        let place = runner.begin(step, &mut session.recorder);
-        let trials_before = runner.jobs.all.get(place).map_or(0, trials);
+        let index = runner.begin(step, &mut session.recorder);
+        let trials_before = runner.jobs.all.get(index).map_or(0, trials);
         let measured = step
             .measures()
-            .then(|| measure::job(session, &step.benchmark, runner.applied, &mut runner.jobs, place))
+            .then(|| measure::job(session, &step.benchmark, runner.applied, &mut runner.jobs, index))
             .transpose()?;
         has_searched |= measured.as_ref().is_some_and(|job| trials(job) > trials_before);
-        runner.finish(step, place, measured, &mut session.recorder)?;
+        runner.finish(step, index, measured, &mut session.recorder)?;
     }
     session.recorder.expect_later(Seconds(0.0));
-    let Runner { mut jobs, mut places, .. } = runner;
-    if let Some(Verify::Of { place, .. } | Verify::OfRecommended { place: Some(place) }) = plan.verification {
-        places.push(place);
+    let Runner { mut jobs, mut indices, .. } = runner;
+    if let Some(Verify::Of { index, .. } | Verify::OfRecommended { index: Some(index) }) = plan.verification {
+        indices.push(index);
     }
-    match (&plan.verification, places.last()) {
-        (Some(Verify::Of { solution, .. }), Some(place)) => {
-            verify::one(session, &mut jobs, *place, solution, false)?
+    match (&plan.verification, indices.last()) {
+        (Some(Verify::Of { solution, .. }), Some(index)) => {
+            verify::one(session, &mut jobs, *index, solution, false)?
         }
-        (Some(Verify::OfRecommended { .. }), Some(place)) => {
-            verify::recommended(session, &mut jobs, *place, solve, has_searched)?
+        (Some(Verify::OfRecommended { .. }), Some(index)) => {
+            verify::recommended(session, &mut jobs, *index, solve, has_searched)?
         }
         _ => {}
     }
-    Ok(places)
+    Ok(indices)
 }
 
 /// As [`run`], for a plan that measures nothing: each result is worked out again from its record.
@@ -63,10 +63,10 @@ pub fn study(
     }
     let mut runner = Runner::new(plan, jobs, solve);
     for step in &plan.steps {
-        let place = runner.begin(step, observer);
-        runner.finish(step, place, None, observer)?;
+        let index = runner.begin(step, observer);
+        runner.finish(step, index, None, observer)?;
     }
-    Ok(runner.places)
+    Ok(runner.indices)
 }
 
 struct Runner<'a> {
@@ -74,19 +74,19 @@ struct Runner<'a> {
     solve: Solve,
     step_count: usize,
     applied: Parameters,
-    places: Vec<usize>,
+    indices: Vec<usize>,
 }
 
 impl<'a> Runner<'a> {
     fn new(plan: &Plan, jobs: Jobs<'a>, solve: Solve) -> Self {
-        Self { jobs, solve, step_count: plan.steps.len(), applied: plan.committed, places: Vec::new() }
+        Self { jobs, solve, step_count: plan.steps.len(), applied: plan.committed, indices: Vec::new() }
     }
 
     /// Returns the place of the step's job.
-    fn begin(&self, step: &Step, observer: &mut dyn Observer) -> usize {
+    fn begin(&self, step: &PlannedJob, observer: &mut dyn Observer) -> usize {
         observer.event(Event::JobStarted {
             spec: &step.benchmark.spec,
-            number: self.places.len() + 1,
+            number: self.indices.len() + 1,
             count: self.step_count,
         });
         step.slot.unwrap_or(self.jobs.all.len())
@@ -94,33 +94,33 @@ impl<'a> Runner<'a> {
 
     fn finish(
         &mut self,
-        step: &Step,
-        place: usize,
+        step: &PlannedJob,
+        index: usize,
         measured: Option<Job>,
         observer: &mut dyn Observer,
     ) -> Result<(), RunError> {
         let Benchmark { spec, task, apply, commit, .. } = &step.benchmark;
         match (measured, task) {
-            (Some(job), _) => self.jobs.put(place, job)?,
+            (Some(job), _) => self.jobs.put(index, job)?,
             (None, Task::IocostTune(rules)) => {
-                let mut earlier = self.places.iter().rev().map(|place| &self.jobs.all[*place]);
+                let mut earlier = self.indices.iter().rev().map(|index| &self.jobs.all[*index]);
                 let sweep = earlier.find(|job| job.sweep().is_some()).ok_or(RunError::NoSweep)?;
                 let job =
-                    solve::of_sweep(spec, rules, self.solve, sweep, self.jobs.all.get(place), self.jobs.all)?;
-                self.jobs.put(place, job)?;
+                    solve::of_sweep(spec, rules, self.solve, sweep, self.jobs.all.get(index), self.jobs.all)?;
+                self.jobs.put(index, job)?;
             }
             (None, _) => {
                 observer.event(Event::Notice(InPhase { phase: None, what: Notice::AlreadyMeasured }));
-                let job = &mut self.jobs.all[place];
-                if job.annex().is_some() {
+                let job = &mut self.jobs.all[index];
+                if job.extension().is_some() {
                     study::job(job)?;
-                    self.jobs.store.save(place, job)?;
+                    self.jobs.store.save(index, job)?;
                 }
             }
         }
-        let job = &self.jobs.all[place];
+        let job = &self.jobs.all[index];
         observer.event(Event::JobFinished(job));
-        self.places.push(place);
+        self.indices.push(index);
         if *apply {
             self.applied.update(&parameters_of(task, job));
         }

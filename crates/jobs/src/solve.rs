@@ -2,7 +2,7 @@
 
 use isobench_analysis::tune::{Rules, Solve, SolveError};
 use isobench_analysis::{failures, tune};
-use isobench_model::annex::{Annex, WarningKind};
+use isobench_model::extension::{Extension, WarningKind};
 use isobench_model::job::{Job, JobData};
 use isobench_model::profile::Profile;
 use isobench_model::records::TuneRecord;
@@ -48,17 +48,17 @@ pub(crate) fn of_sweep(
     }
     // A model that is too low caps the drive at every scale, so whoever applies this has to hear of it.
     let models = all.iter().filter_map(Job::model_record).filter(|model| model.model == record.base_model);
-    let of_model = models.flat_map(|model| &model.annex).flat_map(|annex| &annex.warnings);
+    let of_model = models.flat_map(|model| &model.extension).flat_map(|extension| &extension.warnings);
     let too_low: Vec<_> =
         of_model.filter(|warning| warning.kind == WarningKind::GeneratorBound).cloned().collect();
     let record = TuneRecord {
         qos_props: sweep.spec.props.clone(),
         dfl_qos: sweep.spec.props == grammar::tuning_spec(&Profile::standard()).props,
-        annex: record.annex.clone().map(|annex| Annex {
+        extension: record.extension.clone().map(|extension| Extension {
             samples: Vec::new(),
             search: None,
-            warnings: [too_low, annex.warnings].concat(),
-            ..annex
+            warnings: [too_low, extension.warnings].concat(),
+            ..extension
         }),
     };
     let (period, sysinfo) =

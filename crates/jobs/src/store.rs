@@ -13,7 +13,7 @@ use isobench_store::bench_file::BenchFile;
 /// Where a run's results go.
 pub trait Store {
     /// After each job, probe and trial. `place` is that of an earlier job, or the next free one.
-    fn save(&mut self, place: usize, job: &Job) -> Result<(), FileError>;
+    fn save(&mut self, index: usize, job: &Job) -> Result<(), FileError>;
     /// Parameters to keep for later commands; those that are `None` stay as they are.
     fn commit(&mut self, parameters: &Parameters) -> Result<(), FileError>;
 }
@@ -53,9 +53,9 @@ pub struct Jobs<'a> {
 }
 
 impl Jobs<'_> {
-    pub(crate) fn put(&mut self, place: usize, job: Job) -> Result<(), FileError> {
-        self.store.save(place, &job)?;
-        match self.all.get_mut(place) {
+    pub(crate) fn put(&mut self, index: usize, job: Job) -> Result<(), FileError> {
+        self.store.save(index, &job)?;
+        match self.all.get_mut(index) {
             Some(stored) => *stored = job,
             None => self.all.push(job),
         }
@@ -78,10 +78,10 @@ impl FileStore {
 }
 
 impl Store for FileStore {
-    fn save(&mut self, place: usize, job: &Job) -> Result<(), FileError> {
+    fn save(&mut self, index: usize, job: &Job) -> Result<(), FileError> {
         let Some(file) = &mut self.file else { return Ok(()) };
         self.saved = true;
-        file.put(place, job)?;
+        file.put(index, job)?;
         file.save()
     }
 

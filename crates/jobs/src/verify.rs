@@ -41,7 +41,7 @@ pub fn job_to_verify(name: &str, params @ IocostParams { model, qos }: IocostPar
     };
     let mut result = TuneResult::from(Measurements { base: params, ..Measurements::default() });
     result.solved.solutions.insert(name.to_owned(), solution);
-    let data = JobData::Tune(TuneRecord { qos_props: Vec::new(), dfl_qos: false, annex: None }, result);
+    let data = JobData::Tune(TuneRecord { qos_props: Vec::new(), dfl_qos: false, extension: None }, result);
     Job { spec: JobSpec::new(Kind::IocostTune), period: Span::default(), sysinfo: Sysinfo::default(), data }
 }
 
@@ -49,21 +49,21 @@ pub fn job_to_verify(name: &str, params @ IocostParams { model, qos }: IocostPar
 pub(crate) fn one(
     session: &mut Session,
     jobs: &mut Jobs<'_>,
-    place: usize,
+    index: usize,
     name: &str,
     has_searched: bool,
 ) -> Result<(), RunError> {
-    if let Some(annex) = jobs.all.iter().rev().find_map(|job| job.model_record()?.annex.as_ref()) {
-        session.adopt_generator(&annex.io_runs);
+    if let Some(extension) = jobs.all.iter().rev().find_map(|job| job.model_record()?.extension.as_ref()) {
+        session.adopt_generator(&extension.io_runs);
     }
-    let (mut job, lacking) = (jobs.all[place].clone(), || RunError::NoSolution(name.to_owned()));
+    let (mut job, lacking) = (jobs.all[index].clone(), || RunError::NoSolution(name.to_owned()));
     let result = job.tuned_mut().ok_or_else(lacking)?;
     let solution = result.solved.solutions.get(name).ok_or_else(lacking)?;
     let confirmed = confirmation(&result.measured, solution).filter(|_| has_searched);
     let verification = verify::measure(session, result, name, solution, confirmed)?;
     result.verifications.push(verification);
-    job.settle();
-    Ok(jobs.put(place, job)?)
+    job.mark_foreign_verifications();
+    Ok(jobs.put(index, job)?)
 }
 
 /// The trials by which a search has confirmed `solution`.
@@ -77,23 +77,23 @@ fn confirmation<'a>(measured: &'a Measurements, solution: &Solution) -> Option<O
 pub(crate) fn recommended(
     session: &mut Session,
     jobs: &mut Jobs<'_>,
-    place: usize,
+    index: usize,
     solve: Solve,
     has_searched: bool,
 ) -> Result<(), RunError> {
     for _ in 0..MOST_TRIES {
-        if let Some(job) = backed_off(session, &jobs.all[place], solve)? {
-            jobs.put(place, job)?;
+        if let Some(job) = backed_off(session, &jobs.all[index], solve)? {
+            jobs.put(index, job)?;
         }
         let is_due = |result: &&TuneResult| {
             result.recommended().is_some_and(|solution| {
                 result.verification_of(solution).is_none_or(|latest| !latest.is_decisive())
             })
         };
-        let Some(due) = jobs.all[place].tuned().filter(is_due) else { break };
+        let Some(due) = jobs.all[index].tuned().filter(is_due) else { break };
         let name = due.default_solution().to_owned();
-        one(session, jobs, place, &name, has_searched)?;
-        let latest = jobs.all[place].tuned().and_then(|result| result.verifications.last());
+        one(session, jobs, index, &name, has_searched)?;
+        let latest = jobs.all[index].tuned().and_then(|result| result.verifications.last());
         if latest.is_none_or(|latest| latest.is_elsewhere || !latest.was_too_generous()) {
             break;
         }

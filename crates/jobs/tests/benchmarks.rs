@@ -4,7 +4,7 @@ mod toy;
 
 use isobench_analysis::trust::Judged;
 use isobench_experiments::Overrides;
-use isobench_model::annex::WarningKind;
+use isobench_model::extension::WarningKind;
 use isobench_model::iocost::QosOverride;
 use isobench_model::job::JobData;
 use isobench_model::profile::Profile;
@@ -28,8 +28,8 @@ fn machine() -> Toy {
 }
 
 fn warnings(disk: &Disk, job: usize) -> Vec<WarningKind> {
-    let annex = disk.jobs[job].annex().cloned();
-    annex.iter().flat_map(|annex| &annex.warnings).map(|warning| warning.kind).collect()
+    let extension = disk.jobs[job].extension().cloned();
+    extension.iter().flat_map(|extension| &extension.warnings).map(|warning| warning.kind).collect()
 }
 
 #[test]
@@ -48,9 +48,9 @@ fn the_model_is_the_sustained_rate_and_is_checked_between_its_corners() {
     let (mut disk, mut toy) = (Disk::default(), machine());
     toy.burst_runs = 11;
     disk.run("iocost-params", &mut toy, &standard()).unwrap();
-    let IocostParamsRecord { model, annex, .. } = disk.jobs[0].model_record().cloned().unwrap();
-    let annex = annex.unwrap();
-    let baseline = annex.baseline.unwrap();
+    let IocostParamsRecord { model, extension, .. } = disk.jobs[0].model_record().cloned().unwrap();
+    let extension = extension.unwrap();
+    let baseline = extension.baseline.unwrap();
     assert_eq!(
         (model.wbps as f64, baseline.parameters[0].burst.unwrap().rate.round()),
         (toy::BPS, 3.0 * toy::BPS)
@@ -60,7 +60,9 @@ fn the_model_is_the_sustained_rate_and_is_checked_between_its_corners() {
 
     // 16 KiB reads run at the bandwidth cap, and are charged 5.9 µs on top of their 16.4.
     assert!((baseline.checks[0].ratio - 1.36).abs() < 0.01 && (baseline.checks[4].ratio - 1.0).abs() < 1e-9);
-    assert!(annex.warnings.iter().any(|warning| warning.text.contains("separate IOPS and bandwidth caps")));
+    assert!(
+        extension.warnings.iter().any(|warning| warning.text.contains("separate IOPS and bandwidth caps"))
+    );
 }
 
 #[test]

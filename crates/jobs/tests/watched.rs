@@ -27,7 +27,8 @@ fn probe(
     }));
     disk.run("iocost-qos::vrate=50", &mut toy, &Profile::new(false, true))
         .map_err(|error| error.to_string())?;
-    let warnings = disk.jobs[1].annex().cloned().unwrap().warnings.into_iter().map(|warning| warning.text);
+    let warnings =
+        disk.jobs[1].extension().cloned().unwrap().warnings.into_iter().map(|warning| warning.text);
     let probe = disk.jobs[1].sweep().unwrap().1.clone().runs.remove(1).unwrap();
     Ok((probe.adjusted_mem_offload_factor, warnings.collect()))
 }

@@ -11,7 +11,7 @@ use cpio::NewcBuilder;
 use libc::{S_IFCHR, S_IFDIR, S_IFLNK, S_IFREG};
 
 use crate::cache::Cache;
-use crate::init::plan::{INIT_PATH, LIBRARY_DIR, PLAN_PATH, PROGRAM_DIR, Plan, PlannedModule, Role};
+use crate::init::plan::{BootPlan, INIT_PATH, LIBRARY_DIR, PLAN_PATH, PROGRAM_DIR, PlannedModule, Role};
 use crate::kernel::modules::Module;
 use crate::tool::Tool;
 use crate::{LabError, elf};
@@ -51,7 +51,7 @@ pub fn build(
         for (contents, path) in &libraries {
             archive.add_library(path, contents)?;
         }
-        let mut plan = Plan { modules: Vec::new(), role, args };
+        let mut plan = BootPlan { modules: Vec::new(), role, args };
         for Module { name, image, optional } in modules {
             let path = PathBuf::from(format!("/{name}.ko"));
             archive.add(&path, S_IFREG, image)?;

@@ -21,7 +21,7 @@ use isobench_telemetry::block::Disk;
 pub use crate::drive::Stick;
 use crate::menu::{Candidate, Choice, Menu};
 use crate::options::Options;
-use crate::run::Site;
+use crate::run::TestVolume;
 use crate::unfinished::{Place, Unfinished};
 
 pub const SUBCOMMAND: &str = "stick";
@@ -99,7 +99,7 @@ fn candidates(stick: Stick, options: &Options) -> Result<Vec<Candidate>> {
 }
 
 /// Whether it ran.
-fn resume(stick: &Mounted, options: &Options, site: &Site, mut run: Unfinished) -> Result<bool> {
+fn resume(stick: &Mounted, options: &Options, site: &TestVolume, mut run: Unfinished) -> Result<bool> {
     isobench_tui::log(&format!("\n{} was cut off on {}.", run.name(), site.volume.name));
     let question = format!("It goes on in {} seconds, unless you press Enter.", TIME_TO_OBJECT.as_secs());
     let goes_on = run.reboots < MAX_REBOOTS && !prompt::is_answered_within(&question, TIME_TO_OBJECT);
@@ -113,7 +113,7 @@ fn resume(stick: &Mounted, options: &Options, site: &Site, mut run: Unfinished) 
     Ok(goes_on)
 }
 
-fn erase(Candidate { disk, volumes, .. }: &Candidate, options: &Options) -> Result<Site> {
+fn erase(Candidate { disk, volumes, .. }: &Candidate, options: &Options) -> Result<TestVolume> {
     let findings = doctor::examine_machine(&DiskChoice::default().survey(), &options.profile.needs_on(disk)?);
     let blockers = doctor::table(findings.iter().filter(|finding| finding.status == Status::Blocker));
     ensure!(blockers.is_empty(), "nothing was erased, since this machine cannot be measured:\n{blockers}");
@@ -134,5 +134,5 @@ fn erase(Candidate { disk, volumes, .. }: &Candidate, options: &Options) -> Resu
     let Content::Filesystem(filesystem) = volume.content.clone() else {
         bail!("{disk} does not hold the filesystem that was just written to it");
     };
-    Ok(Site { disk: disk.clone(), volume, filesystem })
+    Ok(TestVolume { disk: disk.clone(), volume, filesystem })
 }

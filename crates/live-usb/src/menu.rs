@@ -6,7 +6,7 @@ use isobench_linux::volume::{Content, Filesystem, Volume};
 use isobench_model::units::Bytes;
 use isobench_telemetry::block::Disk;
 
-use crate::run::{MOUNT_POINT, Site};
+use crate::run::{MOUNT_POINT, TestVolume};
 use crate::unfinished::{Place, Unfinished};
 
 /// What a new btrfs and its metadata take of a disk.
@@ -20,8 +20,8 @@ pub struct Candidate {
 }
 
 pub enum Choice<'a> {
-    Resume(Site, Unfinished),
-    UseFreeSpace(Site),
+    Resume(TestVolume, Unfinished),
+    UseFreeSpace(TestVolume),
     Erase(&'a Candidate),
 }
 
@@ -44,7 +44,7 @@ impl<'a> Menu<'a> {
                 let _ = writeln!(menu.text, "  {}", describe(volume));
                 let Content::Filesystem(filesystem) = &volume.content else { continue };
                 let site =
-                    Site { disk: disk.clone(), volume: volume.clone(), filesystem: filesystem.clone() };
+                    TestVolume { disk: disk.clone(), volume: volume.clone(), filesystem: filesystem.clone() };
                 match hazard(filesystem, is_hibernated) {
                     Some(reason) => menu.withhold(reason),
                     None => menu.offer_runs(site, *space_needed, unfinished),
@@ -60,7 +60,7 @@ impl<'a> Menu<'a> {
         menu
     }
 
-    fn offer_runs(&mut self, site: Site, space_needed: Bytes, unfinished: &[Unfinished]) {
+    fn offer_runs(&mut self, site: TestVolume, space_needed: Bytes, unfinished: &[Unfinished]) {
         let place = Place::of(&site.disk, &site.filesystem);
         for run in unfinished.iter().filter(|run| run.place == place) {
             self.offer(Choice::Resume(site.clone(), run.clone()), &format!("go on with {}", run.name()));

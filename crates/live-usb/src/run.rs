@@ -21,13 +21,13 @@ const LOG: &str = "/tmp/tune.log";
 const WORK_FOLDER: &str = "isobench-work";
 
 #[derive(Clone)]
-pub struct Site {
+pub struct TestVolume {
     pub disk: Disk,
     pub volume: Volume,
     pub filesystem: Filesystem,
 }
 
-impl Site {
+impl TestVolume {
     /// Also removes what a run that was cut off left, as the undo journal went with the power.
     pub fn mount_and_tidy(&self) -> Result<Mounted> {
         let kind = self.filesystem.kind;

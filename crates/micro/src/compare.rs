@@ -4,7 +4,7 @@ use isobench_analysis::compare::Bearing::{Caveat, Decisive};
 use isobench_analysis::compare::{
     Bearing, Better, Class, Comparison, Condition, Estimate, Gate, Metric, Quantity, Subject,
 };
-use isobench_model::annex::WarningKind;
+use isobench_model::extension::WarningKind;
 
 use crate::result::{self as micro, Bench, Conditions, MicroResult, Unit};
 
@@ -67,7 +67,7 @@ fn size_name(bytes: u64) -> String {
 
 /// The rounds of one run share its minute, so their interval misses what drifts between runs: the clock
 /// rate, a neighbour's load, where a file lies. A range reaches at least this share to either side.
-fn least_reach(bench: Bench) -> f64 {
+fn least_half_width(bench: Bench) -> f64 {
     if bench.uses_files() || bench.uses_network() { 0.1 } else { 0.05 }
 }
 
@@ -78,10 +78,10 @@ fn figure(bench: Bench, name: &str, unit: Unit, estimate: micro::Estimate) -> (M
         Unit::Bytes => (Quantity::Bytes, Better::Higher),
     };
     let micro::Estimate { median: value, interval: (low, high), .. } = estimate;
-    let reach = least_reach(bench) * value;
+    let half_width = least_half_width(bench) * value;
     (
         Metric { key: format!("{bench}.{name}"), label: format!("{bench} {name}"), quantity, better },
-        Estimate { value, low: low.min(value - reach), high: high.max(value + reach) },
+        Estimate { value, low: low.min(value - half_width), high: high.max(value + half_width) },
     )
 }
 

@@ -90,7 +90,7 @@ pub fn save(path: &Path, result: &MicroResult) -> Result<(), FileError> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::result::{Outcome, Unit};
+    use crate::result::{EntryState, Unit};
 
     const FORMAT_1: &str = include_str!("../../isobench/tests/data/micro-format-1.json");
 
@@ -105,7 +105,7 @@ mod tests {
         let result = load(stored(FORMAT_1).path()).unwrap();
         let major = result.figure(Bench::PageFault, "major").unwrap();
         assert!(major.unit == Unit::Nanoseconds && major.tail.is_some() && major.evidence.is_some());
-        assert!(result.results.iter().any(|entry| matches!(entry.outcome, Outcome::Skipped { .. })));
+        assert!(result.results.iter().any(|entry| matches!(entry.outcome, EntryState::Skipped { .. })));
         assert!(result.curve(Bench::MemoryLatency, "load").unwrap().points.len() > 20);
         let original: serde_json::Value = serde_json::from_str(FORMAT_1).unwrap();
         assert_eq!(serde_json::to_value(&result).unwrap(), original);

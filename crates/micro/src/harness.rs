@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Unable;
 use crate::probe::Probe;
-use crate::reading::{Finding, Reading};
+use crate::reading::{RoundResult, RoundSamples};
 use crate::result::{Bench, Conditions};
 use crate::settings::Settings;
 use crate::smt_contention::{ContentionWatch, CoreState};
@@ -43,9 +43,11 @@ pub struct Hindsight {
 }
 
 impl Hindsight {
-    pub fn of(findings: &[Finding], watch: ContentionWatch) -> Self {
+    pub fn of(findings: &[RoundResult], watch: ContentionWatch) -> Self {
         let notes = findings.iter().filter_map(|finding| match finding {
-            Finding::Round(Reading { metric, note: Some(note), .. }) => Some((metric.clone(), note.clone())),
+            RoundResult::Round(RoundSamples { metric, note: Some(note), .. }) => {
+                Some((metric.clone(), note.clone()))
+            }
             _ => None,
         });
         Self { watch, notes: notes.collect() }
@@ -63,7 +65,7 @@ pub struct Harness {
     /// Of the latest samples that were watched, which the next readings come from.
     probe: Option<Probe>,
     clock: Clock,
-    findings: Vec<Finding>,
+    findings: Vec<RoundResult>,
 }
 
 /// In nanoseconds.
@@ -177,28 +179,32 @@ impl Harness {
     }
 
     /// Operations that were each [`timed`].
-    pub fn singles(&self, metric: impl Into<String>, times: impl IntoIterator<Item = Duration>) -> Reading {
+    pub fn singles(
+        &self,
+        metric: impl Into<String>,
+        times: impl IntoIterator<Item = Duration>,
+    ) -> RoundSamples {
         let samples = times.into_iter().map(|time| nanoseconds(time) - self.clock.cost).collect();
-        Reading { has_tail: true, resolution: self.clock.step, ..Reading::times(metric, samples) }
+        RoundSamples { has_tail: true, resolution: self.clock.step, ..RoundSamples::times(metric, samples) }
     }
 
-    pub fn record(&mut self, reading: Reading) {
-        self.report(Finding::Round(Reading { probe: self.probe, ..reading }));
+    pub fn record(&mut self, reading: RoundSamples) {
+        self.report(RoundResult::Round(RoundSamples { probe: self.probe, ..reading }));
     }
 
     pub fn skip(&mut self, metric: impl Into<String>, Unable(reason): Unable) {
-        self.report(Finding::Skipped { metric: metric.into(), reason });
+        self.report(RoundResult::Skipped { metric: metric.into(), reason });
     }
 
     pub fn warn(&mut self, text: impl Into<String>) {
-        self.report(Finding::Warning(text.into()));
+        self.report(RoundResult::Warning(text.into()));
     }
 
-    pub fn report(&mut self, finding: Finding) {
+    pub fn report(&mut self, finding: RoundResult) {
         self.findings.push(finding);
     }
 
-    pub fn finish(self) -> (Vec<Finding>, ContentionWatch) {
+    pub fn finish(self) -> (Vec<RoundResult>, ContentionWatch) {
         (self.findings, self.watch)
     }
 }
@@ -227,10 +233,10 @@ pub fn sample<T>(
 }
 
 /// What each batch took beyond the baseline's batch of the same turn.
-pub fn excess(metric: impl Into<String>, times: &[f64], baseline: &[f64]) -> Reading {
+pub fn excess(metric: impl Into<String>, times: &[f64], baseline: &[f64]) -> RoundSamples {
     let samples = times.iter().zip(baseline).map(|(time, base)| time - base).collect();
     let resolution = BASELINE_RESOLUTION * median(baseline.iter().copied());
-    Reading { resolution, ..Reading::times(metric, samples) }
+    RoundSamples { resolution, ..RoundSamples::times(metric, samples) }
 }
 
 #[cfg(test)]

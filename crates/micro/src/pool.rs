@@ -6,7 +6,7 @@ use hdrhistogram::Histogram;
 use isobench_analysis::stats::{mean, median};
 use isobench_model::units::Bytes;
 
-use crate::reading::{Check, Finding, Reading};
+use crate::reading::{Check, RoundResult, RoundSamples};
 use crate::result::{Bench, Curve, Entry, Estimate, Evidence, Figure, Percentile, Point, Tail};
 use crate::smt_contention::{ContentionWatch, CoreState};
 
@@ -36,20 +36,20 @@ pub struct Pooled {
 
 impl Pooled {
     /// Metrics keep the order in which they were first reported. One round's skip skips the metric.
-    pub fn of(bench: Bench, findings: &[Finding], watch: &ContentionWatch) -> Self {
+    pub fn of(bench: Bench, findings: &[RoundResult], watch: &ContentionWatch) -> Self {
         let mut pooled = Self::default();
         for finding in findings {
             match finding {
-                Finding::Warning(text) => pooled.warn(text.clone()),
-                Finding::Settled { metric, figure } => {
+                RoundResult::Warning(text) => pooled.warn(text.clone()),
+                RoundResult::Settled { metric, figure } => {
                     pooled.entries.push(Entry::measured(bench, metric, figure.clone()));
                 }
-                Finding::Skipped { metric, reason } => {
+                RoundResult::Skipped { metric, reason } => {
                     pooled.entries.retain(|entry| entry.metric != *metric);
                     pooled.entries.push(Entry::skipped(bench, metric, reason));
                 }
-                Finding::Round(reading) if pooled.has(reading) => {}
-                Finding::Round(reading) => {
+                RoundResult::Round(reading) if pooled.has(reading) => {}
+                RoundResult::Round(reading) => {
                     let mut rounds = rounds_like(reading, findings);
                     let state = Some(watch.drop_disturbed(&mut rounds)).filter(|_| needs_own_core(reading));
                     match state {
@@ -74,7 +74,7 @@ impl Pooled {
         }
     }
 
-    fn has(&self, Reading { metric, place, .. }: &Reading) -> bool {
+    fn has(&self, RoundSamples { metric, place, .. }: &RoundSamples) -> bool {
         let mut points =
             self.curves.iter().filter(|curve| curve.metric == *metric).flat_map(|curve| &curve.points);
         match place {
@@ -83,7 +83,12 @@ impl Pooled {
         }
     }
 
-    fn add(&mut self, bench: Bench, Reading { metric, place, .. }: &Reading, figure: Result<Figure, String>) {
+    fn add(
+        &mut self,
+        bench: Bench,
+        RoundSamples { metric, place, .. }: &RoundSamples,
+        figure: Result<Figure, String>,
+    ) {
         match (*place, figure) {
             (None, Ok(figure)) => self.entries.push(Entry::measured(bench, metric, figure)),
             (None, Err(reason)) => self.entries.push(Entry::skipped(bench, metric, reason)),
@@ -108,16 +113,16 @@ impl Pooled {
 }
 
 /// The caches beyond the core's own are shared whatever its sibling does.
-fn needs_own_core(reading: &Reading) -> bool {
+fn needs_own_core(reading: &RoundSamples) -> bool {
     reading.probe.is_some() && reading.place.is_none_or(|(_, size)| size <= LARGEST_PRIVATE_CACHE)
 }
 
 /// Whether some figure has fewer than `wanted` rounds from an undisturbed core.
-pub fn has_fewer_calm_rounds(wanted: usize, findings: &[Finding], watch: &ContentionWatch) -> bool {
+pub fn has_fewer_calm_rounds(wanted: usize, findings: &[RoundResult], watch: &ContentionWatch) -> bool {
     let mut calm = BTreeMap::new();
     for finding in findings {
         match finding {
-            Finding::Round(round) if needs_own_core(round) => {
+            RoundResult::Round(round) if needs_own_core(round) => {
                 let key = (&round.metric, round.place.map(|(_, size)| size));
                 *calm.entry(key).or_insert(0) += usize::from(watch.state_of(round) == CoreState::Undisturbed);
             }
@@ -127,16 +132,18 @@ pub fn has_fewer_calm_rounds(wanted: usize, findings: &[Finding], watch: &Conten
     calm.into_values().any(|count| count < wanted)
 }
 
-fn rounds_like<'a>(first: &Reading, findings: &'a [Finding]) -> Vec<&'a Reading> {
+fn rounds_like<'a>(first: &RoundSamples, findings: &'a [RoundResult]) -> Vec<&'a RoundSamples> {
     let alike = findings.iter().filter_map(|finding| match finding {
-        Finding::Round(other) if other.metric == first.metric && other.place == first.place => Some(other),
+        RoundResult::Round(other) if other.metric == first.metric && other.place == first.place => {
+            Some(other)
+        }
         _ => None,
     });
     alike.collect()
 }
 
 /// Or the reason to withhold it. `rounds` is not empty.
-fn figure(rounds: &[&Reading]) -> Result<Figure, String> {
+fn figure(rounds: &[&RoundSamples]) -> Result<Figure, String> {
     let check = rounds.iter().filter_map(|round| round.check.clone()).reduce(Check::plus);
     if let Some(Check { evidence: Evidence { event, expected, counted }, .. }) =
         check.as_ref().filter(|check| !check.holds())
@@ -210,12 +217,12 @@ mod tests {
 
     use super::*;
     use crate::probe::Probe;
-    use crate::result::{Across, Outcome};
+    use crate::result::{Across, EntryState};
 
-    fn pooled(readings: impl IntoIterator<Item = Reading>) -> Pooled {
+    fn pooled(readings: impl IntoIterator<Item = RoundSamples>) -> Pooled {
         Pooled::of(
             Bench::Call,
-            &readings.into_iter().map(Finding::Round).collect::<Vec<_>>(),
+            &readings.into_iter().map(RoundResult::Round).collect::<Vec<_>>(),
             &ContentionWatch::default(),
         )
     }
@@ -245,15 +252,16 @@ mod tests {
 
     #[test]
     fn a_figure_whose_events_did_not_happen_is_withheld() {
-        let round =
-            |counted| Reading::times("major", vec![1.0]).checked(Check::within(0.02, "faults", 100, counted));
+        let round = |counted| {
+            RoundSamples::times("major", vec![1.0]).checked(Check::within(0.02, "faults", 100, counted))
+        };
         assert_eq!(
             pooled([100, 97].map(round)).entries[0].figure().unwrap().evidence.as_ref().unwrap().counted,
             197
         );
         for counts in [[87, 87], [100, 110]] {
             let outcome = pooled(counts.map(round)).entries.remove(0).outcome;
-            assert!(matches!(outcome, Outcome::Skipped { skipped } if skipped.contains("200 expected")));
+            assert!(matches!(outcome, EntryState::Skipped { skipped } if skipped.contains("200 expected")));
         }
         let lacking =
             pooled([round(0).at(Across::ReadSize, Bytes(8)), round(100).at(Across::ReadSize, Bytes(4))]);
@@ -265,9 +273,9 @@ mod tests {
         let mut watch = ContentionWatch::default();
         watch.learn(&[Probe { crowding: 2.0, pace: 1.0 }; 10]);
         let round = |time| {
-            Finding::Round(Reading {
+            RoundResult::Round(RoundSamples {
                 probe: Some(Probe { crowding: time, pace: 1.0 }),
-                ..Reading::times("any", vec![time])
+                ..RoundSamples::times("any", vec![time])
             })
         };
         for (unshared, median, is_marked, wants_more) in
@@ -288,14 +296,14 @@ mod tests {
         let mut watch = ContentionWatch::default();
         watch.learn(&[Probe { crowding: 2.0, pace: 3.0 }; 10]);
         let probe = Some(Probe { crowding: 2.0, pace: 4.0 });
-        let round = Finding::Round(Reading { probe, ..Reading::times("any", vec![1.0]) });
+        let round = RoundResult::Round(RoundSamples { probe, ..RoundSamples::times("any", vec![1.0]) });
         let pooled = Pooled::of(Bench::Loop, &[round], &watch);
         assert!(pooled.warnings == [SLOW_CLOCK] && !pooled.entries[0].figure().unwrap().shared_core);
     }
 
     #[test]
     fn a_difference_that_may_be_zero_is_below_resolution() {
-        let round = |value| Reading { resolution: 0.1, ..Reading::times("extra", vec![value]) };
+        let round = |value| RoundSamples { resolution: 0.1, ..RoundSamples::times("extra", vec![value]) };
         let figure = |values: [f64; 3]| pooled(values.map(round)).entries[0].figure().unwrap().clone();
         let doubtful = figure([-0.2, 0.3, 0.2]);
         assert!(doubtful.below_resolution && doubtful.estimate.interval == (0.0, 0.3));

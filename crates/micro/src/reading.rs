@@ -7,8 +7,8 @@ use crate::probe::Probe;
 use crate::result::{Across, Evidence, Figure, Unit};
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Finding {
-    Round(Reading),
+pub enum RoundResult {
+    Round(RoundSamples),
     /// A figure that needs no pooling.
     Settled {
         metric: String,
@@ -23,7 +23,7 @@ pub enum Finding {
 
 /// One round's samples of one metric, or of one point of its curve.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Reading {
+pub struct RoundSamples {
     pub metric: String,
     pub place: Option<(Across, Bytes)>,
     pub unit: Unit,
@@ -38,7 +38,7 @@ pub struct Reading {
     pub note: Option<String>,
 }
 
-impl Reading {
+impl RoundSamples {
     pub fn new(metric: impl Into<String>, unit: Unit, samples: Vec<f64>) -> Self {
         let metric = metric.into();
         Self {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::os;
 use crate::probe::Probe;
-use crate::reading::Reading;
+use crate::reading::RoundSamples;
 use crate::settings::MIN_ROUNDS;
 
 /// A sibling adds at least a third. The usual steps of a boosted clock stay below this.
@@ -59,7 +59,7 @@ impl ContentionWatch {
     }
 
     /// A round that was not watched counts as undisturbed.
-    pub fn state_of(&self, round: &Reading) -> CoreState {
+    pub fn state_of(&self, round: &RoundSamples) -> CoreState {
         round.probe.map_or(CoreState::Undisturbed, |probe| self.judge(probe))
     }
 
@@ -85,8 +85,8 @@ impl ContentionWatch {
 
     /// Drops the disturbed rounds, but keeps the least disturbed that an interval needs. Gives the state
     /// that the median of those rests on. `rounds` is not empty.
-    pub fn drop_disturbed(&self, rounds: &mut Vec<&Reading>) -> CoreState {
-        let slowness = |round: &Reading| round.probe.map_or(0.0, |probe| probe.crowding * probe.pace);
+    pub fn drop_disturbed(&self, rounds: &mut Vec<&RoundSamples>) -> CoreState {
+        let slowness = |round: &RoundSamples| round.probe.map_or(0.0, |probe| probe.crowding * probe.pace);
         rounds.sort_by(|one, other| {
             self.state_of(one).cmp(&self.state_of(other)).then(slowness(one).total_cmp(&slowness(other)))
         });
@@ -141,8 +141,8 @@ mod tests {
     #[test]
     fn disturbed_rounds_go_as_long_as_five_are_left() {
         let kept = |probes: &[Option<Probe>]| {
-            let round = |&probe| Reading { probe, ..Reading::times("any", Vec::new()) };
-            let readings: Vec<Reading> = probes.iter().map(round).collect();
+            let round = |&probe| RoundSamples { probe, ..RoundSamples::times("any", Vec::new()) };
+            let readings: Vec<RoundSamples> = probes.iter().map(round).collect();
             let mut rounds = readings.iter().collect();
             let state = having_seen(CALM).drop_disturbed(&mut rounds);
             (rounds.iter().map(|round| round.probe).collect::<Vec<_>>(), state)

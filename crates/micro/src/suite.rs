@@ -2,7 +2,7 @@
 
 use std::time::{Instant, SystemTime};
 
-use isobench_model::annex::{Provenance, Warning, WarningKind};
+use isobench_model::extension::{Provenance, Warning, WarningKind};
 use isobench_model::units::UnixTime;
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +13,7 @@ use crate::result::{self as micro, Bench, Entry, MicroOrigin, MicroResult, WHOLE
 use crate::settings::Settings;
 use crate::smt_contention::ContentionWatch;
 use crate::worker::Stop;
-use crate::worker_runner::{self, Gathered, Outcome};
+use crate::worker_runner::{self, Gathered, WorkerOutcome};
 use crate::{files, memory, net, os};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -53,7 +53,7 @@ pub fn run(settings: &Settings, progress: &mut dyn FnMut(Bench, f64)) -> Result<
             quick: settings.quick,
             rounds: settings.rounds,
             peer: settings.peer.filter(|_| uses(Bench::uses_network)).map(|peer| peer.to_string()),
-            file_size: settings.file_size.filter(|_| uses(Bench::heeds_file_size)),
+            file_size: settings.file_size.filter(|_| uses(Bench::uses_file_size)),
         },
         warnings: machine::caveats(&conditions, is_emulated),
         conditions,
@@ -77,13 +77,18 @@ fn check_places(settings: &Settings, uses_files: bool, uses_tcp: bool) -> Result
         tempfile::tempfile_in(path).map_err(|cause| MicroError::Folder { path: path.clone(), cause })?;
     }
     if let Some(address) = settings.peer.filter(|_| uses_tcp) {
-        net::tcp::reach(address).map_err(|unable| MicroError::Peer { address, cause: unable.0 })?;
+        net::tcp::check_reachable(address).map_err(|unable| MicroError::Peer { address, cause: unable.0 })?;
     }
     Ok(())
 }
 
 /// Returns the benchmark's caveats.
-fn add(result: &mut MicroResult, bench: Bench, outcome: Outcome, watch: &ContentionWatch) -> Vec<String> {
+fn add(
+    result: &mut MicroResult,
+    bench: Bench,
+    outcome: WorkerOutcome,
+    watch: &ContentionWatch,
+) -> Vec<String> {
     let mut pooled = match outcome {
         Ok(findings) => Pooled::of(bench, &findings, watch),
         Err(Stop::Unable(reason) | Stop::BrokeOff(reason)) => {

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Attempt, Unable};
 use crate::harness::{Harness, Hindsight};
-use crate::reading::Finding;
+use crate::reading::RoundResult;
 use crate::result::{Bench, Conditions};
 use crate::settings::Settings;
 use crate::smt_contention::ContentionWatch;
@@ -26,7 +26,7 @@ pub const SUBCOMMAND: &str = "micro-worker";
 const REAP_DEADLINE: Duration = Duration::from_secs(2);
 
 #[derive(Serialize, Deserialize)]
-struct Order {
+struct WorkerTask {
     parent: u32,
     bench: Bench,
     settings: Settings,
@@ -44,11 +44,11 @@ pub(crate) enum Stop {
     BrokeOff(String),
 }
 
-type Reply = Result<(Vec<Finding>, ContentionWatch), Stop>;
+type Reply = Result<(Vec<RoundResult>, ContentionWatch), Stop>;
 
 /// Carries out one order, and prints the reply.
 pub fn main(order: &OsStr, folder: &OsStr) -> io::Result<()> {
-    let Order { parent, bench, settings, conditions, rounds, hindsight } =
+    let WorkerTask { parent, bench, settings, conditions, rounds, hindsight } =
         serde_json::from_slice(order.as_encoded_bytes())?;
     set_parent_process_death_signal(Some(Signal::KILL))?;
     if parent_id() != parent {
@@ -96,7 +96,7 @@ pub(crate) fn delegate(
     rounds: Range<u32>,
     hindsight: Hindsight,
 ) -> Reply {
-    let order = Order {
+    let order = WorkerTask {
         parent: process::id(),
         bench,
         settings: settings.clone(),
@@ -125,7 +125,7 @@ pub(crate) fn delegate(
         .unwrap_or_else(|_| Err(Stop::BrokeOff(format!("its worker died ({status})"))))
 }
 
-fn start(order: &Order) -> io::Result<Child> {
+fn start(order: &WorkerTask) -> io::Result<Child> {
     let mut command = Command::new(isobench_linux::own_program::path());
     command.arg(SUBCOMMAND).arg(serde_json::to_string(order)?).arg(order.settings.folder());
     command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn()

@@ -5,18 +5,18 @@ use std::time::{Duration, Instant};
 
 use crate::harness::Hindsight;
 use crate::pool;
-use crate::reading::Finding;
+use crate::reading::RoundResult;
 use crate::result::{Bench, Conditions};
 use crate::schedule::{self, Turn};
 use crate::settings::{MIN_ROUNDS, Settings};
 use crate::smt_contention::ContentionWatch;
 use crate::worker::{self, Stop};
 
-pub type Outcome = Result<Vec<Finding>, Stop>;
+pub type WorkerOutcome = Result<Vec<RoundResult>, Stop>;
 
 #[derive(Default)]
 pub struct Gathered {
-    pub outcomes: BTreeMap<Bench, Outcome>,
+    pub outcomes: BTreeMap<Bench, WorkerOutcome>,
     pub watch: ContentionWatch,
 }
 
@@ -87,7 +87,7 @@ impl Taker<'_> {
     /// They go round, so that one that never finds the core free cannot starve the others.
     fn next_short_of(&self, wanted: usize) -> Option<Bench> {
         let Gathered { outcomes, watch } = &self.gathered;
-        let is_short = |outcome: &Outcome| {
+        let is_short = |outcome: &WorkerOutcome| {
             outcome.as_ref().is_ok_and(|found| pool::has_fewer_calm_rounds(wanted, found, watch))
         };
         let short = outcomes.iter().filter(|(_, outcome)| is_short(outcome)).map(|(bench, _)| *bench);

@@ -2,7 +2,7 @@
 
 use derive_more::Display;
 
-use crate::annex::{Trial, Warning};
+use crate::extension::{Trial, Warning};
 use crate::iocost::Qos;
 use crate::job::Job;
 use crate::sample::Sample;
@@ -113,7 +113,7 @@ pub enum Step<'a> {
     #[display("peak {_0}")]
     Peak(&'a str),
     #[display("{_0}")]
-    OfContest(&'a str),
+    OfComparison(&'a str),
 }
 
 #[derive(Clone, Copy, Debug, Display)]
@@ -141,5 +141,5 @@ pub enum Notice<'a> {
     #[display("it failed on {}; backing off", _0.failures().join(" and "))]
     BackingOff(&'a Verification),
     #[display("{_0}")]
-    OfContest(&'a str),
+    OfComparison(&'a str),
 }

@@ -1,6 +1,6 @@
 //! One job of a result: what was asked for, on what machine, and what came of it.
 
-use crate::annex::{Annex, Origin, Provenance};
+use crate::extension::{Extension, Origin, Provenance};
 use crate::profile::{MemoryProfile, Profile};
 use crate::records::{
     HashdRecord, IocostParamsRecord, MergeRecord, ProtectionRecord, ProtectionResult, QosRecord, QosResult,
@@ -33,7 +33,7 @@ pub enum JobData {
     Tune(TuneRecord, TuneResult),
     MergeInfo(MergeRecord),
     /// Any other job without a result, which can only be measured anew.
-    Unfinished(Option<Annex>),
+    Unfinished(Option<Extension>),
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -58,28 +58,28 @@ impl Job {
     }
 
     /// `None` for a job that isobench did not measure.
-    pub fn annex(&self) -> Option<&Annex> {
+    pub fn extension(&self) -> Option<&Extension> {
         match &self.data {
-            JobData::IocostParams(IocostParamsRecord { annex, .. })
-            | JobData::HashdParams(HashdRecord { annex, .. })
-            | JobData::Storage(StorageRecord { annex, .. }, _)
-            | JobData::Protection(ProtectionRecord { annex, .. }, _)
-            | JobData::Sweep(QosRecord { annex, .. }, _)
-            | JobData::Tune(TuneRecord { annex, .. }, _)
-            | JobData::Unfinished(annex) => annex.as_ref(),
+            JobData::IocostParams(IocostParamsRecord { extension, .. })
+            | JobData::HashdParams(HashdRecord { extension, .. })
+            | JobData::Storage(StorageRecord { extension, .. }, _)
+            | JobData::Protection(ProtectionRecord { extension, .. }, _)
+            | JobData::Sweep(QosRecord { extension, .. }, _)
+            | JobData::Tune(TuneRecord { extension, .. }, _)
+            | JobData::Unfinished(extension) => extension.as_ref(),
             JobData::MergeInfo(_) => None,
         }
     }
 
-    pub fn annex_mut(&mut self) -> Option<&mut Annex> {
+    pub fn extension_mut(&mut self) -> Option<&mut Extension> {
         match &mut self.data {
-            JobData::IocostParams(IocostParamsRecord { annex, .. })
-            | JobData::HashdParams(HashdRecord { annex, .. })
-            | JobData::Storage(StorageRecord { annex, .. }, _)
-            | JobData::Protection(ProtectionRecord { annex, .. }, _)
-            | JobData::Sweep(QosRecord { annex, .. }, _)
-            | JobData::Tune(TuneRecord { annex, .. }, _)
-            | JobData::Unfinished(annex) => annex.as_mut(),
+            JobData::IocostParams(IocostParamsRecord { extension, .. })
+            | JobData::HashdParams(HashdRecord { extension, .. })
+            | JobData::Storage(StorageRecord { extension, .. }, _)
+            | JobData::Protection(ProtectionRecord { extension, .. }, _)
+            | JobData::Sweep(QosRecord { extension, .. }, _)
+            | JobData::Tune(TuneRecord { extension, .. }, _)
+            | JobData::Unfinished(extension) => extension.as_mut(),
             JobData::MergeInfo(_) => None,
         }
     }
@@ -99,7 +99,7 @@ impl Job {
     }
 
     /// Marks the verifications that ran on another drive. Whatever reads or adds one calls this.
-    pub fn settle(&mut self) {
+    pub fn mark_foreign_verifications(&mut self) {
         let (drive, origin) = (self.drive().unwrap_or_default(), self.origin().cloned());
         let Some(TuneResult { measured, verifications, .. }) = self.tuned_mut() else { return };
         for verification in verifications {
@@ -116,7 +116,7 @@ impl Job {
     }
 
     pub fn origin(&self) -> Option<&Origin> {
-        self.annex().map(|annex| &annex.origin)
+        self.extension().map(|extension| &extension.origin)
     }
 
     /// What to do about it if it is unfinished.
@@ -164,7 +164,7 @@ impl Job {
 
     /// Of the job that made the trials.
     pub fn search(&self) -> Option<&Search> {
-        self.annex()?.search.as_ref()
+        self.extension()?.search.as_ref()
     }
 
     pub fn tuned(&self) -> Option<&TuneResult> {

@@ -1,16 +1,16 @@
 //! Units and plain typed data: scenarios, samples, measurements and solutions. It does no IO.
 
 pub mod absent;
-pub mod annex;
 pub mod baseline;
-pub mod contest;
 pub mod control;
+pub mod control_comparison;
 pub mod dist;
 pub mod environment;
 pub mod event;
-pub mod given;
+pub mod extension;
 mod groups;
 pub mod hwdb;
+pub mod imported;
 pub mod io_job;
 pub mod io_latency;
 pub mod iocost;

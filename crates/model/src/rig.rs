@@ -27,7 +27,7 @@ pub trait Rig {
 
 /// What the jobs of one command do, and so what they need of a machine.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Demands {
+pub struct RequiredFeatures {
     /// They measure the disk's model.
     pub model: bool,
     /// They run the service, which takes memory, swap, PSI and the latency probe.
@@ -37,11 +37,11 @@ pub struct Demands {
     /// They look for a scale, which only a disk of some speed has.
     pub tuning: bool,
     /// They try each IO control, and pass over those that the kernel lacks.
-    pub contest: bool,
+    pub comparison: bool,
 }
 
-impl Demands {
-    pub const ALL: Self = Self { model: true, service: true, iocost: true, tuning: true, contest: false };
+impl RequiredFeatures {
+    pub const ALL: Self = Self { model: true, service: true, iocost: true, tuning: true, comparison: false };
 }
 
 /// Counts a rig's requests.

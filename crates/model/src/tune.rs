@@ -120,7 +120,7 @@ impl Measurements {
         let write_speed = done / (1.0 - done);
         // The other half is for the service's own writes.
         let bound = Bytes(self.base.model.wbps).scaled(write_speed / 2.0);
-        (mixed.ratio < 1.0 && write_speed < solution.reach() && bound.0 > 0).then_some(bound)
+        (mixed.ratio < 1.0 && write_speed < solution.max_scale() && bound.0 > 0).then_some(bound)
     }
 
     /// Whether `solution` is meant to protect, but its own isolation is under the threshold.
@@ -289,7 +289,7 @@ impl Certainty {
 
 impl Solution {
     /// The highest share of the base model that it allows.
-    pub fn reach(&self) -> f64 {
+    pub fn max_scale(&self) -> f64 {
         self.scale_factor * (self.qos.max / 100.0)
     }
 

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::annex::{Origin, Warning};
+use crate::extension::{Origin, Warning};
 use crate::iocost::{IocostParams, Model};
 use crate::search::Outcome;
 use crate::sysinfo::{Drive, Likeness};

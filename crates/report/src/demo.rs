@@ -64,8 +64,8 @@ pub fn demo_comparison(off: &Job, on: &Job) -> Result<String, JobError> {
 }
 
 fn seconds_beside_hog(job: &Job) -> Vec<f64> {
-    let Some((ProtectionRecord { scenarios, annex }, _)) = job.protection() else { return Vec::new() };
-    let timeline = Timeline::new(annex.iter().flat_map(|annex| &annex.samples));
+    let Some((ProtectionRecord { scenarios, extension }, _)) = job.protection() else { return Vec::new() };
+    let timeline = Timeline::new(extension.iter().flat_map(|extension| &extension.samples));
     let scores = |scenario: &ScenarioRecord| match scenario {
         ScenarioRecord::MemHog(record) => isolation_scores(record, &timeline),
         ScenarioRecord::MemHogTune(_) => Vec::new(),

@@ -1,6 +1,8 @@
 //! A drive's solutions as a udev hwdb entry, which systemd's `iocost` helper reads.
 
-use isobench_analysis::trust::{Guard, Objection, Params, Pedigree, Route, Ruling, Waivers, judge};
+use isobench_analysis::trust::{
+    Guard, IntendedUse, MeasuredOn, Objection, Params, SafetyReport, Waivers, judge,
+};
 use isobench_model::hwdb::{self, LISTED};
 use isobench_model::job::{Job, JobError};
 use isobench_model::sysinfo::Drive;
@@ -34,9 +36,9 @@ impl HwdbEntry {
             }
             _ => hwdb::match_lines(&drive, by_firmware),
         };
-        let (pedigree, mut offered) = (Pedigree::of(job), result.solved.solutions.clone());
+        let (measured_on, mut offered) = (MeasuredOn::of(job), result.solved.solutions.clone());
         offered.retain(|name, solution| {
-            judge(Params::Solved(result, solution), Route::Hwdb(&pedigree))
+            judge(Params::Solved(result, solution), IntendedUse::Hwdb(&measured_on))
                 .overridden(name, waivers(force))
                 .is_ok()
         });
@@ -52,14 +54,15 @@ fn waivers(force: bool) -> Waivers {
 
 /// What whoever installs the entry must not miss, as they might a comment.
 pub fn warnings(job: &Job, result: &TuneResult, force: bool) -> Vec<String> {
-    let pedigree = Pedigree::of(job);
-    let Ruling { objections, warnings, .. } = Route::Hwdb(&pedigree).ruling();
+    let measured_on = MeasuredOn::of(job);
+    let SafetyReport { objections, warnings, .. } = IntendedUse::Hwdb(&measured_on).safety_report();
     let of_drive = objections.into_iter().map(|Objection { guard, text }| match guard {
         Guard::Origin => text,
         _ => format!("there is no hwdb entry: {text}"),
     });
     let of_solutions = tune::in_order(result).into_iter().flat_map(|(name, solution)| {
-        let outcome = judge(Params::Solved(result, solution), Route::Shown).overridden(name, waivers(force));
+        let outcome =
+            judge(Params::Solved(result, solution), IntendedUse::Shown).overridden(name, waivers(force));
         outcome.unwrap_or_else(|refusal| vec![format!("left out as UNSAFE: {refusal}")])
     });
     warnings.into_iter().chain(of_drive).chain(of_solutions).collect()
@@ -90,12 +93,14 @@ pub fn write(
             matches.iter().for_each(|line| page.line(line));
             properties.iter().for_each(|line| put!(page, "  {line}"));
         }
-        None => match Route::Hwdb(&Pedigree::of(job)).ruling().overridden("", waivers(force)) {
-            Err(refusal) => put!(page, "# no entry: {refusal}"),
-            Ok(_) => {
-                put!(page, "# no entry: hwdb takes safe solutions named {} or rlat...", LISTED.join(", "))
+        None => {
+            match IntendedUse::Hwdb(&MeasuredOn::of(job)).safety_report().overridden("", waivers(force)) {
+                Err(refusal) => put!(page, "# no entry: {refusal}"),
+                Ok(_) => {
+                    put!(page, "# no entry: hwdb takes safe solutions named {} or rlat...", LISTED.join(", "))
+                }
             }
-        },
+        }
     }
     Ok(())
 }

@@ -1,10 +1,10 @@
 //! Renders results for people and scripts. Every text ends in a newline unless it is empty.
 
 mod comparison;
-pub mod contest;
+pub mod control_comparison;
 mod demo;
-pub mod given;
 pub mod hwdb;
+pub mod imported;
 mod json;
 mod layout;
 mod recommendation;

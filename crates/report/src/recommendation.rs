@@ -5,7 +5,7 @@ use isobench_model::job::Job;
 use isobench_model::tune::{Remark, Solution, TuneResult};
 
 use crate::text::{Page, percent, put, wrap};
-use crate::view::answer::{self, Answer, Finding, Step};
+use crate::view::answer::{self, Answer, NextStep, Recommendation};
 use crate::view::command::{Invocation, NextCommand};
 use crate::view::{JobView, tune};
 use crate::{search, verification};
@@ -23,7 +23,7 @@ pub fn recommendation(job: &Job, result: &TuneResult, invocation: &Invocation) -
         verification::write(&mut page, result, latest);
     }
     let is_stand_in = job.provenance().is_stand_in();
-    if let Finding::Solution { solution, doubt, .. } = &answer.finding
+    if let Recommendation::Solution { solution, doubt, .. } = &answer.finding
         && (doubt.is_none() || is_stand_in)
     {
         write_by_hand(&mut page, solution, job, is_stand_in);
@@ -48,13 +48,13 @@ fn write_answer(
 ) {
     wrap(&answer.headline(), PROSE_WIDTH).iter().for_each(|line| page.line(line));
     match &answer.finding {
-        Finding::Solution { worth, .. } => {
+        Recommendation::Solution { worth, .. } => {
             page.gap();
             worth.lines().iter().for_each(|line| put!(page, "  {line}"));
             page.gap();
             remarks_on_recommended(result).for_each(|remark| put!(page, "Note: {remark}"));
         }
-        Finding::None { .. } => {
+        Recommendation::None { .. } => {
             for tried in result.own_verifications() {
                 let (outcome, score) = (answer::outcome(tried), answer::score(result, tried));
                 put!(page, "  At {}%, {outcome}: {score}.", percent(tried.scale_factor));
@@ -144,14 +144,14 @@ pub(crate) fn remarks_on_recommended(result: &TuneResult) -> impl Iterator<Item 
 
 /// A run without an answer gets just one.
 fn write_next_steps(page: &mut Page, job: &Job, answer: &Answer<'_>, invocation: &Invocation) {
-    let can_follow = answer.next != Step::Apply || !job.provenance().is_stand_in();
+    let can_follow = answer.next != NextStep::Apply || !job.provenance().is_stand_in();
     let mut steps = Vec::from_iter(can_follow.then(|| answer.next.describe(invocation)));
-    if matches!(answer.finding, Finding::Solution { .. }) {
+    if matches!(answer.finding, Recommendation::Solution { .. }) {
         let in_lab = job.origin().is_some_and(|origin| origin.lab_disk.is_some());
         let adaptive = job
-            .annex()
-            .filter(|annex| annex.origin.has_current_method())
-            .and_then(|annex| annex.adaptive.as_ref());
+            .extension()
+            .filter(|extension| extension.origin.has_current_method())
+            .and_then(|extension| extension.adaptive.as_ref());
         let refine = adaptive.map(|sweep| format!("tune --budget {}m", (2.0 * sweep.budget.0 / 60.0).ceil()));
         let mut unhurried = invocation.clone();
         unhurried.is_quick = false;

@@ -4,8 +4,8 @@
 
 use isobench_analysis::trust::Judged;
 use isobench_analysis::tune::{Rules, Solve, collect};
-use isobench_model::annex::{AdaptiveSweep, Annex, Origin, Provenance, Warning, WarningKind};
 use isobench_model::dist::{Dist, LatencyTable, ReadWrite, Reports, Table};
+use isobench_model::extension::{AdaptiveSweep, Extension, Origin, Provenance, Warning, WarningKind};
 use isobench_model::iocost::{Model, Qos, QosOverride};
 use isobench_model::job::{Job, JobData};
 use isobench_model::lab_disk::{LabDisk, Preset};
@@ -41,17 +41,17 @@ const HASHD: HashdParams = HashdParams {
     fake_cpu_load: true,
 };
 
-fn annex(warning: &str) -> Option<Annex> {
+fn extension(warning: &str) -> Option<Extension> {
     let (lab_disk, profile) = (Some(LabDisk::default()), Profile::new(true, true));
-    let mut annex = Annex::new(Origin {
+    let mut extension = Extension::new(Origin {
         host: None,
         provenance: Provenance::Emulated,
         lab_disk,
         method_version: 1,
         profile,
     });
-    annex.warnings.push(Warning { kind: WarningKind::CpuBound, text: warning.to_owned() });
-    Some(annex)
+    extension.warnings.push(Warning { kind: WarningKind::CpuBound, text: warning.to_owned() });
+    Some(extension)
 }
 
 fn job(spec: &str, data: JobData) -> Job {
@@ -104,7 +104,7 @@ fn storage() -> (StorageRecord, StorageResult) {
         mem: Default::default(),
         mem_usages: Vec::new(),
         mem_sizes: Vec::new(),
-        annex: annex("slow\nCPU"),
+        extension: extension("slow\nCPU"),
     };
     let result = StorageResult {
         mem_offload_factor: 1.25,
@@ -131,13 +131,16 @@ fn hog_tuning(isol: f64) -> (ProtectionRecord, ProtectionResult) {
     };
     let scenarios = vec![ScenarioResult::MemHogTune(HogTuneResult { final_run: Some(hog(isol)) })];
     (
-        ProtectionRecord { scenarios: vec![ScenarioRecord::MemHogTune(tuning)], annex: annex("slow\nCPU") },
+        ProtectionRecord {
+            scenarios: vec![ScenarioRecord::MemHogTune(tuning)],
+            extension: extension("slow\nCPU"),
+        },
         ProtectionResult { scenarios, combined_mem_hog: None },
     )
 }
 
 fn protection(id: &str, isol: f64) -> Job {
-    let record = ProtectionRecord { scenarios: Vec::new(), annex: annex("slow\nCPU") };
+    let record = ProtectionRecord { scenarios: Vec::new(), extension: extension("slow\nCPU") };
     let result = ProtectionResult { scenarios: Vec::new(), combined_mem_hog: Some(hog(isol)) };
     job(&format!("protection:id={id}"), JobData::Protection(record, result))
 }
@@ -169,7 +172,7 @@ fn sweep(isols: &[f64]) -> (QosRecord, QosResult) {
         dither_dist: None,
         runs,
         inc_runs: Vec::new(),
-        annex: annex("a probe was retried"),
+        extension: extension("a probe was retried"),
     };
     (record, QosResult { runs: results })
 }
@@ -185,7 +188,7 @@ fn tune_with(solver: Solve, isols: &[f64]) -> Job {
     job(
         "iocost-tune",
         JobData::Tune(
-            TuneRecord { qos_props: Vec::new(), dfl_qos: false, annex: annex("slow\nCPU") },
+            TuneRecord { qos_props: Vec::new(), dfl_qos: false, extension: extension("slow\nCPU") },
             result,
         ),
     )
@@ -196,14 +199,14 @@ fn one_of_each() -> [Job; 7] {
         devnr: "254:0".into(),
         model: MODEL,
         qos: Qos::default(),
-        annex: annex("slow\nCPU"),
+        extension: extension("slow\nCPU"),
     };
     let (storage, tuning, sweep) = (storage(), hog_tuning(0.95), sweep(&[0.5, 0.95]));
     [
         job("iocost-params", JobData::IocostParams(params)),
         job(
             "hashd-params:log-bps=2M",
-            JobData::HashdParams(HashdRecord { params: HASHD, annex: annex("slow\nCPU") }),
+            JobData::HashdParams(HashdRecord { params: HASHD, extension: extension("slow\nCPU") }),
         ),
         job("storage", JobData::Storage(storage.0, storage.1)),
         protection("on", 0.95),
@@ -275,9 +278,9 @@ fn a_lab_recommendation_gives_the_lines_and_forbids_their_use() {
 #[test]
 fn the_end_of_tune_has_the_benefit_the_price_and_commands_with_the_same_flags() {
     let mut job = tune(&[0.9375; 4]);
-    job.annex_mut().unwrap().adaptive =
+    job.extension_mut().unwrap().adaptive =
         Some(AdaptiveSweep { budget: Seconds(600.0), spent: Seconds(1.0), shard: None });
-    job.annex_mut().unwrap().origin.lab_disk = Some(Preset::Flash.into());
+    job.extension_mut().unwrap().origin.lab_disk = Some(Preset::Flash.into());
     job.tuned_mut().unwrap().measured.off = Some(OffProbe { amof: None, isol: Some(0.25) });
     let flags = [("-M", "8".to_owned()), ("--mem-margin", "0.3".to_owned())];
     let invocation = Invocation::of(&job, Some("my run.json")).with(flags);

@@ -9,7 +9,7 @@ use isobench_analysis::merge::{MergeOptions, Merger};
 use isobench_analysis::tune::Solve;
 use isobench_model::job::{Job, JobData};
 use isobench_model::parse::UsageError;
-use isobench_model::records::{Fate, Verdict};
+use isobench_model::records::{Fate, SourceFate};
 use isobench_model::spec::Kind;
 use isobench_model::verification::Verification;
 use isobench_resctl::file;
@@ -40,7 +40,7 @@ pub fn merge(
 
     for job in &jobs {
         let JobData::MergeInfo(record) = &job.data else { continue };
-        for Verdict { file, reason, .. } in
+        for SourceFate { file, reason, .. } in
             record.verdicts.iter().filter(|verdict| verdict.fate != Fate::Kept)
         {
             isobench_tui::log(&format!("warning: {file} is left out: {reason}"));

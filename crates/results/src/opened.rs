@@ -5,14 +5,14 @@ use std::path::Path;
 use anyhow::{Result, anyhow, bail};
 use isobench_deploy::{Candidate, Imported};
 use isobench_micro::result::MicroResult;
-use isobench_model::contest::{self, Contest};
-use isobench_model::given::Form;
+use isobench_model::control_comparison::{self, ControlComparison};
+use isobench_model::imported::Form;
 use isobench_resctl::file::{ResultError, ResultFile};
 use isobench_store::{Family, Header};
 
 pub enum Opened {
     Jobs(ResultFile),
-    Try(Box<Contest>),
+    Try(Box<ControlComparison>),
     Micro(Box<MicroResult>),
     Imported(Imported),
 }
@@ -28,9 +28,11 @@ impl Opened {
             return Ok(Self::Jobs(ResultFile::parse(path, &text)?));
         };
         Ok(match header.format {
-            Family::Try => {
-                Self::Try(header.parse(path, &text, contest::FORMAT_VERSION, Contest::flaw)?.into())
-            }
+            Family::Try => Self::Try(
+                header
+                    .parse(path, &text, control_comparison::FORMAT_VERSION, ControlComparison::flaw)?
+                    .into(),
+            ),
             Family::Micro => Self::Micro(isobench_micro::file::parse(&header, path, &text)?.into()),
         })
     }
@@ -40,7 +42,7 @@ impl Opened {
         Ok(match self {
             Self::Jobs(stored) => Candidate::all_in(&stored)?,
             Self::Imported(imported) => vec![Candidate::Imported(imported)],
-            Self::Try(contest) => vec![Candidate::Tried(contest)],
+            Self::Try(comparison) => vec![Candidate::Tried(comparison)],
             Self::Micro(_) => bail!(ResultError::Micro { path: path.to_owned() }),
         })
     }

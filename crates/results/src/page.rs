@@ -5,11 +5,11 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use isobench_model::contest::Contest;
+use isobench_model::control_comparison::ControlComparison;
 use isobench_model::job::Job;
 use isobench_model::parse::UsageError;
 use isobench_model::spec::{JobSpec, Kind};
-use isobench_report::contest::ContestView;
+use isobench_report::control_comparison::ControlComparisonView;
 use isobench_report::{Document, is_ours};
 use isobench_resctl::file::{ResultFile, StoredJob};
 use isobench_store::{self as store, beside};
@@ -97,8 +97,9 @@ pub fn of_jobs(jobs: &[Job], result: &Path) -> Document {
     isobench_report::document(jobs, result.file_name().map(|name| name.to_string_lossy()).as_deref())
 }
 
-pub fn of_contest(contest: &Contest, result: &Path) -> Document {
-    ContestView::of(contest, &result.file_name().unwrap_or_default().to_string_lossy()).document()
+pub fn for_comparison(comparison: &ControlComparison, result: &Path) -> Document {
+    ControlComparisonView::of(comparison, &result.file_name().unwrap_or_default().to_string_lossy())
+        .document()
 }
 
 pub fn report(result: &Path, output: Option<&Path>) -> Result<Destination> {
@@ -109,7 +110,7 @@ pub fn report(result: &Path, output: Option<&Path>) -> Result<Destination> {
             ensure!(!stored.jobs.is_empty(), "{} holds no jobs; `run` or `tune` adds them", result.display());
             of_jobs(&stored.all(StoredJob::read)?, result)
         }
-        Opened::Try(contest) => of_contest(&contest, result),
+        Opened::Try(comparison) => for_comparison(&comparison, result),
         Opened::Micro(micro) => isobench_micro::render::document(&micro),
         Opened::Imported(_) => bail!(
             "{} is not a result file, and holds only parameters; `summary` shows them",

@@ -16,16 +16,16 @@ pub fn solve(path: &Path, specs: &[JobSpec], solve: Solve) -> Result<Vec<Job>> {
     let mut stored = ResultFile::open(path)?;
     let mut shown = Vec::new();
     for spec in specs {
-        for place in stored.find(spec)? {
-            let job = stored.jobs[place].read_to_solve().map_err(|cause| stored.blame(cause))?;
+        for index in stored.find(spec)? {
+            let job = stored.jobs[index].read_to_solve().map_err(|cause| stored.blame(cause))?;
             let mut job = stored.with_context(job);
             if let Some(result) = job.tuned_mut() {
                 let sweeps =
-                    stored.jobs[..place].iter().rev().filter(|job| job.spec().kind == Kind::IocostQos);
+                    stored.jobs[..index].iter().rev().filter(|job| job.spec().kind == Kind::IocostQos);
                 solve_again(result, &grammar::rules(spec)?, solve, sweeps.filter_map(|job| job.read().ok()))
                     .with_context(|| path.display().to_string())?;
                 job.spec.props = spec.props.clone();
-                stored.put(place, &job)?;
+                stored.put(index, &job)?;
             } else {
                 isobench_tui::notice(&format!(
                     "{} has nothing to solve, and is shown as stored",

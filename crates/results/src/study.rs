@@ -25,10 +25,10 @@ pub fn study(path: &Path, specs: &[JobSpec], solve: Solve, console: Console) -> 
     let mut jobs = stored.all(StoredJob::read_mended)?;
     let plan = Request::Jobs(resolved).plan(&jobs, Parameters::default(), &Profile::standard())?;
     let store = &mut FileStore::new(stored, None);
-    let places =
+    let indices =
         isobench_jobs::study(&plan, Jobs { all: &mut jobs, store }, &mut Progress::plain(console), solve)
             .with_context(|| path.display().to_string())?;
-    Ok(places.into_iter().map(|place| jobs[place].clone()).collect())
+    Ok(indices.into_iter().map(|index| jobs[index].clone()).collect())
 }
 
 /// The stored specs that `spec` stands for. Tuning measures nothing, so its rules may be new.
@@ -38,7 +38,7 @@ fn resolve(stored: &ResultFile, spec: &JobSpec) -> Result<Vec<JobSpec>> {
         return Ok(vec![spec.clone()]);
     }
     let namesakes: Vec<&JobSpec> =
-        stored.find(spec)?.into_iter().map(|place| stored.jobs[place].spec()).collect();
+        stored.find(spec)?.into_iter().map(|index| stored.jobs[index].spec()).collect();
     let agrees = |namesake: &&&JobSpec| {
         !spec.has_properties()
             || namesake.measures_same_as(&JobSpec { props: spec.props.clone(), ..(**namesake).clone() })
@@ -60,7 +60,7 @@ pub(crate) fn require_samples(file: &ResultFile, command: &str) -> Result<()> {
         file.jobs.iter().filter(|job| !matches!(job.spec().kind, Kind::IocostTune | Kind::MergeInfo));
     let reason = match measured.next() {
         None => "it holds no measured job",
-        Some(job) if job.read_mended().with_context(|| path.to_string())?.annex().is_none() => {
+        Some(job) if job.read_mended().with_context(|| path.to_string())?.extension().is_none() => {
             "resctl-bench keeps them outside its results"
         }
         Some(_) => return Ok(()),

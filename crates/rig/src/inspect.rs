@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use isobench_linux::cgroup::{CONTROLLERS, Cgroup};
-use isobench_model::annex::BENCH_VERSION;
 use isobench_model::environment::Environment;
+use isobench_model::extension::BENCH_VERSION;
 use isobench_model::iocost::IocostState;
 use isobench_model::sysinfo::Requirement::*;
 use isobench_model::sysinfo::{Enforce, SystemReport};

@@ -46,7 +46,7 @@ fn reconcile(
         let mut reconciler = reconciler.lock().unwrap_or_else(PoisonError::into_inner);
         let answer = match request {
             Ok((ticket, wanted)) => {
-                Some(RigEvent::Answered(ticket, reconciler.reach(&wanted).map(|()| clock.now())))
+                Some(RigEvent::Answered(ticket, reconciler.converge_to(&wanted).map(|()| clock.now())))
             }
             Err(RecvTimeoutError::Timeout) => None,
             Err(RecvTimeoutError::Disconnected) => return,

@@ -14,7 +14,7 @@ use isobench_linux::priority::{self, OomPreference};
 use isobench_linux::settings::Settings;
 use isobench_model::iocost::Setting;
 use isobench_model::load::{Command, Lifetime, Request};
-use isobench_model::rig::{Demands, Inspection, RigError, RigEvent};
+use isobench_model::rig::{Inspection, RequiredFeatures, RigError, RigEvent};
 use isobench_model::scenario::{Change, Name, Program, Role, Scenario, Setup, Workload};
 use isobench_model::units::{Bytes, Seconds};
 use isobench_telemetry::block::Disk;
@@ -85,8 +85,8 @@ impl Reconciler {
         let other_swap = site.host.map_or(Bytes(0), |host| meminfo.swap_free - host.swap);
 
         let workloads = Arc::new(Mutex::new(Workloads::new(tamper_check, compensation)));
-        let demands = site.host.map(|host| host.demands);
-        let runs_service = demands.is_none_or(|demands| demands.service);
+        let features = site.host.map(|host| host.features);
+        let runs_service = features.is_none_or(|features| features.service);
         sampler::start(clock, &tree, &disk, other_swap, runs_service, Arc::clone(&workloads), samples)?;
         let mut reconciler = Self {
             flaw: None,
@@ -101,23 +101,23 @@ impl Reconciler {
             workloads,
         };
         // The lab's disk and filesystem are always the same.
-        reconciler.flaw = demands.map(|demands| reconciler.check_itself(demands)).transpose()?.flatten();
+        reconciler.flaw = features.map(|features| reconciler.check_itself(features)).transpose()?.flatten();
         Ok(reconciler)
     }
 
-    fn check_itself(&mut self, demands: Demands) -> Result<Option<String>, RigError> {
+    fn check_itself(&mut self, features: RequiredFeatures) -> Result<Option<String>, RigError> {
         let scratch = std::fs::canonicalize(&self.site.scratch).map_err(failed)?;
         let (tree, stack) = (self.tree.clone(), Stack::holding(Path::new("/"), &scratch).map_err(failed)?);
         // iocost is set on one disk, and the writes might go to another.
         let throttles =
-            demands.iocost && stack.disks.len() == 1 && self.throttle.state().map_err(failed)?.is_some();
+            features.iocost && stack.disks.len() == 1 && self.throttle.state().map_err(failed)?.is_some();
         let check = SelfCheck { tree: &tree, stack, folder: self.folder("self-check") };
         let mut flaw = check.direct_io()?;
         if flaw.is_none() && throttles {
             self.set_iocost(Some(Setting::User(THROTTLING)))?;
             flaw = check.throttling()?;
         }
-        if flaw.is_none() && demands.service {
+        if flaw.is_none() && features.service {
             flaw = check.writeback_and_swap(throttles)?;
         }
         self.throttle.release().map_err(failed)?;
@@ -152,7 +152,7 @@ impl Reconciler {
     }
 
     /// A workload that fails to start counts as present, so that a later scenario clears it away.
-    pub fn reach(&mut self, wanted: &Scenario) -> Result<(), RigError> {
+    pub fn converge_to(&mut self, wanted: &Scenario) -> Result<(), RigError> {
         for change in self.present.changes_to(wanted) {
             let outcome = match &change {
                 Change::Stop(name, workload) => self.stop(name, workload),
@@ -281,7 +281,7 @@ impl Reconciler {
         if let Program::Command(Command { lifetime, .. }) = workload.program
             && let Some(deadline) = lifetime.deadline()
         {
-            return self.see_through(name, running.worker, deadline);
+            return self.wait_for_success(name, running.worker, deadline);
         }
         if workload.role == Role::Protected {
             // Its parent caps this. Without memory_recursiveprot, protection reaches only a cgroup that asks.
@@ -292,7 +292,7 @@ impl Reconciler {
     }
 
     /// Waits for a command to succeed. It may be waiting for a service that has died.
-    fn see_through(&self, name: &Name, mut worker: Worker, deadline: Seconds) -> Result<(), RigError> {
+    fn wait_for_success(&self, name: &Name, mut worker: Worker, deadline: Seconds) -> Result<(), RigError> {
         let ended = wait_until(deadline.duration(), &format!("the {name} to succeed"), || {
             if self.present.workloads.contains_key(&Name::SERVICE) {
                 self.workloads().alive(&Name::SERVICE)?;

@@ -18,7 +18,7 @@ use isobench_model::units::{Bytes, Seconds};
 use isobench_telemetry::cgroup::IoCounters;
 use isobench_telemetry::stack::Stack;
 use isobench_telemetry::{memory, pseudo_file};
-use isobench_workloads::specimen;
+use isobench_workloads::self_check_writer;
 
 use crate::failed;
 use crate::tree::Tree;
@@ -103,17 +103,23 @@ impl SelfCheck<'_> {
 
     /// This process sends them to the disk, as the kernel's flusher and kswapd do in a run.
     pub fn writeback_and_swap(&self, is_throttled: bool) -> Result<Option<String>, RigError> {
-        let mut worker =
-            Worker::spawn(&self.tree.system, &NAME, Work::Specimen, self.folder.clone(), Stdio::null())?;
-        let file = self.folder.path.join(specimen::FILE_NAME);
+        let mut worker = Worker::spawn(
+            &self.tree.system,
+            &NAME,
+            Work::SelfCheckWriter,
+            self.folder.clone(),
+            Stdio::null(),
+        )?;
+        let file = self.folder.path.join(self_check_writer::FILE_NAME);
         wait_until(DEADLINE, "the self-check's file", || {
             worker.end().map_or(Ok(file.exists()), |cause| Err(failed(cause)))
         })?;
         let cgroup = worker.cgroup().clone();
         let charges = || (self.total(&cgroup, "wbytes"), self.total(&cgroup, "cost.usage"));
         let is_charged = |(written, cost): (u64, u64)| {
-            let has_grown =
-                |now: (u64, u64)| now.0 >= written + specimen::SIZE.0 / 2 && (now.1 > cost || !is_throttled);
+            let has_grown = |now: (u64, u64)| {
+                now.0 >= written + self_check_writer::SIZE.0 / 2 && (now.1 > cost || !is_throttled)
+            };
             wait_until(CHARGING_TIME, "", || Ok(has_grown(charges()))).is_ok()
         };
 

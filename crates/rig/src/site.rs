@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use isobench_model::rig::Demands;
+use isobench_model::rig::RequiredFeatures;
 use isobench_model::units::Bytes;
 use isobench_telemetry::block::DeviceNumber;
 use serde::{Deserialize, Serialize};
@@ -23,7 +23,7 @@ pub struct HostSite {
     pub systemd: bool,
     /// Swap on the disk under test that the kernel fills before any other.
     pub swap: Bytes,
-    pub demands: Demands,
+    pub features: RequiredFeatures,
     /// The share of the filesystem that was in use before the run.
     pub fill: f64,
     pub is_trimmed: bool,

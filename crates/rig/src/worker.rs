@@ -20,7 +20,7 @@ use isobench_model::units::Bytes;
 use isobench_telemetry::counters::keyed;
 use isobench_telemetry::pseudo_file::KeptOpen;
 use isobench_workloads::shared::Shared;
-use isobench_workloads::{balloon, command, hog, iogen, noise, paced, service, specimen};
+use isobench_workloads::{balloon, command, hog, iogen, noise, paced, self_check_writer, service};
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::process::{Signal, set_parent_process_death_signal};
 use serde::{Deserialize, Serialize};
@@ -42,7 +42,7 @@ const ORPHAN_POLL: Duration = Duration::from_millis(250);
 pub(crate) enum Work {
     Program(Program),
     Balloon { max_size: Bytes },
-    Specimen,
+    SelfCheckWriter,
 }
 
 /// Where a workload keeps its files.
@@ -85,7 +85,7 @@ pub fn main(launch: &str) -> Result<(), Box<dyn Error + Send + Sync>> {
     let counters = io::stdin();
     match work {
         Work::Balloon { max_size } => match balloon::run(max_size, &*Shared::attach(counters)?)? {},
-        Work::Specimen => match specimen::run(&dir)? {},
+        Work::SelfCheckWriter => match self_check_writer::run(&dir)? {},
         Work::Program(Program::Service { config, .. }) => {
             match service::run(config, &dir, Shared::attach(counters)?)? {}
         }

@@ -51,7 +51,7 @@ impl Counters {
             }
             Work::Program(Program::Paced { .. } | Program::Command(_)) => Shared::create()
                 .map(|(counters, file)| (Self::Requests(counters, Some(Box::default())), file)),
-            Work::Program(_) | Work::Specimen => {
+            Work::Program(_) | Work::SelfCheckWriter => {
                 Shared::create().map(|(counters, file)| (Self::Progress(counters), file))
             }
         }

@@ -7,7 +7,7 @@ use etcetera::BaseStrategy;
 use isobench_experiments::{Overrides, Session};
 use isobench_jobs::{FileStore, Jobs, Request, RunError, check_origin};
 use isobench_linux::journal::STATE_DIR;
-use isobench_model::annex::Origin;
+use isobench_model::extension::Origin;
 use isobench_model::iocost::IocostParams;
 use isobench_model::job::Job;
 use isobench_model::parameters::Parameters;
@@ -18,8 +18,8 @@ use isobench_store::WriteLock;
 use isobench_store::bench_file::BenchFile;
 use isobench_tui::Progress;
 
+use crate::approved::{ApprovedRun, DryRunReport, Forecast};
 use crate::request::{Measuring, Purpose};
-use crate::site::{DryRunReport, Forecast, Site};
 
 /// Returns the jobs of the command, prerequisites included, in the order in which they ran.
 pub fn measure(request: &Measuring, origin: Origin, path: &Path, order: &Request) -> Result<Vec<Job>> {
@@ -73,22 +73,25 @@ pub(crate) fn measure_into(
     }
     let model = jobs.iter().find_map(|job| Some(job.model_record()?.model));
     let wbps = model.or(parameters.iocost.map(|params| params.model)).map(|model| Bytes(model.wbps));
-    let site =
-        Site::approve(request, origin, &Forecast { demands: steps.demands(), time, generating, wbps })?;
+    let approved = ApprovedRun::approve(
+        request,
+        origin,
+        &Forecast { features: steps.features(), time, generating, wbps },
+    )?;
     added_to.into_iter().for_each(|path| announce(path, ""));
 
-    let title = format!("isobench {}: {}", request.purpose, site.options.origin);
+    let title = format!("isobench {}: {}", request.purpose, approved.options.origin);
     let mut progress = Progress::of_run(request.console, title, request.purpose == Purpose::Demo);
-    let outcome = site.run(&progress.logger(), path.as_deref(), |rig| {
-        let steps = order.plan(&jobs, parameters, &site.options.origin.profile)?;
-        let session = &mut Session::new(rig, &mut progress, site.options.clone());
+    let outcome = approved.run(&progress.logger(), path.as_deref(), |rig| {
+        let steps = order.plan(&jobs, parameters, &approved.options.origin.profile)?;
+        let session = &mut Session::new(rig, &mut progress, approved.options.clone());
         let outcome =
             isobench_jobs::run(&steps, Jobs { all: &mut jobs, store: &mut store }, session, request.solve);
         finished(outcome, &jobs, &store)
     });
     drop(progress);
     let ending = outcome.as_ref().err().map(|error| format!("error: {error:#}\n")).unwrap_or_default();
-    let log = RunLog { findings: site.findings, log: isobench_tui::transcript() + &ending };
+    let log = RunLog { findings: approved.findings, log: isobench_tui::transcript() + &ending };
     if let Some(Err(cause)) = path.map(|path| log.add_to(&path)) {
         isobench_tui::notice(&format!("the log is not kept for pack: {cause}"));
     }
@@ -104,7 +107,7 @@ pub(crate) fn announce(path: &Path, more: &str) {
 
 fn finished(outcome: Result<Vec<usize>, RunError>, jobs: &[Job], store: &FileStore) -> Result<Vec<Job>> {
     match (outcome, store.file.as_ref().filter(|_| store.saved)) {
-        (Ok(places), _) => Ok(places.into_iter().map(|place| jobs[place].clone()).collect()),
+        (Ok(indices), _) => Ok(indices.into_iter().map(|index| jobs[index].clone()).collect()),
         (Err(error), Some(file)) if error.may_pass() => {
             bail!(
                 "{error}\nWhat was finished is in {}; the same command resumes from there.",

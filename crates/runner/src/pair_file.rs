@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
-use isobench_model::contest::{Gauge, OwnPair, Party};
+use isobench_model::control_comparison::{Gauge, OwnPair, Party};
 use isobench_model::parse::{self, BadValue};
 use isobench_model::units::{Bytes, Seconds};
 pub use isobench_workloads::command::ANY_TIME;

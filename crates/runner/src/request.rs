@@ -9,21 +9,21 @@ use isobench_deploy::{Candidate, Choice, Destination, Wish, select};
 use isobench_experiments::Overrides;
 use isobench_host::{DiskChoice, MemProfile, ProfileChoice};
 use isobench_lab::LabChoice;
-use isobench_model::annex::Origin;
+use isobench_model::extension::Origin;
 use isobench_model::iocost::IocostParams;
 use isobench_model::lab_disk::LabDisk;
 use isobench_model::units::Bytes;
 use isobench_tui::{Console, noting};
 
 #[derive(Clone, Debug)]
-pub struct Testbed {
+pub struct MachineChoice {
     /// `None` for this machine's own disk.
     pub lab: Option<LabChoice>,
     pub disk: DiskChoice,
     pub profile: ProfileChoice,
 }
 
-impl Testbed {
+impl MachineChoice {
     pub fn origin(&self) -> Result<Origin> {
         Ok(match &self.lab {
             Some(lab) => self.profile.in_lab(lab.disk.unwrap_or_default())?,
@@ -55,7 +55,7 @@ pub enum Consent {
 #[derive(Clone, Debug)]
 pub struct Measuring {
     pub purpose: Purpose,
-    pub machine: Testbed,
+    pub machine: MachineChoice,
     pub overrides: Overrides,
     pub available_memory: Option<Bytes>,
     /// Take the host's live iocost parameters as the base.
@@ -98,7 +98,7 @@ impl Measuring {
 
     /// Those that a later command needs to add to the same file, and that the file cannot tell.
     pub fn flags(&self) -> Vec<(&'static str, String)> {
-        let Testbed { lab, disk, profile } = &self.machine;
+        let MachineChoice { lab, disk, profile } = &self.machine;
         let path = |path: &PathBuf| path.to_string_lossy().into_owned();
         let memory = profile.memory.filter(|_| lab.is_none()).map(|memory| match memory {
             MemProfile::Gib(gib) => gib.to_string(),

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use isobench_linux::{account, private};
-use isobench_model::contest::OwnPair;
+use isobench_model::control_comparison::OwnPair;
 use isobench_model::load::{Account, Shell};
 
 pub(crate) fn account_of(own: &OwnPair) -> Result<Account> {

@@ -6,16 +6,16 @@ use anyhow::{Context, Result, anyhow, bail};
 use isobench_deploy::Candidate;
 use isobench_host::{ProfileChoice, require_root};
 use isobench_jobs::{FileStore, Request, job_to_verify};
-use isobench_model::annex::Origin;
-use isobench_model::given::Form;
+use isobench_model::extension::Origin;
+use isobench_model::imported::Form;
 use isobench_model::iocost::IocostParams;
 use isobench_model::job::Job;
 use isobench_results::Opened;
 use isobench_tui::warn;
 
+use crate::approved::lock_and_recover;
 use crate::jobs::{measure, measure_into};
 use crate::request::Measuring;
-use crate::site::lock_and_recover;
 
 pub struct Verified {
     /// The last one holds the verification.
@@ -47,7 +47,7 @@ pub fn verify(path: &Path, request: &Measuring, name: Option<&str>, backs_off: b
         Some(job) if !choice.is_waived => like_its_run(&machine.profile, job, here),
         _ => here,
     };
-    let place = match (candidate, choice.control.setting().and_then(|setting| setting.params())) {
+    let index = match (candidate, choice.control.setting().and_then(|setting| setting.params())) {
         (Candidate::Tuned(index, _), _) => *index,
         (Candidate::Imported(imported), Some(params)) => {
             return verify_unstored(request, origin, imported.form, &name, params);
@@ -59,8 +59,8 @@ pub fn verify(path: &Path, request: &Measuring, name: Option<&str>, backs_off: b
     }
     drop(candidates);
     let order = match backs_off {
-        true => Request::VerifyOrBackOff { place },
-        false => Request::Verify { place, solution: name.clone() },
+        true => Request::VerifyOrBackOff { index },
+        false => Request::Verify { index, solution: name.clone() },
     };
     let jobs = measure(request, origin, path, &order)?;
     // Backing off solves again, which may change the recommendation.
@@ -93,7 +93,7 @@ fn verify_unstored(
     name: &str,
     params: IocostParams,
 ) -> Result<Verified> {
-    let order = Request::Verify { place: 0, solution: name.to_owned() };
+    let order = Request::Verify { index: 0, solution: name.to_owned() };
     let jobs =
         measure_into(request, origin, FileStore::default(), vec![job_to_verify(name, params)], &order)?;
     Ok(Verified { jobs, solution: name.to_owned(), unstored: Some(form) })

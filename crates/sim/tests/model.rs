@@ -4,7 +4,7 @@
 
 use isobench_analysis::tune::solve;
 use isobench_jobs::{Approach, Request};
-use isobench_model::annex::WarningKind;
+use isobench_model::extension::WarningKind;
 use isobench_model::iocost::Model;
 use isobench_model::job::Job;
 use isobench_model::spec::{JobSpec, Kind};
@@ -24,7 +24,7 @@ fn run(drive: &Drive, order: &Request) -> Simulation {
 }
 
 fn blames_generator(job: &Job) -> bool {
-    job.annex().unwrap().warnings.iter().any(|warning| warning.kind == WarningKind::GeneratorBound)
+    job.extension().unwrap().warnings.iter().any(|warning| warning.kind == WarningKind::GeneratorBound)
 }
 
 #[test]
@@ -58,7 +58,7 @@ fn the_generator_adds_threads_and_says_when_it_is_still_the_limit() {
 fn a_later_verification_loads_a_fast_drive_with_as_many_threads() {
     let order = Request::Tune { budget: None, solve, approach: Approach::Search, measures_model: true };
     let mut simulation = run(&drive(14_000, 2_200_000), &order);
-    simulation.run(&Request::Verify { place: 2, solution: "naive".to_owned() }, solve).unwrap();
+    simulation.run(&Request::Verify { index: 2, solution: "naive".to_owned() }, solve).unwrap();
     let overhead = simulation.jobs[2].tuned().unwrap().verifications.last().unwrap().overhead;
     assert!(overhead.iops.off > 2_000_000.0, "{overhead:?}");
 }

@@ -35,11 +35,11 @@ fn rig_of(drive: &Drive, seed: u64) -> Simulation {
     Simulation::new(drive, WarmStart::USUAL, seed)
 }
 
-fn verify(simulation: &mut Simulation, place: usize) -> TuneResult {
+fn verify(simulation: &mut Simulation, index: usize) -> TuneResult {
     simulation
-        .run(&Request::Verify { place, solution: FASTEST.to_owned() }, isobench_analysis::tune::solve)
+        .run(&Request::Verify { index, solution: FASTEST.to_owned() }, isobench_analysis::tune::solve)
         .unwrap();
-    simulation.jobs[place].tuned().cloned().unwrap()
+    simulation.jobs[index].tuned().cloned().unwrap()
 }
 
 fn trials(result: &TuneResult) -> &Search {
@@ -130,7 +130,7 @@ fn the_hog_stays_steady_within_the_real_amount_of_swap() {
     drive.observations.iter_mut().for_each(|each| each.hog_writes = 1.1e9);
     let mut simulation = rig_of(&drive, 1);
     assert!(tune(&mut simulation, None).recommended().is_some());
-    let samples = simulation.jobs[SEARCH].sweep_record().cloned().unwrap().annex.unwrap().samples;
+    let samples = simulation.jobs[SEARCH].sweep_record().cloned().unwrap().extension.unwrap().samples;
     assert!(samples.len() > 500 && samples.iter().all(|sample| sample.deaths.is_empty()));
 }
 
@@ -171,7 +171,7 @@ fn an_interrupted_search_goes_on_and_no_other_command_writes_over_it() {
     let mut simulation = rig_of(&Drive::made_up(45.0), 1);
     tune(&mut simulation, None);
     let mut record: QosRecord = simulation.jobs[SEARCH].sweep_record().cloned().unwrap();
-    let search = record.annex.as_mut().unwrap().search.as_mut().unwrap();
+    let search = record.extension.as_mut().unwrap().search.as_mut().unwrap();
     search.trials.truncate(3);
     let (kept, job) = (search.trials.clone(), &simulation.jobs[SEARCH]);
     let unfinished = Job { data: JobData::Sweep(record, None), ..job.clone() };

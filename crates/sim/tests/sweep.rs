@@ -106,7 +106,7 @@ fn a_model_ten_times_too_generous_fails_and_is_no_longer_recommended() {
     solution.model = solution.model.scaled(10.0);
     *simulation.jobs[TUNE].tuned_mut().unwrap() = spoiled;
     simulation
-        .run(&Request::Verify { place: TUNE, solution: FASTEST.to_owned() }, isobench_analysis::tune::solve)
+        .run(&Request::Verify { index: TUNE, solution: FASTEST.to_owned() }, isobench_analysis::tune::solve)
         .unwrap();
     let result = result(&simulation);
     assert_eq!(result.verifications.last().unwrap().failures(), ["isolation", "weights"]);
@@ -137,7 +137,7 @@ fn backing_off_keeps_the_users_own_rules() {
         isobench_resctl::grammar::job_spec("iocost-tune::isolated-bandwidth:name=mine,vrate=10-20").unwrap();
     simulation.run(&Request::Jobs(vec![spec]), isobench_analysis::tune::solve).unwrap();
     simulation.rig = Simulation::new(&Drive::made_up(52.0), WarmStart::PROMPT, 1).rig;
-    simulation.run(&Request::VerifyOrBackOff { place: TUNE }, isobench_analysis::tune::solve).unwrap();
+    simulation.run(&Request::VerifyOrBackOff { index: TUNE }, isobench_analysis::tune::solve).unwrap();
     let result = result(&simulation);
     assert!(result.verifications.len() > 1 && result.solved.solutions.keys().eq([FASTEST, "mine"]));
 }
@@ -150,7 +150,7 @@ fn stored_shards_still_merge_and_their_merge_finds_the_knee() {
         simulation.run(&tune(60.0), isobench_analysis::tune::solve).unwrap();
         probed.extend(vrates(&simulation));
         let JobData::Sweep(record, _) = &mut simulation.jobs[1].data else { panic!("no sweep") };
-        record.annex.as_mut().unwrap().adaptive.as_mut().unwrap().shard = Some(format!("{seed}/3"));
+        record.extension.as_mut().unwrap().adaptive.as_mut().unwrap().shard = Some(format!("{seed}/3"));
         simulation.jobs[2].tuned_mut().unwrap().verifications.clear();
         merger.add(&seed.to_string(), &simulation.jobs);
     }
@@ -158,7 +158,7 @@ fn stored_shards_still_merge_and_their_merge_finds_the_knee() {
     verifier.jobs = merger.finish(isobench_analysis::tune::solve).unwrap();
     let unverified = verifier.jobs.clone();
     let verify = |simulation: &mut Simulation| {
-        simulation.run(&Request::VerifyOrBackOff { place: 1 }, isobench_analysis::tune::solve).unwrap();
+        simulation.run(&Request::VerifyOrBackOff { index: 1 }, isobench_analysis::tune::solve).unwrap();
         simulation.jobs[1].tuned().cloned().unwrap()
     };
     let merged = verify(&mut verifier);

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use isobench_model::annex::Origin;
+use isobench_model::extension::Origin;
 use isobench_model::parameters::Parameters;
 use serde::{Deserialize, Serialize};
 

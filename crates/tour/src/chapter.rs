@@ -28,7 +28,7 @@ impl Book {
     }
 
     /// Of the chapter with this name, or this number from 1.
-    pub fn place_of(&self, typed: &str) -> Option<usize> {
+    pub fn index_of(&self, typed: &str) -> Option<usize> {
         let is_meant = |(place, chapter): (usize, &Chapter)| {
             chapter.name.eq_ignore_ascii_case(typed.trim()) || typed.trim().parse() == Ok(place + 1)
         };

@@ -2,16 +2,16 @@
 //!
 //! A key turns a [`knobs::Knob`]. The knobs give the rig its scenario, and the screen its kernel lines.
 
+mod calibrated;
 mod chapter;
 mod chart;
-mod director;
 mod knobs;
-mod show;
-mod stage;
+mod state;
 #[cfg(test)]
 mod tests;
+mod threads;
 mod view;
 mod writes;
 
 pub use chapter::{Book, Chapter};
-pub use director::{TourError, run};
+pub use threads::{TourError, run};

@@ -9,10 +9,10 @@ use ratatui::style::{Color, Stylize};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Paragraph, Widget};
 
+use crate::calibrated::Calibrated;
 use crate::chart::Bars;
 use crate::knobs::Knob;
-use crate::show::Show;
-use crate::stage::Stage;
+use crate::state::TourState;
 
 pub const LEAST_SIZE: (u16, u16) = (80, 24);
 /// Longer lines of prose are hard to read.
@@ -25,15 +25,15 @@ const HEADROOM: f64 = 1.2;
 const DECADES: f64 = 5.0;
 const NAVIGATION: &str = "Enter next   Backspace back   1-9 chapter   r restart   k all lines   q quit";
 
-pub fn draw(show: &Show, buffer: &mut Buffer) {
+pub fn draw(state: &TourState, buffer: &mut Buffer) {
     let area = buffer.area;
     if area.width < LEAST_SIZE.0 || area.height < LEAST_SIZE.1 {
         let text =
             format!("The tour needs {}x{}. Enlarge the terminal, or press q.", LEAST_SIZE.0, LEAST_SIZE.1);
         return lines(wrap(&text, area.width.into())).render(area, buffer);
     }
-    let (width, chapter) = (usize::from(area.width), show.chapter());
-    let (text, keys) = (wrap(&chapter.text, width.min(MOST_TEXT_WIDTH)), keys(show, width));
+    let (width, chapter) = (usize::from(area.width), state.chapter());
+    let (text, keys) = (wrap(&chapter.text, width.min(MOST_TEXT_WIDTH)), keys(state, width));
     let [title, page, charts, table, kernel, foot] = Layout::vertical([
         Constraint::Length(1),
         Constraint::Length(text.len() as u16),
@@ -43,19 +43,19 @@ pub fn draw(show: &Show, buffer: &mut Buffer) {
         Constraint::Length(keys.len() as u16),
     ])
     .areas(area);
-    let name = format!(" {}/{}  {}", show.place + 1, show.book.chapters.len(), chapter.title);
-    let origin = format!("{} ", printable(show.origin));
+    let name = format!(" {}/{}  {}", state.place + 1, state.book.chapters.len(), chapter.title);
+    let origin = format!("{} ", printable(state.origin));
     format!("{name}{origin:>0$}", width.saturating_sub(name.len())).bold().reversed().render(title, buffer);
     Paragraph::new(text.iter().map(|line| with_keys_marked(line)).collect::<Vec<_>>()).render(page, buffer);
     Paragraph::new(keys).render(foot, buffer);
-    if show.shows_all_lines {
-        return draw_writes(show, charts.union(kernel), buffer);
+    if state.shows_all_lines {
+        return draw_writes(state, charts.union(kernel), buffer);
     }
     let [left, right] = Layout::horizontal([Constraint::Fill(1); 2]).spacing(2).areas(charts);
-    rate_chart(show).render(left, buffer);
-    latency_chart(show).render(right, buffer);
-    figures(show).render(table, buffer);
-    draw_writes(show, kernel, buffer);
+    rate_chart(state).render(left, buffer);
+    latency_chart(state).render(right, buffer);
+    figures(state).render(table, buffer);
+    draw_writes(state, kernel, buffer);
 }
 
 fn lines(texts: Vec<String>) -> Paragraph<'static> {
@@ -70,28 +70,32 @@ fn with_keys_marked(line: &str) -> Line<'_> {
     parts.collect()
 }
 
-fn rate_chart(show: &Show) -> Bars {
-    let target = show.stage.rate();
-    let now = show.seconds.back().map_or("-".to_owned(), |second| Unit::Whole.show(second.rate));
+fn rate_chart(state: &TourState) -> Bars {
+    let target = state.calibrated.rate();
+    let now = state.seconds.back().map_or("-".to_owned(), |second| Unit::Whole.show(second.rate));
     Bars {
         title: format!("Requests/s: {now} of {target}"),
-        seconds: show.seconds.iter().map(|second| (second.rate / (HEADROOM * target), second.mark)).collect(),
-        coming: show.mark,
+        seconds: state
+            .seconds
+            .iter()
+            .map(|second| (second.rate / (HEADROOM * target), second.mark))
+            .collect(),
+        coming: state.mark,
         labels: vec![(0.0, "0".to_owned()), (HEADROOM.recip(), target.to_string())],
         target: Some(HEADROOM.recip()),
         colour: Color::Cyan,
     }
 }
 
-fn latency_chart(show: &Show) -> Bars {
+fn latency_chart(state: &TourState) -> Bars {
     let height = |seconds: f64| 1.0 + (seconds / 10.0).log10() / DECADES;
-    let now = show.seconds.back().and_then(|second| second.p99);
+    let now = state.seconds.back().and_then(|second| second.p99);
     Bars {
         title: format!("p99 latency: {}", now.map_or("-".to_owned(), |p99| Unit::Seconds.show(p99.0))),
-        seconds: (show.seconds.iter())
+        seconds: (state.seconds.iter())
             .map(|second| (second.p99.map_or(0.0, |p99| height(p99.0).max(f64::MIN_POSITIVE)), second.mark))
             .collect(),
-        coming: show.mark,
+        coming: state.mark,
         labels: [(1e-3, "1 ms"), (0.1, "0.1 s"), (10.0, "10 s")]
             .map(|(at, text)| (height(at), text.to_owned()))
             .into(),
@@ -100,7 +104,7 @@ fn latency_chart(show: &Show) -> Bars {
     }
 }
 
-fn figures(show: &Show) -> Paragraph<'static> {
+fn figures(state: &TourState) -> Paragraph<'static> {
     let row = |[name, memory, swap, cpu, disk, of_cpu, of_memory, of_io]: [&str; 8]| {
         format!(
             "{name:10} {memory:>9} {swap:>9} {cpu:>4} {disk:>11}   {of_cpu:>13} {of_memory:>7} {of_io:>5}"
@@ -115,11 +119,11 @@ fn figures(show: &Show) -> Paragraph<'static> {
         let [of_cpu, of_memory, of_io] =
             [own.cpu_pressure, own.memory_pressure.map(|both| both.0), own.io_pressure.map(|both| both.0)]
                 .map(|time| time.map_or("-".to_owned(), |time| share(time, 1)));
-        let cpu = share(own.cpu, show.stage.0.cpus);
+        let cpu = share(own.cpu, state.calibrated.0.cpus);
         Line::from(row([name, &size(own.memory), &size(own.swap), &cpu, &disk, &of_cpu, &of_memory, &of_io]))
     };
     let head = row(["", "memory", "swap", "CPU", "disk", "pressure: CPU", "memory", "IO"]).bold();
-    let rows = (show.latest.iter()).flat_map(|sample| {
+    let rows = (state.latest.iter()).flat_map(|sample| {
         [
             of("service", sample, &sample.groups[Group::WORKLOAD]),
             of("neighbours", sample, &sample.groups[Group::SYSTEM]),
@@ -128,36 +132,36 @@ fn figures(show: &Show) -> Paragraph<'static> {
     Paragraph::new([head.into()].into_iter().chain(rows).collect::<Vec<_>>())
 }
 
-fn draw_writes(show: &Show, area: Rect, buffer: &mut Buffer) {
+fn draw_writes(state: &TourState, area: Rect, buffer: &mut Buffer) {
     let (width, room) = (usize::from(area.width), usize::from(area.height) - 1);
-    let mut rows: Vec<String> = match &show.trouble {
+    let mut rows: Vec<String> = match &state.trouble {
         Some(trouble) => wrap(&printable(trouble), width),
-        None => show.lines.iter().flat_map(|line| wrap(line, width)).collect(),
+        None => state.lines.iter().flat_map(|line| wrap(line, width)).collect(),
     };
     let heading = match () {
-        () if show.is_setting_up() => "Setting the scene...",
-        () if !show.is_in_force() => "Writing to the kernel...",
-        () if show.trouble.is_some() || rows.is_empty() => "The scene is running.",
+        () if state.is_setting_up() => "Setting the scene...",
+        () if !state.is_in_force() => "Writing to the kernel...",
+        () if state.trouble.is_some() || rows.is_empty() => "The scene is running.",
         () => "Written to the kernel:",
     };
     let more = if rows.len() > room { " (k shows the rest)" } else { "" };
     rows.truncate(room);
     let rows =
-        rows.into_iter().map(|row| Line::from(if show.trouble.is_some() { row.red() } else { row.green() }));
+        rows.into_iter().map(|row| Line::from(if state.trouble.is_some() { row.red() } else { row.green() }));
     Paragraph::new([format!("{heading}{more}").bold().into()].into_iter().chain(rows).collect::<Vec<_>>())
         .render(area, buffer);
 }
 
 /// How the knob stands.
-fn position(show: &Show, knob: Knob) -> String {
-    let (knobs, shares) = (&show.knobs, Stage::shares(&show.knobs));
+fn position(state: &TourState, knob: Knob) -> String {
+    let (knobs, shares) = (&state.knobs, Calibrated::shares(&state.knobs));
     let is_on = match knob {
         Knob::Slower => return String::new(),
-        Knob::Faster => return format!(": {}", Unit::Share.show(show.stage.factor(knobs.scale))),
+        Knob::Faster => return format!(": {}", Unit::Share.show(state.calibrated.factor(knobs.scale))),
         Knob::IoWeights => return format!(": {} to {}", shares.protected.io, shares.neighbours.io),
         Knob::CpuWeights => return format!(": {} to {}", shares.protected.cpu, shares.neighbours.cpu),
         Knob::MemoryHigh => {
-            let limit = show.stage.memory_high(knobs.squeeze);
+            let limit = state.calibrated.memory_high(knobs.squeeze);
             return format!(
                 ": {}",
                 limit.map_or("max".to_owned(), |limit| Unit::Bytes.show_round(limit.as_f64()))
@@ -174,17 +178,17 @@ fn position(show: &Show, knob: Knob) -> String {
 }
 
 /// Neighbours, controls and the rest each start a line if they do not all fit on one, so that no key moves.
-fn keys(show: &Show, width: usize) -> Vec<Line<'static>> {
+fn keys(state: &TourState, width: usize) -> Vec<Line<'static>> {
     let entry = |knob: &Knob| {
         let (key, label) = knob.key_and_label();
-        [format!("[{key}]").bold().cyan(), Span::from(format!(" {label}{} ", position(show, *knob)))]
+        [format!("[{key}]").bold().cyan(), Span::from(format!(" {label}{} ", position(state, *knob)))]
     };
     let row = |knobs: &[Knob]| knobs.iter().flat_map(entry).collect::<Line>();
     let kind = |knob: &Knob| {
         let is_weight = matches!(knob, Knob::IoWeights | Knob::CpuWeights | Knob::Protection);
         (knob.neighbour().is_some(), knob.control().is_some(), is_weight)
     };
-    let all = &show.chapter().keys;
+    let all = &state.chapter().keys;
     let mut rows = match row(all) {
         whole if whole.width() <= width => vec![whole],
         _ => all.chunk_by(|one, next| kind(one) == kind(next)).map(row).collect(),

@@ -17,7 +17,7 @@ const KEPT_LINES: usize = 12;
 
 /// One second, as far as it is shown.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Reading {
+pub struct ShownSecond {
     /// `None` without a service.
     pub rps: Option<f64>,
     pub target_rps: Option<f64>,
@@ -42,7 +42,7 @@ pub struct Status {
     pub guide: String,
     pub latency_target: Seconds,
     /// Oldest first, as are the next two.
-    pub readings: VecDeque<Reading>,
+    pub readings: VecDeque<ShownSecond>,
     pub lines: VecDeque<String>,
     pub probes: Vec<ProbeFigures>,
     pub is_search: bool,
@@ -122,7 +122,7 @@ impl Status {
         let ended = sample.requests.as_ref().map(|requests| &requests.ended);
         let rps =
             service.map(|_| sample.rps()).or(ended.map(|ended| sample.per_second(ended.count() as f64)));
-        let reading = Reading {
+        let reading = ShownSecond {
             rps,
             target_rps: rps.and(self.target_rps),
             latency: service

@@ -15,9 +15,9 @@ pub mod noise;
 pub mod paced;
 pub mod progress;
 pub mod schedule;
+pub mod self_check_writer;
 pub mod service;
 pub mod shared;
-pub mod specimen;
 mod threads;
 
 pub use error::WorkloadError;

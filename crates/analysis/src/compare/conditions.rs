@@ -1,7 +1,7 @@
 //! What a run was measured under, and how much a difference in each matters.
 
-use isobench_model::annex::Origin;
 use isobench_model::environment::Environment;
+use isobench_model::extension::Origin;
 use isobench_model::job::Job;
 use isobench_model::profile::Profile;
 use isobench_model::spec::{JobSpec, Kind};

@@ -57,8 +57,8 @@ fn figure(key: String, label: String, quantity: Quantity, better: Better, estima
     (Metric { key, label, quantity, better }, estimate)
 }
 
-fn around(value: f64, reach: f64) -> Estimate {
-    Estimate { value, low: (value - reach).max(0.0), high: value + reach }
+fn around(value: f64, half_width: f64) -> Estimate {
+    Estimate { value, low: (value - half_width).max(0.0), high: value + half_width }
 }
 
 /// The range is open where there is a second opinion that differs.
@@ -120,7 +120,7 @@ fn of_solution(rule: &str, tuned: &TuneResult, fitted: &TuneResult) -> Vec<Figur
     for (name, label, quantity, noise, peak) in
         parameters(tuned.measured.base.model).filter(|(name, ..)| !name.contains("seq"))
     {
-        let [below, above] = [scale - low, high - scale].map(|reach| reach.hypot(noise * scale));
+        let [below, above] = [scale - low, high - scale].map(|half_width| half_width.hypot(noise * scale));
         let estimate = Estimate {
             value: peak * scale,
             low: peak * (scale - below).max(0.0),
@@ -195,7 +195,7 @@ pub fn of_jobs(jobs: &[&Job], sweep: Option<&TuneResult>, profile: &Profile) -> 
     let model = sweep.map(|sweep| sweep.measured.base.model).or(measured.as_ref().map(|record| record.model));
     let baseline = measured
         .filter(|record| Some(record.model) == model)
-        .and_then(|record| record.annex.as_ref()?.baseline.as_ref());
+        .and_then(|record| record.extension.as_ref()?.baseline.as_ref());
     let mut all = model.map(|model| of_model(model, baseline)).unwrap_or_default();
 
     for (place, job) in jobs.iter().enumerate() {

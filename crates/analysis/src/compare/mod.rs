@@ -90,7 +90,7 @@ pub struct Subject {
 
 /// How a figure stands to the baseline's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Finding {
+pub enum Difference {
     WithinNoise,
     Better,
     Worse,
@@ -108,7 +108,7 @@ pub struct Judged {
     /// The largest change in that direction that is put down to chance.
     pub noise: Option<f64>,
     /// `None` for the baseline, and where there is nothing fit to compare with.
-    pub finding: Option<Finding>,
+    pub finding: Option<Difference>,
 }
 
 #[derive(Clone, Debug)]
@@ -226,17 +226,19 @@ fn noise(own: Estimate, baseline: Estimate, better: Better) -> f64 {
 }
 
 /// A difference exceeds the noise if the two ranges do not meet. `tolerance` is the share that may be lost.
-fn judge(own: Estimate, baseline: Estimate, better: Better, tolerance: Option<f64>) -> Finding {
+fn judge(own: Estimate, baseline: Estimate, better: Better, tolerance: Option<f64>) -> Difference {
     let (own, baseline) = (own.turned(better), baseline.turned(better));
     let (is_above, is_below) = (own.low > baseline.high, own.high < baseline.low);
     let allowed = tolerance.map_or_else(|| allowance(own, baseline), |share| share * baseline.value.abs());
     match better {
-        Better::Neither if is_above || is_below => Finding::Different,
-        Better::Neither => Finding::WithinNoise,
-        _ if is_above => Finding::Better,
-        _ if baseline.value - own.value <= allowed + ROUNDING * baseline.value.abs() => Finding::WithinNoise,
-        _ if is_below => Finding::Worse,
-        _ => Finding::Inconclusive,
+        Better::Neither if is_above || is_below => Difference::Different,
+        Better::Neither => Difference::WithinNoise,
+        _ if is_above => Difference::Better,
+        _ if baseline.value - own.value <= allowed + ROUNDING * baseline.value.abs() => {
+            Difference::WithinNoise
+        }
+        _ if is_below => Difference::Worse,
+        _ => Difference::Inconclusive,
     }
 }
 
@@ -282,21 +284,21 @@ impl Comparison {
     }
 
     /// The metrics in which `side` has this finding.
-    pub fn found(&self, side: usize, finding: Finding) -> Vec<&Metric> {
+    pub fn found(&self, side: usize, finding: Difference) -> Vec<&Metric> {
         let has_it = |row: &&Row| row.entries[side].is_some_and(|entry| entry.finding == Some(finding));
         self.rows.iter().filter(has_it).map(|row| &row.metric).collect()
     }
 
     pub fn has_regression(&self) -> bool {
-        (0..self.sides.len()).any(|side| !self.found(side, Finding::Worse).is_empty())
+        (0..self.sides.len()).any(|side| !self.found(side, Difference::Worse).is_empty())
     }
 
     pub fn verdict_on(&self, side: usize) -> Verdict {
-        if !self.found(side, Finding::Worse).is_empty() {
+        if !self.found(side, Difference::Worse).is_empty() {
             Verdict::Regression
         } else if self.sides[side].obstacles.is_empty()
             && self.lacking(side).is_empty()
-            && self.found(side, Finding::Inconclusive).is_empty()
+            && self.found(side, Difference::Inconclusive).is_empty()
             && self.rows.iter().any(|row| row.entries[0].is_some())
         {
             Verdict::Pass
@@ -325,10 +327,11 @@ impl Comparison {
 mod tests {
     use super::*;
 
-    fn finding(value: f64, reach: f64, tolerance: Option<f64>) -> Finding {
-        let around = |value, reach| Estimate { value, low: value - reach, high: value + reach };
+    fn finding(value: f64, half_width: f64, tolerance: Option<f64>) -> Difference {
+        let around =
+            |value, half_width| Estimate { value, low: value - half_width, high: value + half_width };
         let [higher, lower] = [(1.0, Better::Higher), (-1.0, Better::Lower)].map(|(sign, better)| {
-            judge(around(100.0 + sign * (value - 100.0), reach), around(100.0, 5.0), better, tolerance)
+            judge(around(100.0 + sign * (value - 100.0), half_width), around(100.0, 5.0), better, tolerance)
         });
         assert_eq!(higher, lower);
         higher
@@ -336,16 +339,16 @@ mod tests {
 
     #[test]
     fn a_noisy_candidate_gains_no_allowance() {
-        assert_eq!(finding(91.0, 5.0, None), Finding::WithinNoise);
-        assert_eq!(finding(85.0, 5.0, None), Finding::Worse);
-        assert_eq!(finding(85.0, 50.0, None), Finding::Inconclusive);
-        assert_eq!(finding(115.0, 5.0, None), Finding::Better);
+        assert_eq!(finding(91.0, 5.0, None), Difference::WithinNoise);
+        assert_eq!(finding(85.0, 5.0, None), Difference::Worse);
+        assert_eq!(finding(85.0, 50.0, None), Difference::Inconclusive);
+        assert_eq!(finding(115.0, 5.0, None), Difference::Better);
     }
 
     #[test]
     fn a_tolerance_takes_the_place_of_the_noise() {
-        assert_eq!(finding(85.0, 5.0, Some(0.2)), Finding::WithinNoise);
-        assert_eq!(finding(85.0, 5.0, Some(0.02)), Finding::Worse);
-        assert_eq!(finding(95.0, 5.0, Some(0.02)), Finding::Inconclusive);
+        assert_eq!(finding(85.0, 5.0, Some(0.2)), Difference::WithinNoise);
+        assert_eq!(finding(85.0, 5.0, Some(0.02)), Difference::Worse);
+        assert_eq!(finding(95.0, 5.0, Some(0.02)), Difference::Inconclusive);
     }
 }

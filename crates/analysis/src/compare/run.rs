@@ -93,7 +93,7 @@ fn stored_warnings(job: &Job) -> Vec<String> {
     let missed =
         job.sysinfo.sysreqs_missed.keys().map(|missed| format!("it missed the requirement {missed:?}"));
     let verifications = job.tuned().into_iter().flat_map(TuneResult::own_verifications);
-    let of_runs = job.annex().into_iter().flat_map(|annex| &annex.warnings);
+    let of_runs = job.extension().into_iter().flat_map(|extension| &extension.warnings);
     let texts =
         of_runs.chain(verifications.flat_map(|each| &each.warnings)).map(|warning| warning.text.clone());
     let pool = job.tuned().into_iter().flat_map(|result| &result.measured.pool);

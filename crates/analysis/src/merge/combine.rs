@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use isobench_model::annex::Annex;
 use isobench_model::baseline::ModelCheck;
+use isobench_model::extension::Extension;
 use isobench_model::iocost::{IocostParams, Model};
 use isobench_model::job::{Job, JobData};
-use isobench_model::records::{Fate, Pool, TuneRecord, Verdict};
+use isobench_model::records::{Fate, Pool, SourceFate, TuneRecord};
 use isobench_model::search::{ScaleTrial, Search};
 use isobench_model::series::{Point, SeriesName, sorted};
 use isobench_model::spec::{JobSpec, Kind};
@@ -28,7 +28,7 @@ pub fn combine<'a>(
     group: &Group,
     verifications: impl Iterator<Item = &'a Verification>,
     solve: Solve,
-) -> Result<Option<(Job, Vec<Verdict>)>, SolveError> {
+) -> Result<Option<(Job, Vec<SourceFate>)>, SolveError> {
     let runs = &group.runs;
     let Some(latest) = runs.last() else { return Ok(None) };
     let base_model =
@@ -64,8 +64,10 @@ pub fn combine<'a>(
             "{} points, scales times {factor:.3} to suit the median model",
             run.result.measured.points()
         );
-        verdicts
-            .push(Verdict { vrate_factor: Some(factor), ..Verdict::new(&run.source, Fate::Kept, reason) });
+        verdicts.push(SourceFate {
+            vrate_factor: Some(factor),
+            ..SourceFate::new(&run.source, Fate::Kept, reason)
+        });
     }
 
     let mut sysinfo = sysinfo_of(runs, latest, &pool);
@@ -89,10 +91,10 @@ pub fn combine<'a>(
 
     let start = runs.iter().map(|run| run.period.0).fold(latest.period.0, Ord::min);
     let spec = JobSpec { id: group.key.id.clone(), ..JobSpec::new(Kind::IocostTune) };
-    let record = TuneRecord { annex: annex_of(runs), ..latest.record.clone() };
+    let record = TuneRecord { extension: extension_in(runs), ..latest.record.clone() };
     let mut job =
         Job { spec, period: Span(start, latest.period.1), sysinfo, data: JobData::Tune(record, result) };
-    job.settle();
+    job.mark_foreign_verifications();
     Ok(Some((job, verdicts)))
 }
 
@@ -149,14 +151,14 @@ fn sysinfo_of(runs: &[TunedRun], latest: &TunedRun, pool: &Pool) -> Sysinfo {
 }
 
 /// Only if isobench measured every run.
-fn annex_of(runs: &[TunedRun]) -> Option<Annex> {
-    let mut annex = Annex::new(runs.last()?.annex.as_ref()?.origin.clone());
+fn extension_in(runs: &[TunedRun]) -> Option<Extension> {
+    let mut extension = Extension::new(runs.last()?.extension.as_ref()?.origin.clone());
     for run in runs {
-        for warning in &run.annex.as_ref()?.warnings {
-            if !annex.warnings.contains(warning) {
-                annex.warnings.push(warning.clone());
+        for warning in &run.extension.as_ref()?.warnings {
+            if !extension.warnings.contains(warning) {
+                extension.warnings.push(warning.clone());
             }
         }
     }
-    Some(annex)
+    Some(extension)
 }

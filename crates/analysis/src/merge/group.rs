@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use isobench_model::records::{Fate, MergeEntry, MergeSource, Verdict};
+use isobench_model::records::{Fate, MergeEntry, MergeSource, SourceFate};
 use isobench_model::spec::Kind;
 
 use super::key::Key;
@@ -14,7 +14,7 @@ pub struct Group {
     pub key: Key,
     /// Oldest first.
     pub runs: Vec<TunedRun>,
-    pub left_out: Vec<Verdict>,
+    pub left_out: Vec<SourceFate>,
     /// Its place among the groups of this key, which differ in speed. The first is the one to believe.
     pub speed_class: usize,
 }
@@ -34,7 +34,7 @@ impl Group {
         let mut group = Self { key, runs: Vec::new(), left_out: Vec::new(), speed_class: 0 };
         for run in runs {
             match group.objection(&run, options) {
-                Some((fate, reason)) => group.left_out.push(Verdict::new(&run.source, fate, reason)),
+                Some((fate, reason)) => group.left_out.push(SourceFate::new(&run.source, fate, reason)),
                 None => group.runs.push(run),
             }
         }
@@ -72,7 +72,7 @@ impl Group {
         let models: Vec<_> = self.runs.iter().map(|run| run.result.measured.base.model).collect();
         for (run, oddity) in std::mem::take(&mut self.runs).into_iter().zip(models::outliers(&models)) {
             match oddity {
-                Some(reason) => self.left_out.push(Verdict::new(&run.source, Fate::Rejected, reason)),
+                Some(reason) => self.left_out.push(SourceFate::new(&run.source, Fate::Rejected, reason)),
                 None => self.runs.push(run),
             }
         }
@@ -87,7 +87,7 @@ impl Group {
         (self.runs.iter().map(|run| run.digests.len()).sum(), self.speed_class == 0, time)
     }
 
-    pub fn lost_to(&self, winner: &Self) -> Vec<Verdict> {
+    pub fn lost_to(&self, winner: &Self) -> Vec<SourceFate> {
         let reason = |run: &TunedRun| match self.key == winner.key {
             true => {
                 let gap = run.gap_to(&winner.runs).unwrap_or_else(|| "it is nearer to others".to_owned());
@@ -96,14 +96,14 @@ impl Group {
             false => format!("it differs from the kept runs in {}", self.key.differences(&winner.key)),
         };
         let verdict = |run: &TunedRun| {
-            Verdict::new(&run.source, Fate::Dropped, reason(run) + "; --multiple merges each group")
+            SourceFate::new(&run.source, Fate::Dropped, reason(run) + "; --multiple merges each group")
         };
         self.runs.iter().map(verdict).collect()
     }
 
     pub fn entry(&self, losers: &[&Self]) -> MergeEntry {
         let reject =
-            |Verdict { file, id, reason, .. }| (MergeSource { file, kind: Kind::IocostTune, id }, reason);
+            |SourceFate { file, id, reason, .. }| (MergeSource { file, kind: Kind::IocostTune, id }, reason);
         MergeEntry {
             mid: self.key.merge_id(self.runs.last()),
             srcs: self.runs.iter().map(|run| run.source.clone()).collect(),

@@ -1,6 +1,6 @@
 //! What runs must have in common to be pooled.
 
-use isobench_model::annex::Origin;
+use isobench_model::extension::Origin;
 use isobench_model::profile::{Essentials, Profile};
 use isobench_model::records::MergeId;
 use isobench_model::spec::{Kind, PropGroup};
@@ -29,7 +29,7 @@ pub struct Key {
 
 impl Key {
     pub fn of(run: &TunedRun, options: MergeOptions) -> Self {
-        let origin = run.annex.as_ref().map(|annex| &annex.origin);
+        let origin = run.extension.as_ref().map(|extension| &extension.origin);
         let method = match origin {
             Some(origin) => format!("isobench method {}", origin.method_version),
             None => {

@@ -10,10 +10,10 @@ mod speed;
 
 use std::collections::BTreeMap;
 
-use isobench_model::annex::BENCH_VERSION;
+use isobench_model::extension::BENCH_VERSION;
 use isobench_model::iocost::Model;
 use isobench_model::job::{Job, JobData};
-use isobench_model::records::{Fate, MergeRecord, MergeSource, Verdict};
+use isobench_model::records::{Fate, MergeRecord, MergeSource, SourceFate};
 use isobench_model::spec::{JobSpec, Kind};
 use isobench_model::sysinfo::Sysinfo;
 use isobench_model::units::Span;
@@ -41,12 +41,12 @@ pub struct MergeOptions {
 #[derive(Debug, thiserror::Error)]
 pub enum MergeError {
     #[error("no source can be merged:{}", list(.0))]
-    NothingLeft(Vec<Verdict>),
+    NothingLeft(Vec<SourceFate>),
     #[error(transparent)]
     Solve(#[from] SolveError),
 }
 
-fn list(verdicts: &[Verdict]) -> String {
+fn list(verdicts: &[SourceFate]) -> String {
     verdicts.iter().map(|verdict| format!("\n  {}: {}", verdict.file, verdict.reason)).collect()
 }
 
@@ -55,7 +55,7 @@ fn list(verdicts: &[Verdict]) -> String {
 pub struct Merger {
     options: MergeOptions,
     runs: Vec<TunedRun>,
-    verdicts: Vec<Verdict>,
+    verdicts: Vec<SourceFate>,
 }
 
 impl Merger {
@@ -82,7 +82,7 @@ impl Merger {
 
     pub fn reject(&mut self, file: &str, id: Option<String>, reason: impl ToString) {
         let source = MergeSource { file: file.to_owned(), kind: Kind::IocostTune, id };
-        self.verdicts.push(Verdict::new(&source, Fate::Rejected, reason.to_string()));
+        self.verdicts.push(SourceFate::new(&source, Fate::Rejected, reason.to_string()));
     }
 
     /// A `merge-info` job, then one solved `iocost-tune` job for each group that was kept.
@@ -104,14 +104,14 @@ impl Merger {
         verdicts.extend(groups.iter().flat_map(|group| group.left_out.iter().cloned()));
 
         let (mut jobs, mut merges) = (Vec::new(), Vec::new());
-        for (winner, losers) in contests(&groups, options) {
+        for (winner, losers) in comparisons(&groups, options) {
             let is_its_drive = |(key, model, _): &&(Key, Model, _)| {
                 let is_as_fast = |run: &TunedRun| models::gap(*model, run.model(), run.provenance).is_none();
                 key.shares_verifications_with(&winner.key) && winner.runs.iter().all(is_as_fast)
             };
             let verifications = tested.iter().filter(is_its_drive).flat_map(|(_, _, own)| own);
             let Some((job, kept)) = combine::combine(winner, verifications, solve)? else { continue };
-            verdicts.extend(kept.into_iter().map(|kept| Verdict { group: Some(jobs.len()), ..kept }));
+            verdicts.extend(kept.into_iter().map(|kept| SourceFate { group: Some(jobs.len()), ..kept }));
             verdicts.extend(losers.iter().flat_map(|loser| loser.lost_to(winner)));
             merges.push(winner.entry(&losers));
             jobs.push(job);
@@ -130,7 +130,7 @@ impl Merger {
 }
 
 /// Each group to merge, with those that lose to it.
-fn contests(groups: &[Group], options: MergeOptions) -> Vec<(&Group, Vec<&Group>)> {
+fn comparisons(groups: &[Group], options: MergeOptions) -> Vec<(&Group, Vec<&Group>)> {
     groups
         .chunk_by(|a, b| !options.multiple && a.key.id == b.key.id)
         .filter_map(|rivals| {

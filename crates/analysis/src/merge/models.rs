@@ -1,6 +1,6 @@
 //! Compares the base models of several runs. A vrate is a share of its own run's model.
 
-use isobench_model::annex::Provenance;
+use isobench_model::extension::Provenance;
 use isobench_model::iocost::Model;
 
 use crate::stats;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use isobench_model::annex::{Annex, Provenance};
+use isobench_model::extension::{Extension, Provenance};
 use isobench_model::iocost::Model;
 use isobench_model::job::{Job, JobData};
 use isobench_model::records::{MergeSource, TuneRecord};
@@ -40,7 +40,7 @@ pub struct TunedRun {
     pub system: SystemReport,
     pub drive: Drive,
     pub provenance: Provenance,
-    pub annex: Option<Annex>,
+    pub extension: Option<Extension>,
     pub record: TuneRecord,
     pub result: TuneResult,
     /// Its own, or those of the runs that isobench merged into it.
@@ -51,7 +51,7 @@ pub struct TunedRun {
 impl TunedRun {
     pub fn read(source: MergeSource, job: &Job) -> Result<Self, Unusable> {
         let JobData::Tune(record, result) = job.data.clone() else { return Err(Unusable::NotTuned) };
-        let (sysinfo, annex) = (job.sysinfo.clone(), record.annex.clone());
+        let (sysinfo, extension) = (job.sysinfo.clone(), record.extension.clone());
         let system = sysinfo.sysreqs_report.clone().ok_or(Unusable::NoDrive)?;
 
         if result.measured.points() == 0 {
@@ -74,7 +74,7 @@ impl TunedRun {
             system,
             drive,
             provenance: job.provenance(),
-            annex,
+            extension,
             record,
             result,
             digests,
@@ -88,7 +88,7 @@ impl TunedRun {
 
     /// Our method's version, or `None` for a run of resctl-bench's.
     pub fn method_version(&self) -> Option<u32> {
-        self.annex.as_ref().map(|annex| annex.origin.method_version)
+        self.extension.as_ref().map(|extension| extension.origin.method_version)
     }
 
     /// Of the program that measured it.

@@ -4,7 +4,7 @@ mod hog;
 mod resources;
 mod timeline;
 
-use isobench_model::annex::Annex;
+use isobench_model::extension::Extension;
 use isobench_model::job::{Job, JobData};
 use isobench_model::percentile::{PERCENTILES, Percentile};
 use isobench_model::records::{
@@ -22,12 +22,12 @@ use crate::stats;
 #[error("the record holds no per-second samples, as isobench did not measure it")]
 pub struct NoSamples;
 
-fn annex_of(annex: &Option<Annex>) -> Result<&Annex, NoSamples> {
-    annex.as_ref().ok_or(NoSamples)
+fn extension_in(extension: &Option<Extension>) -> Result<&Extension, NoSamples> {
+    extension.as_ref().ok_or(NoSamples)
 }
 
 pub fn storage(record: &StorageRecord, cpus: u32) -> Result<StorageResult, NoSamples> {
-    let timeline = Timeline::new(&annex_of(&record.annex)?.samples);
+    let timeline = Timeline::new(&extension_in(&record.extension)?.samples);
     let whole = timeline.within(&[record.period]);
     let (usage, size) = (stats::mean(&record.mem_usages), stats::mean(&record.mem_sizes));
     Ok(StorageResult {
@@ -44,10 +44,10 @@ pub fn storage(record: &StorageRecord, cpus: u32) -> Result<StorageResult, NoSam
 }
 
 pub fn protection(record: &ProtectionRecord, cpus: u32) -> Result<ProtectionResult, NoSamples> {
-    let annex = annex_of(&record.annex)?;
+    let extension = extension_in(&record.extension)?;
     let study = hog::HogStudy {
-        timeline: Timeline::new(&annex.samples),
-        latency_target: annex.origin.profile.service.latency_target,
+        timeline: Timeline::new(&extension.samples),
+        latency_target: extension.origin.profile.service.latency_target,
         cpus,
     };
     let mut plain_hogs = Vec::new();
@@ -81,8 +81,9 @@ pub fn probe(run: &QosRun, cpus: u32) -> Result<QosRunResult, NoSamples> {
         ScenarioRecord::MemHog(_) => None,
     });
     let adjusted = protected.map(|size| size.as_f64() / stor.mem_usage.as_f64().max(1.0));
-    let timeline =
-        Timeline::new(annex_of(&run.stor.annex)?.samples.iter().chain(&annex_of(&run.prot.annex)?.samples));
+    let timeline = Timeline::new(
+        extension_in(&run.stor.extension)?.samples.iter().chain(&extension_in(&run.prot.extension)?.samples),
+    );
     let whole = timeline.within(&[run.period]);
     let vrate_keys: Vec<_> =
         PERCENTILES.into_iter().filter(|key| !matches!(key, Percentile::P05 | Percentile::P95)).collect();
@@ -100,7 +101,7 @@ pub fn probe(run: &QosRun, cpus: u32) -> Result<QosRunResult, NoSamples> {
 
 /// Works the result out again from the record. A job without samples keeps the result that it has.
 pub fn job(job: &mut Job) -> Result<(), NoSamples> {
-    let (cpus, has_samples) = (job.cpus(), job.annex().is_some());
+    let (cpus, has_samples) = (job.cpus(), job.extension().is_some());
     match &mut job.data {
         JobData::Storage(record, result) if has_samples => *result = storage(record, cpus)?,
         JobData::Protection(record, result) if has_samples => *result = protection(record, cpus)?,

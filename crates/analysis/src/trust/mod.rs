@@ -2,9 +2,9 @@
 //!
 //! Everything that prints, exports or applies parameters asks [`judge`].
 
-mod pedigree;
-mod route;
-mod ruling;
+mod intended_use;
+mod measured_on;
+mod safety_report;
 mod speed;
 
 use isobench_model::iocost::{IocostParams, Qos};
@@ -15,9 +15,9 @@ use isobench_model::percentile::Criterion;
 use isobench_model::tune::{Certainty, Solution, Solutions, TuneResult};
 use isobench_model::units::percent;
 
-pub use self::pedigree::Pedigree;
-pub use self::route::{Route, Testbed};
-pub use self::ruling::{Guard, Objection, Refusal, Ruling, Waivers};
+pub use self::intended_use::{IntendedUse, Testbed};
+pub use self::measured_on::MeasuredOn;
+pub use self::safety_report::{Guard, Objection, Refusal, SafetyReport, Waivers};
 pub use self::speed::{Expected, ReadSpeed};
 use crate::failures;
 
@@ -29,59 +29,59 @@ pub enum Params<'a> {
     /// From a database's index, which lists only what passed as `Solved`.
     Listed(IocostParams),
     /// With no measurement of isolation behind them.
-    Given(IocostParams),
+    Imported(IocostParams),
 }
 
-pub fn judge(params: Params<'_>, route: Route<'_>) -> Ruling {
-    let mut ruling = Ruling::default();
+pub fn judge(params: Params<'_>, intended_use: IntendedUse<'_>) -> SafetyReport {
+    let mut safety_report = SafetyReport::default();
     let values = match params {
         Params::Solved(_, solution) => solution.params(),
-        Params::Listed(values) | Params::Given(values) => values,
+        Params::Listed(values) | Params::Imported(values) => values,
     };
     let flaw = match params {
         Params::Solved(result, solution) => result.measured.flaw_of(solution),
-        Params::Listed(values) | Params::Given(values) => values.flaw(),
+        Params::Listed(values) | Params::Imported(values) => values.flaw(),
     };
     let too_low = (values.qos.min < Qos::MIN_VRATE)
         .then(|| format!("min={}, which the kernel would raise to {}", values.qos.min, Qos::MIN_VRATE));
-    ruling.object_if(Guard::Values, flaw.or(too_low).map(|flaw| format!("has {flaw}")));
+    safety_report.object_if(Guard::Values, flaw.or(too_low).map(|flaw| format!("has {flaw}")));
     // A test is how the rest is settled.
-    if !matches!(route, Route::Test(..)) {
+    if !matches!(intended_use, IntendedUse::Test(..)) {
         match params {
-            Params::Solved(result, solution) => weigh_evidence(result, solution, &mut ruling),
-            Params::Given(_) => ruling.doubt = Some(NO_PROMISE.to_owned()),
+            Params::Solved(result, solution) => weigh_evidence(result, solution, &mut safety_report),
+            Params::Imported(_) => safety_report.doubt = Some(NO_PROMISE.to_owned()),
             Params::Listed(_) => {}
         }
         let Qos { rpct, rlat, wpct, wlat, .. } = values.qos;
         let is_unmeetable = (rpct > 0.0 && rlat.0 == 0) || (wpct > 0.0 && wlat.0 == 0);
-        ruling.object_if(
+        safety_report.object_if(
             Guard::Latency,
             is_unmeetable.then_some("has a latency target of 0, which no disk meets"),
         );
     }
-    route.weigh(&mut ruling);
-    ruling
+    intended_use.weigh(&mut safety_report);
+    safety_report
 }
 
-fn weigh_evidence(result: &TuneResult, solution: &Solution, ruling: &mut Ruling) {
+fn weigh_evidence(result: &TuneResult, solution: &Solution, safety_report: &mut SafetyReport) {
     let (criterion, standard) = (result.measured.criterion, Criterion::default());
     let isol = solution.isol.unwrap_or(0.0);
     let reached = format!("isol-{} is {}%", criterion.percentile, percent(isol));
     if result.measured.misses_threshold(solution) {
         let text = format!("misses its threshold: {reached}, under {}%", percent(criterion.threshold));
-        ruling.object_if(Guard::Threshold, Some(text));
+        safety_report.object_if(Guard::Threshold, Some(text));
     } else if solution.target.protects() && criterion.is_weak() && isol < standard.threshold {
         let text = format!(
             "meets only a weak threshold: {reached}, under the standard {}%",
             percent(standard.threshold)
         );
-        ruling.object_if(Guard::Threshold, Some(text));
+        safety_report.object_if(Guard::Threshold, Some(text));
     }
 
     let failures = failures::standing(&result.measured, &result.verifications);
     let against = failures.iter().filter(|failure| failure.rules_out(solution));
     let nearest = against.max_by_key(|failure| failure.is_of(solution));
-    ruling.object_if(Guard::Verification, nearest.map(|failure| failure.against(solution)));
+    safety_report.object_if(Guard::Verification, nearest.map(|failure| failure.against(solution)));
 
     let latest = result.verification_of(solution);
     let doubt = match (latest, &solution.verdict) {
@@ -95,7 +95,7 @@ fn weigh_evidence(result: &TuneResult, solution: &Solution, ruling: &mut Ruling)
         (None, Some(_)) => Some("needs more data, and is not verified"),
         (None, None) => Some("has no interval, and is not verified"),
     };
-    ruling.doubt = doubt.map(str::to_owned);
+    safety_report.doubt = doubt.map(str::to_owned);
 }
 
 /// What [`judge`] says of a result's solutions, whatever disk they are for.
@@ -109,7 +109,7 @@ pub trait Judged {
 
 impl Judged for TuneResult {
     fn defect(&self, solution: &Solution) -> Option<String> {
-        judge(Params::Solved(self, solution), Route::Shown)
+        judge(Params::Solved(self, solution), IntendedUse::Shown)
             .objections
             .into_iter()
             .next()

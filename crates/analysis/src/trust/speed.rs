@@ -1,11 +1,11 @@
 //! Whether a disk reads about as fast as the one that its parameters were measured on.
 
-use isobench_model::given::ParameterSet;
+use isobench_model::imported::ParameterSet;
 use isobench_model::iocost::{IocostParams, Model};
 use isobench_model::units::Bytes;
 use isobench_model::verification::SAME_SPEED;
 
-use super::ruling::{Guard, Ruling};
+use super::safety_report::{Guard, SafetyReport};
 
 /// Blocks that were never written read faster than data does, so there is more room above than below.
 const MOST_FASTER: f64 = SAME_SPEED * SAME_SPEED;
@@ -33,7 +33,7 @@ impl Expected {
         set.unscaled().map_or(Self::AtLeast(params.model), Self::Peak)
     }
 
-    pub fn ruling(self, device: &str, found: ReadSpeed) -> Ruling {
+    pub fn safety_report(self, device: &str, found: ReadSpeed) -> SafetyReport {
         let (model, most) = match self {
             Self::Peak(model) => (model, MOST_FASTER),
             Self::AtLeast(model) => (model, f64::INFINITY),
@@ -47,15 +47,15 @@ impl Expected {
             model.rrandiops,
             Bytes(model.rbps)
         );
-        let mut ruling = Ruling::default();
+        let mut safety_report = SafetyReport::default();
         let fits = is_like(found.bps, model.rbps) && (is_unknown || is_like(found.iops, model.rrandiops));
         let text =
             || format!("{figures}; try again while the disk is idle, or measure it with `isobench tune`");
-        ruling.object_if(Guard::Drive, (!fits).then(text));
+        safety_report.object_if(Guard::Drive, (!fits).then(text));
         let unknown =
             || format!("the CPU limited the small reads, so only the bandwidth was checked: {figures}");
-        ruling.warnings.extend(is_unknown.then(unknown));
-        ruling
+        safety_report.warnings.extend(is_unknown.then(unknown));
+        safety_report
     }
 }
 
@@ -67,7 +67,7 @@ mod tests {
     fn a_disk_far_from_the_measured_one_is_stopped_unless_the_cpu_was_the_limit() {
         let model = Model::from_values([1000; 6]);
         let stops = |expected: Expected, iops, bps, is_cpu_bound| {
-            !expected.ruling("sda", ReadSpeed { iops, bps, is_cpu_bound }).objections.is_empty()
+            !expected.safety_report("sda", ReadSpeed { iops, bps, is_cpu_bound }).objections.is_empty()
         };
         let (peak, floor) = (Expected::Peak(model), Expected::AtLeast(model));
         assert!(!stops(peak, 700.0, 2000.0, false) && !stops(floor, 9000.0, 9000.0, false));

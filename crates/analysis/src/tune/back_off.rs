@@ -4,7 +4,7 @@ use isobench_model::tune::Measurements;
 use isobench_model::verification::Verification;
 
 use super::choice::Choice;
-use super::curve::Window;
+use super::curve::VrateSpan;
 use crate::failures::{self, Cause};
 
 /// The share of a failed vrate that is tried next.
@@ -19,7 +19,7 @@ pub fn lowest_failure(measured: &Measurements, all: &[Verification]) -> Option<f
 /// The interval only widens: a failure says little of where the limit is.
 pub fn below(failure: f64, mut choice: Choice) -> Choice {
     let vrate = choice.vrates.high.min((100.0 * BACK_OFF * failure).round() / 100.0);
-    choice.vrates = Window::point(vrate);
+    choice.vrates = VrateSpan::point(vrate);
     choice.uncertainty = choice.uncertainty.map(|uncertainty| uncertainty.including(vrate));
     choice
 }

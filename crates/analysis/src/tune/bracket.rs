@@ -5,7 +5,7 @@ use isobench_model::tune::Target;
 
 use super::choice::{Choice, Uncertainty, Unsolved};
 use super::cliff::{self, Cliff, MARGIN};
-use super::curve::{Window, round};
+use super::curve::{VrateSpan, round};
 
 const FULL_SPEED: f64 = 100.0;
 /// The share of a disturbed confirmation that is tried next. The cliff is then not at it but somewhere
@@ -69,16 +69,16 @@ impl<'a> Bracket<'a> {
     }
 
     /// The 90% interval of the answer, for these very runs.
-    fn interval(&self) -> Window {
-        let Window { low, high } = self.cliff.interval();
+    fn interval(&self) -> VrateSpan {
+        let VrateSpan { low, high } = self.cliff.interval();
         let top = self.overruled_from().unwrap_or(f64::MAX);
         let answer = |cliff: f64| MARGIN * cliff.min(top);
-        Window { low: answer(low.min(STEP_DOWN * top)), high: answer(high) }
+        VrateSpan { low: answer(low.min(STEP_DOWN * top)), high: answer(high) }
     }
 
     /// The upper end of that interval over the lower, as far as either is below the ceiling.
     pub fn uncertainty(&self) -> f64 {
-        let Window { low, high } = self.interval();
+        let VrateSpan { low, high } = self.interval();
         high.min(self.ceiling()) / low.min(self.ceiling())
     }
 
@@ -110,10 +110,10 @@ impl<'a> Bracket<'a> {
         }
     }
 
-    pub(super) fn choose(&self, target: &Target, allowed: Window) -> Result<Choice, Unsolved> {
+    pub(super) fn choose(&self, target: &Target, allowed: VrateSpan) -> Result<Choice, Unsolved> {
         let share_of_answer = match target {
             Target::VrateRange((low, high), _) => {
-                return Ok(Choice { vrates: Window { low: *low, high: *high }, uncertainty: None });
+                return Ok(Choice { vrates: VrateSpan { low: *low, high: *high }, uncertainty: None });
             }
             Target::MOFMax | Target::AMOFMax | Target::LatRange(..) => return Err(Unsolved::NeedsSweep),
             Target::AMOFMaxVrate => MARGIN.recip(),
@@ -134,17 +134,17 @@ impl<'a> Bracket<'a> {
             return Err(Unsolved::BelowWindow { vrate, window: allowed });
         }
         let ceiling = self.search.ceiling.map_or(allowed.high, |ceiling| ceiling.max(vrate));
-        let allowed = Window { high: allowed.high.min(ceiling), ..allowed };
-        let (vrate, Window { low, high }) = (round(allowed.hold(vrate)), self.interval());
-        let within_run = Window { low: share_of_answer * low, high: share_of_answer * high };
+        let allowed = VrateSpan { high: allowed.high.min(ceiling), ..allowed };
+        let (vrate, VrateSpan { low, high }) = (round(allowed.hold(vrate)), self.interval());
+        let within_run = VrateSpan { low: share_of_answer * low, high: share_of_answer * high };
         let centre = within_run.hold(share_of_answer * MARGIN * self.cliff());
         let uncertainty = Uncertainty::new(allowed.hold_both(within_run))
             .widened_to(allowed.hold_both(cliff::with_run_scatter(within_run, centre, self.search.runs)));
-        Ok(Choice { vrates: Window::point(vrate), uncertainty: Some(uncertainty.including(vrate)) })
+        Ok(Choice { vrates: VrateSpan::point(vrate), uncertainty: Some(uncertainty.including(vrate)) })
     }
 
     /// The protected trial that speaks for `vrate`: the nearest at or above it, and of those the latest.
-    pub(super) fn witness(&self, vrate: f64) -> Option<&'a ScaleTrial> {
+    pub(super) fn supporting_trial(&self, vrate: f64) -> Option<&'a ScaleTrial> {
         let passes = self.search.scaled().rev().filter(|(_, trial)| trial.outcome == Outcome::Protected);
         let distance = |tried: f64| (tried < vrate, (tried - vrate).abs());
         let nearest = passes.min_by(|(a, _), (b, _)| {

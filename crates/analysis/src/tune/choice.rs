@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use isobench_model::series::{Series, SeriesName};
 use isobench_model::tune::{Certainty, Measurements, Target};
 
-use super::curve::{Curve, Window};
+use super::curve::{Curve, VrateSpan};
 use crate::tune::count_vrates;
 
 const FULL_SPEED: f64 = 100.0;
@@ -31,7 +31,7 @@ pub enum Unsolved {
     #[error("isolation held at some scales, but not at most of their neighbours")]
     NoSteadyIsolation(f64),
     #[error("{series} covers scales {:.2}-{:.2}%, outside the allowed {:.2}-{:.2}%", range.low, range.high, window.low, window.high)]
-    OutsideWindow { series: SeriesName, range: Window, window: Window },
+    OutsideWindow { series: SeriesName, range: VrateSpan, window: VrateSpan },
     #[error("no probe at or under 100% gave a value for {series}, and the lowest is at {lowest:.2}%")]
     OnlyAboveFullSpeed { series: SeriesName, lowest: f64 },
     #[error("{0} does not rise with scale, so throttling cannot steer it")]
@@ -61,7 +61,7 @@ pub enum Unsolved {
     #[error("no trial could tell whether the service is protected")]
     CouldNotTell,
     #[error("it lies at {vrate:.2}%, below the allowed {:.2}-{:.2}%", window.low, window.high)]
-    BelowWindow { vrate: f64, window: Window },
+    BelowWindow { vrate: f64, window: VrateSpan },
 }
 
 impl Unsolved {
@@ -97,23 +97,23 @@ impl Unsolved {
 /// What a rule picked.
 pub struct Choice {
     /// The controller may move between these. The model is scaled to the upper one.
-    pub vrates: Window,
+    pub vrates: VrateSpan,
     pub uncertainty: Option<Uncertainty>,
 }
 
 /// Of the upper vrate of a [`Choice`].
 pub struct Uncertainty {
-    pub interval: Window,
+    pub interval: VrateSpan,
     /// Without the scatter between runs, which no more data from one run can narrow.
-    within_run: Window,
+    within_run: VrateSpan,
     /// Set where too few probes stand behind it, however narrow the interval.
-    pub lacking: Option<Window>,
+    pub lacking: Option<VrateSpan>,
     is_clamped: bool,
 }
 
 impl Choice {
     /// Of a choice within the user's `limits`. `free` is that of the same rule within `wider` ones.
-    pub(super) fn limited(self, free: Option<Self>, limits: Window, wider: Window) -> Self {
+    pub(super) fn limited(self, free: Option<Self>, limits: VrateSpan, wider: VrateSpan) -> Self {
         let vrate = self.vrates.high;
         let is_at = |limit: f64, usual: f64| limit != usual && (vrate - limit).abs() < 0.01;
         let is_clamped = is_at(limits.low, wider.low) || is_at(limits.high, wider.high);
@@ -130,21 +130,21 @@ impl Uncertainty {
     pub const SOLID: f64 = 1.25;
     pub const ROUGH: f64 = 1.75;
 
-    pub fn new(interval: Window) -> Self {
+    pub fn new(interval: VrateSpan) -> Self {
         Self { interval, within_run: interval, lacking: None, is_clamped: false }
     }
 
-    pub fn widened_to(self, interval: Window) -> Self {
+    pub fn widened_to(self, interval: VrateSpan) -> Self {
         Self { interval, ..self }
     }
 
     pub fn including(self, vrate: f64) -> Self {
-        let include = |Window { low, high }| Window { low: low.min(vrate), high: high.max(vrate) };
+        let include = |VrateSpan { low, high }| VrateSpan { low: low.min(vrate), high: high.max(vrate) };
         Self { interval: include(self.interval), within_run: include(self.within_run), ..self }
     }
 
     /// With the vrates at which it needs more data, if it does.
-    pub fn verdict(&self) -> (Certainty, Option<Window>) {
+    pub fn verdict(&self) -> (Certainty, Option<VrateSpan>) {
         match (self.lacking, self.within_run.high / self.within_run.low) {
             _ if self.is_clamped => (Certainty::Clamped, None),
             (None, ..=Self::SOLID) => (Certainty::Solid, None),
@@ -158,7 +158,7 @@ impl Uncertainty {
 pub struct Curves<'a> {
     pub measured: &'a Measurements,
     pub series: BTreeMap<SeriesName, Series>,
-    pub window: Window,
+    pub window: VrateSpan,
 }
 
 impl Curves<'_> {
@@ -195,13 +195,13 @@ impl Curves<'_> {
     }
 
     /// Two shares of the stretch over which a latency rises.
-    pub fn latency_range(&self, name: SeriesName, (low, high): (f64, f64)) -> Result<Window, Unsolved> {
+    pub fn latency_range(&self, name: SeriesName, (low, high): (f64, f64)) -> Result<VrateSpan, Unsolved> {
         let curve = self.clipped(name)?;
         let (from, to) = (curve.last_minimum().x, curve.first_maximum().x);
         if from >= to {
             return Err(Unsolved::DoesNotRise(name));
         }
         let at = |share: f64| from + share * (to - from);
-        Ok(Window { low: at(low), high: if high == 1.0 { self.window.high } else { at(high) } })
+        Ok(VrateSpan { low: at(low), high: if high == 1.0 { self.window.high } else { at(high) } })
     }
 }

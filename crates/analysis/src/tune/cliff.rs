@@ -1,6 +1,6 @@
 //! Where protection ends, from passes and failures of which any one may be a fluke.
 
-use super::curve::Window;
+use super::curve::VrateSpan;
 
 /// The share of the cliff that is recommended. On real drives a fifth too low costs 0.5% of the
 /// footprint, and a fifth too high 12.8%.
@@ -17,7 +17,7 @@ const FLUKE_PASS: f64 = 0.02;
 /// The prior is log-normal, and wide: a tenth of it lies below 22%, and a third above 125%.
 const PRIOR_MEDIAN: f64 = 80.0;
 const PRIOR_DEVIATION: f64 = 1.0;
-const GRID: Window = Window { low: 0.5, high: 5000.0 };
+const GRID: VrateSpan = VrateSpan { low: 0.5, high: 5000.0 };
 const CELLS: u32 = 1000;
 
 /// The posterior of the vrate at which half of the trials pass.
@@ -66,16 +66,16 @@ impl Cliff {
     }
 
     /// The 90% interval, for the runs that the trials came from.
-    pub fn interval(&self) -> Window {
-        Window { low: self.percentile(5.0), high: self.percentile(95.0) }
+    pub fn interval(&self) -> VrateSpan {
+        VrateSpan { low: self.percentile(5.0), high: self.percentile(95.0) }
     }
 }
 
 /// Widens a 90% interval from so many runs, so that it holds for the drive and not just for them.
-pub fn with_run_scatter(interval: Window, estimate: f64, runs: u32) -> Window {
+pub fn with_run_scatter(interval: VrateSpan, estimate: f64, runs: u32) -> VrateSpan {
     let scatter = Z_95 * RUN_SCATTER / f64::from(runs.max(1)).sqrt();
-    let reach = |end: f64| (end / estimate).ln().hypot(scatter).exp();
-    Window { low: estimate / reach(interval.low), high: estimate * reach(interval.high) }
+    let factor = |end: f64| (end / estimate).ln().hypot(scatter).exp();
+    VrateSpan { low: estimate / factor(interval.low), high: estimate * factor(interval.high) }
 }
 
 #[cfg(test)]
@@ -105,7 +105,7 @@ mod tests {
         #[test]
         fn trials_close_in_on_any_cliff(truth in 15.0..150.0) {
             let cliff = bisect(8, |_, vrate| vrate < truth);
-            let Window { low, high } = cliff.interval();
+            let VrateSpan { low, high } = cliff.interval();
             prop_assert!((cliff.estimate() / truth - 1.0).abs() < 0.1, "{}", cliff.estimate());
             prop_assert!(low < truth && truth < high && high < 1.5 * low, "{low} to {high}");
         }
@@ -122,7 +122,7 @@ mod tests {
     #[test]
     fn more_runs_narrow_the_scatter() {
         let width = |runs| {
-            let Window { low, high } = with_run_scatter(Window::point(50.0), 50.0, runs);
+            let VrateSpan { low, high } = with_run_scatter(VrateSpan::point(50.0), 50.0, runs);
             (high / low).ln()
         };
         assert!((width(1) - 0.329).abs() < 1e-9 && (width(4) - 0.1645).abs() < 1e-9);

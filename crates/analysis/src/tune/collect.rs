@@ -1,7 +1,7 @@
 //! Turns the probes or the trials of an `iocost-qos` job into series.
 
-use isobench_model::annex::Annex;
 use isobench_model::baseline::ModelCheck;
+use isobench_model::extension::Extension;
 use isobench_model::iocost::Model;
 use isobench_model::job::Job;
 use isobench_model::percentile::Statistic::Mean;
@@ -21,8 +21,8 @@ pub fn collect(rules: &Rules, record: &QosRecord, result: &QosResult) -> Measure
     let probes =
         record.runs.iter().zip(&result.runs).filter_map(|(run, outcome)| run.as_ref().zip(outcome.as_ref()));
     let mut collected = collect_probes(rules, record, probes);
-    if let Some(annex @ Annex { search: Some(search), .. }) = &record.annex {
-        collect_trials(rules, search, &Timeline::new(&annex.samples), &mut collected);
+    if let Some(extension @ Extension { search: Some(search), .. }) = &record.extension {
+        collect_trials(rules, search, &Timeline::new(&extension.samples), &mut collected);
     }
     collected
 }
@@ -63,14 +63,14 @@ pub fn collect_probes<'a>(
         let point = |&(x, probe): &(f64, _)| Some(Point { x, y: value(name, probe, criterion.percentile)? });
         (name, sorted(probes.iter().filter_map(point)))
     };
-    let ladder = record.annex.as_ref().map(|annex| Ladder::of(&annex.origin.profile));
+    let ladder = record.extension.as_ref().map(|extension| Ladder::of(&extension.origin.profile));
     Measurements {
         base: record.base(),
         mem_profile: record.mem_profile,
         samples: rules.series().map(series).collect(),
         criterion,
         ladder: ladder.filter(|ladder| *ladder != Ladder::default()),
-        adaptive: record.annex.as_ref().is_some_and(|annex| annex.adaptive.is_some()),
+        adaptive: record.extension.as_ref().is_some_and(|extension| extension.adaptive.is_some()),
         search: None,
         pool: None,
         off,
@@ -86,7 +86,7 @@ pub fn off_probe(probe: &QosRunResult, criterion: Criterion) -> OffProbe {
 /// Those of the job that measured `base`, if it is among `jobs`.
 pub fn model_checks(jobs: &[Job], base: Model) -> Vec<ModelCheck> {
     let records = jobs.iter().filter_map(Job::model_record).filter(|record| record.model == base);
-    let baseline = records.filter_map(|record| record.annex.as_ref()?.baseline.as_ref()).next_back();
+    let baseline = records.filter_map(|record| record.extension.as_ref()?.baseline.as_ref()).next_back();
     baseline.map(|baseline| baseline.checks.clone()).unwrap_or_default()
 }
 

@@ -7,12 +7,12 @@ const RESOLUTION: f64 = 0.25;
 
 /// The vrates from `low` to `high`, in percent.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Window {
+pub struct VrateSpan {
     pub low: f64,
     pub high: f64,
 }
 
-impl Window {
+impl VrateSpan {
     pub fn point(vrate: f64) -> Self {
         Self { low: vrate, high: vrate }
     }
@@ -47,12 +47,12 @@ impl Curve {
     }
 
     fn into_lines(self) -> Lines {
-        let Window { low, high } = self.range();
+        let VrateSpan { low, high } = self.range();
         Lines { points: self.0, range: (low, high) }
     }
 
-    pub fn range(&self) -> Window {
-        Window { low: self.0[0].x, high: self.0[self.0.len() - 1].x }
+    pub fn range(&self) -> VrateSpan {
+        VrateSpan { low: self.0[0].x, high: self.0[self.0.len() - 1].x }
     }
 
     pub fn at(&self, x: f64) -> f64 {
@@ -84,7 +84,7 @@ impl Curve {
     }
 
     /// The part within `window`, or `None` if they do not overlap.
-    pub fn clipped(&self, window: Window) -> Option<Self> {
+    pub fn clipped(&self, window: VrateSpan) -> Option<Self> {
         let (low, high) = (self.range().low.max(window.low), self.range().high.min(window.high));
         let end = |x| Point { x, y: self.at(x) };
         let inner = self.0.iter().copied().filter(|vertex| low < vertex.x && vertex.x < high);
@@ -93,7 +93,7 @@ impl Curve {
     }
 
     /// Carries the end segments on until the curve covers `window`. A lone vertex goes on level.
-    pub fn extended(mut self, window: Window) -> Self {
+    pub fn extended(mut self, window: VrateSpan) -> Self {
         let range = self.range();
         if let [only] = self.0[..] {
             self.0.push(only);

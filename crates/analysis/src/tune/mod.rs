@@ -19,7 +19,7 @@ pub use bracket::Bracket;
 pub use choice::{Choice, Curves, MIN_VRATES, Uncertainty, Unsolved};
 pub use cliff::MARGIN;
 pub use collect::{collect, collect_lacking, collect_probes, model_checks, off_probe};
-pub use curve::{Curve, Scan, Window, count_vrates, error};
+pub use curve::{Curve, Scan, VrateSpan, count_vrates, error};
 use isobench_model::tune::{FASTEST, Measurements, NoSolution, Solutions, Solver, Target};
 use isobench_model::verification::Verification;
 pub use limits::{MAX_VRATE, SolveError, check_samples};
@@ -47,7 +47,7 @@ pub fn solve(
     };
     // Limits of the user's own must narrow no interval, so those come from choices without them.
     let usual = Rules::default().window;
-    let window = Window { low: rules.window.low.min(usual.low), high: rules.window.high.max(usual.high) };
+    let window = VrateSpan { low: rules.window.low.min(usual.low), high: rules.window.high.max(usual.high) };
     let unlimited = (window != rules.window).then(|| {
         let robust = Robust::new(&Rules { window, ..rules.clone() }, measured);
         (Curves { measured, series: robust.series(measured), window }, robust)

@@ -6,7 +6,7 @@ use isobench_model::percentile::Statistic::Mean;
 use isobench_model::series::SeriesName;
 use isobench_model::tune::{CAUTIOUS, FASTEST, Measurements, Target};
 
-use super::curve::Window;
+use super::curve::VrateSpan;
 
 pub const DEFAULT_PERCENTILE: Percentile = Percentile::P99;
 pub const DEFAULT_SCALE_MIN: f64 = 0.01;
@@ -18,7 +18,7 @@ pub const QUARTERS: [(&str, (f64, f64)); 4] =
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rules {
     /// The vrates that a solution may have.
-    pub window: Window,
+    pub window: VrateSpan,
     pub extra_series: Vec<SeriesName>,
     pub list: Vec<Rule>,
 }
@@ -31,7 +31,7 @@ pub struct Rule {
 
 impl Default for Rules {
     fn default() -> Self {
-        let window = Window { low: 100.0 * DEFAULT_SCALE_MIN, high: 100.0 * DEFAULT_SCALE_MAX };
+        let window = VrateSpan { low: 100.0 * DEFAULT_SCALE_MIN, high: 100.0 * DEFAULT_SCALE_MAX };
         Self { window, extra_series: Vec::new(), list: default_rules() }
     }
 }

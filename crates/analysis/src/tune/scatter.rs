@@ -28,13 +28,13 @@ impl Scatter {
             return None;
         }
         misses.sort_by(f64::total_cmp);
-        let reach = misses[(HELD * misses.len() as f64).ceil() as usize - 1];
-        Some(if is_latency { Self::Factor(reach.exp()) } else { Self::Absolute(reach) })
+        let half_width = misses[(HELD * misses.len() as f64).ceil() as usize - 1];
+        Some(if is_latency { Self::Factor(half_width.exp()) } else { Self::Absolute(half_width) })
     }
 
     pub fn around(self, height: f64) -> (f64, f64) {
         match self {
-            Self::Absolute(reach) => (height - reach, height + reach),
+            Self::Absolute(half_width) => (height - half_width, height + half_width),
             Self::Factor(factor) => (height / factor, height * factor),
         }
     }

@@ -11,7 +11,7 @@ use isobench_model::units::{Micros, Seconds};
 
 use super::bracket::Bracket;
 use super::choice::{Choice, Curves, Uncertainty, Unsolved};
-use super::curve::Window;
+use super::curve::VrateSpan;
 use super::rules::latency_series;
 use crate::tune::curve::round;
 
@@ -58,7 +58,7 @@ pub fn build(
     }
     let uncertainty = uncertainty.filter(|_| !target.fixes_its_scale());
     let (verdict, measure_next) = uncertainty.as_ref().map(Uncertainty::verdict).unzip();
-    let scales = |Window { low, high }| (low / 100.0, high / 100.0);
+    let scales = |VrateSpan { low, high }| (low / 100.0, high / 100.0);
     Ok(Solution {
         target: target.clone(),
         model,
@@ -82,15 +82,16 @@ pub fn build(
 pub fn as_tried(solution: Solution, base: IocostParams, search: &Search) -> Solution {
     let (vrate, bracket) = (round(100.0 * solution.scale_factor), Bracket::of(search));
     let qos = if solution.target.protects() { scaled_params(base, vrate).qos } else { solution.qos };
-    let witness =
-        bracket.witness(vrate).filter(|trial| solution.target.protects() || trial.vrate >= Some(vrate));
-    let factor = witness.map(|trial| trial.footprint.as_f64() / search.memory.as_f64());
+    let supporting_trial = bracket
+        .supporting_trial(vrate)
+        .filter(|trial| solution.target.protects() || trial.vrate >= Some(vrate));
+    let factor = supporting_trial.map(|trial| trial.footprint.as_f64() / search.memory.as_f64());
     Solution {
         qos,
         mem_offload_factor: factor,
         adjusted_mem_offload_factor: factor,
         adjusted_mem_offload_delta: None,
-        isol: witness.and_then(|trial| trial.isol),
+        isol: supporting_trial.and_then(|trial| trial.isol),
         ..solution
     }
 }

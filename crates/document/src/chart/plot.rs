@@ -190,7 +190,7 @@ impl<'a> Frame<'a> {
         let mut tags: Vec<Tag> = Vec::new();
         for mut tag in flags {
             while let Some(mut last) =
-                tags.pop_if(|last| last.middle() + last.reach() + tag.reach() > tag.middle())
+                tags.pop_if(|last| last.middle() + last.extent() + tag.extent() > tag.middle())
             {
                 last.names.append(&mut tag.names);
                 last.hints.append(&mut tag.hints);
@@ -223,13 +223,13 @@ impl Tag<'_> {
     const MAX_NAMES: usize = 10;
 
     /// Half of its width.
-    fn reach(&self) -> f32 {
+    fn extent(&self) -> f32 {
         let digits: f32 = self.names.iter().take(Self::MAX_NAMES).map(|name| name.len() as f32 + 0.5).sum();
         CHARACTER_WIDTH * digits / 2.0
     }
 
     fn middle(&self) -> f32 {
-        ((self.from + self.to) / 2.0).min(WIDTH - self.reach()).max(0.0)
+        ((self.from + self.to) / 2.0).min(WIDTH - self.extent()).max(0.0)
     }
 }
 

@@ -1,9 +1,9 @@
 //! Tries the linear model on loads that it was not measured on.
 
-use isobench_model::annex::WarningKind;
 use isobench_model::baseline::ModelCheck;
 use isobench_model::dist::Direction::{Read, Write};
 use isobench_model::event::Step;
+use isobench_model::extension::WarningKind;
 use isobench_model::io_job::{IoJob, Pattern};
 use isobench_model::iocost::Model;
 use isobench_model::profile::Profile;

@@ -4,10 +4,10 @@ mod checks;
 mod steady;
 mod threads;
 
-use isobench_model::annex::{Annex, WarningKind};
 use isobench_model::baseline::{Baseline, ParameterRun};
 use isobench_model::dist::Direction::{self, Read, Write};
 use isobench_model::event::Step;
+use isobench_model::extension::{Extension, WarningKind};
 use isobench_model::io_job::Pattern::{Random, Sequential};
 use isobench_model::io_job::{IoJob, IoOutcome};
 use isobench_model::iocost::{Model, Qos};
@@ -18,7 +18,7 @@ use isobench_model::units::{Bytes, Micros, Seconds};
 
 use self::steady::Slice;
 use self::threads::{Limit, Scaling};
-use crate::Spoiled;
+use crate::Retryable;
 use crate::error::ExperimentError;
 use crate::io_load::{QUEUE_TIME, SMALL_BLOCK, small_job};
 use crate::session::Session;
@@ -69,8 +69,8 @@ pub(crate) fn measure_beside_paused(session: &mut Session) -> Result<IocostParam
         Ok((model, qos, Baseline { parameters: measured.0, checks: checks::run(session, &model)? }))
     })?;
     let ((model, qos, baseline), (major, minor)) = (recorded.value, session.rig.machine().report.scr_devnr);
-    let annex = Annex { baseline: Some(baseline), ..recorded.annex };
-    Ok(IocostParamsRecord { devnr: format!("{major}:{minor}"), model, qos, annex: Some(annex) })
+    let extension = Extension { baseline: Some(baseline), ..recorded.extension };
+    Ok(IocostParamsRecord { devnr: format!("{major}:{minor}"), model, qos, extension: Some(extension) })
 }
 
 fn run(session: &mut Session, name: &str, job: IoJob) -> Result<IoOutcome, ExperimentError> {
@@ -86,7 +86,7 @@ fn run(session: &mut Session, name: &str, job: IoJob) -> Result<IoOutcome, Exper
     if outcome.iops() >= 1.0 || (outcome.ios > 0 && job.block > SMALL_BLOCK) {
         Ok(outcome)
     } else {
-        Err(Spoiled::NoIo(name.to_owned()).into())
+        Err(Retryable::NoIo(name.to_owned()).into())
     }
 }
 

@@ -8,8 +8,8 @@ use isobench_model::scenario::{Hog, Name, Program, Role};
 use isobench_model::units::{Bytes, Seconds, UnixTime};
 
 use super::sequential_test::SequentialTest;
-use super::stage::Stage;
-use crate::Spoiled;
+use super::setting::HogSetting;
+use crate::Retryable;
 use crate::error::ExperimentError;
 use crate::session::Session;
 use crate::sizing::Recent;
@@ -47,7 +47,11 @@ fn report(time: UnixTime, progress: HogSample, rate: Bytes) -> HogReport {
     }
 }
 
-pub(super) fn run(session: &mut Session, stage: Stage, until: Until) -> Result<HogRun, ExperimentError> {
+pub(super) fn run(
+    session: &mut Session,
+    setting: HogSetting,
+    until: Until,
+) -> Result<HogRun, ExperimentError> {
     session.recorder.step(Step::RunningHog);
     // The last hog's pages can linger in swap for a while.
     let leftover_swap =
@@ -56,7 +60,7 @@ pub(super) fn run(session: &mut Session, stage: Stage, until: Until) -> Result<H
     session.start(
         Name::HOG,
         Role::Neighbour,
-        Program::MemoryHog(Hog { rate: stage.hog_rate, swap_limit }),
+        Program::MemoryHog(Hog { rate: setting.hog_rate, swap_limit }),
     )?;
     let outcome = watch(session, until, leftover_swap);
     session.recorder.step(Step::StoppingHog);
@@ -122,7 +126,7 @@ fn watch(
     let first_hog_rep = match first {
         Some(first) => first,
         None if failed.is_some() || too_slow => last_hog_rep.clone(),
-        None => return Err(Spoiled::HogNeverSwapped.into()),
+        None => return Err(Retryable::HogNeverSwapped.into()),
     };
     Ok(HogRun { failed, first_hog_rep, last_hog_rep, last_hog_mem: Bytes::from_f64(mean(memory.values())) })
 }

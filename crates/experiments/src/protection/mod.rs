@@ -4,8 +4,8 @@ mod hog_run;
 mod scaled;
 mod scenario;
 mod sequential_test;
+mod setting;
 mod settle;
-mod stage;
 mod trial;
 mod tune;
 
@@ -20,9 +20,9 @@ pub(crate) use self::scaled::{Trials, smaller};
 pub use self::scenario::{DEFAULT_SPEED, FootprintSearch, Goal, HogScenario};
 pub(crate) use self::sequential_test::StopRule;
 use crate::error::ExperimentError;
-use crate::protection::stage::Stage;
+use crate::protection::setting::HogSetting;
 use crate::session::Session;
-use crate::{Unmet, memory};
+use crate::{Precondition, memory};
 
 /// The service to protect, and the disk that it runs on.
 #[derive(Clone, Copy)]
@@ -42,7 +42,7 @@ pub fn measure(
         memory::prepare_for_hog(session, setup)?;
         scenarios.iter().map(|scenario| run_scenario(session, subject, scenario)).collect()
     })?;
-    Ok(ProtectionRecord { scenarios: recorded.value, annex: Some(recorded.annex) })
+    Ok(ProtectionRecord { scenarios: recorded.value, extension: Some(recorded.extension) })
 }
 
 fn run_scenario(
@@ -50,7 +50,7 @@ fn run_scenario(
     subject: Subject,
     scenario: &HogScenario,
 ) -> Result<ScenarioRecord, ExperimentError> {
-    let mut stage = Stage {
+    let mut setting = HogSetting {
         config: subject.config,
         rps: scenario.load * f64::from(subject.config.rps_max),
         hog_rate: Bytes(subject.model.wbps).scaled(scenario.speed),
@@ -58,22 +58,22 @@ fn run_scenario(
     Ok(match &scenario.goal {
         Goal::Measure { loops } => {
             let loops = loops.unwrap_or(session.profile().protection.loops);
-            ScenarioRecord::MemHog(mem_hog(session, stage, subject.footprint, loops)?)
+            ScenarioRecord::MemHog(mem_hog(session, setting, subject.footprint, loops)?)
         }
         Goal::Tune(tuning) => {
             let total = session.rig.machine().report.total_memory + session.rig.machine().report.total_swap;
-            if tuning.size_max > stage.config.max_footprint.max(total) {
-                return Err(Unmet::FootprintTooLarge(total).into());
+            if tuning.size_max > setting.config.max_footprint.max(total) {
+                return Err(Precondition::FootprintTooLarge(total).into());
             }
-            stage.config.max_footprint = stage.config.max_footprint.max(tuning.size_max);
-            ScenarioRecord::MemHogTune(tune::search(session, stage, tuning)?)
+            setting.config.max_footprint = setting.config.max_footprint.max(tuning.size_max);
+            ScenarioRecord::MemHogTune(tune::search(session, setting, tuning)?)
         }
     })
 }
 
 fn mem_hog(
     session: &mut Session,
-    stage: Stage,
+    setting: HogSetting,
     footprint: Bytes,
     loops: u32,
 ) -> Result<HogRecord, ExperimentError> {
@@ -82,13 +82,14 @@ fn mem_hog(
     let mut base_period = Span::default();
     let mut runs = Vec::new();
     for number in 0..loops {
-        if let Some(unsettled) = settle::settle(session, stage, footprint, profile.settle_timeout_seconds)? {
+        if let Some(unsettled) = settle::settle(session, setting, footprint, profile.settle_timeout_seconds)?
+        {
             return Err(unsettled.cause.into());
         }
         if number == 0 {
             base_period = settle::hold_baseline(session)?;
         }
-        runs.push(hog_run::run(session, stage, Until::Elapsed(profile.hog_seconds))?);
+        runs.push(hog_run::run(session, setting, Until::Elapsed(profile.hog_seconds))?);
     }
-    Ok(HogRecord { period: Span(start, session.now()), base_period, base_rps: stage.rps, runs })
+    Ok(HogRecord { period: Span(start, session.now()), base_period, base_rps: setting.rps, runs })
 }

@@ -12,7 +12,7 @@ use isobench_model::scenario::Setup;
 use isobench_model::search::ScaleTrial;
 use isobench_model::units::{Bytes, Seconds, Span};
 
-use super::stage::Stage;
+use super::setting::HogSetting;
 use super::trial::Prober;
 use crate::error::ExperimentError;
 use crate::memory;
@@ -35,7 +35,7 @@ pub(crate) fn smaller(profile: &Profile, footprint: Bytes) -> Option<Bytes> {
 }
 
 pub(crate) struct Trials {
-    stage: Stage,
+    setting: HogSetting,
     criterion: Criterion,
 }
 
@@ -45,11 +45,11 @@ impl Trials {
         let params = ServiceProps::default().unsized_params(session.profile());
         let mut config = sizing::service_config(session, &params, None);
         config.max_footprint = largest.unwrap_or(config.max_footprint);
-        Self { stage: Stage::at_full_load(config, model), criterion }
+        Self { setting: HogSetting::at_full_load(config, model), criterion }
     }
 
     pub fn largest_footprint(&self) -> Bytes {
-        self.stage.config.max_footprint
+        self.setting.config.max_footprint
     }
 
     /// Of a trial that lasts, with the wait for the service before it.
@@ -90,10 +90,10 @@ impl Trials {
         stop_rule: StopRule,
     ) -> Result<ScaleTrial, ExperimentError> {
         let (start, setup) = (session.now(), session.rig.setup());
-        if !session.rig.is_serving(self.stage.config) {
+        if !session.rig.is_serving(self.setting.config) {
             // A service that started under throttling would begin in debt for its swap-outs.
             memory::prepare_for_hog(session, Setup { control: IoControl::None, ..setup })?;
-            session.set_load(self.stage.config, self.stage.load(footprint))?;
+            session.set_load(self.setting.config, self.setting.load(footprint))?;
         }
         memory::prepare_for_hog(session, Setup { control: iocost.into(), ..setup })?;
 
@@ -101,21 +101,21 @@ impl Trials {
         let timeout = profile
             .cliff
             .map_or(profile.protection.tune_settle_timeout_seconds, |cliff| cliff.settle_timeout_seconds);
-        let mut prober = Prober::new(self.stage, self.criterion, timeout);
+        let mut prober = Prober::new(self.setting, self.criterion, timeout);
         // With iocost off, the service's own swapping can swamp the disk. That is no reason to spare it.
-        prober.is_regardless = iocost.is_none();
-        let verdict = prober.try_footprint(session, footprint, window, stop_rule)?;
+        prober.runs_if_unsettled = iocost.is_none();
+        let result = prober.try_footprint(session, footprint, window, stop_rule)?;
         let timeline = Timeline::new(session.recorder.samples());
-        let scores = verdict.scored.iter().flat_map(|(record, _)| isolation_scores(record, &timeline));
+        let scores = result.scored.iter().flat_map(|(record, _)| isolation_scores(record, &timeline));
         Ok(ScaleTrial {
             period: Span(start, session.now()),
             vrate: None,
             footprint,
             is_confirmation: false,
-            outcome: verdict.outcome,
+            outcome: result.outcome,
             seconds: scores.map(|score| score as f32).collect(),
-            isol: verdict.scored.map(|(_, isol)| isol),
-            finding: verdict.finding,
+            isol: result.scored.map(|(_, isol)| isol),
+            finding: result.finding,
             baseline: prober.base_period,
         })
     }

@@ -5,8 +5,8 @@ use isobench_model::event::Step;
 use isobench_model::sample::Group;
 use isobench_model::units::{Bytes, Span};
 
-use super::stage::Stage;
-use crate::Spoiled;
+use super::setting::HogSetting;
+use crate::Retryable;
 use crate::error::ExperimentError;
 use crate::session::Session;
 use crate::sizing::Recent;
@@ -43,32 +43,32 @@ impl Steadiness {
 pub(super) struct Unsettled {
     /// Then only its memory was restless.
     pub is_at_rate: bool,
-    pub cause: Spoiled,
+    pub cause: Retryable,
 }
 
 pub(super) fn settle(
     session: &mut Session,
-    stage: Stage,
+    setting: HogSetting,
     footprint: Bytes,
     timeout_seconds: u32,
 ) -> Result<Option<Unsettled>, ExperimentError> {
-    session.set_load(stage.config, stage.load(footprint))?;
+    session.set_load(setting.config, setting.load(footprint))?;
     session.recorder.step(Step::Settling(footprint));
     let window = session.profile().protection.settle_window_seconds;
     let (mut rates, mut memory) = (Steadiness::new(window), Steadiness::new(window));
-    let tolerance = RATE_TOLERANCE * f64::from(stage.config.rps_max);
+    let tolerance = RATE_TOLERANCE * f64::from(setting.config.rps_max);
     let deadline = session.now().plus(timeout_seconds.into());
     while session.now() < deadline {
         let sample = session.tick_alive()?;
         let (rate, usage) =
             (rates.push(sample.rps()), memory.push(sample.groups[Group::WORKLOAD].memory.as_f64()));
-        if usage.is_some() && rate.is_some_and(|rate| (rate - stage.rps).abs() <= tolerance) {
+        if usage.is_some() && rate.is_some_and(|rate| (rate - setting.rps).abs() <= tolerance) {
             return Ok(None);
         }
     }
     let reached = Trend::fit(rates.values.values()).mean;
-    let cause = Spoiled::Unsettled { wanted: stage.rps, seconds: timeout_seconds, reached };
-    Ok(Some(Unsettled { is_at_rate: reached >= stage.rps - tolerance, cause }))
+    let cause = Retryable::Unsettled { wanted: setting.rps, seconds: timeout_seconds, reached };
+    Ok(Some(Unsettled { is_at_rate: reached >= setting.rps - tolerance, cause }))
 }
 
 pub(super) fn hold_baseline(session: &mut Session) -> Result<Span, ExperimentError> {

@@ -1,7 +1,7 @@
 //! Whether one footprint stays protected beside the hog.
 
 use isobench_analysis::study::{Timeline, isolation};
-use isobench_model::annex::WarningKind;
+use isobench_model::extension::WarningKind;
 use isobench_model::percentile::Criterion;
 use isobench_model::records::HogRecord;
 use isobench_model::rig::OUT_OF_SWAP;
@@ -11,37 +11,37 @@ use isobench_model::units::{Bytes, Span, UnixTime};
 
 use super::hog_run::{self, Until};
 use super::sequential_test::{SequentialTest, StopRule};
+use super::setting::HogSetting;
 use super::settle::{self, Unsettled};
-use super::stage::Stage;
 use crate::error::ExperimentError;
 use crate::session::Session;
 
-pub(super) struct Verdict {
+pub(super) struct TrialResult {
     pub outcome: Outcome,
     /// What the hog's runs scored at the criterion's percentile, unless they were cut short.
     pub scored: Option<(HogRecord, f64)>,
     pub finding: String,
 }
 
-impl Verdict {
+impl TrialResult {
     fn cut_short(outcome: Outcome, finding: String) -> Self {
         Self { outcome, scored: None, finding }
     }
 }
 
 pub(super) struct Prober {
-    stage: Stage,
+    setting: HogSetting,
     criterion: Criterion,
     settle_timeout_seconds: u32,
     /// Run the hog even beside a service that is short of its rate alone.
-    pub is_regardless: bool,
+    pub runs_if_unsettled: bool,
     /// Held once, by the first footprint that settles.
     pub base_period: Option<Span>,
 }
 
 impl Prober {
-    pub fn new(stage: Stage, criterion: Criterion, settle_timeout_seconds: u32) -> Self {
-        Self { stage, criterion, settle_timeout_seconds, is_regardless: false, base_period: None }
+    pub fn new(setting: HogSetting, criterion: Criterion, settle_timeout_seconds: u32) -> Self {
+        Self { setting, criterion, settle_timeout_seconds, runs_if_unsettled: false, base_period: None }
     }
 
     /// Judges `window` seconds of swapping, and records the trial. One that cannot tell is tried again.
@@ -51,22 +51,22 @@ impl Prober {
         footprint: Bytes,
         window: u32,
         stop_rule: StopRule,
-    ) -> Result<Verdict, ExperimentError> {
+    ) -> Result<TrialResult, ExperimentError> {
         let start = session.now();
-        let mut verdict = self.judge(session, footprint, window, stop_rule)?;
-        if verdict.outcome == Outcome::CouldNotTell {
+        let mut result = self.judge(session, footprint, window, stop_rule)?;
+        if result.outcome == Outcome::CouldNotTell {
             session
                 .recorder
-                .warn(WarningKind::Retried, format!("a trial was tried again, since {}", verdict.finding));
-            verdict = self.judge(session, footprint, window, stop_rule)?;
+                .warn(WarningKind::Retried, format!("a trial was tried again, since {}", result.finding));
+            result = self.judge(session, footprint, window, stop_rule)?;
         }
         session.conclude_trial(
             start,
             footprint,
-            verdict.outcome == Outcome::Protected,
-            verdict.finding.clone(),
+            result.outcome == Outcome::Protected,
+            result.finding.clone(),
         );
-        Ok(verdict)
+        Ok(result)
     }
 
     /// No failure counts where swap ran out.
@@ -76,21 +76,22 @@ impl Prober {
         footprint: Bytes,
         window: u32,
         stop_rule: StopRule,
-    ) -> Result<Verdict, ExperimentError> {
+    ) -> Result<TrialResult, ExperimentError> {
         let first_sample = session.recorder.samples().len();
-        let verdict = match self.watch(session, footprint, window, stop_rule) {
-            Err(ExperimentError::Spoiled(cause)) => {
-                Verdict::cut_short(Outcome::CouldNotTell, cause.to_string())
+        let result = match self.watch(session, footprint, window, stop_rule) {
+            Err(ExperimentError::Retryable(cause)) => {
+                TrialResult::cut_short(Outcome::CouldNotTell, cause.to_string())
             }
             outcome => outcome?,
         };
         let mut deaths = session.recorder.samples()[first_sample..].iter().flat_map(|sample| &sample.deaths);
         let ran_out = deaths.any(|death| death.cause == OUT_OF_SWAP);
-        Ok(match verdict.outcome != Outcome::Protected && ran_out {
-            true => {
-                Verdict::cut_short(Outcome::CouldNotTell, "swap ran out; give the machine more".to_owned())
-            }
-            false => verdict,
+        Ok(match result.outcome != Outcome::Protected && ran_out {
+            true => TrialResult::cut_short(
+                Outcome::CouldNotTell,
+                "swap ran out; give the machine more".to_owned(),
+            ),
+            false => result,
         })
     }
 
@@ -100,33 +101,33 @@ impl Prober {
         footprint: Bytes,
         window: u32,
         stop_rule: StopRule,
-    ) -> Result<Verdict, ExperimentError> {
+    ) -> Result<TrialResult, ExperimentError> {
         let timeout_seconds = session.profile().protection.tune_timeout_seconds;
         let Criterion { percentile, threshold } = self.criterion;
         let mut test = SequentialTest::new(window, percentile.percent(), stop_rule);
         let (start, mut runs) = (session.now(), Vec::new());
         // A hog that is killed early is replaced, so that no footprint passes on a few seconds.
         while !test.is_decided() {
-            match settle::settle(session, self.stage, footprint, self.settle_timeout_seconds)? {
-                Some(Unsettled { is_at_rate, cause }) if !self.is_regardless && !is_at_rate => {
+            match settle::settle(session, self.setting, footprint, self.settle_timeout_seconds)? {
+                Some(Unsettled { is_at_rate, cause }) if !self.runs_if_unsettled && !is_at_rate => {
                     let outcome = if runs.is_empty() { Outcome::Starved } else { failure(&test) };
-                    return Ok(Verdict::cut_short(outcome, cause.to_string()));
+                    return Ok(TrialResult::cut_short(outcome, cause.to_string()));
                 }
                 _ if self.base_period.is_none() => self.base_period = Some(baseline(session)?),
                 _ => {}
             }
             let until =
-                Until::Decided { test: &mut test, timeout_seconds, slow_rps: threshold * self.stage.rps };
-            let run = hog_run::run(session, self.stage, until)?;
+                Until::Decided { test: &mut test, timeout_seconds, slow_rps: threshold * self.setting.rps };
+            let run = hog_run::run(session, self.setting, until)?;
             if let Some(death) = run.failed {
-                return Ok(Verdict::cut_short(failure(&test), death.2));
+                return Ok(TrialResult::cut_short(failure(&test), death.2));
             }
             runs.push(run);
         }
 
         let base_period = self.base_period.unwrap_or_default();
         let record =
-            HogRecord { period: Span(start, session.now()), base_period, base_rps: self.stage.rps, runs };
+            HogRecord { period: Span(start, session.now()), base_period, base_rps: self.setting.rps, runs };
         let isol =
             isolation(&record, &Timeline::new(session.recorder.samples())).get(percentile).unwrap_or(0.0);
         if test.has_failed() {
@@ -134,11 +135,11 @@ impl Prober {
             // Slow seconds before the hog swapped count against the footprint, but not in its score.
             let explains_itself = test.scored > 0 && isol < threshold;
             let scored = explains_itself.then_some((record, isol));
-            return Ok(Verdict { outcome: failure(&test), scored, finding });
+            return Ok(TrialResult { outcome: failure(&test), scored, finding });
         }
         let outcome = if isol >= threshold { Outcome::Protected } else { failure(&test) };
         let finding = format!("isol-{percentile} {:.1}%", 100.0 * isol);
-        Ok(Verdict { outcome, scored: Some((record, isol)), finding })
+        Ok(TrialResult { outcome, scored: Some((record, isol)), finding })
     }
 }
 

@@ -5,9 +5,9 @@ use isobench_model::search::Outcome;
 use isobench_model::units::{Bytes, Span};
 
 use super::sequential_test::StopRule;
-use super::stage::Stage;
+use super::setting::HogSetting;
 use super::trial::Prober;
-use crate::Spoiled;
+use crate::Retryable;
 use crate::error::ExperimentError;
 use crate::protection::FootprintSearch;
 use crate::session::Session;
@@ -24,7 +24,7 @@ type Found = (Option<u32>, Option<HogRecord>);
 
 pub(super) fn search(
     session: &mut Session,
-    stage: Stage,
+    setting: HogSetting,
     tuning: &FootprintSearch,
 ) -> Result<HogTuneRecord, ExperimentError> {
     let FootprintSearch { size_min, size_max, intervals, criterion, guess } = tuning;
@@ -34,7 +34,7 @@ pub(super) fn search(
         1
     };
     let start = session.now();
-    let prober = Prober::new(stage, *criterion, session.profile().protection.tune_settle_timeout_seconds);
+    let prober = Prober::new(setting, *criterion, session.profile().protection.tune_settle_timeout_seconds);
     let mut ladder = Ladder { tuning, rungs, prober };
     let (rung, final_run) = match guess {
         Some(guess) => ladder.bisect(session, *guess)?,
@@ -63,11 +63,11 @@ impl Ladder<'_> {
         stop_rule: StopRule,
     ) -> Result<(bool, Option<HogRecord>), ExperimentError> {
         let window = session.profile().protection.tune_seconds;
-        let verdict = self.prober.try_footprint(session, self.footprint(rung), window, stop_rule)?;
-        if verdict.outcome == Outcome::CouldNotTell {
-            return Err(Spoiled::CouldNotTell { finding: verdict.finding }.into());
+        let result = self.prober.try_footprint(session, self.footprint(rung), window, stop_rule)?;
+        if result.outcome == Outcome::CouldNotTell {
+            return Err(Retryable::CouldNotTell { finding: result.finding }.into());
         }
-        Ok((verdict.outcome == Outcome::Protected, verdict.scored.map(|(record, _)| record)))
+        Ok((result.outcome == Outcome::Protected, result.scored.map(|(record, _)| record)))
     }
 
     /// From the top, and the first to pass wins. The last is seen through, to give a failed probe a score.

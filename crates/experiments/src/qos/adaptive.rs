@@ -3,8 +3,8 @@
 use isobench_analysis::stats::median;
 use isobench_analysis::study;
 use isobench_analysis::tune::{self, Posterior, Rules};
-use isobench_model::annex::{AdaptiveSweep, Annex, WarningKind};
 use isobench_model::event::{Notice, Phase};
+use isobench_model::extension::{AdaptiveSweep, Extension, WarningKind};
 use isobench_model::iocost::{IocostParams, QosOverride};
 use isobench_model::profile::Profile;
 use isobench_model::records::{QosRecord, QosRun, QosRunResult};
@@ -60,7 +60,7 @@ pub fn measure(
 ) -> Result<QosRecord, ExperimentError> {
     let spent_before = earlier
         .as_ref()
-        .and_then(|record| record.annex.as_ref()?.adaptive.as_ref())
+        .and_then(|record| record.extension.as_ref()?.adaptive.as_ref())
         .map_or(0.0, |so_far| so_far.spent.0);
     let mut sweep = Sweep::resume(session, base, earlier)?;
     let start = session.now();
@@ -69,7 +69,7 @@ pub fn measure(
         store_warnings(session, record);
         let progress =
             AdaptiveSweep { budget: allowance.budget, spent: Seconds(spent(session)), shard: None };
-        record.annex.iter_mut().for_each(|annex| annex.adaptive = Some(progress.clone()));
+        record.extension.iter_mut().for_each(|extension| extension.adaptive = Some(progress.clone()));
     };
 
     let mut has_revisited = !allowance.was_raised && sweep.earlier_visit().is_some();
@@ -130,7 +130,7 @@ impl Sweep {
         let results = runs.iter().map(|run| study::probe(run, cpus)).collect::<Result<_, _>>()?;
         let record = QosRecord {
             inc_runs: runs,
-            ..QosRecord::new(base, Annex::new(session.options().origin.clone()))
+            ..QosRecord::new(base, Extension::new(session.options().origin.clone()))
         };
         Ok(Self { record, results, profile })
     }

@@ -5,8 +5,8 @@ mod probe;
 pub mod probes;
 mod resume;
 
-use isobench_model::annex::{Annex, WarningKind};
 use isobench_model::event::{Notice, Phase};
+use isobench_model::extension::{Extension, WarningKind};
 use isobench_model::iocost::{IocostParams, QosOverride};
 use isobench_model::profile::Profile;
 use isobench_model::records::{QosRecord, QosRun};
@@ -53,7 +53,7 @@ pub fn measure(
         props.probes.overrides(shift).into_iter().map(|change| probes::above_floor(change, floor)).collect();
     let mut record = QosRecord {
         dither_dist: shift,
-        ..QosRecord::new(base, Annex::new(session.options().origin.clone()))
+        ..QosRecord::new(base, Extension::new(session.options().origin.clone()))
     };
     let fresh_warnings = session.recorder.warnings().len();
     let mut finished =

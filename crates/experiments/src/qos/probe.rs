@@ -1,8 +1,8 @@
 //! One probe: sizing, then protection, at one QoS setting.
 
 use isobench_analysis::study;
-use isobench_model::annex::WarningKind;
 use isobench_model::event::{Event, Notice, ProbeFigures};
+use isobench_model::extension::WarningKind;
 use isobench_model::iocost::{IocostParams, Qos, QosOverride};
 use isobench_model::percentile::Criterion;
 use isobench_model::profile::Profile;
@@ -65,7 +65,7 @@ pub(super) fn announce(session: &mut Session, run: &QosRun) -> Result<ProbeFigur
 }
 
 fn check_vrate(session: &mut Session, stor: &StorageRecord, qos: Qos) {
-    let samples = stor.annex.iter().flat_map(|annex| &annex.samples);
+    let samples = stor.extension.iter().flat_map(|extension| &extension.samples);
     let mut deciding =
         samples.filter(|sample| stor.final_mem_probe_periods.iter().any(|period| period.contains(sample.at)));
     if let Some(stray) = deciding.find(|sample| is_astray(sample, &qos)) {

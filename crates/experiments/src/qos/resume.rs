@@ -4,14 +4,14 @@ use isobench_model::iocost::IocostParams;
 use isobench_model::records::{QosRecord, QosRun};
 
 use super::probe::announce;
-use crate::{ExperimentError, Session, Unmet};
+use crate::{ExperimentError, Precondition, Session};
 
 /// Stores the record so far.
 pub type Checkpoint<'a> = &'a mut dyn FnMut(&mut Session, &QosRecord) -> Result<(), ExperimentError>;
 
 pub(super) fn store_warnings(session: &mut Session, record: &mut QosRecord) {
-    if let Some(annex) = &mut record.annex {
-        annex.warnings.append(session.recorder.warnings());
+    if let Some(extension) = &mut record.extension {
+        extension.warnings.append(session.recorder.warnings());
     }
 }
 
@@ -27,9 +27,9 @@ pub(super) fn take_over(
         return Ok(finished);
     }
     if earlier_base != base {
-        return Err(Unmet::ProbesOfOtherBase.into());
+        return Err(Precondition::ProbesOfOtherBase.into());
     }
-    let mut warnings = earlier.annex.map(|annex| annex.warnings).unwrap_or_default();
+    let mut warnings = earlier.extension.map(|extension| extension.warnings).unwrap_or_default();
     warnings.retain(|warning| !session.options().caveats.contains(warning));
     session.recorder.warnings().extend(warnings);
     for run in &finished {

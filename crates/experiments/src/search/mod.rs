@@ -3,8 +3,8 @@
 mod course;
 
 use isobench_analysis::stats::mean;
-use isobench_model::annex::{AdaptiveSweep, Annex, WarningKind};
 use isobench_model::event::{Event, Notice, Phase};
+use isobench_model::extension::{AdaptiveSweep, Extension, WarningKind};
 use isobench_model::iocost::IocostParams;
 use isobench_model::percentile::Criterion;
 use isobench_model::profile::{CliffProfile, Profile, SweepProfile};
@@ -15,7 +15,7 @@ use isobench_model::units::{Bytes, Seconds};
 use isobench_model::volume;
 
 use self::course::{Course, FULL_SPEED, Next};
-use crate::Unmet;
+use crate::Precondition;
 use crate::allowance::Allowance;
 use crate::error::ExperimentError;
 use crate::protection::{StopRule, Trials, smaller};
@@ -62,17 +62,18 @@ pub fn measure(
     checkpoint: Checkpoint<'_>,
 ) -> Result<QosRecord, ExperimentError> {
     let profile = session.profile().clone();
-    let (mut annex, mut search) = resume(session, props.cliff, base, earlier)?;
-    let (start, spent_before) = (session.now(), annex.adaptive.as_ref().map_or(0.0, |so_far| so_far.spent.0));
+    let (mut extension, mut search) = resume(session, props.cliff, base, earlier)?;
+    let (start, spent_before) =
+        (session.now(), extension.adaptive.as_ref().map_or(0.0, |so_far| so_far.spent.0));
     let trials = Trials::new(session, &base.model, Criterion::default(), Some(first_footprint(&profile)));
     let mut footprint = search.footprint().unwrap_or(first_footprint(&profile));
     let refines = if allowance.was_raised { search.trials.len() } else { 0 };
     let mut is_worn_in = false;
     loop {
         let spent = Seconds(spent_before + session.now().seconds_since(start) as f64);
-        annex.adaptive = Some(AdaptiveSweep { budget: allowance.budget, spent, shard: None });
-        annex.warnings.append(session.recorder.warnings());
-        let record = QosRecord::new(base, Annex { search: Some(search.clone()), ..annex.clone() });
+        extension.adaptive = Some(AdaptiveSweep { budget: allowance.budget, spent, shard: None });
+        extension.warnings.append(session.recorder.warnings());
+        let record = QosRecord::new(base, Extension { search: Some(search.clone()), ..extension.clone() });
 
         let (left, confirming) = (allowance.for_sweep.0 - spent.0, confirmation_estimate(&profile).0);
         let wearing = if is_worn_in { 0.0 } else { Trials::wear_estimate(&profile).0 };
@@ -123,7 +124,7 @@ pub fn measure(
         }
         session.recorder.event(Event::ScaleTrial(&trial));
         session.recorder.enter(None);
-        annex.samples.extend(recorded.annex.samples);
+        extension.samples.extend(recorded.extension.samples);
         search.trials.push(trial);
         is_worn_in = true;
     }
@@ -142,18 +143,18 @@ fn resume(
     cliff: CliffProfile,
     base: IocostParams,
     earlier: Option<QosRecord>,
-) -> Result<(Annex, Search), ExperimentError> {
+) -> Result<(Extension, Search), ExperimentError> {
     let is_of_base = earlier.as_ref().is_none_or(|old| old.base() == base);
-    if let Some(mut annex) = earlier.and_then(|record| record.annex)
-        && let Some(search) = annex.search.take().filter(|search| !search.trials.is_empty())
+    if let Some(mut extension) = earlier.and_then(|record| record.extension)
+        && let Some(search) = extension.search.take().filter(|search| !search.trials.is_empty())
     {
         if !is_of_base {
-            return Err(Unmet::TrialsOfOtherBase.into());
+            return Err(Precondition::TrialsOfOtherBase.into());
         }
-        annex.warnings.retain(|warning| !session.options().caveats.contains(warning));
+        extension.warnings.retain(|warning| !session.options().caveats.contains(warning));
         session.recorder.notice(Notice::EarlierTrials(search.scaled().count()));
         search.trials.iter().for_each(|trial| session.recorder.event(Event::ScaleTrial(trial)));
-        return Ok((annex, search));
+        return Ok((extension, search));
     }
 
     let profile = session.profile();
@@ -161,10 +162,12 @@ fn resume(
     // The kernel takes no vrate below 1%, and nor does resctl-bench.
     let floor = probes::vrate_floor(&base.model, &needs).max(1.0);
     if floor > FULL_SPEED {
-        return Err(Unmet::TooSlow { bps: needs.min_bps, iops: needs.min_iops, model: base.model }.into());
+        return Err(
+            Precondition::TooSlow { bps: needs.min_bps, iops: needs.min_iops, model: base.model }.into()
+        );
     }
     let origin = session.options().origin.clone();
     let ceiling = origin.has_capped_disk().then_some(floor.max(volume::MARGIN * FULL_SPEED));
     let search = Search { trials: Vec::new(), memory: profile.memory.target, floor, ceiling, runs: 1 };
-    Ok((Annex::new(origin), search))
+    Ok((Extension::new(origin), search))
 }

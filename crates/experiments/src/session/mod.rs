@@ -7,8 +7,8 @@ mod quality;
 mod recorder;
 mod rig_handle;
 
-use isobench_model::annex::{Annex, IoRun, Origin, Trial, Warning, WarningKind};
 use isobench_model::event::{Event, Step};
+use isobench_model::extension::{Extension, IoRun, Origin, Trial, Warning, WarningKind};
 use isobench_model::io_job::{IoJob, IoOutcome};
 use isobench_model::iocost::Model;
 use isobench_model::profile::Profile;
@@ -28,7 +28,7 @@ use self::rig_handle::{RigHandle, Sink};
 use crate::{ExperimentError, Interference, Overrides};
 
 /// How often a void step is tried again, on top of its own retries.
-const VOID_RETRIES: u32 = 3;
+const INTERFERENCE_RETRIES: u32 = 3;
 const GENERATORS: [Name; 2] = [Name::new("io-generator"), Name::new("io-rival")];
 
 #[derive(Clone, Debug)]
@@ -65,7 +65,7 @@ pub(crate) struct GeneratorFit {
 pub(crate) struct Recorded<T> {
     pub value: T,
     pub period: Span,
-    pub annex: Annex,
+    pub extension: Extension,
 }
 
 pub struct Session<'a> {
@@ -140,22 +140,22 @@ impl<'a> Session<'a> {
             self.interference.see(sample, is_measured, setup, &self.options.origin.profile);
         })?;
         let finding = self.interference.finding().filter(|_| is_measured);
-        finding.map_or(Ok(value), |finding| Err(ExperimentError::Void(finding.clone())))
+        finding.map_or(Ok(value), |finding| Err(ExperimentError::Interference(finding.clone())))
     }
 
     /// The seconds that this takes are recorded, but never returned by [`Self::tick`].
-    fn reach(&mut self, wanted: Scenario) -> Result<(), ExperimentError> {
-        self.sampling(false, |rig, sink| rig.reach(wanted, sink))
+    fn converge_to(&mut self, wanted: Scenario) -> Result<(), ExperimentError> {
+        self.sampling(false, |rig, sink| rig.converge_to(wanted, sink))
     }
 
     pub fn configure(&mut self, setup: Setup) -> Result<(), ExperimentError> {
         let setup = Setup { swappiness: self.options.overrides.swappiness, ..setup };
-        self.reach(self.rig.changed(|wanted| wanted.setup = setup))
+        self.converge_to(self.rig.changed(|wanted| wanted.setup = setup))
     }
 
     pub(crate) fn start(&mut self, name: Name, role: Role, program: Program) -> Result<(), ExperimentError> {
         let wanted = self.rig.starting(role, [(name, program)]);
-        self.reach(wanted)
+        self.converge_to(wanted)
     }
 
     /// Starts it, or changes the one that runs. Nothing is asked of the rig if that is as it should be.
@@ -163,15 +163,15 @@ impl<'a> Session<'a> {
         if self.rig.workload(name) == Some(&workload) {
             return Ok(());
         }
-        self.reach(self.rig.changed(|wanted| _ = wanted.workloads.insert(name.clone(), workload)))
+        self.converge_to(self.rig.changed(|wanted| _ = wanted.workloads.insert(name.clone(), workload)))
     }
 
     pub(crate) fn stop(&mut self, name: &Name) -> Result<(), ExperimentError> {
-        self.reach(self.rig.changed(|wanted| wanted.workloads.retain(|other, _| other != name)))
+        self.converge_to(self.rig.changed(|wanted| wanted.workloads.retain(|other, _| other != name)))
     }
 
     pub fn stop_workloads(&mut self) -> Result<(), ExperimentError> {
-        self.reach(self.rig.changed(|wanted| wanted.workloads.clear()))
+        self.converge_to(self.rig.changed(|wanted| wanted.workloads.clear()))
     }
 
     /// A warm service is kept if it is the one asked for; any other starts afresh.
@@ -200,7 +200,7 @@ impl<'a> Session<'a> {
             return self.start_service(config, load);
         }
         self.recorder.event(Event::Target { rps: load.rps, latency: config.latency_target });
-        self.reach(self.rig.changed(|wanted| {
+        self.converge_to(self.rig.changed(|wanted| {
             if let Some(Workload { program: Program::Service { load: old, round, .. }, .. }) =
                 wanted.workloads.get_mut(&Name::SERVICE)
             {
@@ -239,9 +239,9 @@ impl<'a> Session<'a> {
         let wanted = self.rig.starting(Role::Protected, names.iter().cloned().zip(programs));
         self.sampling(true, |rig, sink| {
             let outcomes = rig
-                .reach(wanted, sink)
+                .converge_to(wanted, sink)
                 .and_then(|()| names.iter().map(|name| rig.outcome(name, sink)).collect::<Result<_, _>>());
-            let stopped = rig.reach(before, sink);
+            let stopped = rig.converge_to(before, sink);
             outcomes.and_then(|outcomes| stopped.map(|()| outcomes))
         })
     }
@@ -283,8 +283,8 @@ impl<'a> Session<'a> {
         let outcome = measure(self);
         let period = Span(start, self.now());
         self.recorder.review(period, outcome.is_ok().then_some(self.rig.machine().report.nr_cpus));
-        let annex = self.recorder.end(outer);
-        Ok(Recorded { value: outcome?, period, annex })
+        let extension = self.recorder.end(outer);
+        Ok(Recorded { value: outcome?, period, extension })
     }
 
     pub(crate) fn conclude_trial(
@@ -303,20 +303,26 @@ impl<'a> Session<'a> {
         retries: u32,
         mut attempt: impl FnMut(&mut Self) -> Result<T, ExperimentError>,
     ) -> Result<T, ExperimentError> {
-        let (mut retries, mut void_retries) = (0..retries, 0..VOID_RETRIES);
+        let (mut retries, mut interference_retries) = (0..retries, 0..INTERFERENCE_RETRIES);
         loop {
             self.interference.start_afresh();
             let mut outcome = attempt(self);
-            if let Err(ExperimentError::Void(Interference::ForeignIo { disk, cgroup, .. })) = &mut outcome {
+            if let Err(ExperimentError::Interference(Interference::ForeignIo { disk, cgroup, .. })) =
+                &mut outcome
+            {
                 disk.clone_from(&self.rig.machine().report.scr_dev);
                 *cgroup = cgroup.take().map(|top| self.rig.culprit_within(top)).transpose()?;
             }
             let step = self.recorder.latest_step.clone();
             let text = match outcome {
-                Err(ExperimentError::Void(cause)) if void_retries.next().is_none() => {
-                    return Err(ExperimentError::AlwaysVoid { step, tries: VOID_RETRIES + 1, cause });
+                Err(ExperimentError::Interference(cause)) if interference_retries.next().is_none() => {
+                    return Err(ExperimentError::RepeatedInterference {
+                        step,
+                        tries: INTERFERENCE_RETRIES + 1,
+                        cause,
+                    });
                 }
-                Err(ExperimentError::Void(cause)) => {
+                Err(ExperimentError::Interference(cause)) => {
                     format!("the step {step:?} was void and was tried again, since {cause}")
                 }
                 Err(error) if error.is_transient() && retries.next().is_some() => {

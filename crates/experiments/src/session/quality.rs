@@ -2,8 +2,8 @@
 
 use isobench_analysis::stats::mean;
 use isobench_analysis::study::Timeline;
-use isobench_model::annex::{Annex, WarningKind};
 use isobench_model::dist::Direction;
+use isobench_model::extension::{Extension, WarningKind};
 use isobench_model::sample::{Group, Sample};
 use isobench_model::units::Span;
 
@@ -18,20 +18,20 @@ const DISK_BUSY: f64 = 0.85;
 const EMULATOR_ADVICE: &str =
     "the emulator, not the disk; use a slower --lab-disk on an otherwise idle machine";
 
-type Finding = (WarningKind, String);
+type Doubt = (WarningKind, String);
 
-pub(crate) fn doubts(annex: &Annex, cpus: u32) -> Vec<Finding> {
+pub(crate) fn doubts(extension: &Extension, cpus: u32) -> Vec<Doubt> {
     [
-        missed_samples(&annex.samples),
-        miscounted_ios(&annex.samples),
-        cpu_bound(annex, cpus).or_else(|| emulator_bound(annex)),
+        missed_samples(&extension.samples),
+        miscounted_ios(&extension.samples),
+        cpu_bound(extension, cpus).or_else(|| emulator_bound(extension)),
     ]
     .into_iter()
     .flatten()
     .collect()
 }
 
-fn missed_samples(samples: &[Sample]) -> Option<Finding> {
+fn missed_samples(samples: &[Sample]) -> Option<Doubt> {
     let missed = Timeline::new(samples)
         .reports(&[Span(samples.first()?.at, samples.last()?.at.plus(1))])
         .missing_share();
@@ -40,7 +40,7 @@ fn missed_samples(samples: &[Sample]) -> Option<Finding> {
     (missed > MAX_MISSED_SHARE).then_some((WarningKind::MissedSamples, text))
 }
 
-fn miscounted_ios(samples: &[Sample]) -> Option<Finding> {
+fn miscounted_ios(samples: &[Sample]) -> Option<Doubt> {
     let total = |count: &dyn Fn(&Sample, Direction) -> u64| -> u64 {
         samples.iter().map(|sample| count(sample, Direction::Read) + count(sample, Direction::Write)).sum()
     };
@@ -58,12 +58,12 @@ fn miscounted_ios(samples: &[Sample]) -> Option<Finding> {
 }
 
 /// Looks at the trials that failed, or at everything where there were no trials.
-fn cpu_bound(annex: &Annex, cpus: u32) -> Option<Finding> {
-    let timeline = Timeline::new(&annex.samples);
+fn cpu_bound(extension: &Extension, cpus: u32) -> Option<Doubt> {
+    let timeline = Timeline::new(&extension.samples);
     let mut periods: Vec<Span> =
-        annex.trials.iter().filter(|trial| !trial.passed).map(|trial| trial.period).collect();
-    if annex.trials.is_empty() {
-        periods.push(Span(annex.samples.first()?.at, annex.samples.last()?.at.plus(1)));
+        extension.trials.iter().filter(|trial| !trial.passed).map(|trial| trial.period).collect();
+    if extension.trials.is_empty() {
+        periods.push(Span(extension.samples.first()?.at, extension.samples.last()?.at.plus(1)));
     }
     let busy = |sample: &Sample| {
         sample.per_second(sample.groups[Group::ROOT].cpu.seconds().0) / f64::from(cpus.max(1))
@@ -72,7 +72,7 @@ fn cpu_bound(annex: &Annex, cpus: u32) -> Option<Finding> {
         .iter()
         .map(|period| mean(&timeline.within(&[*period]).into_iter().map(busy).collect::<Vec<_>>()))
         .fold(0.0, f64::max);
-    let advice = match annex.origin.lab_disk {
+    let advice = match extension.origin.lab_disk {
         Some(_) => EMULATOR_ADVICE,
         None => "the CPU, not the disk",
     };
@@ -82,11 +82,11 @@ fn cpu_bound(annex: &Annex, cpus: u32) -> Option<Finding> {
 
 /// One busy thread, in the guest or in QEMU, can be the limit while the CPUs seem to have room. In
 /// the lab that shows as a disk that was left short of its known limits. A preset has no fixed ones.
-fn emulator_bound(annex: &Annex) -> Option<Finding> {
-    let limits = annex.origin.lab_disk.filter(|disk| disk.preset.is_none())?;
+fn emulator_bound(extension: &Extension) -> Option<Doubt> {
+    let limits = extension.origin.lab_disk.filter(|disk| disk.preset.is_none())?;
     let is_busy =
         |iops: f64, bps: f64| (iops / f64::from(limits.iops)).max(bps / limits.bps.as_f64()) >= DISK_BUSY;
-    let slow_io_run = annex.io_runs.iter().any(|run| {
+    let slow_io_run = extension.io_runs.iter().any(|run| {
         run.job.iops_cap.is_none() && !is_busy(run.outcome.iops(), run.outcome.bytes_per_second())
     });
 
@@ -97,8 +97,8 @@ fn emulator_bound(annex: &Annex) -> Option<Finding> {
         );
         sample.vrate.is_none() && !is_busy(sample.per_second(ios as f64), sample.per_second(bytes as f64))
     };
-    let timeline = Timeline::new(&annex.samples);
-    let idle_failure = annex
+    let timeline = Timeline::new(&extension.samples);
+    let idle_failure = extension
         .trials
         .iter()
         .any(|trial| !trial.passed && timeline.within(&[trial.period]).iter().all(was_idle));
@@ -109,8 +109,8 @@ fn emulator_bound(annex: &Annex) -> Option<Finding> {
 
 #[cfg(test)]
 mod tests {
-    use isobench_model::annex::{METHOD_VERSION, Origin, Provenance, Trial};
     use isobench_model::dist::ReadWrite;
+    use isobench_model::extension::{METHOD_VERSION, Origin, Provenance, Trial};
     use isobench_model::io_latency::IoHistogram;
     use isobench_model::lab_disk::LabDisk;
     use isobench_model::profile::Profile;
@@ -120,14 +120,14 @@ mod tests {
 
     /// A trial that failed with the default lab disk at its limit, after `spoil` has had each second.
     fn doubts_after(spoil: impl Fn(&mut Sample)) -> Vec<WarningKind> {
-        let mut annex = Annex::new(Origin {
+        let mut extension = Extension::new(Origin {
             host: None,
             provenance: Provenance::Simulated,
             lab_disk: Some(LabDisk::default()),
             method_version: METHOD_VERSION,
             profile: Profile::new(true, true),
         });
-        annex.trials.push(Trial {
+        extension.trials.push(Trial {
             period: Span(UnixTime(0), UnixTime(20)),
             footprint: Bytes(1),
             passed: false,
@@ -143,9 +143,9 @@ mod tests {
                 ..Sample::default()
             };
             spoil(&mut sample);
-            annex.samples.push(sample);
+            extension.samples.push(sample);
         }
-        doubts(&annex, 2).into_iter().map(|(kind, _)| kind).collect()
+        doubts(&extension, 2).into_iter().map(|(kind, _)| kind).collect()
     }
 
     #[test]

@@ -1,12 +1,12 @@
 //! The record of what an experiment saw, and the events that tell of it meanwhile.
 
-use isobench_model::annex::{Annex, IoRun, Origin, Trial, Warning, WarningKind};
 use isobench_model::event::{Event, InPhase, Notice, Phase, Step};
+use isobench_model::extension::{Extension, IoRun, Origin, Trial, Warning, WarningKind};
 use isobench_model::sample::Sample;
 use isobench_model::scenario::Name;
 use isobench_model::units::{Seconds, Span};
 
-use crate::Spoiled;
+use crate::Retryable;
 use crate::session::quality;
 
 /// Is told of all that happens.
@@ -16,7 +16,7 @@ pub trait Observer {
 
 pub struct Recorder<'a> {
     observer: &'a mut dyn Observer,
-    annex: Annex,
+    extension: Extension,
     phase: Option<Phase>,
     /// In words.
     pub(super) latest_step: String,
@@ -33,7 +33,7 @@ impl<'a> Recorder<'a> {
     pub(super) fn new(observer: &'a mut dyn Observer, origin: Origin) -> Self {
         Self {
             observer,
-            annex: Annex::new(origin),
+            extension: Extension::new(origin),
             phase: None,
             latest_step: String::new(),
             time_after_job: Seconds(0.0),
@@ -41,58 +41,58 @@ impl<'a> Recorder<'a> {
     }
 
     /// Starts an empty record, and returns the one so far.
-    pub(super) fn begin(&mut self) -> Annex {
-        let empty = Annex::new(self.annex.origin.clone());
-        std::mem::replace(&mut self.annex, empty)
+    pub(super) fn begin(&mut self) -> Extension {
+        let empty = Extension::new(self.extension.origin.clone());
+        std::mem::replace(&mut self.extension, empty)
     }
 
     /// Goes back to `outer`, which gets the warnings of the record that ends too.
-    pub(super) fn end(&mut self, outer: Annex) -> Annex {
-        let annex = std::mem::replace(&mut self.annex, outer);
-        self.annex.warnings.extend(annex.warnings.iter().cloned());
-        annex
+    pub(super) fn end(&mut self, outer: Extension) -> Extension {
+        let extension = std::mem::replace(&mut self.extension, outer);
+        self.extension.warnings.extend(extension.warnings.iter().cloned());
+        extension
     }
 
     /// Drops the samples outside `period`, and with `cpus` warns of what is doubtful in the rest.
     pub(super) fn review(&mut self, period: Span, cpus: Option<u32>) {
-        self.annex.samples.retain(|sample| period.contains(sample.at));
-        for (kind, text) in cpus.map(|cpus| quality::doubts(&self.annex, cpus)).unwrap_or_default() {
+        self.extension.samples.retain(|sample| period.contains(sample.at));
+        for (kind, text) in cpus.map(|cpus| quality::doubts(&self.extension, cpus)).unwrap_or_default() {
             self.warn(kind, text);
         }
     }
 
     pub(super) fn sample(&mut self, sample: &Sample) {
         self.event(Event::Sample(sample));
-        self.annex.samples.push(Sample { outside: None, ..sample.clone() });
+        self.extension.samples.push(Sample { outside: None, ..sample.clone() });
     }
 
     pub(super) fn io_run(&mut self, run: IoRun) {
-        self.annex.io_runs.push(run);
+        self.extension.io_runs.push(run);
     }
 
     pub(crate) fn trial(&mut self, trial: Trial) {
         self.event(Event::Trial(&trial));
-        self.annex.trials.push(trial);
+        self.extension.trials.push(trial);
     }
 
     /// Those of the innermost record.
     pub(crate) fn samples(&self) -> &[Sample] {
-        &self.annex.samples
+        &self.extension.samples
     }
 
     /// For an experiment that keeps a record of its own.
     pub(crate) fn take_samples(&mut self) -> Vec<Sample> {
-        std::mem::take(&mut self.annex.samples)
+        std::mem::take(&mut self.extension.samples)
     }
 
     /// Those raised in the innermost record, or else in the job.
     pub fn warnings(&mut self) -> &mut Vec<Warning> {
-        &mut self.annex.warnings
+        &mut self.extension.warnings
     }
 
-    pub(crate) fn service_death(&self) -> Spoiled {
+    pub(crate) fn service_death(&self) -> Retryable {
         let death = self.samples().iter().rev().find_map(|sample| sample.death_of(&Name::SERVICE));
-        Spoiled::ServiceDied(death.map_or("cause unknown", |death| &death.cause).to_owned())
+        Retryable::ServiceDied(death.map_or("cause unknown", |death| &death.cause).to_owned())
     }
 
     /// What is said from now on belongs to this phase.
@@ -103,7 +103,7 @@ impl<'a> Recorder<'a> {
     pub fn warn(&mut self, kind: WarningKind, text: String) {
         let warning = Warning { kind, text: InPhase { phase: self.phase.as_ref(), what: text }.to_string() };
         self.event(Event::Warning(&warning));
-        self.annex.warnings.push(warning);
+        self.extension.warnings.push(warning);
     }
 
     pub fn notice(&mut self, what: Notice<'_>) {

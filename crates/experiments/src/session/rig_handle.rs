@@ -85,7 +85,7 @@ impl<'a> RigHandle<'a> {
 
     /// Returns once the scenario is in force, and the samples up to then are taken. One that fails is
     /// no longer wanted.
-    pub(super) fn reach(&mut self, wanted: Scenario, sink: Sink<'_>) -> Result<(), RigError> {
+    pub(super) fn converge_to(&mut self, wanted: Scenario, sink: Sink<'_>) -> Result<(), RigError> {
         let ticket = self.rig.request(&wanted)?;
         self.finished.clear();
         let before = std::mem::replace(&mut self.wanted, wanted);

@@ -5,7 +5,7 @@ use isobench_model::profile::Calibration;
 use isobench_model::service::{ServiceConfig, ServiceLoad};
 
 use super::rounds::{Rounds, Rules};
-use crate::Spoiled;
+use crate::Retryable;
 use crate::error::ExperimentError;
 use crate::session::Session;
 
@@ -35,7 +35,7 @@ pub(crate) fn calibrate_rate(session: &mut Session, config: ServiceConfig) -> Re
         }
     }
     match (rps * share).round() as u32 {
-        0 => Err(Spoiled::NoRequests.into()),
+        0 => Err(Retryable::NoRequests.into()),
         rps => Ok(max_rps.map_or(rps, |max| rps.min(max))),
     }
 }

@@ -7,7 +7,7 @@ mod rounds;
 mod settled;
 mod warm;
 
-use isobench_model::annex::WarningKind;
+use isobench_model::extension::WarningKind;
 use isobench_model::profile::Profile;
 use isobench_model::service::{HashdParams, ServiceConfig};
 use isobench_model::units::{Bytes, Seconds};

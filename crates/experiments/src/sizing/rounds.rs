@@ -12,7 +12,7 @@ use isobench_model::units::{Bytes, Span};
 
 use super::convergence::{Convergence, Motion, Recent};
 use super::settled;
-use crate::Spoiled;
+use crate::Retryable;
 use crate::error::ExperimentError;
 use crate::session::Session;
 
@@ -36,7 +36,7 @@ impl Sizing {
         let groups = || seconds().map(|sample| &sample.groups[Group::WORKLOAD]);
         let for_disk: u64 = groups().filter_map(|own| Some(own.io_pressure?.0.0)).sum();
         let waited_for_disk = for_disk > groups().filter_map(|own| Some(own.cpu_pressure?.0)).sum();
-        Spoiled::Unsupportable { rate: self.rate, footprint: self.footprint, waited_for_disk }.into()
+        Retryable::Unsupportable { rate: self.rate, footprint: self.footprint, waited_for_disk }.into()
     }
 }
 

@@ -1,6 +1,6 @@
 //! The service beside the hog, at the footprint that a solution claims to protect.
 
-use isobench_model::annex::WarningKind;
+use isobench_model::extension::WarningKind;
 use isobench_model::profile::Profile;
 use isobench_model::records::StorageRecord;
 use isobench_model::search::{Outcome, ScaleTrial};

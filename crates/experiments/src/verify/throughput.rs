@@ -10,7 +10,7 @@ use isobench_model::scenario::Setup;
 use isobench_model::units::{Bytes, Seconds};
 use isobench_model::verification::{OffOn, OverheadCheck, PeakCheck, WeightCheck};
 
-use crate::error::{ExperimentError, Spoiled};
+use crate::error::{ExperimentError, Retryable};
 use crate::io_load::{SMALL_BLOCK, paired_job, small_job};
 use crate::session::Session;
 
@@ -97,7 +97,7 @@ fn weight_ratio(session: &mut Session) -> Result<f64, ExperimentError> {
     let job = IoJob { duration: session.profile().search.weights_time, ..paired_job(session, Read) };
     let outcomes = session.run_io_together(&WEIGHTS.map(|weight| (job, Some(weight))))?;
     match outcomes[1].iops() {
-        0.0 => Err(Spoiled::NoIo("the reader with the lower weight".to_owned()).into()),
+        0.0 => Err(Retryable::NoIo("the reader with the lower weight".to_owned()).into()),
         lighter => Ok(outcomes[0].iops() / lighter),
     }
 }

@@ -8,17 +8,17 @@ use isobench_telemetry::iocost;
 use isobench_telemetry::mounts::Mount;
 
 use super::{Check, Finding};
-use crate::{Needs, Survey};
+use crate::{RequiredResources, Survey};
 
 const LAB: &str = "or measure an emulated disk with --lab";
 
-pub fn examine(survey: &Survey, needs: &Needs) -> Vec<Finding> {
+pub fn examine(survey: &Survey, needs: &RequiredResources) -> Vec<Finding> {
     let has_v2 = survey.cgroups().file("cgroup.controllers").exists();
     let mut findings = vec![container(survey), cgroups(survey, has_v2)];
-    findings.extend(needs.demands.service.then(|| version(survey)));
+    findings.extend(needs.features.service.then(|| version(survey)));
     // Its files are in the root of cgroup2, so without that there is no telling.
     findings.extend((has_v2 && !is_nested(survey)).then(|| controller(survey, needs)));
-    findings.extend(needs.demands.service.then(|| [pressure(survey), btf(survey)]).into_iter().flatten());
+    findings.extend(needs.features.service.then(|| [pressure(survey), btf(survey)]).into_iter().flatten());
     findings.extend([io_uring(survey), manager(survey)]);
     findings.extend(has_v2.then(|| other_limits(survey)));
     findings.extend(Journal::is_pending(&survey.root, Owner::Run).then(|| {
@@ -88,10 +88,10 @@ fn version(survey: &Survey) -> Finding {
     }
 }
 
-fn controller(survey: &Survey, needs: &Needs) -> Finding {
+fn controller(survey: &Survey, needs: &RequiredResources) -> Finding {
     match survey.cgroups().file(iocost::QOS).exists() {
         true => Check("iocost").met("the kernel has the controller"),
-        false if needs.demands.contest => {
+        false if needs.features.comparison => {
             Check("iocost").met("the kernel has none, so the other controls are tried")
         }
         false => Check("iocost").blocker(

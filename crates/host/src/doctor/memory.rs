@@ -7,7 +7,7 @@ use isobench_telemetry::{memory, processes};
 
 use super::{Check, Finding};
 use crate::takeover::swappiness;
-use crate::{Needs, Survey};
+use crate::{RequiredResources, Survey};
 
 pub const MGLRU: Check = Check("MGLRU");
 const NEAR_LIMIT: f64 = 0.9;
@@ -20,8 +20,8 @@ const OOM_KILLERS: [(&str, &str); 5] = [
     ("nohang", "nohang"),
 ];
 
-pub fn examine(survey: &Survey, needs: &Needs) -> Vec<Finding> {
-    if !needs.demands.service {
+pub fn examine(survey: &Survey, needs: &RequiredResources) -> Vec<Finding> {
+    if !needs.features.service {
         return Vec::new();
     }
     vec![
@@ -34,7 +34,7 @@ pub fn examine(survey: &Survey, needs: &Needs) -> Vec<Finding> {
     ]
 }
 
-fn amount(survey: &Survey, needs: &Needs) -> Finding {
+fn amount(survey: &Survey, needs: &RequiredResources) -> Finding {
     let check = Check("memory");
     let (MemoryProfile { gib, share, .. }, total, available) =
         (needs.memory, survey.meminfo.total, survey.meminfo.available);
@@ -54,7 +54,7 @@ fn amount(survey: &Survey, needs: &Needs) -> Finding {
     }
 }
 
-fn swap(survey: &Survey, needs: &Needs) -> Finding {
+fn swap(survey: &Survey, needs: &RequiredResources) -> Finding {
     let check = Check("swap");
     if !survey.has("/proc/swaps") {
         return check.blocker("the kernel cannot swap", "boot one built with CONFIG_SWAP=y, or use --lab");
@@ -113,7 +113,7 @@ fn zswap(survey: &Survey) -> Finding {
     }
 }
 
-fn mglru(survey: &Survey, needs: &Needs) -> Finding {
+fn mglru(survey: &Survey, needs: &RequiredResources) -> Finding {
     if !memory::has_mglru(&survey.root) {
         return MGLRU.met("off");
     }

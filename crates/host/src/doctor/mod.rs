@@ -5,10 +5,10 @@ mod memory;
 mod seeks;
 mod storage;
 
-use isobench_model::annex::{Warning, WarningKind};
+use isobench_model::extension::{Warning, WarningKind};
 use serde::Serialize;
 
-use crate::{Needs, Survey};
+use crate::{RequiredResources, Survey};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -76,12 +76,12 @@ impl Check {
     }
 }
 
-pub fn examine(survey: &Survey, needs: &Needs) -> Vec<Finding> {
+pub fn examine(survey: &Survey, needs: &RequiredResources) -> Vec<Finding> {
     [kernel::examine(survey, needs), storage::examine(survey, needs), memory::examine(survey, needs)].concat()
 }
 
 /// All that does not depend on the disk.
-pub fn examine_machine(survey: &Survey, needs: &Needs) -> Vec<Finding> {
+pub fn examine_machine(survey: &Survey, needs: &RequiredResources) -> Vec<Finding> {
     [kernel::examine(survey, needs), memory::examine(survey, needs)].concat()
 }
 

@@ -8,9 +8,9 @@ use isobench_telemetry::block::Disk;
 use isobench_workloads::iogen::{self, IogenError};
 
 use super::{Check, Finding};
-use crate::{Needs, Survey};
+use crate::{RequiredResources, Survey};
 
-pub fn examine(survey: &Survey, disk: &Disk, needs: &Needs) -> Finding {
+pub fn examine(survey: &Survey, disk: &Disk, needs: &RequiredResources) -> Finding {
     let (check, least) = (Check("rotational"), needs.least_iops);
     match random_reads_a_second(survey, disk) {
         Ok(iops) if iops >= least.into() => check.met(format!("{} does {iops:.0} random reads a second", disk.name)),

@@ -1,8 +1,8 @@
 //! The disk, what lies between it and the files, and the room on it.
 
-use isobench_model::annex::LUKS_CURE;
-use isobench_model::annex::Provenance;
 use isobench_model::environment::PcieLinks;
+use isobench_model::extension::LUKS_CURE;
+use isobench_model::extension::Provenance;
 use isobench_telemetry::block::Disk;
 use isobench_telemetry::block::MULTIPATH_CURE;
 use isobench_telemetry::pseudo_file;
@@ -10,12 +10,12 @@ use isobench_telemetry::stack::Layer;
 
 use super::{Check, Finding, seeks};
 
-use crate::{Needs, Survey};
+use crate::{RequiredResources, Survey};
 
 const BARE_DISK: &str = "for the disk's own figures, use -d with a folder on a plain partition";
 const USE_BTRFS: &str = "btrfs has no known inversion; otherwise measure on what production uses";
 
-pub fn examine(survey: &Survey, needs: &Needs) -> Vec<Finding> {
+pub fn examine(survey: &Survey, needs: &RequiredResources) -> Vec<Finding> {
     let mut findings = vec![disk(survey)];
     findings.extend(survey.stack.layers.iter().map(layer));
     findings.extend([filesystem(survey), space(survey, needs)]);
@@ -23,7 +23,7 @@ pub fn examine(survey: &Survey, needs: &Needs) -> Vec<Finding> {
         findings.push(queue(disk));
         findings.extend(disk.pcie_links().map(link));
         findings
-            .extend((disk.rotational && needs.demands.tuning).then(|| seeks::examine(survey, disk, needs)));
+            .extend((disk.rotational && needs.features.tuning).then(|| seeks::examine(survey, disk, needs)));
     }
     findings
 }
@@ -113,7 +113,7 @@ fn filesystem(survey: &Survey) -> Finding {
     }
 }
 
-fn space(survey: &Survey, needs: &Needs) -> Finding {
+fn space(survey: &Survey, needs: &RequiredResources) -> Finding {
     let (needed, free) = (needs.space(survey.swap_on_disk()), survey.free_space);
     let reason = format!("the run needs {needed}, and {free} is free");
     match free >= needed {

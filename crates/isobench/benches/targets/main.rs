@@ -1,6 +1,6 @@
 //! Measures the figures in docs/figures.md against their targets. Arguments choose the parts.
 
-mod contest;
+mod control_comparison;
 mod db;
 mod files;
 #[path = "../../tests/host/guest.rs"]
@@ -51,9 +51,9 @@ const PARTS: &[(&str, Part)] = &[
     ("quiet", parts::quiet_service),
     ("disks", parts::disks),
     ("voids", parts::false_voids),
-    ("try-backup", contest::backup),
-    ("try-cpu", contest::without_io),
-    ("try-others", contest::others),
+    ("try-backup", control_comparison::backup),
+    ("try-cpu", control_comparison::without_io),
+    ("try-others", control_comparison::others),
     ("services-mariadb", |bench| cell(bench, ["mariadb", "tar", "ext4", "bare"], None)),
     ("services-xfs", |bench| cell(bench, ["mariadb", "tar", "xfs", "bare"], None)),
     ("services-restic", |bench| cell(bench, ["postgresql", "restic", "ext4", "lvm"], None)),

@@ -33,7 +33,7 @@ fn contrast(bench: &mut Bench, name: &str, jobs: &[Job]) -> Result<()> {
     let mut worst = 0f64;
     for job in [off, on] {
         let samples =
-            job.protection().context("no protection job")?.0.clone().annex.context("no samples")?.samples;
+            job.protection().context("no protection job")?.0.clone().extension.context("no samples")?.samples;
         let timed: u64 =
             samples.iter().map(|sample| sample.io_latency.0.count() + sample.io_latency.1.count()).sum();
         let done: u64 = samples.iter().map(|sample| sample.disk_ios.0 + sample.disk_ios.1).sum();
@@ -84,10 +84,11 @@ pub fn quiet_service(bench: &mut Bench) -> Result<()> {
     )?;
     let record: ProtectionRecord =
         with_id(&jobs, "quiet")?.protection().context("no protection job")?.0.clone();
-    let (Some(ScenarioRecord::MemHog(hog)), Some(annex)) = (record.scenarios.first(), &record.annex) else {
+    let (Some(ScenarioRecord::MemHog(hog)), Some(extension)) = (record.scenarios.first(), &record.extension)
+    else {
         bail!("no baseline")
     };
-    let baseline = annex.samples.iter().filter(|sample| hog.base_period.contains(sample.at));
+    let baseline = extension.samples.iter().filter(|sample| hog.base_period.contains(sample.at));
     let isolation = stats::dist(baseline.map(|sample| (sample.rps() / hog.base_rps).min(1.0)), &[P05]);
     bench.at_least("quiet: isol-05 with no hog, %", 100.0 * isolation.get(P05).unwrap_or(0.0), 95.0);
     Ok(())
@@ -102,7 +103,7 @@ pub fn false_voids(bench: &mut Bench) -> Result<()> {
                 "voids",
                 &format!("--quick --lab-kernel {kernel} --lab-disk {disk} run iocost-params"),
             )?;
-            let warnings = jobs.iter().flat_map(Job::annex).flat_map(|annex| &annex.warnings);
+            let warnings = jobs.iter().flat_map(Job::extension).flat_map(|extension| &extension.warnings);
             voids += warnings.filter(|warning| warning.text.contains("was void")).count();
         }
         bench.at_most(&format!("voids: in ten runs of iocost-params on {kernel}"), voids as f64, 0.0);

@@ -75,7 +75,7 @@ fn simulate_fleet(drive: &Drive, count: u32, seed: u64) -> Result<Outcome<'_>> {
     let mut verifier = machine(0);
     verifier.jobs = merger.finish(isobench_analysis::tune::solve as Solve)?;
     verifier
-        .run(&Request::VerifyOrBackOff { place: 1 }, isobench_analysis::tune::solve as Solve)
+        .run(&Request::VerifyOrBackOff { index: 1 }, isobench_analysis::tune::solve as Solve)
         .map_err(failed)?;
     let seconds = longest + verifier.rig.elapsed.0;
     Ok(Outcome {

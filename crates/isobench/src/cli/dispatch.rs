@@ -14,7 +14,7 @@ use isobench_model::profile::Profile;
 use isobench_model::spec::JobSpec;
 use isobench_report::{Detail, KernelStats};
 use isobench_resctl::grammar;
-use isobench_runner::{Consent, DryRunReport, Measuring, Purpose, Testbed};
+use isobench_runner::{Consent, DryRunReport, MachineChoice, Measuring, Purpose};
 use isobench_store as store;
 use isobench_tui::Console;
 
@@ -24,8 +24,8 @@ use crate::deploying::{ApplyArgs, Deploying};
 use crate::micro::{self, MicroCommand};
 use crate::output::Format;
 use crate::{
-    apply, commands, compare, contest, db, doctor, image, manual, output, protect, show, stored, tour,
-    verify, volume, watch,
+    apply, commands, compare, control_comparison, db, doctor, image, manual, output, protect, show, stored,
+    tour, verify, volume, watch,
 };
 
 const UPLOAD_ADVICE: &str = "isobench uploads nothing. A result is shared by filing it in a drive database, with \
@@ -164,7 +164,9 @@ impl Cli {
                     format,
                 )
             }
-            Command::Try(args) => contest::run(args, &self.measuring(Purpose::Try)?, named, format),
+            Command::Try(args) => {
+                control_comparison::run(args, &self.measuring(Purpose::Try)?, named, format)
+            }
             Command::Tour { chapter } => {
                 tour::tour(chapter.as_deref(), &self.measuring(Purpose::Tour)?, format)
             }
@@ -290,7 +292,7 @@ impl Cli {
         }
     }
 
-    fn machine(&self) -> Result<Testbed, UsageError> {
+    fn machine(&self) -> Result<MachineChoice, UsageError> {
         let describes_lab = self.lab_disk.is_some() || self.lab_kernel.is_some() || self.lab_accel.is_some();
         refuse(
             describes_lab && !self.lab,
@@ -301,7 +303,7 @@ impl Cli {
             kernel: self.lab_kernel.clone(),
             accel: self.lab_accel.unwrap_or(Accel::Auto),
         };
-        Ok(Testbed { lab: self.lab.then_some(lab), disk: self.disk(), profile: self.profile() })
+        Ok(MachineChoice { lab: self.lab.then_some(lab), disk: self.disk(), profile: self.profile() })
     }
 
     fn measuring(&self, purpose: Purpose) -> Result<Measuring, UsageError> {

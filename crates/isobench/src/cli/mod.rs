@@ -28,7 +28,7 @@ use crate::compare::CompareArgs;
 use crate::deploying::ApplyArgs;
 use crate::image::ImageArgs;
 use crate::stored::MergeArgs;
-use crate::{contest, protect, volume, watch};
+use crate::{control_comparison, protect, volume, watch};
 
 const LAB: &str = "Lab";
 
@@ -141,8 +141,8 @@ struct Cli {
 #[derive(Debug, Subcommand)]
 enum Command {
     /// Find out which IO control shields a service, and what it costs
-    #[command(after_help = contest::HELP)]
-    Try(Box<contest::TryArgs>),
+    #[command(after_help = control_comparison::HELP)]
+    Try(Box<control_comparison::TryArgs>),
     /// Measure the disk, and find its best iocost parameters
     Tune {
         /// The time for the whole run, such as 45m; a larger one goes on refining the same file [default: 20m, or 59m for a sweep]

@@ -10,7 +10,7 @@ use isobench_micro::result::{Bench, CoreKind};
 use isobench_micro::{DEFAULT_PORT, MIN_ROUNDS, Settings};
 use isobench_model::parse::{self, BadValue, UsageError};
 use isobench_model::units::{Bytes, Seconds};
-use isobench_runner::Testbed;
+use isobench_runner::MachineChoice;
 
 const MAX_ROUNDS: u32 = 200;
 
@@ -110,7 +110,7 @@ pub fn address(flag: &str, text: &str) -> Result<SocketAddr> {
 }
 
 impl MicroArgs {
-    pub fn settings(&self, Testbed { lab, disk, profile }: &Testbed) -> Result<Settings> {
+    pub fn settings(&self, MachineChoice { lab, disk, profile }: &MachineChoice) -> Result<Settings> {
         if lab.is_some() && (self.path.is_some() || self.peer.is_some()) {
             bail!(UsageError(
                 "the lab has its own disk and no network; leave out --path and --peer".to_owned()

@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use isobench_micro::result::Bench;
 use isobench_micro::{Run, Server, Settings, render};
-use isobench_runner::Testbed;
+use isobench_runner::MachineChoice;
 use isobench_store::{self as store, WriteLock};
 use isobench_tui::{Console, Ticker, notice};
 use serde::Serialize;
@@ -48,7 +48,7 @@ fn claim(path: &Path, settings: &Settings, force: bool) -> Result<WriteLock> {
 
 pub fn measure(
     args: &MicroArgs,
-    machine: &Testbed,
+    machine: &MachineChoice,
     path: Option<&Path>,
     force: bool,
     console: Console,

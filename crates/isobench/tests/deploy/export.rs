@@ -1,6 +1,6 @@
 use crate::common::Scratch;
 use crate::common::machine::{MODEL, Machine};
-use crate::given::with_sources;
+use crate::imported::with_sources;
 
 const RULES: &str = "out/etc/udev/rules.d/99-isobench.rules";
 

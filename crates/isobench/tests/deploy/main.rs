@@ -4,9 +4,9 @@
 
 #[path = "../common/mod.rs"]
 mod common;
-mod contest;
+mod control_comparison;
 mod export;
-mod given;
+mod imported;
 mod metrics;
 mod status;
 

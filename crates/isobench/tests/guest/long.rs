@@ -13,14 +13,14 @@ fn the_model_follows_the_disk_on_the_older_kernel() {
     assert_eq!(outcome.code, Some(0), "{outcome:?}");
     let job = &scratch.jobs("r.json")[0];
     assert!(job.system().unwrap().kernel_version.starts_with("6.1."));
-    let IocostParamsRecord { model, annex, .. } = job.model_record().cloned().unwrap();
+    let IocostParamsRecord { model, extension, .. } = job.model_record().cloned().unwrap();
     let bps = f64::from(6 << 20);
     for (found, limit) in
         [(model.rbps, bps), (model.wbps, bps), (model.rrandiops, 300.0), (model.wseqiops, 300.0)]
     {
         assert!((0.6..1.4).contains(&(found as f64 / limit)), "{model}");
     }
-    assert!(annex.unwrap().samples.iter().map(|sample| sample.io_latency.0.count()).sum::<u64>() > 500);
+    assert!(extension.unwrap().samples.iter().map(|sample| sample.io_latency.0.count()).sum::<u64>() > 500);
     assert!(scratch.path("state/isobench/lab/bench.json").exists());
 }
 
@@ -59,7 +59,7 @@ fn a_sweep_that_is_killed_resumes_and_repeats_no_probe() {
     let runs = scratch.jobs("r.json")[1].sweep_record().cloned().unwrap().runs;
     assert_eq!(runs[0].as_ref(), before.first());
     assert_eq!(
-        runs[1].as_ref().unwrap().prot.annex.as_ref().unwrap().samples.last().unwrap().vrate,
+        runs[1].as_ref().unwrap().prot.extension.as_ref().unwrap().samples.last().unwrap().vrate,
         Some(70.0)
     );
 }

@@ -17,7 +17,7 @@ use std::time::Duration;
 use common::Scratch;
 use common::terminal::Terminal;
 use isobench_micro::result::{Bench, MicroResult};
-use isobench_model::annex::Provenance;
+use isobench_model::extension::Provenance;
 use isobench_model::records::IocostParamsRecord;
 use isobench_model::tune::{FASTEST, TuneResult};
 use rustix::process::{Pid, Signal, kill_process};
@@ -109,7 +109,7 @@ fn the_demo_shows_iocost_protecting_the_service() {
     assert!(off.vrate == 0.0 && on.vrate >= 59.0 && on.io_usage.0 > 0.0, "{shown}");
     assert!(off.nr_reports.missing_share() < 0.2, "{shown}");
 
-    let samples = jobs[2].protection().unwrap().0.clone().annex.unwrap().samples;
+    let samples = jobs[2].protection().unwrap().0.clone().extension.unwrap().samples;
     let timed: u64 =
         samples.iter().map(|sample| sample.io_latency.0.count() + sample.io_latency.1.count()).sum();
     let done: u64 = samples.iter().map(|sample| sample.disk_ios.0 + sample.disk_ios.1).sum();

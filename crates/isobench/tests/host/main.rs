@@ -3,7 +3,7 @@
 
 #![allow(clippy::unwrap_used, reason = "the support functions are test code too")]
 
-mod contest;
+mod control_comparison;
 mod controller;
 mod database;
 mod deployed;

@@ -4,7 +4,7 @@
 use std::sync::RwLockWriteGuard;
 use std::time::{Duration, Instant};
 
-use isobench_model::annex::LUKS_CURE;
+use isobench_model::extension::LUKS_CURE;
 use serde_json::Value;
 
 use crate::database::give_index;

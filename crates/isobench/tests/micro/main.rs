@@ -17,7 +17,7 @@ use std::time::Duration;
 
 use background::Background;
 use common::Scratch;
-use isobench_micro::result::{Bench, MicroResult, Outcome};
+use isobench_micro::result::{Bench, EntryState, MicroResult};
 use rustix::process::{Pid, Signal, kill_process};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use serde_json::Value;
@@ -27,7 +27,7 @@ const DISK: &str = env!("CARGO_TARGET_TMPDIR");
 
 fn reason_for_skipping(result: &MicroResult, bench: Bench, metric: &str) -> String {
     match &result.entry(bench, metric).unwrap().outcome {
-        Outcome::Skipped { skipped } => skipped.clone(),
+        EntryState::Skipped { skipped } => skipped.clone(),
         measured => panic!("{measured:?}"),
     }
 }

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use isobench_micro::render::show;
-use isobench_micro::result::{Bench, Figure, MicroResult, Outcome};
+use isobench_micro::result::{Bench, EntryState, Figure, MicroResult};
 
 use crate::common::{self, FORMAT_1, Scratch};
 
@@ -19,7 +19,7 @@ fn save_changed(scratch: &Scratch, name: &str, change: impl FnOnce(&mut MicroRes
 
 fn figure_of<'a>(result: &'a mut MicroResult, metric: &str) -> &'a mut Figure {
     let entry = result.results.iter_mut().find(|entry| entry.metric == metric).unwrap();
-    let Outcome::Measured(figure) = &mut entry.outcome else { panic!("{metric} was skipped") };
+    let EntryState::Measured(figure) = &mut entry.outcome else { panic!("{metric} was skipped") };
     figure
 }
 

@@ -1,6 +1,6 @@
 //! Which disk a result is for.
 
-use isobench_analysis::trust::{Guard, Params, Pedigree, Route, Testbed, Waivers, judge};
+use isobench_analysis::trust::{Guard, IntendedUse, MeasuredOn, Params, Testbed, Waivers, judge};
 use isobench_model::job::Job;
 use isobench_model::sysinfo::{Drive, UdevNames};
 use serde_json::json;
@@ -16,9 +16,11 @@ fn job(run: &Run) -> Job {
 
 /// Whether `apply` takes the disk, and whether `verify` does.
 fn takes(job: &Job, disk: &Drive) -> [bool; 2] {
-    let pedigree = Pedigree::of(job);
-    [Route::Disk(&pedigree, Some(disk)), Route::Test(&pedigree, Testbed::Host(Some(disk)))]
-        .map(|route| route.ruling().objections.iter().all(|objection| objection.guard != Guard::Drive))
+    let measured_on = MeasuredOn::of(job);
+    [IntendedUse::Disk(&measured_on, Some(disk)), IntendedUse::Test(&measured_on, Testbed::Host(Some(disk)))]
+        .map(|intended_use| {
+            intended_use.safety_report().objections.iter().all(|objection| objection.guard != Guard::Drive)
+        })
 }
 
 #[test]
@@ -64,8 +66,9 @@ fn force_names_each_guard_that_it_overrode_and_leaves_the_others() {
     let (result, other) =
         (job.tuned().unwrap(), Drive { sysfs_model: "Brick".into(), ..job.drive().unwrap() });
     let params = Params::Solved(result, &result.solved.solutions["bandwidth"]);
-    let ruling = judge(params, Route::Disk(&Pedigree::of(&job), Some(&other)));
-    let outcome = |force, allow_emulated| ruling.overridden("bandwidth", Waivers { force, allow_emulated });
+    let safety_report = judge(params, IntendedUse::Disk(&MeasuredOn::of(&job), Some(&other)));
+    let outcome =
+        |force, allow_emulated| safety_report.overridden("bandwidth", Waivers { force, allow_emulated });
     assert!(outcome(false, false).unwrap_err().to_string().starts_with("3 guards stop it"));
     assert_eq!(
         outcome(true, false).unwrap_err().to_string(),

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use isobench_analysis::trust::{Judged, Params, Pedigree, Route, Waivers, judge};
+use isobench_analysis::trust::{IntendedUse, Judged, MeasuredOn, Params, Waivers, judge};
 use isobench_db::{Catalog, HwdbOptions, Output};
 use isobench_model::job::Job;
 use isobench_report::{Invocation, JobsDocument, Layout};
@@ -63,7 +63,7 @@ fn mutated(run: Run, mutation: &Mutation) -> Run {
 
 /// Returns how many solutions the judge refused.
 fn check_outputs(job: &Job) -> usize {
-    let (result, pedigree, jobs) = (job.tuned().unwrap(), Pedigree::of(job), std::slice::from_ref(job));
+    let (result, measured_on, jobs) = (job.tuned().unwrap(), MeasuredOn::of(job), std::slice::from_ref(job));
     let hwdb = render(job, Layout::Hwdb { by_firmware: true, force: false }).unwrap();
     let figures = json!(JobsDocument::of(&[(job, Layout::SUMMARY)]).unwrap())["jobs"][0].take();
     let (summary, page) =
@@ -71,7 +71,7 @@ fn check_outputs(job: &Job) -> usize {
     let closing = isobench_report::recommendation(job, result, &Invocation::of(job, None));
     let mut refused = 0;
     for (name, solution) in &result.solved.solutions {
-        let by_hwdb = judge(Params::Solved(result, solution), Route::Hwdb(&pedigree))
+        let by_hwdb = judge(Params::Solved(result, solution), IntendedUse::Hwdb(&measured_on))
             .overridden(name, Waivers::default());
         let property = format!("IOCOST_MODEL_{}=", name.to_uppercase().replace('-', "_"));
         assert_eq!(hwdb.contains(&property), by_hwdb.is_ok(), "{name}: {hwdb}");
@@ -102,7 +102,12 @@ fn check_database(scratch: &Scratch) -> bool {
     let job = file::load(&folder.join(entry.result_file())).unwrap().pop().unwrap();
     let (result, submitted) = (job.tuned().unwrap(), scratch.read_json("r.json")[0]["result"].take());
     assert_eq!(result.verifications.len(), submitted["verifications"].as_array().unwrap().len());
-    assert!(Route::Database(&Pedigree::of(&job), result.measured.base.model).ruling().objections.is_empty());
+    assert!(
+        IntendedUse::Database(&MeasuredOn::of(&job), result.measured.base.model)
+            .safety_report()
+            .objections
+            .is_empty()
+    );
     for (name, solution) in &result.solved.solutions {
         let property = format!("IOCOST_MODEL_{}=", name.to_uppercase().replace('-', "_"));
         let is_safe = result.defect(solution).is_none();

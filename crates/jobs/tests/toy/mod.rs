@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 
 use isobench_experiments::{Observer, Options, Session};
 use isobench_jobs::{Jobs, Plan, Request, Store};
-use isobench_model::annex::{METHOD_VERSION, Origin, Provenance};
 use isobench_model::event::Event;
+use isobench_model::extension::{METHOD_VERSION, Origin, Provenance};
 use isobench_model::io_job::{IoJob, IoOutcome};
 use isobench_model::job::Job;
 use isobench_model::parameters::Parameters;
@@ -196,8 +196,8 @@ impl Observer for Unwatched {
 }
 
 impl Store for Disk {
-    fn save(&mut self, place: usize, job: &Job) -> Result<(), FileError> {
-        self.jobs.splice(place..self.jobs.len().min(place + 1), [job.clone()]);
+    fn save(&mut self, index: usize, job: &Job) -> Result<(), FileError> {
+        self.jobs.splice(index..self.jobs.len().min(index + 1), [job.clone()]);
         Ok(())
     }
 

@@ -13,7 +13,7 @@ use std::process::{self, Command, ExitStatus};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
-use plan::{INIT_MARKER, INIT_PATH, PLAN_PATH, Plan, READY_LINE, Role};
+use plan::{BootPlan, INIT_MARKER, INIT_PATH, PLAN_PATH, READY_LINE, Role};
 use rustix::process::{WaitOptions, wait};
 use rustix::system::{RebootCommand, reboot};
 
@@ -46,7 +46,7 @@ pub fn run_init() -> ! {
     // The port stays open to the end, because closing it would discard what is still queued.
     let mut port = None;
     let plan = read_plan();
-    let is_stick = matches!(plan, Ok(Plan { role: Role::Stick, .. }));
+    let is_stick = matches!(plan, Ok(BootPlan { role: Role::Stick, .. }));
     let outcome = plan.and_then(|plan| {
         prepare(&plan)?;
         let mut child = Command::new(INIT_PATH);
@@ -73,13 +73,13 @@ fn report(message: &str) {
     let _ = writeln!(io::stderr(), "init: {message}");
 }
 
-fn read_plan() -> Result<Plan, LabError> {
+fn read_plan() -> Result<BootPlan, LabError> {
     fs::read(PLAN_PATH)
         .and_then(|json| Ok(serde_json::from_slice(&json)?))
         .map_err(LabError::file("read", PLAN_PATH.as_ref()))
 }
 
-fn prepare(plan: &Plan) -> Result<(), LabError> {
+fn prepare(plan: &BootPlan) -> Result<(), LabError> {
     system::mount_kernel_interfaces()?;
     system::load_modules(&plan.modules)?;
     if let Role::Lab { swap } = plan.role {

@@ -28,7 +28,7 @@ pub enum Role {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Plan {
+pub struct BootPlan {
     /// In the order of loading.
     pub modules: Vec<PlannedModule>,
     pub role: Role,

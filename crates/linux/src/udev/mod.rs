@@ -4,7 +4,7 @@ pub mod rule;
 
 use std::path::{Path, PathBuf};
 
-use isobench_model::annex::Provenance;
+use isobench_model::extension::Provenance;
 use isobench_model::hwdb;
 use isobench_model::iocost::Setting;
 use isobench_model::recipe::Recipe;

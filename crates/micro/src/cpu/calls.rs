@@ -5,7 +5,7 @@ use std::arch::asm;
 
 use crate::error::Unable;
 use crate::harness::{Harness, excess};
-use crate::reading::Reading;
+use crate::reading::RoundSamples;
 use crate::timing::{align, repeat};
 
 /// The work of calling a function that needs the named arguments and does nothing.
@@ -28,7 +28,7 @@ macro_rules! calling {
 
 pub fn empty_loop(harness: &mut Harness) -> Result<(), Unable> {
     let [times] = harness.batches(harness.window(8), [&mut |count| repeat(count, |_| ())])?;
-    harness.record(Reading::times("iteration", times));
+    harness.record(RoundSamples::times("iteration", times));
     Ok(())
 }
 
@@ -47,7 +47,9 @@ pub fn calls(harness: &mut Harness) -> Result<(), Unable> {
             &mut calling!(a b c d e f g),
         ],
     )?;
-    harness.record(Reading::times("inlined", inlined.clone()).noting("the baseline, taken out of the rest"));
+    harness.record(
+        RoundSamples::times("inlined", inlined.clone()).noting("the baseline, taken out of the rest"),
+    );
     for (arguments, times) in called.iter().enumerate() {
         harness.record(excess(format!("args-{arguments}"), times, &inlined));
     }

@@ -4,7 +4,7 @@ use std::hint::black_box;
 
 use crate::error::Unable;
 use crate::harness::Harness;
-use crate::reading::Reading;
+use crate::reading::RoundSamples;
 
 const WINDOW_MILLIS: u64 = 16;
 
@@ -21,11 +21,11 @@ fn repeated<T>(mut operation: impl FnMut() -> T) -> impl FnMut(u64) -> Result<()
 pub fn timer(harness: &mut Harness) -> Result<(), Unable> {
     let window = harness.window(WINDOW_MILLIS / 2);
     let [clock] = harness.batches(window, [&mut repeated(library_clock)])?;
-    harness.record(Reading::times("clock", clock).noting("clock_gettime"));
+    harness.record(RoundSamples::times("clock", clock).noting("clock_gettime"));
     match CYCLE_COUNTER {
         Some(instructions) => {
             let [counter] = harness.batches(window, [&mut repeated(cycle_counter)])?;
-            harness.record(Reading::times("cycle-counter", counter).noting(instructions));
+            harness.record(RoundSamples::times("cycle-counter", counter).noting(instructions));
         }
         None => harness.skip("cycle-counter", Unable("none is known for this architecture".to_owned())),
     }
@@ -39,9 +39,11 @@ pub fn syscall(harness: &mut Harness) -> Result<(), Unable> {
         harness.window(WINDOW_MILLIS),
         [&mut getppid, &mut repeated(kernel_clock), &mut repeated(library_clock)],
     )?;
-    harness.record(Reading::times("getppid", getppid));
-    harness.record(Reading::times("clock-gettime", kernel));
-    harness.record(Reading::times("vdso-clock-gettime", library).noting("enters the kernel only if it must"));
+    harness.record(RoundSamples::times("getppid", getppid));
+    harness.record(RoundSamples::times("clock-gettime", kernel));
+    harness.record(
+        RoundSamples::times("vdso-clock-gettime", library).noting("enters the kernel only if it must"),
+    );
     Ok(())
 }
 

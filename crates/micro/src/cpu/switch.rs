@@ -6,7 +6,7 @@ use std::thread;
 use crate::error::{Attempt, Unable};
 use crate::harness::{Harness, excess};
 use crate::os::{self, Usage};
-use crate::reading::{Check, Reading};
+use crate::reading::{Check, RoundSamples};
 
 const WINDOW_MILLIS: u64 = 16;
 /// Across cores, the answer now and then arrives before the asker has gone to sleep.
@@ -44,7 +44,7 @@ pub fn context_switch(harness: &mut Harness) -> Result<(), Unable> {
     let mut alone = pipe()?;
     let [pipe_cost] =
         harness.batches(harness.window(WINDOW_MILLIS / 2), [&mut |count| alone.exchange(count)])?;
-    harness.record(Reading::times("pipe", pipe_cost).noting("a write and a read, with no switch"));
+    harness.record(RoundSamples::times("pipe", pipe_cost).noting("a write and a read, with no switch"));
 
     let places =
         [("same-core", Some(harness.conditions.pinned_cpu)), ("cross-core", harness.conditions.partner_cpu)];
@@ -98,6 +98,6 @@ fn measure(harness: &mut Harness, metric: &str, mut partner: Ends) -> Result<(),
     let check = Check::within(SWITCH_TOLERANCE, "switches", trips, before.growth().switches);
     let one_ways: Vec<f64> = round_trips.iter().map(|time| time / 2.0).collect();
     harness.record(excess(metric, &one_ways, &pipe_costs).checked(check.clone()));
-    harness.record(Reading::times(format!("{metric}-round-trip"), round_trips).checked(check));
+    harness.record(RoundSamples::times(format!("{metric}-round-trip"), round_trips).checked(check));
     Ok(())
 }

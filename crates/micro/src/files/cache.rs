@@ -11,7 +11,7 @@ use crate::harness::Harness;
 use crate::machine::memory_room;
 use crate::os::{Mapping, Usage};
 use crate::pool::Pooled;
-use crate::reading::{Finding, Reading};
+use crate::reading::{RoundResult, RoundSamples};
 use crate::result::{Across, Bench, Entry, Estimate, Figure, Unit};
 use crate::timing::timed;
 
@@ -39,11 +39,13 @@ pub fn measure(harness: &mut Harness) -> Result<(), Unable> {
     let interval = (fitting.as_f64(), too_large.as_f64());
     let estimate = Estimate { median: interval.0, interval, samples: tried.len() as u64 };
     let figure = Figure { nominal: Some(room.as_f64()), ..Figure::new(Unit::Bytes, estimate) };
-    harness.report(Finding::Settled { metric: "size".to_owned(), figure });
+    harness.report(RoundResult::Settled { metric: "size".to_owned(), figure });
     for (size, rates) in tried {
         // Each reread is a round.
         for rate in rates {
-            harness.record(Reading::new(CURVE, Unit::BytesPerSecond, vec![rate]).at(Across::FileSize, size));
+            harness.record(
+                RoundSamples::new(CURVE, Unit::BytesPerSecond, vec![rate]).at(Across::FileSize, size),
+            );
         }
     }
     Ok(())

@@ -14,7 +14,7 @@ use crate::error::Unable;
 use crate::harness::{Harness, sample};
 use crate::os::{Mapping, Usage};
 use crate::pool::Pooled;
-use crate::reading::{Check, Reading};
+use crate::reading::{Check, RoundSamples};
 use crate::result::{Across, Bench, Entry, Unit};
 use crate::timing::timed;
 
@@ -36,12 +36,12 @@ const WINDOW_MILLIS: u64 = 24;
 const HEADLINE_MILLIS: u64 = 80;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Order {
+enum ReadPattern {
     Sequential,
     Random,
 }
 
-impl Order {
+impl ReadPattern {
     /// Distinct blocks of `count`, starting anywhere.
     fn blocks(self, count: usize, rng: &mut impl Rng) -> Vec<usize> {
         let wanted = count.min(MAX_READS);
@@ -85,15 +85,16 @@ pub fn measure(harness: &mut Harness) -> Result<(), Unable> {
 }
 
 fn by_read_size(harness: &mut Harness, reader: &mut Reader) -> Result<(), Unable> {
-    for (name, order) in [("sequential", Order::Sequential), ("random", Order::Random)] {
+    for (name, order) in [("sequential", ReadPattern::Sequential), ("random", ReadPattern::Random)] {
         for size in READ_SIZES {
-            let is_headline = [(Order::Sequential, LARGE), (Order::Random, SMALL)].contains(&(order, size));
+            let is_headline =
+                [(ReadPattern::Sequential, LARGE), (ReadPattern::Random, SMALL)].contains(&(order, size));
             let window = harness.window(if is_headline { HEADLINE_MILLIS } else { WINDOW_MILLIS });
             let reads = reader.sample(order, size, reader.scratch.size, window)?;
             harness.record(reads.rate(name).at(Across::ReadSize, size));
             match order {
-                Order::Sequential if is_headline => harness.record(reads.rate("sequential-1m")),
-                Order::Random if is_headline => {
+                ReadPattern::Sequential if is_headline => harness.record(reads.rate("sequential-1m")),
+                ReadPattern::Random if is_headline => {
                     harness.record(harness.singles("random-4k", reads.times).checked(reads.check));
                 }
                 _ => {}
@@ -106,7 +107,7 @@ fn by_read_size(harness: &mut Harness, reader: &mut Reader) -> Result<(), Unable
 /// A larger file means longer seeks, and less help from the drive's own cache.
 fn random_by_file_size(harness: &mut Harness, reader: &mut Reader) -> Result<(), Unable> {
     for span in file_sizes(reader.scratch.size) {
-        let reads = reader.sample(Order::Random, SMALL, span, harness.window(WINDOW_MILLIS / 2))?;
+        let reads = reader.sample(ReadPattern::Random, SMALL, span, harness.window(WINDOW_MILLIS / 2))?;
         harness.record(
             harness.singles("random-4k", reads.times).checked(reads.check).at(Across::FileSize, span),
         );
@@ -162,7 +163,13 @@ impl Reader {
     }
 
     /// Reads within the file's first `span` bytes for `window`, and no part of them twice.
-    fn sample(&mut self, order: Order, size: Bytes, span: Bytes, window: Duration) -> Result<Reads, Unable> {
+    fn sample(
+        &mut self,
+        order: ReadPattern,
+        size: Bytes,
+        span: Bytes,
+        window: Duration,
+    ) -> Result<Reads, Unable> {
         let blocks = order.blocks((span.0 / size.0) as usize, &mut self.rng);
         let (limit, mut offsets) = (blocks.len(), blocks.into_iter().map(|block| block as u64 * size.0));
         self.cold(size, Advice::Random, |read| {
@@ -203,9 +210,9 @@ impl Reads {
     }
 
     /// All bytes over all time, so that stalls count.
-    fn rate(&self, metric: &str) -> Reading {
+    fn rate(&self, metric: &str) -> RoundSamples {
         let rate = self.size.as_f64() * self.times.len() as f64 / self.time().as_secs_f64();
-        Reading::new(metric, Unit::BytesPerSecond, vec![rate]).checked(self.check.clone())
+        RoundSamples::new(metric, Unit::BytesPerSecond, vec![rate]).checked(self.check.clone())
     }
 }
 
@@ -223,7 +230,7 @@ mod tests {
         #[test]
         fn no_block_is_read_twice_or_beyond_the_file(seed: u64, count in 1..300usize) {
             let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
-            let [in_turn, shuffled] = [Order::Sequential, Order::Random].map(|order| order.blocks(count, &mut rng));
+            let [in_turn, shuffled] = [ReadPattern::Sequential, ReadPattern::Random].map(|order| order.blocks(count, &mut rng));
             prop_assert!(in_turn.windows(2).all(|pair| pair[1] == (pair[0] + 1) % count));
             prop_assert!(in_turn.len() == count && shuffled.len() == count);
             prop_assert_eq!(BTreeSet::from_iter(shuffled), (0..count).collect::<BTreeSet<_>>());

@@ -13,7 +13,7 @@ use super::scratch::{CHUNK, Scratch};
 use crate::error::{Attempt, Unable};
 use crate::harness::{Harness, sample};
 use crate::os::{Mapping, Usage};
-use crate::reading::{Check, Reading};
+use crate::reading::{Check, RoundSamples};
 use crate::result::Unit;
 use crate::timing::timed;
 
@@ -96,8 +96,8 @@ pub fn syncs(harness: &mut Harness) -> Result<(), Unable> {
 type Syncing = fn(&File) -> io::Result<()>;
 
 /// All bytes over all time, so that stalls count.
-fn rate(metric: &str, bytes: Bytes, time: Duration) -> Reading {
-    Reading::new(metric, Unit::BytesPerSecond, vec![bytes.as_f64() / time.as_secs_f64()])
+fn rate(metric: &str, bytes: Bytes, time: Duration) -> RoundSamples {
+    RoundSamples::new(metric, Unit::BytesPerSecond, vec![bytes.as_f64() / time.as_secs_f64()])
 }
 
 impl Writer {

@@ -1,6 +1,6 @@
 //! Whether the run had the machine to itself.
 
-use isobench_model::annex::{Warning, WarningKind};
+use isobench_model::extension::{Warning, WarningKind};
 
 use super::read;
 

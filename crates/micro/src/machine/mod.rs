@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
-use isobench_model::annex::{Warning, WarningKind};
+use isobench_model::extension::{Warning, WarningKind};
 use isobench_telemetry::memory::Meminfo;
 use isobench_telemetry::mounts::Mount;
 use isobench_telemetry::pseudo_file::{self, entries, name_of};

@@ -13,8 +13,8 @@ use crate::error::{Attempt, Unable};
 use crate::harness::{Harness, sample};
 use crate::os::{self, Mapping};
 use crate::pool::Pooled;
-use crate::reading::Reading;
-use crate::result::{Outcome, Unit};
+use crate::reading::RoundSamples;
+use crate::result::{EntryState, Unit};
 
 const WINDOW_MILLIS: u64 = 40;
 /// After the first round, a kernel that has never won is tried again once in this many.
@@ -49,7 +49,7 @@ fn measure_team(harness: &mut Harness, name: &str, team: &Team) -> Result<(), Un
             continue;
         };
         let rates = sample(harness.window(WINDOW_MILLIS), usize::MAX, || team.pass(best))?;
-        harness.record(Reading::new(metric, Unit::BytesPerSecond, rates).noting(best.name));
+        harness.record(RoundSamples::new(metric, Unit::BytesPerSecond, rates).noting(best.name));
     }
     Ok(())
 }
@@ -130,7 +130,7 @@ pub fn conclude(pooled: &mut Pooled, peak: Option<Bytes>) {
     let Some(peak) = peak.map(Bytes::as_f64) else { return };
     let mut fastest = 0.0f64;
     for entry in &mut pooled.entries {
-        if let Outcome::Measured(figure) = &mut entry.outcome {
+        if let EntryState::Measured(figure) = &mut entry.outcome {
             figure.nominal = Some(peak);
             fastest = fastest.max(figure.estimate.median);
         }
@@ -145,15 +145,15 @@ pub fn conclude(pooled: &mut Pooled, peak: Option<Bytes>) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::reading::Finding;
+    use crate::reading::RoundResult;
     use crate::result::Bench;
 
     #[test]
     fn a_figure_above_the_peak_is_doubted() {
         for (peak, warnings) in [(119, 1), (134, 0)] {
-            let reading = Reading::new("write-all-threads", Unit::BytesPerSecond, vec![133.0]);
+            let reading = RoundSamples::new("write-all-threads", Unit::BytesPerSecond, vec![133.0]);
             let mut pooled =
-                Pooled::of(Bench::MemoryBandwidth, &[Finding::Round(reading)], &Default::default());
+                Pooled::of(Bench::MemoryBandwidth, &[RoundResult::Round(reading)], &Default::default());
             conclude(&mut pooled, Some(Bytes(peak)));
             assert_eq!(pooled.entries[0].figure().unwrap().nominal, Some(peak as f64));
             assert_eq!(pooled.warnings.len(), warnings);

@@ -13,7 +13,7 @@ use crate::error::Unable;
 use crate::harness::Harness;
 use crate::os::Mapping;
 use crate::pool::LARGEST_PRIVATE_CACHE;
-use crate::reading::Reading;
+use crate::reading::RoundSamples;
 use crate::result::Across;
 use crate::schedule;
 
@@ -50,7 +50,7 @@ pub fn measure(harness: &mut Harness) -> Result<(), Unable> {
             Ok(())
         };
         let [times] = harness.batches(harness.window(WINDOW_MILLIS), [&mut follow])?;
-        harness.record(Reading::times(CURVE, times).at(Across::WorkingSet, size));
+        harness.record(RoundSamples::times(CURVE, times).at(Across::WorkingSet, size));
     }
     if in_huge_pages() < footprint.scaled(0.5) {
         harness.warn(

@@ -15,7 +15,7 @@ use crate::error::{Attempt, Unable};
 use crate::harness::{Harness, sample};
 use crate::os;
 use crate::pool::Pooled;
-use crate::reading::{Check, Reading};
+use crate::reading::{Check, RoundSamples};
 use crate::result::{Across, Bench, Entry, Unit};
 use crate::timing::timed;
 
@@ -47,7 +47,7 @@ fn far_end(harness: &Harness) -> Result<SocketAddr, Unable> {
 }
 
 /// Whether `micro serve` answers there.
-pub fn reach(address: SocketAddr) -> Result<(), Unable> {
+pub fn check_reachable(address: SocketAddr) -> Result<(), Unable> {
     open(address, Request::Echo).map(drop)
 }
 
@@ -124,7 +124,7 @@ pub fn bandwidth(harness: &mut Harness) -> Result<(), Unable> {
     for size in SEND_SIZES {
         let stream = open(address, Request::Sink { warm_up: window, window })?;
         let (rate, check) = flood(&stream, size, 2 * window).trying_to("send a stream")?;
-        let reading = Reading::new(metric(harness, "stream"), Unit::BytesPerSecond, vec![rate]);
+        let reading = RoundSamples::new(metric(harness, "stream"), Unit::BytesPerSecond, vec![rate]);
         harness.record(reading.at(Across::SendSize, size).checked(check));
     }
     Ok(())

@@ -5,7 +5,7 @@ use isobench_report::{FOOTER, sentence};
 
 use super::charts;
 use super::wording::{banner, facts, headlines, interval, remarks, spread, value};
-use crate::result::{Bench, Entry, MicroResult, Outcome};
+use crate::result::{Bench, Entry, EntryState, MicroResult};
 
 const HOW_TO_READ: &str = "Each figure is the median of its rounds. Its interval, shaded in the charts, holds the true \
                            median of such rounds at least nine times in ten. A cache's interval is the two sizes \
@@ -74,7 +74,7 @@ fn part(result: &MicroResult, benches: &[Bench]) -> Vec<Block> {
 fn row(entry: &Entry) -> Vec<Cell> {
     let name = Cell::new(format!("{} {}", entry.bench, entry.metric));
     match &entry.outcome {
-        Outcome::Skipped { skipped } => {
+        EntryState::Skipped { skipped } => {
             vec![
                 name,
                 Cell::new("skipped").toned(Tone::Warning),
@@ -83,7 +83,7 @@ fn row(entry: &Entry) -> Vec<Cell> {
                 Cell::new(skipped),
             ]
         }
-        Outcome::Measured(figure) => vec![
+        EntryState::Measured(figure) => vec![
             name,
             Cell::new(value(figure)),
             Cell::new(interval(figure.unit, figure.estimate)),

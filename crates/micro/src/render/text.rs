@@ -3,7 +3,7 @@
 use isobench_report::text::{Page, put, wrap};
 
 use super::wording::{banner, facts, headlines, interval, remarks, show, spread, value};
-use crate::result::{Bench, Curve, Entry, Figure, MicroResult, Outcome, Unit};
+use crate::result::{Bench, Curve, Entry, EntryState, Figure, MicroResult, Unit};
 
 const WIDTH: usize = 110;
 const LABEL_WIDTH: usize = 13;
@@ -76,8 +76,8 @@ fn row(name: &str, figure: &Figure) -> String {
 
 fn write_entry(page: &mut Page, entry: &Entry) {
     match &entry.outcome {
-        Outcome::Skipped { skipped } => hang(page, &format!("  {:<29} skipped: ", entry.metric), skipped),
-        Outcome::Measured(figure) => {
+        EntryState::Skipped { skipped } => hang(page, &format!("  {:<29} skipped: ", entry.metric), skipped),
+        EntryState::Measured(figure) => {
             let (row, remarks) = (row(&entry.metric, figure), remarks(entry.bench, figure));
             let (indent, mut line) = (row.chars().count(), row);
             // A remark is never split.

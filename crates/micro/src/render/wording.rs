@@ -1,7 +1,7 @@
 //! The words and numbers that the text and the documents share.
 
 use isobench_document::{self as document, Text};
-use isobench_model::annex::Provenance;
+use isobench_model::extension::Provenance;
 
 use crate::result::{Bench, Conditions, Estimate, Figure, MicroResult, Unit};
 

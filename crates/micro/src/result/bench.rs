@@ -89,7 +89,7 @@ impl Bench {
         matches!(self, Self::PageFault | Self::FileCache | Self::FileRead | Self::FileWrite | Self::Fsync)
     }
 
-    pub fn heeds_file_size(self) -> bool {
+    pub fn uses_file_size(self) -> bool {
         matches!(self, Self::FileRead | Self::FileWrite)
     }
 

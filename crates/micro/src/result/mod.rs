@@ -5,7 +5,7 @@ mod bench;
 mod conditions;
 mod figure;
 
-use isobench_model::annex::{Provenance, Warning};
+use isobench_model::extension::{Provenance, Warning};
 use isobench_model::lab_disk::LabDisk;
 use isobench_model::units::{Bytes, Seconds, UnixTime};
 use serde::{Deserialize, Serialize};
@@ -83,16 +83,16 @@ pub struct Entry {
     pub bench: Bench,
     pub metric: String,
     #[serde(flatten)]
-    pub outcome: Outcome,
+    pub outcome: EntryState,
 }
 
 impl Entry {
     pub fn measured(bench: Bench, metric: impl Into<String>, figure: Figure) -> Self {
-        Self { bench, metric: metric.into(), outcome: Outcome::Measured(Box::new(figure)) }
+        Self { bench, metric: metric.into(), outcome: EntryState::Measured(Box::new(figure)) }
     }
 
     pub fn skipped(bench: Bench, metric: impl Into<String>, reason: impl Into<String>) -> Self {
-        Self { bench, metric: metric.into(), outcome: Outcome::Skipped { skipped: reason.into() } }
+        Self { bench, metric: metric.into(), outcome: EntryState::Skipped { skipped: reason.into() } }
     }
 
     /// The same in every run that measured the same thing.
@@ -102,15 +102,15 @@ impl Entry {
 
     pub fn figure(&self) -> Option<&Figure> {
         match &self.outcome {
-            Outcome::Measured(figure) => Some(figure),
-            Outcome::Skipped { .. } => None,
+            EntryState::Measured(figure) => Some(figure),
+            EntryState::Skipped { .. } => None,
         }
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged, expecting = "an entry needs either unit, median, interval and samples, or skipped")]
-pub enum Outcome {
+pub enum EntryState {
     Measured(Box<Figure>),
     Skipped { skipped: String },
 }

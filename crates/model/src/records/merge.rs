@@ -10,7 +10,7 @@ pub struct MergeRecord {
     pub merges: Vec<MergeEntry>,
     /// Absent in resctl-bench's files.
     #[serde(default)]
-    pub verdicts: Vec<Verdict>,
+    pub verdicts: Vec<SourceFate>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -47,7 +47,7 @@ pub struct MergeSource {
 
 /// What became of one source, and why.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Verdict {
+pub struct SourceFate {
     pub file: String,
     pub id: Option<String>,
     pub fate: Fate,
@@ -78,7 +78,7 @@ impl Fate {
     }
 }
 
-impl Verdict {
+impl SourceFate {
     pub fn new(source: &MergeSource, fate: Fate, reason: impl Into<String>) -> Self {
         let (file, id) = (source.file.clone(), source.id.clone());
         Self { file, id, fate, reason: reason.into(), group: None, vrate_factor: None }
@@ -87,18 +87,20 @@ impl Verdict {
 
 impl MergeRecord {
     /// The stored verdicts, or else what resctl-bench's entries tell.
-    pub fn all_verdicts(&self) -> Vec<Verdict> {
+    pub fn all_verdicts(&self) -> Vec<SourceFate> {
         if !self.verdicts.is_empty() {
             return self.verdicts.clone();
         }
         let mut verdicts = Vec::new();
         for (group, entry) in self.merges.iter().enumerate() {
-            let kept = |source| Verdict::new(source, Fate::Kept, "its scales are as measured");
-            verdicts.extend(entry.srcs.iter().map(|source| Verdict { group: Some(group), ..kept(source) }));
+            let kept = |source| SourceFate::new(source, Fate::Kept, "its scales are as measured");
+            verdicts
+                .extend(entry.srcs.iter().map(|source| SourceFate { group: Some(group), ..kept(source) }));
             let losers = entry.dropped.iter().flat_map(|loser| &loser.srcs);
-            verdicts.extend(losers.map(|source| Verdict::new(source, Fate::Dropped, "in a smaller group")));
+            verdicts
+                .extend(losers.map(|source| SourceFate::new(source, Fate::Dropped, "in a smaller group")));
             let rejects = [entry].into_iter().chain(&entry.dropped).flat_map(|entry| &entry.rejects);
-            verdicts.extend(rejects.map(|(source, reason)| Verdict::new(source, Fate::Rejected, reason)));
+            verdicts.extend(rejects.map(|(source, reason)| SourceFate::new(source, Fate::Rejected, reason)));
         }
         verdicts
     }

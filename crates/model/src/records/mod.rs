@@ -7,7 +7,7 @@ mod qos;
 mod stat;
 mod storage;
 
-pub use merge::{Fate, MergeEntry, MergeId, MergeRecord, MergeSource, Pool, PooledFailure, Verdict};
+pub use merge::{Fate, MergeEntry, MergeId, MergeRecord, MergeSource, Pool, PooledFailure, SourceFate};
 pub use params::{HashdRecord, IocostParamsRecord};
 pub use protection::{
     HogRecord, HogReport, HogResult, HogRun, HogTuneRecord, HogTuneResult, ProtectionRecord,

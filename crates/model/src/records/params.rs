@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::annex::Annex;
+use crate::extension::Extension;
 use crate::iocost::{Model, Qos};
 use crate::service::HashdParams;
 
@@ -13,7 +13,7 @@ pub struct IocostParamsRecord {
     pub model: Model,
     pub qos: Qos,
     #[serde(rename = "isobench", default, skip_serializing_if = "Option::is_none")]
-    pub annex: Option<Annex>,
+    pub extension: Option<Extension>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -21,5 +21,5 @@ pub struct HashdRecord {
     #[serde(flatten)]
     pub params: HashdParams,
     #[serde(rename = "isobench", default, skip_serializing_if = "Option::is_none")]
-    pub annex: Option<Annex>,
+    pub extension: Option<Extension>,
 }

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::ResourceStat;
-use crate::annex::Annex;
 use crate::dist::{Dist, LatencyTable, ReadWrite, Reports};
+use crate::extension::Extension;
 use crate::percentile::{Criterion, Percentile};
 use crate::units::{Bytes, Seconds, Span};
 
@@ -12,7 +12,7 @@ use crate::units::{Bytes, Seconds, Span};
 pub struct ProtectionRecord {
     pub scenarios: Vec<ScenarioRecord>,
     #[serde(rename = "isobench", default, skip_serializing_if = "Option::is_none")]
-    pub annex: Option<Annex>,
+    pub extension: Option<Extension>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

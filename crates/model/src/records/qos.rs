@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{ProtectionRecord, ProtectionResult, StorageRecord, StorageResult};
-use crate::annex::Annex;
 use crate::dist::{Dist, LatencyTable, ReadWrite, Reports};
+use crate::extension::Extension;
 use crate::iocost::{IocostParams, Model, Qos, QosOverride};
 use crate::spec::PropGroup;
 use crate::units::{Bytes, Span};
@@ -21,7 +21,7 @@ pub struct QosRecord {
     /// The probes of an unfinished sweep.
     pub inc_runs: Vec<QosRun>,
     #[serde(rename = "isobench", default, skip_serializing_if = "Option::is_none")]
-    pub annex: Option<Annex>,
+    pub extension: Option<Extension>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -57,13 +57,13 @@ pub struct TuneRecord {
     /// Whether those are resctl-bench's default sweep.
     pub dfl_qos: bool,
     #[serde(rename = "isobench", default, skip_serializing_if = "Option::is_none")]
-    pub annex: Option<Annex>,
+    pub extension: Option<Extension>,
 }
 
 impl QosRecord {
     /// With no probes yet.
-    pub fn new(base: IocostParams, annex: Annex) -> Self {
-        let mem_profile = annex.origin.profile.memory.gib;
+    pub fn new(base: IocostParams, extension: Extension) -> Self {
+        let mem_profile = extension.origin.profile.memory.gib;
         let (runs, inc_runs) = Default::default();
         Self {
             base_model: base.model,
@@ -72,7 +72,7 @@ impl QosRecord {
             dither_dist: None,
             runs,
             inc_runs,
-            annex: Some(annex),
+            extension: Some(extension),
         }
     }
 

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::ResourceStat;
-use crate::annex::Annex;
 use crate::dist::{LatencyTable, ReadWrite, Reports};
+use crate::extension::Extension;
 use crate::service::HashdParams;
 use crate::sysinfo::MemorySizes;
 use crate::units::{Bytes, Span};
@@ -20,7 +20,7 @@ pub struct StorageRecord {
     pub mem_usages: Vec<f64>,
     pub mem_sizes: Vec<f64>,
     #[serde(rename = "isobench", default, skip_serializing_if = "Option::is_none")]
-    pub annex: Option<Annex>,
+    pub extension: Option<Extension>,
 }
 
 impl StorageRecord {

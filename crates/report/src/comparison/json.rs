@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use isobench_analysis::compare::{Better, Finding, Judged, Quantity, Row, Side};
+use isobench_analysis::compare::{Better, Difference, Judged, Quantity, Row, Side};
 use serde::Serialize;
 
 use super::Compared;
@@ -88,11 +88,11 @@ fn row(Row { metric, entries }: &Row) -> MetricFigures<'_> {
     };
     let entry = |Judged { estimate, change, noise, finding }: Judged| {
         let finding = finding.map(|finding| match finding {
-            Finding::WithinNoise => "within-noise",
-            Finding::Better => "better",
-            Finding::Worse => "worse",
-            Finding::Different => "different",
-            Finding::Inconclusive => "inconclusive",
+            Difference::WithinNoise => "within-noise",
+            Difference::Better => "better",
+            Difference::Worse => "worse",
+            Difference::Different => "different",
+            Difference::Inconclusive => "inconclusive",
         });
         ValueFigures { value: estimate.value, range: [estimate.low, estimate.high], change, noise, finding }
     };

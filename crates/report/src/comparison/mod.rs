@@ -4,7 +4,7 @@ mod json;
 mod text;
 mod visual;
 
-use isobench_analysis::compare::{Comparison, Finding, Judged, Metric, Quantity, Verdict};
+use isobench_analysis::compare::{Comparison, Difference, Judged, Metric, Quantity, Verdict};
 use isobench_document::{Tone, Unit};
 
 pub use self::visual::Overlay;
@@ -42,11 +42,11 @@ fn show(quantity: Quantity, value: f64) -> String {
 /// `+12% better`; for a difference within the noise, the number alone.
 fn change(entry: Judged) -> String {
     let word = match entry.finding {
-        Some(Finding::Better) => "better",
-        Some(Finding::Worse) => "WORSE",
-        Some(Finding::Different) => "different",
-        Some(Finding::Inconclusive) => "INCONCLUSIVE",
-        Some(Finding::WithinNoise) | None => "",
+        Some(Difference::Better) => "better",
+        Some(Difference::Worse) => "WORSE",
+        Some(Difference::Different) => "different",
+        Some(Difference::Inconclusive) => "INCONCLUSIVE",
+        Some(Difference::WithinNoise) | None => "",
     };
     let amount = entry.change.map(|change| match (100.0 * change).round() {
         0.0 => "0%".to_owned(),
@@ -82,7 +82,7 @@ impl Compared<'_> {
 
     /// The figures in which a side is better than the baseline, and those in which it is worse.
     fn tally(&self, side: usize) -> [usize; 2] {
-        [Finding::Better, Finding::Worse].map(|finding| self.comparison.found(side, finding).len())
+        [Difference::Better, Difference::Worse].map(|finding| self.comparison.found(side, finding).len())
     }
 
     /// One sentence on a side other than the baseline. It leads with what most figures say.
@@ -109,7 +109,7 @@ impl Compared<'_> {
             ),
         };
         let unsettled =
-            self.comparison.found(side, Finding::Inconclusive).len() + self.comparison.lacking(side).len();
+            self.comparison.found(side, Difference::Inconclusive).len() + self.comparison.lacking(side).len();
         match self.comparison.verdict_on(side) {
             Verdict::Inconclusive => (
                 Tone::Warning,
@@ -163,7 +163,7 @@ impl Compared<'_> {
         let of_side = |side: usize| {
             let (file, comparison) = (&self.files[side], self.comparison);
             let [worse, unsure] =
-                [Finding::Worse, Finding::Inconclusive].map(|finding| comparison.found(side, finding));
+                [Difference::Worse, Difference::Inconclusive].map(|finding| comparison.found(side, finding));
             let lacking = comparison.lacking(side);
             let cause = match comparison.verdict_on(side) {
                 Verdict::Pass => return None,

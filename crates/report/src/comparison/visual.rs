@@ -1,6 +1,6 @@
 //! The verdicts, the figures, and every side's curves on the same axes.
 
-use isobench_analysis::compare::{Estimate, Finding, Judged, Quantity, Row, Run};
+use isobench_analysis::compare::{Difference, Estimate, Judged, Quantity, Row, Run};
 use isobench_analysis::trust::Judged as _;
 use isobench_document::chart::{Layer, Plot};
 use isobench_document::{Block, Cell, Document, Ink, Section, Table, Tone, Unit};
@@ -165,10 +165,10 @@ impl Compared<'_> {
 fn row(Row { metric, entries }: &Row) -> Vec<Cell> {
     let cell = |entry: Judged| {
         let tone = match entry.finding {
-            Some(Finding::Better) => Tone::Good,
-            Some(Finding::Worse) => Tone::Bad,
-            Some(Finding::Different | Finding::Inconclusive) => Tone::Warning,
-            Some(Finding::WithinNoise) | None => Tone::Plain,
+            Some(Difference::Better) => Tone::Good,
+            Some(Difference::Worse) => Tone::Bad,
+            Some(Difference::Different | Difference::Inconclusive) => Tone::Warning,
+            Some(Difference::WithinNoise) | None => Tone::Plain,
         };
         let (value, change) = (show(metric.quantity, entry.estimate.value), change(entry).to_lowercase());
         let text = if change.is_empty() { value } else { format!("{value} ({change})") };

@@ -3,10 +3,10 @@
 mod details;
 mod tune;
 
-use isobench_model::annex::{AdaptiveSweep, HostStorage, Origin, Provenance, Warning};
 use isobench_model::baseline::Baseline;
 use isobench_model::dist::Dist;
 use isobench_model::environment::Environment;
+use isobench_model::extension::{AdaptiveSweep, HostStorage, Origin, Provenance, Warning};
 use isobench_model::iocost::{Model, Qos};
 use isobench_model::job::{Job, JobData, JobError};
 use isobench_model::lab_disk::LabDisk;
@@ -14,7 +14,7 @@ use isobench_model::percentile::Percentile;
 use isobench_model::percentile::Percentile::{P05, P50, P95};
 use isobench_model::records::{
     HashdRecord, HogResult, IocostParamsRecord, ProtectionRecord, ProtectionResult, QosRecord, QosResult,
-    StorageResult, Verdict,
+    SourceFate, StorageResult,
 };
 use isobench_model::spec::Kind;
 use isobench_model::units::{Bytes, Span};
@@ -131,7 +131,7 @@ enum Figures {
     },
     IocostTune(Box<TuneFigures>),
     MergeInfo {
-        sources: Vec<Verdict>,
+        sources: Vec<SourceFate>,
     },
 }
 
@@ -212,11 +212,13 @@ impl JobFigures {
 
 fn figures(job: &Job) -> Option<Figures> {
     Some(match &job.data {
-        &JobData::IocostParams(IocostParamsRecord { model, qos, ref annex, .. }) => Figures::IocostParams {
-            model,
-            qos,
-            baseline: annex.as_ref().and_then(|annex| annex.baseline.clone()),
-        },
+        &JobData::IocostParams(IocostParamsRecord { model, qos, ref extension, .. }) => {
+            Figures::IocostParams {
+                model,
+                qos,
+                baseline: extension.as_ref().and_then(|extension| extension.baseline.clone()),
+            }
+        }
         JobData::HashdParams(HashdRecord { params, .. }) => Figures::HashdParams {
             hash_size: params.hash_size,
             rps_max: params.rps_max,
@@ -279,8 +281,10 @@ fn sweep_figures(record: &QosRecord, result: &QosResult) -> Figures {
         }
     };
     let probes: Vec<_> = all.iter().flatten().map(row).collect();
-    let (skipped, adaptive) =
-        (all.len() - probes.len(), record.annex.as_ref().and_then(|annex| annex.adaptive.clone()));
+    let (skipped, adaptive) = (
+        all.len() - probes.len(),
+        record.extension.as_ref().and_then(|extension| extension.adaptive.clone()),
+    );
     Figures::IocostQos {
         base_model: record.base_model,
         base_qos: record.base_qos,

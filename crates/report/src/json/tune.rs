@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use isobench_analysis::trust::Judged;
 use isobench_analysis::tune::Bracket;
-use isobench_model::annex::Warning;
+use isobench_model::extension::Warning;
 use isobench_model::iocost::{Model, Qos};
 use isobench_model::job::Job;
 use isobench_model::percentile::Percentile;

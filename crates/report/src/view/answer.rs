@@ -1,9 +1,9 @@
 //! What a tuning result comes to: a solution or why there is none, and one thing to do next.
 
 use isobench_analysis::failures::{self, Cause, Failure};
-use isobench_analysis::trust::{Judged, Params, Route, judge};
+use isobench_analysis::trust::{IntendedUse, Judged, Params, judge};
 use isobench_document::Unit;
-use isobench_model::annex::LUKS_CURE;
+use isobench_model::extension::LUKS_CURE;
 use isobench_model::job::Job;
 use isobench_model::search::Outcome;
 use isobench_model::tune::{NoSolution, Solution, Solver, TuneResult};
@@ -15,11 +15,11 @@ use super::worth::Worth;
 
 pub struct Answer<'a> {
     pub name: &'a str,
-    pub finding: Finding<'a>,
-    pub next: Step,
+    pub finding: Recommendation<'a>,
+    pub next: NextStep,
 }
 
-pub enum Finding<'a> {
+pub enum Recommendation<'a> {
     /// `doubt` reads after the solution's name.
     Solution {
         solution: &'a Solution,
@@ -32,7 +32,7 @@ pub enum Finding<'a> {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Step {
+pub enum NextStep {
     Apply,
     Verify,
     BackOff,
@@ -48,18 +48,18 @@ impl<'a> Answer<'a> {
         let name = result.default_solution();
         let Some(solution) = result.recommended() else {
             let (why, next) = lack(job, result);
-            return Self { name, finding: Finding::None { why }, next };
+            return Self { name, finding: Recommendation::None { why }, next };
         };
-        let doubt = judge(Params::Solved(result, solution), Route::Shown).doubt;
+        let doubt = judge(Params::Solved(result, solution), IntendedUse::Shown).doubt;
         let next = match doubt {
-            None => Step::Apply,
-            Some(_) if result.measured.criterion.is_weak() => Step::Tune,
-            Some(_) if result.solved.solver.is_none() => Step::SolveAgain,
-            Some(_) => Step::Verify,
+            None => NextStep::Apply,
+            Some(_) if result.measured.criterion.is_weak() => NextStep::Tune,
+            Some(_) if result.solved.solver.is_none() => NextStep::SolveAgain,
+            Some(_) => NextStep::Verify,
         };
         Self {
             name,
-            finding: Finding::Solution { solution, worth: Worth::of(job, result, solution), doubt },
+            finding: Recommendation::Solution { solution, worth: Worth::of(job, result, solution), doubt },
             next,
         }
     }
@@ -68,8 +68,8 @@ impl<'a> Answer<'a> {
     pub fn headline(&self) -> String {
         let name = self.name;
         let (solution, doubt) = match &self.finding {
-            Finding::None { why } => return format!("No solution is recommended: {why}."),
-            Finding::Solution { solution, doubt, .. } => (solution, doubt),
+            Recommendation::None { why } => return format!("No solution is recommended: {why}."),
+            Recommendation::Solution { solution, doubt, .. } => (solution, doubt),
         };
         let scale = Unit::Share.show(solution.scale_factor);
         match doubt {
@@ -93,7 +93,7 @@ impl<'a> Answer<'a> {
     }
 }
 
-impl Step {
+impl NextStep {
     /// What it is for, and its command.
     pub fn describe(&self, invocation: &Invocation) -> (&str, Option<NextCommand>) {
         match self {
@@ -121,14 +121,14 @@ impl Step {
 }
 
 /// Why nothing is recommended, and what to do about it.
-fn lack(job: &Job, result: &TuneResult) -> (String, Step) {
+fn lack(job: &Job, result: &TuneResult) -> (String, NextStep) {
     let mut hosts = job.origin().into_iter().flat_map(|origin| &origin.host);
     let is_on_luks = hosts.any(|host| host.layers.iter().any(|layer| layer == "LUKS"));
     let (name, is_search) = (result.default_solution(), result.measured.search.is_some());
     let by_solver = match result.solved.solver {
-        Some(Solver::Robust) => Step::Tune,
-        _ if result.measured.points() == 0 => Step::Tune,
-        _ => Step::SolveAgain,
+        Some(Solver::Robust) => NextStep::Tune,
+        _ if result.measured.points() == 0 => NextStep::Tune,
+        _ => NextStep::SolveAgain,
     };
     let Some(solution) = result.solved.solutions.get(name) else {
         let has_own_limits = job
@@ -138,10 +138,10 @@ fn lack(job: &Job, result: &TuneResult) -> (String, Step) {
             .any(|group| ["scale-min", "scale-max"].iter().any(|key| group.contains_key(*key)));
         return match result.solved.unsolved.get(name).cloned() {
             Some(NoSolution { why, .. }) if is_search && is_on_luks => {
-                (why, Step::Advice(format!("unless you have, {LUKS_CURE}")))
+                (why, NextStep::Advice(format!("unless you have, {LUKS_CURE}")))
             }
             Some(NoSolution { why, advice: Some(advice) }) if is_search || has_own_limits => {
-                (why, Step::Advice(advice))
+                (why, NextStep::Advice(advice))
             }
             Some(NoSolution { why, .. }) => (why, by_solver),
             None if result.measured.points() == 0 => (
@@ -149,7 +149,7 @@ fn lack(job: &Job, result: &TuneResult) -> (String, Step) {
                     .to_owned(),
                 by_solver,
             ),
-            None => (format!("the file holds no {name} solution"), Step::SolveAgain),
+            None => (format!("the file holds no {name} solution"), NextStep::SolveAgain),
         };
     };
     let defect = result.defect(solution).unwrap_or_else(|| "promises no isolation".to_owned());
@@ -157,12 +157,13 @@ fn lack(job: &Job, result: &TuneResult) -> (String, Step) {
     let failures = failures::standing(&result.measured, &result.verifications);
     let applies = |cause| failures.iter().any(|each| each.cause == cause && each.rules_out(solution));
     if applies(Cause::Starved) {
-        let smaller = Step::Advice("tune again with a smaller --mem-profile, which needs less IO".to_owned());
-        (no_room(&failures).unwrap_or(why), if is_search { smaller } else { Step::Tune })
+        let smaller =
+            NextStep::Advice("tune again with a smaller --mem-profile, which needs less IO".to_owned());
+        (no_room(&failures).unwrap_or(why), if is_search { smaller } else { NextStep::Tune })
     } else if applies(Cause::TooGenerous) {
-        (why, Step::BackOff)
+        (why, NextStep::BackOff)
     } else if applies(Cause::Other) {
-        (why, Step::Verify)
+        (why, NextStep::Verify)
     } else {
         (why, by_solver)
     }

@@ -1,7 +1,7 @@
 //! Where a job comes from and what was doubtful about it, which every rendering shows.
 
 use isobench_analysis::trust::Judged;
-use isobench_model::annex::{Origin, Provenance, Warning, WarningKind};
+use isobench_model::extension::{Origin, Provenance, Warning, WarningKind};
 use isobench_model::job::Job;
 use isobench_model::tune::TuneResult;
 
@@ -19,19 +19,19 @@ pub struct JobView<'a> {
 
 impl<'a> JobView<'a> {
     pub fn of(job: &'a Job) -> Self {
-        let mut warnings = job.annex().map(|annex| annex.warnings.clone()).unwrap_or_default();
+        let mut warnings = job.extension().map(|extension| extension.warnings.clone()).unwrap_or_default();
         let of_pool =
             job.tuned().into_iter().flat_map(|result| &result.measured.pool).flat_map(|pool| &pool.warnings);
         warnings
             .extend(of_pool.map(|text| Warning { kind: WarningKind::ModelsDisagree, text: text.clone() }));
         if let Some(record) = job.sweep_record() {
-            let annexes = record
+            let extensions = record
                 .runs
                 .iter()
                 .flatten()
                 .chain(&record.inc_runs)
-                .flat_map(|run| [&run.stor.annex, &run.prot.annex]);
-            for warning in annexes.flatten().flat_map(|annex| &annex.warnings) {
+                .flat_map(|run| [&run.stor.extension, &run.prot.extension]);
+            for warning in extensions.flatten().flat_map(|extension| &extension.warnings) {
                 // The sweep may have repeated it with the probe's name in front.
                 if !warnings.iter().take(MOST_COMPARED).any(|known| known.text.contains(&warning.text)) {
                     warnings.push(warning.clone());

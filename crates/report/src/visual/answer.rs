@@ -9,7 +9,7 @@ use isobench_model::verification::Verification;
 
 use super::{Part, counted, sentence, solutions, verification};
 use crate::recommendation::remarks_on_recommended;
-use crate::view::answer::{self, Answer, Finding, Step};
+use crate::view::answer::{self, Answer, NextStep, Recommendation};
 use crate::view::command::Invocation;
 use crate::view::worth::Worth;
 
@@ -22,13 +22,13 @@ pub(super) fn blocks(
 ) -> Vec<Block> {
     let (answer, is_stand_in) = (Answer::of(part.job, result), part.job.provenance().is_stand_in());
     let next = match answer.next.describe(&Invocation::of(part.job, file_name)) {
-        _ if answer.next == Step::Apply && is_stand_in => None,
+        _ if answer.next == NextStep::Apply && is_stand_in => None,
         (purpose, Some(command)) => {
             Some(Block::Commands(format!("Next, {purpose}:").into(), vec![command.to_string().into()]))
         }
         (advice, None) => Some(Block::Note(Tone::Plain, format!("Next, {advice}.").into())),
     };
-    let Finding::Solution { solution, worth, doubt } = &answer.finding else {
+    let Recommendation::Solution { solution, worth, doubt } = &answer.finding else {
         let lead = Block::Lead(Tone::Bad, answer.headline().into());
         let blocks = [Some(lead), what_was_tried(result), contrast, next, others(result)];
         return blocks.into_iter().flatten().collect();
@@ -38,7 +38,7 @@ pub(super) fn blocks(
         Block::Lead(if doubt.is_none() { Tone::Good } else { Tone::Warning }, answer.headline().into());
     let tiles = Block::Tiles(of_worth(worth).into_iter().chain([certainty(result, solution)]).collect());
     let warning = |note| Block::Note(Tone::Warning, sentence(note).into());
-    let preview = (answer.next == Step::SolveAgain).then(|| solved_again(result)).flatten();
+    let preview = (answer.next == NextStep::SolveAgain).then(|| solved_again(result)).flatten();
     let mut blocks: Vec<Block> =
         [Some(lead), Some(tiles), contrast, preview.or(worth.small_gain().map(warning)), next]
             .into_iter()

@@ -3,7 +3,7 @@
 use isobench_analysis::study::Timeline;
 use isobench_document::chart::{Chart, Figure, Layer, Plot, Scale, Xy};
 use isobench_document::{Block, Ink, Unit};
-use isobench_model::annex::Annex;
+use isobench_model::extension::Extension;
 use isobench_model::records::{HogRecord, HogRun};
 use isobench_model::sample::Sample;
 use isobench_model::units::{Span, UnixTime};
@@ -25,8 +25,8 @@ pub struct Trace {
 }
 
 impl Trace {
-    pub fn of(name: String, ink: Ink, record: &HogRecord, annex: &Annex) -> Self {
-        let timeline = Timeline::new(&annex.samples);
+    pub fn of(name: String, ink: Ink, record: &HogRecord, extension: &Extension) -> Self {
+        let timeline = Timeline::new(&extension.samples);
         let line = |run: &HogRun, value: &dyn Fn(&Sample) -> f64| {
             let [start, end] = [&run.first_hog_rep, &run.last_hog_rep]
                 .map(|report| UnixTime::from_rfc3339(&report.timestamp));
@@ -41,7 +41,7 @@ impl Trace {
         };
         let lines =
             |value: &dyn Fn(&Sample) -> f64| record.runs.iter().filter_map(|run| line(run, value)).collect();
-        let latency = |sample: &Sample| sample.request_p95(annex.origin.profile.service.latency_target).0;
+        let latency = |sample: &Sample| sample.request_p95(extension.origin.profile.service.latency_target).0;
         Self {
             name,
             ink,

@@ -2,8 +2,8 @@
 
 use isobench_document::chart::{Chart, Layer, Plot, Scale};
 use isobench_document::{Block, Cell, Ink, Section, Table, Tile, Tone, Unit};
-use isobench_model::annex::{Annex, Trial};
 use isobench_model::baseline::{ModelCheck, ParameterRun};
+use isobench_model::extension::{Extension, Trial};
 use isobench_model::records::{HashdRecord, IocostParamsRecord, StorageRecord, StorageResult};
 use isobench_model::units::Bytes;
 
@@ -24,7 +24,7 @@ pub fn size(bytes: Bytes) -> String {
 
 pub(super) fn model(
     part: &Part<'_>,
-    IocostParamsRecord { model, qos, annex, .. }: &IocostParamsRecord,
+    IocostParamsRecord { model, qos, extension, .. }: &IocostParamsRecord,
 ) -> Section {
     let [rbps, rseqiops, rrandiops, wbps, wseqiops, wrandiops] = model.values().map(|value| value as f64);
     let iops = |label, random, sequential| {
@@ -40,7 +40,7 @@ pub(super) fn model(
         ]),
         Block::facts([("io.cost.model", model.to_string()), ("io.cost.qos, before tuning", qos.to_string())]),
     ];
-    if let Some(baseline) = annex.as_ref().and_then(|annex| annex.baseline.as_ref()) {
+    if let Some(baseline) = extension.as_ref().and_then(|extension| extension.baseline.as_ref()) {
         let parameter = |ParameterRun { name, sustained, spread, steady, burst, .. }: &ParameterRun| {
             let burst = burst.map_or("none seen".to_owned(), |burst| {
                 format!("{} for {:.0} s", rate(name, burst.rate), burst.seconds.0)
@@ -64,7 +64,7 @@ pub(super) fn model(
     part.section("The disk's model", blocks)
 }
 
-pub(super) fn service(part: &Part<'_>, HashdRecord { params, annex }: &HashdRecord) -> Section {
+pub(super) fn service(part: &Part<'_>, HashdRecord { params, extension }: &HashdRecord) -> Section {
     let load = if params.fake_cpu_load { "with fake CPU load" } else { "with real CPU load" };
     let mut blocks = vec![
         Block::Lead(
@@ -81,7 +81,7 @@ pub(super) fn service(part: &Part<'_>, HashdRecord { params, annex }: &HashdReco
             ),
         ]),
     ];
-    blocks.extend(search(annex.as_ref()));
+    blocks.extend(search(extension.as_ref()));
     part.section("The service", blocks)
 }
 
@@ -106,18 +106,19 @@ pub(super) fn storage(part: &Part<'_>, record: &StorageRecord, result: &StorageR
             Tile::new("Memory used", size(result.mem_usage), spread(result.mem_usage_stdev)),
         ]),
     ];
-    blocks.extend(search(record.annex.as_ref()));
+    blocks.extend(search(record.extension.as_ref()));
     blocks.extend(latency::blocks(&[("While sizing".to_owned(), &result.iolat)]));
     part.section("Memory offloading", blocks)
 }
 
 /// The footprints that a sizing tried, and how the service did meanwhile.
-fn search(annex: Option<&Annex>) -> Option<Block> {
-    let (annex, start) = annex.and_then(|annex| Some((annex, annex.trials.first()?.period.0)))?;
+fn search(extension: Option<&Extension>) -> Option<Block> {
+    let (extension, start) =
+        extension.and_then(|extension| Some((extension, extension.trials.first()?.period.0)))?;
     let across = || Scale::linear("seconds", Unit::Whole).including([0.0]);
     let tried = |passed: bool| {
         let place = |trial: &Trial| (trial.period.1.seconds_since(start) as f64, trial.footprint.as_f64());
-        annex.trials.iter().filter(|trial| trial.passed == passed).map(place).collect()
+        extension.trials.iter().filter(|trial| trial.passed == passed).map(place).collect()
     };
     let footprints = Chart {
         title: "The search".into(),
@@ -129,7 +130,7 @@ fn search(annex: Option<&Annex>) -> Option<Block> {
             Layer::new("passed", Ink::Series(0), Plot::Points(tried(true))),
         ],
     };
-    let samples = annex.samples.iter().filter(|sample| sample.at >= start);
+    let samples = extension.samples.iter().filter(|sample| sample.at >= start);
     let rates = samples.map(|sample| (sample.at.seconds_since(start) as f64, sample.rps())).collect();
     let rate = Chart {
         title: "Requests per second".into(),

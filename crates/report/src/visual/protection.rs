@@ -37,7 +37,7 @@ impl<'a> Setting<'a> {
     }
 
     pub fn trace(&self, scenario: usize, ink: Ink) -> Option<Trace> {
-        Some(Trace::of(self.name.clone(), ink, self.hog(scenario)?.0, self.record.annex.as_ref()?))
+        Some(Trace::of(self.name.clone(), ink, self.hog(scenario)?.0, self.record.extension.as_ref()?))
     }
 
     fn overall(&self) -> Option<&HogResult> {

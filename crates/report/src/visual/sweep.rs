@@ -75,16 +75,16 @@ impl<'a> Sweep<'a> {
 
     pub fn beside_hog(&self, vrate: Option<f64>) -> Vec<Block> {
         let trace = |probe: ProbeView<'_>| {
-            let (record, annex) = (probe.tuning()?.record, probe.run.prot.annex.as_ref()?);
+            let (record, extension) = (probe.tuning()?.record, probe.run.prot.extension.as_ref()?);
             let run = record.final_run.as_ref()?;
-            let sample = annex
+            let sample = extension
                 .samples
                 .iter()
                 .rfind(|sample| run.period.contains(sample.at) && sample.service.is_some());
             let footprint =
                 record.final_size.or(sample.and_then(|sample| Some(sample.service.as_ref()?.footprint)))?;
             let name = format!("{}, footprint {}", setting(probe.run.qos), size(footprint));
-            Some(Trace::of(name, if probe.run.qos.is_some() { hog::ON } else { hog::OFF }, run, annex))
+            Some(Trace::of(name, if probe.run.qos.is_some() { hog::ON } else { hog::OFF }, run, extension))
         };
         let traces: Vec<Trace> = self.contrast(vrate).into_iter().filter_map(trace).collect();
         let about = "A probe shrinks the service until it holds up beside the hog. These are the trials that settled two probes, \

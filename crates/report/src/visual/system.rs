@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use isobench_document::{Block, Document, Section, Text, Tone};
-use isobench_model::annex::{Origin, Provenance};
 use isobench_model::environment::Environment;
+use isobench_model::extension::{Origin, Provenance};
 use isobench_model::spec::Kind;
 use isobench_model::sysinfo::{Drive, Sysinfo, SystemReport};
 use isobench_model::tune::{Measurements, TuneResult};

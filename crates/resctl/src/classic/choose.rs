@@ -1,15 +1,15 @@
 //! How each rule picks its vrates from the curves alone, as resctl-bench does.
 
-use isobench_analysis::tune::{Curves, Unsolved, Window};
+use isobench_analysis::tune::{Curves, Unsolved, VrateSpan};
 use isobench_model::series::SeriesName;
 use isobench_model::tune::Target;
 
 const MAX_MARGIN: f64 = 0.1;
 const MARGIN_GAIN: f64 = 800.0;
 
-pub fn vrates(curves: &Curves<'_>, target: &Target) -> Result<Window, Unsolved> {
+pub fn vrates(curves: &Curves<'_>, target: &Target) -> Result<VrateSpan, Unsolved> {
     let pinned = match target {
-        Target::VrateRange((low, high), _) => return Ok(Window { low: *low, high: *high }),
+        Target::VrateRange((low, high), _) => return Ok(VrateSpan { low: *low, high: *high }),
         Target::LatRange(name, shares) => return curves.latency_range(*name, *shares),
         Target::MOFMax => maximum(curves, SeriesName::Mof)?,
         Target::AMOFMax => maximum(curves, SeriesName::Amof)?,
@@ -18,11 +18,11 @@ pub fn vrates(curves: &Curves<'_>, target: &Target) -> Result<Window, Unsolved> 
         Target::IsolatedBandwidth => {
             let amof = curves.clipped(SeriesName::Amof)?;
             let between =
-                Window { low: last_minimum(curves, SeriesName::AmofDelta)?, high: amof.range().high };
+                VrateSpan { low: last_minimum(curves, SeriesName::AmofDelta)?, high: amof.range().high };
             between.hold(amof.with_margin(amof.last_maximum(), margin(curves)))
         }
     };
-    Ok(Window::point(pinned))
+    Ok(VrateSpan::point(pinned))
 }
 
 /// How far to stay from a knee, as a share of its vrate: more where MOF is steep and noisy.

@@ -8,7 +8,9 @@ use std::collections::BTreeMap;
 use std::f64::consts::SQRT_2;
 
 use fit::Shape;
-use isobench_analysis::tune::{Choice, Curve, Curves, Rules, SolveError, Window, apply_rules, check_samples};
+use isobench_analysis::tune::{
+    Choice, Curve, Curves, Rules, SolveError, VrateSpan, apply_rules, check_samples,
+};
 use isobench_model::series::{Point, Series, SeriesName};
 use isobench_model::tune::{Measurements, Solutions, Solver};
 use isobench_model::verification::Verification;
@@ -64,7 +66,7 @@ fn fit_up_to(cutoff: Option<f64>, samples: &[Point], shape: Shape) -> Series {
         samples.iter().partition(|p| cutoff.is_none_or(|cutoff| p.x <= cutoff));
     let curve = fit::best(&kept, shape).map(|curve| match cutoff {
         Some(high) => {
-            let window = Window { high, ..curve.range() };
+            let window = VrateSpan { high, ..curve.range() };
             curve.extended(window)
         }
         None => curve,

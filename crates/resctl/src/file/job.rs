@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use isobench_analysis::study;
-use isobench_model::annex::{Annex, FORMAT_VERSION};
+use isobench_model::extension::{Extension, FORMAT_VERSION};
 use isobench_model::iocost::{Model, QosOverride};
 use isobench_model::job::{Job, JobData, JobError};
 use isobench_model::records::{
@@ -45,7 +45,7 @@ struct StoredSpec {
 
 /// Just the `isobench` key of a record.
 #[derive(Deserialize)]
-struct Annexed<T> {
+struct Extended<T> {
     isobench: Option<T>,
 }
 
@@ -55,7 +55,7 @@ struct Versioned {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Reading {
+enum Strictness {
     Strict,
     ToSolve,
     Mended,
@@ -84,12 +84,12 @@ enum Record<'a> {
     Sweep(&'a QosRecord),
     Tune(&'a TuneRecord),
     MergeInfo(&'a MergeRecord),
-    Unfinished { isobench: &'a Option<Annex> },
+    Unfinished { isobench: &'a Option<Extension> },
 }
 
 #[derive(Serialize)]
 #[serde(untagged)]
-enum Outcome<'a> {
+enum StoredResult<'a> {
     /// `true`, for a job whose record says it all.
     Done(bool),
     Storage(&'a StorageResult),
@@ -98,18 +98,18 @@ enum Outcome<'a> {
     Tune(Box<StoredTune>),
 }
 
-fn parts(job: &Job) -> (Record<'_>, Option<Outcome<'_>>) {
-    let done = Some(Outcome::Done(true));
+fn parts(job: &Job) -> (Record<'_>, Option<StoredResult<'_>>) {
+    let done = Some(StoredResult::Done(true));
     match &job.data {
         JobData::IocostParams(record) => (Record::IocostParams(record), done),
         JobData::HashdParams(record) => (Record::HashdParams(record), done),
-        JobData::Storage(record, result) => (Record::Storage(record), Some(Outcome::Storage(result))),
+        JobData::Storage(record, result) => (Record::Storage(record), Some(StoredResult::Storage(result))),
         JobData::Protection(record, result) => {
-            (Record::Protection(record), Some(Outcome::Protection(result)))
+            (Record::Protection(record), Some(StoredResult::Protection(result)))
         }
-        JobData::Sweep(record, result) => (Record::Sweep(record), result.as_ref().map(Outcome::Sweep)),
+        JobData::Sweep(record, result) => (Record::Sweep(record), result.as_ref().map(StoredResult::Sweep)),
         JobData::Tune(record, result) => {
-            (Record::Tune(record), Some(Outcome::Tune(Box::new(result.clone().into()))))
+            (Record::Tune(record), Some(StoredResult::Tune(Box::new(result.clone().into()))))
         }
         JobData::MergeInfo(record) => (Record::MergeInfo(record), done),
         JobData::Unfinished(isobench) => (Record::Unfinished { isobench }, None),
@@ -163,28 +163,28 @@ impl StoredJob {
     }
 
     pub fn read(&self) -> Result<Job, JobError> {
-        self.read_as(Reading::Strict)
+        self.read_as(Strictness::Strict)
     }
 
     /// For a command that solves again. Solutions that are not valid are left out.
     pub fn read_to_solve(&self) -> Result<Job, JobError> {
-        self.read_as(Reading::ToSolve)
+        self.read_as(Strictness::ToSolve)
     }
 
     /// For a command that analyses jobs again, and so can do without a result that is damaged.
     pub fn read_mended(&self) -> Result<Job, JobError> {
-        self.read_as(Reading::Mended)
+        self.read_as(Strictness::Mended)
     }
 
-    fn read_as(&self, reading: Reading) -> Result<Job, JobError> {
+    fn read_as(&self, reading: Strictness) -> Result<Job, JobError> {
         let job = self.decode(reading);
         // A later format need not decode at all, and that is then the better explanation.
         let version = match &job {
             Ok(Job { data: JobData::Unfinished(None), .. }) | Err(_) => self
-                .record::<Annexed<Versioned>>()
+                .record::<Extended<Versioned>>()
                 .ok()
                 .and_then(|record| Some(record.isobench?.format_version)),
-            Ok(job) => job.annex().map(|annex| annex.format_version),
+            Ok(job) => job.extension().map(|extension| extension.format_version),
         };
         match version.filter(|version| *version > FORMAT_VERSION) {
             Some(version) => Err(JobError::NewerFormat { job: self.spec().label(), version }),
@@ -192,20 +192,20 @@ impl StoredJob {
         }
     }
 
-    fn decode(&self, reading: Reading) -> Result<Job, JobError> {
-        let mends = reading == Reading::Mended;
+    fn decode(&self, reading: Strictness) -> Result<Job, JobError> {
+        let mends = reading == Strictness::Mended;
         let sysinfo: Sysinfo = self.part("sysinfo", Some(&self.sysinfo))?;
         let cpus = sysinfo.sysreqs_report.as_ref().map_or(0, |system| system.nr_cpus);
         let data = match self.spec().kind {
             Kind::IocostQos if !self.is_finished() => JobData::Sweep(self.record()?, None),
-            _ if !self.is_finished() => {
-                JobData::Unfinished(self.record::<Annexed<Annex>>().ok().and_then(|record| record.isobench))
-            }
+            _ if !self.is_finished() => JobData::Unfinished(
+                self.record::<Extended<Extension>>().ok().and_then(|record| record.isobench),
+            ),
             Kind::IocostParams => JobData::IocostParams(self.record()?),
             // In two parts, since a flattened record would hold all its unknown keys in memory.
             Kind::HashdParams => JobData::HashdParams(HashdRecord {
                 params: self.record()?,
-                annex: self.record::<Annexed<Annex>>()?.isobench,
+                extension: self.record::<Extended<Extension>>()?.isobench,
             }),
             Kind::MergeInfo => JobData::MergeInfo(self.record()?),
             Kind::Storage => self.studied(mends, |record| study::storage(record, cpus), JobData::Storage)?,
@@ -216,16 +216,16 @@ impl StoredJob {
                 self.studied(mends, |record| study::qos(record, cpus).map(Some), JobData::Sweep)?
             }
             Kind::IocostTune => match (self.record::<TuneRecord>()?, self.tuning(reading)) {
-                (record, Err(_)) if mends => JobData::Unfinished(record.annex),
+                (record, Err(_)) if mends => JobData::Unfinished(record.extension),
                 (record, result) => JobData::Tune(record, result?),
             },
         };
         let mut job = Job { spec: self.spec().clone(), period: self.period, sysinfo, data };
-        job.settle();
+        job.mark_foreign_verifications();
         Ok(job)
     }
 
-    fn tuning(&self, reading: Reading) -> Result<TuneResult, JobError> {
+    fn tuning(&self, reading: Strictness) -> Result<TuneResult, JobError> {
         let cause = match self.tuning_with::<Solution>() {
             Ok(result) => {
                 let flaw =
@@ -240,8 +240,8 @@ impl StoredJob {
         };
         let measured = self.tuning_with::<IgnoredAny>()?;
         match reading {
-            Reading::Strict => Err(JobError::BadSolution { job: self.spec().label(), cause }),
-            Reading::ToSolve | Reading::Mended => Ok(measured),
+            Strictness::Strict => Err(JobError::BadSolution { job: self.spec().label(), cause }),
+            Strictness::ToSolve | Strictness::Mended => Ok(measured),
         }
     }
 

@@ -32,7 +32,7 @@ pub enum ResultError {
     #[error(
         "{path} is from `isobench try`; only try, summary, format, report, compare, protect and apply take those"
     )]
-    Contest { path: PathBuf },
+    ControlComparison { path: PathBuf },
     #[error("{path}: {cause}{}", cure(path, cause))]
     Job { path: PathBuf, cause: JobError },
     #[error("{path} has no finished {wanted} job (it has {held}); `{maker}` makes one")]
@@ -75,7 +75,7 @@ impl ResultFile {
             Err(_) if text.trim().is_empty() => "it is empty".to_owned(),
             Err(_) if !text.trim_start().starts_with('[') => {
                 match Header::of(&path, text)?.map(|header| header.format) {
-                    Some(Family::Try) => return Err(ResultError::Contest { path }),
+                    Some(Family::Try) => return Err(ResultError::ControlComparison { path }),
                     Some(Family::Micro) => return Err(ResultError::Micro { path }),
                     None => "it is not a JSON list of jobs".to_owned(),
                 }
@@ -89,10 +89,10 @@ impl ResultFile {
     /// The places of the finished jobs that `spec` names; at least one.
     pub fn find(&self, spec: &JobSpec) -> Result<Vec<usize>, ResultError> {
         let finished = || self.jobs.iter().enumerate().filter(|(_, job)| job.is_finished());
-        let places: Vec<usize> =
-            finished().filter(|(_, job)| spec.names(job.spec())).map(|(place, _)| place).collect();
-        if !places.is_empty() {
-            return Ok(places);
+        let indices: Vec<usize> =
+            finished().filter(|(_, job)| spec.names(job.spec())).map(|(index, _)| index).collect();
+        if !indices.is_empty() {
+            return Ok(indices);
         }
         let held: Vec<String> = finished().map(|(_, job)| job.spec().label()).collect();
         let held = if held.is_empty() { "none".to_owned() } else { held.join(", ") };
@@ -103,8 +103,8 @@ impl ResultFile {
         Err(ResultError::NoSuchJob { path: self.path.clone(), wanted: spec.label(), held, maker })
     }
 
-    pub fn job(&self, place: usize) -> Result<Job, ResultError> {
-        self.jobs[place].read().map_err(|cause| self.blame(cause))
+    pub fn job(&self, index: usize) -> Result<Job, ResultError> {
+        self.jobs[index].read().map_err(|cause| self.blame(cause))
     }
 
     /// Every job, by [`StoredJob::read`] or [`StoredJob::read_mended`].
@@ -133,9 +133,9 @@ impl ResultFile {
     pub fn lone_model(&self) -> Result<Option<Job>, ResultError> {
         let is_tuned =
             self.jobs.iter().any(|job| matches!(job.spec().kind, Kind::IocostQos | Kind::IocostTune));
-        let place =
+        let index =
             self.jobs.iter().rposition(|job| job.spec().kind == Kind::IocostParams && job.is_finished());
-        place.filter(|_| !is_tuned).map(|place| self.job(place)).transpose()
+        index.filter(|_| !is_tuned).map(|index| self.job(index)).transpose()
     }
 
     /// The finished `iocost-tune` jobs.
@@ -148,8 +148,8 @@ impl ResultFile {
     }
 
     /// Replaces the job at `place`, or adds one after the last.
-    pub fn put(&mut self, place: usize, job: &Job) -> Result<(), FileError> {
-        let outcome = match self.jobs.get_mut(place) {
+    pub fn put(&mut self, index: usize, job: &Job) -> Result<(), FileError> {
+        let outcome = match self.jobs.get_mut(index) {
             Some(stored) => stored.update(job),
             None => StoredJob::new(job).map(|new| self.jobs.push(new)),
         };

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use isobench_model::annex::WarningKind;
+use isobench_model::extension::WarningKind;
 use isobench_model::job::Job;
 use isobench_model::spec::Kind;
 use isobench_model::sysinfo::Sysinfo;
@@ -21,7 +21,7 @@ pub fn scrubbed(jobs: Vec<Job>) -> Result<Vec<StoredJob>, FileError> {
         // An id may be a host's name, but it also tells two jobs of a kind apart.
         let next = numbers.len() + 1;
         job.spec.id = job.spec.id.map(|id| numbers.entry(id).or_insert(next).to_string());
-        for warning in job.annex_mut().into_iter().flat_map(|annex| &mut annex.warnings) {
+        for warning in job.extension_mut().into_iter().flat_map(|extension| &mut extension.warnings) {
             if warning.kind == WarningKind::KernelChanged {
                 warning.text = "the sweep began and ended on different kernels".to_owned();
             }

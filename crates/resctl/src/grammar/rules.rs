@@ -4,7 +4,7 @@ use isobench_analysis::tune::rules::{
     DEFAULT_PERCENTILE, DEFAULT_SCALE_MAX, DEFAULT_SCALE_MIN, QUARTERS, Rule, Rules, default_name,
     default_rules,
 };
-use isobench_analysis::tune::{MAX_VRATE, Window};
+use isobench_analysis::tune::{MAX_VRATE, VrateSpan};
 use isobench_model::parse;
 use isobench_model::parse::BadValue;
 use isobench_model::percentile::{LATENCY_PERCENTILES, Percentile};
@@ -47,7 +47,7 @@ pub fn rules(spec: &JobSpec) -> Result<Rules, SpecError> {
     if rules.is_empty() {
         rules = default_rules();
     }
-    let window = Window { low: 100.0 * scale_min, high: 100.0 * scale_max };
+    let window = VrateSpan { low: 100.0 * scale_min, high: 100.0 * scale_max };
     Ok(Rules { window, extra_series, list: rules })
 }
 

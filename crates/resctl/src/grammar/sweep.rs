@@ -105,8 +105,12 @@ pub fn tuning_spec(profile: &Profile) -> JobSpec {
 pub fn adaptive_props(record: &QosRecord) -> Vec<PropGroup> {
     let probed =
         record.runs.iter().flatten().chain(&record.inc_runs).filter_map(|run| run.ovr.pinned_vrate());
-    let tried =
-        record.annex.iter().flat_map(|annex| &annex.search).flat_map(Search::scaled).map(|(vrate, _)| vrate);
+    let tried = record
+        .extension
+        .iter()
+        .flat_map(|extension| &extension.search)
+        .flat_map(Search::scaled)
+        .map(|(vrate, _)| vrate);
     let groups = probed.chain(tried).map(|vrate| PropGroup::from([("vrate".to_owned(), vrate.to_string())]));
     [PropGroup::new()].into_iter().chain(groups).collect()
 }

@@ -1,12 +1,13 @@
 //! The text of `merge-info`: each merged group, and what became of each source.
 
-use isobench_model::records::{MergeId, MergeRecord, Verdict};
+use isobench_model::records::{MergeId, MergeRecord, SourceFate};
 use isobench_report::text::{Page, put};
 
 pub fn write(page: &mut Page, record: &MergeRecord) {
     let verdicts = record.all_verdicts();
     let write_verdicts = |page: &mut Page, group| {
-        for Verdict { file, id, fate, reason, .. } in verdicts.iter().filter(|verdict| verdict.group == group)
+        for SourceFate { file, id, fate, reason, .. } in
+            verdicts.iter().filter(|verdict| verdict.group == group)
         {
             let id = id.as_ref().map_or_else(String::new, |id| format!(" {id:?}"));
             put!(page, "  {:9}{file}{id}", fate.name());

@@ -10,9 +10,15 @@ use isobench_model::units::Bytes;
 use isobench_report::text::{Page, put};
 use isobench_report::verification::rate_of;
 
-pub fn write_iocost(page: &mut Page, &IocostParamsRecord { model, qos, ref annex, .. }: &IocostParamsRecord) {
+pub fn write_iocost(
+    page: &mut Page,
+    &IocostParamsRecord { model, qos, ref extension, .. }: &IocostParamsRecord,
+) {
     write_model_and_qos(page, 0, IocostParams { model, qos });
-    annex.iter().flat_map(|annex| &annex.baseline).for_each(|baseline| write_baseline(page, baseline));
+    extension
+        .iter()
+        .flat_map(|extension| &extension.baseline)
+        .for_each(|baseline| write_baseline(page, baseline));
 }
 
 fn write_baseline(page: &mut Page, baseline: &Baseline) {

@@ -8,7 +8,7 @@ use isobench_model::series::DEFAULT_LATENCIES;
 use isobench_model::tune::{Solution, TuneResult};
 use isobench_model::units::Seconds;
 use isobench_report::text::{Page, percent, put};
-use isobench_report::view::answer::{Answer, Finding};
+use isobench_report::view::answer::{Answer, Recommendation};
 use isobench_report::view::tune::{assurance, describe, in_order, solver_name};
 use isobench_report::{Detail, search, verification};
 
@@ -49,11 +49,11 @@ pub fn write(page: &mut Page, job: &Job, result: &TuneResult, detail: Detail) {
     page.gap();
     let answer = Answer::of(job, result);
     match &answer.finding {
-        Finding::Solution { solution, doubt, .. } => {
+        Recommendation::Solution { solution, doubt, .. } => {
             let doubt = doubt.as_ref().map(|doubt| format!("; it {doubt}")).unwrap_or_default();
             put!(page, "Recommended: {}, at {}%{doubt}", answer.name, percent(solution.scale_factor));
         }
-        Finding::None { why } => put!(page, "Recommended: none; {why}"),
+        Recommendation::None { why } => put!(page, "Recommended: none; {why}"),
     }
 }
 

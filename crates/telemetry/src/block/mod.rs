@@ -6,8 +6,8 @@ pub mod udev;
 use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
-use isobench_model::annex::Provenance;
 use isobench_model::environment::{PcieLink, PcieLinks};
+use isobench_model::extension::Provenance;
 use isobench_model::sysinfo::Drive;
 use isobench_model::units::Bytes;
 use serde::{Deserialize, Serialize};

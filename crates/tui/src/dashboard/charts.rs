@@ -11,7 +11,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{self, Axis, Block, Dataset, GraphType, Widget};
 
 use crate::look::Look;
-use crate::status::{Reading, Status};
+use crate::status::{ShownSecond, Status};
 
 const HEADROOM: f64 = 1.1;
 /// The frame and the labels of the upright axis.
@@ -51,7 +51,7 @@ impl Series {
 pub fn latest(status: &Status, look: Look, width: u16) -> Chart {
     let seconds = 2 * usize::from(width.saturating_sub(BORDER_COLUMNS));
     let recent = || (0..seconds).zip(status.readings.iter().rev());
-    let points = |value: fn(&Reading) -> Option<f64>| {
+    let points = |value: fn(&ShownSecond) -> Option<f64>| {
         recent().filter_map(|(age, then)| Some((-(age as f64), value(then)?))).collect()
     };
     let across = ([-(seconds as f64), 0.0], [format!("{seconds} s ago"), "now".to_owned()]);

@@ -9,7 +9,7 @@ use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
 
-use crate::status::{Reading, Status};
+use crate::status::{ShownSecond, Status};
 
 pub const HEIGHT: u16 = 6;
 const BARS: [&str; 9] = [" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
@@ -33,7 +33,7 @@ pub fn draw(status: &Status, area: Rect, buffer: &mut Buffer) {
     };
     let hog = if now.has_hog { memory(now.hog_memory, now.hog_swap) } else { "no hog".to_owned() };
     let vrate = now.vrate.map_or_else(|| "iocost is off".to_owned(), |vrate| Unit::Percent.show(vrate));
-    type Height<'a> = &'a dyn Fn(&Reading) -> Option<f64>;
+    type Height<'a> = &'a dyn Fn(&ShownSecond) -> Option<f64>;
     let meters: [(&str, String, Height<'_>); HEIGHT as usize] = [
         ("p95 latency", latency, &|then| {
             then.rps.map(|_| then.latency.map_or(STALL_PENALTY * target, |p95| p95.0))

@@ -20,7 +20,7 @@ pub struct View {
     disks: Vec<DiskActivity>,
     /// By name, since disks come and go.
     chosen: Option<String>,
-    first_place: usize,
+    first_index: usize,
     mistakes: usize,
     sort: Column,
     pub is_reversed: bool,
@@ -31,15 +31,15 @@ pub struct View {
 impl View {
     /// It begins at the first disk that has iocost on.
     pub fn new(sort: Column, machine: &Snapshot) -> Self {
-        let first_place = machine.disks.iter().position(|reading| reading.is_on()).unwrap_or(0);
+        let first_index = machine.disks.iter().position(|reading| reading.is_on()).unwrap_or(0);
         let (chosen, latency) = (
-            machine.disks.get(first_place).map(|reading| reading.disk.name.clone()),
+            machine.disks.get(first_index).map(|reading| reading.disk.name.clone()),
             Latency::Absent(String::new()),
         );
         Self {
             disks: Vec::new(),
             chosen,
-            first_place,
+            first_index,
             mistakes: 0,
             sort,
             is_reversed: false,
@@ -49,7 +49,7 @@ impl View {
     }
 
     pub fn update(&mut self, activity: Activity, mistakes: usize) {
-        (self.disks, self.mistakes, self.first_place) = (activity.disks, mistakes, 0);
+        (self.disks, self.mistakes, self.first_index) = (activity.disks, mistakes, 0);
     }
 
     /// Of the disk on show.
@@ -57,7 +57,7 @@ impl View {
         self.disks
             .iter()
             .position(|disk| Some(&disk.device) == self.chosen.as_ref())
-            .unwrap_or(self.first_place)
+            .unwrap_or(self.first_index)
     }
 
     pub fn next_disk(&mut self) {

@@ -14,7 +14,7 @@ use isobench_model::units::{Bytes, Seconds};
 use rustix::time::{ClockId, clock_gettime};
 
 use super::IogenError;
-use super::plan::Plan;
+use super::plan::FittedJob;
 
 /// A window stays open until it holds this many IOs.
 const MIN_IOS: u64 = 4;
@@ -24,7 +24,7 @@ const MAX_LATENCY: Duration = Duration::from_secs(3600);
 const STACK_BYTES: usize = 128 << 10;
 
 /// What the threads of one run share. Times count from its creation.
-pub struct Session {
+pub struct SharedRun {
     start: Instant,
     unfinished_jobs: AtomicUsize,
     stopped: AtomicBool,
@@ -38,8 +38,8 @@ struct CpuReading {
     used: Duration,
 }
 
-impl Session {
-    pub fn start(plan: &Plan) -> Self {
+impl SharedRun {
+    pub fn start(plan: &FittedJob) -> Self {
         Self {
             start: Instant::now(),
             unfinished_jobs: AtomicUsize::new(plan.jobs),
@@ -89,11 +89,16 @@ impl Session {
 
     /// The jobs' windows differ a little, so `elapsed` is the time in which their rates together
     /// give the IOs counted.
-    pub fn outcome(&self, engine: &str, plan: &Plan, meters: Vec<Meter>) -> Result<IoOutcome, IogenError> {
+    pub fn outcome(
+        &self,
+        engine: &str,
+        plan: &FittedJob,
+        meters: Vec<Meter>,
+    ) -> Result<IoOutcome, IogenError> {
         let mut latencies = latency_histogram()?;
         let mut iops = 0.0;
         for meter in meters {
-            if let Window::Closed { length } = meter.window {
+            if let Interval::Closed { length } = meter.window {
                 iops += meter.latencies.len() as f64 / length.as_secs_f64();
                 latencies.add(&meter.latencies).map_err(histogram_failed)?;
             }
@@ -122,7 +127,7 @@ impl Session {
     }
 }
 
-struct StopOnDrop<'a>(&'a Session);
+struct StopOnDrop<'a>(&'a SharedRun);
 
 impl Drop for StopOnDrop<'_> {
     fn drop(&mut self) {
@@ -131,7 +136,7 @@ impl Drop for StopOnDrop<'_> {
 }
 
 #[derive(Clone, Copy)]
-enum Window {
+enum Interval {
     Ramp,
     Open { since: Duration },
     Tail { length: Duration, until: Duration },
@@ -144,42 +149,42 @@ pub struct Meter {
     ramp: Duration,
     duration: Duration,
     tail: Duration,
-    window: Window,
+    window: Interval,
     latencies: Histogram<u64>,
 }
 
 impl Meter {
-    pub fn new(plan: &Plan) -> Result<Self, IogenError> {
+    pub fn new(plan: &FittedJob) -> Result<Self, IogenError> {
         Ok(Self {
             ramp: plan.ramp,
             duration: plan.duration,
             tail: plan.tail,
-            window: Window::Ramp,
+            window: Interval::Ramp,
             latencies: latency_histogram()?,
         })
     }
 
     pub fn record(&mut self, latency: Duration) {
-        if let Window::Open { .. } = self.window {
+        if let Interval::Open { .. } = self.window {
             self.latencies.saturating_record(latency.as_nanos() as u64);
         }
     }
 
     /// Opens or closes the window. Call it after recording the IOs that were seen complete at `now`.
-    pub fn end_batch(&mut self, now: Duration, session: &Session) {
+    pub fn end_batch(&mut self, now: Duration, session: &SharedRun) {
         match self.window {
-            Window::Ramp if now >= self.ramp => {
-                self.window = Window::Open { since: now };
+            Interval::Ramp if now >= self.ramp => {
+                self.window = Interval::Open { since: now };
                 session.first_opening.get_or_init(|| session.read_cpu());
             }
-            Window::Open { since }
+            Interval::Open { since }
                 if now.saturating_sub(since) >= self.duration && self.latencies.len() >= MIN_IOS =>
             {
-                self.window = Window::Tail { length: now - since, until: now.saturating_add(self.tail) };
+                self.window = Interval::Tail { length: now - since, until: now.saturating_add(self.tail) };
                 self.end_batch(now, session);
             }
-            Window::Tail { length, until } if now >= until => {
-                self.window = Window::Closed { length };
+            Interval::Tail { length, until } if now >= until => {
+                self.window = Interval::Closed { length };
                 if session.unfinished_jobs.fetch_sub(1, Ordering::Relaxed) == 1 {
                     session.last_closing.get_or_init(|| session.read_cpu());
                     session.stop();
@@ -208,8 +213,8 @@ mod tests {
     /// Each job completes one IO every `period_millis`, until the session stops.
     fn simulate(periods_millis: [u64; 2], duration: Seconds) -> IoOutcome {
         let job = IoJob { ramp: Seconds(1.0), duration, tail: Seconds(2.0), ..small_job() };
-        let plan = Plan::new(&job, Bytes(512), Bytes::gib(1)).unwrap();
-        let session = Session::start(&plan);
+        let plan = FittedJob::new(&job, Bytes(512), Bytes::gib(1)).unwrap();
+        let session = SharedRun::start(&plan);
         let mut meters = vec![Meter::new(&plan).unwrap(), Meter::new(&plan).unwrap()];
         for millis in (1..).take_while(|_| !session.is_stopped()) {
             for (meter, period) in

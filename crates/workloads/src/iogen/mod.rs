@@ -17,7 +17,7 @@ use isobench_model::io_job::{IoJob, IoOutcome};
 use isobench_model::units::Bytes;
 
 use self::data_file::DataFile;
-use self::plan::Plan;
+use self::plan::FittedJob;
 
 /// The name of the generator's file in the directory that it is given.
 pub const FILE_NAME: &str = "iogen.dat";
@@ -60,20 +60,20 @@ pub enum IogenError {
 /// outcome's CPU time is the whole process's, since io_uring's workers are threads of it.
 pub fn run(dir: &Path, job: &IoJob, logical_block: Bytes, engine: Engine) -> Result<IoOutcome, IogenError> {
     let budget = plan::buffer_budget();
-    let plan = Plan::new(job, logical_block, budget)?;
+    let plan = FittedJob::new(job, logical_block, budget)?;
     let file = DataFile::open_or_create(dir, plan.file_size, plan.alignment)?;
     // A file that is there already may be of another size.
-    let plan = Plan::new(&IoJob { file_size: file.size, ..*job }, logical_block, budget)?;
+    let plan = FittedJob::new(&IoJob { file_size: file.size, ..*job }, logical_block, budget)?;
     run_on(&file, &plan, engine)
 }
 
 /// Runs a job of reads on the first `job.file_size` bytes of a disk.
 pub fn read_device(device: &Path, job: &IoJob, logical_block: Bytes) -> Result<IoOutcome, IogenError> {
-    let plan = Plan::new(job, logical_block, plan::buffer_budget())?;
+    let plan = FittedJob::new(job, logical_block, plan::buffer_budget())?;
     run_on(&DataFile::of_device(device, plan.file_size)?, &plan, Engine::Auto)
 }
 
-fn run_on(file: &DataFile, plan: &Plan, engine: Engine) -> Result<IoOutcome, IogenError> {
+fn run_on(file: &DataFile, plan: &FittedJob, engine: Engine) -> Result<IoOutcome, IogenError> {
     match engine {
         Engine::Uring => uring::run(file, plan),
         Engine::Threads => threads::run(file, plan),

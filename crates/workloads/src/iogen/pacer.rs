@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::plan::Plan;
+use super::plan::FittedJob;
 
 /// A late wake-up is made good, but turns missed in a longer stall are dropped: a burst would
 /// queue up and spoil the latencies that a capped run is there to measure.
@@ -17,7 +17,7 @@ pub struct Pacer {
 
 impl Pacer {
     /// `None` if the plan has no cap.
-    pub fn new(plan: &Plan, job: usize) -> Option<Self> {
+    pub fn new(plan: &FittedJob, job: usize) -> Option<Self> {
         plan.iops_cap.map(|cap| Self { turns_per_second: cap, jobs: plan.jobs as u64, next_turn: job as u64 })
     }
 

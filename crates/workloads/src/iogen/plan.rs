@@ -22,7 +22,7 @@ const MIN_BUFFER_BUDGET: Bytes = Bytes::mib(64);
 const MAX_BUFFER_BUDGET: Bytes = Bytes::gib(1);
 
 #[derive(Clone, Copy, Debug)]
-pub struct Plan {
+pub struct FittedJob {
     pub direction: Direction,
     pub pattern: Pattern,
     /// For buffer addresses and the file's size.
@@ -38,7 +38,7 @@ pub struct Plan {
     pub iops_cap: Option<f64>,
 }
 
-impl Plan {
+impl FittedJob {
     /// Each IO in flight has its own buffer, since checksums break if one changes under the disk.
     /// Large blocks are halved until the buffers fit `budget`.
     pub fn new(job: &IoJob, logical_block: Bytes, budget: Bytes) -> Result<Self, IogenError> {
@@ -97,10 +97,10 @@ impl Plan {
     pub fn offsets(&self, job: usize) -> Offsets {
         let blocks = self.file_size.0 / self.block as u64;
         let order = match self.pattern {
-            Pattern::Random => Order::Random(fresh_rng()),
+            Pattern::Random => OffsetOrder::Random(fresh_rng()),
             Pattern::Sequential => {
                 let first = (u128::from(blocks) * job as u128 / self.jobs as u128) as u64;
-                Order::Sequential { next: (first + self.skip.0 / self.block as u64) % blocks }
+                OffsetOrder::Sequential { next: (first + self.skip.0 / self.block as u64) % blocks }
             }
         };
         Offsets { block: self.block as u64, blocks, order }
@@ -120,10 +120,10 @@ pub fn buffer_budget() -> Bytes {
 pub struct Offsets {
     block: u64,
     blocks: u64,
-    order: Order,
+    order: OffsetOrder,
 }
 
-enum Order {
+enum OffsetOrder {
     Random(Xoshiro256PlusPlus),
     Sequential { next: u64 },
 }
@@ -131,8 +131,8 @@ enum Order {
 impl Offsets {
     pub fn draw(&mut self) -> u64 {
         let index = match &mut self.order {
-            Order::Random(rng) => ((u128::from(rng.next_u64()) * u128::from(self.blocks)) >> 64) as u64,
-            Order::Sequential { next } => {
+            OffsetOrder::Random(rng) => ((u128::from(rng.next_u64()) * u128::from(self.blocks)) >> 64) as u64,
+            OffsetOrder::Sequential { next } => {
                 let following = if *next + 1 == self.blocks { 0 } else { *next + 1 };
                 std::mem::replace(next, following)
             }
@@ -150,8 +150,8 @@ mod tests {
     use super::super::tests::small_job;
     use super::*;
 
-    fn plan(job: IoJob) -> Result<Plan, IogenError> {
-        Plan::new(&job, Bytes(4096), MAX_BUFFER_BUDGET)
+    fn plan(job: IoJob) -> Result<FittedJob, IogenError> {
+        FittedJob::new(&job, Bytes(4096), MAX_BUFFER_BUDGET)
     }
 
     #[test]
@@ -178,7 +178,7 @@ mod tests {
         let job =
             IoJob { block: Bytes::mib(128), file_size: Bytes::gib(16), jobs: 8, depth: 1, ..small_job() };
         assert_eq!(plan(job).unwrap().block, 128 << 20);
-        assert_eq!(Plan::new(&job, Bytes(512), Bytes::mib(300)).unwrap().block, 32 << 20);
+        assert_eq!(FittedJob::new(&job, Bytes(512), Bytes::mib(300)).unwrap().block, 32 << 20);
     }
 
     #[test]
@@ -197,6 +197,6 @@ mod tests {
         for job in bad {
             assert!(matches!(plan(job), Err(IogenError::BadJob(_))), "{job:?}");
         }
-        assert!(Plan::new(&job, Bytes(1000), MAX_BUFFER_BUDGET).is_err());
+        assert!(FittedJob::new(&job, Bytes(1000), MAX_BUFFER_BUDGET).is_err());
     }
 }

@@ -81,7 +81,7 @@ fn the_cap_holds_for_all_jobs_together() {
 #[ignore = "needs direct IO and io_uring"]
 fn a_short_read_is_an_error() {
     let dir = tempdir().unwrap();
-    let plan = Plan::new(&small_job(), LOGICAL_BLOCK, Bytes::gib(1)).unwrap();
+    let plan = FittedJob::new(&small_job(), LOGICAL_BLOCK, Bytes::gib(1)).unwrap();
     let data = DataFile::open_or_create(dir.path(), plan.file_size, 4096).unwrap();
     data.file.set_len(0).unwrap();
     assert!(matches!(threads::run(&data, &plan), Err(IogenError::ShortIo { moved: 0, .. })));

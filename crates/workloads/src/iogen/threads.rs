@@ -10,9 +10,9 @@ use isobench_model::io_job::IoOutcome;
 use super::IogenError;
 use super::buffers::Buffers;
 use super::data_file::DataFile;
-use super::meter::{Meter, Session};
+use super::meter::{Meter, SharedRun};
 use super::pacer::Pacer;
-use super::plan::{Offsets, Plan};
+use super::plan::{FittedJob, Offsets};
 
 /// A thread that waits for a distant turn looks this often whether the run is over.
 const STOP_POLL: Duration = Duration::from_millis(200);
@@ -24,7 +24,7 @@ struct Job {
     meter: Meter,
 }
 
-pub fn run(data: &DataFile, plan: &Plan) -> Result<IoOutcome, IogenError> {
+pub fn run(data: &DataFile, plan: &FittedJob) -> Result<IoOutcome, IogenError> {
     let new_job = |index| {
         Ok(Mutex::new(Job {
             offsets: plan.offsets(index),
@@ -37,7 +37,7 @@ pub fn run(data: &DataFile, plan: &Plan) -> Result<IoOutcome, IogenError> {
         .map(|_| Buffers::new(1, plan.block, plan.alignment, plan.direction))
         .collect::<Result<Vec<_>, _>>()?;
 
-    let session = &Session::start(plan);
+    let session = &SharedRun::start(plan);
     let workers = buffers.into_iter().zip(jobs.iter().cycle());
     session.run_workers(workers.map(|(buffer, job)| move || work(data, plan, session, job, buffer)))?;
     let meters = jobs.into_iter().map(|job| job.into_inner().unwrap_or_else(PoisonError::into_inner).meter);
@@ -46,8 +46,8 @@ pub fn run(data: &DataFile, plan: &Plan) -> Result<IoOutcome, IogenError> {
 
 fn work(
     data: &DataFile,
-    plan: &Plan,
-    session: &Session,
+    plan: &FittedJob,
+    session: &SharedRun,
     job: &Mutex<Job>,
     mut buffer: Buffers,
 ) -> Result<(), IogenError> {
@@ -76,7 +76,7 @@ fn work(
     }
 }
 
-fn await_turn(session: &Session, job: &Mutex<Job>) {
+fn await_turn(session: &SharedRun, job: &Mutex<Job>) {
     let due = lock(job).pacer.as_mut().map_or(Duration::ZERO, |pacer| {
         let due = pacer.due();
         pacer.advance(session.now());

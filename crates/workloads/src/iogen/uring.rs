@@ -12,9 +12,9 @@ use isobench_model::io_job::IoOutcome;
 use super::IogenError;
 use super::buffers::Buffers;
 use super::data_file::DataFile;
-use super::meter::{Meter, Session};
+use super::meter::{Meter, SharedRun};
 use super::pacer::Pacer;
-use super::plan::{Offsets, Plan};
+use super::plan::{FittedJob, Offsets};
 
 /// A job at full speed sleeps until this fraction of its queue has completed. Wake-ups and doorbells
 /// are much of a small IO's cost, and the queue stays seven eighths full.
@@ -22,13 +22,13 @@ const BATCHES_PER_QUEUE: usize = 8;
 /// Larger IOs are too few for batching to save anything.
 const MAX_BATCHED_BLOCK: usize = 64 << 10;
 
-pub fn run(data: &DataFile, plan: &Plan) -> Result<IoOutcome, IogenError> {
+pub fn run(data: &DataFile, plan: &FittedJob) -> Result<IoOutcome, IogenError> {
     let mut meters = (0..plan.jobs).map(|_| Meter::new(plan)).collect::<Result<Vec<_>, _>>()?;
     let buffers = (0..plan.jobs)
         .map(|_| Buffers::new(plan.depth, plan.block, plan.alignment, plan.direction))
         .collect::<Result<Vec<_>, _>>()?;
 
-    let session = &Session::start(plan);
+    let session = &SharedRun::start(plan);
     session.run_workers(buffers.into_iter().zip(&mut meters).enumerate().map(
         |(job, (buffers, meter))| {
             move || {
@@ -51,7 +51,7 @@ struct Slot {
 struct Queue<'a> {
     ring: IoUring,
     data: &'a DataFile,
-    plan: &'a Plan,
+    plan: &'a FittedJob,
     /// Freed only once the kernel is known to be done with them.
     buffers: std::mem::ManuallyDrop<Buffers>,
     buffers_registered: bool,
@@ -62,7 +62,7 @@ struct Queue<'a> {
 
 impl<'a> Queue<'a> {
     /// Only the calling thread may use it.
-    fn new(data: &'a DataFile, plan: &'a Plan, buffers: Buffers) -> Result<Self, IogenError> {
+    fn new(data: &'a DataFile, plan: &'a FittedJob, buffers: Buffers) -> Result<Self, IogenError> {
         let ring = cheapest_ring(plan.depth as u32).map_err(IogenError::NoUring)?;
         // Registering saves work on each IO, but can fail, as under a low RLIMIT_MEMLOCK.
         // SAFETY: the buffers stay mapped for as long as the ring has IO to do.
@@ -85,7 +85,7 @@ impl<'a> Queue<'a> {
         mut offsets: Offsets,
         mut pacer: Option<Pacer>,
         meter: &mut Meter,
-        session: &Session,
+        session: &SharedRun,
     ) -> Result<(), IogenError> {
         // A capped run is there to measure latency, so it takes each completion at once.
         let batched = pacer.is_none() && self.plan.block <= MAX_BATCHED_BLOCK;
@@ -152,7 +152,7 @@ impl<'a> Queue<'a> {
         }
     }
 
-    fn reap(&mut self, meter: &mut Meter, session: &Session) -> Result<(), IogenError> {
+    fn reap(&mut self, meter: &mut Meter, session: &SharedRun) -> Result<(), IogenError> {
         let completions = self.ring.completion();
         if completions.is_empty() {
             return Ok(());

@@ -38,7 +38,7 @@ pub(super) struct Placement {
     /// `None` spreads chunks evenly.
     pub sigma: Option<f64>,
     /// The share of the area that is in reach.
-    pub reach: f64,
+    pub load_scale: f64,
 }
 
 impl Placement {
@@ -47,7 +47,7 @@ impl Placement {
             Some(sigma) => Bounded { mean: 0.0, sigma, low: -1.0, high: 1.0 }.draw(rng),
             None => rng.random_range(-1.0..1.0),
         };
-        let start = 2 * (self.pages as f64 / 2.0 * position.abs() * self.reach) as usize
+        let start = 2 * (self.pages as f64 / 2.0 * position.abs() * self.load_scale) as usize
             + usize::from(position < 0.0);
         start.min(self.pages.saturating_sub(1))..(start + self.chunk_pages).min(self.pages)
     }
@@ -63,7 +63,7 @@ mod tests {
     #[test]
     fn two_thirds_of_chunks_start_within_one_sigma_of_the_hot_end() {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
-        let placement = Placement { pages: 10_000, chunk_pages: 25, sigma: Some(0.2), reach: 0.5 };
+        let placement = Placement { pages: 10_000, chunk_pages: 25, sigma: Some(0.2), load_scale: 0.5 };
         let chunks: Vec<_> = (0..20_000).map(|_| placement.draw(&mut rng)).collect();
         assert!(chunks.iter().all(|chunk| chunk.len() == 25 && chunk.start <= 5001));
         let hot = chunks.iter().filter(|chunk| chunk.start < 1000).count() as f64 / 20_000.0;
@@ -74,7 +74,7 @@ mod tests {
     fn chunks_stay_inside_tiny_areas() {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(2);
         for pages in (0..6).cycle().take(600) {
-            let chunk = Placement { pages, chunk_pages: 25, sigma: None, reach: 1.0 }.draw(&mut rng);
+            let chunk = Placement { pages, chunk_pages: 25, sigma: None, load_scale: 1.0 }.draw(&mut rng);
             assert!(chunk.start <= chunk.end && chunk.end <= pages);
         }
     }

@@ -56,7 +56,7 @@ impl Common {
             }
             let set = WorkingSet {
                 footprint: Bytes(self.counters.footprint.load(Relaxed)),
-                reach: self.counters.load_scale.get(),
+                load_scale: self.counters.load_scale.get(),
                 even: self.even_access.load(Relaxed),
             };
             let dispatched = Instant::now();

@@ -36,7 +36,7 @@ pub(super) fn heap_pages(footprint: Bytes) -> usize {
 #[derive(Clone, Copy)]
 pub(super) struct WorkingSet {
     pub footprint: Bytes,
-    pub reach: f64,
+    pub load_scale: f64,
     pub even: bool,
 }
 
@@ -74,7 +74,7 @@ impl Handler {
             pages,
             chunk_pages: config.chunk_pages as usize,
             sigma: (!set.even).then_some(sigma),
-            reach: set.reach,
+            load_scale: set.load_scale,
         };
         let nap = Seconds(Bounded::around(config.sleep.0, SLEEP_SIGMA, 0.0).draw(rng) / 3.0);
         gathered.clear();

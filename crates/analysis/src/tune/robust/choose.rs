@@ -8,13 +8,13 @@ use super::protection::Case;
 use super::vrates::Vrates;
 use crate::tune::choice::{Choice, Curves, Uncertainty, Unsolved};
 use crate::tune::cliff::{MARGIN, with_run_scatter};
-use crate::tune::curve::{Curve, Window, round};
+use crate::tune::curve::{Curve, VrateSpan, round};
 
 const MIN_PASSING_PROBES: usize = 2;
 /// A solution is checked against this many probes at or below it.
-const WITNESSES: usize = 3;
+const SUPPORTING_PROBES: usize = 3;
 /// Half of the fixed sweep's step: a probe this little above a vrate is the nearest to it.
-const WITNESS_REACH: f64 = 2.5;
+const SUPPORT_DISTANCE: f64 = 2.5;
 /// aMOF this near its peak, in steps of the ladder, counts as at it.
 const PEAK_TOLERANCE: f64 = 0.25;
 const PEAK_VRATES: u32 = 32;
@@ -26,7 +26,7 @@ impl Robust {
         curves.check_enough_vrates(target)?;
         match target {
             Target::VrateRange((low, high), _) => {
-                Ok(Choice { vrates: Window { low: *low, high: *high }, uncertainty: None })
+                Ok(Choice { vrates: VrateSpan { low: *low, high: *high }, uncertainty: None })
             }
             Target::LatRange(name, shares @ (_, share)) => {
                 let (vrates, ramps) = (curves.latency_range(*name, *shares)?, self.fit(*name));
@@ -74,14 +74,14 @@ impl Robust {
         let lesser = |cliff: f64, end: f64| curves.window.hold(round(MARGIN * cliff).min(end));
         let (cliffs, plateau) = (cliff.interval(), ends.interval());
         let interval =
-            Window { low: lesser(cliffs.low, plateau.low), high: lesser(cliffs.high, plateau.high) };
+            VrateSpan { low: lesser(cliffs.low, plateau.low), high: lesser(cliffs.high, plateau.high) };
         self.protecting(curves, lesser(cliff.estimate(), ends.estimate()), interval)
     }
 
     /// Where every vrate offloads as much, the impact on request latency decides.
     fn largest_mof(&self, curves: &Curves<'_>) -> Result<Choice, Unsolved> {
         let range = curves.clipped(SeriesName::Mof)?.range();
-        let ends = |name, end: fn(&Window) -> f64| {
+        let ends = |name, end: fn(&VrateSpan) -> f64| {
             let ramps = &self.fit(name).filter(|fit| !fit.ramps.is_empty())?.ramps;
             Some(Vrates::new(ramps.iter().map(|ramp| range.hold(end(ramp)))))
         };
@@ -89,11 +89,11 @@ impl Robust {
             ends(SeriesName::Mof, |ramp| ramp.high).or_else(|| ends(SeriesName::LatImp, |ramp| ramp.low));
         let (vrate, interval) =
             vrates.map_or((range.high, range), |vrates| (vrates.estimate(), vrates.interval()));
-        Ok(judged(Window::point(range.hold(vrate)), interval))
+        Ok(judged(VrateSpan::point(range.hold(vrate)), interval))
     }
 
     /// The first and last vrates at which this case's aMOF is as high as `near` makes of its peak.
-    fn peak(&self, curves: &Curves<'_>, mof: &Curve, case: &Case, near: impl Fn(f64) -> f64) -> Window {
+    fn peak(&self, curves: &Curves<'_>, mof: &Curve, case: &Case, near: impl Fn(f64) -> f64) -> VrateSpan {
         let (low, high) =
             (curves.window.hold(mof.range().low.min(case.bandwidth)), curves.window.hold(case.bandwidth));
         let vrates =
@@ -101,11 +101,16 @@ impl Robust {
         let amof = |vrate: f64| mof.at(vrate) - case.gap.at(vrate);
         let near_top = near(vrates().map(amof).fold(f64::MIN, f64::max));
         let at_peak = || vrates().filter(|vrate| amof(*vrate) >= near_top);
-        Window { low: at_peak().next().unwrap_or(low), high: at_peak().next_back().unwrap_or(high) }
+        VrateSpan { low: at_peak().next().unwrap_or(low), high: at_peak().next_back().unwrap_or(high) }
     }
 
     /// Stays among the probes that passed, and comes down to where isolation was seen to hold.
-    fn protecting(&self, curves: &Curves<'_>, estimate: f64, interval: Window) -> Result<Choice, Unsolved> {
+    fn protecting(
+        &self,
+        curves: &Curves<'_>,
+        estimate: f64,
+        interval: VrateSpan,
+    ) -> Result<Choice, Unsolved> {
         let passing = self.posterior.probes.passing();
         let allowed = curves.clipped(SeriesName::AmofDelta)?.range();
         if passing.len() < MIN_PASSING_PROBES {
@@ -120,10 +125,10 @@ impl Robust {
         let runs = curves.measured.pool.as_ref().map_or(1, |pool| pool.runs.len() as u32);
         let scattered = curves.window.hold_both(with_run_scatter(interval, interval.hold(estimate), runs));
         let uncertainty = Uncertainty::new(interval).widened_to(scattered).including(vrate);
-        let mut choice = Choice { vrates: Window::point(vrate), uncertainty: Some(uncertainty) };
-        let witnesses = passing.iter().filter(|passed| **passed <= vrate + WITNESS_REACH).count();
-        if let Some(uncertainty) = choice.uncertainty.as_mut().filter(|_| witnesses < MIN_PASSING_PROBES) {
-            uncertainty.lacking = Some(Window {
+        let mut choice = Choice { vrates: VrateSpan::point(vrate), uncertainty: Some(uncertainty) };
+        let supporting = passing.iter().filter(|passed| **passed <= vrate + SUPPORT_DISTANCE).count();
+        if let Some(uncertainty) = choice.uncertainty.as_mut().filter(|_| supporting < MIN_PASSING_PROBES) {
+            uncertainty.lacking = Some(VrateSpan {
                 low: uncertainty.interval.low.min(vrate / Uncertainty::ROUGH),
                 ..uncertainty.interval
             });
@@ -137,13 +142,13 @@ fn isolation_test(curves: &Curves<'_>) -> Result<impl Fn(f64) -> bool, Unsolved>
     let (curve, probes) = (curves.curve(SeriesName::Isol)?, curves.measured.samples_of(SeriesName::Isol));
     let threshold = curves.measured.criterion.threshold;
     Ok(move |vrate| {
-        let below = &probes[..probes.partition_point(|probe| probe.x <= vrate + WITNESS_REACH)];
-        let nearest = &below[below.len().saturating_sub(WITNESSES)..];
+        let below = &probes[..probes.partition_point(|probe| probe.x <= vrate + SUPPORT_DISTANCE)];
+        let nearest = &below[below.len().saturating_sub(SUPPORTING_PROBES)..];
         let held = nearest.iter().filter(|probe| probe.y >= threshold).count();
         curve.at(vrate) >= threshold && 2 * held > nearest.len()
     })
 }
 
-fn judged(vrates: Window, interval: Window) -> Choice {
+fn judged(vrates: VrateSpan, interval: VrateSpan) -> Choice {
     Choice { vrates, uncertainty: Some(Uncertainty::new(interval).including(vrates.high)) }
 }

@@ -19,7 +19,7 @@ pub use self::probes::step_at;
 pub use self::protection::Posterior;
 use self::ramp::{RampFit, Slope};
 use super::Rules;
-use super::curve::{Curve, Window};
+use super::curve::{Curve, VrateSpan};
 use crate::stats::median;
 
 /// The drawn aMOF-delta curve has this many pieces after its knee.
@@ -81,7 +81,7 @@ impl Robust {
     /// Over the probes that passed: level up to the likely knee, then the posterior's median.
     fn gap_curve(&self) -> Option<Curve> {
         let (passing, cases) = (self.posterior.probes.passing(), &self.posterior.cases);
-        let range = Window { low: *passing.first()?, high: *passing.last()? };
+        let range = VrateSpan { low: *passing.first()?, high: *passing.last()? };
         let knee = range.hold(vrates::Vrates::new(cases.iter().map(|case| case.gap.knee)).estimate());
         let height = |x: f64| median(cases.iter().map(|case| case.gap.at(x)));
         let level = [range.low, knee].map(|x| Point { x, y: height(range.low) });

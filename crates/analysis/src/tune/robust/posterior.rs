@@ -3,7 +3,7 @@
 pub const DRAWS: usize = 1000;
 const CELLS: usize = 80;
 /// The grid reaches this far beyond the highest vrate of interest, so that "no knee here" is a case.
-const REACH: f64 = 1.3;
+const GRID_MARGIN: f64 = 1.3;
 /// Above 1, cells are finer at low vrates, where a point of vrate matters more.
 const STRETCH: f64 = 1.4;
 
@@ -15,7 +15,8 @@ pub struct Cell {
 
 impl Cell {
     pub fn grid(highest: f64) -> Vec<Self> {
-        let edge = |index: usize| REACH * highest * ((index + 2) as f64 / (CELLS + 2) as f64).powf(STRETCH);
+        let edge =
+            |index: usize| GRID_MARGIN * highest * ((index + 2) as f64 / (CELLS + 2) as f64).powf(STRETCH);
         (0..CELLS).map(|index| Self { low: edge(index), high: edge(index + 1) }).collect()
     }
 

@@ -9,7 +9,7 @@ use super::probes::{Probes, step_at};
 use super::vrates::Vrates;
 use crate::stats::median;
 use crate::tune::Rules;
-use crate::tune::curve::Window;
+use crate::tune::curve::VrateSpan;
 
 /// How much the `bandwidth` solution's doubt counts beside that of `isolation`.
 const BANDWIDTH_WEIGHT: f64 = 0.25;
@@ -26,7 +26,7 @@ pub(super) struct Case {
 pub struct Posterior {
     pub(super) probes: Probes,
     pub(super) cases: Vec<Case>,
-    window: Window,
+    window: VrateSpan,
 }
 
 impl Posterior {
@@ -50,7 +50,7 @@ impl Posterior {
 
     /// The 90% interval of the `isolation` solution's vrate.
     pub fn isolation(&self) -> (f64, f64) {
-        let Window { low, high } = self.vrates(|case| case.isolation).interval();
+        let VrateSpan { low, high } = self.vrates(|case| case.isolation).interval();
         (low, high)
     }
 

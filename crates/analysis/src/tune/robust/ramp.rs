@@ -4,7 +4,7 @@ use isobench_model::series::Point;
 
 use super::posterior::{DRAWS, resample};
 use crate::stats::{median, percentile};
-use crate::tune::curve::{Curve, Window};
+use crate::tune::curve::{Curve, VrateSpan};
 
 /// The ramp's ends are tried at the ends of this many equal stretches.
 const STRETCHES: usize = 20;
@@ -28,7 +28,7 @@ pub enum Slope {
 pub struct RampFit {
     pub curve: Curve,
     /// Where the ramp may start and end; empty if the curve is more likely level.
-    pub ramps: Vec<Window>,
+    pub ramps: Vec<VrateSpan>,
     noise: f64,
 }
 
@@ -42,13 +42,13 @@ struct Levels {
 impl RampFit {
     /// `samples` are in order of vrate. `None` without any.
     pub fn of(samples: &[Point], slope: Slope) -> Option<Self> {
-        let range = Window { low: samples.first()?.x, high: samples.last()?.x };
+        let range = VrateSpan { low: samples.first()?.x, high: samples.last()?.x };
         // Working in shares of the largest sample keeps any finite series from overflowing.
         let unit = samples.iter().map(|p| p.y.abs()).fold(f64::MIN_POSITIVE, f64::max);
         let scaled: Vec<Point> = samples.iter().map(|p| Point { y: p.y / unit, ..*p }).collect();
         let least_noise = (LEAST_NOISE * median(scaled.iter().map(|p| p.y.abs()))).max(1e-6);
         let fit = |ramp| levels(&scaled, ramp, least_noise);
-        let finish = |ramp: Window, levels: Levels, ramps| {
+        let finish = |ramp: VrateSpan, levels: Levels, ramps| {
             let (left, right) = (unit * levels.left, unit * levels.right);
             let mut vertices = [(range.low, left), (ramp.low, left), (ramp.high, right), (range.high, right)]
                 .map(|(x, y)| Point { x, y })
@@ -61,9 +61,9 @@ impl RampFit {
             STRETCHES => range.high,
             _ => range.low + (range.high - range.low) * index as f64 / STRETCHES as f64,
         };
-        let ramps: Vec<Window> = (0..STRETCHES)
+        let ramps: Vec<VrateSpan> = (0..STRETCHES)
             .flat_map(|low| (low + MIN_STRETCHES..=STRETCHES).map(move |high| (low, high)))
-            .map(|(low, high)| Window { low: cut(low), high: cut(high) })
+            .map(|(low, high)| VrateSpan { low: cut(low), high: cut(high) })
             .filter(|ramp| ramp.low < ramp.high)
             .collect();
         let allows = |levels: &Levels| match slope {
@@ -80,9 +80,9 @@ impl RampFit {
         if odds <= ramps.len() as f64 * (samples.len() as f64).sqrt() * RAMP_PRICE.exp() {
             return finish(range, level, Vec::new());
         }
-        let drawn: Vec<Window> =
+        let drawn: Vec<VrateSpan> =
             resample(&log_weights, DRAWS).into_iter().map(|index| ramps[index]).collect();
-        let middle = Window {
+        let middle = VrateSpan {
             low: median(drawn.iter().map(|ramp| ramp.low)),
             high: median(drawn.iter().map(|ramp| ramp.high)),
         };
@@ -98,9 +98,9 @@ impl RampFit {
 }
 
 /// By reweighted least squares from the medians. The levels stay within the samples' own range.
-fn levels(samples: &[Point], ramp: Option<Window>, least_noise: f64) -> Levels {
+fn levels(samples: &[Point], ramp: Option<VrateSpan>, least_noise: f64) -> Levels {
     let climbed =
-        |x: f64| ramp.map_or(0.0, |Window { low, high }| ((x - low) / (high - low)).clamp(0.0, 1.0));
+        |x: f64| ramp.map_or(0.0, |VrateSpan { low, high }| ((x - low) / (high - low)).clamp(0.0, 1.0));
     let rows: Vec<(f64, f64)> = samples.iter().map(|p| (climbed(p.x), p.y)).collect();
     let (least, most) =
         rows.iter().fold((f64::MAX, f64::MIN), |(least, most), row| (least.min(row.1), most.max(row.1)));

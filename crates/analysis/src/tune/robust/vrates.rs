@@ -1,7 +1,7 @@
 //! Equally likely vrates for one solution.
 
 use crate::stats::percentile;
-use crate::tune::curve::Window;
+use crate::tune::curve::VrateSpan;
 
 pub struct Vrates(Vec<f64>);
 
@@ -12,8 +12,8 @@ impl Vrates {
         Self(sorted)
     }
 
-    pub fn interval(&self) -> Window {
-        Window { low: percentile(&self.0, 5.0), high: percentile(&self.0, 95.0) }
+    pub fn interval(&self) -> VrateSpan {
+        VrateSpan { low: percentile(&self.0, 5.0), high: percentile(&self.0, 95.0) }
     }
 
     /// The mean of the middle half, since a median would jump when one probe tips the balance between

@@ -3,11 +3,11 @@
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use isobench_analysis::compare::{Finding, Gate};
+use isobench_analysis::compare::{Difference, Gate};
 use isobench_analysis::stats::median;
 use isobench_micro::render::show;
 use isobench_micro::result::{Bench, MicroResult, Unit};
-use isobench_model::annex::WarningKind;
+use isobench_model::extension::WarningKind;
 
 use super::{ISOBENCH, figure, micro, namespaces};
 use crate::Bench as Score;
@@ -107,7 +107,7 @@ fn false_alarms(runs: &[MicroResult]) {
         let rows = isobench_micro::compare(&runs[baseline..], &Gate::default()).rows;
         findings.extend(rows.iter().flat_map(|row| &row.entries).flatten().filter_map(|entry| entry.finding));
     }
-    let marked = findings.iter().filter(|finding| **finding != Finding::WithinNoise).count();
+    let marked = findings.iter().filter(|finding| **finding != Difference::WithinNoise).count();
     println!("compare marks {marked} of {} figures in all pairs of those runs", findings.len());
 }
 

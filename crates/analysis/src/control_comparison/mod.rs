@@ -1,0 +1,17 @@
+//! A contest of IO controls: which bout comes next, what the bouts add up to, and who won.
+
+mod figures;
+mod ladder;
+mod schedule;
+mod subject;
+mod tally;
+mod verdict;
+
+pub use self::figures::{Figures, Row, Standing, Table, Yielding};
+pub use self::schedule::{Next, next, orders_left};
+pub use self::subject::subject;
+pub use self::tally::Tally;
+pub use self::verdict::Conclusion;
+
+/// By default, the target is this many times the p99 alone.
+pub const TOLERANCE: f64 = 1.5;

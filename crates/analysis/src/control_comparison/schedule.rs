@@ -1,0 +1,99 @@
+//! The order of the bouts. It follows from those that have run, so a contest resumes from its file alone.
+
+use isobench_model::control::IoControl;
+use isobench_model::control_comparison::{Configuration, ControlComparison, Stage, WindowSpec};
+
+use super::ladder::{Baselines, Tuning};
+
+const SCOUTS: [Configuration; 3] = [Configuration::Alone, Configuration::NeighbourAlone, Configuration::None];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Next {
+    Window(WindowSpec),
+    /// It comes after the scouting, so that a command that is at fault is found soon.
+    Model,
+    End,
+}
+
+fn baseline() -> impl Iterator<Item = WindowSpec> {
+    SCOUTS.into_iter().map(|configuration| WindowSpec {
+        stage: Stage::Baseline,
+        configuration,
+        control: IoControl::None,
+    })
+}
+
+/// All that follows the tuning.
+fn finals(comparison: &ControlComparison, chosen: &[(Configuration, IoControl)]) -> Vec<WindowSpec> {
+    let bare = |configuration| (configuration, IoControl::None);
+    let together: Vec<_> = [bare(Configuration::None)].into_iter().chain(chosen.iter().copied()).collect();
+    let mut turns =
+        [&[bare(Configuration::Alone)][..], &together, &[bare(Configuration::NeighbourAlone)]].concat();
+    let spec = |stage| {
+        move |(configuration, control): (Configuration, IoControl)| WindowSpec {
+            stage,
+            configuration,
+            control,
+        }
+    };
+    let mut orders = Vec::new();
+    for round in 0..comparison.method.rounds {
+        orders.extend(turns.iter().copied().map(spec(Stage::Round(round))));
+        // So that a drift favours nobody.
+        turns.reverse();
+    }
+    orders.extend(together.into_iter().map(spec(Stage::Burst)));
+    // Last, since without its protection the service may lose memory that it is slow to get back.
+    orders.extend(
+        (0..comparison.method.rounds).map(|round| spec(Stage::Round(round))(bare(Configuration::AsIs))),
+    );
+    orders
+}
+
+fn is_due(comparison: &ControlComparison) -> impl Fn(&WindowSpec) -> bool {
+    |spec| comparison.window(spec.stage, spec.configuration).is_none()
+}
+
+pub fn next(comparison: &ControlComparison) -> Next {
+    let scout = baseline().find(is_due(comparison));
+    let (None, Some(baselines)) = (scout, Baselines::of(comparison)) else {
+        return scout.map_or(Next::End, Next::Window);
+    };
+    if comparison.needs_model() {
+        return Next::Model;
+    }
+    let mut chosen = Vec::new();
+    for configuration in comparison.controls() {
+        match baselines.tune(configuration) {
+            Tuning::Try(rung, control) => {
+                return Next::Window(WindowSpec { stage: Stage::Tuning(rung), configuration, control });
+            }
+            Tuning::Chosen(control) => chosen.push((configuration, control)),
+        }
+    }
+    finals(comparison, &chosen).into_iter().find(is_due(comparison)).map_or(Next::End, Next::Window)
+}
+
+/// For an estimate of the time. The rungs and the settings in these are guesses.
+pub fn orders_left(comparison: &ControlComparison) -> Vec<WindowSpec> {
+    let mut orders: Vec<WindowSpec> = baseline().filter(is_due(comparison)).collect();
+    let baselines = Baselines::of(comparison).filter(|_| !comparison.needs_model());
+    for configuration in comparison.controls() {
+        let is_tuning =
+            |spec: &WindowSpec| spec.configuration == configuration && matches!(spec.stage, Stage::Tuning(_));
+        let tried = comparison.windows.iter().filter(|window| is_tuning(&window.spec)).count();
+        let usual: usize = if configuration == Configuration::Bfq { 2 } else { 5 };
+        let left = match baselines.as_ref().map(|baselines| baselines.tune(configuration)) {
+            Some(Tuning::Chosen(_)) => 0,
+            _ => usual.saturating_sub(tried).max(1),
+        };
+        orders.extend((0..left).map(|rung| WindowSpec {
+            stage: Stage::Tuning(rung),
+            configuration,
+            control: IoControl::None,
+        }));
+    }
+    let any: Vec<_> = comparison.controls().map(|configuration| (configuration, IoControl::None)).collect();
+    orders.extend(finals(comparison, &any).into_iter().filter(is_due(comparison)));
+    orders
+}

@@ -1,0 +1,82 @@
+//! What some seconds of a contest add up to.
+
+use isobench_model::control_comparison::{Pair, Second, Usage, Window};
+use isobench_model::request_latency::Latencies;
+use isobench_model::units::Seconds;
+
+use super::TOLERANCE;
+
+/// The p99 says nothing of more than this.
+const MOST_FAILED: f64 = 0.01;
+
+pub struct Tally<'a> {
+    seconds: Vec<&'a Second>,
+    latencies: Latencies,
+    longest: Seconds,
+}
+
+impl<'a> Tally<'a> {
+    /// A request that still waits at a bout's end counts with its age, or a stall would hide the worst.
+    pub fn of(windows: &[&'a Window]) -> Self {
+        let seconds: Vec<&Second> = windows.iter().flat_map(|window| &window.seconds).collect();
+        let parts = seconds
+            .iter()
+            .map(|second| &second.latencies)
+            .chain(windows.iter().map(|window| &window.waiting));
+        let longest = windows
+            .iter()
+            .map(|window| window.seconds.iter().map(|second| second.elapsed.0).sum())
+            .fold(0.0, f64::max);
+        Self { latencies: Latencies::sum(parts), seconds, longest: Seconds(longest) }
+    }
+
+    pub fn of_seconds(seconds: &'a [Second]) -> Self {
+        let latencies = Latencies::sum(seconds.iter().map(|second| &second.latencies));
+        let longest = Seconds(seconds.iter().map(|second| second.elapsed.0).sum());
+        Self { seconds: seconds.iter().collect(), latencies, longest }
+    }
+
+    pub fn count(&self) -> u64 {
+        self.latencies.count()
+    }
+
+    /// In seconds. A service that showed no request at all was stalled throughout.
+    pub fn latency(&self, percent: f64) -> f64 {
+        self.latencies.percentile(percent).map_or(self.longest.0, |latency| latency.seconds().0).max(1e-6)
+    }
+
+    pub fn per_second(&self, amount: impl Fn(&Second) -> f64) -> f64 {
+        let time: f64 = self.seconds.iter().map(|second| second.elapsed.0).sum();
+        if time > 0.0 { self.seconds.iter().map(|second| amount(second)).sum::<f64>() / time } else { 0.0 }
+    }
+
+    pub fn rate(&self) -> f64 {
+        self.per_second(|second| second.served as f64)
+    }
+
+    pub fn has_many_failures(&self) -> bool {
+        self.per_second(|second| second.failed as f64) > MOST_FAILED * self.rate()
+    }
+
+    /// A closed loop that waits sends fewer requests, and one that fails may be quick. Neither shows in a p99.
+    pub fn keeps_up_with(&self, alone: &Self) -> bool {
+        self.rate() >= alone.rate() / TOLERANCE && !self.has_many_failures()
+    }
+
+    pub fn service(&self, amount: impl Fn(&Usage) -> f64) -> f64 {
+        self.per_second(|second| amount(&second.service))
+    }
+
+    pub fn neighbour(&self, amount: impl Fn(&Usage) -> f64) -> f64 {
+        self.per_second(|second| amount(&second.neighbour))
+    }
+
+    /// The neighbour's: bytes a second, or CPUs.
+    pub fn throughput(&self, pair: &Pair) -> f64 {
+        self.per_second(|second| match pair {
+            _ if pair.only_computes() => second.neighbour.cpu.seconds().0,
+            _ if pair.only_syncs() => second.progress.as_f64(),
+            _ => second.neighbour.moved().as_f64(),
+        })
+    }
+}

@@ -1,0 +1,111 @@
+//! The workloads that play a contest's service and neighbour.
+
+use isobench_model::control_comparison::{Builtin, ControlComparison, Gauge, OwnPair, Pair, TrySizes};
+use isobench_model::load::{Command, Lifetime, Noise, Request, Shell};
+use isobench_model::scenario::{Name, Program, Role, Workload};
+use isobench_model::units::Bytes;
+
+use crate::{Session, memory};
+
+/// That each request touches.
+const HEAP_PAGES: u32 = 4;
+
+pub(super) const NEIGHBOUR: Name = Name::new("neighbour");
+pub(super) const LOAD: Name = Name::new("load");
+const PROBE: Name = Name::new("probe");
+const READY: Name = Name::new("readiness-check");
+
+#[derive(Clone)]
+pub(super) struct PairWorkloads {
+    pub pair: Pair,
+    /// The service's, and the neighbour's.
+    pub setups: [Option<(Name, Workload)>; 2],
+    /// A user's service, and what waits for it.
+    pub server: Option<Workload>,
+    pub ready: Option<(Name, Workload)>,
+    pub load: Option<Workload>,
+    /// What isobench asks at a set rate.
+    pub paced: Option<(Name, Request)>,
+    pub neighbour: (Name, Workload),
+}
+
+impl PairWorkloads {
+    pub fn of(comparison: &ControlComparison, session: &Session, shell: &Shell) -> Self {
+        match &comparison.options.pair {
+            Pair::Builtin(builtin) => Self::builtin(*builtin, comparison.method, session),
+            Pair::Own(own) => Self::own(own, shell),
+        }
+    }
+
+    fn builtin(
+        builtin: Builtin,
+        method @ TrySizes { file_size, block, threads, .. }: TrySizes,
+        session: &Session,
+    ) -> Self {
+        let (sizes, cpus) = (session.profile().memory, session.rig.machine().report.nr_cpus);
+        let noise = |noise| (NEIGHBOUR, Workload::new(Role::Neighbour, Program::Noise(noise)));
+        let query = Request::Query { file_size, heap: Bytes(0), pages: HEAP_PAGES };
+        let (request, mut neighbour) = match builtin {
+            Builtin::Backup => (query, noise(Noise::Copy { file_size, block, threads })),
+            Builtin::Fsync => (Request::Commit, noise(Noise::Syncs { threads })),
+            Builtin::Writeback => (query, noise(Noise::Writes { file_size: method.written_file() })),
+            Builtin::Cpu => (query, noise(Noise::Spins { threads: 2 * cpus })),
+            Builtin::Leak => {
+                let hog = Program::MemoryHog(memory::leak(sizes));
+                let query =
+                    Request::Query { file_size, heap: memory::heap_beside_leak(sizes), pages: HEAP_PAGES };
+                (query, (Name::HOG, Workload::new(Role::Neighbour, hog)))
+            }
+        };
+        neighbour.1.memory = (builtin == Builtin::Writeback).then_some(file_size);
+        let (pair, paced) = (Pair::Builtin(builtin), Some((Name::SERVICE, request)));
+        Self { pair, setups: [None, None], server: None, ready: None, load: None, paced, neighbour }
+    }
+
+    fn own(own: &OwnPair, shell: &Shell) -> Self {
+        let shell_of = |name: &Name| Shell { log: shell.log.join(format!("{name}.log")), ..shell.clone() };
+        let command = |name: Name, role, script: &String, lifetime| {
+            let is_gauged = name == if own.load.is_some() { LOAD } else { Name::SERVICE };
+            let lines = if let (Gauge::Lines(pattern), true) = (&own.gauge, is_gauged) {
+                Some(pattern.clone())
+            } else {
+                None
+            };
+            let command = Command { shell: shell_of(&name), script: script.clone(), lifetime, lines };
+            (name, Workload::new(role, Program::Command(command)))
+        };
+        let setups = [("service-setup", &own.service.setup), ("neighbour-setup", &own.neighbour.setup)];
+        let (_, server) = command(Name::SERVICE, Role::Protected, &own.service.command, Lifetime::Forever);
+        let (_, neighbour) = command(NEIGHBOUR, Role::Neighbour, &own.neighbour.command, Lifetime::Repeated);
+        let request = match &own.gauge {
+            Gauge::Probe(script) => Some(Request::Probe { shell: shell_of(&PROBE), script: script.clone() }),
+            Gauge::Http { address, body } => Some(Request::Http {
+                address: address.clone(),
+                body: body.clone(),
+                log: shell_of(&PROBE).log,
+            }),
+            Gauge::Lines(_) | Gauge::Pressure => None,
+        };
+        Self {
+            pair: Pair::Own(Box::new(own.clone())),
+            setups: setups.map(|(name, script)| {
+                Some(command(Name::new(name), Role::Protected, script.as_ref()?, Lifetime::Once(own.timeout)))
+            }),
+            server: Some(Workload { memory: own.service.memory, ..server }),
+            ready: own
+                .ready
+                .as_ref()
+                .map(|script| command(READY, Role::Protected, script, Lifetime::UntilSuccess(own.timeout))),
+            load: own
+                .load
+                .as_ref()
+                .map(|script| command(LOAD, Role::Protected, script, Lifetime::Repeated).1),
+            paced: request.map(|request| (PROBE, request)),
+            neighbour: (NEIGHBOUR, Workload { memory: own.neighbour.memory, ..neighbour }),
+        }
+    }
+
+    pub fn drives_itself(&self) -> bool {
+        self.pair.own().is_some_and(OwnPair::drives_itself)
+    }
+}

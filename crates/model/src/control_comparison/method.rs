@@ -1,0 +1,59 @@
+//! The sizes and durations of a contest. Those that end in `_seconds` count samples.
+
+use serde::{Deserialize, Serialize};
+
+use crate::profile::Profile;
+use crate::units::Bytes;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TrySizes {
+    pub rounds: u32,
+    /// Of a bout that counts in the table.
+    pub round_seconds: u32,
+    /// Of any other.
+    pub trial_seconds: u32,
+    /// From a change of control to the bout.
+    pub settle_seconds: u32,
+    /// Requests a second of the database-like service.
+    pub rate: f64,
+    /// Of the service's file, and of each of the copy's.
+    pub file_size: Bytes,
+    /// Of the copy.
+    pub block: Bytes,
+    /// Of the neighbours that copy or sync.
+    pub threads: u32,
+}
+
+impl TrySizes {
+    pub const MOST_ROUNDS: u32 = 50;
+    pub const MOST_SECONDS: u32 = 600;
+
+    pub fn of(profile: &Profile) -> Self {
+        let host = Self {
+            rounds: 4,
+            round_seconds: 7,
+            trial_seconds: 5,
+            settle_seconds: 3,
+            rate: 500.0,
+            file_size: Bytes::gib(1),
+            block: Bytes::mib(1),
+            threads: 8,
+        };
+        let lab = Self { rate: 100.0, file_size: Bytes::mib(16), block: Bytes::kib(128), threads: 4, ..host };
+        let sized = if profile.name.has_lab_sizes() { lab } else { host };
+        match profile.name.is_quick() {
+            true => Self { rounds: 3, round_seconds: 6, trial_seconds: 4, settle_seconds: 2, ..sized },
+            false => sized,
+        }
+    }
+
+    /// Of the buffered writer. It has `file_size` of memory, so that its pages have to go to the disk.
+    pub fn written_file(&self) -> Bytes {
+        self.file_size.scaled(4.0)
+    }
+
+    /// The most that a built-in pair takes.
+    pub fn space(&self) -> Bytes {
+        self.written_file() + self.file_size.scaled(2.0)
+    }
+}

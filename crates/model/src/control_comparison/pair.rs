@@ -1,0 +1,142 @@
+//! A service and its neighbour.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::method::TrySizes;
+use crate::units::{Bytes, Seconds};
+
+const PROBE_RATE: f64 = 20.0;
+const HTTP_RATE: f64 = 100.0;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Pair {
+    Builtin(Builtin),
+    Own(Box<OwnPair>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, derive_more::Display)]
+#[serde(rename_all = "lowercase")]
+#[display(rename_all = "lowercase")]
+pub enum Builtin {
+    Backup,
+    Fsync,
+    Writeback,
+    Cpu,
+    Leak,
+}
+
+impl Builtin {
+    pub const ALL: [Self; 5] = [Self::Backup, Self::Fsync, Self::Writeback, Self::Cpu, Self::Leak];
+
+    pub fn about(self) -> &'static str {
+        match self {
+            Self::Backup => "a database-like service beside a sequential copy",
+            Self::Fsync => "an etcd-like log beside a neighbour that syncs",
+            Self::Writeback => "a database-like service beside a buffered writer",
+            Self::Cpu => "a database-like service beside a neighbour that only computes",
+            Self::Leak => "a database-like service beside a memory leak",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OwnPair {
+    /// `None` for whoever called sudo.
+    pub user: Option<String>,
+    /// `None` for a new one on the disk under test.
+    pub folder: Option<PathBuf>,
+    pub environment: BTreeMap<String, String>,
+    /// For each set-up, and for the service to get ready.
+    pub timeout: Seconds,
+    pub service: Party,
+    /// Succeeds once the service takes requests.
+    pub ready: Option<String>,
+    /// Keeps the service busy.
+    pub load: Option<String>,
+    pub gauge: Gauge,
+    pub neighbour: Party,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Party {
+    pub setup: Option<String>,
+    pub command: String,
+    pub memory: Option<Bytes>,
+}
+
+/// Where the service's latency comes from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Gauge {
+    Probe(String),
+    Http {
+        address: String,
+        body: Option<String>,
+    },
+    /// With the pattern. They are the load's, or without one the service's.
+    Lines(String),
+    /// Each second's stall over its IOs.
+    Pressure,
+}
+
+impl Gauge {
+    /// Whether isobench makes the requests.
+    pub fn is_paced(&self) -> bool {
+        matches!(self, Self::Probe(_) | Self::Http { .. })
+    }
+}
+
+impl OwnPair {
+    /// Nothing that isobench starts gives it work, so it is idle only while it is frozen.
+    pub fn drives_itself(&self) -> bool {
+        self.load.is_none() && !self.gauge.is_paced()
+    }
+}
+
+impl Pair {
+    pub fn own(&self) -> Option<&OwnPair> {
+        if let Self::Own(own) = self { Some(own) } else { None }
+    }
+
+    pub fn name(&self) -> String {
+        match self {
+            Self::Builtin(builtin) => builtin.to_string(),
+            Self::Own(_) => "own".to_owned(),
+        }
+    }
+
+    pub fn goes_by_pressure(&self) -> bool {
+        self.own().is_some_and(|own| own.gauge == Gauge::Pressure)
+    }
+
+    /// Whether the neighbour's throughput is its CPU time, and not its bytes.
+    pub fn only_computes(&self) -> bool {
+        *self == Self::Builtin(Builtin::Cpu)
+    }
+
+    /// Whether it is what the neighbour has synced. A filesystem adds its own bytes, and more under some controls.
+    pub fn only_syncs(&self) -> bool {
+        *self == Self::Builtin(Builtin::Fsync)
+    }
+
+    pub fn leaks(&self) -> bool {
+        *self == Self::Builtin(Builtin::Leak)
+    }
+
+    /// `None` if isobench makes no requests.
+    pub fn usual_rate(&self, method: &TrySizes) -> Option<f64> {
+        match self {
+            Self::Builtin(Builtin::Fsync) => Some(method.rate / 2.0),
+            Self::Builtin(_) => Some(method.rate),
+            Self::Own(own) => match own.gauge {
+                Gauge::Probe(_) => Some(PROBE_RATE),
+                Gauge::Http { .. } => Some(HTTP_RATE),
+                Gauge::Lines(_) | Gauge::Pressure => None,
+            },
+        }
+    }
+}

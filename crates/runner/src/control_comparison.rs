@@ -1,0 +1,153 @@
+//! Runs the comparison of `try` into its file.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use isobench_analysis::control_comparison::{Next, next};
+use isobench_experiments::{ExperimentError, Precondition, Session, control_comparison};
+use isobench_model::control_comparison::{Configuration, ControlComparison, Pair, TryOptions, TrySizes};
+use isobench_model::parse::UsageError;
+use isobench_model::rig::RequiredFeatures;
+use isobench_model::units::{Bytes, Seconds};
+use isobench_results::Opened;
+use isobench_store::{self as store, WriteLock};
+use isobench_tui::Progress;
+
+use crate::approved::{ApprovedRun, Forecast};
+use crate::jobs::{announce, numbered_result};
+use crate::request::Measuring;
+use crate::shell::{self, Logs};
+
+pub struct TryRequest<'a> {
+    pub pair: Pair,
+    pub p99: Option<Seconds>,
+    pub rate: Option<f64>,
+    pub controls: BTreeSet<Configuration>,
+    pub rounds: Option<u32>,
+    pub seconds: Option<u32>,
+    pub output: Option<&'a Path>,
+}
+
+/// `named` is the result, unless it holds parameters or there is an `output`. Returns the result with its file.
+pub fn run(
+    asked: TryRequest<'_>,
+    request: &Measuring,
+    named: Option<&Path>,
+) -> Result<(ControlComparison, PathBuf)> {
+    let TryRequest { pair, p99, rate, controls, rounds, seconds, output } = asked;
+    if pair.own().is_some() && request.machine.lab.is_some() {
+        bail!(UsageError(
+            "the lab has no shell or programs, so it runs only the built-in scenarios; leave --lab out"
+                .to_owned()
+        ));
+    }
+    let (iocost, output) = match (
+        named,
+        named.filter(|path| path.exists() || output.is_some()).map(Opened::open).transpose()?,
+    ) {
+        (Some(path), Some(source)) if output.is_some() || !matches!(source, Opened::Try(_)) => {
+            let lab_disk = request.machine.lab.as_ref().map(|lab| lab.disk.unwrap_or_default());
+            let choice = source.candidates(path).and_then(|all| request.select(&all, None, lab_disk));
+            let choice = choice.with_context(|| format!("cannot try {}", path.display()))?;
+            (choice.control.setting().and_then(|setting| setting.params()), output)
+        }
+        _ => (None, output.or(named)),
+    };
+    let iocost = iocost.map_or_else(|| request.live_model(), |named| Ok(Some(named)))?;
+
+    let origin = request.machine.origin()?;
+    let mut method = TrySizes::of(&origin.profile);
+    if let Some(seconds) = seconds {
+        (method.round_seconds, method.trial_seconds) = (seconds, (2 * seconds).div_ceil(3));
+    }
+    method.rounds = rounds.unwrap_or(method.rounds);
+    let fresh = ControlComparison::new(origin, TryOptions { pair, p99, rate, controls, iocost }, method);
+    let is_resumable =
+        |path: &Path| resumed(path, &fresh).is_ok_and(|comparison| next(&comparison) != Next::End);
+    let name = format!("try-{}", fresh.options.pair.name());
+    let path = output.map_or_else(|| numbered_result(&name, is_resumable), PathBuf::from);
+
+    let _lock = WriteLock::take(&path)?;
+    let mut comparison = if path.exists() { resumed(&path, &fresh)? } else { fresh };
+    if next(&comparison) != Next::End || request.is_dry_run() {
+        measure(&mut comparison, &path, request)?;
+    }
+    Ok((comparison, path))
+}
+
+/// The contest in this file, with the rounds that `fresh` has if those are more.
+fn resumed(path: &Path, fresh: &ControlComparison) -> Result<ControlComparison> {
+    let (shown, advice) = (path.display(), "name a new file");
+    let Opened::Try(mut stored) = Opened::open(path)? else {
+        bail!("{shown} is not from `isobench try`; {advice}")
+    };
+    ensure!(
+        stored.origin.is_comparable_with(&fresh.origin),
+        "{shown} was measured elsewhere or otherwise ({}); {advice}",
+        stored.origin
+    );
+    // Resuming by -r alone names no parameters.
+    let options =
+        TryOptions { iocost: fresh.options.iocost.or(stored.options.iocost), ..fresh.options.clone() };
+    ensure!(
+        stored.options == options && stored.method.round_seconds == fresh.method.round_seconds,
+        "{shown} holds another comparison ({}, with the flags that began it); {advice} with -o, which takes only this one's model",
+        stored.options.pair.name()
+    );
+    stored.method.rounds = stored.method.rounds.max(fresh.method.rounds);
+    Ok(*stored)
+}
+
+fn measure(comparison: &mut ControlComparison, path: &Path, request: &Measuring) -> Result<()> {
+    store::check_writable(path)?;
+    let (time, own) = (control_comparison::time_left(comparison), comparison.options.pair.own().cloned());
+    let account = own.as_ref().map(shell::account_of).transpose()?;
+    account
+        .iter()
+        .for_each(|user| isobench_tui::log(&format!("Your commands will run as the user {}.", user.name)));
+    let features = RequiredFeatures {
+        model: comparison.needs_model(),
+        service: comparison.options.pair.leaks(),
+        iocost: comparison.controls().any(|control| control == Configuration::Iocost),
+        tuning: false,
+        comparison: true,
+    };
+    let wbps = comparison.iocost.as_ref().map(|base| Bytes(base.params.model.wbps));
+    let approved = ApprovedRun::approve(
+        request,
+        comparison.origin.clone(),
+        &Forecast { features, time, generating: time, wbps },
+    )?;
+    let logs = own.as_ref().map(|_| Logs::beside(path)).transpose()?;
+    let shell =
+        logs.as_ref().zip(own.as_ref().zip(account)).map(|(logs, (own, account))| logs.shell(own, account));
+    let of_logs = logs
+        .as_ref()
+        .map(|logs| format!(" The commands' output is in {}.", logs.path.display()))
+        .unwrap_or_default();
+    announce(path, &of_logs);
+
+    let mut progress =
+        Progress::of_run(request.console, format!("isobench try: {}", comparison.origin), false);
+    let shell = shell.unwrap_or_default();
+    approved.run(&progress.logger(), Some(path), |rig| {
+        let mut save = |comparison: &ControlComparison| {
+            store::save_json(path, comparison).map_err(|error| ExperimentError::Checkpoint(error.into()))
+        };
+        let outcome = control_comparison::run(
+            &mut Session::new(rig, &mut progress, approved.options.clone()),
+            comparison,
+            &shell,
+            &mut save,
+        );
+        outcome.map_err(|error| match error {
+            ExperimentError::Precondition(Precondition::Pair(fault)) => anyhow!("{fault}.{of_logs}"),
+            _ if comparison.windows.is_empty() => error.into(),
+            _ => anyhow!(
+                "{error}\nWhat was finished is in {}; the same command resumes from there.",
+                path.display()
+            ),
+        })
+    })
+}
