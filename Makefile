@@ -1,4 +1,4 @@
-.PHONY: run test test-tools test-build test-systemd test-host test-unlike test-protect test-try test-tour reference test-image test-fleet dist test-dist lint bench build
+.PHONY: run build test test-tools test-build test-long test-status test-dist dist reference lint bench
 
 TEST_TOOLS = qemu btrfs xfs mmdebstrap fakeroot e2fs kmod sfdisk chromium poppler tmux hwdb ip git prometheus
 CARGO_TEST = cargo test --release --locked --workspace
@@ -6,7 +6,6 @@ CARGO_TEST = cargo test --release --locked --workspace
 TEST_FILES = $(wildcard crates/*/tests/*.rs) $(patsubst %/main.rs,%,$(wildcard crates/*/tests/*/main.rs))
 GUESTLESS = $(filter-out guest host image,$(sort $(basename $(notdir $(TEST_FILES)))))
 SKIP_WITHOUT_DATA = $(if $(ISOBENCH_DATA),,--skip public) $(if $(ISOBENCH_REFERENCE),,--skip as_resctl_benchs)
-SKIP_LONG = --skip long:: --skip the_demo_shows --skip names:: --skip fleet:: --skip unlike:: --skip deployed:: --skip contest:: --skip tour::
 # Where scripts/install-tools puts what it unpacks.
 export PATH := $(PATH):$(CURDIR)/target/tools
 
@@ -23,8 +22,7 @@ test: test-tools
 	$(CARGO_TEST)
 	$(CARGO_TEST) --lib $(GUESTLESS:%=--test %) -- --ignored $(SKIP_WITHOUT_DATA)
 	$(MAKE) -j2 test-systemd $(BESIDE)
-	$(CARGO_TEST) --test guest -- --ignored $(SKIP_LONG)
-	$(CARGO_TEST) --test host -- --ignored real_service::
+	$(CARGO_TEST) --test guest -- --ignored $(	$(CARGO_TEST) --test host -- --ignored real_service::
 
 test-tools:
 	scripts/install-tools $(TEST_TOOLS)
@@ -32,43 +30,32 @@ test-tools:
 test-build:
 	$(CARGO_TEST) --no-run
 
-test-systemd:
-	$(CARGO_TEST) --test host -- --ignored $(SKIP_LONG) --skip real_service::
+# The tiers of the tests in guests, which docs/architecture.md describes. ONLY=NAME chooses among a tier's tests.
+DEBIAN_GUEST = qemu mmdebstrap fakeroot e2fs kmod sfdisk
+TOOLS_host = $(TEST_TOOLS)
+TOOLS_unlike = $(DEBIAN_GUEST)
+TOOLS_protect = $(DEBIAN_GUEST) prometheus
+TOOLS_try = $(DEBIAN_GUEST) gcc flex bison bc libelf
+TOOLS_tour = $(DEBIAN_GUEST) btrfs tmux
+TOOLS_image = qemu ovmf mtools fat btrfs e2fs sfdisk
+TOOLS_fleet = $(DEBIAN_GUEST) ansible ssh
+LONG_TIERS = host unlike protect try tour image fleet
+TIERS = $(addprefix test-,systemd short $(LONG_TIERS))
+.PHONY: $(TIERS)
 
-# Every test in a guest, the long ones too. Over an hour on an idle machine.
-test-host: test-tools
-	$(CARGO_TEST) --test host --test guest -- --ignored --nocapture --skip fleet:: --skip unlike:: --skip deployed:: --skip contest:: --skip tour:: $(ONLY)
+$(TIERS): test-%:
+	$(if $(TOOLS_$*),scripts/install-tools $(TOOLS_$*))
+	$(if $(filter fleet,$*),scripts/lint-contrib)
+	scripts/guest-tests $* $(ONLY)
 
-# Guests that differ as people's machines do. About an hour on an idle machine.
-test-unlike:
-	scripts/install-tools qemu mmdebstrap fakeroot e2fs kmod sfdisk
-	$(CARGO_TEST) --test host -- --ignored --nocapture --test-threads 1 unlike::$(ONLY)
-
-# protect, status, top and metrics on a stock Debian guest, with Prometheus. About 20 minutes.
-test-protect:
-	scripts/install-tools qemu mmdebstrap fakeroot e2fs kmod sfdisk prometheus
-	$(CARGO_TEST) --test host -- --ignored --nocapture --test-threads 1 deployed::$(ONLY)
-
-# try on a host: each control on a kernel that is built for it, PostgreSQL, etcd and faulty commands. About 45 minutes.
-test-try:
-	scripts/install-tools qemu mmdebstrap fakeroot e2fs kmod sfdisk gcc flex bison bc libelf
-	$(CARGO_TEST) --test host -- --ignored --nocapture --test-threads 1 contest::$(ONLY)
-
-# Every chapter and key of the tour, in a terminal. About 10 minutes on an idle machine.
-test-tour:
-	scripts/install-tools qemu btrfs mmdebstrap fakeroot e2fs kmod sfdisk tmux
-	$(CARGO_TEST) --test guest --test host -- --ignored --nocapture tour::$(ONLY)
-
-# The bootable stick, under UEFI firmware. Half an hour on an idle machine.
-test-image:
-	scripts/install-tools qemu ovmf mtools fat btrfs e2fs sfdisk
-	$(CARGO_TEST) --test image -- --ignored --nocapture --test-threads 1 $(ONLY)
-
-# Lints contrib, then runs the playbooks over SSH against two guests. About an hour.
-test-fleet:
-	scripts/install-tools qemu mmdebstrap fakeroot e2fs kmod sfdisk ansible ssh
+# Every long test that has not passed on this code yet, so that it resumes. About five hours.
+test-long:
+	scripts/install-tools $(sort $(foreach tier,$(LONG_TIERS),$(TOOLS_$(tier))))
 	scripts/lint-contrib
-	$(CARGO_TEST) --test host -- --ignored --nocapture fleet::$(ONLY)
+	scripts/guest-tests long $(ONLY)
+
+test-status:
+	@scripts/guest-tests status $(ONLY)
 
 # A static binary as a tarball and a .deb, in target/dist.
 dist:

@@ -75,7 +75,9 @@ fn an_unwritable_result_is_found_before_anything_boots() {
 
 #[test]
 fn a_file_from_another_disk_is_not_reused() {
-    let outcome = Scratch::with_result().run("--lab --lab-disk iops=1200 -r r.json.gz run iocost-params");
+    let scratch = Scratch::new();
+    scratch.copy_in(&test_data("result-format-2.json.gz"), "r.json.gz");
+    let outcome = scratch.run("--lab --lab-disk iops=1200 -r r.json.gz run iocost-params");
     assert!(outcome.code == Some(1) && outcome.stderr.contains("iops=1200"), "{outcome:?}");
 }
 

@@ -278,6 +278,7 @@ fn a_lab_recommendation_gives_the_lines_and_forbids_their_use() {
 #[test]
 fn the_end_of_tune_has_the_benefit_the_price_and_commands_with_the_same_flags() {
     let mut job = tune(&[0.9375; 4]);
+    job.extension_mut().unwrap().origin.method_version = isobench_model::extension::METHOD_VERSION;
     job.extension_mut().unwrap().adaptive =
         Some(AdaptiveSweep { budget: Seconds(600.0), spent: Seconds(1.0), shard: None });
     job.extension_mut().unwrap().origin.lab_disk = Some(Preset::Flash.into());

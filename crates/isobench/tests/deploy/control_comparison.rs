@@ -51,7 +51,7 @@ fn a_stored_contest_is_shown_drawn_and_not_measured_again() {
             .iter()
             .all(|part| page.contains(part))
     );
-    scratch.fail("try fsync --lab --quick -r try.json", 1, "another contest");
+    scratch.fail("try fsync --lab --quick -r try.json", 1, "another comparison");
     scratch.fail("try backup --lab -r try.json", 1, "lab-quick");
     scratch.fail("pack try.json", 1, "from `isobench try`");
 }

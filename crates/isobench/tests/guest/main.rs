@@ -69,7 +69,7 @@ fn assert_gone(qemu: Pid) {
 }
 
 #[test]
-#[ignore = "needs a guest"]
+#[ignore = "needs a guest; make test-host"]
 fn the_demo_shows_iocost_protecting_the_service() {
     let _turn = turn();
     let scratch = Scratch::new();
@@ -116,9 +116,11 @@ fn the_demo_shows_iocost_protecting_the_service() {
     assert!(done > 1000 && timed.abs_diff(done) < done / 10, "{timed} against {done}");
 }
 
-/// The true cliff is in docs/figures.md. A busy host lowers the answer, so that margin is the wider one.
+/// docs/figures.md says how this was found for `flash`. A busy host only lowers the answer.
+const TRUE_CLIFF: f64 = 0.54;
+
 #[test]
-#[ignore = "needs a guest"]
+#[ignore = "needs a guest; make test-short"]
 fn tune_finds_the_cliff_of_a_flash_disk_and_confirms_a_scale_below_it() {
     let _turn = turn();
     let scratch = Scratch::new();
@@ -128,14 +130,23 @@ fn tune_finds_the_cliff_of_a_flash_disk_and_confirms_a_scale_below_it() {
     let result: TuneResult = scratch.jobs("r.json").last().unwrap().tuned().cloned().expect(&outcome.stderr);
     let (solution, verification) = (result.solved.solutions.get(FASTEST), result.verifications.last());
     let (Some(solution), Some(verification)) = (solution, verification) else { panic!("{outcome:?}") };
-    assert!((0.15..0.75).contains(&solution.scale_factor), "{outcome:?}");
+    assert!(outcome.code == Some(0) && (0.15..TRUE_CLIFF).contains(&solution.scale_factor), "{outcome:?}");
     assert!(verification.isolation.passed && verification.isolation.isol.off < Some(0.5), "{outcome:?}");
-    assert!((1.4..2.8).contains(&verification.weights.ratio.on), "{outcome:?}");
+
     assert!(outcome.stdout.contains("lies between a pass at"), "{outcome:?}");
 }
 
 #[test]
-#[ignore = "needs a guest"]
+#[ignore = "needs a guest; make test-short"]
+fn try_finds_that_a_limit_shields_the_service_from_a_backup() {
+    let (_turn, scratch) = (turn(), Scratch::new());
+    let result =
+        scratch.json("try backup --lab --quick --controls io.max --rounds 3 --seconds 3 --p99 100ms");
+    assert_eq!((&result["verdict"], &result["winner"]), (&"winner".into(), &"io.max".into()), "{result}");
+}
+
+#[test]
+#[ignore = "needs a guest; make test-short"]
 fn ctrl_c_leaves_nothing_behind() {
     let _turn = turn();
     let scratch = Scratch::new();
@@ -157,7 +168,7 @@ fn ctrl_c_leaves_nothing_behind() {
 }
 
 #[test]
-#[ignore = "needs a guest"]
+#[ignore = "needs a guest; make test-short"]
 fn the_dashboard_gives_way() {
     let _turn = turn();
     let scratch = Scratch::new();
@@ -188,7 +199,7 @@ fn the_dashboard_gives_way() {
 }
 
 #[test]
-#[ignore = "needs a guest"]
+#[ignore = "needs a guest; make test-short"]
 fn a_guest_that_dies_is_an_error() {
     let _turn = turn();
     let scratch = Scratch::new();

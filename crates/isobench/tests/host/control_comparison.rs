@@ -139,6 +139,7 @@ fn each_control_acts_is_undone_and_can_be_deployed() {
     guest.assert_unchanged(&before, "a whole run");
     check_counters(&held);
     let result = json(guest, "summary r.json");
+    assert!(CONTROLS.iter().any(|name| result["winner"] == *name), "{result}");
     check_deployment(guest, &result);
 }
 

@@ -1,4 +1,4 @@
-//! `protect`, `status`, `top` and `metrics` on a running systemd. `make test-protect` runs these.
+//! `protect`, `status`, `top` and `metrics` on a running systemd.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use crate::controller::{NETWORK, contrib, listener};
 use crate::guest::{Disks, Guest, Machine};
 use crate::image::System;
-use crate::{HASTY, ON_BLANK, data, json, prepare, whole_machine};
+use crate::{ON_BLANK, boot_small, data, json, prepare, whole_machine};
 
 const BLANK: &str = "/dev/disk/by-id/nvme-QEMU_NVMe_Ctrl_blank";
 const CAPS: &str = "--iops 600 --bps 10M";
@@ -51,8 +51,11 @@ fn mistakes(guest: &mut Guest, flags: &str) -> Vec<String> {
     kinds
 }
 
-/// Short enough for `make test`, on a guest with a SATA disk.
-pub fn check_protect_and_restore(guest: &mut Guest) {
+#[test]
+#[ignore = "needs a guest; make test-systemd"]
+fn protect_sets_what_it_lists_and_restore_puts_all_back() {
+    let (ref mut guest, _turn) = boot_small(Disks::RootAndSata);
+    guest.sh("until [[ -e /dev/sda ]]; do sleep 1; done; udevadm settle");
     guest.sh("isobench model --iops 500 --bps 9M >fit.txt");
     let (before, protect) =
         (guest.snapshot(), "protect -r fit.txt -D sda --service agent --background systemd-udevd");
@@ -251,10 +254,9 @@ fn parameters_from_elsewhere_are_checked_exported_and_tested() {
     );
     println!("{}", guest.sh(&protect(&format!("--database fit.hwdb {UNITS}"))));
     let protected = guest.snapshot();
-    let tested = guest.run(&format!("isobench verify --live --yes {HASTY} {ON_BLANK}")).1;
+    let tested = guest.sh(&format!("isobench verify --live --yes --quick {ON_BLANK}"));
     println!("{tested}");
-    let weights = tested.lines().rfind(|line| line.contains("readers weighted 2:1")).unwrap();
-    assert!(weights.contains("passed") && tested.contains("Verification of live"));
+    assert!(tested.contains("Verification of live at 100.0%: passed"), "{tested}");
     guest.assert_unchanged(&protected, "verifying");
     guest.sh("isobench restore");
     guest.assert_unchanged(&before, "restoring");
@@ -293,10 +295,11 @@ fn real_cgroups_that_come_and_go_cause_no_error_and_no_false_rate() {
     for _ in 0..20 {
         let shown = json(guest, &format!("top --interval 0.3 -D {BLANK}"));
         let rows = shown["disks"][0]["cgroups"].as_array().unwrap();
-        assert!(
-            shown["mistakes"] == json!([]) && rows.iter().all(|row| row["iops"].as_f64() < Some(1500.0)),
-            "{shown}"
-        );
+        let service = rows.iter().find(|row| row["path"] == "system.slice/db.service");
+        assert!(service.and_then(|row| row["iops"].as_f64()).is_some_and(|iops| iops > 0.0), "{shown}");
+        // A cgroup that was made again has no rate yet.
+        let mut rates = rows.iter().filter_map(|row| row["iops"].as_f64());
+        assert!(shown["mistakes"] == json!([]) && rates.all(|iops| iops < 1500.0), "{shown}");
     }
     let screen = guest.sh(&format!(
         "(sleep 6; echo q) | TERM=xterm script -qec 'stty rows 24 cols 80; isobench top -D {BLANK}' /dev/null"

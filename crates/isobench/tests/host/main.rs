@@ -1,5 +1,4 @@
-//! isobench on a host, which is a Debian guest. `make test` runs the short tests, and `make test-host`
-//! also the long ones.
+//! isobench on a host, which is a Debian guest. Each test names the target that runs it.
 
 #![allow(clippy::unwrap_used, reason = "the support functions are test code too")]
 
@@ -84,7 +83,7 @@ fn kill_outright(guest: &mut Guest) {
 }
 
 #[test]
-#[ignore = "needs a guest"]
+#[ignore = "needs a guest; make test-systemd"]
 fn a_run_asks_first_and_leaves_nothing_however_it_ends() {
     let (ref mut guest, _turn) = boot_small(Disks::RootAndBlank);
     prepare(guest, "xfs");
@@ -153,11 +152,10 @@ fn check_persistence(guest: &mut Guest, device: &str, kind_of_file: &str) {
 }
 
 #[test]
-#[ignore = "needs a guest"]
+#[ignore = "needs a guest; make test-systemd"]
 fn an_apply_persists_through_hwdb_until_restore() {
     let (ref mut guest, _turn) = boot_small(Disks::RootAndSata);
     guest.sh("until [[ -e /dev/sda ]]; do sleep 1; done; udevadm settle");
     check_persistence(guest, "/dev/sda", ".hwdb");
     database::check_apply_from_an_index(guest);
-    deployed::check_protect_and_restore(guest);
 }

@@ -8,7 +8,7 @@ use crate::whole_machine;
 const SECONDS: u32 = 15;
 
 #[test]
-#[ignore = "needs a guest"]
+#[ignore = "needs a guest; make test-short"]
 fn protect_keeps_redis_quick_beside_a_backup_that_goes_on() {
     let _turn = whole_machine();
     let disk = LabDisk::default();

@@ -50,7 +50,6 @@ fn boot(machine: Machine, layers: &str, make_filesystem: &str) -> Booted {
 
 /// Returns the tuning job.
 fn answers(guest: &mut Guest) -> Value {
-    let device = json(guest, &format!("doctor {ON_BLANK}"))["device"].as_str().unwrap().to_owned();
     let (before, start) = (guest.snapshot(), Instant::now());
     let log = guest.sh(&format!("isobench tune --quick --yes {ON_BLANK} -r r.json.gz"));
     println!("{log}");
@@ -68,15 +67,32 @@ fn answers(guest: &mut Guest) -> Value {
         (&job["system"]["kernel"], &solution["scale"], start.elapsed().as_secs_f64() / 60.0);
     println!("emulated: on {kernel}, a verified scale of {scale} after {minutes:.1} minutes");
 
+    job
+}
+
+fn check_apply_and_restore(guest: &mut Guest) {
+    let (before, examined) = (guest.snapshot(), json(guest, &format!("doctor {ON_BLANK}")));
+    let device = examined["device"].as_str().unwrap();
     guest.sh(&format!("isobench -r r.json.gz apply --allow-emulated --persist -D {device}"));
     guest.sh(&format!(
         "grep \"^$(</sys/block/{device}/dev) enable=1\" /sys/fs/cgroup/io.cost.qos; isobench restore"
     ));
     guest.assert_unchanged(&before, "restoring");
+}
+
+fn check_pack_names_no_machine(guest: &mut Guest) {
     let packed = guest.sh("isobench -r r.json.gz pack; tar -xzf r.tar.gz; cat r/*.txt; zcat r/r.json.gz | grep -E 'db7|S4EWNX0' || true");
     assert!(packed.contains("job 2/3") && packed.contains("IO queue"), "{packed}");
     assert!(!packed.contains("db7") && !packed.contains("S4EWNX0"), "{packed}");
-    job
+}
+
+#[test]
+#[ignore = "needs a guest; make test-unlike"]
+fn an_answer_is_applied_restored_and_packed_without_the_machines_names() {
+    let (ref mut guest, _turn) = boot(machine(NVME), "", &mkfs("btrfs"));
+    answers(guest);
+    check_apply_and_restore(guest);
+    check_pack_names_no_machine(guest);
 }
 
 fn refuses(guest: &mut Guest, command: &str, words: &[&str]) {

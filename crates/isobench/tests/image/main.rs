@@ -54,7 +54,7 @@ fn it_writes_over_no_file_or_device_and_runs_nowhere_else() {
     scratch.fail("image -o old.img", 1, "--force");
     scratch.fail("image -o . --force", 1, "not a regular file");
     scratch.fail("image -o absent/new.img", 1, "absent/new.img");
-    scratch.fail("image --lab", 2, "--kernel");
+    scratch.fail("image --lab", 2, "no use for --lab");
     scratch.fail("stick 1", 1, "only on a stick");
     assert_eq!(scratch.bytes("old.img"), b"results");
 }
