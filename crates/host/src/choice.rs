@@ -31,7 +31,7 @@ impl DiskChoice {
         self.device.as_deref().map(find_disk).transpose().map_err(HostError::Refused)
     }
 
-    /// The one that was named, or else all of them.
+    /// The disk that was named, or else all disks.
     pub fn disks(&self) -> Result<Vec<Disk>, HostError> {
         Ok(self.named()?.map_or_else(|| Disk::all(Path::new("/")), |disk| vec![disk]))
     }

@@ -6,11 +6,11 @@ use isobench_model::rig::RequiredFeatures;
 use isobench_model::units::{Bytes, Seconds};
 use isobench_telemetry::block::Disk;
 
-/// Of a machine's memory; the rest is for the kernel and whatever else runs.
+/// The largest share of a machine's memory for the workloads; the rest is for the kernel and whatever else runs.
 const MAX_SHARE: f64 = 0.8;
-/// Of the disk's write bandwidth, as a mean over sizing and the hog. A rough figure.
+/// The share of the disk's write bandwidth that is used, as a rough mean over sizing and the hog.
 const WRITE_DUTY: f64 = 0.25;
-/// So that the filesystem is not measured at its last blocks.
+/// A margin of space, so that the filesystem is not measured at its last blocks.
 const SPARE_SPACE: f64 = 1.05;
 
 #[derive(Clone, Copy, Debug)]
@@ -18,7 +18,7 @@ pub struct RequiredResources {
     pub features: RequiredFeatures,
     pub memory: MemoryProfile,
     pub keeps_mglru: bool,
-    /// Of a disk that can be tuned.
+    /// The fewest random reads a second of a disk that can be tuned.
     pub least_iops: u32,
     /// Sizing overshoots to a heap of about twice the memory.
     pub swap: Bytes,
@@ -27,25 +27,25 @@ pub struct RequiredResources {
 }
 
 impl RequiredResources {
-    /// Of a whole `tune`.
+    /// The resources that a whole `tune` needs.
     pub fn of(profile: &Profile) -> Self {
         Self::only_for(profile, RequiredFeatures::ALL)
     }
 
     pub fn only_for(profile: &Profile, features: RequiredFeatures) -> Self {
-        let (memory, of_service) = (profile.memory, |size| if features.service { size } else { Bytes(0) });
+        let (memory, if_service) = (profile.memory, |size| if features.service { size } else { Bytes(0) });
         Self {
             features,
             memory,
             keeps_mglru: profile.keeps_mglru,
             least_iops: profile.sweep.min_iops,
-            swap: of_service(profile.swap()),
+            swap: if_service(profile.swap()),
             files: match features.comparison {
                 true => {
                     TrySizes::of(profile).space()
                         + if features.model { profile.iogen.file_size } else { Bytes(0) }
                 }
-                false => profile.iogen.file_size + of_service(memory.whole().scaled(1.5)),
+                false => profile.iogen.file_size + if_service(memory.whole().scaled(1.5)),
             },
         }
     }
@@ -56,13 +56,13 @@ impl RequiredResources {
         (self.files + swap_file).scaled(SPARE_SPACE)
     }
 
-    /// The lab's sizes, which are for a small emulated machine.
+    /// Whether these are the lab's sizes, which are for a small emulated machine.
     pub fn is_tiny(&self) -> bool {
         self.memory.share < Bytes::mib(256)
     }
 }
 
-/// The standard one, or else the largest that fits. It goes by total memory, so that a run resumes alike.
+/// The standard profile, or else the largest that fits. It goes by total memory, so that a run resumes alike.
 pub fn fitting_memory_profile(total: Bytes) -> MemoryProfile {
     let mut memory = MemoryProfile::of_machine(MemoryProfile::STANDARD_GIB);
     while let Some(gib @ 2..) = memory.gib

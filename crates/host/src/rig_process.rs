@@ -22,7 +22,7 @@ use crate::Takeover;
 /// The hidden subcommand that leads to [`serve`].
 pub const SUBCOMMAND: &str = "host-rig";
 const INTERRUPT_POLL: Duration = Duration::from_millis(100);
-/// Stacks are locked whole.
+/// The stack is small because stacks are locked in memory whole.
 const READER_STACK: usize = 128 << 10;
 
 /// The first line that the child reads.
@@ -44,7 +44,7 @@ pub fn serve() -> io::Result<()> {
     remote::serve(Site { scratch: ".".into(), host: Some(site) })
 }
 
-/// Killed on drop, and its workloads with it.
+/// The rig's process, which is killed on drop, and its workloads with it.
 pub struct RigProcess {
     child: Child,
     lines: Receiver<String>,
@@ -68,7 +68,7 @@ impl RigProcess {
         let mut command =
             Command::new(if takeover.site.systemd { Path::new("systemd-run") } else { &program });
         if takeover.site.systemd {
-            // In the root slice, since every ancestor would cap the service's memory protection.
+            // The scope goes in the root slice, since every ancestor would cap the service's memory protection.
             command.args([
                 "--scope",
                 "--quiet",
@@ -81,7 +81,7 @@ impl RigProcess {
                 .args(["--unit", OUR_SCOPE, "-p", "Delegate=cpu io memory", "-p", "TasksMax=infinity", "--"])
                 .arg(&program);
         }
-        // A group of its own keeps Ctrl-C at the terminal from reaching it.
+        // A process group of its own keeps Ctrl-C at the terminal from reaching the child.
         command.arg(SUBCOMMAND).current_dir(takeover.scratch()).process_group(0);
         let mut child =
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;

@@ -10,15 +10,15 @@ use isobench_model::iocost::IocostState;
 use isobench_model::units::Bytes;
 use isobench_telemetry::block::{Disk, MULTIPATH, list};
 use isobench_telemetry::cgroup::MOUNT_POINT;
-use isobench_telemetry::memory::{self, Meminfo};
+use isobench_telemetry::memory::Meminfo;
 use isobench_telemetry::mounts::Mount;
 use isobench_telemetry::pseudo_file;
 use isobench_telemetry::stack::{Layer, Stack};
 
 pub struct Survey {
-    /// `/`, outside tests.
+    /// The root is `/` outside tests.
     pub root: PathBuf,
-    /// Absolute and free of links. It need not exist yet.
+    /// The work directory is absolute and free of links. It need not exist yet.
     pub work_dir: PathBuf,
     pub mount: Option<Mount>,
     pub free_space: Bytes,
@@ -28,7 +28,7 @@ pub struct Survey {
     /// The disk to measure, or why there is none.
     pub disk: Result<Disk, String>,
     pub meminfo: Meminfo,
-    /// Each with whether it lies on that disk.
+    /// The swap areas, each with whether it lies on the disk to measure.
     pub swaps: Vec<(isobench_telemetry::swap::Area, bool)>,
 }
 
@@ -54,7 +54,7 @@ impl Survey {
             work_dir: existing.components().chain(rest.components()).collect(),
             mount: Mount::holding(root, &existing).ok(),
             free_space: room.map_or(Bytes(0), |fs| Bytes(fs.f_bavail.saturating_mul(fs.f_frsize))),
-            meminfo: Meminfo::parse(&pseudo_file::read(memory::MEMINFO).unwrap_or_default()),
+            meminfo: Meminfo::read().unwrap_or_default(),
             swaps: isobench_telemetry::swap::areas(root)
                 .into_iter()
                 .map(|area| (area.clone(), is_on_disk(&area)))
@@ -100,11 +100,11 @@ impl Survey {
         Some(options.lines().find_map(|option| option.strip_prefix("data=")).unwrap_or("none").to_owned())
     }
 
-    /// Such as `single` or `dup`. There are two while it is being converted.
+    /// btrfs's data profiles, such as `single` or `dup`. There are two during a conversion.
     pub fn btrfs_data_profiles(&self) -> Vec<String> {
         let all = pseudo_file::entries(&self.path("/sys/fs/btrfs"));
-        let own = all.iter().find(|filesystem| filesystem.join("devices").join(&self.stack.top).exists());
-        let listed = own.map(|own| pseudo_file::entries(&own.join("allocation/data"))).unwrap_or_default();
+        let folder = all.iter().find(|filesystem| filesystem.join("devices").join(&self.stack.top).exists());
+        let listed = folder.map(|folder| pseudo_file::entries(&folder.join("allocation/data"))).unwrap_or_default();
         listed.iter().filter(|path| path.is_dir()).map(|path| pseudo_file::name_of(path)).collect()
     }
 
@@ -129,7 +129,7 @@ impl Survey {
     }
 }
 
-/// By its kernel name, or by any path to its node or to a partition's.
+/// Finds a disk by its kernel name, or by any path to its node or to a partition's.
 pub fn find_disk(name: &str) -> Result<Disk, String> {
     let root = Path::new("/");
     let by_node = || {
@@ -151,7 +151,7 @@ fn choose(stack: &Stack, named: Option<&str>, work_dir: &Path) -> Result<Disk, S
         (None, _) => {
             return Err(format!("{dir} spans {under}, and iocost controls each disk alone, never the whole"));
         }
-        (Some(disk), disks) if disks.iter().any(|under| under.number == disk.number) => disk,
+        (Some(disk), _) if stack.is_on(&disk) => disk,
         (Some(disk), _) => return Err(format!("{dir} is on {under}, not on {disk}")),
     };
     match disk.is_physical() && disk.has_queue() {

@@ -37,11 +37,11 @@ fn watermark_scale(survey: &Survey, needs: &RequiredResources) -> f64 {
 }
 
 pub struct TakeoverPlan {
-    /// For the user to agree to.
+    /// The changes in words, for the user to agree to.
     pub changes: Vec<String>,
     /// What the kernel cannot undo.
     pub lasting: Vec<String>,
-    /// Also covers all that the rig may change later.
+    /// The journal's entries, which also cover all that the rig may change later.
     undo: Vec<Change>,
     settings: Vec<(&'static str, String)>,
     scratch: PathBuf,
@@ -91,7 +91,7 @@ impl TakeoverPlan {
     }
 
     fn add_files(&mut self, survey: &Survey, needs: &RequiredResources) {
-        // The journal sees to its own folder.
+        // The journal makes and removes its own folder.
         let new = survey.work_dir.ancestors().filter(|dir| !dir.exists() && dir.as_os_str() != STATE_DIR);
         self.undo.extend(new.map(|dir| Change::Folder { path: dir.to_owned() }));
         self.undo.reverse();
@@ -192,7 +192,7 @@ impl TakeoverPlan {
 /// A host that has been made ready for the rig. Dropping it puts everything back.
 pub struct Takeover<'a> {
     journal: &'a Journal,
-    /// `None` until it is made.
+    /// The scratch folder, once it has been made.
     scratch: Option<File>,
     pub(crate) site: HostSite,
     pub(crate) has_oomd: bool,
@@ -245,7 +245,7 @@ impl<'a> Takeover<'a> {
         self.scratch.as_ref().map(private::path_of).unwrap_or_default()
     }
 
-    /// As dropping it, but says if something could not be put back.
+    /// Puts everything back as dropping does, but reports what could not be put back.
     pub fn end(self) -> Result<(), HostError> {
         Ok(self.journal.undo(Owner::Run).map(drop)?)
     }

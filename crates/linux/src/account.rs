@@ -4,7 +4,7 @@ use isobench_model::load::Account;
 
 use crate::program;
 
-/// By `id`, since a static binary cannot ask the machine's directories. `None` if there is no such user.
+/// Looks a user up with `id`, since a static binary cannot ask the machine's directories. An unknown user is `None`.
 pub fn find(name: &str) -> Option<Account> {
     let ask = |flag| program::run("id", &[flag, "--", name]).ok();
     Some(Account {

@@ -39,7 +39,7 @@ impl Cgroup {
         self.bare_child(name)
     }
 
-    /// Turns on no controller, and so works while this cgroup still holds a process.
+    /// Makes the child without turning on a controller, which works while this cgroup still holds a process.
     pub fn bare_child(&self, name: &str) -> Result<Self, KernelError> {
         let path = self.path.join(name);
         match fs::create_dir(&path) {
@@ -63,7 +63,7 @@ impl Cgroup {
         self.set("cgroup.procs", 0)
     }
 
-    /// Fails while a process or a child is in it.
+    /// Removal fails while the cgroup holds a process or a child.
     pub fn remove(&self) -> Result<(), KernelError> {
         fs::remove_dir(&self.path)
             .map_err(|cause| KernelError::call(format!("remove the cgroup {}", self.path.display()), cause))
@@ -101,7 +101,7 @@ impl Cgroup {
         }
     }
 
-    /// With all below it, if it is there.
+    /// Removes this cgroup and all below it. The cgroup may be gone already.
     pub fn remove_all(&self) -> Result<(), KernelError> {
         let outcome = self.descendants().iter().chain([self]).try_for_each(Self::remove);
         if self.path.exists() { outcome } else { Ok(()) }

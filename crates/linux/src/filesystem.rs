@@ -30,14 +30,14 @@ struct VolumeName {
 const FITRIM: Opcode = opcode::read_write::<TrimRange>(b'X', 121);
 const BTRFS_IOC_SUBVOL_CREATE: Opcode = opcode::write::<VolumeName>(0x94, 14);
 
-/// Tells the drive which blocks of the filesystem are free, as fstrim does. False where that cannot be done.
+/// Tells the drive which blocks of the filesystem are free, as fstrim does. Returns whether that worked.
 pub fn trim(folder: &File) -> bool {
     let mut range = TrimRange { start: 0, length: u64::MAX, least_extent: 0 };
     // SAFETY: this is the structure that FITRIM reads and writes.
     unsafe { ioctl(folder, Updater::<FITRIM, TrimRange>::new(&mut range)) }.is_ok()
 }
 
-/// As [`private::make_folder`], but on btrfs a subvolume. A swap file in it then blocks no snapshot of the
+/// Makes a private folder, which on btrfs is a subvolume. A swap file in a subvolume blocks no snapshot of the
 /// folder above, and no snapshot makes its files copy on write.
 pub fn make_scratch(path: &Path) -> io::Result<File> {
     match path.parent().zip(path.file_name()).map(|(parent, name)| make_subvolume(parent, name)) {
@@ -51,7 +51,7 @@ pub fn make_scratch(path: &Path) -> io::Result<File> {
 
 fn make_subvolume(parent: &Path, name: &OsStr) -> io::Result<()> {
     let (parent, mut request) = (File::open(parent)?, VolumeName { descriptor: 0, name: [0; 4088] });
-    request.name.iter_mut().zip(name.as_bytes()).for_each(|(place, byte)| *place = *byte);
+    request.name.iter_mut().zip(name.as_bytes()).for_each(|(slot, byte)| *slot = *byte);
     // The umask alone decides a new subvolume's mode.
     let umask = rustix::process::umask(Mode::RWXG | Mode::RWXO);
     // SAFETY: this is the structure that the call reads, and other filesystems do not know its number.

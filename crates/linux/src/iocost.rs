@@ -10,7 +10,7 @@ use isobench_telemetry::pseudo_file::KernelError;
 
 use crate::cgroup::Cgroup;
 
-/// With this on, `io.stat` has iocost's waits and debts.
+/// With this parameter on, `io.stat` has iocost's waits and debts.
 pub const DEBUG_STATS: &str = "/sys/module/blk_cgroup/parameters/blkcg_debug_stats";
 
 const STEERING_TRIES: u32 = 20;

@@ -11,7 +11,7 @@ use crate::cgroup::Cgroup;
 pub const MAX: &str = "io.max";
 pub const LATENCY: &str = "io.latency";
 pub const BFQ_WEIGHT: &str = "io.bfq.weight";
-/// Under the disk's queue. While it is on, BFQ raises the weight of whatever looks interactive.
+/// A file under the disk's queue. While it is on, BFQ raises the weight of whatever looks interactive.
 pub const BFQ_LOW_LATENCY: &str = "iosched/low_latency";
 
 /// The pages that each dm-crypt device may have on their way to swap.
@@ -29,7 +29,7 @@ fn has_line(cgroup: &Cgroup, file: &str, disk: DeviceNumber) -> bool {
     cgroup.get(file).is_ok_and(|text| text.lines().any(|line| line.starts_with(&format!("{disk} "))))
 }
 
-/// Here and below, taking away what is not there writes nothing, and so works on a kernel without the file.
+/// Here and below, removing a limit that is not set writes nothing, and so works on a kernel without the file.
 pub fn set_max(cgroup: &Cgroup, disk: DeviceNumber, limits: Option<Limits>) -> Result<(), KernelError> {
     match limits.is_some() || has_line(cgroup, MAX, disk) {
         true => cgroup.set(MAX, format!("{disk} {}", limits.unwrap_or_default())),
@@ -45,7 +45,7 @@ pub fn set_latency(cgroup: &Cgroup, disk: DeviceNumber, target: Option<Micros>) 
     }
 }
 
-/// Takes away the disk's line in either file.
+/// Removes the disk's line from `io.max` or `io.latency`.
 pub fn lift(cgroup: &Cgroup, file: &str, disk: DeviceNumber) -> Result<(), KernelError> {
     match file {
         MAX if has_line(cgroup, MAX, disk) => {

@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-/// Holds for as long as this process lives.
+/// The path is valid for as long as this process lives.
 pub fn path() -> PathBuf {
     format!("/proc/{}/exe", std::process::id()).into()
 }
 
-/// The kernel calls a process that was started by [`path`] `exe`, in `top` and in its own messages.
+/// Names the process `isobench`. Started by [`path`], it would be `exe` in `top` and in the kernel's messages.
 pub fn take_name() {
     let _ = rustix::thread::set_name(c"isobench");
 }

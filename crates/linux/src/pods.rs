@@ -1,6 +1,6 @@
 //! IO weights for Kubernetes' QoS classes, which the kubelet leaves equal.
 //!
-//! Its top cgroup holds each Guaranteed pod, and one cgroup for each of the other two classes.
+//! The kubelet's top cgroup holds each Guaranteed pod, and one cgroup for each of the other two classes.
 
 use isobench_telemetry::KernelError;
 use isobench_telemetry::cgroup_tree::DEFAULT_WEIGHT;
@@ -9,7 +9,7 @@ use isobench_telemetry::pseudo_file::{entries, name_of};
 
 use crate::cgroup::Cgroup;
 
-/// With the systemd driver, and with the cgroupfs one.
+/// The top cgroup's name with the systemd driver, and with the cgroupfs driver.
 const TOPS: [&str; 2] = ["kubepods.slice", "kubepods"];
 /// How a cgroup's name begins, and its weight.
 const CLASSES: [(&str, u32); 3] = [("pod", 500), ("burstable", 250), ("besteffort", 50)];
@@ -18,7 +18,7 @@ pub fn top(root: &Cgroup) -> Option<Cgroup> {
     TOPS.into_iter().map(|name| root.file(name)).find(|path| path.is_dir()).map(Cgroup::at)
 }
 
-/// Each with its class's weight, and the one that it has.
+/// The top cgroup's children, each with its class's weight and its present weight.
 fn members(root: &Cgroup) -> Vec<(Cgroup, u32, u32)> {
     let children = top(root).map(|top| entries(top.path())).unwrap_or_default();
     let member = |cgroup: Cgroup| {
@@ -31,7 +31,7 @@ fn members(root: &Cgroup) -> Vec<(Cgroup, u32, u32)> {
     children.into_iter().filter(|path| path.is_dir()).map(Cgroup::at).filter_map(member).collect()
 }
 
-/// Those that lack their weight. One that somebody else has weighted is left to them.
+/// The cgroups that lack their class's weight. A cgroup that somebody else has weighted is left alone.
 pub fn unweighted(root: &Cgroup) -> Vec<(Cgroup, u32)> {
     let lacking = members(root).into_iter().filter(|(.., present)| *present == DEFAULT_WEIGHT);
     lacking.map(|(cgroup, wanted, _)| (cgroup, wanted)).collect()
@@ -53,7 +53,7 @@ pub fn weigh(root: &Cgroup) -> Result<(), KernelError> {
     Ok(())
 }
 
-/// Returns how many it put back.
+/// Puts the default weight back, and returns on how many cgroups.
 pub(crate) fn unweigh(root: &Cgroup) -> usize {
     let ours = members(root).into_iter().filter(|(_, wanted, present)| wanted == present);
     ours.filter(|(cgroup, ..)| cgroup.set("io.weight", format!("default {DEFAULT_WEIGHT}")).is_ok()).count()

@@ -13,7 +13,7 @@ const HEAP_RESERVE: usize = 2 << 20;
 #[derive(Clone, Copy, Debug)]
 pub enum OomPreference {
     Never = -1000,
-    /// Ahead of other people's processes.
+    /// The process is picked ahead of other people's.
     Early = 500,
     First = 1000,
 }
@@ -61,7 +61,7 @@ pub fn die_with(parent: u32) -> Result<(), KernelError> {
     }
 }
 
-/// Whatever the machine's setting: a workload that swapped 2 MiB at a time would be another workload.
+/// Overrides the machine's setting, since a workload that swapped 2 MiB at a time would be another workload.
 pub fn refuse_huge_pages() {
     let _ = rustix::thread::disable_transparent_huge_pages(true);
 }

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use isobench_telemetry::KernelError;
 
-/// Returns its output.
+/// Returns the program's standard output.
 pub(crate) fn run(program: &str, args: &[&str]) -> Result<String, KernelError> {
     let failed = |cause| KernelError::call(format!("run {program} {}", args[0]), cause);
     let output = Command::new(program).args(args).output().map_err(failed)?;

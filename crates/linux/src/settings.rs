@@ -24,7 +24,7 @@ impl Settings {
     }
 }
 
-/// Never creates the file.
+/// Writes to a file that exists, and never creates one.
 pub fn write(path: impl AsRef<Path>, value: impl ToString) -> Result<(), KernelError> {
     let (path, value) = (path.as_ref(), value.to_string());
     let written = OpenOptions::new()

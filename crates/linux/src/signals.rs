@@ -21,13 +21,13 @@ static RELEASE_TERMINAL: Mutex<Option<ReleaseTerminal>> = Mutex::new(None);
 static IS_DEFERRING: AtomicBool = AtomicBool::new(false);
 static DEFERRED: AtomicI32 = AtomicI32::new(0);
 
-/// Has `release` run around whatever a signal does. One that is ignored stays so.
+/// Has `release` run around whatever a signal does. An ignored signal stays ignored.
 pub fn guard_terminal(release: impl Fn(&dyn Fn()) + Send + 'static) -> io::Result<()> {
     *RELEASE_TERMINAL.lock().unwrap_or_else(PoisonError::into_inner) = Some(Box::new(release));
     catch(|signal| !is_ignored(signal))
 }
 
-/// A signal that ends the process then leaves no draft and no lock file.
+/// Ensures that a signal that ends the process leaves no draft and no lock file.
 pub fn guard_files() -> io::Result<()> {
     catch(|signal| signal != SIGTSTP && !is_ignored(signal))
 }
@@ -50,14 +50,14 @@ pub fn pass_on() {
     }
 }
 
-/// For a parent whose child Ctrl-C is meant for. A handler, unlike ignoring the signal, is not inherited.
+/// Lets a parent survive a Ctrl-C that is meant for its child. A handler, unlike ignoring, is not inherited.
 pub fn outlive_interrupts() {
     for signal in [SIGINT, SIGQUIT] {
         let _ = signal_hook::flag::register(signal, Arc::default());
     }
 }
 
-/// A limit on the size of files then fails a write, as a full disk does, instead of ending the process.
+/// Makes a limit on the size of files fail a write, as a full disk does, instead of ending the process.
 pub fn outlive_size_limits() {
     // SAFETY: ignoring a signal installs no handler.
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };

@@ -32,7 +32,7 @@ pub fn add_file(path: &Path, size: Bytes) -> io::Result<()> {
     }
 }
 
-/// Brings back into memory whatever is in the file. One that is absent or not in use is no error.
+/// Brings back into memory whatever is in the swap file. A file that is absent or not in use is no error.
 pub fn turn_off(path: &Path) -> io::Result<()> {
     if !path.exists() {
         return Ok(());

@@ -13,14 +13,14 @@ use isobench_telemetry::{KernelError, processes, pseudo_file};
 use crate::cgroup::OUR_SCOPE;
 use crate::program;
 
-/// Keeps systemd-oomd from a unit.
+/// The property that keeps systemd-oomd from killing a unit.
 pub const OOMD_OMIT: &str = "ManagedOOMPreference=omit";
 const COMMAND_SCOPE: &str = "isobench-command-";
 
 pub const ROOT_SLICE: &str = "-.slice";
-/// Where drop-ins last, and where they go at the next boot. Of two of one name, the first wins.
+/// The folders of lasting drop-ins, and of those that go at the next boot. If both have a name, the first wins.
 pub const UNIT_FOLDERS: [&str; 2] = ["/etc/systemd/system", "/run/systemd/system"];
-/// It sorts after those of `systemctl set-property`, and so overrides them.
+/// This name sorts after the drop-ins of `systemctl set-property`, and so overrides them.
 pub const DROP_IN: &str = "90-isobench.conf";
 
 pub fn is_running(root: &Path) -> bool {
@@ -44,7 +44,7 @@ pub fn reload<'a>(slices: impl IntoIterator<Item = &'a String>) -> Result<(), Ke
             &["--scope", "--quiet", "--collect", &format!("--slice={name}"), "true"],
         )?;
     }
-    // It writes just after it answers, and answers a next question only after that.
+    // systemd writes the values just after it answers, and before it answers the next question.
     properties(ROOT_SLICE, &["Id"]).map(drop)
 }
 
@@ -53,7 +53,7 @@ pub fn show(unit: &str, names: &[&str]) -> Result<String, KernelError> {
     program::run("systemctl", &["show", "--property", &names.join(","), "--", unit])
 }
 
-/// One that the unit lacks is left out.
+/// A property that the unit lacks is left out.
 pub fn properties(unit: &str, names: &[&str]) -> Result<BTreeMap<String, String>, KernelError> {
     Ok(show(unit, names)?
         .lines()
@@ -92,12 +92,12 @@ pub fn runs_oomd(root: &Path) -> bool {
     processes::names(root).iter().any(|name| name == "systemd-oomd")
 }
 
-/// Starts this command again, as the same process, in a scope that systemd-oomd leaves alone. That kills
-/// a terminal's scope whole, and this process has to outlive the run to undo it. It returns if there is no need.
+/// Starts this command again, as the same process, in a scope that systemd-oomd leaves alone. oomd kills a
+/// terminal's whole scope, and this process has to outlive the run to undo it. Returns if there is no need.
 pub fn leave_oomds_reach() {
     let is_there =
-        processes::cgroup_of("/proc/self".as_ref()).is_some_and(|own| own.starts_with(COMMAND_SCOPE));
-    // Some versions of systemd-run would expand it.
+        processes::cgroup_of("/proc/self".as_ref()).is_some_and(|cgroup| cgroup.starts_with(COMMAND_SCOPE));
+    // Some versions of systemd-run would expand a `$` in an argument.
     let has_dollar = env::args_os().any(|word| word.as_encoded_bytes().contains(&b'$'));
     if is_there || has_dollar || !rustix::process::geteuid().is_root() || !runs_oomd(Path::new("/")) {
         return;
@@ -111,7 +111,7 @@ pub fn leave_oomds_reach() {
         .exec();
 }
 
-/// systemd owns that file of the scope, and at each reload writes back what it was last told.
+/// Sets `memory.low` through systemd, which owns that file and rewrites it at each reload.
 pub fn protect_our_scope(memory: Bytes) -> Result<(), KernelError> {
     program::run("systemctl", &["set-property", "--runtime", OUR_SCOPE, &format!("MemoryLow={}", memory.0)])
         .map(drop)
@@ -133,7 +133,7 @@ impl SleepInhibitor {
 
 impl Drop for SleepInhibitor {
     fn drop(&mut self) {
-        // This closes its input first, which ends it.
+        // `wait` first closes the child's input, which ends the child.
         let _ = self.0.wait();
     }
 }

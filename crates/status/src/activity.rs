@@ -12,14 +12,14 @@ use serde::Serialize;
 use crate::snapshot::{DiskReading, Snapshot};
 use crate::weights::Listing;
 
-/// A protected cgroup that waits for this share of the time, on a disk that is idle for the second, is held
-/// back for nothing. contrib/prometheus/alerts.yml has the same two.
+/// A protected cgroup that waits for over `LONG_WAIT` of the time, on a disk that is busy for under `MOSTLY_IDLE`,
+/// is held back for nothing. contrib/prometheus/alerts.yml has the same two thresholds.
 const LONG_WAIT: f64 = 0.25;
 const MOSTLY_IDLE: f64 = 0.5;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Activity {
-    /// What the rates are over. `None` for a copy that does not say how long the machine was up.
+    /// The time that the rates are over. It is `None` for a copy that does not say how long the machine was up.
     pub seconds: Option<Seconds>,
     pub since_boot: bool,
     pub disks: Vec<DiskActivity>,
@@ -38,14 +38,14 @@ pub struct DiskActivity {
     pub source: Option<String>,
     pub model: Option<Model>,
     pub qos: Option<Qos>,
-    /// Percent.
+    /// The vrate in percent.
     pub vrate: Option<f64>,
     pub busy: Option<f64>,
-    /// Of iocost's budget.
+    /// The share of iocost's budget that was used.
     pub usage: Option<f64>,
     pub iops: Option<f64>,
     pub bps: Option<f64>,
-    /// Whether it was mostly idle while a protected cgroup waited for iocost.
+    /// Whether the disk was mostly idle while a protected cgroup waited for iocost.
     pub over_throttled: bool,
     pub cgroups: Vec<CgroupActivity>,
 }
@@ -103,17 +103,17 @@ impl Span<'_> {
         Some(time?.seconds().0 / self.seconds?.0)
     }
 
-    /// `None` for a cgroup that was not there before, or that has begun to count anew.
+    /// A cgroup that was not there before, or whose counters were reset, has no growth.
     fn growth(&self, node: &Node, reading: &DiskReading) -> Option<Growth> {
-        let own = match &self.earlier {
+        let counters = match &self.earlier {
             Some((_, by_inode)) => &node
                 .counters
                 .since(&by_inode.get(&node.inode).filter(|before| before.name == node.name)?.counters),
             None => &node.counters,
         };
         Some(Growth {
-            io: own.io_on(reading.disk.number)?,
-            pressure: own.io_pressure.map(|stalled| stalled.some),
+            io: counters.io_on(reading.disk.number)?,
+            pressure: counters.io_pressure.map(|stalled| stalled.some),
         })
     }
 
@@ -128,35 +128,35 @@ impl Span<'_> {
             None => Some(DiskCounters::default()),
         };
         let grown = |count: fn(DiskCounters) -> u64| count(reading.counters?).checked_sub(count(then?));
-        // Each overstates it: one by whole ticks, and the other where IOs overlap.
+        // Both counters overstate the busy time: one by whole ticks, and the other where IOs overlap.
         let busy = grown(|all| all.busy_time.0).min(grown(|all| all.io_time.0));
         let busy = self.share(busy.map(Micros)).map(|busy| busy.min(1.0));
 
         let growths: Vec<Option<Growth>> = nodes.iter().map(|node| self.growth(node, reading)).collect();
         let is_busy = |Growth { io, .. }: Growth| io.ios.0 > 0 || io.ios.1 > 0 || io.wait > Some(Micros(0));
-        let listing = Listing::of(nodes, disk.number, |place| growths[place].is_some_and(is_busy));
+        let listing = Listing::of(nodes, disk.number, |index| growths[index].is_some_and(is_busy));
         // The kernel adds to these counters in steps, so a short reading can catch more time than it lasted.
-        let of_time = |time| self.share(time).map(|share| share.min(1.0));
-        let cgroup = |&place: &usize| {
-            let (growth, weight) = (growths[place], nodes[place].weight_on(disk.number));
+        let capped_share = |time| self.share(time).map(|share| share.min(1.0));
+        let cgroup = |&index: &usize| {
+            let (growth, weight) = (growths[index], nodes[index].weight_on(disk.number));
             let (Growth { io, pressure }, count) =
                 (growth.unwrap_or_default(), |count| self.rate(growth.and(Some(count))));
             CgroupActivity {
-                path: cgroup_tree::path_of(nodes, place),
-                protected: listing.protected[place],
+                path: cgroup_tree::path_of(nodes, index),
+                protected: listing.protected[index],
                 weight,
-                share: weight.filter(|_| reading.is_on()).and(listing.shares[place]),
+                share: weight.filter(|_| reading.is_on()).and(listing.shares[index]),
                 usage: self.share(io.usage),
-                wait: of_time(io.wait),
-                debt: of_time(io.in_debt),
-                delay: of_time(io.delayed),
-                pressure: of_time(pressure),
+                wait: capped_share(io.wait),
+                debt: capped_share(io.in_debt),
+                delay: capped_share(io.delayed),
+                pressure: capped_share(pressure),
                 read_bps: count(io.bytes.0),
                 write_bps: count(io.bytes.1),
                 iops: count(io.ios.0.saturating_add(io.ios.1)),
             }
         };
-        let cgroups: Vec<_> = listing.places.iter().map(cgroup).collect();
+        let cgroups: Vec<_> = listing.indices.iter().map(cgroup).collect();
         let waits = cgroups.iter().any(|cgroup| cgroup.protected && cgroup.wait > Some(LONG_WAIT));
         DiskActivity {
             device: disk.name.clone(),

@@ -16,17 +16,17 @@ pub(crate) fn find(machine: &Snapshot, known: &[Mistake]) -> Vec<Mistake> {
             return vec![mistake(Kind::Unreadable, text, "mend or remove that file, as the message says")];
         }
     };
-    let is_capped = known.iter().any(|own| own.kind == Kind::CappedMemoryLow);
+    let is_capped = known.iter().any(|other| other.kind == Kind::CappedMemoryLow);
     let mut all = Vec::new();
     for change in changes {
         let reading =
-            change.disk().map(|disk| machine.disks.iter().find(|own| own.disk.number == disk.number));
+            change.disk().map(|disk| machine.disks.iter().find(|reading| reading.disk.number == disk.number));
         // The user asked about another disk.
         if matches!(reading, Some(None)) {
             continue;
         }
         let has_bfq_mistake =
-            reading.flatten().is_some_and(|own| own.is_on() && own.scheduler.as_deref() == Some("bfq"));
+            reading.flatten().is_some_and(|reading| reading.is_on() && reading.scheduler.as_deref() == Some("bfq"));
         let drifted = |subject: &str, name: &str, found: &dyn ToString, wanted: &dyn ToString| {
             let [found, wanted] = [found.to_string(), wanted.to_string()];
             let text = format!("{subject} has {found} in {name}, and `isobench protect` gave it {wanted}");
@@ -49,7 +49,7 @@ pub(crate) fn find(machine: &Snapshot, known: &[Mistake]) -> Vec<Mistake> {
             }
             Change::Unit { unit, differences, .. } => {
                 for Difference { file, found, wanted } in
-                    differences.iter().filter(|own| !is_capped || own.file != "memory.low")
+                    differences.iter().filter(|difference| !is_capped || difference.file != "memory.low")
                 {
                     let kind = if file.ends_with(".weight") { Kind::WeightDrifted } else { Kind::Drifted };
                     let found =

@@ -53,7 +53,7 @@ fn flag(holds: bool) -> Option<f64> {
 }
 
 impl Metrics {
-    /// It shows at most `most_cgroups` pairs of a cgroup and a disk: the protected ones, then those with most IOs.
+    /// Keeps at most `most_cgroups` pairs of a cgroup and a disk: the protected ones, then those with most IOs.
     pub fn of(machine: &Snapshot, mistakes: &[Mistake], most_cgroups: usize) -> Self {
         let mut all = Self::default();
         for kind in Kind::ALL {
@@ -83,9 +83,9 @@ impl Metrics {
         machine: &Snapshot,
         reading @ DiskReading { disk, iocost, counters, .. }: &DiskReading,
     ) {
-        let own = vec![("device", disk.name.clone())];
+        let device = vec![("device", disk.name.clone())];
         let with = |more: &[(&'static str, &str)]| {
-            [own.clone(), more.iter().map(|(name, value)| (*name, (*value).to_owned())).collect()].concat()
+            [device.clone(), more.iter().map(|(name, value)| (*name, (*value).to_owned())).collect()].concat()
         };
         let [scheduler, source] =
             [&reading.scheduler, &reading.source].map(|text| text.as_deref().unwrap_or_default());
@@ -99,39 +99,39 @@ impl Metrics {
         self.add(
             "disk_busy_seconds_total",
             "Time with any IO in flight.",
-            &own,
+            &device,
             seconds(counters.map(|all| all.busy_time)),
         );
         self.add(
             "disk_io_seconds_total",
             "The sum of all IOs' times, without their wait for iocost.",
-            &own,
+            &device,
             seconds(counters.map(|all| all.io_time)),
         );
         self.add(
             "disk_ios_total",
             "Reads and writes completed.",
-            &own,
+            &device,
             counters.map(|all| all.ios.0 as f64 + all.ios.1 as f64),
         );
-        self.add("iocost_enabled", "Whether iocost is on.", &own, flag(reading.is_on()));
+        self.add("iocost_enabled", "Whether iocost is on.", &device, flag(reading.is_on()));
         let Some(params) = iocost.active() else { return };
 
         let usage = machine.cgroups.first().and_then(|root| root.counters.io_on(disk.number)?.usage);
         self.add(
             "iocost_usage_seconds_total",
             "iocost's budget that all cgroups used. It gives one second each second.",
-            &own,
+            &device,
             seconds(usage),
         );
         self.add(
             "iocost_vrate_ratio",
             "The speed that iocost allows, over that of its model.",
-            &own,
+            &device,
             iocost.vrate.map(|vrate| vrate / 100.0),
         );
-        self.add("iocost_vrate_min_ratio", "The lower bound of vrate.", &own, Some(params.qos.min / 100.0));
-        self.add("iocost_vrate_max_ratio", "The upper bound of vrate.", &own, Some(params.qos.max / 100.0));
+        self.add("iocost_vrate_min_ratio", "The lower bound of vrate.", &device, Some(params.qos.min / 100.0));
+        self.add("iocost_vrate_max_ratio", "The upper bound of vrate.", &device, Some(params.qos.max / 100.0));
         for (name, value) in Model::NAMES.into_iter().zip(params.model.values()) {
             self.add(
                 "iocost_model",
@@ -155,22 +155,22 @@ impl Metrics {
     }
 
     fn add_cgroups(&mut self, Snapshot { disks, cgroups: nodes, .. }: &Snapshot, most: usize) {
-        let counters = |reading: &DiskReading, place: usize| {
-            nodes[place].counters.io_on(reading.disk.number).unwrap_or_default()
+        let counters = |reading: &DiskReading, index: usize| {
+            nodes[index].counters.io_on(reading.disk.number).unwrap_or_default()
         };
         let count = |IoCounters { ios, .. }| ios.0.saturating_add(ios.1);
         let mut rows = Vec::new();
         for reading in disks {
             let listing =
-                Listing::of(nodes, reading.disk.number, |place| count(counters(reading, place)) > 0);
+                Listing::of(nodes, reading.disk.number, |index| count(counters(reading, index)) > 0);
             let used = listing
-                .places
+                .indices
                 .iter()
-                .filter(|place| reading.is_on() || count(counters(reading, **place)) > 0);
-            rows.extend(used.map(|&place| (reading, place, listing.protected[place], listing.shares[place])));
+                .filter(|index| reading.is_on() || count(counters(reading, **index)) > 0);
+            rows.extend(used.map(|&index| (reading, index, listing.protected[index], listing.shares[index])));
         }
-        rows.sort_by_key(|&(reading, place, is_protected, _)| {
-            Reverse((is_protected, count(counters(reading, place))))
+        rows.sort_by_key(|&(reading, index, is_protected, _)| {
+            Reverse((is_protected, count(counters(reading, index))))
         });
         let left_out = rows.len().saturating_sub(most) as f64;
         self.add(
@@ -182,15 +182,15 @@ impl Metrics {
 
         // Odd names can come out alike, and Prometheus refuses a series twice.
         let mut seen = HashSet::new();
-        for (reading, place, is_protected, share) in rows.into_iter().take(most) {
-            let own = vec![
+        for (reading, index, is_protected, share) in rows.into_iter().take(most) {
+            let labels = vec![
                 ("device", reading.disk.name.clone()),
-                ("cgroup", printable(&format!("/{}", cgroup_tree::path_of(nodes, place)))),
+                ("cgroup", printable(&format!("/{}", cgroup_tree::path_of(nodes, index)))),
             ];
-            if !seen.insert(own.clone()) {
+            if !seen.insert(labels.clone()) {
                 continue;
             }
-            let (io, weight) = (counters(reading, place), nodes[place].weight_on(reading.disk.number));
+            let (io, weight) = (counters(reading, index), nodes[index].weight_on(reading.disk.number));
             let figures = [
                 (
                     "protected",
@@ -218,7 +218,7 @@ impl Metrics {
                 (
                     "pressure_seconds_total",
                     "Time in which any of its tasks waited for IO, on any disk.",
-                    seconds(nodes[place].counters.io_pressure.map(|stalled| stalled.some)),
+                    seconds(nodes[index].counters.io_pressure.map(|stalled| stalled.some)),
                 ),
                 ("read_bytes_total", "Bytes read.", Some(io.bytes.0 as f64)),
                 ("written_bytes_total", "Bytes written.", Some(io.bytes.1 as f64)),
@@ -227,7 +227,7 @@ impl Metrics {
             ];
             figures
                 .into_iter()
-                .for_each(|(name, help, value)| self.add(&format!("cgroup_{name}"), help, &own, value));
+                .for_each(|(name, help, value)| self.add(&format!("cgroup_{name}"), help, &labels, value));
         }
     }
 }
@@ -238,10 +238,10 @@ impl fmt::Display for Metrics {
             writeln!(f, "# HELP {name} {help}\n# TYPE {name} {kind}")?;
             for Sample { labels, value } in samples {
                 f.write_str(name)?;
-                for (place, (label, text)) in labels.iter().enumerate() {
+                for (index, (label, text)) in labels.iter().enumerate() {
                     // Control characters become text first, since this is also printed to terminals.
                     let text = printable(text).replace('\\', "\\\\").replace('"', "\\\"");
-                    write!(f, "{}{label}=\"{text}\"", if place == 0 { '{' } else { ',' })?;
+                    write!(f, "{}{label}=\"{text}\"", if index == 0 { '{' } else { ',' })?;
                 }
                 if !labels.is_empty() {
                     f.write_char('}')?;

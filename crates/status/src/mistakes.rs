@@ -18,7 +18,7 @@ use crate::weights::anywhere_within;
 pub const PROTECT: &str = "sudo isobench protect --service UNIT --background UNIT";
 /// Runs of one drive differ by less than this factor.
 const FAR: f64 = 2.0;
-/// Of one kind, so that a report stays short on any machine.
+/// The most mistakes of one kind that are listed, so that a report stays short on any machine.
 const MOST_LISTED: usize = 10;
 
 /// The solutions that a database has for a disk, if it recommends any.
@@ -39,8 +39,8 @@ pub fn find(machine: &Snapshot, database: Database<'_>) -> Vec<Mistake> {
     }
     for reading in &machine.disks {
         let inert = if reading.is_on() { keeping_iocost_inert(machine, reading) } else { Vec::new() };
-        let of_disk = [against_database(machine, reading, database), stray_vrate(reading)];
-        for found in inert.into_iter().chain(of_disk.into_iter().flatten()) {
+        let others = [against_database(machine, reading, database), stray_vrate(reading)];
+        for found in inert.into_iter().chain(others.into_iter().flatten()) {
             if !all.contains(&found) {
                 all.push(found);
             }
@@ -79,23 +79,23 @@ pub fn keeping_iocost_inert(
 
 /// Weights count only among siblings.
 fn equal_weights(nodes: &[Node], disk: DeviceNumber) -> Option<Mistake> {
-    let weight = |place: usize| nodes[place].weight_on(disk).unwrap_or(DEFAULT_WEIGHT);
-    let children = || (0..nodes.len()).filter_map(|place| Some((place, nodes[place].parent?)));
+    let weight = |index: usize| nodes[index].weight_on(disk).unwrap_or(DEFAULT_WEIGHT);
+    let children = || (0..nodes.len()).filter_map(|index| Some((index, nodes[index].parent?)));
     let mut first_weights = HashMap::new();
     if children()
-        .all(|(place, parent)| *first_weights.entry(parent).or_insert(weight(place)) == weight(place))
+        .all(|(index, parent)| *first_weights.entry(parent).or_insert(weight(index)) == weight(index))
     {
         let text = "every cgroup has the same IO weight as its siblings, so iocost favours none of them";
         return Some(mistake(Kind::EqualWeights, text, PROTECT));
     }
-    let raised = anywhere_within(nodes, |place| weight(place) > DEFAULT_WEIGHT);
-    let lowered = anywhere_within(nodes, |place| weight(place) < DEFAULT_WEIGHT);
-    let only_lowered = children().filter(|(place, _)| lowered[*place] && !raised[*place]);
+    let raised = anywhere_within(nodes, |index| weight(index) > DEFAULT_WEIGHT);
+    let lowered = anywhere_within(nodes, |index| weight(index) < DEFAULT_WEIGHT);
+    let only_lowered = children().filter(|(index, _)| lowered[*index] && !raised[*index]);
     let only_lowered: HashMap<_, _> =
-        only_lowered.map(|(place, parent)| ((parent, weight(place)), place)).collect();
+        only_lowered.map(|(index, parent)| ((parent, weight(index)), index)).collect();
     let (high, low) = children()
-        .filter(|(place, _)| raised[*place])
-        .find_map(|(place, parent)| Some((place, *only_lowered.get(&(parent, weight(place)))?)))?;
+        .filter(|(index, _)| raised[*index])
+        .find_map(|(index, parent)| Some((index, *only_lowered.get(&(parent, weight(index)))?)))?;
     let text = format!(
         "{} and {} have the same IO weight, so the weights within one do not count against those within the other",
         path_of(nodes, high),
@@ -105,17 +105,17 @@ fn equal_weights(nodes: &[Node], disk: DeviceNumber) -> Option<Mistake> {
 }
 
 fn capped_protection(nodes: &[Node]) -> impl Iterator<Item = Mistake> {
-    nodes.iter().enumerate().filter_map(|(place, node)| {
-        let (parent, own) = (node.parent?, node.memory_low?);
+    nodes.iter().enumerate().filter_map(|(index, node)| {
+        let (parent, low) = (node.parent?, node.memory_low?);
         // The root has no such file, and caps nothing. `max` asks for whatever the parent has.
         let cap = nodes[parent].parent.and(nodes[parent].memory_low)?;
         let shown = |size: Bytes| if size.0 == u64::MAX { "max".to_owned() } else { size.to_string() };
-        (cap < own && (own.0 < u64::MAX || cap.0 == 0)).then(|| {
-            let (path, above) = (path_of(nodes, place), path_of(nodes, parent));
-            let text = format!("{path} has a memory.low of {}, but {above} caps it at {cap}", shown(own));
+        (cap < low && (low.0 < u64::MAX || cap.0 == 0)).then(|| {
+            let (path, above) = (path_of(nodes, index), path_of(nodes, parent));
+            let text = format!("{path} has a memory.low of {}, but {above} caps it at {cap}", shown(low));
             let fix = format!(
                 "give each slice above it MemoryLow={} or more, as `isobench protect` does",
-                shown(own)
+                shown(low)
             );
             mistake(Kind::CappedMemoryLow, text, fix)
         })
@@ -139,7 +139,7 @@ fn against_database(
 ) -> Option<Mistake> {
     let (name, known) = (&disk.name, &database(disk));
     let has_drifted = machine.drift.iter().flatten().any(|change| {
-        matches!(change, Change::Iocost { disk: own, wanted, .. } if own.number == disk.number && !iocost.has(wanted))
+        matches!(change, Change::Iocost { disk: changed, wanted, .. } if changed.number == disk.number && !iocost.has(wanted))
     });
     match iocost.setting() {
         _ if known.is_empty() || has_drifted => None,

@@ -10,7 +10,7 @@ use crate::mistakes::Mistake;
 use crate::table::{self, Column};
 
 const WIDTH: usize = 80;
-/// For each disk. `--json` has them all.
+/// The most rows that are printed for each disk. `--json` has them all.
 const MOST_ROWS: usize = 20;
 
 #[derive(Serialize)]
@@ -32,7 +32,7 @@ fn wrapped(first: &str, text: &str) -> String {
 impl Report {
     pub fn text(&self, sort: Column) -> String {
         let mut paragraphs: Vec<String> =
-            self.activity.disks.iter().map(|disk| of_disk(disk, sort)).collect();
+            self.activity.disks.iter().map(|disk| disk_paragraph(disk, sort)).collect();
         let rows = || self.activity.disks.iter().flat_map(|disk| &disk.cgroups);
         let mut notes = Vec::new();
         notes.extend(self.activity.disks.is_empty().then(|| "There is no disk.".to_owned()));
@@ -48,10 +48,10 @@ impl Report {
         }
         paragraphs.extend((!notes.is_empty()).then(|| wrapped("", &notes.join(" "))));
         // A fix stays on one line, since it may be a command to paste.
-        let of_mistake = |Mistake { text, fix, .. }: &Mistake| {
+        let mistake_paragraph = |Mistake { text, fix, .. }: &Mistake| {
             format!("{}\n    Fix: {}", wrapped("Mistake: ", text), printable(fix))
         };
-        paragraphs.extend(self.mistakes.iter().map(of_mistake));
+        paragraphs.extend(self.mistakes.iter().map(mistake_paragraph));
         if self.mistakes.is_empty() {
             paragraphs.push(match self.activity.disks.iter().any(|disk| disk.enabled) {
                 true => "No mistake was found.".to_owned(),
@@ -65,7 +65,7 @@ impl Report {
     }
 }
 
-fn of_disk(disk: &DiskActivity, sort: Column) -> String {
+fn disk_paragraph(disk: &DiskActivity, sort: Column) -> String {
     let mut lines = vec![printable(&disk.title), format!("  {}", table::state(disk))];
     lines.extend(disk.source.iter().map(|source| wrapped("  From:  ", source)));
     lines.extend(disk.model.map(|model| wrapped("  Model: ", &model.to_string())));

@@ -8,15 +8,15 @@ use std::time::{Duration, Instant};
 
 use crate::metrics::CONTENT_TYPE;
 
-/// Any more wait in the kernel's queue.
+/// Further clients wait in the kernel's queue.
 const MOST_CLIENTS: usize = 16;
-/// For the request, and again for the answer.
+/// The time that a client gets for its request, and again for the answer.
 const DEADLINE: Duration = Duration::from_secs(3);
 const MAX_REQUEST: usize = 8192;
-/// However many ask, the machine is read no more often than this.
+/// However many clients ask, the machine is read no more often than this.
 const FRESH: Duration = Duration::from_secs(1);
 
-/// It never returns.
+/// Answers clients for ever.
 pub fn serve(listener: &TcpListener, read: impl Fn() -> String + Sync) {
     let latest: Mutex<Option<(Instant, Arc<str>)>> = Mutex::new(None);
     let page = || {
@@ -33,7 +33,7 @@ pub fn serve(listener: &TcpListener, read: impl Fn() -> String + Sync) {
             scope.spawn(|| {
                 for client in listener.incoming() {
                     match client {
-                        // What goes wrong with one client is its own affair.
+                        // An error with one client must not affect the others.
                         Ok(client) => _ = answer(client, page),
                         Err(_) => thread::sleep(FRESH),
                     }

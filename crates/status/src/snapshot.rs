@@ -50,7 +50,7 @@ impl Snapshot {
                 ..iocost::parse(&model, &qos, disk.number)
             };
             let source =
-                deployed.as_ref().ok().and_then(|(machine, own)| machine.source_of(&disk, &iocost, own));
+                deployed.as_ref().ok().and_then(|(machine, wanted)| machine.source_of(&disk, &iocost, wanted));
             DiskReading {
                 drive: disk.drive(root),
                 scheduler: pseudo_file::current(disk.queue_file("scheduler")).ok(),

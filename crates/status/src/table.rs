@@ -70,7 +70,7 @@ impl Column {
         }
     }
 
-    /// Names go from A, and figures from the largest. With iocost off, the IOs decide.
+    /// Names sort from A, and figures from the largest. IOPS break ties, as when iocost is off.
     pub fn order(self, one: &CgroupActivity, other: &CgroupActivity) -> Ordering {
         let by =
             |column: Self| column.value(other).unwrap_or(-1.0).total_cmp(&column.value(one).unwrap_or(-1.0));
@@ -109,12 +109,12 @@ fn name_width(width: usize) -> usize {
 /// The cells of one line, in the order of [`Column::ALL`], padded to fill `width`.
 fn cells(width: usize, mark: char, name: &str, cell: impl Fn(Column) -> String) -> [String; 9] {
     let (room, path) = (name_width(width), printable(name));
-    // A unit's own name says most of it.
-    let own = path.rsplit('/').next().unwrap_or_default();
-    let fitting = [path.clone(), format!("../{own}"), own.to_owned()]
+    // The last part of a path, which is the unit's name, says the most.
+    let unit = path.rsplit('/').next().unwrap_or_default();
+    let fitting = [path.clone(), format!("../{unit}"), unit.to_owned()]
         .into_iter()
         .find(|name| name.chars().count() <= room);
-    let name = fitting.unwrap_or_else(|| own.chars().take(room - 2).chain(['.'; 2]).collect());
+    let name = fitting.unwrap_or_else(|| unit.chars().take(room - 2).chain(['.'; 2]).collect());
     Column::ALL.map(|column| match column {
         Column::Cgroup => format!("{mark} {name:room$}"),
         _ => format!(" {:>1$}", cell(column), column.width() - 1),
@@ -134,7 +134,7 @@ pub fn row(width: usize, cgroup: &CgroupActivity) -> String {
     cells(width, mark(cgroup), name, |column| column.cell(cgroup)).concat()
 }
 
-/// As [`row`], but a path that does not fit gets a line of its own.
+/// Formats a [`row`], and gives a path that does not fit a line of its own.
 pub fn whole_row(width: usize, cgroup: &CgroupActivity) -> String {
     let path = printable(&cgroup.path);
     match path.chars().count() <= name_width(width) {
@@ -157,7 +157,7 @@ pub fn state(disk: &DiskActivity) -> String {
     format!("iocost is {iocost}.{}", scheduler.unwrap_or_default())
 }
 
-/// `None` if the disk's counters cannot be read.
+/// The line about a disk's load, or `None` if its counters cannot be read.
 pub fn load(disk: &DiskActivity) -> Option<String> {
     let budget = disk.usage.map(|usage| format!(", using {} of its budget", percent(Some(usage))));
     Some(format!(

@@ -17,7 +17,7 @@ pub const MOUNT_POINT: &str = "/sys/fs/cgroup";
 pub struct CgroupCounters {
     pub cpu: Option<Micros>,
     pub cpu_system: Option<Micros>,
-    /// The root has neither of these two.
+    /// The root cgroup has neither `memory` nor `swap`.
     pub memory: Option<Bytes>,
     pub swap: Option<Bytes>,
     pub cpu_pressure: Option<Pressure>,
@@ -25,29 +25,29 @@ pub struct CgroupCounters {
     pub io_pressure: Option<Pressure>,
     /// The values are in the order of [`MEMORY_STAT`].
     pub memory_stat: Vec<Option<u64>>,
-    /// The counters of a disk are `None` in a growth if they began anew.
+    /// After [`Self::since`], a disk's counters are `None` if they were reset in between.
     pub(crate) disks: Vec<(DeviceNumber, Option<IoCounters>)>,
 }
 
 /// A file of a cgroup, and how to read its text.
 pub(crate) type CounterFile = (&'static CStr, fn(&mut CgroupCounters, &str, &[DeviceNumber]));
 
-pub(crate) const IO_STAT: CounterFile = (c"io.stat", |own, text, disks| {
-    own.disks = IoCounters::parse(text, disks).into_iter().map(|(disk, io)| (disk, Some(io))).collect();
+pub(crate) const IO_STAT: CounterFile = (c"io.stat", |cgroup, text, disks| {
+    cgroup.disks = IoCounters::parse(text, disks).into_iter().map(|(disk, io)| (disk, Some(io))).collect();
 });
 pub(crate) const IO_PRESSURE: CounterFile =
-    (c"io.pressure", |own, text, _| own.io_pressure = counters::pressure(text));
-/// Every cgroup has the first, whatever its controllers.
+    (c"io.pressure", |cgroup, text, _| cgroup.io_pressure = counters::pressure(text));
+/// Every cgroup has the first of these files, whatever its controllers.
 pub(crate) const FILES: [CounterFile; 8] = [
-    (c"cpu.stat", |own, text, _| {
-        [own.cpu, own.cpu_system] =
+    (c"cpu.stat", |cgroup, text, _| {
+        [cgroup.cpu, cgroup.cpu_system] =
             ["usage_usec", "system_usec"].map(|key| counters::keyed(text, key).map(Micros));
     }),
-    (c"memory.current", |own, text, _| own.memory = size(text)),
-    (c"memory.swap.current", |own, text, _| own.swap = size(text)),
-    (c"memory.stat", |own, text, _| own.memory_stat = counters::in_order(&MEMORY_STAT, text)),
-    (c"cpu.pressure", |own, text, _| own.cpu_pressure = counters::pressure(text)),
-    (c"memory.pressure", |own, text, _| own.memory_pressure = counters::pressure(text)),
+    (c"memory.current", |cgroup, text, _| cgroup.memory = size(text)),
+    (c"memory.swap.current", |cgroup, text, _| cgroup.swap = size(text)),
+    (c"memory.stat", |cgroup, text, _| cgroup.memory_stat = counters::in_order(&MEMORY_STAT, text)),
+    (c"cpu.pressure", |cgroup, text, _| cgroup.cpu_pressure = counters::pressure(text)),
+    (c"memory.pressure", |cgroup, text, _| cgroup.memory_pressure = counters::pressure(text)),
     IO_STAT,
     IO_PRESSURE,
 ];
@@ -59,7 +59,7 @@ pub(crate) fn size(text: &str) -> Option<Bytes> {
 impl CgroupCounters {
     /// A disk that `io.stat` leaves out has had no IO.
     pub fn io_on(&self, disk: DeviceNumber) -> Option<IoCounters> {
-        self.disks.iter().find(|(own, _)| *own == disk).map_or(Some(IoCounters::default()), |(_, io)| *io)
+        self.disks.iter().find(|(number, _)| *number == disk).map_or(Some(IoCounters::default()), |(_, io)| *io)
     }
 
     pub fn since(&self, earlier: &Self) -> Self {

@@ -15,10 +15,10 @@ use crate::cgroup::{CgroupCounters, FILES, IO_PRESSURE, IO_STAT, MOUNT_POINT, si
 use crate::{counters, pseudo_file};
 
 pub const DEFAULT_WEIGHT: u32 = 100;
-/// Any user with a cgroup of their own can nest without end. What lies deeper counts in its ancestors.
+/// Any user with a cgroup of their own can nest without end. Deeper cgroups count in their ancestors.
 pub const MAX_DEPTH: usize = 32;
 const FOLDER: OFlags = OFlags::RDONLY.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
-/// Far more than a line for each of a thousand disks.
+/// The limit in bytes, which is far more than a line for each of a thousand disks.
 const MAX_FILE: usize = 1 << 20;
 
 /// Which counters to read. Each file costs about as much time as another.
@@ -33,11 +33,11 @@ pub enum Scope {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Node {
     pub name: String,
-    /// Its place in the list. The root has none.
+    /// The parent's index in the list. The root has none.
     pub parent: Option<usize>,
-    /// The kernel gives no two cgroups the same one within a boot.
+    /// The kernel gives no two cgroups the same inode within a boot.
     pub inode: u64,
-    /// `None` where the io controller is off, so that its IO counts as its parent's own.
+    /// The weight is `None` where the io controller is off, and the cgroup's IO then counts as its parent's.
     pub weight: Option<u32>,
     disk_weights: Vec<(DeviceNumber, u32)>,
     pub memory_low: Option<Bytes>,
@@ -46,11 +46,11 @@ pub struct Node {
 
 impl Node {
     pub fn weight_on(&self, disk: DeviceNumber) -> Option<u32> {
-        self.disk_weights.iter().find(|(own, _)| *own == disk).map(|(_, weight)| *weight).or(self.weight)
+        self.disk_weights.iter().find(|(number, _)| *number == disk).map(|(_, weight)| *weight).or(self.weight)
     }
 }
 
-/// The root first, and each cgroup before those below it. Empty where cgroup2 is not mounted.
+/// Lists the root first, and each cgroup before its children. The list is empty if cgroup2 is not mounted.
 pub fn read(root: &Path, disks: &[DeviceNumber], scope: Scope) -> Vec<Node> {
     let mount = pseudo_file::under(root, MOUNT_POINT);
     let is_live = statfs(&mount).is_ok_and(|found| found.f_type as u64 == libc::CGROUP2_SUPER_MAGIC as u64);
@@ -64,9 +64,9 @@ pub fn read(root: &Path, disks: &[DeviceNumber], scope: Scope) -> Vec<Node> {
     walk.nodes
 }
 
-/// Its path from the root, with no slash in front.
-pub fn path_of(nodes: &[Node], place: usize) -> String {
-    let line = std::iter::successors(Some(&nodes[place]), |node| nodes.get(node.parent?));
+/// A cgroup's path from the root, with no slash in front.
+pub fn path_of(nodes: &[Node], index: usize) -> String {
+    let line = std::iter::successors(Some(&nodes[index]), |node| nodes.get(node.parent?));
     let mut names: Vec<&str> =
         line.filter(|node| node.parent.is_some()).map(|node| node.name.as_str()).collect();
     names.reverse();
@@ -78,7 +78,7 @@ struct Walk<'a> {
     scope: Scope,
     nodes: Vec<Node>,
     text: Vec<u8>,
-    /// As opposed to a copy, which may lack any file.
+    /// Whether this is the kernel's tree, and not a copy, which may lack any file.
     is_live: bool,
 }
 
@@ -101,11 +101,11 @@ impl Walk<'_> {
                 break;
             }
         }
-        // Files that are missing because it is going would read as settings that it does not have.
+        // A cgroup that is being removed has lost its files, which would read as settings that it lacks.
         if node.parent.is_some() && self.is_gone(folder) {
             return;
         }
-        let place = self.nodes.len();
+        let index = self.nodes.len();
         self.nodes.push(node);
         // A folder without children has two links, and listing its many files would take most of the time.
         if found.st_nlink == 2 || depth == MAX_DEPTH {
@@ -115,7 +115,7 @@ impl Walk<'_> {
             if let Ok(child) = openat(folder, &name, FOLDER | OFlags::NOFOLLOW, Mode::empty()) {
                 let node = Node {
                     name: name.to_string_lossy().into_owned(),
-                    parent: Some(place),
+                    parent: Some(index),
                     ..Node::default()
                 };
                 self.visit(child.as_fd(), node, depth + 1);
@@ -148,8 +148,8 @@ fn children(folder: BorrowedFd<'_>) -> Vec<CString> {
 fn weights(text: &str) -> (Option<u32>, Vec<(DeviceNumber, u32)>) {
     let lines =
         || counters::keyed_lines(text).filter_map(|(key, weight)| Some((key, u32::try_from(weight).ok()?)));
-    let of_disks = lines().filter_map(|(key, weight)| Some((DeviceNumber::parse(key)?, weight))).collect();
-    (lines().find(|(key, _)| *key == "default").map(|(_, weight)| weight), of_disks)
+    let disk_weights = lines().filter_map(|(key, weight)| Some((DeviceNumber::parse(key)?, weight))).collect();
+    (lines().find(|(key, _)| *key == "default").map(|(_, weight)| weight), disk_weights)
 }
 
 #[cfg(test)]

@@ -38,7 +38,7 @@ pub(crate) fn in_order(names: &[&str], text: &str) -> Vec<Option<u64>> {
 pub struct Pressure {
     pub some: Micros,
     pub full: Micros,
-    /// Percent, over about ten seconds.
+    /// The percentage of the last ten seconds or so in which all tasks stalled.
     pub full_avg10: f64,
 }
 

@@ -1,4 +1,4 @@
-//! Reads what else of a machine moves the answer.
+//! Reads the facts about a machine, beyond its disk, that affect a result.
 
 use std::path::Path;
 
@@ -9,7 +9,7 @@ use crate::block::Disk;
 use crate::memory::{self, HUGE_PAGES};
 use crate::pseudo_file::{current, entries, name_of, under};
 
-/// With an empty filesystem that was not trimmed, which the kernel cannot tell.
+/// Reports the filesystem as empty and untrimmed, since the kernel cannot tell either.
 pub fn read(root: &Path, disk: &Disk) -> Environment {
     let is_node =
         |name: &String| name.strip_prefix("node").is_some_and(|number| number.parse::<u32>().is_ok());

@@ -15,7 +15,7 @@ pub struct IoCounters {
     discards: u64,
     /// The share of iocost's budget that was used. It is there while iocost is on.
     pub usage: Option<Micros>,
-    /// These three also need `blkcg_debug_stats`.
+    /// `wait`, `in_debt` and `delayed` also need `blkcg_debug_stats`.
     pub wait: Option<Micros>,
     pub in_debt: Option<Micros>,
     pub delayed: Option<Micros>,
@@ -66,7 +66,7 @@ impl IoCounters {
         Some(())
     }
 
-    /// There is no growth to tell if the counts have begun anew.
+    /// The growth since `earlier`, or `None` if the counts were reset in between.
     pub(crate) fn since(&self, earlier: &Self) -> Option<Self> {
         let both = |now: ReadWrite<u64>, then: ReadWrite<u64>| {
             Some(ReadWrite(now.0.checked_sub(then.0)?, now.1.checked_sub(then.1)?))
@@ -113,9 +113,9 @@ mod tests {
     #[test]
     fn counters_become_growth_unless_they_are_new_or_began_anew() {
         let grown = |now, then| IoCounters::on(DISK, now).since(&IoCounters::on(DISK, then));
-        let own =
+        let growth =
             grown("8:0 rbytes=900 wbytes=7 cost.vrate=80.50 cost.usage=5000", "8:0 rbytes=500").unwrap();
-        assert_eq!((own.bytes, own.vrate, own.usage), (ReadWrite(400, 7), Some(80.5), None));
+        assert_eq!((growth.bytes, growth.vrate, growth.usage), (ReadWrite(400, 7), Some(80.5), None));
         assert_eq!(grown("8:0 wbytes=1", "8:0 wbytes=7"), None);
     }
 
@@ -124,8 +124,8 @@ mod tests {
 
         #[test]
         fn a_disk_gets_its_own_counters_among_others(other in "(8:16|253:0)( (rbytes|cost.wait|x)=[0-9.]{0,22}){0,3}[ \n]", values: [u32; 11]) {
-            let own: String = IO_STAT.iter().zip(values).map(|(key, value)| format!(" {key}={value}")).collect();
-            let counters = IoCounters::on(DISK, &format!("{other}8:0{own}\n{other}"));
+            let fields: String = IO_STAT.iter().zip(values).map(|(key, value)| format!(" {key}={value}")).collect();
+            let counters = IoCounters::on(DISK, &format!("{other}8:0{fields}\n{other}"));
             prop_assert_eq!(counters.in_order(), values.map(|value| Some(value.into())));
         }
     }

@@ -14,7 +14,7 @@ pub const MODEL: &str = "io.cost.model";
 
 pub const QOS: &str = "io.cost.qos";
 
-/// All but vrate. A disk that was never configured has no lines, and reads as off and automatic.
+/// Parses all but vrate. A disk that was never configured has no lines, and reads as off and automatic.
 pub fn parse(model: &str, qos: &str, device: DeviceNumber) -> IocostState {
     let device = device.to_string();
     let whole = |text: &str, key| labelled::<u64>(text, &device, key).unwrap_or(0);

@@ -19,7 +19,7 @@ pub const HUGE_PAGES: &str = "/sys/kernel/mm/transparent_hugepage/enabled";
 
 pub fn has_mglru(root: &Path) -> bool {
     let features = pseudo_file::read(pseudo_file::under(root, MGLRU)).unwrap_or_default();
-    // The other bits only tune it.
+    // Bit 0 turns MGLRU on, and the other bits only tune it.
     u32::from_str_radix(features.trim_start_matches("0x"), 16).is_ok_and(|bits| bits & 1 == 1)
 }
 

@@ -25,12 +25,12 @@ pub struct Monitor {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reading {
-    /// In the order in which they were named.
+    /// The cgroups, in the order in which [`Monitor::open`] got them.
     pub cgroups: Vec<CgroupCounters>,
     pub meminfo: Meminfo,
     pub vmstat: Vec<Option<u64>>,
     pub disk_ios: Option<ReadWrite<u64>>,
-    /// Of the IOs since the reading before, if there is a probe.
+    /// The latencies of the IOs since the previous reading, if there is a probe.
     pub io_latency: Option<ReadWrite<IoHistogram>>,
 }
 
@@ -47,7 +47,7 @@ impl Monitor {
         })
     }
 
-    /// Only this needs privilege.
+    /// The probe is the only part of a monitor that needs privilege.
     pub fn with_latency_probe(self, probe: LatencyProbe) -> Self {
         Self { probe: Some(probe), ..self }
     }
@@ -86,7 +86,7 @@ fn read_files(files: &mut [Option<KeptOpen>], device: DeviceNumber) -> Result<Cg
 }
 
 impl Reading {
-    /// With each counter as its growth.
+    /// This reading, with each counter replaced by its growth since `earlier`.
     pub fn since(&self, earlier: &Self) -> Self {
         let grown = |(now, then): (ReadWrite<u64>, ReadWrite<u64>)| {
             ReadWrite::from_fn(|way| now.get(way).saturating_sub(*then.get(way)))

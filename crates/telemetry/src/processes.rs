@@ -12,12 +12,12 @@ fn all(root: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     entries(&root.join("proc")).into_iter().filter(|path| name_of(path).parse::<u32>().is_ok())
 }
 
-/// As the kernel cuts them.
+/// The names of all processes, as the kernel truncates them.
 pub fn names(root: &Path) -> Vec<String> {
     all(root).filter_map(|process| read(process.join("comm")).ok()).collect()
 }
 
-/// Of a folder such as `/proc/self`, without a slash in front.
+/// The cgroup of the process at a folder such as `/proc/self`, without a slash in front.
 pub fn cgroup_of(process: &Path) -> Option<String> {
     read(process.join("cgroup")).ok()?.lines().find_map(|line| line.strip_prefix("0::/")).map(str::to_owned)
 }

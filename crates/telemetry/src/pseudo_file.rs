@@ -31,7 +31,7 @@ pub fn read(path: impl AsRef<Path>) -> Result<String, KernelError> {
     Ok(String::from_utf8_lossy(&bytes).trim().to_owned())
 }
 
-/// Sorted; empty if the directory cannot be read.
+/// A directory's entries, sorted. The list is empty if the directory cannot be read.
 pub fn entries(dir: &Path) -> Vec<PathBuf> {
     let mut paths: Vec<_> =
         fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path()).collect();

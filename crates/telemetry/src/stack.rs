@@ -1,4 +1,4 @@
-//! From a file down to the disks that hold it, by device number.
+//! Follows a file down to the disks that hold it, by device number.
 
 use std::fs;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
@@ -17,7 +17,7 @@ pub enum Layer {
     /// Any other device-mapper target.
     #[display("device-mapper")]
     Mapper,
-    /// With its level, such as `raid1`.
+    /// An md array with its level, such as `raid1`.
     #[display("md {_0}")]
     Md(String),
 }
@@ -26,14 +26,14 @@ pub enum Layer {
 pub struct Stack {
     /// The kernel's name of the device that the filesystem is on, such as `dm-0`.
     pub top: String,
-    /// From the top down.
+    /// The layers are listed from the top down.
     pub layers: Vec<Layer>,
-    /// Empty for a filesystem that has no block device.
+    /// A filesystem that has no block device has no disks.
     pub disks: Vec<Disk>,
 }
 
 impl Stack {
-    /// Under a device node, or else under the filesystem that holds `path`, which must be free of links.
+    /// The stack under a device node, or else under the filesystem that holds `path`, which must be free of links.
     pub fn holding(root: &Path, path: &Path) -> Result<Self, KernelError> {
         let file = fs::metadata(path).map_err(|cause| KernelError::Read { path: path.to_owned(), cause })?;
         let mount = Mount::holding(root, path)?;
@@ -47,7 +47,7 @@ impl Stack {
         Self::under(&tops)
     }
 
-    /// From sysfs directories of block devices.
+    /// The stack under the block devices that have these sysfs directories.
     pub fn under(tops: &[PathBuf]) -> Result<Self, KernelError> {
         let top = tops.first().and_then(|top| fs::canonicalize(top).ok()).unwrap_or_default();
         let mut stack = Self { top: name_of(&top), ..Self::default() };
@@ -56,7 +56,7 @@ impl Stack {
     }
 
     pub fn is_on(&self, disk: &Disk) -> bool {
-        self.disks.iter().any(|own| own.number == disk.number)
+        self.disks.iter().any(|member| member.number == disk.number)
     }
 
     fn descend(&mut self, device: &Path) -> Result<(), KernelError> {
@@ -82,7 +82,7 @@ impl Stack {
     }
 }
 
-/// A source that is no node, as `/dev/root` may not be, leaves a choice only if there is one btrfs.
+/// The devices of the btrfs on `source`. If that is no node, as with `/dev/root`, there must be only one btrfs.
 fn btrfs_members(root: &Path, source: &Path) -> Vec<PathBuf> {
     let number = fs::metadata(source).ok().map(|node| DeviceNumber::of(node.rdev()).to_string());
     let is_source = |member: &PathBuf| pseudo_file::read(member.join("dev")).ok() == number;

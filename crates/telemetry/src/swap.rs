@@ -15,7 +15,7 @@ pub struct Area {
     pub priority: i32,
 }
 
-/// Those in use; none on a kernel without swap.
+/// A kernel without swap gives an empty list.
 pub fn areas(root: &Path) -> Vec<Area> {
     let area = |line: &str| {
         let [name, _, size, used, priority] = line.split_ascii_whitespace().collect::<Vec<_>>()[..] else {

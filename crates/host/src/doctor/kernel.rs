@@ -16,7 +16,7 @@ pub fn examine(survey: &Survey, needs: &RequiredResources) -> Vec<Finding> {
     let has_v2 = survey.cgroups().file("cgroup.controllers").exists();
     let mut findings = vec![container(survey), cgroups(survey, has_v2)];
     findings.extend(needs.features.service.then(|| version(survey)));
-    // Its files are in the root of cgroup2, so without that there is no telling.
+    // iocost's files are in the root of cgroup2, so the check needs that root in view.
     findings.extend((has_v2 && !is_nested(survey)).then(|| controller(survey, needs)));
     findings.extend(needs.features.service.then(|| [pressure(survey), btf(survey)]).into_iter().flatten());
     findings.extend([io_uring(survey), manager(survey)]);
@@ -28,7 +28,7 @@ pub fn examine(survey: &Survey, needs: &RequiredResources) -> Vec<Finding> {
     findings
 }
 
-/// The true root of cgroup2 has no such file.
+/// The true root of cgroup2 has no `cgroup.type`.
 fn is_nested(survey: &Survey) -> bool {
     survey.cgroups().file("cgroup.type").exists()
 }

@@ -11,7 +11,7 @@ use crate::{RequiredResources, Survey};
 
 pub const MGLRU: Check = Check("MGLRU");
 const NEAR_LIMIT: f64 = 0.9;
-/// Each one's process name, as the kernel cuts it, and its units.
+/// Each userspace OOM killer's process name, as the kernel truncates it, and its units.
 const OOM_KILLERS: [(&str, &str); 5] = [
     ("systemd-oomd", "systemd-oomd.socket systemd-oomd.service"),
     ("earlyoom", "earlyoom"),
@@ -139,7 +139,7 @@ fn mglru(survey: &Survey, needs: &RequiredResources) -> Finding {
     )
 }
 
-/// While the kernel moves pages from one kind of list to the other, reclaim may find none.
+/// A full cgroup is at risk: while turning MGLRU off moves pages between lists, reclaim may find none.
 fn is_at_its_limit(cgroup: &Cgroup) -> bool {
     let size = |name| cgroup.get(name).ok()?.parse::<f64>().ok();
     size("memory.max").zip(size("memory.current")).is_some_and(|(limit, used)| used >= NEAR_LIMIT * limit)

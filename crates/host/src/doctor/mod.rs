@@ -14,7 +14,7 @@ use crate::{RequiredResources, Survey};
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     Met,
-    /// isobench sees to it for the run, and puts it back.
+    /// isobench fixes this for the run, and puts it back afterwards.
     Fixable,
     /// The run can go on, but this bears on its figures or on other work.
     Caveat,
@@ -80,7 +80,7 @@ pub fn examine(survey: &Survey, needs: &RequiredResources) -> Vec<Finding> {
     [kernel::examine(survey, needs), storage::examine(survey, needs), memory::examine(survey, needs)].concat()
 }
 
-/// All that does not depend on the disk.
+/// Makes the checks that do not depend on the disk.
 pub fn examine_machine(survey: &Survey, needs: &RequiredResources) -> Vec<Finding> {
     [kernel::examine(survey, needs), memory::examine(survey, needs)].concat()
 }

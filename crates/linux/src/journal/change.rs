@@ -17,7 +17,7 @@ use crate::cgroup::Cgroup;
 use crate::iocost::Iocost;
 use crate::{cgroup, limits, pods, private, program, swap, systemd, udev};
 
-/// Within a scratch folder.
+/// The swap file's name within a scratch folder.
 pub const SWAP_FILE: &str = "swap";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -35,7 +35,7 @@ impl DiskRef {
         self.find_in(&Disk::all(root), same_boot).cloned()
     }
 
-    /// A number counts only within one boot, and never against the identity.
+    /// Finds the disk by its identity. Its number counts only within one boot, and never against the identity.
     pub fn find_in<'a>(&self, disks: &'a [Disk], same_boot: bool) -> Option<&'a Disk> {
         let mut alike: Vec<&Disk> =
             disks.iter().filter(|disk| self.identity.is_none() || disk.identity == self.identity).collect();
@@ -73,18 +73,18 @@ pub enum Change {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         source: Option<String>,
     },
-    /// Turned on for the children of the root cgroup.
+    /// A controller that was turned on for the children of the root cgroup.
     Controller {
         name: String,
     },
     Cgroup {
         systemd: bool,
     },
-    /// Removed with all in it, its swap file too.
+    /// A folder that is removed with all in it, its swap file too.
     Scratch {
         path: PathBuf,
     },
-    /// Removed if it is empty.
+    /// A folder that is removed only if it is empty.
     Folder {
         path: PathBuf,
     },
@@ -110,7 +110,7 @@ pub enum Change {
 }
 
 impl Change {
-    /// Says what it did, if anything. A reboot has already reset whatever lives in the kernel.
+    /// Undoes the change and says what it did, if anything. A reboot has already reset whatever lives in the kernel.
     pub(super) fn undo(&self, root: &Path, same_boot: bool) -> Result<Option<String>, KernelError> {
         let cgroups = Cgroup::at(under(root, MOUNT_POINT));
         let put_back = |path: &Path, found: &str, applied: &Option<String>| {
@@ -141,7 +141,7 @@ impl Change {
                 }
                 iocost.restore(found).map(|()| Some(format!("put back iocost on {}", disk.name)))
             }
-            // It stays on if somebody else has come to use it meanwhile.
+            // The controller stays on if somebody else has come to use it meanwhile.
             Self::Controller { name } => {
                 let is_on = cgroups.get("cgroup.subtree_control")?.split(' ').any(|on| on == name);
                 let turned_off = is_on && cgroups.set("cgroup.subtree_control", format!("-{name}")).is_ok();
@@ -156,7 +156,7 @@ impl Change {
                 let existed = ours.path().exists();
                 ours.kill_all()?;
                 if *systemd {
-                    // Removed behind its back, the unit would stay loaded. This fails if it has gone already.
+                    // The unit would stay loaded if only its cgroup went. Stopping fails if it has gone already.
                     let _ = program::run("systemctl", &["stop", cgroup::OUR_SCOPE]);
                 }
                 ours.remove_all()?;

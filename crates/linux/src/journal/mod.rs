@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 pub use self::change::{Change, DiskRef, SWAP_FILE};
 use crate::private;
 
-/// Also the default work directory.
+/// The journal's folder, which is also the default work directory.
 pub const STATE_DIR: &str = "/var/lib/isobench";
 /// Format 2 only adds to format 1.
 const FORMAT_VERSION: u32 = 2;
@@ -43,9 +43,9 @@ pub enum JournalError {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Owner {
-    /// Undone when the run ends, or else by the next one.
+    /// A run's changes are undone when it ends, or else by the next run.
     Run,
-    /// Undone by `restore` alone.
+    /// Applied changes are undone by `restore` alone.
     Apply,
 }
 
@@ -61,7 +61,7 @@ struct Entry {
     change: Change,
 }
 
-/// Whoever holds it is the only isobench that changes this machine.
+/// The holder of the journal is the only isobench that changes this machine.
 pub struct Journal {
     root: PathBuf,
     _lock: WriteLock,
@@ -134,7 +134,7 @@ impl Journal {
             return Err(JournalError::Incomplete(problems));
         }
         if Self::is_pending(&self.root, owner) {
-            // So that no deletion above is lost in a power cut while the journal's is not.
+            // Sync first, or a power cut could keep the journal's deletion and lose the deletions above.
             rustix::fs::sync();
             fs::remove_file(&path).map_err(unusable(&path))?;
         }

@@ -19,7 +19,7 @@ use crate::program::run;
 pub const HWDB_INDEX: &str = "/etc/udev/hwdb.bin";
 /// systemd 254's helper, and the rule that calls it.
 const HELPER: [&str; 2] = ["usr/lib/udev/iocost", "usr/lib/udev/rules.d/90-iocost.rules"];
-/// The only solution listed, so the helper takes it whatever `TargetSolution` says.
+/// This is the only solution listed, so the helper takes it whatever `TargetSolution` says.
 const SOLUTION: &str = "isobench";
 const NOTE: &str = "# Written by `isobench apply --persist`; `isobench restore` removes it.\n";
 
@@ -44,8 +44,8 @@ impl Persistence {
             .map(|(dir, end)| format!("/etc/udev/{dir}/99-isobench-{tag}.{end}").into())
     }
 
-    /// `None` without the helper, or if udev cannot tell this disk from the others by model and firmware.
-    /// Nor for a virtual disk, whose name every volume that is added later has too.
+    /// Makes an hwdb entry, unless the helper is missing or udev cannot tell this disk apart by model and firmware.
+    /// A virtual disk gets no entry either, since every volume that is added later has the same name.
     pub fn hwdb(root: &Path, disk: &Disk, identity: &Identity, setting: &Setting) -> Option<Self> {
         // The helper knows only six values of the model.
         let Setting::User(params) = setting else { return None };
@@ -69,29 +69,29 @@ impl Persistence {
         })
     }
 
-    /// It sorts after the helper's rule, and so has the last word.
+    /// This rule sorts after the helper's, and so overrides it.
     pub fn rule(identity: &Identity, setting: &Setting) -> Self {
         let [path, _] = Self::paths(identity);
         Self {
             path,
-            text: format!("{NOTE}{}", rule::of_iocost(&Selector::Identity(identity.clone()), setting)),
+            text: format!("{NOTE}{}", rule::iocost_rule(&Selector::Identity(identity.clone()), setting)),
             hwdb_key: None,
         }
     }
 
-    /// It sorts after either file for the parameters, so that iocost is on by then.
+    /// The queue's rule sorts after either file for the parameters, so that iocost is on by then.
     pub fn of_queue(identity: &Identity, scheduler: &str, recipe: &Recipe) -> Self {
         let [parameters, _] = Self::paths(identity);
         let path = parameters.with_file_name(name_of(&parameters).replace(".rules", "_queue.rules"));
         let note = NOTE.replace("apply", "protect");
         Self {
             path,
-            text: note + &rule::of_queue(&Selector::Identity(identity.clone()), scheduler, recipe),
+            text: note + &rule::queue_rules(&Selector::Identity(identity.clone()), scheduler, recipe),
             hwdb_key: None,
         }
     }
 
-    /// It matches any device-mapper volume, since the module is loaded by then.
+    /// This rule matches any device-mapper volume, since the module is loaded by then.
     pub fn of_swap_bios(pages: u64) -> Self {
         let keys = r#"ACTION!="remove", SUBSYSTEM=="block", KERNEL=="dm-*""#;
         Self {
@@ -121,7 +121,7 @@ pub fn hwdb_answers(key: &str) -> bool {
     run("systemd-hwdb", &["query", key]).is_ok_and(|answer| answer.lines().any(|line| line == ours))
 }
 
-/// udev also notices by itself, within seconds.
+/// Has udev read its rules now. It would also notice a change by itself, within seconds.
 pub fn reload(root: &Path) {
     if root == Path::new("/") && is_running(root) {
         let _ = run("udevadm", &["control", "--reload"]);

@@ -15,13 +15,13 @@ pub const WANTED: &str = "ISOBENCH_IOCOST";
 pub enum Selector {
     #[display("the disk {}", _0.value)]
     Identity(Identity),
-    /// The kernel's name.
+    /// The kernel's name for the disk.
     #[display("{_0}")]
     Kernel(String),
-    /// Under `/dev`.
+    /// A link's path under `/dev`.
     #[display("/dev/{_0}")]
     Link(String),
-    /// Two of hwdb's patterns.
+    /// hwdb's patterns for the model and the firmware.
     #[display("each {model:?}{}", if firmware == "*" { String::new() } else { format!(" with firmware {firmware:?}") })]
     Names { model: String, firmware: String },
 }
@@ -33,7 +33,7 @@ impl Selector {
                 |c: char| c.is_ascii_alphanumeric() || " ._-:+/=,@()".contains(c) || also.contains(c);
             text.chars().map(|c| if is_plain(c) { c } else { '?' }).collect()
         };
-        let own = match self {
+        let disk_keys = match self {
             Self::Identity(Identity { attribute, value }) => {
                 // udev cannot match a binary file, but has read the same page.
                 let key = if attribute == SCSI_SERIAL {
@@ -55,7 +55,7 @@ impl Selector {
                 format!("ENV{{ID_MODEL}}==\"{model}\"{firmware}")
             }
         };
-        format!("ACTION!=\"remove\", SUBSYSTEM==\"block\", ENV{{DEVTYPE}}==\"disk\", {own}")
+        format!("ACTION!=\"remove\", SUBSYSTEM==\"block\", ENV{{DEVTYPE}}==\"disk\", {disk_keys}")
     }
 }
 
@@ -87,11 +87,11 @@ fn queue_limits(disks: &Selector, recipe: &Recipe) -> String {
     }
 }
 
-pub(super) fn of_iocost(disks: &Selector, setting: &Setting) -> String {
+pub(super) fn iocost_rule(disks: &Selector, setting: &Setting) -> String {
     format!("{}, {}\n", disks.keys(), writes(setting))
 }
 
-pub(super) fn of_queue(disks: &Selector, scheduler: &str, recipe: &Recipe) -> String {
+pub(super) fn queue_rules(disks: &Selector, scheduler: &str, recipe: &Recipe) -> String {
     format!("{}, {}\n{}", disks.keys(), queue_settings(scheduler), queue_limits(disks, recipe))
 }
 

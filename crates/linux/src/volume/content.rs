@@ -22,12 +22,12 @@ const OTHERS: [(usize, &[u8], &str); 7] = [
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Content {
-    /// One that isobench can measure on.
+    /// A filesystem that isobench can measure on.
     Filesystem(Filesystem),
     Fat32 {
         serial: u32,
     },
-    /// Of an md or firmware array.
+    /// A member of an md or firmware array.
     RaidMember,
     /// Swap that holds a sleeping system, which expects its filesystems as it left them.
     Hibernation,
@@ -46,7 +46,7 @@ pub struct Filesystem {
     pub kind: FilesystemKind,
     pub label: String,
     pub uuid: [u8; 16],
-    /// As of the last unmount.
+    /// The free space as of the last unmount.
     pub free: Bytes,
     pub spans_devices: bool,
     /// Where it was mounted, if it was never unmounted. Only ext4 tells.
@@ -62,7 +62,7 @@ impl FilesystemKind {
         }
     }
 
-    /// None of these leaves a mark on the filesystem.
+    /// The mount options for a run, none of which leaves a mark on the filesystem.
     pub fn measuring_options(self) -> &'static CStr {
         match self {
             Self::Btrfs => c"discard=async",

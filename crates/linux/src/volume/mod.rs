@@ -24,14 +24,14 @@ const REREAD_PARTITIONS: libc::Ioctl = 0x125f;
 /// A partition, or a disk that has none.
 #[derive(Clone, Debug)]
 pub struct Volume {
-    /// The kernel's, such as `sda2`.
+    /// The kernel's name, such as `sda2`.
     pub name: String,
     pub size: Bytes,
     pub content: Content,
 }
 
 impl Volume {
-    /// In the order of their numbers. Reads superblocks, and writes nothing.
+    /// Lists a disk's volumes by partition number. It reads superblocks, and writes nothing.
     pub fn all_on(disk: &Disk) -> Vec<Self> {
         let whole = Self::read(&disk.name, disk.size);
         let mut partitions: Vec<(u32, Self)> = pseudo_file::entries(&disk.number.sysfs(Path::new("/")))
@@ -76,7 +76,7 @@ fn read_content(path: &Path, size: Bytes) -> io::Result<Content> {
     Ok(Content::of(&head, &tail, size))
 }
 
-/// Dropping it unmounts.
+/// A mounted volume, which is unmounted on drop.
 pub struct Mounted(PathBuf);
 
 impl Mounted {

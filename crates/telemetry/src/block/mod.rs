@@ -16,7 +16,7 @@ use sha1::{Digest, Sha1};
 pub use self::stat::DiskCounters;
 use crate::pseudo_file::{self, KernelError};
 
-/// In order of preference. A serial number is shared by the namespaces of one NVMe drive.
+/// The files that can identify a disk, best first. A serial number is shared by the namespaces of one NVMe drive.
 const IDENTITIES: [&str; 4] = ["wwid", "device/wwid", "serial", "device/serial"];
 /// SCSI's Unit Serial Number page, which is all that a disk without a WWID has.
 pub const SCSI_SERIAL: &str = "device/vpd_pg80";
@@ -24,10 +24,10 @@ pub const MULTIPATH: &str = "under NVMe's native multipath a disk has no queue f
 pub const MULTIPATH_CURE: &str = "boot with nvme_core.multipath=N";
 const VPD_HEADER: usize = 4;
 const SECTOR: u64 = 512;
-/// How the name of a device above a disk begins, in sysfs, where a hypervisor or a network provides it.
+/// The prefixes of a parent device's name in sysfs which show that a hypervisor or a network provides the disk.
 const VIRTUAL_PARENTS: [&str; 5] = ["virtio", "vmbus", "vbd-", "session", "nvme-fabrics"];
 
-/// Major, then minor.
+/// A device's major and minor numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct DeviceNumber(pub u32, pub u32);
 
@@ -67,7 +67,7 @@ pub struct Disk {
     pub size: Bytes,
     pub logical_block: Bytes,
     pub rotational: bool,
-    /// Empty where the disk names none, as with virtio.
+    /// The model is empty if the disk reports none, as with virtio.
     pub model: String,
     pub firmware: String,
     pub identity: Option<Identity>,
@@ -75,13 +75,13 @@ pub struct Disk {
 }
 
 impl Disk {
-    /// Those backed by a device, by name. `root` is `/` outside tests.
+    /// The disks that a device backs, sorted by name. `root` is `/` outside tests.
     pub fn all(root: &Path) -> Vec<Self> {
         let listed = pseudo_file::entries(&root.join("sys/block"));
         listed.iter().filter_map(|path| Self::at(path).ok()).filter(Self::is_physical).collect()
     }
 
-    /// From the sysfs directory of a disk or of one of its partitions.
+    /// Reads a disk from its sysfs directory, or from that of one of its partitions.
     pub fn at(path: &Path) -> Result<Self, KernelError> {
         let mut sysfs =
             fs::canonicalize(path).map_err(|cause| KernelError::Read { path: path.to_owned(), cause })?;
@@ -104,7 +104,7 @@ impl Disk {
             .map(|(attribute, value)| Identity { attribute: attribute.to_owned(), value });
         Ok(Self {
             identity,
-            name: sysfs.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+            name: pseudo_file::name_of(&sysfs),
             number: number.ok_or_else(|| KernelError::Malformed {
                 path: sysfs.join("dev"),
                 expected: "MAJOR:MINOR",
@@ -119,22 +119,22 @@ impl Disk {
         })
     }
 
-    /// As opposed to loop, zram and the like.
+    /// Whether a device backs the disk, which is not so for loop, zram and the like.
     pub fn is_physical(&self) -> bool {
         self.sysfs.join("device").exists()
     }
 
-    /// Whether it has the request queue that iocost attaches to.
+    /// Whether the disk has the request queue that iocost attaches to.
     pub fn has_queue(&self) -> bool {
         self.sysfs.join("mq").exists()
     }
 
-    /// Under NVMe's native multipath, the one disk that is seen has no queue, and those with one are hidden.
+    /// Under NVMe's native multipath, the visible disk has no queue, and the paths that have one are hidden.
     pub fn is_multipath_head(&self) -> bool {
         !self.has_queue() && self.sysfs.iter().any(|part| part == "nvme-subsystem")
     }
 
-    /// Whether a device-mapper multipath device sends it whole requests, which bypass its iocost.
+    /// Whether a device-mapper multipath device sends this disk whole requests, which bypass its iocost.
     fn is_multipath_path(&self) -> bool {
         pseudo_file::entries(&self.sysfs.join("holders")).iter().any(|holder| holder.join("mq").exists())
     }
@@ -151,7 +151,7 @@ impl Disk {
         }
     }
 
-    /// Of an NVMe drive. Another disk's would be those of its adapter.
+    /// The PCIe links of an NVMe drive. Other disks get `None`, since the links would be their adapter's.
     pub fn pcie_links(&self) -> Option<PcieLinks> {
         let device = self.sysfs.ancestors().find(|device| device.join("max_link_speed").exists())?;
         let link = |which: &str| {
@@ -190,7 +190,7 @@ impl Disk {
         }
     }
 
-    /// Only where its name identifies nothing. Neither its serial number nor the machine can be read from it.
+    /// A hash for a disk whose name identifies nothing. It reveals neither the serial number nor the machine.
     pub fn fingerprint(&self, root: &Path) -> Option<String> {
         let named = Drive { sysfs_model: self.model.clone(), ..Drive::default() };
         if named.has_name() && self.provenance() != Provenance::Virtual {
@@ -202,7 +202,7 @@ impl Disk {
         Some(digest.iter().take(8).map(|byte| format!("{byte:02x}")).collect())
     }
 
-    /// Its names, to compare with a result's.
+    /// The disk's names, to compare with those in a result.
     pub fn drive(&self, root: &Path) -> Drive {
         Drive {
             device: self.name.clone(),

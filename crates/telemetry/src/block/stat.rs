@@ -12,7 +12,7 @@ pub struct DiskCounters {
     pub bytes: ReadWrite<u64>,
     /// The sum of the IOs' times in the queue and the device. It leaves out their wait for iocost.
     pub io_time: Micros,
-    /// With any IO in flight. Before Linux 6.10 it counts each tick with an IO in it whole.
+    /// The time with any IO in flight. Before Linux 6.10, a tick with any IO in it counts in full.
     pub busy_time: Micros,
 }
 

@@ -10,7 +10,7 @@ use isobench_model::sysinfo::UdevNames;
 use super::Disk;
 use crate::pseudo_file;
 
-/// Within SCSI's ATA Information page.
+/// Where the IDENTIFY data starts in SCSI's ATA Information page.
 const IDENTIFY_OFFSET: usize = 60;
 
 const FIRMWARE_WORDS: Range<usize> = 23..27;
@@ -18,16 +18,16 @@ const FIRMWARE_WORDS: Range<usize> = 23..27;
 const MODEL_WORDS: Range<usize> = 27..47;
 
 /// The model and firmware as udev has them, which for a SATA disk is not as sysfs does. Without
-/// udev, as in a container, they come from where it would take them.
+/// udev, as in a container, they are read from the files that udev would read.
 pub fn names_of(root: &Path, disk: &Disk) -> Option<UdevNames> {
-    let of_nvme = || {
+    let nvme_names = || {
         let read = |name| fs::read_to_string(disk.device_file(name)).ok();
         Some(UdevNames::of_nvme(&read("model")?, &read("firmware_rev")?))
     };
-    recorded_names(root, disk).or_else(of_nvme).or_else(|| ata_names(disk))
+    recorded_names(root, disk).or_else(nvme_names).or_else(|| ata_names(disk))
 }
 
-/// As of the disk's last event.
+/// The properties that udev recorded at the disk's last event.
 pub fn properties(root: &Path, disk: &Disk) -> BTreeMap<String, String> {
     let record = pseudo_file::read(root.join(format!("run/udev/data/b{}", disk.number))).unwrap_or_default();
     let pairs = record.lines().filter_map(|line| line.strip_prefix("E:")?.split_once('='));
@@ -40,7 +40,7 @@ pub fn recorded_names(root: &Path, disk: &Disk) -> Option<UdevNames> {
     Some(UdevNames { model: (*model).to_owned(), firmware: (*properties.get("ID_REVISION")?).to_owned() })
 }
 
-/// From the drive's IDENTIFY data, whose text has the two characters of each word swapped.
+/// Reads the names from the drive's IDENTIFY data, whose text has the two characters of each word swapped.
 fn ata_names(disk: &Disk) -> Option<UdevNames> {
     let page = fs::read(disk.device_file("vpd_pg89")).ok()?;
     let words = page.get(IDENTIFY_OFFSET..)?.as_chunks::<2>().0;

@@ -52,7 +52,7 @@ pub enum Width {
     U64 = 0x18,
 }
 
-/// Unsigned, in 64 bits.
+/// Operations on unsigned 64-bit values.
 #[derive(Clone, Copy, Debug)]
 pub enum Arithmetic {
     Add = 0x00,
@@ -63,7 +63,7 @@ pub enum Arithmetic {
     Move = 0xb0,
 }
 
-/// Unsigned, in 64 bits.
+/// Comparisons of unsigned 64-bit values.
 #[derive(Clone, Copy, Debug)]
 pub enum Comparison {
     Equal = 0x10,
@@ -90,7 +90,7 @@ const JUMP: u8 = 0x05;
 const CALL: u8 = 0x85;
 const EXIT: u8 = 0x95;
 const FROM_REGISTER: u8 = 0x08;
-/// As a wide load's source, has the kernel replace a descriptor by its map.
+/// The source of a wide load that makes the kernel replace a descriptor by its map.
 const MAP_DESCRIPTOR: u8 = 1;
 
 /// A forward jump that does not have its target yet.

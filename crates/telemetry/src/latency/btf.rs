@@ -106,7 +106,7 @@ impl<'a> Btf<'a> {
         prototype.items.chunks_exact(8).map(|argument| word(argument, 1)).collect()
     }
 
-    /// Looks inside unnamed structs and unions too. A bitfield has no byte offset and is not found.
+    /// Finds a member, inside unnamed structs and unions too. A bitfield has no byte offset and is not found.
     pub fn member(&self, id: TypeId, name: &str) -> Option<Member> {
         let mut pending = vec![Member { byte_offset: 0, type_id: id }];
         for _ in 0..MAX_NESTED {

@@ -5,7 +5,7 @@ use super::btf::{MAGIC, TypeId, kind};
 #[derive(Default)]
 pub struct Builder {
     words: Vec<u32>,
-    /// Without the empty string that starts the section.
+    /// The string section, without the empty string that starts it.
     strings: Vec<u8>,
     last_id: TypeId,
 }
@@ -32,7 +32,7 @@ impl Builder {
         self.refer(kind::POINTER, "", target)
     }
 
-    /// As the kernel declares one, with a `void *` before its own arguments.
+    /// Adds a tracepoint as the kernel declares one, with a `void *` before its own arguments.
     pub fn tracepoint(&mut self, name: &str, arguments: &[TypeId]) -> TypeId {
         let context = self.refer(kind::POINTER, "", 0);
         let items: Vec<u32> = [context].iter().chain(arguments).flat_map(|&id| [0, id]).collect();

@@ -51,7 +51,7 @@ impl AsFd for Counters {
     }
 }
 
-/// What was added since the totals were `taken`, which it brings up to date.
+/// The counts added since the totals in `taken`, which this brings up to date.
 fn growth(shards: &[Shard], taken: &mut [[u64; BUCKETS]; 2]) -> ReadWrite<IoHistogram> {
     ReadWrite::from_fn(|direction| {
         let row = *ReadWrite(0, 1).get(direction);

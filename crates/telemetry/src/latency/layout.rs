@@ -12,19 +12,19 @@ pub struct Tracepoint {
     pub request: i16,
 }
 
-/// Byte offsets.
+/// The byte offsets of the fields that the programs read.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Layout {
     pub issue: Tracepoint,
     pub complete: Tracepoint,
-    /// Among the completion's arguments.
+    /// The offset of the byte count among the completion's arguments.
     pub completed_bytes: i16,
-    /// In a request.
+    /// `flags` and `bytes_left` are fields of a request.
     pub flags: i16,
     pub bytes_left: i16,
     /// The pointers to follow from a request to its disk.
     pub path_to_disk: Vec<i16>,
-    /// In a disk.
+    /// `major` and `minor` are fields of a disk.
     pub major: i16,
     pub minor: i16,
 }
@@ -82,7 +82,7 @@ impl Signature {
         search().ok_or_else(|| lacks(format!("the tracepoint {name} with a request argument")))
     }
 
-    /// It is the last 32-bit argument; the one before it is the error.
+    /// The byte count is the last 32-bit argument; the one before it is the error.
     fn byte_count(&self, btf: &Btf) -> Option<i16> {
         argument_offset(self.arguments.iter().rposition(|&id| btf.integer_bytes(id) == Some(4))?)
     }
@@ -165,8 +165,8 @@ mod tests {
         #[test]
         fn a_damaged_file_gives_an_error_or_usable_offsets(damage in prop::collection::vec(any::<(Index, u8)>(), 1..6)) {
             let mut bytes = kernel(false);
-            for (place, byte) in damage {
-                *place.get_mut(&mut bytes) = byte;
+            for (index, byte) in damage {
+                *index.get_mut(&mut bytes) = byte;
             }
             if let Ok(layout) = Layout::from_btf(&bytes) {
                 prop_assert!(layout.path_to_disk.iter().chain([&layout.flags, &layout.major]).all(|&offset| offset >= 0));

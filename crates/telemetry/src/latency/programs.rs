@@ -94,7 +94,7 @@ pub fn on_complete(layout: &Layout, disk: Disk, stamps: BorrowedFd, counters: &C
     nanos_to_bucket(&mut asm, TIME);
     asm.compute(Multiply, DIRECTION, BUCKETS as i32);
     asm.compute(Add, TIME, DIRECTION);
-    // Never true, but the verifier wants to see the index bounded.
+    // This test is never true, but the verifier wants to see the index bounded.
     asm.return_if(TIME, AtLeast, 2 * BUCKETS as i32);
     asm.compute(Multiply, TIME, size_of::<u64>() as i32);
     asm.compute(Add, R0, TIME);
@@ -131,7 +131,7 @@ fn look_up(asm: &mut Assembler, map: BorrowedFd, key: i16) {
     asm.call(Helper::MapLookup);
 }
 
-/// [`isobench_model::io_latency::bucket_of`], in place.
+/// Emits code that replaces `value` by its [`isobench_model::io_latency::bucket_of`].
 fn nanos_to_bucket(asm: &mut Assembler, value: Register) {
     let over_1ms = asm.jump_if(value, AtLeast, 1_000_000);
     asm.compute(Divide, value, 10_000);
