@@ -48,7 +48,7 @@ impl Cache {
         if target.is_dir() {
             return Ok(target);
         }
-        // One fixed name, so that what a killed process left is cleared by the next.
+        // The name is fixed, so that what a killed process left is cleared by the next.
         let staging = self.path("staging");
         if staging.exists() {
             fs::remove_dir_all(&staging).map_err(LabError::file("remove", &staging))?;
@@ -76,13 +76,6 @@ fn create_dir(path: &Path) -> Result<(), LabError> {
     fs::create_dir_all(path).map_err(LabError::file("create", path))
 }
 
-/// What a directory holds, in order; nothing if it cannot be read.
-pub fn entries(dir: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> = fs::read_dir(dir).into_iter().flatten().flatten().map(|e| e.path()).collect();
-    paths.sort();
-    paths
-}
-
 /// A word that changes when the file is replaced, for naming what was derived from it.
 pub fn fingerprint(path: &Path) -> Result<String, LabError> {
     use std::os::unix::fs::MetadataExt;
@@ -95,6 +88,8 @@ mod tests {
     use std::sync::atomic::{AtomicU32, Ordering};
     use std::thread;
     use std::time::Duration;
+
+    use isobench_telemetry::pseudo_file::entries;
 
     use super::*;
 

@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
-/// These two bound what a runaway guest can make the host hold.
+/// These two limits bound what a runaway guest can make the host hold.
 const MAX_LINE_BYTES: u64 = 256 << 20;
 const MAX_UNREAD_LINES: usize = 16_384;
 

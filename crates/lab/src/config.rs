@@ -16,7 +16,7 @@ const MIN_FREE_DISK: Bytes = Bytes::mib(256);
 /// How QEMU runs the guest's CPUs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Accel {
-    /// KVM where a trial boot succeeds, else TCG.
+    /// KVM is used if a trial boot succeeds, and TCG otherwise.
     #[default]
     Auto,
     /// Emulation, which works anywhere.
@@ -55,7 +55,7 @@ pub struct GuestConfig {
     pub swap: Bytes,
     pub disk_size: Bytes,
     pub disk: LabDisk,
-    /// 512 or 4096.
+    /// The logical block size must be 512 or 4096.
     pub logical_block: Bytes,
     /// A vmlinuz, a .deb, a directory holding an unpacked package, or a series such as `6.12`.
     pub kernel: Option<String>,

@@ -15,7 +15,7 @@ pub struct Console(Arc<Mutex<Ring>>);
 #[derive(Default)]
 struct Ring {
     lines: VecDeque<String>,
-    /// Kept apart, because the stack trace that follows can push it out of the ring.
+    /// The panic's line is kept apart, because the stack trace that follows can push it out of the ring.
     panic: Option<String>,
     hit_breakpoint: bool,
 }

@@ -15,7 +15,7 @@ const SEND_DEADLINE: Duration = Duration::from_secs(30);
 /// How long QEMU may take to exit once it has closed the channel.
 const EXIT_DEADLINE: Duration = Duration::from_secs(5);
 
-/// Dropping it kills and reaps QEMU. Its files have no names, so they go too.
+/// Dropping a guest kills and reaps QEMU. Its files have no names, so they go too.
 pub struct Guest {
     qemu: Qemu,
     channel: Channel,

@@ -124,7 +124,7 @@ impl Archive {
         writer.finish().map(drop)
     }
 
-    /// Puts it on the guest's library path, with a link from where the host has it, since the
+    /// Puts a library on the guest's library path, with a link from where the host has it, since the
     /// loader itself is opened by that name.
     fn add_library(&mut self, host_path: &Path, contents: &[u8]) -> io::Result<()> {
         let path = Path::new(LIBRARY_DIR).join(host_path.file_name().unwrap_or_default());

@@ -34,7 +34,7 @@ const KERNEL_OPTIONS: &[&str] = &[
 /// TCG copies byte by byte when offered fast string instructions, and five-level paging
 /// lengthens each of its page walks.
 const EMULATED_CPU: &str = "max,erms=off,fsrm=off,la57=off";
-/// Hides cmpxchg16b from the kernel, whose allocator uses it. Before QEMU 8, TCG can leave garbage in the flags
+/// This hides cmpxchg16b from the kernel, whose allocator uses it. Before QEMU 8, TCG can leave garbage in the flags
 /// after it, and the next interrupt is then fatal. The CPU keeps it, since some C libraries demand it.
 const EMULATED_KERNEL_OPTIONS: &str = "clearcpuid=141";
 
@@ -50,7 +50,7 @@ pub struct Machine {
 }
 
 impl Machine {
-    /// CPUs, memory and a kernel.
+    /// A machine with only CPUs, memory and a kernel.
     pub fn new(kernel: &Kernel, accel: Accel, memory: Bytes, cpus: u32) -> Result<Self, LabError> {
         let image = File::open(&kernel.image).map_err(LabError::file("read", &kernel.image))?;
         let (accel, cpu, options) = if accel == Accel::Kvm {
@@ -151,7 +151,7 @@ impl Machine {
     }
 }
 
-/// Killed and reaped on drop.
+/// A QEMU process, which is killed and reaped on drop.
 pub struct Qemu {
     child: Child,
     keeper: JoinHandle<()>,

@@ -77,7 +77,7 @@ impl Rig for LabRig {
     }
 }
 
-/// Runs in the guest. It undoes nothing.
+/// Serves the rig inside the guest, and undoes none of its changes.
 pub fn serve_rig() -> std::io::Result<()> {
     isobench_rig::remote::serve(isobench_rig::Site { scratch: crate::SCRATCH_DIR.into(), host: None })
 }

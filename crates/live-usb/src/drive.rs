@@ -11,12 +11,12 @@ use isobench_telemetry::block::Disk;
 
 const MOUNT_POINT: &str = "/stick";
 const RESULTS: &str = "results";
-/// For a long run's result, the draft that replaces it, its log and its reports, several times over.
+/// The room for a long run's result, the draft that replaces it, its log and its reports, several times over.
 const ROOM: Bytes = Bytes::mib(32);
 /// USB disks are slow to appear.
 const DEADLINE: Duration = Duration::from_secs(30);
 
-/// By the serial number of its FAT partition.
+/// The stick, known by the serial number of its FAT partition.
 #[derive(Clone, Copy)]
 pub struct Stick(pub u32);
 

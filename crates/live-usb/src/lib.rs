@@ -48,7 +48,7 @@ pub fn main(stick: Stick, parse: options::Parse) {
     }
 }
 
-/// Goes on with whether there is something on the screen to be read first.
+/// Offers the menu once. `Break` means switch off, and `Continue` says whether the screen has output to be read first.
 fn offer(stick: Stick, parse: options::Parse) -> Result<ControlFlow<(), bool>> {
     let mounted = stick.mount()?;
     let options = Options::read(mounted.path(), parse)?;
@@ -98,12 +98,12 @@ fn candidates(stick: Stick, options: &Options) -> Result<Vec<Candidate>> {
     Ok(candidates)
 }
 
-/// Whether it ran.
+/// Resumes a run that was cut off, unless the user objects or it has rebooted too often. Returns whether it ran.
 fn resume(stick: &Mounted, options: &Options, site: &TestVolume, mut run: Unfinished) -> Result<bool> {
     isobench_tui::log(&format!("\n{} was cut off on {}.", run.name(), site.volume.name));
     let question = format!("It goes on in {} seconds, unless you press Enter.", TIME_TO_OBJECT.as_secs());
     let goes_on = run.reboots < MAX_REBOOTS && !prompt::is_answered_within(&question, TIME_TO_OBJECT);
-    // Saved first, so that a disk that no longer mounts cannot keep the menu away.
+    // The note is saved first, so that a disk that no longer mounts cannot keep the menu away.
     (run.is_running, run.reboots) = (false, run.reboots + 1);
     run.save()?;
     match goes_on {

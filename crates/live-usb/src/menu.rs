@@ -28,7 +28,7 @@ pub enum Choice<'a> {
 #[derive(Default)]
 pub struct Menu<'a> {
     pub text: String,
-    /// Numbered from 1 in the text.
+    /// The choices are numbered from 1 in the text.
     pub choices: Vec<Choice<'a>>,
 }
 
@@ -86,9 +86,9 @@ impl<'a> Menu<'a> {
     }
 }
 
-/// Why writing to it could cost its owner data.
+/// Why writing to the filesystem could cost its owner data.
 fn hazard(filesystem: &Filesystem, is_hibernated: bool) -> Option<&'static str> {
-    let is_in_use = filesystem.left_mounted_on.as_ref().is_some_and(|place| place != MOUNT_POINT);
+    let is_in_use = filesystem.left_mounted_on.as_ref().is_some_and(|path| path != MOUNT_POINT);
     match () {
         () if is_hibernated => Some("a hibernated system may be using it; wake that and shut it down"),
         () if is_in_use => Some("it was not unmounted; boot its system and shut that down"),

@@ -17,7 +17,7 @@ pub struct Options {
 /// Checks the words as `tune` would, and says which profile they ask for.
 pub type Parse = fn(&[String]) -> Result<ProfileChoice>;
 
-/// With line ends that every editor shows.
+/// The file's text, with line ends that every editor shows.
 pub fn text(options: &[String]) -> String {
     [HEADING]
         .into_iter()

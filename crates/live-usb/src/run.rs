@@ -14,9 +14,9 @@ use isobench_telemetry::pseudo_file;
 use crate::options::Options;
 use crate::unfinished::Unfinished;
 
-/// ext4 records this, which tells our own cut-off run from a system that is asleep.
+/// ext4 records the mount point, which tells our own cut-off run from a system that is asleep.
 pub const MOUNT_POINT: &str = "/isobench-disk";
-/// In memory, since FAT does not survive a power cut while a file grows.
+/// The log is kept in memory, since FAT does not survive a power cut while a file grows.
 const LOG: &str = "/tmp/tune.log";
 const WORK_FOLDER: &str = "isobench-work";
 
@@ -28,7 +28,7 @@ pub struct TestVolume {
 }
 
 impl TestVolume {
-    /// Also removes what a run that was cut off left, as the undo journal went with the power.
+    /// Mounting also removes what a run that was cut off left, as the undo journal went with the power.
     pub fn mount_and_tidy(&self) -> Result<Mounted> {
         let kind = self.filesystem.kind;
         let mounted = self.volume.mount(kind.name(), MOUNT_POINT.as_ref(), kind.measuring_options())?;

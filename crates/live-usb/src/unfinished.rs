@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 const ENDING: &str = "unfinished";
 const MAX_NAME_LENGTH: usize = 60;
 
-/// Cloned machines share a filesystem's UUID, so the disk counts too.
+/// Where a run measures. Cloned machines share a filesystem's UUID, so the disk counts too.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Place {
     model: String,
@@ -39,7 +39,7 @@ pub struct Unfinished {
 }
 
 impl Unfinished {
-    /// Under a name that nothing in `folder` has.
+    /// Starts a note under a name that nothing in `folder` has.
     pub fn new(folder: &Path, place: Place) -> Self {
         let name = file_name(&place.model);
         let taken: Vec<String> = pseudo_file::entries(folder)

@@ -1,4 +1,4 @@
-//! What is compared of a micro result.
+//! The figures and conditions by which micro results are compared.
 
 use isobench_analysis::compare::Bearing::{Caveat, Decisive};
 use isobench_analysis::compare::{
@@ -17,7 +17,9 @@ fn subject(result: &MicroResult) -> Subject {
     for bench in Bench::ALL {
         for entry in result.results.iter().filter(|entry| entry.bench == bench) {
             figures.extend(
-                entry.figure().map(|own| figure(bench, &entry.metric, own.unit, allowing_for_sibling(own))),
+                entry
+                    .figure()
+                    .map(|found| figure(bench, &entry.metric, found.unit, allowing_for_sibling(found))),
             );
         }
         // The other curves have a cliff, beside which a point says little. Their entries stand for them.
@@ -39,7 +41,7 @@ fn subject(result: &MicroResult) -> Subject {
     }
     let unsteady = result.warnings.iter().filter(|warning| warning.kind == WarningKind::Unsteady);
     let mut doubts: Vec<String> = unsteady.map(|warning| warning.text.clone()).collect();
-    let shared = result.results.iter().filter(|entry| entry.figure().is_some_and(|own| own.shared_core));
+    let shared = result.results.iter().filter(|entry| entry.figure().is_some_and(|found| found.shared_core));
     let shared: Vec<String> = shared.map(|entry| format!("{} {}", entry.bench, entry.metric)).collect();
     doubts
         .extend((!shared.is_empty()).then(|| format!("a busy sibling thread slowed {}", shared.join(", "))));

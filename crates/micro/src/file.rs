@@ -8,7 +8,7 @@ use isobench_store::{Family, FileError, Header};
 
 use crate::result::{Bench, Curve, Entry, FORMAT_VERSION, MicroResult};
 
-/// Entries, points and percentiles together. A whole run has about 300.
+/// The limit on entries, points and percentiles together. A whole run has about 300.
 const MAX_VALUES: usize = 5000;
 
 const KEEP_OR_FORCE: &str = "name another file with -r, or replace it with --force";
@@ -37,7 +37,7 @@ pub fn parse(header: &Header, path: &Path, text: &str) -> Result<MicroResult, Fi
     header.parse(path, text, FORMAT_VERSION, flaw)
 }
 
-/// What plots and comparisons rely on.
+/// The first fault in `result` that would break a plot or a comparison.
 fn flaw(result: &MicroResult) -> Option<String> {
     let tails = result.results.iter().filter_map(|entry| entry.figure()?.tail.as_ref());
     let lists =
@@ -82,7 +82,7 @@ pub fn check_replaceable(path: &Path, benches: &[Bench]) -> Result<(), MicroFile
     lost.map_or(Ok(()), |entry| Err(MicroFileError::HoldsMore { path: path.to_owned(), bench: entry.bench }))
 }
 
-/// Atomic. Compresses if the name ends in `.gz`.
+/// Saves atomically, and compresses if the name ends in `.gz`.
 pub fn save(path: &Path, result: &MicroResult) -> Result<(), FileError> {
     isobench_store::save_json(path, result)
 }

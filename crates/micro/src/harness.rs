@@ -15,7 +15,7 @@ use crate::settings::Settings;
 use crate::smt_contention::{ContentionWatch, CoreState};
 use crate::timing::{nanoseconds, timed};
 
-/// Short, so that most batches see no interrupt.
+/// Batches are short, so that most see no interrupt.
 const MIN_BATCH: Duration = Duration::from_micros(25);
 /// A batch lasts this many of the clock's steps, which bounds the clock's error at 0.1%.
 const CLOCK_STEPS_PER_BATCH: f64 = 1000.0;
@@ -38,7 +38,7 @@ pub type Work<'a> = &'a mut dyn FnMut(u64) -> Result<(), Unable>;
 #[derive(Serialize, Deserialize)]
 pub struct Hindsight {
     watch: ContentionWatch,
-    /// Each metric of its benchmark, with each note that a round gave it.
+    /// Each metric of the worker's benchmark, with each note that a round gave it.
     notes: BTreeSet<(String, String)>,
 }
 
@@ -58,21 +58,21 @@ pub struct Harness {
     pub bench: Bench,
     pub settings: Settings,
     pub conditions: Conditions,
-    /// That this worker is to do.
+    /// The rounds that this worker is to do.
     pub rounds: Range<u32>,
     watch: ContentionWatch,
     earlier_notes: BTreeSet<(String, String)>,
-    /// Of the latest samples that were watched, which the next readings come from.
+    /// The median probe of the latest watched samples, which the next readings come from.
     probe: Option<Probe>,
     clock: Clock,
     findings: Vec<RoundResult>,
 }
 
-/// In nanoseconds.
+/// The clock's limits, in nanoseconds.
 struct Clock {
-    /// What timing nothing comes to.
+    /// The time that an empty operation appears to take.
     cost: f64,
-    /// The least time that it shows.
+    /// The least time that the clock shows.
     step: f64,
 }
 
@@ -118,7 +118,7 @@ impl Harness {
         Duration::from_millis(millis).mul_f64(if self.settings.quick { QUICK_SHARE } else { 1.0 })
     }
 
-    /// For operations too quick to time singly: each work's nanoseconds per operation, batch by batch.
+    /// Times operations that are too quick to time singly. Returns each work's nanoseconds per operation, by batch.
     /// The works take turns, so that a drifting clock rate moves a baseline with what it is taken from.
     pub fn batches<const N: usize>(
         &mut self,
@@ -140,7 +140,7 @@ impl Harness {
         Ok(std::array::from_fn(|work| turns.iter().map(|times| times[work]).collect()))
     }
 
-    /// As [`sample`], without what was taken on a shared or slowed core, unless little else was.
+    /// Runs [`sample`], and drops the samples from a shared or slowed core unless too few would be left.
     pub fn sample_undisturbed<T>(
         &mut self,
         window: Duration,

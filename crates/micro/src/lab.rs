@@ -11,7 +11,7 @@ use crate::result::Bench;
 use crate::{Run, Settings};
 
 pub const GUEST_SUBCOMMAND: &str = "micro-guest";
-/// Beyond a worker's own deadline, for all that the guest does around it.
+/// The time added to a worker's deadline, for all that the guest does around it.
 const GRACE: Duration = Duration::from_secs(60);
 
 /// One line from the guest, which first hears the settings.
@@ -55,8 +55,8 @@ pub fn run(
 }
 
 pub fn serve_host() -> io::Result<()> {
-    let order = io::stdin().lines().next().transpose()?.unwrap_or_default();
-    let settings = Settings { folder: Some(SCRATCH_DIR.into()), ..serde_json::from_str(&order)? };
+    let json = io::stdin().lines().next().transpose()?.unwrap_or_default();
+    let settings = Settings { folder: Some(SCRATCH_DIR.into()), ..serde_json::from_str(&json)? };
     let say = |message: Message| writeln!(io::stdout(), "{}", serde_json::to_string(&message)?);
     let outcome = crate::run(&settings, &mut |bench, done| _ = say(Message::Starting(bench, done)));
     say(Message::Ended(outcome.map(Box::new).map_err(|error| error.to_string())))

@@ -1,4 +1,4 @@
-//! From the rounds' readings to figures and curves.
+//! Pools the rounds' readings into figures and curves.
 
 use std::collections::BTreeMap;
 
@@ -17,7 +17,7 @@ const CONFIDENCE: f64 = 0.9;
 const PERCENTS: [f64; 13] = [1.0, 5.0, 10.0, 25.0, 50.0, 75.0, 90.0, 95.0, 99.0, 99.5, 99.9, 99.95, 99.99];
 /// A percentile needs this many samples on its far side.
 const MIN_BEYOND: f64 = 10.0;
-/// A percentile is then within 0.1% of the sample that it stands for.
+/// This many digits put a percentile within 0.1% of the sample that it stands for.
 const HISTOGRAM_DIGITS: u8 = 3;
 const SHARED_CORE: &str = "some figures never had the core to themselves for long enough, so times may be up to twice \
                            too high and cache sizes half too low; measure again, or on another --cpu";
@@ -30,7 +30,7 @@ pub struct Pooled {
     pub entries: Vec<Entry>,
     pub curves: Vec<Curve>,
     pub warnings: Vec<String>,
-    /// Of the curve's points whose median comes from a shared core.
+    /// The sizes of the curve's points whose median comes from a shared core.
     pub shared_sizes: Vec<Bytes>,
 }
 
@@ -142,7 +142,7 @@ fn rounds_like<'a>(first: &RoundSamples, findings: &'a [RoundResult]) -> Vec<&'a
     alike.collect()
 }
 
-/// Or the reason to withhold it. `rounds` is not empty.
+/// The rounds' figure, or the reason to withhold it. `rounds` is not empty.
 fn figure(rounds: &[&RoundSamples]) -> Result<Figure, String> {
     let check = rounds.iter().filter_map(|round| round.check.clone()).reduce(Check::plus);
     if let Some(Check { evidence: Evidence { event, expected, counted }, .. }) =

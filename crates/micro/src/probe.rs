@@ -18,7 +18,7 @@ const TIGHT_ITERATIONS: u64 = 6000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Probe {
-    /// Rises with a busy sibling, and does not move with the clock rate.
+    /// This ratio of times rises with a busy sibling, and does not move with the clock rate.
     pub crowding: f64,
     /// The multiplications' nanoseconds.
     pub pace: f64,
@@ -53,7 +53,7 @@ impl Probe {
     }
 
     pub fn median_of(probes: &[Self]) -> Self {
-        let of = |part: fn(&Self) -> f64| median(probes.iter().map(part));
-        Self { crowding: of(|probe| probe.crowding), pace: of(|probe| probe.pace) }
+        let middle = |part: fn(&Self) -> f64| median(probes.iter().map(part));
+        Self { crowding: middle(|probe| probe.crowding), pace: middle(|probe| probe.pace) }
     }
 }

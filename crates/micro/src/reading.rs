@@ -32,7 +32,7 @@ pub struct RoundSamples {
     pub has_tail: bool,
     /// Less than this cannot be told from zero.
     pub resolution: f64,
-    /// Typical of its samples, if the core was watched.
+    /// The samples' median probe, if the core was watched.
     pub probe: Option<Probe>,
     pub check: Option<Check>,
     pub note: Option<String>,
@@ -91,11 +91,7 @@ impl Check {
     /// Readahead and metadata only add to what the kernel counts.
     pub fn of_storage(event: &str, asked: Bytes, counted: Bytes) -> Self {
         const BYTE_TOLERANCE: f64 = 0.02;
-        Self::within(BYTE_TOLERANCE, event, asked.0, counted.0).or_more()
-    }
-
-    pub fn or_more(self) -> Self {
-        Self { allows_more: true, ..self }
+        Self { allows_more: true, ..Self::within(BYTE_TOLERANCE, event, asked.0, counted.0) }
     }
 
     pub fn plus(mut self, other: Self) -> Self {

@@ -1,6 +1,6 @@
 //! The order in which the benchmarks take their turns.
 //!
-//! They go round, so that a passing disturbance spoils only one of each one's rounds. Those that must
+//! The benchmarks alternate, so that a passing disturbance affects only one round of each. Those that must
 //! first write a file come last, and do all their rounds at once. The CPU's and the caches' get extra
 //! turns in between and afterwards, at moments when they have the core to themselves.
 
@@ -12,9 +12,9 @@ use crate::settings::Settings;
 
 /// The rounds from an undisturbed core that extra turns aim at, for each planned one.
 const CALM_PER_ROUND: f64 = 2.0;
-/// For extra turns among the planned ones.
+/// The time allowed for extra turns among the planned ones.
 const EXTRA_TIME_PER_ROUND: Duration = Duration::from_millis(700);
-/// For those after them, with the waiting.
+/// The time allowed for extra turns after the planned ones, waiting included.
 const MAX_CLOSING_TIME: Duration = Duration::from_secs(10);
 /// Extra turns do not take five rounds past half a minute.
 const TIME_PER_ROUND: Duration = Duration::from_millis(5800);
@@ -36,7 +36,7 @@ pub fn extra_turn(settings: &Settings, bench: Bench, number: u32) -> Turn {
     (bench, round..round + 1)
 }
 
-/// Whether it is planned, so that a benchmark does its slow parts too.
+/// Whether `round` is a planned one, so that a benchmark does its slow parts too.
 pub fn is_full_round(settings: &Settings, round: u32) -> bool {
     round < settings.rounds
 }
@@ -46,7 +46,7 @@ pub fn calm_rounds_due(settings: &Settings, done: f64) -> usize {
     (CALM_PER_ROUND * f64::from(settings.rounds) * done) as usize
 }
 
-/// How long the extra turns may have taken by then.
+/// How long the extra turns may have taken once that share of the turns is done.
 pub fn extra_time_due(settings: &Settings, done: f64) -> Duration {
     (EXTRA_TIME_PER_ROUND * settings.rounds).mul_f64(if settings.quick { 0.0 } else { done })
 }
@@ -71,9 +71,9 @@ mod tests {
     fn each_benchmark_does_each_of_its_rounds_once() {
         let turns = turns(&usual());
         for bench in Bench::ALL {
-            let own = turns.iter().filter(|turn| turn.0 == bench).flat_map(|(_, rounds)| rounds.clone());
+            let taken = turns.iter().filter(|turn| turn.0 == bench).flat_map(|(_, rounds)| rounds.clone());
             let count = if bench == Bench::FileCache { 0 } else { 5 };
-            assert_eq!(Vec::from_iter(own), Vec::from_iter(0..count), "{bench}");
+            assert_eq!(Vec::from_iter(taken), Vec::from_iter(0..count), "{bench}");
         }
         assert_eq!(extra_turn(&usual(), Bench::Loop, 0).1, 5..6);
         assert_eq!((0..40).filter(|round| is_full_round(&usual(), *round)).count(), 5);

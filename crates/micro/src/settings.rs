@@ -10,14 +10,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::result::{Bench, CoreKind};
 
-/// The fewest whose range holds their true median nine times in ten.
+/// The fewest rounds whose range holds their true median nine times in ten.
 pub const MIN_ROUNDS: u32 = 5;
 /// How much longer an emulated machine may take.
 const LAB_PATIENCE: u32 = 6;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Settings {
-    /// None means all but `file-cache`.
+    /// An empty list means all but `file-cache`.
     pub benches: Vec<Bench>,
     pub rounds: u32,
     pub quick: bool,
@@ -28,16 +28,16 @@ pub struct Settings {
     /// Where files are made, if not in the current folder. JSON cannot hold every path.
     #[serde(skip)]
     pub folder: Option<PathBuf>,
-    /// Of the files of `file-read` and `file-write`.
+    /// The size of the files of `file-read` and `file-write`.
     pub file_size: Option<Bytes>,
-    /// For each worker.
+    /// The time that each worker may take.
     pub deadline: Option<Seconds>,
-    /// Set only inside the lab's guest.
+    /// The lab's disk, which is set only for a run inside the lab's guest.
     pub lab_disk: Option<LabDisk>,
 }
 
 impl Settings {
-    /// Each once, in the order of the results.
+    /// The benchmarks to run, each once, in the order of the results.
     pub fn chosen(&self) -> Vec<Bench> {
         let is_chosen = |bench: &Bench| match self.benches.is_empty() {
             true => *bench != Bench::FileCache,
@@ -53,7 +53,7 @@ impl Settings {
     /// How long one worker may take over `bench`.
     pub fn deadline_of(&self, bench: Bench) -> Duration {
         let patience = if self.lab_disk.is_some() { LAB_PATIENCE } else { 1 };
-        // It is written once, and read or written in every round, each at no less than 10 MiB a second.
+        // The file is written once, and read or written in every round, each at no less than 10 MiB a second.
         let passes = 1 + u64::from(self.rounds);
         let file_seconds = self.file_size.map_or(0, |size| passes * size.0 / Bytes::mib(10).0);
         let usual = Duration::from_secs(match bench {

@@ -13,12 +13,12 @@ use crate::settings::MIN_ROUNDS;
 
 /// A sibling adds at least a third. The usual steps of a boosted clock stay below this.
 const TOLERANCE: f64 = 1.15;
-/// The lowest few may be flukes.
+/// This many of the lowest probes are ignored, since they may be flukes.
 const FLUKES: usize = 4;
-/// Probes, which take about a millisecond together.
+/// The probes in one look at the core. They take about a millisecond together.
 const GLANCE: usize = 64;
 
-/// From best to worst.
+/// The states are ordered from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum CoreState {
     Undisturbed,
@@ -95,7 +95,7 @@ impl ContentionWatch {
         self.state_of(rounds[rounds.len() / 2])
     }
 
-    /// Of the samples that were watched, if any were.
+    /// The share of the watched samples that had a shared core, if any were watched.
     pub fn shared_share(&self) -> Option<f64> {
         (self.samples > 0).then(|| self.shared_samples as f64 / self.samples as f64)
     }

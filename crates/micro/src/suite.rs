@@ -19,7 +19,7 @@ use crate::{files, memory, net, os};
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Run {
     pub result: MicroResult,
-    /// Those that crashed or passed their deadline. The result has them as skipped.
+    /// The benchmarks that crashed or passed their deadline. The result has them as skipped.
     pub broken: Vec<Bench>,
 }
 
@@ -28,7 +28,7 @@ pub fn run(settings: &Settings, progress: &mut dyn FnMut(Bench, f64)) -> Result<
     let (started, start) = (SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(), Instant::now());
     let benches = settings.chosen();
     let uses = |test: fn(Bench) -> bool| benches.iter().copied().any(test);
-    check_places(settings, uses(Bench::uses_files), uses(Bench::uses_tcp))?;
+    check_folder_and_peer(settings, uses(Bench::uses_files), uses(Bench::uses_tcp))?;
     let folder = Some(settings.folder()).filter(|_| uses(Bench::uses_files));
     let mut conditions = machine::conditions(settings, folder)?;
     if let Some(node) = settings.node {
@@ -72,7 +72,7 @@ pub fn run(settings: &Settings, progress: &mut dyn FnMut(Bench, f64)) -> Result<
 }
 
 /// A folder or a peer that the user named and that does not work is a mistake, not a skip.
-fn check_places(settings: &Settings, uses_files: bool, uses_tcp: bool) -> Result<(), MicroError> {
+fn check_folder_and_peer(settings: &Settings, uses_files: bool, uses_tcp: bool) -> Result<(), MicroError> {
     if let Some(path) = settings.folder.as_ref().filter(|_| uses_files) {
         tempfile::tempfile_in(path).map_err(|cause| MicroError::Folder { path: path.clone(), cause })?;
     }

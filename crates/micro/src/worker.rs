@@ -20,7 +20,7 @@ use crate::settings::Settings;
 use crate::smt_contention::ContentionWatch;
 use crate::{cpu, files, memory, net, os};
 
-/// Its two arguments are those of [`main`].
+/// The subcommand's two arguments are those of [`main`].
 pub const SUBCOMMAND: &str = "micro-worker";
 /// A process that is stuck in the kernel may outlast a kill for ever.
 const REAP_DEADLINE: Duration = Duration::from_secs(2);
@@ -40,16 +40,16 @@ struct WorkerTask {
 pub(crate) enum Stop {
     /// The machine lacks something.
     Unable(String),
-    /// It crashed, or passed its deadline.
+    /// The worker crashed, or passed its deadline.
     BrokeOff(String),
 }
 
 type Reply = Result<(Vec<RoundResult>, ContentionWatch), Stop>;
 
-/// Carries out one order, and prints the reply.
-pub fn main(order: &OsStr, folder: &OsStr) -> io::Result<()> {
+/// Carries out one task, and prints the reply.
+pub fn main(task: &OsStr, folder: &OsStr) -> io::Result<()> {
     let WorkerTask { parent, bench, settings, conditions, rounds, hindsight } =
-        serde_json::from_slice(order.as_encoded_bytes())?;
+        serde_json::from_slice(task.as_encoded_bytes())?;
     set_parent_process_death_signal(Some(Signal::KILL))?;
     if parent_id() != parent {
         return Err(io::Error::other("only `isobench micro` starts this"));
@@ -96,7 +96,7 @@ pub(crate) fn delegate(
     rounds: Range<u32>,
     hindsight: Hindsight,
 ) -> Reply {
-    let order = WorkerTask {
+    let task = WorkerTask {
         parent: process::id(),
         bench,
         settings: settings.clone(),
@@ -105,7 +105,7 @@ pub(crate) fn delegate(
         hindsight,
     };
     let broke_off = |Unable(reason)| Stop::BrokeOff(reason);
-    let mut child = start(&order).trying_to("start a worker").map_err(broke_off)?;
+    let mut child = start(&task).trying_to("start a worker").map_err(broke_off)?;
     let deadline = settings.deadline_of(bench);
     let stdout = child.stdout.take();
     let printed = within(deadline, move || {
@@ -125,13 +125,13 @@ pub(crate) fn delegate(
         .unwrap_or_else(|_| Err(Stop::BrokeOff(format!("its worker died ({status})"))))
 }
 
-fn start(order: &WorkerTask) -> io::Result<Child> {
+fn start(task: &WorkerTask) -> io::Result<Child> {
     let mut command = Command::new(isobench_linux::own_program::path());
-    command.arg(SUBCOMMAND).arg(serde_json::to_string(order)?).arg(order.settings.folder());
+    command.arg(SUBCOMMAND).arg(serde_json::to_string(task)?).arg(task.settings.folder());
     command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn()
 }
 
-/// `None` if `wait` is still blocked at the deadline.
+/// Returns what `wait` does, or `None` if it is still blocked at the deadline.
 fn within<T: Send + 'static>(deadline: Duration, wait: impl FnOnce() -> T + Send + 'static) -> Option<T> {
     let (sender, outcome) = mpsc::channel();
     thread::Builder::new().spawn(move || sender.send(wait()).is_ok()).ok()?;

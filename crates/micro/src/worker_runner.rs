@@ -73,7 +73,7 @@ impl Taker<'_> {
     }
 
     /// Gives extra turns until `end` to the benchmarks with fewer than `wanted` rounds from an undisturbed
-    /// core. A turn on a disturbed one would be wasted, so it waits until `end_of_patience`.
+    /// core. A turn on a disturbed core would be wasted, so this waits for calm until `end_of_patience`.
     fn catch_up(&mut self, wanted: usize, end: Instant, end_of_patience: Instant) {
         while Instant::now() < end
             && let Some(bench) = self.next_short_of(wanted)
@@ -84,7 +84,7 @@ impl Taker<'_> {
         }
     }
 
-    /// They go round, so that one that never finds the core free cannot starve the others.
+    /// The benchmarks take turns, so that one that never finds the core free cannot starve the others.
     fn next_short_of(&self, wanted: usize) -> Option<Bench> {
         let Gathered { outcomes, watch } = &self.gathered;
         let is_short = |outcome: &WorkerOutcome| {

@@ -21,7 +21,7 @@ const REPLY_ACK: u32 = 1;
 const REPLY_INFO: u32 = 3;
 const REPLY_UNSUPPORTED: u32 = 1 << 31 | 1;
 const INFO_EXPORT: u16 = 0;
-/// No flush and no trim: the buffer counts as safe from a power cut.
+/// These flags offer no flush and no trim: the buffer counts as safe from a power cut.
 const HAS_FLAGS: u16 = 1;
 const REQUEST_MAGIC: u32 = 0x2560_9513;
 const REPLY_MAGIC: u32 = 0x6744_6698;

@@ -9,7 +9,7 @@ pub fn design(preset: Preset) -> Design {
     let peak = LabDisk::from(preset);
     let steady = Design {
         read: Speed { iops: peak.iops.into(), bps: peak.bps },
-        // Few enough for an emulated CPU to keep up, or the model and the cliff would depend on the host.
+        // An emulated CPU must keep up with the writes, or the model and the cliff would depend on the host.
         write: Speed { iops: 1600.0, bps: Bytes::mib(32) },
         buffer: Seconds(0.1),
         drain_beside_reads: 1.0,

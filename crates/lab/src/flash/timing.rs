@@ -19,7 +19,7 @@ const STALL_SEED: u64 = 1;
 /// As in iocost's model, an IO costs a fixed time and a time for its size.
 #[derive(Clone, Copy, Debug)]
 pub struct Speed {
-    /// Of 4 KiB each.
+    /// The IOs a second, of 4 KiB each.
     pub iops: f64,
     pub bps: Bytes,
 }
@@ -33,7 +33,7 @@ impl Speed {
 /// Fast flash that takes writes first. It is emptied into the slow flash while the buffer is empty.
 #[derive(Clone, Copy, Debug)]
 pub struct Cache {
-    /// As the time that the slow flash takes to write that much.
+    /// The size, as the time that the slow flash takes to write that much.
     pub size: Seconds,
     pub speedup: f64,
 }
@@ -42,7 +42,7 @@ pub struct Cache {
 #[derive(Clone, Copy, Debug)]
 pub struct Stalls {
     pub length: Seconds,
-    /// The mean of the writing between two, as the time that the flash takes over it.
+    /// The mean amount written between two stalls, as the time that the flash takes over it.
     pub after: Seconds,
 }
 
@@ -50,11 +50,11 @@ pub struct Stalls {
 pub struct Design {
     pub read: Speed,
     pub write: Speed,
-    /// As the time that the flash takes to drain it, without reads.
+    /// The buffer's size, as the time that the flash takes to drain it without reads.
     pub buffer: Seconds,
     /// The share of its speed at which the buffer drains beside reads.
     pub drain_beside_reads: f64,
-    /// The share of their speed that reads keep while it drains.
+    /// The share of their speed that reads keep while the buffer drains.
     pub reads_beside_drain: f64,
     pub cache: Option<Cache>,
     pub stalls: Stalls,

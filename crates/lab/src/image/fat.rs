@@ -6,19 +6,20 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 
 use isobench_model::units::Bytes;
+use isobench_telemetry::pseudo_file::entries;
 use tempfile::TempDir;
 
 use crate::LabError;
-use crate::cache::{Cache, entries};
+use crate::cache::Cache;
 use crate::tool::{Tool, inherited_path};
 
 const SECTOR: u64 = 512;
 const PARTITION_START: Bytes = Bytes::mib(1);
 const LABEL: &str = "ISOBENCH";
-/// Firmware boots from it as from an EFI partition, which desktops would hide.
+/// Firmware boots from this type of partition as from an EFI one, which desktops would hide.
 const FAT32_TYPE: u8 = 0x0c;
 
-/// The files to be, in a folder that goes when this is dropped.
+/// The partition's future files, in a folder that goes when this is dropped.
 pub struct Tree {
     folder: TempDir,
     size: Bytes,
@@ -72,7 +73,7 @@ impl Mtools {
     }
 }
 
-/// An MBR, since a GPT's second copy belongs at the end of a stick whose size is not known.
+/// The table is an MBR, since a GPT's second copy belongs at the end of a stick whose size is not known.
 fn partition_table(disk_id: u32, start: u32, sectors: u32) -> Vec<u8> {
     const BOOT_CODE_LENGTH: usize = 440;
     const BOOTABLE: u8 = 0x80;

@@ -17,7 +17,7 @@ const INSTALLED: &str = "usr/lib/systemd/boot/efi/systemd-bootx64.efi";
 /// ramfs cannot be swapped out. A panic reboots, and the run then resumes.
 const KERNEL_OPTIONS: &str = "loglevel=3 rootfstype=ramfs psi=1 panic=10";
 
-/// The host's own, or else the distribution's.
+/// Finds the host's own systemd-boot, or else fetches the distribution's.
 pub fn find(cache: &Cache, notice: &mut dyn FnMut(&str)) -> Result<PathBuf, LabError> {
     let installed = Path::new("/").join(INSTALLED);
     if installed.is_file() {

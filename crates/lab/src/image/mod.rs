@@ -14,22 +14,22 @@ use crate::init::plan::Role;
 use crate::kernel::{self, STICK};
 use crate::{LabError, disk, initramfs};
 
-/// Beyond the boot files, for results: enough for dozens.
+/// The room for results beyond the boot files, which is enough for dozens.
 const RESULT_ROOM: Bytes = Bytes::mib(128);
 
 pub struct ImageConfig {
-    /// As [`crate::GuestConfig::kernel`].
+    /// The kernel, in any form that [`crate::GuestConfig::kernel`] takes.
     pub kernel: Option<String>,
     /// Whether the boot menu's default is the serial line, and not the screen.
     pub serial_console: bool,
-    /// What init runs. It adds one argument: the serial number of the stick's FAT partition.
+    /// The subcommand that init runs. It gets one argument: the serial number of the stick's FAT partition.
     pub subcommand: String,
-    /// Names and texts, for the top of the partition.
+    /// The names and texts of files for the top of the partition.
     pub files: Vec<(&'static str, String)>,
 }
 
 pub struct Image {
-    /// Nameless, and at its start.
+    /// The file has no name, and its position is at the start.
     pub file: File,
     pub kernel_release: String,
 }

@@ -13,12 +13,12 @@ use std::process::{self, Command, ExitStatus};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
+use isobench_telemetry::pseudo_file::entries;
 use plan::{BootPlan, INIT_MARKER, INIT_PATH, PLAN_PATH, READY_LINE, Role};
 use rustix::process::{WaitOptions, wait};
 use rustix::system::{RebootCommand, reboot};
 
 use crate::LabError;
-use crate::cache::entries;
 
 /// Where the guest mounts the throttled disk.
 pub const SCRATCH_DIR: &str = "/scratch";
@@ -26,10 +26,10 @@ pub const SCRATCH_DIR: &str = "/scratch";
 const DEVICE_DEADLINE: Duration = Duration::from_secs(15);
 /// Time for the last output to leave the console's and the channel's queues.
 const DRAIN_TIME: Duration = Duration::from_millis(300);
-/// A screen that is switched off takes the error with it.
+/// The stick waits this long after a failure, since powering off takes the error off the screen.
 const READING_TIME: Duration = Duration::from_secs(120);
 
-/// True only for PID 1 of a guest that this crate booted, and not for PID 1 of a container.
+/// Whether this is PID 1 of a guest that this crate booted, as opposed to PID 1 of a container.
 pub fn is_guest_init() -> bool {
     process::id() == 1
         && env::args_os().next().is_some_and(|name| name == INIT_PATH)
@@ -84,7 +84,7 @@ fn prepare(plan: &BootPlan) -> Result<(), LabError> {
     system::load_modules(&plan.modules)?;
     if let Role::Lab { swap } = plan.role {
         system::configure_memory()?;
-        // Only the network microbenchmarks need it, and they say so when it is down.
+        // Only the network microbenchmarks need loopback, and they say so when it is down.
         let _ = system::raise_loopback();
         storage::mount_scratch()?;
         storage::enable_swap(swap)?;

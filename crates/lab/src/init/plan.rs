@@ -14,7 +14,7 @@ pub const INIT_MARKER: &str = "ISOBENCH_LAB_INIT";
 /// Init's only line on the channel. Everything after it is the child's.
 pub const READY_LINE: &str = "ready";
 
-/// For the kernel's command line. It hands init the settings that it does not know.
+/// Init's environment, for the kernel's command line. The kernel hands init the settings that it does not know.
 pub fn init_environment() -> String {
     format!("{INIT_MARKER}=1 LD_LIBRARY_PATH={LIBRARY_DIR} PATH={PROGRAM_DIR}")
 }
@@ -29,7 +29,7 @@ pub enum Role {
 
 #[derive(Serialize, Deserialize)]
 pub struct BootPlan {
-    /// In the order of loading.
+    /// The modules, in the order of loading.
     pub modules: Vec<PlannedModule>,
     pub role: Role,
     pub args: Vec<String>,
@@ -38,6 +38,6 @@ pub struct BootPlan {
 #[derive(Serialize, Deserialize)]
 pub struct PlannedModule {
     pub path: PathBuf,
-    /// It may fail to load, as when the CPU lacks the instructions that it is for.
+    /// The module may fail to load, as when the CPU lacks the instructions that it is for.
     pub optional: bool,
 }

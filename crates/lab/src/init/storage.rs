@@ -16,7 +16,7 @@ pub fn mount_scratch() -> Result<(), LabError> {
     let (device, queue) = (format!("/dev/{DISK}"), format!("/sys/block/{DISK}/queue"));
     await_device(|| fs::metadata(&device).and(fs::metadata(&queue)))
         .map_err(LabError::system("find the disk (has the kernel virtio_blk?)"))?;
-    // Before mounting, since btrfs and swap each check once whether the disk rotates.
+    // These knobs are set before mounting, since btrfs and swap each check once whether the disk rotates.
     for (knob, value) in [("rotational", "0"), ("scheduler", "none"), ("wbt_lat_usec", "0")] {
         set_if_present(&format!("{queue}/{knob}"), value)?;
     }

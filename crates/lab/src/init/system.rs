@@ -40,7 +40,7 @@ pub fn mount(
         .map_err(LabError::file("mount", target.as_ref()))
 }
 
-/// Plain LRU reclaim of small pages, straight to the disk.
+/// Sets up plain LRU reclaim of small pages, straight to the disk.
 pub fn configure_memory() -> Result<(), LabError> {
     set_if_present("/sys/kernel/mm/lru_gen/enabled", "n")?;
     set_if_present("/sys/kernel/mm/transparent_hugepage/enabled", "never")?;
@@ -49,7 +49,7 @@ pub fn configure_memory() -> Result<(), LabError> {
     set_if_present("/sys/module/zswap/parameters/enabled", "N")
 }
 
-/// The guest's only network, which the microbenchmarks use.
+/// Loopback is the guest's only network, which the microbenchmarks use.
 pub fn raise_loopback() -> io::Result<()> {
     let socket = UnixDatagram::unbound()?;
     // SAFETY: `ifreq` is plain integers and pointers, for which zero is valid.

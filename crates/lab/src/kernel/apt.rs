@@ -3,10 +3,11 @@
 use std::fs;
 use std::path::Path;
 
+use isobench_telemetry::pseudo_file::entries;
+
 use super::Purpose;
 use super::release::{Series, rank};
 use crate::LabError;
-use crate::cache::entries;
 use crate::tool::Tool;
 
 /// Where a release's files are when they are not all in its image package.

@@ -4,10 +4,11 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use isobench_telemetry::pseudo_file::entries;
+
 use super::Purpose;
 use super::modules::{Module, ModuleTree};
 use crate::LabError;
-use crate::cache::entries;
 
 /// Offsets in the x86 boot protocol's header.
 const SETUP_SECTORS_OFFSET: usize = 0x1f1;
@@ -21,7 +22,7 @@ const HEAD_BYTES: u64 = 0x11000;
 #[derive(Debug)]
 pub struct Kernel {
     pub image: PathBuf,
-    /// As `uname -r` prints it.
+    /// The release, as `uname -r` prints it.
     pub release: String,
     module_dir: Option<PathBuf>,
 }
@@ -76,7 +77,7 @@ impl Kernel {
     }
 }
 
-/// The boot sector, the set-up's sectors and the system, which is counted in units of 16 bytes.
+/// The length of the boot sector, the set-up's sectors and the system, which is counted in units of 16 bytes.
 fn least_length(head: &[u8]) -> Option<u64> {
     let units = u32::from_le_bytes(*head.get(SYSTEM_SIZE_OFFSET..)?.first_chunk()?);
     Some(512 * (1 + u64::from(*head.get(SETUP_SECTORS_OFFSET)?)) + 16 * u64::from(units.saturating_sub(1)))

@@ -10,14 +10,15 @@ use std::fs;
 use std::path::Path;
 
 pub use image::Kernel;
+use isobench_telemetry::pseudo_file::entries;
 pub use purpose::{LAB, Purpose, STICK};
 use release::Series;
 
 use crate::LabError;
-use crate::cache::{Cache, entries, fingerprint};
+use crate::cache::{Cache, fingerprint};
 
 const DEFAULT_ENTRY: &str = "default";
-/// Holds the user's own packages, which never become the default.
+/// This directory holds the user's own packages, which never become the default.
 const UNPACKED_DIR: &str = "packages";
 
 pub fn find(
@@ -29,7 +30,7 @@ pub fn find(
     let Some(request) = request else { return default(purpose, cache, notice) };
     let path = Path::new(request);
     if let Some(series) = Series::parse(request) {
-        of_series(series, purpose, cache, notice)
+        find_in_series(series, purpose, cache, notice)
     } else if path.is_dir() {
         best_under(path)
     } else if path.extension().is_some_and(|extension| extension == "deb") {
@@ -58,7 +59,7 @@ fn default(purpose: &Purpose, cache: &Cache, notice: &mut dyn FnMut(&str)) -> Re
     }
 }
 
-fn of_series(
+fn find_in_series(
     series: Series,
     purpose: &Purpose,
     cache: &Cache,

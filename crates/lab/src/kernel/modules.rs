@@ -6,15 +6,16 @@ use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use isobench_telemetry::pseudo_file::entries;
+
 use super::Purpose;
-use crate::cache::entries;
 use crate::{LabError, elf};
 
 pub struct Module {
     pub name: String,
-    /// Decompressed, since not every kernel can do that itself.
+    /// The image is decompressed, since not every kernel can do that itself.
     pub image: Vec<u8>,
-    /// The guest can do without it.
+    /// The guest can do without the module.
     pub optional: bool,
 }
 

@@ -4,9 +4,9 @@ pub struct Purpose {
     /// How Debian's and Ubuntu's releases end.
     pub flavours: [&'static str; 2],
     pub needed_modules: &'static [&'static str],
-    /// Taken where the kernel has them.
+    /// These modules are taken if the kernel has them.
     pub wanted_modules: &'static [&'static str],
-    /// In the cache. Holds the kernel fetched for want of any other, and one for each series asked for by name.
+    /// The cache's directory for the kernel fetched for want of any other, and for each series asked for by name.
     pub fetched_dir: &'static str,
 }
 
@@ -17,7 +17,7 @@ pub const LAB: Purpose = Purpose {
     fetched_dir: "kernels",
 };
 
-/// For real machines. A cloud kernel has no USB.
+/// The stick boots real machines, and a cloud kernel has no USB.
 #[rustfmt::skip]
 pub const STICK: Purpose = Purpose {
     flavours: ["-amd64", "-generic"],
@@ -27,7 +27,7 @@ pub const STICK: Purpose = Purpose {
         "vmd", "ata_piix", "mpt3sas", "megaraid_sas", "smartpqi", "sdhci_pci", "sdhci_acpi", "mmc_block",
         "virtio_pci", "virtio_blk", "virtio_scsi",
         "ext4", "xfs", "nls_ascii", "nls_utf8", "nls_iso8859_1",
-        // Without it some CPUs stay at their lowest speed.
+        // Without this driver some CPUs stay at their lowest speed.
         "acpi_cpufreq",
     ],
     fetched_dir: "stick-kernels",

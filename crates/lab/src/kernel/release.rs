@@ -26,7 +26,7 @@ impl fmt::Display for Series {
     }
 }
 
-/// Greater is better: the preferred series, then the newest.
+/// A greater rank is better: the preferred series, then the newest.
 pub fn rank(release: &str) -> (bool, Vec<u64>) {
     (Series::PREFERRED.includes(release), numbers(release))
 }

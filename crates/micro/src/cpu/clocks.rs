@@ -67,7 +67,7 @@ const CYCLE_COUNTER: Option<&str> = if cfg!(target_arch = "x86_64") {
     None
 };
 
-/// With the fence that timing needs. CPUID would do too, but it traps in a virtual machine.
+/// Reads the counter behind the fence that timing needs. CPUID would fence too, but it traps in a virtual machine.
 #[inline(always)]
 fn cycle_counter() -> u64 {
     let ticks: u64;

@@ -22,7 +22,7 @@ impl Ends {
         (0..count).try_for_each(|_| once()).trying_to("pass a byte through a pipe")
     }
 
-    /// Until the other side closes.
+    /// Sends each byte back until the other side closes.
     fn echo_on(mut self, cpu: usize) {
         let mut byte = [0];
         if os::pin_to(cpu).is_ok() {
@@ -46,13 +46,13 @@ pub fn context_switch(harness: &mut Harness) -> Result<(), Unable> {
         harness.batches(harness.window(WINDOW_MILLIS / 2), [&mut |count| alone.exchange(count)])?;
     harness.record(RoundSamples::times("pipe", pipe_cost).noting("a write and a read, with no switch"));
 
-    let places =
+    let partners =
         [("same-core", Some(harness.conditions.pinned_cpu)), ("cross-core", harness.conditions.partner_cpu)];
     type Variant = fn(&mut Harness, &str, usize) -> Result<(), Unable>;
     // Processes come first, while there is no other thread.
     for (task, variant) in [("process", with_process as Variant), ("thread", with_thread)] {
-        for (place, cpu) in places {
-            let metric = format!("{task}-{place}");
+        for (placement, cpu) in partners {
+            let metric = format!("{task}-{placement}");
             match cpu {
                 Some(cpu) => variant(harness, &metric, cpu)?,
                 None => harness.skip(metric, Unable("this process is allowed only one core".to_owned())),
@@ -66,7 +66,7 @@ fn with_process(harness: &mut Harness, metric: &str, cpu: usize) -> Result<(), U
     let (ours, theirs) = crossed_pipes()?;
     let mut ours = Some(ours);
     let partner = || {
-        // With a copy of our ends open, it would never see us go.
+        // The child would never see the pipes close while it held a copy of our ends.
         ours = None;
         theirs.echo_on(cpu);
         0

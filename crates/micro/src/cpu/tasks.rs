@@ -22,7 +22,7 @@ pub fn process(harness: &mut Harness) -> Result<(), Unable> {
     measure(harness, create, |child| Ok(os::reap(child)? == Some(MARK.into())))
 }
 
-/// Through libc, since Rust's own threads also set up a signal stack and a handle.
+/// Creates threads through libc, since Rust's own threads also set up a signal stack and a handle.
 pub fn thread(harness: &mut Harness) -> Result<(), Unable> {
     extern "C" fn run(_: *mut c_void) -> *mut c_void {
         ptr::without_provenance_mut(MARK.into())

@@ -22,7 +22,7 @@ const MOST_QUARTERS: u64 = 5;
 const PRECISION: f64 = 1.0 / 32.0;
 /// A size fits if no more than this share of it is fetched again, or is missing from the cache.
 const MAX_MISSED_SHARE: f64 = 0.05;
-/// Each may take minutes.
+/// Rereads are few, since each may take minutes.
 const REREADS: usize = 2;
 
 pub fn measure(harness: &mut Harness) -> Result<(), Unable> {

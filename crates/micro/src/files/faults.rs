@@ -34,7 +34,7 @@ pub fn measure(harness: &mut Harness) -> Result<(), Unable> {
 fn minor(harness: &mut Harness) -> Result<(), Unable> {
     let write_to_each_page = || {
         let mut memory = Mapping::small_pages(Bytes((MINOR_PAGES * page_size()) as u64))?;
-        // Written now, so that it takes no faults of its own later.
+        // `times` is written now, so that it takes no faults of its own later.
         let mut times = vec![Duration::MAX; MINOR_PAGES];
         let before = Usage::now();
         for (time, byte) in times.iter_mut().zip(memory.bytes().iter_mut().step_by(page_size())) {

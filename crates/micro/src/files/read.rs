@@ -20,7 +20,7 @@ use crate::timing::timed;
 
 const USUAL_FILE_SIZE: Bytes = Bytes::mib(256);
 const QUICK_FILE_SIZE: Bytes = Bytes::mib(32);
-/// On a slow disk, the usual size gives way to this.
+/// Writing stops after this long, so a slow disk gets a smaller file than usual.
 const WRITING_TIME: Duration = Duration::from_secs(3);
 const SMALL: Bytes = Bytes::kib(4);
 const LARGE: Bytes = Bytes::mib(1);
@@ -29,10 +29,10 @@ const SMALLEST_FILE: Bytes = Bytes::mib(4);
 const WHOLE_FILE: &str = "whole-file";
 /// After a file that takes this long, no larger one is read whole unless the user named its size.
 const SLOW_WHOLE_READ: Duration = Duration::from_millis(150);
-/// More than any disk does in a window.
+/// No disk does this many reads in a window.
 const MAX_READS: usize = 1 << 16;
 const WINDOW_MILLIS: u64 = 24;
-/// For the reads that are entries as well as points of a curve.
+/// The window of the reads that are entries as well as points of a curve.
 const HEADLINE_MILLIS: u64 = 80;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -135,7 +135,7 @@ fn whole_by_file_size(
     Ok(reached)
 }
 
-/// Each four times the last, and then the whole.
+/// Sizes that each are four times the last, and then `whole`.
 fn file_sizes(whole: Bytes) -> impl Iterator<Item = Bytes> {
     let steps = iter::successors(Some(SMALLEST_FILE), |size| Some(Bytes(4 * size.0)));
     steps.take_while(move |size| *size < whole).chain([whole])
@@ -156,7 +156,7 @@ impl Reader {
         if is_remote {
             harness.warn("the file is cold on this machine, but its server may have it cached");
         }
-        // As most programs have it. In huge pages, a large read would need fewer requests.
+        // Most programs read into small pages. In huge pages, a large read would need fewer requests.
         let mut buffer = Mapping::small_pages(LARGE)?;
         buffer.bytes().fill(1);
         Ok(Self { scratch, buffer, rng: Xoshiro256PlusPlus::seed_from_u64(1), counts_fetches: !is_remote })
@@ -177,7 +177,7 @@ impl Reader {
         })
     }
 
-    /// As a program reads a file of that size. It is the end of ours, so readahead has nothing beyond it.
+    /// Reads `span` bytes as a program reads a whole file. They end our file, so readahead has nothing beyond them.
     fn read_whole(&mut self, span: Bytes) -> Result<Reads, Unable> {
         let offsets = ((self.scratch.size - span).0..self.scratch.size.0).step_by(LARGE.0 as usize);
         self.cold(LARGE, Advice::Normal, |read| offsets.map(read).collect())

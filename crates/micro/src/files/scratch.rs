@@ -21,7 +21,7 @@ pub const CHUNK: Bytes = Bytes::mib(1);
 const CHUNKS_PER_SYNC: u64 = 32;
 /// The most of a filesystem's free space that a file takes.
 const MAX_FREE_SHARE: f64 = 0.8;
-/// Pages that readahead is still filling cannot be dropped.
+/// Eviction is retried, since pages that readahead is still filling cannot be dropped.
 const EVICTION_ATTEMPTS: u32 = 50;
 const EVICTION_PAUSE: Duration = Duration::from_millis(20);
 
@@ -54,7 +54,7 @@ impl Scratch {
         Ok(scratch)
     }
 
-    /// Of the size that the user named, or else as much of `usual` as is written within `patience`.
+    /// A file of the size that the user named, or else as much of `usual` as is written within `patience`.
     pub fn filled(harness: &mut Harness, usual: Bytes, patience: Duration) -> Result<Self, Unable> {
         let (size, patience) =
             harness.settings.file_size.map_or((usual, patience), |size| (size, Duration::MAX));
@@ -69,7 +69,7 @@ impl Scratch {
         Ok(scratch)
     }
 
-    /// Whether the filesystem allows it.
+    /// Turns direct IO on or off, and returns whether the filesystem allowed that.
     pub fn bypass_cache(&self, direct: bool) -> bool {
         fcntl_setfl(&self.file, if direct { OFlags::DIRECT } else { OFlags::empty() }).is_ok()
     }
@@ -104,12 +104,12 @@ impl Scratch {
         Err(Unable("the filesystem keeps its files in memory".to_owned()))
     }
 
-    /// For the file from `start` on.
+    /// The advice covers the file from `start` on.
     pub fn advise(&self, start: Bytes, advice: Advice) -> Result<(), Unable> {
         fadvise(&self.file, start.0, None, advice).trying_to("advise the page cache")
     }
 
-    /// Of the first `size` bytes.
+    /// The share of the first `size` bytes that is in the page cache.
     pub fn cached_share(&self, size: Bytes) -> Result<f64, Unable> {
         Mapping::of_file(&self.file, size)?.resident_share()
     }

@@ -17,10 +17,10 @@ use crate::reading::{Check, RoundSamples};
 use crate::result::Unit;
 use crate::timing::timed;
 
-/// Small, since each round writes all of it again, and writing wears a drive.
+/// The file is small, since each round writes all of it again, and writing wears a drive.
 const USUAL_FILE_SIZE: Bytes = Bytes::mib(64);
 const QUICK_FILE_SIZE: Bytes = Bytes::mib(8);
-/// On a slow disk, the usual size gives way to this.
+/// Writing stops after this long, so a slow disk gets a smaller file than usual.
 const WRITING_TIME: Duration = Duration::from_millis(500);
 const LOG_SIZE: Bytes = Bytes::mib(4);
 const PAGE: Bytes = Bytes::kib(4);
@@ -31,7 +31,7 @@ struct Writer {
     buffer: Mapping,
     rng: Xoshiro256PlusPlus,
     counts_writes: bool,
-    /// Since the last check.
+    /// The bytes written since the last check.
     written: Bytes,
     usage: Usage,
 }
@@ -68,7 +68,7 @@ pub fn measure(harness: &mut Harness) -> Result<(), Unable> {
     Ok(())
 }
 
-/// As fio and etcd do, it times the sync without the write before it.
+/// Times the sync without the write before it, as fio and etcd do.
 pub fn syncs(harness: &mut Harness) -> Result<(), Unable> {
     let mut scratch = Scratch::create(harness.settings.folder(), LOG_SIZE)?;
     scratch.grow_to(LOG_SIZE, Duration::MAX)?;
@@ -122,12 +122,12 @@ impl Writer {
         outcome.map(|()| time).trying_to("sync the file")
     }
 
-    /// The sync settles the freeing of its blocks before anything is timed.
+    /// The sync settles the freeing of the file's blocks before anything is timed.
     fn empty(&self) -> Result<(), Unable> {
         self.scratch.file.set_len(0).and_then(|()| self.scratch.file.sync_all()).trying_to("empty the file")
     }
 
-    /// That what was written since the last check was sent to storage.
+    /// Checks that the bytes written since the last check were sent to storage.
     fn check(&mut self) -> Option<Check> {
         let (asked, sent) = (std::mem::take(&mut self.written), self.usage.growth().sent);
         self.usage = Usage::now();

@@ -4,7 +4,7 @@ use std::{fs, iter};
 
 use isobench_model::units::Bytes;
 
-/// Only root may read it.
+/// Only root may read the table.
 const TABLE: &str = "/sys/firmware/dmi/tables/DMI";
 const HEADER_LENGTH: usize = 4;
 const MEMORY_DEVICE: u8 = 17;
@@ -14,7 +14,7 @@ const SIZE: usize = 0x0c;
 const RATED_SPEED: usize = 0x15;
 const CONFIGURED_SPEED: usize = 0x20;
 
-/// Per second. The table does not say which modules share a channel, so this is an upper bound.
+/// The peak in bytes a second. The table does not say which modules share a channel, so this is an upper bound.
 pub fn memory_peak() -> Option<Bytes> {
     peak_of(&fs::read(TABLE).ok()?)
 }
@@ -26,7 +26,7 @@ fn peak_of(table: &[u8]) -> Option<Bytes> {
     (peak > 0).then_some(Bytes(peak))
 }
 
-/// Each one's fixed fields. Its strings follow them, up to two zero bytes.
+/// Each structure's fixed fields. Its strings follow them, up to two zero bytes.
 fn structures(mut table: &[u8]) -> impl Iterator<Item = &[u8]> {
     iter::from_fn(move || {
         let length = Some(usize::from(*table.get(1)?)).filter(|length| *length >= HEADER_LENGTH)?;

@@ -20,7 +20,7 @@ pub fn name() -> Option<String> {
     named_by_firmware(|path| super::read(path))
 }
 
-/// Without CPUID, only the firmware's strings give one away. A guest booted without UEFI has no DMI,
+/// Without CPUID, only the firmware's strings give a hypervisor away. A guest booted without UEFI has no DMI,
 /// only a device tree.
 #[cfg(any(test, not(target_arch = "x86_64")))]
 fn named_by_firmware(read: impl Fn(&str) -> Option<String>) -> Option<String> {

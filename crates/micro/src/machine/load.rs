@@ -8,13 +8,13 @@ const MAX_OTHERS_SHARE: f64 = 0.1;
 /// The kernel charges whole ticks, so fewer than this prove nothing.
 const MIN_TICKS: f64 = 20.0;
 
-/// In clock ticks, summed over all CPUs.
+/// CPU time in clock ticks, summed over all CPUs.
 #[derive(Debug, Default, PartialEq)]
 pub struct CpuTimes {
     all: f64,
-    /// In any task, or taken by the hypervisor.
+    /// The time spent in any task, or taken by the hypervisor.
     busy: f64,
-    /// In this process and its reaped children.
+    /// The time spent in this process and its reaped children.
     ours: f64,
 }
 

@@ -13,11 +13,11 @@ use crate::settings::Settings;
 pub struct Layout {
     /// Each node's CPUs.
     nodes: BTreeMap<usize, Vec<usize>>,
-    /// Empty where all cores are alike.
+    /// Each CPU's kind of core. The map is empty where all cores are alike.
     kinds: BTreeMap<usize, CoreKind>,
 }
 
-/// From the kernel's form, such as `0-3,8`.
+/// Reads a list in the kernel's form, such as `0-3,8`.
 fn cpu_list(path: &Path) -> Option<Vec<usize>> {
     let range = |part: &str| {
         let (first, last) = part.split_once('-').unwrap_or((part, part));
@@ -38,10 +38,11 @@ impl Layout {
 
     /// Intel's hybrid CPUs have a unit of performance counters for each kind.
     fn by_counters(devices: &Path) -> Option<BTreeMap<usize, CoreKind>> {
-        let of = |unit: &str, kind| {
+        let cpus_of = |unit: &str, kind| {
             Some(cpu_list(&devices.join(unit).join("cpus"))?.into_iter().map(move |cpu| (cpu, kind)))
         };
-        Some(of("cpu_core", CoreKind::Performance)?.chain(of("cpu_atom", CoreKind::Efficiency)?).collect())
+        let performance = cpus_of("cpu_core", CoreKind::Performance)?;
+        Some(performance.chain(cpus_of("cpu_atom", CoreKind::Efficiency)?).collect())
     }
 
     fn by_capacity(devices: &Path) -> BTreeMap<usize, CoreKind> {
@@ -53,12 +54,12 @@ impl Layout {
         });
         let capacities: BTreeMap<usize, u64> = capacities.collect();
         let (least, most) = (capacities.values().min(), capacities.values().max());
-        let kind = |own| match Some(own) {
-            own if own == most => CoreKind::Performance,
-            own if own == least => CoreKind::Efficiency,
+        let kind = |capacity| match Some(capacity) {
+            capacity if capacity == most => CoreKind::Performance,
+            capacity if capacity == least => CoreKind::Efficiency,
             _ => CoreKind::Middle,
         };
-        capacities.iter().filter(|_| least != most).map(|(cpu, own)| (*cpu, kind(own))).collect()
+        capacities.iter().filter(|_| least != most).map(|(cpu, capacity)| (*cpu, kind(capacity))).collect()
     }
 
     pub fn node_count(&self) -> usize {
@@ -86,7 +87,7 @@ impl Layout {
             if !self.nodes.contains_key(&node) {
                 return Err(MicroError::Node { node, known: self.nodes.keys().copied().collect() });
             }
-            // A CPU of another node measures remote memory, as any does that of a node without CPUs.
+            // Memory is remote if the named CPU is on another node, or if the node has no CPUs.
             let home = settings.cpu.map_or(Some(node), |cpu| self.node_of(cpu));
             if cpus.iter().any(|cpu| self.node_of(*cpu) == home) {
                 cpus.retain(|cpu| self.node_of(*cpu) == home);

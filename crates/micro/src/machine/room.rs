@@ -9,14 +9,14 @@ use isobench_telemetry::pseudo_file::{read_number, under};
 
 use super::read;
 
-/// What is available, or the limit of our cgroup if that is less.
+/// The available memory, or the limit of our cgroup if that is less.
 pub fn memory_room() -> Bytes {
     let available = Meminfo::read().unwrap_or_default().available;
     let limit = cgroup_limit(Path::new(MOUNT_POINT), &read("/proc/self/cgroup").unwrap_or_default());
     limit.map_or(available, |limit| limit.min(available))
 }
 
-/// The tightest on the way up, in either version of cgroups.
+/// The tightest limit of our cgroup and its ancestors, in either version of cgroups.
 fn cgroup_limit(mount: &Path, memberships: &str) -> Option<Bytes> {
     let limits = memberships.lines().filter_map(|line| {
         let (controllers, path) = line.split_once(':')?.1.split_once(':')?;

@@ -27,7 +27,7 @@ impl Topology {
         others.min_by_key(|other| !shares(*other, "physical_package_id"))
     }
 
-    /// Those that hold data, from the first level on.
+    /// The caches that hold data, from the first level on.
     pub fn caches_of(&self, cpu: usize) -> Vec<Cache> {
         self.caches_and_sharers(cpu).into_iter().map(|(cache, _)| cache).collect()
     }

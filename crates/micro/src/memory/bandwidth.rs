@@ -37,10 +37,10 @@ fn measure_team(harness: &mut Harness, name: &str, team: &Team) -> Result<(), Un
     for operation in ["read", "write", "copy"] {
         let (metric, round) = (format!("{operation}-{name}"), harness.rounds.start as usize);
         let kernels = kernels::available().into_iter().filter(|kernel| kernel.operation() == operation);
-        let candidates = kernels.enumerate().filter(|(place, kernel)| {
+        let candidates = kernels.enumerate().filter(|(index, kernel)| {
             round == 0
                 || harness.has_noted(&metric, kernel.name)
-                || (place + round).is_multiple_of(RETRIAL_ROUNDS)
+                || (index + round).is_multiple_of(RETRIAL_ROUNDS)
         });
         let trials = candidates
             .map(|(_, kernel)| Ok((team.pass(kernel)?, kernel)))
@@ -117,7 +117,7 @@ fn meet(arrivals: &AtomicUsize, team_size: usize) {
     }
 }
 
-/// Unwritten memory would all be the one zero page.
+/// The memory is filled, since unwritten pages would all be the one zero page.
 fn local_memory(cpu: usize, size: Bytes) -> Result<Mapping, Unable> {
     os::pin_to(cpu)?;
     let mut memory = Mapping::huge_pages(size)?;

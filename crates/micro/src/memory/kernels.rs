@@ -2,7 +2,7 @@
 
 /// Every kernel takes lengths that are a multiple of this, at addresses that are too.
 pub const BLOCK: usize = 256;
-/// Not zero, which some CPUs and hypervisors store without writing it.
+/// The pattern is not zero, which some CPUs and hypervisors store without writing it.
 pub const PATTERN: u8 = 0x5a;
 
 #[derive(Clone, Copy)]
@@ -42,7 +42,7 @@ impl Kernel {
     }
 }
 
-/// Those that this CPU can run.
+/// The kernels that this CPU can run.
 pub fn available() -> Vec<Kernel> {
     let portable = [
         Kernel { name: "compiled loop", action: Action::Read(xor_of_words) },

@@ -16,12 +16,12 @@ const MIN_LEVEL_RISE: f64 = 2.0;
 /// A cache has ended by this rise, even if the next one is too crowded to show a plateau.
 const MAX_EDGE_RISE: f64 = 2.5;
 
-/// Places in the curve.
+/// One cache, as indices into the curve.
 #[derive(Debug, PartialEq)]
 struct Level {
-    /// Where its latency is read.
+    /// The point at which the cache's latency is read.
     typical: usize,
-    /// The largest size that it mostly holds.
+    /// The point of the largest size that the cache mostly holds.
     last: usize,
 }
 

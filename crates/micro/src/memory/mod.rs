@@ -12,7 +12,7 @@ use crate::machine::{Topology, memory_room};
 
 /// A working set this many times the cache is no longer helped by it.
 const CACHE_MULTIPLE: u64 = 4;
-/// Also where the kernel names no cache, or too small a one.
+/// This minimum also covers a kernel that names no cache, or too small a one.
 const MIN_FOOTPRINT: Bytes = Bytes::mib(256);
 /// The most of the free memory that a benchmark takes.
 const ROOM_SHARE: f64 = 0.4;

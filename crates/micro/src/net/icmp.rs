@@ -11,7 +11,7 @@ use crate::error::{Attempt, Unable};
 use crate::harness::{Harness, sample};
 
 const WINDOW_MILLIS: u64 = 40;
-/// Few for a peer, whose network may take more for a flood.
+/// A peer gets few pings, since its network may take more for a flood.
 const MAX_PINGS: usize = 5000;
 const MAX_PEER_PINGS: usize = 300;
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -75,7 +75,7 @@ impl Pinger {
         Ok(Self { socket: socket.into(), is_raw, is_v6, sequence: 0 })
     }
 
-    /// `None` if no answer came.
+    /// Returns the round trip's time, or `None` if no answer came.
     fn ping(&mut self) -> io::Result<Option<Duration>> {
         self.sequence = self.sequence.wrapping_add(1);
         let (request_type, reply_type) = if self.is_v6 { (128, 129) } else { (8, 0) };
@@ -101,7 +101,7 @@ fn echo_request(kind: u8, sequence: u16, sender: u32) -> [u8; PACKET] {
     packet[0] = kind;
     packet[HEADER - 2..HEADER].copy_from_slice(&sequence.to_be_bytes());
     packet[HEADER..HEADER + 4].copy_from_slice(&sender.to_be_bytes());
-    // The kernel works it out again for all but a raw IPv4 socket.
+    // The kernel works the checksum out again for all but a raw IPv4 socket.
     let checksum = checksum(&packet);
     packet[2..4].copy_from_slice(&checksum.to_be_bytes());
     packet

@@ -6,7 +6,7 @@
 use std::io::{self, Read, Write};
 use std::time::Duration;
 
-/// Ends in the protocol's version.
+/// The last byte is the protocol's version.
 const MAGIC: [u8; 7] = *b"isobch1";
 pub const REQUEST_LENGTH: usize = 16;
 pub const MAX_SINK_TIME: Duration = Duration::from_secs(10);
@@ -28,7 +28,7 @@ pub enum Status {
 }
 
 impl Request {
-    /// The magic, a kind, and two counts of microseconds.
+    /// A request is the magic, a kind, and two counts of microseconds.
     pub fn encode(self) -> Vec<u8> {
         let (kind, times) = match self {
             Self::Echo => (b'e', [Duration::ZERO; 2]),
@@ -38,7 +38,7 @@ impl Request {
         [&MAGIC[..], &[kind], micros.as_flattened()].concat()
     }
 
-    /// `None` for anything else, and for more than a server grants.
+    /// Returns `None` for bytes that are no request, and for a request of more time than a server grants.
     pub fn decode(bytes: &[u8]) -> Option<Self> {
         let (kind, times) = bytes.strip_prefix(&MAGIC)?.split_first()?;
         let (&[warm_up, window], []) = times.as_chunks() else { return None };

@@ -16,7 +16,7 @@ const MAX_CLIENTS: usize = 32;
 const MAX_SESSION: Duration = Duration::from_secs(30);
 const MAX_SILENCE: Duration = Duration::from_secs(5);
 const ECHO_BUFFER: usize = 4 << 10;
-/// It stays in the core's own cache.
+/// A buffer of this size stays in the core's own cache.
 const SINK_BUFFER: usize = 256 << 10;
 /// A read waits for at most this share of what has come before, so a slow link's window still ends on time.
 const SINK_READ_SHARE: f64 = 0.1;
@@ -40,7 +40,7 @@ impl Server {
         self.address
     }
 
-    /// Until the process ends.
+    /// Serves clients until the process ends.
     pub fn serve(self) -> ! {
         let seats = Arc::new(());
         loop {

@@ -23,7 +23,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 const MESSAGE: usize = 64;
 const ROUND_TRIP_MILLIS: u64 = 120;
 const MAX_ROUND_TRIPS: usize = 25_000;
-/// Each leaves a port in TIME_WAIT for a minute.
+/// Each connection leaves a port in TIME_WAIT for a minute.
 const MAX_CONNECTIONS: usize = 300;
 const SEND_SIZES: [Bytes; 7] =
     [Bytes(64), Bytes::kib(1), Bytes::kib(4), Bytes::kib(16), Bytes::kib(64), Bytes::kib(256), Bytes::mib(1)];
@@ -31,7 +31,7 @@ const SEND_SIZES: [Bytes; 7] =
 const STREAM_MILLIS: u64 = 54;
 /// A real network is burstier than loopback.
 const PEER_STREAM_MILLIS: u64 = 100;
-/// Slow start doubles the window with each, so this many fill any link.
+/// Slow start doubles the window with each round trip, so this many fill any link.
 const SLOW_START_TRIPS: u32 = 20;
 
 /// The peer, or else a server of our own on the partner CPU, which lasts as long as this worker.
@@ -94,7 +94,7 @@ pub fn round_trip(harness: &mut Harness) -> Result<(), Unable> {
     Ok(())
 }
 
-/// One connection at a time, each greeted by the server, so that its backlog cannot overflow.
+/// Opens one connection at a time, each greeted by the server, so that its backlog cannot overflow.
 pub fn connect(harness: &mut Harness) -> Result<(), Unable> {
     let address = far_end(harness)?;
     let lives = sample(harness.window(ROUND_TRIP_MILLIS), MAX_CONNECTIONS, || {

@@ -13,7 +13,7 @@ const HUGE_PAGE: usize = 2 << 20;
 
 pub struct Mapping {
     map: MmapMut,
-    /// The part in use.
+    /// Where the part in use starts.
     offset: usize,
     length: usize,
 }
@@ -52,12 +52,12 @@ impl Mapping {
         Ok(mapping)
     }
 
-    /// Starts at a page boundary.
+    /// The slice starts at a page boundary.
     pub fn bytes(&mut self) -> &mut [u8] {
         &mut self.map[self.offset..][..self.length]
     }
 
-    /// The share of its pages that are in memory.
+    /// The share of the mapping's pages that are in memory.
     pub fn resident_share(&self) -> Result<f64, Unable> {
         let mut pages = vec![0u8; self.map.len().div_ceil(page_size())];
         // SAFETY: the range is the mapping, and `pages` has a byte for each of its pages.

@@ -45,9 +45,9 @@ pub struct Usage {
     pub minor_faults: u64,
     pub major_faults: u64,
     pub switches: u64,
-    /// From storage, as opposed to the page cache.
+    /// The bytes read from storage, as opposed to the page cache.
     pub fetched: Bytes,
-    /// To storage, or to the page cache on their way there.
+    /// The bytes written to storage, or to the page cache on their way there.
     pub sent: Bytes,
 }
 
@@ -68,7 +68,7 @@ impl Usage {
         }
     }
 
-    /// What has been added since this was taken.
+    /// How much each count has grown since `self` was taken.
     pub fn growth(self) -> Self {
         let now = Self::now();
         Self {

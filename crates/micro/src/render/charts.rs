@@ -9,7 +9,7 @@ use crate::result::{self as micro, Bench, Conditions, Curve, Entry, Estimate, Mi
 /// A result, with its name in the legend.
 pub type Side<'a> = (String, &'a MicroResult);
 
-/// The first of each key.
+/// The first item with each key.
 fn distinct<'a, T>(all: impl Iterator<Item = &'a T>, key: fn(&T) -> (Bench, &str)) -> Vec<&'a T> {
     let mut firsts: Vec<&T> = Vec::new();
     for item in all {
@@ -35,9 +35,10 @@ fn curve(sides: &[Side<'_>], model: &Curve) -> Figure {
             curve.points.iter().map(|point| (point.size.as_f64(), value(point.estimate))).collect()
         };
         highs.extend(curve.points.iter().map(|point| point.estimate.interval.1));
-        let (ink, medians) = (Ink::Series(side), along(|own| own.median));
+        let (ink, medians) = (Ink::Series(side), along(|estimate| estimate.median));
+        let band = Plot::Band(along(|estimate| estimate.interval.0), along(|estimate| estimate.interval.1));
         layers.extend([
-            Layer::new("", ink, Plot::Band(along(|own| own.interval.0), along(|own| own.interval.1))),
+            Layer::new("", ink, band),
             Layer::new("", ink, Plot::Trace(medians.clone())),
             Layer::new(name, ink, Plot::Points(medians)),
         ]);

@@ -7,7 +7,7 @@ use super::charts::{self, Side};
 use super::wording::banner;
 use crate::result::{Bench, MicroResult};
 
-/// `results` has one for each side.
+/// `results` has one result for each side of `compared`.
 pub fn comparison(compared: Compared<'_>, results: &[MicroResult]) -> Document {
     let sides: Vec<Side<'_>> =
         results.iter().enumerate().map(|(side, result)| (compared.name(side), result)).collect();

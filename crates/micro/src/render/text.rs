@@ -8,7 +8,7 @@ use crate::result::{Bench, Curve, Entry, EntryState, Figure, MicroResult, Unit};
 const WIDTH: usize = 110;
 const LABEL_WIDTH: usize = 13;
 
-/// Every entry.
+/// The text of every entry, without the curves.
 pub fn summary(result: &MicroResult) -> String {
     write(result, &[])
 }

@@ -5,7 +5,7 @@ use isobench_model::extension::Provenance;
 
 use crate::result::{Bench, Conditions, Estimate, Figure, MicroResult, Unit};
 
-/// Those of the stored percentiles that are spelt out.
+/// The stored percentiles that are spelt out.
 const SHOWN_PERCENTS: [f64; 3] = [99.0, 99.9, 99.99];
 
 const HEADLINES: [(&str, Bench, &str); 15] = [
@@ -44,13 +44,13 @@ pub fn shown_unit(unit: Unit) -> document::Unit {
     }
 }
 
-/// `1.25 µs`, `11.9 GB/s`, `32 KiB`.
+/// Formats a value, as in `1.25 µs`, `11.9 GB/s` or `32 KiB`.
 pub fn show(unit: Unit, value: f64) -> String {
     let (three_digits, round) = (shown_unit(unit).show(value), shown_unit(unit).show_round(value));
     if unit == Unit::Bytes && round.len() < three_digits.len() { round } else { three_digits }
 }
 
-/// `21.1 to 34.7 GB/s`, or with both units where they differ.
+/// Formats an interval as `21.1 to 34.7 GB/s`, or with both units where they differ.
 pub fn interval(unit: Unit, Estimate { interval: (low, high), .. }: Estimate) -> String {
     let (low, high) = (show(unit, low), show(unit, high));
     let shared = high.find(' ').and_then(|space| low.strip_suffix(&high[space..]));
@@ -94,7 +94,7 @@ pub fn banner<'a>(results: impl IntoIterator<Item = &'a MicroResult>) -> Option<
     is_emulated.then(|| "Emulated CPU or disk: its figures describe no real hardware.".into())
 }
 
-/// Labelled lines on where and how it was measured.
+/// Labelled lines on where and how the result was measured.
 pub fn facts(result: &MicroResult) -> Vec<(&'static str, String)> {
     let conditions = &result.conditions;
     let known = |fact: &Option<String>| fact.clone().unwrap_or_else(|| "unknown".to_owned());

@@ -53,7 +53,7 @@ impl Bench {
         self.wording().0
     }
 
-    /// What it measures, in a line.
+    /// What the benchmark measures, in a line.
     pub fn about(self) -> &'static str {
         self.wording().1
     }

@@ -15,35 +15,35 @@ pub struct Conditions {
     pub cpus: Vec<usize>,
     /// Where the measuring thread ran.
     pub pinned_cpu: usize,
-    /// Where its partner ran, on another core.
+    /// Where the measuring thread's partner ran, on another core.
     pub partner_cpu: Option<usize>,
     pub numa_nodes: usize,
-    /// That `--node` bound all memory to.
+    /// The NUMA node that `--node` bound all memory to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub memory_node: Option<usize>,
-    /// Of the pinned CPU, on a machine with several.
+    /// The pinned CPU's NUMA node, on a machine with several.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cpu_node: Option<usize>,
-    /// Of the pinned CPU, on a machine with several.
+    /// The pinned CPU's kind of core, on a machine with several kinds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub core_kind: Option<CoreKind>,
     pub governor: Option<String>,
     pub smt: Option<bool>,
     /// The share of the watched samples in which the core's other hardware thread was busy.
     pub shared_core: Option<f64>,
-    /// `None` on bare metal.
+    /// The hypervisor's name, or `None` on bare metal.
     pub hypervisor: Option<String>,
     pub clocksource: Option<String>,
     /// The transparent huge page mode.
     pub huge_pages: Option<String>,
-    /// By vulnerability, without those that do not affect this CPU.
+    /// The state of each vulnerability, without those that do not affect this CPU.
     pub mitigations: BTreeMap<String, String>,
     /// The kernel's word on the pinned CPU's data caches, from the first level on.
     pub caches: Vec<Cache>,
     pub memory: Bytes,
-    /// Per second, by DMI, if each module has a channel to itself.
+    /// The bytes a second that DMI implies, if each module has a channel to itself.
     pub memory_peak: Option<Bytes>,
-    /// That the file benchmarks ran on.
+    /// The type of the filesystem that the file benchmarks ran on.
     pub filesystem: Option<String>,
 }
 
@@ -68,13 +68,13 @@ impl CoreKind {
 }
 
 impl Conditions {
-    /// Not all such filesystems count what they fetch and send.
+    /// Not all remote filesystems count what they fetch and send.
     pub fn has_remote_files(&self) -> bool {
         let starts = ["nfs", "cifs", "smb", "ceph", "lustre", "9p", "virtiofs", "fuse"];
         self.filesystem.as_ref().is_some_and(|name| starts.iter().any(|start| name.starts_with(start)))
     }
 
-    /// The names of those that the kernel mitigates, and of those that it does not.
+    /// The names of the vulnerabilities that the kernel mitigates, and of those that it does not.
     pub fn vulnerabilities(&self) -> [Vec<&str>; 2] {
         [true, false].map(|is_mitigated| {
             let states =

@@ -16,7 +16,7 @@ pub enum Unit {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Estimate {
     pub median: f64,
-    /// Its low and high ends, which hold the median between them.
+    /// The low and high ends, which hold the median between them.
     pub interval: (f64, f64),
     pub samples: u64,
 }
@@ -32,21 +32,21 @@ pub struct Figure {
     pub unit: Unit,
     #[serde(flatten)]
     pub estimate: Estimate,
-    /// It cannot be told from zero, so only the interval's high end means anything.
+    /// The figure cannot be told from zero, so only the interval's high end means anything.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub below_resolution: bool,
-    /// Its median was measured while the core's other hardware thread was busy.
+    /// The median was measured while the core's other hardware thread was busy.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub shared_core: bool,
-    /// Only where each operation was timed by itself.
+    /// A figure has a tail only if each operation was timed by itself.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tail: Option<Tail>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evidence: Option<Evidence>,
-    /// In the same unit: the kernel's size of a cache, or DMI's peak bandwidth.
+    /// A reference in the figure's unit: the kernel's size of a cache, DMI's peak bandwidth, or the available memory.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub nominal: Option<f64>,
-    /// The point of a curve that it was read at.
+    /// The point of a curve that the figure was read at.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub size: Option<Bytes>,
     /// What was chosen at run time, such as the instructions.
@@ -55,7 +55,7 @@ pub struct Figure {
 }
 
 impl Figure {
-    /// Its rounds disagree so much that another run may well give another figure. A size lies between two steps anyway.
+    /// Whether the rounds disagree so much that the figure may not repeat. A size lies between two steps anyway.
     pub fn has_wide_interval(&self) -> bool {
         const WIDE: f64 = 1.25;
         let (low, high) = self.estimate.interval;
@@ -82,7 +82,7 @@ impl Figure {
 pub struct Tail {
     pub mean: f64,
     pub max: f64,
-    /// Rising, and only those with enough samples beyond them.
+    /// The percentiles that have enough samples beyond them, in rising order.
     pub percentiles: Vec<Percentile>,
 }
 
@@ -101,14 +101,13 @@ pub struct Percentile {
 /// An independent count of the event that was to be timed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Evidence {
-    /// In the plural, such as `major faults`.
+    /// The event's name in the plural, such as `major faults`.
     pub event: String,
     pub expected: u64,
     pub counted: u64,
 }
 
 impl Evidence {
-    /// Counted over expected.
     pub fn ratio(&self) -> f64 {
         self.counted as f64 / self.expected.max(1) as f64
     }

@@ -18,7 +18,7 @@ pub use self::figure::{Estimate, Evidence, Figure, Percentile, Tail, Unit};
 pub const FORMAT: &str = "isobench-micro";
 /// The layout of a [`MicroResult`].
 pub const FORMAT_VERSION: u32 = 1;
-/// Changes only when measurements stop being comparable.
+/// This version changes only when measurements stop being comparable.
 pub const METHOD_VERSION: u32 = 1;
 /// The metric of the one entry that a benchmark leaves when it could not run at all.
 pub const WHOLE_BENCH: &str = "all";
@@ -27,14 +27,14 @@ pub const WHOLE_BENCH: &str = "all";
 pub struct MicroResult {
     pub format: String,
     pub format_version: u32,
-    /// Of the program that measured it.
+    /// The version of the program that measured the result.
     pub version: String,
     pub started: UnixTime,
     pub duration: Seconds,
     pub origin: MicroOrigin,
     pub conditions: Conditions,
     pub warnings: Vec<Warning>,
-    /// In the order of [`Bench::ALL`].
+    /// The entries, in the order of [`Bench::ALL`].
     pub results: Vec<Entry>,
     pub curves: Vec<Curve>,
 }
@@ -53,7 +53,7 @@ impl MicroResult {
     }
 }
 
-/// Where and how it was measured.
+/// Where and how a result was measured.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct MicroOrigin {
     pub provenance: Provenance,
@@ -65,7 +65,7 @@ pub struct MicroOrigin {
     pub rounds: u32,
     /// The address that the network benchmarks spoke to, if not loopback's own.
     pub peer: Option<String>,
-    /// Of the files of `file-read` and `file-write`, if one was asked for.
+    /// The size of the files of `file-read` and `file-write`, if one was asked for.
     pub file_size: Option<Bytes>,
 }
 
@@ -95,7 +95,7 @@ impl Entry {
         Self { bench, metric: metric.into(), outcome: EntryState::Skipped { skipped: reason.into() } }
     }
 
-    /// The same in every run that measured the same thing.
+    /// The key is the same in every run that measured the same thing.
     pub fn key(&self) -> (Bench, &str) {
         (self.bench, &self.metric)
     }
@@ -122,7 +122,7 @@ pub struct Curve {
     pub metric: String,
     pub unit: Unit,
     pub by: Across,
-    /// By rising size.
+    /// The points, by rising size.
     pub points: Vec<Point>,
 }
 
