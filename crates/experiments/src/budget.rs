@@ -11,16 +11,16 @@ use crate::{iocost_params, search, verify};
 #[derive(Clone, Copy, Debug)]
 pub struct Budget {
     pub time: Seconds,
-    /// Whether the user named it. The default gives way to a disk that is slow to reach any answer.
+    /// Whether the user named the budget. The default gives way to a disk that is slow to reach any answer.
     pub is_firm: bool,
-    /// Over that of a sweep that had ended, so the user wants more than it found.
+    /// Whether the budget exceeds that of a sweep that had ended, so the user wants more than it found.
     pub was_raised: bool,
-    /// Set for a search, and not for a sweep.
+    /// A search has a cliff profile, and a sweep has none.
     pub cliff: Option<CliffProfile>,
 }
 
 impl Budget {
-    /// For the model, the fewest trials or probes that can be solved, and the verification.
+    /// The time for the model, the fewest trials or probes that can be solved, and the verification.
     pub fn least(self, profile: &Profile) -> Seconds {
         let probes = (1 + adaptive::MIN_VRATES) as f64 * adaptive::probe_estimate(profile).0;
         let measuring = self.cliff.map_or(probes, |cliff| search::least_time(profile, cliff).0);

@@ -117,7 +117,7 @@ pub enum Precondition {
     ProbesOfOtherBase,
     #[error("the stored trials were measured on other base parameters; use a new result file")]
     TrialsOfOtherBase,
-    /// The service or the neighbour of a contest is at fault.
+    /// The service or the neighbour of a comparison is at fault.
     #[error("{0}")]
     Pair(String),
     #[error(

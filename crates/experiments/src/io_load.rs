@@ -10,7 +10,7 @@ use crate::session::Session;
 pub(crate) const SMALL_BLOCK: Bytes = Model::PAGE;
 /// No more is kept in flight than the disk does in this time, since each run ends by waiting for it.
 pub(crate) const QUEUE_TIME: Seconds = Seconds(0.25);
-/// What a SATA disk queues.
+/// The IOs that a SATA disk queues.
 const LEAST_IN_FLIGHT: u32 = 32;
 
 /// Small IOs at full speed, for one slice of time.
@@ -35,7 +35,7 @@ pub(crate) fn small_job(session: &Session, direction: Direction, pattern: Patter
     }
 }
 
-/// One of two that run at once. Their processes start a little apart, which the margins cover.
+/// One of two jobs that run at once. Their processes start a little apart, which the margins cover.
 pub(crate) fn paired_job(session: &Session, direction: Direction) -> IoJob {
     let job = small_job(session, direction, Pattern::Random);
     IoJob { jobs: job.jobs.div_ceil(2), ramp: Seconds(2.0 * job.ramp.0), tail: job.ramp, ..job }

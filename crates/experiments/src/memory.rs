@@ -10,11 +10,11 @@ use crate::error::ExperimentError;
 use crate::session::{AvailableMemory, Session};
 use crate::{Precondition, sizing};
 
-/// Percent. The hog is meant to thrash, so only a standstill counts.
+/// The memory pressure, in percent, that kills. The hog is meant to thrash, so only a standstill counts.
 const KILL_PRESSURE: f64 = 90.0;
 /// A leak would fill the workloads' memory in this many seconds, which is faster than a disk can swap.
 const LEAK_SECONDS: f64 = 4.0;
-/// Of the protected memory, which also has to hold the service's threads and page tables.
+/// The heap's share of the protected memory, which also has to hold the service's threads and page tables.
 const HEAP_SHARE: f64 = 0.75;
 
 /// The hog of `try` and `tour`.
@@ -56,7 +56,7 @@ fn available(session: &mut Session) -> Result<Bytes, ExperimentError> {
     }
 }
 
-/// No protection and no watchdog: the service is alone, and is meant to be pushed too far.
+/// Sizing has no protection and no watchdog: the service is alone, and is meant to be pushed too far.
 pub(crate) fn prepare_for_sizing(session: &mut Session, setup: Setup) -> Result<(), ExperimentError> {
     let balloon = available(session)? - session.profile().memory.target;
     session.recorder.step(Step::SettingUp);

@@ -99,13 +99,13 @@ fn sizing_loops(
     };
     let mut sizings = Vec::new();
     let mut retries = 0;
-    let mut last_void: Option<Bytes> = None;
+    let mut last_available: Option<Bytes> = None;
     while sizings.len() < props.loops(session.profile()) as usize {
         let (sizing, peak_usage) =
             sizing::size(session, config, Some(target.scaled(1.0 + props.max_usage_error)))?;
         if within_error(sizing.usage, target) {
             sizings.push(sizing);
-            last_void = None;
+            last_available = None;
             continue;
         }
         let text = format!(
@@ -117,7 +117,7 @@ fn sizing_loops(
         // The larger ones that it tried show how much there is.
         let room = if sizing.usage < target { peak_usage } else { sizing.usage };
         let available = memory::sizes(session).avail.unwrap_or_default() + room - target;
-        let confirmed = last_void.replace(available).is_some_and(|last| within_error(available, last));
+        let confirmed = last_available.replace(available).is_some_and(|last| within_error(available, last));
         if sizings.is_empty() || confirmed || retries == props.inner_retries {
             return Ok(Loops::Restart { available });
         }

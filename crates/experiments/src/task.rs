@@ -35,7 +35,7 @@ pub struct Benchmark {
 }
 
 impl Benchmark {
-    /// Its properties are only known once it has run.
+    /// The sweep's properties are only known once it has run.
     pub fn adaptive_sweep(budget: Budget, estimate: Seconds) -> Self {
         let (spec, task) = (JobSpec::new(Kind::IocostQos), Task::AdaptiveSweep { budget, estimate });
         Self { spec, task, enforce: Enforce::EVERYTHING, apply: false, commit: false }
@@ -46,7 +46,7 @@ impl Benchmark {
         Self { spec, task, enforce: Enforce::EVERYTHING, apply: false, commit: false }
     }
 
-    /// Whether it chooses its own vrates.
+    /// Whether the benchmark chooses its own vrates.
     pub fn is_adaptive(&self) -> bool {
         matches!(self.task, Task::AdaptiveSweep { .. } | Task::Search { .. })
     }

@@ -16,7 +16,7 @@ use crate::{ExperimentError, Retryable, Session, Strategy, memory, requirements}
 const RAMP: Seconds = Seconds(0.3);
 const DURATION: Seconds = Seconds(1.0);
 const LARGE_BLOCK: Bytes = Bytes::kib(256);
-/// So that a slow disk soon empties its queue.
+/// Few large IOs are in flight, so that a slow disk soon empties its queue.
 const LARGE_IN_FLIGHT: u32 = 8;
 const SMALL_DEPTH: u32 = 16;
 /// Larger files would take a cloud volume too long to fill.
@@ -24,7 +24,7 @@ const LARGEST_FILE: Bytes = Bytes::mib(256);
 
 #[derive(Clone, Copy, Debug)]
 pub struct TourCalibration {
-    /// From a second of each load. That is enough to show iocost at work, and too little to deploy.
+    /// The model rests on a second of each load. That is enough to show iocost at work, and too little to deploy.
     pub model: Model,
     pub device: (u32, u32),
     pub cpus: u32,

@@ -9,7 +9,7 @@ use isobench_telemetry::block::Disk;
 use crate::failed;
 use crate::tree::Tree;
 
-/// Takes the others away. With `None`, the disk has the scheduler that it was found with.
+/// Sets one control and takes the others away. With `None`, the disk has the scheduler that it was found with.
 pub(crate) fn set(
     control: Option<IoControl>,
     tree: &Tree,

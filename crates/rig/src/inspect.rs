@@ -19,7 +19,7 @@ use isobench_telemetry::{KernelError, counters, environment, pseudo_file};
 use crate::site::Site;
 use crate::tree::Tree;
 
-/// The first to have commit 51b8c1fe250d, and the first build of RHEL 9's 5.14 that has it, in 9.2.
+/// The first kernel to have commit 51b8c1fe250d, and the first build of RHEL 9's 5.14 that has it, in 9.2.
 const SHADOW_INODE_KERNEL: (u32, u32) = (5, 16);
 const SHADOW_INODE_RHEL_BUILD: u32 = 284;
 const SWAP_PER_MEMORY: f64 = 0.3;

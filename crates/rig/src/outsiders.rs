@@ -51,7 +51,7 @@ impl Outsiders {
     pub fn since_last_look(&mut self) -> OutsideIo {
         let (mut written, mut busiest) = (Bytes(0), None::<(&String, Bytes)>);
         for Outsider { name, io_stat, totals } in &mut self.all {
-            // It may have been removed.
+            // The cgroup may have been removed.
             let Ok(text) = io_stat.read() else { continue };
             let ReadWrite(read_total, written_total) = IoCounters::on(self.device, text).bytes;
             let before = std::mem::replace(totals, [read_total, written_total]);

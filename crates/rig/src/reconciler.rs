@@ -34,13 +34,13 @@ use crate::worker::{Folder, Work, Worker, wait_until};
 use crate::workloads::{Counters, Running, Workloads};
 use crate::{controls, failed, inspect};
 
-/// For filling files or memory on a slow disk.
+/// The longest wait for files or memory to be filled on a slow disk.
 const PREPARATION_DEADLINE: Duration = Duration::from_secs(1200);
 /// At 1 the kernel would still merge the IOs of one io_uring batch.
 const NO_MERGES_AT_ALL: &str = "2";
 /// Every run of the IO generator shares one file.
 const GENERATOR_FOLDER: &str = "io-generator";
-/// A user's commands all share one too.
+/// A user's commands all share one folder.
 const COMMANDS_FOLDER: &str = "commands";
 const STEERING: Name = Name::new("steering");
 const HOG_RESIDUE: Bytes = Bytes::mib(2);
@@ -255,7 +255,7 @@ impl Reconciler {
     }
 
     fn launch(&mut self, name: &Name, workload: &Workload) -> Result<(), RigError> {
-        let (parent, work) = (self.tree.of(workload.role), Work::Program(workload.program.clone()));
+        let (parent, work) = (self.tree.parent_for(workload.role), Work::Program(workload.program.clone()));
         if let Program::Io { job, weight } = workload.program {
             let worker = Worker::spawn(parent, name, work, self.folder(GENERATOR_FOLDER), Stdio::null())?;
             if let Some(weight) = weight.filter(|_| worker.cgroup().file("io.weight").exists()) {
@@ -274,7 +274,7 @@ impl Reconciler {
         if let Some(limit) = workload.memory {
             parent
                 .child(&name.to_string())
-                .and_then(|own| own.set("memory.high", limit.0))
+                .and_then(|cgroup| cgroup.set("memory.high", limit.0))
                 .map_err(failed)?;
         }
         let running = Running::start(parent, name, work, folder)?;
@@ -284,7 +284,7 @@ impl Reconciler {
             return self.wait_for_success(name, running.worker, deadline);
         }
         if workload.role == Role::Protected {
-            // Its parent caps this. Without memory_recursiveprot, protection reaches only a cgroup that asks.
+            // The parent cgroup caps this. Without memory_recursiveprot, protection reaches only a cgroup that asks.
             running.worker.cgroup().set("memory.low", "max").map_err(failed)?;
         }
         self.workloads().running.insert(name.clone(), running);
@@ -340,7 +340,7 @@ impl Reconciler {
     }
 
     fn cgroup_of(&self, name: &Name, role: Role) -> Cgroup {
-        Cgroup::at(self.tree.of(role).file(&name.to_string()))
+        Cgroup::at(self.tree.parent_for(role).file(&name.to_string()))
     }
 
     fn freeze(&self, name: &Name, &Workload { role, is_paused, .. }: &Workload) -> Result<(), RigError> {

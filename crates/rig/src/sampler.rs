@@ -25,7 +25,7 @@ use crate::watchdog::{OomPolicy, Vitals};
 use crate::workloads::Workloads;
 use crate::{THREAD_STACK, failed};
 
-/// The monitor reads them in this order.
+/// The monitor reads the cgroups in this order.
 const GROUPS: [Group; 3] = [Group::ROOT, Group::WORKLOAD, Group::SYSTEM];
 
 /// The time of day, but never set back.
@@ -157,16 +157,16 @@ fn fill(sample: &mut Sample, usage: Reading, disk: DeviceNumber) {
     let stalls =
         |pressure: Option<Pressure>| pressure.map(|Pressure { some, full, .. }| SomeFull(some, full));
     sample.vrate = usage.cgroups[0].io_on(disk).and_then(|io| io.vrate);
-    let groups = usage.cgroups.into_iter().map(|own| CgroupSample {
-        cpu: own.cpu.unwrap_or_default(),
-        cpu_system: own.cpu_system.unwrap_or_default(),
-        memory: own.memory.unwrap_or_default(),
-        swap: own.swap.unwrap_or_default(),
-        cpu_pressure: own.cpu_pressure.map(|stalled| stalled.some),
-        memory_pressure: stalls(own.memory_pressure),
-        io_pressure: stalls(own.io_pressure),
-        io_stat: own.io_on(disk).map(|io| io.in_order()).unwrap_or_default().to_vec(),
-        memory_stat: own.memory_stat,
+    let groups = usage.cgroups.into_iter().map(|cgroup| CgroupSample {
+        cpu: cgroup.cpu.unwrap_or_default(),
+        cpu_system: cgroup.cpu_system.unwrap_or_default(),
+        memory: cgroup.memory.unwrap_or_default(),
+        swap: cgroup.swap.unwrap_or_default(),
+        cpu_pressure: cgroup.cpu_pressure.map(|stalled| stalled.some),
+        memory_pressure: stalls(cgroup.memory_pressure),
+        io_pressure: stalls(cgroup.io_pressure),
+        io_stat: cgroup.io_on(disk).map(|io| io.in_order()).unwrap_or_default().to_vec(),
+        memory_stat: cgroup.memory_stat,
     });
     (sample.groups, sample.vmstat) = (GROUPS.into_iter().zip(groups).collect(), usage.vmstat);
     let (Meminfo { total, free, swap_total, swap_free, .. }, root) =

@@ -25,7 +25,7 @@ use crate::tree::Tree;
 use crate::worker::{Folder, Work, Worker, wait_until};
 
 const NAME: Name = Name::new("self-check");
-/// Slower than any disk that is worth tuning.
+/// These parameters are slower than any disk that is worth tuning.
 pub(crate) const THROTTLING: IocostParams = IocostParams {
     model: Model {
         rbps: 8 << 20,
@@ -58,7 +58,7 @@ const READS: IoJob = IoJob {
     iops_cap: None,
 };
 const DEADLINE: Duration = Duration::from_secs(40);
-/// For IO that a kernel thread passes on later.
+/// The longest wait for a charge, since a kernel thread may pass IO on later.
 const CHARGING_TIME: Duration = Duration::from_secs(5);
 
 pub(crate) struct SelfCheck<'a> {
@@ -89,7 +89,7 @@ impl SelfCheck<'_> {
         })
     }
 
-    /// With [`THROTTLING`] in force.
+    /// The caller must have put [`THROTTLING`] in force.
     pub fn throttling(&self) -> Result<Option<String>, RigError> {
         let (worker, outcome) = self.generate(WRITES)?;
         let (done, allowed) = (Bytes::from_f64(outcome.bytes_per_second()), Bytes(THROTTLING.model.wbps));
@@ -101,7 +101,7 @@ impl SelfCheck<'_> {
         }))
     }
 
-    /// This process sends them to the disk, as the kernel's flusher and kswapd do in a run.
+    /// This process sends the writer's pages to the disk, as the kernel's flusher and kswapd do in a run.
     pub fn writeback_and_swap(&self, is_throttled: bool) -> Result<Option<String>, RigError> {
         let mut worker = Worker::spawn(
             &self.tree.system,
@@ -143,7 +143,7 @@ impl SelfCheck<'_> {
         Ok((worker, outcome))
     }
 
-    /// Of a key of `io.stat`, over all the disks under the files.
+    /// The sum of one key of `io.stat`, over all the disks under the files.
     fn total(&self, cgroup: &Cgroup, key: &str) -> u64 {
         let text = cgroup.get("io.stat").unwrap_or_default();
         self.stack

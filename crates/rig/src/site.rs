@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug)]
 pub struct Site {
-    /// For the workloads' files.
+    /// The folder for the workloads' files.
     pub scratch: PathBuf,
-    /// `None` in the lab, where the whole machine is ours.
+    /// The lab has no host site, since there the whole machine is ours.
     pub host: Option<HostSite>,
 }
 

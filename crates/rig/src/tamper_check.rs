@@ -8,7 +8,7 @@ use rustix::time::{ClockId, clock_gettime};
 
 use crate::tree::Tree;
 
-/// Seconds. The two clocks are read a moment apart.
+/// The shortest suspend that counts, in seconds. The two clocks are read a moment apart.
 const SHORTEST_SLEEP: f64 = 0.5;
 
 /// What the rig has set, and expects to stay so.
@@ -23,7 +23,7 @@ pub(crate) struct TamperCheck {
     iocost: Option<(KeptOpen, KeptOpen)>,
     protection: [KeptOpen; 2],
     slept: f64,
-    /// `None` while the rig changes things, and once a change has been reported.
+    /// Nothing is expected while the rig changes things, or once a change has been reported.
     expected: Option<Expected>,
 }
 
@@ -45,7 +45,7 @@ impl TamperCheck {
         Ok(())
     }
 
-    /// Each is reported once.
+    /// Each disturbance is reported once.
     pub fn disturbances(&mut self) -> Result<Vec<String>, KernelError> {
         let mut found = Vec::new();
         let before = std::mem::replace(&mut self.slept, time_slept());
@@ -77,7 +77,7 @@ impl TamperCheck {
     }
 }
 
-/// In seconds since boot: only one of these clocks runs on through a suspend.
+/// The seconds spent suspended since boot: only one of these clocks runs on through a suspend.
 fn time_slept() -> f64 {
     let [with, without] = [ClockId::Boottime, ClockId::Monotonic].map(clock_gettime);
     (with.tv_sec - without.tv_sec) as f64 + (with.tv_nsec - without.tv_nsec) as f64 / 1e9

@@ -10,7 +10,7 @@ use crate::failed;
 
 pub(crate) struct Throttle {
     iocost: Iocost,
-    /// `None` on a kernel without iocost.
+    /// The state that iocost was found in. A kernel without iocost has none.
     found: Option<IocostState>,
     changed: bool,
 }
@@ -24,7 +24,7 @@ impl Throttle {
         self.found.as_ref().map(|_| self.iocost.state()).transpose()
     }
 
-    /// `None` is off. `run_io` must do its IO in a cgroup, as the root's is never throttled.
+    /// A `setting` of `None` turns iocost off. `run_io` must do its IO in a cgroup, as the root's is never throttled.
     pub fn set(
         &mut self,
         setting: Option<Setting>,
@@ -44,7 +44,7 @@ impl Throttle {
         self.iocost.set(&setting).map_err(failed)
     }
 
-    /// Back to how it was found.
+    /// Puts iocost back to how it was found.
     pub fn release(&mut self) -> Result<(), KernelError> {
         match &self.found {
             Some(found) if std::mem::take(&mut self.changed) => self.iocost.restore(found),

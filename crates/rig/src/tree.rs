@@ -43,7 +43,7 @@ impl Tree {
         })
     }
 
-    pub fn of(&self, role: Role) -> &Cgroup {
+    pub fn parent_for(&self, role: Role) -> &Cgroup {
         match role {
             Role::Protected => &self.workload,
             Role::Neighbour => &self.system,

@@ -29,12 +29,12 @@ use crate::failed;
 
 /// The hidden subcommand that leads to [`main`].
 pub const SUBCOMMAND: &str = "workload";
-/// More than any workload has to say.
+/// The bytes of output that are read, which is more than any workload has to say.
 const MAX_OUTPUT: usize = 4096;
 pub(crate) const POLL: Duration = Duration::from_millis(50);
 /// A killed process still has to wait for its IO.
 const EXIT_DEADLINE: Duration = Duration::from_secs(120);
-/// For a service to shut down in order.
+/// The time that a service gets to shut down in order.
 const GRACE: Duration = Duration::from_secs(10);
 const ORPHAN_POLL: Duration = Duration::from_millis(250);
 
@@ -72,12 +72,12 @@ pub fn main(launch: &str) -> Result<(), Box<dyn Error + Send + Sync>> {
     if let Work::Program(Program::Command(_) | Program::Paced { request: Request::Probe { .. }, .. }) = work {
         end_forks_with(parent, cgroup.clone())?;
     }
-    // Outside, it is never frozen, and its log is charged to neither side.
+    // A command's supervisor stays outside the cgroup, so it is never frozen and its log is charged to neither side.
     if !matches!(work, Work::Program(Program::Command(_))) {
         cgroup.enter()?;
     }
     match work {
-        // Or it would fill one node, and leave the service only another's memory.
+        // Otherwise the balloon would fill one NUMA node, and leave the service only another's memory.
         Work::Balloon { .. } => priority::interleave_memory(),
         Work::Program(Program::Io { .. } | Program::Command(_)) => {}
         _ => priority::refuse_huge_pages(),
@@ -94,8 +94,8 @@ pub fn main(launch: &str) -> Result<(), Box<dyn Error + Send + Sync>> {
             match paced::run(request, &dir, Shared::attach(counters)?)? {}
         }
         Work::Program(Program::Noise(kind)) => match noise::run(kind, &dir, Shared::attach(counters)?)? {},
-        Work::Program(Program::Command(own)) => {
-            Ok(command::run(own, &dir, &cgroup.file("cgroup.procs"), Shared::attach(counters)?)?)
+        Work::Program(Program::Command(user_command)) => {
+            Ok(command::run(user_command, &dir, &cgroup.file("cgroup.procs"), Shared::attach(counters)?)?)
         }
         Work::Program(Program::Io { job, .. }) => {
             std::fs::create_dir_all(&dir)?;
@@ -130,7 +130,7 @@ pub(crate) struct Worker {
     memory_events: KeptOpen,
     /// `cgroup.kill`, which came with Linux 5.14.
     kill_switch: Option<File>,
-    /// Why it ended, once it has or is about to.
+    /// Why the workload ended, once it has or is about to.
     end: Option<String>,
 }
 
@@ -163,7 +163,7 @@ impl Worker {
         &self.cgroup
     }
 
-    /// Why it ended, or `None` while it runs.
+    /// Why the workload ended, or `None` while it runs.
     pub fn end(&mut self) -> Option<&str> {
         if let (None, Ok(Some(status))) = (&self.end, self.child.try_wait()) {
             let complaint = start_of(&self.stderr);
@@ -183,21 +183,21 @@ impl Worker {
         self.end.as_deref()
     }
 
-    /// Why it ended, if it has and did not succeed.
+    /// Why the workload ended, if it has and did not succeed.
     pub fn failure(&mut self) -> Option<String> {
         let end = self.end()?.to_owned();
         (!self.child.try_wait().is_ok_and(|status| status.is_some_and(|status| status.success())))
             .then_some(end)
     }
 
-    /// Gives it a while to end by itself.
+    /// Sends SIGTERM, and gives the workload a while to end by itself.
     pub fn ask_to_end(&self) {
         let _ = self.cgroup.set("cgroup.freeze", 0);
         self.cgroup.signal_all(Signal::TERM);
         let _ = wait_until(GRACE, "", || Ok(!self.cgroup.is("populated")));
     }
 
-    /// Does not wait for it to go.
+    /// Kills the workload, and does not wait for it to go.
     pub fn kill(&mut self, reason: String) {
         self.signal_all();
         self.end.get_or_insert(reason);
@@ -237,7 +237,7 @@ impl Worker {
 impl Drop for Worker {
     fn drop(&mut self) {
         self.signal_all();
-        // This hands its last IO to the parent's counters. Removal may lose that, and it would pass for other work.
+        // Reading hands the last IO to the parent's counters. Removal may lose that, and it would pass for other work.
         let _ = self.cgroup.get("io.stat");
         let _ = self.cgroup.remove();
     }

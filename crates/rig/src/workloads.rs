@@ -29,12 +29,12 @@ pub(crate) enum Counters {
     Hog(Shared<HogCounters>, Hog),
     Balloon(Shared<BalloonCounters>),
     Progress(Shared<Progress>),
-    /// Without a window if it counts none.
+    /// A workload that counts no requests has no latency window.
     Requests(Shared<Schedule>, Option<Box<LatencyWindow>>),
 }
 
 impl Counters {
-    /// With the descriptor by which the workload attaches to them.
+    /// Returns the counters, and the descriptor by which the workload attaches to them.
     fn create(work: &Work) -> Result<(Self, OwnedFd), WorkloadError> {
         match work {
             Work::Balloon { .. } => Shared::create().map(|(counters, file)| (Self::Balloon(counters), file)),
@@ -75,12 +75,12 @@ impl Running {
 
 pub(crate) struct Workloads {
     pub running: BTreeMap<Name, Running>,
-    /// As asked for, before any allowance for other processes.
+    /// The balloon's size as asked for, before any allowance for other processes.
     pub balloon_size: Bytes,
     pub watchdog: Option<Watchdog>,
     pub tamper_check: TamperCheck,
     pub outsiders: Option<Outsiders>,
-    /// `None` in the lab, which has no other processes.
+    /// The lab needs no compensation, since it has no other processes.
     pub compensation: Option<BalloonCompensation>,
 }
 

@@ -86,7 +86,7 @@ impl Leak {
         Ok(())
     }
 
-    /// Returns how many it gave back: up to `pages`, from one region.
+    /// Returns how many pages it gave back: up to `pages`, from one region.
     fn release_oldest(&mut self, pages: usize) -> Result<usize, WorkloadError> {
         let oldest = self.held.start..(self.held.start + pages).min(self.held.end).min(self.region_pages);
         if !oldest.is_empty() {
@@ -108,7 +108,7 @@ pub fn run(counters: &HogCounters) -> Result<Infallible, WorkloadError> {
     let nap = Seconds((STEP.as_f64() / rate).clamp(0.001, 0.1)).duration();
     let mut leak = Leak::new(pages_in(REGION));
     loop {
-        // In whole steps, which are whole pages on any CPU.
+        // Memory is released in whole steps, which are whole pages on any CPU.
         let owed = Bytes(counters.to_release.load(Relaxed)) - Bytes(counters.released.load(Relaxed));
         let released = leak.release_oldest(pages_in(Bytes(owed.0 - owed.0 % STEP.0)))?;
         counters.released.fetch_add((released * PAGE) as u64, Relaxed);
@@ -147,7 +147,7 @@ mod tests {
             }
         }
         let pages = leak.regions.iter().flat_map(|region| (0..64).map(|page| region.page(page)));
-        let filled = pages.enumerate().filter(|(_, page)| page[0].load(Relaxed) != 0).map(|(place, _)| place);
+        let filled = pages.enumerate().filter(|(_, page)| page[0].load(Relaxed) != 0).map(|(index, _)| index);
         assert!(filled.eq(leak.held.clone()) && leak.held.len() == 96 && leak.regions.len() <= 3);
     }
 }

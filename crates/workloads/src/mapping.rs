@@ -21,7 +21,7 @@ pub(crate) fn pages_in(size: Bytes) -> usize {
     size.0 as usize / PAGE
 }
 
-/// Threads race on its words by design, so they are atomics.
+/// Threads race on the mapping's words by design, so they are atomics.
 pub(crate) struct Mapping {
     words: &'static [AtomicU64],
 }
@@ -47,12 +47,12 @@ impl Mapping {
         &self.words[index * PAGE_WORDS..][..PAGE_WORDS]
     }
 
-    /// Random data, since the kernel swaps out zeros without IO and some disks compress.
+    /// Fills a page with random data, since the kernel swaps out zeros without IO and some disks compress.
     pub fn fill(&self, index: usize, rng: &mut impl Rng) {
         self.page(index).iter().for_each(|word| word.store(rng.next_u64(), Relaxed));
     }
 
-    /// A kernel without them refuses, which only costs time.
+    /// A kernel without huge pages refuses, which only costs time.
     pub fn prefer_huge_pages(&self) {
         let (start, length) = self.extent(0..self.pages());
         // SAFETY: the range is the mapping, and this advice changes no content.
@@ -74,7 +74,7 @@ impl Mapping {
             .map_err(|cause| WorkloadError::new("release memory", cause))
     }
 
-    /// Starts at a page of the CPU's size, as the system calls demand.
+    /// The extent starts at a page of the CPU's size, as the system calls demand.
     fn extent(&self, pages: Range<usize>) -> (*mut c_void, usize) {
         let first = pages.start.next_multiple_of(rustix::param::page_size().div_ceil(PAGE));
         if first >= pages.end {

@@ -29,9 +29,9 @@ pub fn run(noise: Noise, dir: &Path, progress: Shared<Progress>) -> Result<Infal
             until_failure(threads as usize, move |_| {
                 let mut block = Block::new(size)?;
                 loop {
-                    let place = next.fetch_add(1, Relaxed);
-                    source.read(place, &mut block)?;
-                    copy.write(place, &mut block)?;
+                    let index = next.fetch_add(1, Relaxed);
+                    source.read(index, &mut block)?;
+                    copy.write(index, &mut block)?;
                     progress.add(size);
                 }
             })
@@ -40,11 +40,11 @@ pub fn run(noise: Noise, dir: &Path, progress: Shared<Progress>) -> Result<Infal
             let create = |number| DirectFile::create(&dir.join(format!("synced-{number}")), SYNCED_FILE);
             let files: Vec<_> = (0..threads).map(create).collect::<Result<_, _>>()?;
             until_failure(files.len(), move |number| {
-                let (mut block, mut place) = (Block::new(Model::PAGE)?, 0);
+                let (mut block, mut index) = (Block::new(Model::PAGE)?, 0);
                 loop {
-                    files[number].commit(place, &mut block)?;
+                    files[number].commit(index, &mut block)?;
                     progress.add(Model::PAGE);
-                    place += 1;
+                    index += 1;
                 }
             })
         }

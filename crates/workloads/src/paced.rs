@@ -75,7 +75,7 @@ impl Server {
         })
     }
 
-    /// Whether it succeeded. A failure of isobench's own files is an error instead.
+    /// Returns whether the request succeeded. A failure of isobench's own files is an error instead.
     fn serve(&self, [page, record]: &mut [Block; 2], rng: &mut impl Rng) -> Result<bool, WorkloadError> {
         match self {
             Self::Database { data, heap, pages, queries, log } => {

@@ -91,8 +91,8 @@ impl Schedule {
         let (first, rate) = (self.next_due.get(), self.rate.get());
         let untaken = if first > 0.0 { ((monotonic_now().0 - first) * rate).max(0.0).ceil() } else { 0.0 };
         let group = (untaken / MOST_AGES).ceil().max(1.0);
-        for place in (0..untaken as usize).step_by(group as usize) {
-            waiting.add(self.age(first + place as f64 / rate), group as u32);
+        for index in (0..untaken as usize).step_by(group as usize) {
+            waiting.add(self.age(first + index as f64 / rate), group as u32);
         }
         Requests { ended: window.recent.clone(), failed: self.failed.swap(0, Relaxed), waiting }
     }

@@ -10,7 +10,7 @@ use rand::Rng;
 use crate::WorkloadError;
 
 pub const SIZE: Bytes = Bytes::mib(2);
-/// It gets this name once all is ready.
+/// The file gets this name once all is ready.
 pub const FILE_NAME: &str = "specimen";
 
 pub fn run(dir: &Path) -> Result<Infallible, WorkloadError> {

@@ -6,7 +6,7 @@ use std::sync::{Arc, mpsc};
 
 use crate::WorkloadError;
 
-/// Each gets its number. The others are left running, since the process ends with the error.
+/// Each thread gets its number. After a failure the others are left running, since the process ends with the error.
 pub(crate) fn until_failure(
     count: usize,
     work: impl Fn(usize) -> Result<Infallible, WorkloadError> + Send + Sync + 'static,

@@ -1,21 +1,21 @@
-//! Whether a bout shows a service and a neighbour that are fit to be measured.
+//! Checks that a window shows a service and a neighbour that are fit to be measured.
 
 use isobench_analysis::control_comparison::Tally;
 use isobench_model::control_comparison::{Configuration, ControlComparison, Gauge, Stage, Window};
 
 use crate::Precondition;
 
-/// Of the requests that are due, in a service that has the machine to itself.
+/// The share of the due requests that a service must serve when it has the machine to itself.
 const LEAST_SERVED: f64 = 0.9;
-/// Requests a second, for the unevenness of a slow schedule.
+/// Requests a second that are allowed for the unevenness of a slow schedule.
 const SLACK: f64 = 0.2;
-/// So that a service that was just too slow has room for a neighbour.
+/// The rate is divided by this, so that a service that was just too slow has room for a neighbour.
 const SLOWDOWN: f64 = 4.0;
 const OTHER_DISK: &str = "If its files are on another disk, name a folder on that one with -d";
 
 pub(super) enum CheckResult {
     Sound,
-    /// The bout does not count.
+    /// The window does not count.
     TooFast {
         slower: f64,
     },
@@ -28,13 +28,13 @@ pub(super) fn idle_neighbour(disk: &str, seconds: u32) -> Precondition {
     ))
 }
 
-pub(super) fn of(window: &Window, comparison: &ControlComparison) -> Result<CheckResult, Precondition> {
+pub(super) fn assess(window: &Window, comparison: &ControlComparison) -> Result<CheckResult, Precondition> {
     let (tally, pair) = (Tally::of(&[window]), &comparison.options.pair);
     let (disk, seconds) =
         (comparison.system.as_ref().map_or("the disk", |system| &system.scr_dev), window.seconds.len());
     let wanted = comparison.rate.unwrap_or(0.0);
-    let does_io = |window: &Window| Tally::of(&[window]).service(|own| own.moved().as_f64()) > 0.0;
-    let fault = match (window.spec.stage, window.spec.configuration, pair.own().map(|own| &own.gauge)) {
+    let does_io = |window: &Window| Tally::of(&[window]).service(|usage| usage.moved().as_f64()) > 0.0;
+    let fault = match (window.spec.stage, window.spec.configuration, pair.own().map(|commands| &commands.gauge)) {
         (_, Configuration::NeighbourAlone, _) if tally.throughput(pair) == 0.0 => {
             return Err(idle_neighbour(disk, seconds as u32));
         }

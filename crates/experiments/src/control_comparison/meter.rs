@@ -1,4 +1,4 @@
-//! Turns samples into a contest's seconds.
+//! Turns samples into the seconds that a comparison records.
 
 use isobench_model::control_comparison::{Second, Usage};
 use isobench_model::dist::ReadWrite;
@@ -8,28 +8,28 @@ use isobench_model::units::{Bytes, Micros};
 
 use super::pair_workloads::NEIGHBOUR;
 
-/// It has to see every sample.
+/// The meter carries totals from second to second, so it has to see every sample.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Meter {
     /// What the neighbour has sent to the disk, and the disk has not done.
     queued: ReadWrite<Bytes>,
-    /// A disk with `iostats` off has none.
+    /// A disk with `iostats` off has no counters.
     has_disk_counters: bool,
     progress: Bytes,
 }
 
-fn usage(own: &CgroupSample) -> Usage {
+fn usage(cgroup: &CgroupSample) -> Usage {
     Usage {
-        ios: ReadWrite(own.io("rios"), own.io("wios")),
-        bytes: ReadWrite(Bytes(own.io("rbytes")), Bytes(own.io("wbytes"))),
-        cpu: own.cpu,
-        io_pressure: own.io_pressure.map(|stalled| stalled.0),
-        cpu_pressure: own.cpu_pressure,
+        ios: ReadWrite(cgroup.io("rios"), cgroup.io("wios")),
+        bytes: ReadWrite(Bytes(cgroup.io("rbytes")), Bytes(cgroup.io("wbytes"))),
+        cpu: cgroup.cpu,
+        io_pressure: cgroup.io_pressure.map(|stalled| stalled.0),
+        cpu_pressure: cgroup.cpu_pressure,
     }
 }
 
 impl Meter {
-    /// With the requests that wait at its end.
+    /// Returns the sample's second, and the requests that wait at its end.
     pub fn read(&mut self, sample: Sample, goes_by_pressure: bool) -> (Second, Latencies) {
         let [disk, service, mut neighbour] =
             [Group::ROOT, Group::WORKLOAD, Group::SYSTEM].map(|name| usage(&sample.groups[name]));

@@ -29,8 +29,8 @@ pub use self::timing::time_left;
 use self::window_runner::WindowRunner;
 use crate::{ExperimentError, Session, Strategy, iocost_params, requirements};
 
-/// Goes on from the bouts that `contest` has, and saves it after each. `shell` is for a user's own commands, and
-/// its `log` is the folder for theirs.
+/// Goes on from the windows that `comparison` has, and saves it after each. `shell` is for a user's own commands, and
+/// its `log` is the folder for their logs.
 pub fn run(
     session: &mut Session,
     comparison: &mut ControlComparison,
@@ -82,7 +82,7 @@ pub fn run(
                 let title = title(spec, comparison);
                 runner.session.recorder.step(Step::OfComparison(&title));
                 let window = runner.window(spec, comparison)?;
-                let notice = match checks::of(&window, comparison)? {
+                let notice = match checks::assess(&window, comparison)? {
                     CheckResult::Sound => {
                         let notice = format!("{title}: {}", gist(&window, &comparison.options.pair));
                         comparison.windows.push(window);
@@ -165,14 +165,14 @@ fn title(WindowSpec { stage, configuration, .. }: WindowSpec, comparison: &Contr
 
 fn gist(window: &Window, pair: &Pair) -> String {
     let tally = Tally::of(&[window]);
-    let of_service = format!("p99 {:.2} ms", 1e3 * tally.latency(99.0));
-    let of_neighbour = match pair.only_computes() {
+    let latency = format!("p99 {:.2} ms", 1e3 * tally.latency(99.0));
+    let throughput = match pair.only_computes() {
         true => format!("{:.2} CPUs", tally.throughput(pair)),
         false => format!("{:.2} MiB/s", tally.throughput(pair) / f64::from(1 << 20)),
     };
     match window.spec.configuration {
-        Configuration::Alone => of_service,
-        Configuration::NeighbourAlone => of_neighbour,
-        _ => format!("{of_service}, neighbour {of_neighbour}"),
+        Configuration::Alone => latency,
+        Configuration::NeighbourAlone => throughput,
+        _ => format!("{latency}, neighbour {throughput}"),
     }
 }

@@ -1,4 +1,4 @@
-//! The workloads that play a contest's service and neighbour.
+//! The workloads that run as a comparison's service and neighbour.
 
 use isobench_model::control_comparison::{Builtin, ControlComparison, Gauge, OwnPair, Pair, TrySizes};
 use isobench_model::load::{Command, Lifetime, Noise, Request, Shell};
@@ -7,7 +7,7 @@ use isobench_model::units::Bytes;
 
 use crate::{Session, memory};
 
-/// That each request touches.
+/// The heap pages that each request touches.
 const HEAP_PAGES: u32 = 4;
 
 pub(super) const NEIGHBOUR: Name = Name::new("neighbour");
@@ -18,13 +18,13 @@ const READY: Name = Name::new("readiness-check");
 #[derive(Clone)]
 pub(super) struct PairWorkloads {
     pub pair: Pair,
-    /// The service's, and the neighbour's.
+    /// The set-up commands of the service and of the neighbour.
     pub setups: [Option<(Name, Workload)>; 2],
-    /// A user's service, and what waits for it.
+    /// A user's service, and the command that waits until it is ready.
     pub server: Option<Workload>,
     pub ready: Option<(Name, Workload)>,
     pub load: Option<Workload>,
-    /// What isobench asks at a set rate.
+    /// The request that isobench sends at a set rate.
     pub paced: Option<(Name, Request)>,
     pub neighbour: (Name, Workload),
 }
@@ -33,7 +33,7 @@ impl PairWorkloads {
     pub fn of(comparison: &ControlComparison, session: &Session, shell: &Shell) -> Self {
         match &comparison.options.pair {
             Pair::Builtin(builtin) => Self::builtin(*builtin, comparison.method, session),
-            Pair::Own(own) => Self::own(own, shell),
+            Pair::Own(commands) => Self::from_commands(commands, shell),
         }
     }
 
@@ -62,11 +62,11 @@ impl PairWorkloads {
         Self { pair, setups: [None, None], server: None, ready: None, load: None, paced, neighbour }
     }
 
-    fn own(own: &OwnPair, shell: &Shell) -> Self {
+    fn from_commands(commands: &OwnPair, shell: &Shell) -> Self {
         let shell_of = |name: &Name| Shell { log: shell.log.join(format!("{name}.log")), ..shell.clone() };
         let command = |name: Name, role, script: &String, lifetime| {
-            let is_gauged = name == if own.load.is_some() { LOAD } else { Name::SERVICE };
-            let lines = if let (Gauge::Lines(pattern), true) = (&own.gauge, is_gauged) {
+            let is_gauged = name == if commands.load.is_some() { LOAD } else { Name::SERVICE };
+            let lines = if let (Gauge::Lines(pattern), true) = (&commands.gauge, is_gauged) {
                 Some(pattern.clone())
             } else {
                 None
@@ -74,10 +74,10 @@ impl PairWorkloads {
             let command = Command { shell: shell_of(&name), script: script.clone(), lifetime, lines };
             (name, Workload::new(role, Program::Command(command)))
         };
-        let setups = [("service-setup", &own.service.setup), ("neighbour-setup", &own.neighbour.setup)];
-        let (_, server) = command(Name::SERVICE, Role::Protected, &own.service.command, Lifetime::Forever);
-        let (_, neighbour) = command(NEIGHBOUR, Role::Neighbour, &own.neighbour.command, Lifetime::Repeated);
-        let request = match &own.gauge {
+        let setups = [("service-setup", &commands.service.setup), ("neighbour-setup", &commands.neighbour.setup)];
+        let (_, server) = command(Name::SERVICE, Role::Protected, &commands.service.command, Lifetime::Forever);
+        let (_, neighbour) = command(NEIGHBOUR, Role::Neighbour, &commands.neighbour.command, Lifetime::Repeated);
+        let request = match &commands.gauge {
             Gauge::Probe(script) => Some(Request::Probe { shell: shell_of(&PROBE), script: script.clone() }),
             Gauge::Http { address, body } => Some(Request::Http {
                 address: address.clone(),
@@ -87,21 +87,21 @@ impl PairWorkloads {
             Gauge::Lines(_) | Gauge::Pressure => None,
         };
         Self {
-            pair: Pair::Own(Box::new(own.clone())),
+            pair: Pair::Own(Box::new(commands.clone())),
             setups: setups.map(|(name, script)| {
-                Some(command(Name::new(name), Role::Protected, script.as_ref()?, Lifetime::Once(own.timeout)))
+                Some(command(Name::new(name), Role::Protected, script.as_ref()?, Lifetime::Once(commands.timeout)))
             }),
-            server: Some(Workload { memory: own.service.memory, ..server }),
-            ready: own
+            server: Some(Workload { memory: commands.service.memory, ..server }),
+            ready: commands
                 .ready
                 .as_ref()
-                .map(|script| command(READY, Role::Protected, script, Lifetime::UntilSuccess(own.timeout))),
-            load: own
+                .map(|script| command(READY, Role::Protected, script, Lifetime::UntilSuccess(commands.timeout))),
+            load: commands
                 .load
                 .as_ref()
                 .map(|script| command(LOAD, Role::Protected, script, Lifetime::Repeated).1),
             paced: request.map(|request| (PROBE, request)),
-            neighbour: (NEIGHBOUR, Workload { memory: own.neighbour.memory, ..neighbour }),
+            neighbour: (NEIGHBOUR, Workload { memory: commands.neighbour.memory, ..neighbour }),
         }
     }
 

@@ -37,7 +37,7 @@ fn asked(builtin: Builtin) -> ControlComparison {
     ControlComparison::new(origin, options, method)
 }
 
-/// It stops as if it were cut off once it has `most_bouts`.
+/// Runs the comparison, and stops as if it were cut off once it has `most_windows`.
 fn go_on(
     comparison: &mut ControlComparison,
     toy: &mut Toy,
@@ -112,13 +112,13 @@ fn neither_noise_nor_drift_makes_a_winner() {
         let mut toy = Toy::new(*seed, |share| if share > 0.0 { 2.0 } else { 1.0 });
         (toy.noise, toy.drift) = if seed % 2 == 0 { (2.0, 0.0) } else { (1.02, 0.01) };
         let (table, _) = judged(asked(Builtin::Cpu), &mut toy);
-        table.controls().any(|(_, own)| table.is_better_than_none(own))
+        table.controls().any(|(_, figures)| table.is_better_than_none(figures))
     });
     assert!(praised.count() <= 1);
 }
 
 #[test]
-fn a_contest_that_is_cut_off_after_each_bout_runs_the_same_bouts() {
+fn a_comparison_that_is_cut_off_after_each_window_runs_the_same_windows() {
     let (mut whole, mut pieced) = (asked(Builtin::Backup), asked(Builtin::Backup));
     go_on(&mut whole, &mut Toy::new(3, cliff), usize::MAX).unwrap();
     for count in 1..=whole.windows.len() {

@@ -1,4 +1,4 @@
-//! How long each part of a bout lasts, in samples.
+//! How long each part of a window lasts, in samples.
 
 use isobench_analysis::control_comparison::orders_left;
 use isobench_model::control_comparison::{Configuration, ControlComparison, Stage, WindowSpec};
@@ -10,9 +10,9 @@ use crate::iocost_params;
 const LATENCY_SETTLE: u32 = 5;
 /// A user's commands may have caches and buffers to fill.
 const OWN_SETTLE: u32 = 2;
-/// For changing the control, and the wait for a whole second.
+/// Seconds for changing the control, and for the wait for a whole second.
 const SWITCH: f64 = 0.7;
-/// For making the files.
+/// Seconds for making the files.
 const START: f64 = 15.0;
 
 pub(super) struct Timing {
@@ -34,7 +34,7 @@ impl Timing {
                 + u32::from(is_own) * OWN_SETTLE,
             idle: if stage == Stage::Burst { method.trial_seconds } else { 0 },
             window: match (stage, configuration) {
-                // The target rests on it.
+                // The latency target rests on this window.
                 (Stage::Baseline, Configuration::Alone) => 2 * method.round_seconds,
                 (_, Configuration::NeighbourAlone) if is_own => method.round_seconds,
                 (Stage::Baseline | Stage::Tuning(_), _) | (_, Configuration::NeighbourAlone) => {
@@ -46,7 +46,7 @@ impl Timing {
     }
 }
 
-/// It leaves out the set-up of a user's commands.
+/// The estimate leaves out the set-up of a user's commands.
 pub fn time_left(comparison: &ControlComparison) -> Seconds {
     let for_window = |spec| {
         let Timing { settle, idle, window } = Timing::of(spec, comparison);

@@ -18,7 +18,7 @@ pub const DISK: f64 = 1e8;
 pub struct Toy {
     /// The factor on the service's latency, by the share of the disk that the neighbour has.
     pub harm: fn(f64) -> f64,
-    /// Each bout's latencies are off by up to this factor.
+    /// Each window's latencies are off by up to this factor.
     pub noise: f64,
     /// Latencies grow by this share each second.
     pub drift: f64,
@@ -66,11 +66,11 @@ impl Toy {
     }
 
     fn sample(&mut self) -> Sample {
-        let running = || self.present.workloads.values().filter(|own| !own.is_paused);
+        let running = || self.present.workloads.values().filter(|workload| !workload.is_paused);
         let rate = running()
-            .find_map(|own| if let Program::Paced { rate, .. } = own.program { Some(rate) } else { None });
+            .find_map(|workload| if let Program::Paced { rate, .. } = workload.program { Some(rate) } else { None });
         let share =
-            if running().any(|own| own.role == Role::Neighbour) { self.share(rate.is_some()) } else { 0.0 };
+            if running().any(|workload| workload.role == Role::Neighbour) { self.share(rate.is_some()) } else { 0.0 };
         let reading = |bytes: f64| IO_STAT.map(|key| (key == "rbytes").then_some(bytes as u64)).to_vec();
         let mut sample = Sample { at: UnixTime(self.time), elapsed: Seconds(1.0), ..Sample::default() };
         (sample.groups[Group::SYSTEM].io_stat, sample.groups[Group::SYSTEM].cpu) =

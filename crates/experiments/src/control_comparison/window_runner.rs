@@ -1,4 +1,4 @@
-//! Runs one bout. The service and the neighbour live on from bout to bout, and are paused while they are not wanted.
+//! Runs one window. The service and the neighbour live on between windows, and are paused while they are not wanted.
 
 use isobench_analysis::control_comparison::Tally;
 use isobench_model::control::IoControl;
@@ -22,7 +22,7 @@ use super::pair_workloads::{LOAD, PairWorkloads};
 use super::timing::Timing;
 use crate::{ExperimentError, Interference, Observer, Precondition, Session, memory};
 
-/// For a neighbour's first IO, and for a service's first request. Dirty pages may wait 30 seconds.
+/// The longest wait for a neighbour's first IO or a service's first request. Dirty pages may wait 30 seconds.
 const PATIENCE_SECONDS: u32 = 45;
 const SYNCER: Name = Name::new("syncer");
 const SYNC_SECONDS: u32 = 5;
@@ -35,7 +35,7 @@ pub(super) struct WindowRunner<'s, 'a> {
 
 #[derive(Clone, Copy, Default)]
 struct State {
-    /// Without a control.
+    /// The setup that all windows share, without an IO control.
     setup: Setup,
     rate: f64,
     /// Counts the fresh starts of the load.
@@ -75,9 +75,9 @@ impl<'s, 'a> WindowRunner<'s, 'a> {
     /// The neighbour's set-up may need the service.
     pub fn set_up(&mut self) -> Result<(), ExperimentError> {
         self.control(Configuration::None, IoControl::None)?;
-        let [of_service, of_neighbour] = self.workloads.setups.clone();
-        let started = self.wait_for_success(of_service).and_then(|()| self.start_server());
-        started.and_then(|()| self.wait_for_success(of_neighbour)).map_err(blame)
+        let [service_setup, neighbour_setup] = self.workloads.setups.clone();
+        let started = self.wait_for_success(service_setup).and_then(|()| self.start_server());
+        started.and_then(|()| self.wait_for_success(neighbour_setup)).map_err(blame)
     }
 
     fn wait_for_success(&mut self, command: Option<(Name, Workload)>) -> Result<(), ExperimentError> {
@@ -99,7 +99,7 @@ impl<'s, 'a> WindowRunner<'s, 'a> {
         self.session.rig.workload(name).is_some()
     }
 
-    /// Whatever waited is forgotten, so that no bout pays for the backlog of another.
+    /// Starts or pauses the load. Waiting requests are forgotten, so that no window pays for the backlog of another.
     fn load(&mut self, is_on: bool) -> Result<(), ExperimentError> {
         self.state.round += 1;
         if let Some(server) = self.workloads.server.clone() {
@@ -168,7 +168,7 @@ impl<'s, 'a> WindowRunner<'s, 'a> {
         }
         let mut latest = Default::default();
         for sample in self.session.recorder.take_samples() {
-            // Each death is told once, and that may have been between two bouts.
+            // Each death is told once, and that may have been between two windows.
             if let Some(death) = sample.deaths.iter().find(|death| death.workload != Name::HOG) {
                 return Err(ExperimentError::Interference(Interference::Killed(death.clone())));
             }
@@ -190,7 +190,7 @@ impl<'s, 'a> WindowRunner<'s, 'a> {
         self.retrying(|runner| runner.attempt(spec, comparison))
     }
 
-    /// A workload that dies is no accident to try again after.
+    /// Tries again after interference, but not after a workload's death, which is no accident.
     fn retrying<T>(
         &mut self,
         attempt: impl Fn(&mut WindowRunner<'_, 'a>) -> Result<T, ExperimentError>,
@@ -258,7 +258,7 @@ impl<'s, 'a> WindowRunner<'s, 'a> {
     fn is_loaded(&self) -> bool {
         let gauge = self.workloads.paced.as_ref().map(|(name, _)| name.clone());
         let name = gauge.unwrap_or(if self.workloads.load.is_some() { LOAD } else { Name::SERVICE });
-        self.session.rig.workload(&name).is_some_and(|own| !own.is_paused)
+        self.session.rig.workload(&name).is_some_and(|workload| !workload.is_paused)
     }
 
     /// A service that drives itself cannot be told to drop its backlog, so it gets the disk until that is gone.
@@ -293,7 +293,7 @@ impl<'s, 'a> WindowRunner<'s, 'a> {
         })
     }
 
-    /// Of one thread. Each sync has a write too, so a flush is charged a little more than it takes.
+    /// The sync rate of one thread. Each sync has a write too, so a flush is charged a little more than it takes.
     pub fn syncs_per_second(&mut self) -> Result<f64, ExperimentError> {
         self.with_all_paused(|session| {
             session.recorder.step(Step::Measuring("flushiops"));

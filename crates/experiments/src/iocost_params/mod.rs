@@ -34,9 +34,9 @@ const LEAST_LARGE_BLOCK: Bytes = Bytes::mib(1);
 /// The length of a rest between the writes and the reads.
 const REST_SLICES: f64 = 1.5;
 const MOST_RESTS: u32 = 8;
-/// Reads this many times as fast as after the rest before were slowed by earlier writes.
+/// Earlier writes were still slowing reads if another rest makes the reads this many times as fast.
 const STILL_RISING: f64 = 1.1;
-/// For making the file, starting each slice and emptying its queues.
+/// This factor allows for making the file, starting each slice and emptying its queues.
 const OVERHEAD: f64 = 1.15;
 
 pub fn estimate(profile: &Profile) -> Seconds {
@@ -54,7 +54,7 @@ pub fn measure(session: &mut Session) -> Result<IocostParamsRecord, ExperimentEr
     measure_beside_paused(session)
 }
 
-/// Leaves the workloads that there are, which must do no IO.
+/// Measures without stopping the present workloads, which must do no IO.
 pub(crate) fn measure_beside_paused(session: &mut Session) -> Result<IocostParamsRecord, ExperimentError> {
     session.configure(Setup { enforce: session.rig.setup().enforce, no_merges: true, ..Setup::default() })?;
     session.rig.inspect()?;

@@ -4,7 +4,7 @@ use isobench_analysis::stats::{Trend, mean, stdev};
 use isobench_model::baseline::{Burst, ParameterRun};
 use isobench_model::units::Seconds;
 
-/// Shares of a stretch's mean: its standard error, and its trend from end to end.
+/// A steady stretch's largest standard error, and its largest trend from end to end, as shares of its mean.
 const MAX_ERROR: f64 = 0.025;
 const MAX_DRIFT: f64 = 0.05;
 /// A rate this many times the sustained one is a burst.
@@ -21,7 +21,7 @@ fn is_steady(rates: &[f64]) -> bool {
         && trend.slope.abs() * (count - 1.0) <= MAX_DRIFT * trend.mean
 }
 
-/// From the longest steady stretch at the end, or else from the later half. The stretch must be a
+/// The rate is that of the longest steady stretch at the end, or else of the later half. The stretch must be a
 /// third of the whole, or a lull in a restless disk would do.
 pub(super) fn judge(name: &str, slices: &[Slice], least: usize) -> ParameterRun {
     let rates: Vec<f64> = slices.iter().map(|slice| slice.rate).collect();

@@ -11,9 +11,9 @@ const MOST_THREADS: u32 = 64;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Limit {
     Disk,
-    /// So many would do more.
+    /// This many threads would do more IO.
     Threads(u32),
-    /// The generator has all that it can use.
+    /// The generator has all the CPUs that it can use.
     Cpus,
 }
 

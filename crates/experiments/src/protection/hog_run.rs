@@ -15,8 +15,8 @@ use crate::session::Session;
 use crate::sizing::Recent;
 
 const MEMORY_READINGS: u32 = 5;
-/// Of the memory share. With the service's heap that is under half of the swap, beyond which Linux
-/// frees a slot at each swap-in, and so doubles the service's writes.
+/// The hog's swap limit, over the memory share. With the service's heap that is under half of the swap, beyond which
+/// Linux frees a slot at each swap-in, and so doubles the service's writes.
 const SWAP_LIMIT: f64 = 0.125;
 
 /// A service that was charged this share of a second has spent about all that the scale allows it beside
@@ -25,9 +25,9 @@ const THROTTLED: f64 = 0.7;
 
 /// When to stop a hog that has not died.
 pub(super) enum Until<'a> {
-    /// Seconds from its start.
+    /// The hog stops this many seconds after its start.
     Elapsed(u32),
-    /// Once `test` is, having counted the seconds of swapping and those below `slow_rps`.
+    /// The hog stops once `test` is decided, which counts the seconds of swapping and those below `slow_rps`.
     Decided { test: &'a mut SequentialTest, timeout_seconds: u32, slow_rps: f64 },
 }
 
@@ -80,7 +80,7 @@ fn watch(
     let mut memory = Recent::new(MEMORY_READINGS);
     let mut failed = None;
     let mut too_slow = false;
-    // In this second and the one before: requests queue up before the rate falls.
+    // Throttling counts in this second and the one before, since requests queue up before the rate falls.
     let mut was_throttled = [false; 2];
 
     while end.seconds_since(start) < planned.into() {

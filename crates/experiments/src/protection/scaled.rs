@@ -52,7 +52,7 @@ impl Trials {
         self.setting.config.max_footprint
     }
 
-    /// Of a trial that lasts, with the wait for the service before it.
+    /// The time of a trial that runs its whole window, with the wait for the service before it.
     pub fn estimate(profile: &Profile, window: u32) -> Seconds {
         Seconds((3 * profile.protection.settle_window_seconds / 2 + window).into())
     }

@@ -17,9 +17,9 @@ pub struct HogScenario {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Goal {
-    /// `mem-hog`.
+    /// The `mem-hog` scenario.
     Measure { loops: Option<u32> },
-    /// `mem-hog-tune`.
+    /// The `mem-hog-tune` scenario.
     Tune(FootprintSearch),
 }
 
@@ -29,7 +29,7 @@ pub struct FootprintSearch {
     pub size_max: Bytes,
     pub intervals: Option<u32>,
     pub criterion: Criterion,
-    /// Bisect from here, rather than scan from the top.
+    /// The footprint to bisect from. Without one, the search scans from the top.
     pub guess: Option<Bytes>,
 }
 

@@ -5,16 +5,16 @@ const CLUMP: f64 = 3.0;
 /// A beta prior on the share of slow seconds: most footprints have next to none, or a great many.
 const PRIOR_SLOW: f64 = 0.3;
 const PRIOR_FAST: f64 = 1.5;
-/// Chances that the whole window would pass, beyond which it is not waited for.
+/// A trial ends early once the chance that its whole window would pass is beyond one of these.
 const SURE_PASS: f64 = 0.9;
 const SURE_FAIL: f64 = 0.05;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum StopRule {
     WholeWindow,
-    /// Until too many seconds were slow.
+    /// The trial ends once too many seconds were slow.
     UntilFailed,
-    /// Until the outcome is all but sure, and for a pass at least this many seconds.
+    /// The trial ends once the outcome is all but sure. A pass takes at least this many seconds.
     UntilSettled(u32),
 }
 
@@ -23,10 +23,10 @@ pub(super) struct SequentialTest {
     stop_rule: StopRule,
     window: u64,
     allowed: u64,
-    /// Since the hog began to swap.
+    /// The seconds since the hog began to swap.
     pub scored: u64,
     pub slow: u64,
-    /// Those of the slow seconds in which iocost held the service back.
+    /// The slow seconds in which iocost held the service back.
     pub throttled: u64,
 }
 
@@ -51,7 +51,7 @@ impl SequentialTest {
         self.scored >= self.window || has_passed || self.has_failed()
     }
 
-    /// That the rest of the window stays within the allowance: a beta-binomial tail.
+    /// The chance that the rest of the window stays within the allowance: a beta-binomial tail.
     fn chance_of_passing(&self) -> f64 {
         let Some(spare) = self.allowed.checked_sub(self.slow) else { return 0.0 };
         let left = self.window.saturating_sub(self.scored);

@@ -11,10 +11,10 @@ use crate::error::ExperimentError;
 use crate::session::Session;
 use crate::sizing::Recent;
 
-/// Over the whole window, relative to the mean: 0.25% a second at the standard 15 seconds.
+/// The most drift over the whole window, relative to the mean: 0.25% a second at the standard 15 seconds.
 const MAX_DRIFT: f64 = 0.0375;
 const MAX_SCATTER_SLOPE: f64 = 0.025;
-/// As a share of the full rate.
+/// How far the rate may be from the wanted one, as a share of the full rate.
 const RATE_TOLERANCE: f64 = 0.025;
 
 struct Steadiness {
@@ -41,7 +41,7 @@ impl Steadiness {
 
 /// A service that did not settle in time.
 pub(super) struct Unsettled {
-    /// Then only its memory was restless.
+    /// Whether the service reached its rate, so that only its memory was restless.
     pub is_at_rate: bool,
     pub cause: Retryable,
 }

@@ -35,7 +35,7 @@ pub(super) struct Prober {
     settle_timeout_seconds: u32,
     /// Run the hog even beside a service that is short of its rate alone.
     pub runs_if_unsettled: bool,
-    /// Held once, by the first footprint that settles.
+    /// The baseline is held once, by the first footprint that settles.
     pub base_period: Option<Span>,
 }
 

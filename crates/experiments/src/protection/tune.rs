@@ -70,7 +70,7 @@ impl Ladder<'_> {
         Ok((result.outcome == Outcome::Protected, result.scored.map(|(record, _)| record)))
     }
 
-    /// From the top, and the first to pass wins. The last is seen through, to give a failed probe a score.
+    /// Returns the first rung from the top that passes. The last runs its whole window, to give a failed probe a score.
     fn scan(&mut self, session: &mut Session) -> Result<Found, ExperimentError> {
         let mut scored = None;
         for rung in 0..self.rungs {
@@ -85,7 +85,7 @@ impl Ladder<'_> {
         Ok((None, scored))
     }
 
-    /// From `guess` in growing strides, then by halves, until a pass lies one rung below a failure.
+    /// Moves from `guess` in growing strides, then by halves, until a pass lies one rung below a failure.
     fn bisect(&mut self, session: &mut Session, guess: Bytes) -> Result<Found, ExperimentError> {
         let stop_rule = StopRule::UntilSettled(session.profile().search.hog_seconds);
         let distance = |rung: &u32| self.footprint(*rung).0.abs_diff(guess.0);

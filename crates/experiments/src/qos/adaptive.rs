@@ -21,12 +21,12 @@ use crate::error::ExperimentError;
 use crate::qos::probes;
 use crate::session::Session;
 
-/// Fewer give no solution worth the name.
+/// Fewer vrates give no solution worth the name.
 pub const MIN_VRATES: usize = 4;
 const MAX_PROBES: usize = 100;
 const FIRST_VRATE: f64 = 100.0;
 const LOWEST_VRATE: f64 = 2.0;
-/// Above any solution, since a knee is only seen from beyond it.
+/// The sweep reaches above any solution, since a knee is only seen from beyond it.
 const HIGHEST_VRATE: f64 = 125.0;
 const CANDIDATES: u32 = 48;
 /// A new vrate is at least this far from the others.
@@ -135,7 +135,7 @@ impl Sweep {
         Ok(Self { record, results, profile })
     }
 
-    /// Those with iocost on, oldest first.
+    /// The probes with iocost on, oldest first.
     fn probes(&self) -> impl DoubleEndedIterator<Item = (f64, &QosRun, &QosRunResult)> {
         let all = self.record.inc_runs.iter().zip(&self.results);
         all.filter_map(|(run, result)| Some((run.ovr.pinned_vrate()?, run, result)))
@@ -147,7 +147,7 @@ impl Sweep {
 
     fn distinct_vrates(&self) -> usize {
         let vrates = self.vrates();
-        vrates.iter().enumerate().filter(|(place, vrate)| !vrates[..*place].contains(vrate)).count()
+        vrates.iter().enumerate().filter(|(index, vrate)| !vrates[..*index].contains(vrate)).count()
     }
 
     fn usual_time(&self) -> Seconds {
@@ -161,7 +161,7 @@ impl Sweep {
         Posterior::new(&request, &tune::collect_probes(&request, &self.record, probes))
     }
 
-    /// Between the neighbours, or else as with iocost off.
+    /// Interpolates MOF between the nearest probes, or else takes that with iocost off.
     fn likely_mof(&self, vrate: f64) -> Option<f64> {
         let mut known: Vec<Point> =
             self.probes().map(|(x, _, result)| Point { x, y: result.stor.mem_offload_factor }).collect();
@@ -170,7 +170,7 @@ impl Sweep {
         Some(if known.is_empty() { unthrottled } else { height(&known, vrate) })
     }
 
-    /// `None` once no vrate is left to try. A revisit goes to the older half, where drift shows most.
+    /// The next setting to probe, if a vrate is left. A revisit goes to the older half, where drift shows most.
     fn next(&self, posterior: &Posterior, revisits: bool) -> Option<QosOverride> {
         if self.results.is_empty() {
             return Some(QosOverride::off());

@@ -18,7 +18,7 @@ pub struct ProbeList {
     pub explicit: Vec<QosOverride>,
     pub vrate_min: f64,
     pub vrate_max: f64,
-    /// 0 for no sweep.
+    /// The number of vrates in the sweep, or 0 for no sweep.
     pub intervals: u32,
     pub dither: Dither,
 }
@@ -65,7 +65,7 @@ pub fn vrate_floor(model: &Model, sweep: &SweepProfile) -> f64 {
     to_hundredths(100.0 * bandwidths.into_iter().chain(rates).fold(0.0, f64::max))
 }
 
-/// `None` if the probe is to be skipped.
+/// Raises a probe's least vrate to `floor`. Returns `None` if the probe lies wholly below it, and is to be skipped.
 pub fn above_floor(change: QosOverride, floor: f64) -> Option<QosOverride> {
     match (change.min, change.max) {
         (_, Some(max)) if max < floor => None,

@@ -15,7 +15,7 @@ pub(super) fn store_warnings(session: &mut Session, record: &mut QosRecord) {
     }
 }
 
-/// The earlier probes. Their warnings go on with the session.
+/// Returns the earlier probes, and hands their warnings on to the session.
 pub(super) fn take_over(
     session: &mut Session,
     earlier: QosRecord,

@@ -1,4 +1,4 @@
-//! Which trial a search runs next. It follows from the trials so far, so a search resumes anywhere.
+//! Which trial a search runs next. The choice follows from the trials so far, so a search resumes anywhere.
 
 use isobench_analysis::tune::{Bracket, Uncertainty};
 use isobench_model::search::{Outcome, ScaleTrial, Search};
@@ -28,7 +28,7 @@ pub(super) enum Next {
 pub(super) struct Course {
     pub footprint: Bytes,
     pub can_shrink: bool,
-    /// For another trial, and the confirmation after it.
+    /// Whether there is time for another trial, and for the confirmation after it.
     pub has_time: bool,
     /// The user named the budget: it is used up, and not overrun.
     pub is_firm: bool,
@@ -38,19 +38,19 @@ pub(super) struct Course {
 
 impl Course {
     pub fn next(&self, search: &Search) -> Next {
-        let (bracket, own) = (Bracket::of(search), &search.trials[self.refines..]);
+        let (bracket, new_trials) = (Bracket::of(search), &search.trials[self.refines..]);
         let is_unclear = |trial: &ScaleTrial| trial.outcome == Outcome::CouldNotTell;
-        if own.last().is_some_and(|trial| {
+        if new_trials.last().is_some_and(|trial| {
             trial.is_confirmation && (trial.outcome == Outcome::Protected || is_unclear(trial))
         }) {
             return Next::End;
         }
-        let failed_confirmations = own.iter().filter(|trial| trial.is_confirmation).count();
+        let failed_confirmations = new_trials.iter().filter(|trial| trial.is_confirmation).count();
         if failed_confirmations >= MOST_FAILED_CONFIRMATIONS {
             return Next::End;
         }
-        // Each has been tried twice already.
-        let is_stuck = own.iter().rev().take_while(|trial| is_unclear(trial)).count() >= 2;
+        // Each unclear trial has been tried twice already.
+        let is_stuck = new_trials.iter().rev().take_while(|trial| is_unclear(trial)).count() >= 2;
 
         let count = search.scaled().count();
         let telling = search.vrates(Outcome::Protected).count() + search.disturbed().count();
@@ -71,7 +71,7 @@ impl Course {
                 vrate if vrate >= self.least(search) => Next::Trial(vrate),
                 _ => self.confirm(search, &bracket, candidate),
             },
-            (false, Some(_)) if own.is_empty() && search.confirmation().is_some() => Next::End,
+            (false, Some(_)) if new_trials.is_empty() && search.confirmation().is_some() => Next::End,
             (false, Some(candidate)) => self.confirm(search, &bracket, candidate),
             (false, None) => Next::End,
         }
@@ -116,7 +116,7 @@ impl Course {
         if least < disturbed {
             return Next::Trial(to_tenths(disturbed / 2.0).max(least));
         }
-        // That nothing protects must not rest on one trial.
+        // The finding that nothing protects must not rest on one trial.
         match search.disturbed().count() {
             1 if self.times_starved(search, disturbed) == 0 => Next::Trial(disturbed),
             _ => give_up,
@@ -156,7 +156,7 @@ mod tests {
 
     const FLOOR: f64 = 5.0;
 
-    /// With time for seven trials. `disk` gets a trial's number, vrate, footprint of 3 down to 1, and
+    /// Runs a search with time for seven trials. `disk` gets a trial's number, vrate, footprint of 3 down to 1, and
     /// whether it is a confirmation.
     fn search(disk: impl FnMut(usize, f64, u64, bool) -> Outcome) -> Search {
         search_under(None, disk)

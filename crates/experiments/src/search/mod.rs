@@ -22,9 +22,9 @@ use crate::protection::{StopRule, Trials, smaller};
 use crate::qos::{Checkpoint, probes};
 use crate::session::{Observer, Session};
 
-/// Of the memory share: 13 GiB at profile 16, near the middle of the ladders of real drives.
+/// The first footprint over the memory share: 13 GiB at profile 16, near the middle of the ladders of real drives.
 const FOOTPRINT: f64 = 13.0 / 12.0;
-/// Fewer leave too wide a bracket.
+/// Fewer trials leave too wide a bracket.
 const FEWEST_TRIALS: f64 = 3.0;
 const RETRIES: u32 = 1;
 
@@ -137,7 +137,7 @@ fn usual_time(profile: &Profile, cliff: CliffProfile, search: &Search) -> Second
     Seconds(mean(&times.chain([Trials::estimate(profile, cliff.trial_seconds).0]).collect::<Vec<_>>()))
 }
 
-/// The trials so far, and the annex that holds their samples.
+/// The trials so far, and the extension that holds their samples.
 fn resume(
     session: &mut Session,
     cliff: CliffProfile,

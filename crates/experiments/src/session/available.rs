@@ -5,7 +5,7 @@ use isobench_model::units::Bytes;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum AvailableMemory {
-    /// By the kernel, which is cautious.
+    /// The kernel's estimate, which is cautious.
     Estimated(Bytes),
     Known(Bytes),
 }
@@ -19,13 +19,13 @@ impl AvailableMemory {
 
 /// Workloads that had to swap have shown how much memory there really is beside the balloon.
 pub(super) fn held_while_swapping<'a>(samples: impl Iterator<Item = &'a Sample>) -> Option<Bytes> {
-    let of_hog = |sample: &Sample, amount: Bytes| if sample.hog.is_some() { amount } else { Bytes(0) };
+    let if_hog_runs = |sample: &Sample, amount: Bytes| if sample.hog.is_some() { amount } else { Bytes(0) };
     let swapping = samples.filter(|sample| {
-        sample.groups[Group::WORKLOAD].swap + of_hog(sample, sample.groups[Group::SYSTEM].swap) > Bytes(0)
+        sample.groups[Group::WORKLOAD].swap + if_hog_runs(sample, sample.groups[Group::SYSTEM].swap) > Bytes(0)
     });
     swapping
         .map(|sample| {
-            sample.groups[Group::WORKLOAD].memory + of_hog(sample, sample.groups[Group::SYSTEM].memory)
+            sample.groups[Group::WORKLOAD].memory + if_hog_runs(sample, sample.groups[Group::SYSTEM].memory)
         })
         .max()
 }

@@ -15,7 +15,7 @@ const MAX_READS_IN_FLIGHT: f64 = 2048.0;
 
 #[derive(Default)]
 pub(super) struct ForeignIo {
-    /// Ours: of bytes read, of bytes written, and of reads.
+    /// Our own IO in flight: bytes to read, bytes to write, and the count of reads.
     in_flight: [f64; 3],
     window: VecDeque<Second>,
 }
@@ -60,12 +60,12 @@ impl ForeignIo {
 
     /// The kernel counts our IO when it is submitted and the disk's when it completes. So only what
     /// completes beyond all that we have in flight is somebody else's.
-    fn unexplained(&mut self, place: usize, sample: &Sample, key: &str, most_in_flight: f64) -> Part {
+    fn unexplained(&mut self, index: usize, sample: &Sample, key: &str, most_in_flight: f64) -> Part {
         let total = sample.groups[Group::ROOT].io(key) as f64;
-        let balance = self.in_flight[place]
+        let balance = self.in_flight[index]
             + (sample.groups[Group::WORKLOAD].io(key) + sample.groups[Group::SYSTEM].io(key)) as f64
             - total;
-        self.in_flight[place] = balance.clamp(0.0, most_in_flight);
+        self.in_flight[index] = balance.clamp(0.0, most_in_flight);
         Part { foreign: (-balance).max(0.0), total }
     }
 

@@ -9,7 +9,7 @@ use isobench_model::units::Bytes;
 use super::foreign_io::ForeignIo;
 use crate::Interference;
 
-/// Percentage points.
+/// How far vrate may be outside its bounds, in percentage points.
 const VRATE_TOLERANCE: f64 = 1.0;
 /// How long vrate or the service's memory may be astray.
 const PATIENCE_SECONDS: u32 = 10;
@@ -40,7 +40,7 @@ impl InterferenceCheck {
         self.finding = self.finding.take().or(findings.into_iter().flatten().next());
     }
 
-    /// Why the measurement is void, if it is.
+    /// What interfered with the measurement, if anything did.
     pub fn finding(&self) -> Option<&Interference> {
         self.finding.as_ref()
     }

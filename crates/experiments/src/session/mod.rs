@@ -27,7 +27,7 @@ use self::rig_handle::{RigHandle, Sink};
 
 use crate::{ExperimentError, Interference, Overrides};
 
-/// How often a void step is tried again, on top of its own retries.
+/// How often a step that was interfered with is tried again, on top of its own retries.
 const INTERFERENCE_RETRIES: u32 = 3;
 const GENERATORS: [Name; 2] = [Name::new("io-generator"), Name::new("io-rival")];
 
@@ -38,7 +38,7 @@ pub struct Options {
     pub force: bool,
     pub available_memory: Option<Bytes>,
     pub overrides: Overrides,
-    /// Stored with every job.
+    /// Warnings that are stored with every job.
     pub caveats: Vec<Warning>,
     /// A random number from 0 to 1.
     pub dither_draw: f64,
@@ -48,16 +48,17 @@ pub struct Options {
 pub enum Strategy {
     /// resctl-bench's schedule.
     Fixed,
-    /// One service stays warm, shows how much memory there is, and gives its baseline as it settles. Rounds end once they are decided.
+    /// One service stays warm, shows how much memory there is, and gives its baseline as it settles.
+    /// Rounds end once they are decided.
     Adaptive,
 }
 
 /// What measuring the model has shown of how to load this disk.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct GeneratorFit {
-    /// Where the profile's were too few.
+    /// The number of threads, where the profile's were too few.
     pub threads: Option<u32>,
-    /// Of the latest small IOs.
+    /// The IOPS of the latest run of small IOs.
     pub iops: Option<f64>,
 }
 
@@ -158,7 +159,7 @@ impl<'a> Session<'a> {
         self.converge_to(wanted)
     }
 
-    /// Starts it, or changes the one that runs. Nothing is asked of the rig if that is as it should be.
+    /// Starts the workload, or changes the one that runs. Nothing is asked of the rig if that is as it should be.
     pub(crate) fn put(&mut self, name: &Name, workload: Workload) -> Result<(), ExperimentError> {
         if self.rig.workload(name) == Some(&workload) {
             return Ok(());
@@ -229,7 +230,7 @@ impl<'a> Session<'a> {
         Ok(outcome)
     }
 
-    /// Each with its `io.weight`. Two share the generator's file, which an earlier run must have made.
+    /// Runs the jobs at once, each with its `io.weight`. Two share the generator's file, made by an earlier run.
     pub(crate) fn run_io_together(
         &mut self,
         jobs: &[(IoJob, Option<u32>)],
@@ -260,7 +261,7 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// As [`Self::tick`], where the service's death spoils the measurement.
+    /// Waits for the next second's sample, and fails with a retryable error if the service has died.
     pub(crate) fn tick_alive(&mut self) -> Result<Sample, ExperimentError> {
         let sample = self.tick()?;
         if sample.service.is_some() { Ok(sample) } else { Err(self.recorder.service_death().into()) }

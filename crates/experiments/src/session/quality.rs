@@ -118,8 +118,8 @@ mod tests {
 
     use super::*;
 
-    /// A trial that failed with the default lab disk at its limit, after `spoil` has had each second.
-    fn doubts_after(spoil: impl Fn(&mut Sample)) -> Vec<WarningKind> {
+    /// The doubts about a trial that failed with the default lab disk at its limit, after `alter` has had each second.
+    fn doubts_after(alter: impl Fn(&mut Sample)) -> Vec<WarningKind> {
         let mut extension = Extension::new(Origin {
             host: None,
             provenance: Provenance::Simulated,
@@ -142,7 +142,7 @@ mod tests {
                 io_latency,
                 ..Sample::default()
             };
-            spoil(&mut sample);
+            alter(&mut sample);
             extension.samples.push(sample);
         }
         doubts(&extension, 2).into_iter().map(|(kind, _)| kind).collect()

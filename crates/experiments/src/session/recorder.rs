@@ -9,7 +9,7 @@ use isobench_model::units::{Seconds, Span};
 use crate::Retryable;
 use crate::session::quality;
 
-/// Is told of all that happens.
+/// An observer is told of all that happens.
 pub trait Observer {
     fn event(&mut self, event: Event<'_>);
 }
@@ -18,7 +18,7 @@ pub struct Recorder<'a> {
     observer: &'a mut dyn Observer,
     extension: Extension,
     phase: Option<Phase>,
-    /// In words.
+    /// The latest step, as the user reads it.
     pub(super) latest_step: String,
     time_after_job: Seconds,
 }
@@ -75,17 +75,17 @@ impl<'a> Recorder<'a> {
         self.extension.trials.push(trial);
     }
 
-    /// Those of the innermost record.
+    /// The samples of the innermost record.
     pub(crate) fn samples(&self) -> &[Sample] {
         &self.extension.samples
     }
 
-    /// For an experiment that keeps a record of its own.
+    /// Hands the samples over to an experiment that keeps a record of its own.
     pub(crate) fn take_samples(&mut self) -> Vec<Sample> {
         std::mem::take(&mut self.extension.samples)
     }
 
-    /// Those raised in the innermost record, or else in the job.
+    /// The warnings that were raised in the innermost record, or else in the job.
     pub fn warnings(&mut self) -> &mut Vec<Warning> {
         &mut self.extension.warnings
     }

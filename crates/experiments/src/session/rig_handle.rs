@@ -9,7 +9,7 @@ use isobench_model::scenario::{Name, Program, Role, Scenario, Setup, Workload};
 use isobench_model::service::ServiceConfig;
 use isobench_model::units::UnixTime;
 
-/// In seconds. A rig gives up on a slow disk well before this, so only a hung one takes so long.
+/// The longest wait, in seconds. A rig gives up on a slow disk well before this, so only a hung one takes so long.
 const LONGEST_WAIT: u32 = 1800;
 
 /// Takes each sample, with the setup that was wanted meanwhile.
@@ -20,7 +20,7 @@ pub struct RigHandle<'a> {
     wanted: Scenario,
     machine: Inspection,
     now: UnixTime,
-    /// Of the service, while it lives.
+    /// The service's configuration, while it lives.
     serving: Option<ServiceConfig>,
     serial: u32,
     finished: BTreeMap<Name, Result<IoOutcome, RigError>>,
@@ -32,7 +32,7 @@ impl<'a> RigHandle<'a> {
         Self { rig, wanted, machine, now, serving: None, serial: 0, finished }
     }
 
-    /// As last inspected.
+    /// The machine, as it was last inspected.
     pub fn machine(&self) -> &Inspection {
         &self.machine
     }
@@ -42,7 +42,7 @@ impl<'a> RigHandle<'a> {
         Ok(&self.machine)
     }
 
-    /// As nearly as the rig can name it.
+    /// The busiest cgroup within `cgroup`, as nearly as the rig can name it.
     pub(super) fn culprit_within(&mut self, cgroup: String) -> Result<String, RigError> {
         Ok(self.rig.busiest_within(&cgroup)?.unwrap_or(cgroup))
     }
@@ -92,7 +92,7 @@ impl<'a> RigHandle<'a> {
         let service = |scenario: &Scenario| scenario.workloads.get(&Name::SERVICE).cloned();
         let (old, new) = (service(&before), service(&self.wanted));
         let is_replaced = old.map(|old| old.instance) != new.as_ref().map(|new| new.instance);
-        // Before the answer, as the service may die before that comes.
+        // Note the new service before the answer comes, as it may die before that.
         if is_replaced {
             self.serving = match new.map(|new| new.program) {
                 Some(Program::Service { config, .. }) => Some(config),
@@ -114,7 +114,7 @@ impl<'a> RigHandle<'a> {
         Ok(())
     }
 
-    /// Of a run of the IO generator that has been started.
+    /// Waits for the outcome of a run of the IO generator that has been started.
     pub(super) fn outcome(&mut self, name: &Name, sink: Sink<'_>) -> Result<IoOutcome, RigError> {
         self.wait(sink, |handle, _| handle.finished.remove(name))?
     }
@@ -127,7 +127,7 @@ impl<'a> RigHandle<'a> {
         }
     }
 
-    /// Until `found` makes something of the handle, or of the answer that has just come.
+    /// Takes events until `found` makes something of the handle, or of the answer that has just come.
     fn wait<T>(
         &mut self,
         sink: Sink<'_>,

@@ -8,7 +8,7 @@ use crate::error::ExperimentError;
 const UP_STEPS: u32 = 5;
 const UP_RATE: f64 = 0.75;
 const BISECT_RATE: f64 = 0.9;
-/// Shares of the range.
+/// The widths at which a bisection ends, as shares of the range.
 const BISECT_WIDTH: f64 = 0.05;
 const AVAILABLE_MEMORY_WIDTH: f64 = 0.1;
 /// Bounds a bisection whose retests keep flipping.

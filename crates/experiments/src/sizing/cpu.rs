@@ -9,7 +9,7 @@ use crate::Retryable;
 use crate::error::ExperimentError;
 use crate::session::Session;
 
-/// Small enough to stay in memory, in shares.
+/// The footprint over the memory share. It is small enough to stay in memory.
 const FOOTPRINT: f64 = 0.4;
 const MAX_ROUNDS: u32 = 5;
 const LATENCY_TOLERANCE: f64 = 0.05;

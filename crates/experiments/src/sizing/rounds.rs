@@ -23,7 +23,7 @@ pub(super) const SUPPORTED_RATE: f64 = 0.925;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Sizing {
     pub footprint: Bytes,
-    /// As a share of the full rate.
+    /// The request rate, as a share of the full rate.
     pub rate: f64,
     pub usage: Bytes,
     pub period: Span,
@@ -34,8 +34,8 @@ impl Sizing {
     pub fn unsupportable(&self, session: &Session) -> ExperimentError {
         let seconds = || session.recorder.samples().iter().filter(|sample| self.period.contains(sample.at));
         let groups = || seconds().map(|sample| &sample.groups[Group::WORKLOAD]);
-        let for_disk: u64 = groups().filter_map(|own| Some(own.io_pressure?.0.0)).sum();
-        let waited_for_disk = for_disk > groups().filter_map(|own| Some(own.cpu_pressure?.0)).sum();
+        let for_disk: u64 = groups().filter_map(|cgroup| Some(cgroup.io_pressure?.0.0)).sum();
+        let waited_for_disk = for_disk > groups().filter_map(|cgroup| Some(cgroup.cpu_pressure?.0)).sum();
         Retryable::Unsupportable { rate: self.rate, footprint: self.footprint, waited_for_disk }.into()
     }
 }
@@ -50,7 +50,7 @@ pub(super) struct Rules {
     pub time: RoundTime,
     /// The round passes above this share of the full rate.
     pub pass_above: f64,
-    /// Whether a high and rising rate ends it at once.
+    /// Whether a high and rising rate ends the round at once.
     pub early_pass: bool,
 }
 

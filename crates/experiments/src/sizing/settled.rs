@@ -2,7 +2,7 @@
 
 use isobench_analysis::stats::{Trend, stdev};
 
-/// Standard errors; generous, since neighbouring seconds are alike.
+/// The margin, in standard errors. It is generous, since neighbouring seconds are alike.
 const MARGIN: f64 = 3.5;
 
 /// The mean of `rates`, if it lies on the same side of `threshold` as where their trend leads after

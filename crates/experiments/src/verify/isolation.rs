@@ -13,7 +13,7 @@ use crate::protection::{StopRule, Trials, smaller};
 use crate::search;
 use crate::session::Session;
 
-/// Of a sweep's aMOF. At aMOF itself, a sound solution would pass only about half of the time.
+/// The share of a sweep's aMOF to verify at. At aMOF itself, a sound solution would pass only about half of the time.
 const FOOTPRINT_SHARE: f64 = 0.93;
 
 pub(super) fn estimate(profile: &Profile) -> Seconds {
@@ -28,12 +28,12 @@ pub(super) fn check(
     let profile = session.profile().clone();
     let criterion = result.measured.criterion;
     // Parameters from elsewhere claim no footprint, and are tried where a search would try them.
-    let is_given = result.measured.search.is_none() && result.measured.samples.is_empty();
-    let largest = (is_given || result.measured.search.is_some()).then(|| search::first_footprint(&profile));
+    let is_imported = result.measured.search.is_none() && result.measured.samples.is_empty();
+    let largest = (is_imported || result.measured.search.is_some()).then(|| search::first_footprint(&profile));
     let trials = Trials::new(session, &result.measured.base.model, criterion, largest);
     let claimed = match &result.measured.search {
         Some(search) => search.footprint().unwrap_or_default(),
-        None if is_given => trials.largest_footprint(),
+        None if is_imported => trials.largest_footprint(),
         None => profile
             .memory
             .target
@@ -52,7 +52,7 @@ pub(super) fn check(
                 trials.run(session, Some(solution.params()), footprint, window, StopRule::WholeWindow)?;
             let Some(smaller) = smaller(&profile, footprint).filter(|_| on.outcome == Outcome::Starved)
             else {
-                return Ok(of_trials(session, OffOn { off: &off, on: &on }));
+                return Ok(summarize_trials(session, OffOn { off: &off, on: &on }));
             };
             let text = format!(
                 "the service was starved of IO at a footprint of {footprint}, so it went on at {smaller}; \
@@ -65,7 +65,7 @@ pub(super) fn check(
     Ok(recorded.value)
 }
 
-pub(super) fn of_trials(session: &mut Session, trials: OffOn<&ScaleTrial>) -> IsolationCheck {
+pub(super) fn summarize_trials(session: &mut Session, trials: OffOn<&ScaleTrial>) -> IsolationCheck {
     for (word, trial) in [("on", trials.on), ("off", trials.off)] {
         if trial.isol.is_none() {
             session

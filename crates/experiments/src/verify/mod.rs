@@ -23,7 +23,7 @@ pub fn estimate(profile: &Profile) -> Seconds {
     Seconds(isolation::estimate(profile).0 + throughput::estimate(profile).0)
 }
 
-/// Of one that takes its isolation check from the search before it.
+/// The time of a verification that takes its isolation check from the search before it.
 pub fn estimate_after_search(profile: &Profile) -> Seconds {
     throughput::estimate(profile)
 }
@@ -53,7 +53,7 @@ pub fn measure(
 
     let start = session.now();
     let isolation = match confirmed {
-        Some(trials) => isolation::of_trials(session, trials),
+        Some(trials) => isolation::summarize_trials(session, trials),
         None => session.retrying(RETRIES, |session| isolation::check(session, result, solution))?,
     };
     session.recorder.expect(throughput::estimate(session.profile()));

@@ -15,18 +15,18 @@ use crate::io_load::{SMALL_BLOCK, paired_job, small_job};
 use crate::session::Session;
 
 const WEIGHTS: [u32; 2] = [200, 100];
-/// Of what the model promises, or of the disk's own peak if that is less.
+/// The share that must be delivered of what the model promises, or of the disk's own peak if that is less.
 const LEAST_DELIVERED: f64 = 0.75;
-/// Of the IOPS. Two runs of a real disk can differ by half of this.
+/// The share of the IOPS that iocost may cost. Two runs of a real disk can differ by half of this.
 const MOST_OVERHEAD: f64 = 0.2;
 /// The base model times this never throttles.
 const UNTHROTTLING: f64 = 1000.0;
 /// The model's own blocks would take minutes under a low scale.
 const BANDWIDTH_BLOCK: Bytes = Bytes::mib(1);
 const BANDWIDTH_DEPTH: u32 = 2;
-/// Four peaks off and on, and four for the overhead.
+/// A check runs four peaks with iocost off and on, and four slices for the overhead.
 const SLICES: f64 = 12.0;
-/// For starting each run and emptying its queues.
+/// This factor allows for starting each run and emptying its queues.
 const SLACK: f64 = 1.3;
 
 pub(super) fn estimate(profile: &Profile) -> Seconds {
@@ -102,7 +102,7 @@ fn weight_ratio(session: &mut Session) -> Result<f64, ExperimentError> {
     }
 }
 
-/// Off, on, on and off, so that a steady drift cancels.
+/// Reads with iocost off, on, on and off, so that a steady drift cancels.
 fn overhead(session: &mut Session, base: &Model, qos: Qos) -> Result<OverheadCheck, ExperimentError> {
     session.recorder.step(Step::Overhead);
     let unthrottled =

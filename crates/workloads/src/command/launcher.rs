@@ -14,12 +14,12 @@ use rustix::thread::{set_no_new_privs, set_thread_gid, set_thread_groups, set_th
 use super::output::Output;
 use crate::WorkloadError;
 
-/// All else of root's environment is kept from it.
+/// A script gets only these variables of root's environment.
 const INHERITED: [&str; 4] = ["PATH", "LANG", "LC_ALL", "TZ"];
 
 pub(crate) struct Launcher {
     shell: Shell,
-    /// On the disk under test, and the user's own.
+    /// The script's folder, which is on the disk under test and belongs to the user.
     scratch: PathBuf,
     procs: Option<File>,
     pub output: Output,
@@ -35,7 +35,7 @@ impl Launcher {
             dir.parent()
                 .map(|above| fs::set_permissions(above, Permissions::from_mode(0o711)))
                 .transpose()?;
-            // Or it could not open /dev/stdout.
+            // Otherwise the script could not open /dev/stdout.
             fchown(&output.input, Some(uid), None)?;
             fs::canonicalize(dir)
         };
@@ -43,7 +43,7 @@ impl Launcher {
         Ok(Self { shell, scratch, procs: None, output })
     }
 
-    /// Otherwise it runs in this process's.
+    /// Has scripts run in the cgroup of `procs`, and not in that of this process.
     pub fn into_cgroup(self, procs: &Path) -> Result<Self, WorkloadError> {
         let file = File::options()
             .write(true)

@@ -32,7 +32,7 @@ pub enum CommandError {
     Ended,
 }
 
-/// `procs` is the `cgroup.procs` of the cgroup to run it in.
+/// `procs` is the `cgroup.procs` of the cgroup to run the command in.
 pub fn run(
     command: Command,
     dir: &Path,

@@ -18,10 +18,10 @@ use crate::WorkloadError;
 const LONGEST_LOG: Bytes = Bytes::mib(64);
 /// A longer line is taken in parts.
 const LONGEST_LINE: u64 = 4096;
-/// For a message. The cause of a failure is often not in the very last line.
+/// The lines that an error message quotes. The cause of a failure is often not in the very last one.
 const LAST_LINES: usize = 3;
 const MOST_CHARS_OF_EACH: usize = 200;
-/// For what a command printed as it ended.
+/// The wait for what a command printed as it ended.
 const DRAIN_TIME: Duration = Duration::from_millis(300);
 
 pub(crate) struct Output {
@@ -37,7 +37,7 @@ impl Output {
             .map_err(|cause| WorkloadError::new("log its output", cause))
     }
 
-    /// By a terminal, since programs hold lines back from a pipe, and those would count in a later bout.
+    /// Reads through a terminal, since programs hold lines back from a pipe, and those would count in a later window.
     pub fn by_lines(log: &Path, see: impl Fn(&str) + Send + 'static) -> Result<Self, WorkloadError> {
         terminal()
             .and_then(|ends| Self::start(log, ends, see))
@@ -89,7 +89,7 @@ impl Output {
     }
 }
 
-/// Its two ends. It passes bytes on as they are.
+/// Returns the two ends of a terminal that passes bytes on as they are.
 fn terminal() -> io::Result<(OwnedFd, OwnedFd)> {
     let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
     let reader = pty::openpt(flags)?;

@@ -11,7 +11,7 @@ use super::IogenError;
 const FULL_REFRESH_BYTES: usize = 128 << 10;
 const SECTOR_WORDS: usize = 512 / size_of::<u64>();
 
-/// Seeded anew each time, so that no run repeats another's data or finds its blocks cached.
+/// The generator is seeded anew each time, so that no run repeats another's data or finds its blocks cached.
 pub fn fresh_rng() -> Xoshiro256PlusPlus {
     Xoshiro256PlusPlus::seed_from_u64(rand::random::<u64>())
 }

@@ -17,7 +17,7 @@ use super::{FILE_NAME, IogenError};
 
 const PARTIAL_NAME: &str = "iogen.dat.partial";
 const FILL_CHUNK: Bytes = Bytes::mib(8);
-/// Left free for the filesystem's own records.
+/// The space that is left free for the filesystem's own records.
 const SPARE_SPACE: Bytes = Bytes::mib(16);
 
 pub struct DataFile {
@@ -54,8 +54,8 @@ impl DataFile {
         made
     }
 
-    /// A whole disk. It is opened for reading alone, so no job can harm it.
-    pub fn of_device(path: &Path, size: Bytes) -> Result<Self, IogenError> {
+    /// Opens a whole disk for reading alone, so no job can harm it.
+    pub fn open_device(path: &Path, size: Bytes) -> Result<Self, IogenError> {
         let file = OpenOptions::new().read(true).custom_flags(libc::O_DIRECT).open(path);
         Ok(Self { file: file.map_err(failed("open", path))?, size, path: path.to_owned() })
     }
@@ -84,7 +84,7 @@ impl DataFile {
         Ok(Self { file, size: Bytes(found.len()), path })
     }
 
-    /// Returns the size that it reached.
+    /// Returns the size that the file reached.
     fn fill(&self, mut size: Bytes, alignment: usize, time: Duration) -> Result<Bytes, IogenError> {
         // Overwriting in place and lying in one piece are both wishes that a filesystem may refuse.
         // A lack of space shows in the writes.
@@ -121,7 +121,7 @@ fn remove_ours(path: &Path) -> Result<(), IogenError> {
     }
 }
 
-/// `None` if nothing has this name, and an error if something that is not ours has it.
+/// Returns `None` if nothing has this name, and an error if something that is not ours has it.
 fn inspect(path: &Path) -> Result<Option<Metadata>, IogenError> {
     match fs::symlink_metadata(path) {
         Ok(found) if is_ours(&found) => Ok(Some(found)),

@@ -171,23 +171,23 @@ impl Meter {
     }
 
     /// Opens or closes the window. Call it after recording the IOs that were seen complete at `now`.
-    pub fn end_batch(&mut self, now: Duration, session: &SharedRun) {
+    pub fn end_batch(&mut self, now: Duration, shared: &SharedRun) {
         match self.window {
             Interval::Ramp if now >= self.ramp => {
                 self.window = Interval::Open { since: now };
-                session.first_opening.get_or_init(|| session.read_cpu());
+                shared.first_opening.get_or_init(|| shared.read_cpu());
             }
             Interval::Open { since }
                 if now.saturating_sub(since) >= self.duration && self.latencies.len() >= MIN_IOS =>
             {
                 self.window = Interval::Tail { length: now - since, until: now.saturating_add(self.tail) };
-                self.end_batch(now, session);
+                self.end_batch(now, shared);
             }
             Interval::Tail { length, until } if now >= until => {
                 self.window = Interval::Closed { length };
-                if session.unfinished_jobs.fetch_sub(1, Ordering::Relaxed) == 1 {
-                    session.last_closing.get_or_init(|| session.read_cpu());
-                    session.stop();
+                if shared.unfinished_jobs.fetch_sub(1, Ordering::Relaxed) == 1 {
+                    shared.last_closing.get_or_init(|| shared.read_cpu());
+                    shared.stop();
                 }
             }
             _ => {}
@@ -210,21 +210,21 @@ mod tests {
     use super::super::tests::small_job;
     use super::*;
 
-    /// Each job completes one IO every `period_millis`, until the session stops.
+    /// Each job completes one IO in each of its periods, until the run stops.
     fn simulate(periods_millis: [u64; 2], duration: Seconds) -> IoOutcome {
         let job = IoJob { ramp: Seconds(1.0), duration, tail: Seconds(2.0), ..small_job() };
         let plan = FittedJob::new(&job, Bytes(512), Bytes::gib(1)).unwrap();
-        let session = SharedRun::start(&plan);
+        let shared = SharedRun::start(&plan);
         let mut meters = vec![Meter::new(&plan).unwrap(), Meter::new(&plan).unwrap()];
-        for millis in (1..).take_while(|_| !session.is_stopped()) {
+        for millis in (1..).take_while(|_| !shared.is_stopped()) {
             for (meter, period) in
                 meters.iter_mut().zip(periods_millis).filter(|(_, period)| millis % period == 0)
             {
                 meter.record(Duration::from_millis(period));
-                meter.end_batch(Duration::from_millis(millis), &session);
+                meter.end_batch(Duration::from_millis(millis), &shared);
             }
         }
-        session.outcome("test", &plan, meters).unwrap()
+        shared.outcome("test", &plan, meters).unwrap()
     }
 
     #[test]

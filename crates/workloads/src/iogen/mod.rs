@@ -70,7 +70,7 @@ pub fn run(dir: &Path, job: &IoJob, logical_block: Bytes, engine: Engine) -> Res
 /// Runs a job of reads on the first `job.file_size` bytes of a disk.
 pub fn read_device(device: &Path, job: &IoJob, logical_block: Bytes) -> Result<IoOutcome, IogenError> {
     let plan = FittedJob::new(job, logical_block, plan::buffer_budget())?;
-    run_on(&DataFile::of_device(device, plan.file_size)?, &plan, Engine::Auto)
+    run_on(&DataFile::open_device(device, plan.file_size)?, &plan, Engine::Auto)
 }
 
 fn run_on(file: &DataFile, plan: &FittedJob, engine: Engine) -> Result<IoOutcome, IogenError> {

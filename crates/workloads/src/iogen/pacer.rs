@@ -16,7 +16,7 @@ pub struct Pacer {
 }
 
 impl Pacer {
-    /// `None` if the plan has no cap.
+    /// A plan without a cap has no pacer.
     pub fn new(plan: &FittedJob, job: usize) -> Option<Self> {
         plan.iops_cap.map(|cap| Self { turns_per_second: cap, jobs: plan.jobs as u64, next_turn: job as u64 })
     }

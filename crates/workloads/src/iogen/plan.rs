@@ -25,7 +25,7 @@ const MAX_BUFFER_BUDGET: Bytes = Bytes::gib(1);
 pub struct FittedJob {
     pub direction: Direction,
     pub pattern: Pattern,
-    /// For buffer addresses and the file's size.
+    /// Buffer addresses and the file's size are multiples of this.
     pub alignment: usize,
     pub file_size: Bytes,
     pub block: usize,

@@ -37,17 +37,17 @@ pub fn run(data: &DataFile, plan: &FittedJob) -> Result<IoOutcome, IogenError> {
         .map(|_| Buffers::new(1, plan.block, plan.alignment, plan.direction))
         .collect::<Result<Vec<_>, _>>()?;
 
-    let session = &SharedRun::start(plan);
+    let shared = &SharedRun::start(plan);
     let workers = buffers.into_iter().zip(jobs.iter().cycle());
-    session.run_workers(workers.map(|(buffer, job)| move || work(data, plan, session, job, buffer)))?;
+    shared.run_workers(workers.map(|(buffer, job)| move || work(data, plan, shared, job, buffer)))?;
     let meters = jobs.into_iter().map(|job| job.into_inner().unwrap_or_else(PoisonError::into_inner).meter);
-    session.outcome("threads", plan, meters.collect())
+    shared.outcome("threads", plan, meters.collect())
 }
 
 fn work(
     data: &DataFile,
     plan: &FittedJob,
-    session: &SharedRun,
+    shared: &SharedRun,
     job: &Mutex<Job>,
     mut buffer: Buffers,
 ) -> Result<(), IogenError> {
@@ -56,33 +56,33 @@ fn work(
             buffer.refresh(0);
         }
         if plan.iops_cap.is_some() {
-            await_turn(session, job);
+            await_turn(shared, job);
         }
-        if session.is_stopped() {
+        if shared.is_stopped() {
             return Ok(());
         }
         let offset = lock(job).offsets.draw();
-        let submitted = session.now();
+        let submitted = shared.now();
         let result = match plan.direction {
             Direction::Read => data.file.read_at(buffer.bytes(0), offset),
             Direction::Write => data.file.write_at(buffer.bytes(0), offset),
         };
-        let completed = session.now();
+        let completed = shared.now();
         data.check(offset, plan.block, result)?;
 
         let meter = &mut lock(job).meter;
         meter.record(completed - submitted);
-        meter.end_batch(completed, session);
+        meter.end_batch(completed, shared);
     }
 }
 
-fn await_turn(session: &SharedRun, job: &Mutex<Job>) {
+fn await_turn(shared: &SharedRun, job: &Mutex<Job>) {
     let due = lock(job).pacer.as_mut().map_or(Duration::ZERO, |pacer| {
         let due = pacer.due();
-        pacer.advance(session.now());
+        pacer.advance(shared.now());
         due
     });
-    while let Some(wait) = due.checked_sub(session.now()).filter(|_| !session.is_stopped()) {
+    while let Some(wait) = due.checked_sub(shared.now()).filter(|_| !shared.is_stopped()) {
         std::thread::sleep(wait.min(STOP_POLL));
     }
 }

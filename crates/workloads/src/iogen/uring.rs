@@ -28,16 +28,16 @@ pub fn run(data: &DataFile, plan: &FittedJob) -> Result<IoOutcome, IogenError> {
         .map(|_| Buffers::new(plan.depth, plan.block, plan.alignment, plan.direction))
         .collect::<Result<Vec<_>, _>>()?;
 
-    let session = &SharedRun::start(plan);
-    session.run_workers(buffers.into_iter().zip(&mut meters).enumerate().map(
+    let shared = &SharedRun::start(plan);
+    shared.run_workers(buffers.into_iter().zip(&mut meters).enumerate().map(
         |(job, (buffers, meter))| {
             move || {
                 let mut queue = Queue::new(data, plan, buffers)?;
-                queue.keep_busy(plan.offsets(job), Pacer::new(plan, job), meter, session)
+                queue.keep_busy(plan.offsets(job), Pacer::new(plan, job), meter, shared)
             }
         },
     ))?;
-    session.outcome("io_uring", plan, meters)
+    shared.outcome("io_uring", plan, meters)
 }
 
 /// The IO that a buffer is in use for.
@@ -52,7 +52,7 @@ struct Queue<'a> {
     ring: IoUring,
     data: &'a DataFile,
     plan: &'a FittedJob,
-    /// Freed only once the kernel is known to be done with them.
+    /// The buffers are freed only once the kernel is known to be done with them.
     buffers: std::mem::ManuallyDrop<Buffers>,
     buffers_registered: bool,
     file_registered: bool,
@@ -61,7 +61,7 @@ struct Queue<'a> {
 }
 
 impl<'a> Queue<'a> {
-    /// Only the calling thread may use it.
+    /// Only the calling thread may use the queue.
     fn new(data: &'a DataFile, plan: &'a FittedJob, buffers: Buffers) -> Result<Self, IogenError> {
         let ring = cheapest_ring(plan.depth as u32).map_err(IogenError::NoUring)?;
         // Registering saves work on each IO, but can fail, as under a low RLIMIT_MEMLOCK.
@@ -85,13 +85,13 @@ impl<'a> Queue<'a> {
         mut offsets: Offsets,
         mut pacer: Option<Pacer>,
         meter: &mut Meter,
-        session: &SharedRun,
+        shared: &SharedRun,
     ) -> Result<(), IogenError> {
         // A capped run is there to measure latency, so it takes each completion at once.
         let batched = pacer.is_none() && self.plan.block <= MAX_BATCHED_BLOCK;
         let batch = if batched { (self.plan.depth / BATCHES_PER_QUEUE).max(1) } else { 1 };
-        while !session.is_stopped() {
-            let now = session.now();
+        while !shared.is_stopped() {
+            let now = shared.now();
             while pacer.as_ref().is_none_or(|pacer| pacer.due() <= now)
                 && let Some(slot) = self.idle_slots.pop()
             {
@@ -103,7 +103,7 @@ impl<'a> Queue<'a> {
             let next_turn = pacer.as_ref().filter(|_| !self.idle_slots.is_empty()).map(Pacer::due);
             self.submit_and_wait(batch, next_turn.map(|due| due.saturating_sub(now)))
                 .map_err(|cause| IogenError::System { action: "submit to io_uring", cause })?;
-            self.reap(meter, session)?;
+            self.reap(meter, shared)?;
         }
         Ok(())
     }
@@ -136,7 +136,7 @@ impl<'a> Queue<'a> {
         })
     }
 
-    /// May return early, with fewer completions.
+    /// The wait may end early, with fewer completions.
     fn submit_and_wait(&self, completions: usize, timeout: Option<Duration>) -> io::Result<()> {
         let result = match timeout.map(Timespec::from) {
             Some(timeout) => {
@@ -152,12 +152,12 @@ impl<'a> Queue<'a> {
         }
     }
 
-    fn reap(&mut self, meter: &mut Meter, session: &SharedRun) -> Result<(), IogenError> {
+    fn reap(&mut self, meter: &mut Meter, shared: &SharedRun) -> Result<(), IogenError> {
         let completions = self.ring.completion();
         if completions.is_empty() {
             return Ok(());
         }
-        let now = session.now();
+        let now = shared.now();
         for completion in completions {
             let slot = completion.user_data() as usize;
             self.idle_slots.push(slot);
@@ -167,7 +167,7 @@ impl<'a> Queue<'a> {
             self.data.check(offset, self.plan.block, moved)?;
             meter.record(now - submitted);
         }
-        meter.end_batch(now, session);
+        meter.end_batch(now, shared);
         Ok(())
     }
 }

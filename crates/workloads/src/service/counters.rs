@@ -13,9 +13,9 @@ use crate::shared::{AtomicF64, SharedCounters};
 #[repr(C)]
 pub struct ServiceCounters {
     wanted_footprint: AtomicU64,
-    /// Infinite for no limit.
+    /// The wanted rate is infinite where there is no limit.
     wanted_rps: AtomicF64,
-    /// Count the loads asked for and the loads put in force.
+    /// These count the loads asked for and the loads put in force.
     asked: AtomicU64,
     applied: AtomicU64,
     pub(super) footprint: AtomicU64,

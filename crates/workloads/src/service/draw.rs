@@ -15,7 +15,7 @@ pub(super) struct Bounded {
 }
 
 impl Bounded {
-    /// From `low` up to twice the mean.
+    /// Draws lie between `low` and twice the mean.
     pub fn around(mean: f64, relative_sigma: f64, low: f64) -> Self {
         Self { mean, sigma: relative_sigma * mean, low, high: (2.0 * mean).max(low) }
     }
@@ -35,7 +35,7 @@ impl Bounded {
 pub(super) struct Placement {
     pub pages: usize,
     pub chunk_pages: usize,
-    /// `None` spreads chunks evenly.
+    /// Without a sigma, chunks are spread evenly.
     pub sigma: Option<f64>,
     /// The share of the area that is in reach.
     pub load_scale: f64,
