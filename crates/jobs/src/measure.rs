@@ -25,7 +25,7 @@ use crate::store::{Jobs, RunError};
 /// How often a job that went wrong is started again. `iocost-qos` has its own `retries`.
 const JOB_RETRIES: u32 = 2;
 
-/// A sweep or a search goes on from the job at `place`, and is stored there as it goes.
+/// A sweep or a search resumes from the job at `index`, and is stored there as it goes.
 pub(crate) fn job(
     session: &mut Session,
     benchmark: &Benchmark,

@@ -31,12 +31,12 @@ pub enum PlanError {
 
 /// A verification after the steps.
 pub(crate) enum Verify {
-    Of {
+    Named {
         index: usize,
         solution: String,
     },
-    /// Backing off while it fails. Without a place, of the last step's job.
-    OfRecommended {
+    /// The recommended solution, with a back-off while it fails. `index` defaults to the last step's job.
+    Recommended {
         index: Option<usize>,
     },
 }
@@ -45,7 +45,7 @@ pub(crate) struct PlannedJob {
     pub benchmark: Benchmark,
     /// The stored job that this one continues or replaces.
     pub slot: Option<usize>,
-    /// Whether that job is this one, finished.
+    /// Whether the job in `slot` is this same job, and has finished.
     pub is_done: bool,
 }
 
@@ -168,14 +168,14 @@ impl<'a> Planner<'a> {
 
     /// `later` holds the command's remaining jobs, the next one last.
     fn add(&mut self, benchmark: Benchmark, later: &mut Vec<Benchmark>) -> Result<(), PlanError> {
-        if !self.index(&benchmark.spec).1 {
+        if !self.find_slot(&benchmark.spec).1 {
             for need in Need::of(benchmark.spec.kind) {
                 if let Some(prerequisite) = self.prerequisite(*need, &benchmark.spec, later)? {
                     self.add(prerequisite, later)?;
                 }
             }
         }
-        let (slot, is_done) = self.index(&benchmark.spec);
+        let (slot, is_done) = self.find_slot(&benchmark.spec);
         if !is_done && slot.is_some_and(|slot| self.stored[slot].search().is_some()) {
             return Err(PlanError::UnfinishedSearch);
         }
@@ -183,8 +183,8 @@ impl<'a> Planner<'a> {
         Ok(())
     }
 
-    /// Solving is cheap and its input may have grown, so it is never taken as done.
-    fn index(&self, spec: &JobSpec) -> (Option<usize>, bool) {
+    /// The job's slot, and whether it is done. Solving never is: it is cheap, and its input may have grown.
+    fn find_slot(&self, spec: &JobSpec) -> (Option<usize>, bool) {
         let unclaimed = |index: &usize| self.plan.steps.iter().all(|step| step.slot != Some(*index));
         let namesakes = || {
             (0..self.stored.len()).filter(unclaimed).filter(|index| {
@@ -202,8 +202,8 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// In order of preference: an earlier job, a later one brought forward, a stored one, what was
-    /// committed, and a new job.
+    /// A need is met by, in order of preference: an earlier job, a later one brought forward, a stored one,
+    /// the committed parameters, and a new job.
     fn prerequisite(
         &mut self,
         need: Need,

@@ -35,14 +35,14 @@ pub enum Request {
         budget: Option<Seconds>,
         solve: Solve,
         approach: Approach,
-        /// False to take the committed parameters as the base.
+        /// When this is false, the committed parameters are the base.
         measures_model: bool,
     },
-    /// The recommended solution of the `iocost-tune` job at `place`, as `Tune` verifies its own.
+    /// The recommended solution of the `iocost-tune` job at `index`, verified as `Tune` verifies it.
     VerifyOrBackOff {
         index: usize,
     },
-    /// A solution of the `iocost-tune` job at `place`.
+    /// A solution of the `iocost-tune` job at `index`.
     Verify {
         index: usize,
         solution: String,
@@ -60,10 +60,10 @@ impl Request {
         match self {
             Self::Jobs(specs) => planner.add_all(specs)?,
             Self::Verify { index, solution } => {
-                planner.plan.verification = Some(Verify::Of { index: *index, solution: solution.clone() })
+                planner.plan.verification = Some(Verify::Named { index: *index, solution: solution.clone() })
             }
             Self::VerifyOrBackOff { index } => {
-                planner.plan.verification = Some(Verify::OfRecommended { index: Some(*index) })
+                planner.plan.verification = Some(Verify::Recommended { index: Some(*index) })
             }
             Self::Tune { budget, solve, approach, measures_model } => {
                 if *measures_model {
@@ -78,20 +78,20 @@ impl Request {
                 let is_due =
                     planner.plan.measures() || solved.is_none_or(|job| lacks_verification(job, *solve));
                 if is_due && !matches!(approach, Approach::Listed(_)) {
-                    planner.plan.verification = Some(Verify::OfRecommended { index: None });
+                    planner.plan.verification = Some(Verify::Recommended { index: None });
                 }
             }
         }
         Ok(planner.plan)
     }
 
-    /// Then it adds no job, and what it measures keeps an origin of its own.
+    /// A request that only verifies adds no job, and what it measures keeps an origin of its own.
     pub fn only_verifies(&self) -> bool {
         matches!(self, Self::Verify { .. } | Self::VerifyOrBackOff { .. })
     }
 }
 
-/// `None` if the file holds a sweep of the user's own, which `tune` then finishes and solves.
+/// Returns `None` if the file holds the user's own sweep, which `tune` then finishes and solves.
 fn adaptive_step(
     plan: &Plan,
     stored: &[Job],

@@ -16,7 +16,7 @@ use crate::plan::{Plan, PlannedJob, Verify};
 use crate::store::{Jobs, RunError};
 use crate::{measure, solve, verify};
 
-/// Returns the place of each step's job.
+/// Returns the index of each step's job.
 pub fn run(plan: &Plan, jobs: Jobs<'_>, session: &mut Session, solve: Solve) -> Result<Vec<usize>, RunError> {
     let (profile, mut runner, mut has_searched) =
         (session.profile().clone(), Runner::new(plan, jobs, solve), false);
@@ -36,14 +36,14 @@ pub fn run(plan: &Plan, jobs: Jobs<'_>, session: &mut Session, solve: Solve) -> 
     }
     session.recorder.expect_later(Seconds(0.0));
     let Runner { mut jobs, mut indices, .. } = runner;
-    if let Some(Verify::Of { index, .. } | Verify::OfRecommended { index: Some(index) }) = plan.verification {
+    if let Some(Verify::Named { index, .. } | Verify::Recommended { index: Some(index) }) = plan.verification {
         indices.push(index);
     }
     match (&plan.verification, indices.last()) {
-        (Some(Verify::Of { solution, .. }), Some(index)) => {
+        (Some(Verify::Named { solution, .. }), Some(index)) => {
             verify::one(session, &mut jobs, *index, solution, false)?
         }
-        (Some(Verify::OfRecommended { .. }), Some(index)) => {
+        (Some(Verify::Recommended { .. }), Some(index)) => {
             verify::recommended(session, &mut jobs, *index, solve, has_searched)?
         }
         _ => {}
@@ -51,7 +51,7 @@ pub fn run(plan: &Plan, jobs: Jobs<'_>, session: &mut Session, solve: Solve) -> 
     Ok(indices)
 }
 
-/// As [`run`], for a plan that measures nothing: each result is worked out again from its record.
+/// Carries out a plan that measures nothing: each result is worked out again from its record.
 pub fn study(
     plan: &Plan,
     jobs: Jobs<'_>,
@@ -82,7 +82,7 @@ impl<'a> Runner<'a> {
         Self { jobs, solve, step_count: plan.steps.len(), applied: plan.committed, indices: Vec::new() }
     }
 
-    /// Returns the place of the step's job.
+    /// Returns the index of the step's job.
     fn begin(&self, step: &PlannedJob, observer: &mut dyn Observer) -> usize {
         observer.event(Event::JobStarted {
             spec: &step.benchmark.spec,
@@ -106,7 +106,7 @@ impl<'a> Runner<'a> {
                 let mut earlier = self.indices.iter().rev().map(|index| &self.jobs.all[*index]);
                 let sweep = earlier.find(|job| job.sweep().is_some()).ok_or(RunError::NoSweep)?;
                 let job =
-                    solve::of_sweep(spec, rules, self.solve, sweep, self.jobs.all.get(index), self.jobs.all)?;
+                    solve::tune_job(spec, rules, self.solve, sweep, self.jobs.all.get(index), self.jobs.all)?;
                 self.jobs.put(index, job)?;
             }
             (None, _) => {

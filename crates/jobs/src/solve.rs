@@ -16,7 +16,7 @@ use crate::store::RunError;
 
 /// `earlier` is the job that this one replaces, and `all` the file's jobs. They are of one disk, so what a
 /// kernel said of any of them holds for this one.
-pub(crate) fn of_sweep(
+pub(crate) fn tune_job(
     spec: &JobSpec,
     rules: &Rules,
     solve: Solve,
@@ -48,9 +48,9 @@ pub(crate) fn of_sweep(
     }
     // A model that is too low caps the drive at every scale, so whoever applies this has to hear of it.
     let models = all.iter().filter_map(Job::model_record).filter(|model| model.model == record.base_model);
-    let of_model = models.flat_map(|model| &model.extension).flat_map(|extension| &extension.warnings);
+    let model_warnings = models.flat_map(|model| &model.extension).flat_map(|extension| &extension.warnings);
     let too_low: Vec<_> =
-        of_model.filter(|warning| warning.kind == WarningKind::GeneratorBound).cloned().collect();
+        model_warnings.filter(|warning| warning.kind == WarningKind::GeneratorBound).cloned().collect();
     let record = TuneRecord {
         qos_props: sweep.spec.props.clone(),
         dfl_qos: sweep.spec.props == grammar::tuning_spec(&Profile::standard()).props,
@@ -66,7 +66,7 @@ pub(crate) fn of_sweep(
     Ok(Job { spec: spec.clone(), period, sysinfo, data: JobData::Tune(record, result) })
 }
 
-/// From the stored points. `sweeps` are asked, latest first, only for a series that those lack.
+/// Solves from the stored points. `sweeps` are read, latest first, only for a series that those points lack.
 pub fn solve_again(
     result: &mut TuneResult,
     rules: &Rules,

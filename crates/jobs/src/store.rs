@@ -12,7 +12,7 @@ use isobench_store::bench_file::BenchFile;
 
 /// Where a run's results go.
 pub trait Store {
-    /// After each job, probe and trial. `place` is that of an earlier job, or the next free one.
+    /// A run saves after each job, probe and trial. `index` is that of an earlier job, or the next free one.
     fn save(&mut self, index: usize, job: &Job) -> Result<(), FileError>;
     /// Parameters to keep for later commands; those that are `None` stay as they are.
     fn commit(&mut self, parameters: &Parameters) -> Result<(), FileError>;
@@ -63,7 +63,7 @@ impl Jobs<'_> {
     }
 }
 
-/// The default keeps nothing.
+/// The default store keeps nothing.
 #[derive(Default)]
 pub struct FileStore {
     pub file: Option<ResultFile>,

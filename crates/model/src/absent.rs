@@ -1,4 +1,4 @@
-//! For `#[serde(with)]` on an `Option` that stored files hold as 0 where it is `None`.
+//! A `#[serde(with)]` adapter for an `Option` that stored files hold as 0 where it is `None`.
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 

@@ -14,11 +14,11 @@ pub struct Baseline {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ParameterRun {
     pub name: String,
-    /// What the model takes.
+    /// The rate that goes into the model.
     pub sustained: f64,
-    /// The deviation of the slices behind `sustained`, as a share of it.
+    /// The deviation of the slices behind `sustained`, as a share of that rate.
     pub spread: f64,
-    /// False if time ran out first.
+    /// Whether the rate settled before time ran out.
     pub steady: bool,
     pub burst: Option<Burst>,
     pub seconds: Seconds,

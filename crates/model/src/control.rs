@@ -11,7 +11,7 @@ pub enum IoControl {
     #[default]
     None,
     Cost(IocostParams),
-    /// On a kernel whose iocost can charge for flushes.
+    /// iocost with a cost for flushes, which only some kernels can charge.
     CostWithFlushes {
         params: IocostParams,
         flushiops: u64,
@@ -36,7 +36,7 @@ impl IoControl {
         }
     }
 
-    /// What a disk is to get.
+    /// The control as a disk gets it, with a safe period for iocost.
     pub fn deployed(mut self) -> Self {
         if let Self::Cost(params) | Self::CostWithFlushes { params, .. } = &mut self {
             *params = params.with_safe_period();
@@ -67,7 +67,7 @@ fn limit(rate: Option<Bytes>) -> String {
     rate.map_or("max".to_owned(), |rate| rate.0.to_string())
 }
 
-/// As systemd's `IOWeight=` has them, so that what is measured can be deployed.
+/// Weights on the scale of systemd's `IOWeight=`, so that what is measured can be deployed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BfqWeights {
     pub service: u32,

@@ -9,12 +9,12 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::percentile::{Percentile, Statistic};
 
-/// Stored under its keys' names. A name that this release does not know is passed over.
+/// A map that is stored under its keys' names. A name that this release does not know is passed over.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Table<K, V>(pub BTreeMap<K, V>);
 
 pub type Dist = Table<Statistic, f64>;
-/// For each latency percentile, its distribution over time, in seconds.
+/// The distribution over time of each latency percentile, in seconds.
 pub type LatencyTable = Table<Percentile, Dist>;
 
 impl Dist {

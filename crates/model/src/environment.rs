@@ -9,7 +9,7 @@ pub struct Environment {
     pub page_size: Bytes,
     /// The machine's setting for transparent huge pages. The service and the hog never use them.
     pub huge_pages: Option<String>,
-    /// Whether it was on during the run.
+    /// Whether MGLRU was on during the run.
     pub mglru: bool,
     pub numa_nodes: u32,
     /// The share of the filesystem that was in use before the run. The lab's is always empty.
@@ -20,7 +20,7 @@ pub struct Environment {
 }
 
 impl Environment {
-    /// That of every public run.
+    /// The page size of every public run.
     pub const USUAL_PAGE_SIZE: Bytes = Bytes::kib(4);
 }
 
@@ -40,7 +40,7 @@ impl PcieLinks {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, derive_more::Display)]
 #[display("{gigatransfers} GT/s x{lanes}")]
 pub struct PcieLink {
-    /// In a second, on each lane.
+    /// The gigatransfers a second on each lane.
     pub gigatransfers: f64,
     pub lanes: u32,
 }

@@ -13,9 +13,9 @@ use crate::verification::Verification;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Event<'a> {
-    /// Worth a line of its own.
+    /// A notice is worth a line of its own.
     Notice(InPhase<'a, Notice<'a>>),
-    /// Also stored in the result.
+    /// A warning is also stored in the result.
     Warning(&'a Warning),
     JobStarted {
         spec: &'a JobSpec,
@@ -31,22 +31,22 @@ pub enum Event<'a> {
     Sample(&'a Sample),
     /// What the service aims for from now on.
     Target {
-        /// `None` is as fast as it can.
+        /// A rate of `None` means as fast as the service can go.
         rps: Option<f64>,
         latency: Seconds,
     },
-    /// Also for each one that a sweep takes over from an earlier command.
+    /// A sweep sends this for each probe, even one that it takes over from an earlier command.
     Probe(ProbeFigures),
-    /// Likewise for a search.
+    /// A search sends this for each trial, even one that it takes over from an earlier command.
     ScaleTrial(&'a ScaleTrial),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ProbeFigures {
-    /// The upper bound; `None` with iocost off.
+    /// The upper bound on vrate, or `None` with iocost off.
     pub vrate: Option<f64>,
     pub mof: f64,
-    /// `None` if no footprint was protected.
+    /// The aMOF, or `None` if no footprint was protected.
     pub amof: Option<f64>,
 }
 

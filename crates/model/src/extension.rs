@@ -16,12 +16,12 @@ use crate::units::{Bytes, Seconds, Span};
 
 /// The layout of an [`Extension`].
 pub const FORMAT_VERSION: u32 = 2;
-/// Changes only when measurements stop being comparable.
+/// This version changes only when measurements stop being comparable.
 pub const METHOD_VERSION: u32 = 2;
-/// With its work queues, no scale protects under LUKS.
+/// While dm-crypt's work queues are on, no scale protects under LUKS.
 pub const LUKS_CURE: &str = "turn dm-crypt's work queues off: cryptsetup refresh --persistent --perf-no_read_workqueue \
                              --perf-no_write_workqueue NAME";
-/// Keeps our runs from being pooled with resctl-bench's.
+/// This version string keeps our runs from being pooled with resctl-bench's.
 pub const BENCH_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " isobench");
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -29,13 +29,13 @@ pub struct Extension {
     pub format_version: u32,
     pub origin: Origin,
     pub warnings: Vec<Warning>,
-    /// Of `iocost-params`.
+    /// Only an `iocost-params` job has a baseline.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub baseline: Option<Baseline>,
-    /// Of an `iocost-qos` job that chose its own vrates.
+    /// Only an `iocost-qos` job that chose its own vrates has this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub adaptive: Option<AdaptiveSweep>,
-    /// Of an `iocost-qos` job that searched for the cliff, and so has no probes.
+    /// Only an `iocost-qos` job that searched for the cliff has this. Such a job has no probes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub search: Option<Search>,
     /// The footprints that were tried, in order.
@@ -43,7 +43,7 @@ pub struct Extension {
     pub trials: Vec<Trial>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub io_runs: Vec<IoRun>,
-    /// In time order. An `iocost-qos` job keeps them in each probe's `stor` and `prot`.
+    /// The samples, in time order. An `iocost-qos` job keeps them in each probe's `stor` and `prot`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub samples: Vec<Sample>,
 }
@@ -68,7 +68,7 @@ impl Extension {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AdaptiveSweep {
     pub budget: Seconds,
-    /// On the sweep or the search alone.
+    /// The time spent on the sweep or the search alone.
     pub spent: Seconds,
     /// Earlier releases could split a sweep among machines, and named each part so: `1/2`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -80,7 +80,7 @@ pub struct AdaptiveSweep {
 pub struct Origin {
     pub provenance: Provenance,
     pub lab_disk: Option<LabDisk>,
-    /// Absent in the lab.
+    /// A run in the lab has no host storage.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub host: Option<HostStorage>,
     pub method_version: u32,
@@ -96,7 +96,7 @@ pub struct HostStorage {
     pub filesystem: String,
     /// ext4's `ordered`, `writeback`, `journal` or `none`.
     pub journal_mode: Option<String>,
-    /// Between the filesystem and the disk, from the top down.
+    /// The layers between the filesystem and the disk, from the top down.
     pub layers: Vec<String>,
 }
 
@@ -109,7 +109,7 @@ impl fmt::Display for HostStorage {
 }
 
 impl Origin {
-    /// Whether this release can add to a job that was measured so.
+    /// Whether this release can add to a job with this origin.
     pub fn has_current_method(&self) -> bool {
         self.method_version == METHOD_VERSION
     }
@@ -120,7 +120,7 @@ impl Origin {
             && self.lab_disk.is_none_or(|disk| disk.preset.is_none())
     }
 
-    /// Whether jobs of the two may stand in one file, and use each other's parameters.
+    /// Whether jobs of the two origins may share one file, and use each other's parameters.
     pub fn is_comparable_with(&self, other: &Self) -> bool {
         let key = |origin: &Self| {
             (
@@ -170,7 +170,7 @@ pub enum WarningKind {
     Unsteady,
     NonLinear,
     Drift,
-    /// From a later release.
+    /// A kind from a later release.
     #[serde(other)]
     Other,
 }

@@ -60,11 +60,11 @@ impl FromIterator<(Group, CgroupSample)> for Groups {
 
 impl Groups {
     pub fn get(&self, name: &Group) -> Option<&CgroupSample> {
-        self.0.iter().find(|(own, _)| own == name).map(|(_, group)| group)
+        self.0.iter().find(|(key, _)| key == name).map(|(_, group)| group)
     }
 }
 
-/// This is for the three that every rig samples. Any other may be absent, which [`Groups::get`] tells.
+/// Indexing is for the three groups that every rig samples. Any other may be absent, which [`Groups::get`] tells.
 impl Index<Group> for Groups {
     type Output = CgroupSample;
 
@@ -76,7 +76,7 @@ impl Index<Group> for Groups {
 
 impl IndexMut<Group> for Groups {
     fn index_mut(&mut self, name: Group) -> &mut CgroupSample {
-        let index = self.0.iter().position(|(own, _)| *own == name).unwrap_or(self.0.len());
+        let index = self.0.iter().position(|(key, _)| *key == name).unwrap_or(self.0.len());
         self.0.extend((index == self.0.len()).then(|| (name, CgroupSample::default())));
         &mut self.0[index].1
     }
@@ -93,9 +93,9 @@ pub struct CgroupSample {
     pub cpu_pressure: Option<Micros>,
     pub memory_pressure: Option<SomeFull<Micros>>,
     pub io_pressure: Option<SomeFull<Micros>>,
-    /// In the order of [`crate::kernel_stats::MEMORY_STAT`]; `None` where the kernel lacks one.
+    /// The values of [`crate::kernel_stats::MEMORY_STAT`], in order; `None` where the kernel lacks one.
     pub memory_stat: Vec<Option<u64>>,
-    /// In the order of [`crate::kernel_stats::IO_STAT`].
+    /// The values of [`crate::kernel_stats::IO_STAT`], in order.
     pub io_stat: Vec<Option<u64>>,
 }
 

@@ -7,7 +7,7 @@ use crate::iocost::IocostParams;
 use crate::sysinfo::{Drive, UdevNames};
 use crate::tune::Solution;
 
-/// In order of preference: systemd applies the first if the one that it wants is not there.
+/// Solution names, in order of preference: systemd applies the first if the one that it wants is not there.
 pub const LISTED: [&str; 4] = ["isolation", "isolated-bandwidth", "bandwidth", "naive"];
 
 /// A pattern that matches `text`, trimmed, and no other name that a drive can have.
@@ -19,9 +19,9 @@ fn escaped(text: &str) -> String {
     let escaped = |c: char| match c {
         '*' | '?' | '[' => format!("[{c}]"),
         '\\' => r"[\\]".to_owned(),
-        // It would start a comment, so this excludes every other printable character.
+        // A `#` would start a comment, so its pattern excludes every other printable character instead.
         '#' => "[! -\"$-~]".to_owned(),
-        // As udev replaces them.
+        // udev replaces whitespace and control characters in the same way.
         _ if c.is_ascii_whitespace() => " ".to_owned(),
         _ if c.is_control() => "_".to_owned(),
         _ => c.to_string(),
@@ -29,7 +29,7 @@ fn escaped(text: &str) -> String {
     text.chars().map(escaped).collect()
 }
 
-/// From two patterns.
+/// Both arguments are patterns, and are not escaped here.
 pub fn match_line(model: &str, firmware: &str) -> String {
     format!("block:*:name:{model}:fwrev:{firmware}:")
 }
@@ -41,7 +41,7 @@ pub fn patterns_of(line: &str) -> Option<(&str, &str)> {
     Some(names.split_once(":fwrev:").unwrap_or((names, "*")))
 }
 
-/// By hwdb's own matcher.
+/// Matches with `fnmatch`, as hwdb itself does.
 pub fn matches(pattern: &str, name: &str) -> bool {
     let (Ok(pattern), Ok(name)) = (CString::new(pattern), CString::new(name)) else { return false };
     // SAFETY: both are C strings that outlive the call.
@@ -57,7 +57,7 @@ pub fn selects(lines: &[String], drive: &Drive) -> bool {
     drive.spellings().iter().any(|names| lines.iter().any(|line| matches(line, &key(names))))
 }
 
-/// One for each spelling of the drive's names.
+/// Returns one match line for each spelling of the drive's names.
 pub fn match_lines(drive: &Drive, by_firmware: bool) -> Vec<String> {
     let firmware = |name: &str| if by_firmware { escaped(name) } else { "*".to_owned() };
     let mut lines: Vec<String> = (drive.spellings().iter())
@@ -77,7 +77,7 @@ pub fn properties(solution: &str, params: &IocostParams) -> [String; 2] {
     [format!("IOCOST_MODEL_{name}={}", params.model), format!("IOCOST_QOS_{name}={}", params.qos)]
 }
 
-/// `NAME=VALUE` lines; none without a solution that hwdb has a place for.
+/// The `NAME=VALUE` lines of an entry. There are none unless some solution is one that hwdb takes.
 pub fn properties_of_all(solutions: &BTreeMap<String, Solution>) -> Vec<String> {
     let listed: Vec<&str> = LISTED.into_iter().filter(|name| solutions.contains_key(*name)).collect();
     let by_latency = solutions.keys().map(String::as_str).filter(|name| name.starts_with("rlat"));
@@ -118,11 +118,11 @@ mod tests {
 
         #[test]
         fn a_pattern_matches_its_name_and_none_that_is_one_step_away(
-            name in r"[\]\[*?#\\!^:a -]{1,8}", place: prop::sample::Index, stand_in in "[ -~]{0,2}",
+            name in r"[\]\[*?#\\!^:a -]{1,8}", index: prop::sample::Index, stand_in in "[ -~]{0,2}",
         ) {
             let (pattern, mut other) = (escaped(&name), name.clone());
-            let place = place.index(name.len());
-            other.replace_range(place..=place, &stand_in);
+            let index = index.index(name.len());
+            other.replace_range(index..=index, &stand_in);
             prop_assert!(matches(&pattern, &name));
             prop_assert_eq!(matches(&pattern, &other), other == name);
         }

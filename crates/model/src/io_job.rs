@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::dist::Direction;
 use crate::units::{Bytes, Seconds};
 
-/// On a slow disk, the generator's file ends at what was written in this time, but not before the least size.
+/// On a slow disk, the generator's file ends at what was written in this time, but not before [`LEAST_FILE`].
 pub const FILL_TIME: Seconds = Seconds(30.0);
 pub const LEAST_FILE: Bytes = Bytes::mib(256);
 
@@ -21,18 +21,18 @@ pub enum Pattern {
 pub struct IoJob {
     pub direction: Direction,
     pub pattern: Pattern,
-    /// At most: see [`FILL_TIME`].
+    /// The largest size of the file. See [`FILL_TIME`].
     pub file_size: Bytes,
-    /// Rounded up to a multiple of the disk's logical block size.
+    /// The size of an IO, which is rounded up to a multiple of the disk's logical block size.
     pub block: Bytes,
     /// Threads that submit IO.
     pub jobs: u32,
     /// IOs in flight for each thread.
     pub depth: u32,
-    /// Run first and not counted, so that a burst allowance is spent.
+    /// The ramp runs first and is not counted, so that a burst allowance is spent.
     pub ramp: Seconds,
     pub duration: Seconds,
-    /// Run last and not counted, so that a job beside this one never has the disk to itself.
+    /// The tail runs last and is not counted, so that a job beside this one never has the disk to itself.
     #[serde(default)]
     pub tail: Seconds,
     /// How far along each thread of a sequential job starts, so that a job can go on from another.
@@ -53,7 +53,7 @@ pub struct IoOutcome {
     pub elapsed: Seconds,
     /// User and system time of the generator over `elapsed`.
     pub cpu: Seconds,
-    /// From submission to completion.
+    /// Latencies run from submission to completion.
     pub latency_p50: Seconds,
     pub latency_p95: Seconds,
 }

@@ -36,7 +36,7 @@ fn midpoint(bucket: u16) -> Seconds {
 pub struct IoHistogram(pub Vec<(u16, u64)>);
 
 impl IoHistogram {
-    /// From one count for each bucket.
+    /// `counts` holds one count for each bucket.
     pub fn from_counts(counts: impl IntoIterator<Item = u64>) -> Self {
         Self((0..).zip(counts).filter(|(_, count)| *count > 0).collect())
     }

@@ -19,13 +19,13 @@ pub struct Model {
 }
 
 impl Model {
-    /// In the kernel's order.
+    /// The model's keys, in the kernel's order.
     pub const NAMES: [&str; 6] = ["rbps", "rseqiops", "rrandiops", "wbps", "wseqiops", "wrandiops"];
 
     /// The model counts IOs of this size.
     pub const PAGE: Bytes = Bytes::kib(4);
 
-    /// Its bytes and random IOs a second.
+    /// The bytes and the random IOs a second that the model allows.
     pub fn random_limits(self, direction: Direction) -> (f64, f64) {
         match direction {
             Direction::Read => (self.rbps as f64, self.rrandiops as f64),
@@ -39,7 +39,7 @@ impl Model {
         Seconds((iops.recip() - Self::PAGE.as_f64() / bps).max(0.0) + block.as_f64() / bps)
     }
 
-    /// In the order of [`Self::NAMES`].
+    /// The values, in the order of [`Self::NAMES`].
     pub fn values(self) -> [u64; 6] {
         [self.rbps, self.rseqiops, self.rrandiops, self.wbps, self.wseqiops, self.wrandiops]
     }
@@ -58,7 +58,7 @@ impl Model {
         std::array::from_fn(|index| self.values()[index] as f64 / other.values()[index] as f64)
     }
 
-    /// How many times as fast as `other` it is: the geometric mean of the ratios.
+    /// How many times as fast as `other` this model is: the geometric mean of the ratios.
     pub fn speed_over(self, other: Self) -> f64 {
         (self.ratios(other).map(f64::ln).iter().sum::<f64>() / 6.0).exp()
     }
@@ -105,7 +105,7 @@ impl Qos {
     pub const LEAST_PERIOD: Micros = Micros(50_000);
     /// The latency that gives that period.
     const LEAST_LATENCY: Micros = Micros(Self::LEAST_PERIOD.0 / 2);
-    /// Holds a disk to its model. The latencies then only set iocost's period.
+    /// The QoS that holds a disk to its model. The latencies then only set iocost's period.
     pub const PINNED: Self = Self {
         rpct: 0.0,
         rlat: Self::LEAST_LATENCY,
@@ -127,7 +127,7 @@ impl Qos {
         Micros(latency.0.saturating_mul(multiple).clamp(1000, 1_000_000))
     }
 
-    /// With a period of at least [`Self::LEAST_PERIOD`]. A latency that is no target is raised if there is one, and
+    /// Makes the period at least [`Self::LEAST_PERIOD`]. A latency that is no target is raised if there is one, and
     /// otherwise that of writes, for which a service waits less often.
     pub fn with_safe_period(self) -> Self {
         match self.period() < Self::LEAST_PERIOD {
@@ -186,7 +186,7 @@ impl IocostParams {
         self.with_safe_period() == other.with_safe_period()
     }
 
-    /// Why the kernel would refuse or misread them, if it would.
+    /// Why the kernel would refuse or misread these parameters, if it would.
     pub fn flaw(&self) -> Option<String> {
         let Qos { rpct, rlat, wpct, wlat, min, max } = self.qos;
         if let Some((name, _)) =
@@ -215,9 +215,9 @@ impl IocostParams {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Setting {
-    /// With the kernel's own model and QoS.
+    /// The kernel's own model and QoS.
     Auto,
-    /// For a kernel whose model has `flushiops`.
+    /// Parameters for a kernel whose model has `flushiops`.
     #[serde(rename = "with-flushes")]
     WithFlushes { params: IocostParams, flushiops: u64 },
     #[serde(untagged)]
@@ -227,7 +227,7 @@ pub enum Setting {
 impl Setting {
     pub const AUTO: &str = "auto";
 
-    /// For `io.cost.model` and `io.cost.qos`, after the disk's number.
+    /// The text for `io.cost.model` and `io.cost.qos`, after the disk's number.
     pub fn lines(&self) -> [String; 2] {
         match self {
             Self::Auto => ["ctrl=auto".to_owned(), "enable=1 ctrl=auto".to_owned()],
@@ -290,7 +290,7 @@ impl QosOverride {
 /// The controller as the kernel shows it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct IocostState {
-    /// Percent; `None` while off.
+    /// The vrate in percent, or `None` while iocost is off.
     #[serde(with = "crate::absent")]
     pub vrate: Option<f64>,
     pub model: ModelState,
@@ -303,7 +303,7 @@ pub struct ModelState {
     pub model: String,
     #[serde(flatten)]
     pub values: Model,
-    /// `None` where the kernel has no such key, or no line for the disk. At 0, flushes are free.
+    /// The value is `None` where the kernel has no such key, or no line for the disk. At 0, flushes are free.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub flushiops: Option<u64>,
 }
@@ -329,7 +329,7 @@ impl IocostState {
         set(self) == set(other)
     }
 
-    /// `None` while off.
+    /// The setting in force, or `None` while iocost is off.
     pub fn setting(&self) -> Option<Setting> {
         let is_auto = self.model.ctrl == Setting::AUTO && self.qos.ctrl == Setting::AUTO;
         self.active().map(|params| match self.model.flushiops {
@@ -339,9 +339,9 @@ impl IocostState {
         })
     }
 
-    /// The kernel keeps two decimals, as the lines do.
+    /// Settings are compared by their lines, which keep two decimals as the kernel does.
     pub fn has(&self, wanted: &Setting) -> bool {
-        self.setting().is_some_and(|own| own.lines() == wanted.lines())
+        self.setting().is_some_and(|setting| setting.lines() == wanted.lines())
     }
 
     /// The present vrate, if it lies outside `min` and `max`.

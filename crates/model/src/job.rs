@@ -57,7 +57,7 @@ impl Job {
         !matches!(self.data, JobData::Sweep(_, None) | JobData::Unfinished(_))
     }
 
-    /// `None` for a job that isobench did not measure.
+    /// A job that isobench did not measure has no extension.
     pub fn extension(&self) -> Option<&Extension> {
         match &self.data {
             JobData::IocostParams(IocostParamsRecord { extension, .. })
@@ -88,7 +88,7 @@ impl Job {
         self.system().map(SystemReport::drive)
     }
 
-    /// resctl-bench records none, and format 1 took every disk but QEMU's for hardware.
+    /// The drive's name may decide: resctl-bench records no provenance, and format 1 called all but QEMU's hardware.
     pub fn provenance(&self) -> Provenance {
         match self.origin().map(|origin| origin.provenance) {
             None | Some(Provenance::Hardware) => {
@@ -107,7 +107,7 @@ impl Job {
         }
     }
 
-    /// What a MOF of its tuning result is a multiple of.
+    /// The memory that a MOF of this job's tuning result is a multiple of.
     pub fn memory_under_test(&self) -> Option<Bytes> {
         let measured = &self.tuned()?.measured;
         (measured.search.as_ref().map(|search| search.memory))
@@ -119,7 +119,7 @@ impl Job {
         self.extension().map(|extension| &extension.origin)
     }
 
-    /// What to do about it if it is unfinished.
+    /// The advice to give if the job is unfinished.
     pub fn how_to_finish(&self) -> &'static str {
         match self.origin().is_none_or(Origin::has_current_method) {
             true => "the command that began it resumes it",
@@ -127,7 +127,7 @@ impl Job {
         }
     }
 
-    /// The defaults that it ran with. resctl-bench's are the standard profile.
+    /// The defaults that the job ran with. resctl-bench's are the standard profile.
     pub fn profile(&self) -> Profile {
         self.origin().map_or_else(Profile::standard, |origin| origin.profile.clone())
     }
@@ -152,17 +152,17 @@ impl Job {
         if let JobData::Protection(record, result) = &self.data { Some((record, result)) } else { None }
     }
 
-    /// Of a sweep or a search, whether it has ended or not.
+    /// The record of a sweep or a search, whether it has ended or not.
     pub fn sweep_record(&self) -> Option<&QosRecord> {
         if let JobData::Sweep(record, _) = &self.data { Some(record) } else { None }
     }
 
-    /// Of one that has ended.
+    /// The record and result of a sweep or a search that has ended.
     pub fn sweep(&self) -> Option<(&QosRecord, &QosResult)> {
         if let JobData::Sweep(record, Some(result)) = &self.data { Some((record, result)) } else { None }
     }
 
-    /// Of the job that made the trials.
+    /// Only the job that ran the trials has a search.
     pub fn search(&self) -> Option<&Search> {
         self.extension()?.search.as_ref()
     }

@@ -23,14 +23,14 @@ pub struct LabDisk {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Preset {
-    /// Protects at every scale.
+    /// This disk protects at every scale.
     FlashSteady,
     Flash,
-    /// As `Flash`, with a lower cliff.
+    /// This disk is like `Flash`, but has a lower cliff.
     FlashWeak,
-    /// Hides its cliff until its cache is full.
+    /// This disk hides its cliff until its cache is full.
     FlashCached,
-    /// Protects at no scale.
+    /// This disk protects at no scale.
     FlashStalling,
 }
 

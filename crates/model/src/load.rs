@@ -11,22 +11,22 @@ use crate::units::{Bytes, Seconds};
 /// What each request of an open-loop load does.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Request {
-    /// Reads a page of a file and some of a heap, and now and then commits to a log.
+    /// A query reads a page of a file and some of a heap, and now and then commits to a log.
     Query {
         file_size: Bytes,
         heap: Bytes,
-        /// Of the heap, in each request.
+        /// The pages of the heap that each request reads.
         pages: u32,
     },
-    /// Writes to a log and syncs it.
+    /// A commit writes to a log and syncs it.
     Commit,
-    /// Uses this much CPU time, and does no IO.
+    /// The request uses this much CPU time, and does no IO.
     Compute(Seconds),
     Probe {
         shell: Shell,
         script: String,
     },
-    /// A GET, or with a body a POST. Why one failed goes to the log.
+    /// A GET, or a POST if there is a body. The cause of a failure goes to the log.
     Http {
         address: String,
         body: Option<String>,
@@ -43,7 +43,7 @@ impl Request {
 /// A neighbour that goes as fast as it can.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Noise {
-    /// Copies one file to another with direct IO, again and again.
+    /// The neighbour copies one file to another with direct IO, again and again.
     Copy {
         file_size: Bytes,
         block: Bytes,
@@ -53,7 +53,7 @@ pub enum Noise {
     Syncs {
         threads: u32,
     },
-    /// Overwrites one file through the page cache, again and again.
+    /// The neighbour overwrites one file through the page cache, again and again.
     Writes {
         file_size: Bytes,
     },
@@ -66,7 +66,7 @@ pub enum Noise {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Shell {
     pub account: Account,
-    /// `None` for a new one on the disk under test.
+    /// The commands' folder. The default is a new one on the disk under test.
     pub folder: Option<PathBuf>,
     pub environment: BTreeMap<String, String>,
     pub log: PathBuf,
@@ -91,13 +91,13 @@ pub struct Command {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Lifetime {
-    /// It has to succeed within this time, and the rig waits for that.
+    /// The command has to succeed within this time, and the rig waits for that.
     Once(Seconds),
-    /// Likewise, but it is tried again while it fails.
+    /// The command is tried again until it succeeds within this time, and the rig waits for that.
     UntilSuccess(Seconds),
-    /// It must not end.
+    /// The command must not end.
     Forever,
-    /// It is started again whenever it has succeeded.
+    /// The command is started again whenever it has succeeded.
     Repeated,
 }
 
@@ -113,9 +113,9 @@ impl Lifetime {
 /// The requests of one sample.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Requests {
-    /// From when each was due, for those that failed too.
+    /// The latency of each request that ended or failed, counted from when it was due.
     pub ended: Latencies,
     pub failed: u64,
-    /// How long those that are due have waited so far.
+    /// How long the requests that are due have waited so far.
     pub waiting: Latencies,
 }

@@ -11,12 +11,12 @@ use crate::units::Bytes;
 pub struct Parameters {
     pub iocost: Option<IocostParams>,
     pub hashd: Option<HashdParams>,
-    /// Goes with `hashd`; `None` is the profile's.
+    /// The log rate that goes with `hashd`. The default is the profile's.
     pub log_bps: Option<Bytes>,
 }
 
 impl Parameters {
-    /// Takes those that `newer` has.
+    /// Takes the parameters that `newer` has, and keeps the rest.
     pub fn update(&mut self, newer: &Self) {
         self.iocost = newer.iocost.or(self.iocost);
         if newer.hashd.is_some() {

@@ -34,8 +34,8 @@ pub fn boolean(text: &str) -> Result<bool, BadValue> {
 pub fn one_of<T: Copy + ToString>(text: &str, known: &[T]) -> Result<T, BadValue> {
     let bare = |name: &str| name.trim().to_lowercase().replace(['.', '-', '_'], "");
     let names: Vec<String> = known.iter().map(T::to_string).collect();
-    let place = names.iter().position(|name| bare(name) == bare(text));
-    place.map(|place| known[place]).ok_or_else(|| BadValue::new(text, format!("one of {}", names.join(", "))))
+    let index = names.iter().position(|name| bare(name) == bare(text));
+    index.map(|index| known[index]).ok_or_else(|| BadValue::new(text, format!("one of {}", names.join(", "))))
 }
 
 /// Any finite number.
@@ -65,7 +65,7 @@ pub fn count_within(low: u32, high: u32) -> impl Fn(&str) -> Result<u32, BadValu
     }
 }
 
-/// As [`count_within`], also as `16,000`. `16.000` is sixteen to some and sixteen thousand to others.
+/// Extends [`count_within`] to `16,000`. `16.000` is refused: it is sixteen to some and sixteen thousand to others.
 pub fn grouped_count_within(low: u32, high: u32, text: &str) -> Result<u32, BadValue> {
     let is_grouped_by = |mark: char| {
         let mut groups = text.trim().split(mark).skip(1).peekable();
@@ -109,7 +109,7 @@ pub fn fraction(text: &str) -> Result<f64, BadValue> {
     value.ok().filter(|n| *n >= 0.0).ok_or_else(|| BadValue::new(text, "a fraction such as 0.9 or 90%"))
 }
 
-/// Binary B, K, M, G, T, P or E in either case, also as `MB`, `MiB` or `MB/s`. Parts add up: `2G_16.5M`.
+/// A size in binary B, K, M, G, T, P or E in either case, also as `MB`, `MiB` or `MB/s`. Parts add up: `2G_16.5M`.
 pub fn size(text: &str) -> Result<Bytes, BadValue> {
     let unit = |c: char| "BKMGTPE".find(c.to_ascii_uppercase()).map(|power| 1024f64.powi(power as i32));
     let upper = text.trim().to_ascii_uppercase();
@@ -127,7 +127,7 @@ pub fn size(text: &str) -> Result<Bytes, BadValue> {
         .ok_or_else(|| BadValue::new(text, "a size such as 4096, 10M or 1.5G"))
 }
 
-/// n, u, m (milli), s, M (minutes), H, D or Y. Parts add up, and a bare number is seconds.
+/// A duration in n, u, m (milli), s, M (minutes), H, D or Y. Parts add up, and a bare number is seconds.
 pub fn duration(text: &str) -> Result<Seconds, BadValue> {
     let unit = |c: char| match c {
         'n' => Some(1e-9),
@@ -189,7 +189,7 @@ pub fn time(text: &str) -> Result<Seconds, BadValue> {
         .ok_or_else(|| BadValue::new(text, "a time of up to a week, such as 45m, 2h or 1h30m"))
 }
 
-/// With its unit. `20m` is refused, since it may be meant as 20 ms.
+/// A latency with its unit. `20m` is refused, since it may be meant as 20 ms.
 pub fn latency(text: &str) -> Result<Seconds, BadValue> {
     let time = time(&text.replace(['µ', 'μ'], "u")).ok().filter(|time| (1e-6..60.0).contains(&time.0));
     time.ok_or_else(|| {

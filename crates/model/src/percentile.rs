@@ -18,7 +18,7 @@ pub const PERCENTILES: [Percentile; 11] = [P00, P01, P05, P10, P25, P50, P75, P9
 /// The percentiles taken of each second's IO latencies, which are all that there are.
 pub const LATENCY_PERCENTILES: [Percentile; 14] =
     [P00, P01, P05, P10, P25, P50, P75, P90, P95, P99, P99_9, P99_99, P99_999, P100];
-/// The percentiles taken of each of those over time.
+/// The percentiles taken of each latency percentile over time.
 pub const TIME_PERCENTILES: [Percentile; 12] =
     [P00, P01, P05, P10, P25, P50, P75, P90, P95, P99, P99_9, P100];
 
@@ -34,9 +34,9 @@ impl Percentile {
 
     pub fn among(choices: &[Self], text: &str) -> Result<Self, BadValue> {
         let names = || choices.iter().map(|choice| NAMES[*choice as usize]);
-        let place = names().position(|name| name == text);
-        place
-            .map(|place| choices[place])
+        let index = names().position(|name| name == text);
+        index
+            .map(|index| choices[index])
             .ok_or_else(|| BadValue::new(text, format!("one of {}", names().collect::<Vec<_>>().join(", "))))
     }
 }
@@ -110,7 +110,7 @@ pub struct Criterion {
 }
 
 impl Criterion {
-    /// Whether it passes a service that the standard criterion would fail.
+    /// Whether this criterion passes a service that the standard one would fail.
     pub fn is_weak(&self) -> bool {
         let standard = Self::default();
         self.threshold < standard.threshold || self.percentile.percent() > standard.percentile.percent()

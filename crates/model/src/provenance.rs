@@ -32,14 +32,14 @@ const VIRTUAL_MODELS: [&str; 20] = [
 #[serde(rename_all = "lowercase")]
 pub enum Provenance {
     Hardware,
-    /// A hypervisor's or a cloud's. Its speed is what was provisioned, and its name does not tell that.
+    /// A hypervisor's or a cloud's disk. Its speed is what was provisioned, and its name does not tell that.
     Virtual,
     Emulated,
     Simulated,
 }
 
 impl Provenance {
-    /// As far as the kernel's name for a disk, and its model, tell.
+    /// Infers the provenance from the kernel's name for a disk and from its model.
     pub fn by_names(device: &str, model: &str) -> Self {
         let model = model.trim().to_lowercase();
         if model.starts_with("qemu") {
@@ -62,7 +62,7 @@ impl Provenance {
         }
     }
 
-    /// Whether its figures describe no disk that anybody keeps data on.
+    /// Whether the figures describe no disk that anybody keeps data on.
     pub fn is_stand_in(self) -> bool {
         matches!(self, Self::Emulated | Self::Simulated)
     }

@@ -37,7 +37,7 @@ pub struct Recipe {
 }
 
 impl Recipe {
-    /// The kernel's own model says nothing of the disk, and gets none.
+    /// The kernel's own model says nothing of the disk, so it gets an empty recipe.
     pub fn of(setting: &Setting) -> Self {
         let Some(params) = setting.params() else { return Self::default() };
         let model = params.model.scaled(params.qos.max / 100.0);
@@ -65,7 +65,7 @@ impl Recipe {
     }
 }
 
-/// A power of two, and no less than `least`.
+/// The size at which to split IOs: a power of two, and no less than `least`.
 pub(crate) fn largest_io(model: Model, least: Bytes) -> Option<Bytes> {
     let in_time = (model.rbps.min(model.wbps) as f64 * LONGEST_IO.0) as u64;
     Some(Bytes(1 << in_time.max(least.0).max(LEAST_SPLIT.0).ilog2())).filter(|size| *size < USUAL_SPLIT)

@@ -10,7 +10,7 @@ use crate::units::Micros;
 
 const PRECISION_BITS: u32 = 6;
 const PER_DOUBLING: usize = 1 << PRECISION_BITS;
-/// About 18 minutes.
+/// The longest latency that is told apart, in microseconds: about 18 minutes.
 const LONGEST: u64 = (1 << 30) - 1;
 pub const BUCKETS: usize = bucket_of(Micros(LONGEST)) + 1;
 
@@ -50,7 +50,7 @@ impl Latencies {
         self.0.values().copied().map(u64::from).sum()
     }
 
-    /// `None` if it is empty.
+    /// An empty histogram has no percentiles.
     pub fn percentile(&self, percent: f64) -> Option<Micros> {
         let mut rank = percent / 100.0 * self.count() as f64;
         for (bucket, count) in self.0.iter().map(|(bucket, count)| (*bucket.min(&BUCKETS), f64::from(*count)))

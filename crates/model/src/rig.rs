@@ -15,7 +15,7 @@ pub trait Rig {
     fn request(&mut self, wanted: &Scenario) -> Result<Ticket, RigError>;
     /// The oldest event not yet handed out. Waits for one if need be.
     fn next_event(&mut self) -> Result<RigEvent, RigError>;
-    /// The same, but it gives up after `patience`, so that the caller can make a request between two samples.
+    /// Waits for an event only for `patience`, so that the caller can make a request between two samples.
     fn event_within(&mut self, _patience: Seconds) -> Result<Option<RigEvent>, RigError> {
         self.next_event().map(Some)
     }
@@ -28,15 +28,15 @@ pub trait Rig {
 /// What the jobs of one command do, and so what they need of a machine.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RequiredFeatures {
-    /// They measure the disk's model.
+    /// The jobs measure the disk's model.
     pub model: bool,
-    /// They run the service, which takes memory, swap, PSI and the latency probe.
+    /// The jobs run the service, which takes memory, swap, PSI and the latency probe.
     pub service: bool,
-    /// They rely on iocost to throttle.
+    /// The jobs rely on iocost to throttle.
     pub iocost: bool,
-    /// They look for a scale, which only a disk of some speed has.
+    /// The jobs look for a scale, which only a disk of some speed has.
     pub tuning: bool,
-    /// They try each IO control, and pass over those that the kernel lacks.
+    /// The jobs try each IO control, and pass over those that the kernel lacks.
     pub comparison: bool,
 }
 
@@ -44,7 +44,7 @@ impl RequiredFeatures {
     pub const ALL: Self = Self { model: true, service: true, iocost: true, tuning: true, comparison: false };
 }
 
-/// Counts a rig's requests.
+/// The serial number of a request to a rig.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ticket(u64);
 

@@ -22,21 +22,21 @@ pub const STALL_PENALTY: f64 = 10.0;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sample {
-    /// The last second that this covers.
+    /// The last second that the sample covers.
     pub at: UnixTime,
-    /// Since the sample before; about 1 unless seconds were missed.
+    /// The time since the sample before: about 1 unless seconds were missed.
     pub elapsed: Seconds,
-    /// `None` unless the service is alive.
+    /// The service has a sample only while it is alive.
     pub service: Option<ServiceSample>,
-    /// `None` unless the hog is alive.
+    /// The hog has a sample only while it is alive.
     pub hog: Option<HogSample>,
-    /// Of `try`'s service, while it has its load.
+    /// The requests of `try`'s service, while it has its load.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub requests: Option<Requests>,
     /// The bytes that each other living workload has moved since it started.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub progress: BTreeMap<Name, Bytes>,
-    /// Percent; `None` while iocost is off.
+    /// The vrate in percent, or `None` while iocost is off.
     #[serde(with = "crate::absent")]
     pub vrate: Option<f64>,
     pub io_latency: ReadWrite<IoHistogram>,
@@ -44,14 +44,14 @@ pub struct Sample {
     pub disk_ios: ReadWrite<u64>,
     #[serde(flatten)]
     pub groups: Groups,
-    /// In the order of [`crate::kernel_stats::VMSTAT`].
+    /// The values of [`crate::kernel_stats::VMSTAT`], in order.
     pub vmstat: Vec<Option<u64>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub deaths: Vec<Death>,
     /// What else happened that makes these seconds worthless, in words.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub disturbances: Vec<String>,
-    /// It names other people's cgroups, and so is never stored.
+    /// Outside IO names other people's cgroups, and so is never stored.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outside: Option<OutsideIo>,
 }
@@ -59,9 +59,9 @@ pub struct Sample {
 /// What the cgroups beside isobench's did on the disk.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct OutsideIo {
-    /// `None` where programs may run in the root cgroup, and so pass for the kernel.
+    /// The bytes written, or `None` where programs may run in the root cgroup, and so pass for the kernel.
     pub written: Option<Bytes>,
-    /// The one that read and wrote most, and how much.
+    /// The cgroup that read and wrote most, and how much.
     pub busiest: Option<(String, Bytes)>,
 }
 
@@ -88,7 +88,7 @@ impl Sample {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ServiceSample {
     pub completions: u64,
-    /// At [`REQUEST_PERCENTILES`]; empty if nothing completed.
+    /// The latencies at [`REQUEST_PERCENTILES`], or none if nothing completed.
     pub latency: Vec<Micros>,
     pub footprint: Bytes,
     pub in_flight: u32,
@@ -109,9 +109,9 @@ impl ServiceSample {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HogSample {
     pub written: Bytes,
-    /// Behind schedule, and still to be written.
+    /// The bytes that are behind schedule, and still to be written.
     pub debt: Bytes,
-    /// Too far behind schedule, and given up.
+    /// The bytes that fell too far behind schedule, and were given up.
     pub lost: Bytes,
 }
 
@@ -120,7 +120,7 @@ pub struct HogSample {
 pub struct Death {
     pub workload: Name,
     pub cause: String,
-    /// Then it is an outcome of the measurement rather than an accident.
+    /// A kill by the watchdog is an outcome of the measurement rather than an accident.
     #[serde(default)]
     pub by_watchdog: bool,
 }

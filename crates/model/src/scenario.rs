@@ -20,7 +20,7 @@ pub struct Weights {
 }
 
 impl Weights {
-    /// Every result rests on these two, and `protect` deploys them.
+    /// Every result rests on these two sets of weights, and `protect` deploys them.
     pub const PROTECTED: Self = Self { io: 500, cpu: 100 };
     pub const NEIGHBOUR: Self = Self { io: 50, cpu: 10 };
 }
@@ -44,7 +44,7 @@ pub struct Scenario {
     pub workloads: BTreeMap<Name, Workload>,
 }
 
-/// Of a workload, and of the cgroup that it runs in.
+/// The name of a workload, and of the cgroup that it runs in.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, derive_more::Display)]
 pub struct Name(Cow<'static, str>);
 
@@ -64,9 +64,9 @@ pub struct Workload {
     pub program: Program,
     /// A workload that has died stays dead until this changes, and a living one is then replaced.
     pub instance: u32,
-    /// Its `memory.high`. At `memory.max`, the kernel would kill a writer whose pages are all dirty.
+    /// The workload's `memory.high`. At `memory.max`, the kernel would kill a writer whose pages are all dirty.
     pub memory: Option<Bytes>,
-    /// It stands still. Once a neighbour is paused, all that it wrote is on the disk.
+    /// A paused workload stands still. Once a neighbour is paused, all that it wrote is on the disk.
     pub is_paused: bool,
 }
 
@@ -78,14 +78,14 @@ impl Workload {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Role {
-    /// It has the high weight, and the memory protection.
+    /// This role has the high weight, and the memory protection.
     Protected,
     Neighbour,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Program {
-    /// The load can change while it runs. With a new `round`, it takes even the same load on afresh.
+    /// The load can change while the service runs. With a new `round`, it takes even the same load on afresh.
     Service {
         config: ServiceConfig,
         load: ServiceLoad,
@@ -100,7 +100,7 @@ pub enum Program {
     },
     Noise(Noise),
     Command(Command),
-    /// Ends by itself. `weight` is its `io.weight` beside others of its role.
+    /// The IO generator ends by itself. `weight` is its `io.weight` beside others of its role.
     Io {
         job: IoJob,
         weight: Option<u32>,
@@ -111,7 +111,7 @@ pub enum Program {
 pub struct Hog {
     /// Bytes a second.
     pub rate: Bytes,
-    /// It gives back its oldest pages to keep its swap near this.
+    /// The hog gives back its oldest pages to keep its swap near this.
     pub swap_limit: Bytes,
 }
 
@@ -121,13 +121,13 @@ pub struct Setup {
     pub enforce: Enforce,
     pub control: IoControl,
     pub shares: Shares,
-    /// Keeps small sequential IOs apart, so that each is counted.
+    /// Turning merges off keeps small sequential IOs apart, so that each is counted.
     pub no_merges: bool,
     /// The service's `memory.low`.
     pub protected: Bytes,
     pub balloon: Bytes,
     pub watchdog: Option<Watchdog>,
-    /// `None` is as it was found. Asked for by name, so `enforce` has no say.
+    /// Swappiness is asked for by name, so `enforce` has no say. `None` is the value that was found.
     pub swappiness: Option<u32>,
 }
 
@@ -150,7 +150,7 @@ pub enum Change {
 }
 
 impl Scenario {
-    /// In the order in which to make them. Asking for the present scenario sets it up again, which
+    /// Returns the changes in the order in which to make them. Asking for the present scenario sets it up again, which
     /// undoes whatever else has changed the settings.
     pub fn changes_to(&self, wanted: &Self) -> Vec<Change> {
         let counterpart = |among: &Self, name: &Name, workload: &Workload| {
@@ -158,7 +158,7 @@ impl Scenario {
         };
         let mut gone: Vec<_> =
             self.workloads.iter().filter(|(name, old)| counterpart(wanted, name, old).is_none()).collect();
-        // A neighbour would slow the end of what it disturbs.
+        // Neighbours stop first, since they would slow the end of the workload that they disturb.
         gone.sort_by_key(|(_, old)| old.role == Role::Protected);
         let stops = gone.into_iter().map(|(name, old)| Change::Stop(name.clone(), old.clone()));
         let setup = (self.setup != wanted.setup || self == wanted).then_some(Change::Configure(wanted.setup));

@@ -19,7 +19,7 @@ pub enum Outcome {
     Disturbed,
     /// The service did not get the IO that its footprint needs, whatever the hog did.
     Starved,
-    /// The trial went wrong. Also any outcome of a later release.
+    /// The trial went wrong. Any outcome of a later release also reads as this.
     #[serde(other)]
     CouldNotTell,
 }
@@ -41,11 +41,11 @@ pub struct ScaleTrial {
     /// The scale of the model in percent, which throttles as that vrate would. `None` is iocost off.
     pub vrate: Option<f64>,
     pub footprint: Bytes,
-    /// Whether it tried an answer, over the whole window.
+    /// Whether the trial tested an answer, over the whole window.
     pub is_confirmation: bool,
     pub outcome: Outcome,
     pub finding: String,
-    /// At the result's `isol_pct`. `None` if the trial has no score.
+    /// The isolation at the result's `isol_pct`, or `None` if the trial has no score.
     pub isol: Option<f64>,
     /// The share of its rate that the service kept in each second beside the hog.
     pub seconds: Vec<f32>,
@@ -55,9 +55,9 @@ pub struct ScaleTrial {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Search {
-    /// Oldest first, run by run.
+    /// The trials, oldest first and run by run.
     pub trials: Vec<ScaleTrial>,
-    /// A footprint over this is a MOF.
+    /// A footprint divided by this memory is a MOF.
     pub memory: Bytes,
     /// The lowest vrate that may be tried.
     pub floor: f64,
@@ -65,7 +65,7 @@ pub struct Search {
     /// and no trial sees that, since the hog writes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ceiling: Option<f64>,
-    /// More than one in a merge.
+    /// The number of runs, which is more than one in a merge.
     pub runs: u32,
 }
 
@@ -89,7 +89,7 @@ impl Search {
         self.scaled().filter(move |(_, trial)| counts(trial)).map(|(vrate, _)| vrate)
     }
 
-    /// The smallest that was tried: a search only ever shrinks it.
+    /// The smallest footprint that was tried: a search only ever shrinks it.
     pub fn footprint(&self) -> Option<Bytes> {
         self.trials.iter().map(|trial| trial.footprint).min()
     }

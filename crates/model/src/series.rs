@@ -20,9 +20,9 @@ pub enum SeriesName {
     Mof,
     Amof,
     AmofDelta,
-    /// At the percentile that the probes were judged by.
+    /// The isolation at the percentile that the probes were judged by.
     Isol,
-    /// At another percentile, or `mean`.
+    /// The isolation at another percentile, or its `mean`.
     IsolAt(Statistic),
     LatImp,
     WorkCsv,
@@ -41,7 +41,7 @@ impl SeriesName {
             .chain(latencies)
     }
 
-    /// Only the exact name that a file has for it.
+    /// Accepts only the exact name that a file has for a series.
     pub fn stored_as(key: &str) -> Option<Self> {
         Self::parse(key).filter(|name| name.to_string() == key)
     }
@@ -174,7 +174,7 @@ pub fn height(vertices: &[Point], x: f64) -> f64 {
 /// One figure across the vrates, and the curve fitted to it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Series {
-    /// Named `points` by resctl-bench 2.1.
+    /// resctl-bench 2.1 names this field `points`.
     #[serde(alias = "points")]
     pub data: Vec<Point>,
     /// Samples that the fit left out.
@@ -191,7 +191,7 @@ impl Series {
     }
 }
 
-/// By `x` and then `y`.
+/// Sorts by `x` and then `y`.
 pub fn sorted(points: impl IntoIterator<Item = Point>) -> Vec<Point> {
     let mut points: Vec<Point> = points.into_iter().collect();
     points.sort_by(|a, b| a.x.total_cmp(&b.x).then(a.y.total_cmp(&b.y)));

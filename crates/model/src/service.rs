@@ -27,7 +27,7 @@ impl HashdParams {
     }
 }
 
-/// Fixed for the life of one service process.
+/// The settings that are fixed for the life of one service process.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ServiceConfig {
     pub max_footprint: Bytes,
@@ -37,19 +37,19 @@ pub struct ServiceConfig {
     /// The rate of full load, which scales the footprint and the log lines.
     pub rps_max: u32,
     pub fake_cpu_load: bool,
-    /// Under fake CPU load, the share of a request's bytes that its thread holds a buffer for.
+    /// The share of a request's bytes that its thread holds a buffer for, under fake CPU load.
     pub buffer_share: f64,
     /// Mean sleep of a request.
     pub sleep: Seconds,
     /// Mean sleep that stands in for hashing under fake CPU load.
     pub fake_hash_time: Seconds,
-    /// For the 95th percentile.
+    /// The target for the 95th percentile of request latency.
     pub latency_target: Seconds,
     pub data_file_size: Bytes,
     pub log_bps: Bytes,
     /// How much of the log is kept.
     pub log_size: Bytes,
-    /// Keep the heap when shrinking, and begin each new setting with the threads that it needs.
+    /// A warm service keeps its heap when shrinking, and begins each new setting with the threads that it needs.
     pub warm: bool,
 }
 
@@ -57,7 +57,7 @@ pub struct ServiceConfig {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ServiceLoad {
     pub footprint: Bytes,
-    /// `None` is as fast as the latency target allows, with accesses spread evenly: the CPU
+    /// The request rate. `None` is as fast as the latency target allows, with accesses spread evenly: the CPU
     /// calibration.
     pub rps: Option<f64>,
 }

@@ -19,7 +19,7 @@ pub enum Kind {
     Protection,
     IocostQos,
     IocostTune,
-    /// Written by merging; never run.
+    /// Merging writes this job, and it is never run.
     MergeInfo,
 }
 

@@ -43,7 +43,7 @@ pub struct SystemReport {
     pub scr_dev_size: Bytes,
     pub scr_dev_iosched: String,
     pub enforce: Enforce,
-    /// Only isobench records them, and only for a drive that has a model.
+    /// Only isobench records udev's names, and only for a drive that has a model.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub scr_dev_udev: Option<UdevNames>,
     /// See [`Drive::fingerprint`].
@@ -72,7 +72,7 @@ impl SystemReport {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct MemorySizes {
-    /// GiB.
+    /// The memory profile, in GiB.
     #[serde(with = "crate::absent")]
     pub profile: Option<u32>,
     #[serde(with = "crate::absent")]
@@ -84,7 +84,7 @@ pub struct MemorySizes {
 /// The reasons for each requirement that is not met.
 pub type Missed = BTreeMap<Requirement, Vec<String>>;
 
-/// All that resctl-bench knows. isobench has no use for its outside programs.
+/// Every requirement that resctl-bench knows. isobench has no use for its outside programs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Requirement {
     Controllers,
@@ -129,7 +129,7 @@ impl Enforce {
     pub const ONLY_CRITICAL: Self =
         Self { crit_mem_prot: true, cpu: false, mem: false, io: false, fs: false, oomd: false };
 
-    /// From the value of `passive=`: words joined by `/`, applied in order.
+    /// Parses the value of `passive=`: words joined by `/`, applied in order.
     pub fn from_passive(text: &str) -> Result<Self, BadValue> {
         let mut enforce = Self::EVERYTHING;
         for word in text.split('/') {

@@ -27,28 +27,28 @@ const THRESHOLD_SLACK: f64 = 1e-9;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct TuneResult {
     pub measured: Measurements,
-    /// Oldest first.
+    /// The verifications, oldest first.
     pub verifications: Vec<Verification>,
     pub solved: Solutions,
-    /// Those under names that this release does not know. They are shown, but never fitted.
+    /// The series under names that this release does not know. They are shown, but never fitted.
     pub foreign_series: BTreeMap<String, Series>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Measurements {
     pub base: IocostParams,
-    /// GiB.
+    /// The memory profile, in GiB.
     pub mem_profile: Option<u32>,
     pub criterion: Criterion,
-    /// Each is [`sorted`](crate::series::sorted).
+    /// The points of each series, [`sorted`](crate::series::sorted).
     pub samples: BTreeMap<SeriesName, Vec<Point>>,
-    /// `None` where it is the standard one.
+    /// The ladder, or `None` where it is the standard one.
     pub ladder: Option<Ladder>,
     /// Whether the samples come from adaptive sweeps alone.
     pub adaptive: bool,
-    /// The trials, if they come from a search for the cliff and not from a sweep.
+    /// The trials, if the measurements come from a search for the cliff and not from a sweep.
     pub search: Option<Search>,
-    /// The runs behind them, if isobench merged them.
+    /// The runs behind the measurements, if isobench merged them.
     pub pool: Option<Pool>,
     /// A sweep's probe with iocost off. A search has such trials instead.
     pub off: Option<OffProbe>,
@@ -59,15 +59,15 @@ pub struct Measurements {
 /// What the disk did for the service with iocost off, which is what a solution has to better.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct OffProbe {
-    /// `None` if it protected no footprint.
+    /// The aMOF, or `None` if the probe protected no footprint.
     pub amof: Option<f64>,
-    /// At that footprint, or else at the smallest. `None` if the service did not last.
+    /// The isolation at the protected footprint, or else at the smallest. `None` means that the service did not last.
     pub isol: Option<f64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Solutions {
-    /// `None` before solving and in resctl-bench's files.
+    /// No solver is named before solving, or in resctl-bench's files.
     pub solver: Option<Solver>,
     pub series: BTreeMap<SeriesName, Series>,
     pub solutions: BTreeMap<String, Solution>,
@@ -131,7 +131,7 @@ impl Measurements {
 }
 
 impl From<Measurements> for TuneResult {
-    /// With no curves and no solutions yet.
+    /// The result has no curves and no solutions yet.
     fn from(measured: Measurements) -> Self {
         let unfitted = |data: &Vec<Point>| Series { data: data.clone(), ..Series::default() };
         let series = measured.samples.iter().map(|(name, data)| (*name, unfitted(data))).collect();
@@ -143,7 +143,7 @@ impl From<Measurements> for TuneResult {
 /// step above `floor`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ladder {
-    /// In the unit of MOF.
+    /// The floor, in the unit of MOF.
     pub floor: f64,
     pub rungs: u32,
 }
@@ -169,7 +169,7 @@ impl TuneResult {
         known.chain(self.foreign_series.iter().map(|(name, series)| (name.clone(), series))).collect()
     }
 
-    /// The verifications that ran on its own drive, oldest first.
+    /// The verifications that ran on the result's own drive, oldest first.
     pub fn own_verifications(&self) -> impl DoubleEndedIterator<Item = &Verification> {
         self.verifications.iter().filter(|verification| !verification.is_elsewhere)
     }
@@ -196,9 +196,9 @@ impl TuneResult {
 #[display(rename_all = "lowercase")]
 pub enum Solver {
     Robust,
-    /// Gives resctl-bench's numbers.
+    /// The classic solver gives resctl-bench's numbers.
     Classic,
-    /// One that this version does not have. Its solutions can still be shown.
+    /// A solver that this version does not have. Its solutions can still be shown.
     #[serde(untagged)]
     Other(String),
 }
@@ -243,7 +243,7 @@ pub struct Solution {
     pub scale_interval: Option<(f64, f64)>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verdict: Option<Certainty>,
-    /// The scales at which it needs more data, if it does.
+    /// The scales at which the solution needs more data, if it does.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub measure_next: Option<(f64, f64)>,
     #[serde(with = "crate::absent")]
@@ -271,13 +271,13 @@ pub enum Certainty {
     NeedsMoreData,
     /// `scale-min` or `scale-max` chose the scale, and not the measurements.
     Clamped,
-    /// From a later release.
+    /// A verdict from a later release.
     #[serde(untagged)]
     Other(String),
 }
 
 impl Certainty {
-    /// From the best to the worst.
+    /// The verdicts, from the best to the worst.
     pub const RANKED: [Self; 3] = [Self::Solid, Self::Rough, Self::NeedsMoreData];
 
     pub fn is_at_least(&self, least: &Self) -> bool {
@@ -288,7 +288,7 @@ impl Certainty {
 }
 
 impl Solution {
-    /// The highest share of the base model that it allows.
+    /// The highest share of the base model that the solution allows.
     pub fn max_scale(&self) -> f64 {
         self.scale_factor * (self.qos.max / 100.0)
     }
@@ -297,7 +297,7 @@ impl Solution {
         IocostParams { model: self.model, qos: self.qos }
     }
 
-    /// What a disk is to get. resctl-bench and its solver leave the period too short.
+    /// The parameters that a disk gets. resctl-bench and its solver leave the period too short.
     pub fn deployed(&self) -> IocostParams {
         self.params().with_safe_period()
     }

@@ -45,7 +45,7 @@ impl Add for Bytes {
     }
 }
 
-/// Stops at zero.
+/// Subtraction stops at zero.
 impl Sub for Bytes {
     type Output = Self;
     fn sub(self, other: Self) -> Self {
@@ -53,7 +53,7 @@ impl Sub for Bytes {
     }
 }
 
-/// Plain below 9999, else binary K to E with one decimal below 99.95: `1.2M`, `932G`.
+/// Sizes print plain below 9999, else in binary K to E with one decimal below 99.95: `1.2M`, `932G`.
 impl fmt::Display for Bytes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.0 < 9999 {
@@ -99,7 +99,7 @@ impl From<Duration> for Seconds {
     }
 }
 
-/// With n, u or m for fractions of a second and one decimal below 99.95: `75.1u`, `250m`.
+/// Times print with n, u or m for fractions of a second, and one decimal below 99.95: `75.1u`, `250m`.
 impl fmt::Display for Seconds {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (value, suffix) = match (self.0 * 1e9).round() {
@@ -164,7 +164,7 @@ impl Span {
         self.1.seconds_since(self.0)
     }
 
-    /// Its day, or its first and last.
+    /// The span's day, or its first and last days.
     pub fn days(self) -> String {
         let [first, last] = [self.0, self.1].map(|time| time.format("%Y-%m-%d"));
         if first == last { first } else { format!("{first} to {last}") }

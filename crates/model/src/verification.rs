@@ -15,7 +15,7 @@ pub const SAME_SPEED: f64 = 1.5;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Verification {
-    /// The name that it had then. It speaks for any solution with these `params`.
+    /// The solution's name at the time. The verification speaks for any solution with these `params`.
     pub solution: String,
     pub params: IocostParams,
     pub scale_factor: f64,
@@ -27,11 +27,11 @@ pub struct Verification {
     pub weights: WeightCheck,
     pub peaks: Vec<PeakCheck>,
     pub overhead: OverheadCheck,
-    /// The host's disk that it ran on. Format 1 has only `origin.host`.
+    /// The host's disk that the verification ran on. Format 1 has only `origin.host`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub drive: Option<Drive>,
-    /// Whether that was not the result's drive, so that it says nothing of the result. Set by
-    /// [`Job::settle`](crate::job::Job::settle).
+    /// Whether the verification ran on another drive than the result's, and so says nothing of the result. Set by
+    /// [`Job::mark_foreign_verifications`](crate::job::Job::mark_foreign_verifications).
     #[serde(skip)]
     pub is_elsewhere: bool,
 }
@@ -52,12 +52,12 @@ impl<T> OffOn<T> {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct IsolationCheck {
     pub footprint: Bytes,
-    /// At the result's `isol_pct`. `None` if the service died or never settled, as a warning then says.
+    /// The isolation at the result's `isol_pct`, or `None` if the service died or never settled, as a warning says.
     pub isol: OffOn<Option<f64>>,
     /// The share of its rate that the service kept in each second beside the hog.
     pub seconds: OffOn<Vec<f32>>,
     pub passed: bool,
-    /// Format 1 has none, and gets one as it is read.
+    /// Format 1 stores no outcome, and gets one as it is read.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outcome: Option<Outcome>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -117,7 +117,7 @@ fn loss(OffOn { off, on }: OffOn<f64>) -> f64 {
 }
 
 impl Verification {
-    /// Whether it ran on a drive like `measured`, whose model is `base`. `origin` is that of the result.
+    /// Whether the test ran on a drive like `measured`, whose model is `base`. `origin` is that of the result.
     pub fn ran_on(&self, measured: &Drive, base: Model, origin: Option<&Origin>) -> bool {
         if self.origin.lab_disk != origin.and_then(|origin| origin.lab_disk) {
             return false;
@@ -129,7 +129,7 @@ impl Verification {
             fingerprint: None,
             ..measured.clone()
         });
-        match self.drive.as_ref().or(by_sysfs.as_ref()).map(|own| own.likeness(measured)) {
+        match self.drive.as_ref().or(by_sysfs.as_ref()).map(|drive| drive.likeness(measured)) {
             None | Some(Likeness::Same) => true,
             Some(Likeness::Unknown) => self.read_as_fast_as(base),
             Some(Likeness::OtherSize | Likeness::OtherModel) => false,
@@ -145,7 +145,7 @@ impl Verification {
         self.peaks.iter().filter_map(ratio).all(|ratio| (SAME_SPEED.recip()..=SAME_SPEED).contains(&ratio))
     }
 
-    /// The share of `base` that it allowed. It may have been made of another run's model.
+    /// The share of `base` that the tested parameters allowed. They may have been made of another run's model.
     pub fn scale_of(&self, base: Model) -> f64 {
         match self.params.model == base.scaled(self.scale_factor) {
             true => self.scale_factor,
@@ -153,12 +153,12 @@ impl Verification {
         }
     }
 
-    /// Whether it is the same test as `other`, in whatever words the two are stored.
+    /// Whether this is the same test as `other`, in whatever words the two are stored.
     pub fn is_copy_of(&self, other: &Self) -> bool {
         (self.period, self.params, self.passed()) == (other.period, other.params, other.passed())
     }
 
-    /// Whether it passed or failed. One that could not tell did neither.
+    /// Whether the test passed or failed. One that could not tell did neither.
     pub fn is_decisive(&self) -> bool {
         self.outcome() != Outcome::CouldNotTell || self.failures() != ["isolation"]
     }
@@ -183,8 +183,8 @@ impl Verification {
         self.isolation.outcome.unwrap_or(Outcome::CouldNotTell)
     }
 
-    /// Whether it failed in a way that more throttling may mend. A model that is too generous evens the weights out,
-    /// so a ratio that is too high says nothing of the scale.
+    /// Whether the test failed in a way that more throttling may mend. A model that is too generous evens the weights
+    /// out, so a ratio that is too high says nothing of the scale.
     pub fn was_too_generous(&self) -> bool {
         match self.outcome() {
             Outcome::Protected => !self.weights.passed && self.weights.ratio.on < *WeightCheck::FAIR.end(),

@@ -21,7 +21,7 @@ pub(crate) const UNTHROTTLED: f64 = 200.0;
 const NEIGHBOURS: usize = 5;
 const LEAST_PROBED: Bytes = Bytes::mib(125);
 const PLATEAU: f64 = 0.95;
-/// For a run in which no probe passed, or none failed.
+/// The isol-05 values to assume for a run in which no probe passed, or none failed.
 const USUAL_PASSING_ISOL: f64 = 0.95;
 const USUAL_FAILED_ISOL: f64 = 0.6;
 
@@ -32,9 +32,9 @@ pub struct Drive {
     pub mof: Lines,
     /// aMOF-delta.
     pub gap: Lines,
-    /// By rising vrate; at least one.
+    /// The observations, by rising vrate. There is at least one.
     pub observations: Vec<Observation>,
-    /// From starting the service, and from a hog's end, to a steady rate.
+    /// The times to reach a steady rate: from starting the service, and from a hog's end.
     pub cold_settling: Seconds,
     pub resettling: Seconds,
     /// The usual isol-05 of a footprint that passed.
@@ -47,12 +47,12 @@ pub struct Drive {
 #[derive(Clone, Copy, Debug)]
 pub struct Observation {
     pub vrate: f64,
-    /// How far it was from the curves.
+    /// How far the probe was from the curves.
     pub mof_miss: f64,
     pub gap_miss: f64,
-    /// The isol-05 of its smallest footprint, if even that failed.
+    /// The isol-05 of the probe's smallest footprint, if even that failed.
     pub failed_isol: Option<f64>,
-    /// The disk's, in bytes a second: while sizing, and beside the hog.
+    /// The disk's writes, in bytes a second: while sizing, and beside the hog.
     pub writes: f64,
     pub hog_writes: f64,
     pub read_latency: Seconds,
@@ -86,7 +86,7 @@ impl<'a> Probe<'a> {
         (seconds > 0).then_some(seconds as f64)
     }
 
-    /// Only a run that came after another shows it.
+    /// Only a hog run that came after another shows the time to settle again.
     fn resettling(&self) -> Option<f64> {
         let (start, hog) = (self.final_run?.periods.first()?.0, self.final_run?.hog_periods.first()?.0);
         (start >= self.tuning.base_period.1).then(|| hog.seconds_since(start) as f64)
@@ -121,7 +121,7 @@ pub(crate) fn step(mof: f64) -> f64 {
 }
 
 impl Drive {
-    /// For tests: no noise, and a gap that opens steeply from `knee`.
+    /// A drive for tests, with no noise and a gap that opens steeply from `knee`.
     pub fn made_up(knee: f64) -> Self {
         let lines = |points: [(f64, f64); 2]| Lines {
             points: points.map(|(x, y)| Point { x, y }).to_vec(),
@@ -150,7 +150,7 @@ impl Drive {
         }
     }
 
-    /// `None` unless `jobs` hold a solved sweep.
+    /// Returns `None` unless `jobs` hold a solved sweep.
     pub fn from_run(jobs: &[Job]) -> Option<Self> {
         let sweep = jobs.iter().find(|job| job.sweep().is_some())?;
         let ((record, result), tuned) = (sweep.sweep()?, jobs.iter().find_map(Job::tuned)?);
@@ -176,7 +176,7 @@ impl Drive {
         })
     }
 
-    /// Nearest first. The baseline stands alone.
+    /// The observations near `vrate`, nearest first. The one with iocost off is never mixed with the others.
     pub(crate) fn near(&self, vrate: f64) -> Vec<Observation> {
         let mut near = self.observations.clone();
         near.sort_by(|a, b| (a.vrate - vrate).abs().total_cmp(&(b.vrate - vrate).abs()));
@@ -192,16 +192,16 @@ impl Drive {
     pub(crate) fn failure_curve(&self) -> Vec<Point> {
         let failed: Vec<f64> =
             self.observations.iter().map(|each| f64::from(u8::from(each.failed_isol.is_some()))).collect();
-        let rising = |place: usize| {
+        let rising = |index: usize| {
             let from = |first: usize| {
-                (place..failed.len()).map(|last| mean(&failed[first..=last])).fold(1.0, f64::min)
+                (index..failed.len()).map(|last| mean(&failed[first..=last])).fold(1.0, f64::min)
             };
-            (0..=place).map(from).fold(0.0, f64::max)
+            (0..=index).map(from).fold(0.0, f64::max)
         };
         self.observations
             .iter()
             .enumerate()
-            .map(|(place, each)| Point { x: each.vrate, y: rising(place) })
+            .map(|(index, each)| Point { x: each.vrate, y: rising(index) })
             .collect()
     }
 
@@ -217,7 +217,7 @@ impl Drive {
         (1.0 - failing) * (self.mof_at(vrate) - self.gap.at(vrate)).max(floor) + failing * floor
     }
 
-    /// `None` for a drive on which fewer than three probes passed.
+    /// A drive on which fewer than three probes passed has no known truth.
     pub fn truth(&self) -> Option<Truth> {
         let passed = self.observations.iter().filter(|each| each.failed_isol.is_none()).count();
         let failures = self.failure_curve();
@@ -230,7 +230,7 @@ impl Drive {
     }
 
     /// The highest vrate, up to 125, at which most trials protect `footprint`, in the unit of MOF.
-    /// Without one, half of the ladder.
+    /// The default footprint is halfway up the ladder.
     pub fn cliff(&self, footprint: Option<f64>) -> Option<f64> {
         let failures = self.failure_curve();
         let protects = |vrate: &f64| {

@@ -5,10 +5,9 @@ use isobench_model::io_job::{IoJob, IoOutcome, Pattern};
 use isobench_model::iocost::{IocostParams, Model};
 use isobench_model::units::Seconds;
 
-const PAGE: f64 = 4096.0;
 const CPU_PER_IO: Seconds = Seconds(5e-6);
 pub(crate) const CPUS: u32 = 16;
-/// As in the real generator.
+/// The fewest IOs in a thread's window, as in the real generator.
 const MIN_IOS: f64 = 4.0;
 const LATENCY: Seconds = Seconds::millis(2.0);
 
@@ -19,7 +18,7 @@ fn iops(model: &Model, job: &IoJob) -> f64 {
         (Direction::Write, Pattern::Sequential) => (model.wbps, model.wseqiops),
         (Direction::Write, Pattern::Random) => (model.wbps, model.wrandiops),
     };
-    (((iops as f64).recip() - PAGE / bps as f64).max(0.0) + job.block.as_f64() / bps as f64).recip()
+    (((iops as f64).recip() - Model::PAGE.as_f64() / bps as f64).max(0.0) + job.block.as_f64() / bps as f64).recip()
 }
 
 /// The IOPS of a job that has the disk to itself, and whether iocost is what limits them.

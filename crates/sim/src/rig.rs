@@ -22,16 +22,16 @@ const TOTAL_MEMORY: Bytes = Bytes::gib(16);
 /// What workloads can have, as in the public runs, and the kernel's cautious estimate of it.
 const AVAILABLE: Bytes = Bytes::mib(14_800);
 const ESTIMATED: Bytes = Bytes::mib(14_400);
-/// As `tune` makes it on such a machine, and the share of it that the watchdog keeps free.
+/// The swap that `tune` makes on such a machine, and the share of it that the watchdog keeps free.
 const SWAP: Bytes = Bytes::gib(24);
 const MIN_FREE_SWAP: f64 = 0.1;
 /// Without the hog, a drive empties its cache at this share of its write bandwidth.
 const CACHE_RECOVERY: f64 = 0.1;
 /// What iocost charges the service in a second, when it holds it back and when it does not.
 const CHARGED: (Micros, Micros) = (Micros(1_000_000), Micros(200_000));
-/// As in the real service.
+/// A warm service prepares this many times its footprint, as the real one does.
 const WARM_HEADROOM: f64 = 1.4;
-/// The files have this between a probe's start and its sizing's.
+/// The time that the public runs show between a probe's start and its sizing's.
 const RESTART: Seconds = Seconds(6.0);
 const HOG_CLEANUP: Seconds = Seconds(2.0);
 const GENERATOR_START: Seconds = Seconds(0.5);
@@ -46,12 +46,12 @@ pub struct SimulatedRig {
     present: Scenario,
     latest: Ticket,
     running: Option<(ServiceConfig, ServiceLoad)>,
-    /// With what it has written so far.
+    /// The hog, and what it has written so far.
     hog: Option<(Hog, Bytes)>,
     /// The service's anonymous memory. Each page that was ever swapped out keeps its slot.
     heap: Bytes,
     cached: Bytes,
-    /// Started, and yet to run.
+    /// The generators that have been started, and are yet to run.
     generators: Vec<Name>,
     /// What the files of the service and of the generator hold so far.
     files: (Bytes, Bytes),
@@ -87,7 +87,7 @@ impl SimulatedRig {
         }
     }
 
-    /// Against the drive's own model, whichever model iocost was given.
+    /// The vrate against the drive's own model, whichever model iocost was given.
     fn vrate(&self) -> f64 {
         let scale = |model: u64| model as f64 / self.drive.model.rrandiops as f64;
         self.present
@@ -141,10 +141,10 @@ impl SimulatedRig {
         let wbps = Bytes(self.drive.model.wbps);
         let (cache, written) =
             (wbps.scaled(self.warm_start.cache.0), Bytes::from_f64(self.service.mood.like.hog_writes));
-        let own_writes = self.running.map_or(Bytes(0), |_| Bytes::from_f64(self.service.mood.like.writes));
+        let service_writes = self.running.map_or(Bytes(0), |_| Bytes::from_f64(self.service.mood.like.writes));
         self.cached = match self.hog {
             Some(_) => (self.cached + written).min(cache),
-            None => (self.cached + own_writes - wbps.scaled(CACHE_RECOVERY)).min(cache),
+            None => (self.cached + service_writes - wbps.scaled(CACHE_RECOVERY)).min(cache),
         };
         self.hog = self.hog.map(|(hog, before)| (hog, before + written));
         sample.deaths.extend(self.kill_for_swap());
@@ -166,7 +166,7 @@ impl SimulatedRig {
             (load.footprint.min(memory), load.footprint - memory);
         sample.hog = self.hog.map(|(_, written)| HogSample { written, ..HogSample::default() });
         sample.groups[Group::SYSTEM].swap = self.hog_swap();
-        let written = if self.hog.is_some() { written } else { own_writes };
+        let written = if self.hog.is_some() { written } else { service_writes };
         sample.groups[Group::ROOT].io_stat = io_stat("wbytes", written.0);
         sample.groups[Group::SYSTEM].io_stat = sample.groups[Group::ROOT].io_stat.clone();
         if self.present.setup.control.iocost().is_some() {
@@ -231,7 +231,7 @@ impl SimulatedRig {
         Ok(())
     }
 
-    /// Those that were started together share the disk: by their weights if iocost holds them back.
+    /// Generators that were started together share the disk: by their weights if iocost holds them back.
     fn run_generators(&mut self) {
         let job_of = |name: Name| match self.present.workloads.get(&name)?.program {
             Program::Io { job, weight } => Some((name, job, f64::from(weight.unwrap_or(1)))),

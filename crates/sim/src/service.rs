@@ -47,7 +47,7 @@ pub struct WarmStart {
 }
 
 impl WarmStart {
-    /// The first two are as in the lab's sweeps. The rest are assumed.
+    /// The first two times are as in the lab's sweeps. The rest are assumed.
     pub const USUAL: Self = Self {
         switching: Seconds(6.0),
         carry_over: Seconds(5.0),
@@ -71,9 +71,9 @@ impl WarmStart {
 
 /// One second of the service.
 pub(crate) struct Second {
-    /// The share of its rate that it kept.
+    /// The share of its rate that the service kept.
     pub rate: f64,
-    /// Whether it lost more to the scale than to the hog.
+    /// Whether the service lost more to the scale than to the hog.
     pub is_throttled: bool,
 }
 
@@ -174,7 +174,7 @@ impl Service {
             let jitter = (1.0 + (JITTER + JITTER_GROWTH * (1.0 - self.level)) * self.noise[0]).max(0.0);
             return Second { rate: self.level * self.warmth * jitter, is_throttled: unhindered < 1.0 };
         }
-        // Exponential, and above 1 in one second out of twenty.
+        // The shock is exponential, and above 1 in one second out of twenty.
         let shock = (self.noise[1].powi(2) + self.noise[2].powi(2)) / 2.0 / 20f64.ln();
         let dip = 1.0 - self.isol_05(over_target);
         approach(&mut self.harm, dip, self.warm_start.hog_onset);
@@ -183,7 +183,7 @@ impl Service {
         Second { rate, is_throttled: 1.0 - unhindered > self.harm * shock }
     }
 
-    /// At the threshold at the limit, and at the run's usual figure half a step inside it.
+    /// Isolation is at the threshold at the limit, and at the run's usual figure half a step inside it.
     fn isol_05(&self, footprint: f64) -> f64 {
         let steps_inside = (self.felt.1 - footprint) / step(self.mood.mof);
         let isol = THRESHOLD + 2.0 * (self.drive.passing_isol - THRESHOLD) * steps_inside;

@@ -4,7 +4,7 @@ use std::error::Error;
 
 use isobench_analysis::tune::Solve;
 use isobench_experiments::{Observer, Options, Overrides, Session};
-use isobench_jobs::{Jobs, Request, Store};
+use isobench_jobs::{FileStore, Jobs, Request};
 use isobench_model::event::Event;
 use isobench_model::extension::{METHOD_VERSION, Origin, Provenance};
 use isobench_model::job::Job;
@@ -12,7 +12,6 @@ use isobench_model::parameters::Parameters;
 use isobench_model::profile::{IogenProfile, Profile, SliceProfile};
 use isobench_model::spec::{JobSpec, Kind};
 use isobench_model::units::Seconds;
-use isobench_store::FileError;
 
 use crate::{Drive, SimulatedRig, WarmStart};
 
@@ -36,26 +35,16 @@ impl Observer for Unwatched {
     fn event(&mut self, _: Event<'_>) {}
 }
 
-impl Store for Unwatched {
-    fn save(&mut self, _: usize, _: &Job) -> Result<(), FileError> {
-        Ok(())
-    }
-
-    fn commit(&mut self, _: &Parameters) -> Result<(), FileError> {
-        Ok(())
-    }
-}
-
 impl Simulation {
-    /// By the standard profile.
+    /// The simulation uses the standard profile.
     pub fn new(drive: &Drive, warm_start: WarmStart, seed: u64) -> Self {
         let rig = SimulatedRig::new(drive.clone(), warm_start, seed);
         let dither_draw = (seed as f64 * std::f64::consts::FRAC_1_PI).fract();
         Self { rig, profile: Profile::standard(), jobs: Vec::new(), dither_draw }
     }
 
-    pub fn run(&mut self, order: &Request, solve: Solve) -> Result<(), Box<dyn Error + Send + Sync>> {
-        let plan = order.plan(&self.jobs, Parameters::default(), &self.profile)?;
+    pub fn run(&mut self, request: &Request, solve: Solve) -> Result<(), Box<dyn Error + Send + Sync>> {
+        let plan = request.plan(&self.jobs, Parameters::default(), &self.profile)?;
         let origin = Origin {
             provenance: Provenance::Simulated,
             lab_disk: None,
@@ -71,7 +60,7 @@ impl Simulation {
             caveats: Vec::new(),
             dither_draw: self.dither_draw,
         };
-        let jobs = Jobs { all: &mut self.jobs, store: &mut Unwatched };
+        let jobs = Jobs { all: &mut self.jobs, store: &mut FileStore::default() };
         isobench_jobs::run(&plan, jobs, &mut Session::new(&mut self.rig, &mut Unwatched, options), solve)?;
         Ok(())
     }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::FileError;
 
 const FILE: &str = "bench.json";
-/// Ours, in a work directory where resctl-bench has the usual name.
+/// Our file's name in a work directory where resctl-bench has taken the usual one.
 const FILE_BESIDE_RESCTL_BENCH: &str = "isobench-bench.json";
 pub const FILES: [&str; 2] = [FILE, FILE_BESIDE_RESCTL_BENCH];
 /// Only resctl-bench's file has this key.
@@ -30,7 +30,7 @@ pub enum BenchFileError {
 #[derive(Serialize, Deserialize)]
 struct Content {
     format_version: u32,
-    /// One for each disk and profile, since parameters hold for no other.
+    /// One entry for each disk and profile, since parameters hold for no other.
     entries: Vec<ForOrigin>,
 }
 

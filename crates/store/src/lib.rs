@@ -62,9 +62,9 @@ pub fn brief(error: &serde_json::Error) -> String {
 /// Whether both are one file, through whatever links, or would be once it is written.
 pub fn is_same(one: &Path, other: &Path) -> bool {
     let identity = |path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
-    let place = |path| identity(write::folder_of(path)).zip(path.file_name());
+    let folder_and_name = |path| identity(write::folder_of(path)).zip(path.file_name());
     identity(one).is_some_and(|one| Some(one) == identity(other))
-        || place(one).is_some_and(|one| Some(one) == place(other))
+        || folder_and_name(one).is_some_and(|one| Some(one) == folder_and_name(other))
 }
 
 /// Compresses if the name ends in `.gz`.

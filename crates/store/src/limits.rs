@@ -1,6 +1,6 @@
 //! Limits on a file, which keep any command under 1 GiB of memory.
 //!
-//! Its size alone does not: two bytes of JSON can become a hundred once they are parsed.
+//! A limit on size alone would not: two bytes of JSON can become a hundred once they are parsed.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -8,19 +8,19 @@ use isobench_model::units::Bytes;
 
 const MAX_UNPACKED: Bytes = Bytes::mib(128);
 const MAX_UNPACKED_IF_LIFTED: Bytes = Bytes::mib(512);
-/// Outside per-second samples. A sweep of 24 probes weighs 0.9 million.
+/// The most weight outside per-second samples. A sweep of 24 probes weighs 0.9 million.
 const MAX_WEIGHT: usize = 4_000_000;
 /// A value weighs 1, and four bytes of text too.
 const WEIGHT_OF_OBJECT: usize = 16;
-/// It stands for a probe that was skipped, and takes the room of one.
+/// A null in a list stands for a probe that was skipped, and takes the room of one.
 const WEIGHT_OF_NULL_IN_LIST: usize = 128;
-/// Over eight hours of them, which is longer than a fixed sweep.
+/// This allows over eight hours of samples, which is longer than a fixed sweep.
 const MAX_VALUES_IN_SAMPLES: usize = 18_000_000;
 const MAX_TEXT: Bytes = Bytes::kib(64);
 
 static IS_LIFTED: AtomicBool = AtomicBool::new(false);
 
-/// For the rest of this process, which may then take several GiB.
+/// The limits stay lifted for the rest of this process, which may then take several GiB.
 pub fn lift_limits() {
     IS_LIFTED.store(true, Ordering::Relaxed);
 }
@@ -79,7 +79,7 @@ pub(crate) fn excess(text: &str) -> Option<String> {
     None
 }
 
-/// Past the indentation and the digits, which are most of a file.
+/// Skips the indentation and the digits, which are most of a file.
 fn from_next_mark(mut rest: &[u8]) -> &[u8] {
     rest = rest.strip_prefix(b"\n").unwrap_or(rest);
     while let Some(after) = rest.strip_prefix(b"    ") {

@@ -22,14 +22,14 @@ fn held() -> MutexGuard<'static, BTreeSet<PathBuf>> {
     HELD.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// For a process that a signal is about to end: finishes the files that are being written, begins no
+/// Prepares for a signal to end the process: finishes the files that are being written, begins no
 /// other, and removes its lock files.
 pub fn wind_up() {
     std::mem::forget(DRAFTING.write());
     std::mem::take(&mut *held()).iter().for_each(|path| _ = fs::remove_file(path));
 }
 
-/// Held until it is dropped or the process ends.
+/// The lock is held until it is dropped or the process ends.
 #[derive(Debug)]
 pub struct WriteLock {
     path: PathBuf,
@@ -37,7 +37,7 @@ pub struct WriteLock {
 }
 
 impl WriteLock {
-    /// Take it before reading a file that will be written back.
+    /// Take the lock before reading a file that will be written back.
     pub fn take(path: &Path) -> Result<Self, FileError> {
         let (target, mut checksum) = (follow_links(path), flate2::Crc::new());
         // The name itself may be too long to add to.
@@ -56,7 +56,7 @@ impl WriteLock {
         let open = |access| rustix::fs::open(&path, flags | access, Mode::from(0o644));
         let file = File::from(open(OFlags::RDWR).or_else(|_| open(OFlags::RDONLY))?);
         flock(&file, FlockOperation::NonBlockingLockExclusive)?;
-        // Its last holder may have removed it between the opening and the locking.
+        // The lock file's last holder may have removed it between the opening and the locking.
         let is_named =
             fs::symlink_metadata(&path).ok().map(|named| named.ino()) == Some(file.metadata()?.ino());
         if !is_named {

@@ -11,7 +11,7 @@ use isobench_model::units::Bytes;
 use crate::FileError;
 use crate::limits::{excess, max_unpacked};
 
-pub(crate) const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 /// The buffer grows in steps, since doubling would take twice the limit to find it passed.
 const READ_STEP: Bytes = Bytes::mib(16);
 
@@ -44,7 +44,7 @@ pub fn read_text(path: &Path) -> Result<String, FileError> {
     excess(&text).map_or(Ok(text), |excess| Err(FileError::TooLarge { path, excess }))
 }
 
-/// Whether it begins as JSON or gzip does, and so may be a result. A log or a page does neither.
+/// Whether the file begins as JSON or gzip does, and so may be a result. A log or a page does neither.
 pub fn holds_data(path: &Path) -> bool {
     let mut start = Vec::new();
     let is_read =
@@ -53,7 +53,7 @@ pub fn holds_data(path: &Path) -> bool {
     is_read && (start.starts_with(&GZIP_MAGIC) || marks.starts_with("[{") || marks.starts_with("{\""))
 }
 
-/// Stops soon after the limit.
+/// Reading stops soon after the limit.
 fn read_unpacked(path: &Path) -> io::Result<Vec<u8>> {
     let mut file = BufReader::with_capacity(1 << 16, File::open(path)?);
     let packed = file.fill_buf()?.starts_with(&GZIP_MAGIC);

@@ -12,7 +12,7 @@ use crate::FileError;
 
 /// How the name of a file begins while it is being written.
 pub const DRAFT_PREFIX: &str = ".isobench-";
-/// Held for reading while a draft exists.
+/// This lock is held for reading while a draft exists.
 pub(crate) static DRAFTING: RwLock<()> = RwLock::new(());
 const NEW_FILE_MODE: u32 = 0o644;
 
@@ -27,7 +27,7 @@ pub fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>
     replace_at(&follow_links(path), write).map_err(|cause| FileError::Write { path: path.to_owned(), cause })
 }
 
-/// As [`replace`], for a name that the user did not choose: a link there is an error.
+/// Replaces a file whose name the user did not choose. Unlike in [`replace`], a link there is an error.
 pub fn replace_unfollowed(
     path: &Path,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
@@ -41,7 +41,7 @@ fn replace_at(target: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()
         return Err(io::Error::other("it is not a regular file"));
     }
     // Renaming over a file needs no permission on it, so its owner's wish is checked here.
-    // It stays open to the end, or FAT would free its blocks while the disk's folder still names them.
+    // The old file stays open to the end, or FAT would free its blocks while the disk's folder still names them.
     let open_old = || {
         rustix::fs::open(
             target,

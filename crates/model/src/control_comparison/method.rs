@@ -1,4 +1,4 @@
-//! The sizes and durations of a contest. Those that end in `_seconds` count samples.
+//! The sizes and durations of a comparison. Fields that end in `_seconds` count samples.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,19 +8,19 @@ use crate::units::Bytes;
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TrySizes {
     pub rounds: u32,
-    /// Of a bout that counts in the table.
+    /// The length of a window that counts in the table.
     pub round_seconds: u32,
-    /// Of any other.
+    /// The length of a tuning window, of most baseline windows, and of the idle time before a burst.
     pub trial_seconds: u32,
-    /// From a change of control to the bout.
+    /// The wait between a change of control and the window.
     pub settle_seconds: u32,
     /// Requests a second of the database-like service.
     pub rate: f64,
-    /// Of the service's file, and of each of the copy's.
+    /// The size of the service's file, and of each of the copy's files.
     pub file_size: Bytes,
-    /// Of the copy.
+    /// The size of each of the copy's IOs.
     pub block: Bytes,
-    /// Of the neighbours that copy or sync.
+    /// The threads of a neighbour that copies or syncs.
     pub threads: u32,
 }
 
@@ -47,12 +47,12 @@ impl TrySizes {
         }
     }
 
-    /// Of the buffered writer. It has `file_size` of memory, so that its pages have to go to the disk.
+    /// The size of the buffered writer's file. The writer has `file_size` of memory, so its pages must go to the disk.
     pub fn written_file(&self) -> Bytes {
         self.file_size.scaled(4.0)
     }
 
-    /// The most that a built-in pair takes.
+    /// The most disk space that a built-in pair takes.
     pub fn space(&self) -> Bytes {
         self.written_file() + self.file_size.scaled(2.0)
     }

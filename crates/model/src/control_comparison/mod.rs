@@ -1,4 +1,4 @@
-//! What `try` is asked and what it measures: a contest of IO controls, in short bouts.
+//! What `try` is asked and what it measures: a comparison of IO controls, in short windows.
 
 mod method;
 mod pair;
@@ -19,10 +19,10 @@ use crate::request_latency::Latencies;
 use crate::sysinfo::SystemReport;
 use crate::units::{Bytes, Micros, Seconds, UnixTime};
 
-/// What the `format` key of its file holds.
+/// The value of the `format` key in a comparison's file.
 pub const FORMAT: &str = "isobench-try";
 pub const FORMAT_VERSION: u32 = 1;
-/// This is more than the most rounds of all entrants, with their tuning.
+/// This is more than the most rounds of all configurations, with their tuning.
 const MOST_WINDOWS: usize = 500;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -37,15 +37,15 @@ pub struct ControlComparison {
     /// Requests a second, where isobench makes them.
     pub rate: Option<f64>,
     pub iocost: Option<IocostBase>,
-    /// Each with the reason.
+    /// The reason why each skipped configuration was left out.
     pub skipped: BTreeMap<Configuration, String>,
-    /// In the order in which they ran.
+    /// The windows, in the order in which they ran.
     #[serde(rename = "bouts")]
     pub windows: Vec<Window>,
     pub warnings: Vec<Warning>,
 }
 
-/// What the user chose. A file answers one question.
+/// What the user chose. A file holds the results of one set of options.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TryOptions {
     pub pair: Pair,
@@ -63,7 +63,7 @@ pub struct IocostBase {
     pub flushiops: Option<u64>,
 }
 
-/// Who runs in a bout, and under what.
+/// Which workloads run in a window, and under which control.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, derive_more::Display,
 )]
@@ -71,9 +71,9 @@ pub struct IocostBase {
 #[display(rename_all = "kebab-case")]
 pub enum Configuration {
     Alone,
-    /// Both, with equal weights, no memory protection and the disk's own settings.
+    /// Both workloads, with equal weights, no memory protection and the disk's own settings.
     AsIs,
-    /// Both, with all that `protect` sets but for an IO control.
+    /// Both workloads, with all that `protect` sets except an IO control.
     None,
     Iocost,
     #[serde(rename = "io.max")]
@@ -88,7 +88,7 @@ pub enum Configuration {
 
 impl Configuration {
     pub const CONTROLS: [Self; 4] = [Self::Iocost, Self::IoMax, Self::IoLatency, Self::Bfq];
-    /// Of the table.
+    /// The rows of the table.
     pub const ROWS: [Self; 7] =
         [Self::Alone, Self::AsIs, Self::None, Self::Iocost, Self::IoMax, Self::IoLatency, Self::Bfq];
 
@@ -109,18 +109,18 @@ impl FromStr for Configuration {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Stage {
-    /// Finds the target, and what the neighbour does when nothing holds it back.
+    /// A window that finds the target, or what the neighbour does when nothing holds it back.
     #[serde(rename = "scouting")]
     Baseline,
-    /// Tries the rung of this number, counted from the loosest.
+    /// A window that tries the setting of this number, counted from the loosest.
     Tuning(usize),
-    /// These alone make the table.
+    /// Only the rounds count in the table.
     Round(u32),
     /// The service is idle, and then has its load at once.
     Burst,
 }
 
-/// What a bout is to be.
+/// What a window is to measure.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct WindowSpec {
     pub stage: Stage,
@@ -133,9 +133,9 @@ pub struct WindowSpec {
 pub struct Window {
     #[serde(rename = "order")]
     pub spec: WindowSpec,
-    /// Of the first of `seconds`.
+    /// The time of the first of `seconds`.
     pub start: UnixTime,
-    /// Before a burst.
+    /// The idle seconds before a burst.
     pub idle: Vec<Second>,
     pub seconds: Vec<Second>,
     /// The ages of the requests that were still due at the end.
@@ -151,12 +151,12 @@ pub struct Second {
     pub failed: u64,
     pub service: Usage,
     pub neighbour: Usage,
-    /// By a built-in neighbour's own count.
+    /// The bytes that a built-in neighbour moved in this second, by its own count.
     #[serde(default)]
     pub progress: Bytes,
 }
 
-/// By the kernel's counters for a cgroup, on the disk under test.
+/// A cgroup's usage by the kernel's counters, on the disk under test.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Usage {
     pub ios: ReadWrite<u64>,
@@ -215,7 +215,7 @@ impl ControlComparison {
         }
     }
 
-    /// Those that are not skipped.
+    /// The controls that are not skipped.
     pub fn controls(&self) -> impl Iterator<Item = Configuration> {
         Configuration::CONTROLS.into_iter().filter(|control| !self.skipped.contains_key(control))
     }

@@ -45,17 +45,17 @@ impl Builtin {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct OwnPair {
-    /// `None` for whoever called sudo.
+    /// The user that runs the commands. The default is whoever called sudo.
     pub user: Option<String>,
-    /// `None` for a new one on the disk under test.
+    /// The commands' folder. The default is a new one on the disk under test.
     pub folder: Option<PathBuf>,
     pub environment: BTreeMap<String, String>,
-    /// For each set-up, and for the service to get ready.
+    /// The time limit for each set-up, and for the service to get ready.
     pub timeout: Seconds,
     pub service: Party,
-    /// Succeeds once the service takes requests.
+    /// A command that succeeds once the service takes requests.
     pub ready: Option<String>,
-    /// Keeps the service busy.
+    /// A command that keeps the service busy.
     pub load: Option<String>,
     pub gauge: Gauge,
     pub neighbour: Party,
@@ -77,7 +77,7 @@ pub enum Gauge {
         address: String,
         body: Option<String>,
     },
-    /// With the pattern. They are the load's, or without one the service's.
+    /// The pattern that finds a latency in the load's output, or in the service's if there is no load.
     Lines(String),
     /// Each second's stall over its IOs.
     Pressure,
@@ -91,7 +91,7 @@ impl Gauge {
 }
 
 impl OwnPair {
-    /// Nothing that isobench starts gives it work, so it is idle only while it is frozen.
+    /// Such a service gets no work from anything that isobench starts, so it is idle only while it is frozen.
     pub fn drives_itself(&self) -> bool {
         self.load.is_none() && !self.gauge.is_paced()
     }
@@ -99,7 +99,7 @@ impl OwnPair {
 
 impl Pair {
     pub fn own(&self) -> Option<&OwnPair> {
-        if let Self::Own(own) = self { Some(own) } else { None }
+        if let Self::Own(pair) = self { Some(pair) } else { None }
     }
 
     pub fn name(&self) -> String {
@@ -110,7 +110,7 @@ impl Pair {
     }
 
     pub fn goes_by_pressure(&self) -> bool {
-        self.own().is_some_and(|own| own.gauge == Gauge::Pressure)
+        self.own().is_some_and(|pair| pair.gauge == Gauge::Pressure)
     }
 
     /// Whether the neighbour's throughput is its CPU time, and not its bytes.
@@ -118,7 +118,7 @@ impl Pair {
         *self == Self::Builtin(Builtin::Cpu)
     }
 
-    /// Whether it is what the neighbour has synced. A filesystem adds its own bytes, and more under some controls.
+    /// Whether the neighbour's throughput is what it synced. A filesystem adds bytes, and more under some controls.
     pub fn only_syncs(&self) -> bool {
         *self == Self::Builtin(Builtin::Fsync)
     }
@@ -127,12 +127,12 @@ impl Pair {
         *self == Self::Builtin(Builtin::Leak)
     }
 
-    /// `None` if isobench makes no requests.
+    /// The default requests a second, or `None` if isobench makes no requests.
     pub fn usual_rate(&self, method: &TrySizes) -> Option<f64> {
         match self {
             Self::Builtin(Builtin::Fsync) => Some(method.rate / 2.0),
             Self::Builtin(_) => Some(method.rate),
-            Self::Own(own) => match own.gauge {
+            Self::Own(pair) => match pair.gauge {
                 Gauge::Probe(_) => Some(PROBE_RATE),
                 Gauge::Http { .. } => Some(HTTP_RATE),
                 Gauge::Lines(_) | Gauge::Pressure => None,

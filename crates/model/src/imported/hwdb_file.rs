@@ -12,7 +12,7 @@ const SHORT_PERIOD: &str = "its latencies give iocost a period so short that a n
 #[derive(Default)]
 struct Record<'a> {
     matches: Vec<String>,
-    /// Each with its line.
+    /// Each property's line number and value.
     properties: BTreeMap<&'a str, (usize, &'a str)>,
 }
 
@@ -48,7 +48,7 @@ impl Record<'_> {
         let listed =
             self.properties.get("IOCOST_SOLUTIONS").map_or("", |(_, names)| names).split_whitespace();
         let listed: BTreeMap<String, (usize, &str)> =
-            listed.enumerate().map(|(place, name)| (suffix(name), (place, name))).collect();
+            listed.enumerate().map(|(index, name)| (suffix(name), (index, name))).collect();
         let (mut solutions, mut notes, mut has_short_period) = (Vec::new(), Vec::new(), false);
         for (property, &(line, model)) in &self.properties {
             let Some(end) = property.strip_prefix("IOCOST_MODEL_").filter(|_| !model.is_empty()) else {
@@ -65,13 +65,13 @@ impl Record<'_> {
                     values.take(key, value).map_err(failed(line))?;
                 }
             }
-            let (params, own_notes) = values.finish().map_err(failed(line))?;
+            let (params, solution_notes) = values.finish().map_err(failed(line))?;
             let unlisted = || (listed.len(), end.to_lowercase().replace('_', "-"));
-            let (place, name) =
-                listed.get(end).map_or_else(unlisted, |(place, name)| (*place, (*name).to_owned()));
-            notes.extend(own_notes.into_iter().map(|note| format!("{name}: {note}")));
+            let (index, name) =
+                listed.get(end).map_or_else(unlisted, |(index, name)| (*index, (*name).to_owned()));
+            notes.extend(solution_notes.into_iter().map(|note| format!("{name}: {note}")));
             has_short_period |= params.qos.period_warning().is_some();
-            solutions.push(((name != FASTEST, name != CAUTIOUS, place), name, params.with_safe_period()));
+            solutions.push(((name != FASTEST, name != CAUTIOUS, index), name, params.with_safe_period()));
         }
         notes.extend(has_short_period.then(|| SHORT_PERIOD.to_owned()));
         solutions.sort_by_key(|(order, ..)| *order);

@@ -8,7 +8,7 @@ use super::{DiskMatch, ImportError, MODEL_ONLY, ParameterSet};
 /// What a shell, a page or a chat puts around the words.
 const AROUND: &str = "\"'`“”‘’<>|;&()\\";
 
-/// Also after the file's name, as grep prints it.
+/// Reads `MAJOR:MINOR`, also after a file's name, as grep prints it.
 fn device_number(word: &str) -> Option<String> {
     let mut parts = word.rsplit(':').map(str::parse::<u32>);
     let (minor, major) = (parts.next()?.ok()?, parts.next()?.ok()?);
@@ -16,7 +16,7 @@ fn device_number(word: &str) -> Option<String> {
 }
 
 pub(super) fn read(text: &str) -> Result<Vec<ParameterSet>, ImportError> {
-    // With the line on which each begins. A line without a number goes on from the one before.
+    // Each disk keeps the line on which it begins. A line without a disk number continues the one before.
     let (mut disks, mut current) = (BTreeMap::<Option<String>, (usize, Values)>::new(), None);
     for (line, text) in (1..).zip(text.split_terminator('\n')) {
         let (mut named, mut is_after_value) = (None, false);
@@ -52,7 +52,7 @@ pub(super) fn read(text: &str) -> Result<Vec<ParameterSet>, ImportError> {
     disks.into_iter().map(set).collect()
 }
 
-/// As in `520 000 000` or `5 ms`.
+/// Whether `word` continues a value, as in `520 000 000` or `5 ms`.
 fn is_rest_of_value(word: &str) -> bool {
     let is_unit =
         ["k", "m", "g", "ms", "kb/s", "mb/s", "gb/s", "mib/s", "gib/s"].contains(&&*word.to_lowercase());

@@ -26,7 +26,7 @@ pub enum Form {
     ModelResult,
     Lines,
     Hwdb,
-    /// Read from the kernel.
+    /// Parameters that were read from the kernel.
     Live,
 }
 
@@ -44,14 +44,14 @@ pub enum DiskMatch {
 #[derive(Clone, Debug, PartialEq)]
 pub struct ParameterSet {
     pub disk_match: DiskMatch,
-    /// The one to prefer is first. There is at least one.
+    /// The solutions, with the preferred one first. There is at least one.
     pub solutions: Vec<(String, IocostParams)>,
-    /// What was filled in or left out in reading it.
+    /// What was filled in or left out while the set was read.
     pub notes: Vec<String>,
 }
 
 impl Form {
-    /// `None` for any other text, a result's among them.
+    /// Recognises pasted lines and hwdb files. Any other text, such as a result's, gives `None`.
     pub fn of(text: &str) -> Option<Self> {
         let start: String = text.split_whitespace().take(2).collect();
         if start.starts_with("[{") || start.starts_with("{\"") {
@@ -66,7 +66,7 @@ impl Form {
         }
     }
 
-    /// At least one set.
+    /// Returns at least one set.
     pub fn read(self, text: &str) -> Result<Vec<ParameterSet>, ImportError> {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         if self == Self::Hwdb { hwdb_file::read(&text) } else { lines::read(&text) }
@@ -98,7 +98,7 @@ impl ParameterSet {
         self.solutions.iter().find(|(name, _)| name == "naive").map(|(_, params)| params.model)
     }
 
-    /// `None` unless it names drives.
+    /// Whether the set's match lines select `drive`, or `None` if the set names no drives.
     pub fn is_named_for(&self, drive: &Drive) -> Option<bool> {
         if let DiskMatch::Names(lines) = &self.disk_match { Some(hwdb::selects(lines, drive)) } else { None }
     }

@@ -17,17 +17,17 @@ pub(super) fn parameter(key: &str) -> Option<&'static str> {
 pub(super) struct Values {
     numbers: BTreeMap<&'static str, f64>,
     has_flushes: bool,
-    strangers: BTreeSet<String>,
+    misspelt_keys: BTreeSet<String>,
 }
 
 impl Values {
-    /// Whether `key` is a parameter.
+    /// Stores the value if `key` is a parameter, and returns whether it is one.
     pub fn take(&mut self, key: &str, text: &str) -> Result<bool, String> {
         let Some(name) = parameter(key) else {
             self.has_flushes |= key == "flushiops" && text != "0";
             // A misspelt key of the QoS would otherwise be replaced by its default without a word.
             let is_near = QOS_KEYS.iter().any(|name| strsim::osa_distance(name, key) == 1);
-            self.strangers.extend(is_near.then(|| key.to_owned()));
+            self.misspelt_keys.extend(is_near.then(|| key.to_owned()));
             return Ok(false);
         };
         let has_decimals = ["rpct", "wpct", "min", "max"].contains(&name);
@@ -50,7 +50,7 @@ impl Values {
         self.numbers.is_empty()
     }
 
-    /// With a note for whatever is not as the text has it.
+    /// Returns the parameters, and a note for whatever is not as the text has it.
     pub fn finish(&self) -> Result<(IocostParams, Vec<String>), String> {
         let lacking = |names: [&'static str; 6]| -> Vec<_> {
             names.into_iter().filter(|name| !self.numbers.contains_key(name)).collect()
@@ -61,7 +61,7 @@ impl Values {
                 lacking.join(", ")
             ));
         }
-        if let Some(key) = self.strangers.first() {
+        if let Some(key) = self.misspelt_keys.first() {
             return Err(format!("{key} is not a parameter; those of the QoS are {}", QOS_KEYS.join(", ")));
         }
         let (usual, note) = match &lacking(QOS_KEYS)[..] {

@@ -24,7 +24,7 @@ pub struct Profile {
     pub slices: SliceProfile,
     #[serde(default)]
     pub search: SearchProfile,
-    /// Method 1 had none.
+    /// Method 1 had no search for the cliff.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cliff: Option<CliffProfile>,
     /// The host's MGLRU stays on.
@@ -43,7 +43,7 @@ pub struct MemoryProfile {
     pub target: Bytes,
     /// The service's `memory.low` beside the hog.
     pub protected: Bytes,
-    /// Find the available memory by sizing without a balloon, rather than by asking the kernel.
+    /// Whether the available memory is found by sizing without a balloon, rather than by asking the kernel.
     pub search_available: bool,
 }
 
@@ -90,15 +90,15 @@ pub struct ServiceProfile {
     /// The request rate under fake CPU load.
     pub rps_max: u32,
     pub calibration: Calibration,
-    /// Under fake CPU load, the share of a request's bytes that its thread holds a buffer for. Method 1
-    /// had none.
+    /// The share of a request's bytes that its thread holds a buffer for, under fake CPU load. Method 1
+    /// had no such setting.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub buffer_share: Option<f64>,
     pub sleep: Seconds,
     pub fake_hash_time: Seconds,
     pub latency_target: Seconds,
     pub data_file_size: Bytes,
-    /// Keep one service through a sweep and start each sizing from the one before. Short windows
+    /// A warm service lasts through a sweep, and each sizing starts from the one before. Short windows
     /// need this: a cold service has not filled its memory yet, and so passes at any size.
     pub warm: bool,
 }
@@ -169,7 +169,7 @@ pub struct IogenProfile {
     pub jobs: u32,
     pub depth: u32,
     pub ramp: Seconds,
-    /// Of one slice of a measurement.
+    /// The length of one slice of a measurement.
     pub duration: Seconds,
     /// The least `rlat` and `wlat`, for a disk that answers at once until it is throttled.
     pub latency_floor: Micros,
@@ -190,9 +190,9 @@ pub struct SweepProfile {
 /// How many runs of the IO generator make up one parameter of the model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SliceProfile {
-    /// This many in a row must agree.
+    /// This many slices in a row must agree.
     pub steady: u32,
-    /// Write bandwidth goes on for this many unless it falls sooner, since a cache's rate is steady too.
+    /// Write bandwidth runs for this many slices unless it falls sooner, since a cache's rate is steady too.
     pub burst: u32,
     pub most: u32,
 }
@@ -206,11 +206,11 @@ impl Default for SliceProfile {
 /// The adaptive sweep and the verification.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SearchProfile {
-    /// For all of `tune --sweep`, unless the user gives another.
+    /// The time for all of `tune --sweep`, unless the user gives another.
     pub budget: Seconds,
     /// No sizing round ends sooner, however clear its outcome.
     pub round_seconds: u32,
-    /// No footprint passes beside the hog on fewer.
+    /// No footprint passes beside the hog in fewer seconds.
     pub hog_seconds: u32,
     /// How long two weighted readers are compared.
     pub weights_time: Seconds,
@@ -225,7 +225,7 @@ impl Default for SearchProfile {
 /// The search for the cliff. Its whole window is the protection profile's `tune_seconds`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CliffProfile {
-    /// For all of `tune`, unless the user gives another.
+    /// The time for all of `tune`, unless the user gives another.
     pub budget: Seconds,
     /// How long the service must hold at a scale once the hog swaps.
     pub trial_seconds: u32,
@@ -247,7 +247,7 @@ pub struct Essentials {
     /// What a request reads and in how large chunks, how many there are, and what they log.
     load: (Bytes, u32, u32, Bytes),
     latency_target: Micros,
-    /// A sweep's gaps are counted in these.
+    /// A sweep's gaps are counted in rungs.
     rungs: u32,
 }
 
@@ -263,7 +263,7 @@ impl Profile {
         }
     }
 
-    /// For where the memory profile is judged apart, as it is for resctl-bench's results.
+    /// Leaves out the standard profile's memory, where that is judged apart, as it is for resctl-bench's results.
     pub fn essentials_for_any_memory(&self) -> Essentials {
         let all = self.essentials();
         Essentials { memory: all.memory.filter(|_| !self.name.is_standard()), ..all }

@@ -118,7 +118,7 @@ impl Profile {
         }
     }
 
-    /// Scaled so that the emulated disk turns the service's memory over in about ten seconds, as an
+    /// The lab's sizes make the emulated disk turn the service's memory over in about ten seconds, as an
     /// SSD does at profile 16, with requests cheap enough for an emulated CPU.
     fn lab() -> Self {
         Self {
@@ -141,7 +141,7 @@ impl Profile {
                     max_rps: Some(200),
                     ..Self::standard().service.calibration
                 },
-                // Its long sleeps take so many threads that whole buffers would fill a third of its memory.
+                // The lab's long sleeps take so many threads that whole buffers would fill a third of its memory.
                 buffer_share: Some(0.125),
                 sleep: Seconds::millis(150.0),
                 fake_hash_time: Seconds::millis(15.0),

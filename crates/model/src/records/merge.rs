@@ -6,9 +6,9 @@ use crate::spec::Kind;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct MergeRecord {
-    /// One for each merged job, in order.
+    /// One entry for each merged job, in order.
     pub merges: Vec<MergeEntry>,
-    /// Absent in resctl-bench's files.
+    /// resctl-bench's files have no verdicts.
     #[serde(default)]
     pub verdicts: Vec<SourceFate>,
 }
@@ -32,7 +32,7 @@ pub struct MergeId {
     #[serde(with = "crate::absent")]
     pub mem_profile: Option<u32>,
     pub storage_model: Option<String>,
-    /// `None` where firmware versions were pooled, as they always were in 2.1.
+    /// The firmware, or `None` where its versions were pooled, as they always were in 2.1.
     pub storage_fwver: Option<String>,
     /// The sweep's properties.
     pub classifier: Option<String>,
@@ -52,9 +52,9 @@ pub struct SourceFate {
     pub id: Option<String>,
     pub fate: Fate,
     pub reason: String,
-    /// For a kept source, the place in `merges` of the job that it went into.
+    /// The index in `merges` of the job that a kept source went into.
     pub group: Option<usize>,
-    /// For a kept source, what its vrates were multiplied by.
+    /// The factor by which a kept source's vrates were multiplied.
     pub vrate_factor: Option<f64>,
 }
 
@@ -62,9 +62,9 @@ pub struct SourceFate {
 #[serde(rename_all = "lowercase")]
 pub enum Fate {
     Kept,
-    /// Sound, but a duplicate or not comparable with those kept.
+    /// The source is sound, but a duplicate or not comparable with those kept.
     Dropped,
-    /// Not to be trusted.
+    /// The source is not to be trusted.
     Rejected,
 }
 
@@ -113,7 +113,7 @@ pub struct Pool {
     pub runs: Vec<String>,
     pub firmwares: Vec<String>,
     pub warnings: Vec<String>,
-    /// A merge of format 1 stores these only as warnings, from which they are read.
+    /// A merge of format 1 stores its failures only as warnings, from which they are read.
     #[serde(skip)]
     pub failures: Vec<PooledFailure>,
 }

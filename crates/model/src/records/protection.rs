@@ -71,7 +71,7 @@ pub struct HogTuneRecord {
     pub isol_pct: Percentile,
     #[serde(default = "HogTuneRecord::default_isol_thr")]
     pub isol_thr: f64,
-    /// The run that passed, or else the last one that was seen through.
+    /// The run that passed, or else the last one that ran to its end.
     pub final_run: Option<HogRecord>,
     pub final_size: Option<Bytes>,
 }
@@ -126,7 +126,7 @@ pub struct HogResult {
     pub hog_periods: Vec<Span>,
     pub vrate: f64,
     pub vrate_stdev: f64,
-    /// These four are device time at vrate 100.
+    /// These four fields are device time at vrate 100.
     pub io_usage: Seconds,
     pub io_unused: Seconds,
     pub hog_io_usage: Seconds,

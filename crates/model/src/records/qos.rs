@@ -16,7 +16,7 @@ pub struct QosRecord {
     #[serde(with = "crate::absent")]
     pub mem_profile: Option<u32>,
     pub dither_dist: Option<f64>,
-    /// `None` for a probe that was skipped or failed. Empty until the sweep ends.
+    /// The probes, with `None` for one that was skipped or failed. The list is empty until the sweep ends.
     pub runs: Vec<Option<QosRun>>,
     /// The probes of an unfinished sweep.
     pub inc_runs: Vec<QosRun>,
@@ -54,14 +54,13 @@ pub struct QosRunResult {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TuneRecord {
     pub qos_props: Vec<PropGroup>,
-    /// Whether those are resctl-bench's default sweep.
+    /// Whether `qos_props` are resctl-bench's default sweep.
     pub dfl_qos: bool,
     #[serde(rename = "isobench", default, skip_serializing_if = "Option::is_none")]
     pub extension: Option<Extension>,
 }
 
 impl QosRecord {
-    /// With no probes yet.
     pub fn new(base: IocostParams, extension: Extension) -> Self {
         let mem_profile = extension.origin.profile.memory.gib;
         let (runs, inc_runs) = Default::default();

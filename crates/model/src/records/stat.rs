@@ -13,7 +13,7 @@ pub struct ResourceStat {
     pub cpu_util: Dist,
     pub cpu_sys: Dist,
     pub mem_bytes: Dist,
-    /// Absent before 2.2.
+    /// resctl-bench did not record swap before 2.2.
     #[serde(default)]
     pub swap_bytes: Dist,
     pub io_util: Dist,
@@ -23,7 +23,7 @@ pub struct ResourceStat {
     pub psi_io: SomeFull<Dist>,
     pub mem_stat: StatTable,
     pub io_stat: StatTable,
-    /// Filled for the root only.
+    /// Only the root cgroup has these statistics.
     pub vmstat: StatTable,
 }
 

@@ -22,13 +22,13 @@ pub struct UdevNames {
 }
 
 impl UdevNames {
-    /// As udev passes on sysfs attributes: a space in front stays.
+    /// Spells the names as udev passes on sysfs attributes: a space in front stays.
     pub fn of_nvme(model: &str, firmware: &str) -> Self {
         let spell = |text: &str| spell(text.trim_end(), "/ $%?,");
         Self { model: spell(model), firmware: spell(firmware) }
     }
 
-    /// As udev's `ata_id` and `scsi_id` spell them.
+    /// Spells the names as udev's `ata_id` and `scsi_id` do.
     pub fn of_ata(model: &str, firmware: &str) -> Self {
         let spell = |text: &str| spell(&text.split_ascii_whitespace().collect::<Vec<_>>().join("_"), "");
         Self { model: spell(model), firmware: spell(firmware) }
@@ -64,7 +64,7 @@ pub struct Drive {
 pub enum Likeness {
     /// The same model, or the very same disk.
     Same,
-    /// Nothing sets them apart, but their name identifies nothing. Only their speed can tell.
+    /// Nothing sets the drives apart, but their name identifies nothing. Only their speed can tell.
     Unknown,
     OtherSize,
     OtherModel,
@@ -90,7 +90,7 @@ impl Drive {
         self.udev.as_ref().filter(|_| self.is_scsi())
     }
 
-    /// SATA and USB drives are too, to the kernel.
+    /// SATA and USB drives are SCSI drives too, to the kernel.
     fn is_scsi(&self) -> bool {
         self.device.starts_with("sd")
     }
@@ -127,17 +127,17 @@ impl Drive {
         }
     }
 
-    /// Whatever its size.
+    /// Whether both drives are one model, whatever their sizes.
     pub fn is_same_model(&self, other: &Self) -> bool {
         self.name_identifies() && other.name_identifies() && self.shares_name_with(other)
     }
 
-    /// Whether only a part of its firmware's name is known, and perhaps of its model's.
+    /// Whether only a part of the firmware's name is known, and perhaps of the model's.
     pub fn has_short_names(&self) -> bool {
         self.is_scsi() && self.udev.is_none()
     }
 
-    /// A name that was cut at a space has lost that too.
+    /// A name that was cut at a space has lost the space too, and so is one character shorter.
     pub fn model_may_be_cut(&self) -> bool {
         self.has_short_names() && self.sysfs_model.trim_end().len() >= SCSI_MODEL_CHARS - 1
     }
@@ -148,7 +148,7 @@ impl Drive {
         self.udev.clone().unwrap_or_else(|| derive(&self.sysfs_model, &self.sysfs_firmware))
     }
 
-    /// Each pair of names under which it may be looked up.
+    /// Each pair of names under which the drive may be looked up.
     pub fn spellings(&self) -> Vec<UdevNames> {
         let trimmed = UdevNames { model: self.model().to_owned(), firmware: self.firmware().to_owned() };
         let mut spellings = vec![trimmed, self.udev_names()];
@@ -170,11 +170,11 @@ impl Drive {
 
     /// A merge of several firmware versions lists them with commas.
     pub fn covers_firmware_of(&self, other: &Self) -> bool {
-        let (own, theirs) = match self.has_short_names() || other.has_short_names() {
+        let (firmware, theirs) = match self.has_short_names() || other.has_short_names() {
             true => (self.sysfs_firmware.trim(), other.sysfs_firmware.trim()),
             false => (self.firmware(), other.firmware()),
         };
-        own == theirs || own.split(',').any(|each| each == theirs)
+        firmware == theirs || firmware.split(',').any(|each| each == theirs)
     }
 
     pub fn short_names_warning(&self) -> Option<String> {
