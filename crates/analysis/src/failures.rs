@@ -13,29 +13,29 @@ const SAME_SCALE: f64 = 1e-6;
 pub enum Cause {
     /// The hog disturbed the service, or the weights did not hold. So they would at any higher scale.
     TooGenerous,
-    /// So it would be at any lower scale.
+    /// The service was starved of IO, as it would be at any lower scale.
     Starved,
-    /// It says nothing of other scales.
+    /// The failure says nothing of other scales.
     Other,
 }
 
 #[derive(Clone, Debug)]
 pub struct Failure {
-    /// The highest share of the base model that it allowed.
+    /// The highest share of the base model that the failed parameters allowed.
     pub scale: f64,
     pub cause: Cause,
     /// The names of the checks that failed, in words.
     pub checks: String,
-    /// `None` where a merge of format 1 kept only a warning.
+    /// The parameters are unknown where a merge of format 1 kept only a warning.
     params: Option<IocostParams>,
 }
 
-/// Those on the result's own drive that no later verification of the same parameters has overruled.
+/// The failures on the result's own drive that no later verification of the same parameters has overruled.
 pub fn standing(measured: &Measurements, verifications: &[Verification]) -> Vec<Failure> {
     let decisive: Vec<&Verification> =
         verifications.iter().filter(|each| !each.is_elsewhere && each.is_decisive()).collect();
-    let stands = |(place, tried): &(usize, &&Verification)| {
-        !tried.passed() && decisive[place + 1..].iter().all(|later| !later.params.is_alike(tried.params))
+    let stands = |(index, tried): &(usize, &&Verification)| {
+        !tried.passed() && decisive[index + 1..].iter().all(|later| !later.params.is_alike(tried.params))
     };
     let failure = |(_, failed): (usize, &&Verification)| Failure {
         scale: failed.scale_of(measured.base.model) * (failed.params.qos.max / 100.0),
@@ -68,7 +68,7 @@ impl Failure {
             }
     }
 
-    /// What it says against a solution that it rules out, after that solution's name.
+    /// What this failure says against a solution that it rules out. It reads after that solution's name.
     pub fn against(&self, solution: &Solution) -> String {
         let Self { checks, .. } = self;
         let scale = format!("{:.1}%", 100.0 * self.scale);
@@ -87,7 +87,7 @@ impl Failure {
     }
 }
 
-/// Each once and oldest first, with its scale as a share of `base`.
+/// Lists each verification once, oldest first, with its scale as a share of `base`.
 pub fn gather<'a>(all: impl Iterator<Item = &'a Verification>, base: Model) -> Vec<Verification> {
     let mut gathered: Vec<Verification> = Vec::new();
     for verification in all {
@@ -95,7 +95,7 @@ pub fn gather<'a>(all: impl Iterator<Item = &'a Verification>, base: Model) -> V
             gathered.push(Verification { scale_factor: verification.scale_of(base), ..verification.clone() });
         }
     }
-    // Of two at one time, the failure has the last word.
+    // A failure sorts after a pass of the same time, and so has the last word.
     gathered.sort_by_key(|verification| (verification.period.1, !verification.passed()));
     gathered
 }

@@ -7,11 +7,11 @@ const PAGE_BYTES: f64 = 4096.0;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Price {
-    /// Of what the disk did with iocost off, under `load`.
+    /// The share that is lost of what the disk did with iocost off, under `load`.
     pub share: f64,
-    /// `None` where no load loses more than the scale itself takes from all.
+    /// No load is named where none loses more than the scale itself takes from all.
     pub load: Option<String>,
-    /// Where no IO size between the smallest and the largest was measured, the most that one can lose.
+    /// The most that any IO size can lose, where none between the smallest and the largest was measured.
     pub bound: Option<f64>,
 }
 

@@ -7,7 +7,7 @@ pub fn mean(values: &[f64]) -> f64 {
     values.iter().sum::<f64>() / values.len().max(1) as f64 + 0.0
 }
 
-/// Divides by n − 1.
+/// The sample deviation, which divides by n − 1.
 pub fn stdev(values: &[f64]) -> f64 {
     let mean = mean(values);
     let squares = values.iter().fold(0.0, |sum, value| sum + (value - mean).powi(2));
@@ -40,7 +40,7 @@ pub fn dist(values: impl IntoIterator<Item = f64>, keys: &[Percentile]) -> Dist 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Trend {
     pub mean: f64,
-    /// From one value to the next.
+    /// The change from one value to the next.
     pub slope: f64,
     pub residuals: Vec<f64>,
 }

@@ -66,7 +66,7 @@ impl Intake {
         Ok(Self { known: source::read_all(&root, None)?.0, root, waivers, _lock: lock })
     }
 
-    /// Returns where it was filed, and what its submitter should know.
+    /// Returns where the result was filed, and what its submitter should know.
     pub fn add(&mut self, submitted: &Path) -> Result<(PathBuf, Vec<String>), Refusal> {
         let file = ResultFile::open(submitted)?;
         if let Some(job) = file.jobs.iter().find(|job| !job.is_finished()) {
@@ -90,13 +90,13 @@ impl Intake {
         let jobs = file.jobs.iter().map(&mut read).collect::<Result<_, _>>()?;
         drop(file);
         let (packed, run) = (pack(submitted, scrubbed(jobs)?)?, &sources[0].run);
-        let place = layout::index_of(run.release(), run.drive.model(), &packed);
+        let relative = layout::result_path(run.release(), run.drive.model(), &packed);
         warnings.extend(run.drive.short_names_warning());
-        layout::make_folders(&self.root, place.parent().unwrap_or(&place))?;
-        let path = self.root.join(&place);
+        layout::make_folders(&self.root, relative.parent().unwrap_or(&relative))?;
+        let path = self.root.join(&relative);
         store::replace_unfollowed(&path, |out| out.write_all(&packed))?;
         for source in &mut sources {
-            source.run.source.file = place.to_string_lossy().into_owned();
+            source.run.source.file = relative.to_string_lossy().into_owned();
         }
         self.known.extend(sources);
         Ok((path, warnings))
@@ -109,7 +109,7 @@ impl Intake {
         let holders: Vec<_> = known().filter(|known| known.overlaps(run) || run.overlaps(known)).collect();
         // The same run is filed again if it has since been verified, or a failure would never be heard of.
         let is_filed =
-            |own| holders.iter().flat_map(|it| &it.result.verifications).any(|it| it.is_copy_of(own));
+            |verification| holders.iter().flat_map(|it| &it.result.verifications).any(|it| it.is_copy_of(verification));
         if let Some(holder) = holders.first().filter(|_| run.result.own_verifications().all(is_filed)) {
             return Err(Refusal::Duplicate(holder.source.file.clone()));
         }

@@ -23,7 +23,7 @@ use crate::{DbError, layout};
 
 pub struct Catalog {
     pub(crate) root: PathBuf,
-    /// By model and firmware.
+    /// The drives, sorted by model and firmware.
     pub(crate) drives: Vec<Merged>,
     sources: Vec<Listing>,
 }
@@ -33,7 +33,7 @@ pub(crate) struct Merged {
     /// A `merge-info` job, then the solved one.
     pub jobs: Vec<Job>,
     pub safe_solutions: BTreeMap<String, Solution>,
-    /// Those of its warnings that the result itself does not hold.
+    /// The entry's warnings that the result itself does not hold.
     pub cautions: Vec<String>,
     standing: Standing,
 }
@@ -55,9 +55,9 @@ impl Catalog {
             by_drive.entry(key_of(&source.run.drive)).or_default().push(source);
         }
         let mut drives = Vec::new();
-        let comparisons: Vec<_> = by_drive.into_values().collect();
+        let groups: Vec<_> = by_drive.into_values().collect();
         for (winner, listings) in
-            comparisons.into_par_iter().map(|rivals| decide(rivals, solve)).collect::<Vec<_>>()
+            groups.into_par_iter().map(|rivals| decide(rivals, solve)).collect::<Vec<_>>()
         {
             drives.extend(winner);
             sources.extend(listings);
@@ -242,8 +242,8 @@ fn cautions(drive: &Drive, kept: &[&Source]) -> Vec<String> {
     let odd_size = kept
         .iter()
         .map(|source| &source.run.drive)
-        .find(|own| own.differs_in_size(drive))
-        .map(|own| own.size);
+        .find(|other| other.differs_in_size(drive))
+        .map(|other| other.size);
     let mixed = odd_size
         .map(|odd| format!("its runs are of drives of {} and {odd}, which may differ in speed", drive.size));
     drive.short_names_warning().into_iter().chain(mixed).collect()

@@ -18,7 +18,7 @@ use crate::{DbError, unwritable};
 pub const PUBLIC_URL: &str = "https://github.com/iocost-benchmark/iocost-benchmarks.git";
 const IN_CACHE: &str = "isobench/database";
 
-fn own_folder() -> Option<PathBuf> {
+fn cache_folder() -> Option<PathBuf> {
     Some(etcetera::choose_base_strategy().ok()?.cache_dir().join(IN_CACHE))
 }
 
@@ -33,16 +33,16 @@ fn folder_before_sudo() -> Option<PathBuf> {
 
 /// The build that [`fetch`] left, if any.
 pub fn fetched() -> Option<PathBuf> {
-    own_folder().into_iter().chain(folder_before_sudo()).find(|folder| is_output(folder))
+    cache_folder().into_iter().chain(folder_before_sudo()).find(|folder| is_output(folder))
 }
 
-/// If it fails, an earlier build stays as it is.
+/// A fetch that fails leaves an earlier build as it is.
 pub fn fetch(url: &str, solve: Solve) -> Result<(PathBuf, Index), DbError> {
-    let folder = own_folder().ok_or(DbError::NoCache)?;
+    let folder = cache_folder().ok_or(DbError::NoCache)?;
     fs::create_dir_all(&folder).map_err(unwritable(&folder))?;
     let checkout = folder.with_extension("checkout");
     let _lock = WriteLock::take(&checkout)?;
-    // One that was cut off has left its checkout.
+    // A fetch that was cut off has left its checkout.
     let _ = fs::remove_dir_all(&checkout);
     let built = clone(url, &checkout).and_then(|()| match Catalog::read(&checkout, solve, None) {
         Err(DbError::Empty { .. }) => Err(DbError::EmptyClone(url.to_owned())),

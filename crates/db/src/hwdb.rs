@@ -1,4 +1,4 @@
-//! `90-iocost-tune.hwdb`.
+//! Writes `90-iocost-tune.hwdb`.
 //!
 //! A lookup collects the properties of every entry that matches, and a later one overrides an earlier.
 
@@ -36,15 +36,15 @@ pub fn render(drives: &[Merged], options: HwdbOptions) -> String {
     let mut ranked: Vec<(usize, &Merged)> = drives.iter().enumerate().collect();
     ranked.sort_by_key(|(_, drive)| drive.entry.rank);
     let (mut taken, mut records) = (BTreeSet::new(), Vec::new());
-    for (place, drive) in ranked {
+    for (index, drive) in ranked {
         let general = options.any_firmware.then(|| Record::of(drive, false, options, &mut taken));
         let mut exact = Record::of(drive, true, options, &mut taken);
         if options.any_firmware {
             exact.blank_what_it_lacks(drive, drives);
         }
         records
-            .extend(general.filter(|record| !record.keys.is_empty()).map(|record| ((false, place), record)));
-        records.push(((true, place), exact));
+            .extend(general.filter(|record| !record.keys.is_empty()).map(|record| ((false, index), record)));
+        records.push(((true, index), exact));
     }
     records.sort_by_key(|(order, _)| *order);
     records.iter().fold(HEAD.to_owned(), |text, (_, record)| text + "\n" + &record.text())
@@ -72,7 +72,7 @@ pub fn without_entry(drives: &[Merged], options: HwdbOptions) -> Vec<(String, St
 }
 
 impl Record {
-    /// It gets the keys that no better entry has `taken`.
+    /// A record gets the keys that no better entry has `taken`.
     fn of(drive: &Merged, by_firmware: bool, options: HwdbOptions, taken: &mut BTreeSet<String>) -> Self {
         let entry = &drive.entry;
         let barrier = barrier(drive, by_firmware, options);
@@ -87,7 +87,7 @@ impl Record {
         Self { notes, keys, properties: properties_of_all(&drive.safe_solutions) }
     }
 
-    /// Otherwise a solution of another firmware's would show through from the model's general entry.
+    /// Without blanks, another firmware's solution would show through from the model's general entry.
     fn blank_what_it_lacks(&mut self, drive: &Merged, all: &[Merged]) {
         let model = drive.entry.drive.udev_names().model;
         let siblings = all.iter().filter(|other| other.entry.drive.udev_names().model == model);
@@ -96,7 +96,7 @@ impl Record {
             .flat_map(|sibling| properties_of_all(&sibling.safe_solutions))
             .filter_map(blank)
             .collect();
-        lacking.retain(|name| !self.properties.iter().any(|own| own.starts_with(name)));
+        lacking.retain(|name| !self.properties.iter().any(|property| property.starts_with(name)));
         self.properties.extend(lacking);
     }
 

@@ -20,7 +20,7 @@ pub const FORMAT_VERSION: u32 = 1;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Index {
     pub format_version: u32,
-    /// By model and firmware.
+    /// The drives, sorted by model and firmware.
     pub drives: Vec<DriveEntry>,
     pub sources: Vec<Listing>,
 }
@@ -28,12 +28,12 @@ pub struct Index {
 /// One model with one firmware.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DriveEntry {
-    /// Names its files in a build.
+    /// The name of the entry's files in a build.
     pub id: String,
     pub model: String,
     pub firmware: String,
     pub drive: Drive,
-    /// Of the entries that fit a disk, the one with the least serves it.
+    /// A disk is served by the entry of least rank among those that fit it.
     pub rank: usize,
     pub method: String,
     pub provenance: Provenance,
@@ -52,10 +52,10 @@ pub struct DriveEntry {
     #[serde(default)]
     pub too_few_points: bool,
     pub recommended: Option<String>,
-    /// Of the recommended solution.
+    /// What the recommended solution is worth.
     #[serde(default)]
     pub worth: Option<Worth>,
-    /// Only those that are safe to apply.
+    /// Only the solutions that are safe to apply.
     pub solutions: BTreeMap<String, Offer>,
     pub warnings: Vec<String>,
     /// The match lines of an entry that comes from an hwdb file, and not from results.
@@ -67,7 +67,7 @@ pub struct DriveEntry {
 pub struct Offer {
     pub model: Model,
     pub qos: Qos,
-    /// Only an hwdb entry may leave it unknown.
+    /// Only an hwdb entry may leave the scale unknown.
     pub scale_factor: Option<f64>,
     pub scale_interval: Option<(f64, f64)>,
     pub verdict: Option<Certainty>,
@@ -94,7 +94,7 @@ impl Offer {
         IocostParams { model: self.model, qos: self.qos }.with_safe_period()
     }
 
-    /// What a disk has to read for this to fit it.
+    /// How fast a disk has to read for this offer to fit it.
     pub fn expected(&self) -> Expected {
         self.scale_factor
             .map_or(Expected::AtLeast(self.model), |scale| Expected::Peak(self.model.scaled(scale.recip())))
@@ -104,7 +104,7 @@ impl Offer {
         self.scale_interval.map(|(low, high)| format!("{:.1}-{:.1}%", 100.0 * low, 100.0 * high))
     }
 
-    /// Its scale, and how sure that is.
+    /// The offer's scale, and how sure that is.
     pub fn assurance(&self) -> String {
         let interval = self.interval().map(|interval| format!(" ({interval})"));
         let verdict = self.verdict.as_ref().map(|verdict| format!(", {verdict}"));
@@ -124,7 +124,7 @@ impl DriveEntry {
         Some((name, self.solutions.get(name)?))
     }
 
-    /// In a few words, if it recommends nothing.
+    /// A few words on why, if the entry recommends nothing.
     pub fn lack(&self) -> Option<&'static str> {
         match self.recommendation() {
             Some(_) => None,
@@ -138,7 +138,7 @@ impl DriveEntry {
         MeasuredOn { warnings: self.warnings.clone(), ..MeasuredOn::new(self.provenance, self.drive.clone()) }
     }
 
-    /// Where its figures come from.
+    /// Where the entry's figures come from.
     pub fn basis(&self) -> String {
         if !self.hwdb_lines.is_empty() {
             return "from an hwdb file".to_owned();
@@ -151,11 +151,11 @@ impl DriveEntry {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Listing {
-    /// Relative to the database.
+    /// The path, relative to the database.
     pub file: String,
     pub fate: Fate,
     pub reason: String,
-    /// The `id` of the entry that it went into.
+    /// The `id` of the entry that the file went into.
     pub drive: Option<String>,
 }
 

@@ -24,7 +24,7 @@ pub struct Contents {
 }
 
 impl Contents {
-    /// Without what a build wrote, or is about to write to `output`.
+    /// The walk leaves out what a build wrote, or is about to write to `output`.
     pub fn of(root: &Path, output: Option<&Path>) -> Result<Self, DbError> {
         let mut contents = Self::default();
         let walked = contents.walk(root, Path::new(""), output);
@@ -61,8 +61,8 @@ impl Contents {
 
 /// One harmless part of a path or an address, whatever `text` holds.
 pub fn safe_name(text: &str) -> String {
-    let kept = |(place, c): (usize, char)| match c {
-        _ if c.is_ascii_alphanumeric() || (place > 0 && ".-+".contains(c)) => c,
+    let kept = |(index, c): (usize, char)| match c {
+        _ if c.is_ascii_alphanumeric() || (index > 0 && ".-+".contains(c)) => c,
         _ => '_',
     };
     let name: String = text.chars().take(MAX_NAME_CHARS).enumerate().map(kept).collect();
@@ -73,8 +73,8 @@ pub fn md5(bytes: &[u8]) -> String {
     Md5::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// Relative to the root.
-pub fn index_of((major, minor): (u32, u32), model: &str, packed: &[u8]) -> PathBuf {
+/// Where a result is filed, relative to the root.
+pub fn result_path((major, minor): (u32, u32), model: &str, packed: &[u8]) -> PathBuf {
     [format!("{major}.{minor}"), safe_name(model), format!("result-{}.json.gz", md5(packed))].iter().collect()
 }
 
@@ -94,7 +94,7 @@ pub fn make_folders(root: &Path, relative: &Path) -> Result<(), DbError> {
 pub const HWDB_FILE: &str = "90-iocost-tune.hwdb";
 pub const INDEX_FILE: &str = "index.json";
 pub const SITE_FILE: &str = "index.html";
-/// Written before all else, so that a build which was cut off is known as one.
+/// This mark is written before all else, so that a build which was cut off is known as one.
 pub const BUILD_MARK: &str = ".built-by-isobench";
 pub const DRIVES_FOLDER: &str = "drives";
 
@@ -114,7 +114,7 @@ mod tests {
     #[test]
     fn a_result_goes_where_iocost_benchmarks_would_put_it() {
         assert_eq!(
-            index_of((2, 2), "Patriot M.2 P300-1", b"abc"),
+            result_path((2, 2), "Patriot M.2 P300-1", b"abc"),
             Path::new("2.2/Patriot_M.2_P300-1/result-900150983cd24fb0d6963f7d28e17f72.json.gz")
         );
     }

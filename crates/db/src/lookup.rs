@@ -38,7 +38,7 @@ pub enum Query<'a> {
 
 #[derive(Serialize)]
 pub struct Answer<'a> {
-    /// `None` for a typed name.
+    /// A typed name has no device.
     pub device: Option<String>,
     pub model: String,
     pub firmware: Option<String>,
@@ -87,21 +87,21 @@ impl Directory {
     /// One answer, or for a name without a firmware one for each that is known. A name that no model has
     /// finds those that have its words.
     pub fn find(&self, query: &Query<'_>, any_firmware: bool) -> Vec<Answer<'_>> {
-        let mut of_model: Vec<&DriveEntry> =
+        let mut same_model: Vec<&DriveEntry> =
             self.index.drives.iter().filter(|entry| query.is_model(entry)).collect();
-        if let (Query::Named { model, .. }, []) = (query, &of_model[..]) {
-            of_model.extend(self.index.drives.iter().filter(|entry| has_words(&entry.model, model)));
+        if let (Query::Named { model, .. }, []) = (query, &same_model[..]) {
+            same_model.extend(self.index.drives.iter().filter(|entry| has_words(&entry.model, model)));
         }
-        of_model.sort_by_key(|entry| entry.rank);
+        same_model.sort_by_key(|entry| entry.rank);
         let mut exact: Vec<&DriveEntry> =
-            of_model.iter().copied().filter(|entry| query.is_firmware(entry)).collect();
+            same_model.iter().copied().filter(|entry| query.is_firmware(entry)).collect();
         if matches!(query, Query::Disk(_)) {
             exact.truncate(1);
         }
         let others =
-            || of_model.iter().map(|entry| format!("{:?}", entry.firmware)).collect::<Vec<_>>().join(", ");
+            || same_model.iter().map(|entry| format!("{:?}", entry.firmware)).collect::<Vec<_>>().join(", ");
         // Where a name may be cut, only the firmware tells an 860 EVO from an 860 QVO.
-        match of_model.iter().find(|entry| !entry.drive.model_may_be_cut()) {
+        match same_model.iter().find(|entry| !entry.drive.model_may_be_cut()) {
             _ if !exact.is_empty() => {
                 exact.into_iter().map(|entry| query.answer(Some(entry), None)).collect()
             }

@@ -13,11 +13,11 @@ use crate::words::has_words;
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
     pub least_verdict: Option<Certainty>,
-    /// One that names a model goes before one that does not, and a later one before an earlier.
+    /// A choice that names a model goes before one that does not, and a later one before an earlier.
     pub choices: Vec<Choice>,
 }
 
-/// `SOLUTION`, or `MODEL=SOLUTION`.
+/// A choice is written `SOLUTION`, or `MODEL=SOLUTION`.
 #[derive(Clone, Debug)]
 pub struct Choice {
     pub model: Option<String>,

@@ -14,7 +14,7 @@ use crate::layout::{BUILD_MARK, DRIVES_FOLDER, HWDB_FILE, INDEX_FILE, SITE_FILE}
 use crate::{DbError, layout, site, unwritable};
 
 impl DriveEntry {
-    /// Its merged result, relative to a build.
+    /// The path of the entry's merged result, relative to a build.
     pub fn result_file(&self) -> String {
         self.file("json.gz")
     }
@@ -37,7 +37,7 @@ pub struct Output {
 }
 
 impl Output {
-    /// Without `force`, it replaces only what an earlier build wrote.
+    /// Without `force`, a build replaces only what an earlier build wrote.
     pub fn claim(folder: &Path, catalog: &Catalog, force: bool) -> Result<Self, DbError> {
         if let (Ok(root), Ok(out)) = (catalog.root.canonicalize(), folder.canonicalize())
             && root.starts_with(out)

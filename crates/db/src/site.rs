@@ -32,7 +32,7 @@ struct Row<'a> {
     stand_in: Option<&'static str>,
 }
 
-/// Empty where a drive has none.
+/// A figure is empty where a drive lacks it.
 #[derive(Default)]
 struct Figure {
     sort_by: String,

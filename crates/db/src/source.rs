@@ -20,10 +20,10 @@ use crate::DbError;
 use crate::index::Listing;
 use crate::layout::Contents;
 
-/// No standard gives a model more than 40.
+/// No standard gives a model's name more than 40 characters.
 const MAX_NAME_CHARS: usize = 128;
 const RESCTL_BENCH_RELEASES: [(u32, u32); 2] = [(2, 1), (2, 2)];
-/// More would multiply the memory that the largest file takes.
+/// Reading more files at once would multiply the memory that the largest file takes.
 const FILES_AT_ONCE: usize = 2;
 
 #[derive(Debug, thiserror::Error)]
@@ -58,7 +58,7 @@ pub enum Objection {
     Judge(#[from] Refusal),
 }
 
-/// The least is preferred.
+/// The method that sorts first is preferred.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Method {
     Isobench(Reverse<u32>),
@@ -98,7 +98,7 @@ pub struct Source {
 }
 
 impl Source {
-    /// At least one.
+    /// The file's sources, of which there is at least one.
     pub fn all_in(name: &str, file: &ResultFile) -> Result<Vec<Self>, Objection> {
         let is_merge = file.jobs.iter().any(|job| job.spec().kind == Kind::MergeInfo);
         let sources = file
@@ -143,7 +143,7 @@ impl Source {
         }
     }
 
-    /// Such a run would outrank every real one.
+    /// A run by an unknown method would outrank every real one.
     fn unknown_method(&self) -> Option<String> {
         let Some(version) = self.run.method_version() else {
             // A part without a version is 0.0.
@@ -158,7 +158,7 @@ impl Source {
         (!(1..=METHOD_VERSION).contains(&version)).then(|| format!("isobench method {version}"))
     }
 
-    /// What the judge says of filing it.
+    /// What stands against filing this run.
     pub fn safety_report(&self) -> SafetyReport {
         IntendedUse::Database(&MeasuredOn::of(&self.job), self.run.model()).safety_report()
     }

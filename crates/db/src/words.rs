@@ -10,9 +10,9 @@ fn words(text: &str) -> Vec<String> {
 
 /// A number has to be whole, and a word may be cut short: `WD` is in `WDC`, but `100` is not in `1000`.
 pub fn has_words(name: &str, typed: &str) -> bool {
-    let (own, typed) = (words(name), words(typed));
+    let (name_words, typed) = (words(name), words(typed));
     let is_there = |word: &String| {
-        own.iter().any(|own| own == word || (own.starts_with(word) && word.starts_with(char::is_alphabetic)))
+        name_words.iter().any(|known| known == word || (known.starts_with(word) && word.starts_with(char::is_alphabetic)))
     };
     !typed.is_empty() && typed.iter().all(is_there)
 }

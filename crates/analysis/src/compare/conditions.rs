@@ -15,7 +15,7 @@ use crate::compare::Class;
 
 pub fn of(main: &Job, profile: &Profile, sweep: Option<&TuneResult>, jobs: &[&Job]) -> Vec<Condition> {
     let (sysinfo, origin, provenance) = (&main.sysinfo, main.origin(), main.provenance());
-    let mut all = sysinfo.sysreqs_report.as_ref().map(of_machine).unwrap_or_default();
+    let mut all = sysinfo.sysreqs_report.as_ref().map(machine_conditions).unwrap_or_default();
     all.extend(
         origin.and_then(|origin| origin.host.as_ref()).map(|host| Condition::new("filesystem", Caveat, host)),
     );
@@ -47,7 +47,7 @@ pub fn of(main: &Job, profile: &Profile, sweep: Option<&TuneResult>, jobs: &[&Jo
     all
 }
 
-pub(crate) fn of_machine(system: &SystemReport) -> Vec<Condition> {
+pub(crate) fn machine_conditions(system: &SystemReport) -> Vec<Condition> {
     // The kernel's own reservations move the total a little.
     let memory_class = (4.0 * system.total_memory.as_f64().log2()).round().to_string();
     let mut all = Vec::from([

@@ -23,13 +23,13 @@ use crate::tune::{Scatter, step_at};
 
 type Figure = (Metric, Estimate);
 
-/// These reach either way, as shares of the value.
+/// Each noise is the half-width of a range, as a share of the value.
 const READ_NOISE: f64 = 0.06;
 const WRITE_NOISE: f64 = 0.12;
-/// It depends on how full the drive's write cache was.
+/// Write bandwidth depends on how full the drive's write cache was.
 const WRITE_BANDWIDTH_NOISE: f64 = 0.22;
 const LATENCY_NOISE: f64 = 0.2;
-/// In deviations, for a 90% interval.
+/// The half-width of a 90% interval, in standard deviations.
 const Z: f64 = 1.645;
 /// Seconds beside a hog follow each other closely, so a run counts as this many independent ones.
 const INDEPENDENT_SECONDS: f64 = 10.0;
@@ -37,7 +37,6 @@ const LEAST_ISOL_NOISE: f64 = 0.015;
 const LEAST_IMPACT_NOISE: f64 = 0.05;
 /// One stretch of a curve rests on about this share of its samples.
 const LOCAL_SHARE: f64 = 1.0 / 3.0;
-pub const FULL_SPEED: f64 = 100.0;
 
 const MODEL_LABELS: [&str; 6] = [
     "read bandwidth",
@@ -80,8 +79,8 @@ fn parameters(model: Model) -> impl Iterator<Item = (&'static str, &'static str,
     })
 }
 
-/// The first two are of whichever solution a file recommends, though their keys name `isolation`.
-pub fn of_solutions(tuned: &TuneResult, fitted: &TuneResult) -> Vec<Figure> {
+/// The first figures describe whichever solution a file recommends, though their keys name `isolation`.
+pub fn solution_figures(tuned: &TuneResult, fitted: &TuneResult) -> Vec<Figure> {
     let named = |key: &str, label: &str| (format!("{CAUTIOUS}.{key}"), label.to_owned());
     let (key, label) = named("recommended", "a solution is recommended");
     let protects = yes_or_no(tuned.recommended().is_some(), fitted.recommended().is_some());
@@ -101,11 +100,11 @@ pub fn of_solutions(tuned: &TuneResult, fitted: &TuneResult) -> Vec<Figure> {
         let estimate = around(isol, ((1.0 - threshold) / 2.0).max(LEAST_ISOL_NOISE));
         figure(key, label, Quantity::Fraction, Higher, Estimate { high: estimate.high.min(1.0), ..estimate })
     }));
-    all.extend([FASTEST, CAUTIOUS].into_iter().flat_map(|name| of_solution(name, tuned, fitted)));
+    all.extend([FASTEST, CAUTIOUS].into_iter().flat_map(|name| rule_figures(name, tuned, fitted)));
     all
 }
 
-fn of_solution(rule: &str, tuned: &TuneResult, fitted: &TuneResult) -> Vec<Figure> {
+fn rule_figures(rule: &str, tuned: &TuneResult, fitted: &TuneResult) -> Vec<Figure> {
     let named = |key: &str, label: &str| (format!("{rule}.{key}"), format!("{rule}: {label}"));
     let mut all = Vec::new();
     let Some(solution) = tuned.sound(rule) else { return all };
@@ -141,12 +140,12 @@ fn sizing_noise(profile: &Profile) -> f64 {
     1.0 - profile.sizing.refine_step
 }
 
-pub fn of_curves(fitted: &TuneResult, vrate: Option<f64>, profile: &Profile) -> Vec<Figure> {
+pub fn curve_figures(fitted: &TuneResult, vrate: Option<f64>, profile: &Profile) -> Vec<Figure> {
     let estimate = |name, series: &Series, height: f64, least: f64| {
         let samples = (LOCAL_SHARE * series.samples().len() as f64).max(1.0);
-        let own =
+        let error =
             Scatter::of(name, series).map(|scatter| (scatter.around(height).1 - height) / samples.sqrt());
-        around(height, own.map_or(2.0 * least, |own| own.hypot(least)))
+        around(height, error.map_or(2.0 * least, |error| error.hypot(least)))
     };
     let mut all = Vec::new();
     if let Some(series) = curve(fitted, SeriesName::Amof) {
@@ -189,32 +188,32 @@ pub fn of_curves(fitted: &TuneResult, vrate: Option<f64>, profile: &Profile) -> 
     all
 }
 
-/// The model, and the benchmarks that run at one setting.
-pub fn of_jobs(jobs: &[&Job], sweep: Option<&TuneResult>, profile: &Profile) -> Vec<Figure> {
+/// The figures of the model, and of the benchmarks that run at one setting.
+pub fn job_figures(jobs: &[&Job], sweep: Option<&TuneResult>, profile: &Profile) -> Vec<Figure> {
     let measured = jobs.iter().rev().find_map(|job| job.model_record());
     let model = sweep.map(|sweep| sweep.measured.base.model).or(measured.as_ref().map(|record| record.model));
     let baseline = measured
         .filter(|record| Some(record.model) == model)
         .and_then(|record| record.extension.as_ref()?.baseline.as_ref());
-    let mut all = model.map(|model| of_model(model, baseline)).unwrap_or_default();
+    let mut all = model.map(|model| model_figures(model, baseline)).unwrap_or_default();
 
-    for (place, job) in jobs.iter().enumerate() {
+    for (index, job) in jobs.iter().enumerate() {
         let is_alike = |other: &&&Job| other.spec.kind == job.spec.kind;
         // An id tells jobs of a kind apart. A lone job meets the other side's whatever its id.
         let name = match &job.spec.id {
             _ if jobs.iter().filter(is_alike).count() == 1 => job.spec.kind.to_string(),
             Some(id) => format!("{}[{id}]", job.spec.kind),
-            None => format!("{}[{}]", job.spec.kind, jobs[..=place].iter().filter(is_alike).count()),
+            None => format!("{}[{}]", job.spec.kind, jobs[..=index].iter().filter(is_alike).count()),
         };
         let named = |(key, quantity, better, estimate)| {
             figure(format!("{name}.{key}"), format!("{name} {key}"), quantity, better, estimate)
         };
-        all.extend(of_job(job, profile).into_iter().map(named));
+        all.extend(single_job_figures(job, profile).into_iter().map(named));
     }
     all
 }
 
-pub fn of_model(model: Model, baseline: Option<&Baseline>) -> Vec<Figure> {
+pub fn model_figures(model: Model, baseline: Option<&Baseline>) -> Vec<Figure> {
     let mut all = Vec::new();
     for (name, label, quantity, noise, value) in parameters(model) {
         let runs = baseline.iter().flat_map(|baseline| &baseline.parameters);
@@ -225,7 +224,7 @@ pub fn of_model(model: Model, baseline: Option<&Baseline>) -> Vec<Figure> {
     all
 }
 
-fn of_job(job: &Job, profile: &Profile) -> Vec<(&'static str, Quantity, Better, Estimate)> {
+fn single_job_figures(job: &Job, profile: &Profile) -> Vec<(&'static str, Quantity, Better, Estimate)> {
     let mean = |dist: &Dist, least: f64| {
         around(dist.mean(), (Z * dist.stdev() / INDEPENDENT_SECONDS.sqrt()).max(least))
     };
@@ -259,7 +258,7 @@ fn of_job(job: &Job, profile: &Profile) -> Vec<(&'static str, Quantity, Better, 
             let isol = mean(&hog.isol, LEAST_ISOL_NOISE);
             let mut all =
                 vec![("isol", Quantity::Fraction, Higher, Estimate { high: isol.high.min(1.0), ..isol })];
-            // A few seconds decide it, so a repeat may put it where its neighbours are.
+            // A few seconds decide isol-05, so a repeat may put it where its neighbours are.
             if let [Some(low), Some(value), Some(high)] = [P01, P05, P10].map(|key| hog.isol.get(key)) {
                 let (low, high) = ((low - LEAST_ISOL_NOISE).max(0.0), (high + LEAST_ISOL_NOISE).min(1.0));
                 let estimate = Estimate { value, low: low.min(value), high: high.max(value) };
@@ -276,7 +275,7 @@ fn of_job(job: &Job, profile: &Profile) -> Vec<(&'static str, Quantity, Better, 
     }
 }
 
-/// That of its search for a footprint, or else the standard one.
+/// The criterion of the job's search for a footprint, or else the standard one.
 fn criterion_of(job: &Job) -> Criterion {
     let mut scenarios = job.protection().into_iter().flat_map(|(record, _)| &record.scenarios);
     scenarios.find_map(ScenarioRecord::tuning).map(|tuning| tuning.criterion()).unwrap_or_default()

@@ -6,7 +6,7 @@ use isobench_model::parse::{self, BadValue};
 
 use super::{Metric, Quantity};
 
-/// From the best to the worst.
+/// Verdicts sort from the best to the worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
 #[display(rename_all = "lowercase")]
 pub enum Verdict {
@@ -17,13 +17,13 @@ pub enum Verdict {
 
 #[derive(Clone, Debug, Default)]
 pub struct Gate {
-    /// Those to compare, as [`Metric::is_named`] takes them. Empty for all.
+    /// The figures to compare, as [`Metric::is_named`] takes them. An empty list means all.
     pub figures: Vec<String>,
-    /// One that names its figures goes before one that does not, and a later one before an earlier.
+    /// A tolerance that names its figures goes before one that does not, and a later one before an earlier.
     pub tolerances: Vec<Tolerance>,
 }
 
-/// `10%`, or `FIGURE=10%`.
+/// A tolerance is written `10%`, or `FIGURE=10%`.
 #[derive(Clone, Debug)]
 pub struct Tolerance {
     pub figures: Option<String>,
@@ -44,7 +44,7 @@ impl FromStr for Tolerance {
 }
 
 impl Metric {
-    /// By its key, or by whole parts of that: `model`, `rbps` and `model.rbps` all name the last.
+    /// A metric answers to its key, or to whole parts of it: `model`, `rbps` and `model.rbps` all name `model.rbps`.
     pub fn is_named(&self, name: &str) -> bool {
         let parts = |key: &str| format!(".{}.", key.trim().to_lowercase().replace('[', ".").replace(']', ""));
         parts(&self.key).contains(&parts(name))
@@ -62,7 +62,7 @@ impl Gate {
         chosen.filter(|_| metric.quantity != Quantity::YesNo).map(|each| each.share)
     }
 
-    /// Every name that it gives a figure.
+    /// Every figure name that the gate mentions.
     pub fn names(&self) -> impl Iterator<Item = &String> {
         self.figures.iter().chain(self.tolerances.iter().flat_map(|each| &each.figures))
     }

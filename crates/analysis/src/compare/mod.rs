@@ -7,11 +7,11 @@ mod run;
 
 use isobench_model::profile::Essentials;
 
-pub(crate) use self::conditions::of_machine as machine_conditions;
+pub(crate) use self::conditions::machine_conditions;
 pub use self::gate::{Gate, Tolerance, Verdict};
 pub use self::run::Run;
 
-/// Of a value, for comparing sums of floats.
+/// The share of a value that is put down to rounding when sums of floats are compared.
 const ROUNDING: f64 = 1e-12;
 const HOST_CONDITIONS: [&str; 7] =
     ["kernel", "CPU count", "memory", "page size", "NUMA nodes", "PCIe link", "filesystem"];
@@ -26,7 +26,7 @@ pub struct Estimate {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Quantity {
-    /// 1 or 0.
+    /// The value is 1 or 0.
     YesNo,
     Factor,
     Fraction,
@@ -35,7 +35,7 @@ pub enum Quantity {
     PerSecond,
     Bytes,
     BytesPerSecond,
-    /// Shown in powers of ten.
+    /// A bandwidth that is shown in powers of ten.
     DecimalBytesPerSecond,
 }
 
@@ -48,7 +48,7 @@ pub enum Better {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Metric {
-    /// For scripts.
+    /// The name that scripts use.
     pub key: String,
     pub label: String,
     pub quantity: Quantity,
@@ -58,7 +58,7 @@ pub struct Metric {
 /// What a difference in a condition does to a comparison.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Bearing {
-    /// It is what is being compared.
+    /// The condition is what is being compared.
     Subject,
     Caveat,
     Decisive,
@@ -69,7 +69,7 @@ pub enum Bearing {
 pub struct Condition {
     pub name: &'static str,
     pub value: String,
-    /// Equal where two values count as the same.
+    /// Two values count as the same if their classes are equal.
     pub class: Class,
     pub bearing: Bearing,
 }
@@ -94,37 +94,37 @@ pub enum Difference {
     WithinNoise,
     Better,
     Worse,
-    /// Beyond the noise, in a figure that has no better side.
+    /// The change is beyond the noise, in a figure that has no better side.
     Different,
-    /// It may be worse, and the runs are too noisy to tell.
+    /// The figure may be worse, and the runs are too noisy to tell.
     Inconclusive,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Judged {
     pub estimate: Estimate,
-    /// Over the baseline's value, less 1.
+    /// The value over the baseline's, less 1.
     pub change: Option<f64>,
     /// The largest change in that direction that is put down to chance.
     pub noise: Option<f64>,
-    /// `None` for the baseline, and where there is nothing fit to compare with.
+    /// The baseline has no finding, nor has a figure with nothing fit to compare with.
     pub finding: Option<Difference>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Row {
     pub metric: Metric,
-    /// One for each side.
+    /// One entry for each side.
     pub entries: Vec<Option<Judged>>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Side {
     pub conditions: Vec<Condition>,
-    /// Why it cannot be compared with the baseline.
+    /// Why this side cannot be compared with the baseline.
     pub obstacles: Vec<String>,
     pub caveats: Vec<String>,
-    /// Where the machine differs from the baseline's: what that does to the comparison.
+    /// How the machine differs from the baseline's, if it does, and what that does to the comparison.
     pub hosts: Option<String>,
 }
 
@@ -141,35 +141,35 @@ impl Condition {
     }
 }
 
-/// In words. A condition that either side lacks is no difference.
-fn differences(own: &[Condition], baseline: &[Condition], bearing: Bearing) -> Vec<String> {
-    let describe = |own: &Condition| {
-        let theirs = baseline.iter().find(|theirs| theirs.name == own.name && theirs.class != own.class)?;
-        Some(match own.value == theirs.value {
-            true => format!("its {} has the same name but other values", own.name),
-            false => format!("its {} is {}, not {}", own.name, own.value, theirs.value),
+/// Describes each difference. A condition that either side lacks is no difference.
+fn differences(conditions: &[Condition], baseline: &[Condition], bearing: Bearing) -> Vec<String> {
+    let describe = |ours: &Condition| {
+        let theirs = baseline.iter().find(|theirs| theirs.name == ours.name && theirs.class != ours.class)?;
+        Some(match ours.value == theirs.value {
+            true => format!("its {} has the same name but other values", ours.name),
+            false => format!("its {} is {}, not {}", ours.name, ours.value, theirs.value),
         })
     };
-    own.iter().filter(|own| own.bearing == bearing).filter_map(describe).collect()
+    conditions.iter().filter(|ours| ours.bearing == bearing).filter_map(describe).collect()
 }
 
 impl Subject {
     fn estimate(&self, metric: &Metric) -> Option<Estimate> {
-        let found = self.figures.iter().find(|(own, _)| own.key == metric.key);
+        let found = self.figures.iter().find(|(known, _)| known.key == metric.key);
         found.map(|(_, estimate)| *estimate).filter(|estimate| estimate.value.is_finite())
     }
 
     fn other_host(&self, baseline: &Self) -> Option<String> {
         let differs = |name: &str| {
             let class =
-                |subject: &Self| Some(subject.conditions.iter().find(|own| own.name == name)?.class.clone());
+                |subject: &Self| Some(subject.conditions.iter().find(|each| each.name == name)?.class.clone());
             Some(class(self)? != class(baseline)?)
         };
-        let of_host: Vec<&str> =
+        let host_differences: Vec<&str> =
             HOST_CONDITIONS.into_iter().filter(|name| differs(name) == Some(true)).collect();
-        let listed = of_host.join(", ");
+        let listed = host_differences.join(", ");
         match differs("drive")? || differs("firmware")? {
-            _ if of_host.is_empty() => None,
+            _ if host_differences.is_empty() => None,
             true => Some(format!(
                 "its host differs too ({listed}), so a difference may be the host's and not the drive's"
             )),
@@ -195,12 +195,12 @@ impl Subject {
 }
 
 impl Estimate {
-    /// How far its range goes down, and up.
-    fn reaches(self) -> (f64, f64) {
+    /// How far the range goes down, and up.
+    fn half_widths(self) -> (f64, f64) {
         (self.value - self.low, self.high - self.value)
     }
 
-    /// So that higher is better.
+    /// Mirrors the estimate where lower is better, so that higher always is.
     fn turned(self, better: Better) -> Self {
         match better {
             Better::Lower => Self { value: -self.value, low: -self.high, high: -self.low },
@@ -211,30 +211,30 @@ impl Estimate {
 
 /// The loss that is put down to chance: what the baseline could lose in a repeat, and what the candidate
 /// could gain. That is at most what the baseline could, so that no candidate widens its own allowance.
-fn allowance(own: Estimate, baseline: Estimate) -> f64 {
-    let (down, up) = baseline.reaches();
-    down + own.reaches().1.min(down.max(up))
+fn allowance(candidate: Estimate, baseline: Estimate) -> f64 {
+    let (down, up) = baseline.half_widths();
+    down + candidate.half_widths().1.min(down.max(up))
 }
 
-fn noise(own: Estimate, baseline: Estimate, better: Better) -> f64 {
-    let (own, baseline) = (own.turned(better), baseline.turned(better));
-    match own.value < baseline.value {
-        true if better == Better::Neither => baseline.reaches().0 + own.reaches().1,
-        true => allowance(own, baseline),
-        false => baseline.reaches().1 + own.reaches().0,
+fn noise(candidate: Estimate, baseline: Estimate, better: Better) -> f64 {
+    let (candidate, baseline) = (candidate.turned(better), baseline.turned(better));
+    match candidate.value < baseline.value {
+        true if better == Better::Neither => baseline.half_widths().0 + candidate.half_widths().1,
+        true => allowance(candidate, baseline),
+        false => baseline.half_widths().1 + candidate.half_widths().0,
     }
 }
 
 /// A difference exceeds the noise if the two ranges do not meet. `tolerance` is the share that may be lost.
-fn judge(own: Estimate, baseline: Estimate, better: Better, tolerance: Option<f64>) -> Difference {
-    let (own, baseline) = (own.turned(better), baseline.turned(better));
-    let (is_above, is_below) = (own.low > baseline.high, own.high < baseline.low);
-    let allowed = tolerance.map_or_else(|| allowance(own, baseline), |share| share * baseline.value.abs());
+fn judge(candidate: Estimate, baseline: Estimate, better: Better, tolerance: Option<f64>) -> Difference {
+    let (candidate, baseline) = (candidate.turned(better), baseline.turned(better));
+    let (is_above, is_below) = (candidate.low > baseline.high, candidate.high < baseline.low);
+    let allowed = tolerance.map_or_else(|| allowance(candidate, baseline), |share| share * baseline.value.abs());
     match better {
         Better::Neither if is_above || is_below => Difference::Different,
         Better::Neither => Difference::WithinNoise,
         _ if is_above => Difference::Better,
-        _ if baseline.value - own.value <= allowed + ROUNDING * baseline.value.abs() => {
+        _ if baseline.value - candidate.value <= allowed + ROUNDING * baseline.value.abs() => {
             Difference::WithinNoise
         }
         _ if is_below => Difference::Worse,
@@ -307,7 +307,7 @@ impl Comparison {
         }
     }
 
-    /// The worst of any side.
+    /// The worst verdict on any side.
     pub fn verdict(&self) -> Verdict {
         (1..self.sides.len()).map(|side| self.verdict_on(side)).max().unwrap_or(Verdict::Pass)
     }

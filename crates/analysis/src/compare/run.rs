@@ -10,27 +10,26 @@ use isobench_model::spec::Kind;
 use isobench_model::tune::TuneResult;
 
 use super::{Condition, Estimate, Metric, Subject, conditions, figures};
-use crate::compare::figures::FULL_SPEED;
 use crate::tune;
-use crate::tune::Rules;
+use crate::tune::{FULL_SPEED, Rules};
 
-/// With fewer, a sweep's curves are little more than its probes.
+/// With fewer probes, a sweep's curves say little more than the probes do.
 const ENOUGH_PROBES: usize = 4;
 
 pub struct Run {
-    /// As stored.
+    /// The result as the file stores it.
     pub tuned: Option<TuneResult>,
     /// The same probes under the robust solver, so that all sides have curves and intervals of one kind.
     pub fitted: Option<TuneResult>,
     pub(super) conditions: Vec<Condition>,
     profile: Profile,
-    /// Those that do not depend on the other sides.
+    /// The figures that do not depend on the other sides.
     figures: Vec<(Metric, Estimate)>,
     doubts: Vec<String>,
 }
 
 impl Run {
-    /// From the finished ones among `jobs`.
+    /// Only the finished jobs count.
     pub fn of(jobs: &[Job]) -> Self {
         let jobs: Vec<&Job> =
             jobs.iter().filter(|job| job.is_finished() && job.spec.kind != Kind::MergeInfo).collect();
@@ -66,23 +65,23 @@ impl Run {
         doubts.extend(
             jobs.iter().flat_map(|job| stored_warnings(job)).filter(|text| seen.insert(text.clone())),
         );
-        let figures = figures::of_jobs(&jobs, fitted.as_ref(), &profile);
+        let figures = figures::job_figures(&jobs, fitted.as_ref(), &profile);
         Self { tuned, fitted, conditions, profile, figures, doubts }
     }
 
-    /// Of parameters that come with no measurements. `doubt` says so.
+    /// A run that stands for parameters with no measurements. `doubt` says so.
     pub fn of_model(model: Model, doubt: String) -> Self {
-        let figures = figures::of_model(model, None);
+        let figures = figures::model_figures(model, None);
         let (conditions, profile) = (Vec::new(), Profile::standard());
         Self { tuned: None, fitted: None, conditions, profile, figures, doubts: vec![doubt] }
     }
 
-    /// With its curves read at `vrate`.
+    /// What is compared of this run, with its curves read at `vrate`.
     pub(super) fn subject(&self, vrate: Option<f64>) -> Subject {
         let mut figures = Vec::new();
         if let Some(fitted) = &self.fitted {
-            figures.extend(self.tuned.iter().flat_map(|tuned| figures::of_solutions(tuned, fitted)));
-            figures.extend(figures::of_curves(fitted, vrate, &self.profile));
+            figures.extend(self.tuned.iter().flat_map(|tuned| figures::solution_figures(tuned, fitted)));
+            figures.extend(figures::curve_figures(fitted, vrate, &self.profile));
         }
         figures.extend(self.figures.iter().cloned());
         Subject { conditions: self.conditions.clone(), figures, doubts: self.doubts.clone() }
@@ -93,9 +92,9 @@ fn stored_warnings(job: &Job) -> Vec<String> {
     let missed =
         job.sysinfo.sysreqs_missed.keys().map(|missed| format!("it missed the requirement {missed:?}"));
     let verifications = job.tuned().into_iter().flat_map(TuneResult::own_verifications);
-    let of_runs = job.extension().into_iter().flat_map(|extension| &extension.warnings);
+    let run_warnings = job.extension().into_iter().flat_map(|extension| &extension.warnings);
     let texts =
-        of_runs.chain(verifications.flat_map(|each| &each.warnings)).map(|warning| warning.text.clone());
+        run_warnings.chain(verifications.flat_map(|each| &each.warnings)).map(|warning| warning.text.clone());
     let pool = job.tuned().into_iter().flat_map(|result| &result.measured.pool);
     missed.chain(texts).chain(pool.flat_map(|pool| pool.warnings.clone())).collect()
 }

@@ -1,7 +1,7 @@
-//! The table of a contest.
+//! The table of a comparison of controls.
 //!
 //! A figure is that of all rounds together. Its 90% interval is Student's, from how the rounds differ, since
-//! the requests of one bout are far from independent.
+//! the requests of one window are far from independent.
 
 use isobench_model::control::IoControl;
 use isobench_model::control_comparison::{Configuration, ControlComparison, Second, Stage, Window};
@@ -18,7 +18,7 @@ const BURST_PERCENTILE: f64 = 90.0;
 
 #[derive(Clone, Debug)]
 pub struct Table {
-    /// For the p99, in seconds. `None` before the first round.
+    /// The target for the p99, in seconds. It is `None` before the first round.
     pub target: Option<f64>,
     /// What the neighbour does alone: bytes a second, or CPUs.
     pub throughput: f64,
@@ -28,7 +28,7 @@ pub struct Table {
 #[derive(Clone, Debug)]
 pub struct Row {
     pub configuration: Configuration,
-    /// Or why there are none.
+    /// The figures, or why there are none.
     pub figures: Result<Figures, String>,
 }
 
@@ -50,7 +50,7 @@ pub struct Figures {
     pub waits_more_for_cpu: bool,
 }
 
-/// Against the target.
+/// How the p99 stands against the target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::Display)]
 #[display(rename_all = "lowercase")]
 pub enum Standing {
@@ -63,16 +63,16 @@ pub enum Standing {
 /// What happened when an idle service got its load at once.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Yielding {
-    /// The first second in which the target held, as it did over all the rest. They are counted from 1.
+    /// The first second in which the target held, as it did over all the rest. Seconds are counted from 1.
     pub within: Option<usize>,
     pub watched: usize,
     pub p99: f64,
 }
 
-/// How far the mean of these may be from that of many more. One alone tells nothing of that.
+/// How far the mean of these rounds may be from that of many more. One round alone tells nothing of that.
 fn half_width(rounds: &[f64]) -> f64 {
     match rounds.len().checked_sub(2) {
-        Some(place) => STUDENT[place.min(STUDENT.len() - 1)] * stdev(rounds) / (rounds.len() as f64).sqrt(),
+        Some(index) => STUDENT[index.min(STUDENT.len() - 1)] * stdev(rounds) / (rounds.len() as f64).sqrt(),
         None => f64::INFINITY,
     }
 }
@@ -90,7 +90,7 @@ fn latency(windows: &[&Window], percent: f64) -> Estimate {
 }
 
 impl Figures {
-    /// Beyond the noise, and without giving up its rate for that.
+    /// A control is better only beyond the noise, and without giving up the service's rate for it.
     pub fn is_better_than(&self, other: &Self) -> bool {
         match (self.keeps_up, other.keeps_up) {
             (true, false) if self.rate.low > other.rate.high && self.p99.low <= other.p99.high => true,
@@ -100,7 +100,7 @@ impl Figures {
         }
     }
 
-    /// By the p99 itself, whatever its interval.
+    /// The p99 itself decides, whatever its interval.
     pub fn is_within(&self, target: f64) -> bool {
         self.keeps_up && self.p99.value <= target
     }
@@ -123,7 +123,7 @@ impl Table {
             let (p99, keeps_up) = (latency(&windows, 99.0), all.keeps_up_with(&alone));
             let kept = each()
                 .zip(&by_itself)
-                .map(|(own, its_round)| share(&own, Tally::of(&[its_round]).throughput(pair)));
+                .map(|(tally, its_round)| share(&tally, Tally::of(&[its_round]).throughput(pair)));
             let burst = comparison.window(Stage::Burst, configuration);
             let holds = |seconds: &[Second]| {
                 let tally = Tally::of_seconds(seconds);
@@ -132,7 +132,7 @@ impl Table {
             Some(Figures {
                 control: first.spec.control,
                 p50: latency(&windows, 50.0),
-                rate: amount(all.rate(), each().map(|own| own.rate())),
+                rate: amount(all.rate(), each().map(|tally| tally.rate())),
                 kept: amount(share(&all, whole), kept),
                 requests: all.count(),
                 standing: match () {
@@ -149,9 +149,9 @@ impl Table {
                     watched: window.seconds.len(),
                     p99: Tally::of(&[window]).latency(99.0),
                 }),
-                waits_more_for_cpu: all.service(|own| {
-                    own.cpu_pressure
-                        .zip(own.io_pressure)
+                waits_more_for_cpu: all.service(|usage| {
+                    usage.cpu_pressure
+                        .zip(usage.io_pressure)
                         .map_or(0.0, |(cpu, io)| cpu.seconds().0 - io.seconds().0)
                 }) > 0.0,
                 p99,
@@ -172,7 +172,7 @@ impl Table {
         self.rows.iter().find(|row| row.configuration == configuration)?.figures.as_ref().ok()
     }
 
-    /// Those that were measured.
+    /// The controls that were measured.
     pub fn controls(&self) -> impl Iterator<Item = (Configuration, &Figures)> {
         Configuration::CONTROLS.into_iter().filter_map(|control| Some((control, self.get(control)?)))
     }

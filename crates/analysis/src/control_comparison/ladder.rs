@@ -9,7 +9,7 @@ use isobench_model::units::{Bytes, Seconds};
 use super::TOLERANCE;
 use super::tally::Tally;
 
-/// Of iocost's model, and of what the neighbour does alone.
+/// The rungs, as shares of iocost's model or of what the neighbour does alone.
 const SHARES: [f64; 12] = [1.0, 0.95, 0.9, 0.85, 0.8, 0.7, 0.6, 0.5, 0.35, 0.2, 0.1, 0.05];
 /// A linear model can understate a disk, so one that was measured here is also tried above its values.
 const GENEROUS_SHARES: [f64; 3] = [1.5, 1.25, 1.1];
@@ -82,8 +82,8 @@ impl<'a> Baselines<'a> {
             }
             (Configuration::IoMax, _) => {
                 let rates = [
-                    self.neighbour.neighbour(|own| own.bytes.0.as_f64()),
-                    self.neighbour.neighbour(|own| own.bytes.1.as_f64()),
+                    self.neighbour.neighbour(|usage| usage.bytes.0.as_f64()),
+                    self.neighbour.neighbour(|usage| usage.bytes.1.as_f64()),
                 ];
                 let at = |share: f64| {
                     let [rbps, wbps] = rates.map(|rate| {
@@ -109,18 +109,18 @@ impl<'a> Baselines<'a> {
         }
     }
 
-    /// About how much of what these allow the service uses alone.
+    /// About how much of what these parameters allow the service uses alone.
     fn load_on(&self, IocostParams { model, qos }: &IocostParams) -> f64 {
-        let by_model = self.alone.service(|own| {
-            own.ios.0 as f64 / model.rrandiops as f64
-                + own.ios.1 as f64 / model.wrandiops as f64
-                + own.bytes.0.as_f64() / model.rbps as f64
-                + own.bytes.1.as_f64() / model.wbps as f64
+        let by_model = self.alone.service(|usage| {
+            usage.ios.0 as f64 / model.rrandiops as f64
+                + usage.ios.1 as f64 / model.wrandiops as f64
+                + usage.bytes.0.as_f64() / model.rbps as f64
+                + usage.bytes.1.as_f64() / model.wbps as f64
         });
         by_model / (qos.min / 100.0)
     }
 
-    /// Where no rung meets the target, it takes the loosest that does about as well as the best.
+    /// Where no rung meets the target, the search takes the loosest that does about as well as the best.
     pub fn tune(&self, control: Configuration) -> Tuning {
         if let Some(first) = self.comparison.window(Stage::Round(0), control) {
             return Tuning::Chosen(first.spec.control);

@@ -1,4 +1,4 @@
-//! A contest of IO controls: which bout comes next, what the bouts add up to, and who won.
+//! A comparison of IO controls: which window comes next, what the windows add up to, and which control is best.
 
 mod figures;
 mod ladder;

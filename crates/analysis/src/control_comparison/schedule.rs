@@ -1,30 +1,30 @@
-//! The order of the bouts. It follows from those that have run, so a contest resumes from its file alone.
+//! The order of the windows. It follows from those that have run, so a comparison resumes from its file alone.
 
 use isobench_model::control::IoControl;
 use isobench_model::control_comparison::{Configuration, ControlComparison, Stage, WindowSpec};
 
 use super::ladder::{Baselines, Tuning};
 
-const SCOUTS: [Configuration; 3] = [Configuration::Alone, Configuration::NeighbourAlone, Configuration::None];
+const BASELINES: [Configuration; 3] = [Configuration::Alone, Configuration::NeighbourAlone, Configuration::None];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Next {
     Window(WindowSpec),
-    /// It comes after the scouting, so that a command that is at fault is found soon.
+    /// Measuring the model comes after the baselines, so that a command that is at fault is found soon.
     Model,
     End,
 }
 
 fn baseline() -> impl Iterator<Item = WindowSpec> {
-    SCOUTS.into_iter().map(|configuration| WindowSpec {
+    BASELINES.into_iter().map(|configuration| WindowSpec {
         stage: Stage::Baseline,
         configuration,
         control: IoControl::None,
     })
 }
 
-/// All that follows the tuning.
-fn finals(comparison: &ControlComparison, chosen: &[(Configuration, IoControl)]) -> Vec<WindowSpec> {
+/// The windows that follow the tuning.
+fn final_windows(comparison: &ControlComparison, chosen: &[(Configuration, IoControl)]) -> Vec<WindowSpec> {
     let bare = |configuration| (configuration, IoControl::None);
     let together: Vec<_> = [bare(Configuration::None)].into_iter().chain(chosen.iter().copied()).collect();
     let mut turns =
@@ -36,18 +36,18 @@ fn finals(comparison: &ControlComparison, chosen: &[(Configuration, IoControl)])
             control,
         }
     };
-    let mut orders = Vec::new();
+    let mut specs = Vec::new();
     for round in 0..comparison.method.rounds {
-        orders.extend(turns.iter().copied().map(spec(Stage::Round(round))));
-        // So that a drift favours nobody.
+        specs.extend(turns.iter().copied().map(spec(Stage::Round(round))));
+        // Reversing the order keeps a drift from favouring any configuration.
         turns.reverse();
     }
-    orders.extend(together.into_iter().map(spec(Stage::Burst)));
-    // Last, since without its protection the service may lose memory that it is slow to get back.
-    orders.extend(
+    specs.extend(together.into_iter().map(spec(Stage::Burst)));
+    // The as-is rounds come last: without its protection the service may lose memory that it is slow to get back.
+    specs.extend(
         (0..comparison.method.rounds).map(|round| spec(Stage::Round(round))(bare(Configuration::AsIs))),
     );
-    orders
+    specs
 }
 
 fn is_due(comparison: &ControlComparison) -> impl Fn(&WindowSpec) -> bool {
@@ -55,9 +55,9 @@ fn is_due(comparison: &ControlComparison) -> impl Fn(&WindowSpec) -> bool {
 }
 
 pub fn next(comparison: &ControlComparison) -> Next {
-    let scout = baseline().find(is_due(comparison));
-    let (None, Some(baselines)) = (scout, Baselines::of(comparison)) else {
-        return scout.map_or(Next::End, Next::Window);
+    let due = baseline().find(is_due(comparison));
+    let (None, Some(baselines)) = (due, Baselines::of(comparison)) else {
+        return due.map_or(Next::End, Next::Window);
     };
     if comparison.needs_model() {
         return Next::Model;
@@ -71,12 +71,12 @@ pub fn next(comparison: &ControlComparison) -> Next {
             Tuning::Chosen(control) => chosen.push((configuration, control)),
         }
     }
-    finals(comparison, &chosen).into_iter().find(is_due(comparison)).map_or(Next::End, Next::Window)
+    final_windows(comparison, &chosen).into_iter().find(is_due(comparison)).map_or(Next::End, Next::Window)
 }
 
-/// For an estimate of the time. The rungs and the settings in these are guesses.
+/// The windows still to run, for an estimate of the time. Their rungs and settings are guesses.
 pub fn orders_left(comparison: &ControlComparison) -> Vec<WindowSpec> {
-    let mut orders: Vec<WindowSpec> = baseline().filter(is_due(comparison)).collect();
+    let mut specs: Vec<WindowSpec> = baseline().filter(is_due(comparison)).collect();
     let baselines = Baselines::of(comparison).filter(|_| !comparison.needs_model());
     for configuration in comparison.controls() {
         let is_tuning =
@@ -87,13 +87,13 @@ pub fn orders_left(comparison: &ControlComparison) -> Vec<WindowSpec> {
             Some(Tuning::Chosen(_)) => 0,
             _ => usual.saturating_sub(tried).max(1),
         };
-        orders.extend((0..left).map(|rung| WindowSpec {
+        specs.extend((0..left).map(|rung| WindowSpec {
             stage: Stage::Tuning(rung),
             configuration,
             control: IoControl::None,
         }));
     }
     let any: Vec<_> = comparison.controls().map(|configuration| (configuration, IoControl::None)).collect();
-    orders.extend(finals(comparison, &any).into_iter().filter(is_due(comparison)));
-    orders
+    specs.extend(final_windows(comparison, &any).into_iter().filter(is_due(comparison)));
+    specs
 }

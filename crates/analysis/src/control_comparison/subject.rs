@@ -1,4 +1,4 @@
-//! What is compared of a contest.
+//! What `compare` takes from a comparison of controls.
 
 use isobench_model::control_comparison::{Configuration, ControlComparison};
 
@@ -20,12 +20,12 @@ pub fn subject(
 ) -> Subject {
     let mut figures = Vec::new();
     for row in Table::of(comparison).rows {
-        let Ok(own) = row.figures else { continue };
+        let Ok(measured) = row.figures else { continue };
         let all = [
-            ("p50", own.p50, Quantity::Seconds, Better::Lower),
-            ("p99", own.p99, Quantity::Seconds, Better::Lower),
-            ("rate", own.rate, Quantity::PerSecond, Better::Higher),
-            ("neighbour_kept", own.kept, Quantity::Fraction, Better::Higher),
+            ("p50", measured.p50, Quantity::Seconds, Better::Lower),
+            ("p99", measured.p99, Quantity::Seconds, Better::Lower),
+            ("rate", measured.rate, Quantity::PerSecond, Better::Higher),
+            ("neighbour_kept", measured.kept, Quantity::Fraction, Better::Higher),
         ];
         for (name, estimate, quantity, better) in
             all.into_iter().take(if row.configuration == Configuration::Alone { 3 } else { 4 })
@@ -46,7 +46,7 @@ pub fn subject(
         },
         Condition::new("scenario", Decisive, options.pair.name()),
         Condition::new("profile", Decisive, origin.profile.name.to_string()),
-        // A service that falls behind is further behind in a longer one.
+        // A service that falls behind is further behind in a longer window.
         Condition::new("bout", Caveat, format!("{} s", method.round_seconds)),
         Condition::new(
             "target",
@@ -58,7 +58,7 @@ pub fn subject(
         options
             .pair
             .own()
-            .map(|own| Condition { class: text(own), ..Condition::new("pair of commands", Caveat, "own") }),
+            .map(|commands| Condition { class: text(commands), ..Condition::new("pair of commands", Caveat, "own") }),
     );
     conditions.extend(comparison.rate.map(|rate| Condition::new("request rate", Decisive, rate)));
     conditions.extend(origin.host.as_ref().map(|host| Condition::new("filesystem", Caveat, host)));

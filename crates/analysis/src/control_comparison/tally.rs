@@ -1,4 +1,4 @@
-//! What some seconds of a contest add up to.
+//! What some seconds of a comparison add up to.
 
 use isobench_model::control_comparison::{Pair, Second, Usage, Window};
 use isobench_model::request_latency::Latencies;
@@ -6,7 +6,7 @@ use isobench_model::units::Seconds;
 
 use super::TOLERANCE;
 
-/// The p99 says nothing of more than this.
+/// The p99 says nothing where more than this share of the requests failed.
 const MOST_FAILED: f64 = 0.01;
 
 pub struct Tally<'a> {
@@ -16,7 +16,7 @@ pub struct Tally<'a> {
 }
 
 impl<'a> Tally<'a> {
-    /// A request that still waits at a bout's end counts with its age, or a stall would hide the worst.
+    /// A request that still waits at a window's end counts with its age, or a stall would hide the worst.
     pub fn of(windows: &[&'a Window]) -> Self {
         let seconds: Vec<&Second> = windows.iter().flat_map(|window| &window.seconds).collect();
         let parts = seconds
@@ -40,7 +40,7 @@ impl<'a> Tally<'a> {
         self.latencies.count()
     }
 
-    /// In seconds. A service that showed no request at all was stalled throughout.
+    /// The latency in seconds. A service that showed no request at all was stalled throughout.
     pub fn latency(&self, percent: f64) -> f64 {
         self.latencies.percentile(percent).map_or(self.longest.0, |latency| latency.seconds().0).max(1e-6)
     }
@@ -71,7 +71,7 @@ impl<'a> Tally<'a> {
         self.per_second(|second| amount(&second.neighbour))
     }
 
-    /// The neighbour's: bytes a second, or CPUs.
+    /// The neighbour's throughput: bytes a second, or CPUs.
     pub fn throughput(&self, pair: &Pair) -> f64 {
         self.per_second(|second| match pair {
             _ if pair.only_computes() => second.neighbour.cpu.seconds().0,

@@ -1,4 +1,4 @@
-//! What a contest's table comes to.
+//! What a comparison's table comes to.
 
 use isobench_model::control_comparison::{Configuration, ControlComparison};
 
@@ -13,10 +13,10 @@ pub enum Conclusion {
     NothingNeeded,
     /// With CPU weights and memory protection, no IO control is needed.
     WeightsSuffice,
-    /// Of those within the target, this one leaves the neighbour most.
+    /// This control leaves the neighbour most, of those within the target.
     #[display("winner")]
     Winner(Configuration),
-    /// None is within the target, but this one helps.
+    /// No control is within the target, but this one helps.
     #[display("nearest")]
     Nearest(Configuration),
     NoControlHelps,
@@ -30,24 +30,24 @@ impl Conclusion {
         else {
             return Self::Unfinished;
         };
-        let helpers: Vec<_> = table.controls().filter(|(_, own)| own.is_better_than(none)).collect();
+        let helpers: Vec<_> = table.controls().filter(|(_, figures)| figures.is_better_than(none)).collect();
         let cheapest = |fits: &dyn Fn(&Figures) -> bool| {
-            let fitting = helpers.iter().filter(|(_, own)| fits(own));
+            let fitting = helpers.iter().filter(|(_, figures)| fits(figures));
             fitting
                 .max_by(|(_, one), (_, other)| one.kept.value.total_cmp(&other.kept.value))
                 .map(|(name, _)| *name)
         };
-        let lowest = helpers.iter().map(|(_, own)| own.p99.value).fold(f64::INFINITY, f64::min);
-        let may_help = |own: &Figures| own.is_within(target) || TOLERANCE * own.p99.value < none.p99.value;
+        let lowest = helpers.iter().map(|(_, figures)| figures.p99.value).fold(f64::INFINITY, f64::min);
+        let may_help = |figures: &Figures| figures.is_within(target) || TOLERANCE * figures.p99.value < none.p99.value;
         if as_is.standing == Standing::Met || (none.standing == Standing::Met && as_is.is_within(target)) {
             Self::NothingNeeded
         } else if none.standing == Standing::Met {
             Self::WeightsSuffice
-        } else if let Some(winner) = cheapest(&|own| own.is_within(target)) {
+        } else if let Some(winner) = cheapest(&|figures| figures.is_within(target)) {
             Self::Winner(winner)
-        } else if let Some(nearest) = cheapest(&|own| own.p99.value <= TOLERANCE * lowest) {
+        } else if let Some(nearest) = cheapest(&|figures| figures.p99.value <= TOLERANCE * lowest) {
             Self::Nearest(nearest)
-        } else if none.standing == Standing::Near || table.controls().any(|(_, own)| may_help(own)) {
+        } else if none.standing == Standing::Near || table.controls().any(|(_, figures)| may_help(figures)) {
             Self::CouldNotTell
         } else {
             Self::NoControlHelps

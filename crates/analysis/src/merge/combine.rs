@@ -40,19 +40,19 @@ pub fn combine<'a>(
     for run in runs {
         let ratios = Ratios::of(run.result.measured.base.model, base_model);
         let factor = run.model().speed_over(base_model);
-        for (name, own) in &run.result.measured.samples {
+        for (name, points) in &run.result.measured.samples {
             samples
                 .entry(*name)
                 .or_default()
-                .extend(own.iter().map(|point| Point { x: point.x * factor, ..*point }));
+                .extend(points.iter().map(|point| Point { x: point.x * factor, ..*point }));
         }
-        if let Some((pooled, own)) = search.as_mut().zip(run.result.measured.search.as_ref()) {
+        if let Some((pooled, run_search)) = search.as_mut().zip(run.result.measured.search.as_ref()) {
             let rescaled = |trial: &ScaleTrial| ScaleTrial {
                 vrate: trial.vrate.map(|vrate| vrate * factor),
                 ..trial.clone()
             };
-            pooled.trials.extend(own.trials.iter().map(rescaled));
-            pooled.runs = pooled.runs.saturating_add(own.runs);
+            pooled.trials.extend(run_search.trials.iter().map(rescaled));
+            pooled.runs = pooled.runs.saturating_add(run_search.runs);
         }
         pool.warnings.extend(ratios.disagreement().map(|extremes| {
             format!(
@@ -98,7 +98,7 @@ pub fn combine<'a>(
     Ok(Some((job, verdicts)))
 }
 
-/// The middle one by what it protected, and of two the better.
+/// The middle probe by what it protected, or the better of two in the middle.
 fn off_probe(runs: &[TunedRun]) -> Option<OffProbe> {
     let mut probes: Vec<OffProbe> = runs.iter().filter_map(|run| run.result.measured.off).collect();
     let merit = |probe: &OffProbe| probe.amof.unwrap_or(probe.isol.unwrap_or(0.0) - 1.0);
@@ -150,7 +150,7 @@ fn sysinfo_of(runs: &[TunedRun], latest: &TunedRun, pool: &Pool) -> Sysinfo {
     sysinfo
 }
 
-/// Only if isobench measured every run.
+/// A merge has an extension only if isobench measured every run.
 fn extension_in(runs: &[TunedRun]) -> Option<Extension> {
     let mut extension = Extension::new(runs.last()?.extension.as_ref()?.origin.clone());
     for run in runs {

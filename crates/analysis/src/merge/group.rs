@@ -12,15 +12,15 @@ use super::{MergeOptions, models};
 
 pub struct Group {
     pub key: Key,
-    /// Oldest first.
+    /// The runs that are kept, oldest first.
     pub runs: Vec<TunedRun>,
     pub left_out: Vec<SourceFate>,
-    /// Its place among the groups of this key, which differ in speed. The first is the one to believe.
+    /// The group's rank among the groups of this key, which differ in speed. The first is the one to believe.
     pub speed_class: usize,
 }
 
 impl Group {
-    /// One for each speed, and at least one.
+    /// Makes one group for each speed, and at least one.
     pub fn screen(key: Key, mut runs: Vec<TunedRun>, options: MergeOptions) -> Vec<Self> {
         // Larger sources go first, so that a merged file is kept rather than one of its own runs.
         runs.sort_by_cached_key(|run| {
@@ -41,13 +41,13 @@ impl Group {
         group.reject_outliers();
         let mut classes = by_speed(std::mem::take(&mut group.runs), |run| run);
         classes.resize_with(classes.len().max(1), Vec::new);
-        let of_class = |(speed_class, mut runs): (usize, Vec<TunedRun>)| {
+        let group_for = |(speed_class, mut runs): (usize, Vec<TunedRun>)| {
             runs.sort_by_cached_key(|run| {
                 (run.period.1, Reverse(run.result.measured.points()), run.digests.clone())
             });
             Self { key: group.key.clone(), runs, left_out: std::mem::take(&mut group.left_out), speed_class }
         };
-        classes.into_iter().enumerate().map(of_class).collect()
+        classes.into_iter().enumerate().map(group_for).collect()
     }
 
     fn objection(&self, run: &TunedRun, options: MergeOptions) -> Option<(Fate, String)> {

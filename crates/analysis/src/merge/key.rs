@@ -18,7 +18,7 @@ pub struct Key {
     mem_profile: Option<u32>,
     page_size: Bytes,
     model: String,
-    /// Only where the name may be that of several models.
+    /// The size counts only where the name may be that of several models.
     size: Option<Bytes>,
     firmware: Option<String>,
     sweep: String,
@@ -72,7 +72,7 @@ impl Key {
         drive(self) == drive(other) && self.criterion == other.criterion
     }
 
-    /// In resctl-bench's terms. `run` is one of the group.
+    /// The key in resctl-bench's terms. `run` is one of the group.
     pub fn merge_id(&self, run: Option<&TunedRun>) -> MergeId {
         MergeId {
             kind: Kind::IocostTune,
@@ -85,7 +85,7 @@ impl Key {
         }
     }
 
-    /// How this differs from `other`, in words.
+    /// How this key differs from `other`, in words.
     pub fn differences(&self, other: &Self) -> String {
         let fields = |key: &Self| {
             [
@@ -101,8 +101,8 @@ impl Key {
             ]
         };
         let differences: Vec<String> = (fields(self).into_iter().zip(fields(other)))
-            .filter(|(own, theirs)| own != theirs)
-            .map(|((name, own, advice), (_, theirs, _))| format!("{name} ({own:?}, not {theirs:?}{advice})"))
+            .filter(|(ours, theirs)| ours != theirs)
+            .map(|((name, ours, advice), (_, theirs, _))| format!("{name} ({ours:?}, not {theirs:?}{advice})"))
             .collect();
         if differences.is_empty() { "profile values".to_owned() } else { differences.join(", ") }
     }

@@ -34,7 +34,7 @@ pub struct MergeOptions {
     pub pool_firmware: bool,
     /// Merge every group, rather than the largest.
     pub multiple: bool,
-    /// Of groups that are as large, keep the one that was there first, so that no single run displaces it.
+    /// Keep the earliest of equally large groups, so that no single run displaces it.
     pub prefers_earliest: bool,
 }
 
@@ -93,7 +93,7 @@ impl Merger {
             .map(|run| (Key::of(run, options), run.model(), run.result.verifications.clone()))
             .collect();
         tested.retain(|(_, _, verifications)| !verifications.is_empty());
-        // Whatever the order of the sources.
+        // Sorting makes the result independent of the order of the sources.
         tested.sort_by_cached_key(|(_, _, verifications)| format!("{verifications:?}"));
         let mut by_key: BTreeMap<Key, Vec<TunedRun>> = BTreeMap::new();
         for run in runs {
@@ -104,12 +104,12 @@ impl Merger {
         verdicts.extend(groups.iter().flat_map(|group| group.left_out.iter().cloned()));
 
         let (mut jobs, mut merges) = (Vec::new(), Vec::new());
-        for (winner, losers) in comparisons(&groups, options) {
+        for (winner, losers) in winners(&groups, options) {
             let is_its_drive = |(key, model, _): &&(Key, Model, _)| {
                 let is_as_fast = |run: &TunedRun| models::gap(*model, run.model(), run.provenance).is_none();
                 key.shares_verifications_with(&winner.key) && winner.runs.iter().all(is_as_fast)
             };
-            let verifications = tested.iter().filter(is_its_drive).flat_map(|(_, _, own)| own);
+            let verifications = tested.iter().filter(is_its_drive).flat_map(|(_, _, verifications)| verifications);
             let Some((job, kept)) = combine::combine(winner, verifications, solve)? else { continue };
             verdicts.extend(kept.into_iter().map(|kept| SourceFate { group: Some(jobs.len()), ..kept }));
             verdicts.extend(losers.iter().flat_map(|loser| loser.lost_to(winner)));
@@ -130,7 +130,7 @@ impl Merger {
 }
 
 /// Each group to merge, with those that lose to it.
-fn comparisons(groups: &[Group], options: MergeOptions) -> Vec<(&Group, Vec<&Group>)> {
+fn winners(groups: &[Group], options: MergeOptions) -> Vec<(&Group, Vec<&Group>)> {
     groups
         .chunk_by(|a, b| !options.multiple && a.key.id == b.key.id)
         .filter_map(|rivals| {

@@ -13,9 +13,9 @@ const OUTLIER_DEVIATIONS: f64 = 3.5;
 /// gets more room than the whole: write bandwidth moves by half between runs of one public drive.
 const OUTLIER_FACTOR_OVERALL: f64 = 1.5;
 const OUTLIER_FACTOR_OF_ONE_VALUE: f64 = 2.5;
-/// From the median absolute deviation to the standard deviation of a normal distribution.
+/// The factor from the median absolute deviation to the standard deviation of a normal distribution.
 const MAD_TO_DEVIATION: f64 = 1.4826;
-/// Between a run's highest and lowest ratio, beyond which one factor fits it poorly.
+/// One factor fits a run poorly if its highest ratio is more than this many times its lowest.
 const WIDE_DISAGREEMENT: f64 = 1.3;
 
 pub fn median(models: &[Model]) -> Model {
@@ -55,7 +55,7 @@ pub fn gap(model: Model, other: Model, provenance: Provenance) -> Option<String>
     Some(format!("its {name} is {ratio:.2} times theirs"))
 }
 
-/// For each model, why it is an outlier, if it is one. Slow and fast count alike.
+/// Why each model is an outlier, if it is one. Slow and fast count alike.
 pub fn outliers(models: &[Model]) -> Vec<Option<String>> {
     let mut reasons = vec![None; models.len()];
     if models.len() < MIN_FOR_OUTLIERS {

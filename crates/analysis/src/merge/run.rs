@@ -29,7 +29,7 @@ pub enum Unusable {
     EmptyModel,
 }
 
-/// A sample, by the place of its series among the default ones. The coordinates are rounded, since
+/// A sample, by the index of its series among the default ones. The coordinates are rounded, since
 /// resctl-bench may change a number's last digit when it rewrites a file.
 type SampleKey = (usize, u32, u32);
 
@@ -43,7 +43,7 @@ pub struct TunedRun {
     pub extension: Option<Extension>,
     pub record: TuneRecord,
     pub result: TuneResult,
-    /// Its own, or those of the runs that isobench merged into it.
+    /// The run's own digest, or those of the runs that isobench merged into it.
     pub digests: BTreeSet<String>,
     samples: BTreeSet<SampleKey>,
 }
@@ -91,12 +91,12 @@ impl TunedRun {
         self.extension.as_ref().map(|extension| extension.origin.method_version)
     }
 
-    /// Of the program that measured it.
+    /// The release of the program that measured the run.
     pub fn release(&self) -> (u32, u32) {
         major_and_minor(&self.sysinfo.bench_version)
     }
 
-    /// Of that program, its agent and its service.
+    /// The releases of the program that measured the run, of its agent and of its service.
     pub fn releases(&self) -> [(u32, u32); 3] {
         [&self.sysinfo.bench_version, &self.system.agent_version, &self.system.hashd_version]
             .map(|version| major_and_minor(version))
@@ -119,15 +119,15 @@ fn major_and_minor(version: &str) -> (u32, u32) {
 
 fn sample_keys(result: &TuneResult) -> BTreeSet<SampleKey> {
     let rounded = |value: f64| (value as f32).to_bits();
-    let keys = |(place, name): (usize, SeriesName)| {
-        result.measured.samples_of(name).iter().map(move |point| (place, rounded(point.x), rounded(point.y)))
+    let keys = |(index, name): (usize, SeriesName)| {
+        result.measured.samples_of(name).iter().map(move |point| (index, rounded(point.x), rounded(point.y)))
     };
     SeriesName::defaults().enumerate().flat_map(keys).collect()
 }
 
-/// Stored in merged results, so what goes into it must not change.
+/// Merged results store this digest, so what goes into it must not change.
 fn digest(result: &TuneResult, samples: &BTreeSet<SampleKey>) -> String {
-    let numbers = samples.iter().flat_map(|&(place, x, y)| [place as u64, x.into(), y.into()]);
+    let numbers = samples.iter().flat_map(|&(index, x, y)| [index as u64, x.into(), y.into()]);
     let mut hash = Sha1::new();
     for number in result.measured.base.model.values().into_iter().chain(numbers) {
         hash.update(number.to_le_bytes());

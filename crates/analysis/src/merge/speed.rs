@@ -9,7 +9,7 @@ use super::models;
 use super::run::TunedRun;
 
 impl TunedRun {
-    /// How it is too fast or too slow to be the drive of `others`, if it is.
+    /// How this run is too fast or too slow to be the drive of `others`, if it is.
     pub fn gap_to<'a>(&self, others: impl IntoIterator<Item = &'a Self>) -> Option<String> {
         others.into_iter().find_map(|other| models::gap(self.model(), other.model(), self.provenance))
     }

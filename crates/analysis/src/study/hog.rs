@@ -49,7 +49,7 @@ pub(super) struct HogStudy<'a> {
 }
 
 impl HogStudy<'_> {
-    /// One scenario, or several combined. Each is scored against its own baseline.
+    /// The result of one scenario, or of several combined. Each is scored against its own baseline.
     pub fn result(&self, records: &[&HogRecord]) -> HogResult {
         let runs = || records.iter().flat_map(|record| &record.runs);
         let failures = || runs().filter_map(|run| run.failed.as_ref());
@@ -83,9 +83,9 @@ impl HogStudy<'_> {
             fail_ratio: if planned > 0.0 { 1.0 - lasted / planned } else { 0.0 },
             fail_msgs: failures().map(|failure| failure.2.clone()).collect(),
             iolat: resources::io_latency(&samples),
-            root_rstat: resources::of_root(&samples, self.cpus),
-            work_rstat: resources::of_cgroup(&samples, self.cpus, |sample| &sample.groups[Group::WORKLOAD]),
-            sys_rstat: resources::of_cgroup(&samples, self.cpus, |sample| &sample.groups[Group::SYSTEM]),
+            root_rstat: resources::root_stat(&samples, self.cpus),
+            work_rstat: resources::cgroup_stat(&samples, self.cpus, |sample| &sample.groups[Group::WORKLOAD]),
+            sys_rstat: resources::cgroup_stat(&samples, self.cpus, |sample| &sample.groups[Group::SYSTEM]),
             nr_reports: self.timeline.reports(&periods),
             periods,
             hog_periods,
@@ -174,7 +174,7 @@ mod tests {
 
     use super::*;
 
-    /// At vrate 50, with the disk 60% busy and the hog taking a third of that.
+    /// A sample at vrate 50, with the disk 60% busy and the hog taking a third of that.
     fn sample(at: u64, elapsed: f64, completions: u64) -> Sample {
         let costing = |micros| CgroupSample {
             io_stat: IO_STAT.map(|name| (name == "cost.usage").then_some(micros)).to_vec(),

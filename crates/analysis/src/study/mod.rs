@@ -1,4 +1,4 @@
-//! From a record and its per-second samples to a result. It needs no device, so it can be redone.
+//! Works out a result from a record and its per-second samples. That needs no device, so it can be redone.
 
 mod hog;
 mod resources;
@@ -36,8 +36,8 @@ pub fn storage(record: &StorageRecord, cpus: u32) -> Result<StorageResult, NoSam
         mem_usage_stdev: Bytes::from_f64(stats::stdev(&record.mem_usages)),
         mem_size: Bytes::from_f64(size),
         mem_size_stdev: Bytes::from_f64(stats::stdev(&record.mem_sizes)),
-        all_rstat: resources::of_root(&whole, cpus),
-        final_rstat: resources::of_root(&timeline.within(&record.final_mem_probe_periods), cpus),
+        all_rstat: resources::root_stat(&whole, cpus),
+        final_rstat: resources::root_stat(&timeline.within(&record.final_mem_probe_periods), cpus),
         iolat: resources::io_latency(&whole),
         nr_reports: timeline.reports(&[record.period]),
     })

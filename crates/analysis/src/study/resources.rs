@@ -10,12 +10,12 @@ use isobench_model::units::Micros;
 
 use crate::stats::dist;
 
-pub(super) fn of_root(samples: &[&Sample], cpus: u32) -> ResourceStat {
+pub(super) fn root_stat(samples: &[&Sample], cpus: u32) -> ResourceStat {
     let vmstat = kernel_stats(samples, StatFile::Vm, |sample| &sample.vmstat);
-    ResourceStat { vmstat, ..of_cgroup(samples, cpus, |sample| &sample.groups[Group::ROOT]) }
+    ResourceStat { vmstat, ..cgroup_stat(samples, cpus, |sample| &sample.groups[Group::ROOT]) }
 }
 
-pub(super) fn of_cgroup(
+pub(super) fn cgroup_stat(
     samples: &[&Sample],
     cpus: u32,
     cgroup: fn(&Sample) -> &CgroupSample,

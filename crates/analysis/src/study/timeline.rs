@@ -4,7 +4,7 @@ use isobench_model::dist::Reports;
 use isobench_model::sample::Sample;
 use isobench_model::units::Span;
 
-/// In seconds. No hog runs longer, so only a damaged file has a longer one.
+/// The longest gap that is filled, in seconds. No hog runs longer, so only a damaged file has a longer one.
 pub(super) const LONGEST_GAP: u64 = 3600;
 
 pub struct Timeline<'a> {

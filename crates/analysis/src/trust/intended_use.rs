@@ -1,4 +1,4 @@
-//! The ways by which parameters reach a disk, and what each asks of the result that they come from.
+//! The intended uses of parameters, and what each asks of the result that they come from.
 
 use isobench_model::extension::Provenance;
 use isobench_model::imported::ParameterSet;
@@ -13,35 +13,35 @@ use super::safety_report::{Guard, SafetyReport};
 /// What 8 lanes of PCIe 6.0 carry, in bytes and in IOs of 4 KiB.
 const MOST_BPS: u64 = 64_000_000_000;
 const MOST_IOPS: u64 = 16_000_000;
-/// Under the slowest hard disks and memory cards.
+/// These floors are under the slowest hard disks and memory cards.
 const LEAST_BPS: u64 = 1_000_000;
 const LEAST_IOPS: u64 = 10;
 
 #[derive(Clone, Copy)]
 pub enum IntendedUse<'a> {
-    /// To a reader, beside the result's origin.
+    /// The parameters are shown to a reader, beside the result's origin.
     Shown,
-    /// `apply`. Without a drive, no disk was found for it.
+    /// `apply` sets them on a disk. The drive is `None` if no disk was found.
     Disk(&'a MeasuredOn, Option<&'a Drive>),
-    /// To this drive, from a source that at most names the drives that it is for.
+    /// They go to this drive, from a source that at most names the drives that it is for.
     Named(&'a ParameterSet, &'a Drive),
-    /// `verify`.
+    /// `verify` tests them.
     Test(&'a MeasuredOn, Testbed<'a>),
-    /// To every drive of the same name, through udev.
+    /// They go to every drive of the same name, through udev.
     Hwdb(&'a MeasuredOn),
-    /// To other people's drives, with this base model.
+    /// They go to other people's drives, with this base model.
     Database(&'a MeasuredOn, Model),
 }
 
 #[derive(Clone, Copy)]
 pub enum Testbed<'a> {
-    /// With the disk that the user named, if they named one.
+    /// The lab, with the disk that the user named, if they named one.
     Lab(Option<LabDisk>),
     Host(Option<&'a Drive>),
 }
 
 impl IntendedUse<'_> {
-    /// What stands against it, whichever of a result's solutions takes it.
+    /// What stands against this use, whichever of a result's solutions it is for.
     pub fn safety_report(self) -> SafetyReport {
         let mut safety_report = SafetyReport::default();
         self.weigh(&mut safety_report);

@@ -21,7 +21,7 @@ pub struct MeasuredOn {
 }
 
 impl MeasuredOn {
-    /// With nothing else known against it.
+    /// A drive of this provenance, with nothing else known against it.
     pub fn new(provenance: Provenance, drive: Drive) -> Self {
         let (proven, missed, warnings) = Default::default();
         Self { provenance, drive, proven, lab_disk: None, criterion: Criterion::default(), missed, warnings }

@@ -1,4 +1,4 @@
-//! The one judge of whether given parameters may go onto a given disk, and why not.
+//! The one check of whether given parameters may go onto a given disk, and why not.
 //!
 //! Everything that prints, exports or applies parameters asks [`judge`].
 
@@ -26,9 +26,9 @@ const NO_PROMISE: &str = "promises no isolation";
 #[derive(Clone, Copy)]
 pub enum Params<'a> {
     Solved(&'a TuneResult, &'a Solution),
-    /// From a database's index, which lists only what passed as `Solved`.
+    /// Parameters from a database's index, which lists only what passed as `Solved`.
     Listed(IocostParams),
-    /// With no measurement of isolation behind them.
+    /// Parameters with no measurement of isolation behind them.
     Imported(IocostParams),
 }
 
@@ -100,7 +100,7 @@ fn weigh_evidence(result: &TuneResult, solution: &Solution, safety_report: &mut 
 
 /// What [`judge`] says of a result's solutions, whatever disk they are for.
 pub trait Judged {
-    /// Why it should not be put in force, if it should not. It reads after the solution's name.
+    /// Why the solution should not be put in force, if it should not. The text reads after the solution's name.
     fn defect(&self, solution: &Solution) -> Option<String>;
     /// The solution of this name, if it promises isolation and has no defect.
     fn sound(&self, name: &str) -> Option<&Solution>;

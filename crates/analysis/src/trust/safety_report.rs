@@ -1,11 +1,11 @@
-//! What the judge found, and which flags get past it.
+//! What the safety checks found, and which flags get past them.
 
 use std::fmt;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::Display)]
 #[display(rename_all = "lowercase")]
 pub enum Guard {
-    /// The kernel would refuse or misread them.
+    /// The kernel would refuse or misread the values.
     Values,
     Threshold,
     Verification,
@@ -29,7 +29,7 @@ pub struct SafetyReport {
     pub objections: Vec<Objection>,
     /// Why a solution without a defect is still no sure thing. It reads after the solution's name.
     pub doubt: Option<String>,
-    /// About the run.
+    /// Warnings about the run.
     pub warnings: Vec<String>,
 }
 
@@ -63,7 +63,7 @@ impl fmt::Display for Reasons<'_> {
 }
 
 impl Guard {
-    /// The flag that gets past it, if any does, and whether that was given.
+    /// The flag that gets past this guard, if any does, and whether that was given.
     fn waiver(self, given: Waivers) -> Option<(&'static str, bool)> {
         match self {
             Self::Values | Self::Sharing => None,

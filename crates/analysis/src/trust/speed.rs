@@ -28,7 +28,7 @@ pub struct ReadSpeed {
 }
 
 impl Expected {
-    /// For these parameters of an hwdb entry.
+    /// The speed to expect for these parameters of an hwdb entry.
     pub fn of_entry(set: &ParameterSet, params: IocostParams) -> Self {
         set.unscaled().map_or(Self::AtLeast(params.model), Self::Peak)
     }

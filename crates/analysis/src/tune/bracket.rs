@@ -5,9 +5,8 @@ use isobench_model::tune::Target;
 
 use super::choice::{Choice, Uncertainty, Unsolved};
 use super::cliff::{self, Cliff, MARGIN};
-use super::curve::{VrateSpan, round};
+use super::curve::{FULL_SPEED, VrateSpan, round};
 
-const FULL_SPEED: f64 = 100.0;
 /// The share of a disturbed confirmation that is tried next. The cliff is then not at it but somewhere
 /// below, so the margin is kept twice.
 const STEP_DOWN: f64 = MARGIN * MARGIN;
@@ -76,7 +75,7 @@ impl<'a> Bracket<'a> {
         VrateSpan { low: answer(low.min(STEP_DOWN * top)), high: answer(high) }
     }
 
-    /// The upper end of that interval over the lower, as far as either is below the ceiling.
+    /// The upper end of the answer's interval over the lower, as far as either is below the ceiling.
     pub fn uncertainty(&self) -> f64 {
         let VrateSpan { low, high } = self.interval();
         high.min(self.ceiling()) / low.min(self.ceiling())

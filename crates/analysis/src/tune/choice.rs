@@ -5,10 +5,9 @@ use std::collections::BTreeMap;
 use isobench_model::series::{Series, SeriesName};
 use isobench_model::tune::{Certainty, Measurements, Target};
 
-use super::curve::{Curve, VrateSpan};
+use super::curve::{Curve, FULL_SPEED, VrateSpan};
 use crate::tune::count_vrates;
 
-const FULL_SPEED: f64 = 100.0;
 /// A fixed range only looks up two latencies.
 const MIN_VRATES_FOR_FIXED_RANGE: usize = 2;
 pub const MIN_VRATES: usize = 3;
@@ -96,37 +95,37 @@ impl Unsolved {
 
 /// What a rule picked.
 pub struct Choice {
-    /// The controller may move between these. The model is scaled to the upper one.
+    /// The controller may move between these vrates. The model is scaled to the upper one.
     pub vrates: VrateSpan,
     pub uncertainty: Option<Uncertainty>,
 }
 
-/// Of the upper vrate of a [`Choice`].
+/// How uncertain the upper vrate of a [`Choice`] is.
 pub struct Uncertainty {
     pub interval: VrateSpan,
-    /// Without the scatter between runs, which no more data from one run can narrow.
+    /// The interval without the scatter between runs, which no more data from one run can narrow.
     within_run: VrateSpan,
-    /// Set where too few probes stand behind it, however narrow the interval.
+    /// The vrates to measure where too few probes support the choice, however narrow the interval.
     pub lacking: Option<VrateSpan>,
     is_clamped: bool,
 }
 
 impl Choice {
-    /// Of a choice within the user's `limits`. `free` is that of the same rule within `wider` ones.
+    /// This choice, made within the user's `limits`, takes the uncertainty of `free`: the same rule within `wider`.
     pub(super) fn limited(self, free: Option<Self>, limits: VrateSpan, wider: VrateSpan) -> Self {
         let vrate = self.vrates.high;
         let is_at = |limit: f64, usual: f64| limit != usual && (vrate - limit).abs() < 0.01;
         let is_clamped = is_at(limits.low, wider.low) || is_at(limits.high, wider.high);
         let uncertainty = free.and_then(|free| free.uncertainty).or(self.uncertainty);
         Self {
-            uncertainty: uncertainty.map(|own| Uncertainty { is_clamped, ..own.including(vrate) }),
+            uncertainty: uncertainty.map(|uncertainty| Uncertainty { is_clamped, ..uncertainty.including(vrate) }),
             ..self
         }
     }
 }
 
 impl Uncertainty {
-    /// The upper end of an interval over its lower end.
+    /// The most that an interval's upper end may be over its lower end, for each verdict.
     pub const SOLID: f64 = 1.25;
     pub const ROUGH: f64 = 1.75;
 
@@ -143,7 +142,7 @@ impl Uncertainty {
         Self { interval: include(self.interval), within_run: include(self.within_run), ..self }
     }
 
-    /// With the vrates at which it needs more data, if it does.
+    /// The verdict, with the vrates at which more data is needed, if any is.
     pub fn verdict(&self) -> (Certainty, Option<VrateSpan>) {
         match (self.lacking, self.within_run.high / self.within_run.low) {
             _ if self.is_clamped => (Certainty::Clamped, None),
@@ -194,7 +193,7 @@ impl Curves<'_> {
         if measured < needed { Err(Unsolved::TooFewVrates { measured, needed }) } else { Ok(()) }
     }
 
-    /// Two shares of the stretch over which a latency rises.
+    /// The vrates at two shares of the stretch over which a latency rises.
     pub fn latency_range(&self, name: SeriesName, (low, high): (f64, f64)) -> Result<VrateSpan, Unsolved> {
         let curve = self.clipped(name)?;
         let (from, to) = (curve.last_minimum().x, curve.first_maximum().x);

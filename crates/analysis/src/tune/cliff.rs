@@ -22,7 +22,7 @@ const CELLS: u32 = 1000;
 
 /// The posterior of the vrate at which half of the trials pass.
 pub struct Cliff {
-    /// Up to the end of each cell of the grid.
+    /// The summed weights, up to the end of each cell of the grid.
     cumulative: Vec<f64>,
 }
 
@@ -31,7 +31,7 @@ fn log_vrate(cell: f64) -> f64 {
 }
 
 impl Cliff {
-    /// From the vrate of each trial, and whether it passed.
+    /// `trials` holds the vrate of each trial, and whether it passed.
     pub fn of(trials: impl IntoIterator<Item = (f64, bool)>) -> Self {
         let trials: Vec<(f64, bool)> =
             trials.into_iter().map(|(vrate, passed)| (GRID.hold(vrate).ln(), passed)).collect();

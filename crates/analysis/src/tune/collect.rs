@@ -16,7 +16,7 @@ use isobench_model::tune::{Ladder, Measurements, OffProbe};
 use super::Rules;
 use crate::study::{Timeline, io_latency};
 
-/// The samples of every series that `request` needs.
+/// The samples of every series that `rules` need.
 pub fn collect(rules: &Rules, record: &QosRecord, result: &QosResult) -> Measurements {
     let probes =
         record.runs.iter().zip(&result.runs).filter_map(|(run, outcome)| run.as_ref().zip(outcome.as_ref()));
@@ -48,7 +48,7 @@ fn collect_trials(rules: &Rules, search: &Search, timeline: &Timeline<'_>, into:
     (into.search, into.adaptive, into.ladder) = (Some(search.clone()), false, None);
 }
 
-/// As [`collect`], from these probes rather than the record's own.
+/// Collects the series from these probes rather than from the record's own.
 pub fn collect_probes<'a>(
     rules: &Rules,
     record: &QosRecord,
@@ -83,14 +83,14 @@ pub fn off_probe(probe: &QosRunResult, criterion: Criterion) -> OffProbe {
     OffProbe { amof: probe.adjusted_mem_offload_factor, isol }
 }
 
-/// Those of the job that measured `base`, if it is among `jobs`.
+/// The model checks of the job that measured `base`, if it is among `jobs`.
 pub fn model_checks(jobs: &[Job], base: Model) -> Vec<ModelCheck> {
     let records = jobs.iter().filter_map(Job::model_record).filter(|record| record.model == base);
     let baseline = records.filter_map(|record| record.extension.as_ref()?.baseline.as_ref()).next_back();
     baseline.map(|baseline| baseline.checks.clone()).unwrap_or_default()
 }
 
-/// Adds to `tuned` the series of `request` that it lacks, if this is the sweep that it came from.
+/// Adds to `tuned` the series of `rules` that it lacks, if this is the sweep that it came from.
 pub fn collect_lacking(rules: &Rules, record: &QosRecord, result: &QosResult, tuned: &mut Measurements) {
     let fresh = collect(rules, record, result);
     // resctl-bench may change a number's last digit when it rewrites a file.

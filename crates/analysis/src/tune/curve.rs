@@ -2,6 +2,8 @@
 
 use isobench_model::series::{Lines, Point, Series, height, line_at};
 
+/// The vrate at which the model applies unscaled, in percent.
+pub const FULL_SPEED: f64 = 100.0;
 /// Cuts closer than this count as one.
 const RESOLUTION: f64 = 0.25;
 
@@ -26,7 +28,7 @@ impl VrateSpan {
     }
 }
 
-/// At least one vertex, in order of rising `x`.
+/// A polyline of at least one vertex, in order of rising `x`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Curve(Vec<Point>);
 

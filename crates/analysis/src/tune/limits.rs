@@ -10,7 +10,7 @@ use super::Rules;
 
 /// The kernel's ceiling, in percent.
 pub const MAX_VRATE: f64 = Qos::MAX_VRATE;
-/// About 200 merged runs, which take seconds to fit.
+/// About 200 merged runs give this many samples, which take seconds to fit.
 const MAX_SAMPLES: usize = 5000;
 const MAX_RUNGS: u32 = 1000;
 

@@ -1,4 +1,4 @@
-//! From a sweep's probes or a search's trials to iocost parameters: collect series, fit curves, apply rules.
+//! Turns a sweep's probes or a search's trials into iocost parameters: collect series, fit curves, apply rules.
 
 mod back_off;
 mod bracket;
@@ -19,6 +19,7 @@ pub use bracket::Bracket;
 pub use choice::{Choice, Curves, MIN_VRATES, Uncertainty, Unsolved};
 pub use cliff::MARGIN;
 pub use collect::{collect, collect_lacking, collect_probes, model_checks, off_probe};
+pub(crate) use curve::FULL_SPEED;
 pub use curve::{Curve, Scan, VrateSpan, count_vrates, error};
 use isobench_model::tune::{FASTEST, Measurements, NoSolution, Solutions, Solver, Target};
 use isobench_model::verification::Verification;

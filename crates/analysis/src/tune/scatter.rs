@@ -2,7 +2,7 @@
 
 use isobench_model::series::{Point, Series, SeriesName};
 
-/// Fewer than this, and the curve runs through them.
+/// A curve runs through its samples if there are fewer than this.
 const MIN_SAMPLES: usize = 5;
 const HELD: f64 = 0.9;
 
@@ -15,7 +15,7 @@ pub enum Scatter {
 }
 
 impl Scatter {
-    /// `None` without a curve, or with too few samples.
+    /// There is no band without a curve, or with too few samples.
     pub fn of(name: SeriesName, series: &Series) -> Option<Self> {
         let is_latency = matches!(name, SeriesName::Latency(..));
         let miss = |Point { x, y }| match is_latency {

@@ -3,10 +3,10 @@
 
 use isobench_model::series::Point;
 
-/// Far more than the rounding of these sums, as a share of their largest terms.
+/// This tolerance is far more than the rounding of these sums, as a share of their largest terms.
 const TOLERANCE: f64 = 1e-11;
 
-/// For each sample index, the sums of 1, x, y, x², xy and y² over the samples before it.
+/// The sums of 1, x, y, x², xy and y² over the samples before each index.
 pub struct Screen<'a> {
     samples: &'a [Point],
     sums: Vec<[f64; 6]>,

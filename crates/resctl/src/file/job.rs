@@ -90,7 +90,7 @@ enum Record<'a> {
 #[derive(Serialize)]
 #[serde(untagged)]
 enum StoredResult<'a> {
-    /// `true`, for a job whose record says it all.
+    /// A job whose record says it all stores `true`.
     Done(bool),
     Storage(&'a StorageResult),
     Protection(&'a ProtectionResult),
@@ -166,12 +166,12 @@ impl StoredJob {
         self.read_as(Strictness::Strict)
     }
 
-    /// For a command that solves again. Solutions that are not valid are left out.
+    /// Reads the job for a command that solves again. Solutions that are not valid are left out.
     pub fn read_to_solve(&self) -> Result<Job, JobError> {
         self.read_as(Strictness::ToSolve)
     }
 
-    /// For a command that analyses jobs again, and so can do without a result that is damaged.
+    /// Reads the job for a command that analyses it again, and so can do without a result that is damaged.
     pub fn read_mended(&self) -> Result<Job, JobError> {
         self.read_as(Strictness::Mended)
     }
@@ -202,7 +202,7 @@ impl StoredJob {
                 self.record::<Extended<Extension>>().ok().and_then(|record| record.isobench),
             ),
             Kind::IocostParams => JobData::IocostParams(self.record()?),
-            // In two parts, since a flattened record would hold all its unknown keys in memory.
+            // The record is read in two parts, since a flattened record would hold all its unknown keys in memory.
             Kind::HashdParams => JobData::HashdParams(HashdRecord {
                 params: self.record()?,
                 extension: self.record::<Extended<Extension>>()?.isobench,
@@ -256,7 +256,7 @@ impl StoredJob {
         }
     }
 
-    /// Of a sweep with this base model. It decodes no other probe, and so takes a fraction of the time.
+    /// Only a sweep with this base model counts. No other probe is decoded, which saves most of the time.
     pub(super) fn probe_with_iocost_off(&self, base: Model) -> Option<QosRunResult> {
         let record: Probes<'_> = serde_json::from_str(self.record.as_ref()?.get()).ok()?;
         let setting: Setting = serde_json::from_str(record.runs.first()?.get()).ok()?;

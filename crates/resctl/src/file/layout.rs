@@ -7,10 +7,10 @@ use serde::Serialize;
 use serde_json::ser::Formatter;
 use serde_json::value::RawValue;
 
-/// Within the list of jobs, within a job.
+/// A job's parts lie within a job, within the list of jobs.
 const JOB_PART_DEPTH: usize = 2;
 
-/// From the key of a text, if it has one, and the text.
+/// Rewrites a text, given its key, if it has one, and the text.
 pub(crate) type Edit = fn(&str, &str) -> String;
 
 /// A value as text, indented to stand directly inside a job.

@@ -24,7 +24,7 @@ fn drop_false_certainty(solution: &mut Solution) {
     }
 }
 
-/// Format 1 told of a starved service only in a warning. So did release 4afea9f, of why a test had no score.
+/// Format 1 told of a starved service only in a warning. Release 4afea9f told there why a test had no score.
 fn take_from_warnings(Verification { isolation, warnings, .. }: &mut Verification) {
     let after =
         |words: &str| warnings.iter().find_map(|warning| Some(warning.text.split_once(words)?.1.to_owned()));

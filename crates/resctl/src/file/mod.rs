@@ -64,7 +64,7 @@ impl ResultFile {
         Self::parse(path, &read_text(path)?)
     }
 
-    /// From the text that was read at `path`.
+    /// Parses the text that was read at `path`.
     pub fn parse(path: &Path, text: &str) -> Result<Self, ResultError> {
         let path = path.to_owned();
         let cause = match serde_json::from_str::<Vec<_>>(text) {
@@ -86,7 +86,7 @@ impl ResultFile {
         Err(ResultError::NotResults { path, cause })
     }
 
-    /// The places of the finished jobs that `spec` names; at least one.
+    /// The indices of the finished jobs that `spec` names; at least one.
     pub fn find(&self, spec: &JobSpec) -> Result<Vec<usize>, ResultError> {
         let finished = || self.jobs.iter().enumerate().filter(|(_, job)| job.is_finished());
         let indices: Vec<usize> =
@@ -129,7 +129,7 @@ impl ResultFile {
         job
     }
 
-    /// Its latest model, if no sweep or search was begun on it.
+    /// The file's latest model, if no sweep or search was begun on it.
     pub fn lone_model(&self) -> Result<Option<Job>, ResultError> {
         let is_tuned =
             self.jobs.iter().any(|job| matches!(job.spec().kind, Kind::IocostQos | Kind::IocostTune));
@@ -147,7 +147,7 @@ impl ResultFile {
         ResultError::Job { path: self.path.clone(), cause }
     }
 
-    /// Replaces the job at `place`, or adds one after the last.
+    /// Replaces the job at `index`, or adds one after the last.
     pub fn put(&mut self, index: usize, job: &Job) -> Result<(), FileError> {
         let outcome = match self.jobs.get_mut(index) {
             Some(stored) => stored.update(job),

@@ -17,14 +17,14 @@ use serde::{Deserialize, Serialize};
 
 use super::migrate::migrated;
 
-/// Of series, of solutions and of firmware versions. Pages grow with their products.
+/// The limit on series, on solutions and on firmware versions. Pages grow with their products.
 const MAX_LISTED: usize = 200;
 const MAX_VERIFICATIONS: usize = 1000;
 const MAX_NAME_BYTES: usize = 200;
-/// Those of about 200 merged runs.
+/// About 200 merged runs have this many samples.
 const MAX_SAMPLES: usize = 200_000;
 
-/// Without `S`, for a reader that needs none of the stored solutions.
+/// `S` is `IgnoredAny` for a reader that needs none of the stored solutions.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct StoredTune<S = Solution> {
     base_model: Model,
@@ -59,7 +59,7 @@ pub(crate) struct StoredTune<S = Solution> {
 }
 
 impl<S> StoredTune<S> {
-    /// Which limit it passes, if any.
+    /// Which limit the result exceeds, if any.
     pub fn excess(&self) -> Option<String> {
         let counts = [
             ("series", self.data.len(), MAX_LISTED),

@@ -28,8 +28,8 @@ pub(crate) fn carry_over(old: &Value, understood: &Value, new: &mut Value) {
                     continue;
                 }
                 let moved_to = new.iter().position(|item| item == understood);
-                if let Some(place) = moved_to.or(is_parallel.then_some(index)) {
-                    carry_over(old, understood, &mut new[place]);
+                if let Some(new_index) = moved_to.or(is_parallel.then_some(index)) {
+                    carry_over(old, understood, &mut new[new_index]);
                 }
             }
         }

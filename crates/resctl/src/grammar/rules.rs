@@ -127,7 +127,7 @@ fn parse_latency_target(key: &str, value: &str) -> Result<Target, BadValue> {
     Ok(Target::LatRange(name, shares))
 }
 
-/// `LO-HI`, in order and not ending at 0.
+/// Parses `LO-HI`, in order and not ending at 0.
 fn range(text: &str, bound: impl Fn(&str) -> Result<f64, BadValue>) -> Option<(f64, f64)> {
     let (low, high) = text.split_once('-')?;
     Some((bound(low).ok()?, bound(high).ok()?)).filter(|(low, high)| low <= high && *high > 0.0)

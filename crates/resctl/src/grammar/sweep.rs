@@ -61,7 +61,7 @@ pub fn probe_list(reader: &mut PropReader, groups: &[PropGroup]) -> Result<Probe
     Ok(list)
 }
 
-/// From `rpct`, `rlat`, `wpct`, `wlat`, `min`, `max`, or `vrate` for the last two.
+/// Reads `rpct`, `rlat`, `wpct`, `wlat`, `min`, `max`, or `vrate` for the last two.
 pub fn qos_override(group: &PropGroup) -> Result<QosOverride, SpecError> {
     let percentile = |text: &str| parse::number_within(0.0, 100.0)(text).map(to_hundredths);
     let latency = |text: &str| parse::count_within(0, u32::MAX)(text).map(|micros| Micros(micros.into()));

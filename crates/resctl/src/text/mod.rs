@@ -17,7 +17,7 @@ use isobench_report::text::Page;
 use isobench_report::view::JobView;
 use isobench_report::{Detail, Layout, hwdb};
 
-/// Ends in a newline, but is empty for a job without a result.
+/// The text ends in a newline, but is empty for a job without a result.
 pub fn render(job: &Job, layout: Layout) -> Result<String, JobError> {
     let (mut page, view) = (Page::default(), JobView::of(job));
     match (layout, job.tuned()) {

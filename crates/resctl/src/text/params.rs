@@ -63,7 +63,7 @@ pub fn write_sizing(page: &mut Page, job: &Job, knobs: &HashdParams, log_key: &s
     page.gap();
 }
 
-/// No record holds it, so it comes from the job's properties or else from its profile.
+/// No record holds the log's rate, so it comes from the job's properties or else from its profile.
 fn log_bps(job: &Job, key: &str) -> Bytes {
     job.spec
         .first_group()

@@ -56,7 +56,7 @@ fn default_scenario(index: usize) -> PropGroup {
 pub struct Settings(PropGroup);
 
 impl Settings {
-    /// Those of a sweep's probe.
+    /// The settings of a sweep's probe.
     pub fn of_sizes(smallest: Bytes, largest: Bytes) -> Self {
         let sizes = [("size-min", smallest), ("size-max", largest)];
         Self(sizes.map(|(key, size)| (key.to_owned(), size.0.to_string())).into())

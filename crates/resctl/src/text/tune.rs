@@ -45,7 +45,7 @@ pub fn write(page: &mut Page, job: &Job, result: &TuneResult, detail: Detail) {
         page.heading("Remarks");
         result.solved.remarks.iter().for_each(|remark| put!(page, "* {remark}"));
     }
-    // Last, where it moves no line that resctl-bench's scripts read.
+    // The recommendation comes last, where it moves no line that resctl-bench's scripts read.
     page.gap();
     let answer = Answer::of(job, result);
     match &answer.finding {

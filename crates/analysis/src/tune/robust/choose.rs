@@ -40,7 +40,7 @@ impl Robust {
             Target::AMOFMaxVrate => {
                 let limits = self.posterior.vrates(|case| case.bandwidth);
                 let least = self.fastest(curves).map_or(0.0, |fastest| fastest.vrates.high);
-                // It comes down from probe to probe, and so may pass the fastest solution, which is safe.
+                // The choice comes down from probe to probe, and so may pass the fastest solution, which is safe.
                 let found = self.protecting(curves, limits.estimate().max(least), limits.interval())?;
                 match found.vrates.high < least {
                     true => self.protecting(curves, least, limits.interval()),
@@ -67,7 +67,7 @@ impl Robust {
         }
     }
 
-    /// A margin below the cliff, and no further than aMOF stays at its peak.
+    /// The fastest solution lies a margin below the cliff, and no further than aMOF stays at its peak.
     fn fastest(&self, curves: &Curves<'_>) -> Result<Choice, Unsolved> {
         let (mof, cliff) = (curves.curve(SeriesName::Mof)?, self.posterior.probes.cliff());
         let ends = self.posterior.vrates(|case| self.peak(curves, &mof, case, |top| PLATEAU * top).high);

@@ -9,13 +9,13 @@ use super::probes::{LadderProbe, Probes};
 
 const KNEE_MEDIAN: f64 = 57.0;
 const KNEE_SPREAD: f64 = 0.6;
-/// As shares of the knee.
+/// The ramp's widths, as shares of the knee.
 const WIDTHS: [f64; 9] = [0.1, 0.17, 0.28, 0.43, 0.63, 0.9, 1.3, 1.9, 2.8];
 const WIDTH_MEDIAN: f64 = 0.8;
 const WIDTH_SPREAD: f64 = 0.8;
 /// How far the ramp sags below a straight line, and the chance of that.
 const SAGS: [(f64, f64); 2] = [(0.0, 0.7), (0.6, 0.3)];
-/// Below 0, the sized footprint nearly always passes.
+/// The heights before the knee. Below 0, the sized footprint nearly always passes.
 const BASES: [f64; 14] = [-0.6, -0.2, 0.1, 0.35, 0.6, 0.85, 1.1, 1.4, 1.75, 2.2, 2.8, 3.5, 4.4, 5.5];
 /// A narrow prior here would take a high, level curve for one that rose before the first probe.
 const BASE_MEDIAN: f64 = 0.45;
@@ -39,7 +39,7 @@ const GOOD_LUCK: f64 = 0.008;
 /// A curve this far below the best, in log weight, is left out. A first pass over a few forms finds
 /// a good one to compare with.
 const HOPELESS: f64 = 10.0;
-const SCOUTING_STRIDE: usize = 23;
+const FIRST_PASS_STRIDE: usize = 23;
 
 const LEVELS: usize = 256;
 const LOWEST: f64 = -1.0;
@@ -69,7 +69,7 @@ impl GapCurve {
         self.base + self.rise * climbed(vrate, self.knee, self.width, self.sag)
     }
 
-    /// In the unit of MOF.
+    /// The gap at `vrate`, in the unit of MOF.
     pub fn at(&self, vrate: f64) -> f64 {
         self.step * self.height(vrate).max(0.0)
     }
@@ -124,7 +124,7 @@ impl Evidence {
     }
 }
 
-/// A ramp's place and form, before its heights.
+/// A ramp's position and form, before its heights.
 #[derive(Clone, Copy)]
 struct Form {
     cell: Cell,
@@ -181,7 +181,7 @@ fn noise_prior() -> ByNoise {
 /// The sweep's evidence, in order of vrate.
 struct Scorer {
     evidence: Vec<Evidence>,
-    /// From each place on, the most that the rest can add.
+    /// The most that the evidence from each index on can add.
     best_rest: Vec<ByNoise>,
     heights: Vec<Heights>,
     best: f64,
@@ -193,9 +193,9 @@ impl Scorer {
         let evidence: Vec<_> =
             probes.all.chunks(group_size).map(|group| Evidence::of(group, probes)).collect();
         let mut best_rest = vec![[0.0; NOISES]; evidence.len() + 1];
-        for (place, each) in evidence.iter().enumerate().rev() {
+        for (index, each) in evidence.iter().enumerate().rev() {
             let most = |noise: usize| each.by_level.iter().map(|level| level[noise]).fold(f32::MIN, f32::max);
-            best_rest[place] = std::array::from_fn(|noise| best_rest[place + 1][noise] + most(noise));
+            best_rest[index] = std::array::from_fn(|noise| best_rest[index + 1][noise] + most(noise));
         }
         Self { evidence, best_rest, heights: heights(), best: f64::MIN }
     }
@@ -234,7 +234,7 @@ impl Scorer {
 /// [`DRAWS`] curves, each as likely as the next.
 pub fn draw(probes: &Probes, grid: &[Cell]) -> Vec<GapCurve> {
     let (mut scorer, forms) = (Scorer::new(probes), forms(grid));
-    forms.iter().step_by(SCOUTING_STRIDE).for_each(|form| scorer.score(form, |_, _| {}));
+    forms.iter().step_by(FIRST_PASS_STRIDE).for_each(|form| scorer.score(form, |_, _| {}));
     let (mut curves, mut log_weights) = (Vec::new(), Vec::new());
     for form in &forms {
         scorer.score(form, |heights, log_weight| {

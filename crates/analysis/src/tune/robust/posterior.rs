@@ -4,7 +4,7 @@ pub const DRAWS: usize = 1000;
 const CELLS: usize = 80;
 /// The grid reaches this far beyond the highest vrate of interest, so that "no knee here" is a case.
 const GRID_MARGIN: f64 = 1.3;
-/// Above 1, cells are finer at low vrates, where a point of vrate matters more.
+/// A stretch above 1 makes cells finer at low vrates, where a point of vrate matters more.
 const STRETCH: f64 = 1.4;
 
 #[derive(Clone, Copy, Debug)]
@@ -67,7 +67,7 @@ pub fn scatter(index: usize) -> f64 {
     ((index as f64 + 0.5) * GOLDEN).fract()
 }
 
-/// Visits each of [`DRAWS`] places once, in an order that pairs two sorted lists as if by chance.
+/// Visits each of [`DRAWS`] indices once, in an order that pairs two sorted lists as if by chance.
 pub fn shuffled(index: usize) -> usize {
     const COPRIME_STRIDE: usize = 413;
     index * COPRIME_STRIDE % DRAWS
@@ -87,8 +87,8 @@ mod tests {
     #[test]
     fn draws_follow_their_weights() {
         assert_eq!(resample(&[1f64.ln(), -99.0, 3f64.ln()], 4), [0, 2, 2, 2]);
-        let mut places: Vec<usize> = (0..DRAWS).map(shuffled).collect();
-        places.sort_unstable();
-        assert!(places.into_iter().eq(0..DRAWS));
+        let mut indices: Vec<usize> = (0..DRAWS).map(shuffled).collect();
+        indices.sort_unstable();
+        assert!(indices.into_iter().eq(0..DRAWS));
     }
 }

@@ -6,7 +6,7 @@ use isobench_model::tune::{Ladder, Measurements};
 use crate::stats::median;
 use crate::tune::cliff::Cliff;
 
-/// Of MOF, for a disk that offloads so little that its ladder has no height.
+/// The least step, in MOF, for a disk that offloads so little that its ladder has no height.
 const MIN_STEP: f64 = 0.01;
 /// A merge rescales vrates, and resctl-bench may change a number's last digit.
 const SAME_VRATE: f64 = 1e-4;
@@ -16,12 +16,12 @@ pub struct LadderProbe {
     pub vrate: f64,
     /// aMOF-delta; `None` if no footprint was protected.
     pub gap: Option<f64>,
-    /// From one footprint that it tried to the next, in the unit of MOF.
+    /// The distance from one footprint that the probe tried to the next, in the unit of MOF.
     pub step: f64,
 }
 
 pub struct Probes {
-    /// By rising vrate.
+    /// Every probe, by rising vrate.
     pub all: Vec<LadderProbe>,
     pub ladder: Ladder,
     /// The median step, which is the unit of the priors.
@@ -53,7 +53,7 @@ impl Probes {
         Cliff::of(self.all.iter().map(|probe| (probe.vrate, passed(probe))))
     }
 
-    /// The vrates of those that protected a footprint.
+    /// The vrates of the probes that protected a footprint.
     pub fn passing(&self) -> Vec<f64> {
         self.all.iter().filter(|probe| probe.gap.is_some()).map(|probe| probe.vrate).collect()
     }

@@ -9,7 +9,7 @@ use super::probes::{Probes, step_at};
 use super::vrates::Vrates;
 use crate::stats::median;
 use crate::tune::Rules;
-use crate::tune::curve::VrateSpan;
+use crate::tune::curve::{FULL_SPEED, VrateSpan};
 
 /// How much the `bandwidth` solution's doubt counts beside that of `isolation`.
 const BANDWIDTH_WEIGHT: f64 = 0.25;
@@ -31,9 +31,8 @@ pub struct Posterior {
 
 impl Posterior {
     pub fn new(rules: &Rules, measured: &Measurements) -> Self {
-        // The grid must not depend on the scale limits, or they would move the curves.
-        const FULL_SPEED: f64 = 100.0;
         let probes = Probes::of(measured);
+        // The grid must not depend on the scale limits, or they would move the curves.
         let grid = Cell::grid(probes.all.last().map_or(0.0, |last| last.vrate).max(FULL_SPEED));
         let failures = failure::draw(&probes, &grid);
         let case = |(index, gap): (usize, GapCurve)| {
@@ -60,7 +59,7 @@ impl Posterior {
         (failing < 0.5).then(|| median(self.cases.iter().map(|case| case.gap.at(vrate))))
     }
 
-    /// Of `candidates`, the vrate whose probe is expected to leave the least doubt. `mof_at` guesses
+    /// The candidate vrate whose probe is expected to leave the least doubt. `mof_at` guesses
     /// its MOF.
     pub fn best_vrate(&self, candidates: &[f64], mof_at: impl Fn(f64) -> f64) -> Option<f64> {
         let doubts = candidates.iter().map(|vrate| (*vrate, self.doubt_after(*vrate, mof_at(*vrate))));

@@ -1,4 +1,4 @@
-//! Level, ramp, level through any other series, under Student's t noise.
+//! Fits a level, a ramp and a level through any other series, under Student's t noise.
 
 use isobench_model::series::Point;
 
@@ -11,11 +11,11 @@ const STRETCHES: usize = 20;
 const MIN_STRETCHES: usize = 2;
 const REWEIGHTINGS: usize = 4;
 const FREEDOM: f64 = 4.0;
-/// As if two more samples were this share of the median off, so that no few samples fit perfectly.
+/// The fit assumes two more samples this share of the median off, so that no few samples fit perfectly.
 const LEAST_NOISE: f64 = 0.01;
 /// A ramp spends a parameter; this is what it must gain, in log likelihood, on top of the usual price.
 const RAMP_PRICE: f64 = 1.0;
-/// In noise scales.
+/// An outlier lies more than this many noise scales from the curve.
 const OUTLYING: f64 = 5.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,7 +40,7 @@ struct Levels {
 }
 
 impl RampFit {
-    /// `samples` are in order of vrate. `None` without any.
+    /// `samples` are in order of vrate. Without any, there is no fit.
     pub fn of(samples: &[Point], slope: Slope) -> Option<Self> {
         let range = VrateSpan { low: samples.first()?.x, high: samples.last()?.x };
         // Working in shares of the largest sample keeps any finite series from overflowing.
@@ -97,7 +97,7 @@ impl RampFit {
     }
 }
 
-/// By reweighted least squares from the medians. The levels stay within the samples' own range.
+/// Fits the levels by reweighted least squares from the medians. The levels stay within the samples' own range.
 fn levels(samples: &[Point], ramp: Option<VrateSpan>, least_noise: f64) -> Levels {
     let climbed =
         |x: f64| ramp.map_or(0.0, |VrateSpan { low, high }| ((x - low) / (high - low)).clamp(0.0, 1.0));

@@ -1,7 +1,7 @@
 //! Equally likely vrates for one solution.
 
 use crate::stats::percentile;
-use crate::tune::curve::VrateSpan;
+use crate::tune::curve::{VrateSpan, round};
 
 pub struct Vrates(Vec<f64>);
 
@@ -17,10 +17,9 @@ impl Vrates {
     }
 
     /// The mean of the middle half, since a median would jump when one probe tips the balance between
-    /// two knees. To the two decimals that the kernel keeps.
+    /// two knees. It is rounded to the two decimals that the kernel keeps.
     pub fn estimate(&self) -> f64 {
         let middle = &self.0[self.0.len() / 4..self.0.len() - self.0.len() / 4];
-        let mean = (middle.iter().map(|vrate| vrate.ln()).sum::<f64>() / middle.len().max(1) as f64).exp();
-        (100.0 * mean).round() / 100.0
+        round((middle.iter().map(|vrate| vrate.ln()).sum::<f64>() / middle.len().max(1) as f64).exp())
     }
 }

@@ -106,7 +106,7 @@ pub struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// Midway between the sample at `index` and the one before it, or an end of the range.
+    /// A cut lies midway between the sample at `index` and the one before it, or at an end of the range.
     pub fn cut(&self, index: usize) -> f64 {
         match self.samples.get(index) {
             None => self.end,

@@ -60,7 +60,7 @@ struct Corners {
 
 impl Corners {
     fn set(&mut self, index: usize, height: f64) {
-        for (_, slot) in self.indices.iter().zip(&mut self.heights).filter(|(own, _)| **own == index) {
+        for (_, slot) in self.indices.iter().zip(&mut self.heights).filter(|(corner, _)| **corner == index) {
             *slot = Some(height);
         }
     }

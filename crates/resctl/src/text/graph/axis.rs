@@ -10,7 +10,7 @@ pub struct Axis {
 }
 
 impl Axis {
-    /// From `floor`, or from 0 if a value lies under that, to a little above every value.
+    /// The axis runs from `floor`, or from 0 if a value lies under that, to a little above every value.
     pub fn covering(floor: f64, values: impl Iterator<Item = f64> + Clone, last_cell: usize) -> Self {
         let low = if values.clone().any(|value| value < floor) { 0.0 } else { floor };
         let high = values.fold(low, f64::max) * HEADROOM;
@@ -18,12 +18,12 @@ impl Axis {
     }
 
     /// A value off the axis goes to its nearer end.
-    pub fn place(&self, value: f64) -> usize {
+    pub fn cell(&self, value: f64) -> usize {
         let cell = (value - self.low) / (self.high - self.low) * self.last_cell as f64;
         (cell.round() as usize).min(self.last_cell)
     }
 
-    /// The cell and label of each.
+    /// The cell and label of each tick.
     pub fn ticks(&self) -> Vec<(usize, String)> {
         let least = (self.high - self.low) / MAX_TICKS as f64;
         let decade = 10f64.powf(least.log10().floor());
@@ -34,7 +34,7 @@ impl Axis {
             text if decimals > 0 => text.trim_end_matches('0').trim_end_matches('.').to_owned(),
             text => text,
         };
-        values.filter(|value| *value <= self.high).map(|value| (self.place(value), label(value))).collect()
+        values.filter(|value| *value <= self.high).map(|value| (self.cell(value), label(value))).collect()
     }
 }
 
@@ -48,6 +48,6 @@ mod tests {
         let expected = [(0, "1"), (5, "1.2"), (11, "1.4"), (16, "1.6"), (21, "1.8")];
         assert_eq!(axis.ticks(), expected.map(|(cell, label)| (cell, label.to_owned())));
         assert_eq!(Axis::covering(1.0, [0.9].into_iter(), 24).ticks()[0].1, "0");
-        assert_eq!(Axis::covering(0.0, [0.0].into_iter(), 24).place(f64::MAX), 24);
+        assert_eq!(Axis::covering(0.0, [0.0].into_iter(), 24).cell(f64::MAX), 24);
     }
 }

@@ -9,7 +9,7 @@ use isobench_report::text::{Page, put};
 use self::axis::Axis;
 
 const COLUMNS: usize = 80;
-/// Above the horizontal axis, which is row 0.
+/// The rows above the horizontal axis, which is row 0.
 const ROWS: usize = 24;
 #[rustfmt::skip]
 const USUAL_ORDER: [&str; 18] = [
@@ -36,7 +36,7 @@ pub fn write_all(page: &mut Page, result: &TuneResult) {
 struct Graph<'a> {
     title: String,
     series: &'a Series,
-    /// From the stored values to those shown: percent, milliseconds or a plain factor.
+    /// The factor from the stored values to those shown: percent, milliseconds or a plain factor.
     scale: f64,
     floor: f64,
 }
@@ -67,7 +67,7 @@ impl<'a> Graph<'a> {
         let title_top = (ROWS + title.len()) / 2;
         for (row, cells) in grid.iter().enumerate().rev() {
             let letter = title_top.checked_sub(row).and_then(|index| title.get(index)).unwrap_or(&' ');
-            let label = ticks.iter().find(|(place, _)| *place == row).map(|(_, label)| label.as_str());
+            let label = ticks.iter().find(|(cell, _)| *cell == row).map(|(_, label)| label.as_str());
             let edge = match (row, label) {
                 (0, label) => format!("{}+", label.unwrap_or_default()),
                 (_, Some(label)) => format!("{label}-|"),
@@ -87,12 +87,12 @@ impl<'a> Graph<'a> {
         put!(page, "{:margin$}{:^COLUMNS$}", "", self.caption());
     }
 
-    /// By row from the bottom. Samples cover the curve.
+    /// The grid's rows count from the bottom. Samples cover the curve.
     fn draw(&self, across: &Axis, up: &Axis) -> Vec<[char; COLUMNS]> {
         let mut grid = vec![[' '; COLUMNS]; ROWS + 1];
         grid[0].fill('-');
         let mut mark =
-            |point: Point, mark| grid[up.place(point.y * self.scale)][across.place(point.x)] = mark;
+            |point: Point, mark| grid[up.cell(point.y * self.scale)][across.cell(point.x)] = mark;
         let Series { data, outliers, lines, .. } = self.series;
         if let (Some(first), Some(last)) = (lines.points.first(), lines.points.last()) {
             // Several steps to a column, so that a steep slope has no gaps.
