@@ -46,7 +46,7 @@ pub enum Candidate {
 pub struct Wish<'a> {
     /// Without a name, a candidate offers the solution that it recommends.
     pub solution: Option<&'a str>,
-    /// The candidates' file, as `status` is to name it.
+    /// The name that `status` will show for the candidates' file.
     pub file: &'a str,
     pub waivers: Waivers,
     pub has_background: bool,
@@ -71,7 +71,7 @@ impl Offer<'_> {
 }
 
 impl Candidate {
-    /// Each tuning result of a file, or else its bare model.
+    /// Returns each tuning result of a file, or else its bare model.
     pub fn all_in(file: &ResultFile) -> Result<Vec<Self>> {
         if let Some(model) = file.lone_model()?.and_then(Imported::from_model) {
             return Ok(vec![Self::Imported(model)]);
@@ -80,7 +80,7 @@ impl Candidate {
         indices.into_iter().map(|index| Ok(Self::Tuned(index, Box::new(file.job(index)?)))).collect()
     }
 
-    /// The job that measured it, if its file has that.
+    /// The job that measured this candidate, if the file has that job.
     pub fn job(&self) -> Option<&Job> {
         match self {
             Self::Tuned(_, job) => Some(job),
@@ -98,7 +98,7 @@ impl Candidate {
         }
     }
 
-    /// The lines by which udev would find its drives.
+    /// The hwdb lines by which udev would find this candidate's drives.
     pub(crate) fn match_lines(&self, by_firmware: bool) -> Result<Vec<String>> {
         match (self, self.measured_on()) {
             (Self::Listed(entry, _), None) => Ok(entry.hwdb_lines.clone()),
@@ -166,7 +166,7 @@ impl Candidate {
             }
             Self::InForce(setting, source) => {
                 if let Some((disk, text)) =
-                    disk.zip(setting.params().and_then(|own| own.qos.period_warning()))
+                    disk.zip(setting.params().and_then(|params| params.qos.period_warning()))
                 {
                     notes.warn(format!("{} keeps the parameters that it has, but {text}", disk.name));
                 }
@@ -221,7 +221,7 @@ fn listed_offer<'a>(entry: &DriveEntry, policy: &Policy, notes: &mut Notes) -> R
     })
 }
 
-/// The control of this name, or else the verdict's.
+/// Returns the control of this name, or else the one that the verdict chose.
 fn tried_control(
     comparison: &ControlComparison,
     name: Option<&str>,

@@ -39,23 +39,23 @@ pub fn carry_out(
         work.store()?;
     }
     work.record_queues(changes)?;
-    let is_of_units = |change: &&Change| {
+    let is_unit_change = |change: &&Change| {
         matches!(change, Change::Unit { .. } | Change::StaleDropIn(..) | Change::Reload(_))
     };
-    let (of_units, others): (Vec<&Change>, Vec<&Change>) = changes.iter().partition(is_of_units);
+    let (unit_changes, others): (Vec<&Change>, Vec<&Change>) = changes.iter().partition(is_unit_change);
     others.into_iter().try_for_each(|change| work.make(change))?;
-    if !of_units.is_empty() {
+    if !unit_changes.is_empty() {
         work.prepare_units()?;
     }
-    of_units.into_iter().try_for_each(|change| work.make(change))
+    unit_changes.into_iter().try_for_each(|change| work.make(change))
 }
 
 /// Undoes a run that was cut off, then every `apply` and `protect`. Returns a line for each thing put back.
 pub fn restore(root: &Path) -> Result<Vec<String>> {
     let journal = Journal::lock(root)?;
-    let (of_run, of_apply) = (journal.undo(Owner::Run), journal.undo(Owner::Apply));
+    let (undone_run, undone_apply) = (journal.undo(Owner::Run), journal.undo(Owner::Apply));
     udev::reload(root);
-    Ok([of_run?, of_apply?].concat())
+    Ok([undone_run?, undone_apply?].concat())
 }
 
 fn export(file: &FileChange, machine: &Machine) -> Result<()> {
@@ -66,7 +66,7 @@ fn export(file: &FileChange, machine: &Machine) -> Result<()> {
     Ok(())
 }
 
-/// Without a text, the file is removed.
+/// Writes the file, or removes it if there is no text.
 fn write(path: &Path, text: Option<&str>) -> Result<()> {
     let failed =
         |action: &str, path: &Path, cause| KernelError::call(format!("{action} {}", path.display()), cause);
@@ -115,7 +115,7 @@ impl Work<'_> {
             let Some(disk) = policy.disk_in(&self.machine.disks) else { continue };
             if !changes
                 .iter()
-                .any(|own| matches!(own, Change::Queue { disk: own, .. } if own.number == disk.number))
+                .any(|change| matches!(change, Change::Queue { disk: changed, .. } if changed.number == disk.number))
             {
                 continue;
             }
@@ -242,7 +242,7 @@ impl Work<'_> {
         [reloads.flatten().collect(), self.units().map(|unit| unit.path.slice()).collect()]
     }
 
-    /// systemd leaves a limit in force when its drop-in goes. So all are lifted, and it writes the wanted ones as it reloads.
+    /// systemd leaves a limit in force when its drop-in goes, so this lifts them all. The reload sets the wanted ones.
     fn prepare_units(&self) -> Result<()> {
         let [earlier, slices] = self.slices();
         // An earlier entry is undone later, and so serves these files too.
@@ -267,7 +267,7 @@ impl Work<'_> {
             systemd::reload(slices.union(&earlier))?;
         }
         let disks: Vec<&Disk> =
-            self.wanted.disks.iter().filter_map(|own| own.disk_in(&self.machine.disks)).collect();
+            self.wanted.disks.iter().filter_map(|policy| policy.disk_in(&self.machine.disks)).collect();
         for unit in self.units() {
             if let Some(difference) = unit.differences(&disks, self.machine).first() {
                 let name = unit.path.name();

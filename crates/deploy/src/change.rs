@@ -51,7 +51,7 @@ pub enum Change {
         found: u64,
         wanted: u64,
     },
-    /// So many of Kubernetes' cgroups have the default weight.
+    /// `unweighted` counts the cgroups of Kubernetes that still have the default weight.
     PodWeights {
         unweighted: usize,
     },
@@ -60,7 +60,7 @@ pub enum Change {
         drop_in: Option<FileChange>,
         differences: Vec<Difference>,
     },
-    /// An earlier drop-in of this unit.
+    /// An earlier drop-in to remove, with the name of its unit.
     StaleDropIn(FileChange, String),
     /// systemd has to read the drop-ins under this folder.
     Reload(&'static str),

@@ -15,7 +15,7 @@ use crate::units::{Request, UnitSettings};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Deployment {
     pub disks: Vec<DiskPolicy>,
-    /// `apply` sets no units up.
+    /// Only `protect` sets units up, so `apply` leaves this empty.
     pub protection: Option<Protection>,
     pub weighs_pods: bool,
 }
@@ -25,7 +25,7 @@ pub struct DiskPolicy {
     pub disk: DiskName,
     pub control: Control,
     pub source: Source,
-    /// `apply` leaves the disk's queue alone.
+    /// Only `protect` sets the disk's queue, so `apply` leaves this empty.
     pub queue: Option<Recipe>,
     pub lifetime: Lifetime,
 }
@@ -55,7 +55,7 @@ pub struct Source {
     pub text: String,
     /// The caps that the parameters were worked out from.
     pub volume: Option<Volume>,
-    /// See [`Recipe::write_bound`].
+    /// This becomes the disk's [`Recipe::write_bound`].
     pub write_bound: Option<Bytes>,
 }
 
@@ -95,7 +95,7 @@ impl From<IoControl> for Control {
 }
 
 impl DiskPolicy {
-    /// The disk that it is for, if that is among these.
+    /// The disk that this policy is for, if it is among `disks`.
     pub fn disk_in<'a>(&self, disks: &'a [Disk]) -> Option<&'a Disk> {
         if let DiskName::Here(known) = &self.disk { known.find_in(disks, true) } else { None }
     }
@@ -103,14 +103,14 @@ impl DiskPolicy {
 
 impl Deployment {
     pub fn policy_for(&self, disk: &Disk, disks: &[Disk]) -> Option<&DiskPolicy> {
-        self.disks.iter().rfind(|policy| policy.disk_in(disks).is_some_and(|own| own.number == disk.number))
+        self.disks.iter().rfind(|policy| policy.disk_in(disks).is_some_and(|found| found.number == disk.number))
     }
 
     /// Takes in what a later command deployed. A disk or the units that it does not name keep what they have.
     pub(crate) fn update(&mut self, later: &Self, disks: &[Disk]) {
         for policy in &later.disks {
             let earlier = policy.disk_in(disks).and_then(|disk| self.policy_for(disk, disks)).cloned();
-            self.disks.retain(|own| Some(own) != earlier.as_ref());
+            self.disks.retain(|kept| Some(kept) != earlier.as_ref());
             self.disks.push(DiskPolicy { queue: policy.queue.or_else(|| earlier?.queue), ..policy.clone() });
         }
         self.protection = later.protection.clone().or(self.protection.take());
@@ -120,8 +120,8 @@ impl Deployment {
     /// The parts that come back after a boot.
     pub(crate) fn persistent(&self) -> Self {
         Self {
-            disks: self.disks.iter().filter(|own| own.lifetime == Lifetime::Persistent).cloned().collect(),
-            protection: self.protection.clone().filter(|own| own.lifetime == Lifetime::Persistent),
+            disks: self.disks.iter().filter(|policy| policy.lifetime == Lifetime::Persistent).cloned().collect(),
+            protection: self.protection.clone().filter(|protection| protection.lifetime == Lifetime::Persistent),
             weighs_pods: false,
         }
     }

@@ -46,9 +46,9 @@ impl Imported {
     }
 }
 
-/// The named solution, or else the one to prefer.
+/// Returns the named solution, or else the set's first, which is the preferred one.
 pub fn solution_in<'a>(set: &'a ParameterSet, name: Option<&str>) -> Result<(&'a str, IocostParams)> {
-    let Some((name, params)) = set.solutions.iter().find(|(own, _)| name.is_none_or(|name| own == name))
+    let Some((name, params)) = set.solutions.iter().find(|(known, _)| name.is_none_or(|name| known == name))
     else {
         let names: Vec<&str> = set.solutions.iter().map(|(name, _)| name.as_str()).collect();
         let name = name.unwrap_or_default();

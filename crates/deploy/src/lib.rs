@@ -1,4 +1,4 @@
-//! From what a user asks for to a changed machine. Nothing here prints, and every path is under a root.
+//! Turns what a user asks for into a changed machine. Nothing here prints, and every path is under a root.
 //!
 //! Each source of parameters yields [`Candidate`]s, and [`select`] takes one for a disk. Those choices and the units'
 //! settings make a [`Deployment`], and [`plan`] lists the [`Change`]s by which a [`Machine`] differs from it.

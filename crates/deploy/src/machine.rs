@@ -88,12 +88,12 @@ impl Disks<'_> {
 
     /// The one disk that is like the measured drive, or else the one of its model, or else the only disk there is.
     pub(crate) fn like(&self, measured_on: &MeasuredOn) -> Result<Disk> {
-        let those = |test: &dyn Fn(&Disk) -> bool| -> Vec<Disk> {
+        let disks_where = |test: &dyn Fn(&Disk) -> bool| -> Vec<Disk> {
             self.eligible().iter().filter(|disk| test(disk)).cloned().collect()
         };
         let model = &measured_on.drive.sysfs_model;
-        let same = those(&|disk| measured_on.likeness(&disk.drive(self.root)) == Likeness::Same);
-        match (&same[..], &those(&|disk| disk.model == model.trim())[..], self.eligible()) {
+        let same = disks_where(&|disk| measured_on.likeness(&disk.drive(self.root)) == Likeness::Same);
+        match (&same[..], &disks_where(&|disk| disk.model == model.trim())[..], self.eligible()) {
             ([only], ..) | (_, [only], _) | (.., [only]) => Ok(only.clone()),
             (_, [], all) => refuse!(
                 "no disk here is a {model:?} (there are {}); name one with -D, and add --force",
@@ -113,7 +113,7 @@ impl Disks<'_> {
             sets.iter().any(|set| set.is_named_for(&drive) == Some(true))
         };
         let named: Vec<&Disk> =
-            self.named.map_or_else(|| self.all.iter().filter(is_named).collect(), |own| vec![own]);
+            self.named.map_or_else(|| self.all.iter().filter(is_named).collect(), |disk| vec![disk]);
         let present: Vec<&Disk> = self.all.iter().filter(|disk| disk.size.0 > 0).collect();
         match (&named[..], &present[..]) {
             ([only], _) | ([], [only]) => Ok((*only).clone()),

@@ -88,16 +88,16 @@ impl Parameters {
                 database.as_ref().filter(|_| !unserved.is_empty())
             }
         };
-        let opened = database.map(|own| own.open(notes).map(|directory| (own, directory))).transpose()?;
+        let opened = database.map(|database| database.open(notes).map(|directory| (database, directory))).transpose()?;
         for disk in unserved {
-            let mut own = Notes::default();
+            let mut disk_notes = Notes::default();
             let outcome = match &opened {
                 Some((database, directory)) => (database.entry_for(directory, disk, machine))
-                    .and_then(|entry| take(&[entry], &Disks { named: Some(disk), ..disks }, &mut own)),
+                    .and_then(|entry| take(&[entry], &Disks { named: Some(disk), ..disks }, &mut disk_notes)),
                 None => Err(DeployError::Refused("iocost is off for it".to_owned())),
             };
             match outcome {
-                Ok(()) => notes.add_about(&disk.name, own),
+                Ok(()) => notes.add_about(&disk.name, disk_notes),
                 Err(reason) if named.is_some() && opened.is_some() => {
                     refuse!("cannot apply to {disk}: {reason}")
                 }
@@ -109,7 +109,7 @@ impl Parameters {
         Ok(selection)
     }
 
-    /// The same for the disks of other machines, each with the udev rule's selector.
+    /// Chooses parameters for the disks of other machines, each with its udev rule's selector.
     pub fn choose_elsewhere(
         &self,
         named: Option<Selector>,
@@ -123,12 +123,12 @@ impl Parameters {
             (Self::Candidates(all), None) => {
                 let mut chosen = Vec::new();
                 for candidate in all.iter().flat_map(one_for_each_drive) {
-                    chosen.extend(by_names(&candidate, all.len() > 1, wish, notes)?);
+                    chosen.extend(rules_by_name(&candidate, all.len() > 1, wish, notes)?);
                 }
                 chosen
             }
             (Self::Database(database) | Self::InForce(Some(database)), _) => {
-                database.by_names(wish, notes)?
+                database.rules_by_name(wish, notes)?
             }
             (Self::InForce(None), _) => Vec::new(),
         };
@@ -151,7 +151,7 @@ fn one_for_each_drive(candidate: &Candidate) -> Vec<Candidate> {
 }
 
 /// A selector for each pair of patterns that names the candidate's drives.
-fn by_names(
+fn rules_by_name(
     candidate: &Candidate,
     by_firmware: bool,
     wish: &Wish<'_>,
@@ -187,15 +187,15 @@ impl Database {
         }
     }
 
-    fn by_names(&self, wish: &Wish<'_>, notes: &mut Notes) -> Result<Vec<(Selector, Choice)>> {
+    fn rules_by_name(&self, wish: &Wish<'_>, notes: &mut Notes) -> Result<Vec<(Selector, Choice)>> {
         let (mut entries, mut chosen) = (self.open(notes)?.index.drives, Vec::new());
         // A later rule has the last word.
         entries.sort_by_key(|entry| Reverse(entry.rank));
         for entry in entries {
-            let (drive, mut own) = (format!("{} {}", entry.model, entry.firmware), Notes::default());
-            match by_names(&Candidate::Listed(Box::new(entry), self.policy.clone()), true, wish, &mut own) {
+            let (drive, mut entry_notes) = (format!("{} {}", entry.model, entry.firmware), Notes::default());
+            match rules_by_name(&Candidate::Listed(Box::new(entry), self.policy.clone()), true, wish, &mut entry_notes) {
                 Ok(rules) => {
-                    notes.add_about(&drive, own);
+                    notes.add_about(&drive, entry_notes);
                     chosen.extend(rules);
                 }
                 Err(reason) => notes.warn(format!("{drive} gets no rule: {reason}")),

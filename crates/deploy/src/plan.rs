@@ -25,7 +25,7 @@ pub fn plan(wanted: &Deployment, found: &Machine) -> Vec<Change> {
     let present: Vec<(&Disk, &DiskPolicy)> =
         wanted.disks.iter().filter_map(|policy| Some((policy.disk_in(&found.disks)?, policy))).collect();
     let mut changes: Vec<Change> =
-        present.iter().flat_map(|(disk, policy)| for_disk(disk, policy, found)).collect();
+        present.iter().flat_map(|(disk, policy)| disk_changes(disk, policy, found)).collect();
     if let Some((path, text)) = export::rules(wanted) {
         changes.extend(file(path, text, found).map(|file| Change::Rule(file, "the disks".to_owned())));
     }
@@ -42,8 +42,8 @@ pub fn plan(wanted: &Deployment, found: &Machine) -> Vec<Change> {
     }
     if let Some(protection) = &wanted.protection {
         let disks: Vec<&Disk> = present.iter().map(|(disk, _)| *disk).collect();
-        changes.extend(for_swap(protection, found));
-        changes.extend(for_units(protection, &disks, found));
+        changes.extend(swap_changes(protection, found));
+        changes.extend(unit_changes(protection, &disks, found));
     }
     changes
 }
@@ -53,7 +53,7 @@ fn file(path: PathBuf, text: String, machine: &Machine) -> Option<FileChange> {
     (found != wanted).then_some(FileChange { path, found, wanted })
 }
 
-fn for_disk(disk: &Disk, policy: &DiskPolicy, machine: &Machine) -> Vec<Change> {
+fn disk_changes(disk: &Disk, policy: &DiskPolicy, machine: &Machine) -> Vec<Change> {
     let (scheduler, persists) = (policy.control.scheduler(), policy.lifetime == Lifetime::Persistent);
     let current = |name| pseudo_file::current(disk.queue_file(name)).ok();
     let resets_queue = current(SCHEDULER).is_some_and(|found| found != scheduler);
@@ -91,7 +91,7 @@ fn for_disk(disk: &Disk, policy: &DiskPolicy, machine: &Machine) -> Vec<Change> 
             changes.push(Change::Persist { disk: disk.clone(), found: machine.persisted_by(disk), wanted });
         }
     }
-    // This comes after the parameters, since iocost may suspend it by itself.
+    // Writeback throttling is set after the parameters, since iocost may suspend it by itself.
     changes.extend(queue(WBT, current(WBT), "0"));
     if let (true, Some(identity), Some(recipe)) = (persists, &disk.identity, &policy.queue) {
         let Persistence { path, text, .. } = Persistence::of_queue(identity, scheduler, recipe);
@@ -114,7 +114,7 @@ fn is_persisted(disk: &Disk, setting: &Setting, machine: &Machine) -> bool {
     }
 }
 
-fn for_swap(protection: &Protection, machine: &Machine) -> Vec<Change> {
+fn swap_changes(protection: &Protection, machine: &Machine) -> Vec<Change> {
     let found = protection.swap_bios.and_then(|_| pseudo_file::read_number(machine.path(SWAP_BIOS)).ok());
     let Some((most, found)) = protection.swap_bios.zip(found) else { return Vec::new() };
     // The kernel takes 0 for its default.
@@ -125,7 +125,7 @@ fn for_swap(protection: &Protection, machine: &Machine) -> Vec<Change> {
     now.into_iter().chain(rule.map(|file| Change::Rule(file, "swap_bios".to_owned()))).collect()
 }
 
-fn for_units(
+fn unit_changes(
     Protection { units, lifetime, .. }: &Protection,
     disks: &[&Disk],
     machine: &Machine,

@@ -15,7 +15,7 @@ pub(crate) fn values(machine: &Machine, disk: &Disk, setting: &str, most: Option
         if let Change::Queue { disk: known, name, found, applied: Some(applied) } = change
             && name == setting
             && *applied == original.to_string()
-            && known.find_in(&machine.disks, *same_boot).is_some_and(|own| own.number == disk.number)
+            && known.find_in(&machine.disks, *same_boot).is_some_and(|changed| changed.number == disk.number)
         {
             original = found.parse().unwrap_or(original);
         }

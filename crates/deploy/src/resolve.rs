@@ -1,4 +1,4 @@
-//! From the chosen parameters and the named units to a [`Deployment`] that this machine can take. Nothing is changed.
+//! Turns the chosen parameters and named units into a [`Deployment`] that this machine can take. Nothing is changed.
 
 use isobench_linux::journal::DiskRef;
 use isobench_linux::systemd::{self, UNIT_FOLDERS};
@@ -49,7 +49,7 @@ impl Deployment {
             disks.push(policy);
         }
         let recipes =
-            selection.chosen.iter().zip(&disks).filter_map(|((disk, _), own)| Some((disk, own.queue?)));
+            selection.chosen.iter().zip(&disks).filter_map(|((disk, _), policy)| Some((disk, policy.queue?)));
         let swap_bios = arrangement.bound_leaks(recipes, machine, notes)?;
         check_drop_ins(lifetime, machine)?;
         let units = arrangement.with_memory_in_bytes(machine)?;
@@ -115,7 +115,7 @@ fn check_drop_ins(lifetime: Lifetime, machine: &Machine) -> Result<()> {
         refuse!("{} {whose}; change it where it is managed, or remove it", theirs.path.display());
     }
     let lasting = machine.path(UNIT_FOLDERS[0]);
-    if lifetime == Lifetime::ThisBoot && machine.drop_ins.iter().any(|own| own.path.starts_with(&lasting)) {
+    if lifetime == Lifetime::ThisBoot && machine.drop_ins.iter().any(|drop_in| drop_in.path.starts_with(&lasting)) {
         refuse!(
             "an earlier protect was persisted, and would override this one; add --persist, or run `isobench restore` first"
         );
@@ -124,7 +124,7 @@ fn check_drop_ins(lifetime: Lifetime, machine: &Machine) -> Result<()> {
 }
 
 impl Request {
-    /// With each unit where this machine's systemd has it.
+    /// Returns this request with each unit in the slice where this machine's systemd has it.
     pub fn resolved(&self, notes: &mut Notes) -> Result<Self> {
         let root = std::path::Path::new("/");
         if !systemd::is_running(root) {

@@ -1,4 +1,4 @@
-//! The one way from candidates to parameters that may be used: which candidate, which disk, and past the guards.
+//! Picks a candidate and its disk, and checks the guards. All parameters pass through here before they are used.
 
 use std::path::Path;
 
@@ -19,7 +19,7 @@ use crate::notes::{Note, Notes};
 
 #[derive(Clone, Copy)]
 pub enum Destination<'a> {
-    /// Whichever of these disks the parameters are for.
+    /// The disk among these that the parameters are for.
     Here(&'a Disks<'a>),
     /// A test on this machine, on the disk of its work directory.
     HostTest(Option<&'a Disk>),
@@ -33,15 +33,15 @@ pub enum Destination<'a> {
 
 #[derive(Clone, Debug)]
 pub struct Choice {
-    /// The index of its candidate.
+    /// The index of the chosen candidate.
     pub index: usize,
-    /// The disk of this machine that it is for.
+    /// The disk of this machine that the parameters are for.
     pub disk: Option<Disk>,
     pub control: Control,
     pub source: Source,
     /// The speed of the drive that was measured, if that was in another machine.
     pub expected: Option<Expected>,
-    /// Whether it got past a guard only by a flag.
+    /// Whether the choice passed a guard only because a flag waived it.
     pub is_waived: bool,
 }
 
@@ -55,7 +55,7 @@ pub fn select(
     let index = fitting_candidate(candidates, destination, root)?;
     let (candidate, measured_on) = (&candidates[index], candidates[index].measured_on());
     let disk = match (destination, &measured_on) {
-        // The guards may have a better reason to refuse than that no disk fits, so this error waits for them.
+        // A missing disk is reported after the guards, which may have a better reason to refuse.
         (Destination::Here(disks), Some(measured_on)) => disks.like(measured_on).map(Some),
         (Destination::Here(disks), None) => Ok(Some(disks.named_by(match candidate {
             Candidate::Imported(imported) => &imported.sets,
@@ -84,7 +84,7 @@ pub fn select(
             .map_or(IntendedUse::Shown, |(set, drive)| IntendedUse::Named(set, drive)),
     };
     let (safety_report, name) = (
-        offer.evidence.map_or_else(|| intended_use.safety_report(), |own| judge(own, intended_use)),
+        offer.evidence.map_or_else(|| intended_use.safety_report(), |evidence| judge(evidence, intended_use)),
         &offer.source.solution,
     );
     enforce_guards(&safety_report, name, wish.waivers, notes)?;
@@ -107,7 +107,7 @@ pub fn select(
     })
 }
 
-/// Notes the ruling's warnings, and fails at any guard that no flag waives. `name` is the solution's.
+/// Notes the safety report's warnings, and fails at any guard that no flag waives. `name` is the solution's.
 pub fn enforce_guards(
     safety_report: &SafetyReport,
     name: &str,
@@ -147,7 +147,7 @@ fn has_telling_name(MeasuredOn { drive, provenance, .. }: &MeasuredOn) -> bool {
 }
 
 /// The index of the only candidate, or else of the one that is for a drive here and, among those, for its firmware.
-/// A test finds out what a name does not tell, and so settles a doubt by taking the latest.
+/// A test finds out what a name does not tell, so it takes the latest of the candidates that fit equally well.
 fn fitting_candidate(candidates: &[Candidate], destination: Destination<'_>, root: &Path) -> Result<usize> {
     if candidates.len() == 1 {
         return Ok(0);
@@ -172,7 +172,7 @@ fn fitting_candidate(candidates: &[Candidate], destination: Destination<'_>, roo
     if let Some(testbed) = destination.testbed(drives.first()) {
         let is_testable =
             |measured_on| IntendedUse::Test(measured_on, testbed).safety_report().objections.is_empty();
-        let best = left.iter().max_by_key(|(_, own)| (is_testable(own), fits(own, false), fits(own, true)));
+        let best = left.iter().max_by_key(|(_, measured_on)| (is_testable(measured_on), fits(measured_on, false), fits(measured_on, true)));
         return Ok(best.map_or(0, |(index, _)| *index));
     }
     for by_firmware in [false, true] {

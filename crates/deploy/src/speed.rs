@@ -17,9 +17,9 @@ use crate::notes::Notes;
 use crate::select::{Choice, enforce_guards};
 
 const MOST_THREADS: u32 = 8;
-/// Of each thread's CPU.
+/// The reads count as CPU-bound once the threads are busy for more than this share of the time.
 const CPU_BOUND: f64 = 0.85;
-/// Filesystems fill a disk from its start, and blocks that were never written read too fast.
+/// Only the disk's start is read: filesystems fill it first, and blocks that were never written read too fast.
 const SPAN: Bytes = Bytes::gib(16);
 
 /// Fails unless the disk is about as fast as the drive of another machine that the choice was measured on.
@@ -35,7 +35,7 @@ pub fn check(
     enforce_guards(&safety_report, &choice.source.solution, waivers, notes)
 }
 
-/// iocost is off meanwhile.
+/// Measures the disk's read speed with iocost off, and then puts iocost back.
 fn measure(journal: &Journal, machine: &Machine, disk: &Disk) -> Result<ReadSpeed> {
     let iocost = machine.iocost(disk);
     let found = iocost.state()?;

@@ -93,7 +93,7 @@ fn bare_policy(disk: &Disk, setting: Setting, text: &str, lifetime: Lifetime) ->
 }
 
 impl Machine {
-    /// What it is meant to have now. The files of `protect -o` and of release 4afea9f come with no record, so their
+    /// What the machine is meant to have now. The files of `protect -o` and of release 4afea9f have no record, so their
     /// parameters and weights are read back from them.
     pub fn deployment(&self) -> Result<Deployment> {
         let mut deployment = Stored::load(self)?.now;
@@ -147,7 +147,7 @@ impl Machine {
                 solutions.iter().find(|(_, params)| Setting::User(*params).lines() == in_force)?;
             Some(format!("the {name} solution of systemd's hwdb"))
         };
-        let is_met = |policy: &&DiskPolicy| policy.control.setting().is_some_and(|own| state.has(&own));
+        let is_met = |policy: &&DiskPolicy| policy.control.setting().is_some_and(|setting| state.has(&setting));
         let text = match (state.setting()?, deployed.policy_for(disk, &self.disks).filter(is_met)) {
             (Setting::Auto, _) => AUTO_SOURCE.to_owned(),
             (_, Some(policy)) => return Some(policy.source.clone()),

@@ -59,7 +59,7 @@ fn warn_if_inert(selection: &Selection, weighs_pods: bool) {
     let ours = machine
         .disks
         .iter()
-        .filter(|own| selection.chosen.iter().any(|(disk, _)| disk.number == own.disk.number));
+        .filter(|reading| selection.chosen.iter().any(|(disk, _)| disk.number == reading.disk.number));
     let mut reasons: Vec<String> = ours
         .flat_map(|reading| mistakes::keeping_iocost_inert(&machine, reading))
         .map(|found| found.text)

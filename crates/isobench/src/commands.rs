@@ -43,7 +43,7 @@ pub fn tune(
     let (job, result) =
         jobs.iter().find_map(|job| Some((job, job.tuned()?))).context("the sweep was not solved")?;
     let invocation = Invocation::of(job, Some(&path.to_string_lossy())).with(request.flags());
-    let page = page::leave_beside(&path, &page::of_jobs(&jobs, &path));
+    let page = page::leave_beside(&path, &page::jobs_document(&jobs, &path));
     let text = isobench_report::recommendation(job, result, &invocation);
     format.print_beside(&jobs, &with_files(&text, &path, page.as_deref()))?;
     let Some(solution) = result.recommended() else {

@@ -33,7 +33,7 @@ pub fn compare(args: &CompareArgs, format: Format) -> Result<()> {
             }
             Opened::Micro(result) => micros.push(*result),
             Opened::Jobs(stored) => sides.push(side_from_jobs(&stored)?),
-            Opened::Imported(given) => sides.push((run_from_imported(&given, path)?, Overlay::default())),
+            Opened::Imported(imported) => sides.push((run_from_imported(&imported, path)?, Overlay::default())),
         }
         ensure!(
             [sides.len(), comparisons.len(), micros.len()].contains(&(index + 1)),
@@ -61,7 +61,7 @@ pub fn compare(args: &CompareArgs, format: Format) -> Result<()> {
     conclude(args, format, &comparison, |compared| compared.document(&overlays))
 }
 
-/// A mistyped figure would otherwise leave the gate with less to check, and open.
+/// Refuses a mistyped figure, which would leave the gate with less to check and let a regression pass.
 fn gated(gate: &Gate, compare: impl Fn(&Gate) -> Comparison) -> Result<Comparison, UsageError> {
     let all = compare(&Gate::default()).rows;
     if let Some(name) = gate.names().find(|name| !all.iter().any(|row| row.metric.is_named(name))) {
@@ -96,13 +96,13 @@ fn conclude(
     }
 }
 
-fn run_from_imported(given: &Imported, path: &Path) -> Result<Run> {
+fn run_from_imported(imported: &Imported, path: &Path) -> Result<Run> {
     let set =
-        given.set_for(None, Path::new("/")).with_context(|| format!("cannot compare {}", path.display()))?;
+        imported.set_for(None, Path::new("/")).with_context(|| format!("cannot compare {}", path.display()))?;
     let (name, params) = solution_in(set, None)?;
-    let caveat = given.form.disclaimer();
+    let caveat = imported.form.disclaimer();
     let doubt = match set.unscaled() {
-        None if given.form == Form::Hwdb => {
+        None if imported.form == Form::Hwdb => {
             format!("its figures are the {name} solution's, which is below the drive's peak, and {caveat}")
         }
         None => format!("its figures may be scaled below the drive's peak, and {caveat}"),

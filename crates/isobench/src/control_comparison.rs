@@ -92,14 +92,14 @@ pub struct TryArgs {
 pub fn run(args: &TryArgs, request: &Measuring, named: Option<&Path>, format: Format) -> Result<()> {
     let (comparison, path) = isobench_runner::control_comparison::run(args.request()?, request, named)?;
     let (page, name) =
-        (page::leave_beside(&path, &page::for_comparison(&comparison, &path)), path.to_string_lossy());
+        (page::leave_beside(&path, &page::comparison_document(&comparison, &path)), path.to_string_lossy());
     let view = ControlComparisonView::of(&comparison, &name);
     format.print(&view.json(), &output::with_files(&view.summary(), &path, page.as_deref()))
 }
 
 impl TryArgs {
     fn request(&self) -> Result<TryRequest<'_>> {
-        let (pair, p99, rate) = match self.own()? {
+        let (pair, p99, rate) = match self.own_pair_file()? {
             Some((mut file, folder)) => {
                 file.user = self.user.clone().or(file.user);
                 let (p99, rate) = (file.p99, file.latency.rate);
@@ -115,7 +115,7 @@ impl TryArgs {
             None => (Pair::Builtin(self.builtin().unwrap_or(Builtin::Backup)), None, None),
         };
         let rate = self.rate.or(rate).map(f64::from);
-        if rate.is_some() && pair.own().is_some_and(|own| !own.gauge.is_paced()) {
+        if rate.is_some() && pair.own().is_some_and(|own_pair| !own_pair.gauge.is_paced()) {
             bail!(UsageError(
                 "a rate is for a probe or an HTTP address, and this service makes its own; leave it out"
                     .to_owned()
@@ -140,8 +140,8 @@ impl TryArgs {
         parse::one_of(self.scenario.as_ref()?, &Builtin::ALL).ok()
     }
 
-    /// With the folder that its own `folder` is relative to.
-    fn own(&self) -> Result<Option<(PairFile, PathBuf)>> {
+    /// Returns the user's own commands, if any, with the folder that their `folder` is relative to.
+    fn own_pair_file(&self) -> Result<Option<(PairFile, PathBuf)>> {
         if let Some((service, neighbour)) = self.service.clone().zip(self.neighbour.clone()) {
             let file = PairFile {
                 folder: Some(".".into()),

@@ -72,7 +72,7 @@ impl Deploying<'_> {
         Waivers { force: self.force, allow_emulated: self.args.allow_emulated }
     }
 
-    /// A dry run has no journal. Undoing a run that was cut off may change what is in force, so the machine is read after this.
+    /// A dry run has no journal. Read the machine after this: undoing a cut-off run may change what is in force.
     pub fn open_journal(&self, command: &str) -> Result<Option<Journal>> {
         if self.is_dry_run {
             return Ok(None);
@@ -144,7 +144,7 @@ impl Deploying<'_> {
         let applied = |(disk, choice): &'s (Disk, Choice)| {
             let setting = choice.control.setting()?;
             let changed = changes.iter().any(|change| {
-                matches!(change, Change::Iocost { disk: own, .. } | Change::Persist { disk: own, .. } if own.number == disk.number)
+                matches!(change, Change::Iocost { disk: target, .. } | Change::Persist { disk: target, .. } if target.number == disk.number)
             });
             let (is_done, persisted_by) = (!self.is_dry_run || !changed, machine.persisted_by(disk));
             if let Some(earlier) = persisted_by.as_ref().filter(|_| changed && !self.args.persist) {
@@ -189,5 +189,5 @@ pub struct Skipped<'a> {
 }
 
 pub fn skipped(selection: &Selection) -> Vec<Skipped<'_>> {
-    selection.skipped.iter().map(|own| Skipped { device: &own.disk.name, reason: &own.reason }).collect()
+    selection.skipped.iter().map(|each| Skipped { device: &each.disk.name, reason: &each.reason }).collect()
 }

@@ -11,7 +11,7 @@ use isobench_lab::RIG_SUBCOMMAND;
 use isobench_live_usb::{self as stick, Stick};
 use isobench_rig::worker;
 
-/// `None` if the command line is a user's.
+/// Runs an internal subcommand, or returns `None` if the command line is a user's.
 pub fn run() -> Option<Result<()>> {
     let args: Vec<_> = env::args_os().skip(1).collect();
     match &args[..] {
@@ -36,7 +36,7 @@ fn is_child_of_our_init() -> bool {
     parent_id() == 1 && init.as_deref() == Some(Path::new("/init")) && init == env::current_exe().ok()
 }
 
-/// It takes every disk to be unmounted.
+/// The stick's menu assumes that no disk is mounted, so it runs only where init is ours.
 fn serve_stick(serial: &OsStr) -> Result<()> {
     ensure!(is_child_of_our_init(), "this runs only on a stick that `isobench image` built");
     stick::main(Stick(serial.to_string_lossy().parse()?), crate::cli::stick_options);

@@ -120,7 +120,7 @@ pub fn protect(args: &ProtectArgs, request: &Deploying<'_>, asks: bool) -> Resul
 
     let to_check = selection.chosen.iter().filter(|(disk, choice)| {
         let is_new =
-            |change: &Change| matches!(change, Change::Iocost { disk: own, .. } if own.number == disk.number);
+            |change: &Change| matches!(change, Change::Iocost { disk: target, .. } if target.number == disk.number);
         choice.expected.is_some() && changes.iter().any(is_new)
     });
     let checks = to_check.clone().map(|(disk, _)| {
@@ -204,7 +204,7 @@ pub fn export(folder: &Path, args: &ProtectArgs, request: &Deploying<'_>) -> Res
     let mut lines: Vec<String> = wanted
         .protection
         .iter()
-        .flat_map(|own| &own.units)
+        .flat_map(|protection| &protection.units)
         .map(|unit| format!("{}: {}", unit.path, unit.summary()))
         .collect();
     lines.extend(chosen.iter().map(|(disks, choice)| format!("{disks}: {}", choice.source.text)));
@@ -236,7 +236,7 @@ struct Unit<'a> {
 
 impl<'a> Unit<'a> {
     fn all_in(deployment: &'a Deployment) -> Vec<Self> {
-        let units = deployment.protection.iter().flat_map(|own| &own.units).map(|unit| {
+        let units = deployment.protection.iter().flat_map(|protection| &protection.units).map(|unit| {
             let (io_weight, cpu_weight) = unit.weights.map(|weights| (weights.io, weights.cpu)).unzip();
             let memory_low = unit.memory_low.map(|low| low.to_string());
             Self { unit: unit.path.name(), cgroup: unit.path.to_string(), io_weight, cpu_weight, memory_low }

@@ -26,7 +26,7 @@ pub fn views(specs: &[JobSpec], detail: Detail) -> Result<Vec<Layout>, UsageErro
     specs.iter().map(view).collect()
 }
 
-/// `summary --answer`.
+/// Prints the answer of `summary --answer`.
 pub fn answer(path: &Path) -> Result<()> {
     let Opened::Jobs(stored) = Opened::open(path)? else {
         bail!(UsageError(format!("{} is no result of `tune`; leave --answer out", path.display())));
@@ -63,7 +63,7 @@ pub fn show(
     });
     let is_short = detail == Detail::Summary;
     let stored = match (Opened::open(path)?, specs.first()) {
-        (Opened::Imported(given), _) => return show_imported(&given, by_firmware, disk, format),
+        (Opened::Imported(source), _) => return show_imported(&source, by_firmware, disk, format),
         (Opened::Jobs(stored), _) => stored,
         (Opened::Try(_), Some(spec)) => bail!(UsageError(format!(
             "{} is from `isobench try`, and holds no jobs; leave out {spec}",
@@ -87,8 +87,8 @@ pub fn show(
         let asked = specs.iter().find(|spec| spec.kind == Kind::IocostParams).filter(|_| specs.len() == 1);
         let asked = asked.map(|spec| stored.find(spec)).transpose()?.and_then(|mut indices| indices.pop());
         let model = asked.map(|index| stored.job(index)).transpose()?.or(lone_model.clone());
-        if let Some(given) = model.and_then(Imported::from_model) {
-            return show_imported(&given, by_firmware, disk, format);
+        if let Some(source) = model.and_then(Imported::from_model) {
+            return show_imported(&source, by_firmware, disk, format);
         }
     }
     let mut shown = Vec::new();
@@ -97,7 +97,7 @@ pub fn show(
     }
     for spec in specs {
         if let Some(file) = grammar::pdf_of(spec) {
-            page::pdf_of(&stored, spec, file)?;
+            page::write_pdf(&stored, spec, file)?;
         }
     }
     if specs.is_empty() {
@@ -142,9 +142,9 @@ pub fn show(
     output::print(&text)
 }
 
-/// As hwdb entries if `by_firmware` says how they are to match.
+/// Prints imported parameters, as hwdb entries if `by_firmware` says how they are to match.
 fn show_imported(
-    given @ Imported { form, sets, job }: &Imported,
+    source @ Imported { form, sets, job }: &Imported,
     by_firmware: Option<bool>,
     disk: &DiskChoice,
     format: Format,
@@ -154,7 +154,7 @@ fn show_imported(
     };
     let named = if job.is_none() { disk.named()? } else { None };
     let sets = if named.is_some() {
-        std::slice::from_ref(given.set_for(named.as_ref(), Path::new("/"))?)
+        std::slice::from_ref(source.set_for(named.as_ref(), Path::new("/"))?)
     } else {
         sets
     };

@@ -1,4 +1,4 @@
-//! `tour`.
+//! `tour`: finds the chapter to start at, runs the tour, and says how to go on.
 
 use anyhow::{Result, bail, ensure};
 use isobench_experiments::{Session, tour_calibration};
@@ -13,14 +13,14 @@ use isobench_tui::{Progress, screen};
 
 use crate::output::{self, Format};
 
-/// About a minute for each chapter. It lasts as long as the reader likes.
+/// The forecast allows about a minute for each chapter. The tour lasts as long as the reader likes.
 const USUAL_TIME: Seconds = Seconds(600.0);
 const FEATURES: RequiredFeatures =
     RequiredFeatures { model: false, service: true, iocost: true, tuning: false, comparison: true };
 
 pub fn tour(chapter: Option<&str>, request: &Measuring, format: Format) -> Result<()> {
     let book = Book::open()?;
-    let Some(mut place) = chapter.map_or(Some(0), |typed| book.index_of(typed)) else {
+    let Some(mut chapter_index) = chapter.map_or(Some(0), |typed| book.index_of(typed)) else {
         let names: Vec<&str> = book.chapters.iter().map(|chapter| chapter.name.as_str()).collect();
         bail!(UsageError(format!(
             "there is no chapter {:?}; give a number from 1 to {}, or one of {}",
@@ -48,10 +48,10 @@ pub fn tour(chapter: Option<&str>, request: &Measuring, format: Format) -> Resul
         isobench_tui::log("Preparing the tour, which takes about half a minute.");
         let calibration =
             tour_calibration::survey(&mut Session::new(rig, &mut progress, approved.options.clone()))?;
-        Ok(isobench_tour::run(rig, calibration, &book, label(&approved.options.origin), &mut place)?)
+        Ok(isobench_tour::run(rig, calibration, &book, label(&approved.options.origin), &mut chapter_index)?)
     })?;
     let (lead, next) =
-        match (book.chapters.get(place).filter(|_| place + 1 < book.chapters.len()), &request.machine.lab) {
+        match (book.chapters.get(chapter_index).filter(|_| chapter_index + 1 < book.chapters.len()), &request.machine.lab) {
             (Some(chapter), Some(_)) => {
                 ("To go on from here", NextCommand::new(format!("tour --lab {}", chapter.name)))
             }

@@ -32,9 +32,9 @@ pub fn conclude(Verified { jobs, solution: name, unstored }: Verified, format: F
     })?;
     if let Some(form) = unstored {
         // Such parameters claim no drive, so there is no other that it could have run on.
-        let own = Verification { is_elsewhere: false, ..latest.clone() };
-        let text = format!("{}\n{UNSTORED}", verification(result, &own));
-        format.print(&Unstored { form, verification: VerificationFigures::of(own) }, &text)?;
+        let shown = Verification { is_elsewhere: false, ..latest.clone() };
+        let text = format!("{}\n{UNSTORED}", verification(result, &shown));
+        format.print(&Unstored { form, verification: VerificationFigures::of(shown) }, &text)?;
     } else {
         format.print_beside(&jobs, &verification(result, latest))?;
     }

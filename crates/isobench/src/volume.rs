@@ -42,10 +42,10 @@ pub struct CapsArgs {
 }
 
 impl CapsArgs {
-    /// `None` if no cap is given. Of two caps on one direction, the lower holds.
+    /// Returns the volume, or `None` if no cap is given. Of two caps on one direction, the lower holds.
     pub fn volume(&self) -> Result<Option<Volume>, UsageError> {
-        let iops = [self.read_iops, self.write_iops].map(|own| own.into_iter().chain(self.iops).min());
-        let bps = [self.read_bps, self.write_bps].map(|own| own.into_iter().chain(self.bps).min());
+        let iops = [self.read_iops, self.write_iops].map(|cap| cap.into_iter().chain(self.iops).min());
+        let bps = [self.read_bps, self.write_bps].map(|cap| cap.into_iter().chain(self.bps).min());
         if (iops, bps) == ([None; 2], [None; 2]) {
             return Ok(None);
         }

@@ -162,7 +162,7 @@ pub fn status(args: &StatusArgs, watched: &Watched, format: Format) -> Result<()
     Ok(())
 }
 
-/// Without a terminal, it prints one reading.
+/// Without a terminal, `top` prints one reading.
 pub fn top(args: &TopArgs, watched: &Watched, format: Format) -> Result<()> {
     if format == Format::Json || !screen::has_terminal() {
         let report = watched.report(args.interval);

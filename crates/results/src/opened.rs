@@ -1,4 +1,4 @@
-//! Whatever a command is given as its result: jobs, a comparison of controls, microbenchmarks, or parameters from elsewhere.
+//! Opens any file that is given as a result: jobs, a comparison of controls, microbenchmarks, or imported parameters.
 
 use std::path::Path;
 
@@ -37,7 +37,7 @@ impl Opened {
         })
     }
 
-    /// The parameters that it offers. `path` is where it was opened.
+    /// The parameters that the file offers. `path` is where it was opened.
     pub fn candidates(self, path: &Path) -> Result<Vec<Candidate>> {
         Ok(match self {
             Self::Jobs(stored) => Candidate::all_in(&stored)?,

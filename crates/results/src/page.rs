@@ -16,7 +16,7 @@ use isobench_store::{self as store, beside};
 
 use crate::Opened;
 
-/// Enough of a file to tell whose it is.
+/// The bytes at a file's start that are read to tell whether isobench wrote it.
 const START_BYTES: u64 = 1024;
 
 #[derive(Clone, Copy)]
@@ -52,7 +52,7 @@ impl Destination {
         Self { path: beside(result, format.name()), format, is_named: false }
     }
 
-    /// Never over a result, nor over somebody's own file unless they named it.
+    /// Writes the document, but never over a result, nor over the user's own file unless they named it.
     pub fn write(&self, document: &Document, sources: &[&Path]) -> Result<()> {
         let shown = self.path.display();
         ensure!(
@@ -93,11 +93,11 @@ impl Medium {
     }
 }
 
-pub fn of_jobs(jobs: &[Job], result: &Path) -> Document {
+pub fn jobs_document(jobs: &[Job], result: &Path) -> Document {
     isobench_report::document(jobs, result.file_name().map(|name| name.to_string_lossy()).as_deref())
 }
 
-pub fn for_comparison(comparison: &ControlComparison, result: &Path) -> Document {
+pub fn comparison_document(comparison: &ControlComparison, result: &Path) -> Document {
     ControlComparisonView::of(comparison, &result.file_name().unwrap_or_default().to_string_lossy())
         .document()
 }
@@ -108,9 +108,9 @@ pub fn report(result: &Path, output: Option<&Path>) -> Result<Destination> {
     let document = match Opened::open(result)? {
         Opened::Jobs(stored) => {
             ensure!(!stored.jobs.is_empty(), "{} holds no jobs; `run` or `tune` adds them", result.display());
-            of_jobs(&stored.all(StoredJob::read)?, result)
+            jobs_document(&stored.all(StoredJob::read)?, result)
         }
-        Opened::Try(comparison) => for_comparison(&comparison, result),
+        Opened::Try(comparison) => comparison_document(&comparison, result),
         Opened::Micro(micro) => isobench_micro::render::document(&micro),
         Opened::Imported(_) => bail!(
             "{} is not a result file, and holds only parameters; `summary` shows them",
@@ -121,7 +121,7 @@ pub fn report(result: &Path, output: Option<&Path>) -> Result<Destination> {
 }
 
 /// The PDF leaves out the tuning jobs that `spec` does not name.
-pub fn pdf_of(stored: &ResultFile, spec: &JobSpec, file: &str) -> Result<()> {
+pub fn write_pdf(stored: &ResultFile, spec: &JobSpec, file: &str) -> Result<()> {
     let destination = match file {
         "" => Destination::beside(&stored.path, Medium::Pdf),
         _ => Destination { path: file.into(), format: Medium::Pdf, is_named: true },
@@ -129,7 +129,7 @@ pub fn pdf_of(stored: &ResultFile, spec: &JobSpec, file: &str) -> Result<()> {
     let mut jobs = stored.all(StoredJob::read)?;
     jobs.retain(|job| job.spec.kind != Kind::IocostTune || spec.names(&job.spec));
     // Nothing is logged, since iocost-benchmarks-ci takes anything on stderr for a failure.
-    destination.write(&of_jobs(&jobs, &stored.path), &[&stored.path])
+    destination.write(&jobs_document(&jobs, &stored.path), &[&stored.path])
 }
 
 /// A run that has its result does not fail for want of a page.

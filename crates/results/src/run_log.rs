@@ -9,7 +9,7 @@ use isobench_telemetry::pseudo_file;
 
 const HEADER: &str = "# The log of isobench's runs. `isobench pack` adds it to their result.\n";
 const FINDING: &str = "doctor: ";
-/// Beyond this, earlier runs are dropped.
+/// Once the log file is larger than this, the earlier runs in it are dropped.
 const MAX_EARLIER_BYTES: u64 = 8 << 20;
 
 pub struct RunLog {
@@ -35,7 +35,7 @@ impl RunLog {
         })
     }
 
-    /// Its findings replace the earlier ones, and its log follows theirs.
+    /// This run's findings replace the earlier ones, and its log is appended to the earlier log.
     pub fn add_to(&self, result: &Path) -> Result<(), FileError> {
         let earlier = Self::beside(result).map(|earlier| earlier.log).unwrap_or_default();
         let findings: String = self.findings.lines().map(|line| format!("{FINDING}{line}\n")).collect();
@@ -45,15 +45,15 @@ impl RunLog {
     }
 }
 
-/// Its host name, whole and short, and its disks' serial numbers.
+/// The machine's host name, whole and short, and its disks' serial numbers.
 fn names_of_machine() -> Vec<String> {
     let host = pseudo_file::read("/proc/sys/kernel/hostname").unwrap_or_default();
-    let of_disk =
-        |disk: Disk| [pseudo_file::read(disk.device_file("serial")).ok(), disk.identity.map(|own| own.value)];
+    let serial_numbers =
+        |disk: Disk| [pseudo_file::read(disk.device_file("serial")).ok(), disk.identity.map(|identity| identity.value)];
     let short = host.split('.').next().unwrap_or_default().to_owned();
     [host, short]
         .into_iter()
-        .chain(Disk::all(Path::new("/")).into_iter().flat_map(of_disk).flatten())
+        .chain(Disk::all(Path::new("/")).into_iter().flat_map(serial_numbers).flatten())
         .collect()
 }
 

@@ -52,7 +52,7 @@ pub struct Forecast {
 pub struct ApprovedRun {
     location: Location,
     pub options: Options,
-    /// The findings are as `doctor` prints them.
+    /// The findings, as `doctor` prints them.
     pub findings: String,
 }
 
@@ -86,7 +86,7 @@ impl ApprovedRun {
         let journal = (privilege.is_ok() && !request.is_dry_run()).then(lock_and_recover).transpose()?;
         let offer = lab_offer(match request.purpose {
             Purpose::Verify | Purpose::Run => Purpose::Tune,
-            own => own,
+            other => other,
         });
         let (survey, needs) = (
             request.machine.disk.survey(),
@@ -139,7 +139,7 @@ impl ApprovedRun {
         Ok(Self { location, options: Options { caveats, ..options }, findings: doctor::table(&findings) })
     }
 
-    /// Gives `work` a rig. It must go on from where it stopped if it is called again, and leaves its result in `file`.
+    /// Gives `work` a rig. `work` must resume where it stopped if it is called again, and leaves its result in `file`.
     pub fn run<T>(
         &self,
         logger: &Logger,

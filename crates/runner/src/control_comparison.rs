@@ -15,7 +15,7 @@ use isobench_store::{self as store, WriteLock};
 use isobench_tui::Progress;
 
 use crate::approved::{ApprovedRun, Forecast};
-use crate::jobs::{announce, numbered_result};
+use crate::jobs::{announce, numbered_result, with_resume_advice};
 use crate::request::Measuring;
 use crate::shell::{self, Logs};
 
@@ -76,7 +76,7 @@ pub fn run(
     Ok((comparison, path))
 }
 
-/// The contest in this file, with the rounds that `fresh` has if those are more.
+/// Returns the comparison in this file, with its rounds raised to those of `fresh` if that has more.
 fn resumed(path: &Path, fresh: &ControlComparison) -> Result<ControlComparison> {
     let (shown, advice) = (path.display(), "name a new file");
     let Opened::Try(mut stored) = Opened::open(path)? else {
@@ -101,8 +101,8 @@ fn resumed(path: &Path, fresh: &ControlComparison) -> Result<ControlComparison> 
 
 fn measure(comparison: &mut ControlComparison, path: &Path, request: &Measuring) -> Result<()> {
     store::check_writable(path)?;
-    let (time, own) = (control_comparison::time_left(comparison), comparison.options.pair.own().cloned());
-    let account = own.as_ref().map(shell::account_of).transpose()?;
+    let (time, own_pair) = (control_comparison::time_left(comparison), comparison.options.pair.own().cloned());
+    let account = own_pair.as_ref().map(shell::account_of).transpose()?;
     account
         .iter()
         .for_each(|user| isobench_tui::log(&format!("Your commands will run as the user {}.", user.name)));
@@ -119,14 +119,14 @@ fn measure(comparison: &mut ControlComparison, path: &Path, request: &Measuring)
         comparison.origin.clone(),
         &Forecast { features, time, generating: time, wbps },
     )?;
-    let logs = own.as_ref().map(|_| Logs::beside(path)).transpose()?;
+    let logs = own_pair.as_ref().map(|_| Logs::beside(path)).transpose()?;
     let shell =
-        logs.as_ref().zip(own.as_ref().zip(account)).map(|(logs, (own, account))| logs.shell(own, account));
-    let of_logs = logs
+        logs.as_ref().zip(own_pair.as_ref().zip(account)).map(|(logs, (own_pair, account))| logs.shell(own_pair, account));
+    let logs_note = logs
         .as_ref()
         .map(|logs| format!(" The commands' output is in {}.", logs.path.display()))
         .unwrap_or_default();
-    announce(path, &of_logs);
+    announce(path, &logs_note);
 
     let mut progress =
         Progress::of_run(request.console, format!("isobench try: {}", comparison.origin), false);
@@ -142,12 +142,9 @@ fn measure(comparison: &mut ControlComparison, path: &Path, request: &Measuring)
             &mut save,
         );
         outcome.map_err(|error| match error {
-            ExperimentError::Precondition(Precondition::Pair(fault)) => anyhow!("{fault}.{of_logs}"),
+            ExperimentError::Precondition(Precondition::Pair(fault)) => anyhow!("{fault}.{logs_note}"),
             _ if comparison.windows.is_empty() => error.into(),
-            _ => anyhow!(
-                "{error}\nWhat was finished is in {}; the same command resumes from there.",
-                path.display()
-            ),
+            _ => with_resume_advice(error, path),
         })
     })
 }

@@ -1,8 +1,9 @@
 //! Runs jobs into a result file.
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use etcetera::BaseStrategy;
 use isobench_experiments::{Overrides, Session};
 use isobench_jobs::{FileStore, Jobs, Request, RunError, check_origin};
@@ -105,15 +106,14 @@ pub(crate) fn announce(path: &Path, more: &str) {
     ));
 }
 
+pub(crate) fn with_resume_advice(error: impl Display, path: &Path) -> anyhow::Error {
+    anyhow!("{error}\nWhat was finished is in {}; the same command resumes from there.", path.display())
+}
+
 fn finished(outcome: Result<Vec<usize>, RunError>, jobs: &[Job], store: &FileStore) -> Result<Vec<Job>> {
     match (outcome, store.file.as_ref().filter(|_| store.saved)) {
         (Ok(indices), _) => Ok(indices.into_iter().map(|index| jobs[index].clone()).collect()),
-        (Err(error), Some(file)) if error.may_pass() => {
-            bail!(
-                "{error}\nWhat was finished is in {}; the same command resumes from there.",
-                file.path.display()
-            )
-        }
+        (Err(error), Some(file)) if error.may_pass() => Err(with_resume_advice(error, &file.path)),
         (Err(error), _) => Err(error.into()),
     }
 }
@@ -150,7 +150,7 @@ fn default_dir(origin: &Origin) -> Option<PathBuf> {
 fn committed(dir: Option<PathBuf>, origin: &Origin) -> Result<BenchFile> {
     let dir =
         dir.or_else(|| default_dir(origin)).context("HOME is not set; name a work directory with -d DIR")?;
-    // On a host this is root's to read, in a folder that may be another user's.
+    // On a host, root reads these files from a folder that may be another user's.
     if origin.lab_disk.is_none() {
         for path in isobench_store::bench_file::FILES.map(|name| dir.join(name)) {
             isobench_linux::private::exists(&path)

@@ -14,7 +14,7 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
 const USUAL_TIMEOUT: Seconds = Seconds(600.0);
-/// A rig that takes much longer to answer counts as hung.
+/// The timeout is capped, since a rig that takes much longer to answer counts as hung.
 const LONGEST_TIMEOUT: Seconds = Seconds(1500.0);
 const LEAST_MEMORY: Bytes = Bytes::mib(4);
 /// All that a command needs goes to its process in one argument, which the kernel ends at 128 KiB.

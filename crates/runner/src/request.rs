@@ -17,7 +17,7 @@ use isobench_tui::{Console, noting};
 
 #[derive(Clone, Debug)]
 pub struct MachineChoice {
-    /// `None` for this machine's own disk.
+    /// Without a lab, the run measures this machine's own disk.
     pub lab: Option<LabChoice>,
     pub disk: DiskChoice,
     pub profile: ProfileChoice,
@@ -48,7 +48,7 @@ pub enum Consent {
     Given,
     /// The function fails unless the user agrees.
     Ask(fn() -> Result<()>),
-    /// Only say what would be done.
+    /// The command only says what it would do.
     DryRun,
 }
 
@@ -58,7 +58,7 @@ pub struct Measuring {
     pub machine: MachineChoice,
     pub overrides: Overrides,
     pub available_memory: Option<Bytes>,
-    /// Take the host's live iocost parameters as the base.
+    /// Whether the host's live iocost parameters are the base.
     pub uses_live_model: bool,
     pub force: bool,
     pub consent: Consent,
@@ -78,7 +78,7 @@ impl Measuring {
         self.uses_live_model.then(|| live().context(lack)).transpose()
     }
 
-    /// The parameters that may be tested on its disk. `lab_disk` is the one that a result from the lab must be for.
+    /// Chooses the parameters to test on the run's disk. `lab_disk` is the one that a result from the lab must be for.
     pub fn select(
         &self,
         candidates: &[Candidate],
@@ -96,7 +96,7 @@ impl Measuring {
         Ok(noting(|notes| select(candidates, testbed, &wish, notes))?)
     }
 
-    /// Those that a later command needs to add to the same file, and that the file cannot tell.
+    /// The flags that a later command needs to add to the same file, and that the file cannot tell.
     pub fn flags(&self) -> Vec<(&'static str, String)> {
         let MachineChoice { lab, disk, profile } = &self.machine;
         let path = |path: &PathBuf| path.to_string_lossy().into_owned();

@@ -10,16 +10,16 @@ use isobench_linux::{account, private};
 use isobench_model::control_comparison::OwnPair;
 use isobench_model::load::{Account, Shell};
 
-pub(crate) fn account_of(own: &OwnPair) -> Result<Account> {
+pub(crate) fn account_of(pair: &OwnPair) -> Result<Account> {
     let caller = env::var("SUDO_USER").ok().filter(|name| name != "root");
-    let name = own.user.clone().or(caller).unwrap_or_else(|| "nobody".to_owned());
+    let name = pair.user.clone().or(caller).unwrap_or_else(|| "nobody".to_owned());
     let found = account::find(&name)
         .with_context(|| format!("there is no user {name:?}; name another with --user"))?;
     ensure!(found.uid != 0, "commands do not run as root; name another user with --user");
     Ok(found)
 }
 
-/// The folder beside the result. It stays open, since the commands may be able to rename it.
+/// The folder for the commands' logs, beside the result. It stays open, since the commands may be able to rename it.
 pub struct Logs {
     pub path: PathBuf,
     folder: File,
@@ -40,11 +40,11 @@ impl Logs {
         })
     }
 
-    pub fn shell(&self, own: &OwnPair, account: Account) -> Shell {
+    pub fn shell(&self, pair: &OwnPair, account: Account) -> Shell {
         Shell {
             account,
-            folder: own.folder.clone(),
-            environment: own.environment.clone(),
+            folder: pair.folder.clone(),
+            environment: pair.environment.clone(),
             log: private::path_of(&self.folder),
         }
     }

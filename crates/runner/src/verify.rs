@@ -18,7 +18,7 @@ use crate::jobs::{measure, measure_into};
 use crate::request::Measuring;
 
 pub struct Verified {
-    /// The last one holds the verification.
+    /// The last job holds the verification.
     pub jobs: Vec<Job>,
     pub solution: String,
     /// Parameters of this form come with no result, so their verification is not stored.
@@ -44,7 +44,7 @@ pub fn verify(path: &Path, request: &Measuring, name: Option<&str>, backs_off: b
         .with_context(failed)?;
     let (candidate, name) = (&candidates[choice.index], choice.source.solution);
     let origin = match candidate.job() {
-        Some(job) if !choice.is_waived => like_its_run(&machine.profile, job, here),
+        Some(job) if !choice.is_waived => origin_like_run(&machine.profile, job, here),
         _ => here,
     };
     let index = match (candidate, choice.control.setting().and_then(|setting| setting.params())) {
@@ -100,7 +100,7 @@ fn verify_unstored(
 }
 
 /// A solution's footprint holds for the profile that found it, so that is used unless flags ask for another.
-fn like_its_run(asked: &ProfileChoice, job: &Job, here: Origin) -> Origin {
+fn origin_like_run(asked: &ProfileChoice, job: &Job, here: Origin) -> Origin {
     let Some(then) = job.origin().cloned() else { return here };
 
     Origin {

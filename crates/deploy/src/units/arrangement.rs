@@ -14,16 +14,16 @@ use super::settings::{MemoryLow, UnitSettings};
 use crate::error::{Result, refuse};
 use crate::notes::Notes;
 
-/// Against systemd's default of 100, this is the ratio that is measured.
+/// Against systemd's default weight of 100, these weights give the ratio that is measured.
 const OVER_ALL_ELSE: Weights = Weights { io: 1000, cpu: 1000 };
 
 /// What the user asked for the units.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Request {
     pub services: Vec<UnitPath>,
-    /// With none, all else is the background.
+    /// If this list is empty, everything but the services is the background.
     pub background: Vec<UnitPath>,
-    /// The memory of each service.
+    /// The memory that each service keeps under pressure.
     pub memory_low: Option<MemoryLow>,
     /// Whether systemd-oomd is to end a background unit that leaks.
     pub kills_leaks: bool,
@@ -166,11 +166,11 @@ mod tests {
                 prop_assert!(background.iter().any(|each| services.iter().any(|service| each.holds(service))));
                 return Ok(());
             };
-            let of = |path: &UnitPath| units.iter().find(|unit| unit.path == *path).unwrap();
+            let settings = |path: &UnitPath| units.iter().find(|unit| unit.path == *path).unwrap();
             for service in services {
-                prop_assert!(service.lineage().all(|above| of(&above).memory_low.is_some() && of(&above).weights != Some(Weights::NEIGHBOUR)));
+                prop_assert!(service.lineage().all(|above| settings(&above).memory_low.is_some() && settings(&above).weights != Some(Weights::NEIGHBOUR)));
                 for (high, low) in background.iter().filter_map(|each| service.parting(each)) {
-                    prop_assert!(of(&high).weights.unwrap().io == 10 * of(&low).weights.unwrap().io || !notes.0.is_empty());
+                    prop_assert!(settings(&high).weights.unwrap().io == 10 * settings(&low).weights.unwrap().io || !notes.0.is_empty());
                 }
             }
         }

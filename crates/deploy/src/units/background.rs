@@ -23,8 +23,8 @@ use crate::notes::Notes;
 pub(crate) fn lasting_name(disk: &Disk, machine: &Machine) -> Option<String> {
     let node = machine.path("/dev").join(&disk.name);
     let links = entries(&machine.path("/dev/disk/by-id"));
-    let own = links.iter().filter(|link| fs::canonicalize(link).is_ok_and(|target| target == node));
-    own.map(|link| format!("/dev/disk/by-id/{}", name_of(link))).filter(|link| is_plain(link)).min()
+    let to_disk = links.iter().filter(|link| fs::canonicalize(link).is_ok_and(|target| target == node));
+    to_disk.map(|link| format!("/dev/disk/by-id/{}", name_of(link))).filter(|link| is_plain(link)).min()
 }
 
 fn is_plain(path: &str) -> bool {
@@ -46,14 +46,14 @@ fn admins_limits(unit: &UnitPath, disk: &Disk, machine: &Machine) -> Result<Vec<
     let read = |line: &str| {
         let (setting, rest) = line.split_once('=')?;
         let ((path, value), kind) =
-            (rest.rsplit_once(' ')?, kinds.into_iter().find(|own| own.setting() == setting)?);
+            (rest.rsplit_once(' ')?, kinds.into_iter().find(|kind| kind.setting() == setting)?);
         // systemd follows a path down to its disk only where there is one.
         let stack = Stack::holding(&machine.root, &fs::canonicalize(path).ok()?).ok()?;
         let limit = DiskLimit { kind, device: path.to_owned(), disk: None, value: value.parse().ok()? };
         (stack.disks.len() == 1 && stack.is_on(disk)).then_some(limit)
     };
     let shown = systemd::show(&unit.askable_name(), &kinds.map(LimitKind::setting))?;
-    Ok(shown.lines().filter(|line| ours.clone().all(|own| own != *line)).filter_map(read).collect())
+    Ok(shown.lines().filter(|line| ours.clone().all(|our_line| our_line != *line)).filter_map(read).collect())
 }
 
 impl Arrangement<'_> {
@@ -73,9 +73,9 @@ impl Arrangement<'_> {
         for unit in self.background().filter(|_| !limits.is_empty()) {
             let theirs = admins_limits(&unit.path, disk, machine)?;
             // systemd writes a whole line of io.max for each path, so one under a second name would wipe the other.
-            let their_device = theirs.iter().map(|own| &own.device).rfind(|path| is_plain(path));
+            let their_device = theirs.iter().map(|limit| &limit.device).rfind(|path| is_plain(path));
             for limit in &limits {
-                if !theirs.iter().any(|own| own.kind == limit.kind && own.value <= limit.value) {
+                if !theirs.iter().any(|existing| existing.kind == limit.kind && existing.value <= limit.value) {
                     unit.limits.push(DiskLimit {
                         device: their_device.unwrap_or(&limit.device).clone(),
                         ..limit.clone()
@@ -86,7 +86,7 @@ impl Arrangement<'_> {
         Ok(())
     }
 
-    /// The same for the disks of other machines. A unit file can name a disk only by a path.
+    /// Gives the background units their limits on the disks of other machines. A unit file names a disk only by a path.
     pub fn limit_elsewhere(&mut self, disks: &Selector, recipe: &Recipe, notes: &mut Notes) {
         if let Selector::Kernel(name) | Selector::Link(name) = disks {
             self.warn_of_write_bound(&disks.to_string(), recipe, notes);

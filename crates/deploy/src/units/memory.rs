@@ -34,7 +34,7 @@ impl Arrangement<'_> {
                 .any(|drop_in| drop_in.unit == name && drop_in.value("MemoryLow").is_some())
         };
         let mut sized: Vec<UnitSettings> = Vec::new();
-        // In this order, a slice comes after its units.
+        // The units are walked in reverse, so that a slice comes after its units.
         for unit in self.units.iter().rev() {
             let (cgroup, name, path) = (machine.cgroup(&unit.path), unit.path.name(), unit.path.to_string());
             let Some(asked) = unit.memory_low.map(|low| in_bytes(low, memory)) else {
@@ -50,7 +50,7 @@ impl Arrangement<'_> {
                 .collect();
             let is_anothers = |path: &PathBuf| {
                 let name = name_of(path);
-                path.is_dir() && !has_ours(&name) && ours.iter().all(|(own, _)| *own != name)
+                path.is_dir() && !has_ours(&name) && ours.iter().all(|(child, _)| *child != name)
             };
             let others = entries(cgroup.path())
                 .into_iter()

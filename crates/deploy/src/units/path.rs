@@ -8,7 +8,7 @@ use isobench_model::parse::BadValue;
 use isobench_telemetry::cgroup::MOUNT_POINT;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{DeployError, Result};
+use crate::error::{Result, refuse};
 use crate::notes::Notes;
 
 /// The kinds of unit that have a cgroup, and the section of each that takes its settings.
@@ -21,14 +21,14 @@ const SECTIONS: [(&str, &str); 6] = [
     (".swap", "Swap"),
 ];
 const WITHOUT_CGROUP: [&str; 5] = [".timer", ".target", ".path", ".device", ".automount"];
-/// A file's name, less the `.d` of its drop-ins' folder.
+/// The longest name of a unit, in bytes: a file name's limit, less the `.d` of its drop-ins' folder.
 const MAX_NAME: usize = 253;
 
 /// The slices from the top down, then the unit.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct UnitPath(Vec<String>);
 
-/// `UNIT` as systemctl takes it, or `SLICE/UNIT`. A bare unit is taken to be where systemd puts it by default.
+/// Parses `UNIT` as systemctl takes it, or `SLICE/UNIT`. A bare unit is taken to be where systemd puts it by default.
 impl FromStr for UnitPath {
     type Err = BadValue;
 
@@ -92,7 +92,7 @@ impl UnitPath {
         Self(parts)
     }
 
-    /// Where this machine's systemd has it, under its main name. A slice that may be mistyped gets a warning.
+    /// The unit's path in this machine's systemd, under its main name. A slice that may be mistyped gets a warning.
     pub(crate) fn resolved(&self, notes: &mut Notes) -> Result<Self> {
         let (name, asked) = (self.name(), self.askable_name());
         let shown = systemd::properties(
@@ -100,22 +100,13 @@ impl UnitPath {
             &["Id", "LoadState", "Slice", "SubState", "ConsistsOf", "FragmentPath"],
         )?;
         let get = |key: &str| shown.get(key).map_or("", String::as_str);
-        let refuse = |text: String| Err(DeployError::Refused(text));
         match (get("LoadState"), get("SubState"), get("ConsistsOf")) {
             ("loaded", "exited", parts) if !parts.is_empty() => {
-                return refuse(format!(
-                    "{name} has no process of its own, and only stands for {parts}; name that instead"
-                ));
+                refuse!("{name} has no process of its own, and only stands for {parts}; name that instead")
             }
             ("loaded", ..) => {}
-            ("not-found", ..) => {
-                return refuse(format!("there is no unit {name}; `systemctl list-units --all` lists them"));
-            }
-            (state, ..) => {
-                return refuse(format!(
-                    "systemd cannot load {name}: it is {state}; see `systemctl status {name}`"
-                ));
-            }
+            ("not-found", ..) => refuse!("there is no unit {name}; `systemctl list-units --all` lists them"),
+            (state, ..) => refuse!("systemd cannot load {name}: it is {state}; see `systemctl status {name}`"),
         }
         if name.ends_with(".slice") && get("SubState") == "dead" && get("FragmentPath").is_empty() {
             notes.warn(format!("nothing runs in {name}, and it has no unit file; check its name"));
@@ -136,12 +127,12 @@ impl UnitPath {
         SECTIONS.iter().find(|(end, _)| self.name().ends_with(end)).map_or("Service", |(_, section)| section)
     }
 
-    /// Each slice above it, and then itself.
+    /// Each slice above this unit, and then the unit itself.
     pub(super) fn lineage(&self) -> impl Iterator<Item = Self> {
         (1..=self.0.len()).map(|length| Self(self.0[..length].to_vec()))
     }
 
-    /// The cgroup that it lies in.
+    /// The cgroup that this unit lies in.
     pub(crate) fn slice(&self) -> String {
         self.0.split_last().map(|(_, slices)| slices.join("/")).unwrap_or_default()
     }
@@ -153,7 +144,7 @@ impl UnitPath {
 
     /// The siblings at which the two paths part. There are none if one holds the other.
     pub(super) fn parting(&self, other: &Self) -> Option<(Self, Self)> {
-        self.lineage().zip(other.lineage()).find(|(own, theirs)| own != theirs)
+        self.lineage().zip(other.lineage()).find(|(ours, theirs)| ours != theirs)
     }
 }
 

@@ -18,7 +18,7 @@ use crate::machine::Machine;
 
 pub(crate) const NOTE: &str = "# Written by `isobench protect`; `isobench restore` removes it.\n";
 pub(crate) const EXPORT_NOTE: &str = "# Written by `isobench protect -o`.\n";
-/// systemd-oomd ends such a unit once it has mostly waited for memory for 30 seconds, or when swap is nearly full.
+/// These have systemd-oomd end a unit once it has mostly waited for memory for 30 seconds, or when swap is nearly full.
 const OOMD_SETTINGS: [&str; 3] =
     ["ManagedOOMMemoryPressure=kill", "ManagedOOMMemoryPressureLimit=50%", "ManagedOOMSwap=kill"];
 
@@ -77,7 +77,7 @@ pub struct Difference {
 }
 
 impl LimitKind {
-    /// systemd's name for it.
+    /// The name of systemd's setting for this limit.
     pub fn setting(self) -> &'static str {
         match self {
             Self::Rbps => "IOReadBandwidthMax",
@@ -112,12 +112,11 @@ impl FromStr for MemoryLow {
 
 impl UnitSettings {
     pub(crate) fn new(path: UnitPath) -> Self {
-        let limits = Vec::new();
         Self {
             path,
             weights: None,
             memory_low: None,
-            limits,
+            limits: Vec::new(),
             bfq_weight: None,
             memory_high: None,
             is_killable: false,
@@ -144,14 +143,14 @@ impl UnitSettings {
             .collect()
     }
 
-    /// The path and the text of its drop-in under one of systemd's folders.
+    /// The path and the text of the unit's drop-in under one of systemd's folders.
     pub(crate) fn drop_in(&self, folder: &str, is_export: bool) -> (PathBuf, String) {
         let (note, lines) = (if is_export { EXPORT_NOTE } else { NOTE }, self.lines(|low| low.to_string()));
         let path = Path::new(folder).join(format!("{}.d", self.path.name())).join(DROP_IN);
         (path, format!("{note}[{}]\n{}\n", self.path.section(), lines.join("\n")))
     }
 
-    /// Its settings on one line, with the protected memory rounded.
+    /// The unit's settings on one line, with the protected memory rounded.
     pub fn summary(&self) -> String {
         self.lines(|low| if let MemoryLow::Size(size) = low { size.to_string() } else { low.to_string() })
             .join(" ")
@@ -167,7 +166,7 @@ impl UnitSettings {
         })
     }
 
-    /// A unit that does not run has none. Its weight counts as it is on `disks`.
+    /// A unit that does not run has no differences. A running unit's weight counts as it is on `disks`.
     pub(crate) fn differences(&self, disks: &[&Disk], machine: &Machine) -> Vec<Difference> {
         let (cgroup, mut all) = (machine.cgroup(&self.path), Vec::new());
         let mut compare = |file: &'static str, wanted: String, pick: &dyn Fn(&str) -> Option<String>| {
@@ -182,8 +181,8 @@ impl UnitSettings {
             let overrides = disks.iter().filter_map(|disk| keyed(text, &disk.number.to_string()));
             overrides
                 .chain(keyed(text, "default"))
-                .max_by_key(|own| *own != u64::from(wanted))
-                .map(|own| own.to_string())
+                .max_by_key(|found| *found != u64::from(wanted))
+                .map(|found| found.to_string())
         };
         if let Some(Weights { io, cpu }) = self.weights {
             compare("io.weight", io.to_string(), &|text| weight(text, io));
@@ -191,9 +190,9 @@ impl UnitSettings {
         }
         self.bfq_weight
             .into_iter()
-            .for_each(|own| compare(BFQ_WEIGHT, own.to_string(), &|text| weight(text, own)));
+            .for_each(|bfq| compare(BFQ_WEIGHT, bfq.to_string(), &|text| weight(text, bfq)));
         for DiskLimit { kind, disk, value, .. } in &self.limits {
-            let Some(disk) = disk.as_ref().and_then(|own| own.find_in(&machine.disks, true)) else {
+            let Some(disk) = disk.as_ref().and_then(|known| known.find_in(&machine.disks, true)) else {
                 continue;
             };
             let pick = |text: &str| labelled::<String>(text, &disk.number.to_string(), &kind.to_string());
@@ -201,7 +200,7 @@ impl UnitSettings {
         }
         self.memory_low.into_iter().for_each(|low| compare("memory.low", low.to_string(), &whole));
         self.memory_high.into_iter().for_each(|high| compare("memory.high", high.0.to_string(), &whole));
-        // This is asked last, since the unit may have stopped meanwhile.
+        // The cgroup is looked for last, since the unit may have stopped meanwhile.
         if cgroup.path().exists() { all } else { Vec::new() }
     }
 }

@@ -21,7 +21,7 @@ use crate::cli::{JobArgs, legacy_flags};
 pub struct ArgsFile {
     path: PathBuf,
     comments: Vec<String>,
-    /// As they are on disk.
+    /// The values as they are on disk.
     stored: Map<String, Value>,
     values: Map<String, Value>,
 }
@@ -48,7 +48,7 @@ fn defaults() -> Map<String, Value> {
 }
 
 impl ArgsFile {
-    /// One that does not exist yet holds the defaults.
+    /// A file that does not exist yet holds the defaults.
     pub fn open(path: &Path) -> Result<Self> {
         if path.exists() {
             return Self::read(path);
@@ -70,7 +70,7 @@ impl ArgsFile {
     fn read(path: &Path) -> Result<Self> {
         let text = store::read_text(path)?;
         let is_comment = |line: &&str| ["//", "#"].iter().any(|mark| line.trim_start().starts_with(mark));
-        // Blanked rather than removed, so that an error's line number holds.
+        // Comments are blanked rather than removed, so that an error's line number holds.
         let bare: Vec<&str> = text.lines().map(|line| if is_comment(&line) { "" } else { line }).collect();
         let stored: Map<String, Value> = serde_json::from_str(&bare.join("\n")).map_err(|error| {
             let (path, cause) = (path.display(), store::brief(&error));
@@ -93,13 +93,13 @@ impl ArgsFile {
         Ok(Self { path: path.to_owned(), comments, values: stored.clone(), stored })
     }
 
-    /// Takes what the command line gives, and gives it what it lacks.
+    /// Stores what the command line gives, and fills in from the file what the command line lacks.
     pub fn exchange(&mut self, cli: &mut Cli) -> Result<()> {
         self.take_from(cli);
         self.give_to(cli).with_context(|| self.path.display().to_string())
     }
 
-    /// Does nothing if nothing has changed.
+    /// Writes the file only if a value has changed.
     pub fn save(&self) -> Result<()> {
         if self.values != self.stored {
             store::replace(&self.path, |out| {
@@ -234,5 +234,5 @@ fn command_of(mode: &str) -> Option<Command> {
     ];
     commands
         .into_iter()
-        .find(|command| mode_of(command).is_some_and(|own| own.eq_ignore_ascii_case(mode.trim())))
+        .find(|command| mode_of(command).is_some_and(|name| name.eq_ignore_ascii_case(mode.trim())))
 }

@@ -95,8 +95,8 @@ pub fn stick_options(words: &[String]) -> Result<ProfileChoice> {
         .map_err(|error| {
         anyhow!("{}", error.to_string().lines().next().unwrap_or_default().trim_start_matches("error: "))
     })?;
-    let chooses_places = cli.result.is_some() || cli.legacy.dir.is_some() || cli.legacy.dev.is_some();
-    ensure!(!chooses_places, "-r, -d and -D are for the stick's menu to choose");
+    let names_paths = cli.result.is_some() || cli.legacy.dir.is_some() || cli.legacy.dev.is_some();
+    ensure!(!names_paths, "-r, -d and -D are for the stick's menu to choose");
     ensure!(!cli.lab && !cli.dry_run, "the stick has no use for --lab or --dry-run");
     Ok(cli.profile())
 }
@@ -109,12 +109,12 @@ impl Cli {
     /// The log and the argument file are written before anything looks at the result.
     fn check_files_differ(&self) -> Result<(), UsageError> {
         let named = [("-r", &self.result), ("-a", &self.args), ("--logfile", &self.logfile)];
-        for (place, (flag, path)) in named.iter().enumerate() {
+        for (index, (flag, path)) in named.iter().enumerate() {
             let Some(path) = path else { continue };
             let is_same = |(_, other): &&(&str, &Option<PathBuf>)| {
                 other.as_ref().is_some_and(|other| store::is_same(path, other))
             };
-            if let Some((other, _)) = named[..place].iter().find(is_same) {
+            if let Some((other, _)) = named[..index].iter().find(is_same) {
                 return Err(UsageError(format!(
                     "{other} and {flag} both name {}; give each a file of its own",
                     path.display()

@@ -21,7 +21,7 @@ const START: &str = "Start with `isobench tour --lab`, or read `isobench doc gui
 const ON_HOST: &str = "dir dev mem_profile keep_mglru yes dry_run force";
 const PROGRESS: &str = "verbose plain";
 const IN_LAB: &str = "lab lab_disk lab_kernel lab_accel";
-/// These say what a command acts on, so one that passed over them would act on something else.
+/// These flags say what a command acts on, so a command that ignored them would act on something else.
 const TARGETING: [&str; 8] =
     ["result", "dir", "dev", "lab", "lab_disk", "lab_kernel", "lab_accel", "dry_run"];
 /// resctl-bench's scripts give its flags to each of its commands.
@@ -33,9 +33,9 @@ const TO_DEPLOY: &str = "A result, or a file of io.cost lines or hwdb entries";
 pub struct Page {
     /// A command, or a command and its subcommand.
     pub name: &'static str,
-    /// The ids of the shared flags that it heeds, parted by spaces.
+    /// The ids of the shared flags that the command uses, separated by spaces.
     shared: &'static [&'static str],
-    /// What `-r` means to it.
+    /// What `-r` means to the command.
     result: Option<&'static str>,
     pub examples: &'static [&'static str],
 }
@@ -54,7 +54,7 @@ impl Page {
     }
 
     fn uses(&self, id: &str) -> bool {
-        self.shared.iter().flat_map(|ids| ids.split(' ')).any(|own| own == id)
+        self.shared.iter().flat_map(|ids| ids.split(' ')).any(|used| used == id)
             || (id == "result" && self.result.is_some())
     }
 
@@ -209,9 +209,9 @@ fn overview(top: &Command) -> String {
 fn fitted(command: Command, parent: &str, shared: &[Arg]) -> Command {
     let name = format!("{parent}{}", command.get_name());
     let Some(page) = PAGES.iter().find(|page| page.name == name) else { return command };
-    let own = command.get_arguments().count();
-    let copies = shared.iter().enumerate().map(|(place, flag)| {
-        let copy = flag.clone().display_order(own + place);
+    let flag_count = command.get_arguments().count();
+    let copies = shared.iter().enumerate().map(|(index, flag)| {
+        let copy = flag.clone().display_order(flag_count + index);
         match page.result.filter(|_| flag.get_id() == "result") {
             Some(meaning) => copy.help(meaning),
             None => copy.hide(!page.uses(flag.get_id().as_str())),

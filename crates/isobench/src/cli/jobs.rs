@@ -9,12 +9,12 @@ use isobench_model::spec::JobSpec;
 use super::args_file::ArgsFile;
 
 pub fn in_order(matches: &ArgMatches) -> Result<Vec<JobSpec>> {
-    let places = |id| matches.indices_of(id).into_iter().flatten();
+    let indices = |id| matches.indices_of(id).into_iter().flatten();
     let typed = matches.get_many::<JobSpec>("specs").into_iter().flatten().cloned();
-    let mut placed: Vec<(usize, JobSpec)> = places("specs").zip(typed).collect();
-    for (place, path) in places("files").zip(matches.get_many::<PathBuf>("files").into_iter().flatten()) {
-        placed.extend(ArgsFile::jobs_of(path)?.into_iter().map(|spec| (place, spec)));
+    let mut indexed: Vec<(usize, JobSpec)> = indices("specs").zip(typed).collect();
+    for (index, path) in indices("files").zip(matches.get_many::<PathBuf>("files").into_iter().flatten()) {
+        indexed.extend(ArgsFile::jobs_of(path)?.into_iter().map(|spec| (index, spec)));
     }
-    placed.sort_by_key(|(place, _)| *place);
-    Ok(placed.into_iter().map(|(_, spec)| spec).collect())
+    indexed.sort_by_key(|(index, _)| *index);
+    Ok(indexed.into_iter().map(|(_, spec)| spec).collect())
 }

@@ -96,7 +96,7 @@ pub enum CpuLoad {
 #[derive(Clone, Debug)]
 pub struct QosChanges {
     pub changes: QosOverride,
-    /// Passed over, as resctl-bench does.
+    /// Unknown keys are ignored, as they are in resctl-bench.
     unknown_keys: Vec<String>,
 }
 

@@ -33,7 +33,7 @@ fn table<'a>(flags: impl Iterator<Item = &'a Arg>) -> String {
         let mut meaning = flag.get_help().unwrap_or_else(|| panic!("{flag:?} has no help")).to_string();
         if flag.get_action().takes_values() {
             let choices: Vec<_> =
-                flag.get_possible_values().iter().map(|own| own.get_name().to_owned()).collect();
+                flag.get_possible_values().iter().map(|choice| choice.get_name().to_owned()).collect();
             meaning.extend((!choices.is_empty()).then(|| format!(": {}", choices.join(", "))));
             meaning.extend(
                 flag.get_default_values().iter().map(|value| format!(" [default: {}]", value.display())),
@@ -47,8 +47,8 @@ fn table<'a>(flags: impl Iterator<Item = &'a Arg>) -> String {
 
 fn section(top: &Command, name: &str) -> String {
     let command = name.split(' ').fold(top, |outer, word| outer.find_subcommand(word).unwrap());
-    let own = table(command.get_arguments().filter(|flag| !flag.is_global_set()));
-    format!("\n## {name}\n\n{}.\n{own}", command.get_about().unwrap())
+    let flags = table(command.get_arguments().filter(|flag| !flag.is_global_set()));
+    format!("\n## {name}\n\n{}.\n{flags}", command.get_about().unwrap())
 }
 
 fn page() -> String {

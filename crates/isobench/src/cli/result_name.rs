@@ -1,4 +1,4 @@
-//! `summary FILE`, as people type it, for `summary -r FILE`.
+//! Accepts `summary FILE`, as people type it, for `summary -r FILE`.
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -6,7 +6,7 @@ use std::path::Path;
 use clap::Command;
 use clap::error::ErrorKind;
 
-/// Those that work on one result that is already there.
+/// The commands that work on one result that already exists.
 const COMMANDS: [&str; 9] =
     ["summary", "format", "report", "solve", "study", "pack", "verify", "apply", "protect"];
 
@@ -25,12 +25,12 @@ pub fn with_flag(definition: Command, args: Vec<OsString>) -> Vec<OsString> {
         .any(|word| word.starts_with("-r") || word.starts_with("--result"));
     let command = args.iter().position(|word| COMMANDS.iter().any(|command| word == command));
     let Some(command) = command.filter(|_| !has_flag) else { return args };
-    let flagged = (command + 1..args.len()).filter(|place| is_result(&args[*place])).map(|place| {
+    let flagged = (command + 1..args.len()).filter(|index| is_result(&args[*index])).map(|index| {
         let mut flagged = args.clone();
-        flagged.insert(place, "-r".into());
+        flagged.insert(index, "-r".into());
         flagged
     });
-    // In front of another flag's value, it makes no valid command line.
+    // A `-r` in front of another flag's value makes no valid command line.
     let is_valid = |flagged: &Vec<OsString>| match definition.clone().try_get_matches_from(flagged) {
         Ok(matches) => matches.subcommand_name().is_some_and(|name| COMMANDS.contains(&name)),
         Err(error) => error.kind() == ErrorKind::DisplayHelp,

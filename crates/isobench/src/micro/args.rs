@@ -91,7 +91,7 @@ fn deadline(text: &str) -> Result<Seconds, BadValue> {
     time.ok_or_else(|| BadValue::new(text, "a time from a second to a week, such as 90s or 5m"))
 }
 
-/// An address or a name, with or without a port.
+/// Resolves an address or a name, with or without a port.
 pub fn address(flag: &str, text: &str) -> Result<SocketAddr> {
     let found = match text.trim_matches(['[', ']']).parse::<IpAddr>() {
         Ok(bare) => return Ok(SocketAddr::new(bare, DEFAULT_PORT)),
@@ -99,7 +99,7 @@ pub fn address(flag: &str, text: &str) -> Result<SocketAddr> {
         Err(_) => (text, DEFAULT_PORT).to_socket_addrs(),
     };
     let advice = format!("give {flag} an address or a name, such as 10.0.0.2 or 10.0.0.2:{DEFAULT_PORT}");
-    // IPv4 first, since that is where `serve` listens unless told otherwise.
+    // IPv4 is preferred, since that is where `serve` listens unless told otherwise.
     match found.map(|addresses| addresses.min_by_key(SocketAddr::is_ipv6)) {
         Ok(found) => found.ok_or_else(|| anyhow!("{text:?} has no address; {advice}")),
         Err(cause) if cause.kind() == std::io::ErrorKind::InvalidInput => {

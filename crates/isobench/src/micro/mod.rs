@@ -24,7 +24,7 @@ struct Listening {
 pub fn serve(listen: &str, format: Format) -> Result<()> {
     let server = Server::bind(args::address("--listen", listen)?)?;
     let listening = server.address();
-    // On one line, for a script that waits for it.
+    // The address is printed on one line, for a script that waits for it.
     output::print(&match format {
         Format::Json => serde_json::to_string(&Listening { listening })?,
         Format::Text => format!("listening on {listening}"),
@@ -35,7 +35,7 @@ pub fn serve(listen: &str, format: Format) -> Result<()> {
     server.serve()
 }
 
-/// Fails now, and not after measuring, if the result cannot go there.
+/// Locks the result file, and fails before measuring if the result cannot go there.
 fn claim(path: &Path, settings: &Settings, force: bool) -> Result<WriteLock> {
     ensure!(path.is_file() || !path.exists(), "{} is not a regular file; name one with -r", path.display());
     let lock = WriteLock::take(path)?;
