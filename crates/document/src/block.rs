@@ -8,9 +8,9 @@ pub struct Document {
     pub title: Text,
     /// Short facts under the title.
     pub byline: Vec<Text>,
-    /// What no reader may miss. It heads the page, and every page of a PDF.
+    /// The banner is what no reader may miss. It heads the page, and every page of a PDF.
     pub banner: Option<Text>,
-    /// For a page that is part of a site: each one's name and relative address. A PDF leaves them out.
+    /// The name and relative address of each other page of a site. A PDF leaves these links out.
     pub links: Vec<(Text, Text)>,
     pub sections: Vec<Section>,
     pub footer: Text,
@@ -42,14 +42,14 @@ pub enum Block {
     Paragraph(Text),
     Note(Tone, Text),
     Tiles(Vec<Tile>),
-    /// What they do, and the shell's lines. On paper, a long one is continued with a backslash.
+    /// The commands' purpose, and the shell's lines. A PDF continues a long line with a backslash.
     Commands(Text, Vec<Text>),
-    /// Each with its meaning.
+    /// Terms, each with its meaning.
     Terms(Vec<(Text, Text)>),
-    /// Each with its value.
+    /// Names, each with its value.
     Facts(Vec<(Text, Text)>),
     Table(Table),
-    /// With one legend for all.
+    /// Figures that share one legend.
     Figures(Vec<Figure>),
 }
 
@@ -64,7 +64,7 @@ pub struct Tile {
 #[derive(Clone, Debug)]
 pub struct Table {
     pub head: Vec<Text>,
-    /// The first cell of each names it.
+    /// A row's first cell names the row.
     pub rows: Vec<Vec<Cell>>,
     /// Whether the cells after the first are sentences rather than figures.
     pub is_prose: bool,
@@ -73,7 +73,7 @@ pub struct Table {
 #[derive(Clone, Debug, Default)]
 pub struct Cell {
     pub text: Text,
-    /// In small type underneath.
+    /// A second line, in small type.
     pub detail: Text,
     pub tone: Tone,
 }

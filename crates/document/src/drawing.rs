@@ -16,7 +16,7 @@ pub enum Ink {
 }
 
 impl Ink {
-    /// After Okabe and Ito, who chose theirs to stay apart for the colour-blind. page.css has them too.
+    /// The colours follow Okabe and Ito's, which stay apart for the colour-blind. page.css has them too.
     pub const SERIES: [[u8; 3]; 6] =
         [[0, 114, 178], [213, 94, 0], [0, 138, 100], [176, 85, 140], [150, 110, 0], [60, 60, 70]];
 
@@ -49,7 +49,7 @@ pub enum Anchor {
     End,
 }
 
-/// Lengths on and off; empty for a solid line.
+/// The lengths of a line's dashes and gaps, or none for a solid line.
 pub type Dashes = &'static [f32];
 
 #[derive(Clone, Debug, PartialEq)]
@@ -60,7 +60,7 @@ pub enum Shape {
         width: f32,
         dashes: Dashes,
     },
-    /// A faint one lets what is under it show.
+    /// A faint area lets what is under it show.
     Area {
         points: Vec<At>,
         ink: Ink,

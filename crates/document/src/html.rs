@@ -70,7 +70,7 @@ impl Ink {
     }
 }
 
-/// Finer than a screen shows.
+/// Rounds to a tenth, which is finer than a screen shows.
 fn short(length: &f32) -> f32 {
     (length * 10.0).round() / 10.0
 }

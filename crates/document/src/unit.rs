@@ -4,11 +4,11 @@
 pub enum Unit {
     /// A factor, or anything else that is small and has no unit.
     Plain,
-    /// Without decimals.
+    /// A number without decimals.
     Whole,
-    /// With k, M or G.
+    /// A number with k, M or G.
     Count,
-    /// Already in percent.
+    /// A number that is already in percent.
     Percent,
     /// A fraction, shown in percent.
     Share,
@@ -16,7 +16,7 @@ pub enum Unit {
     Nanoseconds,
     Bytes,
     BytesPerSecond,
-    /// In kB/s, MB/s and GB/s, as memory and networks are rated.
+    /// A rate in kB/s, MB/s or GB/s, as memory and networks are rated.
     DecimalBytesPerSecond,
     /// A percentile, given as the N of "the slowest 1 in N". On a log axis each further nine has the same room.
     Rarity,
@@ -46,7 +46,7 @@ impl Unit {
     /// The size of the multiple that suits `value`, and its suffix.
     pub fn multiple(self, value: f64) -> (f64, &'static str) {
         let prefixes = self.prefixes();
-        // What would round to 1000 goes up.
+        // A value that would round to 1000 takes the next prefix.
         *prefixes.iter().rfind(|(size, _)| value.abs() >= 0.9995 * size).unwrap_or(&prefixes[0])
     }
 
@@ -76,14 +76,14 @@ impl Unit {
         format!("{number:.decimals$}{suffix}")
     }
 
-    /// Two digits where three would need a point, and no space.
+    /// Shows two digits where three would need a point, and no space.
     pub(crate) fn show_short(self, value: f64) -> String {
         let size = self.multiple(value).0;
         let steps = if (value / size).abs() < 10.0 { 10.0 } else { 1.0 };
         self.show_round((value / size * steps).round() / steps * size).replace(' ', "")
     }
 
-    /// For round values, as on an axis: no trailing zeros.
+    /// Shows a round value, such as an axis's tick, without trailing zeros.
     pub fn show_round(self, value: f64) -> String {
         let (size, suffix) = self.multiple(value);
         if self == Self::Rarity || value == 0.0 || !(0.0..1e7).contains(&(value / size).abs()) {

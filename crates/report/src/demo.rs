@@ -26,7 +26,7 @@ const ROWS: [(&str, &str, Figure); 7] = [
     ("missing", "seconds without a sample", |hog| share(hog.nr_reports.missing_share())),
 ];
 
-/// From two finished `protection` jobs with `mem-hog` scenarios.
+/// `off` and `on` are finished `protection` jobs with `mem-hog` scenarios.
 pub fn demo_comparison(off: &Job, on: &Job) -> Result<String, JobError> {
     let mut page = Page::default();
     let sources = [("iocost off", JobView::of(off)), ("iocost on", JobView::of(on))];
@@ -73,7 +73,7 @@ fn seconds_beside_hog(job: &Job) -> Vec<f64> {
     scenarios.iter().flat_map(scores).collect()
 }
 
-/// One bar for the mean of `each` shares.
+/// Draws one bar for the mean of every `each` shares.
 fn bars(shares: &[f64], each: usize) -> String {
     let bar = |shares: &[f64]| {
         BARS[((mean(shares) * (BARS.len() - 1) as f64).round() as usize).min(BARS.len() - 1)]

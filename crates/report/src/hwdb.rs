@@ -14,14 +14,14 @@ use crate::view::{JobView, tune};
 
 #[derive(Serialize)]
 pub struct HwdbEntry {
-    /// Any of these selects the drive.
+    /// Any one of these lines selects the drive.
     matches: Vec<String>,
     /// `NAME=VALUE` lines.
     properties: Vec<String>,
 }
 
 impl HwdbEntry {
-    /// `None` without a solution that the judge lets through and that hwdb has a place for.
+    /// Returns `None` unless a solution passes the safety checks and has a name that hwdb takes.
     pub fn of(
         job: &Job,
         result: &TuneResult,
@@ -31,8 +31,8 @@ impl HwdbEntry {
         let drive = drive_of(job)?;
         let matches = match &result.measured.pool {
             Some(pool) if by_firmware && pool.firmwares.len() > 1 => {
-                let of_firmware = |name: &String| hwdb::match_lines(&drive.with_firmware(name), true);
-                pool.firmwares.iter().flat_map(of_firmware).collect()
+                let firmware_lines = |name: &String| hwdb::match_lines(&drive.with_firmware(name), true);
+                pool.firmwares.iter().flat_map(firmware_lines).collect()
             }
             _ => hwdb::match_lines(&drive, by_firmware),
         };
@@ -52,20 +52,20 @@ fn waivers(force: bool) -> Waivers {
     Waivers { force, allow_emulated: true }
 }
 
-/// What whoever installs the entry must not miss, as they might a comment.
+/// The warnings that whoever installs the entry must see. A comment in the entry is easy to miss.
 pub fn warnings(job: &Job, result: &TuneResult, force: bool) -> Vec<String> {
     let measured_on = MeasuredOn::of(job);
     let SafetyReport { objections, warnings, .. } = IntendedUse::Hwdb(&measured_on).safety_report();
-    let of_drive = objections.into_iter().map(|Objection { guard, text }| match guard {
+    let drive_warnings = objections.into_iter().map(|Objection { guard, text }| match guard {
         Guard::Origin => text,
         _ => format!("there is no hwdb entry: {text}"),
     });
-    let of_solutions = tune::in_order(result).into_iter().flat_map(|(name, solution)| {
+    let solution_warnings = tune::in_order(result).into_iter().flat_map(|(name, solution)| {
         let outcome =
             judge(Params::Solved(result, solution), IntendedUse::Shown).overridden(name, waivers(force));
         outcome.unwrap_or_else(|refusal| vec![format!("left out as UNSAFE: {refusal}")])
     });
-    warnings.into_iter().chain(of_drive).chain(of_solutions).collect()
+    warnings.into_iter().chain(drive_warnings).chain(solution_warnings).collect()
 }
 
 fn drive_of(job: &Job) -> Result<Drive, JobError> {

@@ -8,14 +8,12 @@ use isobench_model::imported::{DiskMatch, Form, ParameterSet};
 use isobench_model::iocost::IocostParams;
 use serde::Serialize;
 
-use crate::text::{Page, put, wrap};
+use crate::text::{PROSE_WIDTH, Page, put, wrap};
 use crate::visual::sentence;
-
-const WIDTH: usize = 80;
 
 #[derive(Serialize)]
 pub struct ImportedDocument<'a> {
-    /// As in a result's document, where scripts look first.
+    /// This empty list mirrors a result's document, where scripts look for `jobs` first.
     jobs: [(); 0],
     form: Form,
     caveat: &'static str,
@@ -47,19 +45,19 @@ pub fn disclaimer(form: Form) -> String {
         "{} `isobench verify` tests that, and `isobench tune` finds what protects.",
         sentence(form.disclaimer())
     );
-    wrap(&text, WIDTH).join("\n")
+    wrap(&text, PROSE_WIDTH).join("\n")
 }
 
 pub fn summary(form: Form, sets: &[ParameterSet]) -> String {
     let mut page = Page::default();
     for set in sets {
         put!(page, "For {}:", set.disk_match);
-        for (place, (name, IocostParams { model, qos })) in set.solutions.iter().enumerate() {
+        for (index, (name, IocostParams { model, qos })) in set.solutions.iter().enumerate() {
             if form == Form::Hwdb {
                 put!(
                     page,
                     "  {name}{}",
-                    if place == 0 { ", which is taken unless another is named" } else { "" }
+                    if index == 0 { ", which is taken unless another is named" } else { "" }
                 );
             }
             put!(page, "    io.cost.model: {model}");
@@ -71,7 +69,7 @@ pub fn summary(form: Form, sets: &[ParameterSet]) -> String {
     page.finish() + "\n" + &disclaimer(form)
 }
 
-/// `pedigree` is that of the drive that the sets are for, where they do not name it themselves.
+/// `measured_on` names the drive for sets that do not name it themselves.
 pub fn hwdb(
     form: Form,
     sets: &[ParameterSet],

@@ -3,11 +3,11 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Layout {
     Text(Detail),
-    /// For `iocost-tune` only.
+    /// This layout is for `iocost-tune` only.
     HighLevel,
     Hwdb {
         by_firmware: bool,
-        /// Whether it offers unsafe solutions too.
+        /// Whether the entry offers unsafe solutions too.
         force: bool,
     },
 }
@@ -36,7 +36,7 @@ impl Detail {
         Self::Full { within_probes: stats != KernelStats::None, stats }
     }
 
-    /// For the storage and protection halves of a probe.
+    /// The detail for the storage and protection halves of a probe.
     pub fn of_probe(self) -> Self {
         if matches!(self, Self::Full { within_probes: true, .. }) { self } else { Self::Summary }
     }

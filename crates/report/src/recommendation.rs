@@ -4,15 +4,13 @@ use isobench_analysis::trust::Judged;
 use isobench_model::job::Job;
 use isobench_model::tune::{Remark, Solution, TuneResult};
 
-use crate::text::{Page, percent, put, wrap};
+use crate::text::{Page, percent, put};
 use crate::view::answer::{self, Answer, NextStep, Recommendation};
 use crate::view::command::{Invocation, NextCommand};
 use crate::view::{JobView, tune};
 use crate::{search, verification};
 
-const PROSE_WIDTH: usize = 80;
-
-/// From a finished `iocost-tune` job. The answer comes last, where a terminal leaves it in view.
+/// `job` is a finished `iocost-tune` job. The answer comes last, where a terminal leaves it in view.
 pub fn recommendation(job: &Job, result: &TuneResult, invocation: &Invocation) -> String {
     let (mut page, answer) = (Page::default(), Answer::of(job, result));
     JobView::of(job).write(&mut page);
@@ -32,7 +30,7 @@ pub fn recommendation(job: &Job, result: &TuneResult, invocation: &Invocation) -
     page.finish()
 }
 
-/// Only the end of [`recommendation`].
+/// The answer alone, which is the end of [`recommendation`].
 pub fn plain_answer(job: &Job, result: &TuneResult, invocation: &Invocation) -> String {
     let mut page = Page::default();
     write_answer(&mut page, job, result, &Answer::of(job, result), invocation);
@@ -46,7 +44,7 @@ fn write_answer(
     answer: &Answer<'_>,
     invocation: &Invocation,
 ) {
-    wrap(&answer.headline(), PROSE_WIDTH).iter().for_each(|line| page.line(line));
+    page.prose(&answer.headline());
     match &answer.finding {
         Recommendation::Solution { worth, .. } => {
             page.gap();
@@ -104,13 +102,12 @@ fn write_table(page: &mut Page, result: &TuneResult) {
             Some(defect) => Some(format!("UNSAFE: {defect}")),
             None => solution.verdict.as_ref().map(ToString::to_string),
         };
-        let choice = (name == result.default_solution() && result.recommended().is_some())
-            .then(|| "recommended".to_owned());
+        let choice = tune::is_recommended(result, name).then(|| "recommended".to_owned());
         let notes = [note, choice].into_iter().flatten().collect::<Vec<_>>().join(", ");
         let interval = column(tune::interval(solution));
         put!(page, "  {name:width$} {:>6}%{interval} {figures}  {notes}", percent(solution.scale_factor));
     }
-    // Neighbours often share a reason, as the four latency rules do.
+    // Adjacent rules often share a reason, as the four latency rules do.
     let unsolved: Vec<_> = result.solved.unsolved.iter().collect();
     for group in unsolved.chunk_by(|a, b| a.1 == b.1) {
         let names: Vec<&str> = group.iter().map(|(name, _)| name.as_str()).collect();
@@ -142,7 +139,7 @@ pub(crate) fn remarks_on_recommended(result: &TuneResult) -> impl Iterator<Item 
     result.solved.remarks.iter().filter(is_about_it).map(|remark| remark.text.as_str())
 }
 
-/// A run without an answer gets just one.
+/// A run without an answer gets just one next step.
 fn write_next_steps(page: &mut Page, job: &Job, answer: &Answer<'_>, invocation: &Invocation) {
     let can_follow = answer.next != NextStep::Apply || !job.provenance().is_stand_in();
     let mut steps = Vec::from_iter(can_follow.then(|| answer.next.describe(invocation)));
@@ -172,11 +169,11 @@ fn write_next_steps(page: &mut Page, job: &Job, answer: &Answer<'_>, invocation:
         ];
         steps.extend(further.into_iter().filter(|(_, command)| command.is_some()));
     }
-    for (place, (purpose, command)) in steps.into_iter().enumerate() {
+    for (index, (purpose, command)) in steps.into_iter().enumerate() {
         put!(
             page,
             "{} {purpose}{}",
-            if place == 0 { "Next," } else { "Or" },
+            if index == 0 { "Next," } else { "Or" },
             if command.is_some() { ":" } else { "." }
         );
         command.iter().for_each(|command| put!(page, "  {}", command.for_terminal()));

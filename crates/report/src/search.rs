@@ -5,12 +5,12 @@ use isobench_model::search::{ScaleTrial, Search};
 
 use crate::text::{Page, put};
 
-/// `iocost off`, or `scale 48.0%`.
+/// The trial's setting, as `iocost off` or `scale 48.0%`.
 pub fn setting(trial: &ScaleTrial) -> String {
     trial.vrate.map_or_else(|| "iocost off".to_owned(), |vrate| format!("scale {vrate:.1}%"))
 }
 
-/// The pass and the failure around the cliff, as a sentence. `None` if nothing passed.
+/// A sentence on the pass and the failure around the cliff, or `None` if nothing passed.
 pub fn bracket(search: &Search) -> Option<String> {
     let bracket = Bracket::of(search);
     let pass = bracket.pass()?;

@@ -5,6 +5,8 @@ use isobench_model::dist::Dist;
 use isobench_model::percentile::Statistic::{At, Mean};
 use isobench_model::percentile::{PERCENTILES, Percentile, Statistic};
 
+pub(crate) const PROSE_WIDTH: usize = 80;
+
 /// Adds one formatted line to a [`Page`].
 #[macro_export]
 macro_rules! put {
@@ -28,6 +30,10 @@ impl Page {
     pub fn line(&mut self, text: &str) {
         self.0.push_str(&printable(text.trim_end_matches(' ')));
         self.0.push('\n');
+    }
+
+    pub(crate) fn prose(&mut self, text: &str) {
+        wrap(text, PROSE_WIDTH).iter().for_each(|line| self.line(line));
     }
 
     /// Ends a paragraph, if one is open.
@@ -67,7 +73,7 @@ impl Page {
     }
 }
 
-/// `min`, `p01` and so on to `max`; any other statistic is its own label.
+/// Labels percentiles `min`, `p01` and so on to `max`. Any other statistic is its own label.
 pub fn percentile_label(key: impl Into<Statistic>) -> String {
     match key.into() {
         At(Percentile::P00) => "min".to_owned(),

@@ -14,7 +14,7 @@ fn outcome(passed: bool) -> &'static str {
     if passed { "passed" } else { "FAILED" }
 }
 
-/// On its own, as `verify` ends.
+/// One verification on a page of its own, as `verify` ends.
 pub fn verification(result: &TuneResult, verification: &Verification) -> String {
     let mut page = Page::default();
     write(&mut page, result, verification);
@@ -74,7 +74,7 @@ pub fn write(page: &mut Page, result: &TuneResult, verification: &Verification) 
     page.gap();
 }
 
-/// In the unit of the model's parameter `name`.
+/// Shows `rate` in the unit of the model's parameter `name`.
 pub fn rate_of(name: &str, rate: f64) -> String {
     if name.ends_with("bps") { format!("{}/s", Bytes::from_f64(rate)) } else { format!("{rate:.0}") }
 }

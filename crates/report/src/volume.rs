@@ -7,10 +7,10 @@ use isobench_model::units::Bytes;
 use isobench_model::volume::Volume;
 use serde::Serialize;
 
-use crate::text::{Page, put, wrap};
+use crate::text::{Page, put};
 
 const SIZES_KIB: [u64; 8] = [4, 8, 16, 32, 64, 128, 256, 1024];
-/// Less than this is rounding.
+/// A smaller share than this is rounding.
 const NOTICEABLE: f64 = 0.005;
 const CAVEAT: &str = "These lines promise no isolation. They come from the caps alone, which reads and writes are taken to share, \
                       and nothing was measured. Bursts, a lower cap of the instance, and a provider that counts a large IO as \
@@ -24,11 +24,11 @@ const ADVICE: &str = "The losses are against the volume's own caps, and include 
 pub struct VolumeModel {
     #[serde(flatten)]
     params: IocostParams,
-    /// Of reads.
+    /// The figures for reads.
     sizes: Vec<AtSize>,
     write_sizes: Vec<AtSize>,
     caveat: &'static str,
-    /// Where the lines allow more than the volume does.
+    /// A warning that the lines allow more than the volume does.
     pub warning: Option<String>,
 }
 
@@ -37,7 +37,7 @@ struct AtSize {
     io_size: Bytes,
     volume_iops: f64,
     allowed_iops: f64,
-    /// Negative where the model allows more than the volume does.
+    /// The share lost is negative where the model allows more than the volume does.
     lost: f64,
     lost_with_protect: f64,
 }
@@ -51,13 +51,13 @@ impl VolumeModel {
         let [sizes, write_sizes] = [Direction::Read, Direction::Write].map(|direction| {
             let at = |io_size: &Bytes| {
                 let share = |model, largest| volume.share_allowed(model, largest, direction, *io_size);
-                let (volume_iops, of_lines) =
+                let (volume_iops, allowed_share) =
                     (volume.caps(direction).rate(*io_size), share(params.model, None));
                 AtSize {
                     io_size: *io_size,
                     volume_iops,
-                    allowed_iops: of_lines * volume_iops,
-                    lost: 1.0 - of_lines,
+                    allowed_iops: allowed_share * volume_iops,
+                    lost: 1.0 - allowed_share,
                     lost_with_protect: (1.0 - share(protecting.model, recipe.largest_io)).max(0.0),
                 }
             };
@@ -88,7 +88,7 @@ impl VolumeModel {
         let warning = self.warning.as_ref().map(|text| format!("Warning: {text}."));
         for paragraph in warning.as_deref().into_iter().chain([ADVICE, CAVEAT]) {
             page.gap();
-            wrap(paragraph, 80).iter().for_each(|line| page.line(line));
+            page.prose(paragraph);
         }
         page.finish()
     }

@@ -14,8 +14,8 @@ use crate::knobs::{Control, Favoured, Knobs, Neighbour, Scale, Squeeze};
 
 /// The service alone takes at most this share of the disk.
 const MOST_NEED: f64 = 0.25;
-/// Between a half and all, so that equal weights give the service too little and high ones enough.
-const CONTESTED_SHARE: f64 = 0.75;
+/// The service needs between a half and all, so that equal weights give it too little and high ones enough.
+const NEEDED_SHARE: f64 = 0.75;
 /// With its heap in swap, the service would need the disk's reads so many times over.
 const THRASHING_NEED: f64 = 2.0;
 /// Each of the service's threads computes on one CPU.
@@ -25,12 +25,12 @@ const EQUAL_WEIGHT: u32 = 100;
 const TARGET_REQUESTS: f64 = 4.0;
 const LEAST_TARGET: Seconds = Seconds::millis(1.0);
 
-/// What makes the rig start something afresh.
+/// Counters that make the rig start something afresh when they change.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Serials {
     pub service: u32,
     pub neighbours: u32,
-    /// A new one drops the requests that wait, so that a change does not pay for the backlog before it.
+    /// A new round drops the requests that wait, so that a change does not pay for the backlog before it.
     pub round: u32,
 }
 
@@ -40,7 +40,7 @@ pub struct Calibrated(pub TourCalibration);
 impl Neighbour {
     pub const ALL: [Self; 5] = [Self::Backup, Self::Leak, Self::CpuHog, Self::Syncer, Self::Writer];
 
-    /// Of its cgroup.
+    /// The name of the neighbour's cgroup.
     pub fn name(self) -> Name {
         Name::new(match self {
             Self::Backup => "backup",
@@ -53,7 +53,7 @@ impl Neighbour {
 }
 
 impl Calibrated {
-    /// By the model.
+    /// The disk time that one request costs, by the model.
     fn request_cost(&self) -> Seconds {
         let TourCalibration { model, .. } = self.0;
         let commit = model.random_cost(Direction::Write, Model::PAGE).0 / Request::QUERIES_PER_COMMIT as f64;
@@ -69,12 +69,12 @@ impl Calibrated {
         memory::heap_beside_leak(self.0.memory)
     }
 
-    /// As a share of the disk's measured speed.
+    /// The scale as a share of the disk's measured speed.
     pub fn factor(&self, scale: Scale) -> f64 {
         let need = self.rate() * self.request_cost().0;
         match scale {
             Scale::Starving => need / 2.0,
-            Scale::Tight => need / CONTESTED_SHARE,
+            Scale::Tight => need / NEEDED_SHARE,
             Scale::Safe => 0.5,
             Scale::Full => 1.0,
             Scale::Excessive => 3.0,
@@ -82,13 +82,13 @@ impl Calibrated {
     }
 
     pub fn shares(knobs: &Knobs) -> Shares {
-        let of = |favoured, high, low| match favoured {
+        let weights = |favoured, high, low| match favoured {
             Favoured::Service => (high, low),
             Favoured::Nobody => (EQUAL_WEIGHT, EQUAL_WEIGHT),
             Favoured::Neighbours => (low, high),
         };
         let (high, low) = (Weights::PROTECTED, Weights::NEIGHBOUR);
-        let (io, cpu) = (of(knobs.io_weights, high.io, low.io), of(knobs.cpu_weights, high.cpu, low.cpu));
+        let (io, cpu) = (weights(knobs.io_weights, high.io, low.io), weights(knobs.cpu_weights, high.cpu, low.cpu));
         Shares { protected: Weights { io: io.0, cpu: cpu.0 }, neighbours: Weights { io: io.1, cpu: cpu.1 } }
     }
 
@@ -122,7 +122,7 @@ impl Calibrated {
         let (TourCalibration { cpus, sizes, .. }, rate) = (self.0, self.rate());
         let pages = (THRASHING_NEED * self.0.model.rrandiops as f64 / rate).ceil() as u32;
         let request = match knobs.computes {
-            true => Request::Compute(Seconds(CONTESTED_SHARE * f64::from(cpus.min(MOST_CPUS)) / rate)),
+            true => Request::Compute(Seconds(NEEDED_SHARE * f64::from(cpus.min(MOST_CPUS)) / rate)),
             false => Request::Query { file_size: sizes.file_size, heap: self.heap(), pages },
         };
         Workload {
@@ -132,7 +132,7 @@ impl Calibrated {
         }
     }
 
-    /// One that is off stands frozen, so that it starts at once. A leak has to end to give its memory back.
+    /// A neighbour that is off stands frozen, so that it starts at once. A leak has to end to give its memory back.
     fn neighbour(&self, neighbour: Neighbour, is_on: bool) -> Option<Workload> {
         let TourCalibration { sizes, cpus, memory, .. } = self.0;
         let (file_size, block, threads) = (sizes.file_size, sizes.block, sizes.threads);

@@ -16,7 +16,7 @@ pub struct Chapter {
     pub name: String,
     pub title: String,
     pub text: String,
-    /// How the knobs stand when it begins.
+    /// How the knobs stand when the chapter begins.
     #[serde(skip_serializing)]
     pub(crate) scene: Knobs,
     pub(crate) keys: Vec<Knob>,
@@ -27,10 +27,10 @@ impl Book {
         toml::from_str(include_str!("../chapters.toml"))
     }
 
-    /// Of the chapter with this name, or this number from 1.
+    /// `typed` is a chapter's name, or its number from 1.
     pub fn index_of(&self, typed: &str) -> Option<usize> {
-        let is_meant = |(place, chapter): (usize, &Chapter)| {
-            chapter.name.eq_ignore_ascii_case(typed.trim()) || typed.trim().parse() == Ok(place + 1)
+        let is_meant = |(index, chapter): (usize, &Chapter)| {
+            chapter.name.eq_ignore_ascii_case(typed.trim()) || typed.trim().parse() == Ok(index + 1)
         };
         self.chapters.iter().enumerate().position(is_meant)
     }

@@ -10,13 +10,13 @@ const LABEL_WIDTH: u16 = 6;
 
 pub struct Bars {
     pub title: String,
-    /// Oldest first: the height from 0 to 1, and the key.
+    /// Each second's height from 0 to 1, and its key, with the oldest first.
     pub seconds: Vec<(f64, Option<char>)>,
     /// A key that has just been pressed.
     pub coming: Option<char>,
     /// Heights on the upright axis, with their texts.
     pub labels: Vec<(f64, String)>,
-    /// The height of a line across it.
+    /// The height of a line across the chart.
     pub target: Option<f64>,
     pub colour: Color,
 }
@@ -42,7 +42,7 @@ impl Widget for Bars {
         let mut seconds = self.seconds.iter().chain(&coming).rev();
         for x in (left..area.right()).rev() {
             let (height, mark) = seconds.next().copied().unwrap_or_default();
-            // Anything above nothing shows.
+            // Rounding up makes any height above 0 show.
             let eighths = (height.clamp(0.0, 1.0) * f64::from(8 * rows)).ceil() as u16;
             for row in 0..rows {
                 let (filled, y) = (eighths.saturating_sub(8 * row).min(8), axis - 1 - row);

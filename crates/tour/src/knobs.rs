@@ -29,14 +29,14 @@ pub enum Control {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Scale {
-    /// Less than the service needs.
+    /// The share is less than the service needs.
     Starving,
-    /// A little more than it needs.
+    /// The share is a little more than the service needs.
     Tight,
     #[default]
     Safe,
     Full,
-    /// More than the disk can do.
+    /// The share is more than the disk can do.
     Excessive,
 }
 

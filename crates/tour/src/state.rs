@@ -13,7 +13,7 @@ use crate::chapter::{Book, Chapter};
 use crate::knobs::{Knob, Knobs};
 use crate::writes;
 
-/// More than the widest chart shows.
+/// This is more seconds than the widest chart shows.
 const SECONDS_KEPT: usize = 300;
 /// A service with more of its heap in swap than this would take minutes to recover, and is replaced.
 const MOST_SWAPPED: f64 = 0.02;
@@ -23,7 +23,7 @@ pub struct Second {
     pub rate: f64,
     /// Requests that still wait count with their age.
     pub p99: Option<Seconds>,
-    /// The key that was pressed in it.
+    /// The key that was pressed in this second.
     pub mark: Option<char>,
 }
 
@@ -31,22 +31,22 @@ pub struct Second {
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Wish {
     /// The service alone and unthrottled, so that it soon has its files and its memory.
-    EmptyStage(Serials),
+    ServiceAlone(Serials),
     Scene(Knobs, Serials),
 }
 
 pub struct TourState<'a> {
     pub book: &'a Book,
     pub calibrated: Calibrated,
-    /// Where it runs, in a few words.
+    /// Where the tour runs, in a few words.
     pub origin: &'a str,
-    pub place: usize,
+    pub chapter_index: usize,
     pub knobs: Knobs,
     pub seconds: VecDeque<Second>,
     pub latest: Option<Sample>,
     /// What the latest key wrote, or the chapter's start.
     pub lines: Vec<String>,
-    /// Why it did nothing, or who has died.
+    /// Why the latest key did nothing, or which workload has died.
     pub trouble: Option<String>,
     pub shows_all_lines: bool,
     pub is_over: bool,
@@ -60,14 +60,14 @@ pub struct TourState<'a> {
 }
 
 impl<'a> TourState<'a> {
-    pub fn new(book: &'a Book, calibrated: Calibrated, origin: &'a str, place: usize) -> Self {
+    pub fn new(book: &'a Book, calibrated: Calibrated, origin: &'a str, chapter_index: usize) -> Self {
         let (knobs, seconds, latest, lines, trouble, mark, serials, dead, asked, in_force) =
             Default::default();
         let mut state = Self {
             book,
             calibrated,
             origin,
-            place,
+            chapter_index,
             knobs,
             seconds,
             latest,
@@ -82,24 +82,24 @@ impl<'a> TourState<'a> {
             asked,
             in_force,
         };
-        state.open(place);
+        state.open(chapter_index);
         state
     }
 
     pub fn chapter(&self) -> &'a Chapter {
-        &self.book.chapters[self.place]
+        &self.book.chapters[self.chapter_index]
     }
 
-    /// Does nothing beyond either end of the book.
-    pub fn open(&mut self, place: usize) {
-        let Some(chapter) = self.book.chapters.get(place) else { return };
+    /// Opening an index beyond either end of the book does nothing.
+    pub fn open(&mut self, chapter_index: usize) {
+        let Some(chapter) = self.book.chapters.get(chapter_index) else { return };
         let swapped =
             self.latest.take().map(|sample| sample.groups[Group::WORKLOAD].swap).unwrap_or_default();
         let is_spent =
             swapped > self.calibrated.heap().scaled(MOST_SWAPPED) || self.dead.contains(&Name::SERVICE);
         self.serials.service += u32::from(is_spent);
         self.serials.neighbours += u32::from(self.dead.drain(..).any(|name| name != Name::SERVICE));
-        (self.place, self.knobs, self.is_setting_up) = (place, chapter.scene.clone(), true);
+        (self.chapter_index, self.knobs, self.is_setting_up) = (chapter_index, chapter.scene.clone(), true);
         self.seconds.clear();
         self.note_change_from(&Knobs { computes: self.knobs.computes, ..Knobs::default() }, None);
     }
@@ -126,7 +126,7 @@ impl<'a> TourState<'a> {
 
     fn wish(&self) -> Wish {
         match self.is_setting_up {
-            true => Wish::EmptyStage(self.serials),
+            true => Wish::ServiceAlone(self.serials),
             false => Wish::Scene(self.knobs.clone(), self.serials),
         }
     }
@@ -139,13 +139,13 @@ impl<'a> TourState<'a> {
         self.in_force == Some(self.wish())
     }
 
-    /// One at a time, so that a run of keys ends in one request.
+    /// Only one request is open at a time, so that a run of keys ends in one request.
     pub fn next_request(&mut self) -> Option<Scenario> {
         if self.asked.is_some() || self.is_in_force() {
             return None;
         }
         Some(match self.asked.insert(self.wish()).clone() {
-            Wish::EmptyStage(serials) => self
+            Wish::ServiceAlone(serials) => self
                 .calibrated
                 .scenario(&Knobs { computes: self.knobs.computes, ..Knobs::default() }, serials),
             Wish::Scene(knobs, serials) => self.calibrated.scenario(&knobs, serials),

@@ -43,22 +43,22 @@ impl Drop for StopOnDrop<'_, '_> {
     }
 }
 
-/// From the chapter at `place`, which is left at the one where it ended.
+/// Starts at the chapter at `chapter_index`, and leaves there the index of the chapter at which the tour ended.
 pub fn run(
     rig: &mut dyn Rig,
     calibration: TourCalibration,
     book: &Book,
     origin: &str,
-    place: &mut usize,
+    chapter_index: &mut usize,
 ) -> Result<(), TourError> {
-    let shared = Shared(Mutex::new(TourState::new(book, Calibrated(calibration), origin, *place)));
+    let shared = Shared(Mutex::new(TourState::new(book, Calibrated(calibration), origin, *chapter_index)));
     let outcome = std::thread::scope(|scope| {
         let screen = std::thread::Builder::new().spawn_scoped(scope, || serve_screen(StopOnDrop(&shared)))?;
         let served = serve_rig(rig, StopOnDrop(&shared));
         screen.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
         Ok(served?)
     });
-    *place = shared.lock().place;
+    *chapter_index = shared.lock().chapter_index;
     outcome
 }
 
@@ -89,17 +89,17 @@ fn serve_screen(stop_on_drop: StopOnDrop) -> io::Result<()> {
 
 pub fn press(state: &mut TourState, key: KeyCode) {
     let key = match key {
-        // It is + without Shift.
+        // `=` is the + key without Shift.
         KeyCode::Char('=') => KeyCode::Char('+'),
         KeyCode::Char(letter) => KeyCode::Char(letter.to_ascii_lowercase()),
         other => other,
     };
     match key {
         KeyCode::Char('q') | KeyCode::Esc => state.is_over = true,
-        KeyCode::Right | KeyCode::Enter | KeyCode::Char(' ' | 'n') => state.open(state.place + 1),
-        KeyCode::Left | KeyCode::Backspace => state.open(state.place.wrapping_sub(1)),
+        KeyCode::Right | KeyCode::Enter | KeyCode::Char(' ' | 'n') => state.open(state.chapter_index + 1),
+        KeyCode::Left | KeyCode::Backspace => state.open(state.chapter_index.wrapping_sub(1)),
         KeyCode::Char(digit @ '1'..='9') => state.open(digit as usize - '1' as usize),
-        KeyCode::Char('r') => state.open(state.place),
+        KeyCode::Char('r') => state.open(state.chapter_index),
         KeyCode::Char('k') => state.shows_all_lines ^= true,
         KeyCode::Char(letter) => {
             let knob = state.chapter().keys.iter().find(|knob| knob.key_and_label().0 == letter);

@@ -1,4 +1,4 @@
-//! Draws a show: the page, two charts, both cgroups' figures, the kernel's lines and the keys.
+//! Draws the tour: the page, two charts, both cgroups' figures, the kernel's lines and the keys.
 
 use isobench_model::sample::{CgroupSample, Group, Sample};
 use isobench_model::units::{Bytes, Micros};
@@ -17,7 +17,7 @@ use crate::state::TourState;
 pub const LEAST_SIZE: (u16, u16) = (80, 24);
 /// Longer lines of prose are hard to read.
 const MOST_TEXT_WIDTH: usize = 100;
-/// With their heading.
+/// The rows for the kernel's lines, with their heading.
 const KERNEL_ROWS: u16 = 5;
 /// The rate's chart reaches this far above the target.
 const HEADROOM: f64 = 1.2;
@@ -43,7 +43,7 @@ pub fn draw(state: &TourState, buffer: &mut Buffer) {
         Constraint::Length(keys.len() as u16),
     ])
     .areas(area);
-    let name = format!(" {}/{}  {}", state.place + 1, state.book.chapters.len(), chapter.title);
+    let name = format!(" {}/{}  {}", state.chapter_index + 1, state.book.chapters.len(), chapter.title);
     let origin = format!("{} ", printable(state.origin));
     format!("{name}{origin:>0$}", width.saturating_sub(name.len())).bold().reversed().render(title, buffer);
     Paragraph::new(text.iter().map(|line| with_keys_marked(line)).collect::<Vec<_>>()).render(page, buffer);
@@ -105,28 +105,28 @@ fn latency_chart(state: &TourState) -> Bars {
 }
 
 fn figures(state: &TourState) -> Paragraph<'static> {
-    let row = |[name, memory, swap, cpu, disk, of_cpu, of_memory, of_io]: [&str; 8]| {
+    let row = |[name, memory, swap, cpu, disk, cpu_pressure, memory_pressure, io_pressure]: [&str; 8]| {
         format!(
-            "{name:10} {memory:>9} {swap:>9} {cpu:>4} {disk:>11}   {of_cpu:>13} {of_memory:>7} {of_io:>5}"
+            "{name:10} {memory:>9} {swap:>9} {cpu:>4} {disk:>11}   {cpu_pressure:>13} {memory_pressure:>7} {io_pressure:>5}"
         )
     };
-    let of = |name, sample: &Sample, own: &CgroupSample| {
+    let cgroup_row = |name, sample: &Sample, cgroup: &CgroupSample| {
         let size = |size: Bytes| Unit::Bytes.show(size.as_f64());
         let share = |time: Micros, cpus: u32| {
             format!("{:.0}%", (100.0 * sample.per_second(time.seconds().0) / f64::from(cpus)).min(100.0))
         };
-        let disk = Unit::BytesPerSecond.show(sample.per_second((own.io("rbytes") + own.io("wbytes")) as f64));
-        let [of_cpu, of_memory, of_io] =
-            [own.cpu_pressure, own.memory_pressure.map(|both| both.0), own.io_pressure.map(|both| both.0)]
+        let disk = Unit::BytesPerSecond.show(sample.per_second((cgroup.io("rbytes") + cgroup.io("wbytes")) as f64));
+        let [cpu_pressure, memory_pressure, io_pressure] =
+            [cgroup.cpu_pressure, cgroup.memory_pressure.map(|both| both.0), cgroup.io_pressure.map(|both| both.0)]
                 .map(|time| time.map_or("-".to_owned(), |time| share(time, 1)));
-        let cpu = share(own.cpu, state.calibrated.0.cpus);
-        Line::from(row([name, &size(own.memory), &size(own.swap), &cpu, &disk, &of_cpu, &of_memory, &of_io]))
+        let cpu = share(cgroup.cpu, state.calibrated.0.cpus);
+        Line::from(row([name, &size(cgroup.memory), &size(cgroup.swap), &cpu, &disk, &cpu_pressure, &memory_pressure, &io_pressure]))
     };
     let head = row(["", "memory", "swap", "CPU", "disk", "pressure: CPU", "memory", "IO"]).bold();
     let rows = (state.latest.iter()).flat_map(|sample| {
         [
-            of("service", sample, &sample.groups[Group::WORKLOAD]),
-            of("neighbours", sample, &sample.groups[Group::SYSTEM]),
+            cgroup_row("service", sample, &sample.groups[Group::WORKLOAD]),
+            cgroup_row("neighbours", sample, &sample.groups[Group::SYSTEM]),
         ]
     });
     Paragraph::new([head.into()].into_iter().chain(rows).collect::<Vec<_>>())

@@ -17,7 +17,7 @@ pub fn between(old: &Scenario, new: &Scenario, (major, minor): (u32, u32)) -> Ve
     };
     let leak_of = |scenario: &Scenario| {
         let mut workloads = scenario.workloads.iter();
-        workloads.find(|(_, own)| matches!(own.program, Program::MemoryHog(_))).map(|(name, _)| name.clone())
+        workloads.find(|(_, workload)| matches!(workload.program, Program::MemoryHog(_))).map(|(name, _)| name.clone())
     };
     let leak = match (leak_of(old), leak_of(new)) {
         (None, Some(name)) => Some(format!("echo PID > system/{name}/cgroup.procs")),
@@ -40,8 +40,8 @@ fn state(Scenario { setup, workloads }: &Scenario, device: &str) -> Vec<Write> {
     write("queue/scheduler", setup.control.scheduler().to_owned());
     let (mut limits, mut target) = (Default::default(), "max".to_owned());
     match setup.control {
-        IoControl::Max(own) => limits = own,
-        IoControl::Latency(own) => target = own.0.to_string(),
+        IoControl::Max(max) => limits = max,
+        IoControl::Latency(latency) => target = latency.0.to_string(),
         IoControl::Bfq(weights) => {
             write("workload/io.bfq.weight", bfq_weight(weights.service).to_string());
             write("system/io.bfq.weight", bfq_weight(weights.neighbour).to_string());

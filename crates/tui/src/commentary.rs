@@ -18,7 +18,7 @@ const ON_HOG: &str = "The hog is leaking again, but iocost makes it wait for its
 
 #[derive(Default)]
 pub struct Commentary {
-    /// For when this job's hog starts.
+    /// The comment to make when this job's hog starts.
     held_back: Option<&'static str>,
     kept_without_iocost: Option<f64>,
 }

@@ -10,7 +10,7 @@ use isobench_report::printable;
 
 static LOG_FILE: OnceLock<File> = OnceLock::new();
 static TRANSCRIPT: Mutex<String> = Mutex::new(String::new());
-/// Some hours of the most detailed log.
+/// The transcript's limit, which is some hours of the most detailed log.
 const MAX_TRANSCRIPT_BYTES: usize = 2 << 20;
 
 /// What has been logged so far.

@@ -36,7 +36,7 @@ impl Look {
     pub fn paint(self, buffer: &Buffer) -> String {
         let (mut frame, mut blank) = (buffer.clone(), Buffer::empty(buffer.area));
         self.adapt(&mut frame);
-        // It differs from every cell, so that all of them are sent.
+        // The hidden style differs from every cell's, so that all cells are sent.
         blank.set_style(buffer.area, Modifier::HIDDEN);
         let mut out = Vec::new();
         // Wrapping is off meanwhile, so that a frame for a size just gone cannot scroll.
@@ -72,7 +72,7 @@ mod tests {
     fn the_environment_decides_the_look() {
         let look = |terminal, set: &[(&str, &str)]| {
             let Look { has_colour, has_unicode } = Look::of(terminal, |name| {
-                set.iter().find(|(own, _)| *own == name).map(|(_, value)| value.to_string())
+                set.iter().find(|(key, _)| *key == name).map(|(_, value)| value.to_string())
             });
             (has_colour, has_unicode)
         };

@@ -34,7 +34,7 @@ impl Sheet {
         }
     }
 
-    /// Word by word, so that it survives wrapping.
+    /// Each word is made bold by itself, so that the style survives wrapping.
     fn bold(self, text: &str) -> String {
         match self.has_bold {
             true => text.split(' ').map(|word| format!("\x1b[1m{word}\x1b[0m")).collect::<Vec<_>>().join(" "),
@@ -83,7 +83,7 @@ impl Sheet {
     fn hanging(self, start: &str, text: &str) -> String {
         let lines = wrap(text, self.width.saturating_sub(start.len())).into_iter().enumerate();
         lines
-            .map(|(place, line)| format!("{:1$}{line}\n", if place == 0 { start } else { "" }, start.len()))
+            .map(|(index, line)| format!("{:1$}{line}\n", if index == 0 { start } else { "" }, start.len()))
             .collect()
     }
 
@@ -109,8 +109,8 @@ impl Sheet {
     /// Narrows the widest column until all fit, but breaks no word.
     fn column_widths(self, rows: &[Vec<String>]) -> Option<Vec<usize>> {
         let widest = |measure: &dyn Fn(&str) -> usize| -> Vec<usize> {
-            let of = |column: usize| rows.iter().map(|row| measure(&row[column])).max().unwrap_or(0);
-            (0..rows[0].len()).map(of).collect()
+            let widest_cell = |column: usize| rows.iter().map(|row| measure(&row[column])).max().unwrap_or(0);
+            (0..rows[0].len()).map(widest_cell).collect()
         };
         let least = widest(&|cell| {
             let longest_word = cell.split(' ').map(display_width).max().unwrap_or(0);
@@ -119,7 +119,7 @@ impl Sheet {
         let mut widths = widest(&display_width);
         while widths.iter().sum::<usize>() + GAP.len() * (widths.len() - 1) > self.width {
             let column =
-                (0..widths.len()).filter(|own| widths[*own] > least[*own]).max_by_key(|own| widths[*own])?;
+                (0..widths.len()).filter(|column| widths[*column] > least[*column]).max_by_key(|column| widths[*column])?;
             widths[column] -= 1;
         }
         Some(widths)

@@ -24,7 +24,7 @@ const GUIDE_WIDTH: usize = 76;
 #[derive(Clone, Copy, Debug)]
 pub struct Console {
     pub verbosity: u8,
-    /// Lines, even on a terminal.
+    /// Whether to print plain lines even on a terminal.
     pub is_plain: bool,
 }
 
@@ -51,7 +51,7 @@ impl Logger {
 }
 
 impl Shared {
-    /// At once, so that the terminal's own screen has the whole log however the run ends.
+    /// Lines are logged at once, so that the terminal's own screen has the whole log however the run ends.
     fn log(&mut self, text: &str) {
         self.behind(|| crate::log::log(text));
     }
@@ -84,7 +84,7 @@ impl Progress {
         }
     }
 
-    /// For a command that has something to measure.
+    /// The progress of a command that has something to measure.
     pub fn of_run(console: Console, title: String, has_commentary: bool) -> Self {
         let mut progress = Self::plain(console);
         progress.commentary = has_commentary.then(Commentary::default);
@@ -128,7 +128,7 @@ impl Progress {
     }
 }
 
-/// Until the dashboard is taken away.
+/// Returns when the dashboard is taken away.
 fn keep_painting(logger: &Logger) {
     loop {
         match &mut *logger.lock() {
@@ -192,7 +192,7 @@ impl Observer for Progress {
             | Event::Probe(_)
             | Event::ScaleTrial(_) => {}
         }
-        if let Some(guide) = self.commentary.as_mut().and_then(|tour| tour.comment_on(event)) {
+        if let Some(guide) = self.commentary.as_mut().and_then(|commentary| commentary.comment_on(event)) {
             let mut shared = self.logger.lock();
             let paragraph = format!("\n  {}\n", wrap(&guide, GUIDE_WIDTH).join("\n  "));
             shared.status.guide = guide;

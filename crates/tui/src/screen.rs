@@ -15,7 +15,7 @@ use rustix::process::{Signal, getpid, kill_process};
 
 use crate::look::Look;
 
-/// Set on coming back from Ctrl-Z, when the screen holds the shell's text.
+/// This flag is set on coming back from Ctrl-Z, when the screen holds the shell's text.
 static IS_STALE: AtomicBool = AtomicBool::new(false);
 /// The guard against signals outlives the screen.
 static IS_OPEN: AtomicBool = AtomicBool::new(false);

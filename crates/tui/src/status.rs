@@ -11,17 +11,17 @@ use isobench_model::units::{Bytes, Seconds};
 
 /// An overdue estimate stays at this rather than claim that the end has come.
 const MIN_TIME_LEFT: Duration = Duration::from_secs(10);
-/// More than a wide terminal shows.
+/// This is more readings than a wide terminal shows.
 const KEPT_READINGS: usize = 400;
 const KEPT_LINES: usize = 12;
 
 /// One second, as far as it is shown.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ShownSecond {
-    /// `None` without a service.
+    /// The request rate, if there is a service.
     pub rps: Option<f64>,
     pub target_rps: Option<f64>,
-    /// The p95; `None` if nothing completed.
+    /// The p95, if any request completed.
     pub latency: Option<Seconds>,
     pub service_memory: Bytes,
     pub service_swap: Bytes,
@@ -30,7 +30,7 @@ pub struct ShownSecond {
     pub hog_swap: Bytes,
     pub read_bps: f64,
     pub write_bps: f64,
-    /// `None` while iocost is off.
+    /// The vrate, while iocost is on.
     pub vrate: Option<f64>,
 }
 
@@ -38,10 +38,10 @@ pub struct Status {
     pub title: String,
     pub job: String,
     pub step: String,
-    /// What a tour has to say now.
+    /// What the commentary of `demo` has to say now.
     pub guide: String,
     pub latency_target: Seconds,
-    /// Oldest first, as are the next two.
+    /// `readings`, `lines` and `probes` have the oldest first.
     pub readings: VecDeque<ShownSecond>,
     pub lines: VecDeque<String>,
     pub probes: Vec<ProbeFigures>,
@@ -52,11 +52,11 @@ pub struct Status {
     pub has_sweep: bool,
     /// Each second's request rate beside the latest hog with iocost off, and the latest with it on.
     pub beside_hog: [Vec<f64>; 2],
-    /// Changes whenever there is something new to show.
+    /// The revision changes whenever there is something new to show.
     pub revision: u64,
     target_rps: Option<f64>,
     start: Instant,
-    /// From the start.
+    /// The time from the start to the expected end.
     expected_end: Duration,
 }
 

@@ -3,11 +3,11 @@
 use super::Scale;
 use crate::Unit;
 
-/// No measurement comes near these, and the arithmetic is safe between them.
+/// No measurement comes near these limits, and the arithmetic is safe between them.
 const SMALLEST: f64 = 1e-12;
 const LARGEST: f64 = 1e18;
 const MAX_TICKS: f64 = 7.0;
-/// Of the range, kept free beyond the values.
+/// The share of the range that is kept free beyond the values.
 const MARGIN: f64 = 0.04;
 const MEDIAN_RARITY: f64 = 2.0;
 
@@ -55,7 +55,7 @@ impl Axis {
         Self { low, high, is_log: false, ticks: counts.map(|count| count as f64 * step).collect() }
     }
 
-    /// Spans a factor of 4 at least, so that it has two ticks and small differences look small.
+    /// A log axis spans a factor of 4 at least, so that it has two ticks and small differences look small.
     fn log(scale: &Scale, least: f64, most: f64) -> Self {
         let margin = (most / least).powf(MARGIN).max((4.0 * least / most).sqrt());
         let (low, high) = (least / margin, most * margin);
@@ -76,7 +76,7 @@ impl Axis {
         Self { low, high, is_log: true, ticks: ticks.filter(|tick| (low..=high).contains(tick)).collect() }
     }
 
-    /// From 0 at the low end to 1 at the high one. A value off the axis goes to the nearer end.
+    /// The share runs from 0 at the low end to 1 at the high one. A value off the axis goes to the nearer end.
     pub fn share(&self, value: f64) -> f32 {
         let share = match self.is_log {
             true => (value / self.low).ln() / (self.high / self.low).ln(),

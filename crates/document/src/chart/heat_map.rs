@@ -10,9 +10,9 @@ const TOP: f32 = 32.0;
 const ROW: f32 = 16.0;
 const HEAD_SIZE: f32 = 10.5;
 const CELL_SIZE: f32 = 9.5;
-/// Ever darker, so that the order shows without hue.
+/// Each colour is darker than the last, so that the order shows without hue.
 const RAMP: [[u8; 3]; 5] = [[255, 250, 214], [252, 208, 120], [236, 130, 84], [165, 52, 110], [48, 18, 82]];
-/// Of [`RAMP`]. Beyond it, white type has the better contrast.
+/// The share of [`RAMP`] beyond which white type has the better contrast.
 const DARK: f64 = 0.63;
 
 pub struct HeatMap {
@@ -21,7 +21,7 @@ pub struct HeatMap {
     /// What the columns stand for.
     pub across: Text,
     pub columns: Vec<Text>,
-    /// Each with its name.
+    /// Each row's name and values.
     pub rows: Vec<(Text, Vec<Option<f64>>)>,
     pub unit: Unit,
     /// The values with the lightest and the darkest colour.

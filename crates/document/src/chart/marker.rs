@@ -4,7 +4,7 @@ use crate::drawing::{At, Dashes, Ink, Shape, at};
 
 const RADIUS: f32 = 3.0;
 const DASHES: [Dashes; 5] = [&[], &[6.0, 3.0], &[1.5, 3.0], &[9.0, 3.0, 1.5, 3.0], &[12.0, 5.0]];
-/// After the disc: a square, a triangle and a diamond, each of about its area.
+/// The markers after the disc: a square, a triangle and a diamond, each with about the disc's area.
 const OUTLINES: [&[(f32, f32)]; 3] = [
     &[(-0.9, -0.9), (0.9, -0.9), (0.9, 0.9), (-0.9, 0.9)],
     &[(0.0, -1.4), (1.3, 0.9), (-1.3, 0.9)],

@@ -10,7 +10,7 @@ use crate::drawing::{Drawing, Ink};
 use crate::text::Text;
 use crate::unit::Unit;
 
-/// Of every figure. At this width its type is legible on a phone.
+/// The width of every figure. At this width its type is legible on a phone.
 const WIDTH: f32 = 380.0;
 const TYPE_SIZE: f32 = 11.5;
 
@@ -33,7 +33,7 @@ pub(crate) struct LegendEntry {
     pub name: Text,
 }
 
-/// What `figures` draw, each once.
+/// The legend entries of `figures`, without repeats.
 pub(crate) fn legend(figures: &[Figure]) -> Vec<&LegendEntry> {
     let mut entries = Vec::new();
     for entry in figures.iter().flat_map(|figure| &figure.legend) {
@@ -46,11 +46,11 @@ pub(crate) fn legend(figures: &[Figure]) -> Vec<&LegendEntry> {
 
 pub struct Chart {
     pub title: Text,
-    /// One line on what it shows.
+    /// One line on what the chart shows.
     pub about: Text,
     pub across: Scale,
     pub up: Scale,
-    /// From the back to the front.
+    /// Layers are drawn from the back to the front.
     pub layers: Vec<Layer>,
 }
 
@@ -72,7 +72,7 @@ impl Scale {
         Self { is_log: true, ..Self::linear(name, unit) }
     }
 
-    /// Reaches these too, whatever the data.
+    /// Makes the axis reach `values` too, whatever the data.
     pub fn including(mut self, values: impl IntoIterator<Item = f64>) -> Self {
         self.included.extend(values);
         self
@@ -80,7 +80,7 @@ impl Scale {
 }
 
 pub struct Layer {
-    /// In the legend and the hints. A layer without one is in neither.
+    /// The name in the legend and the hints. A layer with an empty name is in neither.
     name: Text,
     /// A series has its own marker and dashes too, so that colour is never needed.
     ink: Ink,
@@ -100,7 +100,7 @@ pub enum Plot {
     Trace(Vec<Xy>),
     /// The vertices of a fit, in order.
     Curve(Vec<Xy>),
-    /// Between a lower edge and an upper one.
+    /// The area between a lower edge and an upper one.
     Band(Vec<Xy>, Vec<Xy>),
     /// An upright band between two values across.
     Span(f64, f64),

@@ -13,7 +13,7 @@ const RIGHT: f32 = WIDTH - 16.0;
 const BOTTOM: f32 = HEIGHT - 36.0;
 /// A generous guess, since a browser chooses the font.
 const CHARACTER_WIDTH: f32 = 0.6 * TYPE_SIZE;
-/// Values nearer than this on the picture are drawn once, which bounds its size.
+/// Values nearer than this on the picture are drawn once, which bounds the picture's size.
 const GRAIN: f32 = 1.5;
 /// A curve is drawn and hinted in this many pieces, since a log axis bends it.
 const CURVE_PIECES: u32 = 24;
@@ -50,7 +50,7 @@ impl From<Chart> for Figure {
 }
 
 impl Plot {
-    /// What the axes must cover. A band is cut off instead.
+    /// The values that the axes must cover. A band has none: it is cut off instead.
     fn extent(&self) -> Vec<Xy> {
         match self {
             Self::Points(values) | Self::Crosses(values) | Self::Trace(values) | Self::Curve(values) => {
@@ -128,7 +128,7 @@ impl<'a> Frame<'a> {
             }
             Plot::Curve(vertices) => (vec![line(layer, places(&in_pieces(vertices)))], in_pieces(vertices)),
             Plot::Band(lower, upper) => {
-                // Across a log axis it follows a trace, whose steps are drawn straight.
+                // Across a log axis a band follows a trace, whose steps are drawn straight.
                 let edge = |vertices: &[Xy]| {
                     if self.chart.across.is_log { vertices.to_vec() } else { in_pieces(vertices) }
                 };
@@ -157,14 +157,14 @@ impl<'a> Frame<'a> {
         }
     }
 
-    /// Without those that another hides.
+    /// Leaves out each value whose marker another would hide.
     fn apart(&self, values: &[Xy]) -> Vec<Xy> {
         let mut taken = BTreeSet::new();
         let cell = |At { x, y }| ((x / GRAIN) as u32, (y / GRAIN) as u32);
         values.iter().copied().filter(|value| taken.insert(cell(self.place(*value)))).collect()
     }
 
-    /// The lowest and the highest of those that share a column, so that no dip or spike is lost.
+    /// The lowest and the highest value in each column, so that no dip or spike is lost.
     fn extremes(&self, values: &[Xy]) -> Vec<Xy> {
         let column = |value: &Xy| (self.x(value.0) / GRAIN) as u32;
         let ends = |run: &[Xy]| {
@@ -177,7 +177,7 @@ impl<'a> Frame<'a> {
         values.chunk_by(|a, b| column(a) == column(b)).flat_map(ends).collect()
     }
 
-    /// Flags whose tags would collide share one.
+    /// Flags whose tags would collide share one tag.
     fn draw_tags(&mut self) {
         let mut flags: Vec<Tag> = Vec::new();
         for layer in &self.chart.layers {
@@ -222,7 +222,7 @@ struct Tag<'a> {
 impl Tag<'_> {
     const MAX_NAMES: usize = 10;
 
-    /// Half of its width.
+    /// Half of the tag's width.
     fn extent(&self) -> f32 {
         let digits: f32 = self.names.iter().take(Self::MAX_NAMES).map(|name| name.len() as f32 + 0.5).sum();
         CHARACTER_WIDTH * digits / 2.0

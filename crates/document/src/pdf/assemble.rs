@@ -19,7 +19,7 @@ impl File {
     pub fn assemble(title: &str, canvas: Canvas, bookmarks: &[Bookmark]) -> Vec<u8> {
         let mut file = Self::new();
         let [catalog, tree, info, faint] = [(); 4].map(|()| file.reserve());
-        // First, so that the file begins with its signature.
+        // The document's information comes first, so that the file begins with its signature.
         file.pdf.document_info(info).producer(TextStr("isobench")).title(TextStr(title));
         let fonts = canvas.fonts.each_ref().map(|font| font.embed(&mut file));
         file.pdf.ext_graphics(faint).non_stroking_alpha(Shape::FAINT);

@@ -43,7 +43,7 @@ impl Typesetter<'_> {
             Block::Heading(text) => {
                 vec![self.line(text, Type { size: 10.5, ..STRONG }).padded(3.0).leading_on()]
             }
-            // It introduces what follows.
+            // A paragraph introduces what follows, so it must not end a page.
             Block::Paragraph(text) => vec![self.line(text, BODY).padded(GAP).leading_on()],
             Block::Note(tone, text) => vec![self.note(*tone, text)],
             Block::Tiles(tiles) => tiles.chunks(4).map(|row| self.tiles(row)).collect(),

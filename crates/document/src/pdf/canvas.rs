@@ -6,7 +6,7 @@ use pdf_writer::{Content, Name, Str};
 use super::font::{Font, Weight};
 use crate::drawing::{Anchor, At, Drawing, Ink, Shape, at};
 
-/// A4.
+/// The size of A4, in points.
 pub const PAGE: At = at(595.0, 842.0);
 pub const FAINT: Name = Name(b"Faint");
 /// How far the control points of a quarter circle lie from its ends, in radii.
@@ -24,7 +24,7 @@ impl Type {
         Self { weight, size, ink }
     }
 
-    /// From one line to the next.
+    /// The distance from one line to the next.
     pub fn leading(self) -> f32 {
         1.4 * self.size
     }
@@ -33,7 +33,7 @@ impl Type {
 pub struct Canvas {
     pub fonts: [Font; 3],
     pub pages: Vec<Content>,
-    /// The one that is drawn on.
+    /// The index of the page that is drawn on.
     pub page: usize,
 }
 

@@ -23,7 +23,7 @@ pub enum Weight {
 impl Weight {
     pub const ALL: [Self; 3] = [Self::Regular, Self::Bold, Self::Mono];
 
-    /// The six capitals say that it is part of a font.
+    /// The prefix of six capitals marks a subset of a font.
     pub fn name(self) -> Name<'static> {
         Name(match self {
             Self::Regular => b"ISOBEN+NotoSans-Regular",
@@ -99,7 +99,7 @@ impl Font {
         text.chars().map(code).flat_map(u16::to_be_bytes).collect()
     }
 
-    /// `None` if nothing was set in it.
+    /// Returns `None` if no text was set in this font.
     pub fn embed(&self, file: &mut File) -> Option<Ref> {
         let mut used: Vec<(u16, char)> = self.codes.iter().map(|(c, code)| (*code, *c)).collect();
         used.sort_unstable();

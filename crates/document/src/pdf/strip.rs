@@ -13,19 +13,19 @@ enum Item<'a> {
     Drawing(At, &'a Drawing, f32),
 }
 
-/// Places are from its own top left.
+/// A strip's coordinates start from its own top left.
 #[derive(Default)]
 pub struct Strip<'a> {
     pub height: f32,
-    /// Whether it may not end a page, as a heading may not.
+    /// Whether the strip must not end a page, as a heading must not.
     pub leads_on: bool,
-    /// Repeated above it if it begins a page.
+    /// A table's head, which is repeated above the strip if the strip begins a page.
     pub head: Option<Rc<Strip<'a>>>,
     background: Drawing,
     items: Vec<Item<'a>>,
 }
 
-/// Where text may go: from `left`, this wide.
+/// The horizontal span that text may fill.
 #[derive(Clone, Copy)]
 pub struct Column {
     pub left: f32,
@@ -40,7 +40,7 @@ impl Column {
 }
 
 impl<'a> Strip<'a> {
-    /// Returns where it ends.
+    /// Returns the bottom of the text.
     pub fn text(&mut self, canvas: &Canvas, column: Column, mut top: f32, text: &str, style: Type) -> f32 {
         let x = if column.anchor == Anchor::End { column.left + column.width } else { column.left };
         for (index, line) in

@@ -1,4 +1,4 @@
-//! Its keys are a promise: see `docs/compare.md`.
+//! A comparison as JSON. Its keys are a promise: see `docs/compare.md`.
 
 use std::collections::BTreeMap;
 
@@ -46,18 +46,18 @@ struct ValueFigures {
 
 impl<'a> Compared<'a> {
     pub fn json(&self) -> impl Serialize {
-        let side = |(place, Side { conditions, obstacles, caveats, hosts }): (usize, &'a Side)| {
+        let side = |(index, Side { conditions, obstacles, caveats, hosts }): (usize, &'a Side)| {
             let conditions = conditions
                 .iter()
                 .map(|each| (each.name.to_lowercase().replace(' ', "_"), &*each.value))
                 .collect();
             SideFigures {
-                file: &self.files[place],
+                file: &self.files[index],
                 conditions,
                 comparable: obstacles.is_empty(),
                 obstacles,
                 caveats: hosts.iter().chain(caveats).collect(),
-                outcome: (place > 0).then(|| self.comparison.verdict_on(place).to_string()),
+                outcome: (index > 0).then(|| self.comparison.verdict_on(index).to_string()),
             }
         };
         Document {

@@ -17,7 +17,7 @@ pub struct Compared<'a> {
     pub files: &'a [String],
 }
 
-/// Beyond this, the sides have no letters left.
+/// Each side is named by a letter, so there can be no more.
 pub const MAX_SIDES: usize = 26;
 
 fn letter(side: usize) -> char {
@@ -39,7 +39,7 @@ fn show(quantity: Quantity, value: f64) -> String {
     unit.show(value)
 }
 
-/// `+12% better`; for a difference within the noise, the number alone.
+/// The change in words, such as `+12% better`. A difference within the noise is the number alone.
 fn change(entry: Judged) -> String {
     let word = match entry.finding {
         Some(Difference::Better) => "better",
@@ -61,7 +61,7 @@ fn labels(metrics: &[&Metric]) -> String {
 }
 
 impl Compared<'_> {
-    /// By the first thing that tells it from every other side.
+    /// Names a side by the first thing that tells it from every other side.
     pub fn name(&self, side: usize) -> String {
         let conditions = self.conditions();
         let values =
@@ -119,7 +119,7 @@ impl Compared<'_> {
         }
     }
 
-    /// Of three or more, the one that does best against the baseline, if one does.
+    /// A sentence on the side that does best against the baseline, if there are three or more and no tie.
     fn winner(&self) -> Option<String> {
         let score = |side: usize| {
             self.tally(side).map(|count| count as i64).into_iter().reduce(|better, worse| better - worse)
@@ -132,15 +132,15 @@ impl Compared<'_> {
     }
 
     fn caveats(&self) -> Vec<String> {
-        let of_side = |side: usize| {
-            let (own, lacking, name) =
+        let side_caveats = |side: usize| {
+            let (compared, lacking, name) =
                 (&self.comparison.sides[side], self.comparison.lacking(side), self.name(side));
-            let lacking = (own.obstacles.is_empty() && !lacking.is_empty())
+            let lacking = (compared.obstacles.is_empty() && !lacking.is_empty())
                 .then(|| format!("it has no figure for {}", labels(&lacking)));
-            let all = own.hosts.iter().chain(&own.caveats).cloned().chain(lacking);
+            let all = compared.hosts.iter().chain(&compared.caveats).cloned().chain(lacking);
             all.map(move |caveat| format!("{name}: {}.", caveat.trim_end_matches('.')))
         };
-        (0..self.comparison.sides.len()).flat_map(of_side).collect()
+        (0..self.comparison.sides.len()).flat_map(side_caveats).collect()
     }
 
     /// Each condition that any side has, with every side's value.
@@ -150,7 +150,7 @@ impl Compared<'_> {
         for name in sides.iter().flat_map(|side| &side.conditions).map(|condition| condition.name) {
             if rows.iter().all(|(known, _)| *known != name) {
                 let values = sides.iter().map(|side| {
-                    side.conditions.iter().find(|own| own.name == name).map_or("-", |own| &own.value)
+                    side.conditions.iter().find(|condition| condition.name == name).map_or("-", |condition| &condition.value)
                 });
                 rows.push((name, values.collect()));
             }
@@ -160,7 +160,7 @@ impl Compared<'_> {
 
     /// Why a check for regressions should fail, if it should.
     pub fn failure(&self) -> Option<String> {
-        let of_side = |side: usize| {
+        let side_failure = |side: usize| {
             let (file, comparison) = (&self.files[side], self.comparison);
             let [worse, unsure] =
                 [Difference::Worse, Difference::Inconclusive].map(|finding| comparison.found(side, finding));
@@ -179,7 +179,7 @@ impl Compared<'_> {
             };
             Some(format!("inconclusive: {file} {cause}, so a regression cannot be ruled out"))
         };
-        let failures: Vec<String> = (1..self.files.len()).filter_map(of_side).collect();
+        let failures: Vec<String> = (1..self.files.len()).filter_map(side_failure).collect();
         (!failures.is_empty()).then(|| failures.join("\n"))
     }
 }

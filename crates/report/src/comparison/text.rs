@@ -1,11 +1,10 @@
 //! The conditions, the figures and a verdict on each side.
 
 use super::{Compared, change, letter, show};
-use crate::text::{Page, printable, put, wrap};
+use crate::text::{Page, printable, put};
 
 const HOW_TO_READ: &str =
     "A change is against A. Its noise is how large it could be by chance; one beyond that is marked.";
-const PROSE_WIDTH: usize = 80;
 /// One long value would push every column aside. Labels have no such limit: their figures must line up.
 const MAX_PADDED: usize = 40;
 
@@ -21,10 +20,9 @@ impl Compared<'_> {
             .into_iter()
             .partition(|(_, values)| values.iter().all(|value| *value == values[0]));
         let same: Vec<String> = same.iter().map(|(name, values)| format!("{name} {}", values[0])).collect();
-        wrap(&format!("In common: {}.", same.join("; ")), PROSE_WIDTH)
-            .iter()
-            .filter(|_| !same.is_empty())
-            .for_each(|line| page.line(line));
+        if !same.is_empty() {
+            page.prose(&format!("In common: {}.", same.join("; ")));
+        }
         page.gap();
         if !differing.is_empty() {
             let head = [String::new()]
@@ -58,7 +56,7 @@ impl Compared<'_> {
             table.push(cells);
         }
         write_table(&mut page, &table);
-        wrap(HOW_TO_READ, PROSE_WIDTH).iter().for_each(|line| page.line(line));
+        page.prose(HOW_TO_READ);
         page.gap();
         self.caveats().iter().for_each(|caveat| put!(page, "Note on {caveat}"));
         page.gap();

@@ -21,7 +21,7 @@ const HOW_TO_READ: &str = "Under each figure is the range in which a repeat of i
 pub struct Overlay {
     fitted: Option<TuneResult>,
     recommended_scale: Option<f64>,
-    /// Each with whether iocost was on.
+    /// Whether iocost was on, and the trace, for each `protection` job.
     traces: Vec<(bool, Trace)>,
 }
 
@@ -37,7 +37,7 @@ impl Overlay {
 }
 
 impl Compared<'_> {
-    /// `overlays` has one for each side.
+    /// `overlays` has one entry for each side.
     pub fn document(&self, overlays: &[Overlay]) -> Document {
         let [curves, latency_curves] = self.curves(overlays);
         self.around(vec![
@@ -102,7 +102,7 @@ impl Compared<'_> {
         };
         let Some((_, _, first)) = sweeps().next() else { return Default::default() };
         let span = curves::vrate_span(sweeps().map(|(_, _, fitted)| fitted));
-        let mut all = Axes::of_all(first);
+        let mut all = Axes::all(first);
         all.retain(|axes| {
             sweeps().any(|(_, _, fitted)| {
                 fitted.named_series().remove(&axes.key).is_some_and(|series| !series.samples().is_empty())
@@ -148,12 +148,12 @@ impl Compared<'_> {
     fn traces(&self, overlays: &[Overlay]) -> Vec<Block> {
         let mut blocks = Vec::new();
         for (has_iocost, heading) in [(false, "With iocost off"), (true, "With iocost on")] {
-            let of_side = |(side, overlay): (usize, &Overlay)| {
+            let side_trace = |(side, overlay): (usize, &Overlay)| {
                 let (_, trace) = overlay.traces.iter().find(|(on, _)| *on == has_iocost)?;
                 Some(Trace { name: self.name(side), ink: Ink::Series(side), ..trace.clone() })
             };
             if let Some(figures) =
-                hog::figures(&overlays.iter().enumerate().filter_map(of_side).collect::<Vec<_>>())
+                hog::figures(&overlays.iter().enumerate().filter_map(side_trace).collect::<Vec<_>>())
             {
                 blocks.extend([Block::Heading(heading.into()), figures]);
             }
@@ -180,7 +180,7 @@ fn row(Row { metric, entries }: &Row) -> Vec<Cell> {
         .collect()
 }
 
-/// Empty where there is no doubt.
+/// The range is empty where the estimate has no doubt.
 fn range(quantity: Quantity, Estimate { low, high, .. }: Estimate) -> String {
     match quantity {
         _ if low == high => String::new(),

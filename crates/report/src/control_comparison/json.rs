@@ -1,4 +1,4 @@
-//! A contest for scripts. Times are in seconds, and shares are fractions.
+//! A comparison of controls for scripts. Times are in seconds, and shares are fractions.
 
 use isobench_analysis::compare::Estimate;
 use isobench_analysis::control_comparison::{Figures, Row};
@@ -57,8 +57,8 @@ struct Four<T> {
     neighbour_kept: T,
 }
 
-fn four<T>(own: &Figures, take: fn(Estimate) -> T) -> Four<T> {
-    Four { p50: take(own.p50), p99: take(own.p99), rate: take(own.rate), neighbour_kept: take(own.kept) }
+fn four<T>(figures: &Figures, take: fn(Estimate) -> T) -> Four<T> {
+    Four { p50: take(figures.p50), p99: take(figures.p99), rate: take(figures.rate), neighbour_kept: take(figures.kept) }
 }
 
 impl ControlComparisonView<'_> {
@@ -82,16 +82,16 @@ impl ControlComparisonView<'_> {
     }
 
     fn control<'r>(&self, Row { configuration, figures }: &'r Row) -> Control<'r> {
-        let measured = |own: &Figures| Measured {
-            values: four(own, |estimate| estimate.value),
-            intervals: four(own, |estimate| [estimate.low, estimate.high]),
-            requests: own.requests,
-            target: own.standing.to_string(),
-            better_than_none: configuration.is_control() && self.table.is_better_than_none(own),
-            setting: own.control,
-            idle_waste: own.idle_waste,
-            burst_p99: own.yielding.map(|yielding| yielding.p99),
-            yields_within: own.yielding.and_then(|yielding| yielding.within),
+        let measured = |figures: &Figures| Measured {
+            values: four(figures, |estimate| estimate.value),
+            intervals: four(figures, |estimate| [estimate.low, estimate.high]),
+            requests: figures.requests,
+            target: figures.standing.to_string(),
+            better_than_none: configuration.is_control() && self.table.is_better_than_none(figures),
+            setting: figures.control,
+            idle_waste: figures.idle_waste,
+            burst_p99: figures.yielding.map(|yielding| yielding.p99),
+            yields_within: figures.yielding.and_then(|yielding| yielding.within),
         };
         Control {
             name: *configuration,

@@ -1,4 +1,4 @@
-//! A contest as a page.
+//! A comparison of controls as a page.
 
 use isobench_analysis::control_comparison::{Conclusion, Standing, Tally};
 use isobench_document::chart::{Chart, Figure, Layer, Plot, Scale, Xy};
@@ -8,7 +8,7 @@ use isobench_model::control_comparison::{Configuration, Second, Stage, Window};
 use super::view::ControlComparisonView;
 use crate::visual::{FOOTER, banner_of_origins, sentence};
 
-/// Each has its colour by its place.
+/// A configuration's index here picks its colour.
 const DRAWN: [Configuration; 6] = [
     Configuration::Iocost,
     Configuration::None,
@@ -18,10 +18,10 @@ const DRAWN: [Configuration; 6] = [
     Configuration::Alone,
 ];
 
-/// Each second's p99. One without a request's end has none.
+/// Each second's p99. A second in which no request ended has no point.
 fn course<'a>(seconds: impl Iterator<Item = &'a Second>) -> Vec<Xy> {
-    let point = |(second, place): (&Second, u32)| {
-        Some((f64::from(place), second.latencies.percentile(99.0)?.seconds().0))
+    let point = |(second, number): (&Second, u32)| {
+        Some((f64::from(number), second.latencies.percentile(99.0)?.seconds().0))
     };
     seconds.zip(1..).filter_map(point).collect()
 }
@@ -88,9 +88,9 @@ impl ControlComparisonView<'_> {
 
     fn main_table(&self) -> Block {
         let rows = self.table.rows.iter().filter_map(|row| {
-            let own = row.figures.as_ref().ok()?;
+            let figures = row.figures.as_ref().ok()?;
             let [p50, p99, rate, kept] =
-                self.cells(row.configuration, own).map(|(value, range)| Cell::new(value).over(range));
+                self.cells(row.configuration, figures).map(|(value, range)| Cell::new(value).over(range));
             let name = Cell::new(row.configuration.to_string());
             let name = if self.verdict.choice() == Some(row.configuration) {
                 name.over("chosen").toned(Tone::Good)
@@ -100,7 +100,7 @@ impl ControlComparisonView<'_> {
             Some(vec![
                 name,
                 p50,
-                p99.toned(if own.standing == Standing::Missed { Tone::Bad } else { Tone::Plain }),
+                p99.toned(if figures.standing == Standing::Missed { Tone::Bad } else { Tone::Plain }),
                 rate,
                 kept,
             ])
@@ -108,7 +108,7 @@ impl ControlComparisonView<'_> {
         Table::figures(self.head(), rows)
     }
 
-    /// With the target, and a layer or more for each entrant.
+    /// A chart of p99 with the target, and a layer or more for each configuration.
     fn chart(
         &self,
         title: &str,
@@ -117,11 +117,11 @@ impl ControlComparisonView<'_> {
         plots: impl Fn(Configuration) -> Vec<Plot>,
     ) -> Figure {
         let target = self.table.target.map(|target| Layer::new("target", Ink::Muted, Plot::Level(target)));
-        let for_configuration = |(place, configuration): (usize, Configuration)| {
+        let for_configuration = |(index, configuration): (usize, Configuration)| {
             plots(configuration).into_iter().map(move |plot| {
                 let name =
                     if matches!(plot, Plot::Curve(_)) { String::new() } else { configuration.to_string() };
-                Layer::new(name, Ink::Series(place), plot)
+                Layer::new(name, Ink::Series(index), plot)
             })
         };
         let layers =
@@ -146,7 +146,7 @@ impl ControlComparisonView<'_> {
                 window.spec.configuration == configuration && matches!(window.spec.stage, Stage::Tuning(_))
             };
             let chosen =
-                self.table.get(configuration).map(|own| (own.control, (own.kept.value, own.p99.value)));
+                self.table.get(configuration).map(|figures| (figures.control, (figures.kept.value, figures.p99.value)));
             let others = self
                 .comparison
                 .windows

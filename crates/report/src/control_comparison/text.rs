@@ -1,31 +1,29 @@
-//! A contest for a terminal.
+//! A comparison of controls for a terminal.
 
 use isobench_analysis::control_comparison::Tally;
 use isobench_document::Unit;
 use isobench_model::control_comparison::{Configuration, Stage};
 
 use super::view::ControlComparisonView;
-use crate::text::{Page, put, wrap};
-
-const WIDTH: usize = 80;
+use crate::text::{Page, put};
 
 fn paragraph(page: &mut Page, text: &str) {
-    wrap(text, WIDTH).iter().for_each(|line| page.line(line));
+    page.prose(text);
     page.gap();
 }
 
 /// A row's last cell takes no part in the widths, so it may be a sentence.
 fn columns(page: &mut Page, rows: &[Vec<String>]) {
-    let width = |place: usize| {
+    let width = |column: usize| {
         rows.iter()
-            .filter(|row| row.len() > place + 1)
-            .map(|row| row[place].chars().count())
+            .filter(|row| row.len() > column + 1)
+            .map(|row| row[column].chars().count())
             .max()
             .unwrap_or(0)
     };
     for row in rows {
         let cells: Vec<String> =
-            row.iter().enumerate().map(|(place, cell)| format!("{cell:0$}", width(place))).collect();
+            row.iter().enumerate().map(|(column, cell)| format!("{cell:0$}", width(column))).collect();
         page.line(&cells.join("  "));
     }
     page.gap();
@@ -38,7 +36,7 @@ impl ControlComparisonView<'_> {
         page.finish()
     }
 
-    /// With every bout.
+    /// The summary, and then every window.
     pub fn full(&self) -> String {
         let mut page = Page::default();
         self.put_summary(&mut page);
@@ -48,7 +46,7 @@ impl ControlComparisonView<'_> {
         ];
         for window in &self.comparison.windows {
             let tally = Tally::of(&[window]);
-            let of_service = |text: String| {
+            let service_cell = |text: String| {
                 if window.spec.configuration == Configuration::NeighbourAlone { "-".to_owned() } else { text }
             };
             rows.push(vec![
@@ -59,9 +57,9 @@ impl ControlComparisonView<'_> {
                     Stage::Burst => "burst".to_owned(),
                 },
                 window.spec.configuration.to_string(),
-                of_service(Unit::Seconds.show(tally.latency(50.0))),
-                of_service(Unit::Seconds.show(tally.latency(99.0))),
-                of_service(Unit::Count.show(tally.rate())),
+                service_cell(Unit::Seconds.show(tally.latency(50.0))),
+                service_cell(Unit::Seconds.show(tally.latency(99.0))),
+                service_cell(Unit::Count.show(tally.rate())),
                 self.throughput(tally.throughput(&self.comparison.options.pair)),
                 self.setting(window.spec.control),
             ]);
@@ -80,7 +78,7 @@ impl ControlComparisonView<'_> {
         self.warnings().iter().for_each(|warning| paragraph(page, &format!("Warning: {warning}")));
         paragraph(page, &format!("Verdict: {}", self.conclusion().join(" ")));
         if let Some((command, lines)) = self.deployment() {
-            wrap(self.deployment_lead(), WIDTH).iter().for_each(|line| page.line(line));
+            page.prose(self.deployment_lead());
             put!(page, "  {}", command.for_terminal());
             lines
                 .first()
@@ -94,7 +92,7 @@ impl ControlComparisonView<'_> {
         let mut rows = vec![self.head().map(String::from).to_vec()];
         for row in &self.table.rows {
             let cells = match &row.figures {
-                Ok(own) => (self.cells(row.configuration, own).into_iter())
+                Ok(figures) => (self.cells(row.configuration, figures).into_iter())
                     .map(|(value, range)| if range.is_empty() { value } else { format!("{value} ({range})") })
                     .collect(),
                 Err(reason) => vec![format!("skipped: {reason}")],

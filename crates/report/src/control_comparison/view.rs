@@ -1,4 +1,4 @@
-//! A contest as every rendering sees it.
+//! A comparison of controls as every rendering sees it.
 
 use isobench_analysis::compare::Estimate;
 use isobench_analysis::control_comparison::{Conclusion, Figures, Table, Yielding};
@@ -10,7 +10,7 @@ pub struct ControlComparisonView<'a> {
     pub(super) comparison: &'a ControlComparison,
     pub(super) table: Table,
     pub(super) verdict: Conclusion,
-    /// For the commands to copy.
+    /// The result's file, for the commands to copy.
     pub(super) file: &'a str,
 }
 
@@ -41,29 +41,29 @@ impl<'a> ControlComparisonView<'a> {
         ["control", "p50", "p99", rate, "neighbour kept"]
     }
 
-    pub(super) fn cells(&self, configuration: Configuration, own: &Figures) -> [Shown; 4] {
+    pub(super) fn cells(&self, configuration: Configuration, figures: &Figures) -> [Shown; 4] {
         let kept = if configuration == Configuration::Alone {
             ("-".to_owned(), String::new())
         } else {
-            shown(Unit::Share, own.kept)
+            shown(Unit::Share, figures.kept)
         };
-        let rate = shown(if own.rate.value < 100.0 { Unit::Plain } else { Unit::Count }, own.rate);
-        [shown(Unit::Seconds, own.p50), shown(Unit::Seconds, own.p99), rate, kept]
+        let rate = shown(if figures.rate.value < 100.0 { Unit::Plain } else { Unit::Count }, figures.rate);
+        [shown(Unit::Seconds, figures.p50), shown(Unit::Seconds, figures.p99), rate, kept]
     }
 
     pub(super) const DETAIL_HEAD: [&'static str; 5] =
         ["control", "target", "wasted idle", "yields within", "tuned to"];
 
-    /// For `none` and each control.
+    /// The rows under [`Self::DETAIL_HEAD`], for `none` and each control.
     pub(super) fn details(&self) -> Vec<[String; 5]> {
-        let row = |(configuration, own): (Configuration, &Figures)| {
+        let row = |(configuration, figures): (Configuration, &Figures)| {
             let yielding =
-                own.yielding.map_or("-".to_owned(), |Yielding { within, watched, .. }| match within {
+                figures.yielding.map_or("-".to_owned(), |Yielding { within, watched, .. }| match within {
                     Some(second) => format!("{second} s"),
                     None => format!("over {watched} s"),
                 });
-            let waste = own.idle_waste.map_or("-".to_owned(), |waste| format!("{:.0}%", 100.0 * waste));
-            [configuration.to_string(), own.standing.to_string(), waste, yielding, self.setting(own.control)]
+            let waste = figures.idle_waste.map_or("-".to_owned(), |waste| format!("{:.0}%", 100.0 * waste));
+            [configuration.to_string(), figures.standing.to_string(), waste, yielding, self.setting(figures.control)]
         };
         self.table
             .get(Configuration::None)

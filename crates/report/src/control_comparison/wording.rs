@@ -1,4 +1,4 @@
-//! A contest in sentences: what was tried, the verdict, and what deploys it.
+//! A comparison of controls in sentences: what was tried, the verdict, and what deploys it.
 
 use std::path::Path;
 
@@ -10,7 +10,7 @@ use isobench_model::control_comparison::{Configuration, Gauge, Pair};
 use super::view::ControlComparisonView;
 use crate::view::command::NextCommand;
 
-/// With fewer, a p99 rests on a handful of requests.
+/// With fewer requests than this, a p99 rests on a handful of them.
 const ENOUGH_REQUESTS: u64 = 500;
 
 fn time(seconds: f64) -> String {
@@ -30,11 +30,11 @@ impl ControlComparisonView<'_> {
     }
 
     pub(super) fn facts(&self) -> Vec<(&'static str, String)> {
-        let (comparison, own) = (self.comparison, self.comparison.options.pair.own());
+        let (comparison, commands) = (self.comparison, self.comparison.options.pair.own());
         let brief = |script: &String| script.split_whitespace().collect::<Vec<_>>().join(" ");
         let storage =
             comparison.origin.host.as_ref().map(|storage| format!(", {storage}")).unwrap_or_default();
-        let gauge = own.map(|own| match &own.gauge {
+        let gauge = commands.map(|commands| match &commands.gauge {
             Gauge::Probe(script) => format!("the time that this takes: {}", brief(script)),
             Gauge::Http { address, .. } => format!("the time that {address} takes"),
             Gauge::Lines(_) => "as its lines say".to_owned(),
@@ -56,10 +56,10 @@ impl ControlComparisonView<'_> {
                     .as_ref()
                     .map(|system| format!("{}, kernel {}", system.drive().model(), system.kernel_version)),
             ),
-            ("Service", own.map(|own| brief(&own.service.command))),
-            ("Load", own.and_then(|own| own.load.as_ref()).map(brief)),
+            ("Service", commands.map(|commands| brief(&commands.service.command))),
+            ("Load", commands.and_then(|commands| commands.load.as_ref()).map(brief)),
             ("Latency", gauge),
-            ("Neighbour", own.map(|own| brief(&own.neighbour.command))),
+            ("Neighbour", commands.map(|commands| brief(&commands.neighbour.command))),
             ("Target", self.table.target.map(|target| format!("a p99 of {}{why}", time(target)))),
         ];
         facts.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
@@ -90,10 +90,10 @@ impl ControlComparisonView<'_> {
         else {
             return unfinished();
         };
-        let [target, of_none, of_as_is] = [target, none.p99.value, as_is.p99.value].map(time);
+        let [target, none_p99, as_is_p99] = [target, none.p99.value, as_is.p99.value].map(time);
         let effect = |control: Configuration| {
-            self.table.get(control).map_or_else(String::new, |own| {
-                format!("Its p99 is {}, against {of_none} with no control, and the neighbour keeps {} of its throughput.", time(own.p99.value), percent(own.kept.value))
+            self.table.get(control).map_or_else(String::new, |figures| {
+                format!("Its p99 is {}, against {none_p99} with no control, and the neighbour keeps {} of its throughput.", time(figures.p99.value), percent(figures.kept.value))
             })
         };
         let mut all = match self.verdict {
@@ -101,13 +101,13 @@ impl ControlComparisonView<'_> {
             Conclusion::NothingNeeded => vec![
                 "Nothing is needed.".to_owned(),
                 format!(
-                    "On the machine as it is, the p99 is {of_as_is} beside this neighbour, within the target of {target}."
+                    "On the machine as it is, the p99 is {as_is_p99} beside this neighbour, within the target of {target}."
                 ),
             ],
             Conclusion::WeightsSuffice => vec![
                 "No IO control is needed.".to_owned(),
                 format!(
-                    "CPU weights, memory protection and no IO scheduler take the p99 from {of_as_is} to {of_none}, within the target of {target}."
+                    "CPU weights, memory protection and no IO scheduler take the p99 from {as_is_p99} to {none_p99}, within the target of {target}."
                 ),
             ],
             Conclusion::Winner(control) => vec![
@@ -121,13 +121,13 @@ impl ControlComparisonView<'_> {
             Conclusion::NoControlHelps => vec![
                 "No control helps.".to_owned(),
                 format!(
-                    "The p99 is {of_none} with no control, against a target of {target}, and none does better beyond the noise."
+                    "The p99 is {none_p99} with no control, against a target of {target}, and none does better beyond the noise."
                 ),
             ],
             Conclusion::CouldNotTell => vec![
                 "The rounds differ too much to tell.".to_owned(),
                 format!(
-                    "The p99 is {of_none} with no control, against a target of {target}, and none does better beyond the noise. \
+                    "The p99 is {none_p99} with no control, against a target of {target}, and none does better beyond the noise. \
                      The same command with --rounds {} adds to this file.",
                     2 * self.comparison.method.rounds
                 ),
@@ -143,7 +143,7 @@ impl ControlComparisonView<'_> {
                         .then(|| "The service waits more for a CPU than for the disk.".to_owned()),
                 );
                 all.extend(none.is_better_than(as_is).then(|| {
-                    format!("Weights and memory protection do help, from {of_as_is}; `protect none` deploys those alone.")
+                    format!("Weights and memory protection do help, from {as_is_p99}; `protect none` deploys those alone.")
                 }));
             }
             _ => {}
@@ -153,20 +153,20 @@ impl ControlComparisonView<'_> {
 
     fn about_choice(&self, choice: Configuration) -> Vec<String> {
         let Some(chosen) = self.table.get(choice) else { return Vec::new() };
-        let is_rival = |own: &Figures| {
-            self.table.is_better_than_none(own)
-                && own.p99.value <= (TOLERANCE * chosen.p99.value).max(self.table.target.unwrap_or(0.0))
-                && own.kept.high >= chosen.kept.low
+        let is_rival = |figures: &Figures| {
+            self.table.is_better_than_none(figures)
+                && figures.p99.value <= (TOLERANCE * chosen.p99.value).max(self.table.target.unwrap_or(0.0))
+                && figures.kept.high >= chosen.kept.low
         };
         let rivals: Vec<String> = self
             .table
             .controls()
-            .filter(|(name, own)| *name != choice && is_rival(own))
+            .filter(|(name, figures)| *name != choice && is_rival(figures))
             .map(|(name, _)| name.to_string())
             .collect();
-        let helpers = self.table.controls().filter(|(_, own)| self.table.is_better_than_none(own));
+        let helpers = self.table.controls().filter(|(_, figures)| self.table.is_better_than_none(figures));
         let cheaper =
-            helpers.filter(|(_, own)| own.kept.value > TOLERANCE * chosen.kept.value && !is_rival(own));
+            helpers.filter(|(_, figures)| figures.kept.value > TOLERANCE * chosen.kept.value && !is_rival(figures));
         let cheaper = cheaper.min_by(|(_, one), (_, other)| one.p99.value.total_cmp(&other.p99.value));
         let is_doubtful = matches!(self.verdict, Conclusion::Winner(_)) && chosen.standing == Standing::Near;
         let remarks = [
@@ -175,11 +175,11 @@ impl ControlComparisonView<'_> {
             }),
             (!rivals.is_empty())
                 .then(|| format!("Within the noise, {} may be as good.", rivals.join(" or "))),
-            cheaper.map(|(name, own)| {
+            cheaper.map(|(name, figures)| {
                 format!(
                     "If a p99 of {} will do, {name} leaves the neighbour {}.",
-                    time(own.p99.value),
-                    percent(own.kept.value)
+                    time(figures.p99.value),
+                    percent(figures.kept.value)
                 )
             }),
             (choice == Configuration::IoMax).then(|| {
@@ -206,7 +206,7 @@ impl ControlComparisonView<'_> {
         let flushes_are_free = self
             .table
             .get(Configuration::Iocost)
-            .is_some_and(|own| matches!(own.control, IoControl::Cost(_)));
+            .is_some_and(|figures| matches!(figures.control, IoControl::Cost(_)));
         all.extend((flushes_are_free && pair.only_syncs()).then(|| {
             "this kernel's iocost has no flushiops, so it charged the neighbour for its writes, but not for its flushes".to_owned()
         }));

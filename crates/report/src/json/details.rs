@@ -28,7 +28,7 @@ pub struct Latencies {
     pub write: LatencyTable,
 }
 
-/// By part, such as `root`; then by table; then by row.
+/// Distributions, keyed by part (such as `root`), then by table, then by row.
 type Resources = BTreeMap<&'static str, BTreeMap<&'static str, BTreeMap<String, Dist>>>;
 
 #[derive(Serialize)]
@@ -79,7 +79,7 @@ pub struct SeriesDetails {
 }
 
 impl Details {
-    /// `None` for a kind whose summary is all there is.
+    /// Returns `None` for a kind of job whose summary is all there is.
     pub fn of(job: &Job, detail: Detail) -> Option<Self> {
         Some(match &job.data {
             JobData::Storage(_, result) => Self::Storage(Box::new(storage(result, detail))),
@@ -163,11 +163,11 @@ fn tables(parts: &[(&'static str, &ResourceStat)], detail: Detail) -> Option<Res
     let by_label = |rows: Vec<Row>| {
         rows.into_iter().map(|row| (row.label.trim_end_matches('%').to_owned(), row.dist)).collect()
     };
-    let of_part = |stat| {
+    let part_tables = |stat| {
         let all = [("overview", resources::overview(stat))]
             .into_iter()
             .chain(resources::kernel_tables(stat, stats));
         all.map(|(name, rows)| (name, by_label(rows))).collect()
     };
-    Some(parts.iter().map(|(name, stat)| (*name, of_part(stat))).collect())
+    Some(parts.iter().map(|(name, stat)| (*name, part_tables(stat))).collect())
 }

@@ -39,7 +39,7 @@ pub enum NextStep {
     SolveAgain,
     /// A search, in a new file.
     Tune,
-    /// No one command.
+    /// Advice that no single command carries out.
     Advice(String),
 }
 
@@ -64,7 +64,7 @@ impl<'a> Answer<'a> {
         }
     }
 
-    /// In a sentence or two.
+    /// The answer in a sentence or two.
     pub fn headline(&self) -> String {
         let name = self.name;
         let (solution, doubt) = match &self.finding {
@@ -94,7 +94,7 @@ impl<'a> Answer<'a> {
 }
 
 impl NextStep {
-    /// What it is for, and its command.
+    /// The step's purpose, and its command.
     pub fn describe(&self, invocation: &Invocation) -> (&str, Option<NextCommand>) {
         match self {
             Self::Apply => (
@@ -199,7 +199,7 @@ pub fn score(result: &TuneResult, verification: &Verification) -> String {
     }
 }
 
-/// In a word or two.
+/// A verification's outcome in a few words.
 pub fn outcome(verification: &Verification) -> &'static str {
     match verification.outcome() {
         _ if verification.passed() => "passed",

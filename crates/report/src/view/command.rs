@@ -10,7 +10,7 @@ use isobench_model::lab_disk::LabDisk;
 const NAME: &str = "isobench";
 static CALLED_AS: OnceLock<String> = OnceLock::new();
 
-/// Has [`NextCommand::for_terminal`] name the program by this path, for a user whose `PATH` lacks it.
+/// Makes [`NextCommand::for_terminal`] name the program by this path, for a user whose `PATH` lacks it.
 pub fn set_program(path: &str) {
     let _ = CALLED_AS.set(quoted(path));
 }
@@ -20,7 +20,7 @@ pub fn set_program(path: &str) {
 #[display("{}", self.calling(NAME))]
 pub struct NextCommand {
     needs_root: bool,
-    /// The words are as a shell takes them.
+    /// The arguments, quoted for a shell.
     words: String,
 }
 
@@ -49,16 +49,16 @@ impl NextCommand {
 /// How isobench is called for one result.
 #[derive(Clone, Debug)]
 pub struct Invocation {
-    /// As a shell takes it.
+    /// The result's path, quoted for a shell.
     file: String,
     in_lab: bool,
-    /// Those that choose the disk and the profile, but for `--lab` and `--quick`.
+    /// The flags that choose the disk and the profile, except `--lab` and `--quick`.
     flags: Vec<String>,
     pub is_quick: bool,
 }
 
 impl Invocation {
-    /// With what the result itself tells of the flags.
+    /// Recovers the flags that the result itself records.
     pub fn of(job: &Job, file: Option<&str>) -> Self {
         let lab_disk = job.origin().and_then(|origin| origin.lab_disk);
         let named = lab_disk.filter(|disk| *disk != LabDisk::default());
@@ -74,7 +74,7 @@ impl Invocation {
         }
     }
 
-    /// With these flags too, and the value of each.
+    /// Adds these flags, each with its value.
     pub fn with(mut self, flags: impl IntoIterator<Item = (&'static str, String)>) -> Self {
         self.flags.extend(flags.into_iter().map(|(flag, value)| format!("{flag} {}", quoted(&value))));
         self
@@ -98,7 +98,7 @@ impl Invocation {
     }
 }
 
-/// One word to a shell, and no flag to isobench.
+/// Quotes `name` so that a shell takes it as one word, and isobench does not take it for a flag.
 pub fn quoted(name: &str) -> String {
     let name = if name.starts_with('-') { format!("./{name}") } else { name.to_owned() };
     match name.chars().all(|c| c.is_ascii_alphanumeric() || "._-/".contains(c)) {

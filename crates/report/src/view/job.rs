@@ -8,22 +8,22 @@ use isobench_model::tune::TuneResult;
 use super::tune;
 use crate::text::{Page, put};
 
-/// Beyond so many warnings, one that is repeated is shown again.
+/// Only this many warnings are searched for repeats, so a later one may be shown again.
 const MOST_COMPARED: usize = 500;
 
 pub struct JobView<'a> {
     pub job: &'a Job,
-    /// Its own, and those of its probes or of the runs that were merged into it.
+    /// The job's own warnings, and those of its probes or of the runs that were merged into it.
     pub warnings: Vec<Warning>,
 }
 
 impl<'a> JobView<'a> {
     pub fn of(job: &'a Job) -> Self {
         let mut warnings = job.extension().map(|extension| extension.warnings.clone()).unwrap_or_default();
-        let of_pool =
+        let pool_warnings =
             job.tuned().into_iter().flat_map(|result| &result.measured.pool).flat_map(|pool| &pool.warnings);
         warnings
-            .extend(of_pool.map(|text| Warning { kind: WarningKind::ModelsDisagree, text: text.clone() }));
+            .extend(pool_warnings.map(|text| Warning { kind: WarningKind::ModelsDisagree, text: text.clone() }));
         if let Some(record) = job.sweep_record() {
             let extensions = record
                 .runs
@@ -45,7 +45,7 @@ impl<'a> JobView<'a> {
         Self { job, warnings }
     }
 
-    /// With the missed requirements, for a rendering that has no other place for them.
+    /// The warnings and the missed requirements, for a rendering that lists those nowhere else.
     pub fn all_warnings(&self) -> Vec<Warning> {
         let is_told = self.warnings.iter().any(|warning| warning.kind == WarningKind::MissedRequirement);
         let missed =
@@ -56,7 +56,7 @@ impl<'a> JobView<'a> {
         self.warnings.iter().cloned().chain(missed).collect()
     }
 
-    /// With the kind of disk that its names tell of, where it recorded another.
+    /// The job's origin. If it says hardware but the drive's names tell of another kind of disk, the names win.
     pub fn origin(&self) -> Option<Origin> {
         self.job.origin().map(|origin| Origin { provenance: self.job.provenance(), ..origin.clone() })
     }

@@ -1,4 +1,4 @@
-//! The rows that describe a cgroup's use of  resources, and the kernel's statistics.
+//! The rows that describe a cgroup's use of resources, and the kernel's statistics.
 
 use isobench_model::dist::Dist;
 use isobench_model::records::{ResourceStat, StatTable};
@@ -34,7 +34,7 @@ const MAIN_VMSTAT: &[&str] = &[
 ];
 
 pub struct Row {
-    /// Ends in `%` where the values are fractions.
+    /// The label ends in `%` where the values are fractions.
     pub label: String,
     pub dist: Dist,
     pub show: fn(f64) -> String,
@@ -64,7 +64,7 @@ pub fn overview(stat: &ResourceStat) -> Vec<Row> {
     recorded.map(row).collect()
 }
 
-/// By the name of the kernel's file. Statistics that were not recorded are left out.
+/// Each table has the name of the kernel's file. Statistics that were not recorded are left out.
 pub fn kernel_tables(stat: &ResourceStat, stats: KernelStats) -> Vec<(&'static str, Vec<Row>)> {
     let files = [
         ("memory.stat", &stat.mem_stat, MAIN_MEMORY_STAT),
@@ -90,7 +90,7 @@ fn binary(value: f64) -> String {
     Bytes(value as u64).to_string()
 }
 
-/// Plain below 1000, else with k, m, g or t for the powers of 1000.
+/// Shows a value below 1000 as it is, and a larger one with k, m, g or t for the powers of 1000.
 fn decimal(value: f64) -> String {
     if value < 1000.0 {
         return (value as u64).to_string();

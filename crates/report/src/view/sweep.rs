@@ -17,7 +17,7 @@ pub struct ProbeView<'a> {
 }
 
 impl<'a> ProbeView<'a> {
-    /// In the sweep's order; `None` where one was skipped or failed.
+    /// The probes in the sweep's order, with `None` where one was skipped or failed.
     pub fn all(record: &'a QosRecord, result: &'a QosResult) -> Vec<Option<Self>> {
         let probe = |(run, result): (&'a Option<_>, &'a Option<_>)| {
             Some(Self { run: run.as_ref()?, result: result.as_ref()? })
@@ -29,7 +29,7 @@ impl<'a> ProbeView<'a> {
         tunings(&self.run.prot, &self.result.prot).next()
     }
 
-    /// The isolation at `percentile`, the mean latency impact and the work conservation of its last run.
+    /// The isolation at `percentile`, the mean latency impact and the work conservation of the probe's last run.
     pub fn shares(self, percentile: Percentile) -> [Option<f64>; 3] {
         let hog = self.final_run();
         [
@@ -50,6 +50,7 @@ pub fn isol_pct(probes: &[Option<ProbeView<'_>>]) -> Percentile {
     let first = probes.iter().flatten().find_map(|probe| probe.tuning());
     first.map_or(Criterion::default().percentile, |tuning| tuning.record.isol_pct)
 }
+
 /// A `mem-hog-tune` scenario.
 pub struct FootprintSearchView<'a> {
     pub record: &'a HogTuneRecord,
@@ -67,6 +68,7 @@ pub fn tunings<'a>(
         _ => None,
     })
 }
+
 /// The mean, deviation and maximum over time of one latency percentile.
 pub fn spread(table: &LatencyTable, percentile: Percentile) -> [Seconds; 3] {
     [Mean, Statistic::Stdev, At(P100)].map(|key| Seconds(table.get(percentile, key).unwrap_or(0.0)))

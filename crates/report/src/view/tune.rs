@@ -13,6 +13,10 @@ pub fn in_order(result: &TuneResult) -> Vec<(&String, &Solution)> {
     solutions
 }
 
+pub fn is_recommended(result: &TuneResult, name: &str) -> bool {
+    name == result.default_solution() && result.recommended().is_some()
+}
+
 /// Only isobench records its solver.
 pub fn solver_name(result: &TuneResult) -> String {
     result.solved.solver.as_ref().map_or_else(|| "resctl-bench".to_owned(), ToString::to_string)
@@ -44,13 +48,13 @@ fn scales((low, high): (f64, f64)) -> String {
     format!("{:.1}-{:.1}%", 100.0 * low, 100.0 * high)
 }
 
-/// The verdict, and where it needs more data if it does.
+/// The verdict, and the scales at which it needs more data if it does.
 pub fn verdict(solution: &Solution) -> Option<String> {
-    let place = solution.measure_next.map(|next| format!(" at {}", scales(next))).unwrap_or_default();
-    solution.verdict.as_ref().map(|verdict| format!("{verdict}{place}"))
+    let next_scales = solution.measure_next.map(|next| format!(" at {}", scales(next))).unwrap_or_default();
+    solution.verdict.as_ref().map(|verdict| format!("{verdict}{next_scales}"))
 }
 
-/// How sure the solver is, and what a kernel said; `None` if neither says anything, or if it is unsafe.
+/// How sure the solver is, and what a kernel said. It is `None` if neither says anything, or the solution is unsafe.
 pub fn assurance(result: &TuneResult, solution: &Solution) -> Option<String> {
     if result.defect(solution).is_some() {
         return None;
@@ -61,7 +65,7 @@ pub fn assurance(result: &TuneResult, solution: &Solution) -> Option<String> {
     (!parts.is_empty()).then(|| parts.join(", "))
 }
 
-/// The number of points and the reach of the solutions, in one line.
+/// The number of points and the range of the solutions' MOF and aMOF, in one line.
 pub fn headline(result: &TuneResult) -> String {
     let extremes = |figure: fn(&Solution) -> f64| {
         let figures = || result.solved.solutions.values().map(figure);

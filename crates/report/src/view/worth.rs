@@ -12,23 +12,23 @@ use serde::{Deserialize, Serialize};
 /// A footprint within this share of another is as large, to one step of a sweep.
 const AS_LARGE: f64 = 0.95;
 
-/// Its keys are those of `--json`, and of a database's index.
+/// The field names are keys of `--json`, and of a database's index.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Worth {
     pub on: Protection,
-    /// `None` if nothing was measured with iocost off.
+    /// The protection with iocost off, if that was measured.
     pub off: Option<Protection>,
     pub isol_pct: Percentile,
     /// The share of its throughput that the disk gives up, at the load where that is most.
     pub cost: f64,
     pub cost_load: Option<String>,
-    /// Where the middle IO sizes were not measured, the most that they can lose.
+    /// The most that the middle IO sizes can lose, where they were not measured.
     pub cost_bound: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Protection {
-    /// `None` if none was protected.
+    /// The footprint that was protected, if any was.
     pub footprint: Option<Bytes>,
     pub isol: Option<f64>,
 }
@@ -45,14 +45,14 @@ impl Worth {
         let footprint = |amof: Option<f64>| Some(job.memory_under_test()?.scaled(amof?));
         let mut on =
             Protection { footprint: footprint(solution.adjusted_mem_offload_factor), isol: solution.isol };
-        let of_trial =
+        let off_trial =
             result.measured.search.as_ref().and_then(|search| search.unprotected()).map(|trial| Protection {
                 footprint: (trial.outcome == Outcome::Protected).then_some(trial.footprint),
                 isol: trial.isol,
             });
-        let of_probe =
+        let off_probe =
             result.measured.off.map(|off| Protection { footprint: footprint(off.amof), isol: off.isol });
-        let mut off = of_trial.or(of_probe);
+        let mut off = off_trial.or(off_probe);
         // A verification has both sides at one footprint.
         if let Some(check) =
             result.verification_of(solution).filter(|latest| latest.passed()).map(|it| &it.isolation)
@@ -94,7 +94,7 @@ impl Worth {
         ]
     }
 
-    /// Which IO the cost is of.
+    /// Says which IO the cost applies to.
     pub fn cost_note(&self) -> String {
         match (&self.cost_load, self.cost_bound.map(|bound| Unit::Share.show(bound))) {
             (Some(load), None) => format!("of {load}, the worst load measured"),
@@ -114,7 +114,7 @@ impl Worth {
         )
     }
 
-    /// As a small table.
+    /// The rows as a small table, with its notes.
     pub fn lines(&self) -> Vec<String> {
         let head = Row { label: String::new(), off: "iocost off".to_owned(), on: "with it".to_owned() };
         let line = |Row { label, off, on }| format!("{label:28} {off:>12} {on:>10}");

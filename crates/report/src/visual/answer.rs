@@ -36,7 +36,7 @@ pub(super) fn blocks(
 
     let lead =
         Block::Lead(if doubt.is_none() { Tone::Good } else { Tone::Warning }, answer.headline().into());
-    let tiles = Block::Tiles(of_worth(worth).into_iter().chain([certainty(result, solution)]).collect());
+    let tiles = Block::Tiles(worth_tiles(worth).into_iter().chain([certainty(result, solution)]).collect());
     let warning = |note| Block::Note(Tone::Warning, sentence(note).into());
     let preview = (answer.next == NextStep::SolveAgain).then(|| solved_again(result)).flatten();
     let mut blocks: Vec<Block> =
@@ -54,7 +54,7 @@ pub(super) fn blocks(
     blocks
 }
 
-fn of_worth(worth: &Worth) -> [Tile; 3] {
+fn worth_tiles(worth: &Worth) -> [Tile; 3] {
     let [footprint, rate, cost] = worth.rows();
     let [footprint, rate] = [footprint, rate].map(|row| match worth.off {
         Some(_) => Tile::new(row.label, row.on, format!("against {} with iocost off", row.off)),

@@ -12,22 +12,22 @@ use isobench_model::units::Bytes;
 use super::hog;
 use super::params::size;
 
-/// Second by second where one footprint was tried both ways, and else by the footprint that each protects.
+/// Plots each second where one footprint was tried both ways, and otherwise the footprint that each way protects.
 pub(super) fn chart(job: &Job, result: &TuneResult) -> Option<Block> {
-    let own = result.recommended().and_then(|solution| result.verification_of(solution));
+    let latest = result.recommended().and_then(|solution| result.verification_of(solution));
     let scored = || result.own_verifications().rfind(|each| !each.isolation.seconds.on.is_empty());
-    let verified = own.or_else(|| scored().filter(|_| result.recommended().is_none())).map(|verification| {
+    let verified = latest.or_else(|| scored().filter(|_| result.recommended().is_none())).map(|verification| {
         let check = &verification.isolation;
         by_second(result, check.footprint, verification.scale_factor, &check.seconds.off, &check.seconds.on)
     });
     verified
-        .or_else(|| of_trials(result))
+        .or_else(|| trials_chart(result))
         .or_else(|| by_footprint(job, result))
         .map(|it| Block::Figures(vec![it.into()]))
 }
 
-/// iocost off, and the pass that is nearest to the answer. Without one, the last trial.
-fn of_trials(result: &TuneResult) -> Option<Chart> {
+/// Plots iocost off against the pass nearest to the recommended scale, or the last trial if none is recommended.
+fn trials_chart(result: &TuneResult) -> Option<Chart> {
     let search = result.measured.search.as_ref()?;
     let mut scored = search.scaled().filter(|(_, trial)| !trial.seconds.is_empty());
     let (vrate, on) = match result.recommended() {

@@ -11,8 +11,9 @@ use isobench_model::percentile::{Percentile, Statistic};
 use isobench_model::series::{Point, Series, SeriesName};
 use isobench_model::tune::TuneResult;
 
-use super::solutions::{is_recommended, mark, numbered};
+use super::solutions::{mark, numbered};
 use crate::text::percentile_label;
+use crate::view::tune::is_recommended;
 
 /// The heading of each group of charts after the first.
 pub const GROUPS: [Option<&str>; 3] = [None, Some("Read latency"), Some("Write latency")];
@@ -24,7 +25,7 @@ pub struct Axes {
     title: String,
     about: String,
     up: Scale,
-    /// Of [`GROUPS`].
+    /// An index into [`GROUPS`].
     pub group: usize,
 }
 
@@ -33,8 +34,8 @@ fn percentile(key: Statistic) -> String {
 }
 
 impl Axes {
-    /// In the order in which to show them.
-    pub fn of_all(result: &TuneResult) -> Vec<Self> {
+    /// The axes of every series, in the order in which to show them.
+    pub fn all(result: &TuneResult) -> Vec<Self> {
         let mut all: Vec<Self> = result
             .named_series()
             .into_keys()
@@ -100,7 +101,7 @@ impl Axes {
     }
 }
 
-/// From 0, unless that would crowd a sweep of high vrates into a corner.
+/// The span starts at 0, unless that would crowd a sweep of high vrates into a corner.
 pub fn vrate_span<'a>(results: impl IntoIterator<Item = &'a TuneResult>) -> [f64; 2] {
     const CROWDED_FROM: f64 = 40.0;
     let shown = results.into_iter().flat_map(|result| {
@@ -134,11 +135,11 @@ pub fn grouped(all: &[Axes], figure: impl Fn(&Axes) -> Figure) -> [Vec<Block>; 2
     parts
 }
 
-/// As [`grouped`].
+/// Returns the two lists of blocks that [`grouped`] does.
 pub(super) fn blocks(result: &TuneResult) -> [Vec<Block>; 2] {
     let (span, series) = (vrate_span([result]), result.named_series());
     let (empty, drawn): (Vec<_>, Vec<_>) =
-        Axes::of_all(result).into_iter().partition(|axes| series[&axes.key].samples().is_empty());
+        Axes::all(result).into_iter().partition(|axes| series[&axes.key].samples().is_empty());
     if drawn.is_empty() {
         return Default::default();
     }

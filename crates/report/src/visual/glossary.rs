@@ -32,16 +32,16 @@ pub fn explain(document: &mut Document) {
         for block in std::mem::take(&mut section.blocks) {
             let mut terms = Vec::new();
             // A meaning may use another term.
-            while let Some(place) = unexplained.iter().position(|(term, _)| {
+            while let Some(index) = unexplained.iter().position(|(term, _)| {
                 block.words().iter().any(|text| uses(text, term))
                     || terms.iter().any(|(_, meaning): &(_, &str)| uses(meaning, term))
             }) {
-                terms.push(unexplained.remove(place));
+                terms.push(unexplained.remove(index));
             }
             let terms =
                 terms.into_iter().map(|(term, meaning)| (term.into(), meaning.into())).collect::<Vec<_>>();
             let terms = (!terms.is_empty()).then_some(Block::Terms(terms));
-            // After something tall, they would be out of sight.
+            // Terms go before a tall block, since after it they would be out of sight.
             let pair = match block {
                 Block::Table(_) | Block::Figures(_) | Block::Facts(_) => [terms, Some(block)],
                 _ => [Some(block), terms],

@@ -10,11 +10,11 @@ use isobench_model::units::{Span, UnixTime};
 
 pub const ON: Ink = Ink::Series(0);
 pub const OFF: Ink = Ink::Series(1);
-/// Shown before the hog swaps, so that the fall can be seen.
+/// A trace begins this long before the hog swaps, so that the fall can be seen.
 const LEAD_IN_SECONDS: u64 = 10;
 pub const ACROSS: &str = "seconds since the hog began to swap";
 
-/// One setting. Each list holds one line for each life of the hog.
+/// The service under one setting. Each list holds one line for each life of the hog.
 #[derive(Clone)]
 pub struct Trace {
     pub name: String,
@@ -52,7 +52,7 @@ impl Trace {
     }
 }
 
-/// `None` if no trace has a second.
+/// Returns `None` if no trace has any samples.
 pub fn figures(traces: &[Trace]) -> Option<Block> {
     let layers = |lines: fn(&Trace) -> &Vec<Vec<Xy>>| {
         let layer =

@@ -10,10 +10,10 @@ use isobench_model::percentile::{LATENCY_PERCENTILES, Percentile, Statistic};
 use crate::text::percentile_label;
 
 const OVER_TIME: [Statistic; 8] = [At(P00), At(P25), At(P50), At(P75), At(P90), At(P99), At(P100), Mean];
-/// In seconds. One range for all maps lets any two be compared.
+/// The latencies, in seconds, that the colours span. One range for all maps lets any two be compared.
 const COLOURED: (f64, f64) = (5e-5, 2.0);
 
-/// Reads and writes under each named setting; nothing if no IO was timed.
+/// Maps of reads and writes under each named setting, or nothing if no IO was timed.
 pub fn blocks(settings: &[(String, &ReadWrite<LatencyTable>)]) -> Vec<Block> {
     let maps = settings.iter().flat_map(|(name, ReadWrite(reads, writes))| {
         [map("Reads", name, reads), map("Writes", name, writes)]

@@ -31,7 +31,7 @@ pub const FOOTER: &str = concat!("Made by isobench ", env!("CARGO_PKG_VERSION"),
 struct Part<'a> {
     job: &'a Job,
     view: JobView<'a>,
-    /// Tells it from others of its kind, after a title.
+    /// The suffix follows a title, and tells the job from others of its kind.
     suffix: String,
 }
 
@@ -43,12 +43,12 @@ impl Part<'_> {
 
 /// `file_name` goes into the commands to copy.
 pub fn document(jobs: &[Job], file_name: Option<&str>) -> Document {
-    let parts: Vec<_> = (0..jobs.len()).map(|place| part(jobs, place)).collect();
+    let parts: Vec<_> = (0..jobs.len()).map(|index| part(jobs, index)).collect();
     let mut sweeps: Vec<_> = parts.iter().filter_map(Sweep::of).collect();
     let mut sections = Vec::new();
     for (part, result) in parts.iter().filter_map(|part| Some((part, part.job.tuned()?))) {
-        let own = sweeps.iter().position(|sweep| sweep.led_to(result)).map(|place| sweeps.remove(place));
-        sections.extend(of_tune(part, result, own.as_ref(), file_name));
+        let sweep = sweeps.iter().position(|sweep| sweep.led_to(result)).map(|index| sweeps.remove(index));
+        sections.extend(tune_sections(part, result, sweep.as_ref(), file_name));
     }
     sections.extend(protection::sections(&parts));
     sections.extend(sweeps.iter().flat_map(Sweep::sections_alone));
@@ -75,18 +75,18 @@ pub fn document(jobs: &[Job], file_name: Option<&str>) -> Document {
     document
 }
 
-fn part(jobs: &[Job], place: usize) -> Part<'_> {
-    let job = &jobs[place];
+fn part(jobs: &[Job], index: usize) -> Part<'_> {
+    let job = &jobs[index];
     let count = |jobs: &[Job]| jobs.iter().filter(|other| other.spec.kind == job.spec.kind).count();
     let suffix = match &job.spec.id {
         _ if count(jobs) == 1 => String::new(),
         Some(id) => format!(" ({id})"),
-        None => format!(" ({})", count(&jobs[..=place])),
+        None => format!(" ({})", count(&jobs[..=index])),
     };
     Part { job, view: JobView::of(job), suffix }
 }
 
-fn of_tune(
+fn tune_sections(
     part: &Part<'_>,
     result: &TuneResult,
     sweep: Option<&Sweep<'_>>,
@@ -114,12 +114,12 @@ fn of_tune(
     ]
 }
 
-/// `1 probe`, `2 probes`.
+/// A count with its noun, as `1 probe` or `2 probes`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// With a full stop, and a capital unless it starts with a name such as `aMOF` or `rlat-99`.
+/// Adds a full stop, and a capital unless `text` starts with a name such as `aMOF` or `rlat-99`.
 pub fn sentence(text: &str) -> String {
     if text
         .split(' ')

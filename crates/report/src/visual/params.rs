@@ -9,7 +9,7 @@ use isobench_model::units::Bytes;
 
 use super::{Part, latency};
 
-/// In the unit of the model's parameter `name`.
+/// Shows `rate` in the unit of the model's parameter `name`.
 pub fn rate(name: &str, rate: f64) -> String {
     if name.ends_with("bps") {
         Unit::BytesPerSecond.show(rate)
@@ -117,8 +117,8 @@ fn search(extension: Option<&Extension>) -> Option<Block> {
         extension.and_then(|extension| Some((extension, extension.trials.first()?.period.0)))?;
     let across = || Scale::linear("seconds", Unit::Whole).including([0.0]);
     let tried = |passed: bool| {
-        let place = |trial: &Trial| (trial.period.1.seconds_since(start) as f64, trial.footprint.as_f64());
-        extension.trials.iter().filter(|trial| trial.passed == passed).map(place).collect()
+        let point = |trial: &Trial| (trial.period.1.seconds_since(start) as f64, trial.footprint.as_f64());
+        extension.trials.iter().filter(|trial| trial.passed == passed).map(point).collect()
     };
     let footprints = Chart {
         title: "The search".into(),

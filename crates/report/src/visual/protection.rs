@@ -11,7 +11,7 @@ use super::hog::{self, Trace};
 use super::params::size;
 use super::{Part, latency};
 
-/// One job.
+/// One `protection` job, with iocost on or off.
 pub struct Setting<'a> {
     pub name: String,
     pub has_iocost: bool,
@@ -52,8 +52,8 @@ pub(super) fn sections(parts: &[Part<'_>]) -> Vec<Section> {
     if !is_contrast {
         settings.iter_mut().zip(parts).for_each(|(setting, part)| setting.name.push_str(&part.suffix));
     }
-    let ink = |place: usize| match settings[place].has_iocost {
-        _ if !is_contrast => Ink::Series(place),
+    let ink = |index: usize| match settings[index].has_iocost {
+        _ if !is_contrast => Ink::Series(index),
         true => hog::ON,
         false => hog::OFF,
     };
@@ -86,10 +86,10 @@ pub(super) fn sections(parts: &[Part<'_>]) -> Vec<Section> {
         let traces: Vec<Trace> = settings
             .iter()
             .enumerate()
-            .filter_map(|(place, setting)| setting.trace(scenario, ink(place)))
+            .filter_map(|(index, setting)| setting.trace(scenario, ink(index)))
             .collect();
         blocks.extend(hog::figures(&traces));
-        blocks.extend(of_scenario(&settings, scenario));
+        blocks.extend(scenario_blocks(&settings, scenario));
     }
     let latencies: Vec<_> =
         scored.iter().map(|(name, hog)| (format!("Beside the hog, {name}"), &hog.iolat)).collect();
@@ -99,7 +99,7 @@ pub(super) fn sections(parts: &[Part<'_>]) -> Vec<Section> {
     ]
 }
 
-fn of_scenario(settings: &[Setting<'_>], scenario: usize) -> Vec<Block> {
+fn scenario_blocks(settings: &[Setting<'_>], scenario: usize) -> Vec<Block> {
     let (mut rows, mut notes) = (Vec::new(), Vec::new());
     for setting in settings {
         if let Some(ScenarioRecord::MemHogTune(tuning)) = setting.record.scenarios.get(scenario) {

@@ -17,7 +17,7 @@ pub fn scales((low, high): (f64, f64)) -> String {
     if low == high { high } else { format!("{}–{high}", low.trim_end_matches('%')) }
 }
 
-/// The recommended one leads, and the numbers are those in the charts.
+/// The recommended solution comes first, and the numbers are those in the charts.
 pub fn numbered(result: &TuneResult) -> Vec<(usize, &String, &Solution)> {
     let mut solutions = tune::in_order(result);
     solutions
@@ -25,11 +25,7 @@ pub fn numbered(result: &TuneResult) -> Vec<(usize, &String, &Solution)> {
     (1..).zip(solutions).map(|(number, (name, solution))| (number, name, solution)).collect()
 }
 
-pub fn is_recommended(result: &TuneResult, name: &str) -> bool {
-    name == result.default_solution() && result.recommended().is_some()
-}
-
-/// To follow its name wherever that stands.
+/// The mark that follows an unsafe solution's name wherever that stands.
 pub fn mark(result: &TuneResult, solution: &Solution) -> &'static str {
     if result.defect(solution).is_some() { " (unsafe)" } else { "" }
 }
@@ -74,7 +70,7 @@ pub(super) fn blocks(result: &TuneResult) -> Vec<Block> {
         )));
         let mut rows: Vec<_> =
             solutions.iter().map(|(number, name, solution)| row(result, *number, name, solution)).collect();
-        // Only the robust solver fills these in.
+        // Only the robust solver fills these columns in.
         let is_blank = |cell: &Cell| &*cell.text == "-" && cell.detail.is_empty();
         for column in SURENESS {
             if rows.iter().all(|row| is_blank(&row[column])) {
@@ -132,7 +128,7 @@ fn row(result: &TuneResult, number: usize, name: &str, solution: &Solution) -> V
     let verdict = Cell::new(solution.verdict.as_ref().map_or("-".to_owned(), ToString::to_string));
     let (flag, tone, verdict) = match result.defect(solution) {
         Some(_) => ("", Tone::Bad, Cell::new("unsafe").toned(Tone::Bad)),
-        None if is_recommended(result, name) => (" (recommended)", Tone::Good, verdict),
+        None if tune::is_recommended(result, name) => (" (recommended)", Tone::Good, verdict),
         None => ("", Tone::Plain, verdict),
     };
     let tested = result.verification_of(solution).map(|latest| match latest.is_decisive() {

@@ -18,7 +18,7 @@ use crate::view::sweep::{ProbeView, isol_pct};
 pub(super) struct Sweep<'a> {
     part: &'a Part<'a>,
     record: &'a QosRecord,
-    /// iocost off, then from the highest vrate down.
+    /// The probe with iocost off comes first, and the rest go from the highest vrate down.
     probes: Vec<(&'a QosRun, QosRunResult)>,
 }
 
@@ -60,7 +60,7 @@ impl<'a> Sweep<'a> {
             && (result.measured.search.is_some() || pinned == result.measured.points())
     }
 
-    /// iocost off, and the probe nearest to `vrate`, or else the best protected one.
+    /// The probe with iocost off, and the one nearest to `vrate`, or else the best protected one.
     fn contrast(&self, vrate: Option<f64>) -> Vec<ProbeView<'_>> {
         let distance = |probe: &ProbeView<'_>| match vrate {
             Some(vrate) => probe.run.qos.map_or(0.0, |qos| (qos.max - vrate).abs()),
@@ -135,7 +135,7 @@ impl<'a> Sweep<'a> {
         if self.probes.is_empty() { Vec::new() } else { vec![Table::figures(head, self.probes().map(row))] }
     }
 
-    /// For a sweep that has not been solved.
+    /// The sections for a sweep that has not been solved.
     pub fn sections_alone(&self) -> Vec<Section> {
         if let Some(trials) = self.part.job.search() {
             let count = counted(trials.scaled().count(), "trial");

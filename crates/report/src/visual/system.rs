@@ -13,7 +13,7 @@ use isobench_model::units::Span;
 use super::params::size;
 use super::{FOOTER, Part, counted, sentence};
 
-/// For results that are not from a drive of one's own. `origins` are names of a [`Provenance`].
+/// The banner for results that are not from a physical drive. `origins` are names of a [`Provenance`].
 pub fn banner<'a>(origins: impl IntoIterator<Item = &'a str>) -> Option<Text> {
     let mut stand_ins = distinct(origins.into_iter().map(str::to_owned));
     let is_virtual = stand_ins.iter().any(|origin| origin == Provenance::Virtual.name());
@@ -129,8 +129,8 @@ pub(super) fn around(mut sections: Vec<Section>, parts: &[Part<'_>]) -> Document
         );
         let opening = &mut sections[0].blocks;
         let first = |is_it: fn(&Block) -> bool| opening.iter().position(is_it);
-        let place = first(|it| matches!(it, Block::Figures(_))).or(first(|it| matches!(it, Block::Tiles(_))));
-        opening.insert(place.map_or(1, |place| place + 1), pointer);
+        let index = first(|it| matches!(it, Block::Figures(_))).or(first(|it| matches!(it, Block::Tiles(_))));
+        opening.insert(index.map_or(1, |index| index + 1), pointer);
         sections.push(Section::new(
             "Warnings",
             warnings.iter().map(|text| Block::Note(Tone::Warning, sentence(text).into())).collect(),

@@ -16,12 +16,12 @@ pub(super) fn tone(verification: &Verification) -> Tone {
     }
 }
 
-/// The latest first.
+/// The latest verification comes first.
 pub(super) fn blocks(result: &TuneResult) -> Vec<Block> {
-    result.verifications.iter().rev().flat_map(|verification| of_one(result, verification)).collect()
+    result.verifications.iter().rev().flat_map(|verification| verdict_and_table(result, verification)).collect()
 }
 
-fn of_one(result: &TuneResult, verification: &Verification) -> Vec<Block> {
+fn verdict_and_table(result: &TuneResult, verification: &Verification) -> Vec<Block> {
     let Verification { solution, scale_factor, kernel, origin, isolation, weights, overhead, .. } =
         verification;
     let row = |name: String, OffOn { off, on }: OffOn<String>, note: String, passed: bool| {

@@ -18,10 +18,10 @@ const HEADROOM: f64 = 1.1;
 const BORDER_COLUMNS: u16 = 8;
 const MIN_HOG_SECONDS: usize = 30;
 
-/// Its own symbol tells it apart without colour.
+/// A series has its own symbol, which tells it apart without colour.
 struct Series {
     name: &'static str,
-    /// `None` for the finest line that the terminal can draw.
+    /// Without a symbol, the series is the finest line that the terminal can draw.
     symbol: Option<char>,
     colour: Color,
     is_joined: bool,
@@ -73,7 +73,7 @@ pub fn latest(status: &Status, look: Look, width: u16) -> Chart {
     Chart { title, look, across, unit, floor: 0.0, series }
 }
 
-/// A search's trials, a sweep's curve, or else the runs beside the hog; `None` before either has begun.
+/// Charts a search's trials, a sweep's curve, or else the runs beside the hog. Returns `None` before any has begun.
 pub fn overview(status: &Status, look: Look) -> Option<Chart> {
     if status.is_search {
         return Some(trials(&status.trials, look));

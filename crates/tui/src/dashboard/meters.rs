@@ -53,7 +53,7 @@ pub fn draw(status: &Status, area: Rect, buffer: &mut Buffer) {
     }
 }
 
-/// Scaled to the highest.
+/// The bars are scaled to the highest.
 fn bars(heights: &[f64]) -> String {
     let (highest, steps) = (heights.iter().copied().fold(0.0, f64::max), BARS.len() - 1);
     heights

@@ -21,20 +21,20 @@ use crate::status::Status;
 const ENTER: &str = "\x1b[?1049h";
 const LEAVE: &str = "\x1b[0m\x1b[?1049l\x1b[?25h";
 const CLEAR: &str = "\x1b[H\x1b[J";
-/// For a serial line, which knows no size.
+/// The size to assume for a serial line, which reports none.
 const USUAL_SIZE: (u16, u16) = (80, 24);
-/// Bounds the work of a frame.
+/// This limit bounds the work of a frame.
 const MAX_SIZE: (u16, u16) = (400, 150);
 
 pub struct Dashboard {
     look: Look,
-    /// The kernel's console has none, and would keep the last frame under what follows.
+    /// The kernel's console has no second screen, and would keep the last frame under what follows.
     has_second_screen: bool,
-    /// The size, revision and second of the frame on show.
+    /// The size, revision and second of the frame on the screen.
     shown: Option<(Rect, u64, u64)>,
 }
 
-/// A job in the background leaves the terminal to the shell. One that is not ours has no such owner.
+/// A job in the background leaves the terminal to the shell. A terminal that is not ours has no such owner.
 fn is_in_foreground() -> bool {
     tcgetpgrp(io::stderr()).ok().is_none_or(|group| group == getpgrp())
 }
@@ -51,7 +51,7 @@ fn send(text: &str) {
 }
 
 impl Dashboard {
-    /// `None` unless both outputs go to a terminal that can show it.
+    /// Returns `None` unless both outputs go to a terminal that can show a dashboard.
     pub fn open() -> Option<Self> {
         let kind = env::var("TERM").ok().filter(|kind| !["", "dumb", "unknown"].contains(&kind.as_str()))?;
         if !(io::stderr().is_terminal() && io::stdout().is_terminal()) {
@@ -74,7 +74,7 @@ impl Dashboard {
         self.shown.is_some()
     }
 
-    /// Follows any resize or news.
+    /// Redraws after any resize or news.
     pub fn tick(&mut self, status: &Status) {
         if !is_in_foreground() {
             return self.hide();

@@ -11,7 +11,7 @@ use super::{charts, meters};
 use crate::look::Look;
 use crate::status::{Status, clock};
 
-/// With less, the charts are left out.
+/// With less room than this, the charts are left out.
 const MIN_CHART_HEIGHT: u16 = 7;
 const MIN_CHART_WIDTH: u16 = 36;
 const MAX_CHART_HEIGHT: u16 = 24;
@@ -130,9 +130,9 @@ mod tests {
 
     #[test]
     fn any_size_can_be_drawn() {
-        let mut touring = mid_sweep();
-        (touring.has_sweep, touring.guide) = (false, "Watch this. ".repeat(20));
-        for status in [Status::new(), mid_sweep(), touring] {
+        let mut demo = mid_sweep();
+        (demo.has_sweep, demo.guide) = (false, "Watch this. ".repeat(20));
+        for status in [Status::new(), mid_sweep(), demo] {
             for (width, height) in [1, 2, 20, 36, 72, 400]
                 .into_iter()
                 .flat_map(|width| [1, 4, 9, 18, 24, 150].map(|height| (width, height)))

@@ -14,7 +14,7 @@ use ratatui::crossterm::event::KeyCode;
 use self::view::{Latency, View};
 use crate::screen::Screen;
 
-/// So that the screen fills at once, however long the interval is.
+/// The first wait is short, so that the screen fills at once however long the interval is.
 const FIRST_WAIT: Duration = Duration::from_millis(300);
 const PAGE: usize = 10;
 
@@ -28,13 +28,13 @@ pub struct Top<'a> {
 }
 
 impl Top<'_> {
-    /// Until the user quits.
+    /// Returns when the user quits.
     pub fn run(&self) -> io::Result<()> {
         let mut screen = Screen::open()?;
         let (mut earlier, mut due) = ((self.read)(), Instant::now() + FIRST_WAIT);
         let (mut view, mut probe) = (View::new(self.sort, &earlier), None);
         loop {
-            let number = earlier.disks.get(view.place()).map(|reading| reading.disk.number);
+            let number = earlier.disks.get(view.disk_index()).map(|reading| reading.disk.number);
             if number != probe.as_ref().map(|(number, _)| *number) {
                 probe = number.map(|number| (number, self.attach(number, &mut view.latency)));
             }
@@ -69,7 +69,7 @@ impl Top<'_> {
     }
 }
 
-/// False to quit.
+/// Returns false to quit.
 fn press(view: &mut View, key: KeyCode) -> bool {
     match key {
         KeyCode::Char('q' | 'Q') | KeyCode::Esc => return false,

@@ -10,15 +10,15 @@ use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
 
 pub enum Latency {
-    /// With the reason.
+    /// The reason why there are no latencies.
     Absent(String),
     Measured(ReadWrite<IoHistogram>),
 }
 
 pub struct View {
-    /// Empty until there are two readings.
+    /// The list is empty until there are two readings.
     disks: Vec<DiskActivity>,
-    /// By name, since disks come and go.
+    /// The chosen disk is kept by name, since disks come and go.
     chosen: Option<String>,
     first_index: usize,
     mistakes: usize,
@@ -29,7 +29,7 @@ pub struct View {
 }
 
 impl View {
-    /// It begins at the first disk that has iocost on.
+    /// The view begins at the first disk that has iocost on.
     pub fn new(sort: Column, machine: &Snapshot) -> Self {
         let first_index = machine.disks.iter().position(|reading| reading.is_on()).unwrap_or(0);
         let (chosen, latency) = (
@@ -52,8 +52,7 @@ impl View {
         (self.disks, self.mistakes, self.first_index) = (activity.disks, mistakes, 0);
     }
 
-    /// Of the disk on show.
-    pub fn place(&self) -> usize {
+    pub fn disk_index(&self) -> usize {
         self.disks
             .iter()
             .position(|disk| Some(&disk.device) == self.chosen.as_ref())
@@ -61,19 +60,19 @@ impl View {
     }
 
     pub fn next_disk(&mut self) {
-        if let Some(next) = self.disks.iter().cycle().nth(self.place() + 1) {
+        if let Some(next) = self.disks.iter().cycle().nth(self.disk_index() + 1) {
             (self.chosen, self.scroll) = (Some(next.device.clone()), 0);
         }
     }
 
     pub fn turn_sort(&mut self, steps: usize) {
-        let place = Column::ALL.iter().position(|column| *column == self.sort).unwrap_or(0);
-        (self.sort, self.scroll) = (Column::ALL[(place + steps) % Column::ALL.len()], 0);
+        let index = Column::ALL.iter().position(|column| *column == self.sort).unwrap_or(0);
+        (self.sort, self.scroll) = (Column::ALL[(index + steps) % Column::ALL.len()], 0);
     }
 
     pub fn draw(&mut self, buffer: &mut Buffer) {
         let (width, height) = (usize::from(buffer.area.width), usize::from(buffer.area.height));
-        let Some(disk) = self.disks.get(self.place()) else {
+        let Some(disk) = self.disks.get(self.disk_index()) else {
             buffer.set_line(
                 0,
                 0,
@@ -120,8 +119,8 @@ impl View {
     }
 
     fn head(&self, disk: &DiskActivity) -> Vec<Line<'static>> {
-        let place =
-            (self.disks.len() > 1).then(|| format!(", disk {} of {}", self.place() + 1, self.disks.len()));
+        let numbering =
+            (self.disks.len() > 1).then(|| format!(", disk {} of {}", self.disk_index() + 1, self.disks.len()));
         let latency = match &self.latency {
             Latency::Absent(reason) => printable(reason),
             Latency::Measured(ReadWrite(reads, writes)) => {
@@ -135,7 +134,7 @@ impl View {
             count => format!("There are {count} mistakes in the set-up. `isobench status` explains them."),
         };
         vec![
-            Line::from(printable(&disk.title) + &place.unwrap_or_default()).bold(),
+            Line::from(printable(&disk.title) + &numbering.unwrap_or_default()).bold(),
             Line::from(table::state(disk)),
             Line::from(table::load(disk).unwrap_or_default()),
             Line::from(format!("Device latency: {latency}")),
