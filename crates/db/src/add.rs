@@ -108,8 +108,9 @@ impl Intake {
         let known = || self.known.iter().map(|known| &known.run);
         let holders: Vec<_> = known().filter(|known| known.overlaps(run) || run.overlaps(known)).collect();
         // The same run is filed again if it has since been verified, or a failure would never be heard of.
-        let is_filed =
-            |verification| holders.iter().flat_map(|it| &it.result.verifications).any(|it| it.is_copy_of(verification));
+        let is_filed = |verification| {
+            holders.iter().flat_map(|it| &it.result.verifications).any(|it| it.is_copy_of(verification))
+        };
         if let Some(holder) = holders.first().filter(|_| run.result.own_verifications().all(is_filed)) {
             return Err(Refusal::Duplicate(holder.source.file.clone()));
         }

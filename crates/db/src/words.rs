@@ -12,7 +12,9 @@ fn words(text: &str) -> Vec<String> {
 pub fn has_words(name: &str, typed: &str) -> bool {
     let (name_words, typed) = (words(name), words(typed));
     let is_there = |word: &String| {
-        name_words.iter().any(|known| known == word || (known.starts_with(word) && word.starts_with(char::is_alphabetic)))
+        name_words
+            .iter()
+            .any(|known| known == word || (known.starts_with(word) && word.starts_with(char::is_alphabetic)))
     };
     !typed.is_empty() && typed.iter().all(is_there)
 }

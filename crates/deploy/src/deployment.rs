@@ -103,7 +103,9 @@ impl DiskPolicy {
 
 impl Deployment {
     pub fn policy_for(&self, disk: &Disk, disks: &[Disk]) -> Option<&DiskPolicy> {
-        self.disks.iter().rfind(|policy| policy.disk_in(disks).is_some_and(|found| found.number == disk.number))
+        self.disks
+            .iter()
+            .rfind(|policy| policy.disk_in(disks).is_some_and(|found| found.number == disk.number))
     }
 
     /// Takes in what a later command deployed. A disk or the units that it does not name keep what they have.
@@ -120,8 +122,16 @@ impl Deployment {
     /// The parts that come back after a boot.
     pub(crate) fn persistent(&self) -> Self {
         Self {
-            disks: self.disks.iter().filter(|policy| policy.lifetime == Lifetime::Persistent).cloned().collect(),
-            protection: self.protection.clone().filter(|protection| protection.lifetime == Lifetime::Persistent),
+            disks: self
+                .disks
+                .iter()
+                .filter(|policy| policy.lifetime == Lifetime::Persistent)
+                .cloned()
+                .collect(),
+            protection: self
+                .protection
+                .clone()
+                .filter(|protection| protection.lifetime == Lifetime::Persistent),
             weighs_pods: false,
         }
     }

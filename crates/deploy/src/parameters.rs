@@ -88,7 +88,9 @@ impl Parameters {
                 database.as_ref().filter(|_| !unserved.is_empty())
             }
         };
-        let opened = database.map(|database| database.open(notes).map(|directory| (database, directory))).transpose()?;
+        let opened = database
+            .map(|database| database.open(notes).map(|directory| (database, directory)))
+            .transpose()?;
         for disk in unserved {
             let mut disk_notes = Notes::default();
             let outcome = match &opened {
@@ -193,7 +195,12 @@ impl Database {
         entries.sort_by_key(|entry| Reverse(entry.rank));
         for entry in entries {
             let (drive, mut entry_notes) = (format!("{} {}", entry.model, entry.firmware), Notes::default());
-            match rules_by_name(&Candidate::Listed(Box::new(entry), self.policy.clone()), true, wish, &mut entry_notes) {
+            match rules_by_name(
+                &Candidate::Listed(Box::new(entry), self.policy.clone()),
+                true,
+                wish,
+                &mut entry_notes,
+            ) {
                 Ok(rules) => {
                     notes.add_about(&drive, entry_notes);
                     chosen.extend(rules);

@@ -115,7 +115,9 @@ fn check_drop_ins(lifetime: Lifetime, machine: &Machine) -> Result<()> {
         refuse!("{} {whose}; change it where it is managed, or remove it", theirs.path.display());
     }
     let lasting = machine.path(UNIT_FOLDERS[0]);
-    if lifetime == Lifetime::ThisBoot && machine.drop_ins.iter().any(|drop_in| drop_in.path.starts_with(&lasting)) {
+    if lifetime == Lifetime::ThisBoot
+        && machine.drop_ins.iter().any(|drop_in| drop_in.path.starts_with(&lasting))
+    {
         refuse!(
             "an earlier protect was persisted, and would override this one; add --persist, or run `isobench restore` first"
         );

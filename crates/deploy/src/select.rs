@@ -172,7 +172,9 @@ fn fitting_candidate(candidates: &[Candidate], destination: Destination<'_>, roo
     if let Some(testbed) = destination.testbed(drives.first()) {
         let is_testable =
             |measured_on| IntendedUse::Test(measured_on, testbed).safety_report().objections.is_empty();
-        let best = left.iter().max_by_key(|(_, measured_on)| (is_testable(measured_on), fits(measured_on, false), fits(measured_on, true)));
+        let best = left.iter().max_by_key(|(_, measured_on)| {
+            (is_testable(measured_on), fits(measured_on, false), fits(measured_on, true))
+        });
         return Ok(best.map_or(0, |(index, _)| *index));
     }
     for by_firmware in [false, true] {

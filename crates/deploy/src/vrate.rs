@@ -42,7 +42,8 @@ pub(crate) fn bring_within(
 /// Runs `work` where its IO is not the root cgroup's, and leaves the cgroups as they were.
 fn in_a_cgroup(journal: &Journal, machine: &Machine, work: impl FnOnce() -> Result<()>) -> Result<()> {
     let root = machine.cgroup("");
-    let lists = |file, word: &str| root.get(file).map(|text| text.split_whitespace().any(|listed| listed == word));
+    let lists =
+        |file, word: &str| root.get(file).map(|text| text.split_whitespace().any(|listed| listed == word));
     let prepared = || {
         if !lists("cgroup.subtree_control", "io")? {
             journal.record(Owner::Run, &[Change::Controller { name: "io".to_owned() }])?;

@@ -104,7 +104,8 @@ impl Survey {
     pub fn btrfs_data_profiles(&self) -> Vec<String> {
         let all = pseudo_file::entries(&self.path("/sys/fs/btrfs"));
         let folder = all.iter().find(|filesystem| filesystem.join("devices").join(&self.stack.top).exists());
-        let listed = folder.map(|folder| pseudo_file::entries(&folder.join("allocation/data"))).unwrap_or_default();
+        let listed =
+            folder.map(|folder| pseudo_file::entries(&folder.join("allocation/data"))).unwrap_or_default();
         listed.iter().filter(|path| path.is_dir()).map(|path| pseudo_file::name_of(path)).collect()
     }
 

@@ -33,7 +33,9 @@ pub fn compare(args: &CompareArgs, format: Format) -> Result<()> {
             }
             Opened::Micro(result) => micros.push(*result),
             Opened::Jobs(stored) => sides.push(side_from_jobs(&stored)?),
-            Opened::Imported(imported) => sides.push((run_from_imported(&imported, path)?, Overlay::default())),
+            Opened::Imported(imported) => {
+                sides.push((run_from_imported(&imported, path)?, Overlay::default()))
+            }
         }
         ensure!(
             [sides.len(), comparisons.len(), micros.len()].contains(&(index + 1)),
@@ -97,8 +99,9 @@ fn conclude(
 }
 
 fn run_from_imported(imported: &Imported, path: &Path) -> Result<Run> {
-    let set =
-        imported.set_for(None, Path::new("/")).with_context(|| format!("cannot compare {}", path.display()))?;
+    let set = imported
+        .set_for(None, Path::new("/"))
+        .with_context(|| format!("cannot compare {}", path.display()))?;
     let (name, params) = solution_in(set, None)?;
     let caveat = imported.form.disclaimer();
     let doubt = match set.unscaled() {

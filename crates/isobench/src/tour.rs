@@ -50,16 +50,18 @@ pub fn tour(chapter: Option<&str>, request: &Measuring, format: Format) -> Resul
             tour_calibration::survey(&mut Session::new(rig, &mut progress, approved.options.clone()))?;
         Ok(isobench_tour::run(rig, calibration, &book, label(&approved.options.origin), &mut chapter_index)?)
     })?;
-    let (lead, next) =
-        match (book.chapters.get(chapter_index).filter(|_| chapter_index + 1 < book.chapters.len()), &request.machine.lab) {
-            (Some(chapter), Some(_)) => {
-                ("To go on from here", NextCommand::new(format!("tour --lab {}", chapter.name)))
-            }
-            (Some(chapter), None) => {
-                ("To go on from here", NextCommand::new(format!("tour {}", chapter.name)).as_root())
-            }
-            (None, _) => ("To protect a service of your own, read the guide", NextCommand::new("doc guide")),
-        };
+    let (lead, next) = match (
+        book.chapters.get(chapter_index).filter(|_| chapter_index + 1 < book.chapters.len()),
+        &request.machine.lab,
+    ) {
+        (Some(chapter), Some(_)) => {
+            ("To go on from here", NextCommand::new(format!("tour --lab {}", chapter.name)))
+        }
+        (Some(chapter), None) => {
+            ("To go on from here", NextCommand::new(format!("tour {}", chapter.name)).as_root())
+        }
+        (None, _) => ("To protect a service of your own, read the guide", NextCommand::new("doc guide")),
+    };
     output::print(&format!("{lead}:\n  {}", next.for_terminal()))
 }
 

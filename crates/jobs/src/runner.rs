@@ -36,7 +36,8 @@ pub fn run(plan: &Plan, jobs: Jobs<'_>, session: &mut Session, solve: Solve) -> 
     }
     session.recorder.expect_later(Seconds(0.0));
     let Runner { mut jobs, mut indices, .. } = runner;
-    if let Some(Verify::Named { index, .. } | Verify::Recommended { index: Some(index) }) = plan.verification {
+    if let Some(Verify::Named { index, .. } | Verify::Recommended { index: Some(index) }) = plan.verification
+    {
         indices.push(index);
     }
     match (&plan.verification, indices.last()) {

@@ -66,7 +66,8 @@ pub fn check_replaceable(path: &Path, new: &[Job], force: bool) -> Result<()> {
         None => "exists and is not an earlier merge".to_owned(),
         Some(old) => {
             let is_kept = |earlier: &&Verification| verifications(new).any(|kept| kept.is_copy_of(earlier));
-            let Some(lost) = verifications(&old).filter(|each| !is_kept(each)).min_by_key(|each| each.passed())
+            let Some(lost) =
+                verifications(&old).filter(|each| !is_kept(each)).min_by_key(|each| each.passed())
             else {
                 return Ok(());
             };

@@ -48,8 +48,9 @@ impl RunLog {
 /// The machine's host name, whole and short, and its disks' serial numbers.
 fn names_of_machine() -> Vec<String> {
     let host = pseudo_file::read("/proc/sys/kernel/hostname").unwrap_or_default();
-    let serial_numbers =
-        |disk: Disk| [pseudo_file::read(disk.device_file("serial")).ok(), disk.identity.map(|identity| identity.value)];
+    let serial_numbers = |disk: Disk| {
+        [pseudo_file::read(disk.device_file("serial")).ok(), disk.identity.map(|identity| identity.value)]
+    };
     let short = host.split('.').next().unwrap_or_default().to_owned();
     [host, short]
         .into_iter()

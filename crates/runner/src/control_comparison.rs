@@ -101,7 +101,8 @@ fn resumed(path: &Path, fresh: &ControlComparison) -> Result<ControlComparison> 
 
 fn measure(comparison: &mut ControlComparison, path: &Path, request: &Measuring) -> Result<()> {
     store::check_writable(path)?;
-    let (time, own_pair) = (control_comparison::time_left(comparison), comparison.options.pair.own().cloned());
+    let (time, own_pair) =
+        (control_comparison::time_left(comparison), comparison.options.pair.own().cloned());
     let account = own_pair.as_ref().map(shell::account_of).transpose()?;
     account
         .iter()
@@ -120,8 +121,10 @@ fn measure(comparison: &mut ControlComparison, path: &Path, request: &Measuring)
         &Forecast { features, time, generating: time, wbps },
     )?;
     let logs = own_pair.as_ref().map(|_| Logs::beside(path)).transpose()?;
-    let shell =
-        logs.as_ref().zip(own_pair.as_ref().zip(account)).map(|(logs, (own_pair, account))| logs.shell(own_pair, account));
+    let shell = logs
+        .as_ref()
+        .zip(own_pair.as_ref().zip(account))
+        .map(|(logs, (own_pair, account))| logs.shell(own_pair, account));
     let logs_note = logs
         .as_ref()
         .map(|logs| format!(" The commands' output is in {}.", logs.path.display()))

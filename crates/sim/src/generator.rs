@@ -18,7 +18,8 @@ fn iops(model: &Model, job: &IoJob) -> f64 {
         (Direction::Write, Pattern::Sequential) => (model.wbps, model.wseqiops),
         (Direction::Write, Pattern::Random) => (model.wbps, model.wrandiops),
     };
-    (((iops as f64).recip() - Model::PAGE.as_f64() / bps as f64).max(0.0) + job.block.as_f64() / bps as f64).recip()
+    (((iops as f64).recip() - Model::PAGE.as_f64() / bps as f64).max(0.0) + job.block.as_f64() / bps as f64)
+        .recip()
 }
 
 /// The IOPS of a job that has the disk to itself, and whether iocost is what limits them.

@@ -141,7 +141,8 @@ impl SimulatedRig {
         let wbps = Bytes(self.drive.model.wbps);
         let (cache, written) =
             (wbps.scaled(self.warm_start.cache.0), Bytes::from_f64(self.service.mood.like.hog_writes));
-        let service_writes = self.running.map_or(Bytes(0), |_| Bytes::from_f64(self.service.mood.like.writes));
+        let service_writes =
+            self.running.map_or(Bytes(0), |_| Bytes::from_f64(self.service.mood.like.writes));
         self.cached = match self.hog {
             Some(_) => (self.cached + written).min(cache),
             None => (self.cached + service_writes - wbps.scaled(CACHE_RECOVERY)).min(cache),

@@ -25,8 +25,9 @@ pub(crate) fn find(machine: &Snapshot, known: &[Mistake]) -> Vec<Mistake> {
         if matches!(reading, Some(None)) {
             continue;
         }
-        let has_bfq_mistake =
-            reading.flatten().is_some_and(|reading| reading.is_on() && reading.scheduler.as_deref() == Some("bfq"));
+        let has_bfq_mistake = reading
+            .flatten()
+            .is_some_and(|reading| reading.is_on() && reading.scheduler.as_deref() == Some("bfq"));
         let drifted = |subject: &str, name: &str, found: &dyn ToString, wanted: &dyn ToString| {
             let [found, wanted] = [found.to_string(), wanted.to_string()];
             let text = format!("{subject} has {found} in {name}, and `isobench protect` gave it {wanted}");

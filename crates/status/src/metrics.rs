@@ -130,8 +130,18 @@ impl Metrics {
             &device,
             iocost.vrate.map(|vrate| vrate / 100.0),
         );
-        self.add("iocost_vrate_min_ratio", "The lower bound of vrate.", &device, Some(params.qos.min / 100.0));
-        self.add("iocost_vrate_max_ratio", "The upper bound of vrate.", &device, Some(params.qos.max / 100.0));
+        self.add(
+            "iocost_vrate_min_ratio",
+            "The lower bound of vrate.",
+            &device,
+            Some(params.qos.min / 100.0),
+        );
+        self.add(
+            "iocost_vrate_max_ratio",
+            "The upper bound of vrate.",
+            &device,
+            Some(params.qos.max / 100.0),
+        );
         for (name, value) in Model::NAMES.into_iter().zip(params.model.values()) {
             self.add(
                 "iocost_model",

@@ -49,8 +49,10 @@ impl Snapshot {
                 vrate: IoCounters::on(disk.number, &stat).vrate,
                 ..iocost::parse(&model, &qos, disk.number)
             };
-            let source =
-                deployed.as_ref().ok().and_then(|(machine, wanted)| machine.source_of(&disk, &iocost, wanted));
+            let source = deployed
+                .as_ref()
+                .ok()
+                .and_then(|(machine, wanted)| machine.source_of(&disk, &iocost, wanted));
             DiskReading {
                 drive: disk.drive(root),
                 scheduler: pseudo_file::current(disk.queue_file("scheduler")).ok(),

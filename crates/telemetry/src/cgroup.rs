@@ -59,7 +59,10 @@ pub(crate) fn size(text: &str) -> Option<Bytes> {
 impl CgroupCounters {
     /// A disk that `io.stat` leaves out has had no IO.
     pub fn io_on(&self, disk: DeviceNumber) -> Option<IoCounters> {
-        self.disks.iter().find(|(number, _)| *number == disk).map_or(Some(IoCounters::default()), |(_, io)| *io)
+        self.disks
+            .iter()
+            .find(|(number, _)| *number == disk)
+            .map_or(Some(IoCounters::default()), |(_, io)| *io)
     }
 
     pub fn since(&self, earlier: &Self) -> Self {

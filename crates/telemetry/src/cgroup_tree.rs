@@ -46,7 +46,11 @@ pub struct Node {
 
 impl Node {
     pub fn weight_on(&self, disk: DeviceNumber) -> Option<u32> {
-        self.disk_weights.iter().find(|(number, _)| *number == disk).map(|(_, weight)| *weight).or(self.weight)
+        self.disk_weights
+            .iter()
+            .find(|(number, _)| *number == disk)
+            .map(|(_, weight)| *weight)
+            .or(self.weight)
     }
 }
 
@@ -148,7 +152,8 @@ fn children(folder: BorrowedFd<'_>) -> Vec<CString> {
 fn weights(text: &str) -> (Option<u32>, Vec<(DeviceNumber, u32)>) {
     let lines =
         || counters::keyed_lines(text).filter_map(|(key, weight)| Some((key, u32::try_from(weight).ok()?)));
-    let disk_weights = lines().filter_map(|(key, weight)| Some((DeviceNumber::parse(key)?, weight))).collect();
+    let disk_weights =
+        lines().filter_map(|(key, weight)| Some((DeviceNumber::parse(key)?, weight))).collect();
     (lines().find(|(key, _)| *key == "default").map(|(_, weight)| weight), disk_weights)
 }
 

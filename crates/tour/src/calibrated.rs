@@ -88,7 +88,8 @@ impl Calibrated {
             Favoured::Neighbours => (low, high),
         };
         let (high, low) = (Weights::PROTECTED, Weights::NEIGHBOUR);
-        let (io, cpu) = (weights(knobs.io_weights, high.io, low.io), weights(knobs.cpu_weights, high.cpu, low.cpu));
+        let (io, cpu) =
+            (weights(knobs.io_weights, high.io, low.io), weights(knobs.cpu_weights, high.cpu, low.cpu));
         Shares { protected: Weights { io: io.0, cpu: cpu.0 }, neighbours: Weights { io: io.1, cpu: cpu.1 } }
     }
 

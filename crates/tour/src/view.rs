@@ -115,12 +115,25 @@ fn figures(state: &TourState) -> Paragraph<'static> {
         let share = |time: Micros, cpus: u32| {
             format!("{:.0}%", (100.0 * sample.per_second(time.seconds().0) / f64::from(cpus)).min(100.0))
         };
-        let disk = Unit::BytesPerSecond.show(sample.per_second((cgroup.io("rbytes") + cgroup.io("wbytes")) as f64));
-        let [cpu_pressure, memory_pressure, io_pressure] =
-            [cgroup.cpu_pressure, cgroup.memory_pressure.map(|both| both.0), cgroup.io_pressure.map(|both| both.0)]
-                .map(|time| time.map_or("-".to_owned(), |time| share(time, 1)));
+        let disk =
+            Unit::BytesPerSecond.show(sample.per_second((cgroup.io("rbytes") + cgroup.io("wbytes")) as f64));
+        let [cpu_pressure, memory_pressure, io_pressure] = [
+            cgroup.cpu_pressure,
+            cgroup.memory_pressure.map(|both| both.0),
+            cgroup.io_pressure.map(|both| both.0),
+        ]
+        .map(|time| time.map_or("-".to_owned(), |time| share(time, 1)));
         let cpu = share(cgroup.cpu, state.calibrated.0.cpus);
-        Line::from(row([name, &size(cgroup.memory), &size(cgroup.swap), &cpu, &disk, &cpu_pressure, &memory_pressure, &io_pressure]))
+        Line::from(row([
+            name,
+            &size(cgroup.memory),
+            &size(cgroup.swap),
+            &cpu,
+            &disk,
+            &cpu_pressure,
+            &memory_pressure,
+            &io_pressure,
+        ]))
     };
     let head = row(["", "memory", "swap", "CPU", "disk", "pressure: CPU", "memory", "IO"]).bold();
     let rows = (state.latest.iter()).flat_map(|sample| {

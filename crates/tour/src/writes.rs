@@ -17,7 +17,9 @@ pub fn between(old: &Scenario, new: &Scenario, (major, minor): (u32, u32)) -> Ve
     };
     let leak_of = |scenario: &Scenario| {
         let mut workloads = scenario.workloads.iter();
-        workloads.find(|(_, workload)| matches!(workload.program, Program::MemoryHog(_))).map(|(name, _)| name.clone())
+        workloads
+            .find(|(_, workload)| matches!(workload.program, Program::MemoryHog(_)))
+            .map(|(name, _)| name.clone())
     };
     let leak = match (leak_of(old), leak_of(new)) {
         (None, Some(name)) => Some(format!("echo PID > system/{name}/cgroup.procs")),

@@ -118,8 +118,9 @@ impl Sheet {
         });
         let mut widths = widest(&display_width);
         while widths.iter().sum::<usize>() + GAP.len() * (widths.len() - 1) > self.width {
-            let column =
-                (0..widths.len()).filter(|column| widths[*column] > least[*column]).max_by_key(|column| widths[*column])?;
+            let column = (0..widths.len())
+                .filter(|column| widths[*column] > least[*column])
+                .max_by_key(|column| widths[*column])?;
             widths[column] -= 1;
         }
         Some(widths)

@@ -161,8 +161,9 @@ impl Subject {
 
     fn other_host(&self, baseline: &Self) -> Option<String> {
         let differs = |name: &str| {
-            let class =
-                |subject: &Self| Some(subject.conditions.iter().find(|each| each.name == name)?.class.clone());
+            let class = |subject: &Self| {
+                Some(subject.conditions.iter().find(|each| each.name == name)?.class.clone())
+            };
             Some(class(self)? != class(baseline)?)
         };
         let host_differences: Vec<&str> =
@@ -229,7 +230,8 @@ fn noise(candidate: Estimate, baseline: Estimate, better: Better) -> f64 {
 fn judge(candidate: Estimate, baseline: Estimate, better: Better, tolerance: Option<f64>) -> Difference {
     let (candidate, baseline) = (candidate.turned(better), baseline.turned(better));
     let (is_above, is_below) = (candidate.low > baseline.high, candidate.high < baseline.low);
-    let allowed = tolerance.map_or_else(|| allowance(candidate, baseline), |share| share * baseline.value.abs());
+    let allowed =
+        tolerance.map_or_else(|| allowance(candidate, baseline), |share| share * baseline.value.abs());
     match better {
         Better::Neither if is_above || is_below => Difference::Different,
         Better::Neither => Difference::WithinNoise,

@@ -150,7 +150,8 @@ impl Table {
                     p99: Tally::of(&[window]).latency(99.0),
                 }),
                 waits_more_for_cpu: all.service(|usage| {
-                    usage.cpu_pressure
+                    usage
+                        .cpu_pressure
                         .zip(usage.io_pressure)
                         .map_or(0.0, |(cpu, io)| cpu.seconds().0 - io.seconds().0)
                 }) > 0.0,

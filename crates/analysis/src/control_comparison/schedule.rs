@@ -5,7 +5,8 @@ use isobench_model::control_comparison::{Configuration, ControlComparison, Stage
 
 use super::ladder::{Baselines, Tuning};
 
-const BASELINES: [Configuration; 3] = [Configuration::Alone, Configuration::NeighbourAlone, Configuration::None];
+const BASELINES: [Configuration; 3] =
+    [Configuration::Alone, Configuration::NeighbourAlone, Configuration::None];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Next {

@@ -54,12 +54,10 @@ pub fn subject(
             options.p99.map_or("the default".to_owned(), |given| format!("{} ms", 1e3 * given.0)),
         ),
     ]);
-    conditions.extend(
-        options
-            .pair
-            .own()
-            .map(|commands| Condition { class: text(commands), ..Condition::new("pair of commands", Caveat, "own") }),
-    );
+    conditions.extend(options.pair.own().map(|commands| Condition {
+        class: text(commands),
+        ..Condition::new("pair of commands", Caveat, "own")
+    }));
     conditions.extend(comparison.rate.map(|rate| Condition::new("request rate", Decisive, rate)));
     conditions.extend(origin.host.as_ref().map(|host| Condition::new("filesystem", Caveat, host)));
     conditions.extend(origin.lab_disk.map(|disk| Condition::new("lab disk", Bearing::Subject, disk)));

@@ -38,7 +38,8 @@ impl Conclusion {
                 .map(|(name, _)| *name)
         };
         let lowest = helpers.iter().map(|(_, figures)| figures.p99.value).fold(f64::INFINITY, f64::min);
-        let may_help = |figures: &Figures| figures.is_within(target) || TOLERANCE * figures.p99.value < none.p99.value;
+        let may_help =
+            |figures: &Figures| figures.is_within(target) || TOLERANCE * figures.p99.value < none.p99.value;
         if as_is.standing == Standing::Met || (none.standing == Standing::Met && as_is.is_within(target)) {
             Self::NothingNeeded
         } else if none.standing == Standing::Met {

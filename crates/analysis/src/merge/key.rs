@@ -102,7 +102,9 @@ impl Key {
         };
         let differences: Vec<String> = (fields(self).into_iter().zip(fields(other)))
             .filter(|(ours, theirs)| ours != theirs)
-            .map(|((name, ours, advice), (_, theirs, _))| format!("{name} ({ours:?}, not {theirs:?}{advice})"))
+            .map(|((name, ours, advice), (_, theirs, _))| {
+                format!("{name} ({ours:?}, not {theirs:?}{advice})")
+            })
             .collect();
         if differences.is_empty() { "profile values".to_owned() } else { differences.join(", ") }
     }

@@ -109,7 +109,8 @@ impl Merger {
                 let is_as_fast = |run: &TunedRun| models::gap(*model, run.model(), run.provenance).is_none();
                 key.shares_verifications_with(&winner.key) && winner.runs.iter().all(is_as_fast)
             };
-            let verifications = tested.iter().filter(is_its_drive).flat_map(|(_, _, verifications)| verifications);
+            let verifications =
+                tested.iter().filter(is_its_drive).flat_map(|(_, _, verifications)| verifications);
             let Some((job, kept)) = combine::combine(winner, verifications, solve)? else { continue };
             verdicts.extend(kept.into_iter().map(|kept| SourceFate { group: Some(jobs.len()), ..kept }));
             verdicts.extend(losers.iter().flat_map(|loser| loser.lost_to(winner)));

@@ -118,7 +118,8 @@ impl Choice {
         let is_clamped = is_at(limits.low, wider.low) || is_at(limits.high, wider.high);
         let uncertainty = free.and_then(|free| free.uncertainty).or(self.uncertainty);
         Self {
-            uncertainty: uncertainty.map(|uncertainty| Uncertainty { is_clamped, ..uncertainty.including(vrate) }),
+            uncertainty: uncertainty
+                .map(|uncertainty| Uncertainty { is_clamped, ..uncertainty.including(vrate) }),
             ..self
         }
     }

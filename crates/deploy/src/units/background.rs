@@ -75,7 +75,8 @@ impl Arrangement<'_> {
             // systemd writes a whole line of io.max for each path, so one under a second name would wipe the other.
             let their_device = theirs.iter().map(|limit| &limit.device).rfind(|path| is_plain(path));
             for limit in &limits {
-                if !theirs.iter().any(|existing| existing.kind == limit.kind && existing.value <= limit.value) {
+                if !theirs.iter().any(|existing| existing.kind == limit.kind && existing.value <= limit.value)
+                {
                     unit.limits.push(DiskLimit {
                         device: their_device.unwrap_or(&limit.device).clone(),
                         ..limit.clone()

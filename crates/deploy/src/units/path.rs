@@ -106,7 +106,9 @@ impl UnitPath {
             }
             ("loaded", ..) => {}
             ("not-found", ..) => refuse!("there is no unit {name}; `systemctl list-units --all` lists them"),
-            (state, ..) => refuse!("systemd cannot load {name}: it is {state}; see `systemctl status {name}`"),
+            (state, ..) => {
+                refuse!("systemd cannot load {name}: it is {state}; see `systemctl status {name}`")
+            }
         }
         if name.ends_with(".slice") && get("SubState") == "dead" && get("FragmentPath").is_empty() {
             notes.warn(format!("nothing runs in {name}, and it has no unit file; check its name"));

@@ -74,9 +74,12 @@ impl PairWorkloads {
             let command = Command { shell: shell_of(&name), script: script.clone(), lifetime, lines };
             (name, Workload::new(role, Program::Command(command)))
         };
-        let setups = [("service-setup", &commands.service.setup), ("neighbour-setup", &commands.neighbour.setup)];
-        let (_, server) = command(Name::SERVICE, Role::Protected, &commands.service.command, Lifetime::Forever);
-        let (_, neighbour) = command(NEIGHBOUR, Role::Neighbour, &commands.neighbour.command, Lifetime::Repeated);
+        let setups =
+            [("service-setup", &commands.service.setup), ("neighbour-setup", &commands.neighbour.setup)];
+        let (_, server) =
+            command(Name::SERVICE, Role::Protected, &commands.service.command, Lifetime::Forever);
+        let (_, neighbour) =
+            command(NEIGHBOUR, Role::Neighbour, &commands.neighbour.command, Lifetime::Repeated);
         let request = match &commands.gauge {
             Gauge::Probe(script) => Some(Request::Probe { shell: shell_of(&PROBE), script: script.clone() }),
             Gauge::Http { address, body } => Some(Request::Http {
@@ -89,13 +92,17 @@ impl PairWorkloads {
         Self {
             pair: Pair::Own(Box::new(commands.clone())),
             setups: setups.map(|(name, script)| {
-                Some(command(Name::new(name), Role::Protected, script.as_ref()?, Lifetime::Once(commands.timeout)))
+                Some(command(
+                    Name::new(name),
+                    Role::Protected,
+                    script.as_ref()?,
+                    Lifetime::Once(commands.timeout),
+                ))
             }),
             server: Some(Workload { memory: commands.service.memory, ..server }),
-            ready: commands
-                .ready
-                .as_ref()
-                .map(|script| command(READY, Role::Protected, script, Lifetime::UntilSuccess(commands.timeout))),
+            ready: commands.ready.as_ref().map(|script| {
+                command(READY, Role::Protected, script, Lifetime::UntilSuccess(commands.timeout))
+            }),
             load: commands
                 .load
                 .as_ref()

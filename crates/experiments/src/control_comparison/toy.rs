@@ -67,10 +67,14 @@ impl Toy {
 
     fn sample(&mut self) -> Sample {
         let running = || self.present.workloads.values().filter(|workload| !workload.is_paused);
-        let rate = running()
-            .find_map(|workload| if let Program::Paced { rate, .. } = workload.program { Some(rate) } else { None });
-        let share =
-            if running().any(|workload| workload.role == Role::Neighbour) { self.share(rate.is_some()) } else { 0.0 };
+        let rate = running().find_map(|workload| {
+            if let Program::Paced { rate, .. } = workload.program { Some(rate) } else { None }
+        });
+        let share = if running().any(|workload| workload.role == Role::Neighbour) {
+            self.share(rate.is_some())
+        } else {
+            0.0
+        };
         let reading = |bytes: f64| IO_STAT.map(|key| (key == "rbytes").then_some(bytes as u64)).to_vec();
         let mut sample = Sample { at: UnixTime(self.time), elapsed: Seconds(1.0), ..Sample::default() };
         (sample.groups[Group::SYSTEM].io_stat, sample.groups[Group::SYSTEM].cpu) =

@@ -21,7 +21,8 @@ impl AvailableMemory {
 pub(super) fn held_while_swapping<'a>(samples: impl Iterator<Item = &'a Sample>) -> Option<Bytes> {
     let if_hog_runs = |sample: &Sample, amount: Bytes| if sample.hog.is_some() { amount } else { Bytes(0) };
     let swapping = samples.filter(|sample| {
-        sample.groups[Group::WORKLOAD].swap + if_hog_runs(sample, sample.groups[Group::SYSTEM].swap) > Bytes(0)
+        sample.groups[Group::WORKLOAD].swap + if_hog_runs(sample, sample.groups[Group::SYSTEM].swap)
+            > Bytes(0)
     });
     swapping
         .map(|sample| {

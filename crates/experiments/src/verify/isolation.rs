@@ -29,7 +29,8 @@ pub(super) fn check(
     let criterion = result.measured.criterion;
     // Parameters from elsewhere claim no footprint, and are tried where a search would try them.
     let is_imported = result.measured.search.is_none() && result.measured.samples.is_empty();
-    let largest = (is_imported || result.measured.search.is_some()).then(|| search::first_footprint(&profile));
+    let largest =
+        (is_imported || result.measured.search.is_some()).then(|| search::first_footprint(&profile));
     let trials = Trials::new(session, &result.measured.base.model, criterion, largest);
     let claimed = match &result.measured.search {
         Some(search) => search.footprint().unwrap_or_default(),

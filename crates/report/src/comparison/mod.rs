@@ -150,7 +150,10 @@ impl Compared<'_> {
         for name in sides.iter().flat_map(|side| &side.conditions).map(|condition| condition.name) {
             if rows.iter().all(|(known, _)| *known != name) {
                 let values = sides.iter().map(|side| {
-                    side.conditions.iter().find(|condition| condition.name == name).map_or("-", |condition| &condition.value)
+                    side.conditions
+                        .iter()
+                        .find(|condition| condition.name == name)
+                        .map_or("-", |condition| &condition.value)
                 });
                 rows.push((name, values.collect()));
             }

@@ -58,7 +58,12 @@ struct Four<T> {
 }
 
 fn four<T>(figures: &Figures, take: fn(Estimate) -> T) -> Four<T> {
-    Four { p50: take(figures.p50), p99: take(figures.p99), rate: take(figures.rate), neighbour_kept: take(figures.kept) }
+    Four {
+        p50: take(figures.p50),
+        p99: take(figures.p99),
+        rate: take(figures.rate),
+        neighbour_kept: take(figures.kept),
+    }
 }
 
 impl ControlComparisonView<'_> {

@@ -145,8 +145,10 @@ impl ControlComparisonView<'_> {
             let is_tuning = |window: &&Window| {
                 window.spec.configuration == configuration && matches!(window.spec.stage, Stage::Tuning(_))
             };
-            let chosen =
-                self.table.get(configuration).map(|figures| (figures.control, (figures.kept.value, figures.p99.value)));
+            let chosen = self
+                .table
+                .get(configuration)
+                .map(|figures| (figures.control, (figures.kept.value, figures.p99.value)));
             let others = self
                 .comparison
                 .windows

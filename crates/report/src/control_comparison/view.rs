@@ -63,7 +63,13 @@ impl<'a> ControlComparisonView<'a> {
                     None => format!("over {watched} s"),
                 });
             let waste = figures.idle_waste.map_or("-".to_owned(), |waste| format!("{:.0}%", 100.0 * waste));
-            [configuration.to_string(), figures.standing.to_string(), waste, yielding, self.setting(figures.control)]
+            [
+                configuration.to_string(),
+                figures.standing.to_string(),
+                waste,
+                yielding,
+                self.setting(figures.control),
+            ]
         };
         self.table
             .get(Configuration::None)

@@ -165,8 +165,8 @@ impl ControlComparisonView<'_> {
             .map(|(name, _)| name.to_string())
             .collect();
         let helpers = self.table.controls().filter(|(_, figures)| self.table.is_better_than_none(figures));
-        let cheaper =
-            helpers.filter(|(_, figures)| figures.kept.value > TOLERANCE * chosen.kept.value && !is_rival(figures));
+        let cheaper = helpers
+            .filter(|(_, figures)| figures.kept.value > TOLERANCE * chosen.kept.value && !is_rival(figures));
         let cheaper = cheaper.min_by(|(_, one), (_, other)| one.p99.value.total_cmp(&other.p99.value));
         let is_doubtful = matches!(self.verdict, Conclusion::Winner(_)) && chosen.standing == Standing::Near;
         let remarks = [

@@ -22,8 +22,9 @@ impl<'a> JobView<'a> {
         let mut warnings = job.extension().map(|extension| extension.warnings.clone()).unwrap_or_default();
         let pool_warnings =
             job.tuned().into_iter().flat_map(|result| &result.measured.pool).flat_map(|pool| &pool.warnings);
-        warnings
-            .extend(pool_warnings.map(|text| Warning { kind: WarningKind::ModelsDisagree, text: text.clone() }));
+        warnings.extend(
+            pool_warnings.map(|text| Warning { kind: WarningKind::ModelsDisagree, text: text.clone() }),
+        );
         if let Some(record) = job.sweep_record() {
             let extensions = record
                 .runs

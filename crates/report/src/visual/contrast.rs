@@ -16,10 +16,17 @@ use super::params::size;
 pub(super) fn chart(job: &Job, result: &TuneResult) -> Option<Block> {
     let latest = result.recommended().and_then(|solution| result.verification_of(solution));
     let scored = || result.own_verifications().rfind(|each| !each.isolation.seconds.on.is_empty());
-    let verified = latest.or_else(|| scored().filter(|_| result.recommended().is_none())).map(|verification| {
-        let check = &verification.isolation;
-        by_second(result, check.footprint, verification.scale_factor, &check.seconds.off, &check.seconds.on)
-    });
+    let verified =
+        latest.or_else(|| scored().filter(|_| result.recommended().is_none())).map(|verification| {
+            let check = &verification.isolation;
+            by_second(
+                result,
+                check.footprint,
+                verification.scale_factor,
+                &check.seconds.off,
+                &check.seconds.on,
+            )
+        });
     verified
         .or_else(|| trials_chart(result))
         .or_else(|| by_footprint(job, result))

@@ -18,7 +18,12 @@ pub(super) fn tone(verification: &Verification) -> Tone {
 
 /// The latest verification comes first.
 pub(super) fn blocks(result: &TuneResult) -> Vec<Block> {
-    result.verifications.iter().rev().flat_map(|verification| verdict_and_table(result, verification)).collect()
+    result
+        .verifications
+        .iter()
+        .rev()
+        .flat_map(|verification| verdict_and_table(result, verification))
+        .collect()
 }
 
 fn verdict_and_table(result: &TuneResult, verification: &Verification) -> Vec<Block> {

@@ -119,8 +119,8 @@ impl View {
     }
 
     fn head(&self, disk: &DiskActivity) -> Vec<Line<'static>> {
-        let numbering =
-            (self.disks.len() > 1).then(|| format!(", disk {} of {}", self.disk_index() + 1, self.disks.len()));
+        let numbering = (self.disks.len() > 1)
+            .then(|| format!(", disk {} of {}", self.disk_index() + 1, self.disks.len()));
         let latency = match &self.latency {
             Latency::Absent(reason) => printable(reason),
             Latency::Measured(ReadWrite(reads, writes)) => {

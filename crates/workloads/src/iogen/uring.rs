@@ -29,14 +29,12 @@ pub fn run(data: &DataFile, plan: &FittedJob) -> Result<IoOutcome, IogenError> {
         .collect::<Result<Vec<_>, _>>()?;
 
     let shared = &SharedRun::start(plan);
-    shared.run_workers(buffers.into_iter().zip(&mut meters).enumerate().map(
-        |(job, (buffers, meter))| {
-            move || {
-                let mut queue = Queue::new(data, plan, buffers)?;
-                queue.keep_busy(plan.offsets(job), Pacer::new(plan, job), meter, shared)
-            }
-        },
-    ))?;
+    shared.run_workers(buffers.into_iter().zip(&mut meters).enumerate().map(|(job, (buffers, meter))| {
+        move || {
+            let mut queue = Queue::new(data, plan, buffers)?;
+            queue.keep_busy(plan.offsets(job), Pacer::new(plan, job), meter, shared)
+        }
+    }))?;
     shared.outcome("io_uring", plan, meters)
 }
 

@@ -91,8 +91,7 @@ impl<'a> Graph<'a> {
     fn draw(&self, across: &Axis, up: &Axis) -> Vec<[char; COLUMNS]> {
         let mut grid = vec![[' '; COLUMNS]; ROWS + 1];
         grid[0].fill('-');
-        let mut mark =
-            |point: Point, mark| grid[up.cell(point.y * self.scale)][across.cell(point.x)] = mark;
+        let mut mark = |point: Point, mark| grid[up.cell(point.y * self.scale)][across.cell(point.x)] = mark;
         let Series { data, outliers, lines, .. } = self.series;
         if let (Some(first), Some(last)) = (lines.points.first(), lines.points.last()) {
             // Several steps to a column, so that a steep slope has no gaps.
