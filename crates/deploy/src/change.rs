@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use isobench_linux::iocost::DEBUG_STATS;
-use isobench_linux::limits::QUEUE_DEPTH;
+use isobench_linux::limits::{DIRTY_SHARE, QUEUE_DEPTH, STRICT_DIRTY_SHARE};
 use isobench_linux::queue::{SCHEDULER, WBT};
 use isobench_model::iocost::{IocostParams, IocostState, Setting};
 use isobench_telemetry::block::Disk;
@@ -104,14 +104,19 @@ impl Change {
             Self::Queue { name: WBT, .. } => "turn writeback throttling off".to_owned(),
             Self::Queue { .. } => "turn BFQ's low_latency off".to_owned(),
             Self::QueueLimit { name, found, wanted, most, .. } => {
+                let shown = name.trim_start_matches("../");
                 let action = match *name {
-                    _ if most.is_none_or(|most| *wanted < most) => format!("put {name} back to {wanted}"),
+                    _ if *most != Some(*wanted) => format!("put {shown} back to {wanted}"),
+                    DIRTY_SHARE => format!(
+                        "allow {wanted}% of the machine's dirty pages, so that few writes wait in io.max"
+                    ),
+                    STRICT_DIRTY_SHARE => "hold it to that share at all times".to_owned(),
                     QUEUE_DEPTH => {
                         format!("queue at most {wanted} IOs, so that swapping cannot bury the service")
                     }
                     _ => format!("split IOs at {wanted} KiB, so that none holds the disk for long"),
                 };
-                format!("{action} ({name} is now {found})")
+                format!("{action} ({shown} is now {found})")
             }
             Self::Iocost { wanted, source, .. } => {
                 let lines = |IocostParams { model, qos }| {

@@ -55,7 +55,7 @@ pub struct Source {
     pub text: String,
     /// The caps that the parameters were worked out from.
     pub volume: Option<Volume>,
-    /// This becomes the disk's [`Recipe::write_bound`].
+    /// The disk's [`Recipe::write_bound`] follows from this.
     pub write_bound: Option<Bytes>,
 }
 

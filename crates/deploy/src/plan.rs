@@ -70,7 +70,7 @@ fn disk_changes(disk: &Disk, policy: &DiskPolicy, machine: &Machine) -> Vec<Chan
             "0",
         ));
     }
-    for (name, most) in policy.queue.iter().flat_map(limits::of_queue) {
+    for (name, most) in policy.queue.iter().flat_map(limits::queue_bounds) {
         let Some((found, wanted)) = queue_limit::values(machine, disk, name, most) else { continue };
         let after_reset = most.filter(|_| resets_queue && name == QUEUE_DEPTH);
         if let Some(wanted) = after_reset.or((wanted != found).then_some(wanted)) {
@@ -94,7 +94,7 @@ fn disk_changes(disk: &Disk, policy: &DiskPolicy, machine: &Machine) -> Vec<Chan
     // Writeback throttling is set after the parameters, since iocost may suspend it by itself.
     changes.extend(queue(WBT, current(WBT), "0"));
     if let (true, Some(identity), Some(recipe)) = (persists, &disk.identity, &policy.queue) {
-        let Persistence { path, text, .. } = Persistence::of_queue(identity, scheduler, recipe);
+        let Persistence { path, text, .. } = Persistence::queue_rule(identity, scheduler, recipe);
         changes.extend(
             file(path, text, machine).map(|file| Change::Rule(file, format!("{}'s queue", disk.name))),
         );
@@ -119,7 +119,7 @@ fn swap_changes(protection: &Protection, machine: &Machine) -> Vec<Change> {
     let Some((most, found)) = protection.swap_bios.zip(found) else { return Vec::new() };
     // The kernel takes 0 for its default.
     let wanted = if found == 0 { most } else { most.min(found) };
-    let Persistence { path, text, .. } = Persistence::of_swap_bios(wanted);
+    let Persistence { path, text, .. } = Persistence::swap_bios_rule(wanted);
     let rule = file(path, text, machine).filter(|_| protection.lifetime == Lifetime::Persistent);
     let now = (wanted != found).then_some(Change::SwapBios { found, wanted });
     now.into_iter().chain(rule.map(|file| Change::Rule(file, "swap_bios".to_owned()))).collect()

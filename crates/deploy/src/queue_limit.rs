@@ -1,6 +1,7 @@
-//! The largest IO and the depth of a disk's queue. `protect` lowers them, and never raises one above what it found.
+//! A disk's largest IO, queue depth and share of dirty pages. `protect` tightens them, and never loosens what it found.
 
 use isobench_linux::journal::Change;
+use isobench_linux::limits::stricter;
 use isobench_telemetry::block::Disk;
 use isobench_telemetry::pseudo_file::read_number;
 
@@ -20,5 +21,5 @@ pub(crate) fn values(machine: &Machine, disk: &Disk, setting: &str, most: Option
             original = found.parse().unwrap_or(original);
         }
     }
-    Some((present, most.map_or(original, |most| most.min(original))))
+    Some((present, most.map_or(original, |most| stricter(setting, most, original))))
 }

@@ -5,6 +5,7 @@ use isobench_linux::systemd::{self, UNIT_FOLDERS};
 use isobench_linux::udev;
 use isobench_linux::udev::rule::Selector;
 use isobench_telemetry::block::Disk;
+use isobench_telemetry::memory;
 
 use crate::deployment::{Control, Deployment, DiskName, DiskPolicy, Lifetime, Protection};
 use crate::error::{Result, refuse};
@@ -39,7 +40,10 @@ impl Deployment {
         let (mut arrangement, mut disks) = (Arrangement::new(request, notes)?, Vec::new());
         for (disk, choice) in &selection.chosen {
             check_disk(disk, choice.control, lifetime, machine)?;
-            let policy = policy(DiskName::Here(DiskRef::of(disk)), choice, Some(request), lifetime);
+            let mut policy = policy(DiskName::Here(DiskRef::of(disk)), choice, Some(request), lifetime);
+            if let Some(limit) = memory::dirty_limit(&machine.root).filter(|_| request.has_background()) {
+                policy.queue = policy.queue.map(|recipe| recipe.with_dirty_limit(limit));
+            }
             match choice.control {
                 Control::Iocost(_) => {
                     arrangement.limit_on(disk, &policy.queue.unwrap_or_default(), machine, notes)?

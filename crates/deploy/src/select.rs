@@ -124,9 +124,7 @@ impl Choice {
     pub(crate) fn recipe(&self, has_background: bool) -> Recipe {
         match (self.source.volume, self.control) {
             (Some(volume), _) => volume.set_up(has_background).1,
-            (None, Control::Iocost(setting)) => {
-                Recipe { write_bound: self.source.write_bound, ..Recipe::of(&setting) }
-            }
+            (None, Control::Iocost(setting)) => Recipe::of(&setting, self.source.write_bound),
             (None, Control::Other(_)) => Recipe::default(),
         }
     }

@@ -141,6 +141,32 @@ fn each_change_has_its_old_value_and_the_request_is_stored() {
 }
 
 #[test]
+fn bounded_writes_bound_the_disks_dirty_pages_until_restore() {
+    let fake = Fake::new();
+    let files = ["sys/block/sda/bdi/max_ratio", "sys/block/sda/bdi/strict_limit"];
+    for (name, text) in [
+        (files[0], "100"),
+        (files[1], "0"),
+        ("proc/sys/vm/dirty_bytes", "0"),
+        ("proc/sys/vm/dirty_ratio", "20"),
+    ] {
+        fake.write(name, text);
+    }
+    let (machine, asked, notes) = (fake.machine(), request("db", "backup"), &mut Notes::default());
+    let mut selection = caps(100_000, 20).choose(&machine, None, &Wish::default(), notes).unwrap();
+    let source = &mut selection.chosen[0].1.source;
+    (source.volume, source.write_bound) = (None, Some(Bytes::mib(2)));
+    let wanted = Deployment::protecting(&selection, &asked, Lifetime::ThisBoot, &machine, notes).unwrap();
+    carry_out(&wanted, &plan(&wanted, &machine), &machine, Some(&Journal::lock(fake.0.path()).unwrap()))
+        .unwrap();
+    // The disk writes 18 MiB in a second, and the machine may have 205 MiB of dirty pages.
+    assert_eq!(files.map(|name| fake.read(name)), ["9", "1"]);
+    assert!(fake.drift().is_empty());
+    restore(fake.0.path()).unwrap();
+    assert_eq!(files.map(|name| fake.read(name)), ["100", "0"]);
+}
+
+#[test]
 fn after_a_boot_only_what_was_persisted_is_wanted() {
     let fake = Fake::new();
     fake.deploy(&caps(600, 10), None, Lifetime::ThisBoot);

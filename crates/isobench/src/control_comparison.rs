@@ -115,7 +115,7 @@ impl TryArgs {
             None => (Pair::Builtin(self.builtin().unwrap_or(Builtin::Backup)), None, None),
         };
         let rate = self.rate.or(rate).map(f64::from);
-        if rate.is_some() && pair.own().is_some_and(|own_pair| !own_pair.gauge.is_paced()) {
+        if rate.is_some() && pair.own_commands().is_some_and(|own_pair| !own_pair.gauge.is_paced()) {
             bail!(UsageError(
                 "a rate is for a probe or an HTTP address, and this service makes its own; leave it out"
                     .to_owned()

@@ -96,7 +96,7 @@ pub fn show(
         shown.extend(stored.find(spec)?.into_iter().map(|index| (index, view.forced(force))));
     }
     for spec in specs {
-        if let Some(file) = grammar::pdf_of(spec) {
+        if let Some(file) = grammar::pdf_file(spec) {
             page::write_pdf(&stored, spec, file)?;
         }
     }

@@ -19,9 +19,24 @@ pub const SWAP_BIOS: &str = "/sys/module/dm_mod/parameters/swap_bios";
 pub const LARGEST_IO: &str = "max_sectors_kb";
 pub const QUEUE_DEPTH: &str = "nr_requests";
 
-/// The files under the disk's queue that a recipe bounds, each with its highest value.
-pub fn of_queue(recipe: &Recipe) -> [(&'static str, Option<u64>); 2] {
-    [(LARGEST_IO, recipe.largest_io.map(|size| size.0 >> 10)), (QUEUE_DEPTH, recipe.queue_depth)]
+/// These two are of the disk's writeback, and are named from its queue. Without the second, which came with Linux 6.2,
+/// the first holds only once the whole machine is near its limit.
+pub const DIRTY_SHARE: &str = "../bdi/max_ratio";
+pub const STRICT_DIRTY_SHARE: &str = "../bdi/strict_limit";
+
+/// The files under the disk's queue that a recipe bounds, each with its loosest value.
+pub fn queue_bounds(recipe: &Recipe) -> [(&'static str, Option<u64>); 4] {
+    [
+        (LARGEST_IO, recipe.largest_io.map(|size| size.0 >> 10)),
+        (QUEUE_DEPTH, recipe.queue_depth),
+        (DIRTY_SHARE, recipe.dirty_percent),
+        (STRICT_DIRTY_SHARE, recipe.dirty_percent.and(Some(1))),
+    ]
+}
+
+/// The stricter of two values of such a file.
+pub fn stricter(name: &str, one: u64, other: u64) -> u64 {
+    if name == STRICT_DIRTY_SHARE { one.max(other) } else { one.min(other) }
 }
 
 /// Whether the file has a line for the disk.

@@ -101,7 +101,7 @@ impl Qos {
     pub const MAX_VRATE: f64 = 10_000.0;
     /// iocost repays a period's unused budget as if the next period ended on time, but its timer is up to two
     /// ticks late. That makes 10 ms last 16 at HZ=250, and a neighbour then overruns the model. This period, the
-    /// kernel's own for an SSD, is at most a fifth too long at any HZ.
+    /// kernel's own for an SSD, is at most two fifths too long even at HZ=100.
     pub const LEAST_PERIOD: Micros = Micros(50_000);
     /// The latency that gives that period.
     const LEAST_LATENCY: Micros = Micros(Self::LEAST_PERIOD.0 / 2);

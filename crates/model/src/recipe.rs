@@ -17,6 +17,8 @@ const LONGEST_QUEUE: Seconds = Seconds::millis(20.0);
 const LEAST_DEPTH: u64 = 8;
 /// The deepest queue that drivers give a disk by default.
 const USUAL_DEPTH: u64 = 1024;
+/// The disk may have as many dirty pages as it writes in this time.
+const LONGEST_WRITEBACK: Seconds = Seconds(1.0);
 /// ext4 writes up to this much under one journal handle (`MAX_WRITEPAGES_EXTENT_LEN`).
 pub const EXT4_EXTENT: Bytes = Bytes::mib(8);
 /// io.max lets this much of its rate through at once (`DFL_THROTL_SLICE`).
@@ -34,14 +36,27 @@ pub struct Recipe {
     pub background_iops: [Option<u64>; 2],
     /// What all background units together may write in a second, on a disk that falls behind its parameters beside reads.
     pub write_bound: Option<Bytes>,
+    /// The disk's percentage of the machine's dirty pages. The writes that wait in io.max each hold some of ext4's journal
+    /// credits, and once those run out, the service's `fsync` waits too.
+    pub dirty_percent: Option<u64>,
 }
 
 impl Recipe {
     /// The kernel's own model says nothing of the disk, so it gets an empty recipe.
-    pub fn of(setting: &Setting) -> Self {
+    pub fn of(setting: &Setting, write_bound: Option<Bytes>) -> Self {
         let Some(params) = setting.params() else { return Self::default() };
         let model = params.model.scaled(params.qos.max / 100.0);
-        Self::splitting(model, largest_io(model, LEAST_SPLIT))
+        let recipe = Self::splitting(model, largest_io(model, LEAST_SPLIT));
+        // The bound is of bytes alone, and each IO has a cost of its own too.
+        let efficiency = recipe.write_rate.map_or(1.0, |rate| rate.as_f64() / model.wbps as f64);
+        Self { write_bound: write_bound.map(|bound| bound.scaled(efficiency)), ..recipe }
+    }
+
+    /// Bounds the disk's dirty pages where its writes are bounded. The whole machine may have `dirty_limit` of them.
+    pub fn with_dirty_limit(self, dirty_limit: Bytes) -> Self {
+        let allowed = self.write_bound.and(self.write_rate).map(|rate| rate.scaled(LONGEST_WRITEBACK.0));
+        let percent = allowed.map(|allowed| (100.0 * allowed.as_f64() / dirty_limit.as_f64()).ceil() as u64);
+        Self { dirty_percent: percent.filter(|percent| *percent < 100), ..self }
     }
 
     pub(crate) fn splitting(model: Model, largest_io: Option<Bytes>) -> Self {
@@ -82,7 +97,7 @@ mod tests {
 
     fn recipe(mib: u64, seqiops: u64, randiops: u64) -> Recipe {
         let model = Model::from_values([mib << 20, seqiops, randiops, mib << 20, seqiops, randiops]);
-        Recipe::of(&Setting::User(IocostParams { model, qos: Qos::PINNED }))
+        Recipe::of(&Setting::User(IocostParams { model, qos: Qos::PINNED }), None)
     }
 
     #[test]
@@ -95,6 +110,6 @@ mod tests {
         let [fast, hard] = [recipe(500, 60_000, 60_000), recipe(150, 38_000, 300)];
         assert_eq!((fast.largest_io, fast.queue_depth, fast.write_limit()), (None, None, None));
         assert!(hard.largest_io.is_none() && hard.queue_depth > Some(256));
-        assert_eq!(Recipe::of(&Setting::Auto), Recipe::default());
+        assert_eq!(Recipe::of(&Setting::Auto, None), Recipe::default());
     }
 }

@@ -84,7 +84,7 @@ impl Volume {
             true => self.charging_bytes(),
             false if self.needs_background() || self.largest_knee() == Model::PAGE => {
                 let lines = self.lines(None);
-                (lines.model, Recipe::of(&Setting::User(lines)))
+                (lines.model, Recipe::of(&Setting::User(lines), None))
             }
             false => self.charging_count(),
         };

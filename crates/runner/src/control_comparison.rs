@@ -36,7 +36,7 @@ pub fn run(
     named: Option<&Path>,
 ) -> Result<(ControlComparison, PathBuf)> {
     let TryRequest { pair, p99, rate, controls, rounds, seconds, output } = asked;
-    if pair.own().is_some() && request.machine.lab.is_some() {
+    if pair.own_commands().is_some() && request.machine.lab.is_some() {
         bail!(UsageError(
             "the lab has no shell or programs, so it runs only the built-in scenarios; leave --lab out"
                 .to_owned()
@@ -102,7 +102,7 @@ fn resumed(path: &Path, fresh: &ControlComparison) -> Result<ControlComparison> 
 fn measure(comparison: &mut ControlComparison, path: &Path, request: &Measuring) -> Result<()> {
     store::check_writable(path)?;
     let (time, own_pair) =
-        (control_comparison::time_left(comparison), comparison.options.pair.own().cloned());
+        (control_comparison::time_left(comparison), comparison.options.pair.own_commands().cloned());
     let account = own_pair.as_ref().map(shell::account_of).transpose()?;
     account
         .iter()
@@ -132,7 +132,7 @@ fn measure(comparison: &mut ControlComparison, path: &Path, request: &Measuring)
     announce(path, &logs_note);
 
     let mut progress =
-        Progress::of_run(request.console, format!("isobench try: {}", comparison.origin), false);
+        Progress::for_run(request.console, format!("isobench try: {}", comparison.origin), false);
     let shell = shell.unwrap_or_default();
     approved.run(&progress.logger(), Some(path), |rig| {
         let mut save = |comparison: &ControlComparison| {

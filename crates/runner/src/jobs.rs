@@ -82,7 +82,7 @@ pub(crate) fn measure_into(
     added_to.into_iter().for_each(|path| announce(path, ""));
 
     let title = format!("isobench {}: {}", request.purpose, approved.options.origin);
-    let mut progress = Progress::of_run(request.console, title, request.purpose == Purpose::Demo);
+    let mut progress = Progress::for_run(request.console, title, request.purpose == Purpose::Demo);
     let outcome = approved.run(&progress.logger(), path.as_deref(), |rig| {
         let steps = order.plan(&jobs, parameters, &approved.options.origin.profile)?;
         let session = &mut Session::new(rig, &mut progress, approved.options.clone());

@@ -1,14 +1,17 @@
 //! The changes of a plan, as mistakes.
 
 use isobench_deploy::{Change, Difference};
+use isobench_linux::limits::stricter;
+use isobench_telemetry::cgroup_tree::path_of;
 
 use crate::mistake::{Kind, Mistake, mistake};
 use crate::snapshot::Snapshot;
+use crate::weights::cap_on;
 
 const PROTECT_AGAIN: &str = "run the same `isobench protect` again";
 
-/// `known` are the other mistakes, which say more of BFQ and of capped protection than a difference does.
-pub(crate) fn find(machine: &Snapshot, known: &[Mistake]) -> Vec<Mistake> {
+/// BFQ and a capped `memory.low` have mistakes of their own, which say more than a difference does.
+pub(crate) fn find(machine: &Snapshot) -> Vec<Mistake> {
     let changes = match &machine.drift {
         Ok(changes) => changes,
         Err(cause) => {
@@ -16,7 +19,10 @@ pub(crate) fn find(machine: &Snapshot, known: &[Mistake]) -> Vec<Mistake> {
             return vec![mistake(Kind::Unreadable, text, "mend or remove that file, as the message says")];
         }
     };
-    let is_capped = known.iter().any(|other| other.kind == Kind::CappedMemoryLow);
+    let caps_another = |path: &str| {
+        let mut parents = (0..machine.cgroups.len()).filter_map(|index| cap_on(&machine.cgroups, index));
+        parents.any(|(parent, _)| path_of(&machine.cgroups, parent) == path)
+    };
     let mut all = Vec::new();
     for change in changes {
         let reading =
@@ -37,8 +43,10 @@ pub(crate) fn find(machine: &Snapshot, known: &[Mistake]) -> Vec<Mistake> {
             Change::Queue { disk, name, found, wanted } => {
                 all.extend(drifted(&disk.name, name, found, wanted))
             }
-            Change::QueueLimit { disk, name, found, wanted, .. } if found > wanted => {
-                all.extend(drifted(&disk.name, name, found, wanted));
+            Change::QueueLimit { disk, name, found, wanted, .. }
+                if stricter(name, *found, *wanted) == *wanted =>
+            {
+                all.extend(drifted(&disk.name, name.trim_start_matches("../"), found, wanted));
             }
             Change::SwapBios { found, wanted } => all.extend(drifted("dm-crypt", "swap_bios", found, wanted)),
             Change::Iocost { disk, found, wanted, source } if !found.has(wanted) => {
@@ -49,9 +57,9 @@ pub(crate) fn find(machine: &Snapshot, known: &[Mistake]) -> Vec<Mistake> {
                 all.push(mistake(Kind::Drifted, text, fix));
             }
             Change::Unit { unit, differences, .. } => {
-                for Difference { file, found, wanted } in
-                    differences.iter().filter(|difference| !is_capped || difference.file != "memory.low")
-                {
+                for Difference { file, found, wanted } in differences.iter().filter(|difference| {
+                    difference.file != "memory.low" || !caps_another(&unit.path.to_string())
+                }) {
                     let kind = if file.ends_with(".weight") { Kind::WeightDrifted } else { Kind::Drifted };
                     let found =
                         drifted(&unit.path.to_string(), file, &found.as_deref().unwrap_or("nothing"), wanted);

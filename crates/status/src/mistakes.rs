@@ -14,6 +14,7 @@ use crate::mistake::mistake;
 pub use crate::mistake::{Kind, Mistake};
 use crate::snapshot::{DiskReading, Snapshot};
 use crate::weights::anywhere_within;
+use crate::weights::cap_on;
 
 pub const PROTECT: &str = "sudo isobench protect --service UNIT --background UNIT";
 /// Runs of one drive differ by less than this factor.
@@ -46,7 +47,7 @@ pub fn find(machine: &Snapshot, database: Database<'_>) -> Vec<Mistake> {
             }
         }
     }
-    all.extend(drift::find(machine, &all).into_iter().take(MOST_LISTED));
+    all.extend(drift::find(machine).into_iter().take(MOST_LISTED));
     all
 }
 
@@ -106,19 +107,13 @@ fn equal_weights(nodes: &[Node], disk: DeviceNumber) -> Option<Mistake> {
 
 fn capped_protection(nodes: &[Node]) -> impl Iterator<Item = Mistake> {
     nodes.iter().enumerate().filter_map(|(index, node)| {
-        let (parent, low) = (node.parent?, node.memory_low?);
-        // The root has no such file, and caps nothing. `max` asks for whatever the parent has.
-        let cap = nodes[parent].parent.and(nodes[parent].memory_low)?;
+        let ((parent, cap), low) = (cap_on(nodes, index)?, node.memory_low?);
         let shown = |size: Bytes| if size.0 == u64::MAX { "max".to_owned() } else { size.to_string() };
-        (cap < low && (low.0 < u64::MAX || cap.0 == 0)).then(|| {
-            let (path, above) = (path_of(nodes, index), path_of(nodes, parent));
-            let text = format!("{path} has a memory.low of {}, but {above} caps it at {cap}", shown(low));
-            let fix = format!(
-                "give each slice above it MemoryLow={} or more, as `isobench protect` does",
-                shown(low)
-            );
-            mistake(Kind::CappedMemoryLow, text, fix)
-        })
+        let (path, above) = (path_of(nodes, index), path_of(nodes, parent));
+        let text = format!("{path} has a memory.low of {}, but {above} caps it at {cap}", shown(low));
+        let fix =
+            format!("give each slice above it MemoryLow={} or more, as `isobench protect` does", shown(low));
+        Some(mistake(Kind::CappedMemoryLow, text, fix))
     })
 }
 

@@ -1,5 +1,6 @@
 //! What the weights of a cgroup tree come to, on one disk.
 
+use isobench_model::units::Bytes;
 use isobench_telemetry::block::DeviceNumber;
 use isobench_telemetry::cgroup_tree::{DEFAULT_WEIGHT, Node};
 
@@ -62,4 +63,12 @@ impl Listing {
             (0..nodes.len()).filter(|index| protected[*index] || (busy[*index] && !has_busy_child[*index]));
         Self { indices: indices.collect(), shares: shares(nodes, disk, &busy), protected }
     }
+}
+
+/// The parent and its `memory.low`, if that is below what this cgroup asks for.
+pub fn cap_on(nodes: &[Node], index: usize) -> Option<(usize, Bytes)> {
+    let (parent, low) = (nodes[index].parent?, nodes[index].memory_low?);
+    // The root has no such file, and caps nothing. `max` asks for whatever the parent has.
+    let cap = nodes[parent].parent.and(nodes[parent].memory_low)?;
+    (cap < low && (low.0 < u64::MAX || cap.0 == 0)).then_some((parent, cap))
 }

@@ -32,7 +32,7 @@ pub fn changed(profile: &Profile, path: &Path) -> Result<Profile, ChangeError> {
         service.chunk_pages,
         cliff.map_or(1, |cliff| cliff.trial_seconds),
     ];
-    match (0.5..0.999).contains(&sizing.refine_step) {
+    match (0.5..=0.999).contains(&sizing.refine_step) {
         false => Err(ChangeError::RefineStep),
         true if counts.contains(&0) => Err(ChangeError::ZeroCount),
         true => Ok(changed),

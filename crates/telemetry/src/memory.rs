@@ -55,3 +55,12 @@ impl Meminfo {
         }
     }
 }
+
+/// About how many bytes of dirty pages the machine may have. The kernel's own figure moves with the free memory.
+pub fn dirty_limit(root: &Path) -> Option<Bytes> {
+    let setting = |name: &str| pseudo_file::read_number::<u64>(root.join("proc/sys/vm").join(name)).ok();
+    match setting("dirty_bytes")? {
+        0 => Some(Meminfo::under(root).ok()?.total.scaled(setting("dirty_ratio")? as f64 / 100.0)),
+        bytes => Some(Bytes(bytes)),
+    }
+}

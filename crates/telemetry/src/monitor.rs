@@ -53,9 +53,8 @@ impl Monitor {
     }
 
     pub fn read(&mut self) -> Result<Reading, KernelError> {
-        let unread = |cause| KernelError::call("read the latency probe", std::io::Error::other(cause));
         Ok(Reading {
-            io_latency: self.probe.as_mut().map(LatencyProbe::take).transpose().map_err(unread)?,
+            io_latency: self.probe.as_mut().map(LatencyProbe::take),
             disk_ios: counters::disk_completions(self.disk_stat.read()?),
             cgroups: self
                 .cgroups

@@ -85,7 +85,7 @@ impl Progress {
     }
 
     /// The progress of a command that has something to measure.
-    pub fn of_run(console: Console, title: String, has_commentary: bool) -> Self {
+    pub fn for_run(console: Console, title: String, has_commentary: bool) -> Self {
         let mut progress = Self::plain(console);
         progress.commentary = has_commentary.then(Commentary::default);
         let mut shared = progress.logger.lock();

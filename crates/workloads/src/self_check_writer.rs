@@ -11,7 +11,7 @@ use crate::WorkloadError;
 
 pub const SIZE: Bytes = Bytes::mib(2);
 /// The file gets this name once all is ready.
-pub const FILE_NAME: &str = "specimen";
+pub const FILE_NAME: &str = "self-check";
 
 pub fn run(dir: &Path) -> Result<Infallible, WorkloadError> {
     let (mut memory, draft) = (vec![0; SIZE.0 as usize], dir.join("draft"));

@@ -8,7 +8,7 @@ mod tally;
 mod verdict;
 
 pub use self::figures::{Figures, Row, Standing, Table, Yielding};
-pub use self::schedule::{Next, next, orders_left};
+pub use self::schedule::{Next, next, windows_left};
 pub use self::subject::subject;
 pub use self::tally::Tally;
 pub use self::verdict::Conclusion;

@@ -76,7 +76,7 @@ pub fn next(comparison: &ControlComparison) -> Next {
 }
 
 /// The windows still to run, for an estimate of the time. Their rungs and settings are guesses.
-pub fn orders_left(comparison: &ControlComparison) -> Vec<WindowSpec> {
+pub fn windows_left(comparison: &ControlComparison) -> Vec<WindowSpec> {
     let mut specs: Vec<WindowSpec> = baseline().filter(is_due(comparison)).collect();
     let baselines = Baselines::of(comparison).filter(|_| !comparison.needs_model());
     for configuration in comparison.controls() {

@@ -47,14 +47,14 @@ pub fn subject(
         Condition::new("scenario", Decisive, options.pair.name()),
         Condition::new("profile", Decisive, origin.profile.name.to_string()),
         // A service that falls behind is further behind in a longer window.
-        Condition::new("bout", Caveat, format!("{} s", method.round_seconds)),
+        Condition::new("window", Caveat, format!("{} s", method.round_seconds)),
         Condition::new(
             "target",
             Caveat,
             options.p99.map_or("the default".to_owned(), |given| format!("{} ms", 1e3 * given.0)),
         ),
     ]);
-    conditions.extend(options.pair.own().map(|commands| Condition {
+    conditions.extend(options.pair.own_commands().map(|commands| Condition {
         class: text(commands),
         ..Condition::new("pair of commands", Caveat, "own")
     }));

@@ -91,6 +91,9 @@ impl Arrangement<'_> {
     pub fn limit_elsewhere(&mut self, disks: &Selector, recipe: &Recipe, notes: &mut Notes) {
         if let Selector::Kernel(name) | Selector::Link(name) = disks {
             self.warn_of_write_bound(&disks.to_string(), recipe, notes);
+            if recipe.write_bound.is_some() && self.request.has_background() {
+                notes.warn("on ext4, commits can wait for those writes; the limit that prevents it depends on each machine's memory, so run protect there");
+            }
             let limits = self.limits(recipe, &format!("/dev/{name}"), None);
             self.background().for_each(|unit| unit.limits.extend(limits.clone()));
         } else if recipe.write_bound.is_some() {

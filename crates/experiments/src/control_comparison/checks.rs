@@ -34,7 +34,7 @@ pub(super) fn assess(window: &Window, comparison: &ControlComparison) -> Result<
         (comparison.system.as_ref().map_or("the disk", |system| &system.scr_dev), window.seconds.len());
     let wanted = comparison.rate.unwrap_or(0.0);
     let does_io = |window: &Window| Tally::of(&[window]).service(|usage| usage.moved().as_f64()) > 0.0;
-    let fault = match (window.spec.stage, window.spec.configuration, pair.own().map(|commands| &commands.gauge)) {
+    let fault = match (window.spec.stage, window.spec.configuration, pair.own_commands().map(|commands| &commands.gauge)) {
         (_, Configuration::NeighbourAlone, _) if tally.throughput(pair) == 0.0 => {
             return Err(idle_neighbour(disk, seconds as u32));
         }

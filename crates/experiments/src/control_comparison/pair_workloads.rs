@@ -113,6 +113,6 @@ impl PairWorkloads {
     }
 
     pub fn drives_itself(&self) -> bool {
-        self.pair.own().is_some_and(OwnPair::drives_itself)
+        self.pair.own_commands().is_some_and(OwnPair::drives_itself)
     }
 }

@@ -1,6 +1,6 @@
 //! How long each part of a window lasts, in samples.
 
-use isobench_analysis::control_comparison::orders_left;
+use isobench_analysis::control_comparison::windows_left;
 use isobench_model::control_comparison::{Configuration, ControlComparison, Stage, WindowSpec};
 use isobench_model::units::Seconds;
 
@@ -26,7 +26,7 @@ impl Timing {
         WindowSpec { stage, configuration, .. }: WindowSpec,
         ControlComparison { method, options, .. }: &ControlComparison,
     ) -> Self {
-        let is_own = options.pair.own().is_some();
+        let is_own = options.pair.own_commands().is_some();
         let takes_long = configuration == Configuration::IoLatency && stage != Stage::Burst;
         Self {
             settle: method.settle_seconds
@@ -55,5 +55,5 @@ pub fn time_left(comparison: &ControlComparison) -> Seconds {
     let model =
         if comparison.needs_model() { iocost_params::estimate(&comparison.origin.profile).0 } else { 0.0 };
     let start = if comparison.windows.is_empty() { START } else { 0.0 };
-    Seconds(start + model + orders_left(comparison).into_iter().map(for_window).sum::<f64>())
+    Seconds(start + model + windows_left(comparison).into_iter().map(for_window).sum::<f64>())
 }

@@ -199,5 +199,7 @@ fn a_disk_that_fell_behind_its_model_beside_reads_bounds_the_backgrounds_writes(
         limit.map(|bytes| (1000.0 * bytes.parse::<f64>().unwrap() / peak).round())
     };
     // At 0.4, writes did 0.2 of their peak in 0.8 of the time.
-    assert_eq!([0.4, 1.0, 2.5].map(limit), [Some(125.0), None, None]);
+    // Each IO's own cost takes a little off half of that speed.
+    let limits = [0.4, 1.0, 2.5].map(limit);
+    assert!(matches!(limits, [Some(110.0..125.0), None, None]), "{limits:?}");
 }

@@ -80,7 +80,7 @@ impl Persistence {
     }
 
     /// The queue's rule sorts after either file for the parameters, so that iocost is on by then.
-    pub fn of_queue(identity: &Identity, scheduler: &str, recipe: &Recipe) -> Self {
+    pub fn queue_rule(identity: &Identity, scheduler: &str, recipe: &Recipe) -> Self {
         let [parameters, _] = Self::paths(identity);
         let path = parameters.with_file_name(name_of(&parameters).replace(".rules", "_queue.rules"));
         let note = NOTE.replace("apply", "protect");
@@ -92,7 +92,7 @@ impl Persistence {
     }
 
     /// This rule matches any device-mapper volume, since the module is loaded by then.
-    pub fn of_swap_bios(pages: u64) -> Self {
+    pub fn swap_bios_rule(pages: u64) -> Self {
         let keys = r#"ACTION!="remove", SUBSYSTEM=="block", KERNEL=="dm-*""#;
         Self {
             path: "/etc/udev/rules.d/99-isobench-swap_bios.rules".into(),

@@ -5,7 +5,7 @@ use isobench_model::recipe::Recipe;
 use isobench_telemetry::block::{Identity, SCSI_SERIAL};
 
 use crate::iocost::DEBUG_STATS;
-use crate::limits::{self, BFQ_LOW_LATENCY};
+use crate::limits::{self, BFQ_LOW_LATENCY, STRICT_DIRTY_SHARE};
 
 /// An exported rule leaves its two lines in this property, parted by a semicolon, for `status` to check.
 pub const WANTED: &str = "ISOBENCH_IOCOST";
@@ -79,9 +79,12 @@ fn queue_settings(scheduler: &str) -> String {
 fn queue_limits(disks: &Selector, recipe: &Recipe) -> String {
     let lower = |(name, most): (&str, Option<u64>)| {
         let (file, most) = (format!("/sys%p/queue/{name}"), most?);
-        Some(format!(", \\\n  RUN+=\"/bin/sh -c '[ $$(cat {file}) -le {most} ] || echo {most} > {file}'\""))
+        let is_within = if name == STRICT_DIRTY_SHARE { "-ge" } else { "-le" };
+        Some(format!(
+            ", \\\n  RUN+=\"/bin/sh -c '[ $$(cat {file}) {is_within} {most} ] || echo {most} > {file}'\""
+        ))
     };
-    match limits::of_queue(recipe).into_iter().filter_map(lower).collect::<String>() {
+    match limits::queue_bounds(recipe).into_iter().filter_map(lower).collect::<String>() {
         none if none.is_empty() => none,
         runs => format!("{}, ENV{{DM_MULTIPATH_DEVICE_PATH}}!=\"1\"{runs}\n", disks.keys()),
     }

@@ -71,7 +71,9 @@ impl Conditions {
     /// Not all remote filesystems count what they fetch and send.
     pub fn has_remote_files(&self) -> bool {
         let starts = ["nfs", "cifs", "smb", "ceph", "lustre", "9p", "virtiofs", "fuse"];
-        self.filesystem.as_ref().is_some_and(|name| starts.iter().any(|start| name.starts_with(start)))
+        self.filesystem
+            .as_ref()
+            .is_some_and(|name| name != "fuseblk" && starts.iter().any(|start| name.starts_with(start)))
     }
 
     /// The names of the vulnerabilities that the kernel mitigates, and of those that it does not.

@@ -98,7 +98,7 @@ impl OwnPair {
 }
 
 impl Pair {
-    pub fn own(&self) -> Option<&OwnPair> {
+    pub fn own_commands(&self) -> Option<&OwnPair> {
         if let Self::Own(pair) = self { Some(pair) } else { None }
     }
 
@@ -110,7 +110,7 @@ impl Pair {
     }
 
     pub fn goes_by_pressure(&self) -> bool {
-        self.own().is_some_and(|pair| pair.gauge == Gauge::Pressure)
+        self.own_commands().is_some_and(|pair| pair.gauge == Gauge::Pressure)
     }
 
     /// Whether the neighbour's throughput is its CPU time, and not its bytes.

@@ -40,7 +40,7 @@ impl ControlComparisonView<'_> {
     pub fn full(&self) -> String {
         let mut page = Page::default();
         self.put_summary(&mut page);
-        page.subheading("Bouts");
+        page.subheading("Windows");
         let mut rows = vec![
             ["stage", "control", "p50", "p99", "rate", "neighbour", "setting"].map(String::from).to_vec(),
         ];
@@ -51,7 +51,7 @@ impl ControlComparisonView<'_> {
             };
             rows.push(vec![
                 match window.spec.stage {
-                    Stage::Baseline => "scouting".to_owned(),
+                    Stage::Baseline => "baseline".to_owned(),
                     Stage::Tuning(_) => "tuning".to_owned(),
                     Stage::Round(round) => format!("round {}", u64::from(round) + 1),
                     Stage::Burst => "burst".to_owned(),

@@ -30,7 +30,7 @@ impl ControlComparisonView<'_> {
     }
 
     pub(super) fn facts(&self) -> Vec<(&'static str, String)> {
-        let (comparison, commands) = (self.comparison, self.comparison.options.pair.own());
+        let (comparison, commands) = (self.comparison, self.comparison.options.pair.own_commands());
         let brief = |script: &String| script.split_whitespace().collect::<Vec<_>>().join(" ");
         let storage =
             comparison.origin.host.as_ref().map(|storage| format!(", {storage}")).unwrap_or_default();

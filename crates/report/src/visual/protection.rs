@@ -68,7 +68,7 @@ pub(super) fn sections(parts: &[Part<'_>]) -> Vec<Section> {
         .map(|(name, hog)| format!("{} with {name}", Unit::Share.show(hog.isol.mean())))
         .collect();
     let lead = match kept.is_empty() {
-        true => "The service saw no run beside the hog through.".to_owned(),
+        true => "The service lasted through no run beside the hog.".to_owned(),
         false => {
             format!("Of its request rate beside a memory hog, the service kept {}.", kept.join(", and "))
         }

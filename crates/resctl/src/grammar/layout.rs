@@ -7,7 +7,7 @@ use isobench_report::{Detail, Layout};
 const PDF: &str = "pdf";
 
 /// The file that `spec` wants a PDF in, which is empty if it names none.
-pub fn pdf_of(spec: &JobSpec) -> Option<&str> {
+pub fn pdf_file(spec: &JobSpec) -> Option<&str> {
     spec.props.first()?.get(PDF).map(String::as_str)
 }
 

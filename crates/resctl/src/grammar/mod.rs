@@ -11,7 +11,7 @@ use isobench_model::parse;
 use isobench_model::spec::{JobSpec, Kind, PropGroup, SpecError, parse_group};
 
 pub use self::benchmark::benchmark;
-pub use self::layout::{layout, pdf_of};
+pub use self::layout::{layout, pdf_file};
 pub use self::rules::{notices, rules};
 pub use self::sweep::{adaptive_props, can_share_probes, probe_list, qos_override, tuning_spec};
 

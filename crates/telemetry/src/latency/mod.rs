@@ -100,8 +100,8 @@ impl LatencyProbe {
     }
 
     /// The completions since the last call. It reads mapped memory and makes no system call.
-    pub fn take(&mut self) -> Result<ReadWrite<IoHistogram>, LatencyError> {
-        Ok(self.counters.take())
+    pub fn take(&mut self) -> ReadWrite<IoHistogram> {
+        self.counters.take()
     }
 }
 

@@ -41,7 +41,9 @@ impl Top<'_> {
             if Instant::now() >= due {
                 let now = (self.read)();
                 view.update(Activity::between(&earlier, &now), (self.count_mistakes)(&now));
-                if let Some(taken) = probe.as_mut().and_then(|(_, probe)| probe.as_mut()?.take().ok()) {
+                if let Some(taken) =
+                    probe.as_mut().and_then(|(_, probe)| probe.as_mut().map(LatencyProbe::take))
+                {
                     view.latency = Latency::Measured(taken);
                 }
                 (earlier, due) = (now, Instant::now() + self.interval);
