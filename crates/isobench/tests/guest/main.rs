@@ -130,6 +130,7 @@ fn tune_finds_the_cliff_of_a_flash_disk_and_confirms_a_scale_below_it() {
     let result: TuneResult = scratch.jobs("r.json").last().unwrap().tuned().cloned().expect(&outcome.stderr);
     let (solution, verification) = (result.solved.solutions.get(FASTEST), result.verifications.last());
     let (Some(solution), Some(verification)) = (solution, verification) else { panic!("{outcome:?}") };
+    println!("emulated: a scale of {}", solution.scale_factor);
     assert!(outcome.code == Some(0) && (0.15..TRUE_CLIFF).contains(&solution.scale_factor), "{outcome:?}");
     assert!(verification.isolation.passed && verification.isolation.isol.off < Some(0.5), "{outcome:?}");
 
@@ -142,6 +143,7 @@ fn try_finds_that_a_limit_shields_the_service_from_a_backup() {
     let (_turn, scratch) = (turn(), Scratch::new());
     let result =
         scratch.json("try backup --lab --quick --controls io.max --rounds 3 --seconds 3 --p99 100ms");
+    println!("emulated: {}", result["conclusion"]);
     assert_eq!((&result["verdict"], &result["winner"]), (&"winner".into(), &"io.max".into()), "{result}");
 }
 
