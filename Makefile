@@ -22,7 +22,7 @@ test: test-tools
 	$(CARGO_TEST)
 	$(CARGO_TEST) --lib $(GUESTLESS:%=--test %) -- --ignored $(SKIP_WITHOUT_DATA)
 	$(MAKE) -j2 test-systemd $(BESIDE)
-	$(CARGO_TEST) --test guest -- --ignored $(	$(CARGO_TEST) --test host -- --ignored real_service::
+	$(MAKE) test-short
 
 test-tools:
 	scripts/install-tools $(TEST_TOOLS)
