@@ -77,3 +77,19 @@ tests:
             exp_annotations:
               summary: "The IO protection has a mistake: bfq"
               description: "`isobench status` on that machine explains it, and gives the fix."
+
+  - name: a service that is stopped, or at risk for a moment, raises no alarm
+    interval: 1m
+    input_series:
+      - {series: 'isobench_service_verdict{cgroup="/db",verdict="at-risk"}', values: 1x2 0x7}
+      - {series: 'isobench_service_verdict{cgroup="/db",verdict="not-protected"}', values: 0x2 1x7}
+      - {series: 'isobench_service_verdict{cgroup="/burst",verdict="at-risk"}', values: 0x4 1x2 0x3}
+      - {series: 'isobench_service_verdict{cgroup="/stopped",verdict="cannot-tell"}', values: 1x10}
+    alert_rule_test:
+      - eval_time: 7m
+        alertname: IocostServiceNotProtected
+        exp_alerts:
+          - exp_labels: {severity: warning, cgroup: /db}
+            exp_annotations:
+              summary: /db is at risk, or not protected
+              description: "`isobench status` on that machine gives the reason and the fix."

@@ -53,3 +53,12 @@ groups:
         annotations:
           summary: "The IO protection has a mistake: {{ $labels.kind }}"
           description: "`isobench status` on that machine explains it, and gives the fix."
+
+      - alert: IocostServiceNotProtected
+        expr: max without (verdict) (isobench_service_verdict{verdict=~"at-risk|not-protected"}) == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.cgroup }} is at risk, or not protected"
+          description: "`isobench status` on that machine gives the reason and the fix."

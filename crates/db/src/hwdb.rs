@@ -9,6 +9,7 @@ use isobench_model::hwdb::{match_lines, properties_of_all};
 use isobench_report::printable;
 
 use crate::catalog::Merged;
+use crate::index::Offer;
 
 const HEAD: &str = "\
 # iocost parameters by drive, from `isobench db build`.
@@ -23,6 +24,20 @@ pub struct HwdbOptions {
     /// Let a model's best entry serve the firmware versions that have none.
     pub any_firmware: bool,
     pub allow_emulated: bool,
+    /// Publish solutions that need more data, and are not verified.
+    pub takes_doubtful: bool,
+}
+
+impl HwdbOptions {
+    fn doubts(self, drive: &Merged, solution: &str) -> bool {
+        !self.takes_doubtful && drive.entry.solutions.get(solution).is_some_and(Offer::is_doubtful)
+    }
+
+    fn properties(self, drive: &Merged) -> Vec<String> {
+        let mut solutions = drive.safe_solutions.clone();
+        solutions.retain(|name, _| !self.doubts(drive, name));
+        properties_of_all(&solutions)
+    }
 }
 
 /// A comment, the keys and the properties.
@@ -40,7 +55,7 @@ pub fn render(drives: &[Merged], options: HwdbOptions) -> String {
         let general = options.any_firmware.then(|| Record::of(drive, false, options, &mut taken));
         let mut exact = Record::of(drive, true, options, &mut taken);
         if options.any_firmware {
-            exact.blank_what_it_lacks(drive, drives);
+            exact.blank_what_it_lacks(drive, drives, options);
         }
         records
             .extend(general.filter(|record| !record.keys.is_empty()).map(|record| ((false, index), record)));
@@ -51,19 +66,21 @@ pub fn render(drives: &[Merged], options: HwdbOptions) -> String {
 }
 
 /// Why a drive gets no keys, if it gets none.
-fn barrier(Merged { entry, .. }: &Merged, by_firmware: bool, options: HwdbOptions) -> Option<String> {
-    let waivers = Waivers { force: false, allow_emulated: options.allow_emulated };
+fn barrier(drive @ Merged { entry, .. }: &Merged, by_firmware: bool, options: HwdbOptions) -> Option<String> {
+    let waivers = Waivers::new(false, options.allow_emulated);
     let refusal = IntendedUse::Hwdb(&entry.measured_on()).safety_report().overridden("", waivers).err();
     let is_unsure = if by_firmware { entry.drive.has_short_names() } else { entry.drive.model_may_be_cut() };
     let unsure =
         is_unsure.then(|| "its result has only a part of the names by which udev knows it".to_owned());
-    refusal.map(|refusal| refusal.to_string()).or(unsure)
+    let doubtful = entry.recommended.as_ref().filter(|name| options.doubts(drive, name));
+    let doubt = doubtful.map(|name| format!("its {name} needs more data, and is not verified"));
+    refusal.map(|refusal| refusal.to_string()).or(unsure).or(doubt)
 }
 
 /// The name of each drive that systemd will not find, and why.
 pub fn without_entry(drives: &[Merged], options: HwdbOptions) -> Vec<(String, String)> {
     let why = |drive: &Merged| {
-        let is_empty = properties_of_all(&drive.safe_solutions).is_empty();
+        let is_empty = options.properties(drive).is_empty();
         barrier(drive, !options.any_firmware, options)
             .or(is_empty.then(|| "it has no solution to offer".to_owned()))
     };
@@ -84,18 +101,16 @@ impl Record {
         notes.extend(entry.recommendation().map(|(name, offer)| format!("{name}: {}", offer.assurance())));
         notes.extend(entry.warnings.iter().map(|warning| format!("warning: {warning}")));
         notes.extend(barrier);
-        Self { notes, keys, properties: properties_of_all(&drive.safe_solutions) }
+        Self { notes, keys, properties: options.properties(drive) }
     }
 
     /// Without blanks, another firmware's solution would show through from the model's general entry.
-    fn blank_what_it_lacks(&mut self, drive: &Merged, all: &[Merged]) {
+    fn blank_what_it_lacks(&mut self, drive: &Merged, all: &[Merged], options: HwdbOptions) {
         let model = drive.entry.drive.udev_names().model;
         let siblings = all.iter().filter(|other| other.entry.drive.udev_names().model == model);
         let blank = |property: String| property.split_inclusive('=').next().map(str::to_owned);
-        let mut lacking: BTreeSet<String> = siblings
-            .flat_map(|sibling| properties_of_all(&sibling.safe_solutions))
-            .filter_map(blank)
-            .collect();
+        let mut lacking: BTreeSet<String> =
+            siblings.flat_map(|sibling| options.properties(sibling)).filter_map(blank).collect();
         lacking.retain(|name| !self.properties.iter().any(|property| property.starts_with(name)));
         self.properties.extend(lacking);
     }

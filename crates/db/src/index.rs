@@ -77,6 +77,10 @@ pub struct Offer {
 }
 
 impl Offer {
+    pub fn is_doubtful(&self) -> bool {
+        !self.verified && self.verdict == Some(Certainty::NeedsMoreData)
+    }
+
     pub(crate) fn of(result: &TuneResult, solution: &Solution) -> Self {
         let Solution { model, scale_factor, scale_interval, adjusted_mem_offload_factor, .. } = *solution;
         Self {

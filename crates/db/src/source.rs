@@ -128,9 +128,7 @@ impl Source {
         let profile = extension.as_ref().map(|extension| &extension.origin.profile.name);
         let odd_profile = profile.filter(|name| !name.is_standard()).map(ToString::to_string);
         // An emulated disk is filed only on request, and then ranks last.
-        if let Err(refusal) =
-            self.safety_report().overridden("", Waivers { force: false, allow_emulated: true })
-        {
+        if let Err(refusal) = self.safety_report().overridden("", Waivers::new(false, true)) {
             Some(refusal.into())
         } else if names.map(|name| name.chars().count()).max() > Some(MAX_NAME_CHARS) {
             Some(Objection::LongName)

@@ -12,19 +12,21 @@ use isobench_model::imported::{DiskMatch, Form, ParameterSet};
 use isobench_model::iocost::Setting;
 use isobench_model::job::Job;
 use isobench_model::spec::{JobSpec, Kind};
-use isobench_model::tune::Certainty;
+use isobench_model::sysinfo::{Drive, Likeness};
 use isobench_model::volume::Volume;
 use isobench_resctl::file::ResultFile;
 use isobench_telemetry::block::Disk;
 
-use crate::deployment::{Control, Source};
+use crate::deployment::{Control, DiskPolicy, Source};
 use crate::error::{DeployError, Result, refuse};
 use crate::imported::{Imported, solution_in};
 use crate::notes::Notes;
 
 pub(crate) const AUTO_SOURCE: &str = "the kernel's own model";
+/// The name of the solution that a disk had in force already.
+pub(crate) const IN_FORCE: &str = "live";
 pub(crate) const NAME_THE_DISK: &str =
-    "name the disk for the udev rule with -D, as nvme0n1 or /dev/disk/by-id/NAME; it need not be here";
+    "name the disk for the udev rule with -D, as /dev/disk/by-id/NAME; it need not be here";
 
 #[derive(Clone)]
 pub enum Candidate {
@@ -39,6 +41,8 @@ pub enum Candidate {
     Auto,
     Caps(Volume),
     InForce(Setting, Source),
+    /// What an earlier command gave a disk.
+    Stored(Control, Source),
 }
 
 /// What the user asks of the candidates.
@@ -80,6 +84,11 @@ impl Candidate {
         indices.into_iter().map(|index| Ok(Self::Tuned(index, Box::new(file.job(index)?)))).collect()
     }
 
+    /// A volume's parameters are worked out again, since they depend on whether there is a background.
+    pub(crate) fn of_policy(policy: &DiskPolicy) -> Self {
+        policy.source.volume.map_or_else(|| Self::Stored(policy.control, policy.source.clone()), Self::Caps)
+    }
+
     /// The job that measured this candidate, if the file has that job.
     pub fn job(&self) -> Option<&Job> {
         match self {
@@ -95,6 +104,17 @@ impl Candidate {
             // The lines of an hwdb entry say themselves which drives it is for.
             Self::Listed(entry, _) => entry.hwdb_lines.is_empty().then(|| entry.measured_on()),
             _ => self.job().map(MeasuredOn::of),
+        }
+    }
+
+    /// Whether this candidate is for such a drive, or `None` if it names no drive.
+    pub(crate) fn fits(&self, drive: &Drive) -> Option<bool> {
+        match (self, self.measured_on()) {
+            (_, Some(measured_on)) => Some(measured_on.likeness(drive) == Likeness::Same),
+            (Self::Imported(imported), None) => {
+                imported.sets.iter().map(|set| set.is_named_for(drive)).max()?
+            }
+            _ => None,
         }
     }
 
@@ -170,9 +190,12 @@ impl Candidate {
                 {
                     notes.warn(format!("{} keeps the parameters that it has, but {text}", disk.name));
                 }
-                let mut offer = Offer::new(*setting, "live", source.text.clone());
+                let mut offer = Offer::new(*setting, IN_FORCE, source.text.clone());
                 offer.source.write_bound = source.write_bound;
                 offer
+            }
+            Self::Stored(control, source) => {
+                Offer { control: *control, source: source.clone(), evidence: None, set: None, expected: None }
             }
         })
     }
@@ -203,7 +226,7 @@ fn imported_offer<'a>(
         Form::Hwdb => (format!("the {name} solution of {file}"), Some(Expected::of_entry(set, params))),
         _ => (format!("the parameters in {file}"), None),
     };
-    let offer = Offer::new(Setting::User(params), name, text);
+    let offer = Offer::new(set.automatic.unwrap_or(Setting::User(params)), name, text);
     Ok(Offer { evidence: Some(Params::Imported(params)), set: Some(set), expected, ..offer })
 }
 
@@ -211,7 +234,7 @@ fn listed_offer<'a>(entry: &DriveEntry, policy: &Policy, notes: &mut Notes) -> R
     let (name, listed) = policy.solution_in(entry).map_err(DeployError::Refused)?;
     let (params, is_hwdb) = (listed.params(), !entry.hwdb_lines.is_empty());
     entry.warnings.iter().filter(|_| is_hwdb).for_each(|text| notes.warn(text));
-    if !listed.verified && listed.verdict == Some(Certainty::NeedsMoreData) {
+    if listed.is_doubtful() {
         notes.warn(format!("{name} is at {}", listed.assurance()));
     }
     Ok(Offer {

@@ -35,7 +35,7 @@ pub fn carry_out(
     };
     let work = Work { wanted, machine, journal };
     // A machine on which isobench has changed nothing gets no file of ours either.
-    if !changes.is_empty() || !machine.journal.is_empty() {
+    if !changes.is_empty() || !machine.journal.is_empty() || machine.path(Stored::path()).exists() {
         work.store()?;
     }
     work.record_queues(changes)?;
@@ -48,14 +48,6 @@ pub fn carry_out(
         work.prepare_units()?;
     }
     unit_changes.into_iter().try_for_each(|change| work.make(change))
-}
-
-/// Undoes a run that was cut off, then every `apply` and `protect`. Returns a line for each thing put back.
-pub fn restore(root: &Path) -> Result<Vec<String>> {
-    let journal = Journal::lock(root)?;
-    let (undone_run, undone_apply) = (journal.undo(Owner::Run), journal.undo(Owner::Apply));
-    udev::reload(root);
-    Ok([undone_run?, undone_apply?].concat())
 }
 
 fn export(file: &FileChange, machine: &Machine) -> Result<()> {
@@ -206,7 +198,9 @@ impl Work<'_> {
         if let Some(entry) = entry {
             self.record(&[Undo::HwdbIndex { existed: self.machine.path(udev::HWDB_INDEX).exists() }])?;
             self.install(&entry.path, &entry.text)?;
-            if udev::compile_hwdb(root).is_ok() && entry.hwdb_key.as_deref().is_some_and(udev::hwdb_answers) {
+            if udev::compile_hwdb(root).is_ok()
+                && entry.hwdb_key.is_some_and(|key| udev::hwdb_answers(root, &key) == Some(true))
+            {
                 return Ok(());
             }
         }
@@ -256,20 +250,27 @@ impl Work<'_> {
                 limits::lift(&self.machine.cgroup(cgroup.display()), file, disk.number)?;
             }
         }
-        let mut entries: Vec<Undo> = self.units().flat_map(UnitSettings::limits_to_undo).collect();
+        let mut entries: Vec<Undo> =
+            self.units().flat_map(|unit| unit.limits_to_undo(self.machine)).collect();
         entries.dedup();
+        entries.retain(|entry| !self.machine.journal.contains(&(entry.clone(), true)));
         self.record(&entries)
     }
 
     fn reload(&self) -> Result<()> {
         let [earlier, slices] = self.slices();
+        let disks: Vec<&Disk> =
+            self.wanted.disks.iter().filter_map(|policy| policy.disk_in(&self.machine.disks)).collect();
+        self.units().try_for_each(|unit| unit.clear_weaker_disk_weights(&disks, self.machine))?;
         if systemd::is_reachable(&self.machine.root) {
             systemd::reload(slices.union(&earlier))?;
         }
-        let disks: Vec<&Disk> =
-            self.wanted.disks.iter().filter_map(|policy| policy.disk_in(&self.machine.disks)).collect();
         for unit in self.units() {
-            if let Some(difference) = unit.differences(&disks, self.machine).first() {
+            if let Some(difference) =
+                [unit.differences(&disks, self.machine), unit.differences_at_start(self.machine)?]
+                    .concat()
+                    .first()
+            {
                 let name = unit.path.name();
                 refuse!(
                     "systemd did not take the settings of {name}: it has {difference}. Look for a later drop-in with \

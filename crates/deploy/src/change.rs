@@ -9,7 +9,7 @@ use isobench_model::iocost::{IocostParams, IocostState, Setting};
 use isobench_telemetry::block::Disk;
 
 pub use crate::units::Difference;
-use crate::units::UnitSettings;
+use crate::units::{Override, UnitSettings};
 
 #[derive(Clone, Debug)]
 pub enum Change {
@@ -56,9 +56,12 @@ pub enum Change {
         unweighted: usize,
     },
     Unit {
-        unit: UnitSettings,
+        unit: Box<UnitSettings>,
+        /// The unit's settings, each with its old value.
+        summary: String,
         drop_in: Option<FileChange>,
         differences: Vec<Difference>,
+        overrides: Vec<Override>,
     },
     /// An earlier drop-in to remove, with the name of its unit.
     StaleDropIn(FileChange, String),
@@ -118,14 +121,24 @@ impl Change {
                 };
                 format!("{action} ({shown} is now {found})")
             }
-            Self::Iocost { wanted, source, .. } => {
+            Self::Iocost { wanted, source, found, .. } => {
                 let lines = |IocostParams { model, qos }| {
                     format!("\n    io.cost.model: {model}\n    io.cost.qos:   {qos}")
                 };
-                format!("turn iocost on with {source}{}", wanted.params().map(lines).unwrap_or_default())
+                let new = match wanted {
+                    Setting::AutoModel(qos) => format!("\n    io.cost.qos:   {qos}"),
+                    _ => wanted.params().map(lines).unwrap_or_default(),
+                };
+                match found.active().filter(|_| !found.has(wanted)) {
+                    Some(old) => format!("give iocost {source}{new}\n    in place of{}", lines(old)),
+                    None => format!("turn iocost on with {source}{new}"),
+                }
             }
             Self::Persist { .. } => {
                 "have udev set the parameters at each boot, by a file in /etc/udev".to_owned()
+            }
+            Self::Rule(FileChange { path, wanted: None, .. }, subject) => {
+                format!("remove {}, which set up {subject}", path.display())
             }
             Self::Rule(_, subject) => format!("have udev set {subject} at each boot, by a file in /etc/udev"),
             Self::ShowWaits { .. } => format!("set {DEBUG_STATS}, so that `isobench status` sees who waits"),
@@ -135,7 +148,8 @@ impl Change {
             Self::PodWeights { unweighted } => {
                 format!("give {unweighted} of Kubernetes' cgroups their IO weights")
             }
-            Self::Unit { unit, .. } => format!("give {} {}", unit.path.name(), unit.summary()),
+            Self::Unit { summary, .. } if summary.is_empty() => return None,
+            Self::Unit { unit, summary, .. } => format!("give {} {summary}", unit.path.name()),
             Self::StaleDropIn(_, unit) => format!("take back what an earlier protect gave {unit}"),
             Self::Reload(folder) => {
                 format!("keep that in drop-ins under {folder}, and reload systemd; no unit is restarted")

@@ -18,6 +18,9 @@ pub struct Deployment {
     /// Only `protect` sets units up, so `apply` leaves this empty.
     pub protection: Option<Protection>,
     pub weighs_pods: bool,
+    /// The absent disks that an earlier command set up, and that are to be forgotten.
+    #[serde(skip)]
+    pub forgotten: Vec<DiskRef>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,6 +31,9 @@ pub struct DiskPolicy {
     /// Only `protect` sets the disk's queue, so `apply` leaves this empty.
     pub queue: Option<Recipe>,
     pub lifetime: Lifetime,
+    /// Whether this was read back from a rule of `protect -o`.
+    #[serde(skip)]
+    pub is_exported: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -67,6 +73,21 @@ pub struct Protection {
     /// The most pages that dm-crypt may have on their way to swap.
     pub swap_bios: Option<u64>,
     pub lifetime: Lifetime,
+    /// The disks on which the services had their data when this was set up.
+    #[serde(default)]
+    pub uses: Vec<DiskUse>,
+    /// Whether this was read back from drop-ins, which do not hold all of it.
+    #[serde(skip)]
+    pub is_read_back: bool,
+    /// Whether those drop-ins are from `protect -o`.
+    #[serde(skip)]
+    pub is_exported: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DiskUse {
+    pub unit: String,
+    pub disk: DiskRef,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -94,10 +115,28 @@ impl From<IoControl> for Control {
     }
 }
 
+impl Protection {
+    pub(crate) fn new(request: Request, units: Vec<UnitSettings>, lifetime: Lifetime) -> Self {
+        Self {
+            request,
+            units,
+            swap_bios: None,
+            lifetime,
+            uses: Vec::new(),
+            is_read_back: false,
+            is_exported: false,
+        }
+    }
+}
+
 impl DiskPolicy {
+    pub fn known_as(&self) -> Option<&DiskRef> {
+        if let DiskName::Here(known) = &self.disk { Some(known) } else { None }
+    }
+
     /// The disk that this policy is for, if it is among `disks`.
     pub fn disk_in<'a>(&self, disks: &'a [Disk]) -> Option<&'a Disk> {
-        if let DiskName::Here(known) = &self.disk { known.find_in(disks, true) } else { None }
+        self.known_as()?.find_in(disks, true)
     }
 }
 
@@ -110,8 +149,10 @@ impl Deployment {
 
     /// Takes in what a later command deployed. A disk or the units that it does not name keep what they have.
     pub(crate) fn update(&mut self, later: &Self, disks: &[Disk]) {
+        self.disks.retain(|kept| kept.known_as().is_none_or(|known| !later.forgotten.contains(known)));
         for policy in &later.disks {
-            let earlier = policy.disk_in(disks).and_then(|disk| self.policy_for(disk, disks)).cloned();
+            let present = policy.disk_in(disks).and_then(|disk| self.policy_for(disk, disks));
+            let earlier = present.or(self.disks.iter().find(|kept| kept.disk == policy.disk)).cloned();
             self.disks.retain(|kept| Some(kept) != earlier.as_ref());
             self.disks.push(DiskPolicy { queue: policy.queue.or_else(|| earlier?.queue), ..policy.clone() });
         }
@@ -133,6 +174,7 @@ impl Deployment {
                 .clone()
                 .filter(|protection| protection.lifetime == Lifetime::Persistent),
             weighs_pods: false,
+            forgotten: self.forgotten.clone(),
         }
     }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use isobench_analysis::trust::MeasuredOn;
 use isobench_linux::cgroup::Cgroup;
 use isobench_linux::iocost::Iocost;
-use isobench_linux::journal::{self, Journal};
+use isobench_linux::journal::{self, Journal, Owner};
 use isobench_linux::systemd::DropIn;
 use isobench_linux::udev::Persistence;
 use isobench_model::imported::ParameterSet;
@@ -29,15 +29,20 @@ pub struct Machine {
 
 impl Machine {
     /// Reading needs no privilege. A user may have `named` a disk that is not physical, such as a loop device.
-    pub fn read(root: &Path, named: Option<&Disk>) -> Result<Self> {
+    pub fn read<'a>(root: &Path, named: impl IntoIterator<Item = &'a Disk>) -> Result<Self> {
         let mut disks = Disk::all(root);
-        disks.extend(named.filter(|disk| !disk.is_physical()).cloned());
+        disks.extend(named.into_iter().filter(|disk| !disk.is_physical()).cloned());
         Ok(Self {
             root: root.to_owned(),
             disks,
-            journal: Journal::applied(root)?,
+            journal: Journal::entries(root, Owner::Apply)?,
             drop_ins: DropIn::all(root),
         })
+    }
+
+    /// A machine of which only the units matter.
+    pub fn bare(root: &Path) -> Self {
+        Self { root: root.to_owned(), disks: Vec::new(), journal: Vec::new(), drop_ins: Vec::new() }
     }
 
     pub(crate) fn path(&self, absolute: impl AsRef<Path>) -> PathBuf {

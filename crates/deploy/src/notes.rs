@@ -15,9 +15,22 @@ impl Notes {
         self.0.push(Note::Warning(text.into()));
     }
 
+    pub(crate) fn info(&mut self, text: String) {
+        self.0.push(Note::Info(text));
+    }
+
     pub(crate) fn warn_once(&mut self, text: &str) {
         if !self.0.contains(&Note::Warning(text.to_owned())) {
             self.warn(text);
+        }
+    }
+
+    /// Several disks that get the same parameters have the same notes.
+    pub(crate) fn dedup(&mut self) {
+        for note in std::mem::take(&mut self.0) {
+            if !self.0.contains(&note) {
+                self.0.push(note);
+            }
         }
     }
 

@@ -4,15 +4,16 @@ use std::cmp::Reverse;
 use std::path::PathBuf;
 use std::slice;
 
+use isobench_analysis::trust::Expected;
 use isobench_analysis::tune::Solve;
 use isobench_db::{Directory, Policy, Query};
 use isobench_linux::udev::rule::Selector;
 use isobench_model::hwdb;
 use isobench_model::iocost::IocostParams;
-use isobench_telemetry::block::Disk;
+use isobench_telemetry::block::{self, Disk};
 
 use crate::candidate::{Candidate, NAME_THE_DISK, Wish};
-use crate::deployment::Control;
+use crate::deployment::{Control, Deployment, DiskPolicy};
 use crate::error::{DeployError, Result, refuse};
 use crate::imported::Imported;
 use crate::machine::{Disks, Machine};
@@ -26,6 +27,8 @@ pub enum Parameters {
     Database(Database),
     /// Each disk keeps what it has, or else gets its entry.
     InForce(Option<Database>),
+    /// Each disk keeps what an earlier command gave it, and a named one that has nothing gets the same.
+    Stored,
 }
 
 /// A database is opened only once a disk needs it.
@@ -42,6 +45,32 @@ pub struct Selection {
     pub skipped: Vec<Skipped>,
 }
 
+impl Selection {
+    /// Adds each other disk that an earlier `protect` set up, so that the units keep their limits on it.
+    pub fn keep_others(&mut self, machine: &Machine, wish: &Wish<'_>) -> Result<()> {
+        let stored = machine.deployment()?;
+        // Drop-ins that are read back do not tell which disks were `protect`'s.
+        let takes_all = stored.protection.as_ref().is_some_and(|protection| protection.is_read_back);
+        for policy in
+            stored.disks.iter().filter(|policy| (takes_all || policy.queue.is_some()) && !policy.is_exported)
+        {
+            let is_new = |disk: &&Disk| self.chosen.iter().all(|(chosen, _)| chosen.number != disk.number);
+            let Some(disk) = policy.disk_in(&machine.disks).filter(is_new) else { continue };
+            let disks = Disks { root: &machine.root, all: &machine.disks, named: Some(disk) };
+            let choice = select(
+                &[Candidate::of_policy(policy)],
+                Destination::Here(&disks),
+                wish,
+                &mut Notes::default(),
+            )?;
+            self.skipped.retain(|skipped| skipped.disk.number != disk.number);
+            self.chosen.push((disk.clone(), choice));
+        }
+        self.chosen.sort_by(|one, other| one.0.name.cmp(&other.0.name));
+        Ok(())
+    }
+}
+
 #[derive(derive_more::Display)]
 #[display("{disk} is left as it is: {reason}")]
 pub struct Skipped {
@@ -51,14 +80,17 @@ pub struct Skipped {
 
 impl Parameters {
     /// A disk that a database cannot serve is no failure, unless it is `named`: most machines of a fleet have one.
+    /// Without a name, candidates go to those of the `used` disks that they suit.
     pub fn choose(
         &self,
         machine: &Machine,
-        named: Option<&Disk>,
+        named: &[Disk],
+        used: &[Disk],
         wish: &Wish<'_>,
         notes: &mut Notes,
     ) -> Result<Selection> {
-        let disks = Disks { root: &machine.root, all: &machine.disks, named };
+        let disks = Disks { root: &machine.root, all: &machine.disks, named: None };
+        let eligible = if named.is_empty() { &machine.disks } else { named };
         let (mut selection, mut unserved) = (Selection::default(), Vec::new());
         let mut take = |candidates: &[Candidate], disks: &Disks<'_>, notes: &mut Notes| {
             let choice = select(candidates, Destination::Here(disks), wish, notes)?;
@@ -66,23 +98,46 @@ impl Parameters {
             Ok::<_, DeployError>(())
         };
         let database = match self {
-            Self::Candidates(candidates) => take(candidates, &disks, notes).map(|()| None)?,
+            Self::Candidates(candidates) => {
+                let targets = if named.is_empty() {
+                    suited(candidates, used, machine, notes)?
+                } else {
+                    named.iter().collect()
+                };
+                if targets.is_empty() {
+                    take(candidates, &disks, notes)?;
+                }
+                for disk in targets {
+                    take(candidates, &Disks { named: Some(disk), ..disks }, notes)?;
+                }
+                notes.dedup();
+                None
+            }
+            Self::Stored => {
+                let deployed = machine.deployment()?;
+                for disk in named.iter().filter(|disk| deployed.policy_for(disk, &machine.disks).is_none()) {
+                    let donor = deployed.donor(&machine.disks)?;
+                    take(&[Candidate::of_policy(donor)], &Disks { named: Some(disk), ..disks }, notes)?;
+                }
+                None
+            }
             Self::Database(database) => {
-                unserved.extend(disks.eligible());
+                unserved.extend(eligible);
                 Some(database)
             }
             Self::InForce(database) => {
                 let deployed = machine.deployment()?;
-                for disk in disks.eligible() {
+                for disk in eligible {
                     let state = machine.iocost_state(disk).filter(|_| disk.size.0 > 0).unwrap_or_default();
-                    let Some((setting, source)) =
-                        state.setting().zip(machine.source_of(disk, &state, &deployed))
-                    else {
+                    let stored = deployed.policy_for(disk, &machine.disks).map(Candidate::of_policy);
+                    let in_force = state.setting().zip(machine.source_of(disk, &state, &deployed));
+                    let in_force = in_force.map(|(setting, source)| {
+                        source.volume.map_or(Candidate::InForce(setting, source), Candidate::Caps)
+                    });
+                    let Some(candidate) = in_force.or(stored) else {
                         unserved.push(disk);
                         continue;
                     };
-                    let candidate =
-                        source.volume.map_or(Candidate::InForce(setting, source), Candidate::Caps);
                     take(&[candidate], &Disks { named: Some(disk), ..disks }, notes)?;
                 }
                 database.as_ref().filter(|_| !unserved.is_empty())
@@ -100,13 +155,19 @@ impl Parameters {
             };
             match outcome {
                 Ok(()) => notes.add_about(&disk.name, disk_notes),
-                Err(reason) if named.is_some() && opened.is_some() => {
+                Err(reason) if !named.is_empty() && opened.is_some() => {
                     refuse!("cannot apply to {disk}: {reason}")
                 }
                 Err(reason) => {
                     selection.skipped.push(Skipped { disk: disk.clone(), reason: reason.to_string() })
                 }
             }
+        }
+        // Another disk's parameters protect only a disk that is as fast as they allow.
+        for (_, choice) in selection.chosen.iter_mut().filter(|_| matches!(self, Self::Stored)) {
+            let model =
+                choice.control.setting().and_then(|setting| setting.params()).map(|params| params.model);
+            choice.expected = model.filter(|_| choice.source.volume.is_none()).map(Expected::AtLeast);
         }
         Ok(selection)
     }
@@ -132,7 +193,7 @@ impl Parameters {
             (Self::Database(database) | Self::InForce(Some(database)), _) => {
                 database.rules_by_name(wish, notes)?
             }
-            (Self::InForce(None), _) => Vec::new(),
+            (Self::InForce(None) | Self::Stored, _) => Vec::new(),
         };
         if let Some((_, other)) =
             chosen.iter().find(|(_, choice)| matches!(choice.control, Control::Other(_)))
@@ -143,6 +204,47 @@ impl Parameters {
             );
         }
         Ok(chosen)
+    }
+}
+
+/// The used disks that these candidates are for. Parameters that name no drive suit only disks that are all alike.
+fn suited<'a>(
+    candidates: &[Candidate],
+    used: &'a [Disk],
+    machine: &Machine,
+    notes: &mut Notes,
+) -> Result<Vec<&'a Disk>> {
+    let fits = |disk: &Disk| {
+        candidates.iter().map(|candidate| candidate.fits(&disk.drive(&machine.root))).max().flatten()
+    };
+    let suited: Vec<&Disk> = used.iter().filter(|disk| fits(disk) != Some(false)).collect();
+    if suited.iter().any(|disk| fits(disk).is_none()) {
+        // Two volumes of one size and name may have been given any speeds, unless they are a mirror's legs.
+        if suited.iter().any(|disk| {
+            (disk.size, &disk.model) != (suited[0].size, &suited[0].model)
+                || !disk.shares_holder_with(suited[0])
+        }) {
+            refuse!(
+                "the services have data on {}, and these parameters name no drive; name their disk with -D",
+                block::list(used)
+            );
+        }
+        notes.info(format!("The data is on {}.", block::list(used)));
+    }
+    Ok(suited)
+}
+
+impl Deployment {
+    /// The policy for a disk that takes another's place or stands beside it: that of an absent disk, or else of all.
+    fn donor(&self, disks: &[Disk]) -> Result<&DiskPolicy> {
+        let (present, absent): (Vec<_>, Vec<_>) =
+            self.disks.iter().partition(|policy| policy.disk_in(disks).is_some());
+        match &(if absent.is_empty() { present } else { absent })[..] {
+            [first, rest @ ..] if rest.iter().all(|policy| policy.control == first.control) => Ok(first),
+            _ => refuse!(
+                "the set-up has no one set of parameters to give that disk; add -r FILE, or --iops and --bps"
+            ),
+        }
     }
 }
 

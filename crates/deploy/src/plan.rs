@@ -5,6 +5,7 @@
 use std::path::{Path, PathBuf};
 
 use isobench_linux::iocost::DEBUG_STATS;
+use isobench_linux::journal::DiskRef;
 use isobench_linux::limits::{self, BFQ_LOW_LATENCY, QUEUE_DEPTH, SWAP_BIOS};
 use isobench_linux::pods;
 use isobench_linux::queue::{SCHEDULER, WBT};
@@ -25,9 +26,15 @@ pub fn plan(wanted: &Deployment, found: &Machine) -> Vec<Change> {
     let present: Vec<(&Disk, &DiskPolicy)> =
         wanted.disks.iter().filter_map(|policy| Some((policy.disk_in(&found.disks)?, policy))).collect();
     let mut changes: Vec<Change> =
-        present.iter().flat_map(|(disk, policy)| disk_changes(disk, policy, found)).collect();
+        present.iter().flat_map(|(disk, policy)| disk_changes(disk, policy, wanted, found)).collect();
     if let Some((path, text)) = export::rules(wanted) {
         changes.extend(file(path, text, found).map(|file| Change::Rule(file, "the disks".to_owned())));
+    }
+    for identity in wanted.forgotten.iter().filter_map(|disk| disk.identity.as_ref()) {
+        for path in Persistence::paths(identity).into_iter().chain([Persistence::queue_path(identity)]) {
+            let removal = found.text(&path).map(|text| FileChange { path, found: Some(text), wanted: None });
+            changes.extend(removal.map(|file| Change::Rule(file, format!("the disk {}", identity.value))));
+        }
     }
     let has_iocost = present.iter().any(|(_, policy)| policy.control.setting().is_some());
     // A container may have that file only to read.
@@ -53,7 +60,7 @@ fn file(path: PathBuf, text: String, machine: &Machine) -> Option<FileChange> {
     (found != wanted).then_some(FileChange { path, found, wanted })
 }
 
-fn disk_changes(disk: &Disk, policy: &DiskPolicy, machine: &Machine) -> Vec<Change> {
+fn disk_changes(disk: &Disk, policy: &DiskPolicy, deployment: &Deployment, machine: &Machine) -> Vec<Change> {
     let (scheduler, persists) = (policy.control.scheduler(), policy.lifetime == Lifetime::Persistent);
     let current = |name| pseudo_file::current(disk.queue_file(name)).ok();
     let resets_queue = current(SCHEDULER).is_some_and(|found| found != scheduler);
@@ -94,22 +101,35 @@ fn disk_changes(disk: &Disk, policy: &DiskPolicy, machine: &Machine) -> Vec<Chan
     // Writeback throttling is set after the parameters, since iocost may suspend it by itself.
     changes.extend(queue(WBT, current(WBT), "0"));
     if let (true, Some(identity), Some(recipe)) = (persists, &disk.identity, &policy.queue) {
-        let Persistence { path, text, .. } = Persistence::queue_rule(identity, scheduler, recipe);
-        changes.extend(
-            file(path, text, machine).map(|file| Change::Rule(file, format!("{}'s queue", disk.name))),
-        );
+        let units = deployment.protection.iter().flat_map(|protection| &protection.units);
+        let is_here =
+            |known: &Option<DiskRef>| known.as_ref().is_some_and(|known| known.identity == disk.identity);
+        let lines: Vec<_> = units
+            .flat_map(|unit| unit.cgroup_lines(scheduler == "bfq", |limit| is_here(&limit.disk)))
+            .collect();
+        let Persistence { path, text, .. } = Persistence::queue_rule(identity, scheduler, recipe, &lines);
+        changes.extend(file(path, text, machine).map(|file| {
+            Change::Rule(
+                file,
+                format!(
+                    "{}'s queue{}",
+                    disk.name,
+                    if lines.is_empty() { "" } else { " and the units' limits on it" }
+                ),
+            )
+        }));
     }
     changes
 }
 
-fn is_persisted(disk: &Disk, setting: &Setting, machine: &Machine) -> bool {
+pub(crate) fn is_persisted(disk: &Disk, setting: &Setting, machine: &Machine) -> bool {
     let Some(identity) = &disk.identity else { return false };
     let rule = Persistence::rule(identity, setting);
     match machine.text(&rule.path) {
         Some(text) => text == rule.text,
         None => Persistence::hwdb(&machine.root, disk, identity, setting).is_some_and(|entry| {
             machine.text(&entry.path) == Some(entry.text)
-                && entry.hwdb_key.as_deref().is_some_and(udev::hwdb_answers)
+                && entry.hwdb_key.is_some_and(|key| udev::hwdb_answers(&machine.root, &key) != Some(false))
         }),
     }
 }
@@ -138,8 +158,16 @@ fn unit_changes(
         paths.push(machine.path(&path));
         let drop_in = file(path, text, machine);
         let differences = if is_export { Vec::new() } else { unit.differences(disks, machine) };
-        if drop_in.is_some() || !differences.is_empty() {
-            changes.push(Change::Unit { unit: unit.clone(), drop_in, differences });
+        let overrides = if is_export { Vec::new() } else { unit.overrides(machine) };
+        if drop_in.is_some() || !differences.is_empty() || !overrides.is_empty() {
+            let summary = unit.summary_against(machine);
+            changes.push(Change::Unit {
+                unit: Box::new(unit.clone()),
+                summary,
+                drop_in,
+                differences,
+                overrides,
+            });
         }
     }
     for old in machine.drop_ins.iter().filter(|old| !is_export || old.text.starts_with(EXPORT_NOTE)) {

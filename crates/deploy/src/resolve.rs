@@ -1,7 +1,7 @@
 //! Turns the chosen parameters and named units into a [`Deployment`] that this machine can take. Nothing is changed.
 
 use isobench_linux::journal::DiskRef;
-use isobench_linux::systemd::{self, UNIT_FOLDERS};
+use isobench_linux::systemd::UNIT_FOLDERS;
 use isobench_linux::udev;
 use isobench_linux::udev::rule::Selector;
 use isobench_telemetry::block::Disk;
@@ -11,9 +11,11 @@ use crate::deployment::{Control, Deployment, DiskName, DiskPolicy, Lifetime, Pro
 use crate::error::{Result, refuse};
 use crate::machine::Machine;
 use crate::notes::Notes;
+use crate::order::Settled;
 use crate::parameters::Selection;
 use crate::select::Choice;
 use crate::units::{self, Arrangement, Request};
+use crate::usage::Usage;
 
 impl Deployment {
     /// What `apply` deploys: the parameters alone.
@@ -29,14 +31,39 @@ impl Deployment {
         Ok(Self { disks, ..Self::default() })
     }
 
-    /// What `protect` deploys. The request's units must be where systemd has them.
+    /// What `protect` deploys. An amendment also puts in force again what `apply` has set.
     pub fn protecting(
         selection: &Selection,
-        request: &Request,
-        lifetime: Lifetime,
+        order: &Settled,
+        usage: &Usage,
         machine: &Machine,
         notes: &mut Notes,
     ) -> Result<Self> {
+        let mut wanted = match &order.request {
+            Some(request) => Self::with_units(selection, request, order, machine, notes)?,
+            None => Self::applying(selection, order.lifetime, machine)?,
+        };
+        wanted.protection.iter_mut().for_each(|protection| protection.uses = usage.stored());
+        for policy in order.stored.disks.iter().filter(|policy| order.amends && !policy.is_exported) {
+            if policy
+                .disk_in(&machine.disks)
+                .is_some_and(|disk| wanted.policy_for(disk, &machine.disks).is_none())
+            {
+                wanted.disks.push(policy.clone());
+            }
+        }
+        Ok(Self { forgotten: order.forgotten.clone(), ..wanted })
+    }
+
+    /// An absent disk that an earlier command set up stays so, unless it is forgotten.
+    fn with_units(
+        selection: &Selection,
+        request: &Request,
+        order: &Settled,
+        machine: &Machine,
+        notes: &mut Notes,
+    ) -> Result<Self> {
+        let Settled { lifetime, ref forgotten, .. } = *order;
         let (mut arrangement, mut disks) = (Arrangement::new(request, notes)?, Vec::new());
         for (disk, choice) in &selection.chosen {
             check_disk(disk, choice.control, lifetime, machine)?;
@@ -52,13 +79,39 @@ impl Deployment {
             }
             disks.push(policy);
         }
+        let is_by_kernel_name = |(disk, _): &&(Disk, Choice)| {
+            arrangement
+                .units
+                .iter()
+                .flat_map(|unit| &unit.limits)
+                .any(|limit| limit.disk == Some(DiskRef::of(disk)))
+                && units::lasting_name(disk, machine).is_none()
+        };
+        if let Some((disk, _)) =
+            selection.chosen.iter().find(is_by_kernel_name).filter(|_| lifetime == Lifetime::Persistent)
+        {
+            refuse!(
+                "udev has no name to know {disk} by after a reboot, which the units' limits need; give it a serial number, or leave --persist out"
+            );
+        }
+        let earlier = order.stored.protection.as_ref().map_or(&[][..], |protection| &protection.units);
+        arrangement.keep_limits_on_absent(earlier, |disk| {
+            disk.find_in(&machine.disks, true).is_none() && !forgotten.contains(disk)
+        });
         let recipes =
             selection.chosen.iter().zip(&disks).filter_map(|((disk, _), policy)| Some((disk, policy.queue?)));
         let swap_bios = arrangement.bound_leaks(recipes, machine, notes)?;
         check_drop_ins(lifetime, machine)?;
-        let units = arrangement.with_memory_in_bytes(machine)?;
-        let protection = Protection { request: request.clone(), units, swap_bios, lifetime };
-        Ok(Self { disks, protection: Some(protection), weighs_pods: false })
+        let units = arrangement.with_memory_in_bytes(machine, notes)?;
+        units.iter().try_for_each(|unit| unit.check_overrides(machine))?;
+        let protection = Protection { swap_bios, ..Protection::new(request.clone(), units, lifetime) };
+        Ok(Self { disks, protection: Some(protection), ..Self::default() })
+    }
+
+    /// The disks that were set up and are absent now.
+    pub fn absent_disks(&self, machine: &Machine) -> Vec<DiskRef> {
+        let absent = self.disks.iter().filter(|policy| policy.disk_in(&machine.disks).is_none());
+        absent.filter_map(DiskPolicy::known_as).cloned().collect()
     }
 
     /// What `protect -o` writes. Neither the disks nor the units need to be here.
@@ -70,15 +123,21 @@ impl Deployment {
             arrangement.limit_elsewhere(selector, &policy.queue.unwrap_or_default(), notes);
             disks.push(policy);
         }
-        let (units, lifetime) = (arrangement.units, Lifetime::Exported);
-        let protection = Protection { request: request.clone(), units, swap_bios: None, lifetime };
-        Ok(Self { disks, protection: Some(protection), weighs_pods: false })
+        let protection = Protection::new(request.clone(), arrangement.units, Lifetime::Exported);
+        Ok(Self { disks, protection: Some(protection), ..Self::default() })
     }
 }
 
 fn policy(disk: DiskName, choice: &Choice, request: Option<&Request>, lifetime: Lifetime) -> DiskPolicy {
     let queue = request.map(|request| choice.recipe(request.has_background()));
-    DiskPolicy { disk, control: choice.control, source: choice.source.clone(), queue, lifetime }
+    DiskPolicy {
+        disk,
+        control: choice.control,
+        source: choice.source.clone(),
+        queue,
+        lifetime,
+        is_exported: false,
+    }
 }
 
 fn check_disk(disk: &Disk, control: Control, lifetime: Lifetime, machine: &Machine) -> Result<()> {
@@ -87,7 +146,14 @@ fn check_disk(disk: &Disk, control: Control, lifetime: Lifetime, machine: &Machi
     }
     let (persists, has_udev) = (lifetime == Lifetime::Persistent, udev::is_running(&machine.root));
     let has_iocost_on = machine.iocost_state(disk).is_some_and(|state| state.active().is_some());
+    let is_read_only = rustix::fs::access(machine.path("/etc"), rustix::fs::Access::WRITE_OK)
+        == Err(rustix::io::Errno::ROFS);
     match control {
+        _ if persists && is_read_only => {
+            refuse!(
+                "--persist writes to /etc, which is read-only; leave --persist out, or build the files into the image with -o"
+            )
+        }
         Control::Iocost(_) if !machine.iocost(disk).is_supported() => {
             refuse!("iocost is not available for {disk}; `isobench doctor` says why")
         }
@@ -100,10 +166,7 @@ fn check_disk(disk: &Disk, control: Control, lifetime: Lifetime, machine: &Machi
         Control::Other(_) if has_iocost_on || machine.persisted_by(disk).is_some() => refuse!(
             "iocost is on for {disk}, and this control was measured without it; `sudo isobench restore` undoes what isobench set"
         ),
-        Control::Other(_)
-            if persists
-                && !(has_udev && disk.identity.is_some() && units::lasting_name(disk, machine).is_some()) =>
-        {
+        Control::Other(_) if persists && !(has_udev && disk.identity.is_some()) => {
             refuse!(
                 "udev has no name to know {disk} by after a reboot; give it a serial number, or leave --persist out"
             )
@@ -127,27 +190,4 @@ fn check_drop_ins(lifetime: Lifetime, machine: &Machine) -> Result<()> {
         );
     }
     Ok(())
-}
-
-impl Request {
-    /// Returns this request with each unit in the slice where this machine's systemd has it.
-    pub fn resolved(&self, notes: &mut Notes) -> Result<Self> {
-        let root = std::path::Path::new("/");
-        if !systemd::is_running(root) {
-            refuse!(
-                "protect sets units up through systemd, which does not run here; -o DIR writes the files for another \
-                 machine, and `isobench apply` sets the parameters alone"
-            );
-        }
-        if self.kills_leaks && !systemd::runs_oomd(root) {
-            refuse!(
-                "--kill-leaks needs systemd-oomd, which does not run; install it, then run `systemctl enable --now systemd-oomd`"
-            );
-        }
-        let mut resolved = self.clone();
-        for unit in resolved.services.iter_mut().chain(&mut resolved.background) {
-            *unit = unit.resolved(notes)?;
-        }
-        Ok(resolved)
-    }
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use isobench_linux::journal::{self, Change, DiskRef, JournalError, STATE_DIR};
 use isobench_linux::private;
+use isobench_linux::systemd::{DropIn, UNIT_FOLDERS};
 use isobench_linux::udev::rule::WANTED;
 use isobench_model::imported::Form;
 use isobench_model::iocost::{IocostState, Setting};
@@ -11,14 +12,13 @@ use isobench_model::scenario::Weights;
 use isobench_store::{self as store, FileError};
 use isobench_telemetry::block::{Disk, udev};
 use isobench_telemetry::iocost;
-use isobench_telemetry::pseudo_file::{entries, name_of};
 use serde::{Deserialize, Serialize};
 
 use crate::candidate::AUTO_SOURCE;
 use crate::deployment::{Control, Deployment, DiskName, DiskPolicy, Lifetime, Protection, Source};
 use crate::error::{Result, refuse};
 use crate::machine::Machine;
-use crate::units::{Request, UnitSettings};
+use crate::units::{EXPORT_NOTE, Request, UnitSettings};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -89,7 +89,7 @@ impl Stored {
 fn bare_policy(disk: &Disk, setting: Setting, text: &str, lifetime: Lifetime) -> DiskPolicy {
     let (disk, source) =
         (DiskName::Here(DiskRef::of(disk)), Source { text: text.to_owned(), ..Source::default() });
-    DiskPolicy { disk, control: Control::Iocost(setting), source, queue: None, lifetime }
+    DiskPolicy { disk, control: Control::Iocost(setting), source, queue: None, lifetime, is_exported: false }
 }
 
 impl Machine {
@@ -111,35 +111,47 @@ impl Machine {
         let ((model, qos), number) = (wanted.split_once(';')?, disk.number);
         let setting =
             iocost::parse(&format!("{number} {model}"), &format!("{number} {qos}"), number).setting()?;
-        Some(bare_policy(disk, setting, "a udev rule from `isobench protect -o`", Lifetime::ThisBoot))
+        Some(DiskPolicy {
+            is_exported: true,
+            ..bare_policy(disk, setting, "a udev rule from `isobench protect -o`", Lifetime::ThisBoot)
+        })
     }
 
-    /// A drop-in does not say which slice its unit is in, so only the units that run are found.
+    /// A drop-in does not say which slice its unit is in, so a unit that does not run is taken to be in the usual one.
     fn protection_in_drop_ins(&self) -> Option<Protection> {
-        self.drop_ins.first()?;
-        let (mut slices, mut units) = (vec![String::new()], Vec::new());
-        while let Some(slice) = slices.pop() {
-            for name in entries(self.cgroup(&slice).path()).iter().map(|path| name_of(path)) {
-                let path = format!("{slice}{name}/");
-                let drop_in = self.drop_ins.iter().find(|drop_in| drop_in.unit == name);
-                let weight = |key| drop_in?.value(key)?.parse().ok();
-                if let (Some(io), Some(cpu), Ok(path)) =
-                    (weight("IOWeight"), weight("CPUWeight"), path.parse())
-                {
-                    units
-                        .push(UnitSettings { weights: Some(Weights { io, cpu }), ..UnitSettings::new(path) });
-                }
-                slices.extend(name.ends_with(".slice").then_some(path));
-            }
-        }
-        Some(Protection { request: Request::default(), units, swap_bios: None, lifetime: Lifetime::ThisBoot })
+        let first = self.drop_ins.first()?;
+        let running = self.running_units();
+        let read = |drop_in: &DropIn| {
+            let path = running.get(&drop_in.unit).unwrap_or(&drop_in.unit).parse().ok()?;
+            let weight = |key| drop_in.value(key)?.parse().ok();
+            let weights = weight("IOWeight").zip(weight("CPUWeight")).map(|(io, cpu)| Weights { io, cpu });
+            let memory_low = drop_in.value("MemoryLow").and_then(|text| text.parse().ok());
+            Some(UnitSettings { weights, memory_low, ..UnitSettings::new(path) })
+        };
+        let mut units: Vec<UnitSettings> = self.drop_ins.iter().filter_map(read).collect();
+        units.sort_by(|one, other| one.path.cmp(&other.path));
+        let lifetime = if first.path.starts_with(self.path(UNIT_FOLDERS[0])) {
+            Lifetime::Persistent
+        } else {
+            Lifetime::ThisBoot
+        };
+        let protection = Protection::new(Request::behind(&units), units, lifetime);
+        Some(Protection {
+            is_read_back: true,
+            is_exported: first.text.starts_with(EXPORT_NOTE),
+            ..protection
+        })
     }
 
     /// Where the parameters in force come from. There are none while iocost is off.
     pub fn source_of(&self, disk: &Disk, state: &IocostState, deployed: &Deployment) -> Option<Source> {
         let from_hwdb = || {
             let properties = udev::properties(&self.root, disk);
-            let text: String = properties.iter().map(|(name, value)| format!("{name}={value}\n")).collect();
+            let text: String = properties
+                .iter()
+                .filter(|(name, _)| name.starts_with("IOCOST_"))
+                .map(|(name, value)| format!("{name}={value}\n"))
+                .collect();
             let solutions = Form::Hwdb.read(&text).ok()?.pop()?.solutions;
             // Reading an entry lengthens its period, which systemd's helper does not.
             let in_force = Setting::User(state.active()?.with_safe_period()).lines();

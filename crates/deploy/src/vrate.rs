@@ -21,7 +21,8 @@ pub(crate) fn bring_within(
     setting: &Setting,
 ) -> Result<()> {
     let iocost = machine.iocost(disk);
-    let Some((params, vrate)) = setting.params().zip(iocost.state()?.stray_vrate()) else { return Ok(()) };
+    let state = iocost.state()?;
+    let Some((params, vrate)) = state.active().zip(state.stray_vrate()) else { return Ok(()) };
     let nearest = Qos { max: vrate.clamp(params.qos.min, params.qos.max), ..params.qos };
     let read = |job| {
         iogen::read_device(&machine.path("/dev").join(&disk.name), &job, disk.logical_block)

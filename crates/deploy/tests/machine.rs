@@ -7,8 +7,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use isobench_deploy::{
-    Candidate, Change, Deployment, Lifetime, Machine, Notes, Parameters, Request, Wish, carry_out, plan,
-    restore,
+    Candidate, Change, DeployError, Deployment, Lifetime, Machine, Notes, Parameters, Request, Selection,
+    Settled, Usage, Wish, carry_out, plan, preview_restore, restore,
 };
 use isobench_linux::journal::Journal;
 use isobench_model::iocost::Setting;
@@ -79,9 +79,9 @@ impl Fake {
     fn deploy(&self, parameters: &Parameters, request: Option<&Request>, lifetime: Lifetime) -> Vec<Change> {
         let (machine, notes) = (self.machine(), &mut Notes::default());
         let wish = Wish { has_background: request.is_some_and(Request::has_background), ..Wish::default() };
-        let selection = parameters.choose(&machine, None, &wish, notes).unwrap();
+        let selection = parameters.choose(&machine, &[], &[], &wish, notes).unwrap();
         let wanted = match request {
-            Some(request) => Deployment::protecting(&selection, request, lifetime, &machine, notes),
+            Some(request) => protecting(&selection, request, lifetime, &machine),
             None => Deployment::applying(&selection, lifetime, &machine),
         };
         let (wanted, journal) = (wanted.unwrap(), Journal::lock(self.0.path()));
@@ -97,6 +97,22 @@ impl Fake {
     fn source(&self) -> Option<String> {
         self.machine().deployment().unwrap().disks.pop().map(|policy| policy.source.text)
     }
+}
+
+fn protecting(
+    selection: &Selection,
+    request: &Request,
+    lifetime: Lifetime,
+    machine: &Machine,
+) -> Result<Deployment, DeployError> {
+    let order = Settled {
+        request: Some(request.clone()),
+        lifetime,
+        forgotten: Vec::new(),
+        amends: false,
+        stored: machine.deployment()?,
+    };
+    Deployment::protecting(selection, &order, &Usage::default(), machine, &mut Notes::default())
 }
 
 fn caps(iops: u64, mib: u64) -> Parameters {
@@ -129,7 +145,7 @@ fn each_change_has_its_old_value_and_the_request_is_stored() {
     for (file, text) in [("io.weight", "default 50\n8:0 700"), ("io.max", "8:0 wbps=9437184 riops=max")] {
         fake.write(&format!("{BACKUP}/{file}"), text);
     }
-    for (file, text) in [("memory.low", "600M"), ("io.weight", "default 100")] {
+    for (file, text) in [("memory.low", "0"), ("io.weight", "default 100")] {
         fake.write(&format!("sys/fs/cgroup/system.slice/{file}"), text);
     }
     let drift = fake.drift();
@@ -153,10 +169,10 @@ fn bounded_writes_bound_the_disks_dirty_pages_until_restore() {
         fake.write(name, text);
     }
     let (machine, asked, notes) = (fake.machine(), request("db", "backup"), &mut Notes::default());
-    let mut selection = caps(100_000, 20).choose(&machine, None, &Wish::default(), notes).unwrap();
+    let mut selection = caps(100_000, 20).choose(&machine, &[], &[], &Wish::default(), notes).unwrap();
     let source = &mut selection.chosen[0].1.source;
     (source.volume, source.write_bound) = (None, Some(Bytes::mib(2)));
-    let wanted = Deployment::protecting(&selection, &asked, Lifetime::ThisBoot, &machine, notes).unwrap();
+    let wanted = protecting(&selection, &asked, Lifetime::ThisBoot, &machine).unwrap();
     carry_out(&wanted, &plan(&wanted, &machine), &machine, Some(&Journal::lock(fake.0.path()).unwrap()))
         .unwrap();
     // The disk writes 18 MiB in a second, and the machine may have 205 MiB of dirty pages.
@@ -217,6 +233,67 @@ fn the_first_format_opens_and_a_later_one_is_named() {
     );
     fake.write(STORED, &first.replace("\"format_version\": 1", "\"format_version\": 2"));
     assert!(fake.machine().deployment().unwrap_err().to_string().contains("upgrade"));
+}
+
+#[test]
+fn an_admins_stronger_settings_stay_and_a_weaker_override_is_refused() {
+    let fake = Fake::new();
+    fake.write("etc/systemd/system/db.service", "[Service]\nIOWeight=2000\nCPUWeight=80\nMemoryLow=900M");
+    fake.write("etc/systemd/system/backup.service.d/override.conf", "[Service]\nIOWeight=1");
+    let changes = fake.deploy(&caps(600, 10), Some(&request("db", "backup")), Lifetime::ThisBoot);
+    let lines = changes.iter().filter_map(Change::describe).collect::<Vec<_>>().join("\n");
+    assert!(lines.contains("give db.service CPUWeight=100 (now 80)\n"), "{lines}");
+    let drop_in = |unit: &str| fake.read(&format!("run/systemd/system/{unit}.d/90-isobench.conf"));
+    assert!(
+        !drop_in("backup.service").contains("IOWeight")
+            && drop_in("system.slice").contains("MemoryLow=943718400")
+    );
+
+    fake.write("etc/systemd/system/backup.service.d/override.conf", "[Service]\nIOWeight=300");
+    let (machine, notes) = (fake.machine(), &mut Notes::default());
+    let selection = caps(600, 10).choose(&machine, &[], &[], &Wish::default(), notes).unwrap();
+    let refusal = protecting(&selection, &request("db", "backup"), Lifetime::ThisBoot, &machine)
+        .unwrap_err()
+        .to_string();
+    assert!(refusal.contains("override.conf has IOWeight=300") && refusal.contains("sudo sed"), "{refusal}");
+}
+
+#[test]
+fn restore_needs_no_journal_to_remove_its_files_and_drafts() {
+    let fake = Fake::new();
+    fake.write("etc/udev/rules.d/99-isobench-theirs.rules", "# An admin's.");
+    fake.deploy(&caps(600, 10), Some(&request("db", "")), Lifetime::Persistent);
+    fake.write(&format!("etc/udev/rules.d/{}left", isobench_store::DRAFT_PREFIX), "");
+    fs::remove_file(fake.0.path().join("var/lib/isobench/undo-apply.json")).unwrap();
+    let before = fake.files();
+    assert!(
+        preview_restore(fake.0.path()).unwrap().concat().contains("db.service.d") && fake.files() == before
+    );
+    restore(fake.0.path()).unwrap();
+    let left: Vec<PathBuf> =
+        fake.files().into_keys().filter(|path| path.to_string_lossy().contains("isobench")).collect();
+    assert_eq!(left, [fake.0.path().join("etc/udev/rules.d/99-isobench-theirs.rules")]);
+    assert!(
+        fake.read("sys/fs/cgroup/io.cost.qos").contains("enable=0")
+            && restore(fake.0.path()).unwrap().is_empty()
+    );
+}
+
+#[test]
+fn a_service_whose_data_no_weight_reaches_is_refused() {
+    for filesystem in ["zfs", "nfs4", "fuse.sshfs"] {
+        let fake = Fake::new();
+        fake.write("sys/fs/cgroup/system.slice/db.service/cgroup.procs", "7");
+        fake.write("proc/7/mountinfo", &format!("31 1 0:40 / /srv rw - {filesystem} tank/db rw"));
+        fake.write("proc/7/fdinfo/3", "mnt_id:\t31");
+        fs::create_dir(fake.0.path().join("proc/7/fd")).unwrap();
+        std::os::unix::fs::symlink("/srv/table", fake.0.path().join("proc/7/fd/3")).unwrap();
+        let refusal = Usage::find(&request("db", ""), &fake.machine(), false, &mut Notes::default())
+            .err()
+            .unwrap()
+            .to_string();
+        assert!(refusal.contains(&format!("/srv on {filesystem}, which no IO weight reaches")), "{refusal}");
+    }
 }
 
 proptest! {

@@ -11,7 +11,7 @@ use isobench_store::profile_changes;
 use isobench_telemetry::block::Disk;
 use isobench_telemetry::memory::{self, Meminfo};
 
-use crate::{HostError, RequiredResources, Survey, find_disk, fitting_memory_profile};
+use crate::{HostError, RequiredResources, Survey, find_disk, find_disks, fitting_memory_profile};
 
 /// An emulated machine with less memory than this is measured with the lab's sizes.
 const SMALL_GUEST: Bytes = Bytes::mib(3584);
@@ -29,6 +29,11 @@ impl DiskChoice {
 
     pub fn named(&self) -> Result<Option<Disk>, HostError> {
         self.device.as_deref().map(find_disk).transpose().map_err(HostError::Refused)
+    }
+
+    /// The disk that was named, or all those under the array or mapped device that was.
+    pub fn all_named(&self) -> Result<Vec<Disk>, HostError> {
+        self.device.as_deref().map_or(Ok(Vec::new()), find_disks).map_err(HostError::Refused)
     }
 
     /// The disk that was named, or else all disks.

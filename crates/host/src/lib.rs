@@ -13,7 +13,7 @@ use isobench_linux::journal::JournalError;
 use isobench_store::FileError;
 use isobench_telemetry::KernelError;
 pub use needs::{RequiredResources, fitting_memory_profile, likely_writes};
-pub use survey::{Survey, find_disk};
+pub use survey::{Survey, find_disk, find_disks};
 pub use takeover::{SCRATCH_PREFIX, Takeover, TakeoverPlan};
 
 #[derive(Debug, thiserror::Error)]

@@ -132,15 +132,23 @@ impl Survey {
 
 /// Finds a disk by its kernel name, or by any path to its node or to a partition's.
 pub fn find_disk(name: &str) -> Result<Disk, String> {
+    match &find_disks(name)?[..] {
+        [only] => Ok(only.clone()),
+        several => Err(format!("{name} lies on {}; name one of them", list(several))),
+    }
+}
+
+/// As [`find_disk`], but an md array or a mapped device leads to all the disks under it.
+pub fn find_disks(name: &str) -> Result<Vec<Disk>, String> {
     let root = Path::new("/");
     let by_node = || {
         let node = fs::canonicalize(Path::new("/dev").join(name))
             .ok()
             .filter(|node| node.starts_with("/dev") && !node.is_dir())?;
-        Stack::holding(root, &node).ok().filter(|stack| stack.disks.len() == 1)?.disks.pop()
+        Some(Stack::holding(root, &node).ok()?.disks).filter(|disks| !disks.is_empty())
     };
     let all = Disk::all(root);
-    let found = all.iter().find(|disk| disk.name == name).cloned().or_else(by_node);
+    let found = all.iter().find(|disk| disk.name == name).map(|disk| vec![disk.clone()]).or_else(by_node);
     found.ok_or_else(|| format!("there is no disk {name:?}; this machine has {}", list(&all)))
 }
 

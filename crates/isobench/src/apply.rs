@@ -3,9 +3,8 @@
 use std::path::Path;
 
 use anyhow::Result;
-use isobench_deploy::{Deployment, Selection, carry_out, plan};
+use isobench_deploy::{Deployment, Selection, carry_out, plan, speed};
 use isobench_host::require_root;
-use isobench_linux::journal::{Journal, Owner};
 use isobench_model::iocost::IocostParams;
 use isobench_model::parse::UsageError;
 use isobench_report::printable;
@@ -14,7 +13,7 @@ use isobench_tui::warn;
 use serde::Serialize;
 
 use crate::deploying::{Applied, Deploying, Skipped, skipped};
-use crate::output::Format;
+use crate::output::{self, Format};
 
 #[derive(Serialize)]
 struct AppliedToAll<'a> {
@@ -27,7 +26,7 @@ pub fn apply(request: &Deploying<'_>, weighs_pods: bool) -> Result<()> {
     let lack = "this command needs a result file; name one with -r FILE, a --database, or `auto` for the kernel's own model";
     let parameters = request.named_parameters()?.ok_or_else(|| UsageError(lack.to_owned()))?;
     let machine = request.machine()?;
-    let selection = request.choose(&parameters, &machine, false)?;
+    let selection = request.choose(&parameters, &machine, None)?;
     let mut wanted = Deployment::applying(&selection, request.args.lifetime(), &machine)?;
     if weighs_pods && !machine.has_pods() {
         warn("no pod gets a weight, since there is no kubepods cgroup at the top of /sys/fs/cgroup");
@@ -36,7 +35,11 @@ pub fn apply(request: &Deploying<'_>, weighs_pods: bool) -> Result<()> {
     let journal = if wanted.disks.is_empty() { None } else { request.open_journal("apply")? };
     let machine = request.machine()?;
     let changes = plan(&wanted, &machine);
-    journal.iter().try_for_each(|journal| carry_out(&wanted, &changes, &machine, Some(journal)))?;
+    if let Some(journal) = &journal {
+        let checks = speed::checks(&selection, request.args.lifetime(), false, &machine)?;
+        request.check_speeds(&checks, &machine, journal)?;
+        carry_out(&wanted, &changes, &machine, Some(journal))?;
+    }
     let applied = request.applied(&selection, &changes, &machine);
     warn_if_inert(&selection, wanted.weighs_pods);
 
@@ -69,7 +72,7 @@ fn warn_if_inert(selection: &Selection, weighs_pods: bool) {
     if !reasons.is_empty() {
         let cure = match weighs_pods {
             true => "`isobench status` has the fixes".to_owned(),
-            false => format!("This sets the rest: {}", mistakes::PROTECT),
+            false => format!("This sets the rest: {}", isobench_status::PROTECT),
         };
         warn(format!("the parameters protect nothing yet: {}. {cure}", reasons.join("; ")));
     }
@@ -94,19 +97,28 @@ fn describe(applied: &Applied<'_>) -> String {
 #[derive(Serialize)]
 struct Restored<'a> {
     restored: &'a [String],
+    would_restore: &'a [String],
 }
 
-pub fn restore(format: Format) -> Result<()> {
+pub fn restore(is_dry_run: bool, format: Format) -> Result<()> {
     let root = Path::new("/");
-    let has_work = [Owner::Run, Owner::Apply].into_iter().any(|owner| Journal::is_pending(root, owner));
+    if is_dry_run {
+        let lines = isobench_deploy::preview_restore(root)?;
+        let text = match lines.is_empty() {
+            true => "There is nothing to put back.".to_owned(),
+            false => format!("isobench would:\n{}Nothing was changed.", output::bullets(&lines)),
+        };
+        return format.print(&Restored { restored: &[], would_restore: &lines }, &text);
+    }
+    let has_work = || isobench_deploy::preview_restore(root).map_or(true, |lines| !lines.is_empty());
     let restored = match require_root("restore") {
         Ok(()) => isobench_deploy::restore(root)?,
-        Err(error) if has_work => return Err(error.into()),
+        Err(error) if has_work() => return Err(error.into()),
         Err(_) => Vec::new(),
     };
     let text = match &restored[..] {
         [] => "There was nothing to put back.".to_owned(),
         lines => lines.iter().map(|line| printable(line) + "\n").collect(),
     };
-    format.print(&Restored { restored: &restored }, &text)
+    format.print(&Restored { restored: &restored, would_restore: &[] }, &text)
 }

@@ -127,6 +127,7 @@ impl TryArgs {
         let (rounds, seconds, output) = (self.rounds, self.seconds, self.output.as_deref());
         Ok(TryRequest {
             pair,
+            is_folder_optional: self.service.is_some(),
             p99: self.p99.or(p99),
             rate,
             controls: controls.collect(),

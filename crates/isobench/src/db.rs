@@ -78,6 +78,10 @@ pub struct BuildArgs {
     #[arg(long)]
     allow_emulated: bool,
 
+    /// Put solutions that need more data into the hwdb file too
+    #[arg(long = "allow-doubtful")]
+    takes_doubtful: bool,
+
     #[command(flatten)]
     policy: PolicyArgs,
 }
@@ -167,7 +171,7 @@ pub fn fetch(url: &str, solve: Solve, format: Format) -> Result<()> {
 }
 
 pub fn add(args: &AddArgs, force: bool, format: Format) -> Result<()> {
-    let mut intake = Intake::open(&args.database, Waivers { force, allow_emulated: args.allow_emulated })?;
+    let mut intake = Intake::open(&args.database, Waivers::new(force, args.allow_emulated))?;
     let (mut added, mut refused, mut lines) = (Vec::new(), Vec::new(), Vec::new());
     for file in &args.files {
         let name = file.to_string_lossy();
@@ -194,11 +198,18 @@ fn log_rejections(index: &Index) {
 }
 
 pub fn build(args: &BuildArgs, solve: Solve, force: bool, format: Format) -> Result<()> {
-    let BuildArgs { ref database, output: ref folder, any_firmware, allow_emulated, ref policy } = *args;
+    let BuildArgs {
+        ref database,
+        output: ref folder,
+        any_firmware,
+        allow_emulated,
+        takes_doubtful,
+        ref policy,
+    } = *args;
     let mut catalog = Catalog::read(database, solve, Some(folder))?;
     catalog.restrict(&policy.policy())?;
     let index = Output::claim(folder, &catalog, force)?
-        .write(&catalog, HwdbOptions { any_firmware, allow_emulated })?;
+        .write(&catalog, HwdbOptions { any_firmware, allow_emulated, takes_doubtful })?;
     log_rejections(&index);
 
     let widest =
@@ -211,6 +222,14 @@ pub fn build(args: &BuildArgs, solve: Solve, force: bool, format: Format) -> Res
             isobench_tui::log(&printable(&format!("warning: {} {}: {warning}", entry.model, entry.firmware)));
         }
         lines.push(format!("{:model$}  {:firmware$}  {}", entry.model, entry.firmware, advice(entry)));
+    }
+    let is_doubtful =
+        |entry: &&DriveEntry| entry.recommendation().is_some_and(|(_, offer)| offer.is_doubtful());
+    if let (false, count @ 1..) = (takes_doubtful, index.drives.iter().filter(is_doubtful).count()) {
+        let drives = isobench_report::counted(count, "drive");
+        warn(format!(
+            "the hwdb file leaves out {drives} whose solution needs more data; --allow-doubtful puts them in"
+        ));
     }
     let count = |fate| index.sources.iter().filter(|source| source.fate == fate).count();
     let [kept, dropped, rejected] = [Fate::Kept, Fate::Dropped, Fate::Rejected].map(count);

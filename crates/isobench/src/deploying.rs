@@ -4,10 +4,12 @@ use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Args;
-use isobench_analysis::trust::Waivers;
+use isobench_analysis::trust::{Guard, Waivers};
 use isobench_analysis::tune::Solve;
+use isobench_deploy::speed::Check;
 use isobench_deploy::{
-    Candidate, Change, Choice, Database, Lifetime, Machine, Notes, Parameters, Selection, Wish,
+    Candidate, Change, Choice, Database, Lifetime, Machine, Notes, Parameters, Request, Selection, Usage,
+    Wish,
 };
 use isobench_host::{DiskChoice, require_root};
 use isobench_linux::journal::Journal;
@@ -33,6 +35,10 @@ pub struct ApplyArgs {
     /// Take a result from an emulated or simulated disk
     #[arg(long)]
     pub allow_emulated: bool,
+
+    /// Get past one guard: threshold, verification, latency, speed or drive
+    #[arg(long, value_name = "GUARD", value_delimiter = ',')]
+    pub waive: Vec<Guard>,
 
     /// Instead of a result: give each disk its entry in a database, a build of one, a build's index.json, or an hwdb file
     #[arg(long, value_name = "DIR")]
@@ -69,7 +75,7 @@ pub struct Deploying<'a> {
 
 impl Deploying<'_> {
     pub fn waivers(&self) -> Waivers {
-        Waivers { force: self.force, allow_emulated: self.args.allow_emulated }
+        Waivers::new(self.force, self.args.allow_emulated).naming(&self.args.waive)
     }
 
     /// A dry run has no journal. Read the machine after this: undoing a cut-off run may change what is in force.
@@ -82,7 +88,7 @@ impl Deploying<'_> {
     }
 
     pub fn machine(&self) -> Result<Machine> {
-        Ok(Machine::read(Path::new("/"), self.disk.named()?.as_ref())?)
+        Ok(Machine::read(Path::new("/"), &self.disk.all_named()?)?)
     }
 
     pub fn database(&self, path: PathBuf) -> Database {
@@ -121,17 +127,31 @@ impl Deploying<'_> {
         }
     }
 
+    /// `protect` gives its `units`, with the disks that they use.
     pub fn choose(
         &self,
         parameters: &Parameters,
         machine: &Machine,
-        has_background: bool,
+        units: Option<(&Request, &Usage)>,
     ) -> Result<Selection> {
-        let named = self.disk.named()?;
+        let (named, used) =
+            (self.disk.all_named()?, units.map(|(_, usage)| usage.disks()).unwrap_or_default());
         let absolute = |path: &Path| path::absolute(path).as_deref().unwrap_or(path).display().to_string();
-        self.wishing("apply", absolute, has_background, |wish, notes| {
-            parameters.choose(machine, named.as_ref(), wish, notes)
-        })
+        self.wishing(
+            "apply",
+            absolute,
+            units.is_some_and(|(request, _)| request.has_background()),
+            |wish, notes| {
+                let mut selection = parameters.choose(machine, &named, &used, wish, notes)?;
+                units.map(|_| selection.keep_others(machine, wish)).transpose()?;
+                Ok(selection)
+            },
+        )
+    }
+
+    pub fn check_speeds(&self, checks: &[Check<'_>], machine: &Machine, journal: &Journal) -> Result<()> {
+        noting(|notes| checks.iter().try_for_each(|check| check.run(self.waivers(), machine, journal, notes)))
+            .context("nothing was changed")
     }
 
     /// What became of each disk that gets iocost, once the changes are made or, in a dry run, listed.

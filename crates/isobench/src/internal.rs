@@ -18,7 +18,7 @@ pub fn run() -> Option<Result<()>> {
         [name] if name == RIG_SUBCOMMAND => Some(require_lab().and_then(|()| Ok(isobench_lab::serve_rig()?))),
         [name] if name == rig_process::SUBCOMMAND => Some(rig_process::serve().map_err(Into::into)),
         [name, order] if name == worker::SUBCOMMAND => {
-            Some(worker::main(&order.to_string_lossy()).map_err(|error| anyhow!(error.to_string())))
+            Some(worker::main(order.as_ref()).map_err(|error| anyhow!(error.to_string())))
         }
         [name, serial] if name == stick::SUBCOMMAND => Some(serve_stick(serial)),
         [name] if name == isobench_micro::lab::GUEST_SUBCOMMAND => {

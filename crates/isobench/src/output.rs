@@ -40,6 +40,14 @@ pub fn with_files(text: &str, path: &Path, page: Option<&Path>) -> String {
     format!("\n{}\n\nResult file: {}\n{report}", text.trim_end(), shown(path))
 }
 
+/// An item may have further lines, which are indented.
+pub fn bullets(items: &[String]) -> String {
+    let bullet = |item: &String| {
+        format!("  - {}\n", item.split("\n  ").map(printable).collect::<Vec<_>>().join("\n  "))
+    };
+    items.iter().map(bullet).collect()
+}
+
 pub fn ask() -> Result<()> {
     ensure!(
         io::stdin().is_terminal(),

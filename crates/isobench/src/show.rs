@@ -63,7 +63,7 @@ pub fn show(
     });
     let is_short = detail == Detail::Summary;
     let stored = match (Opened::open(path)?, specs.first()) {
-        (Opened::Imported(source), _) => return show_imported(&source, by_firmware, disk, format),
+        (Opened::Imported(source), _) => return show_imported(&source, by_firmware, disk, force, format),
         (Opened::Jobs(stored), _) => stored,
         (Opened::Try(_), Some(spec)) => bail!(UsageError(format!(
             "{} is from `isobench try`, and holds no jobs; leave out {spec}",
@@ -88,7 +88,7 @@ pub fn show(
         let asked = asked.map(|spec| stored.find(spec)).transpose()?.and_then(|mut indices| indices.pop());
         let model = asked.map(|index| stored.job(index)).transpose()?.or(lone_model.clone());
         if let Some(source) = model.and_then(Imported::from_model) {
-            return show_imported(&source, by_firmware, disk, format);
+            return show_imported(&source, by_firmware, disk, force, format);
         }
     }
     let mut shown = Vec::new();
@@ -147,6 +147,7 @@ fn show_imported(
     source @ Imported { form, sets, job }: &Imported,
     by_firmware: Option<bool>,
     disk: &DiskChoice,
+    force: bool,
     format: Format,
 ) -> Result<()> {
     let Some(by_firmware) = by_firmware else {
@@ -165,6 +166,6 @@ fn show_imported(
     isobench_tui::log(&format!("warning: {}", form.disclaimer()));
     format.print(
         &imported::document(*form, sets),
-        &imported::hwdb(*form, sets, measured_on.as_ref(), by_firmware),
+        &imported::hwdb(*form, sets, measured_on.as_ref(), by_firmware, force),
     )
 }

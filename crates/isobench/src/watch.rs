@@ -14,15 +14,17 @@ use isobench_model::parse::{self, BadValue};
 
 use isobench_model::units::Seconds;
 use isobench_status::metrics::Metrics;
-use isobench_status::mistakes::{self, Mistake};
 use isobench_status::table::Column;
-use isobench_status::{Activity, Report, Snapshot, server};
-use isobench_tui::screen;
+use isobench_status::{Activity, Health, Report, Snapshot, server};
+use isobench_telemetry::block::Disk;
 use isobench_tui::top::Top;
+use isobench_tui::{screen, warn};
 
 use crate::output::Format;
 
 const STATUS_INTERVAL: Seconds = Seconds(1.0);
+/// A mistake that shows only in the rates has to hold over this time, so that one burst fails no check.
+const CONFIRMING: Seconds = Seconds(5.0);
 
 #[derive(Debug, Args)]
 pub struct MachineArgs {
@@ -47,7 +49,7 @@ pub struct StatusArgs {
 
 #[derive(Debug, Args)]
 pub struct TopArgs {
-    /// The column to sort by: cgroup, weight, share, usage, wait, debt, iops, read or write
+    /// The column to sort by: cgroup, weight, share, usage, wait, debt, stall, iops, read or write
     #[arg(long, value_name = "COLUMN", default_value = "usage")]
     sort: Column,
 
@@ -108,7 +110,18 @@ impl Watched {
             root.display()
         );
         let open = |path: PathBuf| Directory::open(&path, solve).map(|directory| (path, directory));
-        let database = args.database.clone().or_else(isobench_db::fetch::fetched).map(open).transpose()?;
+        let unusable = |error: &_| {
+            warn(format!(
+                "going on without the database of `isobench db fetch`, which fetches it again: {error}"
+            ))
+        };
+        let fetched = || open(isobench_db::fetch::fetched()?).inspect_err(unusable).ok();
+        let database = args.database.clone().map(open).transpose()?.or_else(fetched);
+        ensure!(
+            Disk::all(&root).iter().any(|disk| disk.size.0 > 0),
+            "no disk can be read in {}, so there is nothing to judge; a copy needs each disk's folder, and not only its link",
+            root.join("sys/block").display()
+        );
         let mut watched = Self { root, device: None, database, solve };
         if let Some(name) = device {
             let short = name.trim_start_matches("/dev/");
@@ -129,35 +142,62 @@ impl Watched {
 
     fn read(&self) -> Snapshot {
         let mut machine = Snapshot::take(&self.root);
-        machine.disks.retain(|reading| self.device.as_ref().is_none_or(|name| *name == reading.disk.name));
+        self.device.iter().for_each(|name| machine.narrow_to(name));
         machine
     }
 
-    fn mistakes(&self, machine: &Snapshot) -> Vec<Mistake> {
-        self.mistakes_by(self.database.as_ref().map(|(_, directory)| directory), machine)
-    }
-
-    fn mistakes_by(&self, directory: Option<&Directory>, machine: &Snapshot) -> Vec<Mistake> {
-        mistakes::find(machine, &|disk| {
+    fn judge(&self, machine: &Snapshot, activity: &Activity) -> Health {
+        Health::of(machine, activity, &|disk| {
             let disks = Disks { root: &self.root, all: &[], named: Some(disk) };
-            directory.and_then(|directory| Database::solutions_for(directory, &disks)).unwrap_or_default()
+            self.database
+                .as_ref()
+                .and_then(|(_, directory)| Database::solutions_for(directory, &disks))
+                .unwrap_or_default()
         })
     }
 
-    /// A copy stands still, so its rates are those since its machine booted.
-    fn report(&self, interval: Seconds) -> Report {
-        let earlier = self.is_live().then(|| self.read()).inspect(|_| thread::sleep(interval.duration()));
+    /// A copy stands still, so it needs no `earlier` reading, and its rates are those since its machine booted.
+    fn report_since(&self, earlier: Option<&Snapshot>) -> (Snapshot, Report) {
         let now = self.read();
-        let activity =
-            earlier.map_or_else(|| Activity::since_boot(&now), |earlier| Activity::between(&earlier, &now));
-        Report { activity, mistakes: self.mistakes(&now) }
+        let activity = earlier
+            .filter(|_| self.is_live())
+            .map_or_else(|| Activity::since_boot(&now), |earlier| Activity::between(earlier, &now));
+        let health = self.judge(&now, &activity);
+        (now, Report { activity, health })
+    }
+
+    /// Watches for `interval`, and then up to `longest` while a mistake may be a burst.
+    fn report(&self, interval: Seconds, longest: Seconds) -> (Snapshot, Report) {
+        let earlier = self.is_live().then(|| self.read());
+        loop {
+            earlier.iter().for_each(|_| thread::sleep(interval.duration()));
+            let (now, report) = self.report_since(earlier.as_ref());
+            if earlier.is_none()
+                || !report.health.may_be_a_burst()
+                || report.activity.seconds >= Some(longest)
+            {
+                return (now, report);
+            }
+        }
+    }
+
+    /// A build may be replaced while a server runs, and is quick to read again.
+    fn refresh_database(&mut self) {
+        if let Some((path, directory)) = self
+            .database
+            .as_mut()
+            .filter(|(path, directory)| directory.is_built() && !path.starts_with("/dev"))
+            && let Ok(newer) = Directory::open(path, self.solve)
+        {
+            *directory = newer;
+        }
     }
 }
 
 pub fn status(args: &StatusArgs, watched: &Watched, format: Format) -> Result<()> {
-    let report = watched.report(STATUS_INTERVAL);
+    let (_, report) = watched.report(STATUS_INTERVAL, CONFIRMING);
     format.print(&report, &report.text(Column::Usage))?;
-    let count = report.mistakes.len();
+    let count = report.health.mistakes.len();
     ensure!(!args.check || count == 0, "found {}", isobench_report::counted(count, "mistake"));
     Ok(())
 }
@@ -165,13 +205,12 @@ pub fn status(args: &StatusArgs, watched: &Watched, format: Format) -> Result<()
 /// Without a terminal, `top` prints one reading.
 pub fn top(args: &TopArgs, watched: &Watched, format: Format) -> Result<()> {
     if format == Format::Json || !screen::has_terminal() {
-        let report = watched.report(args.interval);
+        let (_, report) = watched.report(args.interval, args.interval);
         return format.print(&report, &report.text(args.sort));
     }
-    let (read, count_mistakes) = (&|| watched.read(), &|machine: &Snapshot| watched.mistakes(machine).len());
     let top = Top {
-        read,
-        count_mistakes,
+        read: &|| watched.read(),
+        judge: &|machine, activity| watched.judge(machine, activity),
         interval: args.interval.duration(),
         sort: args.sort,
         is_live: watched.is_live(),
@@ -179,29 +218,30 @@ pub fn top(args: &TopArgs, watched: &Watched, format: Format) -> Result<()> {
     top.run().context("cannot use the terminal")
 }
 
-pub fn metrics(args: &MetricsArgs, watched: &Watched, format: Format) -> Result<()> {
-    let read = |newer: Option<Directory>| {
-        let machine = watched.read();
-        let mistakes = newer
-            .map_or_else(|| watched.mistakes(&machine), |newer| watched.mistakes_by(Some(&newer), &machine));
-        Metrics::of(&machine, &mistakes, args.max_cgroups as usize)
+pub fn metrics(args: &MetricsArgs, mut watched: Watched, format: Format) -> Result<()> {
+    let of = |(machine, report): &(Snapshot, Report)| {
+        Metrics::of(machine, &report.health, args.max_cgroups as usize)
     };
     if let Some(address) = args.listen {
         let listener = TcpListener::bind(address).map_err(|cause| {
             anyhow!("cannot listen on {address}: {cause}; choose another address or port")
         })?;
         isobench_tui::log(&format!("serving http://{}/metrics", listener.local_addr()?));
-        // A build may be replaced while this runs, and is quick to read again.
-        let built = watched
-            .database
-            .as_ref()
-            .filter(|(path, directory)| directory.is_built() && !path.starts_with("/dev"));
+        // Each verdict is on the time since the last scrape.
+        let mut earlier: Option<Snapshot> = None;
         server::serve(&listener, || {
-            read(built.and_then(|(path, _)| Directory::open(path, watched.solve).ok())).to_string()
+            watched.refresh_database();
+            let reading = earlier.as_ref().map_or_else(
+                || watched.report(STATUS_INTERVAL, STATUS_INTERVAL),
+                |earlier| watched.report_since(Some(earlier)),
+            );
+            let text = of(&reading).to_string();
+            earlier = Some(reading.0);
+            text
         });
         return Ok(());
     }
-    let metrics = read(None);
+    let metrics = of(&watched.report(STATUS_INTERVAL, CONFIRMING));
     let Some(path) = &args.output else { return format.print(&metrics, &metrics.to_string()) };
     ensure!(
         !isobench_store::holds_data(path),

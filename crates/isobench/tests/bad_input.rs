@@ -60,8 +60,8 @@ fn a_bad_result_file_is_named_and_left_alone() {
 fn a_gzip_bomb_is_refused() {
     let (scratch, mut member) = (Scratch::new(), Vec::new());
     store::compress(&mut member, &vec![b' '; 1 << 20]).unwrap();
-    scratch.write("bomb.json.gz", member.repeat(4096));
-    scratch.fail("-r bomb.json.gz summary", 1, "more than 128M");
+    scratch.write("bomb.json.gz", member.repeat(2048));
+    scratch.fail("-r bomb.json.gz summary", 1, "more than 512M");
 }
 
 /// `middle` is repeated to about 100 MiB, as gzip members that take no time to write.
@@ -108,13 +108,20 @@ fn a_file_that_would_swell_in_memory_is_refused_and_stops_no_build() {
 }
 
 #[test]
-fn a_result_that_an_earlier_release_took_still_opens_on_request() {
+fn whatever_an_earlier_release_took_opens_with_no_flag() {
     let scratch = Scratch::with_result();
     let mut jobs = scratch.read_json("r.json.gz");
     jobs[0]["note"] = json!("x".repeat(100_000));
+    let samples = jobs[0]["record"]["isobench"]["samples"].as_array_mut().unwrap();
+    *samples = samples.iter().cycle().take(9 * 3600).cloned().collect();
+    let text = jobs.to_string();
+    scratch.write("r.json", text.clone() + &" ".repeat((130usize << 20).saturating_sub(text.len())));
+    assert_eq!(scratch.json("-r r.json summary"), scratch.json("-r r.json.gz summary"));
+
+    jobs[0]["note"] = json!("x".repeat(17 << 20));
     scratch.write("r.json", jobs.to_string());
     scratch.fail("-r r.json summary", 1, "--large-files");
-    assert_eq!(scratch.json("-r r.json summary --large-files"), scratch.json("-r r.json.gz summary"));
+    scratch.succeed("-r r.json summary --large-files");
 }
 
 #[test]

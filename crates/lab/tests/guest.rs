@@ -31,7 +31,7 @@ fn main() {
         Some("--guest-child") => serve(),
         Some("--doomed-host") => hold_a_guest(),
         Some(isobench_lab::RIG_SUBCOMMAND) => isobench_lab::serve_rig().unwrap(),
-        Some(worker::SUBCOMMAND) => worker::main(&env::args().nth(2).unwrap()).unwrap(),
+        Some(worker::SUBCOMMAND) => worker::main(env::args().nth(2).unwrap().as_ref()).unwrap(),
         _ => run_tests(),
     }
 }

@@ -17,4 +17,5 @@ pub mod signals;
 pub mod swap;
 pub mod systemd;
 pub mod udev;
+pub mod unit_files;
 pub mod volume;

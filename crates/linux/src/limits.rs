@@ -40,7 +40,7 @@ pub fn stricter(name: &str, one: u64, other: u64) -> u64 {
 }
 
 /// Whether the file has a line for the disk.
-fn has_line(cgroup: &Cgroup, file: &str, disk: DeviceNumber) -> bool {
+pub(crate) fn has_line(cgroup: &Cgroup, file: &str, disk: DeviceNumber) -> bool {
     cgroup.get(file).is_ok_and(|text| text.lines().any(|line| line.starts_with(&format!("{disk} "))))
 }
 

@@ -40,7 +40,7 @@ pub fn open_folder(path: &Path) -> io::Result<File> {
     check(&folder.metadata()?).map(|()| folder)
 }
 
-/// A name for an open folder that no renaming can redirect.
+/// A name for an open file or folder that no renaming can redirect.
 pub fn path_of(folder: &File) -> PathBuf {
     format!("/proc/{}/fd/{}", std::process::id(), folder.as_raw_fd()).into()
 }

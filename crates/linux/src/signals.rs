@@ -39,6 +39,15 @@ pub fn defer() -> io::Result<()> {
     catch(|signal| signal != SIGHUP || !is_ignored(signal))
 }
 
+/// As [`defer`], for as long as `work` takes.
+pub fn deferring<T>(work: impl FnOnce() -> T) -> io::Result<T> {
+    let was_deferring = IS_DEFERRING.load(Relaxed);
+    defer()?;
+    let outcome = work();
+    IS_DEFERRING.store(was_deferring, Relaxed);
+    Ok(outcome)
+}
+
 pub fn is_end_requested() -> bool {
     DEFERRED.load(Relaxed) != 0
 }

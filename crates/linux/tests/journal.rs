@@ -160,7 +160,7 @@ fn one_command_at_a_time_and_a_run_leaves_an_apply_alone() {
 fn undoing_keeps_the_hwdb_entries_that_somebody_added_since() {
     for has_own_entry in [false, true] {
         let machine = Machine::new("second", ["one", "two"]);
-        machine.write("etc/udev/hwdb.bin", "with our entry");
+        machine.write("etc/udev/hwdb.bin", "with /etc/udev/hwdb.d/99-isobench-ours.hwdb");
         if has_own_entry {
             machine.write("etc/udev/hwdb.d/90-mine.hwdb", "mine:*\n MINE=kept\n");
         }

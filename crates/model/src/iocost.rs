@@ -25,6 +25,16 @@ impl Model {
     /// The model counts IOs of this size.
     pub const PAGE: Bytes = Bytes::kib(4);
 
+    /// What the kernel has for an SSD before anything is written (`AUTOP_SSD_DFL`).
+    pub const OF_KERNEL: Self = Self {
+        rbps: 488_636_629,
+        rseqiops: 8932,
+        rrandiops: 8518,
+        wbps: 427_891_549,
+        wseqiops: 28_755,
+        wrandiops: 21_940,
+    };
+
     /// The bytes and the random IOs a second that the model allows.
     pub fn random_limits(self, direction: Direction) -> (f64, f64) {
         match direction {
@@ -217,6 +227,9 @@ impl IocostParams {
 pub enum Setting {
     /// The kernel's own model and QoS.
     Auto,
+    /// The kernel's own model, with this QoS.
+    #[serde(rename = "auto-model")]
+    AutoModel(Qos),
     /// Parameters for a kernel whose model has `flushiops`.
     #[serde(rename = "with-flushes")]
     WithFlushes { params: IocostParams, flushiops: u64 },
@@ -231,6 +244,7 @@ impl Setting {
     pub fn lines(&self) -> [String; 2] {
         match self {
             Self::Auto => ["ctrl=auto".to_owned(), "enable=1 ctrl=auto".to_owned()],
+            Self::AutoModel(qos) => ["ctrl=auto".to_owned(), format!("enable=1 ctrl=user {qos}")],
             Self::User(IocostParams { model, qos }) => {
                 [format!("ctrl=user model=linear {model}"), format!("enable=1 ctrl=user {qos}")]
             }
@@ -331,9 +345,10 @@ impl IocostState {
 
     /// The setting in force, or `None` while iocost is off.
     pub fn setting(&self) -> Option<Setting> {
-        let is_auto = self.model.ctrl == Setting::AUTO && self.qos.ctrl == Setting::AUTO;
+        let is_auto = self.model.ctrl == Setting::AUTO;
         self.active().map(|params| match self.model.flushiops {
-            _ if is_auto => Setting::Auto,
+            _ if is_auto && self.qos.ctrl == Setting::AUTO => Setting::Auto,
+            _ if is_auto => Setting::AutoModel(params.qos),
             Some(flushiops @ 1..) => Setting::WithFlushes { params, flushiops },
             _ => Setting::User(params),
         })

@@ -21,6 +21,7 @@ pub mod load;
 pub mod parameters;
 pub mod parse;
 pub mod percentile;
+pub mod plausibility;
 pub mod profile;
 mod provenance;
 pub mod recipe;

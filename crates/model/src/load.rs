@@ -68,6 +68,8 @@ pub struct Shell {
     pub account: Account,
     /// The commands' folder. The default is a new one on the disk under test.
     pub folder: Option<PathBuf>,
+    /// Whether the default takes the place of a folder that the user may not enter.
+    pub is_folder_optional: bool,
     pub environment: BTreeMap<String, String>,
     pub log: PathBuf,
 }
@@ -99,13 +101,18 @@ pub enum Lifetime {
     Forever,
     /// The command is started again whenever it has succeeded.
     Repeated,
+    /// As `Repeated`, for a load. It is killed after each window, since it holds no data.
+    Disposable,
 }
 
 impl Lifetime {
+    /// The time that a command gets to end after SIGTERM.
+    pub const GRACE: Seconds = Seconds(30.0);
+
     pub fn deadline(self) -> Option<Seconds> {
         match self {
             Self::Once(deadline) | Self::UntilSuccess(deadline) => Some(deadline),
-            Self::Forever | Self::Repeated => None,
+            Self::Forever | Self::Repeated | Self::Disposable => None,
         }
     }
 }

@@ -49,7 +49,7 @@ impl HwdbEntry {
 
 /// An emulated disk's entry matches only such disks, and its comments say what it is.
 fn waivers(force: bool) -> Waivers {
-    Waivers { force, allow_emulated: true }
+    Waivers::new(force, true)
 }
 
 /// The warnings that whoever installs the entry must see. A comment in the entry is easy to miss.

@@ -75,10 +75,16 @@ pub fn hwdb(
     sets: &[ParameterSet],
     measured_on: Option<&MeasuredOn>,
     by_firmware: bool,
+    force: bool,
 ) -> String {
     let mut page = Page::default();
     put!(page, "# {}", sentence(form.disclaimer()));
     for set in sets {
+        if let Some(misfit) = set.solutions.iter().find_map(|(_, params)| params.misfit()).filter(|_| !force)
+        {
+            put!(page, "# no entry: it has {misfit}; --force takes it all the same");
+            continue;
+        }
         let keys = match (&set.disk_match, measured_on) {
             (DiskMatch::Names(lines), _) => lines.clone(),
             (_, Some(measured_on)) => {
@@ -88,7 +94,7 @@ pub fn hwdb(
                     .iter()
                     .chain(&measured_on.drive.short_names_warning())
                     .for_each(|text| put!(page, "# warning: {text}"));
-                match safety_report.overridden("", Waivers { force: false, allow_emulated: true }) {
+                match safety_report.overridden("", Waivers::new(false, true)) {
                     Ok(_) => hwdb::match_lines(&measured_on.drive, by_firmware),
                     Err(refusal) => {
                         put!(page, "# no entry: {refusal}");

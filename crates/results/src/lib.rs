@@ -6,6 +6,7 @@ mod pack;
 pub mod page;
 mod run_log;
 mod solve;
+mod speeds;
 mod study;
 
 pub use opened::Opened;

@@ -20,6 +20,9 @@ pub enum Opened {
 impl Opened {
     pub fn open(path: &Path) -> Result<Self> {
         let text = isobench_store::read_text(path)?;
+        if let Some(advice) = crate::speeds::advice(&text) {
+            bail!("{} {advice}", path.display());
+        }
         if let Some(form) = Form::of(&text) {
             let sets = form.read(&text).map_err(|cause| anyhow!("{}, {cause}", path.display()))?;
             return Ok(Self::Imported(Imported { form, sets, job: None }));

@@ -63,18 +63,21 @@ impl Destination {
             Medium::Html => document.html().into_bytes(),
             Medium::Pdf => document.pdf(),
         };
+        let access = store::Access::of_derived(sources);
         if self.is_named {
             ensure!(
                 !store::holds_data(&self.path),
                 "{shown} holds a result or other data; name another file"
             );
-            return Ok(store::replace(&self.path, |out| out.write_all(&bytes))?);
+            return Ok(store::replace_as(&store::follow_links(&self.path), access, |out| {
+                out.write_all(&bytes)
+            })?);
         }
         ensure!(
             !self.path.is_file() || self.holds_ours(),
             "{shown} was not written by isobench; move it away, or name the file with report -o"
         );
-        Ok(store::replace_unfollowed(&self.path, |out| out.write_all(&bytes))?)
+        Ok(store::replace_as(&self.path, access, |out| out.write_all(&bytes))?)
     }
 
     fn holds_ours(&self) -> bool {

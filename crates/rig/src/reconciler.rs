@@ -357,8 +357,10 @@ impl Reconciler {
 
     fn stop(&mut self, name: &Name, workload: &Workload) -> Result<(), RigError> {
         let running = self.workloads().running.remove(name).map(|running| running.worker);
-        if let (Some(worker), Program::Command(Command { lifetime: Lifetime::Forever, .. })) =
-            (&running, &workload.program)
+        if let (
+            Some(worker),
+            Program::Command(Command { lifetime: Lifetime::Forever | Lifetime::Repeated, .. }),
+        ) = (&running, &workload.program)
         {
             worker.ask_to_end();
         }

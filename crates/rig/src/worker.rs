@@ -5,15 +5,15 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt, parent_id};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use isobench_linux::cgroup::Cgroup;
-use isobench_linux::own_program;
 use isobench_linux::priority::{self, OomPreference};
+use isobench_linux::{own_program, private};
 use isobench_model::io_job::IoOutcome;
-use isobench_model::load::Request;
+use isobench_model::load::{Lifetime, Request};
 use isobench_model::rig::RigError;
 use isobench_model::scenario::{Name, Program};
 use isobench_model::units::Bytes;
@@ -22,7 +22,7 @@ use isobench_telemetry::pseudo_file::KeptOpen;
 use isobench_workloads::shared::Shared;
 use isobench_workloads::{balloon, command, hog, iogen, noise, paced, self_check_writer, service};
 use rustix::fs::{MemfdFlags, memfd_create};
-use rustix::process::{Signal, set_parent_process_death_signal};
+use rustix::process::{Pid, Signal, kill_process, set_parent_process_death_signal};
 use serde::{Deserialize, Serialize};
 
 use crate::failed;
@@ -34,8 +34,6 @@ const MAX_OUTPUT: usize = 4096;
 pub(crate) const POLL: Duration = Duration::from_millis(50);
 /// A killed process still has to wait for its IO.
 const EXIT_DEADLINE: Duration = Duration::from_secs(120);
-/// The time that a service gets to shut down in order.
-const GRACE: Duration = Duration::from_secs(10);
 const ORPHAN_POLL: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -61,9 +59,11 @@ struct Launch {
 }
 
 /// Runs in the new process. Its shared counters, if it has any, are its standard input.
-pub fn main(launch: &str) -> Result<(), Box<dyn Error + Send + Sync>> {
+///
+/// The order is in a file in the parent's memory, since any user can read a process's arguments.
+pub fn main(order: &Path) -> Result<(), Box<dyn Error + Send + Sync>> {
     let Launch { parent, cgroup, folder: Folder { path: dir, logical_block }, work } =
-        serde_json::from_str(launch)?;
+        serde_json::from_slice(&std::fs::read(order)?)?;
     priority::die_with(parent)?;
     own_program::take_name();
     let is_hog = matches!(work, Work::Program(Program::MemoryHog(_)));
@@ -127,6 +127,8 @@ pub(crate) struct Worker {
     /// Files in memory. Unlike pipes, they make neither side wait.
     stdout: File,
     stderr: File,
+    /// The process reads this through the parent's descriptor, so it stays open.
+    _order: File,
     memory_events: KeptOpen,
     /// `cgroup.kill`, which came with Linux 5.14.
     kill_switch: Option<File>,
@@ -147,14 +149,15 @@ impl Worker {
             let launch =
                 Launch { parent: std::process::id(), cgroup: cgroup.path().to_owned(), folder, work };
             let in_memory = || memfd_create("isobench-output", MemfdFlags::CLOEXEC).map(File::from);
-            let (stdout, stderr) = (in_memory()?, in_memory()?);
+            let (stdout, stderr, order) = (in_memory()?, in_memory()?, in_memory()?);
+            order.write_all_at(&serde_json::to_vec(&launch)?, 0)?;
             let memory_events = KeptOpen::open(cgroup.file("memory.events"))?;
             let kill_switch = File::options().write(true).open(cgroup.file("cgroup.kill")).ok();
             let mut command = Command::new(own_program::path());
-            command.arg0("isobench").args([SUBCOMMAND, &serde_json::to_string(&launch)?]);
+            command.arg0("isobench").arg(SUBCOMMAND).arg(private::path_of(&order));
             let child =
                 command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn()?;
-            Ok(Self { child, cgroup, stdout, stderr, memory_events, kill_switch, end: None })
+            Ok(Self { child, cgroup, stdout, stderr, _order: order, memory_events, kill_switch, end: None })
         };
         spawn().map_err(|cause| failed(format!("cannot start the {name}: {cause}")))
     }
@@ -190,11 +193,12 @@ impl Worker {
             .then_some(end)
     }
 
-    /// Sends SIGTERM, and gives the workload a while to end by itself.
+    /// Sends a user's command SIGTERM, and gives it a while to end by itself.
     pub fn ask_to_end(&self) {
+        let _ = kill_process(Pid::from_child(&self.child), command::WIND_DOWN);
         let _ = self.cgroup.set("cgroup.freeze", 0);
         self.cgroup.signal_all(Signal::TERM);
-        let _ = wait_until(GRACE, "", || Ok(!self.cgroup.is("populated")));
+        let _ = wait_until(Lifetime::GRACE.duration(), "", || Ok(!self.cgroup.is("populated")));
     }
 
     /// Kills the workload, and does not wait for it to go.

@@ -6,12 +6,16 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use isobench_analysis::control_comparison::{Next, next};
 use isobench_experiments::{ExperimentError, Precondition, Session, control_comparison};
-use isobench_model::control_comparison::{Configuration, ControlComparison, Pair, TryOptions, TrySizes};
-use isobench_model::parse::UsageError;
+use isobench_model::control_comparison::{
+    Configuration, ControlComparison, OwnPair, Pair, TryOptions, TrySizes,
+};
+use isobench_model::load::Lifetime;
+use isobench_model::parse::{self, UsageError};
 use isobench_model::rig::RequiredFeatures;
 use isobench_model::units::{Bytes, Seconds};
 use isobench_results::Opened;
-use isobench_store::{self as store, WriteLock};
+use isobench_store::{self as store, Access, WriteLock};
+use isobench_telemetry::pseudo_file::{entries, name_of};
 use isobench_tui::Progress;
 
 use crate::approved::{ApprovedRun, Forecast};
@@ -21,6 +25,8 @@ use crate::shell::{self, Logs};
 
 pub struct TryRequest<'a> {
     pub pair: Pair,
+    /// Whether the commands' folder is only where the user happens to be.
+    pub is_folder_optional: bool,
     pub p99: Option<Seconds>,
     pub rate: Option<f64>,
     pub controls: BTreeSet<Configuration>,
@@ -35,7 +41,7 @@ pub fn run(
     request: &Measuring,
     named: Option<&Path>,
 ) -> Result<(ControlComparison, PathBuf)> {
-    let TryRequest { pair, p99, rate, controls, rounds, seconds, output } = asked;
+    let TryRequest { pair, is_folder_optional, p99, rate, controls, rounds, seconds, output } = asked;
     if pair.own_commands().is_some() && request.machine.lab.is_some() {
         bail!(UsageError(
             "the lab has no shell or programs, so it runs only the built-in scenarios; leave --lab out"
@@ -52,6 +58,10 @@ pub fn run(
             let choice = choice.with_context(|| format!("cannot try {}", path.display()))?;
             (choice.control.setting().and_then(|setting| setting.params()), output)
         }
+        (Some(path), None) => {
+            isobench_tui::warn(new_file_warning(path));
+            (None, named)
+        }
         _ => (None, output.or(named)),
     };
     let iocost = iocost.map_or_else(|| request.live_model(), |named| Ok(Some(named)))?;
@@ -62,7 +72,8 @@ pub fn run(
         (method.round_seconds, method.trial_seconds) = (seconds, (2 * seconds).div_ceil(3));
     }
     method.rounds = rounds.unwrap_or(method.rounds);
-    let fresh = ControlComparison::new(origin, TryOptions { pair, p99, rate, controls, iocost }, method);
+    let options = TryOptions { pair: pair.clone().without_secrets(), p99, rate, controls, iocost };
+    let fresh = ControlComparison::new(origin, options, method);
     let is_resumable =
         |path: &Path| resumed(path, &fresh).is_ok_and(|comparison| next(&comparison) != Next::End);
     let name = format!("try-{}", fresh.options.pair.name());
@@ -71,9 +82,25 @@ pub fn run(
     let _lock = WriteLock::take(&path)?;
     let mut comparison = if path.exists() { resumed(&path, &fresh)? } else { fresh };
     if next(&comparison) != Next::End || request.is_dry_run() {
-        measure(&mut comparison, &path, request)?;
+        measure(&mut comparison, pair.own_commands(), is_folder_optional, &path, request)?;
     }
     Ok((comparison, path))
+}
+
+/// `-r` may have been meant to name parameters.
+fn new_file_warning(path: &Path) -> String {
+    let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+    let names: Vec<String> = entries(folder).iter().map(|each| name_of(each)).collect();
+    let near = parse::nearest(
+        &name_of(path),
+        names.iter().map(String::as_str).filter(|name| !name.ends_with(".html")),
+    );
+    format!(
+        "{} does not exist, so this starts a new result there, and measures the disk's model anew{}",
+        path.display(),
+        near.map(|name| format!("; did you mean {}?", path.with_file_name(name).display()))
+            .unwrap_or_default()
+    )
 }
 
 /// Returns the comparison in this file, with its rounds raised to those of `fresh` if that has more.
@@ -87,6 +114,7 @@ fn resumed(path: &Path, fresh: &ControlComparison) -> Result<ControlComparison> 
         "{shown} was measured elsewhere or otherwise ({}); {advice}",
         stored.origin
     );
+    stored.options.pair = stored.options.pair.without_secrets();
     // Resuming by -r alone names no parameters.
     let options =
         TryOptions { iocost: fresh.options.iocost.or(stored.options.iocost), ..fresh.options.clone() };
@@ -99,14 +127,24 @@ fn resumed(path: &Path, fresh: &ControlComparison) -> Result<ControlComparison> 
     Ok(*stored)
 }
 
-fn measure(comparison: &mut ControlComparison, path: &Path, request: &Measuring) -> Result<()> {
+/// `own_pair` has the real environment, which `comparison` hides.
+fn measure(
+    comparison: &mut ControlComparison,
+    own_pair: Option<&OwnPair>,
+    is_folder_optional: bool,
+    path: &Path,
+    request: &Measuring,
+) -> Result<()> {
     store::check_writable(path)?;
-    let (time, own_pair) =
-        (control_comparison::time_left(comparison), comparison.options.pair.own_commands().cloned());
-    let account = own_pair.as_ref().map(shell::account_of).transpose()?;
-    account
-        .iter()
-        .for_each(|user| isobench_tui::log(&format!("Your commands will run as the user {}.", user.name)));
+    let (time, account) =
+        (control_comparison::time_left(comparison), own_pair.map(shell::account_of).transpose()?);
+    if let Some(user) = &account {
+        isobench_tui::log(&format!(
+            "Your commands will run as the user {}. At the end they get SIGTERM and {} seconds, and on an error or a signal they are killed at once.",
+            user.name,
+            Lifetime::GRACE.0
+        ));
+    }
     let features = RequiredFeatures {
         model: comparison.needs_model(),
         service: comparison.options.pair.leaks(),
@@ -120,11 +158,11 @@ fn measure(comparison: &mut ControlComparison, path: &Path, request: &Measuring)
         comparison.origin.clone(),
         &Forecast { features, time, generating: time, wbps },
     )?;
-    let logs = own_pair.as_ref().map(|_| Logs::beside(path)).transpose()?;
+    let logs = own_pair.map(|_| Logs::beside(path)).transpose()?;
     let shell = logs
         .as_ref()
-        .zip(own_pair.as_ref().zip(account))
-        .map(|(logs, (own_pair, account))| logs.shell(own_pair, account));
+        .zip(own_pair.zip(account))
+        .map(|(logs, (own_pair, account))| logs.shell(own_pair, account, is_folder_optional));
     let logs_note = logs
         .as_ref()
         .map(|logs| format!(" The commands' output is in {}.", logs.path.display()))
@@ -133,10 +171,11 @@ fn measure(comparison: &mut ControlComparison, path: &Path, request: &Measuring)
 
     let mut progress =
         Progress::for_run(request.console, format!("isobench try: {}", comparison.origin), false);
-    let shell = shell.unwrap_or_default();
+    let (shell, access) = (shell.unwrap_or_default(), own_pair.map_or(Access::Usual, |_| Access::Private));
     approved.run(&progress.logger(), Some(path), |rig| {
         let mut save = |comparison: &ControlComparison| {
-            store::save_json(path, comparison).map_err(|error| ExperimentError::Checkpoint(error.into()))
+            store::save_json_as(path, access, comparison)
+                .map_err(|error| ExperimentError::Checkpoint(error.into()))
         };
         let outcome = control_comparison::run(
             &mut Session::new(rig, &mut progress, approved.options.clone()),

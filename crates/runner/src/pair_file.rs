@@ -17,7 +17,7 @@ const USUAL_TIMEOUT: Seconds = Seconds(600.0);
 /// The timeout is capped, since a rig that takes much longer to answer counts as hung.
 const LONGEST_TIMEOUT: Seconds = Seconds(1500.0);
 const LEAST_MEMORY: Bytes = Bytes::mib(4);
-/// All that a command needs goes to its process in one argument, which the kernel ends at 128 KiB.
+/// A command goes to its shell in one argument, which the kernel ends at 128 KiB.
 const LARGEST_FILE: Bytes = Bytes::kib(48);
 
 #[derive(Debug, Default, Deserialize)]

@@ -88,11 +88,7 @@ impl Measuring {
         let disk = self.machine.lab.is_none().then(|| self.machine.disk.survey().disk.ok());
         let testbed =
             disk.as_ref().map_or(Destination::LabTest(lab_disk), |disk| Destination::HostTest(disk.as_ref()));
-        let wish = Wish {
-            solution,
-            waivers: Waivers { force: self.force, allow_emulated: false },
-            ..Wish::default()
-        };
+        let wish = Wish { solution, waivers: Waivers::new(self.force, false), ..Wish::default() };
         Ok(noting(|notes| select(candidates, testbed, &wish, notes))?)
     }
 

@@ -40,10 +40,11 @@ impl Logs {
         })
     }
 
-    pub fn shell(&self, pair: &OwnPair, account: Account) -> Shell {
+    pub fn shell(&self, pair: &OwnPair, account: Account, is_folder_optional: bool) -> Shell {
         Shell {
             account,
             folder: pair.folder.clone(),
+            is_folder_optional,
             environment: pair.environment.clone(),
             log: private::path_of(&self.folder),
         }

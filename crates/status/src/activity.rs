@@ -5,17 +5,20 @@ use std::collections::HashMap;
 use isobench_model::iocost::{Model, Qos};
 use isobench_model::units::{Bytes, Micros, Seconds};
 use isobench_telemetry::block::DiskCounters;
-use isobench_telemetry::cgroup::IoCounters;
+use isobench_telemetry::cgroup::{CgroupCounters, IoCounters};
 use isobench_telemetry::cgroup_tree::{self, Node};
 use serde::Serialize;
 
+use crate::caps::Cap;
 use crate::snapshot::{DiskReading, Snapshot};
-use crate::weights::Listing;
+use crate::weights::{Listing, largest_of_leaves};
 
 /// A protected cgroup that waits for over `LONG_WAIT` of the time, on a disk that is busy for under `MOSTLY_IDLE`,
 /// is held back for nothing. contrib/prometheus/alerts.yml has the same two thresholds.
-const LONG_WAIT: f64 = 0.25;
+pub(crate) const LONG_WAIT: f64 = 0.25;
 const MOSTLY_IDLE: f64 = 0.5;
+/// The root cgroup gets a row once more than this share of a disk's IO is its own.
+const ROOT_SHOWN: f64 = 0.5;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Activity {
@@ -23,6 +26,9 @@ pub struct Activity {
     pub seconds: Option<Seconds>,
     pub since_boot: bool,
     pub disks: Vec<DiskActivity>,
+    /// What each cgroup of the later snapshot did. One that was not there before has nothing.
+    #[serde(skip)]
+    pub(crate) growths: Vec<Option<CgroupCounters>>,
 }
 
 /// Times are shares of the time that passed.
@@ -48,6 +54,12 @@ pub struct DiskActivity {
     /// Whether the disk was mostly idle while a protected cgroup waited for iocost.
     pub over_throttled: bool,
     pub cgroups: Vec<CgroupActivity>,
+    pub caps: Vec<Cap>,
+    /// The share of the disk's IO that is in no cgroup but the root.
+    pub in_root: Option<f64>,
+    /// The mean number of IOs in flight.
+    #[serde(skip)]
+    pub(crate) depth: Option<f64>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -68,34 +80,50 @@ pub struct CgroupActivity {
 
 impl Activity {
     pub fn between(earlier: &Snapshot, now: &Snapshot) -> Self {
-        let by_inode = earlier.cgroups.iter().map(|node| (node.inode, node)).collect();
-        Span { earlier: Some((earlier, by_inode)), seconds: Some((now.at - earlier.at).into()) }.activity(now)
+        let by_inode: HashMap<u64, &Node> = earlier.cgroups.iter().map(|node| (node.inode, node)).collect();
+        let growth = |node: &Node| {
+            Some(
+                node.counters
+                    .since(&by_inode.get(&node.inode).filter(|before| before.name == node.name)?.counters),
+            )
+        };
+        Self::over(
+            Some((now.at - earlier.at).into()),
+            now.cgroups.iter().map(growth).collect(),
+            Some(earlier),
+            now,
+        )
     }
 
     pub fn since_boot(now: &Snapshot) -> Self {
-        Span { earlier: None, seconds: now.uptime }.activity(now)
-    }
-}
-
-struct Span<'a> {
-    earlier: Option<(&'a Snapshot, HashMap<u64, &'a Node>)>,
-    seconds: Option<Seconds>,
-}
-
-/// What a cgroup did in a span.
-#[derive(Clone, Copy, Default)]
-struct Growth {
-    io: IoCounters,
-    pressure: Option<Micros>,
-}
-
-impl Span<'_> {
-    fn activity(&self, now: &Snapshot) -> Activity {
-        let disks = now.disks.iter().map(|reading| self.disk(reading, &now.cgroups)).collect();
-        Activity { seconds: self.seconds, since_boot: self.earlier.is_none(), disks }
+        Self::over(
+            now.uptime,
+            now.cgroups.iter().map(|node| Some(node.counters.clone())).collect(),
+            None,
+            now,
+        )
     }
 
-    fn rate(&self, count: Option<u64>) -> Option<f64> {
+    fn over(
+        seconds: Option<Seconds>,
+        growths: Vec<Option<CgroupCounters>>,
+        earlier: Option<&Snapshot>,
+        now: &Snapshot,
+    ) -> Self {
+        let span = Self { seconds, since_boot: earlier.is_none(), disks: Vec::new(), growths };
+        let then = |reading: &DiskReading| match earlier {
+            Some(earlier) => {
+                earlier.disks.iter().find(|then| then.disk.number == reading.disk.number)?.counters
+            }
+            None => Some(DiskCounters::default()),
+        };
+        Self {
+            disks: now.disks.iter().map(|reading| span.disk(reading, then(reading), &now.cgroups)).collect(),
+            ..span
+        }
+    }
+
+    pub(crate) fn rate(&self, count: Option<u64>) -> Option<f64> {
         Some(count? as f64 / self.seconds?.0)
     }
 
@@ -103,61 +131,88 @@ impl Span<'_> {
         Some(time?.seconds().0 / self.seconds?.0)
     }
 
-    /// A cgroup that was not there before, or whose counters were reset, has no growth.
-    fn growth(&self, node: &Node, reading: &DiskReading) -> Option<Growth> {
-        let counters = match &self.earlier {
-            Some((_, by_inode)) => &node
-                .counters
-                .since(&by_inode.get(&node.inode).filter(|before| before.name == node.name)?.counters),
-            None => &node.counters,
-        };
-        Some(Growth {
-            io: counters.io_on(reading.disk.number)?,
-            pressure: counters.io_pressure.map(|stalled| stalled.some),
-        })
+    /// The kernel adds to a cgroup's times in steps, so a short reading can catch more time than it lasted.
+    fn capped_share(&self, time: Option<Micros>) -> Option<f64> {
+        self.share(time).map(|share| share.min(1.0))
     }
 
-    fn disk(&self, reading: &DiskReading, nodes: &[Node]) -> DiskActivity {
-        let DiskReading { disk, iocost, .. } = reading;
-        let then = match &self.earlier {
-            Some((earlier, _)) => earlier
-                .disks
-                .iter()
-                .find(|then| then.disk.number == disk.number)
-                .and_then(|then| then.counters),
-            None => Some(DiskCounters::default()),
-        };
-        let grown = |count: fn(DiskCounters) -> u64| count(reading.counters?).checked_sub(count(then?));
-        // Both counters overstate the busy time: one by whole ticks, and the other where IOs overlap.
-        let busy = grown(|all| all.busy_time.0).min(grown(|all| all.io_time.0));
-        let busy = self.share(busy.map(Micros)).map(|busy| busy.min(1.0));
+    /// Counters that were reset have no growth.
+    pub(crate) fn io(&self, index: usize, reading: &DiskReading) -> Option<IoCounters> {
+        self.growths.get(index)?.as_ref()?.io_on(reading.disk.number)
+    }
 
-        let growths: Vec<Option<Growth>> = nodes.iter().map(|node| self.growth(node, reading)).collect();
-        let is_busy = |Growth { io, .. }: Growth| io.ios.0 > 0 || io.ios.1 > 0 || io.wait > Some(Micros(0));
-        let listing = Listing::of(nodes, disk.number, |index| growths[index].is_some_and(is_busy));
-        // The kernel adds to these counters in steps, so a short reading can catch more time than it lasted.
-        let capped_share = |time| self.share(time).map(|share| share.min(1.0));
+    /// The share of the time in which any of a cgroup's tasks waited for IO, on any disk.
+    pub(crate) fn stall(&self, index: usize) -> Option<f64> {
+        self.capped_share(Some(self.growths[index].as_ref()?.io_pressure?.some))
+    }
+
+    /// The root's counters less its children's, and the share of the disk's IO that this is. A child may count one IO
+    /// for several of the disk's, or several for one, so the lesser of the shares by IOs and by bytes counts.
+    fn roots_own(&self, reading: &DiskReading, nodes: &[Node]) -> Option<(IoCounters, f64)> {
+        let whole = self.io(0, reading).filter(|whole| whole.all_ios() > 0 && whole.all_bytes() > 0)?;
+        let mut children = (0..nodes.len()).filter(|index| nodes[*index].parent == Some(0));
+        let own = children.try_fold(whole, |left, index| Some(left.without(&self.io(index, reading)?)))?;
+        Some((
+            own,
+            (own.all_ios() as f64 / whole.all_ios() as f64)
+                .min(own.all_bytes() as f64 / whole.all_bytes() as f64),
+        ))
+    }
+
+    fn cgroups(
+        &self,
+        reading: &DiskReading,
+        nodes: &[Node],
+        roots_own: Option<(IoCounters, f64)>,
+    ) -> Vec<CgroupActivity> {
+        let is_busy = |io: IoCounters| io.all_ios() > 0 || io.wait > Some(Micros(0));
+        let mut listing = Listing::of(nodes, reading, |index| self.io(index, reading).is_some_and(is_busy));
+        let roots_own = roots_own
+            .filter(|(_, share)| *share > ROOT_SHOWN && !listing.indices.contains(&0))
+            .map(|(own, _)| own);
+        listing.indices.extend(roots_own.map(|_| 0));
+        let [waits, debts, delays] =
+            [|io: IoCounters| io.wait, |io: IoCounters| io.in_debt, |io: IoCounters| io.delayed]
+                .map(|time| largest_of_leaves(nodes, |index| time(self.io(index, reading)?)));
         let cgroup = |&index: &usize| {
-            let (growth, weight) = (growths[index], nodes[index].weight_on(disk.number));
-            let (Growth { io, pressure }, count) =
-                (growth.unwrap_or_default(), |count| self.rate(growth.and(Some(count))));
+            let (own, weight) = (roots_own.filter(|_| index == 0), reading.weight_of(&nodes[index]));
+            let (io, time) = (own.or(self.io(index, reading)), |times: &[Option<Micros>]| {
+                self.capped_share(times[index].filter(|_| own.is_none()))
+            });
             CgroupActivity {
                 path: cgroup_tree::path_of(nodes, index),
                 protected: listing.protected[index],
                 weight,
-                share: weight.filter(|_| reading.is_on()).and(listing.shares[index]),
-                usage: self.share(io.usage),
-                wait: capped_share(io.wait),
-                debt: capped_share(io.in_debt),
-                delay: capped_share(io.delayed),
-                pressure: capped_share(pressure),
-                read_bps: count(io.bytes.0),
-                write_bps: count(io.bytes.1),
-                iops: count(io.ios.0.saturating_add(io.ios.1)),
+                share: weight.filter(|_| reading.heeds_weights()).and(listing.shares[index]),
+                usage: self.share(io.and_then(|io| io.usage)),
+                wait: time(&waits),
+                debt: time(&debts),
+                delay: time(&delays),
+                pressure: self.stall(index).filter(|_| own.is_none()),
+                read_bps: self.rate(io.map(|io| io.bytes.0)),
+                write_bps: self.rate(io.map(|io| io.bytes.1)),
+                iops: self.rate(io.map(|io| io.all_ios())),
             }
         };
-        let cgroups: Vec<_> = listing.indices.iter().map(cgroup).collect();
+        listing.indices.iter().map(cgroup).collect()
+    }
+
+    fn disk(&self, reading: &DiskReading, then: Option<DiskCounters>, nodes: &[Node]) -> DiskActivity {
+        let DiskReading { disk, iocost, .. } = reading;
+        let grown = |count: fn(DiskCounters) -> u64| count(reading.counters?).checked_sub(count(then?));
+        // Both counters overstate the busy time: one by whole ticks, and the other where IOs overlap.
+        let busy = grown(|all| all.busy_time.0).min(grown(|all| all.io_time.0));
+        let (busy, roots_own) = (self.capped_share(busy.map(Micros)), self.roots_own(reading, nodes));
+        let cgroups = self.cgroups(reading, nodes, roots_own);
         let waits = cgroups.iter().any(|cgroup| cgroup.protected && cgroup.wait > Some(LONG_WAIT));
+        let cap = |(index, node): (usize, &Node)| {
+            let limits = Some(node.limits_on(disk.number)).filter(|limits| !limits.is_empty())?;
+            Some(Cap::of(
+                cgroup_tree::path_of(nodes, index),
+                &limits,
+                self.io(index, reading).zip(self.seconds.map(|seconds| seconds.0)),
+            ))
+        };
         DiskActivity {
             device: disk.name.clone(),
             title: disk.to_string(),
@@ -171,10 +226,13 @@ impl Span<'_> {
             vrate: iocost.vrate,
             over_throttled: waits && busy.is_some_and(|busy| busy < MOSTLY_IDLE),
             busy,
-            usage: self.share(growths.first().and_then(|root| root.as_ref()?.io.usage)),
+            usage: self.share(self.io(0, reading).and_then(|root| root.usage)),
             iops: self.rate(grown(|all| all.ios.0.saturating_add(all.ios.1))),
             bps: self.rate(grown(|all| all.bytes.0.saturating_add(all.bytes.1))),
             cgroups,
+            caps: nodes.iter().enumerate().filter_map(cap).collect(),
+            in_root: roots_own.map(|(_, share)| share),
+            depth: self.share(grown(|all| all.io_time.0).map(Micros)),
         }
     }
 }

@@ -11,9 +11,10 @@ use isobench_telemetry::cgroup::IoCounters;
 use isobench_telemetry::cgroup_tree;
 use serde::Serialize;
 
-use crate::mistakes::{Kind, Mistake};
+use crate::health::Health;
+use crate::mistake::{Kind, Verdict};
 use crate::snapshot::{DiskReading, Snapshot};
-use crate::weights::Listing;
+use crate::weights::{Listing, largest_of_leaves, lineage};
 
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
@@ -54,12 +55,32 @@ fn flag(holds: bool) -> Option<f64> {
 
 impl Metrics {
     /// Keeps at most `most_cgroups` pairs of a cgroup and a disk: the protected ones, then those with most IOs.
-    pub fn of(machine: &Snapshot, mistakes: &[Mistake], most_cgroups: usize) -> Self {
+    pub fn of(machine: &Snapshot, health: &Health, most_cgroups: usize) -> Self {
         let mut all = Self::default();
-        for kind in Kind::ALL {
-            let count = mistakes.iter().filter(|mistake| mistake.kind == kind).count();
+        for kind in Kind::all() {
+            let count = health.mistakes.iter().filter(|mistake| mistake.kind == kind).count();
             let help = "Mistakes of this kind that isobench status finds.";
             all.add("mistakes", help, &vec![("kind", kind.to_string())], Some(count as f64));
+        }
+        let mut seen = HashSet::new();
+        for service in health
+            .services
+            .iter()
+            .filter(|service| seen.insert(printable(&service.cgroup)))
+            .take(most_cgroups.max(1))
+        {
+            for verdict in Verdict::ALL {
+                let labels = vec![
+                    ("cgroup", printable(&format!("/{}", service.cgroup))),
+                    ("verdict", verdict.to_string()),
+                ];
+                all.add(
+                    "service_verdict",
+                    "Whether this is the verdict of isobench status on a service.",
+                    &labels,
+                    flag(service.verdict == verdict),
+                );
+            }
         }
         machine.disks.iter().for_each(|reading| all.add_disk(machine, reading));
         all.add_cgroups(machine, most_cgroups);
@@ -168,20 +189,25 @@ impl Metrics {
         let counters = |reading: &DiskReading, index: usize| {
             nodes[index].counters.io_on(reading.disk.number).unwrap_or_default()
         };
-        let count = |IoCounters { ios, .. }| ios.0.saturating_add(ios.1);
         let mut rows = Vec::new();
         for reading in disks {
-            let listing =
-                Listing::of(nodes, reading.disk.number, |index| count(counters(reading, index)) > 0);
-            let used = listing
+            let listing = Listing::of(nodes, reading, |index| counters(reading, index).all_ios() > 0);
+            let [waits, debts, delays] =
+                [|io: IoCounters| io.wait, |io: IoCounters| io.in_debt, |io: IoCounters| io.delayed]
+                    .map(|time| largest_of_leaves(nodes, |index| time(counters(reading, index))));
+            for &index in listing
                 .indices
                 .iter()
-                .filter(|index| reading.is_on() || count(counters(reading, **index)) > 0);
-            rows.extend(used.map(|&index| (reading, index, listing.protected[index], listing.shares[index])));
+                .filter(|index| reading.is_on() || counters(reading, **index).all_ios() > 0)
+            {
+                let mut io = counters(reading, index);
+                (io.wait, io.in_debt, io.delayed) = (waits[index], debts[index], delays[index]);
+                // The alerts need a protected slice's leaves, since the largest total may not be the one that grows.
+                let is_protected = lineage(nodes, index).any(|above| listing.protected[above]);
+                rows.push((reading, index, io, is_protected, listing.shares[index]));
+            }
         }
-        rows.sort_by_key(|&(reading, index, is_protected, _)| {
-            Reverse((is_protected, count(counters(reading, index))))
-        });
+        rows.sort_by_key(|&(_, _, io, is_protected, _)| Reverse((is_protected, io.all_ios())));
         let left_out = rows.len().saturating_sub(most) as f64;
         self.add(
             "cgroups_left_out",
@@ -192,7 +218,7 @@ impl Metrics {
 
         // Odd names can come out alike, and Prometheus refuses a series twice.
         let mut seen = HashSet::new();
-        for (reading, index, is_protected, share) in rows.into_iter().take(most) {
+        for (reading, index, io, is_protected, share) in rows.into_iter().take(most) {
             let labels = vec![
                 ("device", reading.disk.name.clone()),
                 ("cgroup", printable(&format!("/{}", cgroup_tree::path_of(nodes, index)))),
@@ -200,18 +226,18 @@ impl Metrics {
             if !seen.insert(labels.clone()) {
                 continue;
             }
-            let (io, weight) = (counters(reading, index), nodes[index].weight_on(reading.disk.number));
+            let weight = reading.weight_of(&nodes[index]);
             let figures = [
                 (
                     "protected",
-                    "Whether it is an innermost cgroup with a raised IO weight.",
+                    "Whether it is, or lies in, an innermost cgroup with a raised IO weight that the disk heeds.",
                     flag(is_protected),
                 ),
                 ("io_weight", "Its IO weight among its siblings.", weight.map(f64::from)),
                 (
                     "share_ratio",
                     "Its share of the disk if every cgroup that has used the disk is busy.",
-                    weight.filter(|_| reading.is_on()).and(share),
+                    weight.filter(|_| reading.heeds_weights()).and(share),
                 ),
                 ("usage_seconds_total", "iocost's budget that it used.", seconds(io.usage)),
                 ("wait_seconds_total", "Time in which its IO waited for iocost.", seconds(io.wait)),

@@ -17,10 +17,10 @@ const MAX_REQUEST: usize = 8192;
 const FRESH: Duration = Duration::from_secs(1);
 
 /// Answers clients for ever.
-pub fn serve(listener: &TcpListener, read: impl Fn() -> String + Sync) {
-    let latest: Mutex<Option<(Instant, Arc<str>)>> = Mutex::new(None);
+pub fn serve(listener: &TcpListener, read: impl FnMut() -> String + Send) {
+    let state = Mutex::new((None::<(Instant, Arc<str>)>, read));
     let page = || {
-        let mut latest = latest.lock().unwrap_or_else(PoisonError::into_inner);
+        let (latest, read) = &mut *state.lock().unwrap_or_else(PoisonError::into_inner);
         latest.take_if(|(at, _)| at.elapsed() > FRESH);
         let (_, text) = latest.get_or_insert_with(|| {
             let text = read().into();

@@ -3,7 +3,12 @@
 use std::path::Path;
 use std::time::Instant;
 
-use isobench_deploy::{Change, DeployError, Deployment, Lifetime, Machine, plan};
+use isobench_deploy::{
+    Change, Control, DeployError, Deployment, DiskPolicy, Machine, Protection, UnitSettings, Whereabouts,
+    plan,
+};
+use isobench_linux::journal::DiskRef;
+use isobench_model::control::IoControl;
 use isobench_model::iocost::IocostState;
 use isobench_model::sysinfo::Drive;
 use isobench_model::units::Seconds;
@@ -18,11 +23,24 @@ pub struct Snapshot {
     pub(crate) at: Instant,
     pub(crate) uptime: Option<Seconds>,
     pub disks: Vec<DiskReading>,
+    /// The disks that the user did not ask about.
+    other_disks: Vec<DiskReading>,
     pub(crate) cgroups: Vec<Node>,
     pub(crate) has_iocost: bool,
     pub(crate) is_io_controller_on: bool,
-    /// How the machine differs from its deployment, or why that could not be read.
-    pub(crate) drift: Result<Vec<Change>, String>,
+    /// The error says why the deployment could not be read.
+    pub(crate) deployed: Result<Deployed, String>,
+}
+
+/// What the machine is meant to have, and how it differs.
+pub(crate) struct Deployed {
+    pub deployment: Deployment,
+    pub changes: Vec<Change>,
+    /// Each unit that the user named.
+    pub units: Vec<(UnitSettings, Whereabouts)>,
+    pub absent_disks: Vec<DiskRef>,
+    /// A copy of a machine may lack its unit files and udev rules.
+    pub has_files: bool,
 }
 
 pub struct DiskReading {
@@ -34,6 +52,7 @@ pub struct DiskReading {
     /// Where the parameters in force come from.
     pub source: Option<String>,
 
+    pub(crate) policy: Option<DiskPolicy>,
     pub(crate) counters: Option<DiskCounters>,
 }
 
@@ -43,7 +62,8 @@ impl Snapshot {
         let mount = under(root, MOUNT_POINT);
         let read = |name| pseudo_file::read(mount.join(name)).unwrap_or_default();
         let [model, qos, stat, controllers] = [MODEL, QOS, "io.stat", "cgroup.subtree_control"].map(read);
-        let deployed = deployment(root);
+        let deployed = Machine::read(root, None)
+            .and_then(|machine| Ok::<_, DeployError>((machine.deployment()?, machine)));
         let reading = |disk: Disk| {
             let iocost = IocostState {
                 vrate: IoCounters::on(disk.number, &stat).vrate,
@@ -52,11 +72,15 @@ impl Snapshot {
             let source = deployed
                 .as_ref()
                 .ok()
-                .and_then(|(machine, wanted)| machine.source_of(&disk, &iocost, wanted));
+                .and_then(|(wanted, machine)| machine.source_of(&disk, &iocost, wanted));
             DiskReading {
                 drive: disk.drive(root),
                 scheduler: pseudo_file::current(disk.queue_file("scheduler")).ok(),
                 source: source.map(|source| source.text),
+                policy: deployed
+                    .as_ref()
+                    .ok()
+                    .and_then(|(wanted, machine)| wanted.policy_for(&disk, &machine.disks).cloned()),
                 counters: disk.counters(),
                 iocost,
                 disk,
@@ -64,44 +88,93 @@ impl Snapshot {
         };
         let at = Instant::now();
         let disks: Vec<_> = Disk::all(root).into_iter().filter(|disk| disk.size.0 > 0).map(reading).collect();
-        let uptime = pseudo_file::read(root.join("proc/uptime")).unwrap_or_default();
         Self {
             at,
-            uptime: uptime
-                .split(' ')
-                .next()
-                .and_then(|first| first.parse().ok())
-                .filter(|time: &f64| time.is_normal())
-                .map(Seconds),
+            uptime: pseudo_file::uptime(root),
             cgroups: cgroup_tree::read(
                 root,
                 &disks.iter().map(|each| each.disk.number).collect::<Vec<_>>(),
                 Scope::Io,
             ),
             disks,
+            other_disks: Vec::new(),
             has_iocost: mount.join(QOS).exists(),
             is_io_controller_on: controllers.split(' ').any(|name| name == "io"),
-            drift: deployed
-                .map(|(machine, wanted)| plan(&wanted, &machine))
+            deployed: deployed
+                .map(|(wanted, machine)| Deployed::of(wanted, &machine))
                 .map_err(|error| error.to_string()),
         }
+    }
+
+    /// Leaves only the disk of this name to be shown and judged.
+    pub fn narrow_to(&mut self, name: &str) {
+        self.other_disks.extend(self.disks.extract_if(.., |reading| reading.disk.name != name));
     }
 
     pub fn has_cgroups(&self) -> bool {
         !self.cgroups.is_empty()
     }
+
+    pub(crate) fn all_disks(&self) -> impl Iterator<Item = &DiskReading> {
+        self.disks.iter().chain(&self.other_disks)
+    }
+
+    pub(crate) fn protection(&self) -> Option<&Protection> {
+        self.deployed.as_ref().ok()?.deployment.protection.as_ref()
+    }
+
+    pub(crate) fn units(&self) -> impl Iterator<Item = &(UnitSettings, Whereabouts)> {
+        self.deployed.iter().flat_map(|deployed| &deployed.units)
+    }
+
+    pub(crate) fn changes(&self) -> impl Iterator<Item = &Change> {
+        self.deployed.iter().flat_map(|deployed| &deployed.changes)
+    }
 }
 
-/// Only what is in force is judged, so the plan need not ask udev what the next boot would set.
-fn deployment(root: &Path) -> Result<(Machine, Deployment), DeployError> {
-    let machine = Machine::read(root, None)?;
-    let mut deployment = machine.deployment()?;
-    deployment.disks.iter_mut().for_each(|policy| policy.lifetime = Lifetime::ThisBoot);
-    Ok((machine, deployment))
+impl Deployed {
+    fn of(deployment: Deployment, machine: &Machine) -> Self {
+        let named = deployment.protection.iter().flat_map(|protection| {
+            protection.units.iter().filter(|unit| protection.request.units().any(|named| *named == unit.path))
+        });
+        Self {
+            changes: plan(&deployment, machine),
+            units: named.map(|unit| (unit.clone(), unit.whereabouts(machine))).collect(),
+            absent_disks: deployment.absent_disks(machine),
+            has_files: ["etc/systemd", "etc/udev"].iter().any(|folder| machine.root.join(folder).exists()),
+            deployment,
+        }
+    }
 }
 
 impl DiskReading {
     pub fn is_on(&self) -> bool {
         self.iocost.active().is_some()
+    }
+
+    /// Whether the weights that count on this disk are BFQ's.
+    pub(crate) fn goes_by_bfq(&self) -> bool {
+        !self.is_on() && self.scheduler.as_deref() == Some("bfq")
+    }
+
+    pub(crate) fn weight_of(&self, node: &Node) -> Option<u32> {
+        if self.goes_by_bfq() {
+            node.bfq_weight_on(self.disk.number)
+        } else {
+            node.weight_on(self.disk.number)
+        }
+    }
+
+    pub(crate) fn heeds_weights(&self) -> bool {
+        self.is_on() || self.goes_by_bfq()
+    }
+
+    /// The name of the control that `protect` has set on the units for this disk, if it goes by no weight.
+    pub(crate) fn limit_control(&self) -> Option<&'static str> {
+        match self.policy.as_ref()?.control {
+            Control::Other(IoControl::Max(_)) => Some("io.max"),
+            Control::Other(IoControl::Latency(_)) => Some("io.latency"),
+            _ => None,
+        }
     }
 }

@@ -12,6 +12,7 @@ use crate::activity::{CgroupActivity, DiskActivity};
 pub const OVER_THROTTLED: &str =
     "A protected cgroup waits while the disk is mostly idle. Is the model too low?";
 const PROTECTED_MARK: char = '*';
+const ROOT: &str = "(the root cgroup)";
 const LEAST_NAME_WIDTH: usize = 12;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::Display)]
@@ -23,6 +24,7 @@ pub enum Column {
     Usage,
     Wait,
     Debt,
+    Stall,
     Iops,
     Read,
     Write,
@@ -44,13 +46,14 @@ impl FromStr for Column {
 }
 
 impl Column {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Cgroup,
         Self::Weight,
         Self::Share,
         Self::Usage,
         Self::Wait,
         Self::Debt,
+        Self::Stall,
         Self::Iops,
         Self::Read,
         Self::Write,
@@ -64,6 +67,7 @@ impl Column {
             Self::Usage => cgroup.usage,
             Self::Wait => cgroup.wait,
             Self::Debt => cgroup.debt,
+            Self::Stall => cgroup.pressure,
             Self::Iops => cgroup.iops,
             Self::Read => cgroup.read_bps,
             Self::Write => cgroup.write_bps,
@@ -93,7 +97,7 @@ impl Column {
     }
 
     fn width(self) -> usize {
-        1 + self.heading().len().max(5)
+        1 + self.heading().len().max(if self == Self::Iops { 5 } else { 4 })
     }
 }
 
@@ -107,7 +111,12 @@ fn name_width(width: usize) -> usize {
 }
 
 /// The cells of one line, in the order of [`Column::ALL`], padded to fill `width`.
-fn cells(width: usize, mark: char, name: &str, cell: impl Fn(Column) -> String) -> [String; 9] {
+fn cells(
+    width: usize,
+    mark: char,
+    name: &str,
+    cell: impl Fn(Column) -> String,
+) -> [String; Column::ALL.len()] {
     let (room, path) = (name_width(width), printable(name));
     // The last part of a path, which is the unit's name, says the most.
     let unit = path.rsplit('/').next().unwrap_or_default();
@@ -121,7 +130,7 @@ fn cells(width: usize, mark: char, name: &str, cell: impl Fn(Column) -> String) 
     })
 }
 
-pub fn headings(width: usize) -> [String; 9] {
+pub fn headings(width: usize) -> [String; Column::ALL.len()] {
     cells(width, ' ', &Column::Cgroup.heading(), Column::heading)
 }
 
@@ -130,25 +139,32 @@ fn mark(cgroup: &CgroupActivity) -> char {
 }
 
 pub fn row(width: usize, cgroup: &CgroupActivity) -> String {
-    let name = if cgroup.path.is_empty() { "(the root cgroup)" } else { &cgroup.path };
+    let name = if cgroup.path.is_empty() { ROOT } else { &cgroup.path };
     cells(width, mark(cgroup), name, |column| column.cell(cgroup)).concat()
 }
 
-/// Formats a [`row`], and gives a path that does not fit a line of its own.
-pub fn whole_row(width: usize, cgroup: &CgroupActivity) -> String {
-    let path = printable(&cgroup.path);
-    match path.chars().count() <= name_width(width) {
-        true => row(width, cgroup),
-        false => format!(
-            "{} {path}\n{}",
-            mark(cgroup),
-            cells(width, ' ', "", |column| column.cell(cgroup)).concat()
-        ),
+/// The rows with whole names. A slice has a line above its units, and so has a name that does not fit.
+pub fn rows_by_slice(width: usize, cgroups: &[&CgroupActivity]) -> Vec<String> {
+    let (mut lines, mut last_slice) = (Vec::new(), None);
+    for cgroup in cgroups {
+        let (slice, name) = match cgroup.path.rsplit_once('/') {
+            Some((slice, unit)) => (Some(slice), printable(&format!("  {unit}"))),
+            None => (None, printable(if cgroup.path.is_empty() { ROOT } else { &cgroup.path })),
+        };
+        lines.extend(slice.filter(|_| slice != last_slice).map(|slice| printable(&format!("  {slice}/"))));
+        last_slice = slice;
+        let figures = |mark, name| cells(width, mark, name, |column| column.cell(cgroup)).concat();
+        match name.chars().count() <= name_width(width) {
+            true => lines.push(figures(mark(cgroup), &name)),
+            false => lines.extend([format!("{} {name}", mark(cgroup)), figures(' ', "")]),
+        }
     }
+    lines
 }
 
 pub fn state(disk: &DiskActivity) -> String {
     let iocost = match (disk.enabled, disk.vrate) {
+        (false, _) if disk.scheduler.as_deref() == Some("bfq") => "off, and the weights are BFQ's".to_owned(),
         (false, _) => "off".to_owned(),
         (true, None) => "on".to_owned(),
         (true, Some(vrate)) => format!("on, at a vrate of {vrate:.0}%"),

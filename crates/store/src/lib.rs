@@ -15,12 +15,15 @@ use std::path::{Path, PathBuf};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use isobench_model::units::Bytes;
 
 pub use self::header::{Family, Header};
 pub use self::limits::{are_limits_lifted, lift_limits};
 pub use self::lock::{WriteLock, wind_up};
 pub use self::text::{holds_data, read_text};
-pub use self::write::{DRAFT_PREFIX, check_writable, replace, replace_unfollowed};
+pub use self::write::{
+    Access, DRAFT_PREFIX, check_writable, follow_links, replace, replace_as, replace_unfollowed,
+};
 
 /// The parser's messages quote the text that they reject, however long it is.
 const MAX_CAUSE_CHARS: usize = 300;
@@ -33,6 +36,10 @@ pub enum FileError {
     Write { path: PathBuf, cause: io::Error },
     #[error("{path} holds {excess}; check the name, or add --large-files to read it with more memory")]
     TooLarge { path: PathBuf, excess: String },
+    #[error(
+        "{path} holds more than {most} unpacked, which no run makes of a file of its size; check the name, or unpack it"
+    )]
+    Swollen { path: PathBuf, most: Bytes },
     #[error("{path} is neither UTF-8 nor UTF-16 with a byte order mark; check the name, or save it as UTF-8")]
     NotText { path: PathBuf },
 
@@ -69,8 +76,16 @@ pub fn is_same(one: &Path, other: &Path) -> bool {
 
 /// Compresses if the name ends in `.gz`.
 pub fn save_json(path: &Path, content: &(impl serde::Serialize + ?Sized)) -> Result<(), FileError> {
+    save_json_as(path, Access::Usual, content)
+}
+
+pub fn save_json_as(
+    path: &Path,
+    access: Access,
+    content: &(impl serde::Serialize + ?Sized),
+) -> Result<(), FileError> {
     let text = encode(content)?;
-    replace(path, |out| {
+    replace_as(&write::follow_links(path), access, |out| {
         if path.extension().is_some_and(|extension| extension == "gz") {
             compress(out, &text)
         } else {

@@ -1,26 +1,26 @@
-//! Limits on a file, which keep any command under 1 GiB of memory.
+//! Refuses only a file that no run could produce, and that would take far more memory than its size.
 //!
-//! A limit on size alone would not: two bytes of JSON can become a hundred once they are parsed.
+//! Two bytes of JSON can become a thousand once they are parsed, and gzip can pack those a thousandfold.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use isobench_model::units::Bytes;
 
-const MAX_UNPACKED: Bytes = Bytes::mib(128);
-const MAX_UNPACKED_IF_LIFTED: Bytes = Bytes::mib(512);
-/// The most weight outside per-second samples. A sweep of 24 probes weighs 0.9 million.
-const MAX_WEIGHT: usize = 4_000_000;
-/// A value weighs 1, and four bytes of text too.
-const WEIGHT_OF_OBJECT: usize = 16;
-/// A null in a list stands for a probe that was skipped, and takes the room of one.
-const WEIGHT_OF_NULL_IN_LIST: usize = 128;
-/// This allows over eight hours of samples, which is longer than a fixed sweep.
-const MAX_VALUES_IN_SAMPLES: usize = 18_000_000;
-const MAX_TEXT: Bytes = Bytes::kib(64);
+/// Any file may unpack to this much, and a larger one to `MAX_PACKING` times its size. Results pack about twentyfold.
+const ALWAYS_UNPACKED: Bytes = Bytes::mib(512);
+const MAX_PACKING: u64 = 200;
+/// A file may have this many objects, and one more for each `BYTES_PER_OBJECT` of its size.
+const ALWAYS_OBJECTS: usize = 250_000;
+const BYTES_PER_OBJECT: usize = 16;
+/// The longest list is that of a job's seconds, and this is 46 days of them.
+const MAX_IN_LIST: usize = 4_000_000;
+/// A null among the `runs` stands for a probe that was skipped, and takes the room of one.
+const MAX_SKIPPED_PROBES: usize = 30_000;
+const MAX_TEXT: Bytes = Bytes::mib(16);
 
 static IS_LIFTED: AtomicBool = AtomicBool::new(false);
 
-/// The limits stay lifted for the rest of this process, which may then take several GiB.
+/// The limits stay lifted for the rest of this process, but for that on the unpacked size.
 pub fn lift_limits() {
     IS_LIFTED.store(true, Ordering::Relaxed);
 }
@@ -29,51 +29,45 @@ pub fn are_limits_lifted() -> bool {
     IS_LIFTED.load(Ordering::Relaxed)
 }
 
-pub(crate) fn max_unpacked() -> Bytes {
-    if are_limits_lifted() { MAX_UNPACKED_IF_LIFTED } else { MAX_UNPACKED }
+/// A pipe or a device has a `size` of 0.
+pub(crate) fn max_unpacked(size: Bytes) -> Bytes {
+    ALWAYS_UNPACKED.max(Bytes(size.0.saturating_mul(MAX_PACKING)))
 }
 
-/// Which limit the JSON in `text` passes, if any. Only a list of jobs can hold samples.
+/// A list or an object whose end has not come yet.
+struct Open {
+    commas: usize,
+    holds_probes: bool,
+}
+
+/// Which limit the JSON in `text` passes, if any.
 pub(crate) fn excess(text: &str) -> Option<String> {
     if are_limits_lifted() {
         return None;
     }
-    let (mut rest, mut open) = (text.as_bytes(), Vec::new());
-    let (mut weight, mut in_samples) = (0, 0);
-    let (mut key, mut is_in_record, mut samples_from): (&[u8], _, Option<usize>) = (&[], false, None);
+    let (mut rest, mut key, mut open) = (text.as_bytes(), &b""[..], Vec::<Open>::new());
+    let (mut objects, mut skipped) = (0, 0);
     while let Some((&byte, after)) = from_next_mark(rest).split_first() {
         rest = after;
-        match (byte, samples_from) {
-            (b'"', _) => {
-                (key, rest) = split_text(rest);
-                if key.len() as u64 > MAX_TEXT.0 {
-                    return Some(format!("a text of more than {MAX_TEXT}"));
-                }
-                if samples_from.is_none() || rest.trim_ascii_start().first() != Some(&b':') {
-                    weight += 1 + key.len() / 4;
-                }
-            }
-            (b',', Some(_)) => in_samples += 1,
-            (b',', None) => weight += 1,
-            (b'n', None) if open.last() == Some(&b'[') => weight += WEIGHT_OF_NULL_IN_LIST,
+        match (byte, open.last_mut()) {
+            (b'"', _) => (key, rest) = split_text(rest),
+            (b',', Some(list)) => list.commas += 1,
+            (b'n', Some(list)) => skipped += usize::from(list.holds_probes),
             (b'[' | b'{', _) => {
-                is_in_record = if open == b"[{" { key == b"record" } else { is_in_record && open.len() > 2 };
-                match samples_from {
-                    Some(_) => in_samples += 1,
-                    None if byte == b'{' => weight += WEIGHT_OF_OBJECT,
-                    None if is_in_record && key == b"samples" => samples_from = Some(open.len()),
-                    None => weight += 1,
-                }
-                open.push(byte);
+                objects += usize::from(byte == b'{');
+                open.push(Open { commas: 0, holds_probes: byte == b'[' && key == b"runs" });
             }
-            (b']' | b'}', _) => {
-                open.pop();
-                samples_from = samples_from.filter(|depth| *depth < open.len());
-            }
+            (b']' | b'}', _) => _ = open.pop(),
             _ => continue,
         }
-        if weight > MAX_WEIGHT || in_samples > MAX_VALUES_IN_SAMPLES {
-            return Some("more values than any result".to_owned());
+        if key.len() as u64 > MAX_TEXT.0 {
+            return Some(format!("a text of more than {MAX_TEXT}"));
+        }
+        if objects.max(open.len()) > ALWAYS_OBJECTS + text.len() / BYTES_PER_OBJECT
+            || skipped > MAX_SKIPPED_PROBES
+            || open.last().is_some_and(|list| list.commas > MAX_IN_LIST)
+        {
+            return Some("more values than any run makes".to_owned());
         }
     }
     None
@@ -109,18 +103,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_the_samples_of_a_record_may_be_so_many() {
-        let list = format!("[{}0]", "0,".repeat(MAX_WEIGHT));
-        assert_eq!(excess(&format!(r#"[{{"record": {{"isobench": {{"samples": {list}}}}}}}]"#)), None);
-        for (before, after) in [
-            (r#"[{"spec": {"samples": "#, "}}]"),
-            (r#"[{"record": {"samples": [], "x": "#, "}}]"),
-            (r#"[{"record": {}, "result": {"samples": "#, "}}]"),
-            (r#"{"a": {"record": {"samples": "#, "}}}"),
-        ] {
-            assert!(excess(&format!("{before}{list}{after}")).is_some(), "{before}");
+    fn only_what_no_run_makes_is_refused() {
+        let second = format!(r#"{{"vmstat":[{}0]}},"#, "null,0,".repeat(20));
+        assert_eq!(excess(&format!(r#"{{"runs":[{{"samples":[{}{{}}]}}]}}"#, second.repeat(500_000))), None);
+        for (part, count) in [("0,", MAX_IN_LIST + 1), ("null,", 40_000), ("{},", 400_000), ("[", 400_000)] {
+            assert!(excess(&format!(r#"{{"runs":[{}0]}}"#, part.repeat(count))).is_some(), "{part}");
         }
-        assert!(excess(&format!("[{}null]", "null,".repeat(40_000))).is_some());
     }
 
     proptest! {

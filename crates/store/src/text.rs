@@ -1,7 +1,7 @@
 //! The text of a file, however it was saved, within the limits on it.
 
 use std::borrow::Cow;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
@@ -18,17 +18,13 @@ const READ_STEP: Bytes = Bytes::mib(16);
 /// Takes gzip under any name, UTF-8, and UTF-16 with a byte order mark.
 pub fn read_text(path: &Path) -> Result<String, FileError> {
     let path = path.to_owned();
-    let bytes = match read_unpacked(&path) {
+    let most = max_unpacked(Bytes(fs::metadata(&path).map_or(0, |file| file.len())));
+    let bytes = match read_unpacked(&path, most) {
         Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => {
             return Err(FileError::Truncated { path });
         }
         Err(cause) => return Err(FileError::Read { path, cause }),
-        Ok(bytes) if bytes.len() as u64 > max_unpacked().0 => {
-            return Err(FileError::TooLarge {
-                path,
-                excess: format!("more than {} unpacked", max_unpacked()),
-            });
-        }
+        Ok(bytes) if bytes.len() as u64 > most.0 => return Err(FileError::Swollen { path, most }),
         Ok(bytes) => bytes,
     };
     let text = match encoding_rs::UTF_8.decode(&bytes) {
@@ -54,12 +50,12 @@ pub fn holds_data(path: &Path) -> bool {
 }
 
 /// Reading stops soon after the limit.
-fn read_unpacked(path: &Path) -> io::Result<Vec<u8>> {
+fn read_unpacked(path: &Path, most: Bytes) -> io::Result<Vec<u8>> {
     let mut file = BufReader::with_capacity(1 << 16, File::open(path)?);
     let packed = file.fill_buf()?.starts_with(&GZIP_MAGIC);
     let mut source: Box<dyn Read> = if packed { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
     let mut bytes = Vec::new();
-    while bytes.len() as u64 <= max_unpacked().0 {
+    while bytes.len() as u64 <= most.0 {
         bytes.try_reserve_exact(READ_STEP.0 as usize)?;
         if (source.by_ref().take(READ_STEP.0).read_to_end(&mut bytes)? as u64) < READ_STEP.0 {
             break;

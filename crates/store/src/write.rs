@@ -1,8 +1,9 @@
 //! Replacing a file atomically.
 
+use std::env;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 use std::sync::RwLock;
 
@@ -15,6 +16,7 @@ pub const DRAFT_PREFIX: &str = ".isobench-";
 /// This lock is held for reading while a draft exists.
 pub(crate) static DRAFTING: RwLock<()> = RwLock::new(());
 const NEW_FILE_MODE: u32 = 0o644;
+const PRIVATE_MODE: u32 = 0o600;
 
 /// Fails now if [`replace`] would fail for want of a folder or of permission.
 pub fn check_writable(path: &Path) -> Result<(), FileError> {
@@ -22,9 +24,29 @@ pub fn check_writable(path: &Path) -> Result<(), FileError> {
     trial.map(drop).map_err(|cause| FileError::Write { path: path.to_owned(), cause })
 }
 
+/// Who may read a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// Everybody may, unless the file that it replaces was closed to them.
+    Usual,
+    /// Only its owner may, who is whoever called sudo.
+    Private,
+}
+
+impl Access {
+    /// What is made from a private file is private too.
+    pub fn of_derived(sources: &[&Path]) -> Self {
+        let is_private = |source: &&Path| {
+            fs::metadata(source).is_ok_and(|file| file.is_file() && file.mode() & 0o044 == 0)
+        };
+        if sources.iter().any(is_private) { Self::Private } else { Self::Usual }
+    }
+}
+
 /// Whatever happens, `path` ends up holding either all of the old content or all of the new.
 pub fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), FileError> {
-    replace_at(&follow_links(path), write).map_err(|cause| FileError::Write { path: path.to_owned(), cause })
+    replace_at(&follow_links(path), Access::Usual, write)
+        .map_err(|cause| FileError::Write { path: path.to_owned(), cause })
 }
 
 /// Replaces a file whose name the user did not choose. Unlike in [`replace`], a link there is an error.
@@ -32,10 +54,23 @@ pub fn replace_unfollowed(
     path: &Path,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> Result<(), FileError> {
-    replace_at(path, write).map_err(|cause| FileError::Write { path: path.to_owned(), cause })
+    replace_as(path, Access::Usual, write)
 }
 
-fn replace_at(target: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+/// As [`replace_unfollowed`], with this access.
+pub fn replace_as(
+    path: &Path,
+    access: Access,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<(), FileError> {
+    replace_at(path, access, write).map_err(|cause| FileError::Write { path: path.to_owned(), cause })
+}
+
+fn replace_at(
+    target: &Path,
+    access: Access,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
     let old = fs::symlink_metadata(target).ok();
     if old.as_ref().is_some_and(|old| !old.is_file()) {
         return Err(io::Error::other("it is not a regular file"));
@@ -52,10 +87,15 @@ fn replace_at(target: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()
     let _old_file = old.is_some().then(open_old).transpose()?;
     let folder = folder_of(target);
     let mut drafts = tempfile::Builder::new();
-    drafts.prefix(DRAFT_PREFIX).permissions(fs::Permissions::from_mode(NEW_FILE_MODE));
+    let mode = if access == Access::Private { PRIVATE_MODE } else { NEW_FILE_MODE };
+    drafts.prefix(DRAFT_PREFIX).permissions(fs::Permissions::from_mode(mode));
     let _drafting = DRAFTING.read();
     let draft = drafts.tempfile_in(folder)?;
-    fill(draft.as_file(), old.as_ref(), write)?;
+    fill(draft.as_file(), old.as_ref().filter(|_| access == Access::Usual), write)?;
+    if access == Access::Private {
+        // Only root can give a file away, and FAT has no owners.
+        let _ = fchown(draft.as_file(), env::var("SUDO_UID").ok().and_then(|id| id.parse().ok()), None);
+    }
     let file = draft.persist(target)?;
     // On FAT, only this points the new name at the new blocks.
     file.sync_all()?;
@@ -78,7 +118,7 @@ fn fill(
 }
 
 /// A link counts only if its owner owns the file too, so that none can lead root to another's file.
-pub(crate) fn follow_links(path: &Path) -> PathBuf {
+pub fn follow_links(path: &Path) -> PathBuf {
     let link = fs::symlink_metadata(path).ok().filter(fs::Metadata::is_symlink);
     let target = link.and_then(|link| {
         fs::canonicalize(path)

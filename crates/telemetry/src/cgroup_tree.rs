@@ -40,11 +40,30 @@ pub struct Node {
     /// The weight is `None` where the io controller is off, and the cgroup's IO then counts as its parent's.
     pub weight: Option<u32>,
     disk_weights: Vec<(DeviceNumber, u32)>,
+    bfq_weights: Weights,
+    /// The text of `io.max` and `io.latency`, if the cgroup has used a disk.
+    limits: String,
     pub memory_low: Option<Bytes>,
     pub counters: CgroupCounters,
 }
 
+/// The default weight, and those of single disks.
+type Weights = (Option<u32>, Vec<(DeviceNumber, u32)>);
+
 impl Node {
+    /// The weight that counts where the disk's scheduler is BFQ.
+    pub fn bfq_weight_on(&self, disk: DeviceNumber) -> Option<u32> {
+        let (usual, of_disks) = &self.bfq_weights;
+        of_disks.iter().find(|(number, _)| *number == disk).map(|(_, weight)| *weight).or(*usual)
+    }
+
+    /// Each key of `io.max` and `io.latency` that has a value on this disk.
+    pub fn limits_on(&self, disk: DeviceNumber) -> Vec<(&str, u64)> {
+        let lines = self.limits.lines().filter_map(|line| line.strip_prefix(&format!("{disk} ")));
+        let pairs = lines.flat_map(str::split_ascii_whitespace).filter_map(|word| word.split_once('='));
+        pairs.filter_map(|(key, value)| Some((key, value.parse().ok()?))).collect()
+    }
+
     pub fn weight_on(&self, disk: DeviceNumber) -> Option<u32> {
         self.disk_weights
             .iter()
@@ -105,6 +124,12 @@ impl Walk<'_> {
                 break;
             }
         }
+        if node.weight.is_some() {
+            node.bfq_weights = self.file(folder, c"io.bfq.weight").map(weights).unwrap_or_default();
+        }
+        for name in [c"io.max", c"io.latency"].into_iter().filter(|_| !node.counters.disks.is_empty()) {
+            node.limits += self.file(folder, name).unwrap_or_default();
+        }
         // A cgroup that is being removed has lost its files, which would read as settings that it lacks.
         if node.parent.is_some() && self.is_gone(folder) {
             return;
@@ -149,7 +174,7 @@ fn children(folder: BorrowedFd<'_>) -> Vec<CString> {
     names
 }
 
-fn weights(text: &str) -> (Option<u32>, Vec<(DeviceNumber, u32)>) {
+fn weights(text: &str) -> Weights {
     let lines =
         || counters::keyed_lines(text).filter_map(|(key, weight)| Some((key, u32::try_from(weight).ok()?)));
     let disk_weights =

@@ -66,6 +66,22 @@ impl IoCounters {
         Some(())
     }
 
+    pub fn all_ios(&self) -> u64 {
+        self.ios.0.saturating_add(self.ios.1)
+    }
+
+    pub fn all_bytes(&self) -> u64 {
+        self.bytes.0.saturating_add(self.bytes.1)
+    }
+
+    /// The reads and writes that are not a child's.
+    pub fn without(&self, child: &Self) -> Self {
+        let less = |ours: ReadWrite<u64>, theirs: ReadWrite<u64>| {
+            ReadWrite(ours.0.saturating_sub(theirs.0), ours.1.saturating_sub(theirs.1))
+        };
+        Self { bytes: less(self.bytes, child.bytes), ios: less(self.ios, child.ios), ..Self::default() }
+    }
+
     /// The growth since `earlier`, or `None` if the counts were reset in between.
     pub(crate) fn since(&self, earlier: &Self) -> Option<Self> {
         let both = |now: ReadWrite<u64>, then: ReadWrite<u64>| {

@@ -14,6 +14,7 @@ pub mod latency;
 pub mod memory;
 mod monitor;
 pub mod mounts;
+pub mod open_files;
 pub mod processes;
 pub mod pseudo_file;
 pub mod stack;

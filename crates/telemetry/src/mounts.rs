@@ -24,13 +24,17 @@ impl Mount {
         })
     }
 
+    pub fn all(root: &Path) -> Vec<Self> {
+        parse(&pseudo_file::read(root.join(MOUNTS)).unwrap_or_default()).collect()
+    }
+
     pub fn has_option(&self, option: &str) -> bool {
         self.options.split(',').any(|present| present == option)
     }
 }
 
-fn find(table: &str, path: &Path) -> Option<Mount> {
-    let mounts = table.lines().filter_map(|line| {
+fn parse(table: &str) -> impl Iterator<Item = Mount> {
+    table.lines().filter_map(|line| {
         let mut fields = line.split(' ').map(unescape);
         Some(Mount {
             source: fields.next()?.into(),
@@ -38,9 +42,14 @@ fn find(table: &str, path: &Path) -> Option<Mount> {
             filesystem: fields.next()?,
             options: fields.next()?,
         })
-    });
+    })
+}
+
+fn find(table: &str, path: &Path) -> Option<Mount> {
     // Of equally long mount points the last wins, as it covers the others.
-    mounts.filter(|mount| path.starts_with(&mount.point)).max_by_key(|mount| mount.point.as_os_str().len())
+    parse(table)
+        .filter(|mount| path.starts_with(&mount.point))
+        .max_by_key(|mount| mount.point.as_os_str().len())
 }
 
 /// Undoes the octal escapes of `/proc/mounts` and `/proc/swaps`.

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::{fs, io};
 
+use isobench_model::units::Seconds;
+
 #[derive(Debug, thiserror::Error)]
 pub enum KernelError {
     #[error("cannot read {path}: {cause}")]
@@ -55,6 +57,12 @@ pub fn read_number<T: FromStr>(path: impl AsRef<Path>) -> Result<T, KernelError>
         expected: "a number",
         text,
     })
+}
+
+/// The time since the machine booted.
+pub fn uptime(root: &Path) -> Option<Seconds> {
+    let time: f64 = read(root.join("proc/uptime")).ok()?.split(' ').next()?.parse().ok()?;
+    time.is_normal().then_some(Seconds(time))
 }
 
 /// A file kept open for reading again and again. Opening makes the kernel allocate, and on a

@@ -36,11 +36,23 @@ impl Stack {
     /// The stack under a device node, or else under the filesystem that holds `path`, which must be free of links.
     pub fn holding(root: &Path, path: &Path) -> Result<Self, KernelError> {
         let file = fs::metadata(path).map_err(|cause| KernelError::Read { path: path.to_owned(), cause })?;
+        if file.file_type().is_block_device() {
+            return Self::under(&[DeviceNumber::of(file.rdev()).sysfs(root)]);
+        }
         let mount = Mount::holding(root, path)?;
-        let tops = match DeviceNumber::of(file.dev()).sysfs(root) {
-            _ if file.file_type().is_block_device() => vec![DeviceNumber::of(file.rdev()).sysfs(root)],
+        Self::of_filesystem(root, DeviceNumber::of(file.dev()), &mount.filesystem, &mount.source)
+    }
+
+    /// The stack under a filesystem of this device number and type, which was mounted from `source`.
+    pub fn of_filesystem(
+        root: &Path,
+        number: DeviceNumber,
+        kind: &str,
+        source: &Path,
+    ) -> Result<Self, KernelError> {
+        let tops = match number.sysfs(root) {
             // A file on btrfs shows a device number that no disk has.
-            _ if mount.filesystem == "btrfs" => btrfs_members(root, &mount.source),
+            _ if kind == "btrfs" => btrfs_members(root, source),
             top if top.exists() => vec![top],
             _ => Vec::new(),
         };

@@ -49,7 +49,10 @@ pub fn judge(params: Params<'_>, intended_use: IntendedUse<'_>) -> SafetyReport 
     if !matches!(intended_use, IntendedUse::Test(..)) {
         match params {
             Params::Solved(result, solution) => weigh_evidence(result, solution, &mut safety_report),
-            Params::Imported(_) => safety_report.doubt = Some(NO_PROMISE.to_owned()),
+            Params::Imported(_) => {
+                safety_report.doubt = Some(NO_PROMISE.to_owned());
+                safety_report.object_if(Guard::Speed, values.misfit().map(|misfit| format!("has {misfit}")));
+            }
             Params::Listed(_) => {}
         }
         let Qos { rpct, rlat, wpct, wlat, .. } = values.qos;

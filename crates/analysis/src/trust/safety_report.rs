@@ -1,6 +1,9 @@
 //! What the safety checks found, and which flags get past them.
 
 use std::fmt;
+use std::str::FromStr;
+
+use isobench_model::parse::{self, BadValue};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::Display)]
 #[display(rename_all = "lowercase")]
@@ -10,6 +13,8 @@ pub enum Guard {
     Threshold,
     Verification,
     Latency,
+    /// The parameters would leave the disk a small part of its speed.
+    Speed,
     /// The disk was emulated or simulated.
     Origin,
     /// The disk is not, or may not be, the one that was measured.
@@ -37,6 +42,18 @@ pub struct SafetyReport {
 pub struct Waivers {
     pub force: bool,
     pub allow_emulated: bool,
+    /// For each of [`Guard::FORCEABLE`], whether `--waive` names it. A command without that flag has `None`.
+    pub named: Option<[bool; Guard::FORCEABLE.len()]>,
+}
+
+impl Waivers {
+    pub fn new(force: bool, allow_emulated: bool) -> Self {
+        Self { force, allow_emulated, named: None }
+    }
+
+    pub fn naming(self, guards: &[Guard]) -> Self {
+        Self { named: Some(Guard::FORCEABLE.map(|guard| guards.contains(&guard))), ..self }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -62,15 +79,33 @@ impl fmt::Display for Reasons<'_> {
     }
 }
 
+impl FromStr for Guard {
+    type Err = BadValue;
+
+    fn from_str(text: &str) -> Result<Self, BadValue> {
+        parse::one_of(text, &Self::FORCEABLE)
+    }
+}
+
 impl Guard {
-    /// The flag that gets past this guard, if any does, and whether that was given.
-    fn waiver(self, given: Waivers) -> Option<(&'static str, bool)> {
-        match self {
-            Self::Values | Self::Sharing => None,
-            Self::Origin => Some(("--allow-emulated", given.allow_emulated)),
-            Self::Threshold | Self::Verification | Self::Latency | Self::Drive => {
-                Some(("--force", given.force))
+    pub const FORCEABLE: [Self; 5] =
+        [Self::Threshold, Self::Verification, Self::Latency, Self::Speed, Self::Drive];
+
+    /// The flag that was given to get past this guard, or else the advice on which flag would.
+    fn waiver(self, given: Waivers) -> Result<String, String> {
+        let place = Self::FORCEABLE.iter().position(|guard| *guard == self);
+        let by = |flag: &str, is_given: bool| match is_given {
+            true => Ok(flag.to_owned()),
+            false => Err(format!("; {flag} takes it all the same")),
+        };
+        match (place, given.named) {
+            _ if self == Self::Origin => by("--allow-emulated", given.allow_emulated),
+            (None, _) => Err(String::new()),
+            (Some(place), Some(named)) if named[place] => Ok(format!("--waive {self}")),
+            (_, Some(_)) if !given.force => {
+                Err(format!("; --waive {self} gets past this guard alone, and --force past all"))
             }
+            _ => by("--force", given.force),
         }
     }
 
@@ -80,7 +115,7 @@ impl Guard {
 }
 
 impl SafetyReport {
-    pub(super) fn object_if(&mut self, guard: Guard, text: Option<impl Into<String>>) {
+    pub fn object_if(&mut self, guard: Guard, text: Option<impl Into<String>>) {
         self.objections.extend(text.map(|text| Objection { guard, text: text.into() }));
     }
 
@@ -90,9 +125,8 @@ impl SafetyReport {
         for Objection { guard, text } in &self.objections {
             let text = if guard.is_about_solution() { format!("{name} {text}") } else { text.clone() };
             match guard.waiver(waivers) {
-                Some((flag, true)) => overridden.push(format!("{flag} overrode the {guard} guard: {text}")),
-                Some((flag, false)) => standing.push(format!("{text}; {flag} takes it all the same")),
-                None => standing.push(text),
+                Ok(flag) => overridden.push(format!("{flag} overrode the {guard} guard: {text}")),
+                Err(advice) => standing.push(text + &advice),
             }
         }
         if standing.is_empty() { Ok(overridden) } else { Err(Refusal::Objections(standing)) }

@@ -7,33 +7,17 @@ use std::collections::BTreeMap;
 use isobench_model::profile::MemoryProfile;
 use isobench_model::scenario::Weights;
 use isobench_model::units::Bytes;
-use serde::{Deserialize, Serialize};
+use isobench_telemetry::cgroup_tree::DEFAULT_WEIGHT;
 
 use super::path::UnitPath;
+use super::request::Request;
 use super::settings::{MemoryLow, UnitSettings};
 use crate::error::{Result, refuse};
 use crate::notes::Notes;
 
 /// Against systemd's default weight of 100, these weights give the ratio that is measured.
 const OVER_ALL_ELSE: Weights = Weights { io: 1000, cpu: 1000 };
-
-/// What the user asked for the units.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Request {
-    pub services: Vec<UnitPath>,
-    /// If this list is empty, everything but the services is the background.
-    pub background: Vec<UnitPath>,
-    /// The memory that each service keeps under pressure.
-    pub memory_low: Option<MemoryLow>,
-    /// Whether systemd-oomd is to end a background unit that leaks.
-    pub kills_leaks: bool,
-}
-
-impl Request {
-    pub fn has_background(&self) -> bool {
-        !self.background.is_empty()
-    }
-}
+const UNDER_ALL_ELSE: Weights = Weights { io: 10, cpu: 10 };
 
 impl MemoryLow {
     /// The share of memory that is protected when a disk is measured, parted among the services.
@@ -41,10 +25,12 @@ impl MemoryLow {
         Self::Percent((100.0 * MemoryProfile::protected_share() / services as f64).max(1.0) as u32)
     }
 
-    fn times(self, count: u32) -> Self {
-        match self {
-            Self::Size(size) => Self::Size(Bytes(size.0.saturating_mul(count.into()))),
-            Self::Percent(percent) => Self::Percent((percent * count).min(100)),
+    /// A size and a percentage have no sum without a machine, so a slice then passes on whatever its units ask for.
+    fn plus(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Size(one), Self::Size(other)) => Self::Size(Bytes(one.0.saturating_add(other.0))),
+            (Self::Percent(one), Self::Percent(other)) => Self::Percent((one + other).min(100)),
+            _ => Self::Percent(100),
         }
     }
 }
@@ -56,63 +42,87 @@ pub(crate) struct Arrangement<'a> {
 }
 
 impl<'a> Arrangement<'a> {
-    pub fn new(
-        request @ Request { services, background, memory_low, .. }: &'a Request,
-        notes: &mut Notes,
-    ) -> Result<Self> {
-        let mut services = services.to_vec();
+    pub fn new(request: &'a Request, notes: &mut Notes) -> Result<Self> {
+        request.check()?;
+        let mut services = request.services.clone();
         services.sort();
         services.dedup();
-        let mut weights = BTreeMap::new();
-        if background.is_empty() {
-            weights.extend(services.iter().flat_map(UnitPath::lineage).map(|path| (path, OVER_ALL_ELSE)));
+        let mut units = BTreeMap::<UnitPath, UnitSettings>::new();
+        for (path, weights) in weights(request, &services, notes)? {
+            let unit = units.entry(path.clone()).or_insert_with(|| UnitSettings::new(path));
+            // A slice is as strong as the strongest service in it, or else yields as far as any unit in it.
+            let strength =
+                |weights: &Weights| (weights.io > DEFAULT_WEIGHT, weights.io.abs_diff(DEFAULT_WEIGHT));
+            unit.weights = unit.weights.into_iter().chain([weights]).max_by_key(strength);
+            unit.is_killable = request.kills_leaks && request.background.contains(&unit.path);
         }
-        for (service, neighbour) in
-            services.iter().flat_map(|service| background.iter().map(move |each| (service, each)))
-        {
-            let (ours, theirs) = (service.name(), neighbour.name());
-            if service == neighbour {
-                refuse!("{ours} is named as a service and as background; name it once");
+        for service in &services {
+            let own = request.own_of(service).memory_low.or(request.memory_low);
+            let low = own.unwrap_or(MemoryLow::as_measured(services.len()));
+            for path in service
+                .lineage()
+                .filter(|_| ![MemoryLow::Size(Bytes(0)), MemoryLow::Percent(0)].contains(&low))
+            {
+                let unit = units.entry(path.clone()).or_insert_with(|| UnitSettings::new(path));
+                unit.memory_low = Some(unit.memory_low.map_or(low, |earlier| earlier.plus(low)));
             }
-            if neighbour.holds(service) {
-                refuse!(
-                    "{ours} lies in {theirs}, and would be held back with it; leave --background out to protect it from all else"
-                );
-            }
-            weights.extend([(service.clone(), Weights::PROTECTED), (neighbour.clone(), Weights::NEIGHBOUR)]);
-            let Some((high, low)) = service.parting(neighbour) else { continue };
-            let is_shared = services.iter().any(|other| low.holds(other));
-            if is_shared {
-                notes.warn(
-                format!("{theirs} shares {} with another service, so it is not held back against {ours}; give it a slice of its own with Slice=", low.name()));
-            }
-            weights.extend([
-                (high, Weights::PROTECTED),
-                (low, if is_shared { Weights::PROTECTED } else { Weights::NEIGHBOUR }),
-            ]);
         }
-
-        let each = memory_low.unwrap_or(MemoryLow::as_measured(services.len()));
-        let mut counts: BTreeMap<UnitPath, u32> = weights.keys().map(|path| (path.clone(), 0)).collect();
-        if ![MemoryLow::Size(Bytes(0)), MemoryLow::Percent(0)].contains(&each) {
-            services
-                .iter()
-                .flat_map(UnitPath::lineage)
-                .for_each(|path| *counts.entry(path).or_default() += 1);
-        }
-        let settings = |(path, count): (UnitPath, u32)| UnitSettings {
-            weights: weights.get(&path).copied(),
-            memory_low: (count > 0).then(|| each.times(count)),
-            is_killable: request.kills_leaks && background.contains(&path),
-            ..UnitSettings::new(path)
-        };
-        Ok(Self { request, units: counts.into_iter().map(settings).collect() })
+        Ok(Self { request, units: units.into_values().collect() })
     }
 
     pub(super) fn background(&mut self) -> impl Iterator<Item = &mut UnitSettings> {
         let background = &self.request.background;
         self.units.iter_mut().filter(|unit| background.contains(&unit.path))
     }
+}
+
+/// The weights that each unit and slice needs. A slice may be listed several times.
+fn weights(request: &Request, services: &[UnitPath], notes: &mut Notes) -> Result<Vec<(UnitPath, Weights)>> {
+    let of = |unit: &UnitPath, usual: Weights| Weights {
+        io: request.own_of(unit).io_weight.unwrap_or(usual.io),
+        ..usual
+    };
+    let mut all = Vec::new();
+    for service in services.iter().filter(|_| !request.has_background()) {
+        all.extend(service.lineage().map(|path| (path, of(service, OVER_ALL_ELSE))));
+    }
+    for neighbour in request.background.iter().filter(|_| services.is_empty()) {
+        all.push((neighbour.clone(), of(neighbour, UNDER_ALL_ELSE)));
+        match neighbour.parent() {
+            Some(slice) if neighbour.is_moved() => all.push((slice, UNDER_ALL_ELSE)),
+            Some(slice) => notes.warn(format!(
+                "{} yields only to the others in {1}, since a weight counts only among siblings; name {1} itself, or name the --service to protect",
+                neighbour.name(),
+                slice.name()
+            )),
+            None => {}
+        }
+    }
+    for (service, neighbour) in
+        services.iter().flat_map(|service| request.background.iter().map(move |each| (service, each)))
+    {
+        let (ours, theirs) = (service.name(), neighbour.name());
+        if ours == theirs {
+            refuse!("{ours} is named as a service and as background; name it once");
+        }
+        if neighbour.holds(service) {
+            refuse!(
+                "{ours} lies in {theirs}, and would be held back with it; leave --background out to protect it from all else"
+            );
+        }
+        let (raised, lowered) = (of(service, Weights::PROTECTED), of(neighbour, Weights::NEIGHBOUR));
+        all.extend([(service.clone(), raised), (neighbour.clone(), lowered)]);
+        let Some((high, low)) = service.parting(neighbour) else { continue };
+        let is_shared = services.iter().any(|other| low.holds(other));
+        if is_shared {
+            notes.warn(format!(
+                "{theirs} shares {} with another service, so it is not held back against {ours}; give it a slice of its own with Slice=",
+                low.name()
+            ));
+        }
+        all.extend([(high, raised), (low, if is_shared { Weights::PROTECTED } else { lowered })]);
+    }
+    Ok(all)
 }
 
 #[cfg(test)]
@@ -163,7 +173,7 @@ mod tests {
             let (request, mut notes) = (request(&services, &background), Notes::default());
             let Request { services, background, .. } = &request;
             let Ok(Arrangement { units, .. }) = Arrangement::new(&request, &mut notes) else {
-                prop_assert!(background.iter().any(|each| services.iter().any(|service| each.holds(service))));
+                prop_assert!(background.iter().any(|each| services.iter().any(|service| each.holds(service) || each.name() == service.name())));
                 return Ok(());
             };
             let settings = |path: &UnitPath| units.iter().find(|unit| unit.path == *path).unwrap();

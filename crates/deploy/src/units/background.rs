@@ -14,7 +14,7 @@ use isobench_telemetry::stack::Stack;
 
 use super::arrangement::Arrangement;
 use super::path::UnitPath;
-use super::settings::{DiskLimit, LimitKind};
+use super::settings::{DiskLimit, LimitKind, UnitSettings};
 use crate::error::Result;
 use crate::machine::Machine;
 use crate::notes::Notes;
@@ -104,6 +104,20 @@ impl Arrangement<'_> {
             notes.warn(format!(
                 "on {disks}, commits on ext4 can wait for the background's writeback; the limit that prevents it needs -D"
             ));
+        }
+    }
+
+    /// Keeps the limits on absent disks for the units that stay in the background.
+    pub fn keep_limits_on_absent(&mut self, earlier: &[UnitSettings], is_kept: impl Fn(&DiskRef) -> bool) {
+        for unit in &mut self.units {
+            let same =
+                earlier.iter().filter(|old| old.path == unit.path && old.is_favoured() == unit.is_favoured());
+            let limits: Vec<_> = same
+                .flat_map(|old| &old.limits)
+                .filter(|limit| limit.disk.as_ref().is_some_and(&is_kept))
+                .cloned()
+                .collect();
+            unit.limits.extend(limits);
         }
     }
 

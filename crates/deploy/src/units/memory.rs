@@ -11,6 +11,7 @@ use super::arrangement::Arrangement;
 use super::settings::{MemoryLow, UnitSettings};
 use crate::error::{Result, refuse};
 use crate::machine::Machine;
+use crate::notes::Notes;
 
 fn in_bytes(low: MemoryLow, memory: Bytes) -> Bytes {
     match low {
@@ -24,8 +25,8 @@ fn memory_low(cgroup: &Cgroup) -> Bytes {
 }
 
 impl Arrangement<'_> {
-    /// A slice also has to cover the protection of its other units, and keeps its own if that is enough.
-    pub fn with_memory_in_bytes(&self, machine: &Machine) -> Result<Vec<UnitSettings>> {
+    /// An admin's stronger settings stay. A slice also has to cover the protection of its other units.
+    pub fn with_memory_in_bytes(&self, machine: &Machine, notes: &mut Notes) -> Result<Vec<UnitSettings>> {
         let (memory, page) = (Meminfo::under(&machine.root)?.total, rustix::param::page_size() as u64);
         let has_ours = |name: &str| {
             machine
@@ -39,6 +40,7 @@ impl Arrangement<'_> {
             let (cgroup, name, path) = (machine.cgroup(&unit.path), unit.path.name(), unit.path.to_string());
             let Some(asked) = unit.memory_low.map(|low| in_bytes(low, memory)) else {
                 sized.push(unit.clone());
+                sized.last_mut().into_iter().for_each(|unit| unit.keep_stronger(machine, notes));
                 continue;
             };
             let is_service = self.request.services.contains(&unit.path);
@@ -46,7 +48,9 @@ impl Arrangement<'_> {
                 refuse!("--memory-low asks {asked} for {name}, and this machine has {memory}; ask for less");
             }
             let ours: Vec<(&str, Bytes)> = (sized.iter().filter(|child| child.path.slice() == path))
-                .filter_map(|child| Some((child.path.name(), in_bytes(child.memory_low?, memory))))
+                .filter_map(|child| {
+                    Some((child.path.name(), in_bytes(child.effective_memory_low()?, memory)))
+                })
                 .collect();
             let is_anothers = |path: &PathBuf| {
                 let name = name_of(path);
@@ -63,13 +67,9 @@ impl Arrangement<'_> {
                 .fold(Bytes(0), |sum, size| sum + size.min(memory));
             let needed =
                 Bytes((if is_service { asked.max(within) } else { within }).min(memory).0 / page * page);
-            let keeps_its_own = !is_service && !has_ours(name) && memory_low(&cgroup) >= needed;
-            sized.push(UnitSettings {
-                memory_low: (!keeps_its_own).then_some(MemoryLow::Size(needed)),
-                ..unit.clone()
-            });
+            sized.push(UnitSettings { memory_low: Some(MemoryLow::Size(needed)), ..unit.clone() });
+            sized.last_mut().into_iter().for_each(|unit| unit.keep_stronger(machine, notes));
         }
-        sized.retain(|unit| unit.weights.is_some() || unit.memory_low.is_some());
         sized.reverse();
         Ok(sized)
     }

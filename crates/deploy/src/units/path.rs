@@ -3,14 +3,14 @@
 use std::fmt;
 use std::str::FromStr;
 
-use isobench_linux::systemd::{self, ROOT_SLICE};
+use isobench_linux::systemd::ROOT_SLICE;
+use isobench_linux::unit_files::template_of;
 use isobench_model::parse::BadValue;
 use isobench_telemetry::cgroup::MOUNT_POINT;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Result, refuse};
-use crate::notes::Notes;
-
+/// A unit that is to yield to everything is moved to this slice, which lies beside all others.
+pub(super) const BACKGROUND_SLICE: &str = "background.slice";
 /// The kinds of unit that have a cgroup, and the section of each that takes its settings.
 const SECTIONS: [(&str, &str); 6] = [
     (".service", "Service"),
@@ -79,7 +79,7 @@ fn is_name(name: &str) -> bool {
 
 impl UnitPath {
     /// A slice's own name says where it is: `a-b.slice` is in `a.slice`.
-    fn within(slice: &str, name: &str) -> Self {
+    pub(super) fn within(slice: &str, name: &str) -> Self {
         let is_slice = name.ends_with(".slice");
         let innermost = if is_slice { name } else { slice };
         let stem = innermost.strip_suffix(".slice").filter(|_| innermost != ROOT_SLICE || is_slice);
@@ -92,36 +92,12 @@ impl UnitPath {
         Self(parts)
     }
 
-    /// The unit's path in this machine's systemd, under its main name. A slice that may be mistyped gets a warning.
-    pub(crate) fn resolved(&self, notes: &mut Notes) -> Result<Self> {
-        let (name, asked) = (self.name(), self.askable_name());
-        let shown = systemd::properties(
-            &asked,
-            &["Id", "LoadState", "Slice", "SubState", "ConsistsOf", "FragmentPath"],
-        )?;
-        let get = |key: &str| shown.get(key).map_or("", String::as_str);
-        match (get("LoadState"), get("SubState"), get("ConsistsOf")) {
-            ("loaded", "exited", parts) if !parts.is_empty() => {
-                refuse!("{name} has no process of its own, and only stands for {parts}; name that instead")
-            }
-            ("loaded", ..) => {}
-            ("not-found", ..) => refuse!("there is no unit {name}; `systemctl list-units --all` lists them"),
-            (state, ..) => {
-                refuse!("systemd cannot load {name}: it is {state}; see `systemctl status {name}`")
-            }
-        }
-        if name.ends_with(".slice") && get("SubState") == "dead" && get("FragmentPath").is_empty() {
-            notes.warn(format!("nothing runs in {name}, and it has no unit file; check its name"));
-        }
-        Ok(Self::within(get("Slice"), if asked == name { get("Id") } else { name }))
-    }
-
     pub fn name(&self) -> &str {
         self.0.last().map_or("", String::as_str)
     }
 
     /// systemd answers only about an instance of a template.
-    pub(super) fn askable_name(&self) -> String {
+    pub(crate) fn askable_name(&self) -> String {
         self.name().replace("@.", "@isobench.")
     }
 
@@ -130,17 +106,36 @@ impl UnitPath {
     }
 
     /// Each slice above this unit, and then the unit itself.
-    pub(super) fn lineage(&self) -> impl Iterator<Item = Self> {
+    pub fn lineage(&self) -> impl Iterator<Item = Self> {
         (1..=self.0.len()).map(|length| Self(self.0[..length].to_vec()))
     }
 
     /// The cgroup that this unit lies in.
-    pub(crate) fn slice(&self) -> String {
+    pub fn slice(&self) -> String {
         self.0.split_last().map(|(_, slices)| slices.join("/")).unwrap_or_default()
     }
 
+    /// The slice that this unit lies in, unless that is the root.
+    pub(super) fn parent(&self) -> Option<Self> {
+        self.lineage().nth(self.0.len().checked_sub(2)?)
+    }
+
+    pub fn is_moved(&self) -> bool {
+        self.0.len() == 2 && self.0[0] == BACKGROUND_SLICE
+    }
+
+    /// Whether systemd would put a unit of this name here by default.
+    pub(super) fn is_in_usual_slice(&self) -> bool {
+        self.name().parse().as_ref() == Ok(self)
+    }
+
+    /// Whether a cgroup of this name is the unit's, or that of one of its instances if the unit is a template.
+    pub fn has_name(&self, cgroup: &str) -> bool {
+        cgroup == self.name() || template_of(cgroup).as_deref() == Some(self.name())
+    }
+
     /// Whether `other` is this one, or lies in it.
-    pub(super) fn holds(&self, other: &Self) -> bool {
+    pub fn holds(&self, other: &Self) -> bool {
         other.0.starts_with(&self.0)
     }
 

@@ -1,23 +1,27 @@
 //! The settings of one unit: as a drop-in, and against its cgroup.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use isobench_linux::journal::{Change, DiskRef};
 use isobench_linux::limits::{BFQ_WEIGHT, LATENCY, MAX};
 use isobench_linux::systemd::DROP_IN;
+use isobench_linux::udev::rule::CgroupLine;
+use isobench_model::control::bfq_weight;
 use isobench_model::parse::{self, BadValue};
 use isobench_model::scenario::Weights;
 use isobench_model::units::Bytes;
-use isobench_telemetry::block::Disk;
-use isobench_telemetry::counters::{keyed, labelled};
+use isobench_telemetry::cgroup_tree::DEFAULT_WEIGHT;
+use isobench_telemetry::counters::keyed;
 use serde::{Deserialize, Serialize};
 
-use super::path::UnitPath;
+use super::path::{BACKGROUND_SLICE, UnitPath};
 use crate::machine::Machine;
 
 pub(crate) const NOTE: &str = "# Written by `isobench protect`; `isobench restore` removes it.\n";
 pub(crate) const EXPORT_NOTE: &str = "# Written by `isobench protect -o`.\n";
+pub(super) const DEVICE_WEIGHT: &str = "IODeviceWeight";
 /// These have systemd-oomd end a unit once it has mostly waited for memory for 30 seconds, or when swap is nearly full.
 const OOMD_SETTINGS: [&str; 3] =
     ["ManagedOOMMemoryPressure=kill", "ManagedOOMMemoryPressureLimit=50%", "ManagedOOMSwap=kill"];
@@ -33,6 +37,48 @@ pub struct UnitSettings {
     pub(crate) memory_high: Option<Bytes>,
     /// Whether systemd-oomd may end the unit.
     pub(crate) is_killable: bool,
+    /// The admin's values that protect more than ours, and that the drop-in therefore leaves alone.
+    #[serde(default)]
+    pub(crate) kept: BTreeMap<Knob, u64>,
+}
+
+/// A setting for which any value will do that is at least as strong as ours.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Knob {
+    IoWeight,
+    CpuWeight,
+    MemoryLow,
+}
+
+impl Knob {
+    pub fn setting(self) -> &'static str {
+        match self {
+            Self::IoWeight => "IOWeight",
+            Self::CpuWeight => "CPUWeight",
+            Self::MemoryLow => "MemoryLow",
+        }
+    }
+
+    pub fn file(self) -> &'static str {
+        match self {
+            Self::IoWeight => "io.weight",
+            Self::CpuWeight => "cpu.weight",
+            Self::MemoryLow => "memory.low",
+        }
+    }
+
+    pub fn default_value(self) -> u64 {
+        if self == Self::MemoryLow { 0 } else { DEFAULT_WEIGHT.into() }
+    }
+
+    pub fn show(self, value: u64) -> String {
+        match (self, value) {
+            (Self::MemoryLow, u64::MAX) => "infinity".to_owned(),
+            (Self::MemoryLow, _) => Bytes(value).to_string(),
+            _ => value.to_string(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, derive_more::Display)]
@@ -88,9 +134,14 @@ impl LimitKind {
         }
     }
 
-    fn file(self) -> &'static str {
+    pub fn file(self) -> &'static str {
         if self == Self::Target { LATENCY } else { MAX }
     }
+}
+
+/// The value in a file that holds one, or its default if it has one for each disk too.
+pub(super) fn number(text: &str) -> Option<u64> {
+    if text == "max" { Some(u64::MAX) } else { text.parse().ok().or(keyed(text, "default")) }
 }
 
 impl FromStr for MemoryLow {
@@ -120,7 +171,59 @@ impl UnitSettings {
             bfq_weight: None,
             memory_high: None,
             is_killable: false,
+            kept: BTreeMap::new(),
         }
+    }
+
+    /// Whether the unit is to get more than its siblings, and not less.
+    pub fn is_favoured(&self) -> bool {
+        self.weights.is_none_or(|weights| weights.io > DEFAULT_WEIGHT)
+    }
+
+    /// The weakest values that the unit may have. Only a machine turns a percentage of memory into one.
+    pub(super) fn bounds(&self) -> Vec<(Knob, u64)> {
+        let weights = self
+            .weights
+            .iter()
+            .flat_map(|weights| [(Knob::IoWeight, weights.io.into()), (Knob::CpuWeight, weights.cpu.into())]);
+        let low = if let Some(MemoryLow::Size(size)) = self.memory_low {
+            Some((Knob::MemoryLow, size.0))
+        } else {
+            None
+        };
+        weights.chain(low).collect()
+    }
+
+    pub(super) fn is_met(&self, knob: Knob, wanted: u64, found: u64) -> bool {
+        if knob == Knob::MemoryLow || self.is_favoured() { found >= wanted } else { found <= wanted }
+    }
+
+    /// The weights that the unit gets, with the admin's where those stay.
+    pub fn effective_weights(&self) -> Option<Weights> {
+        let of = |knob, ours| self.kept.get(&knob).and_then(|kept| u32::try_from(*kept).ok()).unwrap_or(ours);
+        self.weights
+            .map(|Weights { io, cpu }| Weights { io: of(Knob::IoWeight, io), cpu: of(Knob::CpuWeight, cpu) })
+    }
+
+    pub fn effective_memory_low(&self) -> Option<MemoryLow> {
+        self.kept.get(&Knob::MemoryLow).map(|kept| MemoryLow::Size(Bytes(*kept))).or(self.memory_low)
+    }
+
+    /// What the unit's cgroup needs once a disk is there. `is_on_it` says whether a limit is on that disk.
+    pub(crate) fn cgroup_lines(
+        &self,
+        has_bfq: bool,
+        is_on_it: impl Fn(&DiskLimit) -> bool,
+    ) -> Vec<CgroupLine> {
+        let limits = self.limits.iter().filter(|limit| is_on_it(limit));
+        let lines =
+            limits.map(|DiskLimit { kind, value, .. }| (kind.file(), format!("%M:%m {kind}={value}")));
+        let weights = self.effective_weights().filter(|_| has_bfq && self.bfq_weight.is_some());
+        let bfq = weights.map(|weights| (BFQ_WEIGHT, bfq_weight(weights.io).to_string()));
+        lines
+            .chain(bfq)
+            .map(|(file, line)| CgroupLine { cgroup: self.path.to_string(), file, line })
+            .collect()
     }
 
     fn lines(&self, show: fn(MemoryLow) -> String) -> Vec<String> {
@@ -135,12 +238,21 @@ impl UnitSettings {
                 if *kind == LimitKind::Target { "us" } else { "" }
             )
         });
-        weights
-            .chain(self.memory_low.map(|low| format!("MemoryLow={}", show(low))))
-            .chain(limits)
-            .chain(self.memory_high.map(|high| format!("MemoryHigh={}", high.0)))
-            .chain(OOMD_SETTINGS.into_iter().filter(|_| self.is_killable).map(str::to_owned))
-            .collect()
+        let is_kept =
+            |line: &String| self.kept.keys().any(|knob| line.split('=').next() == Some(knob.setting()));
+        (self
+            .path
+            .is_moved()
+            .then(|| format!("Slice={BACKGROUND_SLICE}"))
+            .filter(|_| self.path.section() == "Service")
+            .into_iter())
+        .chain(weights)
+        .chain(self.memory_low.map(|low| format!("MemoryLow={}", show(low))))
+        .chain(limits)
+        .chain(self.memory_high.map(|high| format!("MemoryHigh={}", high.0)))
+        .chain(OOMD_SETTINGS.into_iter().filter(|_| self.is_killable).map(str::to_owned))
+        .filter(|line| !is_kept(line))
+        .collect()
     }
 
     /// The path and the text of the unit's drop-in under one of systemd's folders.
@@ -156,51 +268,47 @@ impl UnitSettings {
             .join(" ")
     }
 
-    pub(crate) fn limits_to_undo(&self) -> impl Iterator<Item = Change> {
-        self.limits.iter().filter_map(|DiskLimit { kind, disk, .. }| {
-            Some(Change::Limit {
-                cgroup: self.path.to_string().into(),
-                file: kind.file().to_owned(),
-                disk: disk.clone()?,
-            })
-        })
+    /// The same, with the admin's values that stay.
+    pub fn summary_with_kept(&self) -> String {
+        let kept = self
+            .kept
+            .iter()
+            .map(|(knob, value)| format!("{}={} (its own)", knob.setting(), knob.show(*value)));
+        [self.summary()].into_iter().filter(|ours| !ours.is_empty()).chain(kept).collect::<Vec<_>>().join(" ")
     }
 
-    /// A unit that does not run has no differences. A running unit's weight counts as it is on `disks`.
-    pub(crate) fn differences(&self, disks: &[&Disk], machine: &Machine) -> Vec<Difference> {
-        let (cgroup, mut all) = (machine.cgroup(&self.path), Vec::new());
-        let mut compare = |file: &'static str, wanted: String, pick: &dyn Fn(&str) -> Option<String>| {
-            let found = cgroup.get(file).ok().map(|text| pick(&text).unwrap_or_else(|| "nothing".to_owned()));
-            // A kernel may lack the CPU's controller.
-            if found.as_ref().map_or(file != "cpu.weight", |found| *found != wanted) {
-                all.push(Difference { file, found, wanted });
-            }
-        };
-        let whole = |text: &str| Some(text.to_owned());
-        let weight = |text: &str, wanted: u32| {
-            let overrides = disks.iter().filter_map(|disk| keyed(text, &disk.number.to_string()));
-            overrides
-                .chain(keyed(text, "default"))
-                .max_by_key(|found| *found != u64::from(wanted))
-                .map(|found| found.to_string())
-        };
-        if let Some(Weights { io, cpu }) = self.weights {
-            compare("io.weight", io.to_string(), &|text| weight(text, io));
-            compare("cpu.weight", cpu.to_string(), &whole);
-        }
-        self.bfq_weight
-            .into_iter()
-            .for_each(|bfq| compare(BFQ_WEIGHT, bfq.to_string(), &|text| weight(text, bfq)));
-        for DiskLimit { kind, disk, value, .. } in &self.limits {
-            let Some(disk) = disk.as_ref().and_then(|known| known.find_in(&machine.disks, true)) else {
-                continue;
+    /// The same, with what the unit has now after each setting.
+    pub(crate) fn summary_against(&self, machine: &Machine) -> String {
+        let in_files = isobench_linux::unit_files::assignments(&machine.root, self.path.name());
+        let cgroup = self.cgroups(machine).pop().map(|path| machine.cgroup(path));
+        let with_old = |line: String| {
+            let key = line.split('=').next().unwrap_or_default();
+            let written = in_files.iter().rfind(|each| each.key == key).map(|each| each.value.as_str());
+            let old = match self.bounds().into_iter().find(|(knob, _)| knob.setting() == key) {
+                Some((knob, _)) => {
+                    let in_force = cgroup.as_ref().and_then(|cgroup| number(&cgroup.get(knob.file()).ok()?));
+                    knob.show(
+                        in_force.or_else(|| machine.value_of(knob, written?)).unwrap_or(knob.default_value()),
+                    )
+                }
+                None => written.filter(|value| !value.is_empty()).unwrap_or("not set").to_owned(),
             };
-            let pick = |text: &str| labelled::<String>(text, &disk.number.to_string(), &kind.to_string());
-            compare(kind.file(), format!("{kind}={value}"), &|text| Some(format!("{kind}={}", pick(text)?)));
-        }
-        self.memory_low.into_iter().for_each(|low| compare("memory.low", low.to_string(), &whole));
-        self.memory_high.into_iter().for_each(|high| compare("memory.high", high.0.to_string(), &whole));
-        // The cgroup is looked for last, since the unit may have stopped meanwhile.
-        if cgroup.path().exists() { all } else { Vec::new() }
+            if line == format!("{key}={old}") { line } else { format!("{line} (now {old})") }
+        };
+        let lines = self
+            .lines(|low| if let MemoryLow::Size(size) = low { size.to_string() } else { low.to_string() });
+        lines.into_iter().map(with_old).collect::<Vec<_>>().join(", ")
+    }
+
+    pub(crate) fn limits_to_undo(&self, machine: &Machine) -> Vec<Change> {
+        let mut cgroups = self.cgroups(machine);
+        cgroups.extend((!cgroups.contains(&self.path.to_string())).then(|| self.path.to_string()));
+        let undo = |DiskLimit { kind, disk, .. }: &DiskLimit, cgroup: &String| {
+            Some(Change::Limit { cgroup: cgroup.into(), file: kind.file().to_owned(), disk: disk.clone()? })
+        };
+        cgroups
+            .iter()
+            .flat_map(|cgroup| self.limits.iter().filter_map(move |limit| undo(limit, cgroup)))
+            .collect()
     }
 }

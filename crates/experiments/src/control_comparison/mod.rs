@@ -65,7 +65,11 @@ pub fn run(
     loop {
         runner.session.recorder.expect(time_left(comparison));
         match next(comparison) {
-            Next::End => return runner.session.stop_workloads(),
+            Next::End => {
+                // A throttled command might not end in time.
+                runner.control(Configuration::None, IoControl::None)?;
+                return runner.session.stop_workloads();
+            }
             Next::Model => {
                 let model = runner.with_all_paused(iocost_params::measure_beside_paused)?.model;
                 comparison.iocost =

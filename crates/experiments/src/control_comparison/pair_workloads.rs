@@ -106,7 +106,7 @@ impl PairWorkloads {
             load: commands
                 .load
                 .as_ref()
-                .map(|script| command(LOAD, Role::Protected, script, Lifetime::Repeated).1),
+                .map(|script| command(LOAD, Role::Protected, script, Lifetime::Disposable).1),
             paced: request.map(|request| (PROBE, request)),
             neighbour: (NEIGHBOUR, Workload { memory: commands.neighbour.memory, ..neighbour }),
         }

@@ -191,14 +191,15 @@ impl Cli {
                 let request = self.applying(&args.apply)?;
                 match &args.output {
                     Some(folder) => protect::export(folder, args, &request),
+                    None if args.show => protect::show(&request),
                     None => protect::protect(args, &request, !self.yes),
                 }
             }
             Command::Status(args) => watch::status(args, &self.watched(&args.machine)?, format),
             Command::Top(args) => watch::top(args, &self.watched(&args.machine)?, format),
-            Command::Metrics(args) => watch::metrics(args, &self.watched(&args.machine)?, format),
+            Command::Metrics(args) => watch::metrics(args, self.watched(&args.machine)?, format),
             Command::Model(args) => volume::model(args, format),
-            Command::Restore => apply::restore(format),
+            Command::Restore => apply::restore(self.dry_run, format),
             Command::Study { reports, jobs } => {
                 if reports.is_some() {
                     isobench_tui::notice("--reports has no effect: a result file holds its own samples");

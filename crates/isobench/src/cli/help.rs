@@ -106,7 +106,8 @@ pub const PAGES: &[Page] = &[
         &["dev yes dry_run force solver large_files json"],
         &[
             "sudo isobench protect -r isobench-tune.json.gz --service mysql --background backup --persist",
-            "sudo isobench protect --iops 3000 --bps 125M -D nvme1n1 --service mysql --background backup",
+            "sudo isobench protect --iops 3000 --bps 125M --service mysql --background backup",
+            "sudo isobench protect --add --service nginx --memory-low nginx=512M",
             "isobench protect -r isobench-tune.json.gz --service nginx -o files",
         ],
     )
@@ -118,7 +119,7 @@ pub const PAGES: &[Page] = &[
     )
     .with_result(TO_DEPLOY),
     page("model", &["json"], &["isobench model --iops 3000 --bps 125M >volume.txt"]),
-    page("restore", &["json"], &["sudo isobench restore"]),
+    page("restore", &["dry_run json"], &["isobench restore --dry-run", "sudo isobench restore"]),
     page("status", &["dev json"], &["isobench status --check"]),
     page("top", &["dev json"], &["isobench top --sort wait"]),
     page("metrics", &["dev json"], &["isobench metrics --listen 9734"]),

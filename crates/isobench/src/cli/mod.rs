@@ -101,7 +101,7 @@ struct Cli {
     #[arg(long, global = true)]
     pub force: bool,
 
-    /// Read files past the usual limits, which may take several GiB of memory
+    /// Read a file that no run could have made, which may take much memory
     #[arg(long, global = true)]
     pub large_files: bool,
 
@@ -181,7 +181,7 @@ enum Command {
     Doctor,
     /// Set the parameters and the weights that protect systemd units
     #[command(after_help = protect::HELP)]
-    Protect(protect::ProtectArgs),
+    Protect(Box<protect::ProtectArgs>),
     /// Set only the disk's parameters, and no weights
     Apply {
         #[command(flatten)]
@@ -191,7 +191,7 @@ enum Command {
         #[arg(long)]
         pod_weights: bool,
     },
-    /// Show what iocost is doing, and name mistakes in the set-up
+    /// Say whether each service is protected, and what to mend
     Status(watch::StatusArgs),
     /// Watch who uses a disk and who waits for it
     Top(watch::TopArgs),

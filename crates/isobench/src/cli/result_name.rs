@@ -16,7 +16,7 @@ pub fn with_flag(definition: Command, args: Vec<OsString>) -> Vec<OsString> {
         let (path, text) = (Path::new(word), word.to_string_lossy());
         let is_named_so = path
             .extension()
-            .is_some_and(|end| ["json", "gz", "hwdb", "txt"].iter().any(|known| end == *known));
+            .is_some_and(|end| ["json", "gz", "hwdb", "txt", "yaml", "sh"].iter().any(|known| end == *known));
         !text.starts_with('-') && (isobench_store::holds_data(path) || (is_named_so && !text.contains(':')))
     };
     let has_flag = args

@@ -13,6 +13,23 @@ use isobench_model::units::{Bytes, Seconds};
 use isobench_runner::MachineChoice;
 
 const MAX_ROUNDS: u32 = 200;
+/// The programs of lmbench, and the benchmark that measures the same.
+const LMBENCH: [(&str, Bench); 14] = [
+    ("timing_o", Bench::Timer),
+    ("loop_o", Bench::Loop),
+    ("lat_syscall", Bench::Syscall),
+    ("lat_proc", Bench::Process),
+    ("lat_ctx", Bench::ContextSwitch),
+    ("lat_mem_rd", Bench::MemoryLatency),
+    ("bw_mem", Bench::MemoryBandwidth),
+    ("stream", Bench::MemoryBandwidth),
+    ("lat_pagefault", Bench::PageFault),
+    ("lat_tcp", Bench::TcpRtt),
+    ("bw_tcp", Bench::TcpBandwidth),
+    ("lat_connect", Bench::TcpConnect),
+    ("bw_file_rd", Bench::FileRead),
+    ("lmdd", Bench::FileWrite),
+];
 
 #[derive(Debug, Args)]
 #[command(disable_help_subcommand = true)]
@@ -68,8 +85,14 @@ pub enum MicroCommand {
 }
 
 fn bench_names() -> impl TypedValueParser<Value = Bench> {
-    let names = Bench::ALL.map(|bench| PossibleValue::new(bench.name()).help(bench.about()));
-    PossibleValuesParser::new(names).try_map(|name| Bench::named(&name).ok_or("it is no benchmark"))
+    let aliases =
+        |bench| LMBENCH.into_iter().filter(move |(_, ours)| *ours == bench).map(|(theirs, _)| theirs);
+    let names =
+        Bench::ALL.map(|bench| PossibleValue::new(bench.name()).aliases(aliases(bench)).help(bench.about()));
+    PossibleValuesParser::new(names).try_map(|name| {
+        let by_alias = || LMBENCH.into_iter().find(|(theirs, _)| *theirs == name).map(|(_, ours)| ours);
+        Bench::named(&name).or_else(by_alias).ok_or("it is no benchmark")
+    })
 }
 
 fn core_kinds() -> impl TypedValueParser<Value = CoreKind> {
@@ -143,6 +166,12 @@ impl MicroArgs {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn lmbenchs_names_lead_to_ours() {
+        let parsed = bench_names().parse_ref(&clap::Command::new("micro"), None, "lat_mem_rd".as_ref());
+        assert_eq!(parsed.unwrap(), Bench::MemoryLatency);
+    }
 
     #[test]
     fn a_port_may_be_left_out() {

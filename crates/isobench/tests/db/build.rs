@@ -156,7 +156,7 @@ fn a_sweep_of_two_probes_that_passed_is_too_few_points_and_no_verdict_on_the_dri
 #[test]
 fn a_build_keeps_only_what_is_sure_enough_and_only_the_chosen_solution() {
     let scratch = database(&[Run::new("Acme 1", "F1", 1.0), Run::new("Brick 2", "F1", 1.0)]);
-    let index = scratch.json("db build db -o out --solution acme=isolation");
+    let index = scratch.json("db build db -o out --solution acme=isolation --allow-doubtful");
     assert_eq!(column(&index["drives"], "recommended"), ["isolation", "isolated-bandwidth"]);
     let hwdb = String::from_utf8(scratch.bytes("out/90-iocost-tune.hwdb")).unwrap();
     assert!(hwdb.contains("IOCOST_SOLUTIONS=isolation\n") && hwdb.matches("IOCOST_MODEL_NAIVE").count() == 1);

@@ -19,7 +19,7 @@ struct Compiled<'a>(&'a Scratch);
 impl<'a> Compiled<'a> {
     /// `None` without `systemd-hwdb`, which only `make test` insists on.
     fn from_build(scratch: &'a Scratch, flags: &str) -> Self {
-        scratch.succeed(format!("db build db -o out {flags}").trim_end());
+        scratch.succeed(format!("db build db -o out --allow-doubtful {flags}").trim_end());
         Self::from_text(scratch, &scratch.bytes("out/90-iocost-tune.hwdb"))
     }
 
@@ -92,6 +92,26 @@ fn each_public_nvme_model_and_firmware_gets_its_own_solutions() {
     for sata in ["Samsung_SSD_860_EVO_250GB", "Samsung_SSD_860_PRO_4TB", "Samsung_SSD_860"] {
         assert!(compiled.query(sata, "RVT04B6Q").is_empty());
     }
+}
+
+#[test]
+#[ignore = "needs the public results and systemd-hwdb"]
+fn a_public_drive_that_needs_more_data_gets_no_entry_unasked() {
+    let scratch = public_database();
+    let index = scratch.json("db build db -o out");
+    let (compiled, mut counts) =
+        (Compiled::from_text(&scratch, &scratch.bytes("out/90-iocost-tune.hwdb")), [0; 2]);
+    for entry in
+        items(&index["drives"]).iter().filter(|entry| text(&entry["drive"]["device"]).starts_with("nvme"))
+    {
+        let Some(name) = entry["recommended"].as_str() else { continue };
+        let is_doubtful = entry["solutions"][name]["verdict"] == "needs-more-data";
+        let answer =
+            compiled.query(text(&entry["drive"]["sysfs_model"]), text(&entry["drive"]["sysfs_firmware"]));
+        assert_eq!(answer.is_empty(), is_doubtful, "{}", entry["id"]);
+        counts[usize::from(is_doubtful)] += 1;
+    }
+    assert!(counts[0] > 5 && counts[1] > 0, "{counts:?}");
 }
 
 #[test]

@@ -178,10 +178,10 @@ fn chosen(
         any_firmware: true,
         solve: isobench_analysis::tune::solve,
     };
-    let wish = Wish { waivers: Waivers { force, allow_emulated: false }, ..Wish::default() };
+    let wish = Wish { waivers: Waivers::new(force, false), ..Wish::default() };
     let machine = Machine::read(root.path(), None).unwrap();
     let mut selection =
-        Parameters::Database(database).choose(&machine, None, &wish, &mut Notes::default()).unwrap();
+        Parameters::Database(database).choose(&machine, &[], &[], &wish, &mut Notes::default()).unwrap();
     selection.chosen.pop().map(|(_, choice)| choice).ok_or_else(|| selection.skipped.remove(0).reason)
 }
 

@@ -73,7 +73,7 @@ fn requests_that_never_ended_count_and_compare_sees_the_loss() {
 #[test]
 fn only_a_finished_contest_is_deployed_and_an_emulated_one_on_request() {
     let (scratch, mut stored) = with_comparison();
-    let export = "-o out -D vda --service db --background backup";
+    let export = "-o out -D disk/by-id/x --service db --background backup";
     scratch.fail(&format!("-r try.json protect iocost {export}"), 1, "--allow-emulated");
     scratch.fail(&format!("-r try.json protect {export} --allow-emulated"), 1, "the choice is io.max");
     scratch.fail(&format!("-r try.json protect io.latency {export} --allow-emulated"), 1, "skipped");

@@ -86,7 +86,7 @@ fn what_could_reach_a_wrong_disk_or_unit_is_refused_and_writes_nothing() {
     for (args, code, cause) in [
         ("-r lines.txt --service db", 1, "-D"),
         ("-r lines.txt --service db -D sd*", 1, "not a disk's name"),
-        ("-r r.json.gz --service db -D sda", 1, "--allow-emulated"),
+        ("-r r.json.gz --service db -D disk/by-id/x", 1, "--allow-emulated"),
         ("-r cloud.json --service db --allow-emulated", 1, "no name that tells it from other disks"),
         ("-r site.hwdb --service ../../x", 2, "SLICE/UNIT"),
         ("-r site.hwdb --service db --background backup.timer", 2, "the service that it starts"),
@@ -94,9 +94,20 @@ fn what_could_reach_a_wrong_disk_or_unit_is_refused_and_writes_nothing() {
         ("-r site.hwdb --service db --memory-low 4", 2, "such as 4G"),
         ("-r site.hwdb --service db --iops 600 --bps 10M", 2, "leave -r"),
         ("--service db --iops 600 --bps 10M", 1, "-D"),
-        ("--service db --iops 600 -D sda", 2, "--bps"),
+        ("--service db --iops 600 -D disk/by-id/x", 2, "--bps"),
         ("-r site.hwdb --service db --kill-leaks", 2, "--background"),
         ("--service db", 2, "db fetch"),
+        ("-r lines.txt --service db -D sda1", 1, "names a partition"),
+        ("-r lines.txt --service db -D /dev/disk/by-id/x-part2", 1, "names a partition"),
+        ("-r lines.txt --service db -D md0", 1, "lies on other disks"),
+        ("-r lines.txt --service db -D dm-1 --force", 1, "lies on other disks"),
+        ("-r lines.txt --service db -D /dev/mapper/x", 1, "lies on other disks"),
+        ("-r lines.txt --service db -D 259:0", 1, "/dev/disk/by-id"),
+        ("-r lines.txt --service db -D nvme1n1", 1, "another disk's name after a boot"),
+        ("-r site.hwdb --service db --background docker", 1, "its containers run as"),
+        ("-r site.hwdb --service db --weight db=50", 1, "over the default"),
+        ("-r site.hwdb --service db --memory-low web=1G", 1, "neither a --service nor --background"),
+        ("-r site.hwdb --service db -d .", 2, "no use for --dir"),
     ] {
         scratch.fail(&format!("protect -o out {args}"), code, cause);
         assert!(!scratch.path("out").exists(), "{args}");
@@ -113,4 +124,20 @@ fn a_drives_name_stays_text_in_the_rule() {
         "{}",
         text(&scratch, RULES)
     );
+}
+
+#[test]
+fn each_unit_may_have_its_own_settings_and_the_background_needs_no_service() {
+    let scratch = with_sources();
+    scratch.succeed("protect -r site.hwdb -o out --service db,ssh.socket --background backup --weight db=900,backup=5 --memory-low 1G,db=25%");
+    for (unit, settings) in [
+        ("db.service", "IOWeight=900\nCPUWeight=100\nMemoryLow=25%\n"),
+        ("ssh.service", "IOWeight=500\nCPUWeight=100\nMemoryLow=1073741824\n"),
+        ("backup.service", "IOWeight=5\nCPUWeight=10\n"),
+    ] {
+        assert!(text(&scratch, &drop_in(unit)).ends_with(settings), "{unit}");
+    }
+    scratch.succeed("protect -r site.hwdb -o out --background backup");
+    assert!(text(&scratch, &drop_in("backup.service")).contains("Slice=background.slice"));
+    assert!(text(&scratch, &drop_in("background.slice")).contains("IOWeight=10\n"));
 }

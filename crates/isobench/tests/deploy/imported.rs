@@ -45,7 +45,7 @@ fn each_source_is_shown_compared_and_tested_with_what_it_does_not_promise() {
 
     scratch.write("two.txt", format!("8:0 {MODEL}\n8:16 {MODEL}"));
     scratch.fail("compare lines.txt two.txt", 1, "parameters for 2 disks");
-    scratch.write("cut.txt", &MODEL[..40]);
+    scratch.write("cut.txt", &MODEL[..31]);
     scratch.fail("summary cut.txt", 1, "cut.txt, line 1: the model lacks rrandiops");
     scratch.fail("-r site.hwdb verify --lab isolatoin", 1, "isolation");
 }
@@ -98,4 +98,89 @@ fn a_fetched_database_is_the_default_and_outlives_a_failed_fetch() {
     assert!(scratch.json(&format!("db lookup {model}"))["answers"][0]["entry"]["recommended"].is_string());
     scratch.fail("protect --service db -o out", 1, "--allow-emulated");
     assert_eq!(std::fs::read_dir(scratch.path("cache/isobench")).unwrap().count(), 1);
+
+    let cache = std::fs::read_dir(scratch.path("cache/isobench")).unwrap().next().unwrap().unwrap().path();
+    std::fs::write(cache.join("index.json"), "{").unwrap();
+    Machine::at(scratch.path("m")).unwrap();
+    for command in ["status --root m --check", "metrics --root m"] {
+        assert!(scratch.succeed(command).stderr.contains("going on without the database"));
+    }
+}
+
+#[test]
+fn text_beside_a_value_is_read_rightly_or_refused() {
+    let scratch = Scratch::new();
+    let read = |text: String| {
+        scratch.write("p.txt", text);
+        scratch.json("summary p.txt")["parameters"][0]["solutions"].take()
+    };
+    let clean = read(format!("8:0 {MODEL}\n8:0 enable=1 {QOS}"));
+    for text in [
+        format!("echo '8:0 rbps=5 wiops=max' > io.max\n8:0 {MODEL}\n8:0 enable=1 {QOS}"),
+        format!("# 8:0 rbps=7\n8:0 {MODEL} # wbps=9\n8:0 enable=1 {QOS}"),
+        format!("8:0 {MODEL}\n8:0 enable=1 {}", QOS.replace('=', " = ")),
+    ] {
+        assert_eq!(read(text), clean);
+    }
+    for (text, culprit) in [
+        (MODEL.replace("rbps=1200000000", "rbps=520 MB"), "MB"),
+        (format!("{MODEL}\n{}", QOS.replace("rlat=4000", "rlat=5 ms")), "ms"),
+        (MODEL.replace("wrandiops=48000", "wrandiops=48\n000"), "000"),
+    ] {
+        scratch.write("p.txt", text);
+        scratch.fail("summary p.txt", 1, culprit);
+    }
+    scratch.write("p.txt", MODEL.replace("rbps=1200000000", "rbps=520"));
+    scratch.fail("protect -r p.txt --service db -o out -D disk/by-id/x", 1, "rbps");
+    scratch.fail("model --iops 16.000 --bps 250MBps", 2, "16.000");
+}
+
+#[test]
+fn a_qos_alone_goes_with_the_kernels_own_model() {
+    let scratch = Scratch::new();
+    for (qos, kept) in [("", "enable=1"), ("rpct=95 rlat=75000", "rlat=75000")] {
+        scratch.write("p.txt", format!("8:0 enable=1 {qos}"));
+        scratch.succeed("protect -r p.txt --service db -o out -D disk/by-id/x");
+        let rule = String::from_utf8(scratch.bytes("out/etc/udev/rules.d/99-isobench.rules")).unwrap();
+        assert!(
+            rule.contains("%M:%m ctrl=auto > /sys/fs/cgroup/io.cost.model") && rule.contains(kept),
+            "{rule}"
+        );
+    }
+}
+
+#[test]
+fn an_hwdb_file_is_read_as_systemd_reads_it() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "later.hwdb",
+        format!(
+            "{}\nblock:*:name:Example NVMe*:fwrev:*:\n IOCOST_QOS_ISOLATION={}\n",
+            Machine::hwdb(),
+            QOS.replace("rlat=4000", "rlat=70000")
+        ),
+    );
+    assert_eq!(
+        scratch.json("summary later.hwdb")["parameters"][0]["solutions"]["isolation"]["qos"]["rlat"],
+        70_000
+    );
+    scratch.write("odd.hwdb", Machine::hwdb().replace("fwrev", "fwver"));
+    scratch.fail("protect -r odd.hwdb --service db -o out", 1, "fwver");
+}
+
+#[test]
+fn other_tools_speeds_lead_to_the_flags_for_them() {
+    let scratch = Scratch::new();
+    scratch.write("io.yaml", "disks:\n  - mountpoint: /d\n    read_iops: 11\n    read_bandwidth: 22\n    write_iops: 33\n    write_bandwidth: 44\n");
+    let job = |rw, iops, bytes| serde_json::json!({"jobname": rw, "job options": {"rw": rw}, "read": {"iops": iops, "bw_bytes": bytes}});
+    scratch.write(
+        "fio.json",
+        format!(
+            r#"{{"fio version": "3", "jobs": [{}, {}]}}"#,
+            job("randread", 11.5, 2),
+            job("read", 99.0, 22)
+        ),
+    );
+    scratch.fail("summary io.yaml", 1, "--read-iops 11 --read-bps 22 --write-iops 33 --write-bps 44");
+    scratch.fail("summary fio.json", 1, "--read-iops 11 --read-bps 22 --write-iops N");
 }

@@ -9,6 +9,7 @@ mod export;
 mod imported;
 mod metrics;
 mod status;
+mod verdicts;
 
 use common::Scratch;
 use common::machine::Machine;

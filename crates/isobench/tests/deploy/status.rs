@@ -26,7 +26,8 @@ fn a_sound_machine_shows_its_parameters_and_each_busy_cgroup() {
         MODEL,
         "a period of 18 ms",
         "Busy 80%",
-        "* system.slice/db.service 500 91% 60% 6% 0% 60 240K 0",
+        "system.slice/ * db.service 500 91% 60% 6% 0% 6% 60 240K 0",
+        "db.service: protected Why: it is favoured by iocost on nvme0n1",
     ] {
         assert!(words.contains(part), "{part}\n{text}");
     }

@@ -188,6 +188,41 @@ fn own_commands_run_unprivileged_leave_nothing_and_fail_plainly() {
     assert!(p99("none") > 3.0 * p99("alone"), "{result}");
 }
 
+/// The neighbour takes three seconds to finish its file once it is asked to end.
+const OWN_THINGS: &str = r#"
+cat >own.toml <<'TOML'
+folder = "/mnt/own"
+[environment]
+PASSWORD = "open-sesame"
+[service]
+command = 'test "$PASSWORD" && while :; do dd if=data of=/dev/null iflag=direct status=none bs=4k; done'
+[neighbour]
+command = "trap 'sleep 3; echo whole >archive; exit' TERM; while :; do echo cut >archive; dd if=data of=/dev/null iflag=direct status=none bs=1M; done"
+TOML
+mkdir /mnt/own /root/private; head -c 16M /dev/urandom >/mnt/own/data; chown -R nobody /mnt/own
+chmod 700 /root; echo hidden >private/note; ln -s /root/private /mnt/link
+sed 's|/mnt/own|/mnt/link|; s|^\[service\]|&\nsetup = "cat note"|' own.toml >link.toml; sync"#;
+
+#[test]
+#[ignore = "needs a guest; make test-try"]
+fn a_users_secrets_folder_and_output_are_safe() {
+    let (ref mut guest, _turn) = boot(Machine::default());
+    guest.sh(OWN_THINGS);
+    guest.fail(&format!("isobench {TRY} {BRIEFLY} link.toml -o link.json"), 1, "Permission denied");
+    guest.start(&format!("{TRY} {BRIEFLY} own.toml -o r.json"));
+    guest.await_log("both with no control$");
+    let listed = guest.sh("ps axww");
+    let (code, log) = guest.await_end();
+    assert!(
+        code == 0 && log.contains("SIGTERM") && listed.contains("if=data") && !listed.contains("sesame"),
+        "{log}{listed}"
+    );
+    assert_eq!(guest.sh("cat /mnt/own/archive; grep -rl 'sesame\\|hidden' r.* link.logs || true"), "whole");
+    assert_eq!(guest.sh("find r.json r.html r.logs/* -perm /077"), "");
+    let mistyped = guest.sh("isobench try backup --dry-run -d /mnt/work -r modle.txt");
+    assert!(mistyped.contains("new file") && mistyped.contains("model.txt"), "{mistyped}");
+}
+
 fn with_databases() -> (Guest, RwLockWriteGuard<'static, ()>) {
     let (mut guest, turn) =
         boot(Machine { system: System::Databases, options: "-m 768".to_owned(), ..Machine::default() });

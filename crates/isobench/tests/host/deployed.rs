@@ -15,9 +15,9 @@ use crate::guest::{Disks, Guest, Machine};
 use crate::image::System;
 use crate::{ON_BLANK, boot_small, data, json, prepare, whole_machine};
 
-const BLANK: &str = "/dev/disk/by-id/nvme-QEMU_NVMe_Ctrl_blank";
-const CAPS: &str = "--iops 600 --bps 10M";
-const UNITS: &str = "--service db --background backup";
+pub const BLANK: &str = "/dev/disk/by-id/nvme-QEMU_NVMe_Ctrl_blank";
+pub const CAPS: &str = "--iops 600 --bps 10M";
+pub const UNITS: &str = "--service db --background backup";
 /// `db` reads a block about every 5 ms, `greedy` wants the whole disk, and `backup` keeps 32 reads in flight.
 const SET_UP: &str = r#"
     unit() { printf '[Service]\nExecStart=bash /root/%s.sh\n' $1 >/etc/systemd/system/$1.service; echo "$2" >$1.sh; }
@@ -28,8 +28,13 @@ const SET_UP: &str = r#"
     systemctl daemon-reload; sync
     isobench model --iops 600 --bps 10M >fit.txt; isobench model --iops 60 --bps 1M >small.txt"#;
 
-fn stock(machine: Machine) -> Guest {
-    let files = [data("hasty.json"), contrib("prometheus/isobench-metrics.service")];
+pub fn stock(machine: Machine) -> Guest {
+    let files = [
+        data("hasty.json"),
+        data("try-format-1.json.gz"),
+        data("../host/sound.sh"),
+        contrib("prometheus/isobench-metrics.service"),
+    ];
     let mut guest =
         Guest::boot_as(Machine { system: System::Stock, ..machine }, Disks::RootAndBlank, 2, &files);
     guest.sh("systemctl mask --now systemd-oomd.{socket,service}");
@@ -37,7 +42,7 @@ fn stock(machine: Machine) -> Guest {
     guest
 }
 
-fn protect(flags: &str) -> String {
+pub fn protect(flags: &str) -> String {
     format!("isobench protect --yes -D {BLANK} {flags}")
 }
 
@@ -207,12 +212,17 @@ fn status_finds_each_planted_mistake_and_no_other() {
         (format!("echo 0 >{cgroups}/system.slice/memory.low"), "capped-memory-low"),
         (format!("echo {number} rrandiops=500 >{cgroups}/io.cost.model"), "drifted"),
         (format!("echo {number} enable=0 >{cgroups}/io.cost.qos"), "drifted"),
-        (format!("isobench -r small.txt -D {disk} apply"), "far-from-database"),
+        (format!("isobench -r small.txt -D {disk} apply --waive speed"), "far-from-database"),
     ] {
         guest.sh(&protect(&format!("-r fit.txt {UNITS}")));
         assert_eq!(mistakes(guest, &known), none, "before {plant}");
         guest.sh(&plant);
-        assert_eq!(mistakes(guest, &known), [kind], "{plant}");
+        // A model ten times too small also starves the service.
+        let found: Vec<_> = mistakes(guest, &known)
+            .into_iter()
+            .filter(|found| found != "starved" || kind != "far-from-database")
+            .collect();
+        assert_eq!(found, [kind], "{plant}");
     }
     guest.sh(&protect("-r fit.txt --desktop"));
     assert_eq!(mistakes(guest, &known), none);
@@ -273,7 +283,7 @@ fn parameters_from_elsewhere_are_checked_exported_and_tested() {
     guest.reboot();
     let shown = guest.sh("systemctl start db; isobench status --check; systemctl is-active isobench-metrics");
     assert!(
-        shown.matches("a udev rule from").count() == 2 && shown.contains("* system.slice/db.service"),
+        shown.matches("a udev rule from").count() == 2 && shown.contains("db.service: protected"),
         "{shown}"
     );
     guest.fail(&protect(UNITS), 1, "is from `protect -o`");
@@ -404,7 +414,7 @@ fn prometheus_scrapes_the_guest_and_alerts_on_a_model_ten_times_too_small() {
         scraped.contains("/system.slice/db.service") && alerts.contains(r#""alerts":[]"#),
         "{scraped}{alerts}"
     );
-    guest.sh(&protect(&format!("-r small.txt {UNITS}")));
+    guest.sh(&protect(&format!("-r small.txt --waive speed {UNITS}")));
     let start = Instant::now();
     while !server
         .get("/api/v1/query?query=ALERTS%7Balertname=%22IocostOverThrottling%22%7D")
@@ -414,5 +424,9 @@ fn prometheus_scrapes_the_guest_and_alerts_on_a_model_ten_times_too_small() {
         sleep(Duration::from_secs(5));
     }
     println!("emulated: the alert fired after {:.0?}", start.elapsed());
-    assert!(guest.sh("isobench status").contains("waits while the disk is mostly idle"));
+    guest.fail(
+        "isobench status --check",
+        1,
+        "db.service: not protected\n    Why: db.service waits for iocost",
+    );
 }

@@ -5,10 +5,12 @@
 mod control_comparison;
 mod controller;
 mod database;
+mod day_two;
 mod deployed;
 mod fleet;
 mod guest;
 mod image;
+mod lasting;
 mod long;
 mod names;
 mod real_service;

@@ -68,7 +68,7 @@ fn force_names_each_guard_that_it_overrode_and_leaves_the_others() {
     let params = Params::Solved(result, &result.solved.solutions["bandwidth"]);
     let safety_report = judge(params, IntendedUse::Disk(&MeasuredOn::of(&job), Some(&other)));
     let outcome =
-        |force, allow_emulated| safety_report.overridden("bandwidth", Waivers { force, allow_emulated });
+        |force, allow_emulated| safety_report.overridden("bandwidth", Waivers::new(force, allow_emulated));
     assert!(outcome(false, false).unwrap_err().to_string().starts_with("3 guards stop it"));
     assert_eq!(
         outcome(true, false).unwrap_err().to_string(),

@@ -95,8 +95,10 @@ fn check_database(scratch: &Scratch) -> bool {
         return false;
     };
     let folder = scratch.path("out");
-    let index =
-        Output::claim(&folder, &catalog, false).unwrap().write(&catalog, HwdbOptions::default()).unwrap();
+    let index = Output::claim(&folder, &catalog, false)
+        .unwrap()
+        .write(&catalog, HwdbOptions { takes_doubtful: true, ..HwdbOptions::default() })
+        .unwrap();
     let (entry, hwdb) =
         (&index.drives[0], String::from_utf8(scratch.bytes("out/90-iocost-tune.hwdb")).unwrap());
     let job = file::load(&folder.join(entry.result_file())).unwrap().pop().unwrap();

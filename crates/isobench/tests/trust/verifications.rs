@@ -24,7 +24,11 @@ fn what_throttles_less_than_a_failure_is_unsafe_too() {
         assert!(!is_above || solution["verdict"].is_null(), "{name}");
     }
     assert!(result["recommended"].is_null() && unsafe_ones(&result).contains(&"naive"));
-    scratch.fail("-r r.json apply bandwidth --dry-run", 1, "which failed verification on isolation; --force");
+    scratch.fail(
+        "-r r.json apply bandwidth --dry-run",
+        1,
+        "which failed verification on isolation; --waive verification gets past this guard alone",
+    );
     assert!(
         scratch.succeed("-r r.json summary").stdout.contains("Recommended: none; isolated-bandwidth, at")
     );

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use isobench_model::iocost::{IocostState, Setting};
 
+use isobench_store::DRAFT_PREFIX;
 use isobench_telemetry::block::{DeviceNumber, Disk, Identity};
 use isobench_telemetry::cgroup::MOUNT_POINT;
 use isobench_telemetry::pseudo_file::{self, KernelError, under};
@@ -24,6 +25,18 @@ pub const SWAP_FILE: &str = "swap";
 pub struct DiskRef {
     pub identity: Option<Identity>,
     pub number: DeviceNumber,
+}
+
+/// A disk that is absent has no other name than its serial number or WWID.
+impl std::fmt::Display for DiskRef {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(
+            &self
+                .identity
+                .as_ref()
+                .map_or_else(|| self.number.to_string(), |identity| identity.value.clone()),
+        )
+    }
 }
 
 impl DiskRef {
@@ -109,26 +122,77 @@ pub enum Change {
     PodWeights,
 }
 
+/// Something to put back. The texts say it before and after, as in "remove" and "removed".
+struct Step<'a> {
+    verbs: [&'static str; 2],
+    object: String,
+    /// Returns whether there is something to say.
+    take: Box<dyn FnOnce() -> Result<bool, KernelError> + 'a>,
+}
+
+fn step<'a>(
+    verbs: [&'static str; 2],
+    object: impl ToString,
+    take: impl FnOnce() -> Result<(), KernelError> + 'a,
+) -> Option<Step<'a>> {
+    Some(Step { verbs, object: object.to_string(), take: Box::new(|| take().map(|()| true)) })
+}
+
+const PUT: [&str; 2] = ["put", "put"];
+const REMOVE: [&str; 2] = ["remove", "removed"];
+
 impl Change {
-    /// Undoes the change and says what it did, if anything. A reboot has already reset whatever lives in the kernel.
-    pub(super) fn undo(&self, root: &Path, same_boot: bool) -> Result<Option<String>, KernelError> {
-        let cgroups = Cgroup::at(under(root, MOUNT_POINT));
-        let put_back = |path: &Path, found: &str, applied: &Option<String>| {
-            let present = pseudo_file::current(path).ok();
-            if present.as_ref().is_none_or(|present| present == found) || !(same_boot || present == *applied)
-            {
-                return Ok(None);
-            }
-            crate::settings::write(path, found)
-                .map(|()| Some(format!("put {found} back in {}", path.display())))
+    /// Undoes the change and says what it did, if anything.
+    pub fn undo(&self, root: &Path, same_boot: bool) -> Result<Option<String>, KernelError> {
+        let Some(Step { verbs: [_, verb], object, take }) = self.step(root, same_boot)? else {
+            return Ok(None);
         };
-        match self {
-            Self::Controller { .. } | Self::Cgroup { .. } | Self::PodWeights if !same_boot => Ok(None),
-            Self::Setting { path, found, applied } => put_back(&under(root, path), found, applied),
-            Self::Queue { disk, name, found, applied } => match disk.find(root, same_boot) {
-                Some(disk) => put_back(&disk.queue_file(name), found, applied),
-                None => Ok(None),
-            },
+        Ok(take()?.then(|| format!("{verb} {object}")))
+    }
+
+    /// Says what [`Self::undo`] would do now.
+    pub fn preview(&self, root: &Path, same_boot: bool) -> Result<Option<String>, KernelError> {
+        Ok(self
+            .step(root, same_boot)?
+            .map(|Step { verbs: [verb, _], object, .. }| format!("{verb} {object}")))
+    }
+
+    /// Whether both put back the same thing, so that only the earlier one's value lasts.
+    pub fn is_about_same(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Setting { path, .. }, Self::Setting { path: other, .. }) => path == other,
+            (Self::Queue { disk, name, .. }, Self::Queue { disk: other, name: other_name, .. }) => {
+                disk == other && name == other_name
+            }
+            (Self::Iocost { disk, .. }, Self::Iocost { disk: other, .. }) => disk == other,
+            (Self::Reload { .. }, Self::Reload { .. }) | (Self::HwdbIndex { .. }, Self::HwdbIndex { .. }) => {
+                true
+            }
+            _ => self == other,
+        }
+    }
+
+    /// What there is to undo. A reboot has already reset whatever lives in the kernel.
+    fn step<'a>(&'a self, root: &'a Path, same_boot: bool) -> Result<Option<Step<'a>>, KernelError> {
+        let cgroups = Cgroup::at(under(root, MOUNT_POINT));
+        let put_back = |path: PathBuf, found: &'a str, applied: &Option<String>| {
+            let present = pseudo_file::current(&path).ok().filter(|present| present != found)?;
+            (same_boot || Some(&present) == applied.as_ref()).then_some(())?;
+            step(PUT, format!("{found} back in {}", path.display()), move || {
+                crate::settings::write(path, found)
+            })
+        };
+        // A file that is absent needs no removing, which a read-only filesystem would refuse.
+        let remove = |path: &'a Path| {
+            fs::symlink_metadata(under(root, path)).ok()?;
+            step(REMOVE, path.display(), move || removal(path, fs::remove_file(under(root, path))))
+        };
+        Ok(match self {
+            Self::Controller { .. } | Self::Cgroup { .. } | Self::PodWeights if !same_boot => None,
+            Self::Setting { path, found, applied } => put_back(under(root, path), found, applied),
+            Self::Queue { disk, name, found, applied } => {
+                disk.find(root, same_boot).and_then(|disk| put_back(disk.queue_file(name), found, applied))
+            }
             Self::Iocost { disk, found, applied, .. } => {
                 let Some(disk) = disk.find(root, same_boot) else { return Ok(None) };
                 let iocost = Iocost::new(cgroups, disk.number);
@@ -136,16 +200,19 @@ impl Change {
                     return Ok(None);
                 };
                 let is_ours = same_boot || applied.is_some_and(|applied| present.has(&applied));
-                if !is_ours || present.is_set_as(found) {
-                    return Ok(None);
-                }
-                iocost.restore(found).map(|()| Some(format!("put back iocost on {}", disk.name)))
+                step(PUT, format!("back iocost on {}", disk.name), move || iocost.restore(found))
+                    .filter(|_| is_ours && !present.is_set_as(found))
             }
             // The controller stays on if somebody else has come to use it meanwhile.
             Self::Controller { name } => {
                 let is_on = cgroups.get("cgroup.subtree_control")?.split(' ').any(|on| on == name);
-                let turned_off = is_on && cgroups.set("cgroup.subtree_control", format!("-{name}")).is_ok();
-                Ok(turned_off.then(|| format!("turned the {name} controller off again")))
+                let take =
+                    Box::new(move || Ok(cgroups.set("cgroup.subtree_control", format!("-{name}")).is_ok()));
+                is_on.then(|| Step {
+                    verbs: ["turn", "turned"],
+                    object: format!("the {name} controller off again"),
+                    take,
+                })
             }
             Self::Cgroup { systemd } => {
                 let ours = Cgroup::at(cgroups.file(if *systemd {
@@ -153,48 +220,81 @@ impl Change {
                 } else {
                     cgroup::OUR_DIRECTORY
                 }));
-                let existed = ours.path().exists();
-                ours.kill_all()?;
-                if *systemd {
-                    // The unit would stay loaded if only its cgroup went. Stopping fails if it has gone already.
-                    let _ = program::run("systemctl", &["stop", cgroup::OUR_SCOPE]);
-                }
-                ours.remove_all()?;
-                Ok(existed.then(|| format!("removed {}", ours.path().display())))
+                let object = ours.path().display().to_string();
+                let take = Box::new(move || {
+                    let existed = ours.path().exists();
+                    ours.kill_all()?;
+                    if *systemd {
+                        // The unit would stay loaded if only its cgroup went. Stopping fails if it has gone already.
+                        let _ = program::run("systemctl", &["stop", cgroup::OUR_SCOPE]);
+                    }
+                    ours.remove_all().map(|()| existed)
+                });
+                Some(Step { verbs: REMOVE, object, take })
             }
-            Self::Scratch { path } => removal(path, remove_scratch(&under(root, path))),
+            Self::Scratch { path } => {
+                let take = Box::new(move || match remove_scratch(&under(root, path)) {
+                    Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+                    outcome => removal(path, outcome).map(|()| true),
+                });
+                Some(Step { verbs: REMOVE, object: path.display().to_string(), take })
+            }
             Self::Folder { path } => {
-                Ok(fs::remove_dir(under(root, path)).ok().map(|()| format!("removed {}", path.display())))
+                let take = Box::new(move || {
+                    remove_drafts(&under(root, path));
+                    Ok(fs::remove_dir(under(root, path)).is_ok())
+                });
+                under(root, path).exists().then(|| Step {
+                    verbs: REMOVE,
+                    object: path.display().to_string(),
+                    take,
+                })
             }
-            Self::File { path } => removal(path, fs::remove_file(under(root, path))),
-            Self::Reload { .. } if !systemd::is_reachable(root) => Ok(None),
-            Self::Reload { slices } => systemd::reload(slices).map(|()| Some("reloaded systemd".to_owned())),
-            Self::Limit { cgroup, file, disk } => match disk.find(root, same_boot) {
-                Some(disk) => {
-                    limits::lift(&Cgroup::at(cgroups.path().join(cgroup)), file, disk.number).map(|()| None)
-                }
-                None => Ok(None),
-            },
+            Self::File { path } => remove(path),
+            Self::Reload { slices } => {
+                step(["reload", "reloaded"], "systemd", || systemd::reload(slices.iter()))
+                    .filter(|_| systemd::is_reachable(root))
+            }
+            Self::Limit { cgroup, file, disk } => disk.find(root, same_boot).and_then(|disk| {
+                let (object, unit) = (
+                    format!("{} in {file} on {}", cgroup.display(), disk.name),
+                    Cgroup::at(cgroups.path().join(cgroup)),
+                );
+                let is_set = limits::has_line(&unit, file, disk.number);
+                step(["lift the limit of", "lifted the limit of"], object, move || {
+                    limits::lift(&unit, file, disk.number)
+                })
+                .filter(|_| is_set)
+            }),
             Self::PodWeights => {
-                let count = pods::unweigh(&cgroups);
-                Ok((count > 0).then(|| format!("put back the IO weights of {count} cgroups of Kubernetes")))
+                let take = Box::new(move || Ok(pods::unweigh(&cgroups) > 0));
+                Some(Step {
+                    verbs: PUT,
+                    object: "back the IO weights of Kubernetes' cgroups".to_owned(),
+                    take,
+                })
             }
             // Entries that were added since are in no other index.
             Self::HwdbIndex { existed } if *existed || udev::has_local_hwdb(root) => {
-                udev::compile_hwdb(root).map(|()| Some("rebuilt udev's hwdb".to_owned()))
+                step(["rebuild", "rebuilt"], "udev's hwdb", || udev::compile_hwdb(root))
+                    .filter(|_| udev::has_compiled_ours(root))
             }
-            Self::HwdbIndex { .. } => {
-                removal(udev::HWDB_INDEX.as_ref(), fs::remove_file(under(root, udev::HWDB_INDEX)))
-            }
-        }
+            Self::HwdbIndex { .. } => remove(udev::HWDB_INDEX.as_ref()),
+        })
     }
 }
 
-fn removal(path: &Path, outcome: io::Result<()>) -> Result<Option<String>, KernelError> {
-    match outcome {
-        Ok(()) => Ok(Some(format!("removed {}", path.display()))),
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        Err(cause) => Err(KernelError::call(format!("remove {}", path.display()), cause)),
+fn removal(path: &Path, outcome: io::Result<()>) -> Result<(), KernelError> {
+    outcome.map_err(|cause| KernelError::call(format!("remove {}", path.display()), cause))
+}
+
+/// A command that was killed while it wrote a file has left a draft beside it.
+pub(super) fn remove_drafts(folder: &Path) {
+    for path in pseudo_file::entries(folder)
+        .iter()
+        .filter(|path| pseudo_file::name_of(path).starts_with(DRAFT_PREFIX))
+    {
+        let _ = fs::remove_file(path);
     }
 }
 

@@ -94,14 +94,11 @@ impl Journal {
         fs::symlink_metadata(file_of(root, owner)).is_ok()
     }
 
-    /// What `apply` and `protect` have done, oldest first, each with whether that was in this boot. It needs
+    /// What this owner has done, oldest first, each with whether that was in this boot. It needs
     /// neither the lock nor root.
-    pub fn applied(root: &Path) -> Result<Vec<(Change, bool)>, JournalError> {
+    pub fn entries(root: &Path, owner: Owner) -> Result<Vec<(Change, bool)>, JournalError> {
         let boot_id = boot_id(root).unwrap_or_default();
-        Ok(read(root, Owner::Apply)?
-            .into_iter()
-            .map(|entry| (entry.change, entry.boot_id == boot_id))
-            .collect())
+        Ok(read(root, owner)?.into_iter().map(|entry| (entry.change, entry.boot_id == boot_id)).collect())
     }
 
     /// Returns once the entries would survive a power cut. They are undone last to first.
@@ -145,11 +142,7 @@ impl Journal {
     /// Removes drafts that a killed command left, and then the folder if nothing else is in it.
     fn tidy(&self) {
         let dir = pseudo_file::under(&self.root, STATE_DIR);
-        for path in pseudo_file::entries(&dir) {
-            if pseudo_file::name_of(&path).starts_with(store::DRAFT_PREFIX) {
-                let _ = fs::remove_file(path);
-            }
-        }
+        change::remove_drafts(&dir);
         let _ = fs::remove_dir(dir);
     }
 

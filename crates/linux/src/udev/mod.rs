@@ -10,9 +10,9 @@ use isobench_model::iocost::Setting;
 use isobench_model::recipe::Recipe;
 use isobench_telemetry::block::udev::recorded_names;
 use isobench_telemetry::block::{Disk, Identity};
-use isobench_telemetry::pseudo_file::{KernelError, entries, name_of};
+use isobench_telemetry::pseudo_file::{KernelError, entries, name_of, under};
 
-use self::rule::Selector;
+use self::rule::{CgroupLine, Selector};
 use crate::limits::SWAP_BIOS;
 use crate::program::run;
 
@@ -21,6 +21,9 @@ pub const HWDB_INDEX: &str = "/etc/udev/hwdb.bin";
 const HELPER: [&str; 2] = ["usr/lib/udev/iocost", "usr/lib/udev/rules.d/90-iocost.rules"];
 /// This is the only solution listed, so the helper takes it whatever `TargetSolution` says.
 const SOLUTION: &str = "isobench";
+/// Every file that `restore` may remove has this in its first line.
+pub const REMOVABLE: &str = "`isobench restore` removes it.";
+pub const FOLDERS: [&str; 2] = ["/etc/udev/rules.d", "/etc/udev/hwdb.d"];
 const NOTE: &str = "# Written by `isobench apply --persist`; `isobench restore` removes it.\n";
 
 /// A file that makes the parameters persist.
@@ -80,13 +83,17 @@ impl Persistence {
     }
 
     /// The queue's rule sorts after either file for the parameters, so that iocost is on by then.
-    pub fn queue_rule(identity: &Identity, scheduler: &str, recipe: &Recipe) -> Self {
+    pub fn queue_path(identity: &Identity) -> PathBuf {
         let [parameters, _] = Self::paths(identity);
-        let path = parameters.with_file_name(name_of(&parameters).replace(".rules", "_queue.rules"));
+        parameters.with_file_name(name_of(&parameters).replace(".rules", "_queue.rules"))
+    }
+
+    pub fn queue_rule(identity: &Identity, scheduler: &str, recipe: &Recipe, lines: &[CgroupLine]) -> Self {
+        let path = Self::queue_path(identity);
         let note = NOTE.replace("apply", "protect");
         Self {
             path,
-            text: note + &rule::queue_rules(&Selector::Identity(identity.clone()), scheduler, recipe),
+            text: note + &rule::queue_rules(&Selector::Identity(identity.clone()), scheduler, recipe, lines),
             hwdb_key: None,
         }
     }
@@ -115,10 +122,17 @@ pub fn has_local_hwdb(root: &Path) -> bool {
     folders.iter().flatten().any(|path| path.extension().is_some_and(|end| end == "hwdb"))
 }
 
-/// Whether a lookup finds our entry, rather than a later one or none.
-pub fn hwdb_answers(key: &str) -> bool {
+/// Whether the compiled database holds an entry of ours.
+pub fn has_compiled_ours(root: &Path) -> bool {
+    let index = std::fs::read(under(root, HWDB_INDEX)).unwrap_or_default();
+    index.windows(SOLUTION.len()).any(|part| part == SOLUTION.as_bytes())
+}
+
+/// Whether a lookup finds our entry, rather than a later one or none. It is `None` if udev cannot be asked.
+pub fn hwdb_answers(root: &Path, key: &str) -> Option<bool> {
     let ours = format!("IOCOST_SOLUTIONS={SOLUTION}");
-    run("systemd-hwdb", &["query", key]).is_ok_and(|answer| answer.lines().any(|line| line == ours))
+    let answer = (root == Path::new("/")).then(|| run("systemd-hwdb", &["query", key]))?.ok()?;
+    Some(answer.lines().any(|line| line == ours))
 }
 
 /// Has udev read its rules now. It would also notice a change by itself, within seconds.

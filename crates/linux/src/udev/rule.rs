@@ -3,6 +3,7 @@
 use isobench_model::iocost::Setting;
 use isobench_model::recipe::Recipe;
 use isobench_telemetry::block::{Identity, SCSI_SERIAL};
+use isobench_telemetry::cgroup::MOUNT_POINT;
 
 use crate::iocost::DEBUG_STATS;
 use crate::limits::{self, BFQ_LOW_LATENCY, STRICT_DIRTY_SHARE};
@@ -15,7 +16,7 @@ pub const WANTED: &str = "ISOBENCH_IOCOST";
 pub enum Selector {
     #[display("the disk {}", _0.value)]
     Identity(Identity),
-    /// The kernel's name for the disk.
+    /// The kernel's name for the disk, which another may have after a boot.
     #[display("{_0}")]
     Kernel(String),
     /// A link's path under `/dev`.
@@ -90,21 +91,57 @@ fn queue_limits(disks: &Selector, recipe: &Recipe) -> String {
     }
 }
 
+/// A line that a unit's cgroup has to get once the disk is there. `%M:%m` stands for the disk's number.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CgroupLine {
+    pub cgroup: String,
+    pub file: &'static str,
+    pub line: String,
+}
+
+/// systemd passes over a disk that is absent when a unit starts, and BFQ's weights until that module is loaded. So this
+/// rule writes them to the units that run already. udev has made the disk's links by then, for those that start later.
+fn cgroup_lines(disks: &Selector, lines: &[CgroupLine]) -> String {
+    let run = |CgroupLine { cgroup, file, line }: &CgroupLine| {
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "/._-:@".contains(c);
+        let pattern = cgroup.replace(|c| !is_plain(c), "?").replace("@.", "@*.");
+        format!(
+            ", \\\n  RUN+=\"/bin/sh -c 'for f in {MOUNT_POINT}/{pattern}/{file}; do [ ! -e $$f ] || echo {line} > $$f; done'\""
+        )
+    };
+    if lines.is_empty() {
+        String::new()
+    } else {
+        format!("{}{}\n", disks.keys(), lines.iter().map(run).collect::<String>())
+    }
+}
+
 pub(super) fn iocost_rule(disks: &Selector, setting: &Setting) -> String {
     format!("{}, {}\n", disks.keys(), writes(setting))
 }
 
-pub(super) fn queue_rules(disks: &Selector, scheduler: &str, recipe: &Recipe) -> String {
-    format!("{}, {}\n{}", disks.keys(), queue_settings(scheduler), queue_limits(disks, recipe))
+pub(super) fn queue_rules(
+    disks: &Selector,
+    scheduler: &str,
+    recipe: &Recipe,
+    lines: &[CgroupLine],
+) -> String {
+    format!(
+        "{}, {}\n{}{}",
+        disks.keys(),
+        queue_settings(scheduler),
+        queue_limits(disks, recipe),
+        cgroup_lines(disks, lines)
+    )
 }
 
 /// The parameters and the queue's settings, for configuration management to install.
-pub fn exported(disks: &Selector, setting: &Setting, recipe: &Recipe) -> String {
+pub fn exported(disks: &Selector, setting: &Setting, recipe: &Recipe, lines: &[CgroupLine]) -> String {
     let parts = [
         disks.keys(),
         format!("ENV{{{WANTED}}}=\"{}\"", setting.lines().join(";")),
         writes(setting),
         queue_settings("none"),
     ];
-    parts.join(", \\\n  ") + "\n" + &queue_limits(disks, recipe)
+    parts.join(", \\\n  ") + "\n" + &queue_limits(disks, recipe) + &cgroup_lines(disks, lines)
 }

@@ -49,6 +49,7 @@ pub struct OwnPair {
     pub user: Option<String>,
     /// The commands' folder. The default is a new one on the disk under test.
     pub folder: Option<PathBuf>,
+    /// A result holds only a checksum of each value, since one may be a password.
     pub environment: BTreeMap<String, String>,
     /// The time limit for each set-up, and for the service to get ready.
     pub timeout: Seconds,
@@ -90,7 +91,18 @@ impl Gauge {
     }
 }
 
+/// How a value's checksum begins.
+const HIDDEN: &str = "(hidden ";
+
 impl OwnPair {
+    /// Sixteen bits of each value show that it was changed before a run resumed, and do not tell what it is.
+    fn hide_environment(&mut self) {
+        for value in self.environment.values_mut().filter(|value| !value.starts_with(HIDDEN)) {
+            let sum = value.bytes().fold(0u16, |sum, byte| sum.wrapping_mul(251).wrapping_add(byte.into()));
+            *value = format!("{HIDDEN}{sum:04x})");
+        }
+    }
+
     /// Such a service gets no work from anything that isobench starts, so it is idle only while it is frozen.
     pub fn drives_itself(&self) -> bool {
         self.load.is_none() && !self.gauge.is_paced()
@@ -100,6 +112,13 @@ impl OwnPair {
 impl Pair {
     pub fn own_commands(&self) -> Option<&OwnPair> {
         if let Self::Own(pair) = self { Some(pair) } else { None }
+    }
+
+    pub fn without_secrets(mut self) -> Self {
+        if let Self::Own(pair) = &mut self {
+            pair.hide_environment();
+        }
+        self
     }
 
     pub fn name(&self) -> String {

@@ -3,11 +3,12 @@
 mod hwdb_file;
 mod lines;
 mod values;
+mod words;
 
 use serde::Serialize;
 
 use crate::hwdb;
-use crate::iocost::{IocostParams, Model};
+use crate::iocost::{IocostParams, Model, Setting};
 use crate::sysinfo::Drive;
 
 /// The name of the one solution that a bare model gives.
@@ -48,20 +49,23 @@ pub struct ParameterSet {
     pub solutions: Vec<(String, IocostParams)>,
     /// What was filled in or left out while the set was read.
     pub notes: Vec<String>,
+    /// The setting of lines that leave the model to the kernel. Their solution then shows the kernel's model of an SSD.
+    pub automatic: Option<Setting>,
 }
 
 impl Form {
     /// Recognises pasted lines and hwdb files. Any other text, such as a result's, gives `None`.
     pub fn of(text: &str) -> Option<Self> {
         let start: String = text.split_whitespace().take(2).collect();
-        if start.starts_with("[{") || start.starts_with("{\"") {
+        if start.starts_with("[{") || start.starts_with("{\"") || start.starts_with("[]") {
             None
         } else if text.contains("IOCOST_MODEL_") || text.contains("IOCOST_SOLUTIONS") {
             Some(Self::Hwdb)
         } else {
-            ["bps=", "iops=", "rpct=", "io.cost."]
-                .iter()
-                .any(|mark| text.contains(mark))
+            let is_assigned = |key: &&str| {
+                text.match_indices(key).any(|(at, _)| text[at + key.len()..].trim_start().starts_with('='))
+            };
+            (text.contains("io.cost.") || ["bps", "iops", "pct", "lat", "enable"].iter().any(is_assigned))
                 .then_some(Self::Lines)
         }
     }
@@ -90,7 +94,7 @@ impl Form {
 
 impl ParameterSet {
     pub fn lone(disk_match: DiskMatch, name: &str, params: IocostParams) -> Self {
-        Self { disk_match, solutions: vec![(name.to_owned(), params)], notes: Vec::new() }
+        Self { disk_match, solutions: vec![(name.to_owned(), params)], notes: Vec::new(), automatic: None }
     }
 
     /// The drive's own speed, which an hwdb entry has as its `naive` solution.

@@ -1,6 +1,6 @@
 //! The `key=value` words of `io.cost.model` and `io.cost.qos`, in any order.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use crate::iocost::{IocostParams, Model, Qos};
 use crate::units::Micros;
@@ -13,22 +13,29 @@ pub(super) fn parameter(key: &str) -> Option<&'static str> {
     Model::NAMES.into_iter().chain(QOS_KEYS).find(|name| name.eq_ignore_ascii_case(key))
 }
 
-#[derive(Default)]
+/// Whether the kernel takes this key on either line.
+pub(super) fn is_key(key: &str) -> bool {
+    parameter(key).is_some() || ["enable", "ctrl", "model", "flushiops"].contains(&key)
+}
+
+#[derive(Clone, Default)]
 pub(super) struct Values {
     numbers: BTreeMap<&'static str, f64>,
     has_flushes: bool,
-    misspelt_keys: BTreeSet<String>,
+    pub is_enabled: bool,
 }
 
 impl Values {
-    /// Stores the value if `key` is a parameter, and returns whether it is one.
-    pub fn take(&mut self, key: &str, text: &str) -> Result<bool, String> {
+    pub fn unknown(key: &str) -> String {
+        let (model, qos) = (Model::NAMES.join(", "), QOS_KEYS.join(", "));
+        format!("{key:.40} is not a parameter; those of the model are {model}, and those of the QoS {qos}")
+    }
+
+    pub fn take(&mut self, key: &str, text: &str) -> Result<(), String> {
         let Some(name) = parameter(key) else {
             self.has_flushes |= key == "flushiops" && text != "0";
-            // A misspelt key of the QoS would otherwise be replaced by its default without a word.
-            let is_near = QOS_KEYS.iter().any(|name| strsim::osa_distance(name, key) == 1);
-            self.misspelt_keys.extend(is_near.then(|| key.to_owned()));
-            return Ok(false);
+            self.is_enabled |= key == "enable" && text == "1";
+            return if is_key(key) { Ok(()) } else { Err(Self::unknown(key)) };
         };
         let has_decimals = ["rpct", "wpct", "min", "max"].contains(&name);
         let is_plain = text.chars().all(|c| c.is_ascii_digit() || (c == '.' && has_decimals));
@@ -42,12 +49,31 @@ impl Values {
             Some(earlier) if earlier != value => Err(format!(
                 "{name} is {value} here and {earlier} above; keep one set of parameters for each disk"
             )),
-            _ => Ok(true),
+            _ => Ok(()),
         }
     }
 
     pub fn is_empty(&self) -> bool {
         self.numbers.is_empty()
+    }
+
+    pub fn has_model(&self) -> bool {
+        Model::NAMES.iter().any(|name| self.numbers.contains_key(name))
+    }
+
+    /// As [`Self::finish`], for values that leave the model to the kernel.
+    pub fn with_kernels_model(&self) -> Result<(IocostParams, Vec<String>), String> {
+        let note = "it has no model, so the kernel's own stands in, which is a guess for any disk; that of an SSD is shown";
+        let mut whole = self.clone();
+        whole
+            .numbers
+            .extend(Model::NAMES.into_iter().zip(Model::OF_KERNEL.values().map(|value| value as f64)));
+        let (params, mut notes) = match self.is_empty() {
+            true => (IocostParams { model: Model::OF_KERNEL, qos: Qos::OF_KERNEL }, Vec::new()),
+            false => whole.finish()?,
+        };
+        notes.insert(0, note.to_owned());
+        Ok((params, notes))
     }
 
     /// Returns the parameters, and a note for whatever is not as the text has it.
@@ -60,9 +86,6 @@ impl Values {
                 "the model lacks {}; give the whole line of io.cost.model",
                 lacking.join(", ")
             ));
-        }
-        if let Some(key) = self.misspelt_keys.first() {
-            return Err(format!("{key} is not a parameter; those of the QoS are {}", QOS_KEYS.join(", ")));
         }
         let (usual, note) = match &lacking(QOS_KEYS)[..] {
             [] => (Qos::OF_KERNEL, None),
@@ -91,7 +114,10 @@ impl Values {
         let flushes = self.has_flushes.then(|| "flushiops is left out, so flushes cost nothing".to_owned());
         match params.flaw() {
             Some(flaw) => Err(format!("it has {flaw}; correct that value")),
-            None => Ok((params, note.into_iter().chain(flushes).collect())),
+            None => {
+                let misfit = params.misfit().map(|misfit| format!("it has {misfit}"));
+                Ok((params, note.into_iter().chain(flushes).chain(misfit).collect()))
+            }
         }
     }
 }

@@ -19,7 +19,7 @@ use isobench_store::{Family, FileError, Header, brief, read_text, save_json};
 pub use self::job::StoredJob;
 pub use self::scrub::scrubbed;
 
-const MAX_JOBS: usize = 1000;
+const MAX_JOBS: usize = 20_000;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ResultError {

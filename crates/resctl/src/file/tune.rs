@@ -17,12 +17,12 @@ use serde::{Deserialize, Serialize};
 
 use super::migrate::migrated;
 
-/// The limit on series, on solutions and on firmware versions. Pages grow with their products.
-const MAX_LISTED: usize = 200;
-const MAX_VERIFICATIONS: usize = 1000;
-const MAX_NAME_BYTES: usize = 200;
-/// About 200 merged runs have this many samples.
-const MAX_SAMPLES: usize = 200_000;
+/// No run makes more series, solutions or firmware versions than these, and pages grow with their products.
+const MAX_SERIES: usize = 200;
+const MAX_LISTED: usize = 2000;
+/// This is one a day for over fifty years.
+const MAX_VERIFICATIONS: usize = 20_000;
+const MAX_NAME_BYTES: usize = 4096;
 
 /// `S` is `IgnoredAny` for a reader that needs none of the stored solutions.
 #[derive(Serialize, Deserialize)]
@@ -62,15 +62,10 @@ impl<S> StoredTune<S> {
     /// Which limit the result exceeds, if any.
     pub fn excess(&self) -> Option<String> {
         let counts = [
-            ("series", self.data.len(), MAX_LISTED),
+            ("series", self.data.len(), MAX_SERIES),
             ("solutions", self.solutions.len() + self.unsolved.len(), MAX_LISTED),
             ("verifications", self.verifications.len(), MAX_VERIFICATIONS),
             ("firmware versions", self.pool.as_ref().map_or(0, |pool| pool.firmwares.len()), MAX_LISTED),
-            (
-                "points",
-                self.data.values().map(|each| each.data.len() + each.outliers.len()).sum(),
-                MAX_SAMPLES,
-            ),
             ("bytes in a name", self.solutions.keys().map(String::len).max().unwrap_or(0), MAX_NAME_BYTES),
         ];
         let (what, _, most) = counts.into_iter().find(|(_, count, most)| count > most)?;

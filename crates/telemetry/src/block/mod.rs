@@ -139,6 +139,20 @@ impl Disk {
         pseudo_file::entries(&self.sysfs.join("holders")).iter().any(|holder| holder.join("mq").exists())
     }
 
+    /// Whether the other disk is this one, or both lie under one md array or mapped device.
+    pub fn shares_holder_with(&self, other: &Self) -> bool {
+        let holders = |disk: &Self| -> Vec<String> {
+            let parts =
+                pseudo_file::entries(&disk.sysfs).into_iter().filter(|part| part.join("partition").exists());
+            let folders = parts.chain([disk.sysfs.clone()]).map(|part| part.join("holders"));
+            folders
+                .flat_map(|folder| pseudo_file::entries(&folder))
+                .map(|holder| pseudo_file::name_of(&holder))
+                .collect()
+        };
+        self.number == other.number || holders(self).iter().any(|holder| holders(other).contains(holder))
+    }
+
     /// Why iocost cannot control this disk, though it may control the machine's others.
     pub fn iocost_obstacle(&self) -> Option<String> {
         match self.has_queue() {

@@ -6,7 +6,7 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use isobench_status::table::Column;
-use isobench_status::{Activity, Snapshot};
+use isobench_status::{Activity, Health, Snapshot};
 use isobench_telemetry::block::DeviceNumber;
 use isobench_telemetry::latency::LatencyProbe;
 use ratatui::crossterm::event::KeyCode;
@@ -20,7 +20,7 @@ const PAGE: usize = 10;
 
 pub struct Top<'a> {
     pub read: &'a dyn Fn() -> Snapshot,
-    pub count_mistakes: &'a dyn Fn(&Snapshot) -> usize,
+    pub judge: &'a dyn Fn(&Snapshot, &Activity) -> Health,
     pub interval: Duration,
     pub sort: Column,
     /// Whether the snapshots are of this machine, so that its disks can be probed.
@@ -40,7 +40,8 @@ impl Top<'_> {
             }
             if Instant::now() >= due {
                 let now = (self.read)();
-                view.update(Activity::between(&earlier, &now), (self.count_mistakes)(&now));
+                let activity = Activity::between(&earlier, &now);
+                view.update(&(self.judge)(&now, &activity), activity);
                 if let Some(taken) =
                     probe.as_mut().and_then(|(_, probe)| probe.as_mut().map(LatencyProbe::take))
                 {

@@ -4,7 +4,7 @@ use isobench_model::dist::ReadWrite;
 use isobench_model::io_latency::IoHistogram;
 use isobench_report::{Unit, printable};
 use isobench_status::table::{self, Column};
-use isobench_status::{Activity, DiskActivity, Snapshot};
+use isobench_status::{Activity, DiskActivity, Health, Snapshot, Verdict};
 use ratatui::buffer::Buffer;
 use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
@@ -21,7 +21,8 @@ pub struct View {
     /// The chosen disk is kept by name, since disks come and go.
     chosen: Option<String>,
     first_index: usize,
-    mistakes: usize,
+    /// The line about the worst that `status` would say.
+    alarm: String,
     sort: Column,
     pub is_reversed: bool,
     pub scroll: usize,
@@ -40,7 +41,7 @@ impl View {
             disks: Vec::new(),
             chosen,
             first_index,
-            mistakes: 0,
+            alarm: String::new(),
             sort,
             is_reversed: false,
             scroll: 0,
@@ -48,8 +49,21 @@ impl View {
         }
     }
 
-    pub fn update(&mut self, activity: Activity, mistakes: usize) {
-        (self.disks, self.mistakes, self.first_index) = (activity.disks, mistakes, 0);
+    pub fn update(&mut self, health: &Health, activity: Activity) {
+        let worst = health.services.first().filter(|worst| worst.verdict >= Verdict::AtRisk);
+        self.alarm = match (worst, health.mistakes.len()) {
+            (Some(worst), _) => printable(&format!(
+                "{} is {}. `isobench status` says why.",
+                worst.service,
+                worst.verdict.in_words()
+            )),
+            (_, 0) => String::new(),
+            (_, 1) => "There is a mistake in the set-up. `isobench status` explains it.".to_owned(),
+            (_, count) => {
+                format!("There are {count} mistakes in the set-up. `isobench status` explains them.")
+            }
+        };
+        (self.disks, self.first_index) = (activity.disks, 0);
     }
 
     pub fn disk_index(&self) -> usize {
@@ -127,12 +141,7 @@ impl View {
                 format!("reads {}; writes {}", percentiles(reads), percentiles(writes))
             }
         };
-        let alarm = match self.mistakes {
-            _ if disk.over_throttled => table::OVER_THROTTLED.to_owned(),
-            0 => String::new(),
-            1 => "There is a mistake in the set-up. `isobench status` explains it.".to_owned(),
-            count => format!("There are {count} mistakes in the set-up. `isobench status` explains them."),
-        };
+        let alarm = if disk.over_throttled { table::OVER_THROTTLED.to_owned() } else { self.alarm.clone() };
         vec![
             Line::from(printable(&disk.title) + &numbering.unwrap_or_default()).bold(),
             Line::from(table::state(disk)),

@@ -1,5 +1,6 @@
 //! Starts a script as an unprivileged user.
 
+use std::ffi::CString;
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt, chown, fchown};
@@ -53,8 +54,7 @@ impl Launcher {
     }
 
     pub fn spawn(&self, script: &str) -> Result<Child, WorkloadError> {
-        let Shell { account, folder, environment, .. } = &self.shell;
-        let folder = folder.as_ref().unwrap_or(&self.scratch);
+        let Shell { account, folder: own_folder, is_folder_optional, environment, .. } = &self.shell;
         let spawn = || {
             let mut command = Command::new("/bin/sh");
             command.args(["-ec", script]).env_clear();
@@ -66,21 +66,31 @@ impl Launcher {
                 .stdout(self.output.input.try_clone()?)
                 .stderr(self.output.input.try_clone()?);
             let procs = self.procs.as_ref().map(File::try_clone).transpose()?;
-            let folder = std::ffi::CString::new(folder.as_os_str().as_encoded_bytes())?;
+            let c_string = |path: &PathBuf| CString::new(path.as_os_str().as_encoded_bytes());
+            let (scratch, own_folder) =
+                (c_string(&self.scratch)?, own_folder.as_ref().map(c_string).transpose()?);
+            let is_optional = *is_folder_optional;
             let (uid, gid) = (Uid::from_raw(account.uid), Gid::from_raw(account.gid));
             let groups: Vec<Gid> = account.groups.iter().copied().map(Gid::from_raw).collect();
             let become_user = move || -> io::Result<()> {
                 procs.as_ref().map(|mut procs| procs.write_all(b"0")).transpose()?;
-                chdir(&*folder)?;
+                chdir(&*scratch)?;
                 set_thread_groups(&groups)?;
                 set_thread_gid(gid)?;
                 set_thread_uid(uid)?;
+                // Entered as root, a folder would open all below it that its parents keep from the user.
+                own_folder
+                    .as_deref()
+                    .map_or(Ok(()), chdir)
+                    .or_else(|cause| if is_optional { Ok(()) } else { Err(cause) })?;
                 Ok(set_no_new_privs(true)?)
             };
             // SAFETY: the closure makes only system calls, and allocates nothing. The child has one thread.
             unsafe { command.pre_exec(become_user) }.spawn()
         };
-        spawn().map_err(|cause| WorkloadError::on("run /bin/sh in", folder, cause))
+        let (action, folder) =
+            (format!("run /bin/sh as {} in", account.name), own_folder.as_ref().unwrap_or(&self.scratch));
+        spawn().map_err(|cause| WorkloadError::on(&action, folder, cause))
     }
 
     pub fn succeeds(&self, script: &str) -> Result<bool, WorkloadError> {

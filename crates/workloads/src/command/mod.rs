@@ -8,10 +8,12 @@ use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::ExitStatus;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use isobench_model::load::{Command, Lifetime};
-use rustix::process::{WaitOptions, getpid, set_child_subreaper, wait};
+use rustix::process::{Signal, WaitOptions, getpid, set_child_subreaper, wait};
 
 pub(crate) use self::launcher::Launcher;
 pub use self::lines::{ANY_TIME, LinePattern};
@@ -20,6 +22,8 @@ use crate::WorkloadError;
 use crate::schedule::Schedule;
 use crate::shared::Shared;
 
+/// After this signal, the command is not started again.
+pub const WIND_DOWN: Signal = Signal::USR1;
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
 
 #[derive(Debug, thiserror::Error)]
@@ -54,9 +58,18 @@ pub fn run(
     let launcher = Launcher::new(shell, dir, output)?.into_cgroup(procs)?;
     // A daemon's first process ends at once, and the command lasts as long as any that it forked.
     set_child_subreaper(Some(getpid())).map_err(|cause| WorkloadError::new("adopt its forks", cause))?;
+    let is_ending = Arc::<AtomicBool>::default();
+    signal_hook::flag::register(WIND_DOWN.as_raw(), Arc::clone(&is_ending))
+        .map_err(|cause| WorkloadError::new("watch for its end", cause))?;
     loop {
         let status = wait_for(launcher.spawn(&script)?.id())?;
         match lifetime {
+            // Its forks may still print, and would die of a closed pipe.
+            _ if is_ending.load(Ordering::Relaxed) => {
+                wait_for_forks();
+                launcher.output.drain();
+                return Ok(());
+            }
             Lifetime::Once(_) | Lifetime::UntilSuccess(_) if status.success() => {
                 launcher.output.drain();
                 return Ok(());
@@ -66,14 +79,18 @@ pub fn run(
                 return Err(CommandError::Failed { status, user, last_words: launcher.output.last_words() });
             }
             _ => {
-                while matches!(rustix::io::retry_on_intr(|| wait(WaitOptions::empty())), Ok(Some(_))) {}
-                if lifetime == Lifetime::Forever {
+                wait_for_forks();
+                if lifetime == Lifetime::Forever || is_ending.load(Ordering::Relaxed) {
                     launcher.output.drain();
                     return Err(CommandError::Ended);
                 }
             }
         }
     }
+}
+
+fn wait_for_forks() {
+    while matches!(rustix::io::retry_on_intr(|| wait(WaitOptions::empty())), Ok(Some(_))) {}
 }
 
 /// Reaps the orphans that end meanwhile, too.

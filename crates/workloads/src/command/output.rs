@@ -49,7 +49,8 @@ impl Output {
         (reader, writer): (OwnedFd, OwnedFd),
         see: impl Fn(&str) + Send + 'static,
     ) -> io::Result<Self> {
-        let mut log = File::options().append(true).create(true).custom_flags(libc::O_NOFOLLOW).open(log)?;
+        let mut log =
+            File::options().append(true).create(true).mode(0o600).custom_flags(libc::O_NOFOLLOW).open(log)?;
         let mut room = LONGEST_LOG - Bytes(log.metadata()?.len());
         let (sender, lines) = mpsc::channel::<Vec<u8>>();
         thread::Builder::new().spawn(move || lines.iter().try_for_each(|line| log.write_all(&line)))?;

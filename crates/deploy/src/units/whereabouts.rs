@@ -1,0 +1,55 @@
+//! Where a unit runs, against where its settings expect it.
+
+use std::collections::BTreeMap;
+
+use isobench_telemetry::pseudo_file::{entries, name_of};
+
+use super::path::UnitPath;
+use super::settings::UnitSettings;
+use crate::machine::Machine;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Whereabouts {
+    /// The unit's cgroup, or those of a template's instances.
+    Running(Vec<String>),
+    Stopped,
+    /// A scope cannot be started again.
+    Gone,
+    /// The unit is in this cgroup until it is restarted.
+    AwaitingRestart(String),
+    /// The unit's files have put it in this cgroup since it was set up.
+    Moved(String),
+}
+
+impl Machine {
+    /// The cgroup of each running unit of the system's own systemd, by the unit's name.
+    pub(crate) fn running_units(&self) -> BTreeMap<String, String> {
+        let (mut slices, mut running) = (vec![String::new()], BTreeMap::new());
+        while let Some(slice) = slices.pop() {
+            for name in entries(self.cgroup(&slice).path()).iter().map(|path| name_of(path)) {
+                slices.extend(name.ends_with(".slice").then(|| format!("{slice}{name}/")));
+                running.insert(name.clone(), format!("{slice}{name}"));
+            }
+        }
+        running
+    }
+}
+
+impl UnitSettings {
+    pub fn whereabouts(&self, machine: &Machine) -> Whereabouts {
+        let (cgroups, name) = (self.cgroups(machine), self.path.name());
+        if !cgroups.is_empty() {
+            return Whereabouts::Running(cgroups);
+        }
+        let Some((_, found)) =
+            machine.running_units().into_iter().find(|(running, _)| self.path.has_name(running))
+        else {
+            return if name.ends_with(".scope") { Whereabouts::Gone } else { Whereabouts::Stopped };
+        };
+        let is_placed_here = match machine.assignments(&self.path).iter().rfind(|each| each.key == "Slice") {
+            Some(last) => UnitPath::within(&last.value, name) == self.path,
+            None => self.path.is_moved() || self.path.is_in_usual_slice(),
+        };
+        if is_placed_here { Whereabouts::AwaitingRestart(found) } else { Whereabouts::Moved(found) }
+    }
+}

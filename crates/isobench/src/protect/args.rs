@@ -1,0 +1,144 @@
+//! The flags of `protect`, and the order that they come to.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail, ensure};
+use clap::{ArgGroup, Args};
+use isobench_deploy::{Amendment, Candidate, MemoryLow, Order, Parameters, Request, UnitPath};
+use isobench_model::parse::{self, BadValue, UsageError};
+
+use crate::deploying::{ApplyArgs, Deploying};
+use crate::volume::CapsArgs;
+
+pub const HELP: &str = "\
+Give a volume's caps as they were provisioned. Without caps, -r or --database, a disk keeps the parameters that it has, or gets \
+its entry in the database of `isobench db fetch`.";
+
+const LATER: &str = "The stored set-up";
+
+#[derive(Debug, Args)]
+#[command(group = ArgGroup::new("units").required(true).multiple(true))]
+pub struct ProtectArgs {
+    /// The systemd units to protect
+    #[arg(long = "service", value_name = "UNIT", num_args = 1.., value_delimiter = ',', group = "units")]
+    services: Vec<UnitPath>,
+
+    /// The units that have to yield to them, or to all if no service is named [default: everything else]
+    #[arg(long, value_name = "UNIT", num_args = 1.., value_delimiter = ',', group = "units")]
+    background: Vec<UnitPath>,
+
+    /// Protect the users' sessions from system services
+    #[arg(long, conflicts_with = "services", group = "units")]
+    desktop: bool,
+
+    /// The memory that each service, or one, keeps under pressure, such as 4G or 25% [default: 56% among them]
+    #[arg(long, value_name = "[UNIT=]SIZE", value_delimiter = ',', value_parser = memory_low)]
+    memory_low: Vec<(Option<UnitPath>, MemoryLow)>,
+
+    /// One unit's own IO weight: over 100 for a service, and under 100 for the background
+    #[arg(long, value_name = "UNIT=N", value_delimiter = ',', value_parser = weight)]
+    weight: Vec<(UnitPath, u32)>,
+
+    /// Have systemd-oomd end a background unit that leaks memory
+    #[arg(long, requires = "background", conflicts_with = "desktop")]
+    kill_leaks: bool,
+
+    /// Change nothing, and write the drop-ins and the udev rule under this folder
+    #[arg(short, long, value_name = "DIR", conflicts_with_all = ["show", "add", "remove", "remove_disk", "again"])]
+    pub output: Option<PathBuf>,
+
+    /// Print it, and change nothing
+    #[arg(long, help_heading = LATER, group = "units")]
+    #[arg(conflicts_with_all = ["services", "background", "desktop", "add", "remove", "remove_disk", "again"])]
+    pub show: bool,
+
+    /// Add the units and settings to it, instead of replacing it
+    #[arg(long, help_heading = LATER, group = "units")]
+    add: bool,
+
+    /// Take units out of it
+    #[arg(long, value_name = "UNIT", num_args = 1.., value_delimiter = ',', help_heading = LATER, group = "units")]
+    remove: Vec<UnitPath>,
+
+    /// Take an absent disk out of it, by the name that status gives
+    #[arg(long, value_name = "SERIAL", help_heading = LATER, group = "units")]
+    remove_disk: Vec<String>,
+
+    /// Put all of it in force again, without asking; with -D, on that disk too
+    #[arg(long, help_heading = LATER, group = "units", conflicts_with_all = ["services", "background", "desktop"])]
+    pub(super) again: bool,
+
+    #[command(flatten)]
+    pub apply: ApplyArgs,
+
+    #[command(flatten)]
+    caps: CapsArgs,
+}
+
+fn memory_low(text: &str) -> Result<(Option<UnitPath>, MemoryLow), BadValue> {
+    match text.rsplit_once('=') {
+        Some((unit, size)) => Ok((Some(unit.parse()?), size.parse()?)),
+        None => Ok((None, text.parse()?)),
+    }
+}
+
+fn weight(text: &str) -> Result<(UnitPath, u32), BadValue> {
+    let (unit, weight) = text
+        .rsplit_once('=')
+        .ok_or_else(|| BadValue::new(text, "a unit and its weight, such as mysql=800"))?;
+    Ok((unit.parse()?, parse::count_within(1, 10_000)(weight)?))
+}
+
+impl ProtectArgs {
+    pub(super) fn amends(&self) -> bool {
+        self.add || self.again || !self.remove.is_empty() || !self.remove_disk.is_empty()
+    }
+
+    pub(super) fn order(&self, force: bool) -> Result<Order> {
+        let (services, background) = (self.services.clone(), self.background.clone());
+        let mut request =
+            Request { services, background, kills_leaks: self.kill_leaks, ..Request::default() };
+        if self.desktop {
+            request.services.push("user.slice".parse()?);
+            request.background.push("system.slice".parse()?);
+        }
+        for (unit, size) in &self.memory_low {
+            match unit {
+                Some(unit) => request.own.entry(unit.name().to_owned()).or_default().memory_low = Some(*size),
+                None => request.memory_low = Some(*size),
+            }
+        }
+        for (unit, weight) in &self.weight {
+            request.own.entry(unit.name().to_owned()).or_default().io_weight = Some(*weight);
+        }
+        let amendment =
+            self.amends().then(|| Amendment { units: self.remove.clone(), disks: self.remove_disk.clone() });
+        Ok(Order { request, lifetime: self.apply.lifetime(), amendment, force })
+    }
+
+    pub(super) fn parameters(&self, request: &Deploying<'_>) -> Result<Parameters> {
+        let names_solution = self.apply.solution().is_some() || self.apply.policy.is_given();
+        if let Some(volume) = self.caps.volume()? {
+            ensure!(
+                request.file.is_none() && self.apply.database.is_none() && !names_solution,
+                UsageError(
+                    "the caps give the parameters, so leave -r, --database and any solution out".to_owned()
+                )
+            );
+            return Ok(Parameters::Candidates(vec![Candidate::Caps(volume)]));
+        }
+        let fetched = || isobench_db::fetch::fetched().map(|path| request.database(path));
+        Ok(match (request.named_parameters()?, fetched()) {
+            (Some(named), _) => named,
+            (None, _) if self.amends() && !names_solution => Parameters::Stored,
+            (None, Some(database)) if names_solution => Parameters::Database(database),
+            (None, None) if self.output.is_some() => bail!(UsageError(
+                "name the parameters with -r FILE, --database DIR, or --iops and --bps, or run `isobench db fetch` first".to_owned()
+            )),
+            (None, None) if names_solution => {
+                bail!("a solution is named, but nothing to take it from; add -r FILE or --database DIR")
+            }
+            (None, database) => Parameters::InForce(database),
+        })
+    }
+}

@@ -1,0 +1,43 @@
+//! The lines of `io.max`, and whether their cgroups run into them.
+
+use std::collections::BTreeMap;
+
+use isobench_telemetry::cgroup::IoCounters;
+use serde::Serialize;
+
+/// A cgroup that does this share of what its cap allows is held back by it.
+const REACHED: f64 = 0.9;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Cap {
+    pub cgroup: String,
+    /// The keys are those of `io.max`, and `target` for `io.latency`.
+    pub limits: BTreeMap<String, u64>,
+    /// The key of the limit that the cgroup is at.
+    pub reached: Option<String>,
+}
+
+impl Cap {
+    /// `done` is what the cgroup did in so many seconds.
+    pub(crate) fn of(cgroup: String, limits: &[(&str, u64)], done: Option<(IoCounters, f64)>) -> Self {
+        let is_reached = |(key, limit): &&(&str, u64)| {
+            let Some((io, seconds)) = done else { return false };
+            let counts =
+                [("rbps", io.bytes.0), ("wbps", io.bytes.1), ("riops", io.ios.0), ("wiops", io.ios.1)];
+            counts
+                .iter()
+                .any(|(name, count)| name == key && *count as f64 >= REACHED * *limit as f64 * seconds)
+        };
+        Self {
+            cgroup,
+            reached: limits.iter().find(is_reached).map(|(key, _)| (*key).to_owned()),
+            limits: limits.iter().map(|(key, limit)| ((*key).to_owned(), *limit)).collect(),
+        }
+    }
+
+    pub(crate) fn describe(&self) -> String {
+        let limits: Vec<String> = self.limits.iter().map(|(key, limit)| format!("{key}={limit}")).collect();
+        let reached = self.reached.as_ref().map(|key| format!(", and is held at its {key}"));
+        format!("{} has {}{}.", self.cgroup, limits.join(" "), reached.unwrap_or_default())
+    }
+}
