@@ -50,8 +50,9 @@ impl Storage {
     }
 
     /// One entry for each filesystem or block device that these processes have open. Only root sees another user's.
+    /// A file that is only read may be a script, so such files count only where there are no others.
     pub fn of_processes(root: &Path, ids: impl Iterator<Item = String>) -> Vec<Self> {
-        let (mut all, mut seen) = (Vec::new(), BTreeSet::new());
+        let (mut all, mut only_read, mut seen) = (Vec::new(), Vec::new(), BTreeSet::new());
         for process in ids.take(MOST_PROCESSES).map(|id| root.join("proc").join(id)) {
             let mounts = pseudo_file::read(process.join("mountinfo")).unwrap_or_default();
             for descriptor in entries(&process.join("fd")).iter().take(MOST_FILES) {
@@ -65,11 +66,17 @@ impl Storage {
                 }
                 let about =
                     pseudo_file::read(process.join("fdinfo").join(name_of(descriptor))).unwrap_or_default();
-                let id = keyed(&about, "mnt_id").filter(|id| seen.insert(id.to_string()));
-                all.extend(id.and_then(|id| Self::of_mount(root, &mounts, id)));
+                let flags = about
+                    .lines()
+                    .find_map(|line| i32::from_str_radix(line.strip_prefix("flags:")?.trim(), 8).ok());
+                let is_only_read =
+                    flags.is_some_and(|flags| flags & (libc::O_ACCMODE | libc::O_DIRECT) == libc::O_RDONLY);
+                let id = keyed(&about, "mnt_id").filter(|id| seen.insert(format!("{id} {is_only_read}")));
+                let list = if is_only_read { &mut only_read } else { &mut all };
+                list.extend(id.and_then(|id| Self::of_mount(root, &mounts, id)));
             }
         }
-        all
+        if all.is_empty() { only_read } else { all }
     }
 
     /// `table` is a process's `mountinfo`.

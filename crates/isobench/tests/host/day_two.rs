@@ -75,7 +75,9 @@ fn a_set_up_is_shown_amended_and_keeps_an_admins_stronger_settings() {
     let said = guest.sh(&protect(&format!("{CAPS} {UNITS}")));
     println!("{said}");
     assert!(
-        said.contains("db.service keeps its own IOWeight=2000") && said.contains("CPUWeight=10 (now 100)")
+        said.contains("db.service keeps its own IOWeight=2000")
+            && said.contains("CPUWeight=10 (now 100)")
+            && !said.contains("not protected")
     );
     let kept = guest.sh("cd /sys/fs/cgroup/system.slice; cat db.service/{io.weight,cpu.weight,memory.low} backup.service/io.weight");
     assert_eq!(kept, "default 2000\n800\n314572800\ndefault 1");
@@ -138,7 +140,7 @@ fn no_input_strangles_a_disk_and_restore_always_ends_cleanly() {
     guest.assert_unchanged(&before, "refusals");
 
     let in_force = guest.sh(&format!(
-        "isobench -r fit.txt -D {BLANK} format iocost-tune:hwdb | sed 's/rbps=9/rbps=8/' >other.hwdb
+        "isobench -r fit.txt -D {BLANK} format iocost-tune:hwdb 2>/dev/null | sed 's/rbps=9/rbps=8/' >other.hwdb
         {} &>/dev/null; cat /sys/fs/cgroup/io.cost.*",
         protect(&format!("{UNITS} -r fit.txt --persist"))
     ));
