@@ -2,6 +2,7 @@
 
 use isobench_deploy::{Change, Difference, FileChange, UnitSettings, Whereabouts};
 use isobench_linux::limits::{LATENCY, MAX, stricter};
+use isobench_linux::queue::WBT;
 use isobench_report::quoted;
 use isobench_telemetry::cgroup_tree::path_of;
 
@@ -88,6 +89,12 @@ fn of_disk(
     let (disk, has_bfq_mistake) =
         (&reading.disk.name, reading.is_on() && reading.scheduler.as_deref() == Some("bfq"));
     let (kind, text, is_fatal) = match change {
+        // Writeback throttling comes back by itself when iocost goes off.
+        Change::Queue { name: WBT, .. }
+            if !reading.is_on() && reading.policy.as_ref()?.control.setting().is_some() =>
+        {
+            return None;
+        }
         Change::Queue { name, found, wanted, .. } if !has_bfq_mistake => {
             (Kind::Drifted, drifted(disk, name, found, wanted)?, *wanted == "bfq")
         }

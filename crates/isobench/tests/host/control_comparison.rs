@@ -200,7 +200,7 @@ command = 'test "$PASSWORD" && while :; do dd if=data of=/dev/null iflag=direct 
 command = "trap 'sleep 3; echo whole >archive; exit' TERM; while :; do echo cut >archive; dd if=data of=/dev/null iflag=direct status=none bs=1M; done"
 TOML
 mkdir /mnt/own /root/private; head -c 16M /dev/urandom >/mnt/own/data; chown -R nobody /mnt/own
-chmod 700 /root; echo hidden >private/note; ln -s /root/private /mnt/link
+chmod 700 /root; echo confidential >private/note; ln -s /root/private /mnt/link
 sed 's|/mnt/own|/mnt/link|; s|^\[service\]|&\nsetup = "cat note"|' own.toml >link.toml; sync"#;
 
 #[test]
@@ -217,7 +217,10 @@ fn a_users_secrets_folder_and_output_are_safe() {
         code == 0 && log.contains("SIGTERM") && listed.contains("if=data") && !listed.contains("sesame"),
         "{log}{listed}"
     );
-    assert_eq!(guest.sh("cat /mnt/own/archive; grep -rl 'sesame\\|hidden' r.* link.logs || true"), "whole");
+    assert_eq!(
+        guest.sh("cat /mnt/own/archive; grep -rl 'sesame\\|confidential' r.* link.logs || true"),
+        "whole"
+    );
     assert_eq!(guest.sh("find r.json r.html r.logs/* -perm /077"), "");
     let mistyped = guest.sh("isobench try backup --dry-run -d /mnt/work -r modle.txt");
     assert!(mistyped.contains("new file") && mistyped.contains("model.txt"), "{mistyped}");

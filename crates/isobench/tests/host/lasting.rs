@@ -56,7 +56,7 @@ const CHANGES: [&str; 30] = [
     r#"put "$number riops=max" $cgroups/backup.service/io.max"#,
     "echo $number enable=0 >/sys/fs/cgroup/io.cost.qos",
     "echo $number rbps=99999999 >/sys/fs/cgroup/io.cost.model",
-    "echo $number min=50 max=200 >/sys/fs/cgroup/io.cost.qos",
+    "echo $number min=20 max=200 >/sys/fs/cgroup/io.cost.qos",
     "echo mq-deadline >$queue/scheduler",
     "modprobe bfq; echo bfq >$queue/scheduler",
     "echo 512 >$queue/max_sectors_kb",

@@ -5,7 +5,7 @@ set -ex
 queue=/sys/block/$(basename "$(realpath -e /run/disk)")/queue
 number=$(<"$queue/../dev")
 cd /sys/fs/cgroup
-grep -q "^$number enable=1 .* min=100.00 max=100.00" io.cost.qos
+grep -q "^$number enable=1 .* min=50.00 max=100.00" io.cost.qos
 grep -q "^$number .* rbps=9437184 " io.cost.model
 grep -qF '[none]' "$queue/scheduler"
 (($(<"$queue/max_sectors_kb") <= 64 && $(<"$queue/nr_requests") <= 12))
@@ -18,9 +18,11 @@ memory=$(awk '/MemTotal/ { print $2 * 512 }' /proc/meminfo)
 db=$(systemctl show -P ControlGroup db) backup=$(systemctl show -P ControlGroup backup)
 if [[ $db ]]; then
     (($(weight ".$db") >= 500 && $(<".$db/cpu.weight") >= 100 && $(<".$db/memory.low") > memory))
-    slice=$(dirname ".$db")
-    (($(<"$slice/memory.low") >= $(<".$db/memory.low")))
-    [[ $slice == ./system.slice ]] || (($(weight "$slice") >= 10 * $(weight system.slice)))
+fi
+slice=$(systemctl show -P Slice db)
+if [[ -d $slice ]]; then
+    (($(<"$slice/memory.low") > memory))
+    [[ $slice == system.slice ]] || (($(weight "$slice") >= 10 * $(weight system.slice)))
 fi
 if [[ $backup ]]; then
     (($(weight ".$backup") <= 50 && $(<".$backup/cpu.weight") <= 10))

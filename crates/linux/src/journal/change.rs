@@ -30,12 +30,9 @@ pub struct DiskRef {
 /// A disk that is absent has no other name than its serial number or WWID.
 impl std::fmt::Display for DiskRef {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(
-            &self
-                .identity
-                .as_ref()
-                .map_or_else(|| self.number.to_string(), |identity| identity.value.clone()),
-        )
+        let Some(identity) = &self.identity else { return self.number.fmt(f) };
+        // A SATA drive pads the parts of its WWID with spaces.
+        f.write_str(&identity.value.split_whitespace().collect::<Vec<_>>().join("_"))
     }
 }
 

@@ -118,7 +118,20 @@ impl Journal {
         let (mut done, mut problems, mut left) = (Vec::new(), Vec::new(), Vec::new());
         for entry in read(&self.root, owner)?.into_iter().rev() {
             match entry.change.undo(&self.root, entry.boot_id == boot_id) {
-                Ok(line) => done.extend(line),
+                Ok(line) => {
+                    done.extend(line);
+                    // These have to be undone again once the files that are left have gone.
+                    let follows_files = matches!(
+                        entry.change,
+                        Change::Folder { .. }
+                            | Change::Reload { .. }
+                            | Change::HwdbIndex { .. }
+                            | Change::Limit { .. }
+                    );
+                    if follows_files && !left.is_empty() {
+                        left.insert(0, entry);
+                    }
+                }
                 Err(error) => {
                     problems.push(error.to_string());
                     left.insert(0, entry);
