@@ -96,7 +96,7 @@ fn storage_of(unit: &UnitPath, machine: &Machine) -> Vec<Storage> {
     let below = cgroups.iter().flat_map(|cgroup| [cgroup.clone()].into_iter().chain(cgroup.descendants()));
     let ids = below
         .filter_map(|cgroup| cgroup.get("cgroup.procs").ok())
-        .flat_map(|ids| ids.lines().map(str::to_owned).collect::<Vec<_>>());
+        .flat_map(|ids| ids.lines().filter_map(|id| id.parse().ok()).collect::<Vec<_>>());
     let mut found = Storage::of_processes(&machine.root, ids);
     if found.is_empty() && systemd::is_reachable(&machine.root) {
         found.extend(folders_of(unit).iter().filter_map(|folder| Storage::of_folder(&machine.root, folder)));

@@ -20,6 +20,7 @@ mod tour;
 mod verify;
 mod volume;
 mod watch;
+mod why;
 
 use std::env;
 use std::io::{self, IsTerminal};

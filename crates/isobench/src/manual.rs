@@ -61,6 +61,7 @@ const SUBJECTS: &[Subject] = &[
     page("kernel-ci", "How to catch a regression in a kernel", docs!("kernel-ci")),
     page("resctl-bench", "How to move from resctl-bench", RESCTL_BENCH),
     page("commands", "Every command and flag", docs!("reference")),
+    page("why", "Who is slowing a service, now or last night", docs!("why")),
     page("try", "Whether an IO control fixes your service, and which", docs!("try")),
     page("tune", "The search for the cliff, the sweep and the budget", TUNE),
     section("verify", "Testing a solution on the running kernel", TUNE, "verify"),

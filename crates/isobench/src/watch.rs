@@ -2,6 +2,7 @@
 
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::thread;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -10,6 +11,8 @@ use clap::Args;
 use isobench_analysis::tune::Solve;
 use isobench_db::Directory;
 use isobench_deploy::{Database, Disks};
+use isobench_diagnosis::recorder::{self, StallTimes};
+use isobench_diagnosis::{Diagnosis, history, unit_loads};
 use isobench_model::parse::{self, BadValue};
 
 use isobench_model::units::Seconds;
@@ -50,7 +53,7 @@ pub struct StatusArgs {
 #[derive(Debug, Args)]
 pub struct TopArgs {
     /// The column to sort by: cgroup, weight, share, usage, wait, debt, stall, iops, read or write
-    #[arg(long, value_name = "COLUMN", default_value = "usage")]
+    #[arg(long, value_name = "COLUMN", default_value = "stall")]
     sort: Column,
 
     /// The seconds between readings
@@ -70,6 +73,10 @@ pub struct MetricsArgs {
     /// Replace this file whole, as node_exporter's textfile collector needs
     #[arg(short, long, value_name = "FILE", conflicts_with = "listen")]
     output: Option<PathBuf>,
+
+    /// While serving, keep the stalls that `why --since` lists in this file
+    #[arg(long, value_name = "FILE", default_value = history::PATH)]
+    history: PathBuf,
 
     /// At most so many cgroups, counted for each disk that they use: the protected ones, then the busiest
     #[arg(long, value_name = "N", default_value = "100", value_parser = |text: &str| parse::count_within(0, 10_000)(text))]
@@ -163,7 +170,7 @@ impl Watched {
             .filter(|_| self.is_live())
             .map_or_else(|| Activity::since_boot(&now), |earlier| Activity::between(earlier, &now));
         let health = self.judge(&now, &activity);
-        (now, Report { activity, health })
+        (now, Report { activity, health, diagnosis: None })
     }
 
     /// Watches for `interval`, and then up to `longest` while a mistake may be a burst.
@@ -205,7 +212,12 @@ pub fn status(args: &StatusArgs, watched: &Watched, format: Format) -> Result<()
 /// Without a terminal, `top` prints one reading.
 pub fn top(args: &TopArgs, watched: &Watched, format: Format) -> Result<()> {
     if format == Format::Json || !screen::has_terminal() {
-        let (_, report) = watched.report(args.interval, args.interval);
+        let earlier = watched.read();
+        let seen =
+            watched.is_live().then(|| isobench_diagnosis::watch(&watched.root, args.interval)).transpose()?;
+        let (_, mut report) = watched.report_since(Some(&earlier));
+        report.activity.add_units(&seen.iter().flat_map(unit_loads).collect::<Vec<_>>());
+        report.diagnosis = seen.map(|seen| Diagnosis::of(&seen, None, false)).transpose()?;
         return format.print(&report, &report.text(args.sort));
     }
     let top = Top {
@@ -227,6 +239,12 @@ pub fn metrics(args: &MetricsArgs, mut watched: Watched, format: Format) -> Resu
             anyhow!("cannot listen on {address}: {cause}; choose another address or port")
         })?;
         isobench_tui::log(&format!("serving http://{}/metrics", listener.local_addr()?));
+        let stalls = watched.is_live().then(Arc::<StallTimes>::default);
+        if let Some((times, path)) = stalls.clone().zip(Some(args.history.clone())) {
+            thread::spawn(move || recorder::record(Path::new("/"), path, &times, warn));
+            // Only the recorder needs any, and it never reads from the network.
+            isobench_linux::priority::drop_capabilities()?;
+        }
         // Each verdict is on the time since the last scrape.
         let mut earlier: Option<Snapshot> = None;
         server::serve(&listener, || {
@@ -235,9 +253,10 @@ pub fn metrics(args: &MetricsArgs, mut watched: Watched, format: Format) -> Resu
                 || watched.report(STATUS_INTERVAL, STATUS_INTERVAL),
                 |earlier| watched.report_since(Some(earlier)),
             );
-            let text = of(&reading).to_string();
+            let mut metrics = of(&reading);
+            stalls.iter().for_each(|times| metrics.add_stalls(&times.all()));
             earlier = Some(reading.0);
-            text
+            metrics.to_string()
         });
         return Ok(());
     }

@@ -5,6 +5,7 @@ use std::io;
 use isobench_telemetry::pseudo_file::KernelError;
 use rustix::mm::{MlockAllFlags, mlockall};
 use rustix::process::{Signal, set_parent_process_death_signal, setpriority_process};
+use rustix::thread::{CapabilitySet, CapabilitySets};
 
 /// Heap that is faulted in beforehand, so that later allocations need nothing from the kernel.
 const HEAP_RESERVE: usize = 2 << 20;
@@ -34,6 +35,28 @@ pub fn lock_in_memory() -> Result<(), KernelError> {
         .map_err(|cause| KernelError::call("lock the sampler in memory", cause))?;
     drop(std::hint::black_box(vec![1u8; HEAP_RESERVE]));
     Ok(())
+}
+
+/// Keeps each page in memory once it has been used, and runs ahead of ordinary tasks. Both are refused without root, and are only a help.
+pub fn stay_responsive() {
+    // Under a limit on locked memory, a later allocation would fail.
+    if rustix::process::geteuid().is_root()
+        && rustix::thread::capabilities(None)
+            .is_ok_and(|sets| sets.effective.contains(CapabilitySet::IPC_LOCK))
+    {
+        let _ = mlockall(MlockAllFlags::CURRENT | MlockAllFlags::FUTURE | MlockAllFlags::ONFAULT);
+    }
+    let _ = setpriority_process(None, -20);
+}
+
+/// Gives up the capabilities of this thread, and of those that it starts later.
+pub fn drop_capabilities() -> Result<(), KernelError> {
+    let none = CapabilitySet::empty();
+    rustix::thread::set_capabilities(
+        None,
+        CapabilitySets { effective: none, permitted: none, inheritable: none },
+    )
+    .map_err(|cause| KernelError::call("give up capabilities", cause))
 }
 
 /// Lets the calling thread run ahead of every ordinary task.

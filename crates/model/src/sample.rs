@@ -30,6 +30,9 @@ pub struct Sample {
     pub service: Option<ServiceSample>,
     /// The hog has a sample only while it is alive.
     pub hog: Option<HogSample>,
+    /// The time for which a user's service was blocked in the kernel, by samples of its threads.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub blocked: Option<Micros>,
     /// The requests of `try`'s service, while it has its load.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub requests: Option<Requests>,

@@ -27,6 +27,7 @@ use crate::outsiders::Outsiders;
 use crate::sampler::{self, Clock};
 use crate::self_check::{SelfCheck, THROTTLING};
 use crate::site::Site;
+use crate::stall_clock::StallClock;
 use crate::tamper_check::TamperCheck;
 use crate::throttle::Throttle;
 use crate::tree::Tree;
@@ -277,7 +278,7 @@ impl Reconciler {
                 .and_then(|cgroup| cgroup.set("memory.high", limit.0))
                 .map_err(failed)?;
         }
-        let running = Running::start(parent, name, work, folder)?;
+        let mut running = Running::start(parent, name, work, folder)?;
         if let Program::Command(Command { lifetime, .. }) = workload.program
             && let Some(deadline) = lifetime.deadline()
         {
@@ -286,6 +287,10 @@ impl Reconciler {
         if workload.role == Role::Protected {
             // The parent cgroup caps this. Without memory_recursiveprot, protection reaches only a cgroup that asks.
             running.worker.cgroup().set("memory.low", "max").map_err(failed)?;
+        }
+        if *name == Name::SERVICE && matches!(workload.program, Program::Command(Command { lines: None, .. }))
+        {
+            running.stall_clock = Some(StallClock::start(running.worker.cgroup()).map_err(failed)?);
         }
         self.workloads().running.insert(name.clone(), running);
         self.update(name, workload)

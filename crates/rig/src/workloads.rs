@@ -20,6 +20,7 @@ use isobench_workloads::{LatencyWindow, WorkloadError};
 use crate::compensation::BalloonCompensation;
 use crate::failed;
 use crate::outsiders::Outsiders;
+use crate::stall_clock::StallClock;
 use crate::tamper_check::TamperCheck;
 use crate::worker::{Folder, Work, Worker};
 
@@ -63,13 +64,14 @@ pub(crate) struct Running {
     counters: Counters,
     killed: bool,
     death_reported: bool,
+    pub stall_clock: Option<StallClock>,
 }
 
 impl Running {
     pub fn start(parent: &Cgroup, name: &Name, work: Work, folder: Folder) -> Result<Self, RigError> {
         let (counters, file) = Counters::create(&work).map_err(failed)?;
         let worker = Worker::spawn(parent, name, work, folder, file.into())?;
-        Ok(Self { worker, counters, killed: false, death_reported: false })
+        Ok(Self { worker, counters, killed: false, death_reported: false, stall_clock: None })
     }
 }
 
@@ -125,7 +127,8 @@ impl Workloads {
 
     /// Each death is reported once.
     pub fn observe(&mut self, sample: &mut Sample) {
-        for (name, Running { worker, counters, killed, death_reported }) in &mut self.running {
+        for (name, Running { worker, counters, killed, death_reported, stall_clock }) in &mut self.running {
+            sample.blocked = sample.blocked.max(stall_clock.as_ref().map(StallClock::take));
             match (worker.end(), counters) {
                 (Some(cause), _) if !std::mem::replace(death_reported, true) => {
                     sample.deaths.push(Death {

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use isobench_diagnosis::UnitLoad;
 use isobench_model::iocost::{Model, Qos};
 use isobench_model::units::{Bytes, Micros, Seconds};
 use isobench_telemetry::block::DiskCounters;
@@ -62,7 +63,7 @@ pub struct DiskActivity {
     pub(crate) depth: Option<f64>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct CgroupActivity {
     pub path: String,
     pub protected: bool,
@@ -120,6 +121,33 @@ impl Activity {
         Self {
             disks: now.disks.iter().map(|reading| span.disk(reading, then(reading), &now.cgroups)).collect(),
             ..span
+        }
+    }
+
+    /// Gives a row to each unit that the kernel keeps no IO counters for, in place of the row above it. A unit's stall also counts the waits that pressure misses.
+    pub fn add_units(&mut self, loads: &[UnitLoad]) {
+        for disk in &mut self.disks {
+            for UnitLoad { path, bytes_per_second, stalled, .. } in
+                loads.iter().filter(|load| load.disk == disk.device)
+            {
+                let holds = |above: &str, below: &str| {
+                    above.is_empty() || below.strip_prefix(above).is_some_and(|rest| rest.starts_with('/'))
+                };
+                if let Some(row) = disk.cgroups.iter_mut().find(|row| row.path == *path) {
+                    row.pressure = Some(row.pressure.unwrap_or_default().max(*stalled));
+                } else if !disk.cgroups.iter().any(|row| holds(path, &row.path)) {
+                    disk.cgroups
+                        .retain(|row| row.protected || row.usage.is_some() || !holds(&row.path, path));
+                    let (read_bps, write_bps) = (Some(bytes_per_second.0), Some(bytes_per_second.1));
+                    disk.cgroups.push(CgroupActivity {
+                        path: path.clone(),
+                        pressure: Some(*stalled),
+                        read_bps,
+                        write_bps,
+                        ..CgroupActivity::default()
+                    });
+                }
+            }
         }
     }
 

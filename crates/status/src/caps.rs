@@ -5,9 +5,6 @@ use std::collections::BTreeMap;
 use isobench_telemetry::cgroup::IoCounters;
 use serde::Serialize;
 
-/// A cgroup that does this share of what its cap allows is held back by it.
-const REACHED: f64 = 0.9;
-
 #[derive(Clone, Debug, Serialize)]
 pub struct Cap {
     pub cgroup: String,
@@ -20,14 +17,8 @@ pub struct Cap {
 impl Cap {
     /// `done` is what the cgroup did in so many seconds.
     pub(crate) fn of(cgroup: String, limits: &[(&str, u64)], done: Option<(IoCounters, f64)>) -> Self {
-        let is_reached = |(key, limit): &&(&str, u64)| {
-            let Some((io, seconds)) = done else { return false };
-            let counts =
-                [("rbps", io.bytes.0), ("wbps", io.bytes.1), ("riops", io.ios.0), ("wiops", io.ios.1)];
-            counts
-                .iter()
-                .any(|(name, count)| name == key && *count as f64 >= REACHED * *limit as f64 * seconds)
-        };
+        let is_reached =
+            |(key, limit): &&(&str, u64)| done.is_some_and(|(io, seconds)| io.reaches(key, *limit, seconds));
         Self {
             cgroup,
             reached: limits.iter().find(is_reached).map(|(key, _)| (*key).to_owned()),

@@ -1,10 +1,12 @@
 //! One snapshot in Prometheus's text format. It holds counters, and leaves the rates to Prometheus.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt::{self, Write};
 
+use isobench_diagnosis::Cause;
 use isobench_document::printable;
+use isobench_model::dist::Direction;
 use isobench_model::iocost::Model;
 use isobench_model::units::Micros;
 use isobench_telemetry::cgroup::IoCounters;
@@ -87,6 +89,29 @@ impl Metrics {
         all
     }
 
+    /// Every cause has a total from the start, so that a first stall shows as a rise.
+    pub fn add_stalls(&mut self, times: &BTreeMap<(String, Cause), f64>) {
+        for cause in Cause::ALL {
+            let total =
+                times.iter().filter(|((_, of), _)| *of == cause).fold(0.0, |sum, (_, time)| sum + time);
+            self.add(
+                "stall_seconds_total",
+                "Time that victims lost to this cause, as isobench why finds it.",
+                &vec![("cause", cause.to_string())],
+                Some(total),
+            );
+        }
+        for ((cgroup, cause), time) in times {
+            let labels = vec![("cgroup", format!("/{cgroup}")), ("cause", cause.to_string())];
+            self.add(
+                "cgroup_stall_seconds_total",
+                "Time that it lost to this cause while it was a victim.",
+                &labels,
+                Some(*time),
+            );
+        }
+    }
+
     fn add(&mut self, name: &str, help: &'static str, labels: &Labels, value: Option<f64>) {
         let Some(value) = value else { return };
         let (name, sample) = (format!("isobench_{name}"), Sample { labels: labels.clone(), value });
@@ -135,6 +160,24 @@ impl Metrics {
             &device,
             counters.map(|all| all.ios.0 as f64 + all.ios.1 as f64),
         );
+        for (way, name) in [(Direction::Read, "read"), (Direction::Write, "write")] {
+            let (labels, help) = (
+                with(&[("direction", name)]),
+                "The sum of the latencies of the IOs that have ended. Over disk_completions_total, it is their mean.",
+            );
+            self.add(
+                "disk_latency_seconds_total",
+                help,
+                &labels,
+                seconds(counters.map(|all| *all.times.get(way))),
+            );
+            self.add(
+                "disk_completions_total",
+                "IOs that have ended.",
+                &labels,
+                counters.map(|all| *all.ios.get(way) as f64),
+            );
+        }
         self.add("iocost_enabled", "Whether iocost is on.", &device, flag(reading.is_on()));
         let Some(params) = iocost.active() else { return };
 

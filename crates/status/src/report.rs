@@ -1,5 +1,6 @@
 //! What `status` prints.
 
+use isobench_diagnosis::Diagnosis;
 use isobench_document::printable;
 use isobench_linux::iocost::DEBUG_STATS;
 use isobench_model::iocost::Qos;
@@ -22,6 +23,9 @@ pub struct Report {
     pub activity: Activity,
     #[serde(flatten)]
     pub health: Health,
+    /// Only `top` watches the threads.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diagnosis: Option<Diagnosis>,
 }
 
 fn wrapped(first: &str, text: &str) -> String {
@@ -54,6 +58,7 @@ impl Report {
             ));
         }
         paragraphs.extend((!notes.is_empty()).then(|| wrapped("", &notes.join(" "))));
+        paragraphs.extend(self.diagnosis.iter().map(Diagnosis::in_one_line));
         paragraphs.extend(self.verdicts());
         paragraphs.join("\n\n")
     }
@@ -107,7 +112,7 @@ fn disk_paragraph(disk: &DiskActivity, sort: Column) -> String {
     lines.extend(table::load(disk).map(|load| format!("  {load}")));
     lines.extend(disk.over_throttled.then(|| format!("  {}", table::OVER_THROTTLED)));
     let mut rows: Vec<_> =
-        disk.cgroups.iter().filter(|row| disk.enabled || row.protected || row.iops > Some(0.0)).collect();
+        disk.cgroups.iter().filter(|row| disk.enabled || row.protected || row.iops != Some(0.0)).collect();
     rows.sort_by(|one, other| other.protected.cmp(&one.protected).then(sort.order(one, other)));
     if !rows.is_empty() {
         lines.extend([String::new(), table::headings(WIDTH).concat()]);

@@ -17,6 +17,10 @@ pub const MOUNT_POINT: &str = "/sys/fs/cgroup";
 pub struct CgroupCounters {
     pub cpu: Option<Micros>,
     pub cpu_system: Option<Micros>,
+    /// The time for which its own CPU quota held it back, summed over the CPUs.
+    pub throttled: Option<Micros>,
+    /// How often it met its own `memory.high` or `memory.max`. Only a walk of the tree reads this.
+    pub memory_limit_hits: Option<u64>,
     /// The root cgroup has neither `memory` nor `swap`.
     pub memory: Option<Bytes>,
     pub swap: Option<Bytes>,
@@ -40,8 +44,8 @@ pub(crate) const IO_PRESSURE: CounterFile =
 /// Every cgroup has the first of these files, whatever its controllers.
 pub(crate) const FILES: [CounterFile; 8] = [
     (c"cpu.stat", |cgroup, text, _| {
-        [cgroup.cpu, cgroup.cpu_system] =
-            ["usage_usec", "system_usec"].map(|key| counters::keyed(text, key).map(Micros));
+        [cgroup.cpu, cgroup.cpu_system, cgroup.throttled] =
+            ["usage_usec", "system_usec", "throttled_usec"].map(|key| counters::keyed(text, key).map(Micros));
     }),
     (c"memory.current", |cgroup, text, _| cgroup.memory = size(text)),
     (c"memory.swap.current", |cgroup, text, _| cgroup.swap = size(text)),
@@ -74,6 +78,11 @@ impl CgroupCounters {
         Self {
             cpu: time_since(self.cpu, earlier.cpu),
             cpu_system: time_since(self.cpu_system, earlier.cpu_system),
+            throttled: time_since(self.throttled, earlier.throttled),
+            memory_limit_hits: self
+                .memory_limit_hits
+                .zip(earlier.memory_limit_hits)
+                .and_then(|(now, then)| now.checked_sub(then)),
             cpu_pressure: stalled(self.cpu_pressure, earlier.cpu_pressure),
             memory_pressure: stalled(self.memory_pressure, earlier.memory_pressure),
             io_pressure: stalled(self.io_pressure, earlier.io_pressure),

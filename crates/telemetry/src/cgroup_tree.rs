@@ -124,6 +124,10 @@ impl Walk<'_> {
                 break;
             }
         }
+        if self.scope == Scope::All {
+            let hits = |text| counters::keyed(text, "high")?.checked_add(counters::keyed(text, "max")?);
+            node.counters.memory_limit_hits = self.file(folder, c"memory.events.local").and_then(hits);
+        }
         if node.weight.is_some() {
             node.bfq_weights = self.file(folder, c"io.bfq.weight").map(weights).unwrap_or_default();
         }

@@ -6,6 +6,9 @@ use isobench_model::units::Micros;
 
 use crate::block::DeviceNumber;
 
+/// A cgroup that does this share of what its cap allows is at that cap.
+const REACHED: f64 = 0.9;
+
 /// The totals of a cgroup and all below it, on one disk. The kernel leaves the counts out while all of them are 0.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct IoCounters {
@@ -72,6 +75,13 @@ impl IoCounters {
 
     pub fn all_bytes(&self) -> u64 {
         self.bytes.0.saturating_add(self.bytes.1)
+    }
+
+    /// Whether these counters, over so many seconds, come near enough to a key of `io.max` to be held back by it.
+    pub fn reaches(&self, key: &str, limit: u64, seconds: f64) -> bool {
+        let counts =
+            [("rbps", self.bytes.0), ("wbps", self.bytes.1), ("riops", self.ios.0), ("wiops", self.ios.1)];
+        counts.iter().any(|(name, count)| *name == key && *count as f64 >= REACHED * limit as f64 * seconds)
     }
 
     /// The reads and writes that are not a child's.

@@ -19,6 +19,8 @@ pub mod processes;
 pub mod pseudo_file;
 pub mod stack;
 pub mod swap;
+pub mod threads;
+pub mod waits;
 
 pub use monitor::{Monitor, Reading};
 pub use pseudo_file::KernelError;

@@ -47,9 +47,6 @@ pub(super) fn assess(window: &Window, comparison: &ControlComparison) -> Result<
             "no line matched {pattern:?} in {seconds} s, though the service was alone; see in its log whether it hangs, \
              or prints something else"
         ),
-        (_, _, Some(Gauge::Pressure)) if window.seconds.iter().all(|second| second.service.io_pressure.is_none()) => {
-            "this kernel reports no pressure; boot it with psi=1, or take the latency with --probe, --http or --lines".to_owned()
-        }
         (_, Configuration::Alone, Some(Gauge::Pressure)) if tally.count() == 0 => format!(
             "the service never waited for IO on {disk} in {seconds} s, so its pressure tells nothing. {OTHER_DISK}. If \
              it only waits for requests, send them with --probe, --http or --load"

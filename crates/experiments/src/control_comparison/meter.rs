@@ -45,8 +45,11 @@ impl Meter {
         let total = sample.progress.get(&NEIGHBOUR).copied().unwrap_or_default();
         let progress = total - std::mem::replace(&mut self.progress, total);
         let requests = sample.requests.unwrap_or_default();
-        let (served, latencies) = match (goes_by_pressure, service.ios.0 + service.ios.1, service.io_pressure)
-        {
+        let (served, latencies) = match (
+            goes_by_pressure,
+            service.ios.0 + service.ios.1,
+            service.io_pressure.max(sample.blocked),
+        ) {
             (false, ..) => (requests.ended.count().saturating_sub(requests.failed), requests.ended),
             (true, ios, None | Some(Micros(0))) => (ios, Latencies::default()),
             (true, ios, Some(Micros(stall))) => (

@@ -23,6 +23,7 @@ mod solver;
 mod status;
 mod sweeps;
 mod tour;
+mod why;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus};
@@ -42,6 +43,8 @@ const PARTS: &[(&str, Part)] = &[
     ("reports", reports::reports),
     ("db", db::db),
     ("status", status::status),
+    ("why-cost", why::cost),
+    ("why-thrashing", why::thrashing),
     ("fleet", simulated::fleet),
     ("solver", solver::solver),
     ("simulated", simulated::simulated),

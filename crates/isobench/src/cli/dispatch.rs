@@ -25,7 +25,7 @@ use crate::micro::{self, MicroCommand};
 use crate::output::Format;
 use crate::{
     apply, commands, compare, control_comparison, db, doctor, image, manual, output, protect, show, stored,
-    tour, verify, volume, watch,
+    tour, verify, volume, watch, why,
 };
 
 const UPLOAD_ADVICE: &str = "isobench uploads nothing. A result is shared by filing it in a drive database, with \
@@ -195,6 +195,7 @@ impl Cli {
                     None => protect::protect(args, &request, !self.yes),
                 }
             }
+            Command::Why(args) => why::why(args, format),
             Command::Status(args) => watch::status(args, &self.watched(&args.machine)?, format),
             Command::Top(args) => watch::top(args, &self.watched(&args.machine)?, format),
             Command::Metrics(args) => watch::metrics(args, self.watched(&args.machine)?, format),

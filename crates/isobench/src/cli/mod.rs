@@ -28,7 +28,7 @@ use crate::compare::CompareArgs;
 use crate::deploying::ApplyArgs;
 use crate::image::ImageArgs;
 use crate::stored::MergeArgs;
-use crate::{control_comparison, protect, volume, watch};
+use crate::{control_comparison, protect, volume, watch, why};
 
 const LAB: &str = "Lab";
 
@@ -140,6 +140,8 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    /// Find out who is slowing a service, and through what
+    Why(why::WhyArgs),
     /// Find out which IO control shields a service, and what it costs
     #[command(after_help = control_comparison::HELP)]
     Try(Box<control_comparison::TryArgs>),

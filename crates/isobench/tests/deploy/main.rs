@@ -10,6 +10,7 @@ mod imported;
 mod metrics;
 mod status;
 mod verdicts;
+mod why;
 
 use common::Scratch;
 use common::machine::Machine;

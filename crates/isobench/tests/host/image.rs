@@ -88,8 +88,8 @@ impl System {
             Self::Managed => (&["openssh-server", "python3", "sudo"], &[Kernel::OfLab]),
             Self::Databases => (&["postgresql-17", "etcd-server", "etcd-client"], &[Kernel::OfLab]),
             Self::Services => (
-                &[REDIS, "mariadb-server postgresql-17 restic fio dbus cryptsetup-bin lvm2"],
-                &[Kernel::OfLab],
+                &[REDIS, "mariadb-server postgresql-17 restic fio dbus cryptsetup-bin lvm2 iotop-c sysstat"],
+                &[Kernel::OfLab, Kernel::OldestWithFix, Kernel::Newest],
             ),
             Self::Stock => (&["dbus", "systemd-oomd", "cryptsetup-bin", "lvm2"], &Kernel::ALL),
         };

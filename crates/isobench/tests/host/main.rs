@@ -18,6 +18,7 @@ mod real_service;
 mod services;
 mod tour;
 mod unlike;
+mod why;
 
 use std::path::{Path, PathBuf};
 use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};

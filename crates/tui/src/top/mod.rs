@@ -3,8 +3,12 @@
 mod view;
 
 use std::io;
+use std::sync::mpsc::{self, Receiver};
+use std::thread;
 use std::time::{Duration, Instant};
 
+use isobench_diagnosis::{Diagnosis, UnitLoad, unit_loads, watch};
+use isobench_model::units::Seconds;
 use isobench_status::table::Column;
 use isobench_status::{Activity, Health, Snapshot};
 use isobench_telemetry::block::DeviceNumber;
@@ -17,6 +21,8 @@ use crate::screen::Screen;
 /// The first wait is short, so that the screen fills at once however long the interval is.
 const FIRST_WAIT: Duration = Duration::from_millis(300);
 const PAGE: usize = 10;
+/// A diagnosis needs this long to be steady.
+const DIAGNOSIS: Seconds = Seconds(3.0);
 
 pub struct Top<'a> {
     pub read: &'a dyn Fn() -> Snapshot,
@@ -33,6 +39,7 @@ impl Top<'_> {
         let mut screen = Screen::open()?;
         let (mut earlier, mut due) = ((self.read)(), Instant::now() + FIRST_WAIT);
         let (mut view, mut probe) = (View::new(self.sort, &earlier), None);
+        let (diagnoses, mut loads) = (self.is_live.then(diagnoses), Vec::new());
         loop {
             let number = earlier.disks.get(view.disk_index()).map(|reading| reading.disk.number);
             if number != probe.as_ref().map(|(number, _)| *number) {
@@ -40,8 +47,13 @@ impl Top<'_> {
             }
             if Instant::now() >= due {
                 let now = (self.read)();
-                let activity = Activity::between(&earlier, &now);
-                view.update(&(self.judge)(&now, &activity), activity);
+                let mut activity = Activity::between(&earlier, &now);
+                let health = (self.judge)(&now, &activity);
+                if let Some(latest) = diagnoses.iter().flat_map(Receiver::try_iter).last() {
+                    (view.diagnosis, loads) = latest;
+                }
+                activity.add_units(&loads);
+                view.update(&health, activity);
                 if let Some(taken) =
                     probe.as_mut().and_then(|(_, probe)| probe.as_mut().map(LatencyProbe::take))
                 {
@@ -70,6 +82,18 @@ impl Top<'_> {
             .map_or_else(|reason| Latency::Absent(reason.clone()), |_| Latency::Measured(Default::default()));
         probe.ok()
     }
+}
+
+/// Watches this machine until nobody listens any more.
+fn diagnoses() -> Receiver<(String, Vec<UnitLoad>)> {
+    let (sender, receiver) = mpsc::sync_channel(1);
+    thread::spawn(move || {
+        while let Ok(seen) = watch("/".as_ref(), DIAGNOSIS)
+            && let Ok(diagnosis) = Diagnosis::of(&seen, None, false)
+            && sender.send((diagnosis.in_one_line(), unit_loads(&seen))).is_ok()
+        {}
+    });
+    receiver
 }
 
 /// Returns false to quit.

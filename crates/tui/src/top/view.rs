@@ -23,6 +23,8 @@ pub struct View {
     first_index: usize,
     /// The line about the worst that `status` would say.
     alarm: String,
+    /// A copy of a machine has no diagnosis.
+    pub diagnosis: String,
     sort: Column,
     pub is_reversed: bool,
     pub scroll: usize,
@@ -42,6 +44,7 @@ impl View {
             chosen,
             first_index,
             alarm: String::new(),
+            diagnosis: String::new(),
             sort,
             is_reversed: false,
             scroll: 0,
@@ -142,13 +145,15 @@ impl View {
             }
         };
         let alarm = if disk.over_throttled { table::OVER_THROTTLED.to_owned() } else { self.alarm.clone() };
-        vec![
+        let mut lines = vec![
             Line::from(printable(&disk.title) + &numbering.unwrap_or_default()).bold(),
             Line::from(table::state(disk)),
             Line::from(table::load(disk).unwrap_or_default()),
             Line::from(format!("Device latency: {latency}")),
             Line::from(alarm).bold(),
-        ]
+        ];
+        lines.splice(4..4, (!self.diagnosis.is_empty()).then(|| Line::from(self.diagnosis.clone())));
+        lines
     }
 }
 

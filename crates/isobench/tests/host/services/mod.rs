@@ -45,12 +45,14 @@ pub struct RunningCell {
 impl Cell {
     /// The disk is filled at full speed, and gets its limits at a second boot. `files` go to `/root`.
     pub fn boot(self, files: &[PathBuf]) -> RunningCell {
+        self.boot_on(Machine::default(), files)
+    }
+
+    pub fn boot_on(self, machine: Machine, files: &[PathBuf]) -> RunningCell {
         let Self { service, neighbour, filesystem, stack, disk } = self;
         let is_small = (service, neighbour, stack) == ("redis", "tar", "bare");
-        let machine = Machine {
-            system: if is_small { System::Minimal } else { System::Services },
-            ..Machine::default()
-        };
+        let machine =
+            Machine { system: if is_small { System::Minimal } else { System::Services }, ..machine };
         let scripts = ["cell.sh", "redis.lua"]
             .map(|name| Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/host/services").join(name));
         let mut guest = Guest::boot_as(machine, Disks::RootAndFastBlank, 2, &[&scripts, files].concat());
