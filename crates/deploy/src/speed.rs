@@ -33,7 +33,7 @@ const BRIEF: (Seconds, Seconds, u32) = (Seconds(0.1), Seconds(0.2), 4);
 
 /// A disk that has to be read before it gets its parameters.
 pub struct Check<'a> {
-    disk: &'a Disk,
+    pub disk: &'a Disk,
     choice: &'a Choice,
     /// Whether the disk is also compared with the drive of another machine that the parameters were measured on.
     compares: bool,

@@ -2,14 +2,15 @@
 
 use std::path::Path;
 
-use anyhow::Result;
-use isobench_deploy::{Deployment, Selection, carry_out, plan, speed};
+use anyhow::{Context, Result};
+use isobench_deploy::{DeployError, Deployment, Machine, Selection, carry_out, plan, speed};
 use isobench_host::require_root;
+use isobench_linux::journal::Journal;
 use isobench_model::iocost::IocostParams;
 use isobench_model::parse::UsageError;
 use isobench_report::printable;
 use isobench_status::{Snapshot, mistakes};
-use isobench_tui::warn;
+use isobench_tui::{noting, warn};
 use serde::Serialize;
 
 use crate::deploying::{Applied, Deploying, Skipped, skipped};
@@ -26,20 +27,19 @@ pub fn apply(request: &Deploying<'_>, weighs_pods: bool) -> Result<()> {
     let lack = "this command needs a result file; name one with -r FILE, a --database, or `auto` for the kernel's own model";
     let parameters = request.named_parameters()?.ok_or_else(|| UsageError(lack.to_owned()))?;
     let machine = request.machine()?;
-    let selection = request.choose(&parameters, &machine, None)?;
-    let mut wanted = Deployment::applying(&selection, request.args.lifetime(), &machine)?;
+    let (mut selection, lifetime) = (request.choose(&parameters, &machine, None)?, request.args.lifetime());
+    // A disk that cannot take the parameters is refused before anything is locked or read.
+    Deployment::applying(&selection, lifetime, &machine)?;
+    let journal = if selection.chosen.is_empty() { None } else { request.open_journal("apply")? };
+    let machine = request.machine()?;
+    journal.iter().try_for_each(|journal| check_speeds(request, &mut selection, &machine, journal))?;
+    let mut wanted = Deployment::applying(&selection, lifetime, &machine)?;
     if weighs_pods && !machine.has_pods() {
         warn("no pod gets a weight, since there is no kubepods cgroup at the top of /sys/fs/cgroup");
     }
     wanted.weighs_pods = weighs_pods && machine.has_pods() && !wanted.disks.is_empty();
-    let journal = if wanted.disks.is_empty() { None } else { request.open_journal("apply")? };
-    let machine = request.machine()?;
     let changes = plan(&wanted, &machine);
-    if let Some(journal) = &journal {
-        let checks = speed::checks(&selection, request.args.lifetime(), false, &machine)?;
-        request.check_speeds(&checks, &machine, journal)?;
-        carry_out(&wanted, &changes, &machine, Some(journal))?;
-    }
+    journal.iter().try_for_each(|journal| carry_out(&wanted, &changes, &machine, Some(journal)))?;
     let applied = request.applied(&selection, &changes, &machine);
     warn_if_inert(&selection, wanted.weighs_pods);
 
@@ -55,6 +55,30 @@ pub fn apply(request: &Deploying<'_>, weighs_pods: bool) -> Result<()> {
     let outcome =
         AppliedToAll { changed: !changes.is_empty(), applied: &applied, skipped: skipped(&selection) };
     request.format.print(&outcome, &lines.join("\n"))
+}
+
+/// A disk that a database's entry does not suit is no failure, unless it is named.
+fn check_speeds(
+    request: &Deploying<'_>,
+    selection: &mut Selection,
+    machine: &Machine,
+    journal: &Journal,
+) -> Result<()> {
+    let mut unsuited = Vec::new();
+    for check in speed::checks(selection, request.args.lifetime(), false, machine)? {
+        match noting(|notes| check.run(request.waivers(), machine, journal, notes)) {
+            Err(refusal @ DeployError::Guard(_))
+                if request.args.database.is_some() && request.disk.device.is_none() =>
+            {
+                unsuited
+                    .push(isobench_deploy::Skipped { disk: check.disk.clone(), reason: refusal.to_string() })
+            }
+            outcome => outcome.context("nothing was changed")?,
+        }
+    }
+    selection.chosen.retain(|(disk, _)| unsuited.iter().all(|each| each.disk.number != disk.number));
+    selection.skipped.extend(unsuited);
+    Ok(())
 }
 
 fn warn_if_inert(selection: &Selection, weighs_pods: bool) {

@@ -6,7 +6,6 @@ use anyhow::{Context, Result};
 use clap::Args;
 use isobench_analysis::trust::{Guard, Waivers};
 use isobench_analysis::tune::Solve;
-use isobench_deploy::speed::Check;
 use isobench_deploy::{
     Candidate, Change, Choice, Database, Lifetime, Machine, Notes, Parameters, Request, Selection, Usage,
     Wish,
@@ -147,11 +146,6 @@ impl Deploying<'_> {
                 Ok(selection)
             },
         )
-    }
-
-    pub fn check_speeds(&self, checks: &[Check<'_>], machine: &Machine, journal: &Journal) -> Result<()> {
-        noting(|notes| checks.iter().try_for_each(|check| check.run(self.waivers(), machine, journal, notes)))
-            .context("nothing was changed")
     }
 
     /// What became of each disk that gets iocost, once the changes are made or, in a dry run, listed.

@@ -5,7 +5,7 @@ mod export;
 mod show;
 mod unit;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use isobench_deploy::{
     Change, Deployment, Lifetime, Machine, Settled, UnitPath, Usage, Whereabouts, carry_out, plan, speed,
 };
@@ -67,7 +67,10 @@ pub fn protect(args: &ProtectArgs, request: &Deploying<'_>, asks: bool) -> Resul
             isobench_tui::log(listed.trim_end());
             (asks && !args.again).then(output::ask).transpose()?;
         }
-        request.check_speeds(&checks, &machine, journal)?;
+        noting(|notes| {
+            checks.iter().try_for_each(|check| check.run(request.waivers(), &machine, journal, notes))
+        })
+        .context("nothing was changed")?;
         carry_out(&wanted, &changes, &machine, Some(journal))?;
     }
     let uncovered: Vec<_> = usage

@@ -72,9 +72,11 @@ pub fn check_apply_from_an_index(guest: &mut Guest) {
     let apply =
         |guest: &mut Guest, flags| crate::json(guest, &format!("apply --database index.json {flags}"));
     assert!(apply(guest, "")["skipped"].to_string().contains("--allow-emulated"));
+    // The guest's root disk has no cap, and so is far faster than the lab's.
+    assert!(apply(guest, "--allow-emulated")["skipped"].to_string().contains("--waive speed"));
     for (flags, changed, disks) in [
         ("--allow-emulated --dry-run", true, 0),
-        ("--allow-emulated", true, 1),
+        ("--allow-emulated --waive speed", true, 1),
         ("--allow-emulated", false, 1),
         ("--allow-emulated --persist --dry-run", true, 1),
     ] {

@@ -19,7 +19,8 @@ const FOOTPRINT: &str = "cat /sys/fs/cgroup/io.cost.{model,qos}
 
 /// How many tasks changed each host.
 fn apply(controller: &Controller, flags: &[&str], solution: &str) -> [u32; 2] {
-    let settings = json!({"isobench_apply_flags": ["--allow-emulated"], "isobench_solution": solution});
+    let settings =
+        json!({"isobench_apply_flags": ["--allow-emulated", "--waive=speed"], "isobench_solution": solution});
     let log = controller.start("apply.yml", flags, &settings).succeed();
     HOSTS.map(|host| count(&log, host, "changed"))
 }
@@ -147,7 +148,7 @@ fn the_daemonsets_script_needs_no_capability_and_leaves_no_gap_in_a_rollout() {
                     mount -n --bind /root/journal /var/lib; mount -n --bind /sys/module/blk_cgroup/parameters /sys/module/blk_cgroup/parameters
                     mount -n -o remount,bind,ro /sys; mount -n -o remount,bind,ro /
                     exec setpriv --bounding-set=-all --inh-caps=-all --no-new-privs \
-                        sh /root/keep-applied 1 isolation --database /root/index.json --allow-emulated --pod-weights'"
+                        sh /root/keep-applied 1 isolation --database /root/index.json --allow-emulated --waive speed --pod-weights'"
         ))
     };
     let stop = "pkill -TERM -P $(systemctl show -P MainPID pod); while systemctl -q is-active pod; do sleep 0.5; done";

@@ -175,7 +175,7 @@ fn nvme_multipath_is_refused_and_stops_no_other_disk() {
         refuses(guest, command, &["native multipath", "nvme_core.multipath=N"]);
     }
     give_index(guest);
-    let outcome = json(guest, "apply --database index.json --allow-emulated");
+    let outcome = json(guest, "apply --database index.json --allow-emulated --waive speed");
     assert!(outcome["applied"].as_array().unwrap().len() == 1, "{outcome}");
     assert!(outcome["skipped"][0]["reason"].as_str().unwrap().contains("multipath=N"), "{outcome}");
 }
