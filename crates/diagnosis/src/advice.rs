@@ -65,7 +65,9 @@ impl Advice {
                 victim.system_unit(),
                 culprit.map(|culprit| culprit.party.as_ref().and_then(Party::system_unit)),
             ) {
-                (_, Some(None)) => Self::saying(format!("{NONE}, since no weight reaches what causes it.")),
+                (_, Some(None)) => {
+                    Self::saying(format!("{NONE}, since what causes it is in no systemd unit."))
+                }
                 (None, _) => Self::saying(format!("{NONE} until it runs as a systemd unit.")),
                 (Some(unit), Some(Some(other))) if unit == other => {
                     Self::saying(format!("{NONE} while both run in {unit}; start one with `systemd-run`."))

@@ -115,17 +115,18 @@ pub fn unit_loads(seen: &Observation) -> Vec<UnitLoad> {
                 tally.counters.as_ref().and_then(|counters| counters.io_pressure).unwrap_or_default()
                     / seen.seconds;
             all.push(UnitLoad {
-                path: party
-                    .program
-                    .as_ref()
-                    .map_or_else(|| party.cgroup.clone(), |program| format!("{}/({program})", party.cgroup)),
+                path: party.program.as_ref().map_or_else(
+                    || party.cgroup.clone(),
+                    |program| format!("{}/({program})", party.cgroup).trim_start_matches('/').to_owned(),
+                ),
                 disk: disk.name.clone(),
                 bytes_per_second: ReadWrite::from_fn(|way| {
                     users.get(party).map_or(0.0, |bytes| bytes.get(way) / seen.seconds)
                 }),
-                stalled: (tally.waits.values().sum::<f64>() / seen.sampled.max(f64::EPSILON))
-                    .max(pressure)
-                    .min(1.0),
+                stalled: (tally.waits.values().fold(0.0, |sum, time| sum + time)
+                    / seen.sampled.max(f64::EPSILON))
+                .max(pressure)
+                .min(1.0),
             });
         }
     }

@@ -64,10 +64,10 @@ impl Sampler {
         })
     }
 
-    /// Returns whether init's stack and IO can be read, or `None` if init cannot even be seen.
+    /// Returns whether stacks can be read, or `None` if other users' processes cannot even be seen.
     pub fn privilege(&mut self) -> Option<bool> {
-        let init = ThreadId { process: 1, thread: 1 };
-        self.procfs.state(init).map(|_| self.procfs.stack(init).is_some() && self.procfs.io(1).is_some())
+        let [init, own] = [1, std::process::id()].map(|id| ThreadId { process: id, thread: id });
+        self.procfs.state(init).map(|_| self.procfs.stack(own).is_some())
     }
 
     /// Counts `length` seconds for each party with a blocked thread. Returns how many threads it looked at.
