@@ -157,6 +157,6 @@ fn no_input_strangles_a_disk_and_restore_always_ends_cleanly() {
 
     guest.sh(&format!("{}; rm -r /var/lib/isobench", protect(&format!("{UNITS} -r fit.txt --persist"))));
     println!("{}", guest.sh("isobench restore"));
-    let left = guest.sh("find /etc /var/lib -name '*isobench*'; grep enable=1 /sys/fs/cgroup/io.cost.qos; systemctl show -P IOWeight db");
+    let left = guest.sh("find /etc /var/lib -name '*isobench*'; grep enable=1 /sys/fs/cgroup/io.cost.qos || true; systemctl show -P IOWeight db");
     assert_eq!(left, "[not set]");
 }

@@ -23,6 +23,7 @@ while ! read -rt 0.2 -u 3; do
     control=none
     read -r scheduler <"/sys/block/$disk/queue/scheduler"
     line_of /sys/fs/cgroup/io.cost.qos
+    qos=$found
     [[ $found != enable=1* ]] || control=iocost
     line_of $ours/system/io.max
     [[ -z $found ]] || control="io.max $found"
@@ -37,5 +38,8 @@ while ! read -rt 0.2 -u 3; do
     line_of $ours/system/io.stat
     of_all=$found
     line_of $ours/system/neighbour/io.stat
-    echo "$control time=$EPOCHREALTIME $of_all $found"
+    line="$control time=$EPOCHREALTIME $of_all $found"
+    # iocost may have been turned on while the counters were read.
+    line_of /sys/fs/cgroup/io.cost.qos
+    [[ $found != "$qos" ]] || echo "$line"
 done
