@@ -49,7 +49,17 @@ impl Health {
                 .into_iter()
                 .filter(|found| found.kind != Kind::Unenforced || !is_explained),
         );
-        mistakes.extend(outcomes::find(machine, activity, &services));
+        // Parameters cannot be blamed for a bad outcome until the settings beside them are right again.
+        let drift = mistakes.iter().find(|found| {
+            [Kind::Drifted, Kind::WeightDrifted, Kind::Bfq, Kind::VrateOutOfBounds].contains(&found.kind)
+        });
+        let mend_first = drift.map(|found| found.fix.clone());
+        for mut found in outcomes::find(machine, activity, &services) {
+            if let (Kind::Starved | Kind::ModelTooHigh, Some(fix)) = (found.kind, &mend_first) {
+                found.fix.clone_from(fix);
+            }
+            mistakes.push(found);
+        }
 
         let (mut verdicts, mut stalls) = (Vec::new(), Vec::new());
         for service in &services {

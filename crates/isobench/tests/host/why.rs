@@ -123,10 +123,13 @@ fn why_changes_nothing_and_the_recorder_outlives_a_full_disk_and_a_power_cut() {
     guest.power_on();
     println!("{served}\n{}", guest.sh("isobench why --since 12h"));
     let episodes = json(guest, "why db --since 12h")["episodes"].take();
-    let episode = &episodes[0];
-    assert!(
-        episodes[1].is_null() && episode["cause"] == "disk-queue" && episode["seconds"].as_f64() > Some(19.0),
-        "{episodes}"
-    );
+    // Filling the disk may have been an episode too.
+    let [episode] =
+        episodes.as_array().unwrap().iter().filter(|each| each["cause"] == "disk-queue").collect::<Vec<_>>()
+            [..]
+    else {
+        panic!("{episodes}")
+    };
+    assert!(episode["seconds"].as_f64() > Some(19.0), "{episodes}");
     assert_eq!(episode["culprits"][0]["name"], "backup.service");
 }
