@@ -30,6 +30,10 @@ impl Snapshot {
             Some(_) if gone.len() == self.units().count() => "sudo isobench restore".to_owned(),
             _ => format!("sudo isobench protect --again{removals}{flags}"),
         });
+        let leaving = self.units().filter(|(_, whereabouts)| matches!(whereabouts, Whereabouts::Leaving(_)));
+        commands.extend(leaving.map(|(unit, _)| {
+            format!("sudo systemctl restart {}", quoted(&unit.path.name().replace("@.", "@*.")))
+        }));
         commands.join(" && ")
     }
 

@@ -74,6 +74,12 @@ fn of_place(unit: &UnitSettings, whereabouts: &Whereabouts, machine: &Snapshot) 
         Whereabouts::Moved(found) => {
             (format!("{name} runs as {found} now, and its weights were set for /{slice}"), machine.again())
         }
+        Whereabouts::Leaving(_) => {
+            let text = format!(
+                "{name}'s files no longer put it in /{slice}, for which its weights were set, so its next start ends them. The fix restarts it"
+            );
+            return Some(mistake(Kind::WillNotLast, reach_of(unit), text, machine.again()));
+        }
         _ => return None,
     };
     Some(mistake(Kind::UnitMoved, reach_of(unit), text, fix))

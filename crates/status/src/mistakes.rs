@@ -64,7 +64,9 @@ pub fn keeping_iocost_inert(
     } else {
         let text = "the io controller is off, so all IO is the root cgroup's, which iocost never throttles";
         // systemd turns it on for the first unit with a weight that runs.
-        let runs = |(_, whereabouts): &(_, Whereabouts)| matches!(whereabouts, Whereabouts::Running(_));
+        let runs = |(_, whereabouts): &(_, Whereabouts)| {
+            matches!(whereabouts, Whereabouts::Running(_) | Whereabouts::Leaving(_))
+        };
         let is_needed = machine.protection().is_none() || machine.units().any(runs);
         all.extend(
             is_needed.then(|| mistake(Kind::ControllerOff, Reach::All, text, machine.again_or_protect())),

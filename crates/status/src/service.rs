@@ -22,7 +22,7 @@ impl Service {
             |path| machine.protection().is_some_and(|protection| protection.request.services.contains(path));
         let mut all = Vec::new();
         for (unit, whereabouts) in machine.units().filter(|(unit, _)| is_service(&unit.path)) {
-            let paths = if let Whereabouts::Running(paths) = whereabouts {
+            let paths = if let Whereabouts::Running(paths) | Whereabouts::Leaving(paths) = whereabouts {
                 paths.clone()
             } else {
                 vec![unit.path.to_string()]

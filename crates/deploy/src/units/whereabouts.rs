@@ -12,6 +12,8 @@ use crate::machine::Machine;
 pub enum Whereabouts {
     /// The unit's cgroup, or those of a template's instances.
     Running(Vec<String>),
+    /// The unit runs where it is expected, but its files now put it in another slice.
+    Leaving(Vec<String>),
     Stopped,
     /// A scope cannot be started again.
     Gone,
@@ -38,17 +40,25 @@ impl Machine {
 impl UnitSettings {
     pub fn whereabouts(&self, machine: &Machine) -> Whereabouts {
         let (cgroups, name) = (self.cgroups(machine), self.path.name());
+        let in_files = machine.assignments(&self.path);
+        let is_placed_here = match in_files.iter().rfind(|each| each.key == "Slice") {
+            Some(last) => UnitPath::within(&last.value, name) == self.path,
+            None => self.path.is_moved() || self.path.is_in_usual_slice(),
+        };
         if !cgroups.is_empty() {
-            return Whereabouts::Running(cgroups);
+            // systemd works a slice with a specifier out for each instance.
+            let is_known = !in_files.is_empty()
+                && in_files.iter().all(|each| each.key != "Slice" || !each.value.contains('%'));
+            return if is_known && !is_placed_here {
+                Whereabouts::Leaving(cgroups)
+            } else {
+                Whereabouts::Running(cgroups)
+            };
         }
         let Some((_, found)) =
             machine.running_units().into_iter().find(|(running, _)| self.path.has_name(running))
         else {
             return if name.ends_with(".scope") { Whereabouts::Gone } else { Whereabouts::Stopped };
-        };
-        let is_placed_here = match machine.assignments(&self.path).iter().rfind(|each| each.key == "Slice") {
-            Some(last) => UnitPath::within(&last.value, name) == self.path,
-            None => self.path.is_moved() || self.path.is_in_usual_slice(),
         };
         if is_placed_here { Whereabouts::AwaitingRestart(found) } else { Whereabouts::Moved(found) }
     }

@@ -79,6 +79,7 @@ fn judged(guest: &mut Guest, history: &[&str]) -> Option<String> {
         report["services"],
         report["mistakes"]
     );
+    report["mistakes"].as_array().unwrap().iter().for_each(|found| println!("    {}", found["text"]));
     report["services"][0]["fix"].as_str().map(str::to_owned)
 }
 
@@ -96,10 +97,11 @@ fn after_each_of_sixty_changes_status_agrees_with_the_kernel_and_its_fix_mends_i
     let (mut random, mut history, mut mended) = (StdRng::seed_from_u64(1), Vec::new(), 0);
     for _ in 0..2 {
         for change in CHANGES.sample(&mut random, CHANGES.len()) {
+            println!("{change}");
             history.push(*change);
             guest.sh(&format!("{TOOLS}\n{change}"));
             if let Some(fix) = judged(guest, &history) {
-                println!("{change}\n    {fix}");
+                println!("    {fix}");
                 guest.sh(&fix);
                 assert_eq!(judged(guest, &history), None, "{fix}");
                 mended += 1;
