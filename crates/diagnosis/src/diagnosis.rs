@@ -148,14 +148,14 @@ fn without_the_noisy(victims: Vec<Victim>) -> Vec<Victim> {
         one.culprits.first().is_some_and(|culprit| culprit.party.as_ref() == Some(&other.party))
     };
     let is_noisy = |victim: &Victim| {
-        let outweighs =
-            |other: &Victim| !blames(victim, other) || victim.finding.own_share > other.finding.own_share;
-        // A wait for the CPU is common, and does not show that its culprit is not the real victim of something worse.
-        let is_comparable = |other: &Victim| {
-            other.cause != Cause::Cpu || [Cause::Cpu, Cause::OwnLoad].contains(&victim.cause)
+        let is_outranked = |other: &Victim| match (victim.cause == Cause::Cpu, other.cause == Cause::Cpu) {
+            // A wait for the CPU is common, and does not show that its culprit is not the victim of something worse.
+            (false, true) => false,
+            (true, false) => true,
+            _ => !blames(victim, other) || victim.finding.own_share > other.finding.own_share,
         };
         victim.cause == Cause::OwnLoad
-            || victims.iter().any(|other| blames(other, victim) && outweighs(other) && is_comparable(other))
+            || victims.iter().any(|other| blames(other, victim) && is_outranked(other))
     };
     let quiet: Vec<Victim> = victims.iter().filter(|victim| !is_noisy(victim)).cloned().collect();
     if quiet.is_empty() { victims } else { quiet }

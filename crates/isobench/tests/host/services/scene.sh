@@ -63,7 +63,8 @@ tar)
     clients reads 8 40
     ;;
 restic)
-    noisy 'while :; do rm -rf repository; cp -a empty repository; restic backup -q --no-cache --insecure-no-password --compression off -r repository source; done'
+    # An emulated CPU is so slow at hashing that restic would otherwise stall the service through it.
+    noisy 'while :; do rm -rf repository; cp -a empty repository; restic backup -q --no-cache --insecure-no-password --compression off -r repository source; done' -p CPUWeight=1
     clients reads 8 40
     ;;
 reader)
