@@ -55,7 +55,7 @@ fn check_scenes(service: &'static str, filesystem: &'static str, kernel: Kernel,
     let alarms: Vec<_> = CALM.into_iter().filter(|scene| !diagnose(scene)[0].is_null()).collect();
     let (mut missed, mut slandered) = (Vec::new(), Vec::new());
     for (scene, cause, has_culprit) in SCENES {
-        let worst = diagnose(scene)[0].take();
+        let worst = diagnose(scene)[0].clone();
         let culprit = worst["culprits"][0]["name"].as_str();
         missed.extend(
             (worst["cause"] != cause || culprit != has_culprit.then_some("noisy.service")).then_some(scene),
