@@ -36,6 +36,12 @@ fn check_scenes(service: &'static str, filesystem: &'static str, kernel: Kernel,
         .boot_on(Machine { kernel, kernel_line, ..Machine::default() }, &[data("../host/services/scene.sh")])
         .guest;
     println!("{}", guest.sh("rm /etc/systemd/system/backup.service; systemctl daemon-reload; uname -r"));
+    if service == "mariadb" {
+        // This is the guide's example.
+        let said = guest.sh("bash scene.sh tar; iotop -boPn2 -d5 & pidstat -d 5 1; wait; isobench why -o why.html; bash scene.sh end");
+        std::fs::write(concat!(env!("CARGO_TARGET_TMPDIR"), "/why.html"), guest.sh("cat why.html")).unwrap();
+        println!("{said}");
+    }
     let mut diagnose = |scene: &str| {
         let text = guest.sh(&format!(
             "timeout 300 bash scene.sh {scene} &>/run/said || cat /run/said; isobench --json why 2>/dev/null"
