@@ -35,7 +35,7 @@ pub use machine::{Disks, Machine};
 pub use notes::{Note, Notes};
 pub use order::{Amendment, Order, Settled};
 pub use parameters::{Database, Parameters, Selection, Skipped};
-pub use plan::plan;
+pub use plan::{plan, plan_with_stopped_units};
 pub use restore::{preview_restore, restore};
 pub use select::{Choice, Destination, enforce_guards, select};
 pub use units::{MemoryLow, Override, OwnSettings, Request, UnitPath, UnitSettings, Whereabouts};

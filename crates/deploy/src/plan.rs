@@ -17,6 +17,7 @@ use isobench_telemetry::pseudo_file;
 
 use crate::change::{Change, FileChange};
 use crate::deployment::{Deployment, DiskPolicy, Lifetime, Protection};
+use crate::error::Result;
 use crate::machine::Machine;
 use crate::units::EXPORT_NOTE;
 use crate::{export, queue_limit};
@@ -53,6 +54,24 @@ pub fn plan(wanted: &Deployment, found: &Machine) -> Vec<Change> {
         changes.extend(unit_changes(protection, &disks, found));
     }
     changes
+}
+
+/// As [`plan`], but systemd is also asked what it would give the stopped units, since it may hold values that no file has any more.
+pub fn plan_with_stopped_units(wanted: &Deployment, found: &Machine) -> Result<Vec<Change>> {
+    let mut changes = plan(wanted, found);
+    let Some(protection) =
+        wanted.protection.as_ref().filter(|_| !matches!(changes.last(), Some(Change::Reload(_))))
+    else {
+        return Ok(changes);
+    };
+    let differences =
+        protection.units.iter().map(|unit| unit.differences_at_start(found)).collect::<Result<Vec<_>>>()?;
+    changes.extend(differences.concat().first().map(|_| Change::Reload(folder_for(protection.lifetime))));
+    Ok(changes)
+}
+
+fn folder_for(lifetime: Lifetime) -> &'static str {
+    UNIT_FOLDERS[usize::from(lifetime == Lifetime::ThisBoot)]
 }
 
 fn file(path: PathBuf, text: String, machine: &Machine) -> Option<FileChange> {
@@ -151,8 +170,7 @@ fn unit_changes(
     machine: &Machine,
 ) -> Vec<Change> {
     let (mut changes, mut paths) = (Vec::new(), Vec::new());
-    let (is_export, folder) =
-        (*lifetime == Lifetime::Exported, UNIT_FOLDERS[usize::from(*lifetime == Lifetime::ThisBoot)]);
+    let (is_export, folder) = (*lifetime == Lifetime::Exported, folder_for(*lifetime));
     for unit in units {
         let (path, text) = unit.drop_in(folder, is_export);
         paths.push(machine.path(&path));

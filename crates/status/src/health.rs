@@ -127,7 +127,7 @@ fn without_mistake(
 ) -> (Verdict, String, Option<String>) {
     let unknown = |reason: &str| (Verdict::CannotTell, reason.to_owned(), None);
     let Some(index) = service.index else {
-        return unknown("it does not run, and gets its settings when it starts");
+        return unknown("it does not run");
     };
     let used: Vec<&DiskReading> =
         machine.disks.iter().filter(|reading| service.uses(reading, machine)).collect();

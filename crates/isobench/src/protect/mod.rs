@@ -7,7 +7,8 @@ mod unit;
 
 use anyhow::{Context, Result, ensure};
 use isobench_deploy::{
-    Change, Deployment, Lifetime, Machine, Settled, UnitPath, Usage, Whereabouts, carry_out, plan, speed,
+    Change, Deployment, Lifetime, Machine, Settled, UnitPath, Usage, Whereabouts, carry_out,
+    plan_with_stopped_units, speed,
 };
 use isobench_report::{NextCommand, printable, quoted};
 use isobench_tui::noting;
@@ -54,7 +55,7 @@ pub fn protect(args: &ProtectArgs, request: &Deploying<'_>, asks: bool) -> Resul
         !wanted.disks.is_empty(),
         "{left}no disk has iocost parameters, and weights do nothing without them; {NO_PARAMETERS}"
     );
-    let changes = plan(&wanted, &machine);
+    let changes = plan_with_stopped_units(&wanted, &machine)?;
     let checks = speed::checks(&selection, order.lifetime, true, &machine)?;
     let lines: Vec<String> = checks
         .iter()

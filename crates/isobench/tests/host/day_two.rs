@@ -40,7 +40,11 @@ fn protect_finds_the_units_and_disks_that_do_the_work() {
     guest.fail(&protect(&format!("{CAPS} --service box")), 1, "machine.slice/libpod-ID.scope");
     guest.sh("mkdir /etc/systemd/system/db.service.d; printf '[Service]\\nIOWeight=30\\n' >/etc/systemd/system/db.service.d/override.conf");
     guest.fail(&protect(&format!("{CAPS} {UNITS}")), 1, "override.conf has IOWeight=30");
-    guest.sh("systemctl revert db; isobench restore");
+    guest.sh(&format!("systemctl revert db; {}", protect(&format!("{CAPS} {UNITS}"))));
+    // A unit that a target wants stays loaded while it is stopped, and so keeps a value that no file has.
+    guest.sh("systemctl add-wants multi-user.target db; systemctl set-property --runtime db IOWeight=30; isobench protect --again");
+    assert_eq!(weight(guest, "db"), "default 500");
+    guest.sh("systemctl stop db; isobench restore");
 
     guest.sh(&format!(
         "pvcreate {BLANK}; vgcreate data {BLANK}; lvcreate -L 64M -n db data
