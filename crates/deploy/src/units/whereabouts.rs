@@ -45,6 +45,13 @@ impl UnitSettings {
             Some(last) => UnitPath::within(&last.value, name) == self.path,
             None => self.path.is_moved() || self.path.is_in_usual_slice(),
         };
+        // systemd makes a stopped unit's cgroup when one of its properties is set.
+        let is_empty = |path: &String| {
+            machine.cgroup(path).get("cgroup.events").is_ok_and(|events| events.contains("populated 0"))
+        };
+        if !cgroups.is_empty() && cgroups.iter().all(is_empty) {
+            return Whereabouts::Stopped;
+        }
         if !cgroups.is_empty() {
             // systemd works a slice with a specifier out for each instance.
             let is_known = !in_files.is_empty()
