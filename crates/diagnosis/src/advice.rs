@@ -80,9 +80,9 @@ impl Advice {
     fn protecting(unit: &str, background: Option<&str>, cause: Cause, has_set_up: bool) -> Self {
         let short = |unit: &str| quoted(unit.strip_suffix(".service").unwrap_or(unit));
         let what = match cause {
-            Cause::Memory => "keeps its memory",
-            Cause::Cpu => "puts it first for the CPU and the disk",
-            _ => "puts it first for the disk",
+            Cause::Memory => format!("keeps the memory of {unit}"),
+            Cause::Cpu => format!("puts {unit} first for the CPU and the disk"),
+            _ => format!("puts {unit} first for the disk"),
         };
         Self::running(
             format!("This {what}, and restarts nothing:"),

@@ -11,6 +11,8 @@ use crate::party::Party;
 const OWN: f64 = 2.0 / 3.0;
 /// A smaller share of a resource makes nobody a culprit.
 const LEAST_CULPRIT: f64 = 0.1;
+/// Everything uses some CPU, so on a crowded machine only a larger share stands out.
+const LEAST_CPU_CULPRIT: f64 = 1.0 / 3.0;
 /// IOs wait for each other on a disk that is busy for `FULL` of the time, or has `QUEUED` in flight while it is.
 const FULL: f64 = 0.8;
 const QUEUED: f64 = 1.5;
@@ -273,7 +275,8 @@ impl<'a> Judge<'a> {
         };
         let users =
             self.seen.parties.iter().filter(is_rival).map(|(rival, tally)| (rival, tally.cpu)).collect();
-        let found = blame(Cause::Cpu, Resource::Cpu, party, &normalized(users));
+        let mut found = blame(Cause::Cpu, Resource::Cpu, party, &normalized(users));
+        found.culprits.retain(|culprit| culprit.share >= LEAST_CPU_CULPRIT);
         // Since Linux 6.18, a throttled thread leaves the run queue, and so its wait may be in the cgroup's count alone.
         let own_quota = quota
             .filter(|limit| limit.cgroup == party.cgroup && party.program.is_none())

@@ -1,4 +1,4 @@
-//! A diagnosis as a page: the victim's waits in time, above what its culprits did.
+//! A diagnosis as a page: the victim's waits in time, beside what its culprits did.
 
 use isobench_document::chart::{Chart, Figure, Layer, Plot, Scale};
 use isobench_document::{Block, Document, Ink, Section, Tone, Unit};
@@ -8,6 +8,7 @@ use crate::finding::Resource;
 use crate::observation::{Moment, Observation, Tally, Wait};
 
 const MOST_VICTIMS: usize = 3;
+const SHORTEST: f64 = 0.5;
 const WAITS: [(Wait, &str); 6] = [
     (Wait::Disk, "the disk"),
     (Wait::Journal, "the journal"),
@@ -34,19 +35,25 @@ pub fn document(diagnosis: &Diagnosis, seen: &Observation) -> Document {
 
 /// A party has no moment for a scan in which it did nothing, so the scans are taken from all parties.
 fn trace(seen: &Observation, tally: &Tally, amount: impl Fn(&Moment) -> f64) -> Vec<(f64, f64)> {
-    let mut ends: Vec<f64> =
-        seen.parties.values().flat_map(|tally| &tally.timeline).map(|moment| moment.end).collect();
+    // The first and the last scan may cover too little time for a rate.
+    let whole = |moment: &&Moment| moment.length >= SHORTEST;
+    let mut ends: Vec<f64> = seen
+        .parties
+        .values()
+        .flat_map(|tally| &tally.timeline)
+        .filter(whole)
+        .map(|moment| moment.end)
+        .collect();
     ends.sort_by(f64::total_cmp);
     ends.dedup();
-    let mut moments = tally.timeline.iter().peekable();
+    let mut moments = tally.timeline.iter().filter(whole).peekable();
     let point = |end: f64| {
         (
             end,
             moments.next_if(|moment| moment.end == end).map_or(0.0, |moment| amount(moment) / moment.length),
         )
     };
-    // The first scan only finds the active threads.
-    ends.into_iter().map(point).skip(1).collect()
+    ends.into_iter().map(point).collect()
 }
 
 fn chart(
@@ -116,10 +123,10 @@ fn section(victim: &Victim, seen: &Observation) -> Section {
         Block::Lead(Tone::Bad, victim.lead(seen.seconds).into()),
         Block::paragraph(victim.evidence(seen)),
     ];
-    blocks.extend(figures.map(|figure| Block::Figures(vec![figure])));
     blocks.push(match &victim.command {
         Some(command) => Block::Commands(victim.advice.as_str().into(), vec![command.as_str().into()]),
         None => Block::paragraph(victim.advice.as_str()),
     });
+    blocks.push(Block::Figures(figures.into()));
     Section::new(victim.name.as_str(), blocks)
 }

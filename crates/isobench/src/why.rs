@@ -50,8 +50,6 @@ pub fn why(args: &WhyArgs, format: Format) -> Result<()> {
     }
     let (root, page) = (Path::new("/"), args.output.as_deref().map(Destination::named).transpose()?);
     args.output.as_deref().map(isobench_store::check_writable).transpose()?;
-    // Without root this is refused, and the answer may only come later.
-    let _ = priority::run_thread_first();
     priority::stay_responsive();
     let has_set_up = Machine::read(root, None)
         .and_then(|machine| machine.deployment())

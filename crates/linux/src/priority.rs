@@ -46,7 +46,7 @@ pub fn stay_responsive() {
     {
         let _ = mlockall(MlockAllFlags::CURRENT | MlockAllFlags::FUTURE | MlockAllFlags::ONFAULT);
     }
-    let _ = setpriority_process(None, -20);
+    let _ = run_thread_first();
 }
 
 /// Gives up the capabilities of this thread, and of those that it starts later.

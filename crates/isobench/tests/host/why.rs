@@ -1,6 +1,7 @@
 //! `why` on planted stalls, and the recorder's history.
 
 use isobench_model::lab_disk::LabDisk;
+use isobench_model::units::Bytes;
 use serde_json::Value;
 
 use crate::deployed::stock;
@@ -24,14 +25,14 @@ const SCENES: [(&str, &str, bool); 12] = [
     ("io-max", "io-max", false),
     ("iocost", "iocost", true),
 ];
+/// restic on an emulated CPU can fill only a disk of half the usual speed.
+const SLOW: LabDisk = LabDisk { iops: 300, bps: Bytes::mib(5), preset: None };
 const CALM: [&str; 4] = ["calm-reads", "calm-commits", "calm-spool", "calm-neighbour"];
 
 /// Of the three guests' 36 scenes, one in each may be missed.
 fn check_scenes(service: &'static str, filesystem: &'static str, kernel: Kernel, kernel_line: &'static str) {
-    let (_turn, cell) = (
-        whole_machine(),
-        Cell { service, neighbour: "restic", filesystem, stack: "bare", disk: LabDisk::default() },
-    );
+    let (_turn, cell) =
+        (whole_machine(), Cell { service, neighbour: "restic", filesystem, stack: "bare", disk: SLOW });
     let guest = &mut cell
         .boot_on(Machine { kernel, kernel_line, ..Machine::default() }, &[data("../host/services/scene.sh")])
         .guest;

@@ -34,6 +34,7 @@ if [[ $1 == end ]]; then
     systemctl stop noisy clients spool innocent-cpu innocent-disk 2>/dev/null || true
     echo "$number enable=0" >/sys/fs/cgroup/io.cost.qos
     systemctl set-property --runtime "$unit" CPUQuota= IOReadIOPSMax= IOAccounting=no
+    [[ $(findmnt -no FSTYPE /mnt) != ext4 ]] || mount -o remount,commit=5 /mnt
     rm -rf /mnt/copy* /mnt/repository
     if [[ -e /mnt/swap ]]; then
         systemctl stop "$unit"
@@ -87,6 +88,8 @@ io-max)
     clients reads 8 0
     ;;
 dirty-pages)
+    # A commit of ext4 would hold the writer for longer than the dirty pages do.
+    [[ $(findmnt -no FSTYPE /mnt) != ext4 ]] || mount -o remount,commit=300 /mnt
     # shellcheck disable=SC2016
     noisy 'for part in {1..8}; do dd if=/dev/zero of=copy$part bs=1M & done; wait'
     start spool dd if=/dev/zero of=copy.log bs=64k
