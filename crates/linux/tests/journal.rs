@@ -124,7 +124,8 @@ fn a_planted_link_is_not_followed_and_the_rest_is_still_undone() {
     symlink(machine.path("precious"), machine.path("work/scratch")).unwrap();
     assert!(matches!(machine.undo(), Err(JournalError::Incomplete(_))));
     assert!(machine.path("precious/service/data").exists() && machine.read("proc/sys/vm/swappiness") == "10");
-    assert_eq!(machine.read(JOURNAL).matches("boot_id").count(), 1);
+    let left = machine.read(JOURNAL);
+    assert!(left.contains("work/scratch") && !left.contains("swappiness"), "{left}");
 }
 
 #[test]

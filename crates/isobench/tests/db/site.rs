@@ -96,7 +96,8 @@ fn the_way_back_keeps_the_search_and_the_order(browser: &mut Browser, scratch: &
     assert!([table, result].iter().all(|link| scratch.path("out/drives").join(link).is_file()), "{links}");
     assert!(browser.eval("document.querySelector('pre').innerText").as_str().unwrap().contains(result));
 
-    browser.loading(|browser| drop(browser.eval("history.back()")));
+    // A script that leaves its page at once may never get to answer.
+    browser.loading(|browser| drop(browser.eval("void setTimeout(() => history.back(), 200)")));
     assert_eq!(
         (models(browser), browser.eval("document.getElementById('search').value")),
         (found, json!("acme"))
