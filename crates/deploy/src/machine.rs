@@ -58,6 +58,13 @@ impl Machine {
         Cgroup::at(self.path(MOUNT_POINT).join(path.to_string()))
     }
 
+    /// systemd makes an empty cgroup for a stopped unit when one of its properties is set, and sets it anew at the start.
+    pub(crate) fn is_in_use(&self, path: &str) -> bool {
+        let cgroup = self.cgroup(path);
+        let is_empty = || cgroup.get("cgroup.events").is_ok_and(|events| events.contains("populated 0"));
+        cgroup.path().exists() && (path.ends_with(".slice") || !is_empty())
+    }
+
     pub(crate) fn iocost(&self, disk: &Disk) -> Iocost {
         Iocost::new(self.cgroup(""), disk.number)
     }

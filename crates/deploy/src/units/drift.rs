@@ -16,10 +16,14 @@ impl UnitSettings {
     pub(crate) fn cgroups(&self, machine: &Machine) -> Vec<String> {
         let (path, slice) = (self.path.to_string(), self.path.slice());
         if !self.path.name().contains("@.") {
-            return Vec::from_iter(machine.cgroup(&path).path().exists().then_some(path));
+            return Vec::from_iter(machine.is_in_use(&path).then_some(path));
         }
         let names = entries(machine.cgroup(&slice).path()).into_iter().map(|path| name_of(&path));
-        names.filter(|name| self.path.has_name(name)).map(|name| format!("{slice}/{name}")).collect()
+        names
+            .filter(|name| self.path.has_name(name))
+            .map(|name| format!("{slice}/{name}"))
+            .filter(|path| machine.is_in_use(path))
+            .collect()
     }
 
     /// Where the running unit has less than it needs. Its weight counts as it is on `disks`.

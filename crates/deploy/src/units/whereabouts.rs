@@ -30,7 +30,8 @@ impl Machine {
         while let Some(slice) = slices.pop() {
             for name in entries(self.cgroup(&slice).path()).iter().map(|path| name_of(path)) {
                 slices.extend(name.ends_with(".slice").then(|| format!("{slice}{name}/")));
-                running.insert(name.clone(), format!("{slice}{name}"));
+                let path = format!("{slice}{name}");
+                running.extend(self.is_in_use(&path).then_some((name, path)));
             }
         }
         running
@@ -45,13 +46,6 @@ impl UnitSettings {
             Some(last) => UnitPath::within(&last.value, name) == self.path,
             None => self.path.is_moved() || self.path.is_in_usual_slice(),
         };
-        // systemd makes a stopped unit's cgroup when one of its properties is set.
-        let is_empty = |path: &String| {
-            machine.cgroup(path).get("cgroup.events").is_ok_and(|events| events.contains("populated 0"))
-        };
-        if !cgroups.is_empty() && cgroups.iter().all(is_empty) {
-            return Whereabouts::Stopped;
-        }
         if !cgroups.is_empty() {
             // systemd works a slice with a specifier out for each instance.
             let is_known = !in_files.is_empty()

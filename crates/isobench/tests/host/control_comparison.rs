@@ -223,7 +223,7 @@ fn a_users_secrets_folder_and_output_are_safe() {
     );
     assert_eq!(guest.sh("find r.json r.html r.logs/* -perm /077"), "");
     let mistyped = guest.sh("isobench try backup --dry-run -d /mnt/work -r modle.txt");
-    assert!(mistyped.contains("new file") && mistyped.contains("model.txt"), "{mistyped}");
+    assert!(mistyped.contains("a new result") && mistyped.contains("model.txt"), "{mistyped}");
 }
 
 fn with_databases() -> (Guest, RwLockWriteGuard<'static, ()>) {

@@ -15,7 +15,7 @@ weight() {
     awk -v disk="$number" '$1 == "default" || $1 == disk { weight = $2 } END { print weight }' "$1/io.weight"
 }
 memory=$(awk '/MemTotal/ { print $2 * 512 }' /proc/meminfo)
-db=$(find . -name db.service -printf '/%P') backup=$(find . -name backup.service -printf '/%P')
+db=$(systemctl show -P ControlGroup db) backup=$(systemctl show -P ControlGroup backup)
 if [[ $db ]]; then
     (($(weight ".$db") >= 500 && $(<".$db/cpu.weight") >= 100 && $(<".$db/memory.low") > memory))
 fi
