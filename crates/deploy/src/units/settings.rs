@@ -22,9 +22,10 @@ use crate::machine::Machine;
 pub(crate) const NOTE: &str = "# Written by `isobench protect`; `isobench restore` removes it.\n";
 pub(crate) const EXPORT_NOTE: &str = "# Written by `isobench protect -o`.\n";
 pub(super) const DEVICE_WEIGHT: &str = "IODeviceWeight";
-/// These have systemd-oomd end a unit once it has mostly waited for memory for 30 seconds, or when swap is nearly full.
+/// These have systemd-oomd end a unit that keeps waiting for memory, or when swap is nearly full. A leak that is held
+/// at its `MemoryHigh=` still runs for much of the time, so it would never reach oomd's usual limit.
 const OOMD_SETTINGS: [&str; 3] =
-    ["ManagedOOMMemoryPressure=kill", "ManagedOOMMemoryPressureLimit=50%", "ManagedOOMSwap=kill"];
+    ["ManagedOOMMemoryPressure=kill", "ManagedOOMMemoryPressureLimit=25%", "ManagedOOMSwap=kill"];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct UnitSettings {
