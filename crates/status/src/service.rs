@@ -21,19 +21,20 @@ impl Service {
         let is_service =
             |path| machine.protection().is_some_and(|protection| protection.request.services.contains(path));
         let mut all = Vec::new();
+        let indices = (0..nodes.len()).filter(|_| machine.protection().is_some());
+        let places: HashMap<String, usize> = indices.map(|index| (path_of(nodes, index), index)).collect();
         for (unit, whereabouts) in machine.units().filter(|(unit, _)| is_service(&unit.path)) {
-            let paths = if let Whereabouts::Running(paths) | Whereabouts::Leaving(paths) = whereabouts {
-                paths.clone()
-            } else {
-                vec![unit.path.to_string()]
-            };
-            all.extend(paths.into_iter().map(|path| Self { path, index: None, is_deployed: true }));
+            match whereabouts {
+                Whereabouts::Running(paths) | Whereabouts::Leaving(paths) => {
+                    all.extend(paths.iter().map(|path| Self {
+                        path: path.clone(),
+                        index: places.get(path).copied(),
+                        is_deployed: true,
+                    }))
+                }
+                _ => all.push(Self { path: unit.path.to_string(), index: None, is_deployed: true }),
+            }
         }
-        let places: HashMap<String, usize> = (0..nodes.len())
-            .filter(|_| !all.is_empty())
-            .map(|index| (path_of(nodes, index), index))
-            .collect();
-        all.iter_mut().for_each(|service| service.index = places.get(&service.path).copied());
 
         let mut raised = BTreeSet::new();
         for reading in machine.all_disks() {
