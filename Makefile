@@ -49,7 +49,7 @@ $(TIERS): test-%:
 	$(if $(filter fleet,$*),scripts/lint-contrib)
 	scripts/guest-tests $* $(ONLY)
 
-# Every long test that has not passed on this code yet, so that it resumes. About five hours.
+# Every long test that has not passed on this code yet, so that it resumes. About six hours.
 test-long:
 	scripts/install-tools $(sort $(foreach tier,$(LONG_TIERS),$(TOOLS_$(tier))))
 	scripts/lint-contrib

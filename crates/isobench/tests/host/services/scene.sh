@@ -47,7 +47,7 @@ if [[ $1 == end ]]; then
     exit
 fi
 
-mkdir -p -m 777 /run/cell
+install -d -m 777 /run/cell
 # shellcheck disable=SC2016
 start innocent-cpu perl -e 'while (1) { $end = times + 0.02; 1 while times < $end; select undef, undef, undef, 0.06 }'
 start innocent-disk fio --name=w --filename=/var/tmp/innocent --size=32M --rw=write --bs=1M --direct=1 --rate=20M --time_based --runtime=1d
