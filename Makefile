@@ -37,10 +37,11 @@ TOOLS_unlike = $(DEBIAN_GUEST)
 TOOLS_protect = $(DEBIAN_GUEST) prometheus
 TOOLS_try = $(DEBIAN_GUEST) gcc flex bison bc libelf
 TOOLS_why = $(DEBIAN_GUEST)
+TOOLS_governor = $(DEBIAN_GUEST)
 TOOLS_tour = $(DEBIAN_GUEST) btrfs tmux
 TOOLS_image = qemu ovmf mtools fat btrfs e2fs sfdisk
 TOOLS_fleet = $(DEBIAN_GUEST) ansible ssh
-LONG_TIERS = host unlike protect why try tour image fleet
+LONG_TIERS = host unlike protect governor why try tour image fleet
 TIERS = $(addprefix test-,systemd short $(LONG_TIERS))
 .PHONY: $(TIERS)
 

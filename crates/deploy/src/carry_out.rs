@@ -19,9 +19,10 @@ use crate::change::{Change, FileChange};
 use crate::deployment::Deployment;
 use crate::error::{DeployError, Result, refuse};
 use crate::machine::Machine;
+use crate::plan::plan_with_stopped_units;
 use crate::stored::Stored;
 use crate::units::UnitSettings;
-use crate::{queue_limit, vrate};
+use crate::{daemon, queue_limit, vrate};
 
 /// `changes` are the plan for `wanted`, which is stored first. An export has no journal, and is not stored.
 pub fn carry_out(
@@ -33,6 +34,12 @@ pub fn carry_out(
     let Some(journal) = journal else {
         return changes.iter().filter_map(Change::file).try_for_each(|file| export(file, machine));
     };
+    if let [Change::Release, ..] = changes {
+        // The other changes were worked out against the governor's settings.
+        daemon::stop(machine, journal)?;
+        let released = Machine::read(&machine.root, &machine.disks)?;
+        return carry_out(wanted, &plan_with_stopped_units(wanted, &released)?, &released, Some(journal));
+    }
     let work = Work { wanted, machine, journal };
     // A machine on which isobench has changed nothing gets no file of ours either.
     if !changes.is_empty() || !machine.journal.is_empty() || machine.path(Stored::path()).exists() {
@@ -42,12 +49,14 @@ pub fn carry_out(
     let is_unit_change = |change: &&Change| {
         matches!(change, Change::Unit { .. } | Change::StaleDropIn(..) | Change::Reload(_))
     };
-    let (unit_changes, others): (Vec<&Change>, Vec<&Change>) = changes.iter().partition(is_unit_change);
+    let (of_daemon, rest): (Vec<&Change>, Vec<&Change>) =
+        changes.iter().partition(|change| matches!(change, Change::Daemon { .. }));
+    let (unit_changes, others): (Vec<&Change>, Vec<&Change>) = rest.into_iter().partition(is_unit_change);
     others.into_iter().try_for_each(|change| work.make(change))?;
     if !unit_changes.is_empty() {
         work.prepare_units()?;
     }
-    unit_changes.into_iter().try_for_each(|change| work.make(change))
+    unit_changes.into_iter().chain(of_daemon).try_for_each(|change| work.make(change))
 }
 
 fn export(file: &FileChange, machine: &Machine) -> Result<()> {
@@ -146,7 +155,27 @@ impl Work<'_> {
                 change.file().map_or(Ok(()), |file| self.replace(file))
             }
             Change::Reload(_) => self.reload(),
+            Change::Release => daemon::stop(self.machine, self.journal).map(drop),
+            Change::Daemon { files, is_needed } => self.set_daemon(files, *is_needed),
         }
+    }
+
+    fn set_daemon(&self, files: &[FileChange], is_needed: bool) -> Result<()> {
+        if !is_needed {
+            daemon::stop(self.machine, self.journal)?;
+        }
+        self.record_once(Undo::Reload { slices: BTreeSet::new() })?;
+        files.iter().try_for_each(|file| self.replace(file))?;
+        if !systemd::is_reachable(&self.machine.root) {
+            return Ok(());
+        }
+        systemd::reload(None)?;
+        if is_needed && systemd::control("restart", daemon::UNIT).is_err() {
+            refuse!(
+                "the governor did not start; `journalctl -u isobench` says why, and `isobench restore` undoes what was done"
+            );
+        }
+        Ok(())
     }
 
     /// The values are read again, since a new scheduler has reset the depth.
@@ -213,7 +242,14 @@ impl Work<'_> {
     }
 
     fn replace(&self, FileChange { path, wanted, .. }: &FileChange) -> Result<()> {
-        wanted.as_ref().map_or_else(|| write(&self.machine.path(path), None), |text| self.install(path, text))
+        wanted
+            .as_ref()
+            .map_or_else(|| write(&self.machine.path(path), None), |text| self.install(path, text))?;
+        // udev goes by its compiled index, and not by the file.
+        if wanted.is_none() && path.extension().is_some_and(|extension| extension == "hwdb") {
+            udev::compile_hwdb(&self.machine.root)?;
+        }
+        Ok(())
     }
 
     fn install(&self, path: &Path, text: &str) -> Result<()> {

@@ -8,6 +8,7 @@ use isobench_linux::queue::{SCHEDULER, WBT};
 use isobench_model::iocost::{IocostParams, IocostState, Setting};
 use isobench_telemetry::block::Disk;
 
+use crate::daemon::UNIT;
 pub use crate::units::Difference;
 use crate::units::{Override, UnitSettings};
 
@@ -67,6 +68,13 @@ pub enum Change {
     StaleDropIn(FileChange, String),
     /// systemd has to read the drop-ins under this folder.
     Reload(&'static str),
+    /// The governor has to stop and undo its settings, since a disk gets another control.
+    Release,
+    /// The daemon's unit is installed and started, or removed.
+    Daemon {
+        files: Vec<FileChange>,
+        is_needed: bool,
+    },
 }
 
 /// Either text is `None` where there is no file.
@@ -151,6 +159,15 @@ impl Change {
             Self::Unit { summary, .. } if summary.is_empty() => return None,
             Self::Unit { unit, summary, .. } => format!("give {} {summary}", unit.path.name()),
             Self::StaleDropIn(_, unit) => format!("take back what an earlier protect gave {unit}"),
+            Self::Release => "stop the governor, and undo its settings".to_owned(),
+            Self::Daemon { is_needed: false, .. } => format!("remove {UNIT}"),
+            Self::Daemon { files, .. } if files.iter().all(|file| file.found.is_some()) => {
+                format!("start {UNIT} anew")
+            }
+            Self::Daemon { .. } => format!(
+                "install and start {UNIT}, the governor. It learns the disk from its own IO, and while a neighbour competes it sets \
+                 iocost's model, the queue's depth, the largest IO and a limit on the background's writes"
+            ),
             Self::Reload(folder) => {
                 format!("keep that in drop-ins under {folder}, and reload systemd; no unit is restarted")
             }

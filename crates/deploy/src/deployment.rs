@@ -1,11 +1,13 @@
 //! What a machine is meant to have. The names of the fields are those of the stored file.
 
+use std::path::PathBuf;
+
 use isobench_linux::journal::DiskRef;
 use isobench_linux::udev::rule::Selector;
 use isobench_model::control::IoControl;
-use isobench_model::iocost::Setting;
-use isobench_model::recipe::Recipe;
-use isobench_model::units::Bytes;
+use isobench_model::iocost::{Model, Setting};
+use isobench_model::recipe::{Recipe, USUAL_DEPTH};
+use isobench_model::units::{Bytes, Seconds};
 use isobench_model::volume::Volume;
 use isobench_telemetry::block::Disk;
 use serde::{Deserialize, Serialize};
@@ -49,8 +51,18 @@ pub enum DiskName {
 #[serde(rename_all = "kebab-case")]
 pub enum Control {
     Iocost(Setting),
+    /// iocost, with a model that the governor keeps.
+    Adaptive(Adaptive),
     /// io.max, io.latency, BFQ or none, which are set on the units.
     Other(IoControl),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Adaptive {
+    /// The model that holds until the disk has shown another.
+    pub start: Option<Model>,
+    /// The mean latency that the user asked for.
+    pub target: Option<Seconds>,
 }
 
 /// Where a disk's parameters come from.
@@ -76,6 +88,9 @@ pub struct Protection {
     /// The disks on which the services had their data when this was set up.
     #[serde(default)]
     pub uses: Vec<DiskUse>,
+    /// The file that the daemon runs from, if one is needed.
+    #[serde(default)]
+    pub program: Option<PathBuf>,
     /// Whether this was read back from drop-ins, which do not hold all of it.
     #[serde(skip)]
     pub is_read_back: bool,
@@ -104,6 +119,14 @@ impl Control {
         if let Self::Iocost(setting) = self { Some(setting) } else { None }
     }
 
+    pub fn adaptive(self) -> Option<Adaptive> {
+        if let Self::Adaptive(adaptive) = self { Some(adaptive) } else { None }
+    }
+
+    pub fn is_iocost(self) -> bool {
+        !matches!(self, Self::Other(_))
+    }
+
     pub(crate) fn scheduler(self) -> &'static str {
         if let Self::Other(control) = self { control.scheduler() } else { IoControl::None.scheduler() }
     }
@@ -123,6 +146,7 @@ impl Protection {
             swap_bios: None,
             lifetime,
             uses: Vec::new(),
+            program: None,
             is_read_back: false,
             is_exported: false,
         }
@@ -132,6 +156,15 @@ impl Protection {
 impl DiskPolicy {
     pub fn known_as(&self) -> Option<&DiskRef> {
         if let DiskName::Here(known) = &self.disk { Some(known) } else { None }
+    }
+
+    /// The short queue that a slow disk gets. A governed disk whose speed is not known may turn out to be slow.
+    pub(crate) fn queue_depth(&self) -> Option<u64> {
+        match self.control.adaptive().map(|adaptive| adaptive.start) {
+            Some(None) => Some(USUAL_DEPTH),
+            Some(Some(model)) => Recipe::splitting(model, None).queue_depth.and(Some(USUAL_DEPTH)),
+            None => self.queue?.queue_depth,
+        }
     }
 
     /// The disk that this policy is for, if it is among `disks`.

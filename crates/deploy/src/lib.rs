@@ -6,6 +6,7 @@
 mod candidate;
 mod carry_out;
 mod change;
+pub mod daemon;
 mod deployment;
 mod error;
 pub mod export;
@@ -28,7 +29,9 @@ mod vrate;
 pub use candidate::{Candidate, Wish};
 pub use carry_out::carry_out;
 pub use change::{Change, Difference, FileChange};
-pub use deployment::{Control, Deployment, DiskName, DiskPolicy, DiskUse, Lifetime, Protection, Source};
+pub use deployment::{
+    Adaptive, Control, Deployment, DiskName, DiskPolicy, DiskUse, Lifetime, Protection, Source,
+};
 pub use error::DeployError;
 pub use imported::{Imported, solution_in};
 pub use machine::{Disks, Machine};

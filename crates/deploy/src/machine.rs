@@ -24,6 +24,7 @@ pub struct Machine {
     pub disks: Vec<Disk>,
     /// What `apply` and `protect` have done, oldest first, each with whether that was in this boot.
     pub(crate) journal: Vec<(journal::Change, bool)>,
+    pub(crate) daemons_journal: Vec<journal::Change>,
     pub(crate) drop_ins: Vec<DropIn>,
 }
 
@@ -36,13 +37,23 @@ impl Machine {
             root: root.to_owned(),
             disks,
             journal: Journal::entries(root, Owner::Apply)?,
+            daemons_journal: Journal::entries(root, Owner::Daemon)?
+                .into_iter()
+                .map(|(entry, _)| entry)
+                .collect(),
             drop_ins: DropIn::all(root),
         })
     }
 
     /// A machine of which only the units matter.
     pub fn bare(root: &Path) -> Self {
-        Self { root: root.to_owned(), disks: Vec::new(), journal: Vec::new(), drop_ins: Vec::new() }
+        Self {
+            root: root.to_owned(),
+            disks: Vec::new(),
+            journal: Vec::new(),
+            daemons_journal: Vec::new(),
+            drop_ins: Vec::new(),
+        }
     }
 
     pub(crate) fn path(&self, absolute: impl AsRef<Path>) -> PathBuf {
@@ -54,7 +65,7 @@ impl Machine {
     }
 
     /// The empty path is the root cgroup.
-    pub(crate) fn cgroup(&self, path: impl ToString) -> Cgroup {
+    pub fn cgroup(&self, path: impl ToString) -> Cgroup {
         Cgroup::at(self.path(MOUNT_POINT).join(path.to_string()))
     }
 
@@ -65,7 +76,7 @@ impl Machine {
         cgroup.path().exists() && (path.ends_with(".slice") || !is_empty())
     }
 
-    pub(crate) fn iocost(&self, disk: &Disk) -> Iocost {
+    pub fn iocost(&self, disk: &Disk) -> Iocost {
         Iocost::new(self.cgroup(""), disk.number)
     }
 

@@ -10,10 +10,11 @@ use isobench_db::{Directory, Policy, Query};
 use isobench_linux::udev::rule::Selector;
 use isobench_model::hwdb;
 use isobench_model::iocost::IocostParams;
+use isobench_model::units::Seconds;
 use isobench_telemetry::block::{self, Disk};
 
 use crate::candidate::{Candidate, NAME_THE_DISK, Wish};
-use crate::deployment::{Control, Deployment, DiskPolicy};
+use crate::deployment::{Adaptive, Control, Deployment, DiskPolicy, Source};
 use crate::error::{DeployError, Result, refuse};
 use crate::imported::Imported;
 use crate::machine::{Disks, Machine};
@@ -69,7 +70,46 @@ impl Selection {
         self.chosen.sort_by(|one, other| one.0.name.cmp(&other.0.name));
         Ok(())
     }
+
+    /// Hands the chosen disks to the governor, and the `wanted` ones that have no parameters. If no disk is wanted or
+    /// chosen, it gets all, since it costs nothing on one where nobody competes.
+    pub fn adapting(&self, wanted: &[Disk], target: Option<Seconds>, machine: &Machine) -> Self {
+        let governed = |disk: &Disk, earlier: Option<&Choice>| {
+            let start = earlier.and_then(Choice::starting_model);
+            let kept = earlier.and_then(|choice| choice.control.adaptive());
+            let text = match earlier.filter(|_| start.is_some()) {
+                Some(choice) if kept.is_some() => choice.source.text.clone(),
+                Some(choice) => format!("{GOVERNOR}, which starts from {}", choice.source.text),
+                None => GOVERNOR.to_owned(),
+            };
+            let choice = Choice {
+                index: 0,
+                disk: Some(disk.clone()),
+                control: Control::Adaptive(Adaptive {
+                    start,
+                    target: target.or(kept.and_then(|kept| kept.target)),
+                }),
+                source: Source { solution: "adapt".to_owned(), text, ..Source::default() },
+                expected: None,
+                is_waived: false,
+            };
+            (disk.clone(), choice)
+        };
+        let usable = machine.disks.iter().filter(|disk| disk.size.0 > 0 && disk.iocost_obstacle().is_none());
+        let all = usable.filter(|_| wanted.is_empty() && self.chosen.is_empty());
+        let new = wanted
+            .iter()
+            .chain(all)
+            .filter(|disk| self.chosen.iter().all(|(chosen, _)| chosen.number != disk.number));
+        let mut chosen: Vec<_> =
+            self.chosen.iter().map(|(disk, choice)| governed(disk, Some(choice))).collect();
+        chosen.extend(new.map(|disk| governed(disk, None)));
+        chosen.sort_by(|one, other| one.0.name.cmp(&other.0.name));
+        Self { chosen, skipped: Vec::new() }
+    }
 }
+
+const GOVERNOR: &str = "the governor";
 
 #[derive(derive_more::Display)]
 #[display("{disk} is left as it is: {reason}")]
@@ -129,8 +169,15 @@ impl Parameters {
                 let deployed = machine.deployment()?;
                 for disk in eligible {
                     let state = machine.iocost_state(disk).filter(|_| disk.size.0 > 0).unwrap_or_default();
-                    let stored = deployed.policy_for(disk, &machine.disks).map(Candidate::of_policy);
-                    let in_force = state.setting().zip(machine.source_of(disk, &state, &deployed));
+                    let policy = deployed.policy_for(disk, &machine.disks);
+                    let (stored, is_governed) = (
+                        policy.map(Candidate::of_policy),
+                        policy.is_some_and(|policy| policy.control.adaptive().is_some()),
+                    );
+                    let in_force = state
+                        .setting()
+                        .filter(|_| !is_governed)
+                        .zip(machine.source_of(disk, &state, &deployed));
                     let in_force = in_force.map(|(setting, source)| {
                         source.volume.map_or(Candidate::InForce(setting, source), Candidate::Caps)
                     });

@@ -20,14 +20,14 @@ use crate::deployment::{Deployment, DiskPolicy, Lifetime, Protection};
 use crate::error::Result;
 use crate::machine::Machine;
 use crate::units::EXPORT_NOTE;
-use crate::{export, queue_limit};
+use crate::{daemon, export, queue_limit};
 
 /// The changes are in the order in which to make them. A disk that is absent has none.
 pub fn plan(wanted: &Deployment, found: &Machine) -> Vec<Change> {
     let present: Vec<(&Disk, &DiskPolicy)> =
         wanted.disks.iter().filter_map(|policy| Some((policy.disk_in(&found.disks)?, policy))).collect();
-    let mut changes: Vec<Change> =
-        present.iter().flat_map(|(disk, policy)| disk_changes(disk, policy, wanted, found)).collect();
+    let mut changes = Vec::from_iter(daemon::release(wanted, found));
+    changes.extend(present.iter().flat_map(|(disk, policy)| disk_changes(disk, policy, wanted, found)));
     if let Some((path, text)) = export::rules(wanted) {
         changes.extend(file(path, text, found).map(|file| Change::Rule(file, "the disks".to_owned())));
     }
@@ -37,7 +37,7 @@ pub fn plan(wanted: &Deployment, found: &Machine) -> Vec<Change> {
             changes.extend(removal.map(|file| Change::Rule(file, format!("the disk {}", identity.value))));
         }
     }
-    let has_iocost = present.iter().any(|(_, policy)| policy.control.setting().is_some());
+    let has_iocost = present.iter().any(|(_, policy)| policy.control.is_iocost());
     // A container may have that file only to read.
     let is_writable = || rustix::fs::access(found.path(DEBUG_STATS), rustix::fs::Access::WRITE_OK).is_ok();
     if has_iocost && (wanted.protection.is_some() || (wanted.weighs_pods && is_writable())) {
@@ -53,14 +53,17 @@ pub fn plan(wanted: &Deployment, found: &Machine) -> Vec<Change> {
         changes.extend(swap_changes(protection, found));
         changes.extend(unit_changes(protection, &disks, found));
     }
+    changes.extend(daemon::change(wanted, found));
     changes
 }
 
 /// As [`plan`], but systemd is also asked what it would give the stopped units, since it may hold values that no file has any more.
 pub fn plan_with_stopped_units(wanted: &Deployment, found: &Machine) -> Result<Vec<Change>> {
     let mut changes = plan(wanted, found);
-    let Some(protection) =
-        wanted.protection.as_ref().filter(|_| !matches!(changes.last(), Some(Change::Reload(_))))
+    let Some(protection) = wanted
+        .protection
+        .as_ref()
+        .filter(|_| !changes.iter().any(|change| matches!(change, Change::Reload(_))))
     else {
         return Ok(changes);
     };
@@ -70,7 +73,7 @@ pub fn plan_with_stopped_units(wanted: &Deployment, found: &Machine) -> Result<V
     Ok(changes)
 }
 
-fn folder_for(lifetime: Lifetime) -> &'static str {
+pub(crate) fn folder_for(lifetime: Lifetime) -> &'static str {
     UNIT_FOLDERS[usize::from(lifetime == Lifetime::ThisBoot)]
 }
 
@@ -96,7 +99,13 @@ fn disk_changes(disk: &Disk, policy: &DiskPolicy, deployment: &Deployment, machi
             "0",
         ));
     }
-    for (name, most) in policy.queue.iter().flat_map(limits::queue_bounds) {
+    // An earlier set-up's limits are lifted before the governor first runs, and are its own from then on.
+    let is_governed = policy.control.adaptive().is_some();
+    let bounded = policy
+        .queue
+        .iter()
+        .filter(|_| !is_governed || machine.governed().all(|other| other.number != disk.number));
+    for (name, most) in bounded.flat_map(limits::queue_bounds) {
         let Some((found, wanted)) = queue_limit::values(machine, disk, name, most) else { continue };
         let after_reset = most.filter(|_| resets_queue && name == QUEUE_DEPTH);
         if let Some(wanted) = after_reset.or((wanted != found).then_some(wanted)) {
@@ -116,6 +125,10 @@ fn disk_changes(disk: &Disk, policy: &DiskPolicy, deployment: &Deployment, machi
         if persists && !is_persisted(disk, &wanted, machine) {
             changes.push(Change::Persist { disk: disk.clone(), found: machine.persisted_by(disk), wanted });
         }
+    }
+    if let Some(path) = machine.persisted_by(disk).filter(|_| is_governed && persists) {
+        let removal = FileChange { found: machine.text(&path), path, wanted: None };
+        changes.push(Change::Rule(removal, format!("{}'s fixed parameters", disk.name)));
     }
     // Writeback throttling is set after the parameters, since iocost may suspend it by itself.
     changes.extend(queue(WBT, current(WBT), "0"));
@@ -158,7 +171,9 @@ fn swap_changes(protection: &Protection, machine: &Machine) -> Vec<Change> {
     let Some((most, found)) = protection.swap_bios.zip(found) else { return Vec::new() };
     // The kernel takes 0 for its default.
     let wanted = if found == 0 { most } else { most.min(found) };
-    let Persistence { path, text, .. } = Persistence::swap_bios_rule(wanted);
+    // The governor lowers the present value further, so that is no guide for the rule.
+    let Persistence { path, text, .. } =
+        Persistence::swap_bios_rule(if protection.program.is_some() { most } else { wanted });
     let rule = file(path, text, machine).filter(|_| protection.lifetime == Lifetime::Persistent);
     let now = (wanted != found).then_some(Change::SwapBios { found, wanted });
     now.into_iter().chain(rule.map(|file| Change::Rule(file, "swap_bios".to_owned()))).collect()

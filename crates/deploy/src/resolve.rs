@@ -7,6 +7,7 @@ use isobench_linux::udev::rule::Selector;
 use isobench_telemetry::block::Disk;
 use isobench_telemetry::memory;
 
+use crate::daemon;
 use crate::deployment::{Control, Deployment, DiskName, DiskPolicy, Lifetime, Protection};
 use crate::error::{Result, refuse};
 use crate::machine::Machine;
@@ -22,6 +23,15 @@ impl Deployment {
     pub fn applying(selection: &Selection, lifetime: Lifetime, machine: &Machine) -> Result<Self> {
         let mut disks = Vec::new();
         for (disk, choice) in &selection.chosen {
+            if machine
+                .deployment()?
+                .policy_for(disk, &machine.disks)
+                .is_some_and(|policy| policy.control.adaptive().is_some())
+            {
+                refuse!(
+                    "the governor sets the parameters of {disk}; give fixed ones to `isobench protect --again`, or run `isobench restore` first"
+                );
+            }
             if choice.control.setting().is_none() {
                 refuse!("the choice is not iocost, and is set on units; `isobench protect` deploys it");
             }
@@ -75,6 +85,7 @@ impl Deployment {
                 Control::Iocost(_) => {
                     arrangement.limit_on(disk, &policy.queue.unwrap_or_default(), machine, notes)?
                 }
+                Control::Adaptive(_) => {}
                 Control::Other(control) => arrangement.set_control(disk, control, machine, notes)?,
             }
             disks.push(policy);
@@ -98,13 +109,24 @@ impl Deployment {
         arrangement.keep_limits_on_absent(earlier, |disk| {
             disk.find_in(&machine.disks, true).is_none() && !forgotten.contains(disk)
         });
-        let recipes =
-            selection.chosen.iter().zip(&disks).filter_map(|((disk, _), policy)| Some((disk, policy.queue?)));
-        let swap_bios = arrangement.bound_leaks(recipes, machine, notes)?;
+        let depths = selection
+            .chosen
+            .iter()
+            .zip(&disks)
+            .filter_map(|((disk, _), policy)| Some((disk, policy.queue_depth()?)));
+        let swap_bios = arrangement.bound_leaks(depths, machine, notes)?;
+        let program = disks
+            .iter()
+            .any(|policy| policy.control.adaptive().is_some())
+            .then(|| daemon::check(machine).and_then(|()| daemon::program(lifetime == Lifetime::Persistent)));
         check_drop_ins(lifetime, machine)?;
         let units = arrangement.with_memory_in_bytes(machine, notes)?;
         units.iter().try_for_each(|unit| unit.check_overrides(machine))?;
-        let protection = Protection { swap_bios, ..Protection::new(request.clone(), units, lifetime) };
+        let protection = Protection {
+            swap_bios,
+            program: program.transpose()?,
+            ..Protection::new(request.clone(), units, lifetime)
+        };
         Ok(Self { disks, protection: Some(protection), ..Self::default() })
     }
 
@@ -154,13 +176,13 @@ fn check_disk(disk: &Disk, control: Control, lifetime: Lifetime, machine: &Machi
                 "--persist writes to /etc, which is read-only; leave --persist out, or build the files into the image with -o"
             )
         }
-        Control::Iocost(_) if !machine.iocost(disk).is_supported() => {
+        Control::Iocost(_) | Control::Adaptive(_) if !machine.iocost(disk).is_supported() => {
             refuse!("iocost is not available for {disk}; `isobench doctor` says why")
         }
         Control::Iocost(_) if persists && !has_udev => {
             refuse!("--persist needs udev, which is not running; run `isobench apply` at each boot instead")
         }
-        Control::Iocost(_) if persists && disk.identity.is_none() => refuse!(
+        Control::Iocost(_) | Control::Adaptive(_) if persists && disk.identity.is_none() => refuse!(
             "{disk} has no serial number or WWID to know it by after a reboot; give it one, or leave --persist out"
         ),
         Control::Other(_) if has_iocost_on || machine.persisted_by(disk).is_some() => refuse!(

@@ -13,6 +13,7 @@ use isobench_telemetry::iocost;
 use isobench_telemetry::pseudo_file::{entries, name_of};
 
 use crate::candidate::IN_FORCE;
+use crate::daemon;
 use crate::error::Result;
 use crate::machine::Machine;
 use crate::plan::is_persisted;
@@ -26,8 +27,9 @@ const LOST_JOURNAL: &str =
 pub fn restore(root: &Path) -> Result<Vec<String>> {
     let journal = Journal::lock(root)?;
     let undone_run = journal.undo(Owner::Run);
+    let mut lines = daemon::stop(&Machine::read(root, None)?, &journal)?;
     let in_kernel = unrecorded_settings(&Machine::read(root, None)?);
-    let mut lines = journal.undo(Owner::Apply)?;
+    lines.extend(journal.undo(Owner::Apply)?);
     for entry in own_files(&Machine::read(root, None)?).iter().chain(&in_kernel) {
         lines.extend(entry.undo(root, true)?);
     }
@@ -44,8 +46,13 @@ pub fn preview_restore(root: &Path) -> Result<Vec<String>> {
     let found =
         own_files(&machine).into_iter().chain(unrecorded_settings(&machine)).map(|entry| (entry, true));
     let mut lasting: Vec<(Undo, bool)> = Vec::new();
-    for (entry, same_boot) in
-        machine.journal.iter().cloned().chain(Journal::entries(root, Owner::Run)?).chain(found)
+    for (entry, same_boot) in machine
+        .journal
+        .iter()
+        .cloned()
+        .chain(Journal::entries(root, Owner::Run)?)
+        .chain(Journal::entries(root, Owner::Daemon)?)
+        .chain(found)
     {
         if !lasting.iter().any(|(earlier, _)| earlier.is_about_same(&entry)) {
             // An earlier boot's entry is undone where a later one has set the same thing again.
@@ -54,7 +61,7 @@ pub fn preview_restore(root: &Path) -> Result<Vec<String>> {
             lasting.push((entry, same_boot || is_set_again));
         }
     }
-    let mut lines = Vec::new();
+    let mut lines = Vec::from_iter(daemon::is_installed(&machine).then(|| "stop the governor".to_owned()));
     for (entry, same_boot) in lasting.iter().rev() {
         lines.extend(entry.preview(root, *same_boot)?);
     }
@@ -71,7 +78,8 @@ fn own_files(machine: &Machine) -> Vec<Undo> {
         };
         let name = name_of(path);
         name.starts_with(DRAFT_PREFIX)
-            || ((name == DROP_IN || name.starts_with("99-isobench-")) && is_marked())
+            || (([DROP_IN, daemon::UNIT].contains(&name.as_str()) || name.starts_with("99-isobench-"))
+                && is_marked())
     };
     let of_units = UNIT_FOLDERS
         .iter()
@@ -90,7 +98,14 @@ fn own_files(machine: &Machine) -> Vec<Undo> {
         );
     }
     all.extend(has_hwdb.then_some(Undo::HwdbIndex { existed: false }));
-    all.push(Undo::File { path: Stored::path() });
+    let units =
+        UNIT_FOLDERS.map(|folder| machine.path(folder).join(daemon::UNIT)).into_iter().filter(is_ours);
+    all.extend(
+        units
+            .map(|path| absolute(&path))
+            .chain([daemon::learned_path(), Stored::path()])
+            .map(|path| Undo::File { path }),
+    );
     all
 }
 

@@ -6,6 +6,7 @@ use isobench_analysis::trust::{
     Expected, IntendedUse, Judged, MeasuredOn, Params, SafetyReport, Testbed, Waivers, judge,
 };
 use isobench_model::extension::Provenance;
+use isobench_model::iocost::Model;
 use isobench_model::lab_disk::LabDisk;
 use isobench_model::recipe::Recipe;
 use isobench_model::sysinfo::{Drive, Likeness};
@@ -120,9 +121,18 @@ pub fn enforce_guards(
 }
 
 impl Choice {
+    /// The model that a governor can start from. A volume's holds both of its caps with no other setting.
+    pub(crate) fn starting_model(&self) -> Option<Model> {
+        let fixed =
+            || self.control.setting()?.params().map(|params| params.model.scaled(params.qos.max / 100.0));
+        let of_caps = self.source.volume.map(|volume| volume.lines(None).model);
+        self.control.adaptive().map_or_else(|| of_caps.or_else(fixed), |adaptive| adaptive.start)
+    }
+
     /// The settings that `protect` makes beside the parameters.
     pub(crate) fn recipe(&self, has_background: bool) -> Recipe {
         match (self.source.volume, self.control) {
+            (_, Control::Adaptive(_)) => Recipe::default(),
             (Some(volume), _) => volume.set_up(has_background).1,
             (None, Control::Iocost(setting)) => Recipe::of(&setting, self.source.write_bound),
             (None, Control::Other(_)) => Recipe::default(),

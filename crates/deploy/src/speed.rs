@@ -52,6 +52,10 @@ pub fn checks<'a>(
         let is_in_force = machine.iocost_state(disk).is_some_and(|state| state.has(&setting));
         let is_known = deployed.policy_for(disk, &machine.disks).is_some_and(|policy| {
             let is_same = policy.control == choice.control
+                || policy
+                    .control
+                    .adaptive()
+                    .is_some_and(|adaptive| adaptive.start == choice.starting_model())
                 || (policy.source.volume.is_some() && policy.source.volume == choice.source.volume);
             is_same && (policy.lifetime == lifetime || lifetime == Lifetime::ThisBoot)
         });

@@ -159,8 +159,10 @@ impl Machine {
                 solutions.iter().find(|(_, params)| Setting::User(*params).lines() == in_force)?;
             Some(format!("the {name} solution of systemd's hwdb"))
         };
-        let is_met =
-            |policy: &&DiskPolicy| policy.control.setting().is_some_and(|setting| state.has(&setting));
+        let is_met = |policy: &&DiskPolicy| {
+            policy.control.adaptive().is_some()
+                || policy.control.setting().is_some_and(|setting| state.has(&setting))
+        };
         let text = match (state.setting()?, deployed.policy_for(disk, &self.disks).filter(is_met)) {
             (Setting::Auto, _) => AUTO_SOURCE.to_owned(),
             (_, Some(policy)) => return Some(policy.source.clone()),

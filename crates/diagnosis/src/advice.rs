@@ -88,7 +88,7 @@ impl Advice {
             format!("This {what}, and restarts nothing:"),
             format!(
                 "sudo isobench protect{} --service {}{}",
-                if has_set_up { " --add" } else { "" },
+                if has_set_up { " --add" } else { " --adapt" },
                 short(unit),
                 background.map(|unit| format!(" --background {}", short(unit))).unwrap_or_default()
             ),

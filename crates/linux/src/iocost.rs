@@ -2,7 +2,7 @@
 
 use isobench_model::dist::Direction;
 use isobench_model::io_job::{IoJob, Pattern};
-use isobench_model::iocost::{IocostParams, IocostState, Setting};
+use isobench_model::iocost::{IocostParams, IocostState, Model, Setting};
 use isobench_model::units::{Bytes, Seconds};
 use isobench_telemetry::block::DeviceNumber;
 use isobench_telemetry::iocost::{MODEL, QOS};
@@ -60,6 +60,11 @@ impl Iocost {
         self.root.set(QOS, format!("{} {qos}", self.device))
     }
 
+    /// Changes the model alone, which freezes the disk's queue once and not twice.
+    pub fn set_model(&self, model: Model) -> Result<(), KernelError> {
+        self.root.set(MODEL, format!("{} {model}", self.device))
+    }
+
     /// Brings vrate to the `max` of `params`, and leaves a QoS that the caller has to replace. `run_io` must do its IO
     /// in a cgroup, since the root's does not start iocost's timer.
     pub fn steer_vrate<E>(
@@ -106,7 +111,7 @@ impl Iocost {
 mod tests {
     use std::fs;
 
-    use isobench_model::iocost::{Model, Qos};
+    use isobench_model::iocost::Qos;
     use isobench_model::units::Micros;
 
     use super::*;

@@ -2,9 +2,10 @@
 
 use isobench_model::control::Limits;
 use isobench_model::recipe::Recipe;
-use isobench_model::units::Micros;
+use isobench_model::units::{Bytes, Micros};
 use isobench_telemetry::KernelError;
 use isobench_telemetry::block::DeviceNumber;
+use isobench_telemetry::counters::labelled;
 
 use crate::cgroup::Cgroup;
 
@@ -57,6 +58,31 @@ pub fn set_latency(cgroup: &Cgroup, disk: DeviceNumber, target: Option<Micros>) 
         Some(Micros(target)) => cgroup.set(LATENCY, format!("{disk} target={target}")),
         None if has_line(cgroup, LATENCY, disk) => cgroup.set(LATENCY, format!("{disk} target=max")),
         None => Ok(()),
+    }
+}
+
+/// The governor's limits end in these bits. That tells them from an admin's, even after the governor has been restarted.
+const GOVERNORS_MARK: u64 = 0xffd;
+
+/// The governor's own limit on a cgroup's writes, or `Err` if somebody else has set one.
+fn governed_writes(cgroup: &Cgroup, disk: DeviceNumber) -> Result<Option<u64>, ()> {
+    match labelled::<u64>(&cgroup.get(MAX).map_err(drop)?, &disk.to_string(), "wbps") {
+        Some(found) if found & 0xfff != GOVERNORS_MARK => Err(()),
+        found => Ok(found),
+    }
+}
+
+pub(crate) fn has_governed_writes(cgroup: &Cgroup, disk: DeviceNumber) -> bool {
+    matches!(governed_writes(cgroup, disk), Ok(Some(_)))
+}
+
+/// Sets or lifts the governor's limit on a cgroup's writes. An admin's limit stays, and a cgroup that is gone needs none.
+pub fn govern_writes(cgroup: &Cgroup, disk: DeviceNumber, limit: Option<Bytes>) -> Result<(), KernelError> {
+    let wanted = limit.map(|limit| limit.0 & !0xfff | GOVERNORS_MARK);
+    match governed_writes(cgroup, disk) {
+        Ok(found) if found != wanted => cgroup
+            .set(MAX, format!("{disk} wbps={}", wanted.map_or("max".to_owned(), |rate| rate.to_string()))),
+        _ => Ok(()),
     }
 }
 

@@ -48,6 +48,11 @@ pub fn reload<'a>(slices: impl IntoIterator<Item = &'a String>) -> Result<(), Ke
     properties(ROOT_SLICE, &["Id"]).map(drop)
 }
 
+/// Runs `systemctl` and waits for its job.
+pub fn control(verb: &str, unit: &str) -> Result<(), KernelError> {
+    program::run("systemctl", &[verb, "--", unit]).map(drop)
+}
+
 /// Lines of `NAME=VALUE`, with several for a property that is a list.
 pub fn show(unit: &str, names: &[&str]) -> Result<String, KernelError> {
     program::run("systemctl", &["show", "--property", &names.join(","), "--", unit])

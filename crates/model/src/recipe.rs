@@ -7,7 +7,7 @@ use crate::iocost::{Model, Setting};
 use crate::units::{Bytes, Seconds};
 
 /// The longest that one IO may take. A service's read can do nothing but wait for it.
-const LONGEST_IO: Seconds = Seconds::millis(10.0);
+pub const LONGEST_IO: Seconds = Seconds::millis(10.0);
 /// No database's page is larger, so splitting tears none.
 pub const LEAST_SPLIT: Bytes = Bytes::kib(16);
 /// The kernel's own limit is about this size.
@@ -16,7 +16,7 @@ pub(crate) const USUAL_SPLIT: Bytes = Bytes::mib(1);
 const LONGEST_QUEUE: Seconds = Seconds::millis(20.0);
 const LEAST_DEPTH: u64 = 8;
 /// The deepest queue that drivers give a disk by default.
-const USUAL_DEPTH: u64 = 1024;
+pub const USUAL_DEPTH: u64 = 1024;
 /// The disk may have as many dirty pages as it writes in this time.
 const LONGEST_WRITEBACK: Seconds = Seconds(1.0);
 /// ext4 writes up to this much under one journal handle (`MAX_WRITEPAGES_EXTENT_LEN`).
@@ -59,7 +59,7 @@ impl Recipe {
         Self { dirty_percent: percent.filter(|percent| *percent < 100), ..self }
     }
 
-    pub(crate) fn splitting(model: Model, largest_io: Option<Bytes>) -> Self {
+    pub fn splitting(model: Model, largest_io: Option<Bytes>) -> Self {
         // A hard disk's sequential rate keeps its queue deep, which it needs to sort its seeks.
         let iops = [model.rseqiops, model.rrandiops, model.wseqiops, model.wrandiops].into_iter().max();
         let size = largest_io.unwrap_or(USUAL_SPLIT);
@@ -80,13 +80,22 @@ impl Recipe {
     }
 }
 
-/// The size at which to split IOs: a power of two, and no less than `least`.
 pub(crate) fn largest_io(model: Model, least: Bytes) -> Option<Bytes> {
-    let in_time = (model.rbps.min(model.wbps) as f64 * LONGEST_IO.0) as u64;
+    largest_io_at(model.rbps.min(model.wbps) as f64, least)
+}
+
+/// The size at which to split IOs: a power of two, and no less than `least`.
+pub fn largest_io_at(bps: f64, least: Bytes) -> Option<Bytes> {
+    let in_time = (bps * LONGEST_IO.0) as u64;
     Some(Bytes(1 << in_time.max(least.0).max(LEAST_SPLIT.0).ilog2())).filter(|size| *size < USUAL_SPLIT)
 }
 
-pub(crate) fn queue_depth(iops: u64) -> Option<u64> {
+/// The pages that dm-crypt may have on their way to swap. Swapping gets a tenth of the disk's queue.
+pub fn swap_bios(queue_depth: u64) -> u64 {
+    (queue_depth / 10).max(1)
+}
+
+pub fn queue_depth(iops: u64) -> Option<u64> {
     Some(((iops as f64 * LONGEST_QUEUE.0) as u64).max(LEAST_DEPTH)).filter(|depth| *depth < USUAL_DEPTH)
 }
 

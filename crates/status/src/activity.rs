@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use isobench_daemon::DiskReport;
 use isobench_diagnosis::UnitLoad;
 use isobench_model::iocost::{Model, Qos};
 use isobench_model::units::{Bytes, Micros, Seconds};
@@ -43,6 +44,7 @@ pub struct DiskActivity {
     pub scheduler: Option<String>,
     pub enabled: bool,
     pub source: Option<String>,
+    pub governor: Option<DiskReport>,
     pub model: Option<Model>,
     pub qos: Option<Qos>,
     /// The vrate in percent.
@@ -130,9 +132,7 @@ impl Activity {
             for UnitLoad { path, bytes_per_second, stalled, .. } in
                 loads.iter().filter(|load| load.disk == disk.device)
             {
-                let holds = |above: &str, below: &str| {
-                    above.is_empty() || below.strip_prefix(above).is_some_and(|rest| rest.starts_with('/'))
-                };
+                let holds = |above: &str, below: &str| cgroup_tree::lies_in(below, above);
                 if let Some(row) = disk.cgroups.iter_mut().find(|row| row.path == *path) {
                     row.pressure = Some(row.pressure.unwrap_or_default().max(*stalled));
                 } else if !disk.cgroups.iter().any(|row| holds(path, &row.path)) {
@@ -249,6 +249,7 @@ impl Activity {
             scheduler: reading.scheduler.clone(),
             enabled: reading.is_on(),
             source: reading.source.clone(),
+            governor: reading.governor.clone(),
             model: iocost.active().map(|params| params.model),
             qos: iocost.active().map(|params| params.qos),
             vrate: iocost.vrate,

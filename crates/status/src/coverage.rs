@@ -31,7 +31,7 @@ pub(crate) fn find(machine: &Snapshot, activity: &Activity, services: &[Service]
         let protect = |reading: &DiskReading| match can_amend {
             true => machine.again_with(&format!(" -D {}{removals}", quoted(&reading.disk.name))),
             false => format!(
-                "sudo isobench protect --service {} -D {}",
+                "sudo isobench protect --adapt --service {} -D {}",
                 quoted(&service.path),
                 quoted(&reading.disk.name)
             ),

@@ -97,7 +97,7 @@ fn of_disk(
     let (kind, text, is_fatal) = match change {
         // Writeback throttling comes back by itself when iocost goes off.
         Change::Queue { name: WBT, .. }
-            if !reading.is_on() && reading.policy.as_ref()?.control.setting().is_some() =>
+            if !reading.is_on() && reading.policy.as_ref()?.control.is_iocost() =>
         {
             return None;
         }
@@ -175,6 +175,9 @@ fn of_rest(change: &Change, deployed: &Deployed, machine: &Snapshot) -> Vec<Mist
         }
         Change::ShowWaits { found } if is_recorded => {
             (Kind::Drifted, drifted("the kernel", "blkcg_debug_stats", found, &"Y"))
+        }
+        Change::Daemon { files, is_needed: true } if is_recorded => {
+            (Kind::WillNotLast, files.first().map(|file| lost(file, "the governor", "boot")))
         }
         Change::Rule(file, subject) if is_recorded => (Kind::WillNotLast, Some(lost(file, subject, "boot"))),
         _ => return Vec::new(),

@@ -11,7 +11,7 @@ use crate::mistakes::{self, Database};
 use crate::service::Service;
 use crate::snapshot::{DiskReading, Snapshot};
 use crate::table::percent;
-use crate::{coverage, outcomes};
+use crate::{coverage, governor, outcomes};
 
 /// The most mistakes of one kind that are listed, so that a report stays short on any machine.
 const MOST_LISTED: usize = 10;
@@ -146,6 +146,8 @@ fn without_mistake(
         return unknown("it has its weights, but no IO control was deployed to enforce them");
     } else if controls.is_empty() {
         return unknown("it has its settings, but has done no IO yet on a disk where they count");
+    } else if let Some(doubt) = used.iter().find_map(|reading| governor::doubt(reading)) {
+        return unknown(&doubt);
     } else if used.iter().any(|reading| {
         reading
             .iocost

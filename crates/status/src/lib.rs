@@ -7,6 +7,7 @@ mod caps;
 mod coverage;
 mod cure;
 mod drift;
+pub mod governor;
 mod health;
 pub mod metrics;
 mod mistake;

@@ -4,8 +4,10 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 use std::fmt::{self, Write};
 
+use isobench_daemon::{DiskReport, State};
 use isobench_diagnosis::Cause;
 use isobench_document::printable;
+use isobench_governor::{Kind as IoKind, Mode, Reason};
 use isobench_model::dist::Direction;
 use isobench_model::iocost::Model;
 use isobench_model::units::Micros;
@@ -179,6 +181,7 @@ impl Metrics {
             );
         }
         self.add("iocost_enabled", "Whether iocost is on.", &device, flag(reading.is_on()));
+        reading.governor.iter().for_each(|report| self.add_governor(report));
         let Some(params) = iocost.active() else { return };
 
         let usage = machine.cgroups.first().and_then(|root| root.counters.io_on(disk.number)?.usage);
@@ -226,6 +229,46 @@ impl Metrics {
                 Some(percentile / 100.0),
             );
         }
+    }
+
+    fn add_governor(&mut self, report: &DiskReport) {
+        let device = vec![("device", report.device.clone())];
+        let with = |name, value: &dyn ToString| [device.clone(), vec![(name, value.to_string())]].concat();
+        self.add(
+            "governor_running",
+            "Whether the governor acts on this disk.",
+            &device,
+            flag(report.state == State::Running),
+        );
+        for mode in Mode::ALL {
+            self.add(
+                "governor_mode",
+                "Whether the governor is in this mode.",
+                &with("mode", &mode),
+                flag(report.mode == mode),
+            );
+        }
+        for kind in IoKind::ALL {
+            let help = "Whether the cost of this kind of IO was measured, and is no guess.";
+            self.add("governor_measured", help, &with("kind", &kind), flag(report.measured.contains(&kind)));
+        }
+        for (name, value) in
+            report.learned.iter().flat_map(|model| Model::NAMES.into_iter().zip(model.values()))
+        {
+            let help = "A parameter of the model that is in force while a neighbour competes.";
+            self.add("governor_model", help, &with("parameter", &name), Some(value as f64));
+        }
+        for reason in Reason::ALL {
+            let count = report.decided.get(&reason).copied().unwrap_or_default();
+            self.add(
+                "governor_decisions_total",
+                "Decisions for this reason.",
+                &with("reason", &reason),
+                Some(count as f64),
+            );
+        }
+        let help = "Writes of a setting that freezes the disk's queue for a moment.";
+        self.add("governor_writes_total", help, &device, Some(report.writes as f64));
     }
 
     fn add_cgroups(&mut self, Snapshot { disks, cgroups: nodes, .. }: &Snapshot, most: usize) {

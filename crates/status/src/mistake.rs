@@ -40,6 +40,7 @@ pub enum Kind {
     WillNotLast,
     UnitMoved,
     AbsentDisk,
+    GovernorDown,
     UncoveredDisk,
     WeightWithinSlice,
     Starved,
@@ -51,7 +52,7 @@ pub enum Kind {
 
 impl Kind {
     /// The kinds that show in the settings.
-    const OF_SETTINGS: [Self; 15] = [
+    const OF_SETTINGS: [Self; 16] = [
         Self::NoIocost,
         Self::ControllerOff,
         Self::EqualWeights,
@@ -67,6 +68,7 @@ impl Kind {
         Self::WillNotLast,
         Self::UnitMoved,
         Self::AbsentDisk,
+        Self::GovernorDown,
     ];
     /// The kinds that show only in the rates, and so may pass with a burst.
     pub const OF_RATES: [Self; 7] = [

@@ -11,11 +11,11 @@ use isobench_telemetry::block::{DeviceNumber, Disk};
 use isobench_telemetry::cgroup_tree::{DEFAULT_WEIGHT, Node, path_of};
 
 use crate::cure::{self, PROTECT};
-use crate::drift;
 pub use crate::mistake::{Kind, Mistake};
 use crate::mistake::{Reach, mistake};
 use crate::snapshot::{DiskReading, Snapshot};
 use crate::weights::{anywhere_within, cap_on, lineage};
+use crate::{drift, governor};
 
 /// Runs of one drive differ by less than this factor.
 const FAR: f64 = 2.0;
@@ -27,7 +27,7 @@ pub(crate) fn find(machine: &Snapshot, database: Database<'_>) -> Vec<Mistake> {
     let mut all: Vec<_> = capped_protection(machine).collect();
     let has_other_control = machine
         .all_disks()
-        .any(|reading| reading.policy.as_ref().is_some_and(|policy| policy.control.setting().is_none()));
+        .any(|reading| reading.policy.as_ref().is_some_and(|policy| !policy.control.is_iocost()));
     if !machine.has_iocost && !has_other_control {
         let (text, fix) = match machine.has_cgroups() {
             true => ("this kernel has no iocost", "boot one that was built with CONFIG_BLK_CGROUP_IOCOST"),
@@ -41,12 +41,12 @@ pub(crate) fn find(machine: &Snapshot, database: Database<'_>) -> Vec<Mistake> {
     }
     for reading in &machine.disks {
         let inert = if reading.is_on() { keeping_iocost_inert(machine, reading) } else { Vec::new() };
-        all.extend(
-            inert
-                .into_iter()
-                .chain(against_database(machine, reading, database))
-                .chain(stray_vrate(machine, reading)),
-        );
+        all.extend(inert.into_iter().chain(governor::find(machine, reading)));
+        if !reading.is_governed() {
+            all.extend(
+                against_database(machine, reading, database).into_iter().chain(stray_vrate(machine, reading)),
+            );
+        }
     }
     all.extend(drift::find(machine));
     all

@@ -28,7 +28,9 @@ pub(crate) fn find(machine: &Snapshot, activity: &Activity, services: &[Service]
     let mut all = Vec::new();
     for (reading, disk) in machine.disks.iter().zip(&activity.disks) {
         if reading.is_on() && machine.is_io_controller_on {
-            all.extend(root_io(disk).or_else(|| model_too_high(reading, disk)));
+            all.extend(
+                root_io(disk).or_else(|| model_too_high(reading, disk).filter(|_| !reading.is_governed())),
+            );
         }
         if services.is_empty() && machine.protection().is_none() && reading.heeds_weights() {
             all.extend(weight_within_slice(disk));
@@ -46,6 +48,7 @@ fn refit(reading: &DiskReading) -> String {
     let command =
         if policy.is_some_and(|policy| policy.queue.is_some()) { "protect --again" } else { "apply" };
     match policy.and_then(|policy| policy.source.volume) {
+        _ if reading.is_governed() => "sudo isobench why".to_owned(),
         Some(_) => {
             format!("look up the volume's caps, then: sudo isobench {command} -D {disk} --iops N --bps SIZE")
         }

@@ -7,6 +7,7 @@ use isobench_model::iocost::Qos;
 use serde::Serialize;
 
 use crate::activity::{Activity, DiskActivity};
+use crate::governor;
 use crate::health::{Health, ServiceHealth};
 use crate::mistake::Mistake;
 use crate::table::{self, Column};
@@ -92,7 +93,7 @@ impl Report {
                 _ if self.activity.disks.iter().any(|disk| disk.enabled) => {
                     "No service is protected: iocost is on, but no cgroup has a raised weight. `isobench protect` gives it one.".to_owned()
                 }
-                _ => "Nothing is set up, so no service is protected. `isobench protect` sets one up.".to_owned(),
+                _ => "Nothing is set up, so no service is protected. `isobench protect --adapt` sets one up.".to_owned(),
             };
             paragraphs.push(wrapped("", &text));
         }
@@ -103,9 +104,16 @@ impl Report {
 fn disk_paragraph(disk: &DiskActivity, sort: Column) -> String {
     let mut lines = vec![printable(&disk.title), format!("  {}", table::state(disk))];
     lines.extend(disk.source.iter().map(|source| wrapped("  From:  ", source)));
-    lines.extend(disk.model.map(|model| wrapped("  Model: ", &model.to_string())));
-    lines.extend(disk.qos.map(|qos| wrapped("  QoS:   ", &qos.to_string())));
-    lines.extend(disk.qos.and_then(Qos::period_warning).map(|text| wrapped("  Note:  ", &text)));
+    if let Some(report) = &disk.governor {
+        let labelled = governor::knowledge(report)
+            .into_iter()
+            .chain(governor::decisions(report).map(|text| ("Did", text)));
+        lines.extend(labelled.map(|(label, text)| wrapped(&format!("  {:7}", format!("{label}:")), &text)));
+    } else {
+        lines.extend(disk.model.map(|model| wrapped("  Model: ", &model.to_string())));
+        lines.extend(disk.qos.map(|qos| wrapped("  QoS:   ", &qos.to_string())));
+        lines.extend(disk.qos.and_then(Qos::period_warning).map(|text| wrapped("  Note:  ", &text)));
+    }
     let mut caps: Vec<_> = disk.caps.iter().collect();
     caps.sort_by_key(|cap| cap.reached.is_none());
     lines.extend(caps.iter().take(MOST_CAPS).map(|cap| wrapped("  Cap:   ", &cap.describe())));

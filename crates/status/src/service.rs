@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use isobench_deploy::Whereabouts;
-use isobench_telemetry::cgroup_tree::{DEFAULT_WEIGHT, path_of};
+use isobench_telemetry::cgroup_tree::{DEFAULT_WEIGHT, lies_in, path_of};
 
 use crate::snapshot::{DiskReading, Snapshot};
 use crate::weights::{favoured, lineage};
@@ -75,8 +75,7 @@ impl Service {
         let name = cgroup.rsplit('/').next().unwrap_or_default();
         let is_instance =
             name.split_once("@.").is_some_and(|(stem, _)| self.name().starts_with(&format!("{stem}@")));
-        is_instance
-            || self.path.strip_prefix(cgroup).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        is_instance || lies_in(&self.path, cgroup)
     }
 
     /// The service's IOs on a disk since it began.
@@ -109,6 +108,7 @@ impl Service {
             .is_some_and(|node| node.limits_on(reading.disk.number).iter().any(|(key, _)| *key == "target"));
         let is_raised = node.is_none_or(|node| reading.weight_of(node) > Some(DEFAULT_WEIGHT));
         match reading.limit_control() {
+            _ if reading.is_on() && reading.is_governed() => Some("the governor"),
             _ if reading.is_on() => Some("iocost"),
             _ if reading.goes_by_bfq() && is_raised => Some("BFQ"),
             Some(control) if self.is_deployed => Some(control),

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::time::Instant;
 
+use isobench_daemon::{DiskReport, Report};
 use isobench_deploy::{
     Change, Control, DeployError, Deployment, DiskPolicy, Machine, Protection, UnitSettings, Whereabouts,
     plan,
@@ -41,6 +42,7 @@ pub(crate) struct Deployed {
     pub absent_disks: Vec<DiskRef>,
     /// A copy of a machine may lack its unit files and udev rules.
     pub has_files: bool,
+    pub runs_daemon: bool,
 }
 
 pub struct DiskReading {
@@ -53,6 +55,7 @@ pub struct DiskReading {
     pub source: Option<String>,
 
     pub(crate) policy: Option<DiskPolicy>,
+    pub(crate) governor: Option<DiskReport>,
     pub(crate) counters: Option<DiskCounters>,
 }
 
@@ -64,6 +67,7 @@ impl Snapshot {
         let [model, qos, stat, controllers] = [MODEL, QOS, "io.stat", "cgroup.subtree_control"].map(read);
         let deployed = Machine::read(root, None)
             .and_then(|machine| Ok::<_, DeployError>((machine.deployment()?, machine)));
+        let governors = Report::read(root).map(|report| report.disks).unwrap_or_default();
         let reading = |disk: Disk| {
             let iocost = IocostState {
                 vrate: IoCounters::on(disk.number, &stat).vrate,
@@ -81,6 +85,7 @@ impl Snapshot {
                     .as_ref()
                     .ok()
                     .and_then(|(wanted, machine)| wanted.policy_for(&disk, &machine.disks).cloned()),
+                governor: governors.iter().find(|report| report.device == disk.name).cloned(),
                 counters: disk.counters(),
                 iocost,
                 disk,
@@ -142,6 +147,7 @@ impl Deployed {
             units: named.map(|unit| (unit.clone(), unit.whereabouts(machine))).collect(),
             absent_disks: deployment.absent_disks(machine),
             has_files: ["etc/systemd", "etc/udev"].iter().any(|folder| machine.root.join(folder).exists()),
+            runs_daemon: machine.runs_daemon(),
             deployment,
         }
     }
@@ -150,6 +156,10 @@ impl Deployed {
 impl DiskReading {
     pub fn is_on(&self) -> bool {
         self.iocost.active().is_some()
+    }
+
+    pub(crate) fn is_governed(&self) -> bool {
+        self.policy.as_ref().is_some_and(|policy| policy.control.adaptive().is_some())
     }
 
     /// Whether the weights that count on this disk are BFQ's.

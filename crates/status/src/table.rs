@@ -163,6 +163,9 @@ pub fn rows_by_slice(width: usize, cgroups: &[&CgroupActivity]) -> Vec<String> {
 }
 
 pub fn state(disk: &DiskActivity) -> String {
+    if let Some(report) = &disk.governor {
+        return crate::governor::doing(report);
+    }
     let iocost = match (disk.enabled, disk.vrate) {
         (false, _) if disk.scheduler.as_deref() == Some("bfq") => "off, and the weights are BFQ's".to_owned(),
         (false, _) => "off".to_owned(),

@@ -96,6 +96,12 @@ pub fn path_of(nodes: &[Node], index: usize) -> String {
     names.join("/")
 }
 
+/// Whether a cgroup is `above`, or lies in it. The root's path is empty.
+pub fn lies_in(cgroup: &str, above: &str) -> bool {
+    above.is_empty()
+        || cgroup.strip_prefix(above).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
 struct Walk<'a> {
     disks: &'a [DeviceNumber],
     scope: Scope,

@@ -28,7 +28,7 @@ pub struct IoCounters {
 
 impl IoCounters {
     /// The text is read by words, since some kernels end no line for a disk without IO.
-    pub(crate) fn parse(text: &str, wanted: &[DeviceNumber]) -> Vec<(DeviceNumber, Self)> {
+    pub fn parse(text: &str, wanted: &[DeviceNumber]) -> Vec<(DeviceNumber, Self)> {
         let (mut all, mut is_wanted) = (Vec::<(DeviceNumber, Self)>::new(), false);
         for word in text.split_ascii_whitespace() {
             match (word.split_once('='), all.last_mut()) {
@@ -93,7 +93,7 @@ impl IoCounters {
     }
 
     /// The growth since `earlier`, or `None` if the counts were reset in between.
-    pub(crate) fn since(&self, earlier: &Self) -> Option<Self> {
+    pub fn since(&self, earlier: &Self) -> Option<Self> {
         let both = |now: ReadWrite<u64>, then: ReadWrite<u64>| {
             Some(ReadWrite(now.0.checked_sub(then.0)?, now.1.checked_sub(then.1)?))
         };

@@ -13,7 +13,7 @@ use crate::machine::Machine;
 
 impl UnitSettings {
     /// The unit's cgroup, or those of its instances. A unit that does not run has none.
-    pub(crate) fn cgroups(&self, machine: &Machine) -> Vec<String> {
+    pub fn cgroups(&self, machine: &Machine) -> Vec<String> {
         let (path, slice) = (self.path.to_string(), self.path.slice());
         if !self.path.name().contains("@.") {
             return Vec::from_iter(machine.is_in_use(&path).then_some(path));

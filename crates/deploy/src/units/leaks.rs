@@ -7,7 +7,7 @@
 use isobench_linux::limits::SWAP_BIOS;
 use isobench_linux::systemd;
 use isobench_model::profile::MemoryProfile;
-use isobench_model::recipe::Recipe;
+use isobench_model::recipe::swap_bios;
 use isobench_model::units::Bytes;
 use isobench_telemetry::block::Disk;
 use isobench_telemetry::memory::Meminfo;
@@ -19,8 +19,6 @@ use crate::error::Result;
 use crate::machine::Machine;
 use crate::notes::Notes;
 
-/// Swapping gets this share of the disk's queue.
-const QUEUE_SHARE: u64 = 10;
 const MEMORY_HIGH: &str = "MemoryHigh";
 
 /// Half of the memory that is not for the services by default, so that a leak swaps before the machine runs short. It is
@@ -31,18 +29,18 @@ fn memory_high(memory: Bytes, swap: Bytes) -> Bytes {
 
 impl Arrangement<'_> {
     /// Has each background unit do its own swapping, unless it has a limit on its memory already. Returns the most
-    /// pages that dm-crypt may have on their way to swap, if one of the disks holds encrypted swap.
+    /// pages that dm-crypt may have on their way to swap, if one of the disks holds encrypted swap. Each disk comes with
+    /// the depth of its queue.
     pub fn bound_leaks<'a>(
         &mut self,
-        disks: impl Iterator<Item = (&'a Disk, Recipe)>,
+        slow_disks: impl Iterator<Item = (&'a Disk, u64)>,
         machine: &Machine,
         notes: &mut Notes,
     ) -> Result<Option<u64>> {
         let (areas, mut slow) = (swap::areas(&machine.root), Vec::new());
         let stacks: Vec<Stack> =
             areas.iter().filter_map(|area| Stack::holding(&machine.root, &area.path).ok()).collect();
-        // A fast disk keeps its deep queue, and gets no limits.
-        for (disk, depth) in disks.filter_map(|(disk, recipe)| Some((disk, recipe.queue_depth?))) {
+        for (disk, depth) in slow_disks {
             slow.extend(stacks.iter().filter(|stack| stack.is_on(disk)).map(|stack| (disk, stack, depth)));
         }
         let Some((disk, ..)) = slow.first() else { return Ok(None) };
@@ -52,7 +50,7 @@ impl Arrangement<'_> {
             format!("swap is on {}, where iocost alone does not keep a leak from the service", disk.name);
         self.limit_memory(high, &cause, machine, notes)?;
         slow.retain(|(_, stack, _)| stack.layers.contains(&Layer::Luks) && machine.path(SWAP_BIOS).exists());
-        Ok(slow.iter().map(|(.., depth)| (depth / QUEUE_SHARE).max(1)).min())
+        Ok(slow.iter().map(|(.., depth)| swap_bios(*depth)).min())
     }
 
     fn limit_memory(&mut self, high: Bytes, cause: &str, machine: &Machine, notes: &mut Notes) -> Result<()> {

@@ -163,7 +163,7 @@ impl FromStr for MemoryLow {
 }
 
 impl UnitSettings {
-    pub(crate) fn new(path: UnitPath) -> Self {
+    pub fn new(path: UnitPath) -> Self {
         Self {
             path,
             weights: None,

@@ -3,6 +3,7 @@
 mod control_comparison;
 mod db;
 mod files;
+mod governor;
 #[path = "../../tests/host/guest.rs"]
 #[allow(dead_code, clippy::unwrap_used, reason = "it is the tests' code")]
 mod guest;
@@ -57,6 +58,10 @@ const PARTS: &[(&str, Part)] = &[
     ("try-backup", control_comparison::backup),
     ("try-cpu", control_comparison::without_io),
     ("try-others", control_comparison::others),
+    ("governor-cost", governor::cost),
+    ("governor-onset", governor::onset),
+    ("governor-disk", governor::changing_disk),
+    ("governor-hour", governor::hour),
     ("services-mariadb", |bench| cell(bench, ["mariadb", "tar", "ext4", "bare"], None)),
     ("services-xfs", |bench| cell(bench, ["mariadb", "tar", "xfs", "bare"], None)),
     ("services-restic", |bench| cell(bench, ["postgresql", "restic", "ext4", "lvm"], None)),
@@ -149,6 +154,11 @@ fn selects(choice: &str, part: &str) -> bool {
 
 fn main() -> ExitCode {
     let chosen: Vec<String> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
+    if let [word, count, pause] = &chosen[..]
+        && word == why::SLEEPERS
+    {
+        return ExitCode::from(u8::from(why::sleepers(count, pause).is_err()));
+    }
     let names: Vec<&str> = PARTS.iter().map(|(name, _)| *name).collect();
     if let Some(unknown) = chosen.iter().find(|choice| !names.iter().any(|name| selects(choice, name))) {
         eprintln!("unknown part {unknown:?}: use {}", names.join(", "));
@@ -156,7 +166,7 @@ fn main() -> ExitCode {
     }
     let mut bench = Bench { dir: PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("targets"), missed: 0 };
     println!(
-        "tour, demo, example, quiet, disks, voids, try, services, cliff, search, dense, tune and generous are lab figures, from an emulated disk and CPU. Logs and results: {}",
+        "tour, demo, example, quiet, disks, voids, try, governor, services, cliff, search, dense, tune and generous are lab figures, from an emulated disk and CPU. Logs and results: {}",
         bench.dir.display()
     );
     for (name, part) in PARTS

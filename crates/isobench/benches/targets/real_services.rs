@@ -18,17 +18,22 @@ const MATCHING_TRIES: u32 = 3;
 /// The kernel refuses a limit near zero, which a direction that the neighbour does not use would get.
 const LEAST_LIMIT: f64 = 65536.0;
 
+/// With this variable set, the unprotected row and that of io.max are left out, which halves the time.
+const NO_BASELINES: &str = "NO_BASELINES";
+
 type Figure = fn(&Row) -> f64;
-type RowOf = fn(&Run) -> Row;
+type RowOf = fn(&Run) -> Option<Row>;
 
 #[derive(Clone, Copy, Debug)]
 struct Run {
     alone: Row,
-    unprotected: Row,
-    io_max: Row,
+    unprotected: Option<Row>,
+    io_max: Option<Row>,
     protect: Row,
-    /// Requests a second, with nothing set and with `protect`.
-    peaks: [f64; 2],
+    /// The governor's second row beside this neighbour. It began the first with no parameters.
+    adapt: Row,
+    /// Requests a second, with nothing set, with `protect` and with the governor.
+    peaks: [f64; 3],
 }
 
 /// `names` is the service, the neighbour, the filesystem and the stack.
@@ -55,21 +60,32 @@ pub fn cell(bench: &mut Bench, names: [&'static str; 4], preset: Option<Preset>)
     let kinds: [(&str, Figure); 2] = [("read", |row| row.reads.p99), ("commit", |row| row.commits.p99)];
     let is_headline = (service, neighbour) == ("mariadb", "tar");
     for (kind, p99) in kinds {
-        let mut at_most = |other: &str, row: fn(&Run) -> &Row, limit| {
-            let (value, range) = median(&|run| p99(&run.protect) / p99(row(run)));
-            bench.at_most(&format!("  {kind} p99 over {other} {range}"), value, limit);
+        let mut at_most = |other: &str, row: RowOf, limit| {
+            let (value, range) =
+                median(&|run| row(run).map_or(f64::NAN, |row| p99(&run.protect) / p99(&row)));
+            if !value.is_nan() {
+                bench.at_most(&format!("  {kind} p99 over {other} {range}"), value, limit);
+            }
         };
         if neighbour == "leak" {
-            at_most("unprotected", |run| &run.unprotected, 0.1);
+            at_most("unprotected", |run| run.unprotected, 0.1);
         } else {
             at_most(
                 "alone",
-                |run| &run.alone,
+                |run| Some(run.alone),
                 if is_headline && (kind, filesystem) == ("commit", "ext4") { 5.0 } else { 3.0 },
             );
-            at_most("io.max", |run| &run.io_max, 1.0);
+            at_most("io.max", |run| run.io_max, 1.0);
         }
+        let (fixed, _) = median(&|run| p99(&run.protect) / p99(&run.alone));
+        let (value, range) = median(&|run| p99(&run.adapt) / p99(&run.alone));
+        bench.at_most(&format!("  the governor's {kind} p99 over alone {range}"), value, fixed.max(3.0));
     }
+    let (kept, range) =
+        median(&|run| run.adapt.moved.iter().sum::<f64>() / run.protect.moved.iter().sum::<f64>());
+    bench.at_least(&format!("  the neighbour under the governor, over the fixed set-up {range}"), kept, 1.0);
+    let (kept, range) = median(&|run| run.peaks[2] / run.peaks[0]);
+    bench.at_least(&format!("  the service's peak under the governor keeps {range}"), kept, 0.95);
     if is_headline {
         let (kept, range) = median(&|run| run.protect.moved.iter().sum::<f64>() / neighbour_alone);
         bench.at_least(&format!("  the backup keeps {range}"), kept, 0.6);
@@ -86,13 +102,27 @@ fn tuned(bench: &Bench, preset: Preset) -> Result<PathBuf> {
     Ok(dir.join(RESULT))
 }
 
-/// A neighbour that reads and writes in turns gets less than the sum of its limits, so those are `slack` times its rates.
-/// A leak's swapping ignores io.max, so no slack matches it.
 fn run(cell: &mut RunningCell, source: &str, can_match: bool, slack: &mut f64) -> Run {
-    let (alone, own_peak, unprotected) = (cell.row(SECONDS, false), cell.peak(), cell.row(SECONDS, true));
+    let has_baselines = std::env::var_os(NO_BASELINES).is_none();
+    let (alone, own_peak, unprotected) =
+        (cell.row(SECONDS, false), cell.peak(), has_baselines.then(|| cell.row(SECONDS, true)));
     cell.protect(source);
     let (protect, protected_peak) = (cell.row(SECONDS, true), cell.peak());
     cell.guest.sh("isobench restore");
+
+    cell.protect("--adapt");
+    let (first, adapt) = (cell.row(SECONDS, true), cell.row(SECONDS, true));
+    eprintln!("the governor's first row: {first:.0?}");
+    cell.guest.sh("sleep 30");
+    let peaks = [own_peak, protected_peak, cell.peak()];
+    eprintln!("{}", cell.guest.sh("journalctl -I -u isobench -o short-monotonic; isobench protect --learned || true; isobench restore"));
+    let io_max = has_baselines.then(|| matching_io_max(cell, &protect, can_match, slack));
+    Run { alone, unprotected, io_max, protect, adapt, peaks }
+}
+
+/// A neighbour that reads and writes in turns gets less than the sum of its limits, so those are `slack` times its rates.
+/// A leak's swapping ignores io.max, so no slack matches it.
+fn matching_io_max(cell: &mut RunningCell, protect: &Row, can_match: bool, slack: &mut f64) -> Row {
     let mut tries = 0;
     let io_max = loop {
         let [rbps, wbps] = protect.moved.map(|rate| (*slack * rate).max(LEAST_LIMIT).round());
@@ -108,7 +138,7 @@ fn run(cell: &mut RunningCell, source: &str, can_match: bool, slack: &mut f64) -
         *slack *= ratio;
     };
     cell.guest.sh("systemctl set-property --runtime backup IOReadBandwidthMax= IOWriteBandwidthMax=");
-    Run { alone, unprotected, io_max, protect, peaks: [own_peak, protected_peak] }
+    io_max
 }
 
 /// The lowest, the median and the highest.
@@ -132,13 +162,14 @@ fn print_table(name: &str, runs: &[Run], neighbour_alone: f64) {
         format!("{median:.decimals$} ({low:.decimals$} to {high:.decimals$})")
     };
     // An io.max on the neighbour does not touch the service's peak.
-    let rows: [(&str, RowOf, usize); 4] = [
-        ("Alone", |run| run.alone, 0),
+    let rows: [(&str, RowOf, usize); 5] = [
+        ("Alone", |run| Some(run.alone), 0),
         ("Unprotected", |run| run.unprotected, 0),
         ("io.max", |run| run.io_max, 0),
-        ("protect", |run| run.protect, 1),
+        ("protect", |run| Some(run.protect), 1),
+        ("protect --adapt", |run| Some(run.adapt), 2),
     ];
-    for (name, row, peak) in rows {
+    for (name, row, peak) in rows.into_iter().filter(|(_, row, _)| row(&runs[0]).is_some()) {
         let figures = |Row { reads, commits, moved }: Row| {
             let neighbour = moved.iter().sum::<f64>() / MIB;
             [
@@ -151,7 +182,8 @@ fn print_table(name: &str, runs: &[Run], neighbour_alone: f64) {
                 neighbour,
             ]
         };
-        let cells: Vec<String> = (0..7).map(|column| show(&|run| figures(row(run))[column])).collect();
+        let cells: Vec<String> =
+            (0..7).map(|column| show(&|run| row(run).map_or(f64::NAN, |row| figures(row)[column]))).collect();
         println!("| {name} | {} | {} |", cells.join(" | "), show(&|run| run.peaks[peak]));
     }
 }

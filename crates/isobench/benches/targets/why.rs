@@ -1,7 +1,7 @@
 //! What `why` and the recorder cost on this machine, and how soon `why` answers in a guest that thrashes.
 
+use std::io::Read;
 use std::process::{Child, Command, Stdio};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ use crate::files::ISOBENCH;
 use crate::guest::{Disks, Guest};
 
 /// The percentage of one core that a process has used by the end of `time`, and its peak memory in MiB. It is then ended.
-fn cost_after(time: Duration, mut child: Child) -> Result<(f64, f64)> {
+pub fn cost_after(time: Duration, mut child: Child) -> Result<(f64, f64)> {
     thread::sleep(time);
     let read = |name| pseudo_file::read(format!("/proc/{}/{name}", child.id()));
     let (stat, status) = (read("stat")?, read("status")?);
@@ -24,8 +24,27 @@ fn cost_after(time: Duration, mut child: Child) -> Result<(f64, f64)> {
     Ok((100.0 * used / time.as_secs_f64(), keyed(&status, "VmHWM").context("no peak")? as f64 / 1024.0))
 }
 
-fn start(args: &[&str]) -> Result<Child> {
+pub fn start(args: &[&str]) -> Result<Child> {
     Ok(Command::new(ISOBENCH).args(args).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?)
+}
+
+/// The word that makes this program a process of sleeping threads.
+pub const SLEEPERS: &str = "--sleepers";
+/// Each thread takes four mappings, of which a process may have 65,530.
+const PER_PROCESS: u32 = 5000;
+
+/// Starts the threads, says so, and ends with its input.
+pub fn sleepers(count: &str, pause: &str) -> Result<()> {
+    let pause = Duration::from_millis(pause.parse()?);
+    for _ in 0..count.parse()? {
+        thread::Builder::new().stack_size(64 << 10).spawn(move || {
+            loop {
+                thread::sleep(pause)
+            }
+        })?;
+    }
+    println!();
+    Ok(std::io::stdin().read_to_end(&mut Vec::new()).map(drop)?)
 }
 
 pub fn cost(bench: &mut Bench) -> Result<()> {
@@ -36,23 +55,20 @@ pub fn cost(bench: &mut Bench) -> Result<()> {
     bench.at_most("why: the idle recorder, MiB", mib, 16.0);
 
     // Each thread wakes between two scans, so that all of them are watched.
-    for (count, pause) in [(200, 100), (20_000, 900)] {
-        let is_over = AtomicBool::new(false);
-        let (percent, mib) = thread::scope(|scope| {
-            let wake = || {
-                while !is_over.load(Ordering::Relaxed) {
-                    thread::sleep(Duration::from_millis(pause));
-                }
-            };
-            let started = (0..count).try_for_each(|_| {
-                thread::Builder::new().stack_size(64 << 10).spawn_scoped(scope, wake).map(drop)
-            });
-            let cost = started
-                .map_err(Into::into)
-                .and_then(|()| cost_after(Duration::from_secs(10), start(&["why", "--seconds", "11"])?));
-            is_over.store(true, Ordering::Relaxed);
-            cost
-        })?;
+    for (count, pause) in [(200u32, 100), (20_000, 900)] {
+        let start_sleepers = |_| {
+            let mut command = Command::new(std::env::current_exe()?);
+            let mut child = command
+                .args([SLEEPERS, &count.min(PER_PROCESS).to_string(), &pause.to_string()])
+                .stdin(Stdio::piped())
+                .stdout(Stdio::piped())
+                .spawn()?;
+            child.stdout.take().context("no output")?.read_exact(&mut [0])?;
+            Ok(child)
+        };
+        let sleepers = (0..count.div_ceil(PER_PROCESS)).map(start_sleepers).collect::<Result<Vec<_>>>()?;
+        let (percent, mib) = cost_after(Duration::from_secs(10), start(&["why", "--seconds", "11"])?)?;
+        sleepers.into_iter().try_for_each(|mut child| child.wait().map(drop))?;
         println!("why: watching {count} threads takes {percent:.1}% of a core and {mib:.1} MiB");
         bench.at_most(
             &format!("why: watching {count} threads, % of a core"),

@@ -189,10 +189,12 @@ impl Cli {
                     "--least-verdict, --solution and --any-firmware are for a database; name a file's solution right after protect",
                 )?;
                 let request = self.applying(&args.apply)?;
-                match &args.output {
-                    Some(folder) => protect::export(folder, args, &request),
-                    None if args.show => protect::show(&request),
-                    None => protect::protect(args, &request, !self.yes),
+                match (&args.output, args.watch) {
+                    (Some(folder), _) => protect::export(folder, args, &request),
+                    (_, Some(time)) => protect::watch(args, &request, time),
+                    _ if args.show => protect::show(&request),
+                    _ if args.learned => protect::learned(&request),
+                    _ => protect::protect(args, &request, !self.yes),
                 }
             }
             Command::Why(args) => why::why(args, format),

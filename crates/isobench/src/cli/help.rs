@@ -105,7 +105,8 @@ pub const PAGES: &[Page] = &[
         "protect",
         &["dev yes dry_run force solver large_files json"],
         &[
-            "sudo isobench protect -r isobench-tune.json.gz --service mysql --background backup --persist",
+            "sudo isobench protect --adapt --service mysql --background backup --persist",
+            "sudo isobench protect -r isobench-tune.json.gz --service mysql --background backup",
             "sudo isobench protect --iops 3000 --bps 125M --service mysql --background backup",
             "sudo isobench protect --add --service nginx --memory-low nginx=512M",
             "isobench protect -r isobench-tune.json.gz --service nginx -o files",

@@ -6,14 +6,16 @@ use anyhow::{Result, bail, ensure};
 use clap::{ArgGroup, Args};
 use isobench_deploy::{Amendment, Candidate, MemoryLow, Order, Parameters, Request, UnitPath};
 use isobench_model::parse::{self, BadValue, UsageError};
+use isobench_model::units::Seconds;
 
 use crate::deploying::{ApplyArgs, Deploying};
 use crate::volume::CapsArgs;
 
 pub const HELP: &str = "\
-Give a volume's caps as they were provisioned. Without caps, -r or --database, a disk keeps the parameters that it has, or gets \
-its entry in the database of `isobench db fetch`.";
+--adapt needs no parameters, and starts from any that it is given. Give a volume's caps as they were provisioned. Without caps, -r \
+or --database, a disk keeps the parameters that it has, or gets its entry in the database of `isobench db fetch`.";
 
+const GOVERNOR: &str = "The governor";
 const LATER: &str = "The stored set-up";
 
 #[derive(Debug, Args)]
@@ -46,6 +48,24 @@ pub struct ProtectArgs {
     /// Change nothing, and write the drop-ins and the udev rule under this folder
     #[arg(short, long, value_name = "DIR", conflicts_with_all = ["show", "add", "remove", "remove_disk", "again"])]
     pub output: Option<PathBuf>,
+
+    /// Have a service learn the disk from its own IO, and hold neighbours back only while they compete
+    #[arg(long, help_heading = GOVERNOR, conflicts_with_all = ["output", "show"])]
+    pub adapt: bool,
+
+    /// The mean latency to keep the disk's IOs under, such as 5ms [default: about three times that of the idle disk]
+    #[arg(long, value_name = "TIME", help_heading = GOVERNOR, requires = "adapt", value_parser = latency)]
+    pub latency: Option<Seconds>,
+
+    /// Change nothing, and say for so long what it would do
+    #[arg(long, value_name = "TIME", help_heading = GOVERNOR, requires = "adapt", value_parser = parse::duration)]
+    #[arg(num_args = 0..=1, default_missing_value = "60s")]
+    pub watch: Option<Seconds>,
+
+    /// Print what it has learned as fixed parameters, which -r reads
+    #[arg(long, help_heading = GOVERNOR, group = "units")]
+    #[arg(conflicts_with_all = ["services", "background", "desktop", "add", "remove", "remove_disk", "again", "show", "adapt", "output"])]
+    pub learned: bool,
 
     /// Print it, and change nothing
     #[arg(long, help_heading = LATER, group = "units")]
@@ -80,6 +100,12 @@ fn memory_low(text: &str) -> Result<(Option<UnitPath>, MemoryLow), BadValue> {
         Some((unit, size)) => Ok((Some(unit.parse()?), size.parse()?)),
         None => Ok((None, text.parse()?)),
     }
+}
+
+fn latency(text: &str) -> Result<Seconds, BadValue> {
+    Some(parse::latency(text)?)
+        .filter(|time| (1e-5..=10.0).contains(&time.0))
+        .ok_or_else(|| BadValue::new(text, "a latency from 10us to 10s, such as 5ms"))
 }
 
 fn weight(text: &str) -> Result<(UnitPath, u32), BadValue> {

@@ -2,6 +2,7 @@
 
 mod args;
 mod export;
+mod governor;
 mod show;
 mod unit;
 
@@ -16,13 +17,15 @@ use serde::Serialize;
 
 pub use self::args::{HELP, ProtectArgs};
 pub use self::export::export;
+pub use self::governor::{learned, watch};
 pub use self::show::show;
 use self::unit::Unit;
 use crate::deploying::{Applied, Deploying, Skipped, skipped};
 use crate::output;
 
-const NO_PARAMETERS: &str = "measure it with `sudo isobench tune` and name the result with -r, look it up after \
-                             `isobench db fetch`, or give a cloud volume's caps with --iops and --bps";
+const NO_PARAMETERS: &str = "add --adapt, and a governor learns them while the machine works. For fixed ones, give a cloud \
+                             volume's caps with --iops and --bps, look the drive up after `isobench db fetch`, or measure it \
+                             with `sudo isobench tune` and name the result with -r";
 
 #[derive(Serialize)]
 struct Protected<'a> {
@@ -31,6 +34,8 @@ struct Protected<'a> {
     changes: &'a [String],
     units: Vec<Unit<'a>>,
     applied: Vec<Applied<'a>>,
+    /// The disks that the governor has.
+    governed: Vec<&'a str>,
     skipped: Vec<Skipped<'a>>,
     uncovered: &'a [Uncovered<'a>],
 }
@@ -47,16 +52,22 @@ pub fn protect(args: &ProtectArgs, request: &Deploying<'_>, asks: bool) -> Resul
     let order = noting(|notes| order.settle(&machine, notes))?;
     let find_usage = |units| noting(|notes| Usage::find(units, &machine, request.force || args.again, notes));
     let usage = order.request.as_ref().map(find_usage).transpose()?.unwrap_or_default();
-    let selection =
-        request.choose(&parameters, &machine, order.request.as_ref().map(|units| (units, &usage)))?;
+    let fixed = request.choose(&parameters, &machine, order.request.as_ref().map(|units| (units, &usage)))?;
+    ensure!(
+        !args.adapt || order.request.is_some(),
+        "--adapt needs to know whom to protect; add --service UNIT"
+    );
+    let governed =
+        args.adapt.then(|| governor::selection(args, request, &fixed, &usage, &machine)).transpose()?;
+    let selection = governed.as_ref().unwrap_or(&fixed);
     let left: String = selection.skipped.iter().map(|each| printable(&each.to_string()) + "\n").collect();
-    let wanted = noting(|notes| Deployment::protecting(&selection, &order, &usage, &machine, notes))?;
+    let wanted = noting(|notes| Deployment::protecting(selection, &order, &usage, &machine, notes))?;
     ensure!(
         !wanted.disks.is_empty(),
         "{left}no disk has iocost parameters, and weights do nothing without them; {NO_PARAMETERS}"
     );
     let changes = plan_with_stopped_units(&wanted, &machine)?;
-    let checks = speed::checks(&selection, order.lifetime, true, &machine)?;
+    let checks = speed::checks(&fixed, order.lifetime, true, &machine)?;
     let lines: Vec<String> = checks
         .iter()
         .map(speed::Check::describe)
@@ -97,8 +108,11 @@ pub fn protect(args: &ProtectArgs, request: &Deploying<'_>, asks: bool) -> Resul
         in_force: journal.is_some(),
         changes: &lines,
         units: Unit::all_in(&wanted),
-        applied: request.applied(&selection, &changes, &machine),
-        skipped: skipped(&selection),
+        applied: request.applied(selection, &changes, &machine),
+        governed: (selection.chosen.iter())
+            .filter_map(|(disk, choice)| choice.control.adaptive().and(Some(disk.name.as_str())))
+            .collect(),
+        skipped: skipped(selection),
         uncovered: &uncovered,
     };
     request.format.print(&outcome, &(left + &text))

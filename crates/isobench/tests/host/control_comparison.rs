@@ -92,7 +92,9 @@ fn check_deployment(guest: &mut Guest, result: &Value) {
     for (name, file, words) in &cases {
         guest.sh(&format!("{}; grep -w '{words}' /sys/fs/cgroup/{file}", protect(name)));
         assert!(guest.sh(&protect(name)).contains("in force already"), "{name}");
-        let limits = guest.sh("cat /sys/fs/cgroup/system.slice/*/io.{max,latency} | wc -l");
+        // iocost comes with a limit on writes alone.
+        let limits = guest
+            .sh("cat /sys/fs/cgroup/system.slice/*/io.{max,latency} | grep -cE 'rbps=[0-9]|target' || true");
         assert_eq!(
             limits,
             if name.starts_with("io.") { "1" } else { "0" },

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
 use std::os::fd::AsRawFd;
+use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
@@ -132,6 +133,7 @@ impl Guest {
             .args("-machine q35,sata=off,smbus=off -accel tcg,thread=multi".split(' '))
             .args(["-cpu", "max,erms=off,fsrm=off,la57=off,cx16=off"])
             .args("-serial file:console -chardev stdio,id=agent -device virtio-serial-pci".split(' '))
+            .args(["-monitor", "unix:monitor,server,nowait"])
             .args(["-device", "virtserialport,chardev=agent,name=agent", "-append"])
             .args([&format!("{KERNEL_LINE} {}", self.machine.kernel_line), "-kernel"])
             .arg(self.machine.kernel.files().0);
@@ -164,6 +166,19 @@ impl Guest {
             let _ = qemu.kill();
             let _ = qemu.wait();
         }
+    }
+
+    /// Changes the blank disk's caps until the next boot.
+    pub fn set_caps(&self, LabDisk { iops, bps, .. }: LabDisk) {
+        // The folder's own path may be too long for a socket's address.
+        let folder = File::open(self.folder.path()).unwrap();
+        let mut monitor =
+            UnixStream::connect(format!("/proc/self/fd/{}/monitor", folder.as_raw_fd())).unwrap();
+        writeln!(monitor, "block_set_io_throttle blank {} 0 0 {iops} 0 0\ninfo block blank", bps.0).unwrap();
+        monitor.set_read_timeout(Some(BOOT_DEADLINE)).unwrap();
+        assert!(
+            BufReader::new(monitor).lines().any(|line| line.unwrap().contains(&format!(" iops={iops} ")))
+        );
     }
 
     pub fn reboot(&mut self) {
@@ -207,6 +222,12 @@ impl Guest {
 
     pub fn snapshot(&mut self) -> String {
         self.run(include_str!("snapshot.sh")).1
+    }
+
+    /// The processes of units whose names end so are left out, since they come and go.
+    pub fn snapshot_without(&mut self, unit: &str) -> Vec<String> {
+        let is_process = |line: &str| line.contains(" 0::/") && line.contains(unit);
+        self.snapshot().lines().filter(|line| !is_process(line)).map(str::to_owned).collect()
     }
 
     pub fn assert_unchanged(&mut self, before: &str, after_what: &str) {

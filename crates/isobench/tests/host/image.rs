@@ -100,6 +100,9 @@ impl System {
             (&modules, packages, fs::read(&script).unwrap(), fs::read(&agent).unwrap()).hash(&mut recipe);
             let image =
                 Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("host-{:x}.img", recipe.finish()));
+            // Another test program may be building the same image.
+            let lock = fs::File::create(image.with_extension("lock")).unwrap();
+            rustix::fs::flock(&lock, rustix::fs::FlockOperation::LockExclusive).unwrap();
             if !image.exists() {
                 succeed(Command::new(script).arg(modules).args([&agent, &image]).args(packages));
             }

@@ -8,6 +8,8 @@ mod database;
 mod day_two;
 mod deployed;
 mod fleet;
+mod governor;
+#[allow(dead_code, reason = "the benchmark uses the rest")]
 mod guest;
 mod image;
 mod lasting;

@@ -115,6 +115,11 @@ pub enum Change {
         file: String,
         disk: DiskRef,
     },
+    /// The governor's limit on a cgroup's writes. Only the daemon's journal has it.
+    GovernedWrites {
+        cgroup: PathBuf,
+        disk: DiskRef,
+    },
     /// The IO weights of Kubernetes' pods, which come and go.
     PodWeights,
 }
@@ -260,6 +265,17 @@ impl Change {
                 let is_set = limits::has_line(&unit, file, disk.number);
                 step(["lift the limit of", "lifted the limit of"], object, move || {
                     limits::lift(&unit, file, disk.number)
+                })
+                .filter(|_| is_set)
+            }),
+            Self::GovernedWrites { cgroup, disk } => disk.find(root, same_boot).and_then(|disk| {
+                let (object, unit) = (
+                    format!("{}'s writes on {}", cgroup.display(), disk.name),
+                    Cgroup::at(cgroups.path().join(cgroup)),
+                );
+                let is_set = limits::has_governed_writes(&unit, disk.number);
+                step(["lift the limit on", "lifted the limit on"], object, move || {
+                    limits::govern_writes(&unit, disk.number, None)
                 })
                 .filter(|_| is_set)
             }),

@@ -1,7 +1,7 @@
 //! The undo journal. A change is on disk here before it is made.
 //!
 //! A run and a deliberate `apply` have a file each, so that ending a run only ever deletes, which
-//! works on a full disk.
+//! works on a full disk. The daemon's file is in memory, so that it never waits for a disk.
 
 mod change;
 
@@ -20,6 +20,8 @@ use crate::private;
 
 /// The journal's folder, which is also the default work directory.
 pub const STATE_DIR: &str = "/var/lib/isobench";
+/// The daemon's journal and its report are here, and go with the boot.
+pub const RUN_DIR: &str = "/run/isobench";
 /// Format 2 only adds to format 1.
 const FORMAT_VERSION: u32 = 2;
 
@@ -47,6 +49,8 @@ pub enum Owner {
     Run,
     /// Applied changes are undone by `restore` alone.
     Apply,
+    /// The daemon's changes outlast it, and are undone once it is removed.
+    Daemon,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -67,10 +71,15 @@ pub struct Journal {
     _lock: WriteLock,
 }
 
+fn folder_of(root: &Path, owner: Owner) -> PathBuf {
+    pseudo_file::under(root, if owner == Owner::Daemon { RUN_DIR } else { STATE_DIR })
+}
+
 fn file_of(root: &Path, owner: Owner) -> PathBuf {
-    pseudo_file::under(root, STATE_DIR).join(match owner {
+    folder_of(root, owner).join(match owner {
         Owner::Run => "undo-run.json",
         Owner::Apply => "undo-apply.json",
+        Owner::Daemon => "undo-daemon.json",
     })
 }
 
@@ -83,7 +92,18 @@ impl Journal {
     pub fn lock(root: &Path) -> Result<Self, JournalError> {
         let dir = pseudo_file::under(root, STATE_DIR);
         private::exists(&dir).map_err(unusable(&dir))?;
-        match WriteLock::take(&dir) {
+        Self::holding(root, &dir)
+    }
+
+    /// The daemon has a lock of its own, since it runs beside other commands.
+    pub fn lock_for_daemon(root: &Path) -> Result<Self, JournalError> {
+        let dir = folder_of(root, Owner::Daemon);
+        DirBuilder::new().mode(0o755).recursive(true).create(&dir).map_err(unusable(&dir))?;
+        Self::holding(root, &file_of(root, Owner::Daemon))
+    }
+
+    fn holding(root: &Path, path: &Path) -> Result<Self, JournalError> {
+        match WriteLock::take(path) {
             Err(FileError::Busy { .. }) => Err(JournalError::Busy),
             lock => Ok(Self { root: root.to_owned(), _lock: lock? }),
         }
@@ -106,10 +126,10 @@ impl Journal {
         let (mut entries, boot_id) = (read(&self.root, owner)?, boot_id(&self.root)?);
         entries
             .extend(changes.iter().map(|change| Entry { boot_id: boot_id.clone(), change: change.clone() }));
-        let dir = pseudo_file::under(&self.root, STATE_DIR);
+        let dir = folder_of(&self.root, owner);
         let made = DirBuilder::new().mode(0o755).recursive(true).create(&dir);
         made.and_then(|()| File::open(dir.join(".."))?.sync_all()).map_err(unusable(&dir))?;
-        self.write(owner, entries).inspect_err(|_| self.tidy())
+        self.write(owner, entries).inspect_err(|_| self.tidy(owner))
     }
 
     /// Returns a line for each thing put back. What fails stays in the journal, and the rest goes on.
@@ -148,13 +168,13 @@ impl Journal {
             rustix::fs::sync();
             fs::remove_file(&path).map_err(unusable(&path))?;
         }
-        self.tidy();
+        self.tidy(owner);
         Ok(done)
     }
 
     /// Removes drafts that a killed command left, and then the folder if nothing else is in it.
-    fn tidy(&self) {
-        let dir = pseudo_file::under(&self.root, STATE_DIR);
+    fn tidy(&self, owner: Owner) {
+        let dir = folder_of(&self.root, owner);
         change::remove_drafts(&dir);
         let _ = fs::remove_dir(dir);
     }

@@ -3,6 +3,7 @@
 use isobench_model::dist::ReadWrite;
 use isobench_model::io_latency::IoHistogram;
 use isobench_report::{Unit, printable};
+use isobench_status::governor;
 use isobench_status::table::{self, Column};
 use isobench_status::{Activity, DiskActivity, Health, Snapshot, Verdict};
 use ratatui::buffer::Buffer;
@@ -152,6 +153,8 @@ impl View {
             Line::from(format!("Device latency: {latency}")),
             Line::from(alarm).bold(),
         ];
+        let decision = disk.governor.as_ref().and_then(|report| governor::decisions(report).next_back());
+        lines.splice(4..4, decision.map(|text| Line::from(printable(&text))));
         lines.splice(4..4, (!self.diagnosis.is_empty()).then(|| Line::from(self.diagnosis.clone())));
         lines
     }

@@ -53,7 +53,7 @@ impl Cell {
         let is_small = (service, neighbour, stack) == ("redis", "tar", "bare");
         let machine =
             Machine { system: if is_small { System::Minimal } else { System::Services }, ..machine };
-        let scripts = ["cell.sh", "redis.lua"]
+        let scripts = ["cell.sh", "governor.sh", "redis.lua"]
             .map(|name| Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/host/services").join(name));
         let mut guest = Guest::boot_as(machine, Disks::RootAndFastBlank, 2, &[&scripts, files].concat());
         guest.sh(&format!(

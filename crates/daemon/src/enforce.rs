@@ -1,0 +1,129 @@
+//! Puts a governor's limits in force. What a setting was before is in the daemon's journal before it is changed.
+
+use std::path::{Path, PathBuf};
+
+use isobench_deploy::Machine;
+use isobench_governor::Limits;
+use isobench_linux::iocost::DEBUG_STATS;
+use isobench_linux::journal::{Change, DiskRef, Journal, Owner};
+use isobench_linux::limits::{self, LARGEST_IO, QUEUE_DEPTH, SWAP_BIOS};
+use isobench_linux::settings;
+use isobench_model::iocost::{IocostParams, Model, Qos, Setting};
+use isobench_model::recipe;
+use isobench_telemetry::block::Disk;
+use isobench_telemetry::iocost::{self, MODEL, QOS};
+use isobench_telemetry::pseudo_file::{self, under};
+
+use crate::Result;
+
+pub(crate) struct Enforcer<'a> {
+    machine: &'a Machine,
+    journal: Journal,
+    /// The journal's entries, which may be from an earlier start of the daemon in this boot.
+    entries: Vec<Change>,
+    /// The files whose value was put back, and is no longer ours.
+    lifted: Vec<PathBuf>,
+    /// How often a setting was written that freezes a disk's queue.
+    pub freezes: u64,
+}
+
+impl<'a> Enforcer<'a> {
+    pub fn new(machine: &'a Machine) -> Result<Self> {
+        let journal = Journal::lock_for_daemon(&machine.root)?;
+        let entries =
+            Journal::entries(&machine.root, Owner::Daemon)?.into_iter().map(|(entry, _)| entry).collect();
+        Ok(Self { machine, journal, entries, lifted: Vec::new(), freezes: 0 })
+    }
+
+    /// Returns the first entry that is about the same thing.
+    pub fn record(&mut self, change: Change) -> Result<Change> {
+        if let Some(earlier) = self.entries.iter().find(|entry| entry.is_about_same(&change)) {
+            return Ok(earlier.clone());
+        }
+        self.journal.record(Owner::Daemon, std::slice::from_ref(&change))?;
+        self.entries.push(change.clone());
+        Ok(change)
+    }
+
+    /// A unit may have left the background since the last start, so all limits on writes are set anew.
+    pub fn begin(&mut self) -> Result<()> {
+        for entry in self.entries.iter().filter(|entry| matches!(entry, Change::GovernedWrites { .. })) {
+            entry.undo(&self.machine.root, true)?;
+        }
+        let path = under(&self.machine.root, DEBUG_STATS);
+        if let Some(found) = pseudo_file::read(&path).ok().filter(|found| found != "Y") {
+            self.record(Change::Setting { path: DEBUG_STATS.into(), found, applied: None })?;
+            settings::write(path, "Y")?;
+        }
+        Ok(())
+    }
+
+    pub fn set_model(&mut self, disk: &Disk, model: Model) -> Result<()> {
+        let (root, wanted) = (self.machine.cgroup(""), IocostParams { model, qos: Qos::PINNED });
+        let found = iocost::parse(&root.get(MODEL)?, &root.get(QOS)?, disk.number);
+        let in_force = found.setting();
+        self.record(Change::Iocost {
+            disk: DiskRef::of(disk),
+            found: Box::new(found),
+            applied: None,
+            source: None,
+        })?;
+        match in_force {
+            Some(Setting::User(params)) if params == wanted => return Ok(()),
+            Some(Setting::User(params)) if params.qos == wanted.qos => {
+                self.machine.iocost(disk).set_model(model)?
+            }
+            _ => self.machine.iocost(disk).enable(&wanted)?,
+        }
+        self.freezes += 1;
+        Ok(())
+    }
+
+    /// Sets all but the model.
+    pub fn set_bounds(&mut self, disk: &Disk, limits: &Limits, background: &[String]) -> Result<()> {
+        for path in background {
+            if limits.write_limit.is_some() {
+                self.record(Change::GovernedWrites { cgroup: path.into(), disk: DiskRef::of(disk) })?;
+            }
+            limits::govern_writes(&self.machine.cgroup(path), disk.number, limits.write_limit)?;
+        }
+        for (name, most) in
+            [(LARGEST_IO, limits.largest_io.map(|size| size.0 >> 10)), (QUEUE_DEPTH, limits.queue_depth)]
+        {
+            let entry = |found| Change::Queue {
+                disk: DiskRef::of(disk),
+                name: name.to_owned(),
+                found,
+                applied: None,
+            };
+            self.freezes += u64::from(self.bound(&disk.queue_file(name), most, entry)?);
+        }
+        Ok(())
+    }
+
+    /// `queue_depth` is that of the disk under the encrypted swap.
+    pub fn set_swap_bios(&mut self, queue_depth: Option<u64>) -> Result<()> {
+        let entry = |found| Change::Setting { path: SWAP_BIOS.into(), found, applied: None };
+        self.bound(&under(&self.machine.root, SWAP_BIOS), queue_depth.map(recipe::swap_bios), entry).map(drop)
+    }
+
+    /// Holds a number to `most`, and never over what it was at first. Returns whether that took a write.
+    fn bound(&mut self, path: &Path, most: Option<u64>, entry: impl Fn(String) -> Change) -> Result<bool> {
+        let is_ours = self.entries.iter().any(|known| known.is_about_same(&entry(String::new())))
+            && self.lifted.iter().all(|lifted| lifted != path);
+        let present =
+            (most.is_some() || is_ours).then(|| pseudo_file::read_number::<u64>(path).ok()).flatten();
+        let Some(present) = present else { return Ok(false) };
+        let first = match self.record(entry(present.to_string()))? {
+            Change::Queue { found, .. } | Change::Setting { found, .. } => found.parse().unwrap_or(present),
+            _ => present,
+        };
+        self.lifted.retain(|lifted| lifted != path);
+        self.lifted.extend(most.is_none().then(|| path.to_owned()));
+        let wanted = most.map_or(first, |most| most.min(first));
+        if wanted != present {
+            settings::write(path, wanted)?;
+        }
+        Ok(wanted != present)
+    }
+}

@@ -1,0 +1,392 @@
+//! The decision for one disk.
+//!
+//! A disk shows its capacity while it has a standing queue, so that is when the model is lowered. Waiting for iocost shows
+//! the opposite, so that is when a probe raises it. Each write of the model freezes the disk's queue, so both are rare.
+
+use isobench_model::iocost::Model;
+use isobench_model::recipe::{LONGEST_IO, Recipe};
+use isobench_model::units::Seconds;
+use isobench_model::volume::MARGIN;
+
+use crate::decision::{Decision, Limits, Mode, Reason};
+use crate::learned::{Learned, OPEN};
+use crate::load::{Costs, Load};
+use crate::tick::Tick;
+
+pub const TICK: Seconds = Seconds::millis(200.0);
+/// A rate is measured over this many ticks, and a latency that comes and goes is judged over twice as many.
+const SECOND: usize = 5;
+/// An IO is slow if it takes this many times what the disk needs for it and for one other.
+const SLOW: f64 = 3.0;
+/// A disk is slow once this share of the ticks is.
+const OFTEN: f64 = 0.3;
+/// Neighbours compete once they use this share of the disk, and cgroups are held once they wait this share of the time.
+const NOTABLE: f64 = 0.25;
+/// For latency's sake, a load is held to no less than this share of what fills the disk.
+const LEAST_SHARE: f64 = 0.25;
+/// The first step of a probe. From the margin, it just overfills a disk that has not changed.
+const STEP: f64 = 1.25;
+/// A model that would change by less than this is not worth a write.
+const WORTHWHILE: f64 = 1.05;
+/// The time between probes doubles from the first of these to the second while they find no room.
+const PAUSES: [Seconds; 2] = [Seconds(10.0), Seconds(80.0)];
+/// A party is gone after this time. A service that is held back waits only for the shorter one.
+const GONE: [Seconds; 2] = [Seconds(2.0), Seconds(20.0)];
+
+pub struct Governor {
+    learned: Learned,
+    /// The costs follow from `learned`, and are kept since they take a fit.
+    costs: Option<Costs>,
+    target: Option<Seconds>,
+    /// The latest ticks since the limits last changed. The first of all holds the burst after that change.
+    ticks: Vec<Tick>,
+    /// Whether anybody puts the limits in force.
+    is_heeded: bool,
+    ages: Ages,
+    is_guarding: bool,
+    is_queue_lifted: bool,
+    probe: Option<Probe>,
+    pause: Seconds,
+    /// The latency at which the present descent began.
+    descent: Option<Seconds>,
+    /// The latency that the disk has under this load however little is allowed.
+    own_latency: Seconds,
+}
+
+/// The seconds since each of these last happened.
+#[derive(Clone, Copy, Default)]
+struct Ages {
+    competition: f64,
+    service_io: f64,
+    own_load: f64,
+    completion: f64,
+    model_change: f64,
+}
+
+#[derive(Clone, Copy)]
+struct Probe {
+    /// The factor on the model.
+    boost: f64,
+    /// The tick that showed the most room so far.
+    best: Option<Tick>,
+}
+
+impl Governor {
+    /// `target` is the mean latency to keep the disk under, in place of one that follows from the disk. A governor
+    /// that has a model begins by guarding, since a neighbour may be at work already.
+    pub fn new(learned: Learned, target: Option<Seconds>) -> Self {
+        let costs = learned.costs();
+        Self {
+            learned,
+            costs,
+            target,
+            ticks: Vec::new(),
+            is_heeded: true,
+            ages: Ages { own_load: f64::INFINITY, ..Ages::default() },
+            is_guarding: costs.is_some(),
+            is_queue_lifted: false,
+            probe: None,
+            pause: PAUSES[0],
+            descent: None,
+            own_latency: Seconds(0.0),
+        }
+    }
+
+    /// A governor whose limits nobody puts in force. It learns what fills the disk, but cannot probe.
+    pub fn watching(self) -> Self {
+        Self { is_heeded: false, ..self }
+    }
+
+    pub fn learned(&self) -> &Learned {
+        &self.learned
+    }
+
+    pub fn mode(&self) -> Mode {
+        match (self.costs, self.is_guarding, self.probe) {
+            (None, ..) => Mode::Learning,
+            (_, false, _) => Mode::Open,
+            (_, true, None) => Mode::Guarding,
+            (_, true, Some(_)) => Mode::Probing,
+        }
+    }
+
+    /// The queue stays short while the disk is open, so that a neighbour's first burst cannot bury the service.
+    pub fn limits(&self) -> Limits {
+        let costs = self.costs.map(|costs| costs.scaled(self.boost().recip()));
+        let is_short = costs.is_some() && !self.is_queue_lifted;
+        let largest_io = self.learned.largest_io().filter(|_| is_short);
+        let in_force = costs.filter(|_| self.is_guarding).map(Costs::model);
+        let write_limit = |model: Model| Recipe::splitting(model, largest_io).write_limit();
+        Limits {
+            model: in_force.unwrap_or(OPEN),
+            largest_io,
+            queue_depth: self.learned.queue_depth().filter(|_| is_short),
+            write_limit: in_force.and_then(write_limit),
+        }
+    }
+
+    /// The latency over which the disk counts as slow under its present load.
+    pub fn present_target(&self) -> Option<Seconds> {
+        let recent = self.latest(SECOND).map(Tick::joined).filter(|second| second.disk.iops() > 0.0);
+        self.target.or(recent.map(|second| self.target_for(&second)))
+    }
+
+    /// Whether the disk is slow although the neighbours are held back as far as they may be.
+    pub fn is_at_floor(&self) -> bool {
+        self.is_guarding && self.own_latency.0 > 0.0
+    }
+
+    /// Tells the governor that somebody else has had the disk since the last tick.
+    pub fn resume(&mut self) {
+        self.ticks.clear();
+        self.probe = None;
+    }
+
+    pub fn step(&mut self, tick: Tick) -> Option<Decision> {
+        let (before, was_stalled) = (self.limits(), self.is_stalled());
+        self.grow_older(&tick);
+        self.ticks.drain(..self.ticks.len().saturating_sub(2 * SECOND));
+        self.ticks.push(tick);
+        let decision = if self.is_stalled() {
+            self.resume();
+            (!was_stalled).then(|| decided(Reason::Stalled, &tick))
+        } else {
+            self.observe();
+            self.switch(&tick).or_else(|| self.fit())
+        };
+        if self.limits() != before {
+            self.ticks.clear();
+        }
+        decision
+    }
+
+    fn boost(&self) -> f64 {
+        self.probe.map_or(1.0, |probe| probe.boost)
+    }
+
+    fn usage(&self, load: Load) -> f64 {
+        self.costs.map_or(0.0, |costs| costs.usage(load))
+    }
+
+    /// The last `count` ticks, if there is one more before them.
+    fn latest(&self, count: usize) -> Option<&[Tick]> {
+        self.ticks.get(1..)?.rchunks_exact(count).next()
+    }
+
+    fn is_stalled(&self) -> bool {
+        self.ages.completion >= SECOND as f64 * TICK.0
+    }
+
+    fn target_for(&self, tick: &Tick) -> Seconds {
+        // The disk is busy for all of the tick at most, and a service can do nothing but wait for a long IO.
+        let busy = self.costs.map_or(1.0, |costs| costs.usage(tick.disk) * self.learned.share_for(tick.disk));
+        let turn = (busy.min(1.0) / tick.disk.iops()).min(LONGEST_IO.0);
+        self.target.unwrap_or(Seconds(SLOW * (self.learned.alone.unwrap_or_default().0 + turn)))
+    }
+
+    /// A tick in which no IO ended is slow if any was in flight.
+    fn is_slow(&self, tick: &Tick) -> bool {
+        let limit = || self.target_for(tick).0.max(2.0 * self.own_latency.0);
+        tick.latency().map_or(tick.in_flight > 0.0, |latency| latency.0 > limit())
+    }
+
+    /// Whether the budget is what limits the load.
+    fn is_held(&self, tick: &Tick) -> bool {
+        self.is_guarding
+            && self.is_heeded
+            && (tick.neighbours.wait + tick.services.wait > NOTABLE
+                || self.usage(tick.disk) > MARGIN * self.boost())
+    }
+
+    /// The last second, if the disk had a standing queue that the budget did not bound.
+    fn full_second(&self) -> Option<Tick> {
+        let second = Tick::joined(self.latest(SECOND)?);
+        let is_standing = self.ticks.iter().rev().take(SECOND + 1).all(|tick| self.is_slow(tick));
+        (is_standing && second.disk.bps() > 0.0 && second.depth() > MARGIN && !self.is_held(&second))
+            .then_some(second)
+    }
+
+    fn grow_older(&mut self, tick: &Tick) {
+        let competes = self.usage(tick.neighbours.load) > NOTABLE
+            || tick.neighbours.wait > 2.0 * NOTABLE
+            || (tick.neighbours_share() > NOTABLE && tick.depth() > MARGIN && self.is_slow(tick));
+        let has_service_io = tick.services.load.iops() > 0.0 || tick.services.wait > 0.0;
+        let fills_queue =
+            self.learned.queue_depth().is_some_and(|depth| tick.depth() > MARGIN * depth as f64);
+        let age = |age: f64, happens: bool| if happens { 0.0 } else { age + tick.length.0 };
+        let ages = self.ages;
+        self.ages = Ages {
+            competition: age(ages.competition, competes),
+            service_io: age(ages.service_io, has_service_io),
+            own_load: age(ages.own_load, fills_queue && has_service_io && tick.neighbours_share() < NOTABLE),
+            completion: age(ages.completion, tick.disk.iops() > 0.0 || tick.in_flight == 0.0),
+            model_change: ages.model_change + tick.length.0,
+        };
+    }
+
+    /// Notes what the last second shows without any decision.
+    fn observe(&mut self) {
+        let Some(second) = self.latest(SECOND).map(Tick::joined) else { return };
+        self.learned.note_peak(second.disk);
+        let Some(latency) = second.latency() else { return };
+        if self.ages.competition < second.length.0 {
+            self.own_latency = Seconds(self.own_latency.0.min(latency.0));
+        } else if second.neighbours_share() < NOTABLE && second.services.load.iops() > 0.0 {
+            // The figure falls quickly and rises slowly, and never by a queue of the services' own.
+            let alone = self.learned.alone.get_or_insert(latency);
+            let bounds = (MARGIN * alone.0, if second.depth() < 1.0 { 1.01 * alone.0 } else { alone.0 });
+            *alone = Seconds(latency.0.clamp(bounds.0, bounds.1.max(bounds.0)).max(Seconds::millis(0.001).0));
+        }
+    }
+
+    /// Puts the model in force, or lifts it.
+    fn switch(&mut self, tick: &Tick) -> Option<Decision> {
+        let (Ages { competition, service_io, own_load, .. }, was_lifted) = (self.ages, self.is_queue_lifted);
+        self.costs?;
+        self.is_queue_lifted =
+            competition > GONE[0].0 && own_load < if was_lifted { GONE[1].0 } else { TICK.0 / 2.0 };
+        let reason = if self.is_queue_lifted && !was_lifted {
+            Reason::OwnLoad
+        } else if !self.is_guarding && competition < GONE[0].0 && service_io < GONE[0].0 {
+            Reason::Competes
+        } else if self.is_guarding && competition > GONE[usize::from(tick.services.wait < 1.0 - MARGIN)].0 {
+            Reason::NeighboursQuiet
+        } else if self.is_guarding && service_io > GONE[1].0 {
+            Reason::ServicesIdle
+        } else {
+            return None;
+        };
+        (self.is_guarding, self.descent) = (reason == Reason::Competes, None);
+        self.refit();
+        Some(decided(reason, tick))
+    }
+
+    /// Moves the model towards what the disk does now.
+    fn fit(&mut self) -> Option<Decision> {
+        if self.ages.competition > GONE[0].0 {
+            return self.probe.take().and_then(|probe| self.end_probe(probe));
+        }
+        match (self.full_second(), self.probe) {
+            (Some(second), _) => self.lower_to(&second),
+            (None, Some(probe)) => self.go_on_probing(probe),
+            (None, None) => self.descend().or_else(|| self.start_probe()),
+        }
+    }
+
+    fn refit(&mut self) {
+        (self.costs, self.probe, self.ages.model_change) = (self.learned.costs(), None, 0.0);
+        self.ticks.clear();
+    }
+
+    fn lower_to(&mut self, second: &Tick) -> Option<Decision> {
+        let ratio = MARGIN * self.usage(second.disk);
+        // An open disk is full whenever a neighbour has it to itself, which is no news.
+        let is_known = self.learned.point_like(second.disk).is_some() && ratio * WORTHWHILE.powi(2) > 1.0;
+        if is_known && !(self.is_guarding && self.is_heeded) {
+            return None;
+        }
+        let before = self.limits();
+        self.learned.note_full(second.disk);
+        self.refit();
+        self.is_guarding = self.ages.service_io < GONE[1].0;
+        // A deep fall may have been a passing fault of the device, so a probe soon looks again.
+        self.pause = if ratio * STEP < 1.0 { PAUSES[0] } else { self.pause };
+        (self.limits() != before).then(|| decided(Reason::Full, second))
+    }
+
+    /// Some disks are slow well before they are full. Each step is deeper than the last, so that few are needed.
+    fn descend(&mut self) -> Option<Decision> {
+        let ticks = self.latest(2 * SECOND)?;
+        let (all, slow) = (Tick::joined(ticks), ticks.iter().filter(|tick| self.is_slow(tick)).count());
+        if (slow as f64) < OFTEN * ticks.len() as f64 || !self.is_held(&all) || !self.is_slow(&all) {
+            self.descent = None;
+            return None;
+        }
+        let (latency, share) = (all.latency()?, self.learned.share_for(all.disk));
+        let first = *self.descent.get_or_insert(latency);
+        let (reason, next) = match share > LEAST_SHARE {
+            true => (Reason::Slow, share.powi(2).max(LEAST_SHARE)),
+            false => {
+                self.own_latency = latency;
+                // A latency that fell with the load is worth the price. One that did not is not the neighbours' doing.
+                (latency.0 > first.0 / 2.0).then_some((Reason::OwnLatency, MARGIN))?
+            }
+        };
+        self.learned.allow(all.disk.scaled(next / share / self.usage(all.disk)), next);
+        self.pause = PAUSES[1];
+        self.refit();
+        Some(decided(reason, &all))
+    }
+
+    /// A load whose cost is a guess is probed at once.
+    fn start_probe(&mut self) -> Option<Decision> {
+        let ticks = self.latest(SECOND)?;
+        let second = Tick::joined(ticks);
+        let is_guess = self.learned.start().is_none() && self.learned.point_like(second.disk).is_none();
+        let is_due = self.ages.model_change > if is_guess { GONE[0].0 } else { self.pause.0 };
+        if is_due
+            && second.disk.bps() > 0.0
+            && self.is_held(&second)
+            && !ticks.iter().any(|tick| self.is_slow(tick))
+        {
+            self.probe = Some(Probe { boost: STEP, best: None });
+        }
+        None
+    }
+
+    /// A probe ends at the first slow tick. Once it has found room, it lets the disk fill to measure it.
+    fn go_on_probing(&mut self, probe: Probe) -> Option<Decision> {
+        let tick = *self.latest(1)?.first()?;
+        let has_gained = probe.best.is_some_and(|best| MARGIN * self.usage(best.disk) > STEP);
+        if self.is_slow(&tick) && (!has_gained || self.ticks.len() > 2 * SECOND) {
+            return self.end_probe(probe).or(Some(decided(Reason::NoRoom, &tick)));
+        }
+        let ticks =
+            self.latest(SECOND + SECOND / 2).filter(|ticks| !ticks.iter().any(|tick| self.is_slow(tick)))?;
+        let calm = Tick::joined(ticks);
+        let share = self.learned.share_for(calm.disk);
+        if calm.disk.bps() == 0.0 {
+            return self.end_probe(probe);
+        } else if !self.is_held(&calm) {
+            // Everybody got what they asked for, so that much is allowed with a margin over it.
+            return self
+                .raise(&calm, self.usage(calm.disk) / MARGIN, share)
+                .or_else(|| self.end_probe(probe));
+        } else if share < MARGIN
+            || (self.learned.start().is_some() && self.learned.point_like(calm.disk).is_none())
+        {
+            // A disk that was slow before it was full may take long to show that again.
+            return self.raise(&calm, probe.boost, (share * probe.boost).min(MARGIN));
+        }
+        self.probe = Some(Probe { boost: probe.boost * probe.boost.min(2.0), best: Some(calm) });
+        None
+    }
+
+    fn end_probe(&mut self, probe: Probe) -> Option<Decision> {
+        let raised = probe.best.and_then(|best| self.raise(&best, MARGIN * self.usage(best.disk), MARGIN));
+        if raised.is_none() {
+            // The mix is remembered, so that it counts as a guess no more.
+            let mix = self.ticks.last().map(|tick| tick.disk).filter(|mix| mix.bps() > 0.0);
+            if let Some(mix) = mix.filter(|mix| self.learned.point_like(*mix).is_none()) {
+                self.learned.allow(mix.scaled(self.usage(mix).recip()), MARGIN);
+            }
+            self.pause = Seconds((2.0 * self.pause.0).min(PAUSES[1].0));
+            self.refit();
+        }
+        raised
+    }
+
+    /// Allows `factor` times as much of the tick's mix, if that is worth it.
+    fn raise(&mut self, tick: &Tick, factor: f64, share: f64) -> Option<Decision> {
+        (factor > WORTHWHILE).then(|| {
+            self.learned.allow(tick.disk.scaled(factor / self.usage(tick.disk)), share);
+            self.pause = Seconds((self.pause.0 / 2.0).max(PAUSES[0].0));
+            self.refit();
+            decided(Reason::Raised, tick)
+        })
+    }
+}
+
+fn decided(reason: Reason, tick: &Tick) -> Decision {
+    Decision { reason, load: tick.disk, latency: tick.latency() }
+}

@@ -1,0 +1,196 @@
+//! `protect --adapt` on a machine: what it learns, how it fails, and what it leaves.
+
+use rand::{RngExt, SeedableRng};
+use serde_json::Value;
+
+use crate::guest::{Disks, Guest};
+use crate::services::BLANK;
+use crate::{HASTY, ON_BLANK, boot, boot_small, json, prepare};
+
+const ADAPT: &str = "protect --yes --adapt --service db --background backup";
+
+/// `db` reads a little of the blank disk, and `backup` all that it can.
+fn install_units(guest: &mut Guest) -> String {
+    guest.sh(&format!(
+        r#"cat >db.sh <<'SCRIPT'
+exec 3<{BLANK}
+while :; do dd if={BLANK} of=/dev/null iflag=direct bs=4k count=4 status=none; sleep 0.1; done
+SCRIPT
+cat >backup.sh <<'SCRIPT'
+for _ in 1 2 3 4; do while :; do dd if={BLANK} of=/dev/null iflag=direct bs=1M status=none; done & done; wait
+SCRIPT
+for name in db backup; do
+    printf '[Unit]\nStartLimitIntervalSec=0\n[Service]\nExecStart=bash /root/%s.sh\nRestart=always\n[Install]\nWantedBy=multi-user.target\n' $name >/etc/systemd/system/$name.service
+done
+systemctl enable --now db"#
+    ));
+    disk_name(guest)
+}
+
+fn disk_name(guest: &mut Guest) -> String {
+    guest.sh(&format!("basename $(realpath {BLANK})"))
+}
+
+fn governor(guest: &mut Guest) -> Value {
+    json(guest, &format!("status -D {BLANK}"))["disks"][0]["governor"].clone()
+}
+
+fn await_mode(guest: &mut Guest, mode: &str) {
+    guest.sh(&format!(
+        r#"for _ in {{1..120}}; do grep -q '"state":"running","mode":"{mode}"' /run/isobench/governor.json && exit; sleep 0.5; done
+        journalctl -u isobench; cat /run/isobench/governor.json; false"#
+    ));
+}
+
+fn rbps_in_force(guest: &mut Guest) -> f64 {
+    json(guest, &format!("status -D {BLANK}"))["disks"][0]["model"]["rbps"].as_f64().unwrap()
+        / f64::from(1 << 20)
+}
+
+/// The model has to be near the disk's 10 MiB/s, and the service has to get its reads done.
+fn assert_holds(guest: &mut Guest, when: &str) {
+    let rbps = rbps_in_force(guest);
+    assert!((4.0..20.0).contains(&rbps), "{rbps} MiB/s {when}\n{}", guest.sh("journalctl -u isobench"));
+    guest.sh(&format!("timeout 20 dd if={BLANK} of=/dev/null iflag=direct bs=4k count=20 status=none"));
+}
+
+#[test]
+#[ignore = "needs a guest; make test-systemd"]
+fn the_governor_learns_a_disk_leaves_a_fixed_setting_and_is_restored() {
+    let (ref mut guest, _turn) = boot_small(Disks::RootAndBlank);
+    let (name, before) = (install_units(guest), guest.snapshot_without("db.service"));
+    guest.fail(&format!("isobench protect --yes --service db -D {name}"), 1, "add --adapt");
+    let said = guest.sh(&format!("isobench {ADAPT} -D {name}"));
+    assert!(said.contains("install and start isobench.service"), "{said}");
+    assert!(guest.sh(&format!("isobench {ADAPT} -D {name}")).contains("in force already"));
+    let status = guest.sh("isobench status --check");
+    assert!(
+        status.contains("db.service: cannot tell") && status.contains("no neighbour has filled"),
+        "{status}"
+    );
+
+    guest.sh("systemctl start backup");
+    await_mode(guest, "guarding");
+    assert_holds(guest, "once it has learned");
+    let status = guest.sh("sleep 5; isobench status --check");
+    println!("{said}\n{status}");
+    assert!(
+        status.contains("db.service: protected") && status.contains("It has measured large reads"),
+        "{status}"
+    );
+    assert_eq!(guest.sh(&format!("cat /sys/block/{name}/queue/max_sectors_kb")), "64");
+    assert!(
+        guest
+            .sh("isobench metrics")
+            .contains(&format!(r#"governor_measured{{device="{name}",kind="large-reads"}} 1"#))
+    );
+
+    guest.sh("systemctl stop isobench");
+    guest.fail("isobench status --check", 1, "keeps a fixed model");
+    assert_holds(guest, "after a stop");
+    guest.sh("isobench protect --again; isobench status --check; systemctl stop backup; isobench restore");
+    let after = guest.snapshot_without("db.service");
+    assert_eq!(after, before);
+    guest.sh("test ! -e /run/isobench");
+}
+
+#[test]
+#[ignore = "needs a guest; make test-governor"]
+fn twenty_kills_stops_and_power_cuts_leave_a_machine_that_works_and_is_restored() {
+    let (ref mut guest, _turn) = boot_small(Disks::RootAndBlank);
+    let mut random = rand_xoshiro::Xoshiro256PlusPlus::seed_from_u64(1);
+    install_units(guest);
+    let settings = |guest: &mut Guest| {
+        // The disks' names and the processes' ids change with a boot.
+        guest.sh(&format!(
+            "cd /sys/block/$(basename $(realpath {BLANK}))/queue; grep . scheduler nr_requests max_sectors_kb wbt_lat_usec
+            grep -r . /sys/fs/cgroup --include=io.max || true; grep enable=1 /sys/fs/cgroup/io.cost.qos || true
+            systemctl list-units --all --plain --no-legend 'isobench*'; find /etc/udev /etc/systemd/system /var/lib/isobench /run/isobench 2>/dev/null | sort"
+        ))
+    };
+    let before = settings(guest);
+    for round in 0..20 {
+        guest.sh(&format!("isobench {ADAPT} -D {BLANK} --persist; systemctl start backup"));
+        await_mode(guest, "guarding");
+        // What was learned is stored within five seconds, and a probe comes after ten.
+        guest.sh(&format!("sleep {:.1}", random.random_range(7.0..13.0)));
+        let how = ["kill", "hang", "power cut", "stop"][round % 4];
+        match how {
+            "kill" => _ = guest.sh("systemctl kill --signal=KILL isobench"),
+            "hang" => {
+                guest.sh("systemctl kill --signal=STOP isobench; sleep 16");
+                guest.fail("isobench status --check", 1, "does not answer");
+            }
+            "stop" => _ = guest.sh("systemctl stop isobench"),
+            _ => {
+                guest.cut_power();
+                guest.swapped = !guest.swapped;
+                guest.power_on();
+                guest.sh("systemctl start backup; sleep 6");
+                assert!(governor(guest)["learned"].is_object(), "it forgot the disk in round {round}");
+            }
+        }
+        assert_holds(guest, &format!("after a {how} in round {round}"));
+        // Every other time, the restore meets the governor as it was left.
+        if round / 4 % 2 == 0 && how != "stop" {
+            guest.sh("for _ in {1..20}; do isobench status --check && exit; sleep 1; done; false");
+        }
+        guest.sh("systemctl stop backup; isobench restore");
+        assert_eq!(settings(guest), before, "after a {how} in round {round}");
+    }
+}
+
+#[test]
+#[ignore = "needs a guest; make test-governor"]
+fn it_watches_hands_over_to_fixed_parameters_and_stands_aside_for_a_run() {
+    let (ref mut guest, _turn) = boot(Disks::RootAndBlank);
+    prepare(guest, "ext4");
+    let name = install_units(guest);
+    let watch = format!("isobench protect --adapt --watch 8s --service db -D {name}");
+    guest.fail(&watch, 1, "IOAccounting=yes");
+    guest.sh("systemctl set-property --runtime db IOAccounting=yes; systemctl start backup");
+    let before = guest.snapshot_without(".service");
+    let said = guest.sh(&format!("setpriv --reuid=65534 {watch}"));
+    println!("{said}");
+    assert!(said.contains("The disk was full at") && said.contains("rbps="), "{said}");
+    assert_eq!(guest.snapshot_without(".service"), before);
+
+    // An admin's own limit stays, and so does a setting that somebody else changes.
+    guest.sh(&format!("systemctl set-property --runtime backup 'IOWriteBandwidthMax={BLANK} 20M'; isobench {ADAPT} -D {name}"));
+    guest.fail(&format!("isobench apply auto -D {name}"), 1, "the governor sets");
+    await_mode(guest, "guarding");
+    guest.sh(&format!(
+        "echo $(</sys/block/{name}/dev) enable=0 >/sys/fs/cgroup/io.cost.qos; sleep 7; isobench status --check
+        grep -w wbps=20000000 /sys/fs/cgroup/system.slice/backup.service/io.max
+        systemctl set-property --runtime backup IOWriteBandwidthMax=; isobench protect --learned >learned.txt"
+    ));
+    assert_holds(guest, "after iocost was turned off");
+
+    guest.sh("systemctl stop backup db");
+    guest.start(&format!("{HASTY} {ON_BLANK} --force -r r.json run iocost-params:commit=false"));
+    guest.await_log("measuring rseqiops");
+    let aside = governor(guest);
+    assert_eq!(aside["state"], "standing-aside");
+    assert_ne!(guest.sh(&format!("cat /sys/block/{name}/queue/max_sectors_kb")), "64");
+    guest.await_log("measuring wbps");
+    assert_eq!(governor(guest)["writes"], aside["writes"]);
+    let (code, log) = guest.await_end();
+    assert!(code == 0 && !log.contains("void"), "{log}");
+    guest.sh("systemctl start db backup");
+    await_mode(guest, "guarding");
+
+    let said = guest.sh(&format!(
+        "cat learned.txt; isobench protect --again -r learned.txt -D {name}; isobench status --check"
+    ));
+    println!("{said}");
+    guest.sh("! systemctl cat isobench && test ! -e /run/isobench");
+    assert_holds(guest, "with fixed parameters");
+    guest.sh("isobench protect --again --adapt; isobench status --check");
+    assert!(guest.sh("isobench protect --show").contains("the governor, which starts from"));
+    assert_eq!(governor(guest)["mode"], "guarding");
+    guest.sh("isobench restore");
+    let queues = |lines: Vec<String>| {
+        lines.into_iter().filter(|line| line.starts_with("/sys/block")).collect::<String>()
+    };
+    assert_eq!(queues(guest.snapshot_without(".service")), queues(before));
+}
