@@ -97,12 +97,7 @@ impl Advice {
 
     fn lifting(Limit { cgroup, kind }: &Limit) -> Self {
         let (setting, file) = match kind {
-            LimitKind::IoMax { key, .. } => match key.as_str() {
-                "rbps" => ("IOReadBandwidthMax=", "io.max"),
-                "wbps" => ("IOWriteBandwidthMax=", "io.max"),
-                "riops" => ("IOReadIOPSMax=", "io.max"),
-                _ => ("IOWriteIOPSMax=", "io.max"),
-            },
+            LimitKind::IoMax { key, .. } => (lifting_io_max(key), "io.max"),
             LimitKind::CpuQuota(_) => ("CPUQuota=", "cpu.max"),
             LimitKind::Memory => ("MemoryHigh=infinity MemoryMax=infinity", "memory.high and memory.max"),
         };
@@ -123,4 +118,14 @@ fn is_lowered(party: Option<&Party>, seen: &Observation) -> bool {
     party
         .and_then(|party| seen.parties.get(party)?.counters.as_ref()?.io_weight)
         .is_some_and(|weight| weight < DEFAULT_WEIGHT)
+}
+
+/// The assignment by which systemd lifts one key of `io.max`.
+pub fn lifting_io_max(key: &str) -> &'static str {
+    match key {
+        "rbps" => "IOReadBandwidthMax=",
+        "wbps" => "IOWriteBandwidthMax=",
+        "riops" => "IOReadIOPSMax=",
+        _ => "IOWriteIOPSMax=",
+    }
 }

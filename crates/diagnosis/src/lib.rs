@@ -17,6 +17,7 @@ mod sampler;
 mod text;
 mod watch;
 
+pub use advice::lifting_io_max;
 pub use diagnosis::{Diagnosis, Outcome, Victim};
 pub use finding::{Cause, Culprit};
 pub use load::{UnitLoad, unit_loads};

@@ -218,7 +218,10 @@ impl Governor {
         self.ages = Ages {
             competition: age(ages.competition, competes),
             service_io: age(ages.service_io, has_service_io),
-            own_load: age(ages.own_load, fills_queue && has_service_io && tick.neighbours_share() < NOTABLE),
+            own_load: age(
+                ages.own_load,
+                has_service_io && fills_queue(tick) && self.ticks.last().is_some_and(fills_queue),
+            ),
             completion: age(ages.completion, tick.disk.iops() > 0.0 || tick.in_flight == 0.0),
             model_change: ages.model_change + tick.length.0,
         };
@@ -322,7 +325,7 @@ impl Governor {
     fn start_probe(&mut self) -> Option<Decision> {
         let ticks = self.latest(SECOND)?;
         let second = Tick::joined(ticks);
-        let is_guess = self.learned.start().is_none() && self.learned.point_like(second.disk).is_none();
+        let is_guess = self.learned.start().is_none() && self.learned.is_guess(second.disk);
         let is_due = self.ages.model_change > if is_guess { GONE[0].0 } else { self.pause.0 };
         if is_due
             && second.disk.bps() > 0.0
@@ -352,9 +355,7 @@ impl Governor {
             return self
                 .raise(&calm, self.usage(calm.disk) / MARGIN, share)
                 .or_else(|| self.end_probe(probe));
-        } else if share < MARGIN
-            || (self.learned.start().is_some() && self.learned.point_like(calm.disk).is_none())
-        {
+        } else if share < MARGIN || (self.learned.start().is_some() && self.learned.is_guess(calm.disk)) {
             // A disk that was slow before it was full may take long to show that again.
             return self.raise(&calm, probe.boost, (share * probe.boost).min(MARGIN));
         }
@@ -366,8 +367,8 @@ impl Governor {
         let raised = probe.best.and_then(|best| self.raise(&best, MARGIN * self.usage(best.disk), MARGIN));
         if raised.is_none() {
             // The mix is remembered, so that it counts as a guess no more.
-            let mix = self.ticks.last().map(|tick| tick.disk).filter(|mix| mix.bps() > 0.0);
-            if let Some(mix) = mix.filter(|mix| self.learned.point_like(*mix).is_none()) {
+            let mix = Tick::joined(&self.ticks).disk;
+            if self.learned.is_guess(mix) {
                 self.learned.allow(mix.scaled(self.usage(mix).recip()), MARGIN);
             }
             self.pause = Seconds((2.0 * self.pause.0).min(PAUSES[1].0));

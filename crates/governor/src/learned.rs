@@ -24,7 +24,8 @@ const MOST_POINTS: usize = 8;
 /// Points that disagree would twist the model further with each sweep, so there are few.
 const SWEEPS: usize = 20;
 /// A kind counts as measured once it has been this share of a point.
-const MEASURED: f64 = 0.4;
+const MEASURED: f64 = 0.3;
+const MOSTLY: f64 = 0.5;
 
 /// A load that uses all of the budget.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -85,6 +86,14 @@ impl Learned {
     pub fn measured(&self) -> Vec<Kind> {
         let is_seen = |index: usize| self.points.iter().any(|point| point.load.make_up()[index] >= MEASURED);
         (0..Kind::ALL.len()).filter(|index| is_seen(*index)).map(|index| Kind::ALL[index]).collect()
+    }
+
+    /// Whether a load is largely of a kind that was not measured.
+    pub(crate) fn is_guess(&self, load: Load) -> bool {
+        Kind::ALL
+            .into_iter()
+            .zip(load.make_up())
+            .any(|(kind, share)| share >= MOSTLY && !self.measured().contains(&kind))
     }
 
     /// The least of each rate that any model allows.

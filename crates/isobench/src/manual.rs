@@ -55,6 +55,7 @@ const SUBJECTS: &[Subject] = &[
     section("terms", "Only those words", CONCEPTS, "Terms"),
     page("install", "The tarball, the .deb and Cargo", docs!("install")),
     page("tour", "The chapters and keys of the tour", docs!("tour")),
+    page("governor", "How protect --adapt learns a disk while it works", docs!("governor")),
     page("cloud", "How to protect a service on a cloud volume", docs!("cloud")),
     page("kubernetes", "How to protect pods", docs!("kubernetes")),
     page("fleet", "How to tune and protect a fleet with Ansible", docs!("fleet")),

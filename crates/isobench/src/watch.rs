@@ -57,7 +57,7 @@ pub struct TopArgs {
     sort: Column,
 
     /// The seconds between readings
-    #[arg(long, value_name = "SECONDS", default_value = "1", value_parser = interval)]
+    #[arg(long, value_name = "SECONDS", default_value = "1", value_parser = seconds_within(0.1, 3600.0))]
     interval: Seconds,
 
     #[command(flatten)]
@@ -86,10 +86,13 @@ pub struct MetricsArgs {
     pub machine: MachineArgs,
 }
 
-fn interval(text: &str) -> Result<Seconds, BadValue> {
-    let time = parse::number(text).map(Seconds).or_else(|_| parse::time(text)).ok();
-    time.filter(|time| (0.1..=3600.0).contains(&time.0))
-        .ok_or_else(|| BadValue::new(text, "a number of seconds from 0.1 to 3600"))
+/// A bare number is seconds.
+pub fn seconds_within(least: f64, most: f64) -> impl Fn(&str) -> Result<Seconds, BadValue> + Clone {
+    move |text| {
+        let time = parse::number(text).map(Seconds).or_else(|_| parse::time(text)).ok();
+        time.filter(|time| (least..=most).contains(&time.0))
+            .ok_or_else(|| BadValue::new(text, format!("a number of seconds from {least} to {most}")))
+    }
 }
 
 fn address(text: &str) -> Result<SocketAddr, BadValue> {
@@ -240,7 +243,8 @@ pub fn metrics(args: &MetricsArgs, mut watched: Watched, format: Format) -> Resu
         })?;
         isobench_tui::log(&format!("serving http://{}/metrics", listener.local_addr()?));
         let stalls = watched.is_live().then(Arc::<StallTimes>::default);
-        if let Some((times, path)) = stalls.clone().zip(Some(args.history.clone())) {
+        if let Some(times) = stalls.clone() {
+            let path = args.history.clone();
             thread::spawn(move || recorder::record(Path::new("/"), path, &times, warn));
             // Only the recorder needs any, and it never reads from the network.
             isobench_linux::priority::drop_capabilities()?;

@@ -9,12 +9,13 @@ use isobench_deploy::{Machine, UnitPath};
 use isobench_diagnosis::history::{self, Episode};
 use isobench_diagnosis::{Diagnosis, Party};
 use isobench_linux::{priority, systemd};
-use isobench_model::parse::{self, BadValue};
+use isobench_model::parse::{self};
 use isobench_model::units::{Seconds, UnixTime};
 use isobench_results::page::Destination;
 use serde::Serialize;
 
 use crate::output::Format;
+use crate::watch::seconds_within;
 
 #[derive(Debug, Args)]
 pub struct WhyArgs {
@@ -22,7 +23,7 @@ pub struct WhyArgs {
     target: Option<String>,
 
     /// How long to watch
-    #[arg(long, value_name = "N", default_value = "10", value_parser = length)]
+    #[arg(long, value_name = "N", default_value = "10", value_parser = seconds_within(1.0, 3600.0))]
     seconds: Seconds,
 
     /// Also draw the victim's waits and the culprits' IO, as FILE.html or FILE.pdf
@@ -38,12 +39,6 @@ pub struct WhyArgs {
     history: PathBuf,
 }
 
-fn length(text: &str) -> Result<Seconds, BadValue> {
-    let time = parse::number(text).map(Seconds).or_else(|_| parse::time(text)).ok();
-    time.filter(|time| (1.0..=3600.0).contains(&time.0))
-        .ok_or_else(|| BadValue::new(text, "a number of seconds from 1 to 3600"))
-}
-
 pub fn why(args: &WhyArgs, format: Format) -> Result<()> {
     if let Some(time) = args.since {
         return earlier(args, time, format);
@@ -56,10 +51,15 @@ pub fn why(args: &WhyArgs, format: Format) -> Result<()> {
         .is_ok_and(|stored| stored.protection.is_some());
     isobench_tui::log(&format!("watching for {:.0} seconds; nothing is changed", args.seconds.0));
     let seen = isobench_diagnosis::watch(root, args.seconds)?;
-    let diagnose = |target| Diagnosis::of(&seen, target, has_set_up);
-    let alias = args.target.as_deref().filter(|word| diagnose(Some(word)).is_err()).and_then(unit_behind);
-    let diagnosis =
-        diagnose(alias.as_deref().or(args.target.as_deref())).map_err(|error| anyhow!("{error}"))?;
+    let by_alias = |error| {
+        args.target
+            .as_deref()
+            .and_then(unit_behind)
+            .map_or(Err(error), |unit| Diagnosis::of(&seen, Some(&unit), has_set_up))
+    };
+    let diagnosis = Diagnosis::of(&seen, args.target.as_deref(), has_set_up)
+        .or_else(by_alias)
+        .map_err(|error| anyhow!("{error}"))?;
     format.print(&diagnosis, &diagnosis.text(&seen))?;
     page.map_or(Ok(()), |page| page.write(&isobench_diagnosis::document(&diagnosis, &seen), &[]))
 }

@@ -9,8 +9,8 @@ use isobench_telemetry::pseudo_file;
 
 const HEADER: &str = "# The log of isobench's runs. `isobench pack` adds it to their result.\n";
 const FINDING: &str = "doctor: ";
-/// Once the log file is larger than this, the earlier runs in it are dropped.
-const MAX_EARLIER_BYTES: u64 = 8 << 20;
+/// Once the log is larger than this, the next run drops the earlier ones.
+const MAX_EARLIER_BYTES: usize = 8 << 20;
 
 pub struct RunLog {
     pub findings: String,
@@ -24,8 +24,7 @@ fn path_for(result: &Path) -> PathBuf {
 impl RunLog {
     pub fn beside(result: &Path) -> Option<Self> {
         let path = path_for(result);
-        let is_plain =
-            fs::symlink_metadata(&path).is_ok_and(|file| file.is_file() && file.len() <= MAX_EARLIER_BYTES);
+        let is_plain = fs::symlink_metadata(&path).is_ok_and(|file| file.is_file());
         let text = is_plain.then(|| fs::read_to_string(path).ok())??;
         let (findings, log): (Vec<&str>, Vec<&str>) =
             text.strip_prefix(HEADER)?.split_inclusive('\n').partition(|line| line.starts_with(FINDING));
@@ -37,7 +36,10 @@ impl RunLog {
 
     /// This run's findings replace the earlier ones, and its log is appended to the earlier log.
     pub fn add_to(&self, result: &Path) -> Result<(), FileError> {
-        let earlier = Self::beside(result).map(|earlier| earlier.log).unwrap_or_default();
+        let earlier = Self::beside(result)
+            .map(|earlier| earlier.log)
+            .filter(|log| log.len() <= MAX_EARLIER_BYTES)
+            .unwrap_or_default();
         let findings: String = self.findings.lines().map(|line| format!("{FINDING}{line}\n")).collect();
         let text =
             HEADER.to_owned() + &anonymous(&format!("{findings}{earlier}{}", self.log), &names_of_machine());

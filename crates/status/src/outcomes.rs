@@ -1,5 +1,6 @@
 //! What the rates show to be wrong, however right the settings are.
 
+use isobench_diagnosis::lifting_io_max;
 use isobench_document::Unit;
 use isobench_report::quoted;
 use isobench_telemetry::cgroup_tree::DEFAULT_WEIGHT;
@@ -137,19 +138,14 @@ fn at_cap(service: &Service, reading: &DiskReading, disk: &DiskActivity) -> Opti
         .iter()
         .filter(|cap| service.lies_in(&cap.cgroup))
         .find_map(|cap| Some((cap, cap.reached.as_deref()?)))?;
-    let property = match key {
-        "rbps" => "IOReadBandwidthMax=",
-        "wbps" => "IOWriteBandwidthMax=",
-        "riops" => "IOReadIOPSMax=",
-        _ => "IOWriteIOPSMax=",
-    };
     let text = format!(
         "{} is held by a cap on {}, whatever its weight: {}",
         service.name(),
         disk.device,
         cap.describe().trim_end_matches('.')
     );
-    let fix = cure::set(&cap.cgroup, property, "io.max", &format!("{} {key}=max", reading.disk.number));
+    let fix =
+        cure::set(&cap.cgroup, lifting_io_max(key), "io.max", &format!("{} {key}=max", reading.disk.number));
     Some(mistake(Kind::AtCap, Reach::Cgroup(service.path.clone()), text, fix))
 }
 

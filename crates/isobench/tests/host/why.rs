@@ -103,7 +103,7 @@ fn why_changes_nothing_and_the_recorder_outlives_a_full_disk_and_a_power_cut() {
         guest.sh("grep -r . /sys/fs/cgroup --include=cgroup.subtree_control; find /etc /var/lib | sort");
     let said =
         guest.sh("isobench why --seconds 5 -o why.html; grep -q 'What db.service waited for' why.html");
-    assert!(said.ends_with("sudo isobench protect --service db --background backup"), "{said}");
+    assert!(said.ends_with("sudo isobench protect --adapt --service db --background backup"), "{said}");
     let unprivileged = guest.sh("setpriv --reuid=65534 isobench why db --seconds 5");
     println!("{said}\n{unprivileged}\n{}", guest.sh("isobench top --interval 3"));
     assert!(unprivileged.contains("db.service was stalled") && unprivileged.ends_with("sudo isobench why"));

@@ -28,9 +28,9 @@ pub fn find(cache: &Cache, notice: &mut dyn FnMut(&str)) -> Result<PathBuf, LabE
         notice(&format!("downloading {PACKAGE} with apt into {}; nothing is installed", target.display()));
         apt::download_and_unpack(&[PACKAGE.to_owned()], dir)
     });
-    fetched.map(|dir| dir.join(INSTALLED)).map_err(|_| LabError::MissingTool {
-        program: "systemd-boot",
-        remedy: "apt could not fetch systemd-boot-efi either; install your distribution's package of it",
+    fetched.map(|dir| dir.join(INSTALLED)).map_err(|cause| LabError::ToolFailed {
+        program: "fetching systemd-boot",
+        output: format!("{cause}; install your distribution's package of it"),
     })
 }
 
