@@ -211,8 +211,11 @@ impl Governor {
             || tick.neighbours.wait > 2.0 * NOTABLE
             || (tick.neighbours_share() > NOTABLE && tick.depth() > MARGIN && self.is_slow(tick));
         let has_service_io = tick.services.load.iops() > 0.0 || tick.services.wait > 0.0;
-        let fills_queue =
-            self.learned.queue_depth().is_some_and(|depth| tick.depth() > MARGIN * depth as f64);
+        // One tick is not enough, since all IOs end at once after a short stall of the device.
+        let fills_queue = |tick: &Tick| {
+            tick.neighbours_share() < NOTABLE
+                && self.learned.queue_depth().is_some_and(|depth| tick.depth() > MARGIN * depth as f64)
+        };
         let age = |age: f64, happens: bool| if happens { 0.0 } else { age + tick.length.0 };
         let ages = self.ages;
         self.ages = Ages {
