@@ -16,8 +16,11 @@ use crate::tick::Tick;
 pub const TICK: Seconds = Seconds::millis(200.0);
 /// A rate is measured over this many ticks, and a latency that comes and goes is judged over twice as many.
 const SECOND: usize = 5;
-/// An IO is slow if it takes this many times what the disk needs for it and for one other.
+const LONGEST_WINDOW: usize = 4 * SECOND;
+/// An IO is slow if it takes this many times the latency alone, after the disk has moved it and one other.
 const SLOW: f64 = 3.0;
+/// iocost lets waiting IOs go in batches of this much work, which is 1% of its period (`TIMER_SLACK_PCT`).
+const BATCH: Seconds = Seconds::millis(0.5);
 /// A disk is slow once this share of the ticks is.
 const OFTEN: f64 = 0.3;
 /// Neighbours compete once they use this share of the disk, and cgroups are held once they wait this share of the time.
@@ -28,7 +31,7 @@ const LEAST_SHARE: f64 = 0.25;
 const STEP: f64 = 1.25;
 /// A model that would change by less than this is not worth a write.
 const WORTHWHILE: f64 = 1.05;
-/// The time between probes doubles from the first of these to the second while they find no room.
+/// The time between probes lies between these. It doubles when one finds no room, and halves when one does.
 const PAUSES: [Seconds; 2] = [Seconds(10.0), Seconds(80.0)];
 /// A party is gone after this time. A service that is held back waits only for the shorter one.
 const GONE: [Seconds; 2] = [Seconds(2.0), Seconds(20.0)];
@@ -145,7 +148,7 @@ impl Governor {
     pub fn step(&mut self, tick: Tick) -> Option<Decision> {
         let (before, was_stalled) = (self.limits(), self.is_stalled());
         self.grow_older(&tick);
-        self.ticks.drain(..self.ticks.len().saturating_sub(2 * SECOND));
+        self.ticks.drain(..self.ticks.len().saturating_sub(LONGEST_WINDOW));
         self.ticks.push(tick);
         let decision = if self.is_stalled() {
             self.resume();
@@ -181,7 +184,8 @@ impl Governor {
         // The disk is busy for all of the tick at most, and a service can do nothing but wait for a long IO.
         let busy = self.costs.map_or(1.0, |costs| costs.usage(tick.disk) * self.learned.share_for(tick.disk));
         let turn = (busy.min(1.0) / tick.disk.iops()).min(LONGEST_IO.0);
-        self.target.unwrap_or(Seconds(SLOW * (self.learned.alone.unwrap_or_default().0 + turn)))
+        let batch = if self.is_held(tick) { BATCH.0 } else { 0.0 };
+        self.target.unwrap_or(Seconds(SLOW * self.learned.alone.unwrap_or_default().0 + 2.0 * turn + batch))
     }
 
     /// A tick in which no IO ended is slow if any was in flight.
@@ -198,12 +202,22 @@ impl Governor {
                 || self.usage(tick.disk) > MARGIN * self.boost())
     }
 
-    /// The last second, if the disk had a standing queue that the budget did not bound.
+    /// The recent ticks through which a queue stood, if they make up a second. A neighbour may work in bursts, so
+    /// they need not follow each other.
     fn full_second(&self) -> Option<Tick> {
-        let second = Tick::joined(self.latest(SECOND)?);
-        let is_standing = self.ticks.iter().rev().take(SECOND + 1).all(|tick| self.is_slow(tick));
-        (is_standing && second.disk.bps() > 0.0 && second.depth() > MARGIN && !self.is_held(&second))
-            .then_some(second)
+        let standing = self
+            .ticks
+            .windows(2)
+            .rev()
+            .take(2 * SECOND)
+            .filter(|pair| pair.iter().all(|tick| self.is_slow(tick)));
+        let ticks: Vec<Tick> = standing.map(|pair| pair[1]).collect();
+        let second = (ticks.len() >= SECOND).then(|| Tick::joined(&ticks))?;
+        // A load that iocost holds is measured once. If it stays slow, measuring it again would lower it without end.
+        let is_first = self.descent.is_none() && self.learned.share_for(second.disk) >= MARGIN;
+        let is_news =
+            !self.is_held(&second) || (is_first && MARGIN * self.usage(second.disk) * WORTHWHILE < 1.0);
+        (is_news && second.disk.bps() > 0.0 && second.depth() > MARGIN).then_some(second)
     }
 
     fn grow_older(&mut self, tick: &Tick) {
@@ -235,13 +249,17 @@ impl Governor {
         let Some(second) = self.latest(SECOND).map(Tick::joined) else { return };
         self.learned.note_peak(second.disk);
         let Some(latency) = second.latency() else { return };
+        let is_alone = self.ages.competition > second.length.0 && second.neighbours_share() < NOTABLE;
         if self.ages.competition < second.length.0 {
             self.own_latency = Seconds(self.own_latency.0.min(latency.0));
-        } else if second.neighbours_share() < NOTABLE && second.services.load.iops() > 0.0 {
-            // The figure falls quickly and rises slowly, and never by a queue of the services' own.
-            let alone = self.learned.alone.get_or_insert(latency);
-            let bounds = (MARGIN * alone.0, if second.depth() < 1.0 { 1.01 * alone.0 } else { alone.0 });
-            *alone = Seconds(latency.0.clamp(bounds.0, bounds.1.max(bounds.0)).max(Seconds::millis(0.001).0));
+        }
+        let known =
+            self.learned.alone.or(is_alone.then_some(latency)).filter(|_| second.services.load.iops() > 0.0);
+        if let Some(Seconds(known)) = known {
+            // The figure falls quickly. It rises slowly, and never by a neighbour or a queue of the services' own.
+            let most = if is_alone && second.depth() < 1.0 { 1.01 * known } else { known };
+            self.learned.alone =
+                Some(Seconds(latency.0.clamp(MARGIN * known, most).max(Seconds::millis(0.001).0)));
         }
     }
 
@@ -286,29 +304,33 @@ impl Governor {
 
     fn lower_to(&mut self, second: &Tick) -> Option<Decision> {
         let ratio = MARGIN * self.usage(second.disk);
+        let is_known = self.learned.point_like(second.disk).is_some();
         // An open disk is full whenever a neighbour has it to itself, which is no news.
-        let is_known = self.learned.point_like(second.disk).is_some() && ratio * WORTHWHILE.powi(2) > 1.0;
-        if is_known && !(self.is_guarding && self.is_heeded) {
+        if is_known && ratio * WORTHWHILE.powi(2) > 1.0 && !(self.is_guarding && self.is_heeded) {
             return None;
         }
         let before = self.limits();
-        self.learned.note_full(second.disk);
+        self.learned.note_full(second.disk, second.neighbours.load);
         self.refit();
         self.is_guarding = self.ages.service_io < GONE[1].0;
-        // A deep fall may have been a passing fault of the device, so a probe soon looks again.
-        self.pause = if ratio * STEP < 1.0 { PAUSES[0] } else { self.pause };
+        self.descent = self.descent.or(second.latency());
+        // The disk has just been measured. Only a deep fall is soon probed, since it may have been a passing fault.
+        self.pause = PAUSES[usize::from(!is_known || ratio * STEP > 1.0)];
         (self.limits() != before).then(|| decided(Reason::Full, second))
     }
 
     /// Some disks are slow well before they are full. Each step is deeper than the last, so that few are needed.
     fn descend(&mut self) -> Option<Decision> {
         let ticks = self.latest(2 * SECOND)?;
-        let (all, slow) = (Tick::joined(ticks), ticks.iter().filter(|tick| self.is_slow(tick)).count());
-        if (slow as f64) < OFTEN * ticks.len() as f64 || !self.is_held(&all) || !self.is_slow(&all) {
+        let slow: Vec<Tick> = ticks.iter().filter(|tick| self.is_slow(tick)).copied().collect();
+        let (all, is_often) = (Tick::joined(ticks), slow.len() as f64 >= OFTEN * ticks.len() as f64);
+        // A service that waits for iocost would only wait longer.
+        if !is_often || !self.is_held(&all) || !self.is_slow(&all) || all.services.wait > NOTABLE {
             self.descent = None;
             return None;
         }
-        let (latency, share) = (all.latency()?, self.learned.share_for(all.disk));
+        let (latency, mix) = (all.latency()?, Some(Tick::joined(&slow).disk).filter(|mix| mix.bps() > 0.0)?);
+        let share = self.learned.share_for(mix);
         let first = *self.descent.get_or_insert(latency);
         let (reason, next) = match share > LEAST_SHARE {
             true => (Reason::Slow, share.powi(2).max(LEAST_SHARE)),
@@ -318,18 +340,19 @@ impl Governor {
                 (latency.0 > first.0 / 2.0).then_some((Reason::OwnLatency, MARGIN))?
             }
         };
-        self.learned.allow(all.disk.scaled(next / share / self.usage(all.disk)), next);
+        self.learned.allow(mix.scaled(next / share / self.usage(mix)), next);
         self.pause = PAUSES[1];
         self.refit();
         Some(decided(reason, &all))
     }
 
-    /// A load whose cost is a guess is probed at once.
     fn start_probe(&mut self) -> Option<Decision> {
         let ticks = self.latest(SECOND)?;
         let second = Tick::joined(ticks);
-        let is_guess = self.learned.start().is_none() && self.learned.is_guess(second.disk);
-        let is_due = self.ages.model_change > if is_guess { GONE[0].0 } else { self.pause.0 };
+        let is_starved = self
+            .latest(LONGEST_WINDOW)
+            .is_some_and(|ticks| Tick::joined(ticks).services.wait > 1.0 - NOTABLE);
+        let is_due = self.ages.model_change > if is_starved { PAUSES[0].0 } else { self.pause.0 };
         if is_due
             && second.disk.bps() > 0.0
             && self.is_held(&second)
@@ -347,47 +370,29 @@ impl Governor {
         if self.is_slow(&tick) && (!has_gained || self.ticks.len() > 2 * SECOND) {
             return self.end_probe(probe).or(Some(decided(Reason::NoRoom, &tick)));
         }
-        let ticks =
-            self.latest(SECOND + SECOND / 2).filter(|ticks| !ticks.iter().any(|tick| self.is_slow(tick)))?;
-        let calm = Tick::joined(ticks);
-        let share = self.learned.share_for(calm.disk);
-        if calm.disk.bps() == 0.0 {
-            return self.end_probe(probe);
-        } else if !self.is_held(&calm) {
-            // Everybody got what they asked for, so that much is allowed with a margin over it.
-            return self
-                .raise(&calm, self.usage(calm.disk) / MARGIN, share)
-                .or_else(|| self.end_probe(probe));
-        } else if share < MARGIN || (self.learned.start().is_some() && self.learned.is_guess(calm.disk)) {
-            // A disk that was slow before it was full may take long to show that again.
-            return self.raise(&calm, probe.boost, (share * probe.boost).min(MARGIN));
+        // A disk that was slow before it was full may take long to show that again. So may one whose parameters were given.
+        let is_wary = self.learned.share_for(tick.disk) < MARGIN || self.learned.start().is_some();
+        let ticks = self.latest(if is_wary { LONGEST_WINDOW } else { SECOND + SECOND / 2 })?;
+        let calm = (!ticks.iter().any(|tick| self.is_slow(tick))).then(|| Tick::joined(ticks))?;
+        if !self.is_held(&calm) {
+            return self.end_probe(Probe { best: Some(calm), ..probe });
         }
         self.probe = Some(Probe { boost: probe.boost * probe.boost.min(2.0), best: Some(calm) });
         None
     }
 
+    /// The margin under the most that stayed quick is allowed from now on, if that is worth it.
     fn end_probe(&mut self, probe: Probe) -> Option<Decision> {
-        let raised = probe.best.and_then(|best| self.raise(&best, MARGIN * self.usage(best.disk), MARGIN));
-        if raised.is_none() {
-            // The mix is remembered, so that it counts as a guess no more.
-            let mix = Tick::joined(&self.ticks).disk;
-            if self.learned.is_guess(mix) {
-                self.learned.allow(mix.scaled(self.usage(mix).recip()), MARGIN);
-            }
-            self.pause = Seconds((2.0 * self.pause.0).min(PAUSES[1].0));
-            self.refit();
+        let gain = |best: &Tick| MARGIN * self.usage(best.disk);
+        let best = probe.best.filter(|best| gain(best) > WORTHWHILE);
+        if let Some(best) = &best {
+            let share = (self.learned.share_for(best.disk) * gain(best)).min(MARGIN);
+            self.learned.allow(best.disk.scaled(MARGIN), share);
         }
-        raised
-    }
-
-    /// Allows `factor` times as much of the tick's mix, if that is worth it.
-    fn raise(&mut self, tick: &Tick, factor: f64, share: f64) -> Option<Decision> {
-        (factor > WORTHWHILE).then(|| {
-            self.learned.allow(tick.disk.scaled(factor / self.usage(tick.disk)), share);
-            self.pause = Seconds((self.pause.0 / 2.0).max(PAUSES[0].0));
-            self.refit();
-            decided(Reason::Raised, tick)
-        })
+        self.pause =
+            Seconds((self.pause.0 * if best.is_some() { 0.5 } else { 2.0 }).clamp(PAUSES[0].0, PAUSES[1].0));
+        self.refit();
+        best.map(|best| decided(Reason::Raised, &best))
     }
 }
 

@@ -1,7 +1,7 @@
 //! What is known of a disk, and the model that follows from it. The names of the fields are those of the stored file.
 
 use isobench_model::iocost::Model;
-use isobench_model::recipe::{self, LEAST_SPLIT, LONGEST_IO};
+use isobench_model::recipe::{self, LEAST_SPLIT};
 use isobench_model::units::{Bytes, Seconds};
 use isobench_model::volume::MARGIN;
 use serde::{Deserialize, Serialize};
@@ -24,8 +24,10 @@ const MOST_POINTS: usize = 8;
 /// Points that disagree would twist the model further with each sweep, so there are few.
 const SWEEPS: usize = 20;
 /// A kind counts as measured once it has been this share of a point.
-const MEASURED: f64 = 0.3;
-const MOSTLY: f64 = 0.5;
+const MEASURED: f64 = 0.4;
+/// Until neighbours have filled the disk both by count and by bytes, the other cost is this many times under the usual one.
+/// A cost that is too low is mended in a second or two, while one that is too high holds the service back.
+const OPTIMISM: f64 = 16.0;
 
 /// A load that uses all of the budget.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,8 +47,9 @@ pub struct Learned {
     peak: Load,
     most_iops: f64,
     most_bps: f64,
-    /// Whether single IOs have held the full disk for long.
-    has_long_ios: bool,
+    /// Whether a neighbour has filled the disk by the count of its IOs, and whether one has by their bytes.
+    filled_by_small: bool,
+    filled_by_large: bool,
     /// The disk's latency while no neighbour used it.
     pub(crate) alone: Option<Seconds>,
 }
@@ -55,7 +58,7 @@ impl Learned {
     pub fn starting_from(start: Option<Model>) -> Self {
         let rates = start.map(|model| [model.rrandiops.max(model.wrandiops), model.rbps.min(model.wbps)]);
         let [most_iops, most_bps] = rates.unwrap_or_default().map(|rate| rate as f64);
-        Self { start, most_iops, most_bps, has_long_ios: start.is_some(), ..Self::default() }
+        Self { start, most_iops, most_bps, filled_by_large: start.is_some(), ..Self::default() }
     }
 
     pub fn start(&self) -> Option<Model> {
@@ -88,14 +91,6 @@ impl Learned {
         (0..Kind::ALL.len()).filter(|index| is_seen(*index)).map(|index| Kind::ALL[index]).collect()
     }
 
-    /// Whether a load is largely of a kind that was not measured.
-    pub(crate) fn is_guess(&self, load: Load) -> bool {
-        Kind::ALL
-            .into_iter()
-            .zip(load.make_up())
-            .any(|(kind, share)| share >= MOSTLY && !self.measured().contains(&kind))
-    }
-
     /// The least of each rate that any model allows.
     pub fn floor(&self) -> Load {
         self.peak.scaled(DEEPEST_FALL.recip())
@@ -106,18 +101,22 @@ impl Learned {
         let Some(latest) = self.points.last() else {
             return self.start.map(|model| self.floored(Costs::of(model)));
         };
-        let mut costs = self.start.map_or_else(
-            || {
-                let logs = self.points.iter().map(|point| Costs::USUAL.usage(point.load).ln());
-                Costs::USUAL.scaled((-logs.sum::<f64>() / self.points.len() as f64).exp())
-            },
-            Costs::of,
-        );
+        let mut costs = self.start.map_or_else(|| self.guess(), Costs::of);
         for point in self.points.iter().cycle().take(SWEEPS * self.points.len()) {
             let (usage, shares) = (costs.usage(point.load), costs.shares(point.load));
             costs.0.iter_mut().zip(shares).for_each(|(cost, share)| *cost /= usage.powf(share));
         }
         Some(self.floored(costs.scaled(costs.usage(latest.load).recip())))
+    }
+
+    /// The usual shape, at the mean speed of the points.
+    fn guess(&self) -> Costs {
+        let [io, byte] = [self.filled_by_small, self.filled_by_large]
+            .map(|is_seen| if is_seen { 1.0 } else { OPTIMISM.recip() });
+        let [read_io, read_byte, write_io, write_byte] = Costs::USUAL.0;
+        let shape = Costs([read_io * io, read_byte * byte, write_io * io, write_byte * byte]);
+        let logs = self.points.iter().map(|point| shape.usage(point.load).ln());
+        shape.scaled((-logs.sum::<f64>() / self.points.len() as f64).exp())
     }
 
     fn floored(&self, Costs([read_io, read_byte, write_io, write_byte]): Costs) -> Costs {
@@ -149,9 +148,12 @@ impl Learned {
         self.points.drain(..self.points.len().saturating_sub(MOST_POINTS));
     }
 
-    pub(crate) fn note_full(&mut self, load: Load) {
-        self.has_long_ios |=
-            load.iops().recip() > LONGEST_IO.0 && load.bps() / load.iops() > LEAST_SPLIT.as_f64();
+    /// `neighbours` is their part of the load.
+    pub(crate) fn note_full(&mut self, load: Load, neighbours: Load) {
+        let [small_reads, large_reads, small_writes, large_writes] = neighbours.make_up();
+        let is_small = small_reads + small_writes > large_reads + large_writes;
+        self.filled_by_small |= is_small;
+        self.filled_by_large |= !is_small;
         self.note_peak(load);
         self.allow(load.scaled(MARGIN), MARGIN);
     }
@@ -164,7 +166,7 @@ impl Learned {
 
     /// The size goes by the most that was ever seen. Smaller IOs may move less, which must not shrink them further.
     pub(crate) fn largest_io(&self) -> Option<Bytes> {
-        recipe::largest_io_at(self.most_bps, LEAST_SPLIT).filter(|_| self.has_long_ios)
+        recipe::largest_io_at(self.most_bps, LEAST_SPLIT).filter(|_| self.filled_by_large)
     }
 
     /// The depth is a power of two, so that it seldom changes.
@@ -187,9 +189,9 @@ mod tests {
     #[test]
     fn a_second_kind_of_load_leaves_the_first_as_it_was_learned() {
         let (mut learned, small, large) = (Learned::default(), reads(600.0, 4096.0), reads(20.0, 524_288.0));
-        learned.note_full(small);
+        learned.note_full(small, small);
         assert_eq!(learned.measured(), [Kind::SmallReads]);
-        learned.note_full(large);
+        learned.note_full(large, large);
         let costs = learned.costs().unwrap();
         for load in [small, large] {
             assert!((costs.usage(load) * MARGIN - 1.0).abs() < 0.02, "{}", costs.usage(load));
@@ -198,22 +200,23 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+           #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
-        #[test]
-        fn any_points_give_a_model_that_the_kernel_takes_and_that_is_over_the_floor(
-            loads in prop::collection::vec([0.0..6.0, 12.0..20.0, 0.0..6.0, 12.0..20.0f64], 1..20),
-        ) {
-            let mut learned = Learned::default();
-            for [reads, read_size, writes, write_size] in loads {
-                let [reads, writes] = [reads, writes].map(|power| 10f64.powf(power));
-                learned.note_full(Load::from_terms([reads, reads * read_size.exp2() / 8.0, writes, writes * write_size.exp2() / 8.0]));
-            }
-            let (model, floor) = (learned.model().unwrap(), learned.floor());
-            prop_assert!(learned.is_sound() && model.values().iter().all(|value| *value > 0));
-            for (allowed, least) in [model.rrandiops, model.rbps, model.wrandiops, model.wbps].into_iter().zip(floor.terms()) {
-                prop_assert!(allowed as f64 >= 0.999 * least);
-            }
-        }
-    }
+           #[test]
+           fn any_points_give_a_model_that_the_kernel_takes_and_that_is_over_the_floor(
+               loads in prop::collection::vec([0.0..6.0, 12.0..20.0, 0.0..6.0, 12.0..20.0f64], 1..20),
+           ) {
+               let mut learned = Learned::default();
+               for [reads, read_size, writes, write_size] in loads {
+                   let [reads, writes] = [reads, writes].map(|power| 10f64.powf(power));
+                   let load = Load::from_terms([reads, reads * read_size.exp2() / 8.0, writes, writes * write_size.exp2() / 8.0]);
+    learned.note_full(load, load);
+               }
+               let (model, floor) = (learned.model().unwrap(), learned.floor());
+               prop_assert!(learned.is_sound() && model.values().iter().all(|value| *value > 0));
+               for (allowed, least) in [model.rrandiops, model.rbps, model.wrandiops, model.wbps].into_iter().zip(floor.terms()) {
+                   prop_assert!(allowed as f64 >= 0.999 * least);
+               }
+           }
+       }
 }

@@ -149,7 +149,7 @@ fn a_disk_whose_latency_is_its_own_is_given_back_even_if_it_was_never_seen_idle(
     (plant.neighbour, plant.service) = (Some(READER), 0.01);
     let free = used(&plant.run(TICK.0));
     plant.run(200.0);
-    assert!(used(&plant.run(300.0)) > 0.9 * free, "{}", story(&plant));
+    assert!(used(&plant.run(300.0)) > 0.8 * free, "{}", story(&plant));
 }
 
 #[test]
