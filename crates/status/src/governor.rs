@@ -26,14 +26,17 @@ pub fn doing(report: &DiskReport) -> String {
     }
 }
 
+/// The kinds of IO that are among the `measured` ones, or those that are not. There may be none.
+pub fn listed(measured: &[IoKind], is_measured: bool) -> Option<String> {
+    let kinds = IoKind::ALL.into_iter().filter(|kind| measured.contains(kind) == is_measured);
+    Some(kinds.map(|kind| kind.to_string().replace('-', " ")).collect::<Vec<_>>().join(", "))
+        .filter(|list| !list.is_empty())
+}
+
 /// What the governor has learned and how sure it is, as labels with their texts.
 pub fn knowledge(report: &DiskReport) -> Vec<(&'static str, String)> {
     let Some(model) = report.learned else { return Vec::new() };
-    let list = |is_measured: bool| {
-        let kinds = IoKind::ALL.into_iter().filter(|kind| report.measured.contains(kind) == is_measured);
-        Some(kinds.map(|kind| kind.to_string().replace('-', " ")).collect::<Vec<_>>().join(", "))
-            .filter(|list| !list.is_empty())
-    };
+    let list = |is_measured| listed(&report.measured, is_measured);
     let parts = [
         list(true).map(|list| format!("It has measured {list}.")),
         list(false).map(|list| format!("It has yet to measure {list}.")),

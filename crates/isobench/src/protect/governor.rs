@@ -84,7 +84,14 @@ pub fn learned(request: &Deploying<'_>) -> Result<()> {
     );
     let (mut all, mut text) = (Vec::new(), String::new());
     for (disk, adaptive) in disks {
-        let Some(model) = file.of(&machine.root, disk, &machine.disks, adaptive).model() else { continue };
+        let learned = file.of(&machine.root, disk, &machine.disks, adaptive);
+        let Some(model) = learned.model() else { continue };
+        if let Some(kinds) = governor::listed(&learned.measured(), false) {
+            isobench_tui::warn(format!(
+                "on {}, the governor has yet to measure {kinds}, so these parameters may not hold back a neighbour that does those",
+                disk.name
+            ));
+        }
         let params = IocostParams { model, qos: Qos::PINNED };
         text += &printable(&format!("# {disk}"));
         text.extend(Setting::User(params).lines().map(|line| format!("\n{} {line}", disk.number)));
