@@ -117,10 +117,10 @@ fn a_host_that_reboots_resumes_and_one_that_stays_away_is_added_later() {
 
     let settings = tuning(false, "300");
     let mut play = controller.start("tune.yml", &[], &settings);
-    play.await_log(&mut two, "trial 2");
+    play.await_log(&mut two, "trial 1");
     two.cut_power();
     two.power_on();
-    play.await_log(&mut two, "trial 4");
+    play.await_log(&mut two, "trial 2");
     two.cut_power();
     let log = play.succeed();
     assert!(log.contains("1 of 2 runs") && log.contains("The host is lost"), "{log}");
