@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
@@ -85,15 +85,19 @@ fn in_slot<'a, T: Deserialize<'a>>(slot: &'a [u8]) -> Option<T> {
 }
 
 /// The newest revision of each episode, by its id.
-fn entries(mut file: &File, path: &Path) -> Result<BTreeMap<u64, Entry>, HistoryError> {
-    let (mut all, mut bytes) = (BTreeMap::<u64, Entry>::new(), vec![0; SLOT]);
-    let mut next = |bytes: &mut [u8]| match file.read_exact(bytes) {
-        Err(cause) if cause.kind() != io::ErrorKind::UnexpectedEof => {
-            Err(HistoryError::Unusable { path: path.to_owned(), cause })
-        }
-        outcome => Ok(outcome.is_ok()),
+fn entries(file: &File, path: &Path) -> Result<BTreeMap<u64, Entry>, HistoryError> {
+    let (mut all, mut reader) = (BTreeMap::<u64, Entry>::new(), BufReader::new(file));
+    // A slot is read as a line, since a copy may have other line ends or have lost its padding.
+    let mut next = || {
+        let mut line = Vec::new();
+        let read = reader.by_ref().take(SLOT as u64 + 1).read_until(b'\n', &mut line);
+        // A slot that has lost its line's end must not take the first byte of the next.
+        let is_overrun = line.len() > SLOT && !line.ends_with(b"\r\n");
+        line.truncate(SLOT);
+        (read.and_then(|_| reader.seek_relative(-i64::from(is_overrun))).map(|()| line))
+            .map_err(|cause| HistoryError::Unusable { path: path.to_owned(), cause })
     };
-    match next(&mut bytes)?.then(|| in_slot(&bytes)).flatten() {
+    match in_slot(&next()?) {
         Some(Header { isobench_history: version }) if version > FORMAT_VERSION => {
             return Err(HistoryError::Newer(path.to_owned(), version));
         }
@@ -101,9 +105,8 @@ fn entries(mut file: &File, path: &Path) -> Result<BTreeMap<u64, Entry>, History
         None => return Err(HistoryError::Foreign(path.to_owned())),
     }
     for _ in 0..2 * MOST_EPISODES {
-        let entry = next(&mut bytes)?.then(|| in_slot::<Entry>(&bytes)).flatten();
         all.extend(
-            entry
+            in_slot::<Entry>(&next()?)
                 .filter(|entry| all.get(&entry.id).is_none_or(|known| known.revision < entry.revision))
                 .map(|entry| (entry.id, entry)),
         );
@@ -144,6 +147,10 @@ impl History {
         rustix::fs::flock(&file, rustix::fs::FlockOperation::NonBlockingLockExclusive)
             .map_err(|_| HistoryError::Busy(path.to_owned()))?;
         let next_id = entries(&file, path)?.keys().next_back().map_or(0, |newest| newest + 1);
+        // The slots of a file that an editor has saved are no longer in their places.
+        if file.metadata().map_err(unusable)?.len() % SLOT as u64 != 0 {
+            return Err(HistoryError::Foreign(path.to_owned()));
+        }
         Ok(Self { file, path: path.to_owned(), next_id })
     }
 

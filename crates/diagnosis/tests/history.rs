@@ -64,3 +64,14 @@ fn the_first_format_opens_and_another_file_is_left_alone() {
     assert!(History::open(other.path()).err().unwrap().to_string().contains("not a history"));
     assert_eq!(fs::read(other).unwrap(), b"notes");
 }
+
+#[test]
+fn a_copy_with_other_line_ends_or_no_padding_reads_the_same_and_is_not_recorded_in() {
+    let (first, copy) = (include_str!("data/history-format-1"), tempfile::NamedTempFile::new().unwrap());
+    let trimmed: String = first.lines().map(|line| line.trim_end().to_owned() + "\n").collect();
+    for text in [first.replace('\n', "\r\n"), trimmed] {
+        fs::write(&copy, text).unwrap();
+        assert_eq!(read(copy.path(), UnixTime(0)).unwrap(), [episode(1_800_000_000, "db.service")]);
+        assert!(History::open(copy.path()).is_err());
+    }
+}

@@ -141,7 +141,7 @@ impl Compared<'_> {
             axes.figure(span, layers)
         });
         let about = "An upright line marks each recommended solution. A scale is a share of that result's own peak, so the same \
-                     vrate is another speed on another drive.";
+                     scale is another speed on another drive.";
         [[Block::paragraph(about)].into_iter().chain(charts).collect(), latency]
     }
 
