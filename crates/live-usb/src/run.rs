@@ -1,5 +1,6 @@
 //! One `tune` on a volume, with its result on the stick.
 
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 use std::{env, fs, io};
@@ -44,7 +45,8 @@ impl TestVolume {
         run.save()?;
         let isobench = || -> Result<Command> {
             let mut command = Command::new(env::current_exe()?);
-            command.current_dir(stick.path()).arg("--result").arg(&result);
+            // The commands that a run suggests are for another machine, where the program is not `/init`.
+            command.arg0("isobench").current_dir(stick.path()).arg("--result").arg(&result);
             Ok(command)
         };
         let mut tune = isobench()?;

@@ -96,15 +96,15 @@ fn a_run_in_free_space_outlives_a_power_cut_and_keeps_the_files() {
     let untouched = last_written(&scratch, "sata");
     let mut machine = Machine::boot(&scratch, 1);
     machine.choose("free space of nvme0n1p1");
-    machine.read_until("probe 2 ");
+    machine.read_until("trial 2 ");
     drop(machine);
     // Mounted still, so the dirty bit is set, but no file may be torn.
     let check = sh(&scratch, "dd if=stick of=fat bs=1M skip=1 status=none; fsck.fat -n fat || true");
     assert!(check.contains("Dirty bit") && !check.contains("/results"), "{check}");
 
     let mut machine = Machine::boot(&scratch, 1);
-    let log = machine.read_until("probe 3 ");
-    assert!(log.contains("was cut off") && log.contains("already measured") && !log.contains("probe 1 "));
+    let log = machine.read_until("confirming ");
+    assert!(log.contains("was cut off") && log.contains("already measured") && !log.contains("trial 1 "));
     machine.press_ctrl_c();
     assert!(machine.read_until(AFTERWARDS).contains("is unfinished"));
     machine.enter("");
@@ -112,7 +112,8 @@ fn a_run_in_free_space_outlives_a_power_cut_and_keeps_the_files() {
     assert!(machine.read_until(AFTERWARDS).contains("Finished."));
     machine.switch_off();
 
-    let names = ["html", "json.gz", "log", "pdf"].map(|ending| format!("QEMU_NVMe_Ctrl-1.{ending}"));
+    let names =
+        ["html", "json.gz", "log", "pdf", "runlog"].map(|ending| format!("QEMU_NVMe_Ctrl-1.{ending}"));
     assert_eq!(results(&scratch), names);
     let disk = "'nvme?offset=1048576'";
     let left =
@@ -131,12 +132,13 @@ fn an_erased_disk_gets_a_whole_quick_tune() {
     let name = &menu[menu.find("ERASE all of sd").unwrap()..]["ERASE all of ".len()..][..3];
     assert!(machine.read_until("to erase it").contains("QEMU HARDDISK"));
     machine.enter(name);
-    assert!(machine.read_until(AFTERWARDS).contains("Finished."));
+    let log = machine.read_until(AFTERWARDS);
+    assert!(log.contains("Finished.") && !log.contains("/init"), "{log}");
     machine.enter("");
     assert!(machine.read_until("Type a number").contains(&format!("free space of {name};")));
     machine.switch_off();
 
-    assert_eq!(results(&scratch).len(), 4);
+    assert_eq!(results(&scratch).len(), 5);
     let summary = scratch.json("-r results/QEMU_HARDDISK-1.json.gz summary");
     let tuned = summary["jobs"].as_array().unwrap().last().unwrap();
     assert_eq!(
