@@ -13,7 +13,7 @@ fn an_apply_follows_its_disk_when_twins_change_places() {
 #[test]
 #[ignore = "needs a guest; make test-host"]
 fn restore_puts_all_back_after_a_kill_at_any_moment() {
-    let (ref mut guest, _turn) = boot(Disks::RootAndBlank);
+    let (ref mut guest, _turn) = boot_small(Disks::RootAndBlank);
     prepare(guest, "btrfs");
     let job = format!("{HASTY} {ON_BLANK} -r r.json run iocost-params:commit=false storage:apply");
     guest.sh(&format!("isobench {job}"));
