@@ -8,9 +8,11 @@ use isobench_linux::queue::{SCHEDULER, WBT};
 use isobench_model::iocost::{IocostParams, IocostState, Setting};
 use isobench_telemetry::block::Disk;
 
-use crate::daemon::UNIT;
 pub use crate::units::Difference;
 use crate::units::{Override, UnitSettings};
+
+/// The daemon's unit.
+pub const UNIT: &str = "isobench.service";
 
 #[derive(Clone, Debug)]
 pub enum Change {

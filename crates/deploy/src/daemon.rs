@@ -12,10 +12,10 @@ use crate::change::{Change, FileChange};
 use crate::deployment::{Control, Deployment, DiskPolicy};
 use crate::error::{Result, refuse};
 use crate::machine::Machine;
-use crate::plan::folder_for;
 use crate::units::NOTE;
 
-pub const UNIT: &str = "isobench.service";
+pub use crate::change::UNIT;
+
 /// The internal subcommands that the unit runs at its start and after its end.
 pub const SERVE: &str = "serve-daemon";
 pub const LEAVE: &str = "leave-fixed";
@@ -135,8 +135,10 @@ pub(crate) fn change(wanted: &Deployment, machine: &Machine) -> Option<Change> {
     let program = protection.program.as_ref().filter(|_| is_needed);
     let texts = program.map(|program| [unit_text(program, wanted), format!("{NOTE}[Unit]\nWants={UNIT}\n")]);
     let in_folder = |folder: &'static str| {
-        let texts =
-            texts.clone().filter(|_| folder == folder_for(protection.lifetime)).map(|texts| texts.map(Some));
+        let texts = texts
+            .clone()
+            .filter(|_| folder == protection.lifetime.unit_folder())
+            .map(|texts| texts.map(Some));
         paths_in(folder).into_iter().zip(texts.unwrap_or_default())
     };
     let files: Vec<FileChange> = (UNIT_FOLDERS.into_iter().flat_map(in_folder))

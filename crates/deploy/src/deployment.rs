@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use isobench_linux::journal::DiskRef;
+use isobench_linux::systemd::UNIT_FOLDERS;
 use isobench_linux::udev::rule::Selector;
 use isobench_model::control::IoControl;
 use isobench_model::iocost::{Model, Setting};
@@ -112,6 +113,12 @@ pub enum Lifetime {
     Persistent,
     /// The settings are only written as files, for other machines.
     Exported,
+}
+
+impl Lifetime {
+    pub(crate) fn unit_folder(self) -> &'static str {
+        UNIT_FOLDERS[usize::from(self == Self::ThisBoot)]
+    }
 }
 
 impl Control {

@@ -9,7 +9,6 @@ use isobench_linux::journal::DiskRef;
 use isobench_linux::limits::{self, BFQ_LOW_LATENCY, QUEUE_DEPTH, SWAP_BIOS};
 use isobench_linux::pods;
 use isobench_linux::queue::{SCHEDULER, WBT};
-use isobench_linux::systemd::UNIT_FOLDERS;
 use isobench_linux::udev::{self, Persistence};
 use isobench_model::iocost::Setting;
 use isobench_telemetry::block::Disk;
@@ -69,12 +68,8 @@ pub fn plan_with_stopped_units(wanted: &Deployment, found: &Machine) -> Result<V
     };
     let differences =
         protection.units.iter().map(|unit| unit.differences_at_start(found)).collect::<Result<Vec<_>>>()?;
-    changes.extend(differences.concat().first().map(|_| Change::Reload(folder_for(protection.lifetime))));
+    changes.extend(differences.concat().first().map(|_| Change::Reload(protection.lifetime.unit_folder())));
     Ok(changes)
-}
-
-pub(crate) fn folder_for(lifetime: Lifetime) -> &'static str {
-    UNIT_FOLDERS[usize::from(lifetime == Lifetime::ThisBoot)]
 }
 
 fn file(path: PathBuf, text: String, machine: &Machine) -> Option<FileChange> {
@@ -185,7 +180,7 @@ fn unit_changes(
     machine: &Machine,
 ) -> Vec<Change> {
     let (mut changes, mut paths) = (Vec::new(), Vec::new());
-    let (is_export, folder) = (*lifetime == Lifetime::Exported, folder_for(*lifetime));
+    let (is_export, folder) = (*lifetime == Lifetime::Exported, lifetime.unit_folder());
     for unit in units {
         let (path, text) = unit.drop_in(folder, is_export);
         paths.push(machine.path(&path));
