@@ -38,10 +38,11 @@ TOOLS_protect = $(DEBIAN_GUEST) prometheus
 TOOLS_try = $(DEBIAN_GUEST) gcc flex bison bc libelf
 TOOLS_why = $(DEBIAN_GUEST)
 TOOLS_governor = $(DEBIAN_GUEST)
+TOOLS_containers = $(DEBIAN_GUEST) kubernetes openssl
 TOOLS_tour = $(DEBIAN_GUEST) btrfs tmux
 TOOLS_image = qemu ovmf mtools fat btrfs e2fs sfdisk
 TOOLS_fleet = $(DEBIAN_GUEST) ansible ssh
-LONG_TIERS = host unlike protect governor why try tour image fleet
+LONG_TIERS = host unlike protect governor containers why try tour image fleet
 TIERS = $(addprefix test-,systemd short $(LONG_TIERS))
 .PHONY: $(TIERS)
 
@@ -78,10 +79,10 @@ lint:
 	cargo fmt --all --check
 	nice -n 19 cargo check --release --locked --workspace
 	nice -n 19 cargo clippy --release --locked --workspace --all-targets -- -D warnings
-	shellcheck crates/isobench/tests/host/*.sh crates/isobench/tests/host/services/*.sh scripts/* .ci/run
+	shellcheck crates/isobench/tests/host/*.sh crates/isobench/tests/host/*/*.sh scripts/* .ci/run
 
 # About seven hours on an idle machine. Choose parts with, say, ONLY="demo fio".
 bench:
-	scripts/install-tools qemu btrfs mmdebstrap fakeroot e2fs kmod sfdisk fio time perf sockperf iperf3 likwid ip tmux
+	scripts/install-tools qemu btrfs mmdebstrap fakeroot e2fs kmod sfdisk fio time perf sockperf iperf3 likwid ip tmux kubernetes
 	cargo build --release --locked --workspace --examples
 	cargo bench --locked --workspace --bench targets -- $(ONLY)

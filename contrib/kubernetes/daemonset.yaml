@@ -1,5 +1,36 @@
 ---
-# Keeps a drive database's iocost parameters, and pods' IO weights, in force on every node. See docs/kubernetes.md.
+# Runs the governor on every node, and keeps the pods' IO weights in force. See docs/kubernetes.md.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: isobench
+  namespace: kube-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: isobench
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: isobench
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: isobench
+subjects:
+  - kind: ServiceAccount
+    name: isobench
+    namespace: kube-system
+---
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -19,7 +50,7 @@ spec:
         prometheus.io/scrape: "true"
         prometheus.io/port: "9734"
     spec:
-      automountServiceAccountToken: false
+      serviceAccountName: isobench
       priorityClassName: system-node-critical
       tolerations:
         - operator: Exists
@@ -37,19 +68,25 @@ spec:
                     operator: NotIn
                     values: ["off"]
       containers:
-        - name: apply
+        - name: node
           # Yours, built from the Containerfile beside this.
           image: example.com/isobench:0.1.0
-          args: ["30", --database, /database/index.json, --pod-weights]
+          args:
+            - --adapt
+            # With the ConfigMap, this gives each disk its entry: to start from, or without --adapt to keep.
+            # - --database=/database/index.json
+            - --listen=0.0.0.0:9734
+            - --api=http://127.0.0.1:8001
+            - --node-name=$(NODE_NAME)
           env:
-            - name: ISOBENCH_LISTEN
-              value: 0.0.0.0:9734
-            - name: ISOBENCH_DATABASE
-              value: /database/index.json
+            - name: NODE_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: spec.nodeName
           ports:
             - name: metrics
               containerPort: 9734
-          # The port opens only after an apply has succeeded, so a bad database halts a rollout.
+          # The port opens only once the disks are set up, so a bad database halts a rollout.
           readinessProbe:
             httpGet:
               path: /metrics
@@ -78,11 +115,37 @@ spec:
               mountPath: /sys/fs/cgroup
             - name: statistics
               mountPath: /sys/module/blk_cgroup/parameters
+            - name: devices
+              mountPath: /sys/devices
+            - name: pods
+              mountPath: /var/log/pods
+              readOnly: true
             - name: database
               mountPath: /database
               readOnly: true
             - name: journal
               mountPath: /var/lib
+            - name: journal
+              mountPath: /run
+              subPath: run
+        # Reads the API for the container above, with the pod's credentials. It listens only within the pod.
+        - name: proxy
+          image: example.com/isobench:0.1.0
+          command: [/usr/local/bin/kubectl, proxy, --port=8001]
+          securityContext:
+            runAsUser: 65534
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+            seccompProfile:
+              type: RuntimeDefault
+          resources:
+            requests:
+              cpu: 5m
+              memory: 32Mi
+            limits:
+              memory: 128Mi
       volumes:
         # iocost is set in the node's root cgroup, which a container does not otherwise see.
         - name: cgroups
@@ -94,10 +157,21 @@ spec:
           hostPath:
             path: /sys/module/blk_cgroup/parameters
             type: Directory
+        # Has the limits of each disk's queue.
+        - name: devices
+          hostPath:
+            path: /sys/devices
+            type: Directory
+        # The names of its folders say which pod has which cgroup. No log is read.
+        - name: pods
+          hostPath:
+            path: /var/log/pods
+            type: Directory
         - name: database
           configMap:
             name: isobench-database
-        # What to put back. It outlives the pod and goes at a reboot, as the settings do.
+            optional: true
+        # What to put back, and what the governor has learned. It outlives the pod and goes at a reboot, as the settings do.
         - name: journal
           hostPath:
             path: /run/isobench-kubernetes

@@ -1,5 +1,6 @@
 //! Puts a governor's limits in force. What a setting was before is in the daemon's journal before it is changed.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use isobench_deploy::Machine;
@@ -29,7 +30,7 @@ pub(crate) struct Enforcer<'a> {
 
 impl<'a> Enforcer<'a> {
     pub fn new(machine: &'a Machine) -> Result<Self> {
-        let journal = Journal::lock_for_daemon(&machine.root)?;
+        let journal = Journal::lock_for_daemon(&machine.root, Owner::Daemon)?;
         let entries =
             Journal::entries(&machine.root, Owner::Daemon)?.into_iter().map(|(entry, _)| entry).collect();
         Ok(Self { machine, journal, entries, lifted: Vec::new(), freezes: 0 })
@@ -40,9 +41,16 @@ impl<'a> Enforcer<'a> {
         if let Some(earlier) = self.entries.iter().find(|entry| entry.is_about_same(&change)) {
             return Ok(earlier.clone());
         }
-        self.journal.record(Owner::Daemon, std::slice::from_ref(&change))?;
-        self.entries.push(change.clone());
-        Ok(change)
+        self.record_new(vec![change.clone()]).map(|()| change)
+    }
+
+    /// The entries of cgroups that have gone are dropped, since containers come and go without end.
+    fn record_new(&mut self, changes: Vec<Change>) -> Result<()> {
+        let is_gone = |entry: &Change| matches!(entry, Change::GovernedWrites { cgroup, .. } if !self.machine.cgroup(cgroup.display()).path().exists());
+        self.entries.retain(|entry| !is_gone(entry));
+        self.journal.replace(Owner::Daemon, self.entries.iter().chain(&changes).cloned())?;
+        self.entries.extend(changes);
+        Ok(())
     }
 
     /// A unit may have left the background since the last start, so all limits on writes are set anew.
@@ -51,7 +59,9 @@ impl<'a> Enforcer<'a> {
             entry.undo(&self.machine.root, true)?;
         }
         let path = under(&self.machine.root, DEBUG_STATS);
-        if let Some(found) = pseudo_file::read(&path).ok().filter(|found| found != "Y") {
+        if let Some(found) =
+            pseudo_file::read(&path).ok().filter(|found| found != "Y" && settings::is_writable(&path))
+        {
             self.record(Change::Setting { path: DEBUG_STATS.into(), found, applied: None })?;
             settings::write(path, "Y")?;
         }
@@ -81,11 +91,27 @@ impl<'a> Enforcer<'a> {
 
     /// Sets all but the model.
     pub fn set_bounds(&mut self, disk: &Disk, limits: &Limits, background: &[String]) -> Result<()> {
-        for path in background {
-            if limits.write_limit.is_some() {
-                self.record(Change::GovernedWrites { cgroup: path.into(), disk: DiskRef::of(disk) })?;
-            }
-            limits::govern_writes(&self.machine.cgroup(path), disk.number, limits.write_limit)?;
+        let known = DiskRef::of(disk);
+        let limited: BTreeSet<String> = (self.entries.iter())
+            .filter_map(|entry| match entry {
+                Change::GovernedWrites { cgroup, disk } if *disk == known => {
+                    Some(cgroup.display().to_string())
+                }
+                _ => None,
+            })
+            .collect();
+        let new = background.iter().filter(|path| limits.write_limit.is_some() && !limited.contains(*path));
+        let new: Vec<Change> =
+            new.map(|path| Change::GovernedWrites { cgroup: path.into(), disk: known.clone() }).collect();
+        if !new.is_empty() {
+            self.record_new(new)?;
+        }
+        // A pod may leave the background while it runs.
+        let background: BTreeSet<&String> = background.iter().collect();
+        for path in limited.iter().filter(|path| !background.contains(path)).chain(background.iter().copied())
+        {
+            let limit = limits.write_limit.filter(|_| background.contains(path));
+            limits::govern_writes(&self.machine.cgroup(path), disk.number, limit)?;
         }
         for (name, most) in
             [(LARGEST_IO, limits.largest_io.map(|size| size.0 >> 10)), (QUEUE_DEPTH, limits.queue_depth)]
@@ -121,9 +147,11 @@ impl<'a> Enforcer<'a> {
         self.lifted.retain(|lifted| lifted != path);
         self.lifted.extend(most.is_none().then(|| path.to_owned()));
         let wanted = most.map_or(first, |most| most.min(first));
-        if wanted != present {
+        // A pod may have the disk's queue only to read.
+        let writes = wanted != present && settings::is_writable(path);
+        if writes {
             settings::write(path, wanted)?;
         }
-        Ok(wanted != present)
+        Ok(writes)
     }
 }

@@ -4,18 +4,18 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::time::Instant;
 
-use isobench_deploy::{Machine, Request, UnitPath, UnitSettings};
+use isobench_deploy::Machine;
+use isobench_deploy::follow::Sides;
 use isobench_governor::{Load, Party, Tick};
 use isobench_model::dist::ReadWrite;
 use isobench_model::units::{Micros, Seconds};
 use isobench_telemetry::block::{DeviceNumber, Disk, DiskCounters};
 use isobench_telemetry::cgroup::IoCounters;
-use isobench_telemetry::cgroup_tree::lies_in;
+use isobench_telemetry::cgroup_tree::lineage;
 use isobench_telemetry::pseudo_file::KeptOpen;
 
 /// The cgroups at the top hold all IO but the root's own, which no control reaches. What is not the services' is a neighbour's.
 pub(crate) struct Meter {
-    request: Request,
     cgroups: BTreeMap<String, Counted>,
     disks: Vec<(DeviceNumber, DiskCounters)>,
     read_at: Instant,
@@ -31,36 +31,31 @@ struct Counted {
 }
 
 impl Meter {
-    pub fn new(request: Request) -> Self {
-        Self {
-            request,
-            cgroups: BTreeMap::new(),
-            disks: Vec::new(),
-            read_at: Instant::now(),
-            background: Vec::new(),
-        }
+    pub fn new() -> Self {
+        Self { cgroups: BTreeMap::new(), disks: Vec::new(), read_at: Instant::now(), background: Vec::new() }
     }
 
     /// Finds the cgroups that have come since the last call.
-    pub fn find_cgroups(&mut self, machine: &Machine) {
-        let running = |units: &[UnitPath]| -> Vec<String> {
-            units.iter().flat_map(|unit| UnitSettings::new(unit.clone()).cgroups(machine)).collect()
-        };
+    pub fn find_cgroups(
+        &mut self,
+        machine: &Machine,
+        Sides { services, background, is_rest_service }: Sides,
+    ) {
         let listed = fs::read_dir(machine.cgroup("").path()).into_iter().flatten().flatten();
         let top = listed.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
-        self.background = running(&self.request.background);
-        // Later entries replace earlier ones. Where no service is named, all that is not background is one.
-        let mut sides: BTreeMap<String, bool> = top
-            .map(|entry| (entry.file_name().to_string_lossy().into_owned(), self.request.services.is_empty()))
-            .collect();
+        self.background = background;
+        // Later entries replace earlier ones.
+        let mut sides: BTreeMap<String, bool> =
+            top.map(|entry| (entry.file_name().to_string_lossy().into_owned(), is_rest_service)).collect();
         sides.extend(self.background.iter().map(|path| (path.clone(), false)));
-        sides.extend(running(&self.request.services).into_iter().map(|path| (path, true)));
+        sides.extend(services.into_iter().map(|path| (path, true)));
 
         let mut known = std::mem::take(&mut self.cgroups);
         for (path, is_service) in &sides {
-            let outer = sides.iter().rfind(|(other, _)| *other != path && lies_in(path, other));
+            let outer =
+                lineage(path).filter(|above| above != path).filter_map(|above| sides.get(above)).last();
             let sign = |side: bool| {
-                f64::from(*is_service == side) - f64::from(outer.is_some_and(|(_, outer)| *outer == side))
+                f64::from(*is_service == side) - f64::from(outer.is_some_and(|outer| *outer == side))
             };
             let (signs, file) = ([true, false].map(sign), machine.cgroup(path).file("io.stat"));
             let opened = || Some(Counted { file: KeptOpen::open(file).ok()?, earlier: None, signs });
@@ -141,6 +136,8 @@ fn load(ios: ReadWrite<u64>, bytes: ReadWrite<u64>) -> Load {
 
 #[cfg(test)]
 mod tests {
+    use isobench_deploy::Request;
+
     use super::*;
 
     /// The services' and the neighbours' shares of 100 reads: 10 are the database's, 30 the backup's, 20 more are in their
@@ -166,14 +163,12 @@ mod tests {
             }
         };
         let paths = |names: &[&str]| names.iter().map(|name| name.parse().unwrap()).collect();
-        let mut meter = Meter::new(Request {
-            services: paths(services),
-            background: paths(background),
-            ..Request::default()
-        });
+        let request =
+            Request { services: paths(services), background: paths(background), ..Request::default() };
+        let (mut meter, machine) = (Meter::new(), Machine::bare(root.path()));
         let disk = Disk::at(&root.path().join("sda")).unwrap();
         count(1);
-        meter.find_cgroups(&Machine::bare(root.path()));
+        meter.find_cgroups(&machine, Sides::of(&request, &machine));
         assert_eq!(meter.read(&[&disk]), [None]);
         count(2);
         let tick = meter.read(&[&disk])[0].unwrap();

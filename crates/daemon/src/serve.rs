@@ -1,15 +1,17 @@
 //! The daemon's loop, what follows its end, and the loop that only watches.
 
 use std::path::Path;
-use std::sync::mpsc;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Instant;
 
+use isobench_deploy::follow::{PodClasses, Sides, Wanted};
 use isobench_deploy::{Adaptive, Deployment, Machine, Request};
 use isobench_governor::{Governor, TICK};
 use isobench_linux::journal::{Change, Journal, Owner};
 use isobench_linux::{priority, signals};
 use isobench_model::units::Seconds;
+use isobench_names::PUBLISHED;
 use isobench_telemetry::block::Disk;
 use isobench_telemetry::stack::{Layer, Stack};
 use isobench_telemetry::{KernelError, swap};
@@ -17,12 +19,14 @@ use sd_notify::NotifyState;
 
 use crate::Result;
 use crate::enforce::Enforcer;
+use crate::follower::{self, Follower};
 use crate::governed::Governed;
+use crate::kubernetes::Cluster;
 use crate::learned_file::LearnedFile;
 use crate::meter::Meter;
 use crate::report::{DiskReport, Logged, Report, State};
 
-/// New cgroups are found every so many ticks. Settings that somebody else changed are set again less often.
+/// `watch` finds new cgroups every so many ticks. Settings that somebody else changed are set again less often.
 const FINDING: u64 = 5;
 const CHECKING: u64 = 10;
 /// Disks that came or went are found every so many ticks, and a new model is stored no more often.
@@ -45,11 +49,11 @@ impl<'a> Daemon<'a> {
         let deployment = machine.deployment()?;
         let learned = LearnedFile::load(&machine.root)
             .inspect_err(|error| log(&format!("learning anew, since {error}")));
-        let request = deployment.protection.as_ref().map(|protection| protection.request.clone());
+        let sides = Wanted::of(&deployment, machine, &PodClasses::new()).sides;
         let mut daemon = Self {
             machine,
             learned: learned.unwrap_or_default(),
-            meter: Meter::new(request.unwrap_or_default()),
+            meter: Meter::new(),
             enforcer: Enforcer::new(machine)?,
             deployment,
             disks: Vec::new(),
@@ -58,9 +62,10 @@ impl<'a> Daemon<'a> {
             log,
         };
         daemon.enforcer.record(Change::File { path: Report::path() })?;
+        daemon.enforcer.record(Change::File { path: PUBLISHED.into() })?;
         daemon.enforcer.begin()?;
         daemon.survey();
-        daemon.meter.find_cgroups(machine);
+        daemon.meter.find_cgroups(machine, sides);
         Ok(daemon)
     }
 
@@ -158,22 +163,32 @@ fn read(meter: &mut Meter, disks: &[Governed]) -> Vec<Option<isobench_governor::
     meter.read(&disks.iter().map(|governed| &governed.disk).collect::<Vec<_>>())
 }
 
-/// Governs the deployment's disks until a signal asks for the end.
-pub fn serve(root: &Path, log: fn(&str)) -> Result<()> {
+/// Keeps the deployment in force until a signal asks for the end, or it `is_outdated`.
+pub fn serve(root: &Path, cluster: &Cluster, is_outdated: &dyn Fn() -> bool, log: fn(&str)) -> Result<()> {
     signals::defer().map_err(|cause| KernelError::call("watch for signals", cause))?;
     let machine = Machine::read(root, None)?;
     let mut daemon = Daemon::new(&machine, log)?;
     let (to_store, files) = mpsc::channel::<LearnedFile>();
+    let mut follower = Follower::new(root, daemon.deployment.clone(), cluster.clone(), log)?;
+    // The kernel takes a disk's weights only once iocost is on for it.
+    daemon.enforce(true);
+    daemon.meter.find_cgroups(&machine, follower.pass());
+    let ((to_governor, found), (running, ended)) = (mpsc::channel(), mpsc::channel::<()>());
     thread::scope(|scope| {
+        scope.spawn(move || {
+            while ended.recv_timeout(follower::PERIOD) == Err(RecvTimeoutError::Timeout) {
+                drop(to_governor.send(follower.pass()));
+            }
+        });
         // The file may be on the very disk that is full, so the loop never waits for it.
         scope.spawn(move || {
             files.iter().filter_map(|file| file.save(root).err()).for_each(|error| log(&error.to_string()))
         });
         priority::stay_responsive();
         daemon.enforce(true);
-        let (to_store, mut outcome) = (to_store, daemon.publish(State::Running));
+        let (to_store, _running, mut outcome) = (to_store, running, daemon.publish(State::Running));
         let _ = sd_notify::notify(&[NotifyState::Ready]);
-        for count in (1..).take_while(|_| !signals::is_end_requested()) {
+        for count in (1..).take_while(|_| !signals::is_end_requested() && !is_outdated()) {
             thread::sleep(TICK.duration());
             let is_run = daemon.is_run_under_way();
             let has_decided = !is_run && daemon.step();
@@ -182,8 +197,8 @@ pub fn serve(root: &Path, log: fn(&str)) -> Result<()> {
                 daemon.note_learned().into_iter().for_each(|file| drop(to_store.send(file)));
             }
             let background = daemon.meter.background.clone();
-            if count % FINDING == 0 {
-                daemon.meter.find_cgroups(&machine);
+            if let Some(sides) = found.try_iter().last().filter(|_| !daemon.disks.is_empty()) {
+                daemon.meter.find_cgroups(&machine, sides);
             }
             // What a disk did while its queue was frozen says nothing of it.
             if daemon.enforce(count % CHECKING == 0 || background != daemon.meter.background) || is_run {
@@ -225,20 +240,21 @@ pub fn watch(
     time: Seconds,
     tell: impl Fn(&Disk, &Logged),
 ) -> Result<Option<Vec<DiskReport>>> {
-    let (mut meter, start) = (Meter::new(request), Instant::now());
+    let (mut meter, start) = (Meter::new(), Instant::now());
+    let sides = || Sides::of(&request, &Machine::bare(&machine.root));
     let watching = |(disk, adaptive): &(Disk, Adaptive)| {
         let learned = isobench_governor::Learned::starting_from(adaptive.start);
         Governed::new(disk.clone(), Governor::new(learned, adaptive.target).watching())
     };
     let mut disks: Vec<Governed> = disks.iter().map(watching).collect();
-    meter.find_cgroups(machine);
+    meter.find_cgroups(machine, sides());
     if !meter.sees_services() {
         return Ok(None);
     }
     signals::defer().map_err(|cause| KernelError::call("watch for signals", cause))?;
     for count in (1..).take_while(|_| start.elapsed() < time.duration() && !signals::is_end_requested()) {
         if count % FINDING == 0 {
-            meter.find_cgroups(machine);
+            meter.find_cgroups(machine, sides());
         }
         let ticks = read(&mut meter, &disks);
         for (governed, tick) in disks.iter_mut().zip(ticks) {

@@ -4,12 +4,14 @@ use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
+use std::thread;
+use std::time::Duration;
 
 use isobench_linux::iocost::DEBUG_STATS;
-use isobench_linux::journal::{Change as Undo, DiskRef, Journal, Owner};
+use isobench_linux::journal::{Change as Undo, DiskRef, Journal, JournalError, Owner};
 use isobench_linux::limits::{self, BFQ_LOW_LATENCY, SWAP_BIOS};
 use isobench_linux::udev::{self, Persistence};
-use isobench_linux::{pods, queue, settings, systemd};
+use isobench_linux::{queue, settings, systemd};
 use isobench_model::iocost::Setting;
 use isobench_store::{self as store, FileError};
 use isobench_telemetry::KernelError;
@@ -18,6 +20,7 @@ use isobench_telemetry::block::Disk;
 use crate::change::{Change, FileChange};
 use crate::deployment::Deployment;
 use crate::error::{DeployError, Result, refuse};
+use crate::follow::{Holder, PodClasses, Wanted};
 use crate::machine::Machine;
 use crate::plan::plan_with_stopped_units;
 use crate::stored::Stored;
@@ -32,7 +35,7 @@ pub fn carry_out(
     journal: Option<&Journal>,
 ) -> Result<()> {
     let Some(journal) = journal else {
-        return changes.iter().filter_map(Change::file).try_for_each(|file| export(file, machine));
+        return changes.iter().flat_map(Change::files).try_for_each(|file| export(file, machine));
     };
     if let [Change::Release, ..] = changes {
         // The other changes were worked out against the governor's settings.
@@ -42,7 +45,11 @@ pub fn carry_out(
     }
     let work = Work { wanted, machine, journal };
     // A machine on which isobench has changed nothing gets no file of ours either.
-    if !changes.is_empty() || !machine.journal.is_empty() || machine.path(Stored::path()).exists() {
+    if !changes.is_empty()
+        || wanted.weighs_pods
+        || !machine.journal.is_empty()
+        || machine.path(Stored::path()).exists()
+    {
         work.store()?;
     }
     work.record_queues(changes)?;
@@ -50,7 +57,7 @@ pub fn carry_out(
         matches!(change, Change::Unit { .. } | Change::StaleDropIn(..) | Change::Reload(_))
     };
     let (of_daemon, rest): (Vec<&Change>, Vec<&Change>) =
-        changes.iter().partition(|change| matches!(change, Change::Daemon { .. }));
+        changes.iter().partition(|change| matches!(change, Change::Daemon { .. } | Change::Followed { .. }));
     let (unit_changes, others): (Vec<&Change>, Vec<&Change>) = rest.into_iter().partition(is_unit_change);
     others.into_iter().try_for_each(|change| work.make(change))?;
     if !unit_changes.is_empty() {
@@ -147,16 +154,40 @@ impl Work<'_> {
             Change::SwapBios { found, wanted } => {
                 self.set_parameter(SWAP_BIOS, found.to_string(), wanted.to_string())
             }
-            Change::PodWeights { .. } => {
-                self.record_once(Undo::PodWeights)?;
-                Ok(pods::weigh(&self.machine.cgroup(""))?)
-            }
+            Change::PodWeights => self.weigh_pods(),
+            Change::Followed { unit, .. } => self.await_settings(unit),
             Change::Unit { .. } | Change::StaleDropIn(..) => {
-                change.file().map_or(Ok(()), |file| self.replace(file))
+                change.files().iter().try_for_each(|file| self.replace(file))
             }
             Change::Reload(_) => self.reload(),
             Change::Release => daemon::stop(self.machine, self.journal).map(drop),
-            Change::Daemon { files, is_needed } => self.set_daemon(files, *is_needed),
+            Change::Daemon { files, is_needed, .. } => self.set_daemon(files, *is_needed),
+        }
+    }
+
+    /// Where the daemon runs, it takes the pods over once it has read the deployment again.
+    fn weigh_pods(&self) -> Result<()> {
+        match Holder::new(self.machine) {
+            Err(DeployError::Journal(JournalError::Busy)) => {
+                Ok(systemd::control("try-restart", daemon::UNIT)?)
+            }
+            holder => Wanted::of(&self.machine.deployment()?, self.machine, &PodClasses::new())
+                .hold(&mut holder?, |_, _| false),
+        }
+    }
+
+    /// The daemon writes the settings within a second, and they are read back.
+    fn await_settings(&self, unit: &UnitSettings) -> Result<()> {
+        let lacking = || Wanted::differences_of(unit, self.machine).into_iter().next();
+        for _ in (0..25).take_while(|_| systemd::is_reachable(&self.machine.root) && lacking().is_some()) {
+            thread::sleep(Duration::from_millis(200));
+        }
+        match lacking().filter(|_| systemd::is_reachable(&self.machine.root)) {
+            Some(difference) => refuse!(
+                "{} did not get its settings: it has {difference}. `journalctl -u isobench` says why, and `isobench restore` undoes what was done",
+                unit.path
+            ),
+            None => Ok(()),
         }
     }
 
@@ -172,7 +203,7 @@ impl Work<'_> {
         systemd::reload(None)?;
         if is_needed && systemd::control("restart", daemon::UNIT).is_err() {
             refuse!(
-                "the governor did not start; `journalctl -u isobench` says why, and `isobench restore` undoes what was done"
+                "isobench.service did not start; `journalctl -u isobench` says why, and `isobench restore` undoes what was done"
             );
         }
         Ok(())
@@ -260,7 +291,11 @@ impl Work<'_> {
     }
 
     fn units(&self) -> impl Iterator<Item = &UnitSettings> {
-        self.wanted.protection.iter().flat_map(|protection| &protection.units)
+        self.wanted
+            .protection
+            .iter()
+            .flat_map(|protection| &protection.units)
+            .filter(|unit| unit.path.is_unit())
     }
 
     /// The slices of the units that earlier commands set up, and those of the wanted units.

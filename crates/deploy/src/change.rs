@@ -54,10 +54,8 @@ pub enum Change {
         found: u64,
         wanted: u64,
     },
-    /// `unweighted` counts the cgroups of Kubernetes that still have the default weight.
-    PodWeights {
-        unweighted: usize,
-    },
+    /// Some of Kubernetes' cgroups still have the default weight.
+    PodWeights,
     Unit {
         unit: Box<UnitSettings>,
         /// The unit's settings, each with its old value.
@@ -65,6 +63,12 @@ pub enum Change {
         drop_in: Option<FileChange>,
         differences: Vec<Difference>,
         overrides: Vec<Override>,
+    },
+    /// The daemon has to give a followed target its settings.
+    Followed {
+        unit: Box<UnitSettings>,
+        summary: String,
+        differences: Vec<Difference>,
     },
     /// An earlier drop-in to remove, with the name of its unit.
     StaleDropIn(FileChange, String),
@@ -76,6 +80,7 @@ pub enum Change {
     Daemon {
         files: Vec<FileChange>,
         is_needed: bool,
+        governs: bool,
     },
 }
 
@@ -99,11 +104,12 @@ impl Change {
         }
     }
 
-    pub(crate) fn file(&self) -> Option<&FileChange> {
+    pub(crate) fn files(&self) -> &[FileChange] {
         match self {
-            Self::Rule(file, _) | Self::StaleDropIn(file, _) => Some(file),
-            Self::Unit { drop_in, .. } => drop_in.as_ref(),
-            _ => None,
+            Self::Rule(file, _) | Self::StaleDropIn(file, _) => std::slice::from_ref(file),
+            Self::Unit { drop_in, .. } => drop_in.as_slice(),
+            Self::Daemon { files, .. } => files,
+            _ => &[],
         }
     }
 
@@ -155,16 +161,21 @@ impl Change {
             Self::SwapBios { found, wanted } => format!(
                 "set dm-crypt's swap_bios to {wanted}, so that writes do not queue behind a leak's swapping (now {found})"
             ),
-            Self::PodWeights { unweighted } => {
-                format!("give {unweighted} of Kubernetes' cgroups their IO weights")
-            }
+            Self::PodWeights => "give Kubernetes' cgroups their IO weights".to_owned(),
             Self::Unit { summary, .. } if summary.is_empty() => return None,
-            Self::Unit { unit, summary, .. } => format!("give {} {summary}", unit.path.name()),
+            Self::Unit { unit, summary, .. } | Self::Followed { unit, summary, .. } => {
+                format!("give {} {summary}", unit.path.name())
+            }
             Self::StaleDropIn(_, unit) => format!("take back what an earlier protect gave {unit}"),
             Self::Release => "stop the governor, and undo its settings".to_owned(),
             Self::Daemon { is_needed: false, .. } => format!("remove {UNIT}"),
             Self::Daemon { files, .. } if files.iter().all(|file| file.found.is_some()) => {
                 format!("start {UNIT} anew")
+            }
+            Self::Daemon { governs: false, .. } => {
+                format!(
+                    "install and start {UNIT}, which gives each target its settings whenever it is made again"
+                )
             }
             Self::Daemon { .. } => format!(
                 "install and start {UNIT}, the governor. It learns the disk from its own IO, and while a neighbour competes it sets \

@@ -1,4 +1,4 @@
-//! The systemd unit of the daemon, which runs the governor.
+//! The systemd unit of the daemon, which runs the governor and follows targets.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -9,10 +9,11 @@ use isobench_linux::systemd::{self, UNIT_FOLDERS};
 use isobench_report::{printable, quoted};
 
 use crate::change::{Change, FileChange};
-use crate::deployment::{Control, Deployment, DiskPolicy};
+use crate::deployment::{Deployment, DiskPolicy, Lifetime, Protection};
 use crate::error::{Result, refuse};
 use crate::machine::Machine;
-use crate::units::NOTE;
+use crate::stored::Exported;
+use crate::units::{EXPORT_NOTE, NOTE};
 
 pub use crate::change::UNIT;
 
@@ -45,13 +46,24 @@ pub(crate) fn program(persists: bool) -> Result<PathBuf> {
     };
     let path = quoted(&path.to_string_lossy());
     refuse!(
-        "systemd would run the governor from {path}, which {flaw}; run `sudo install {path} /usr/local/bin/isobench`, and then this command with that copy"
+        "systemd would run {UNIT} from {path}, which {flaw}; run `sudo install {path} /usr/local/bin/isobench`, and then this command with that copy"
     )
 }
 
 /// The set-up is in the text, so that the daemon is restarted when that changes.
-fn unit_text(program: &Path, wanted: &Deployment) -> String {
-    let request = wanted.protection.as_ref().map(|protection| protection.request.clone()).unwrap_or_default();
+fn unit_text(
+    note: &str,
+    program: &Path,
+    Protection { request, units, .. }: &Protection,
+    wanted: &Deployment,
+) -> String {
+    let followed = units.iter().filter(|unit| !unit.path.is_unit());
+    // An export does not know where the program is, and systemd looks for it in the usual folders.
+    let condition = if program.is_absolute() {
+        format!("ConditionFileIsExecutable={}\n", program.display())
+    } else {
+        String::new()
+    };
     let disk = |policy: &DiskPolicy| {
         let (disk, adaptive) = (policy.known_as()?, policy.control.adaptive()?);
         let start = adaptive.start.map(|model| format!(", from {model}")).unwrap_or_default();
@@ -60,14 +72,14 @@ fn unit_text(program: &Path, wanted: &Deployment) -> String {
     };
     let lines = (request.services.iter().map(|unit| format!("Protects {unit}")))
         .chain(request.background.iter().map(|unit| format!("Holds back {unit}")))
+        .chain(followed.map(|unit| format!("Gives {} {}", unit.path, unit.properties().join(" "))))
         .chain(wanted.disks.iter().filter_map(disk));
     let (set_up, program): (String, _) =
         (lines.map(|line| format!("# {}.\n", printable(&line))).collect(), program.display());
     format!(
-        "{NOTE}{set_up}[Unit]
-Description=isobench's governor of disks
-ConditionFileIsExecutable={program}
-StartLimitIntervalSec=0
+        "{note}{set_up}[Unit]
+Description=isobench's protection of services
+{condition}StartLimitIntervalSec=0
 
 [Service]
 Type=notify
@@ -84,11 +96,12 @@ Slice=-.slice
 MemoryMin=16M
 MemoryMax=64M
 OOMScoreAdjust=-1000
-CapabilityBoundingSet=CAP_IPC_LOCK CAP_SYS_NICE
+# A user owns the cgroups of their own units.
+CapabilityBoundingSet=CAP_IPC_LOCK CAP_SYS_NICE CAP_DAC_OVERRIDE
 NoNewPrivileges=yes
 ProtectSystem=strict
 ProtectHome=read-only
-ReadWritePaths={STATE_DIR}
+ReadWritePaths=-{STATE_DIR}
 RuntimeDirectory={}
 RuntimeDirectoryPreserve=yes
 DevicePolicy=closed
@@ -103,7 +116,7 @@ SystemCallFilter=@system-service
     )
 }
 
-fn paths_in(folder: &str) -> [PathBuf; 2] {
+pub(crate) fn paths_in(folder: &str) -> [PathBuf; 2] {
     [UNIT, WANTED_BY].map(|name| Path::new(folder).join(name))
 }
 
@@ -131,9 +144,14 @@ pub(crate) fn release(wanted: &Deployment, machine: &Machine) -> Option<Change> 
 
 pub(crate) fn change(wanted: &Deployment, machine: &Machine) -> Option<Change> {
     let protection = wanted.protection.as_ref()?;
-    let is_needed = wanted.disks.iter().any(|policy| matches!(policy.control, Control::Adaptive(_)));
-    let program = protection.program.as_ref().filter(|_| is_needed);
-    let texts = program.map(|program| [unit_text(program, wanted), format!("{NOTE}[Unit]\nWants={UNIT}\n")]);
+    let governs = wanted.disks.iter().any(|policy| policy.control.adaptive().is_some());
+    let (is_needed, is_export) =
+        (governs || protection.request.follows(), protection.lifetime == Lifetime::Exported);
+    let (program, note) =
+        (protection.program.as_ref().filter(|_| is_needed), if is_export { EXPORT_NOTE } else { NOTE });
+    let texts = program.map(|program| {
+        [unit_text(note, program, protection, wanted), format!("{note}[Unit]\nWants={UNIT}\n")]
+    });
     let in_folder = |folder: &'static str| {
         let texts = texts
             .clone()
@@ -141,27 +159,37 @@ pub(crate) fn change(wanted: &Deployment, machine: &Machine) -> Option<Change> {
             .map(|texts| texts.map(Some));
         paths_in(folder).into_iter().zip(texts.unwrap_or_default())
     };
-    let files: Vec<FileChange> = (UNIT_FOLDERS.into_iter().flat_map(in_folder))
-        .map(|(path, wanted)| FileChange { found: machine.text(&path), path, wanted })
-        .filter(|file| {
-            file.found != file.wanted
-                && (file.wanted.is_some() || file.found.iter().all(|text| text.starts_with(NOTE)))
-        })
+    let file = |(path, wanted): (PathBuf, _)| FileChange { found: machine.text(&path), path, wanted };
+    let record =
+        is_export.then(|| file((Exported::PATH.into(), Exported::text(protection).filter(|_| is_needed))));
+    let files: Vec<FileChange> = (UNIT_FOLDERS.into_iter().flat_map(in_folder).map(file))
+        .filter(|file| file.wanted.is_some() || file.found.iter().all(|text| text.starts_with(note)))
+        .chain(record)
+        .filter(|file| file.found != file.wanted && !protection.is_exported)
         .collect();
-    (!files.is_empty() || (is_needed && !machine.runs_daemon()))
-        .then_some(Change::Daemon { files, is_needed })
+    (!files.is_empty() || (is_needed && !is_export && !machine.runs_daemon())).then_some(Change::Daemon {
+        files,
+        is_needed,
+        governs,
+    })
 }
 
 /// Stops the daemon and undoes all that it did. Returns a line for each thing put back.
 pub(crate) fn stop(machine: &Machine, journal: &Journal) -> Result<Vec<String>> {
     let mut lines = Vec::new();
+    // The daemon of an export belongs to configuration management, and goes on.
+    if machine.runs_daemon() && machine.path(Exported::PATH).exists() {
+        return Ok(lines);
+    }
     if systemd::is_reachable(&machine.root) && is_installed(machine) {
         systemd::control("stop", UNIT)?;
         // A unit that had to be killed would stay listed as failed.
         let _ = systemd::control("reset-failed", UNIT);
-        lines.push("stopped the governor".to_owned());
+        lines.push(format!("stopped {UNIT}"));
     }
     lines.extend(journal.undo(Owner::Daemon)?);
+    lines.extend(journal.undo(Owner::Follower)?);
+    lines.dedup();
     Ok(lines)
 }
 
@@ -174,7 +202,7 @@ pub(crate) fn is_installed(machine: &Machine) -> bool {
 pub(crate) fn check(machine: &Machine) -> Result<()> {
     if !systemd::is_running(&machine.root) {
         refuse!(
-            "--adapt needs systemd, which is not running; give fixed parameters with -r, or --iops and --bps"
+            "--adapt and targets that are no units need systemd, which is not running; `isobench apply` sets fixed parameters"
         );
     }
     match UNIT_FOLDERS

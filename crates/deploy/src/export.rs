@@ -7,8 +7,10 @@ use isobench_linux::udev::rule::{self, Selector};
 use isobench_report::printable;
 use isobench_telemetry::block::DeviceNumber;
 
+use crate::daemon;
 use crate::deployment::{Deployment, DiskName, DiskPolicy};
 use crate::error::{Result, refuse};
+use crate::stored::Exported;
 use crate::units::EXPORT_NOTE;
 
 /// This name sorts after the rule of systemd's iocost helper, and so has the last word.
@@ -50,7 +52,11 @@ pub fn disk_named(name: &str, trusts_kernel_names: bool) -> Result<Selector> {
 /// All the files of an export, whether or not they have changed.
 pub fn paths(deployment: &Deployment) -> Vec<PathBuf> {
     let units = deployment.protection.iter().flat_map(|protection| &protection.units);
-    units.map(|unit| unit.drop_in(UNIT_FOLDERS[0], true).0).chain([RULES.into()]).collect()
+    let follows = deployment.protection.as_ref().is_some_and(|protection| protection.request.follows());
+    let of_daemon =
+        daemon::paths_in(UNIT_FOLDERS[0]).into_iter().chain([Exported::PATH.into()]).filter(|_| follows);
+    let drop_ins = units.filter(|unit| unit.path.is_unit()).map(|unit| unit.drop_in(UNIT_FOLDERS[0], true).0);
+    drop_ins.chain(of_daemon).chain([RULES.into()]).collect()
 }
 
 /// The file with the rules for the disks that are elsewhere, if there are any.

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use isobench_analysis::trust::MeasuredOn;
 use isobench_linux::cgroup::Cgroup;
@@ -12,6 +13,7 @@ use isobench_linux::udev::Persistence;
 use isobench_model::imported::ParameterSet;
 use isobench_model::iocost::IocostState;
 use isobench_model::sysinfo::Likeness;
+use isobench_names::Names;
 use isobench_telemetry::block::{self, Disk};
 use isobench_telemetry::cgroup::MOUNT_POINT;
 use isobench_telemetry::pseudo_file::under;
@@ -26,6 +28,8 @@ pub struct Machine {
     pub(crate) journal: Vec<(journal::Change, bool)>,
     pub(crate) daemons_journal: Vec<journal::Change>,
     pub(crate) drop_ins: Vec<DropIn>,
+    /// These are read when they are first needed.
+    names: OnceLock<Names>,
 }
 
 impl Machine {
@@ -42,6 +46,7 @@ impl Machine {
                 .map(|(entry, _)| entry)
                 .collect(),
             drop_ins: DropIn::all(root),
+            names: OnceLock::new(),
         })
     }
 
@@ -53,7 +58,26 @@ impl Machine {
             journal: Vec::new(),
             daemons_journal: Vec::new(),
             drop_ins: Vec::new(),
+            names: OnceLock::new(),
         }
+    }
+
+    pub fn names(&self) -> &Names {
+        self.names.get_or_init(|| Names::read(&self.root))
+    }
+
+    pub fn set_names(&mut self, names: Names) {
+        self.names = names.into();
+    }
+
+    /// Finds the cgroups that have come and gone since the names were read.
+    pub fn renew_names(&mut self) {
+        self.names = self.names.take().unwrap_or_default().renewed(&self.root).into();
+    }
+
+    /// The disks that iocost can be turned on for.
+    pub fn usable_disks(&self) -> impl Iterator<Item = &Disk> {
+        self.disks.iter().filter(|disk| disk.size.0 > 0 && disk.iocost_obstacle().is_none())
     }
 
     pub(crate) fn path(&self, absolute: impl AsRef<Path>) -> PathBuf {

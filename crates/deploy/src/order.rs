@@ -6,7 +6,7 @@ use crate::deployment::{Deployment, Lifetime};
 use crate::error::{Result, refuse};
 use crate::machine::Machine;
 use crate::notes::Notes;
-use crate::units::{Request, UnitPath, UnitSettings, Whereabouts};
+use crate::units::{Request, Target, UnitSettings, Whereabouts};
 
 pub struct Order {
     pub request: Request,
@@ -18,7 +18,7 @@ pub struct Order {
 
 /// What leaves the stored set-up. The order's request joins it.
 pub struct Amendment {
-    pub units: Vec<UnitPath>,
+    pub units: Vec<Target>,
     /// Absent disks, by the names that `status` gives them.
     pub disks: Vec<String>,
 }

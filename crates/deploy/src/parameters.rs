@@ -95,8 +95,7 @@ impl Selection {
             };
             (disk.clone(), choice)
         };
-        let usable = machine.disks.iter().filter(|disk| disk.size.0 > 0 && disk.iocost_obstacle().is_none());
-        let all = usable.filter(|_| wanted.is_empty() && self.chosen.is_empty());
+        let all = machine.usable_disks().filter(|_| wanted.is_empty() && self.chosen.is_empty());
         let new = wanted
             .iter()
             .chain(all)

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use isobench_linux::iocost::DEBUG_STATS;
 use isobench_linux::journal::DiskRef;
 use isobench_linux::limits::{self, BFQ_LOW_LATENCY, QUEUE_DEPTH, SWAP_BIOS};
-use isobench_linux::pods;
 use isobench_linux::queue::{SCHEDULER, WBT};
+use isobench_linux::settings;
 use isobench_linux::udev::{self, Persistence};
 use isobench_model::iocost::Setting;
 use isobench_telemetry::block::Disk;
@@ -17,6 +17,7 @@ use isobench_telemetry::pseudo_file;
 use crate::change::{Change, FileChange};
 use crate::deployment::{Deployment, DiskPolicy, Lifetime, Protection};
 use crate::error::Result;
+use crate::follow::{PodClasses, Wanted};
 use crate::machine::Machine;
 use crate::units::EXPORT_NOTE;
 use crate::{daemon, export, queue_limit};
@@ -38,21 +39,35 @@ pub fn plan(wanted: &Deployment, found: &Machine) -> Vec<Change> {
     }
     let has_iocost = present.iter().any(|(_, policy)| policy.control.is_iocost());
     // A container may have that file only to read.
-    let is_writable = || rustix::fs::access(found.path(DEBUG_STATS), rustix::fs::Access::WRITE_OK).is_ok();
+    let is_writable = || settings::is_writable(found.path(DEBUG_STATS));
     if has_iocost && (wanted.protection.is_some() || (wanted.weighs_pods && is_writable())) {
         let hidden = pseudo_file::read(found.path(DEBUG_STATS)).ok().filter(|value| value != "Y");
         changes.extend(hidden.map(|found| Change::ShowWaits { found }));
     }
     if wanted.weighs_pods {
-        let unweighted = pods::unweighted(&found.cgroup("")).len();
-        changes.extend((unweighted > 0).then_some(Change::PodWeights { unweighted }));
+        let pods = Deployment { weighs_pods: true, ..Deployment::default() };
+        let lacking = Wanted::of(&pods, found, &PodClasses::new()).differences();
+        changes.extend(lacking.first().map(|_| Change::PodWeights));
     }
     if let Some(protection) = &wanted.protection {
         let disks: Vec<&Disk> = present.iter().map(|(disk, _)| *disk).collect();
         changes.extend(swap_changes(protection, found));
         changes.extend(unit_changes(protection, &disks, found));
     }
-    changes.extend(daemon::change(wanted, found));
+    let of_daemon = daemon::change(wanted, found);
+    let is_new = matches!(&of_daemon, Some(Change::Daemon { files, .. }) if !files.is_empty());
+    let protection = wanted.protection.iter().filter(|protection| protection.lifetime != Lifetime::Exported);
+    changes.extend(of_daemon);
+    for unit in protection.flat_map(|protection| &protection.units).filter(|unit| !unit.path.is_unit()) {
+        let differences = Wanted::differences_of(unit, found);
+        if is_new || !differences.is_empty() {
+            changes.push(Change::Followed {
+                summary: unit.summary_against(found),
+                unit: Box::new(unit.clone()),
+                differences,
+            });
+        }
+    }
     changes
 }
 
@@ -181,7 +196,7 @@ fn unit_changes(
 ) -> Vec<Change> {
     let (mut changes, mut paths) = (Vec::new(), Vec::new());
     let (is_export, folder) = (*lifetime == Lifetime::Exported, lifetime.unit_folder());
-    for unit in units {
+    for unit in units.iter().filter(|unit| unit.path.is_unit()) {
         let (path, text) = unit.drop_in(folder, is_export);
         paths.push(machine.path(&path));
         let drop_in = file(path, text, machine);

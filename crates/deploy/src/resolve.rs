@@ -5,6 +5,7 @@ use isobench_linux::systemd::UNIT_FOLDERS;
 use isobench_linux::udev;
 use isobench_linux::udev::rule::Selector;
 use isobench_telemetry::block::Disk;
+use isobench_telemetry::cgroup_tree::lies_in;
 use isobench_telemetry::memory;
 
 use crate::daemon;
@@ -15,7 +16,7 @@ use crate::notes::Notes;
 use crate::order::Settled;
 use crate::parameters::Selection;
 use crate::select::Choice;
-use crate::units::{self, Arrangement, Request};
+use crate::units::{self, Arrangement, Request, Target};
 use crate::usage::Usage;
 
 impl Deployment {
@@ -39,6 +40,21 @@ impl Deployment {
             disks.push(policy(DiskName::Here(DiskRef::of(disk)), choice, None, lifetime));
         }
         Ok(Self { disks, ..Self::default() })
+    }
+
+    /// What `node` deploys: the parameters or the governor, and the pods' weights. A disk that was governed and is not
+    /// chosen now is forgotten.
+    pub fn for_node(selection: &Selection, machine: &Machine) -> Result<Self> {
+        let mut wanted = Self::default();
+        for (disk, choice) in &selection.chosen {
+            check_disk(disk, choice.control, Lifetime::ThisBoot, machine)?;
+            wanted.disks.push(policy(DiskName::Here(DiskRef::of(disk)), choice, None, Lifetime::ThisBoot));
+        }
+        let governed =
+            machine.deployment()?.disks.into_iter().filter(|policy| policy.control.adaptive().is_some());
+        let lost = governed.filter(|old| wanted.disks.iter().all(|new| new.disk != old.disk));
+        let forgotten = lost.filter_map(|policy| policy.known_as().cloned()).collect();
+        Ok(Self { weighs_pods: !wanted.disks.is_empty(), forgotten, ..wanted })
     }
 
     /// What `protect` deploys. An amendment also puts in force again what `apply` has set.
@@ -115,9 +131,8 @@ impl Deployment {
             .zip(&disks)
             .filter_map(|((disk, _), policy)| Some((disk, policy.queue_depth()?)));
         let swap_bios = arrangement.bound_leaks(depths, machine, notes)?;
-        let program = disks
-            .iter()
-            .any(|policy| policy.control.adaptive().is_some())
+        check_places(request, machine, notes)?;
+        let program = (request.follows() || disks.iter().any(|policy| policy.control.adaptive().is_some()))
             .then(|| daemon::check(machine).and_then(|()| daemon::program(lifetime == Lifetime::Persistent)));
         check_drop_ins(lifetime, machine)?;
         let units = arrangement.with_memory_in_bytes(machine, notes)?;
@@ -146,8 +161,33 @@ impl Deployment {
             disks.push(policy);
         }
         let protection = Protection::new(request.clone(), arrangement.units, Lifetime::Exported);
-        Ok(Self { disks, protection: Some(protection), ..Self::default() })
+        let program = request.follows().then(|| "isobench".into());
+        Ok(Self { disks, protection: Some(Protection { program, ..protection }), ..Self::default() })
     }
+}
+
+/// Makes the checks on followed targets that need to know where those run.
+fn check_places(request: &Request, machine: &Machine, notes: &mut Notes) -> Result<()> {
+    let cgroups = |target: &Target| request.bare_settings(target).cgroups(machine);
+    for neighbour in &request.background {
+        let theirs = cgroups(neighbour);
+        let lies_there = |service: &&Target| {
+            cgroups(service).iter().any(|ours| theirs.iter().any(|above| lies_in(ours, above)))
+        };
+        if let Some(service) = request.services.iter().find(lies_there) {
+            refuse!(
+                "{} lies in {}, and would be held back with it; leave --background out to protect it from all else",
+                service.name(),
+                neighbour.name()
+            );
+        }
+        if request.services.is_empty() && !neighbour.is_unit() {
+            notes.warn(format!(
+                "{neighbour} yields only to what runs beside it in its slice, since a weight counts only among siblings; name the --service to protect"
+            ));
+        }
+    }
+    Ok(())
 }
 
 fn policy(disk: DiskName, choice: &Choice, request: Option<&Request>, lifetime: Lifetime) -> DiskPolicy {

@@ -52,6 +52,7 @@ pub fn preview_restore(root: &Path) -> Result<Vec<String>> {
         .cloned()
         .chain(Journal::entries(root, Owner::Run)?)
         .chain(Journal::entries(root, Owner::Daemon)?)
+        .chain(Journal::entries(root, Owner::Follower)?)
         .chain(found)
     {
         if !lasting.iter().any(|(earlier, _)| earlier.is_about_same(&entry)) {
@@ -61,10 +62,11 @@ pub fn preview_restore(root: &Path) -> Result<Vec<String>> {
             lasting.push((entry, same_boot || is_set_again));
         }
     }
-    let mut lines = Vec::from_iter(daemon::is_installed(&machine).then(|| "stop the governor".to_owned()));
+    let mut lines = Vec::from_iter(daemon::is_installed(&machine).then(|| format!("stop {}", daemon::UNIT)));
     for (entry, same_boot) in lasting.iter().rev() {
         lines.extend(entry.preview(root, *same_boot)?);
     }
+    lines.dedup();
     Ok(lines)
 }
 

@@ -12,6 +12,7 @@ use isobench_model::scenario::Weights;
 use isobench_store::{self as store, FileError};
 use isobench_telemetry::block::{Disk, udev};
 use isobench_telemetry::iocost;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::candidate::AUTO_SOURCE;
@@ -47,19 +48,13 @@ impl Stored {
         if !private::exists(&path).map_err(|cause| JournalError::Unusable { path: path.clone(), cause })? {
             return Ok(Self::from_journal(machine, boot_id));
         }
-        let text = store::read_text(&path)?;
-        match (serde_json::from_str::<Self>(&text), serde_json::from_str(&text)) {
-            (_, Ok(Head { format_version: version })) if version > FORMAT_VERSION => {
-                Err(FileError::NewerFormat { path, version }.into())
-            }
-            (Ok(stored), _) if stored.boot_id == boot_id => Ok(stored),
-            (Ok(stored), _) => Ok(Self { boot_id, now: stored.at_boot.clone(), ..stored }),
-            (Err(error), _) => refuse!(
-                "{} is damaged ({}); remove it, then run the same `isobench protect` or `isobench apply` again",
-                path.display(),
-                store::brief(&error)
-            ),
-        }
+        let cure = "remove it, then run the same `isobench protect` or `isobench apply` again";
+        let stored: Self = parse(&path, &store::read_text(&path)?, cure)?;
+        Ok(if stored.boot_id == boot_id {
+            stored
+        } else {
+            Self { boot_id, now: stored.at_boot.clone(), ..stored }
+        })
     }
 
     /// Up to release 4afea9f, only the undo journal told which parameters a disk was given.
@@ -86,6 +81,40 @@ impl Stored {
     }
 }
 
+/// What the daemon needs to know on a machine that got its files from `protect -o`.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Exported {
+    format_version: u32,
+    protection: Protection,
+}
+
+impl Exported {
+    pub const PATH: &str = "/etc/isobench/protection.json";
+
+    pub fn text(protection: &Protection) -> Option<String> {
+        let exported = Self { format_version: FORMAT_VERSION, protection: protection.clone() };
+        serde_json::to_string_pretty(&exported).ok().map(|text| text + "\n")
+    }
+
+    fn load(machine: &Machine) -> Result<Option<Protection>> {
+        let path = machine.path(Self::PATH);
+        let text = path.exists().then(|| store::read_text(&path)).transpose()?;
+        let exported: Option<Self> =
+            text.map(|text| parse(&path, &text, "export it again with `isobench protect -o`")).transpose()?;
+        Ok(exported.map(|exported| exported.protection))
+    }
+}
+
+fn parse<T: DeserializeOwned>(path: &Path, text: &str, cure: &str) -> Result<T> {
+    match (serde_json::from_str(text), serde_json::from_str(text)) {
+        (_, Ok(Head { format_version: version })) if version > FORMAT_VERSION => {
+            Err(FileError::NewerFormat { path: path.to_owned(), version }.into())
+        }
+        (Ok(content), _) => Ok(content),
+        (Err(error), _) => refuse!("{} is damaged ({}); {cure}", path.display(), store::brief(&error)),
+    }
+}
+
 fn bare_policy(disk: &Disk, setting: Setting, text: &str, lifetime: Lifetime) -> DiskPolicy {
     let (disk, source) =
         (DiskName::Here(DiskRef::of(disk)), Source { text: text.to_owned(), ..Source::default() });
@@ -102,7 +131,22 @@ impl Machine {
                 deployment.disks.extend(self.exported_policy(disk));
             }
         }
-        deployment.protection = deployment.protection.or_else(|| self.protection_in_drop_ins());
+        if deployment.protection.is_none() {
+            let in_drop_ins = self.protection_in_drop_ins();
+            deployment.protection = match Exported::load(self)? {
+                Some(mut exported) => {
+                    exported.units.retain(|unit| !unit.path.is_unit());
+                    exported.units.extend(in_drop_ins.into_iter().flat_map(|protection| protection.units));
+                    Some(Protection {
+                        lifetime: Lifetime::Persistent,
+                        is_read_back: true,
+                        is_exported: true,
+                        ..exported
+                    })
+                }
+                None => in_drop_ins,
+            };
+        }
         Ok(deployment)
     }
 

@@ -13,7 +13,7 @@ use crate::deployment::{Deployment, DiskUse};
 use crate::error::{Result, refuse};
 use crate::machine::Machine;
 use crate::notes::Notes;
-use crate::units::{Request, UnitPath, UnitSettings};
+use crate::units::{Request, Target, UnitSettings};
 
 const FOLDERS: [&str; 3] = ["WorkingDirectory", "RequiresMountsFor", "ReadWritePaths"];
 
@@ -26,7 +26,7 @@ impl Usage {
     pub fn find(request: &Request, machine: &Machine, force: bool, notes: &mut Notes) -> Result<Self> {
         let mut all: Vec<(String, Disk)> = Vec::new();
         for unit in if request.services.is_empty() { &request.background } else { &request.services } {
-            let (name, found) = (unit.name(), storage_of(unit, machine));
+            let (name, found) = (unit.name(), storage_of(&request.bare_settings(unit), machine));
             let has_disks = found.iter().any(|storage| matches!(storage, Storage::Disks(_)));
             for storage in found {
                 match storage {
@@ -87,18 +87,15 @@ impl Usage {
 }
 
 /// Open files are the best witness. A service that has none open is known by its unit file, or else by its IO.
-fn storage_of(unit: &UnitPath, machine: &Machine) -> Vec<Storage> {
-    let cgroups: Vec<_> = UnitSettings::new(unit.clone())
-        .cgroups(machine)
-        .into_iter()
-        .map(|path| machine.cgroup(path))
-        .collect();
+fn storage_of(settings: &UnitSettings, machine: &Machine) -> Vec<Storage> {
+    let unit = &settings.path;
+    let cgroups: Vec<_> = settings.cgroups(machine).into_iter().map(|path| machine.cgroup(path)).collect();
     let below = cgroups.iter().flat_map(|cgroup| [cgroup.clone()].into_iter().chain(cgroup.descendants()));
     let ids = below
         .filter_map(|cgroup| cgroup.get("cgroup.procs").ok())
         .flat_map(|ids| ids.lines().filter_map(|id| id.parse().ok()).collect::<Vec<_>>());
     let mut found = Storage::of_processes(&machine.root, ids);
-    if found.is_empty() && systemd::is_reachable(&machine.root) {
+    if found.is_empty() && unit.is_unit() && systemd::is_reachable(&machine.root) {
         found.extend(folders_of(unit).iter().filter_map(|folder| Storage::of_folder(&machine.root, folder)));
     }
     if found.is_empty() {
@@ -114,7 +111,7 @@ fn storage_of(unit: &UnitPath, machine: &Machine) -> Vec<Storage> {
 }
 
 /// The folders that a service's unit file names, and those that are named for it or its user by custom.
-fn folders_of(unit: &UnitPath) -> Vec<PathBuf> {
+fn folders_of(unit: &Target) -> Vec<PathBuf> {
     let Some(stem) = unit.name().strip_suffix(".service").and_then(|name| name.split('@').next()) else {
         return Vec::new();
     };

@@ -61,19 +61,21 @@ impl Advice {
                     "isobench status",
                 )
             }
-            _ => match (
-                victim.system_unit(),
-                culprit.map(|culprit| culprit.party.as_ref().and_then(Party::system_unit)),
-            ) {
-                (_, Some(None)) => {
-                    Self::saying(format!("{NONE}, since what causes it is in no systemd unit."))
+            _ => {
+                match (victim.target(), culprit.map(|culprit| culprit.party.as_ref().and_then(Party::target)))
+                {
+                    (_, Some(None)) => {
+                        Self::saying(format!("{NONE}, since what causes it is in the root cgroup."))
+                    }
+                    (None, _) => Self::saying(format!("{NONE} while it runs in the root cgroup.")),
+                    (Some(unit), Some(Some(other))) if unit == other => Self::saying(format!(
+                        "No weight helps while both run in {unit}; start the one that can wait with `isobench nice`."
+                    )),
+                    (Some(unit), other) => {
+                        Self::protecting(&unit, other.flatten().as_deref(), finding.cause, has_set_up)
+                    }
                 }
-                (None, _) => Self::saying(format!("{NONE} until it runs as a systemd unit.")),
-                (Some(unit), Some(Some(other))) if unit == other => {
-                    Self::saying(format!("{NONE} while both run in {unit}; start one with `systemd-run`."))
-                }
-                (Some(unit), other) => Self::protecting(unit, other.flatten(), finding.cause, has_set_up),
-            },
+            }
         }
     }
 

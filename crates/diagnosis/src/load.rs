@@ -97,6 +97,7 @@ pub(crate) fn share_of(bytes: ReadWrite<f64>, disk: &DiskLoad, users: &Users<'_>
 /// A row of `top`.
 pub struct UnitLoad {
     pub path: String,
+    pub name: Option<String>,
     pub disk: String,
     pub bytes_per_second: ReadWrite<f64>,
     /// The share of the time in which a thread was blocked.
@@ -119,6 +120,7 @@ pub fn unit_loads(seen: &Observation) -> Vec<UnitLoad> {
                     || party.cgroup.clone(),
                     |program| format!("{}/({program})", party.cgroup).trim_start_matches('/').to_owned(),
                 ),
+                name: party.label().map(str::to_owned),
                 disk: disk.name.clone(),
                 bytes_per_second: ReadWrite::from_fn(|way| {
                     users.get(party).map_or(0.0, |bytes| bytes.get(way) / seen.seconds)

@@ -1,4 +1,6 @@
-//! Processes as people know them: by their unit, or by their name where a cgroup holds unrelated ones.
+//! Processes as people know them: by their unit or container, or by their name where a cgroup holds unrelated ones.
+
+use isobench_names::{NICE_SCOPE, Name, Names, boundary, ends_in, user_of};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Party {
@@ -6,6 +8,8 @@ pub struct Party {
     pub cgroup: String,
     /// The one program that this is, of those in a login session or the root cgroup.
     pub program: Option<String>,
+    /// The names of the container, guest, pod or user's unit that this is.
+    pub labels: Vec<String>,
 }
 
 fn is_unit(name: &str) -> bool {
@@ -15,20 +19,40 @@ fn is_unit(name: &str) -> bool {
 impl Party {
     /// What lies within a unit is part of it, except for the units of a user's own systemd.
     pub fn of(cgroup: &str, program: &str) -> Self {
+        if let Some(whole) = boundary(cgroup) {
+            return Self { cgroup: whole.to_owned(), ..Self::default() };
+        }
         let parts: Vec<&str> = cgroup.split('/').collect();
         let last = parts
             .iter()
             .position(|part| is_unit(part) && !part.starts_with("user@"))
             .unwrap_or(parts.len() - 1);
-        let is_shared = ["session-", "vte-spawn-", "tmux-spawn-"]
+        let is_shared = ["session-", "vte-spawn-", "tmux-spawn-", NICE_SCOPE]
             .iter()
             .any(|start| parts[last].starts_with(start))
             || ["", "cron.service", "crond.service", "ssh.service", "sshd.service"].contains(&parts[last]);
-        Self { cgroup: parts[..=last].join("/"), program: is_shared.then(|| program.to_owned()) }
+        Self {
+            cgroup: parts[..=last].join("/"),
+            program: is_shared.then(|| program.to_owned()),
+            labels: Vec::new(),
+        }
+    }
+
+    pub(crate) fn named(self, names: &Names) -> Self {
+        Self {
+            labels: names.owner(&self.cgroup).map(|owner| owner.labels.clone()).unwrap_or_default(),
+            ..self
+        }
+    }
+
+    /// A user's own unit is shown by its plain name.
+    pub(crate) fn label(&self) -> Option<&str> {
+        boundary(&self.cgroup).and(self.labels.first()).map(String::as_str)
     }
 
     pub fn unit(&self) -> &str {
-        self.cgroup.rsplit('/').next().filter(|last| is_unit(last)).unwrap_or(&self.cgroup)
+        let unit = self.cgroup.rsplit('/').next().filter(|last| is_unit(last));
+        self.label().or(unit).unwrap_or(&self.cgroup)
     }
 
     pub fn name(&self) -> String {
@@ -46,24 +70,35 @@ impl Party {
     /// Whether a user's word is this party's unit, its template, a slice above it, or its cgroup.
     pub fn is_called(&self, word: &str) -> bool {
         let (path, stem) = (
-            word.trim_start_matches("/sys/fs/cgroup").trim_matches('/'),
+            word.trim_start_matches("cgroup:").trim_start_matches("/sys/fs/cgroup").trim_matches('/'),
             word.trim_end_matches(".service").trim_end_matches('@'),
         );
         let is_part = |part: &str| {
             part == word
                 || part.strip_prefix(stem).is_some_and(|rest| rest == ".service" || rest.starts_with('@'))
         };
-        self.name() == word || self.cgroup.split('/').any(is_part) || (!path.is_empty() && self.lies_in(path))
+        let typed = Name::parse(word).and_then(Result::ok);
+        let is_label =
+            |label: &String| ends_in(label, word) || typed.as_ref().is_some_and(|name| name.fits(label));
+        self.labels.iter().any(is_label)
+            || self.name() == word
+            || self.cgroup.split('/').any(is_part)
+            || (!path.is_empty() && self.lies_in(path))
     }
 
-    /// The unit of the system's own systemd that `protect` can give settings to.
-    pub fn system_unit(&self) -> Option<&str> {
-        let unit =
-            self.cgroup.split('/').find(|part| !part.ends_with(".slice")).filter(|part| is_unit(part))?;
+    /// The name by which `protect` can give it lasting settings. The root cgroup has none.
+    pub fn target(&self) -> Option<String> {
+        if let Some(name) = self.label().and_then(|label| Name::parse(label)?.ok()) {
+            return Some(name.to_string());
+        } else if let Some(uid) = user_of(&self.cgroup).filter(|_| self.cgroup.ends_with(".service")) {
+            return Some(format!("user:{uid}/{}", self.unit()));
+        }
+        let unit = self.cgroup.split('/').find(|part| !part.ends_with(".slice")).filter(|part| is_unit(part));
         // A session ends with the login, so the settings go to its user's slice.
         let of_user =
             self.cgroup.split('/').find(|part| part.starts_with("user-") && part.ends_with(".slice"));
-        Some(of_user.unwrap_or(unit))
+        let by_path = || (!self.cgroup.is_empty()).then(|| format!("cgroup:{}", self.cgroup));
+        of_user.or(unit).map(str::to_owned).or_else(by_path)
     }
 }
 
@@ -80,13 +115,13 @@ mod tests {
             (
                 "user.slice/user-7.slice/user@7.service/app.slice/mail.service",
                 "mail.service",
-                Some("user-7.slice"),
+                Some("user:7/mail.service"),
             ),
-            ("lxc/200", "lxc/200", None),
+            ("lxc/200/ns/init.scope", "lxc/200", Some("cgroup:lxc/200")),
             ("", "tar", None),
         ] {
             let party = Party::of(cgroup, "tar");
-            assert_eq!((&*party.name(), party.system_unit()), (name, unit));
+            assert_eq!((&*party.name(), party.target().as_deref()), (name, unit));
         }
         let instance = Party::of("system.slice/system-pg.slice/pg@17-main.service", "postgres");
         assert!(

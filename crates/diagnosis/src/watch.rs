@@ -6,6 +6,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use isobench_model::units::Seconds;
+use isobench_names::Names;
 use isobench_telemetry::KernelError;
 use rustix::time::{ClockId, clock_gettime};
 
@@ -39,9 +40,20 @@ pub fn watch(root: &Path, length: Seconds) -> Result<Observation, KernelError> {
             sample(&own_root, start, end, |seen| report(Ok(seen))).unwrap_or_else(|error| report(Err(error)))
         })
         .map_err(|cause| KernelError::call("start the sampler", cause))?;
-    let mut seen = Observation::default();
+    // Docker's names are in files, which may be on the very disk that stalls.
+    let ((sender, named), own_root) = (mpsc::channel(), root.to_owned());
+    let find_names = move || {
+        let mut names = Names::read(&own_root);
+        while sender.send(names.clone()).is_ok() && Instant::now() < end {
+            thread::sleep(SCAN);
+            names = names.renewed(&own_root);
+        }
+    };
+    thread::Builder::new().spawn(find_names).map_err(|cause| KernelError::call("look for names", cause))?;
+    let (mut seen, mut names) = (Observation::default(), Names::default());
     while let Ok(later) = reports.recv_timeout((end + GRACE).saturating_duration_since(Instant::now())) {
         let later: Observation = later?;
+        named.try_iter().for_each(|found| names.extend(found));
         let mut parties = later.parties;
         // Each report has only the newest part of a timeline.
         for (party, tally) in &mut parties {
@@ -51,6 +63,7 @@ pub fn watch(root: &Path, length: Seconds) -> Result<Observation, KernelError> {
         }
         seen = Observation { parties, ..later };
     }
+    seen.parties = seen.parties.into_iter().map(|(party, tally)| (party.named(&names), tally)).collect();
     seen.seconds = start.elapsed().as_secs_f64();
     Totals::read(root).add_to(&mut seen, &before, root);
     Ok(seen)

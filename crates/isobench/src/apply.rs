@@ -58,7 +58,7 @@ pub fn apply(request: &Deploying<'_>, weighs_pods: bool) -> Result<()> {
 }
 
 /// A disk that a database's entry does not suit is no failure, unless it is named.
-fn check_speeds(
+pub fn check_speeds(
     request: &Deploying<'_>,
     selection: &mut Selection,
     machine: &Machine,

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::{env, fs};
 
 use anyhow::{Result, anyhow, ensure};
+use isobench_daemon::Cluster;
 use isobench_deploy::daemon;
 use isobench_host::rig_process;
 use isobench_lab::RIG_SUBCOMMAND;
@@ -19,13 +20,13 @@ pub fn run() -> Option<Result<()>> {
     match &args[..] {
         [name] if name == RIG_SUBCOMMAND => Some(require_lab().and_then(|()| Ok(isobench_lab::serve_rig()?))),
         [name] if name == rig_process::SUBCOMMAND => Some(rig_process::serve().map_err(Into::into)),
-        [name] if name == daemon::SERVE => {
-            Some(isobench_daemon::serve(Path::new("/"), log).map_err(Into::into))
-        }
+        [name] if name == daemon::SERVE => Some(
+            isobench_daemon::serve(Path::new("/"), &Cluster::default(), &|| false, log).map_err(Into::into),
+        ),
         // The benchmark measures the daemon on a made-up machine.
-        [name, root] if name == daemon::SERVE => {
-            Some(isobench_daemon::serve(root.as_ref(), log).map_err(Into::into))
-        }
+        [name, root] if name == daemon::SERVE => Some(
+            isobench_daemon::serve(root.as_ref(), &Cluster::default(), &|| false, log).map_err(Into::into),
+        ),
         [name] if name == daemon::LEAVE => {
             Some(isobench_daemon::leave_fixed(Path::new("/"), log).map_err(Into::into))
         }

@@ -12,6 +12,8 @@ mod image;
 mod internal;
 mod manual;
 mod micro;
+mod nice;
+mod node;
 mod output;
 mod protect;
 mod show;

@@ -2,7 +2,7 @@
 
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -16,6 +16,7 @@ use isobench_diagnosis::{Diagnosis, history, unit_loads};
 use isobench_model::parse::{self, BadValue};
 
 use isobench_model::units::Seconds;
+use isobench_names::Names;
 use isobench_status::metrics::Metrics;
 use isobench_status::table::Column;
 use isobench_status::{Activity, Health, Report, Snapshot, server};
@@ -29,6 +30,10 @@ const STATUS_INTERVAL: Seconds = Seconds(1.0);
 /// A mistake that shows only in the rates has to hold over this time, so that one burst fails no check.
 const CONFIRMING: Seconds = Seconds(5.0);
 
+/// The server looks for new containers this often.
+const NAMING: Seconds = Seconds(10.0);
+const MOST_CGROUPS: u32 = 100;
+
 #[derive(Debug, Args)]
 pub struct MachineArgs {
     /// Read the copy of /sys and /proc that is in this folder
@@ -38,6 +43,12 @@ pub struct MachineArgs {
     /// The database to hold each disk against [default: that of db fetch]
     #[arg(long, value_name = "DIR")]
     database: Option<PathBuf>,
+}
+
+impl MachineArgs {
+    pub fn this_one(database: Option<PathBuf>) -> Self {
+        Self { root: None, database }
+    }
 }
 
 #[derive(Debug, Args)]
@@ -79,7 +90,7 @@ pub struct MetricsArgs {
     history: PathBuf,
 
     /// At most so many cgroups, counted for each disk that they use: the protected ones, then the busiest
-    #[arg(long, value_name = "N", default_value = "100", value_parser = |text: &str| parse::count_within(0, 10_000)(text))]
+    #[arg(long, value_name = "N", default_value_t = MOST_CGROUPS, value_parser = |text: &str| parse::count_within(0, 10_000)(text))]
     max_cgroups: u32,
 
     #[command(flatten)]
@@ -95,7 +106,7 @@ pub fn seconds_within(least: f64, most: f64) -> impl Fn(&str) -> Result<Seconds,
     }
 }
 
-fn address(text: &str) -> Result<SocketAddr, BadValue> {
+pub fn address(text: &str) -> Result<SocketAddr, BadValue> {
     let port = text.trim().trim_start_matches("localhost").trim_start_matches(':').parse::<u16>();
     let on_loopback = port.map(|port| (Ipv4Addr::LOCALHOST, port).into());
     on_loopback
@@ -109,6 +120,8 @@ pub struct Watched {
     device: Option<String>,
     database: Option<(PathBuf, Directory)>,
     solve: Solve,
+    /// What a thread that still has its privilege last read.
+    names: Option<Arc<Mutex<Names>>>,
 }
 
 impl Watched {
@@ -132,7 +145,7 @@ impl Watched {
             "no disk can be read in {}, so there is nothing to judge; a copy needs each disk's folder, and not only its link",
             root.join("sys/block").display()
         );
-        let mut watched = Self { root, device: None, database, solve };
+        let mut watched = Self { root, device: None, database, solve, names: None };
         if let Some(name) = device {
             let short = name.trim_start_matches("/dev/");
             let is_in_copy = watched.root.join("sys/block").join(short).exists();
@@ -151,7 +164,10 @@ impl Watched {
     }
 
     fn read(&self) -> Snapshot {
-        let mut machine = Snapshot::take(&self.root);
+        let known =
+            self.names.as_ref().map(|names| names.lock().unwrap_or_else(PoisonError::into_inner).clone());
+        let names = known.map_or_else(|| Names::read(&self.root), |known| known.renewed(&self.root));
+        let mut machine = Snapshot::with_names(&self.root, names);
         self.device.iter().for_each(|name| machine.narrow_to(name));
         machine
     }
@@ -233,38 +249,58 @@ pub fn top(args: &TopArgs, watched: &Watched, format: Format) -> Result<()> {
     top.run().context("cannot use the terminal")
 }
 
+fn listen(address: SocketAddr) -> Result<TcpListener> {
+    let listener = TcpListener::bind(address)
+        .map_err(|cause| anyhow!("cannot listen on {address}: {cause}; choose another address or port"))?;
+    isobench_tui::log(&format!("serving http://{}/metrics", listener.local_addr()?));
+    Ok(listener)
+}
+
+/// Each verdict is on the time since the last scrape.
+fn serve(listener: &TcpListener, mut watched: Watched, most_cgroups: u32, stalls: Option<Arc<StallTimes>>) {
+    let mut earlier: Option<Snapshot> = None;
+    server::serve(listener, || {
+        watched.refresh_database();
+        let (machine, report) = earlier.as_ref().map_or_else(
+            || watched.report(STATUS_INTERVAL, STATUS_INTERVAL),
+            |earlier| watched.report_since(Some(earlier)),
+        );
+        let mut metrics = Metrics::of(&machine, &report.health, most_cgroups as usize);
+        stalls.iter().for_each(|times| metrics.add_stalls(&machine, &times.all()));
+        earlier = Some(machine);
+        metrics.to_string()
+    });
+}
+
+/// A pod sees no other pod's processes, so this server records no stalls.
+pub fn serve_in_background(address: SocketAddr, watched: Watched) -> Result<()> {
+    let listener = listen(address)?;
+    thread::spawn(move || serve(&listener, watched, MOST_CGROUPS, None));
+    Ok(())
+}
+
 pub fn metrics(args: &MetricsArgs, mut watched: Watched, format: Format) -> Result<()> {
-    let of = |(machine, report): &(Snapshot, Report)| {
-        Metrics::of(machine, &report.health, args.max_cgroups as usize)
-    };
     if let Some(address) = args.listen {
-        let listener = TcpListener::bind(address).map_err(|cause| {
-            anyhow!("cannot listen on {address}: {cause}; choose another address or port")
-        })?;
-        isobench_tui::log(&format!("serving http://{}/metrics", listener.local_addr()?));
-        let stalls = watched.is_live().then(Arc::<StallTimes>::default);
+        let (listener, stalls) = (listen(address)?, watched.is_live().then(Arc::<StallTimes>::default));
         if let Some(times) = stalls.clone() {
-            let path = args.history.clone();
-            thread::spawn(move || recorder::record(Path::new("/"), path, &times, warn));
-            // Only the recorder needs any, and it never reads from the network.
+            let (root, path) = (Path::new("/"), args.history.clone());
+            thread::spawn(move || recorder::record(root, path, &times, warn));
+            let names = Arc::clone(watched.names.insert(Arc::new(Mutex::new(Names::read(root)))));
+            thread::spawn(move || {
+                loop {
+                    thread::sleep(NAMING.duration());
+                    let found = Names::read(root);
+                    *names.lock().unwrap_or_else(PoisonError::into_inner) = found;
+                }
+            });
+            // Only those two threads need any, and they never read from the network.
             isobench_linux::priority::drop_capabilities()?;
         }
-        // Each verdict is on the time since the last scrape.
-        let mut earlier: Option<Snapshot> = None;
-        server::serve(&listener, || {
-            watched.refresh_database();
-            let reading = earlier.as_ref().map_or_else(
-                || watched.report(STATUS_INTERVAL, STATUS_INTERVAL),
-                |earlier| watched.report_since(Some(earlier)),
-            );
-            let mut metrics = of(&reading);
-            stalls.iter().for_each(|times| metrics.add_stalls(&times.all()));
-            earlier = Some(reading.0);
-            metrics.to_string()
-        });
+        serve(&listener, watched, args.max_cgroups, stalls);
         return Ok(());
     }
-    let metrics = of(&watched.report(STATUS_INTERVAL, CONFIRMING));
+    let (machine, report) = watched.report(STATUS_INTERVAL, CONFIRMING);
+    let metrics = Metrics::of(&machine, &report.health, args.max_cgroups as usize);
     let Some(path) = &args.output else { return format.print(&metrics, &metrics.to_string()) };
     ensure!(
         !isobench_store::holds_data(path),

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use anyhow::{Result, anyhow};
 use clap::Args;
-use isobench_deploy::{Machine, UnitPath};
+use isobench_deploy::{Machine, Target};
 use isobench_diagnosis::history::{self, Episode};
 use isobench_diagnosis::{Diagnosis, Party};
 use isobench_linux::{priority, systemd};
@@ -19,7 +19,7 @@ use crate::watch::seconds_within;
 
 #[derive(Debug, Args)]
 pub struct WhyArgs {
-    /// A unit, a slice, a program or a process id [default: whatever stalls]
+    /// A unit, a slice, a name such as container:db, a program or a process id [default: whatever stalls]
     target: Option<String>,
 
     /// How long to watch
@@ -66,7 +66,10 @@ pub fn why(args: &WhyArgs, format: Format) -> Result<()> {
 
 /// The unit that an alias such as `mysql` stands for.
 fn unit_behind(alias: &str) -> Option<String> {
-    let unit = alias.parse::<UnitPath>().ok().filter(|_| systemd::is_reachable(Path::new("/")))?;
+    let unit = alias
+        .parse::<Target>()
+        .ok()
+        .filter(|unit| unit.is_unit() && systemd::is_reachable(Path::new("/")))?;
     systemd::properties(unit.name(), &["Id"]).ok()?.remove("Id").filter(|id| id != unit.name())
 }
 
@@ -83,6 +86,7 @@ fn earlier(args: &WhyArgs, time: Seconds, format: Format) -> Result<()> {
         episodes.retain(|episode| {
             Party::of(&episode.cgroup, "").is_called(&word)
                 || episode.name.split(" in ").next() == Some(&word)
+                || isobench_names::ends_in(&episode.name, &word)
         });
     }
     let text = match episodes.is_empty() {

@@ -58,6 +58,11 @@ impl Cgroup {
         pseudo_file::read(self.file(name))
     }
 
+    /// Whether this controller is on for the cgroup's children.
+    pub fn controls(&self, controller: &str) -> bool {
+        self.get("cgroup.subtree_control").is_ok_and(|text| text.split(' ').any(|on| on == controller))
+    }
+
     /// Moves the calling process here.
     pub fn enter(&self) -> Result<(), KernelError> {
         self.set("cgroup.procs", 0)

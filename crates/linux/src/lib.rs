@@ -14,6 +14,7 @@ mod program;
 pub mod queue;
 pub mod settings;
 pub mod signals;
+pub mod slot;
 pub mod swap;
 pub mod systemd;
 pub mod udev;

@@ -81,7 +81,8 @@ pub fn govern_writes(cgroup: &Cgroup, disk: DeviceNumber, limit: Option<Bytes>) 
     let wanted = limit.map(|limit| limit.0 & !0xfff | GOVERNORS_MARK);
     match governed_writes(cgroup, disk) {
         Ok(found) if found != wanted => cgroup
-            .set(MAX, format!("{disk} wbps={}", wanted.map_or("max".to_owned(), |rate| rate.to_string()))),
+            .set(MAX, format!("{disk} wbps={}", wanted.map_or("max".to_owned(), |rate| rate.to_string())))
+            .or_else(|error| if cgroup.file(MAX).exists() { Err(error) } else { Ok(()) }),
         _ => Ok(()),
     }
 }

@@ -49,6 +49,16 @@ pub fn stay_responsive() {
     let _ = run_thread_first();
 }
 
+/// Does what `nice -n 19 ionice -c 3` does. Any user may lower both.
+pub fn yield_to_all() {
+    const IOPRIO_WHO_PROCESS: libc::c_long = 1;
+    const IOPRIO_IDLE: libc::c_long = 3 << 13;
+    const ITSELF: libc::c_long = 0;
+    let _ = setpriority_process(None, 19);
+    // SAFETY: the call takes three integers.
+    unsafe { libc::syscall(libc::SYS_ioprio_set, IOPRIO_WHO_PROCESS, ITSELF, IOPRIO_IDLE) };
+}
+
 /// Gives up the capabilities of this thread, and of those that it starts later.
 pub fn drop_capabilities() -> Result<(), KernelError> {
     let none = CapabilitySet::empty();

@@ -24,6 +24,11 @@ impl Settings {
     }
 }
 
+/// Whether the file can be opened to write. AppArmor refuses that in a container, and `access` does not ask it.
+pub fn is_writable(path: impl AsRef<Path>) -> bool {
+    OpenOptions::new().write(true).open(path).is_ok()
+}
+
 /// Writes to a file that exists, and never creates one.
 pub fn write(path: impl AsRef<Path>, value: impl ToString) -> Result<(), KernelError> {
     let (path, value) = (path.as_ref(), value.to_string());

@@ -72,6 +72,12 @@ pub fn outlive_size_limits() {
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
 }
 
+/// Undoes [`outlive_size_limits`], which another program would inherit.
+pub fn heed_size_limits() {
+    // SAFETY: the default action installs no handler.
+    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_DFL) };
+}
+
 fn catch(is_wanted: impl Fn(c_int) -> bool) -> io::Result<()> {
     static OWNER: OnceLock<Handle> = OnceLock::new();
     if OWNER.get().is_none() {

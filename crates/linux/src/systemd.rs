@@ -116,6 +116,24 @@ pub fn leave_oomds_reach() {
         .exec();
 }
 
+/// A `systemd-run` that puts the command after it in a new scope at the top, as the same process. Without root, the
+/// scope is one of the user's own systemd. There is none if systemd refuses a trial.
+pub fn scope_runner(unit: &str, properties: &[String]) -> Option<Command> {
+    let runner = |flags: &[&str]| {
+        let mut command = Command::new("systemd-run");
+        command.args((!rustix::process::geteuid().is_root()).then_some("--user"));
+        command.args(["--scope", "--quiet", "--collect", "--slice=-.slice"]).args(flags);
+        command.args(properties.iter().flat_map(|property| ["-p", property]));
+        command
+    };
+    let works =
+        |flags: &&[&str]| runner(flags).arg("true").output().is_ok_and(|output| output.status.success());
+    // systemd 258 expands a `$` in an argument unless it gets this flag, which came with 254.
+    let mut command = runner([&["--expand-environment=no"][..], &[]].into_iter().find(works)?);
+    command.args(["--unit", unit, "--"]);
+    Some(command)
+}
+
 /// Sets `memory.low` through systemd, which owns that file and rewrites it at each reload.
 pub fn protect_our_scope(memory: Bytes) -> Result<(), KernelError> {
     program::run("systemctl", &["set-property", "--runtime", OUR_SCOPE, &format!("MemoryLow={}", memory.0)])

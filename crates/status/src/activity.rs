@@ -68,6 +68,8 @@ pub struct DiskActivity {
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct CgroupActivity {
     pub path: String,
+    /// A container's, a guest's or a pod's name.
+    pub name: Option<String>,
     pub protected: bool,
     pub weight: Option<u32>,
     pub share: Option<f64>,
@@ -121,7 +123,7 @@ impl Activity {
             None => Some(DiskCounters::default()),
         };
         Self {
-            disks: now.disks.iter().map(|reading| span.disk(reading, then(reading), &now.cgroups)).collect(),
+            disks: now.disks.iter().map(|reading| span.disk(reading, then(reading), now)).collect(),
             ..span
         }
     }
@@ -129,7 +131,7 @@ impl Activity {
     /// Gives a row to each unit that the kernel keeps no IO counters for, in place of the row above it. A unit's stall also counts the waits that pressure misses.
     pub fn add_units(&mut self, loads: &[UnitLoad]) {
         for disk in &mut self.disks {
-            for UnitLoad { path, bytes_per_second, stalled, .. } in
+            for UnitLoad { path, name, bytes_per_second, stalled, .. } in
                 loads.iter().filter(|load| load.disk == disk.device)
             {
                 let holds = |above: &str, below: &str| cgroup_tree::lies_in(below, above);
@@ -141,6 +143,7 @@ impl Activity {
                     let (read_bps, write_bps) = (Some(bytes_per_second.0), Some(bytes_per_second.1));
                     disk.cgroups.push(CgroupActivity {
                         path: path.clone(),
+                        name: name.clone(),
                         pressure: Some(*stalled),
                         read_bps,
                         write_bps,
@@ -209,6 +212,7 @@ impl Activity {
             });
             CgroupActivity {
                 path: cgroup_tree::path_of(nodes, index),
+                name: None,
                 protected: listing.protected[index],
                 weight,
                 share: weight.filter(|_| reading.heeds_weights()).and(listing.shares[index]),
@@ -225,13 +229,14 @@ impl Activity {
         listing.indices.iter().map(cgroup).collect()
     }
 
-    fn disk(&self, reading: &DiskReading, then: Option<DiskCounters>, nodes: &[Node]) -> DiskActivity {
-        let DiskReading { disk, iocost, .. } = reading;
+    fn disk(&self, reading: &DiskReading, then: Option<DiskCounters>, now: &Snapshot) -> DiskActivity {
+        let (DiskReading { disk, iocost, .. }, nodes) = (reading, &now.cgroups);
         let grown = |count: fn(DiskCounters) -> u64| count(reading.counters?).checked_sub(count(then?));
         // Both counters overstate the busy time: one by whole ticks, and the other where IOs overlap.
         let busy = grown(|all| all.busy_time.0).min(grown(|all| all.io_time.0));
         let (busy, roots_own) = (self.capped_share(busy.map(Micros)), self.roots_own(reading, nodes));
-        let cgroups = self.cgroups(reading, nodes, roots_own);
+        let mut cgroups = self.cgroups(reading, nodes, roots_own);
+        cgroups.iter_mut().for_each(|row| row.name = now.names.label(&row.path).map(str::to_owned));
         let waits = cgroups.iter().any(|cgroup| cgroup.protected && cgroup.wait > Some(LONG_WAIT));
         let cap = |(index, node): (usize, &Node)| {
             let limits = Some(node.limits_on(disk.number)).filter(|limits| !limits.is_empty())?;

@@ -1,5 +1,6 @@
 //! How a machine differs from its deployment, as mistakes.
 
+use isobench_deploy::daemon::UNIT;
 use isobench_deploy::{Change, Difference, FileChange, UnitSettings, Whereabouts};
 use isobench_linux::limits::{LATENCY, MAX, stricter};
 use isobench_linux::queue::WBT;
@@ -170,14 +171,26 @@ fn of_rest(change: &Change, deployed: &Deployed, machine: &Snapshot) -> Vec<Mist
             }
             return all;
         }
+        Change::Followed { unit, differences, .. } => {
+            return differences
+                .iter()
+                .filter_map(|difference| of_difference(unit, difference, machine))
+                .collect();
+        }
+        Change::Daemon { is_needed: true, governs: false, .. } if !deployed.runs_daemon => {
+            let text = format!("{UNIT} does not run, so a target that is made again would lose its settings");
+            let is_exported = machine.protection().is_some_and(|protection| protection.is_exported);
+            let fix = if is_exported { format!("sudo systemctl start {UNIT}") } else { machine.again() };
+            return vec![mistake(Kind::WillNotLast, Reach::All, text, fix)];
+        }
         Change::SwapBios { found, wanted } => {
             (Kind::Drifted, drifted("dm-crypt", "swap_bios", found, wanted))
         }
         Change::ShowWaits { found } if is_recorded => {
             (Kind::Drifted, drifted("the kernel", "blkcg_debug_stats", found, &"Y"))
         }
-        Change::Daemon { files, is_needed: true } if is_recorded => {
-            (Kind::WillNotLast, files.first().map(|file| lost(file, "the governor", "boot")))
+        Change::Daemon { files, is_needed: true, .. } if is_recorded => {
+            (Kind::WillNotLast, files.first().map(|file| lost(file, UNIT, "boot")))
         }
         Change::Rule(file, subject) if is_recorded => (Kind::WillNotLast, Some(lost(file, subject, "boot"))),
         _ => return Vec::new(),
@@ -193,13 +206,13 @@ fn of_difference(
 ) -> Option<Mistake> {
     let (path, nodes) = (unit.path.to_string(), &machine.cgroups);
     let mut capping = (0..nodes.len()).filter_map(|index| cap_on(nodes, index));
-    if *file == "memory.low" && capping.any(|(parent, _)| path_of(nodes, parent) == path) {
+    if file == "memory.low" && capping.any(|(parent, _)| path_of(nodes, parent) == path) {
         return None;
     }
     let kind = if file.ends_with(".weight") { Kind::WeightDrifted } else { Kind::Drifted };
     let text = drifted(&path, file, &found.as_deref().unwrap_or("nothing"), wanted)?;
-    let is_the_control = machine.disks.iter().any(|reading| reading.limit_control() == Some(file))
-        && [MAX, LATENCY].contains(file);
+    let is_the_control = machine.disks.iter().any(|reading| reading.limit_control() == Some(file.as_str()))
+        && [MAX, LATENCY].contains(&file.as_str());
     let is_weight_lost = kind == Kind::WeightDrifted && file.starts_with("io.");
     let verdict = if is_the_control || is_weight_lost { Verdict::NotProtected } else { Verdict::AtRisk };
     Some(Mistake { verdict, ..mistake(kind, reach_of(unit), text, machine.again()) })

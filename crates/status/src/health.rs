@@ -24,6 +24,9 @@ pub struct Health {
     /// The units that yield to everything, if no service is named.
     #[serde(skip)]
     pub(crate) yielding: Vec<String>,
+    /// Whether a followed target lacks settings, as it does for its first second.
+    #[serde(skip)]
+    is_catching_up: bool,
 }
 
 #[derive(Serialize)]
@@ -97,12 +100,17 @@ impl Health {
             .flat_map(|request| &request.background)
             .map(|unit| unit.name().to_owned())
             .collect();
-        Self { services: verdicts, mistakes: listed, yielding }
+        let follows = machine.protection().is_some_and(|protection| protection.request.follows());
+        let is_catching_up = follows
+            && listed.iter().any(|found| {
+                [Kind::WeightDrifted, Kind::Drifted, Kind::CappedMemoryLow].contains(&found.kind)
+            });
+        Self { services: verdicts, mistakes: listed, yielding, is_catching_up }
     }
 
     /// Whether a longer reading could clear any of the mistakes.
     pub fn may_be_a_burst(&self) -> bool {
-        self.mistakes.iter().any(|found| Kind::OF_RATES.contains(&found.kind))
+        self.is_catching_up || self.mistakes.iter().any(|found| Kind::OF_RATES.contains(&found.kind))
     }
 }
 

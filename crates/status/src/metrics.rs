@@ -11,6 +11,7 @@ use isobench_governor::{Kind as IoKind, Mode, Reason};
 use isobench_model::dist::Direction;
 use isobench_model::iocost::Model;
 use isobench_model::units::Micros;
+use isobench_names::{Names, Owner};
 use isobench_telemetry::cgroup::IoCounters;
 use isobench_telemetry::cgroup_tree;
 use serde::Serialize;
@@ -53,6 +54,18 @@ fn seconds(time: Option<Micros>) -> Option<f64> {
     time.map(|time| time.seconds().0)
 }
 
+/// A container, a guest or a pod has its name beside its cgroup.
+fn cgroup_labels(names: &Names, cgroup: &str) -> Labels {
+    let name = names.label(cgroup).map(|name| ("name", name));
+    let pod = names
+        .owner(cgroup)
+        .and_then(Owner::pod)
+        .map(|(namespace, pod)| [("namespace", namespace), ("pod", pod)]);
+    let known =
+        name.into_iter().chain(pod.into_iter().flatten()).map(|(label, text)| (label, printable(text)));
+    [("cgroup", printable(&format!("/{cgroup}")))].into_iter().chain(known).collect()
+}
+
 fn flag(holds: bool) -> Option<f64> {
     Some(holds.into())
 }
@@ -74,10 +87,9 @@ impl Metrics {
             .take(most_cgroups.max(1))
         {
             for verdict in Verdict::ALL {
-                let labels = vec![
-                    ("cgroup", printable(&format!("/{}", service.cgroup))),
-                    ("verdict", verdict.to_string()),
-                ];
+                let labels =
+                    [cgroup_labels(&machine.names, &service.cgroup), vec![("verdict", verdict.to_string())]]
+                        .concat();
                 all.add(
                     "service_verdict",
                     "Whether this is the verdict of isobench status on a service.",
@@ -92,7 +104,7 @@ impl Metrics {
     }
 
     /// Every cause has a total from the start, so that a first stall shows as a rise.
-    pub fn add_stalls(&mut self, times: &BTreeMap<(String, Cause), f64>) {
+    pub fn add_stalls(&mut self, machine: &Snapshot, times: &BTreeMap<(String, Cause), f64>) {
         for cause in Cause::ALL {
             let total =
                 times.iter().filter(|((_, of), _)| *of == cause).fold(0.0, |sum, (_, time)| sum + time);
@@ -104,7 +116,7 @@ impl Metrics {
             );
         }
         for ((cgroup, cause), time) in times {
-            let labels = vec![("cgroup", format!("/{cgroup}")), ("cause", cause.to_string())];
+            let labels = [cgroup_labels(&machine.names, cgroup), vec![("cause", cause.to_string())]].concat();
             self.add(
                 "cgroup_stall_seconds_total",
                 "Time that it lost to this cause while it was a victim.",
@@ -271,7 +283,7 @@ impl Metrics {
         self.add("governor_writes_total", help, &device, Some(report.writes as f64));
     }
 
-    fn add_cgroups(&mut self, Snapshot { disks, cgroups: nodes, .. }: &Snapshot, most: usize) {
+    fn add_cgroups(&mut self, Snapshot { disks, cgroups: nodes, names, .. }: &Snapshot, most: usize) {
         let counters = |reading: &DiskReading, index: usize| {
             nodes[index].counters.io_on(reading.disk.number).unwrap_or_default()
         };
@@ -305,10 +317,8 @@ impl Metrics {
         // Odd names can come out alike, and Prometheus refuses a series twice.
         let mut seen = HashSet::new();
         for (reading, index, io, is_protected, share) in rows.into_iter().take(most) {
-            let labels = vec![
-                ("device", reading.disk.name.clone()),
-                ("cgroup", printable(&format!("/{}", cgroup_tree::path_of(nodes, index)))),
-            ];
+            let device = vec![("device", reading.disk.name.clone())];
+            let labels = [device, cgroup_labels(names, &cgroup_tree::path_of(nodes, index))].concat();
             if !seen.insert(labels.clone()) {
                 continue;
             }

@@ -66,7 +66,7 @@ impl Report {
 
     /// A paragraph for each service, and then for each mistake that is not the reason in one.
     fn verdicts(&self) -> Vec<String> {
-        let Health { services, mistakes, yielding } = &self.health;
+        let Health { services, mistakes, yielding, .. } = &self.health;
         // A fix stays on one line, since it may be a command to paste.
         let fix_line = |fix: &String| format!("\n    Fix: {}", printable(fix));
         let verdict = |ServiceHealth { service, verdict, reason, fix, .. }: &ServiceHealth| {

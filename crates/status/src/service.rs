@@ -10,6 +10,10 @@ use crate::weights::{favoured, lineage};
 
 pub(crate) struct Service {
     pub path: String,
+    /// Its name, if it is a container, a guest or a pod.
+    label: Option<String>,
+    /// The followed target that stands for it.
+    target: Option<String>,
     /// The index of its cgroup. A service that does not run has none.
     pub index: Option<usize>,
     pub is_deployed: bool,
@@ -24,15 +28,24 @@ impl Service {
         let indices = (0..nodes.len()).filter(|_| machine.protection().is_some());
         let places: HashMap<String, usize> = indices.map(|index| (path_of(nodes, index), index)).collect();
         for (unit, whereabouts) in machine.units().filter(|(unit, _)| is_service(&unit.path)) {
+            let target = unit.path.followed().map(ToString::to_string);
             match whereabouts {
                 Whereabouts::Running(paths) | Whereabouts::Leaving(paths) => {
                     all.extend(paths.iter().map(|path| Self {
                         path: path.clone(),
+                        label: machine.names.label(path).map(str::to_owned),
+                        target: target.clone(),
                         index: places.get(path).copied(),
                         is_deployed: true,
                     }))
                 }
-                _ => all.push(Self { path: unit.path.to_string(), index: None, is_deployed: true }),
+                _ => all.push(Self {
+                    path: unit.path.to_string(),
+                    label: target.clone(),
+                    target,
+                    index: None,
+                    is_deployed: true,
+                }),
             }
         }
 
@@ -61,21 +74,22 @@ impl Service {
             };
             let is_elsewhere = machine.units().any(|(unit, _)| unit.path.has_name(&nodes[index].name));
             if !set_up.contains(&path) && !is_elsewhere && !lineage(nodes, index).any(is_named) {
-                all.push(Self { path, index: Some(index), is_deployed: false });
+                let label = machine.names.label(&path).map(str::to_owned);
+                all.push(Self { path, label, target: None, index: Some(index), is_deployed: false });
             }
         }
         all
     }
 
     pub fn name(&self) -> &str {
-        self.path.rsplit('/').next().unwrap_or_default()
+        self.label.as_deref().or(self.path.rsplit('/').next()).unwrap_or_default()
     }
 
     pub fn lies_in(&self, cgroup: &str) -> bool {
         let name = cgroup.rsplit('/').next().unwrap_or_default();
         let is_instance =
             name.split_once("@.").is_some_and(|(stem, _)| self.name().starts_with(&format!("{stem}@")));
-        is_instance || lies_in(&self.path, cgroup)
+        is_instance || lies_in(&self.path, cgroup) || self.target.as_deref() == Some(cgroup)
     }
 
     /// The service's IOs on a disk since it began.
@@ -94,7 +108,9 @@ impl Service {
     }
 
     fn lies_in_unit(&self, name: &str) -> bool {
-        self.name() == name || (name.contains("@.") && self.lies_in(name))
+        self.name() == name
+            || self.target.as_deref() == Some(name)
+            || (name.contains("@.") && self.lies_in(name))
     }
 
     pub fn uses(&self, reading: &DiskReading, machine: &Snapshot) -> bool {

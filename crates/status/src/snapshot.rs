@@ -13,6 +13,7 @@ use isobench_model::control::IoControl;
 use isobench_model::iocost::IocostState;
 use isobench_model::sysinfo::Drive;
 use isobench_model::units::Seconds;
+use isobench_names::{Names, boundary};
 use isobench_telemetry::block::{Disk, DiskCounters};
 use isobench_telemetry::cgroup::IoCounters;
 use isobench_telemetry::cgroup::MOUNT_POINT;
@@ -27,6 +28,7 @@ pub struct Snapshot {
     /// The disks that the user did not ask about.
     other_disks: Vec<DiskReading>,
     pub(crate) cgroups: Vec<Node>,
+    pub(crate) names: Names,
     pub(crate) has_iocost: bool,
     pub(crate) is_io_controller_on: bool,
     /// The error says why the deployment could not be read.
@@ -62,11 +64,18 @@ pub struct DiskReading {
 impl Snapshot {
     /// `root` stands for `/`. What cannot be read is left out.
     pub fn take(root: &Path) -> Self {
+        Self::with_names(root, Names::read(root))
+    }
+
+    /// The names may be from a thread that has more privilege.
+    pub fn with_names(root: &Path, names: Names) -> Self {
         let mount = under(root, MOUNT_POINT);
         let read = |name| pseudo_file::read(mount.join(name)).unwrap_or_default();
         let [model, qos, stat, controllers] = [MODEL, QOS, "io.stat", "cgroup.subtree_control"].map(read);
-        let deployed = Machine::read(root, None)
-            .and_then(|machine| Ok::<_, DeployError>((machine.deployment()?, machine)));
+        let deployed = Machine::read(root, None).and_then(|mut machine| {
+            machine.set_names(names.clone());
+            Ok::<_, DeployError>((machine.deployment()?, machine))
+        });
         let governors = Report::read(root).map(|report| report.disks).unwrap_or_default();
         let reading = |disk: Disk| {
             let iocost = IocostState {
@@ -93,21 +102,33 @@ impl Snapshot {
         };
         let at = Instant::now();
         let disks: Vec<_> = Disk::all(root).into_iter().filter(|disk| disk.size.0 > 0).map(reading).collect();
+        let nodes = cgroup_tree::read(
+            root,
+            &disks.iter().map(|each| each.disk.number).collect::<Vec<_>>(),
+            Scope::Io,
+        );
+        let deployed = deployed
+            .map(|(wanted, machine)| Deployed::of(wanted, &machine))
+            .map_err(|error| error.to_string());
+        let places = deployed.iter().flat_map(|deployed| &deployed.units).filter_map(|(_, whereabouts)| {
+            if let Whereabouts::Running(paths) = whereabouts { Some(paths) } else { None }
+        });
+        let inner: Vec<&String> =
+            places.flatten().filter(|path| boundary(path).is_some_and(|whole| whole != *path)).collect();
+        // A container is one row, unless a target lies within it.
+        let is_whole = |path: &str| {
+            names.label(path).is_some() && !inner.iter().any(|target| cgroup_tree::lies_in(target, path))
+        };
         Self {
             at,
             uptime: pseudo_file::uptime(root),
-            cgroups: cgroup_tree::read(
-                root,
-                &disks.iter().map(|each| each.disk.number).collect::<Vec<_>>(),
-                Scope::Io,
-            ),
+            cgroups: cgroup_tree::folded(nodes, is_whole),
+            names,
             disks,
             other_disks: Vec::new(),
             has_iocost: mount.join(QOS).exists(),
             is_io_controller_on: controllers.split(' ').any(|name| name == "io"),
-            deployed: deployed
-                .map(|(wanted, machine)| Deployed::of(wanted, &machine))
-                .map_err(|error| error.to_string()),
+            deployed,
         }
     }
 

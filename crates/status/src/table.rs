@@ -139,7 +139,7 @@ fn mark(cgroup: &CgroupActivity) -> char {
 }
 
 pub fn row(width: usize, cgroup: &CgroupActivity) -> String {
-    let name = if cgroup.path.is_empty() { ROOT } else { &cgroup.path };
+    let name = cgroup.name.as_deref().unwrap_or(if cgroup.path.is_empty() { ROOT } else { &cgroup.path });
     cells(width, mark(cgroup), name, |column| column.cell(cgroup)).concat()
 }
 
@@ -148,7 +148,9 @@ pub fn rows_by_slice(width: usize, cgroups: &[&CgroupActivity]) -> Vec<String> {
     let (mut lines, mut last_slice) = (Vec::new(), None);
     for cgroup in cgroups {
         let (slice, name) = match cgroup.path.rsplit_once('/') {
-            Some((slice, unit)) => (Some(slice), printable(&format!("  {unit}"))),
+            Some((slice, unit)) => {
+                (Some(slice), printable(&format!("  {}", cgroup.name.as_deref().unwrap_or(unit))))
+            }
             None => (None, printable(if cgroup.path.is_empty() { ROOT } else { &cgroup.path })),
         };
         lines.extend(slice.filter(|_| slice != last_slice).map(|slice| printable(&format!("  {slice}/"))));

@@ -102,6 +102,26 @@ pub fn lies_in(cgroup: &str, above: &str) -> bool {
         || cgroup.strip_prefix(above).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
+/// Each cgroup above this one from the top down, without the root, and then the cgroup itself.
+pub fn lineage(cgroup: &str) -> impl Iterator<Item = &str> {
+    cgroup.match_indices('/').map(|(end, _)| &cgroup[..end]).chain([cgroup])
+}
+
+/// Leaves out what lies within each cgroup that `is_whole`, which has it in its own counters.
+pub fn folded(nodes: Vec<Node>, is_whole: impl Fn(&str) -> bool) -> Vec<Node> {
+    let (mut kept, mut open) = (Vec::new(), Vec::<Option<usize>>::new());
+    for node in nodes {
+        let parent = node.parent.map(|parent| open[parent]);
+        if parent == Some(None) {
+            open.push(None);
+            continue;
+        }
+        kept.push(Node { parent: parent.flatten(), ..node });
+        open.push(Some(kept.len() - 1).filter(|index| !is_whole(&path_of(&kept, *index))));
+    }
+    kept
+}
+
 struct Walk<'a> {
     disks: &'a [DeviceNumber],
     scope: Scope,

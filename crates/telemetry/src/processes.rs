@@ -17,6 +17,12 @@ pub fn names(root: &Path) -> Vec<String> {
     all(root).filter_map(|process| read(process.join("comm")).ok()).collect()
 }
 
+/// A process's command line. One that has ended has none.
+pub fn arguments(root: &Path, process: u32) -> Vec<String> {
+    let line = read(root.join(format!("proc/{process}/cmdline"))).unwrap_or_default();
+    line.split_terminator('\0').map(str::to_owned).collect()
+}
+
 /// The cgroup of the process at a folder such as `/proc/self`, without a slash in front.
 pub fn cgroup_of(process: &Path) -> Option<String> {
     read(process.join("cgroup")).ok()?.lines().find_map(|line| line.strip_prefix("0::/")).map(str::to_owned)

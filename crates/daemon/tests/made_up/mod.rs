@@ -9,6 +9,7 @@ use serde_json::json;
 
 pub struct MadeUp(pub PathBuf);
 
+pub const STORED: &str = "var/lib/isobench/deployment.json";
 pub const CGROUPS: [&str; 5] =
     ["init.scope", "user.slice", "system.slice", "system.slice/db.service", "system.slice/backup.service"];
 
@@ -70,7 +71,7 @@ impl MadeUp {
         });
         let stored =
             json!({"format_version": 1, "boot_id": "first", "now": deployment, "at_boot": deployment});
-        machine.write("var/lib/isobench/deployment.json", &stored.to_string());
+        machine.write(STORED, &stored.to_string());
         machine.write("proc/sys/kernel/random/boot_id", "first");
         machine.write("proc/uptime", "100 100");
         machine

@@ -10,8 +10,8 @@ use isobench_report::quoted;
 use isobench_telemetry::memory::Meminfo;
 use isobench_telemetry::pseudo_file::name_of;
 
-use super::path::UnitPath;
 use super::settings::{DEVICE_WEIGHT, Knob, UnitSettings};
+use super::target::Target;
 use crate::error::{Result, refuse};
 use crate::machine::Machine;
 use crate::notes::Notes;
@@ -35,7 +35,10 @@ impl Override {
 
 impl Machine {
     /// What a unit's files set, but for our own drop-in.
-    pub(crate) fn assignments(&self, unit: &UnitPath) -> Vec<Assignment> {
+    pub(crate) fn assignments(&self, unit: &Target) -> Vec<Assignment> {
+        if !unit.is_unit() {
+            return Vec::new();
+        }
         let mut all = unit_files::assignments(&self.root, unit.name());
         all.retain(|each| name_of(&each.file) != DROP_IN);
         all

@@ -9,15 +9,15 @@ use isobench_model::scenario::Weights;
 use isobench_model::units::Bytes;
 use isobench_telemetry::cgroup_tree::DEFAULT_WEIGHT;
 
-use super::path::UnitPath;
 use super::request::Request;
 use super::settings::{MemoryLow, UnitSettings};
+use super::target::Target;
 use crate::error::{Result, refuse};
 use crate::notes::Notes;
 
 /// Against systemd's default weight of 100, these weights give the ratio that is measured.
 const OVER_ALL_ELSE: Weights = Weights { io: 1000, cpu: 1000 };
-const UNDER_ALL_ELSE: Weights = Weights { io: 10, cpu: 10 };
+pub(crate) const UNDER_ALL_ELSE: Weights = Weights { io: 10, cpu: 10 };
 
 impl MemoryLow {
     /// The share of memory that is protected when a disk is measured, parted among the services.
@@ -47,18 +47,27 @@ impl<'a> Arrangement<'a> {
         let mut services = request.services.clone();
         services.sort();
         services.dedup();
-        let mut units = BTreeMap::<UnitPath, UnitSettings>::new();
+        let mut units = BTreeMap::<Target, UnitSettings>::new();
         for (path, weights) in weights(request, &services, notes)? {
-            let unit = units.entry(path.clone()).or_insert_with(|| UnitSettings::new(path));
+            let unit = units.entry(path.clone()).or_insert_with(|| request.bare_settings(&path));
             // A slice is as strong as the strongest service in it, or else yields as far as any unit in it.
             let strength =
                 |weights: &Weights| (weights.io > DEFAULT_WEIGHT, weights.io.abs_diff(DEFAULT_WEIGHT));
             unit.weights = unit.weights.into_iter().chain([weights]).max_by_key(strength);
             unit.is_killable = request.kills_leaks && request.background.contains(&unit.path);
+            if unit.is_killable && !unit.path.is_unit() {
+                refuse!(
+                    "--kill-leaks works only on systemd's own units; leave it out, and give {} a limit on its memory",
+                    unit.path
+                );
+            }
         }
+        // The shell's protection lies within that of its user, and so takes none of the share.
+        let sharing =
+            services.iter().filter(|service| !service.name().ends_with("/session.slice")).count().max(1);
         for service in &services {
             let own = request.own_of(service).memory_low.or(request.memory_low);
-            let low = own.unwrap_or(MemoryLow::as_measured(services.len()));
+            let low = own.unwrap_or(MemoryLow::as_measured(sharing));
             for path in service
                 .lineage()
                 .filter(|_| ![MemoryLow::Size(Bytes(0)), MemoryLow::Percent(0)].contains(&low))
@@ -77,8 +86,8 @@ impl<'a> Arrangement<'a> {
 }
 
 /// The weights that each unit and slice needs. A slice may be listed several times.
-fn weights(request: &Request, services: &[UnitPath], notes: &mut Notes) -> Result<Vec<(UnitPath, Weights)>> {
-    let of = |unit: &UnitPath, usual: Weights| Weights {
+fn weights(request: &Request, services: &[Target], notes: &mut Notes) -> Result<Vec<(Target, Weights)>> {
+    let of = |unit: &Target, usual: Weights| Weights {
         io: request.own_of(unit).io_weight.unwrap_or(usual.io),
         ..usual
     };
@@ -132,7 +141,7 @@ mod tests {
 
     use super::*;
 
-    fn paths(names: &str) -> Vec<UnitPath> {
+    fn paths(names: &str) -> Vec<Target> {
         names.split_whitespace().map(|name| name.parse().unwrap()).collect()
     }
 
@@ -176,7 +185,7 @@ mod tests {
                 prop_assert!(background.iter().any(|each| services.iter().any(|service| each.holds(service) || each.name() == service.name())));
                 return Ok(());
             };
-            let settings = |path: &UnitPath| units.iter().find(|unit| unit.path == *path).unwrap();
+            let settings = |path: &Target| units.iter().find(|unit| unit.path == *path).unwrap();
             for service in services {
                 prop_assert!(service.lineage().all(|above| settings(&above).memory_low.is_some() && settings(&above).weights != Some(Weights::NEIGHBOUR)));
                 for (high, low) in background.iter().filter_map(|each| service.parting(each)) {

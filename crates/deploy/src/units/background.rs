@@ -13,8 +13,8 @@ use isobench_telemetry::pseudo_file::{entries, name_of};
 use isobench_telemetry::stack::Stack;
 
 use super::arrangement::Arrangement;
-use super::path::UnitPath;
 use super::settings::{DiskLimit, LimitKind, UnitSettings};
+use super::target::Target;
 use crate::error::Result;
 use crate::machine::Machine;
 use crate::notes::Notes;
@@ -31,13 +31,13 @@ fn is_plain(path: &str) -> bool {
     path.chars().all(|c| c.is_ascii_alphanumeric() || "/._-:+".contains(c))
 }
 
-pub(super) fn device_path(disk: &Disk, machine: &Machine) -> String {
+pub(crate) fn device_path(disk: &Disk, machine: &Machine) -> String {
     lasting_name(disk, machine).unwrap_or_else(|| format!("/dev/{}", disk.name))
 }
 
 /// The limits that a unit has on a disk, and that `protect` did not give it.
-fn admins_limits(unit: &UnitPath, disk: &Disk, machine: &Machine) -> Result<Vec<DiskLimit>> {
-    if !systemd::is_reachable(&machine.root) {
+fn admins_limits(unit: &Target, disk: &Disk, machine: &Machine) -> Result<Vec<DiskLimit>> {
+    if !unit.is_unit() || !systemd::is_reachable(&machine.root) {
         return Ok(Vec::new());
     }
     let kinds = [LimitKind::Rbps, LimitKind::Wbps, LimitKind::Riops, LimitKind::Wiops];
@@ -135,18 +135,27 @@ impl Arrangement<'_> {
 
     /// The limits of each background unit.
     fn limits(&mut self, recipe: &Recipe, device: &str, disk: Option<DiskRef>) -> Vec<DiskLimit> {
-        let count = self.background().count().max(1) as u64;
-        let [riops, wiops] = recipe.background_iops.map(|iops| Some((iops? / count).max(2)));
-        let share_of_bound = recipe.write_bound.map(|bound| bound.0 / count);
-        let wbps = recipe.write_limit().map(|rate| rate.0).into_iter().chain(share_of_bound).min();
-        let limit = |(kind, value): (LimitKind, Option<u64>)| {
-            Some(DiskLimit { kind, device: device.to_owned(), disk: disk.clone(), value: value? })
-        };
-        [(LimitKind::Wbps, wbps), (LimitKind::Riops, riops), (LimitKind::Wiops, wiops)]
-            .into_iter()
-            .filter_map(limit)
-            .collect()
+        background_limits(recipe, self.background().count().max(1) as u64, device, disk)
     }
+}
+
+/// The limits of one of `count` background units.
+pub(crate) fn background_limits(
+    recipe: &Recipe,
+    count: u64,
+    device: &str,
+    disk: Option<DiskRef>,
+) -> Vec<DiskLimit> {
+    let [riops, wiops] = recipe.background_iops.map(|iops| Some((iops? / count).max(2)));
+    let share_of_bound = recipe.write_bound.map(|bound| bound.0 / count);
+    let wbps = recipe.write_limit().map(|rate| rate.0).into_iter().chain(share_of_bound).min();
+    let limit = |(kind, value): (LimitKind, Option<u64>)| {
+        Some(DiskLimit { kind, device: device.to_owned(), disk: disk.clone(), value: value? })
+    };
+    [(LimitKind::Wbps, wbps), (LimitKind::Riops, riops), (LimitKind::Wiops, wiops)]
+        .into_iter()
+        .filter_map(limit)
+        .collect()
 }
 
 /// Says what is left of ext4's priority inversion on this disk, if that can be felt.

@@ -14,6 +14,14 @@ use crate::machine::Machine;
 impl UnitSettings {
     /// The unit's cgroup, or those of its instances. A unit that does not run has none.
     pub fn cgroups(&self, machine: &Machine) -> Vec<String> {
+        if let Some(name) = self.path.followed() {
+            let (names, mut all) = (machine.names(), machine.names().cgroups(name));
+            all.retain(|path| {
+                self.except.iter().all(|other| !names.fits(other, path))
+                    && (names.owner(path).is_some() || machine.cgroup(path).path().is_dir())
+            });
+            return all;
+        }
         let (path, slice) = (self.path.to_string(), self.path.slice());
         if !self.path.name().contains("@.") {
             return Vec::from_iter(machine.is_in_use(&path).then_some(path));
@@ -41,7 +49,7 @@ impl UnitSettings {
                 // A kernel may lack the CPU's controller.
                 Err(_) => (file != Knob::CpuWeight.file()).then_some(None),
             };
-            all.extend(found.map(|found| Difference { file, found, wanted }));
+            all.extend(found.map(|found| Difference { file: file.to_owned(), found, wanted }));
         };
         let bfq = self.bfq_weight.map(|weight| (Knob::IoWeight, BFQ_WEIGHT, weight.into()));
         for (knob, file, wanted) in
@@ -76,7 +84,8 @@ impl UnitSettings {
 
     /// Where systemd would give the unit less than it needs, if it were started now.
     pub(crate) fn differences_at_start(&self, machine: &Machine) -> Result<Vec<Difference>> {
-        if !systemd::is_reachable(&machine.root) || !self.cgroups(machine).is_empty() {
+        if !systemd::is_reachable(&machine.root) || !self.path.is_unit() || !self.cgroups(machine).is_empty()
+        {
             return Ok(Vec::new());
         }
         let bounds = self.bounds();
@@ -86,7 +95,11 @@ impl UnitSettings {
             let found = machine
                 .value_of(knob, shown.get(knob.setting())?)
                 .filter(|found| !self.is_met(knob, wanted, *found))?;
-            Some(Difference { file: knob.file(), found: Some(found.to_string()), wanted: wanted.to_string() })
+            Some(Difference {
+                file: knob.file().to_owned(),
+                found: Some(found.to_string()),
+                wanted: wanted.to_string(),
+            })
         };
         // A scope that has ended has nothing to take the settings.
         let is_loaded = shown.get("LoadState").is_some_and(|state| state == "loaded");

@@ -66,7 +66,7 @@ impl Arrangement<'_> {
                     .iter()
                     .any(|each| each.unit == name && each.value(MEMORY_HIGH) == Some(value))
             };
-            let limits = systemd::is_reachable(&machine.root)
+            let limits = (unit.path.is_unit() && systemd::is_reachable(&machine.root))
                 .then(|| systemd::properties(&unit.path.askable_name(), &[MEMORY_HIGH, "MemoryMax"]));
             if limits
                 .transpose()?

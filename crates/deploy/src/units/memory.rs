@@ -13,7 +13,7 @@ use crate::error::{Result, refuse};
 use crate::machine::Machine;
 use crate::notes::Notes;
 
-fn in_bytes(low: MemoryLow, memory: Bytes) -> Bytes {
+pub(crate) fn in_bytes(low: MemoryLow, memory: Bytes) -> Bytes {
     match low {
         MemoryLow::Size(size) => size,
         MemoryLow::Percent(percent) => memory.scaled(f64::from(percent) / 100.0),
@@ -34,6 +34,10 @@ impl Arrangement<'_> {
                 .iter()
                 .any(|drop_in| drop_in.unit == name && drop_in.value("MemoryLow").is_some())
         };
+        // The daemon adds the protection of followed targets to that of the slices above them.
+        let followed = self.units.iter().filter(|unit| !unit.path.is_unit() && unit.memory_low.is_some());
+        let followed: Vec<_> =
+            followed.flat_map(|unit| unit.cgroups(machine)).map(|path| machine.cgroup(path)).collect();
         let mut sized: Vec<UnitSettings> = Vec::new();
         // The units are walked in reverse, so that a slice comes after its units.
         for unit in self.units.iter().rev() {
@@ -54,7 +58,10 @@ impl Arrangement<'_> {
                 .collect();
             let is_anothers = |path: &PathBuf| {
                 let name = name_of(path);
-                path.is_dir() && !has_ours(&name) && ours.iter().all(|(child, _)| *child != name)
+                path.is_dir()
+                    && !has_ours(&name)
+                    && followed.iter().all(|cgroup| !cgroup.path().starts_with(path))
+                    && ours.iter().all(|(child, _)| *child != name)
             };
             let others = entries(cgroup.path())
                 .into_iter()

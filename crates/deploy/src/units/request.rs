@@ -3,19 +3,20 @@
 use std::collections::BTreeMap;
 
 use isobench_model::parse;
+use isobench_names::ends_in;
 use isobench_telemetry::cgroup_tree::DEFAULT_WEIGHT;
 use serde::{Deserialize, Serialize};
 
-use super::path::UnitPath;
 use super::settings::{MemoryLow, UnitSettings};
+use super::target::Target;
 use crate::error::{Result, refuse};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Request {
     /// If this list is empty, the background yields to everything else.
-    pub services: Vec<UnitPath>,
+    pub services: Vec<Target>,
     /// If this list is empty, everything but the services is the background.
-    pub background: Vec<UnitPath>,
+    pub background: Vec<Target>,
     /// The memory that each service keeps under pressure.
     pub memory_low: Option<MemoryLow>,
     /// Whether systemd-oomd is to end a background unit that leaks.
@@ -36,18 +37,33 @@ impl Request {
         !self.background.is_empty()
     }
 
-    pub fn units(&self) -> impl Iterator<Item = &UnitPath> {
+    pub fn units(&self) -> impl Iterator<Item = &Target> {
         self.services.iter().chain(&self.background)
     }
 
-    pub(super) fn own_of(&self, unit: &UnitPath) -> OwnSettings {
+    /// Whether the set-up needs the daemon for its targets.
+    pub fn follows(&self) -> bool {
+        self.units().any(|unit| !unit.is_unit())
+    }
+
+    /// A target with no settings yet. It leaves to the other side each cgroup that a narrower name fits, and of two names
+    /// that are as narrow, the service's has it.
+    pub fn bare_settings(&self, target: &Target) -> UnitSettings {
+        let is_service = self.services.contains(target);
+        let others = if is_service { &self.background } else { &self.services };
+        let breadth = target.followed().map_or(0, |name| name.breadth() + u8::from(!is_service));
+        let except = others.iter().filter_map(Target::followed).filter(|other| other.breadth() < breadth);
+        UnitSettings { except: except.cloned().collect(), ..UnitSettings::new(target.clone()) }
+    }
+
+    pub(super) fn own_of(&self, unit: &Target) -> OwnSettings {
         self.own.get(unit.name()).copied().unwrap_or_default()
     }
 
     /// Takes in a later request. A unit that both name gets the later role.
     pub fn add(&mut self, later: Self) {
         for unit in later.units() {
-            let had = |units: &[UnitPath]| units.iter().any(|known| known.name() == unit.name());
+            let had = |units: &[Target]| units.iter().any(|known| known.name() == unit.name());
             if had(&self.services) != had(&later.services) {
                 self.own.remove(unit.name());
             }
@@ -66,13 +82,14 @@ impl Request {
         }
     }
 
-    /// An umbrella's name, such as `postgresql`, stands for the instances of that template too.
-    pub fn remove(&mut self, unit: &UnitPath) -> Result<()> {
+    /// An umbrella's name, such as `postgresql`, stands for the instances of that template too, and a bare name for a container.
+    pub fn remove(&mut self, unit: &Target) -> Result<()> {
         let names: Vec<String> = self.units().map(|known| known.name().to_owned()).collect();
         let instances = unit.name().replace("@.", ".").replace(".service", "@");
         let is_meant = |name: &&String| {
             *name == unit.name()
-                || (name.starts_with(&instances) && !names.iter().any(|name| name == unit.name()))
+                || ((name.starts_with(&instances) || ends_in(name, unit.name().trim_end_matches(".service")))
+                    && !names.iter().any(|name| name == unit.name()))
         };
         if !names.iter().any(|name| is_meant(&name)) {
             let known: Vec<&str> = names.iter().map(String::as_str).collect();
@@ -93,7 +110,7 @@ impl Request {
     /// Fails if a unit's own settings do not suit its role.
     pub(super) fn check(&self) -> Result<()> {
         for (name, own) in &self.own {
-            let has = |units: &[UnitPath]| units.iter().any(|unit| unit.name() == name);
+            let has = |units: &[Target]| units.iter().any(|unit| unit.name() == name);
             match (has(&self.services), has(&self.background), own.io_weight) {
                 (false, false, _) => refuse!(
                     "{name} has settings of its own, but is neither a --service nor --background; name it as one"

@@ -12,11 +12,12 @@ use isobench_model::control::bfq_weight;
 use isobench_model::parse::{self, BadValue};
 use isobench_model::scenario::Weights;
 use isobench_model::units::Bytes;
+use isobench_names::Name;
 use isobench_telemetry::cgroup_tree::DEFAULT_WEIGHT;
 use isobench_telemetry::counters::keyed;
 use serde::{Deserialize, Serialize};
 
-use super::path::{BACKGROUND_SLICE, UnitPath};
+use super::target::{BACKGROUND_SLICE, Target};
 use crate::machine::Machine;
 
 pub(crate) const NOTE: &str = "# Written by `isobench protect`; `isobench restore` removes it.\n";
@@ -29,7 +30,7 @@ const OOMD_SETTINGS: [&str; 3] =
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct UnitSettings {
-    pub path: UnitPath,
+    pub path: Target,
     pub weights: Option<Weights>,
     pub memory_low: Option<MemoryLow>,
     pub(crate) limits: Vec<DiskLimit>,
@@ -41,6 +42,9 @@ pub struct UnitSettings {
     /// The admin's values that protect more than ours, and that the drop-in therefore leaves alone.
     #[serde(default)]
     pub(crate) kept: BTreeMap<Knob, u64>,
+    /// A followed target does not stand for the cgroups that these names fit.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) except: Vec<Name>,
 }
 
 /// A setting for which any value will do that is at least as strong as ours.
@@ -118,7 +122,7 @@ pub(crate) enum LimitKind {
 #[derive(Clone, Debug, PartialEq, Eq, derive_more::Display)]
 #[display("{}, and not {wanted}", found.as_ref().map_or(format!("no {file}"), |found| format!("{found} in {file}")))]
 pub struct Difference {
-    pub file: &'static str,
+    pub file: String,
     pub found: Option<String>,
     pub wanted: String,
 }
@@ -163,7 +167,7 @@ impl FromStr for MemoryLow {
 }
 
 impl UnitSettings {
-    pub fn new(path: UnitPath) -> Self {
+    pub fn new(path: Target) -> Self {
         Self {
             path,
             weights: None,
@@ -173,12 +177,18 @@ impl UnitSettings {
             memory_high: None,
             is_killable: false,
             kept: BTreeMap::new(),
+            except: Vec::new(),
         }
     }
 
     /// Whether the unit is to get more than its siblings, and not less.
     pub fn is_favoured(&self) -> bool {
         self.weights.is_none_or(|weights| weights.io > DEFAULT_WEIGHT)
+    }
+
+    /// A pod's CPU weight follows from its requests, and is the kubelet's.
+    pub(crate) fn takes_cpu_weight(&self) -> bool {
+        !self.path.followed().is_some_and(Name::is_in_kubernetes)
     }
 
     /// The weakest values that the unit may have. Only a machine turns a percentage of memory into one.
@@ -223,6 +233,7 @@ impl UnitSettings {
         let bfq = weights.map(|weights| (BFQ_WEIGHT, bfq_weight(weights.io).to_string()));
         lines
             .chain(bfq)
+            .filter(|_| self.path.is_unit())
             .map(|(file, line)| CgroupLine { cgroup: self.path.to_string(), file, line })
             .collect()
     }
@@ -252,13 +263,18 @@ impl UnitSettings {
         .chain(limits)
         .chain(self.memory_high.map(|high| format!("MemoryHigh={}", high.0)))
         .chain(OOMD_SETTINGS.into_iter().filter(|_| self.is_killable).map(str::to_owned))
-        .filter(|line| !is_kept(line))
+        .filter(|line| !is_kept(line) && (self.takes_cpu_weight() || !line.starts_with("CPUWeight=")))
         .collect()
+    }
+
+    /// The assignments that give a unit these settings.
+    pub fn properties(&self) -> Vec<String> {
+        self.lines(|low| low.to_string())
     }
 
     /// The path and the text of the unit's drop-in under one of systemd's folders.
     pub(crate) fn drop_in(&self, folder: &str, is_export: bool) -> (PathBuf, String) {
-        let (note, lines) = (if is_export { EXPORT_NOTE } else { NOTE }, self.lines(|low| low.to_string()));
+        let (note, lines) = (if is_export { EXPORT_NOTE } else { NOTE }, self.properties());
         let path = Path::new(folder).join(format!("{}.d", self.path.name())).join(DROP_IN);
         (path, format!("{note}[{}]\n{}\n", self.path.section(), lines.join("\n")))
     }
@@ -280,7 +296,11 @@ impl UnitSettings {
 
     /// The same, with what the unit has now after each setting.
     pub(crate) fn summary_against(&self, machine: &Machine) -> String {
-        let in_files = isobench_linux::unit_files::assignments(&machine.root, self.path.name());
+        let in_files = if self.path.is_unit() {
+            isobench_linux::unit_files::assignments(&machine.root, self.path.name())
+        } else {
+            Vec::new()
+        };
         let cgroup = self.cgroups(machine).pop().map(|path| machine.cgroup(path));
         let with_old = |line: String| {
             let key = line.split('=').next().unwrap_or_default();
@@ -302,6 +322,9 @@ impl UnitSettings {
     }
 
     pub(crate) fn limits_to_undo(&self, machine: &Machine) -> Vec<Change> {
+        if !self.path.is_unit() {
+            return Vec::new();
+        }
         let mut cgroups = self.cgroups(machine);
         cgroups.extend((!cgroups.contains(&self.path.to_string())).then(|| self.path.to_string()));
         let undo = |DiskLimit { kind, disk, .. }: &DiskLimit, cgroup: &String| {

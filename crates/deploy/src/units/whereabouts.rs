@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use isobench_telemetry::pseudo_file::{entries, name_of};
 
-use super::path::UnitPath;
 use super::settings::UnitSettings;
+use super::target::Target;
 use crate::machine::Machine;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,9 +41,12 @@ impl Machine {
 impl UnitSettings {
     pub fn whereabouts(&self, machine: &Machine) -> Whereabouts {
         let (cgroups, name) = (self.cgroups(machine), self.path.name());
+        if !self.path.is_unit() {
+            return if cgroups.is_empty() { Whereabouts::Stopped } else { Whereabouts::Running(cgroups) };
+        }
         let in_files = machine.assignments(&self.path);
         let is_placed_here = match in_files.iter().rfind(|each| each.key == "Slice") {
-            Some(last) => UnitPath::within(&last.value, name) == self.path,
+            Some(last) => Target::within(&last.value, name) == self.path,
             None => self.path.is_moved() || self.path.is_in_usual_slice(),
         };
         if !cgroups.is_empty() {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use isobench_model::lab_disk::LabDisk;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::Bench;
 use crate::services::{Cell, RunningCell};
@@ -27,6 +27,7 @@ fn boot() -> RunningCell {
         neighbour: "tar",
         filesystem: "ext4",
         stack: "bare",
+        runtime: "units",
         disk: LabDisk::default(),
     };
     let mut cell = cell.boot(&[]);
@@ -250,5 +251,52 @@ pub fn cost(bench: &mut Bench) -> Result<()> {
     ensure!(report["disks"][7]["state"] == "running" && report["disks"][7]["error"].is_null(), "{report}");
     bench.at_most("governor: eight made-up disks, % of a core", percent, 1.0);
     bench.at_most("governor: eight made-up disks, MiB", mib, 16.0);
+    Ok(())
+}
+
+/// The daemon follows 500 background containers of a made-up Docker, of which five are made again each second.
+pub fn following_cost(bench: &mut Bench) -> Result<()> {
+    const CONTAINERS: u32 = 500;
+    let machine = made_up::MadeUp::at(bench.fresh_dir("following")?, 1);
+    let mut stored: Value = serde_json::from_str(&machine.read(made_up::STORED))?;
+    let protection = &mut stored["now"]["protection"];
+    protection["request"]["background"] = json!(["container:job-*"]);
+    protection["units"] = json!([{"path": "container:job-*", "weights": {"io": 50, "cpu": 10}, "limits": [], "is_killable": false}]);
+    machine.write(made_up::STORED, &stored.to_string());
+    let cgroup = |number: u32| format!("sys/fs/cgroup/system.slice/docker-{number:064x}.scope");
+    let start = |number: u32| {
+        let config =
+            json!({"Name": format!("/job-{number}"), "Config": {"Labels": {}, "Env": vec!["A=b"; 500]}});
+        machine
+            .write(&format!("var/lib/docker/containers/{number:064x}/config.v2.json"), &config.to_string());
+        // A plain file keeps only the last line that is written to it, so this one has the disk's line already.
+        for (file, text) in [
+            ("io.weight", "default 50\n8:0 50"),
+            ("cpu.weight", "100"),
+            ("io.max", ""),
+            ("io.stat", "8:0 rios=1"),
+        ] {
+            machine.write(&format!("{}/{file}", cgroup(number)), text);
+        }
+    };
+    (0..CONTAINERS).for_each(start);
+    let daemon = crate::why::start(&[isobench_deploy::daemon::SERVE, &machine.0.to_string_lossy()])?;
+    let mut oldest = 0;
+    let (percent, mib) = thread::scope(|scope| {
+        let measuring = scope.spawn(|| crate::why::cost_after(Duration::from_secs(60), daemon));
+        while !measuring.is_finished() {
+            std::fs::remove_dir_all(machine.0.join(cgroup(oldest)))?;
+            start(oldest + CONTAINERS);
+            oldest += 1;
+            thread::sleep(Duration::from_millis(200));
+        }
+        measuring.join().ok().context("the measurement failed")?
+    })?;
+    ensure!(
+        machine.read(&format!("{}/cpu.weight", cgroup(oldest + CONTAINERS - 25))) == "10",
+        "a container was not followed"
+    );
+    bench.at_most("containers: 500 made-up ones that come and go, % of a core", percent, 2.0);
+    bench.at_most("containers: 500 made-up ones that come and go, MiB", mib, 24.0);
     Ok(())
 }

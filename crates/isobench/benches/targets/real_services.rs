@@ -36,13 +36,15 @@ struct Run {
     peaks: [f64; 3],
 }
 
-/// `names` is the service, the neighbour, the filesystem and the stack.
+/// `names` is the service, the neighbour, the filesystem, and the stack or else the runtime.
 pub fn cell(bench: &mut Bench, names: [&'static str; 4], preset: Option<Preset>) -> Result<()> {
     let [service, neighbour, filesystem, stack] = names;
+    let (stack, runtime) =
+        if ["docker", "pods", "nice"].contains(&stack) { ("bare", stack) } else { (stack, "units") };
     let disk = preset.map_or(LabDisk::default(), LabDisk::from);
-    let name = format!("{service}, {neighbour}, {filesystem}, {stack}, {disk}");
+    let name = format!("{service}, {neighbour}, {filesystem}, {stack}, {runtime}, {disk}");
     let result = preset.map(|preset| tuned(bench, preset)).transpose()?;
-    let mut cell = Cell { service, neighbour, filesystem, stack, disk }.boot(result.as_slice());
+    let mut cell = Cell { service, neighbour, filesystem, stack, runtime, disk }.boot(result.as_slice());
     // The result is of the lab's virtio disk, and the guest has that same disk behind NVMe.
     let source = result.map_or(cell.caps(), |_| format!("-r {RESULT} --allow-emulated --force"));
     let neighbour_alone: f64 = cell.neighbour_alone(SECONDS).iter().sum();
@@ -58,7 +60,7 @@ pub fn cell(bench: &mut Bench, names: [&'static str; 4], preset: Option<Preset>)
         (median, format!("({low:.2} to {high:.2})"))
     };
     let kinds: [(&str, Figure); 2] = [("read", |row| row.reads.p99), ("commit", |row| row.commits.p99)];
-    let is_headline = (service, neighbour) == ("mariadb", "tar");
+    let is_headline = (service, neighbour, runtime) == ("mariadb", "tar", "units");
     for (kind, p99) in kinds {
         let mut at_most = |other: &str, row: RowOf, limit| {
             let (value, range) =
@@ -116,7 +118,8 @@ fn run(cell: &mut RunningCell, source: &str, can_match: bool, slack: &mut f64) -
     cell.guest.sh("sleep 30");
     let peaks = [own_peak, protected_peak, cell.peak()];
     eprintln!("{}", cell.guest.sh("journalctl -I -u isobench -o short-monotonic; isobench protect --learned || true; isobench restore"));
-    let io_max = has_baselines.then(|| matching_io_max(cell, &protect, can_match, slack));
+    let io_max = (has_baselines && cell.cell.runtime == "units")
+        .then(|| matching_io_max(cell, &protect, can_match, slack));
     Run { alone, unprotected, io_max, protect, adapt, peaks }
 }
 

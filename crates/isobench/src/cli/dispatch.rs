@@ -197,6 +197,11 @@ impl Cli {
                     _ => protect::protect(args, &request, !self.yes),
                 }
             }
+            Command::Nice(args) => crate::nice::nice(args),
+            Command::Node(args) => {
+                let watched = || self.watched(&watch::MachineArgs::this_one(args.apply.database.clone()));
+                crate::node::node(args, &self.applying(&args.apply)?, watched)
+            }
             Command::Why(args) => why::why(args, format),
             Command::Status(args) => watch::status(args, &self.watched(&args.machine)?, format),
             Command::Top(args) => watch::top(args, &self.watched(&args.machine)?, format),

@@ -7,10 +7,10 @@ use isobench_model::parse::UsageError;
 pub const GROUPS: [(&str, &[&str]); 8] = [
     ("Learn", &["tour", "demo", "doc"]),
     ("Measure", &["doctor", "try", "tune", "verify", "micro"]),
-    ("Protect", &["protect", "apply", "model", "restore"]),
+    ("Protect", &["protect", "nice", "apply", "model", "restore"]),
     ("Watch", &["why", "status", "top", "metrics"]),
     ("Read results", &["summary", "format", "report", "compare"]),
-    ("Serve many machines", &["merge", "db", "image", "pack"]),
+    ("Serve many machines", &["merge", "db", "image", "pack", "node"]),
     ("Work with single jobs", &["run", "study", "solve"]),
     ("Set up a shell", &["completions", "man"]),
 ];
@@ -106,6 +106,7 @@ pub const PAGES: &[Page] = &[
         &["dev yes dry_run force solver large_files json"],
         &[
             "sudo isobench protect --adapt --service mysql --background backup --persist",
+            "sudo isobench protect --adapt --service container:db --background container:backup",
             "sudo isobench protect -r isobench-tune.json.gz --service mysql --background backup",
             "sudo isobench protect --iops 3000 --bps 125M --service mysql --background backup",
             "sudo isobench protect --add --service nginx --memory-low nginx=512M",
@@ -119,6 +120,9 @@ pub const PAGES: &[Page] = &[
         &["sudo isobench apply -r isobench-tune.json.gz --persist"],
     )
     .with_result(TO_DEPLOY),
+    page("nice", &[], &["isobench nice -- tar -czf /backup/home.tar.gz /home"]),
+    page("node", &["dev force solver"], &["sudo isobench node --adapt --listen 0.0.0.0:9734"])
+        .with_result(TO_DEPLOY),
     page("model", &["json"], &["isobench model --iops 3000 --bps 125M >volume.txt"]),
     page("restore", &["dry_run json"], &["isobench restore --dry-run", "sudo isobench restore"]),
     page(

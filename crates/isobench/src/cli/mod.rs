@@ -181,9 +181,13 @@ enum Command {
     /// Say whether this machine can be measured, and what to fix
     #[command(alias = "deps")]
     Doctor,
-    /// Set the parameters and the weights that protect systemd units
+    /// Set the parameters and the weights that protect a service
     #[command(after_help = protect::HELP)]
     Protect(Box<protect::ProtectArgs>),
+    /// Run one command as background, so that it yields the disk and the CPU
+    Nice(crate::nice::NiceArgs),
+    /// Keep a Kubernetes node's disks and pods set up, as the DaemonSet does
+    Node(crate::node::NodeArgs),
     /// Set only the disk's parameters, and no weights
     Apply {
         #[command(flatten)]

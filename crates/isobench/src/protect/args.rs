@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use clap::{ArgGroup, Args};
-use isobench_deploy::{Amendment, Candidate, MemoryLow, Order, Parameters, Request, UnitPath};
+use isobench_deploy::{Amendment, Candidate, MemoryLow, Order, Parameters, Request, Target};
 use isobench_model::parse::{self, BadValue, UsageError};
 use isobench_model::units::Seconds;
 
@@ -12,8 +12,21 @@ use crate::deploying::{ApplyArgs, Deploying};
 use crate::volume::CapsArgs;
 
 pub const HELP: &str = "\
+A target is a systemd unit, or one of these. A star stands for any characters, and a bare name will do if it fits only one thing.
+
+  container:NAME                     a container of Docker or Podman
+  compose:PROJECT[/SERVICE]          the containers of a Compose project
+  vm:NAME                            a guest of libvirt or Proxmox
+  pod:NAMESPACE/NAME, namespace:NAME the pods on this node
+  user:USER/UNIT                     a unit of a user's own systemd
+  cgroup:PATH                        any other cgroup
+
 --adapt needs no parameters, and starts from any that it is given. Give a volume's caps as they were provisioned. Without caps, -r \
 or --database, a disk keeps the parameters that it has, or gets its entry in the database of `isobench db fetch`.";
+
+/// Each user's systemd runs the compositor, the shell and the sound server in this slice.
+const SESSION: &str = "user:*/session.slice";
+const SESSIONS_MEMORY: MemoryLow = MemoryLow::Percent(10);
 
 const GOVERNOR: &str = "The governor";
 const LATER: &str = "The stored set-up";
@@ -21,25 +34,25 @@ const LATER: &str = "The stored set-up";
 #[derive(Debug, Args)]
 #[command(group = ArgGroup::new("units").required(true).multiple(true))]
 pub struct ProtectArgs {
-    /// The systemd units to protect
-    #[arg(long = "service", value_name = "UNIT", num_args = 1.., value_delimiter = ',', group = "units")]
-    services: Vec<UnitPath>,
+    /// What to protect: systemd units, or names such as container:db
+    #[arg(long = "service", value_name = "TARGET", num_args = 1.., value_delimiter = ',', group = "units")]
+    services: Vec<Target>,
 
-    /// The units that have to yield to them, or to all if no service is named [default: everything else]
-    #[arg(long, value_name = "UNIT", num_args = 1.., value_delimiter = ',', group = "units")]
-    background: Vec<UnitPath>,
+    /// What has to yield to them, or to all if no service is named [default: everything else]
+    #[arg(long, value_name = "TARGET", num_args = 1.., value_delimiter = ',', group = "units")]
+    background: Vec<Target>,
 
-    /// Protect the users' sessions from system services
+    /// Protect the users' sessions from system services, and each desktop's shell from its user's programs
     #[arg(long, conflicts_with = "services", group = "units")]
     desktop: bool,
 
     /// The memory that each service, or one, keeps under pressure, such as 4G or 25% [default: 56% among them]
-    #[arg(long, value_name = "[UNIT=]SIZE", value_delimiter = ',', value_parser = memory_low)]
-    memory_low: Vec<(Option<UnitPath>, MemoryLow)>,
+    #[arg(long, value_name = "[TARGET=]SIZE", value_delimiter = ',', value_parser = memory_low)]
+    memory_low: Vec<(Option<Target>, MemoryLow)>,
 
     /// One unit's own IO weight: over 100 for a service, and under 100 for the background
-    #[arg(long, value_name = "UNIT=N", value_delimiter = ',', value_parser = weight)]
-    weight: Vec<(UnitPath, u32)>,
+    #[arg(long, value_name = "TARGET=N", value_delimiter = ',', value_parser = weight)]
+    weight: Vec<(Target, u32)>,
 
     /// Have systemd-oomd end a background unit that leaks memory
     #[arg(long, requires = "background", conflicts_with = "desktop")]
@@ -76,9 +89,9 @@ pub struct ProtectArgs {
     #[arg(long, help_heading = LATER, group = "units")]
     add: bool,
 
-    /// Take units out of it
-    #[arg(long, value_name = "UNIT", num_args = 1.., value_delimiter = ',', help_heading = LATER, group = "units")]
-    remove: Vec<UnitPath>,
+    /// Take targets out of it
+    #[arg(long, value_name = "TARGET", num_args = 1.., value_delimiter = ',', help_heading = LATER, group = "units")]
+    remove: Vec<Target>,
 
     /// Take an absent disk out of it, by the name that status gives
     #[arg(long, value_name = "SERIAL", help_heading = LATER, group = "units")]
@@ -95,20 +108,20 @@ pub struct ProtectArgs {
     caps: CapsArgs,
 }
 
-fn memory_low(text: &str) -> Result<(Option<UnitPath>, MemoryLow), BadValue> {
+fn memory_low(text: &str) -> Result<(Option<Target>, MemoryLow), BadValue> {
     match text.rsplit_once('=') {
         Some((unit, size)) => Ok((Some(unit.parse()?), size.parse()?)),
         None => Ok((None, text.parse()?)),
     }
 }
 
-fn latency(text: &str) -> Result<Seconds, BadValue> {
+pub fn latency(text: &str) -> Result<Seconds, BadValue> {
     Some(parse::latency(text)?)
         .filter(|time| (1e-5..=10.0).contains(&time.0))
         .ok_or_else(|| BadValue::new(text, "a latency from 10us to 10s, such as 5ms"))
 }
 
-fn weight(text: &str) -> Result<(UnitPath, u32), BadValue> {
+fn weight(text: &str) -> Result<(Target, u32), BadValue> {
     let (unit, weight) = text
         .rsplit_once('=')
         .ok_or_else(|| BadValue::new(text, "a unit and its weight, such as mysql=800"))?;
@@ -125,7 +138,8 @@ impl ProtectArgs {
         let mut request =
             Request { services, background, kills_leaks: self.kill_leaks, ..Request::default() };
         if self.desktop {
-            request.services.push("user.slice".parse()?);
+            request.services.extend(["user.slice".parse()?, SESSION.parse()?]);
+            request.own.entry(SESSION.to_owned()).or_default().memory_low = Some(SESSIONS_MEMORY);
             request.background.push("system.slice".parse()?);
         }
         for (unit, size) in &self.memory_low {

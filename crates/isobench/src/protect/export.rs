@@ -68,7 +68,12 @@ pub fn export(folder: &Path, args: &ProtectArgs, request: &Deploying<'_>) -> Res
     let text = lines.iter().map(|line| printable(line) + "\n").collect::<String>()
         + "\nInstall them under / on each machine, then reboot it, or run this and restart the units:\n  \
            systemctl daemon-reload && udevadm control --reload && udevadm trigger --subsystem-match=block\n\
-           A unit that lies in another slice than is shown here has to be named as SLICE/UNIT.";
+           A unit that lies in another slice than is shown here has to be named as SLICE/UNIT."
+        + if units.follows() {
+            "\nisobench.service runs isobench, which has to be in /usr/bin or /usr/local/bin there."
+        } else {
+            ""
+        };
     request
         .format
         .print(&Exported { changed: !changes.is_empty(), files: &files, units: Unit::all_in(&wanted) }, &text)

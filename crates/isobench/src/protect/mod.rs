@@ -8,14 +8,14 @@ mod unit;
 
 use anyhow::{Context, Result, ensure};
 use isobench_deploy::{
-    Change, Deployment, Lifetime, Machine, Settled, UnitPath, Usage, Whereabouts, carry_out,
+    Change, Deployment, Lifetime, Machine, Settled, Target, Usage, Whereabouts, carry_out,
     plan_with_stopped_units, speed,
 };
 use isobench_report::{NextCommand, printable, quoted};
 use isobench_tui::noting;
 use serde::Serialize;
 
-pub use self::args::{HELP, ProtectArgs};
+pub use self::args::{HELP, ProtectArgs, latency};
 pub use self::export::export;
 pub use self::governor::{learned, watch};
 pub use self::show::show;
@@ -123,7 +123,7 @@ fn conclusion(order: &Settled, wanted: &Deployment, machine: &Machine) -> String
         .request
         .iter()
         .flat_map(|units| if units.services.is_empty() { &units.background } else { &units.services });
-    let units: Vec<&str> = named.map(UnitPath::name).collect();
+    let units: Vec<&str> = named.map(Target::name).collect();
     let disks: Vec<&str> = wanted
         .disks
         .iter()
@@ -151,6 +151,9 @@ fn gaps(wanted: &Deployment, uncovered: &[Uncovered<'_>], machine: &Machine, is_
     {
         let name = unit.path.name();
         lines.extend(match unit.whereabouts(machine) {
+            Whereabouts::Stopped if !unit.path.is_unit() => {
+                Some(format!("Nothing runs as {name} now. It gets its settings within seconds of each start."))
+            }
             Whereabouts::Stopped if is_made && protection.request.services.contains(&unit.path) => {
                 Some(format!("{name} does not run. systemd will give it its settings when it starts."))
             }

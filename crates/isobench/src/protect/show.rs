@@ -1,7 +1,7 @@
 //! `protect --show`.
 
 use anyhow::Result;
-use isobench_deploy::{Control, DiskPolicy, Lifetime, Machine, UnitPath};
+use isobench_deploy::{Control, DiskPolicy, Lifetime, Machine, Target};
 use isobench_report::printable;
 use serde::Serialize;
 
@@ -49,8 +49,8 @@ pub fn show(request: &Deploying<'_>) -> Result<()> {
     let stored = machine.deployment()?;
     let protection = stored.protection.as_ref();
     let shown = Shown {
-        services: protection.iter().flat_map(|each| &each.request.services).map(UnitPath::name).collect(),
-        background: protection.iter().flat_map(|each| &each.request.background).map(UnitPath::name).collect(),
+        services: protection.iter().flat_map(|each| &each.request.services).map(Target::name).collect(),
+        background: protection.iter().flat_map(|each| &each.request.background).map(Target::name).collect(),
         persist: protection.is_some_and(|each| each.lifetime == Lifetime::Persistent),
         units: Unit::all_in(&stored),
         disks: stored.disks.iter().map(|policy| ShownDisk::of(policy, &machine)).collect(),

@@ -43,6 +43,38 @@ fn an_export_is_the_whole_set_up_and_replaces_the_last() {
 }
 
 #[test]
+fn each_kind_of_target_is_exported_for_where_it_really_runs() {
+    let scratch = with_sources();
+    let export = |targets: &str| scratch.json(&format!("-r site.hwdb protect -o out {targets}"));
+    let (unit, record) = ("out/etc/systemd/system/isobench.service", "out/etc/isobench/protection.json");
+    for (typed, place, is_followed) in [
+        ("--service user@1000.service", "user.slice/user-1000.slice/user@1000.service", false),
+        (r"--service machine-qemu\x2d1\x2ddb.scope", "vm:db", true),
+        ("--service session.slice", "user:*/session.slice", true),
+        ("--service lxc/200", "cgroup:lxc/200", true),
+        ("--background nix-daemon", "background.slice/nix-daemon.service", false),
+    ] {
+        let outcome = export(typed);
+        assert_eq!(outcome["units"].as_array().unwrap().last().unwrap()["cgroup"], place);
+        assert_eq!([unit, record].map(|file| scratch.path(file).exists()), [is_followed; 2], "{typed}");
+        assert_eq!(export(typed)["changed"], false, "{typed}");
+    }
+    export("--service container:db --background backup");
+    assert!(text(&scratch, unit).contains("\nExecStart=isobench serve-daemon\n"));
+    let machine = isobench_deploy::Machine::read(&scratch.path("out"), None).unwrap();
+    let read = machine.deployment().unwrap().protection.unwrap();
+    let units: Vec<String> =
+        read.units.iter().map(|unit| format!("{} {}", unit.path, unit.summary())).collect();
+    assert_eq!(
+        units,
+        [
+            "container:db IOWeight=500 CPUWeight=100 MemoryLow=56%",
+            "system.slice/backup.service IOWeight=50 CPUWeight=10"
+        ]
+    );
+}
+
+#[test]
 fn a_volumes_caps_export_the_whole_recipe_and_a_fast_drive_gets_none_of_it() {
     let scratch = with_sources();
     let export = |flags: &str| {

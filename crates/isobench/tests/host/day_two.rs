@@ -37,7 +37,7 @@ fn protect_finds_the_units_and_disks_that_do_the_work() {
     println!("{}", guest.sh(&protect(&format!("{CAPS} --service pg web.socket --background backup"))));
     assert_eq!(first_service(guest)["verdict"], "cannot-tell");
     assert_eq!(["pg@main", "web"].map(|unit| weight(guest, unit)), ["default 500"; 2]);
-    guest.fail(&protect(&format!("{CAPS} --service box")), 1, "machine.slice/libpod-ID.scope");
+    guest.fail(&protect(&format!("{CAPS} --service box")), 1, "name them as container:NAME");
     guest.sh("mkdir /etc/systemd/system/db.service.d; printf '[Service]\\nIOWeight=30\\n' >/etc/systemd/system/db.service.d/override.conf");
     guest.fail(&protect(&format!("{CAPS} {UNITS}")), 1, "override.conf has IOWeight=30");
     guest.sh(&format!("systemctl revert db; {}", protect(&format!("{CAPS} {UNITS}"))));

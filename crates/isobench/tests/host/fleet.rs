@@ -1,14 +1,14 @@
-//! The playbooks, for real, and the DaemonSet's script. `make test-fleet` runs these.
+//! The playbooks, for real. `make test-fleet` runs these.
 
 use std::fs;
 
 use isobench_model::tune::FASTEST;
 use serde_json::{Value, json};
 
-use crate::controller::{Controller, contrib, count};
-use crate::database::{build_for, disks_with, give_index, isobench};
-use crate::guest::{Disks, Guest};
-use crate::{boot_small, whole_machine};
+use crate::controller::{Controller, count};
+use crate::database::{build_for, disks_with, isobench};
+use crate::guest::Guest;
+use crate::whole_machine;
 
 const HOSTS: [&str; 2] = ["one", "two"];
 /// A connection that goes silent, rather than being closed.
@@ -132,51 +132,6 @@ fn a_host_that_reboots_resumes_and_one_that_stays_away_is_added_later() {
     assert_put_back(&mut two);
 }
 
-/// With the manifest's namespaces, mounts and lack of capabilities, but no kubelet.
-#[test]
-#[ignore = "needs two guests; make test-fleet"]
-fn the_daemonsets_script_needs_no_capability_and_leaves_no_gap_in_a_rollout() {
-    let (ref mut guest, _turn) = boot_small(Disks::RootAndBlank);
-    let (entry, script) =
-        (give_index(guest), fs::read_to_string(contrib("kubernetes/keep-applied")).unwrap());
-    guest.sh(&format!("cat >keep-applied <<'SCRIPT'\n{script}SCRIPT"));
-    guest.sh("mkdir journal; for class in pod1 burstable besteffort; do systemd-run -p IOAccounting=yes --slice kubepods-$class sleep infinity; done");
-    let start = |guest: &mut Guest, setting: &str| {
-        guest.sh(&format!(
-            "rm -f pod.log; systemd-run --collect --unit pod -E {setting} -p StandardOutput=file:/root/pod.log unshare --mount --cgroup --ipc --pid --fork --mount-proc \
-                sh -ec 'for each in /run /dev; do mount -n -t tmpfs none $each; done; mknod /dev/null c 1 3
-                    mount -n --bind /root/journal /var/lib; mount -n --bind /sys/module/blk_cgroup/parameters /sys/module/blk_cgroup/parameters
-                    mount -n -o remount,bind,ro /sys; mount -n -o remount,bind,ro /
-                    exec setpriv --bounding-set=-all --inh-caps=-all --no-new-privs \
-                        sh /root/keep-applied 1 isolation --database /root/index.json --allow-emulated --waive speed --pod-weights'"
-        ))
-    };
-    let stop = "pkill -TERM -P $(systemctl show -P MainPID pod); while systemctl -q is-active pod; do sleep 0.5; done";
-    let await_log = |guest: &mut Guest, lines: u32, words: &str| {
-        guest.sh(&format!(
-            "until (( $(grep -c '{words}' pod.log) >= {lines} )); do systemctl -q is-active pod || {{ cat pod.log; false; }}; sleep 0.5; done"
-        ))
-    };
-    let weights = "cut -d ' ' -f 2 /sys/fs/cgroup/kubepods.slice/kubepods-{pod1,burstable,besteffort}.slice/io.weight | xargs";
-    start(guest, "ISOBENCH_LISTEN=9734");
-    await_log(guest, 2, "is already in force");
-    await_log(guest, 1, "serving");
-    let served =
-        guest.sh("exec 3<>/dev/tcp/127.0.0.1/9734; printf 'GET /metrics HTTP/1.0\r\n\r\n' >&3; cat <&3");
-    assert!(served.contains("200 OK") && served.contains("isobench_cgroup_protected{device=\"nvme0n1\",cgroup=\"/kubepods.slice/kubepods-pod1.slice\"} 1"), "{served}");
-    guest.sh("echo $(</sys/block/nvme0n1/dev) enable=0 >/sys/fs/cgroup/io.cost.qos");
-    await_log(guest, 3, "isolation is in force");
-
-    guest.sh(stop);
-    assert_eq!((disks_with(guest, &entry, "isolation"), &*guest.sh(weights)), (2, "500 250 50"));
-    start(guest, "ISOBENCH_RESTORE=1");
-    await_log(guest, 1, "nothing to put back");
-    assert_eq!(
-        guest.sh(&format!("grep -c 'enable=0 ctrl=auto' /sys/fs/cgroup/io.cost.qos; {weights}")),
-        "2\n100 100 100"
-    );
-}
-
 #[test]
 #[ignore = "needs two guests; make test-fleet"]
 fn the_role_protects_the_named_units() {
@@ -195,4 +150,12 @@ fn the_role_protects_the_named_units() {
     assert_eq!(changes, [2, 2, 0]);
     let set = guest.sh("cd /sys/fs/cgroup/system.slice; cat {ssh,agent}.service/io.weight memory.low");
     assert_eq!(set, format!("default 500\ndefault 50\n{}", 32 << 20));
+
+    guest.sh("mkdir -p /sys/fs/cgroup/lxc/200");
+    let settings =
+        json!({"isobench_adapt": true, "isobench_database": "none", "isobench_services": ["vm:200"]});
+    let changes =
+        [(); 2].map(|()| count(&controller.start("apply.yml", &[], &settings).succeed(), "one", "changed"));
+    assert_eq!(changes, [1, 0]);
+    guest.sh("grep -x 'default 1000' /sys/fs/cgroup/lxc/200/io.weight; isobench protect --show | grep 'the governor'");
 }

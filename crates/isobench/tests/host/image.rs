@@ -21,6 +21,8 @@ pub enum System {
     Databases,
     /// With all that the services' benchmark runs.
     Services,
+    /// With Docker, Podman, containerd, AppArmor, users' own systemd and the services that run in them.
+    Containers,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -42,7 +44,12 @@ pub fn succeed(command: &mut Command) {
     assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
 }
 
-fn source(path: &str) -> PathBuf {
+/// A program of Kubernetes, where `scripts/install-tools` puts it.
+pub fn kubernetes(program: &str) -> PathBuf {
+    source("../../target/tools/kubernetes/bin").join(program)
+}
+
+pub fn source(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
@@ -82,7 +89,7 @@ impl Kernel {
 
 impl System {
     pub fn root_disk(self) -> &'static Path {
-        static DISKS: [OnceLock<PathBuf>; 5] = [const { OnceLock::new() }; 5];
+        static DISKS: [OnceLock<PathBuf>; 6] = [const { OnceLock::new() }; 6];
         let (packages, kernels): (&[&str], &[Kernel]) = match self {
             Self::Minimal => (&[REDIS], &[Kernel::OfLab]),
             Self::Managed => (&["openssh-server", "python3", "sudo"], &[Kernel::OfLab]),
@@ -90,6 +97,13 @@ impl System {
             Self::Services => (
                 &[REDIS, "mariadb-server postgresql-17 restic fio dbus cryptsetup-bin lvm2 iotop-c sysstat"],
                 &[Kernel::OfLab, Kernel::OldestWithFix, Kernel::Newest],
+            ),
+            Self::Containers => (
+                &[
+                    "docker.io docker-cli docker-compose podman crun containerd containernetworking-plugins iptables iproute2",
+                    "apparmor busybox-static dbus dbus-user-session libpam-systemd uidmap postgresql-17 mariadb-server sysbench",
+                ],
+                &[Kernel::OfLab],
             ),
             Self::Stock => (&["dbus", "systemd-oomd", "cryptsetup-bin", "lvm2"], &Kernel::ALL),
         };

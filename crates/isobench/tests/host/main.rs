@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "the support functions are test code too")]
 
+mod containers;
 mod control_comparison;
 mod controller;
 mod database;
@@ -12,6 +13,7 @@ mod governor;
 #[allow(dead_code, reason = "the benchmark uses the rest")]
 mod guest;
 mod image;
+mod kubernetes;
 mod lasting;
 mod long;
 mod names;

@@ -12,8 +12,15 @@ const SECONDS: u32 = 15;
 fn protect_keeps_redis_quick_beside_a_backup_that_goes_on() {
     let _turn = whole_machine();
     let disk = LabDisk::default();
-    let mut cell =
-        Cell { service: "redis", neighbour: "tar", filesystem: "ext4", stack: "bare", disk }.boot(&[]);
+    let mut cell = Cell {
+        service: "redis",
+        neighbour: "tar",
+        filesystem: "ext4",
+        stack: "bare",
+        runtime: "units",
+        disk,
+    }
+    .boot(&[]);
     let unprotected = cell.row(SECONDS, true);
     let said = cell.protect(&cell.caps());
     assert!(said.contains("ext4 holds a journal handle"), "{said}");

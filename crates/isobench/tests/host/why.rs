@@ -31,8 +31,10 @@ const CALM: [&str; 4] = ["calm-reads", "calm-commits", "calm-spool", "calm-neigh
 
 /// Of the three guests' 36 scenes, one in each may be missed.
 fn check_scenes(service: &'static str, filesystem: &'static str, kernel: Kernel, kernel_line: &'static str) {
-    let (_turn, cell) =
-        (whole_machine(), Cell { service, neighbour: "restic", filesystem, stack: "bare", disk: SLOW });
+    let (_turn, cell) = (
+        whole_machine(),
+        Cell { service, neighbour: "restic", filesystem, stack: "bare", runtime: "units", disk: SLOW },
+    );
     let guest = &mut cell
         .boot_on(Machine { kernel, kernel_line, ..Machine::default() }, &[data("../host/services/scene.sh")])
         .guest;

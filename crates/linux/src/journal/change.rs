@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::cgroup::Cgroup;
 use crate::iocost::Iocost;
+use crate::slot::Slot;
 use crate::{cgroup, limits, pods, private, program, swap, systemd, udev};
 
 /// The swap file's name within a scratch folder.
@@ -120,8 +121,18 @@ pub enum Change {
         cgroup: PathBuf,
         disk: DiskRef,
     },
-    /// The IO weights of Kubernetes' pods, which come and go.
+    /// The IO weights that release 4afea9f gave Kubernetes' pods.
     PodWeights,
+    /// A setting of a target that is followed. This and the next are only in the follower's journal.
+    Held {
+        slot: Slot,
+        found: u64,
+        applied: u64,
+    },
+    /// The io controller, turned on for a cgroup's children.
+    IoController {
+        cgroup: String,
+    },
 }
 
 /// Something to put back. The texts say it before and after, as in "remove" and "removed".
@@ -207,7 +218,7 @@ impl Change {
             }
             // The controller stays on if somebody else has come to use it meanwhile.
             Self::Controller { name } => {
-                let is_on = cgroups.get("cgroup.subtree_control")?.split(' ').any(|on| on == name);
+                let is_on = cgroups.controls(name);
                 let take =
                     Box::new(move || Ok(cgroups.set("cgroup.subtree_control", format!("-{name}")).is_ok()));
                 is_on.then(|| Step {
@@ -279,6 +290,27 @@ impl Change {
                 })
                 .filter(|_| is_set)
             }),
+            Self::Held { slot, found, applied } => {
+                let is_ours = slot.text(&cgroups).is_some_and(|text| slot.value_in(&text) == *applied);
+                step(PUT, format!("back {} of {}", slot.file, slot.cgroup), move || {
+                    slot.write(&cgroups, *found)
+                })
+                .filter(|_| is_ours)
+            }
+            Self::IoController { cgroup } => {
+                let above = Cgroup::at(cgroups.file(cgroup));
+                let has_settings = |child: &Cgroup| {
+                    child.get("io.weight").is_ok_and(|text| text != "default 100")
+                        || child.get(limits::MAX).is_ok_and(|text| !text.is_empty())
+                };
+                let is_idle = above.controls("io") && !above.descendants().iter().any(has_settings);
+                let take = Box::new(move || Ok(above.set("cgroup.subtree_control", "-io").is_ok()));
+                is_idle.then(|| Step {
+                    verbs: ["turn", "turned"],
+                    object: format!("the io controller off again in /{cgroup}"),
+                    take,
+                })
+            }
             Self::PodWeights => {
                 let take = Box::new(move || Ok(pods::unweigh(&cgroups) > 0));
                 Some(Step {

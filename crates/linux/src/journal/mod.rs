@@ -51,6 +51,8 @@ pub enum Owner {
     Apply,
     /// The daemon's changes outlast it, and are undone once it is removed.
     Daemon,
+    /// So do those of the daemon's thread that follows containers and pods.
+    Follower,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -72,7 +74,10 @@ pub struct Journal {
 }
 
 fn folder_of(root: &Path, owner: Owner) -> PathBuf {
-    pseudo_file::under(root, if owner == Owner::Daemon { RUN_DIR } else { STATE_DIR })
+    pseudo_file::under(
+        root,
+        if matches!(owner, Owner::Daemon | Owner::Follower) { RUN_DIR } else { STATE_DIR },
+    )
 }
 
 fn file_of(root: &Path, owner: Owner) -> PathBuf {
@@ -80,6 +85,7 @@ fn file_of(root: &Path, owner: Owner) -> PathBuf {
         Owner::Run => "undo-run.json",
         Owner::Apply => "undo-apply.json",
         Owner::Daemon => "undo-daemon.json",
+        Owner::Follower => "undo-follower.json",
     })
 }
 
@@ -95,11 +101,11 @@ impl Journal {
         Self::holding(root, &dir)
     }
 
-    /// The daemon has a lock of its own, since it runs beside other commands.
-    pub fn lock_for_daemon(root: &Path) -> Result<Self, JournalError> {
-        let dir = folder_of(root, Owner::Daemon);
+    /// Each of the daemon's journals has a lock of its own, since it runs beside other commands.
+    pub fn lock_for_daemon(root: &Path, owner: Owner) -> Result<Self, JournalError> {
+        let dir = folder_of(root, owner);
         DirBuilder::new().mode(0o755).recursive(true).create(&dir).map_err(unusable(&dir))?;
-        Self::holding(root, &file_of(root, Owner::Daemon))
+        Self::holding(root, &file_of(root, owner))
     }
 
     fn holding(root: &Path, path: &Path) -> Result<Self, JournalError> {
@@ -130,6 +136,12 @@ impl Journal {
         let made = DirBuilder::new().mode(0o755).recursive(true).create(&dir);
         made.and_then(|()| File::open(dir.join(".."))?.sync_all()).map_err(unusable(&dir))?;
         self.write(owner, entries).inspect_err(|_| self.tidy(owner))
+    }
+
+    /// Puts these entries in place of all earlier ones, so that a daemon's journal does not grow as cgroups come and go.
+    pub fn replace(&self, owner: Owner, changes: impl Iterator<Item = Change>) -> Result<(), JournalError> {
+        let boot_id = boot_id(&self.root)?;
+        self.write(owner, changes.map(|change| Entry { boot_id: boot_id.clone(), change }).collect())
     }
 
     /// Returns a line for each thing put back. What fails stays in the journal, and the rest goes on.

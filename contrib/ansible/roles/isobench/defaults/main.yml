@@ -33,7 +33,9 @@ isobench_database: site
 # Empty for the one that each drive's entry recommends.
 isobench_solution: ""
 isobench_persist: true
-# The units to protect, and those that yield to them. With no service, only the parameters are set.
+# Whether the governor learns each disk. It needs no database, and starts from one that is there.
+isobench_adapt: false
+# What to protect, and what yields to it: units, or names such as container:db. With neither, only the parameters are set.
 isobench_services: []
 isobench_background: []
 # Each service's --memory-low, such as 4G; empty for the default.

@@ -29,21 +29,26 @@
 
     - name: Give each disk its parameters, and each unit its weights
       vars:
+        isobench_index: "{{ [playbook_dir, isobench_database, 'index.json'] | path_join }}"
+        isobench_has_index: "{{ not isobench_adapt | bool or isobench_index is file }}"
+        isobench_protects: "{{ (isobench_services + isobench_background) | length > 0 or isobench_adapt | bool }}"
         isobench_protecting: >-
           {{ ['--yes']
+             + (['--adapt'] if isobench_adapt | bool else [])
              + isobench_services | map('regex_replace', '^', '--service=') | list
              + isobench_background | map('regex_replace', '^', '--background=') | list
              + (['--memory-low', isobench_memory_low | string] if isobench_memory_low | string else []) }}
       ansible.builtin.command:
         argv: >-
           {{ [isobench_borrowed.path | default(isobench_path), '--json']
-             + (['protect', isobench_solution] + isobench_protecting if isobench_services else ['apply', isobench_solution])
-             + ['--database', '/dev/stdin']
+             + (['protect', isobench_solution] + isobench_protecting
+                if isobench_protects | bool else ['apply', isobench_solution])
+             + (['--database', '/dev/stdin'] if isobench_has_index | bool else [])
              + (['--persist'] if isobench_persist | bool else [])
              + (['--dry-run'] if ansible_check_mode else [])
              + isobench_apply_flags }}
         stdin: >-
-          {{ lookup('ansible.builtin.file', [playbook_dir, isobench_database, 'index.json'] | path_join) | string }}
+          {{ lookup('ansible.builtin.file', isobench_index) | string if isobench_has_index | bool else '' }}
       register: isobench_applied
       check_mode: false
       changed_when: isobench_applied.rc == 0 and (isobench_applied.stdout | from_json).changed

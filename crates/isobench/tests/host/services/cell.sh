@@ -1,6 +1,7 @@
 #!/bin/bash
-# Runs in the guest: cell.sh STEP, with SERVICE, NEIGHBOUR, FILESYSTEM and STACK in /root/cell.env.
-# The service keeps its stock unit. The neighbour is backup.service, and both use the disk named blank.
+# Runs in the guest: cell.sh STEP, with SERVICE, NEIGHBOUR, FILESYSTEM, STACK and RUNTIME in /root/cell.env.
+# With the runtime units, the service keeps its stock unit and the neighbour is backup.service. With nice, the neighbour is a
+# command in a login session, and with docker or pods, both are containers. Both use the disk named blank.
 set -euo pipefail
 # shellcheck source=/dev/null
 . /root/cell.env
@@ -96,7 +97,75 @@ start() {
     [[ $NEIGHBOUR != leak ]] || swapon $swap
     # Real clients are on other machines, so these are kept from the neighbour's memory and CPU in every row.
     printf '[Slice]\nMemoryMin=48M\nCPUWeight=1000\n' >/etc/systemd/system/client.slice
-    systemctl start "$unit"
+    case $RUNTIME in
+    docker) bash /root/runtimes.sh start_docker ;;
+    pods) bash /root/runtimes.sh start_podman && bash /root/runtimes.sh start_kubelet systemd ;;
+    nice) bash /root/runtimes.sh log_in && chmod a+rwx /mnt ;;
+    esac
+    renew_service
+}
+
+# contain NAME RESOURCES COMMAND... The container sees the guest's own programs.
+contain() {
+    local name=$1 resources=$2 folders=(/usr /etc /root /mnt /var/lib/postgresql /run/postgresql) flags=() mounts='' volumes=''
+    shift 2
+    mkdir -p /run/postgresql
+    for index in "${!folders[@]}"; do
+        flags+=(-v "${folders[index]}:${folders[index]}")
+        mounts+="{name: v$index, mountPath: ${folders[index]}}, " volumes+="{name: v$index, hostPath: {path: ${folders[index]}}}, "
+    done
+    if [[ $RUNTIME == docker ]]; then
+        docker run --detach --name "$name" --network none "${flags[@]}" base "$@" >/dev/null
+    else
+        echo "{apiVersion: v1, kind: Pod, metadata: {name: $name, annotations: {made: '$RANDOM'}}, spec: {hostNetwork: true,
+            terminationGracePeriodSeconds: 0, volumes: [$volumes], containers: [{name: main, image: 'localhost/base:1',
+            command: [$(printf '"%s", ' "$@")], resources: {$resources}, volumeMounts: [$mounts]}]}}" >"/etc/kubernetes/manifests/$name.yaml"
+    fi
+}
+
+# remove NAME PATTERN
+remove() {
+    if [[ $RUNTIME == docker ]]; then docker rm --force "$1" &>/dev/null; else rm -f "/etc/kubernetes/manifests/$1.yaml"; fi
+    while pgrep -f "$2" >/dev/null; do sleep 1; done
+}
+
+# A container is made anew.
+renew_service() {
+    [[ $RUNTIME == docker || $RUNTIME == pods ]] || { systemctl start "$unit" && return; }
+    local programs=/usr/lib/postgresql/17/bin
+    pkill -INT -o -x postgres || true
+    remove db "^$programs/postgres"
+    rm -f /var/lib/postgresql/17/main/postmaster.pid /run/postgresql/.s.*
+    contain db 'limits: {cpu: 2, memory: 512Mi}' setpriv --reuid=postgres --regid=postgres --init-groups \
+        $programs/postgres --config-file=/etc/postgresql/17/main/postgresql.conf --listen-addresses= --ssl=off
+    until $programs/pg_isready --quiet; do sleep 1; done
+}
+
+start_neighbour() {
+    local command=(bash /root/cell.sh neighbour) user=root
+    case $RUNTIME in
+    units) systemctl start backup && return ;;
+    nice)
+        # A user's session can set IO weights only where isobench's service runs.
+        ! systemctl --quiet is-active isobench || user=ann
+        systemd-run --quiet --collect --uid=$user -p PAMName=runuser-l isobench nice -- "${command[@]}" /mnt
+        ;;
+    *) contain backup '' "${command[@]}" ;;
+    esac
+    until pgrep -x tar >/dev/null; do sleep 0.5; done
+}
+
+stop_neighbour() {
+    case $RUNTIME in
+    units) systemctl stop backup ;;
+    nice) ! pgrep -f '^(/usr/bin/)?bash /root/cell.sh neighbour' >/dev/null || echo 1 >"$(neighbours_cgroup)/cgroup.kill" ;;
+    *) remove backup '^bash /root/cell.sh neighbour' ;;
+    esac
+}
+
+neighbours_cgroup() {
+    [[ $RUNTIME != units ]] || { echo /sys/fs/cgroup/system.slice/backup.service && return; }
+    echo "/sys/fs/cgroup$(cut -d : -f 3 "/proc/$(pgrep -o -f '^(/usr/bin/)?bash /root/cell.sh neighbour')/cgroup")"
 }
 
 neighbour() {
@@ -147,12 +216,12 @@ latencies() {
 neighbours_bytes() {
     awk -v disk="$(<"/sys/block/$(basename "$(realpath $disk)")/dev")" -v now="$EPOCHREALTIME" '
         { for (i = 1; i <= NF; i++) if ($i ~ /:/) own = ($i == disk); else if (own && split($i, pair, "=")) count[pair[1]] = pair[2] }
-        END { printf "moved %s %.0f %.0f\n", now, count["rbytes"], count["wbytes"] }' /sys/fs/cgroup/system.slice/backup.service/io.stat
+        END { printf "moved %s %.0f %.0f\n", now, count["rbytes"], count["wbytes"] }' "$(neighbours_cgroup)/io.stat"
 }
 
 # Every row starts from a cold cache and an idle disk.
 rest() {
-    systemctl stop backup
+    stop_neighbour
     # The leak may have pushed the service into swap.
     [[ $NEIGHBOUR != leak ]] || systemctl restart "$unit"
     rm -rf /mnt/copy.tar /mnt/repository /run/cell
@@ -165,7 +234,7 @@ rest() {
 # row SECONDS service|neighbour|both
 row() {
     rest
-    [[ $2 == service ]] || systemctl start backup
+    [[ $2 == service ]] || start_neighbour
     if [[ $2 == neighbour ]]; then sleep $WARM_UP; else load reads $WARM_UP 8 $READS >/dev/null; fi
     rm -f ./*
     [[ $2 == service ]] || neighbours_bytes
@@ -177,7 +246,7 @@ row() {
         wait $!
     fi
     [[ $2 == service ]] || neighbours_bytes
-    systemctl stop backup
+    stop_neighbour
     [[ $2 == neighbour ]] || for kind in reads commits; do latencies $kind | sed "s/^/$kind /"; done
 }
 
@@ -191,6 +260,16 @@ peak() {
 
 unit() {
     echo "$unit"
+}
+
+# The flags by which protect knows the two.
+targets() {
+    case $RUNTIME in
+    units) echo "--service $unit --background backup" ;;
+    nice) echo "--service $unit" ;;
+    docker) echo "--service container:db --background container:backup" ;;
+    pods) echo "--service pod:default/db-node --background pod:default/backup-node" ;;
+    esac
 }
 
 "$@"

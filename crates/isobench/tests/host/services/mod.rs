@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use isobench_model::lab_disk::LabDisk;
 
 use crate::guest::{Disks, Guest, Machine};
-use crate::image::System;
+use crate::image::{System, kubernetes};
 
 pub const BLANK: &str = "/dev/disk/by-id/nvme-QEMU_NVMe_Ctrl_blank";
 
@@ -17,6 +17,7 @@ pub struct Cell {
     pub neighbour: &'static str,
     pub filesystem: &'static str,
     pub stack: &'static str,
+    pub runtime: &'static str,
     pub disk: LabDisk,
 }
 
@@ -39,7 +40,7 @@ pub struct Row {
 
 pub struct RunningCell {
     pub guest: Guest,
-    cell: Cell,
+    pub cell: Cell,
 }
 
 impl Cell {
@@ -49,15 +50,26 @@ impl Cell {
     }
 
     pub fn boot_on(self, machine: Machine, files: &[PathBuf]) -> RunningCell {
-        let Self { service, neighbour, filesystem, stack, disk } = self;
+        let Self { service, neighbour, filesystem, stack, runtime, disk } = self;
         let is_small = (service, neighbour, stack) == ("redis", "tar", "bare");
-        let machine =
-            Machine { system: if is_small { System::Minimal } else { System::Services }, ..machine };
-        let scripts = ["cell.sh", "governor.sh", "redis.lua"]
+        let (mut machine, mut files) = (Machine { system: System::Containers, ..machine }, files.to_vec());
+        match runtime {
+            "units" => machine.system = if is_small { System::Minimal } else { System::Services },
+            "docker" => machine.options = "-m 640".to_owned(),
+            "pods" => {
+                machine.options =
+                    "-m 768 -netdev user,id=net,restrict=on -device virtio-net-pci,netdev=net,romfile="
+                        .to_owned();
+                files.push(kubernetes("kubelet"));
+            }
+            _ => {}
+        }
+        let scripts = ["cell.sh", "governor.sh", "redis.lua", "runtimes.sh"]
             .map(|name| Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/host/services").join(name));
-        let mut guest = Guest::boot_as(machine, Disks::RootAndFastBlank, 2, &[&scripts, files].concat());
+        let mut guest =
+            Guest::boot_as(machine, Disks::RootAndFastBlank, 2, &[scripts.to_vec(), files].concat());
         guest.sh(&format!(
-            "echo SERVICE={service} NEIGHBOUR={neighbour} FILESYSTEM={filesystem} STACK={stack} >cell.env; bash cell.sh set_up"
+            "echo SERVICE={service} NEIGHBOUR={neighbour} FILESYSTEM={filesystem} STACK={stack} RUNTIME={runtime} >cell.env; bash cell.sh set_up"
         ));
         guest.disks = Disks::RootAndLab(disk);
         guest.reboot();
@@ -74,11 +86,12 @@ impl RunningCell {
             .sh(&format!("timeout 900 systemd-run --quiet --scope --slice=client.slice bash cell.sh {words}"))
     }
 
-    /// `source` is the flags that give the parameters.
+    /// `source` is the flags that give the parameters. A service in a container is then made again.
     pub fn protect(&mut self, source: &str) -> String {
-        let unit = self.step("unit");
-        self.guest
-            .sh(&format!("isobench protect --yes {source} -D {BLANK} --service {unit} --background backup"))
+        let targets = self.step("targets");
+        let said = self.guest.sh(&format!("isobench protect --yes {source} -D {BLANK} {targets}"));
+        self.step("renew_service");
+        said
     }
 
     /// The flags with which the docs protect a volume that has this disk's caps.

@@ -1,4 +1,4 @@
-//! A systemd unit, and where it lies among the slices.
+//! What gets settings: a systemd unit in its place among the slices, or a name that is followed.
 
 use std::fmt;
 use std::str::FromStr;
@@ -6,6 +6,7 @@ use std::str::FromStr;
 use isobench_linux::systemd::ROOT_SLICE;
 use isobench_linux::unit_files::template_of;
 use isobench_model::parse::BadValue;
+use isobench_names::{Name, libvirt_guest, user_of};
 use isobench_telemetry::cgroup::MOUNT_POINT;
 use serde::{Deserialize, Serialize};
 
@@ -24,15 +25,26 @@ const WITHOUT_CGROUP: [&str; 5] = [".timer", ".target", ".path", ".device", ".au
 /// The longest name of a unit, in bytes: a file name's limit, less the `.d` of its drop-ins' folder.
 const MAX_NAME: usize = 253;
 
-/// The slices from the top down, then the unit.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct UnitPath(Vec<String>);
+/// Each user's own systemd has these slices, and the system's has none of their names.
+const SLICES_OF_USERS: [&str; 2] = ["session.slice", "app.slice"];
 
-/// Parses `UNIT` as systemctl takes it, or `SLICE/UNIT`. A bare unit is taken to be where systemd puts it by default.
-impl FromStr for UnitPath {
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Target {
+    /// A unit of the system's own systemd, which gets a drop-in: the slices from the top down, then the unit.
+    Unit(Vec<String>),
+    /// Anything else. The daemon writes the settings to whichever cgroups have this name.
+    Followed(Name),
+}
+
+/// Parses a [`Name`], a cgroup's path, `UNIT` as systemctl takes it, or `SLICE/UNIT`. A bare unit is taken to be where systemd puts it by default.
+impl FromStr for Target {
     type Err = BadValue;
 
     fn from_str(text: &str) -> Result<Self, BadValue> {
+        if let Some(name) = Name::parse(text) {
+            return name.map(Self::Followed);
+        }
         let path = text.trim();
         let mut parts = path.strip_prefix(MOUNT_POINT).unwrap_or(path).trim_matches('/').rsplit('/');
         let (name, slices): (&str, Vec<&str>) = (parts.next().unwrap_or_default(), parts.collect());
@@ -42,15 +54,30 @@ impl FromStr for UnitPath {
                 "a unit with processes of its own; name the service that it starts",
             ));
         }
-        if slices.iter().any(|slice| !slice.ends_with(".slice")) {
-            return Err(BadValue::new(text, "UNIT or SLICE/UNIT, of the system's own systemd"));
-        }
-        let name = if SECTIONS.iter().any(|(end, _)| name.ends_with(end)) {
-            name.to_owned()
-        } else {
-            format!("{name}.service")
+        let has_type = SECTIONS.iter().any(|(end, _)| name.ends_with(end));
+        let is_cgroup = slices.iter().any(|slice| !slice.ends_with(".slice"))
+            || (path.starts_with(MOUNT_POINT) && !has_type);
+        let followed = match (user_of(path), libvirt_guest(name)) {
+            (Some(user), _) => Some(format!("user:{user}/{name}")),
+            (_, Some(guest)) => Some(format!("vm:{guest}")),
+            _ if is_cgroup => Some(format!("cgroup:{path}")),
+            _ => SLICES_OF_USERS.contains(&name).then(|| format!("user:*/{name}")),
         };
+        if let Some(name) = followed.and_then(|text| Name::parse(&text)) {
+            return name
+                .map(Self::Followed)
+                .map_err(|_| BadValue::new(text, "UNIT, SLICE/UNIT or a cgroup's path"));
+        }
+        let name = if has_type { name.to_owned() } else { format!("{name}.service") };
         let usual = match name.split_once('@') {
+            Some(("user", instance)) if instance != ".service" => {
+                format!("user-{}", instance.replace(".service", ".slice"))
+            }
+            None if name.ends_with(".scope")
+                && (name.starts_with("libpod-") || name.starts_with("machine-")) =>
+            {
+                "machine.slice".to_owned()
+            }
             Some((template, _)) => {
                 format!("system-{}.slice", template.replace('\\', r"\x5c").replace('-', r"\x2d"))
             }
@@ -59,10 +86,10 @@ impl FromStr for UnitPath {
         let path = Self::within(slices.first().copied().unwrap_or(&usual), &name);
         let is_valid = slices.iter().all(|slice| is_name(slice))
             && is_name(&name)
-            && path.0.iter().all(|part| is_name(part));
-        is_valid
-            .then_some(path)
-            .ok_or_else(|| BadValue::new(text, "a unit's name, such as postgresql.service"))
+            && path.parts().iter().all(|part| is_name(part));
+        is_valid.then_some(path).ok_or_else(|| {
+            BadValue::new(text, "a unit's name, such as postgresql.service, or one such as container:db")
+        })
     }
 }
 
@@ -77,7 +104,7 @@ fn is_name(name: &str) -> bool {
         && !is_odd_slice
 }
 
-impl UnitPath {
+impl Target {
     /// A slice's own name says where it is: `a-b.slice` is in `a.slice`.
     pub(super) fn within(slice: &str, name: &str) -> Self {
         let is_slice = name.ends_with(".slice");
@@ -89,11 +116,23 @@ impl UnitPath {
             parts.extend(ends.map(|end| format!("{}.slice", &stem[..end])));
         }
         parts.extend((!is_slice).then(|| name.to_owned()));
-        Self(parts)
+        Self::Unit(parts)
+    }
+
+    fn parts(&self) -> &[String] {
+        if let Self::Unit(parts) = self { parts } else { &[] }
+    }
+
+    pub fn followed(&self) -> Option<&Name> {
+        if let Self::Followed(name) = self { Some(name) } else { None }
+    }
+
+    pub fn is_unit(&self) -> bool {
+        self.followed().is_none()
     }
 
     pub fn name(&self) -> &str {
-        self.0.last().map_or("", String::as_str)
+        self.followed().map(Name::as_str).or(self.parts().last().map(String::as_str)).unwrap_or_default()
     }
 
     /// systemd answers only about an instance of a template.
@@ -105,23 +144,25 @@ impl UnitPath {
         SECTIONS.iter().find(|(end, _)| self.name().ends_with(end)).map_or("Service", |(_, section)| section)
     }
 
-    /// Each slice above this unit, and then the unit itself.
+    /// Each slice above this unit, and then the unit itself. What lies above a followed target is not known beforehand.
     pub fn lineage(&self) -> impl Iterator<Item = Self> {
-        (1..=self.0.len()).map(|length| Self(self.0[..length].to_vec()))
+        (1..self.parts().len())
+            .map(|length| Self::Unit(self.parts()[..length].to_vec()))
+            .chain([self.clone()])
     }
 
     /// The cgroup that this unit lies in.
     pub fn slice(&self) -> String {
-        self.0.split_last().map(|(_, slices)| slices.join("/")).unwrap_or_default()
+        self.parts().split_last().map(|(_, slices)| slices.join("/")).unwrap_or_default()
     }
 
     /// The slice that this unit lies in, unless that is the root.
     pub(super) fn parent(&self) -> Option<Self> {
-        self.lineage().nth(self.0.len().checked_sub(2)?)
+        self.lineage().nth(self.parts().len().checked_sub(2)?)
     }
 
     pub fn is_moved(&self) -> bool {
-        self.0.len() == 2 && self.0[0] == BACKGROUND_SLICE
+        matches!(self.parts(), [slice, _] if slice == BACKGROUND_SLICE)
     }
 
     /// Whether systemd would put a unit of this name here by default.
@@ -136,18 +177,23 @@ impl UnitPath {
 
     /// Whether `other` is this one, or lies in it.
     pub fn holds(&self, other: &Self) -> bool {
-        other.0.starts_with(&self.0)
+        self == other || (self.is_unit() && other.parts().starts_with(self.parts()))
     }
 
-    /// The siblings at which the two paths part. There are none if one holds the other.
+    /// The siblings at which the two paths part. There are none if one holds the other, or is followed.
     pub(super) fn parting(&self, other: &Self) -> Option<(Self, Self)> {
-        self.lineage().zip(other.lineage()).find(|(ours, theirs)| ours != theirs)
+        self.lineage()
+            .zip(other.lineage())
+            .find(|(ours, theirs)| ours != theirs && self.is_unit() && other.is_unit())
     }
 }
 
-impl fmt::Display for UnitPath {
+impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.join("/"))
+        match self {
+            Self::Unit(parts) => f.write_str(&parts.join("/")),
+            Self::Followed(name) => name.fmt(f),
+        }
     }
 }
 
@@ -167,11 +213,18 @@ mod tests {
             ("user-1000.slice", "user.slice/user-1000.slice"),
             ("work-db.slice/db", "work.slice/work-db.slice/db.service"),
             ("/sys/fs/cgroup/machine.slice/vm.scope/", "machine.slice/vm.scope"),
+            ("user@1000.service", "user.slice/user-1000.slice/user@1000.service"),
+            ("libpod-1.scope", "machine.slice/libpod-1.scope"),
+            (r"machine-qemu\x2d1\x2dmy\x2ddb.scope", "vm:my-db"),
+            ("session.slice", "user:*/session.slice"),
+            ("user.slice/user-1.slice/user@1.service/app.slice/x", "user:1/x.service"),
+            ("lxc/200", "cgroup:lxc/200"),
+            ("/sys/fs/cgroup/jobs", "cgroup:jobs"),
         ] {
-            assert_eq!(typed.parse::<UnitPath>().unwrap().to_string(), path);
+            assert_eq!(typed.parse::<Target>().unwrap().to_string(), path);
         }
-        for typed in ["", "-.slice", "a--b.slice", "backup.timer", "../x", "a b", "user@1.service/x", "db*"] {
-            assert!(typed.parse::<UnitPath>().is_err(), "{typed}");
+        for typed in ["", "-.slice", "a--b.slice", "backup.timer", "../x", "a b", "container:", "db*"] {
+            assert!(typed.parse::<Target>().is_err(), "{typed}");
         }
     }
 
@@ -180,9 +233,9 @@ mod tests {
 
         #[test]
         fn whatever_is_taken_names_one_folder_and_reads_back(typed in r"([a./@\\ \n-]{0,4}(\.slice|\.service)?/?){1,3}") {
-            if let Ok(path) = typed.parse::<UnitPath>() {
-                prop_assert!(path.0.iter().all(|part| !part.contains(['/', '\n', ' ']) && !part.starts_with('.')));
-                prop_assert_eq!(path.to_string().parse::<UnitPath>().unwrap(), path);
+            if let Ok(path) = typed.parse::<Target>() {
+                prop_assert!(path.parts().iter().all(|part| !part.contains(['/', '\n', ' ']) && !part.starts_with('.')));
+                prop_assert_eq!(path.to_string().parse::<Target>().unwrap(), path);
             }
         }
     }
