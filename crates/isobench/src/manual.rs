@@ -57,6 +57,8 @@ const SUBJECTS: &[Subject] = &[
     page("tour", "The chapters and keys of the tour", docs!("tour")),
     page("governor", "How protect --adapt learns a disk while it works", docs!("governor")),
     page("cloud", "How to protect a service on a cloud volume", docs!("cloud")),
+    page("containers", "How to protect containers, guests and a desktop", docs!("containers")),
+    section("nice", "Running one command as background", docs!("containers"), "One command"),
     page("kubernetes", "How to protect pods", docs!("kubernetes")),
     page("fleet", "How to tune and protect a fleet with Ansible", docs!("fleet")),
     page("kernel-ci", "How to catch a regression in a kernel", docs!("kernel-ci")),

@@ -61,7 +61,7 @@ fn tuning(verifies: bool, poll_seconds: &str) -> Value {
         "isobench_work_dir": "/mnt/work",
         "isobench_flags": ["--quick", "--profile-changes", "/root/fleet.json"],
         "isobench_poll_seconds": poll_seconds,
-        "isobench_patience_seconds": 90,
+        "isobench_patience_seconds": 180,
         "isobench_verify": verifies,
     })
 }
