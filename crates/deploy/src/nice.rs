@@ -37,7 +37,10 @@ pub fn doubt(machine: &Machine, arguments: &[OsString], has_scope: bool) -> Opti
     let has_bfq =
         |disk: &Disk| pseudo_file::current(disk.queue_file("scheduler")).is_ok_and(|name| name == "bfq");
     let has_iocost = |disk: &Disk| machine.iocost_state(disk).is_some_and(|state| state.active().is_some());
-    let disks = disks(machine, arguments);
+    let mut disks = disks(machine, arguments);
+    if disks.is_empty() && !machine.usable_disks().any(|disk| has_bfq(disk) || has_iocost(disk)) {
+        disks.extend(machine.usable_disks().cloned());
+    }
     // BFQ also heeds the idle class, which a command without a scope gets.
     let open = disks
         .iter()

@@ -242,6 +242,7 @@ impl Activity {
             let limits = Some(node.limits_on(disk.number)).filter(|limits| !limits.is_empty())?;
             Some(Cap::of(
                 cgroup_tree::path_of(nodes, index),
+                &now.names,
                 &limits,
                 self.io(index, reading).zip(self.seconds.map(|seconds| seconds.0)),
             ))

@@ -2,12 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use isobench_names::Names;
 use isobench_telemetry::cgroup::IoCounters;
 use serde::Serialize;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Cap {
     pub cgroup: String,
+    /// A container's, a guest's or a pod's name.
+    #[serde(skip)]
+    name: Option<String>,
     /// The keys are those of `io.max`, and `target` for `io.latency`.
     pub limits: BTreeMap<String, u64>,
     /// The key of the limit that the cgroup is at.
@@ -16,10 +20,16 @@ pub struct Cap {
 
 impl Cap {
     /// `done` is what the cgroup did in so many seconds.
-    pub(crate) fn of(cgroup: String, limits: &[(&str, u64)], done: Option<(IoCounters, f64)>) -> Self {
+    pub(crate) fn of(
+        cgroup: String,
+        names: &Names,
+        limits: &[(&str, u64)],
+        done: Option<(IoCounters, f64)>,
+    ) -> Self {
         let is_reached =
             |(key, limit): &&(&str, u64)| done.is_some_and(|(io, seconds)| io.reaches(key, *limit, seconds));
         Self {
+            name: names.label(&cgroup).map(str::to_owned),
             cgroup,
             reached: limits.iter().find(is_reached).map(|(key, _)| (*key).to_owned()),
             limits: limits.iter().map(|(key, limit)| ((*key).to_owned(), *limit)).collect(),
@@ -29,6 +39,11 @@ impl Cap {
     pub(crate) fn describe(&self) -> String {
         let limits: Vec<String> = self.limits.iter().map(|(key, limit)| format!("{key}={limit}")).collect();
         let reached = self.reached.as_ref().map(|key| format!(", and is held at its {key}"));
-        format!("{} has {}{}.", self.cgroup, limits.join(" "), reached.unwrap_or_default())
+        format!(
+            "{} has {}{}.",
+            self.name.as_ref().unwrap_or(&self.cgroup),
+            limits.join(" "),
+            reached.unwrap_or_default()
+        )
     }
 }

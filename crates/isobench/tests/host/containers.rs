@@ -69,7 +69,7 @@ fn a_guests_settings_follow_its_name_and_nice_keeps_a_command_as_it_is() {
     guest.fail(
         &format!("isobench protect --yes {CAPS} -D {BLANK} --service vm:dbb"),
         1,
-        "did you mean vm:db",
+        "did you mean 'vm:db'",
     );
     println!("{}", protect(guest, "--service db --background lxc/200"));
     let weights = [
@@ -129,7 +129,7 @@ fn containers_of_docker_and_podman_are_found_shown_and_followed_by_their_names()
         let shown = guest.sh(&format!("isobench {command}"));
         println!("{}", if command == "metrics" { "" } else { &shown });
         assert!(
-            shown.contains("container:web") && (command == "metrics" || !shown.contains("libpod-")),
+            shown.contains("container:web") && (command == "metrics" || !shown.contains(".scope")),
             "{shown}"
         );
     }
@@ -149,7 +149,10 @@ fn containers_of_docker_and_podman_are_found_shown_and_followed_by_their_names()
         "{victim}"
     );
     assert!(
-        victim["command"].as_str().unwrap().ends_with("--service container:web --background container:flood"),
+        victim["command"]
+            .as_str()
+            .unwrap()
+            .ends_with("--service 'container:web' --background 'container:flood'"),
         "{victim}"
     );
     guest.sh("docker rm -f flood");

@@ -3,9 +3,10 @@
 use rand::{RngExt, SeedableRng};
 use serde_json::Value;
 
-use crate::guest::{Disks, Guest};
+use crate::guest::{Disks, Guest, Machine};
+use crate::image::System;
 use crate::services::BLANK;
-use crate::{HASTY, ON_BLANK, boot, boot_small, json, prepare};
+use crate::{HASTY, ON_BLANK, boot_small, data, json, prepare, whole_machine};
 
 const ADAPT: &str = "protect --yes --adapt --service db --background backup";
 
@@ -143,7 +144,9 @@ fn twenty_kills_stops_and_power_cuts_leave_a_machine_that_works_and_is_restored(
 #[test]
 #[ignore = "needs a guest; make test-governor"]
 fn it_watches_hands_over_to_fixed_parameters_and_stands_aside_for_a_run() {
-    let (ref mut guest, _turn) = boot(Disks::RootAndBlank);
+    // Without D-Bus, only root can ask systemd about a unit.
+    let (_turn, machine) = (whole_machine(), Machine { system: System::Stock, ..Machine::default() });
+    let guest = &mut Guest::boot_as(machine, Disks::RootAndBlank, 2, &[data("hasty.json")]);
     prepare(guest, "ext4");
     let name = install_units(guest);
     let watch = format!("isobench protect --adapt --watch 8s --service db -D {name}");
