@@ -166,7 +166,9 @@ impl SimulatedRig {
         (sample.groups[Group::WORKLOAD].memory, sample.groups[Group::WORKLOAD].swap) =
             (load.footprint.min(memory), load.footprint - memory);
         sample.hog = self.hog.map(|(_, written)| HogSample { written, ..HogSample::default() });
-        sample.groups[Group::SYSTEM].swap = self.hog_swap();
+        // The hog holds whatever memory the service leaves.
+        (sample.groups[Group::SYSTEM].memory, sample.groups[Group::SYSTEM].swap) =
+            (self.hog.map_or(Bytes(0), |_| memory - load.footprint), self.hog_swap());
         let written = if self.hog.is_some() { written } else { service_writes };
         sample.groups[Group::ROOT].io_stat = io_stat("wbytes", written.0);
         sample.groups[Group::SYSTEM].io_stat = sample.groups[Group::ROOT].io_stat.clone();

@@ -141,7 +141,7 @@ fn check_driver(driver: &str) {
     roll_out();
     cluster.kubectl("wait -A --all pods --for=condition=Ready --timeout=10m");
     assert_eq!(
-        guest.sh("cat /proc/$(pgrep -f 'isobench node')/attr/current"),
+        guest.sh("cat /proc/$(pgrep -x isobench)/attr/current"),
         "cri-containerd.apparmor.d (enforce)"
     );
     let wanted = "5000 500 10 100 5000 50";
