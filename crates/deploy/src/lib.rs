@@ -41,7 +41,7 @@ pub use notes::{Note, Notes};
 pub use order::{Amendment, Order, Settled};
 pub use parameters::{Database, Parameters, Selection, Skipped};
 pub use plan::{plan, plan_with_stopped_units};
-pub use restore::{preview_restore, restore};
+pub use restore::{preview_restore, restore, restore_holding};
 pub use select::{Choice, Destination, enforce_guards, select};
 pub use units::{MemoryLow, Override, OwnSettings, Request, Target, UnitSettings, Whereabouts};
 pub use usage::Usage;

@@ -25,9 +25,13 @@ const LOST_JOURNAL: &str =
 
 /// Undoes a run that was cut off too. Returns a line for each thing put back.
 pub fn restore(root: &Path) -> Result<Vec<String>> {
-    let journal = Journal::lock(root)?;
+    restore_holding(root, &Journal::lock(root)?)
+}
+
+/// As [`restore`], for a command that goes on holding the machine.
+pub fn restore_holding(root: &Path, journal: &Journal) -> Result<Vec<String>> {
     let undone_run = journal.undo(Owner::Run);
-    let mut lines = daemon::stop(&Machine::read(root, None)?, &journal)?;
+    let mut lines = daemon::stop(&Machine::read(root, None)?, journal)?;
     let in_kernel = unrecorded_settings(&Machine::read(root, None)?);
     lines.extend(journal.undo(Owner::Apply)?);
     for entry in own_files(&Machine::read(root, None)?).iter().chain(&in_kernel) {

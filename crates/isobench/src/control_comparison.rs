@@ -2,17 +2,20 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use clap::{ArgGroup, Args};
-use isobench_model::control_comparison::{Builtin, Configuration, Pair, TrySizes};
+use isobench_model::control_comparison::{Builtin, Configuration, Gauge, Pair, TrySizes};
 use isobench_model::parse::{self, UsageError};
 use isobench_model::units::Seconds;
 use isobench_report::control_comparison::ControlComparisonView;
 use isobench_results::page;
-use isobench_runner::Measuring;
+use isobench_live_trial::{Schedule, Source};
+use isobench_runner::{Measuring, shell};
 use isobench_runner::control_comparison::TryRequest;
 use isobench_runner::pair_file::{self, ANY_TIME, Latency, PairFile, PartyFile};
 
+use crate::deploying::Deploying;
+use crate::live_trial::{self, LiveArgs};
 use crate::output::{self, Format};
 
 pub const HELP: &str = "\
@@ -23,10 +26,13 @@ The built-in scenarios:
   cpu         a database-like service beside a neighbour that only computes
   leak        a database-like service beside a memory leak";
 
+/// A probe of a live service adds little to its load.
+const LIVE_RATE: f64 = 10.0;
+
 const OWN: &str = "Your own commands";
 
 #[derive(Debug, Args)]
-#[command(group(ArgGroup::new("gauge").requires("service")))]
+#[command(group(ArgGroup::new("gauge").requires("service")), group(ArgGroup::new("other").args(["neighbour", "live"])))]
 pub struct TryArgs {
     /// A built-in scenario, or a TOML file of your own commands [default: backup]
     #[arg(conflicts_with = "service")]
@@ -36,7 +42,7 @@ pub struct TryArgs {
     #[arg(long, value_name = "TIME", value_parser = parse::latency)]
     p99: Option<Seconds>,
 
-    /// Requests a second, where isobench makes them [default: 500, in the lab 100]
+    /// Requests a second, where isobench makes them [default: 500, in the lab 100, with --live 10]
     #[arg(long, value_name = "N", value_parser = |text: &str| parse::count_within(1, 100_000)(text))]
     rate: Option<u32>,
 
@@ -48,7 +54,7 @@ pub struct TryArgs {
     #[arg(long, value_name = "N", value_parser = |text: &str| parse::count_within(2, TrySizes::MOST_ROUNDS)(text))]
     rounds: Option<u32>,
 
-    /// How many seconds it runs each time [default: 7]
+    /// How many seconds it runs each time [default: 7 or the neighbour's cycle, with --live 30]
     #[arg(long, value_name = "N", value_parser = |text: &str| parse::count_within(2, TrySizes::MOST_SECONDS)(text))]
     seconds: Option<u32>,
 
@@ -56,8 +62,8 @@ pub struct TryArgs {
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 
-    /// A shell command that runs the service
-    #[arg(long, value_name = "CMD", requires = "neighbour", help_heading = OWN)]
+    /// A shell command that runs the service, or with --live its unit or container
+    #[arg(long, value_name = "CMD", requires = "other", help_heading = OWN)]
     service: Option<String>,
 
     /// A shell command that runs the neighbour; it is started again whenever it succeeds
@@ -87,9 +93,29 @@ pub struct TryArgs {
     /// Whom the commands run as [default: whoever called sudo, or else nobody]
     #[arg(long, value_name = "NAME", help_heading = OWN)]
     user: Option<String>,
+
+    #[command(flatten)]
+    pub live: LiveArgs,
+}
+
+pub fn run_live(args: &TryArgs, request: &Deploying<'_>, asks: bool) -> Result<()> {
+    let lines = args.lines.clone().or(args.live.log.as_ref().map(|_| ANY_TIME.to_owned()));
+    let latency = Latency { probe: args.probe.clone(), http: args.http.clone(), lines, ..Latency::default() };
+    let rate = args.rate.map_or(LIVE_RATE, f64::from);
+    let source = match (latency.into_gauge().map_err(UsageError)?, args.live.log.clone()) {
+        (Gauge::Probe(script), _) => Source::Probe(script, shell::account_of(args.user.as_deref())?, rate),
+        (Gauge::Http { address, .. }, _) => Source::Http(address, rate),
+        (Gauge::Lines(pattern), Some(path)) => Source::Log(path, pattern),
+        (Gauge::Lines(_), None) => bail!(UsageError("name the file that has those lines with --log".to_owned())),
+        (Gauge::Pressure, _) => Source::Stalls,
+    };
+    let (rounds, seconds) = (args.rounds.unwrap_or(live_trial::ROUNDS), args.seconds.unwrap_or(live_trial::SECONDS));
+    let schedule = Schedule { rounds, seconds, patience: args.live.wait };
+    live_trial::run(&args.live, args.service.as_deref().unwrap_or_default(), source, schedule, request, asks)
 }
 
 pub fn run(args: &TryArgs, request: &Measuring, named: Option<&Path>, format: Format) -> Result<()> {
+    ensure!(args.live.caps.volume()?.is_none(), UsageError("a volume's caps are for --live; name a file of parameters with -r".to_owned()));
     let (comparison, path) = isobench_runner::control_comparison::run(args.request()?, request, named)?;
     let (page, name) =
         (page::leave_beside(&path, &page::comparison_document(&comparison, &path)), path.to_string_lossy());

@@ -86,7 +86,7 @@ pub struct BuildArgs {
     policy: PolicyArgs,
 }
 
-#[derive(Debug, Args)]
+#[derive(Debug, Default, Args)]
 pub struct PolicyArgs {
     /// Of a database, take only solutions that are this sure: solid, rough or needs-more-data
     #[arg(long, visible_alias = "min-verdict", value_name = "VERDICT", value_parser = verdict)]

@@ -22,7 +22,7 @@ use crate::db::PolicyArgs;
 
 use crate::output::Format;
 
-#[derive(Debug, Args)]
+#[derive(Debug, Default, Args)]
 pub struct ApplyArgs {
     /// The solution's name, or auto for the kernel's own model [default: the one that the file or the drive's entry recommends]
     solution: Option<String>,

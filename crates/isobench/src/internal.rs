@@ -30,6 +30,7 @@ pub fn run() -> Option<Result<()>> {
         [name] if name == daemon::LEAVE => {
             Some(isobench_daemon::leave_fixed(Path::new("/"), log).map_err(Into::into))
         }
+        [name] if name == isobench_live_trial::GUARD => Some(isobench_live_trial::guard()),
         [name, order] if name == worker::SUBCOMMAND => {
             Some(worker::main(order.as_ref()).map_err(|error| anyhow!(error.to_string())))
         }

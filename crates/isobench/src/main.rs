@@ -10,6 +10,7 @@ mod deploying;
 mod doctor;
 mod image;
 mod internal;
+mod live_trial;
 mod manual;
 mod micro;
 mod nice;

@@ -14,7 +14,6 @@ pub mod remote;
 mod sampler;
 mod self_check;
 mod site;
-mod stall_clock;
 mod tamper_check;
 mod throttle;
 mod tree;

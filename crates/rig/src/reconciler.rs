@@ -12,6 +12,7 @@ use isobench_linux::cgroup::Cgroup;
 use isobench_linux::iocost::{DEBUG_STATS, Iocost};
 use isobench_linux::priority::{self, OomPreference};
 use isobench_linux::settings::Settings;
+use isobench_telemetry::stall_clock::StallClock;
 use isobench_model::iocost::Setting;
 use isobench_model::load::{Command, Lifetime, Request};
 use isobench_model::rig::{Inspection, RequiredFeatures, RigError, RigEvent};
@@ -27,7 +28,6 @@ use crate::outsiders::Outsiders;
 use crate::sampler::{self, Clock};
 use crate::self_check::{SelfCheck, THROTTLING};
 use crate::site::Site;
-use crate::stall_clock::StallClock;
 use crate::tamper_check::TamperCheck;
 use crate::throttle::Throttle;
 use crate::tree::Tree;
@@ -290,7 +290,7 @@ impl Reconciler {
         }
         if *name == Name::SERVICE && matches!(workload.program, Program::Command(Command { lines: None, .. }))
         {
-            running.stall_clock = Some(StallClock::start(running.worker.cgroup()).map_err(failed)?);
+            running.stall_clock = Some(StallClock::start(vec![running.worker.cgroup().path().to_owned()]).map_err(failed)?);
         }
         self.workloads().running.insert(name.clone(), running);
         self.update(name, workload)

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::os::fd::OwnedFd;
 
 use isobench_linux::cgroup::Cgroup;
+use isobench_telemetry::stall_clock::StallClock;
 use isobench_model::load::Command;
 use isobench_model::rig::RigError;
 use isobench_model::sample::{Death, Sample};
@@ -20,7 +21,6 @@ use isobench_workloads::{LatencyWindow, WorkloadError};
 use crate::compensation::BalloonCompensation;
 use crate::failed;
 use crate::outsiders::Outsiders;
-use crate::stall_clock::StallClock;
 use crate::tamper_check::TamperCheck;
 use crate::worker::{Folder, Work, Worker};
 

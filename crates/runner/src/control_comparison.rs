@@ -137,7 +137,7 @@ fn measure(
 ) -> Result<()> {
     store::check_writable(path)?;
     let (time, account) =
-        (control_comparison::time_left(comparison), own_pair.map(shell::account_of).transpose()?);
+        (control_comparison::time_left(comparison), own_pair.map(|pair| shell::account_of(pair.user.as_deref())).transpose()?);
     if let Some(user) = &account {
         isobench_tui::log(&format!(
             "Your commands will run as the user {}. At the end they get SIGTERM and {} seconds, and on an error or a signal they are killed at once.",

@@ -5,7 +5,7 @@ pub mod control_comparison;
 pub mod jobs;
 pub mod pair_file;
 mod request;
-mod shell;
+pub mod shell;
 pub mod verify;
 
 pub use approved::{ApprovedRun, DryRunReport, Forecast, lab_offer, lock_and_recover};

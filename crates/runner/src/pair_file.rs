@@ -163,7 +163,7 @@ impl PairFile {
 }
 
 impl Latency {
-    fn into_gauge(self) -> Result<Gauge, String> {
+    pub fn into_gauge(self) -> Result<Gauge, String> {
         match (self.probe, self.http, self.lines) {
             (None, Some(address), None) => match address.trim().split_once("://") {
                 Some((scheme, rest)) if scheme.eq_ignore_ascii_case("http") && !rest.is_empty() => {

@@ -10,9 +10,9 @@ use isobench_linux::{account, private};
 use isobench_model::control_comparison::OwnPair;
 use isobench_model::load::{Account, Shell};
 
-pub(crate) fn account_of(pair: &OwnPair) -> Result<Account> {
+pub fn account_of(user: Option<&str>) -> Result<Account> {
     let caller = env::var("SUDO_USER").ok().filter(|name| name != "root");
-    let name = pair.user.clone().or(caller).unwrap_or_else(|| "nobody".to_owned());
+    let name = user.map(str::to_owned).or(caller).unwrap_or_else(|| "nobody".to_owned());
     let found = account::find(&name)
         .with_context(|| format!("there is no user {name:?}; name another with --user"))?;
     ensure!(found.uid != 0, "commands do not run as root; name another user with --user");

@@ -18,6 +18,7 @@ pub mod open_files;
 pub mod processes;
 pub mod pseudo_file;
 pub mod stack;
+pub mod stall_clock;
 pub mod swap;
 pub mod threads;
 pub mod waits;

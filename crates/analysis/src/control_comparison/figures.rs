@@ -82,11 +82,14 @@ fn amount(value: f64, rounds: impl Iterator<Item = f64>) -> Estimate {
     Estimate { value, low: (value - half_width).max(0.0), high: value + half_width }
 }
 
-/// Latencies scatter by factors.
-fn latency(windows: &[&Window], percent: f64) -> Estimate {
-    let logs: Vec<f64> = windows.iter().map(|window| Tally::of(&[window]).latency(percent).ln()).collect();
-    let (value, factor) = (Tally::of(windows).latency(percent), half_width(&logs).exp());
+/// A latency of all rounds together, with the interval that its values in the `rounds` give. Latencies scatter by factors.
+pub fn across_rounds(value: f64, rounds: impl Iterator<Item = f64>) -> Estimate {
+    let factor = half_width(&rounds.map(f64::ln).collect::<Vec<_>>()).exp();
     Estimate { value, low: value / factor, high: value * factor }
+}
+
+fn latency(windows: &[&Window], percent: f64) -> Estimate {
+    across_rounds(Tally::of(windows).latency(percent), windows.iter().map(|window| Tally::of(&[window]).latency(percent)))
 }
 
 impl Figures {

@@ -7,7 +7,7 @@ mod subject;
 mod tally;
 mod verdict;
 
-pub use self::figures::{Figures, Row, Standing, Table, Yielding};
+pub use self::figures::{Figures, Row, Standing, Table, Yielding, across_rounds};
 pub use self::schedule::{Next, next, windows_left};
 pub use self::subject::subject;
 pub use self::tally::Tally;

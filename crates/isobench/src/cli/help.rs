@@ -75,6 +75,7 @@ pub const PAGES: &[Page] = &[
         "try",
         &[ON_HOST, PROGRESS, IN_LAB, "quick json"],
         &[
+            "sudo isobench try --live --service mysql --background backup",
             "isobench try backup --lab --quick",
             "sudo isobench try fsync --p99 20ms -r isobench-tune.json.gz",
             "sudo isobench try --service ./server --http http://127.0.0.1:8080/ --neighbour ./backup",

@@ -16,15 +16,15 @@ use super::args::ProtectArgs;
 use crate::deploying::Deploying;
 
 /// The governor gets the named disks, or else those that the services use.
-pub(super) fn selection(
-    args: &ProtectArgs,
+pub fn governed(
+    latency: Option<Seconds>,
     request: &Deploying<'_>,
     fixed: &Selection,
     usage: &Usage,
     machine: &Machine,
 ) -> Result<Selection> {
     let wanted = Some(request.disk.all_named()?).filter(|named| !named.is_empty());
-    Ok(fixed.adapting(&wanted.unwrap_or_else(|| usage.disks()), args.latency, machine))
+    Ok(fixed.adapting(&wanted.unwrap_or_else(|| usage.disks()), latency, machine))
 }
 
 #[derive(Serialize)]
@@ -40,7 +40,7 @@ pub fn watch(args: &ProtectArgs, request: &Deploying<'_>, time: Seconds) -> Resu
         .context("name the unit to protect with --service")?;
     let usage = noting(|notes| Usage::find(&units, &machine, request.force, notes))?;
     let fixed = request.choose(&args.parameters(request)?, &machine, Some((&units, &usage)))?;
-    let chosen = selection(args, request, &fixed, &usage, &machine)?.chosen;
+    let chosen = governed(args.latency, request, &fixed, &usage, &machine)?.chosen;
     let disks: Vec<_> =
         chosen.into_iter().filter_map(|(disk, choice)| Some((disk, choice.control.adaptive()?))).collect();
     let unit = units.units().next().map(|unit| quoted(unit.name())).unwrap_or_default();
@@ -75,8 +75,8 @@ struct Fixed<'a> {
 pub fn learned(request: &Deploying<'_>) -> Result<()> {
     let (machine, named) = (request.machine()?, request.disk.all_named()?);
     let (stored, file) = (machine.deployment()?, LearnedFile::load(&machine.root)?);
-    let governed = |policy: &DiskPolicy| policy.disk_in(&machine.disks).zip(policy.control.adaptive());
-    let mut disks: Vec<_> = stored.disks.iter().filter_map(governed).collect();
+    let adaptive = |policy: &DiskPolicy| policy.disk_in(&machine.disks).zip(policy.control.adaptive());
+    let mut disks: Vec<_> = stored.disks.iter().filter_map(adaptive).collect();
     disks.retain(|(disk, _)| named.is_empty() || named.iter().any(|other| other.number == disk.number));
     ensure!(
         !disks.is_empty(),

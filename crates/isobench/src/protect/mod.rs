@@ -17,7 +17,7 @@ use serde::Serialize;
 
 pub use self::args::{HELP, ProtectArgs, latency};
 pub use self::export::export;
-pub use self::governor::{learned, watch};
+pub use self::governor::{governed, learned, watch};
 pub use self::show::show;
 use self::unit::Unit;
 use crate::deploying::{Applied, Deploying, Skipped, skipped};
@@ -58,7 +58,7 @@ pub fn protect(args: &ProtectArgs, request: &Deploying<'_>, asks: bool) -> Resul
         "--adapt needs to know whom to protect; add --service UNIT"
     );
     let governed =
-        args.adapt.then(|| governor::selection(args, request, &fixed, &usage, &machine)).transpose()?;
+        args.adapt.then(|| governor::governed(args.latency, request, &fixed, &usage, &machine)).transpose()?;
     let selection = governed.as_ref().unwrap_or(&fixed);
     let left: String = selection.skipped.iter().map(|each| printable(&each.to_string()) + "\n").collect();
     let wanted = noting(|notes| Deployment::protecting(selection, &order, &usage, &machine, notes))?;

@@ -15,6 +15,7 @@ mod guest;
 mod image;
 mod kubernetes;
 mod lasting;
+mod live_trial;
 mod long;
 mod names;
 mod real_service;

@@ -64,7 +64,7 @@ impl Cell {
             }
             _ => {}
         }
-        let scripts = ["cell.sh", "governor.sh", "redis.lua", "runtimes.sh"]
+        let scripts = ["cell.sh", "governor.sh", "logged.lua", "redis.lua", "runtimes.sh"]
             .map(|name| Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/host/services").join(name));
         let mut guest =
             Guest::boot_as(machine, Disks::RootAndFastBlank, 2, &[scripts.to_vec(), files].concat());

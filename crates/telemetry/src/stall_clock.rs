@@ -1,32 +1,34 @@
 //! The time for which a user's service is blocked in the kernel. Unlike its pressure, that includes waits for a journal.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use isobench_linux::cgroup::Cgroup;
 use isobench_model::units::Micros;
-use isobench_telemetry::threads::{Procfs, ThreadId};
 
-use crate::THREAD_STACK;
+use crate::pseudo_file;
+use crate::threads::{Procfs, ThreadId};
 
+/// The rig locks each thread's whole stack in memory.
+const THREAD_STACK: usize = 256 << 10;
 const TICK: Duration = Duration::from_millis(23);
 /// The clock's own thread rests this many times as long as a tick took, so that it takes little from the service.
 const REST: u32 = 20;
 
 /// The sampler opens no files, so this has a thread of its own, which ends with it.
-pub(crate) struct StallClock(Arc<AtomicU64>);
+pub struct StallClock(Arc<AtomicU64>);
 
 impl StallClock {
-    pub fn start(cgroup: &Cgroup) -> std::io::Result<Self> {
-        let (total, cgroup) = (Arc::<AtomicU64>::default(), Cgroup::at(cgroup.path().to_owned()));
+    /// Watches the threads in these cgroups' own folders.
+    pub fn start(cgroups: Vec<PathBuf>) -> std::io::Result<Self> {
+        let total = Arc::<AtomicU64>::default();
         let shared = Arc::downgrade(&total);
         thread::Builder::new()
             .name("stalls".to_owned())
             .stack_size(THREAD_STACK)
-            .spawn(move || count(&cgroup, &shared))?;
+            .spawn(move || count(&cgroups, &shared))?;
         Ok(Self(total))
     }
 
@@ -36,13 +38,15 @@ impl StallClock {
     }
 }
 
-fn count(cgroup: &Cgroup, total: &Weak<AtomicU64>) -> Option<()> {
+fn count(cgroups: &[PathBuf], total: &Weak<AtomicU64>) -> Option<()> {
     let (mut procfs, mut last) = (Procfs::open(Path::new("/")).ok()?, Instant::now());
     loop {
-        let (now, listed) = (Instant::now(), cgroup.get("cgroup.threads").unwrap_or_default());
+        let now = Instant::now();
+        let listed: Vec<String> = cgroups.iter().filter_map(|cgroup| pseudo_file::read(cgroup.join("cgroup.threads")).ok()).collect();
         // A thread's own id also leads to its files.
         let threads = listed
-            .lines()
+            .iter()
+            .flat_map(|ids| ids.lines())
             .filter_map(|id| id.parse().ok())
             .map(|thread| ThreadId { process: thread, thread });
         let length = (now - std::mem::replace(&mut last, now)).as_micros() as u64;
