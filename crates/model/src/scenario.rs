@@ -120,6 +120,9 @@ pub struct Hog {
 pub struct Setup {
     pub enforce: Enforce,
     pub control: IoControl,
+    /// Whether iocost comes with the limits on the queue and on the neighbours' writes that `protect` adds.
+    #[serde(default)]
+    pub has_recipe: bool,
     pub shares: Shares,
     /// Turning merges off keeps small sequential IOs apart, so that each is counted.
     pub no_merges: bool,

@@ -15,6 +15,7 @@ use isobench_linux::settings::Settings;
 use isobench_telemetry::stall_clock::StallClock;
 use isobench_model::iocost::Setting;
 use isobench_model::load::{Command, Lifetime, Request};
+use isobench_model::recipe::Recipe;
 use isobench_model::rig::{Inspection, RequiredFeatures, RigError, RigEvent};
 use isobench_model::scenario::{Change, Name, Program, Role, Scenario, Setup, Workload};
 use isobench_model::units::{Bytes, Seconds};
@@ -53,6 +54,7 @@ pub(crate) struct Reconciler {
     disk: Disk,
     throttle: Throttle,
     settings: Settings,
+    queue_bounds: controls::QueueBounds,
     present: Scenario,
     available_memory: Bytes,
     /// What the self-check found.
@@ -95,6 +97,7 @@ impl Reconciler {
             available_memory: Meminfo::read().map_err(failed)?.available,
             site,
             settings: Settings::default(),
+ queue_bounds: controls::QueueBounds::default(),
             present: Scenario::default(),
             generators: BTreeMap::new(),
             tree,
@@ -190,7 +193,12 @@ impl Reconciler {
     fn configure(&mut self, setup: Setup) -> Result<(), RigError> {
         self.workloads().watchdog = setup.watchdog.filter(|_| setup.enforce.oomd);
         self.workloads().tamper_check.expect_changes();
-        controls::set(setup.enforce.io.then_some(setup.control), &self.tree, &self.disk, &mut self.settings)?;
+        let control = setup.enforce.io.then_some(setup.control);
+        let setting = control.and_then(|control| control.iocost_setting()).filter(|_| setup.has_recipe);
+        let recipe = setting.map(|setting| Recipe::of(&setting, None)).unwrap_or_default();
+        self.queue_bounds.lift(&self.disk).map_err(failed)?;
+        controls::set(control, recipe, &self.tree, &self.disk, &mut self.settings)?;
+        self.queue_bounds.set(&self.disk, &recipe).map_err(failed)?;
         self.hold_settings(&setup).map_err(failed)?;
         if setup.balloon > self.present.setup.balloon && setup.enforce.io {
             // The swap-outs that make room would otherwise become the service's iocost debt.

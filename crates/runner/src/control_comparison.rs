@@ -69,7 +69,7 @@ pub fn run(
     let origin = request.machine.origin()?;
     let mut method = TrySizes::of(&origin.profile);
     if let Some(seconds) = seconds {
-        (method.round_seconds, method.trial_seconds) = (seconds, (2 * seconds).div_ceil(3));
+        (method.round_seconds, method.trial_seconds, method.cycle_seconds) = (seconds, (2 * seconds).div_ceil(3), 0);
     }
     method.rounds = rounds.unwrap_or(method.rounds);
     let options = TryOptions { pair: pair.clone().without_secrets(), p99, rate, controls, iocost };

@@ -45,6 +45,8 @@ pub struct Figures {
     pub standing: Standing,
     /// The share of its throughput alone that the neighbour lost while the service was idle.
     pub idle_waste: Option<f64>,
+    /// The share of its peak that the service loses while it has the disk to itself.
+    pub lost_peak: Option<f64>,
     pub yielding: Option<Yielding>,
     /// Whether the service's CPU pressure exceeds its IO pressure.
     pub waits_more_for_cpu: bool,
@@ -55,7 +57,7 @@ pub struct Figures {
 #[display(rename_all = "lowercase")]
 pub enum Standing {
     Met,
-    /// The interval holds the target.
+    /// The p99 is within the target, and its interval is not.
     Near,
     Missed,
 }
@@ -116,8 +118,8 @@ impl Table {
         let usual = (!rounds_alone.is_empty()).then(|| TOLERANCE * alone.latency(99.0));
         let (target, whole) =
             (comparison.options.p99.map(|given| given.0).or(usual), Tally::of(&by_itself).throughput(pair));
-        let share =
-            |part: &Tally<'_>, whole: f64| if whole > 0.0 { part.throughput(pair) / whole } else { 0.0 };
+        let share = |part: &Tally<'_>| part.kept_of(&Tally::of(&by_itself), pair);
+        let peak = |configuration| Some(Tally::of(&[comparison.window(Stage::Peak, configuration)?]).service(|usage| usage.moved().as_f64()));
 
         let figures = |configuration: Configuration| {
             let windows = comparison.rounds(configuration);
@@ -126,7 +128,8 @@ impl Table {
             let (p99, keeps_up) = (latency(&windows, 99.0), all.keeps_up_with(&alone));
             let kept = each()
                 .zip(&by_itself)
-                .map(|(tally, its_round)| share(&tally, Tally::of(&[its_round]).throughput(pair)));
+                .map(|(tally, its_round)| tally.kept_of(&Tally::of(&[its_round]), pair));
+            let kept = amount(share(&all), kept);
             let burst = comparison.window(Stage::Burst, configuration);
             let holds = |seconds: &[Second]| {
                 let tally = Tally::of_seconds(seconds);
@@ -136,15 +139,16 @@ impl Table {
                 control: first.spec.control,
                 p50: latency(&windows, 50.0),
                 rate: amount(all.rate(), each().map(|tally| tally.rate())),
-                kept: amount(share(&all, whole), kept),
+                kept: Estimate { high: kept.high.min(1.0), ..kept },
                 requests: all.count(),
                 standing: match () {
-                    () if !keeps_up || p99.low > target => Standing::Missed,
+                    () if !keeps_up || p99.value > target => Standing::Missed,
                     () if p99.high > target => Standing::Near,
                     () => Standing::Met,
                 },
                 idle_waste: burst
-                    .map(|window| (1.0 - share(&Tally::of_seconds(&window.idle), whole)).max(0.0)),
+                    .map(|window| (1.0 - share(&Tally::of_seconds(&window.idle))).max(0.0)),
+                lost_peak: peak(configuration).zip(peak(Configuration::None).filter(|whole| *whole > 0.0)).map(|(part, whole)| (1.0 - part / whole).max(0.0)),
                 yielding: burst.map(|window| Yielding {
                     within: (1..=window.seconds.len()).find(|end| {
                         holds(&window.seconds[end - 1..*end]) && holds(&window.seconds[end - 1..])

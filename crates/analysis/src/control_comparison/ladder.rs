@@ -2,6 +2,7 @@
 
 use isobench_model::control::{BfqWeights, IoControl, Limits};
 use isobench_model::control_comparison::{Configuration, ControlComparison, IocostBase, Stage};
+use isobench_model::dist::Direction;
 use isobench_model::iocost::{IocostParams, Model};
 use isobench_model::scenario::Weights;
 use isobench_model::units::{Bytes, Seconds};
@@ -81,10 +82,11 @@ impl<'a> Baselines<'a> {
                 generous.chain(SHARES).filter(|share| *share >= floor).map(at).collect()
             }
             (Configuration::IoMax, _) => {
-                let rates = [
-                    self.neighbour.neighbour(|usage| usage.bytes.0.as_f64()),
-                    self.neighbour.neighbour(|usage| usage.bytes.1.as_f64()),
-                ];
+                // A limit at the mean would already halve a neighbour that reads and writes in turns.
+                let rates = [Direction::Read, Direction::Write].map(|way| match self.comparison.options.pair.may_have_phases() {
+                    true => self.neighbour.rate_in_phase(way),
+                    false => self.neighbour.neighbour(|usage| usage.bytes.get(way).as_f64()),
+                });
                 let at = |share: f64| {
                     let [rbps, wbps] = rates.map(|rate| {
                         (rate > NEGLIGIBLE_SHARE * (rates[0] + rates[1]))

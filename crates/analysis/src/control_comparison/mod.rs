@@ -2,12 +2,14 @@
 
 mod figures;
 mod ladder;
+mod phases;
 mod schedule;
 mod subject;
 mod tally;
 mod verdict;
 
 pub use self::figures::{Figures, Row, Standing, Table, Yielding, across_rounds};
+pub use self::phases::cycle_seconds;
 pub use self::schedule::{Next, next, windows_left};
 pub use self::subject::subject;
 pub use self::tally::Tally;

@@ -43,7 +43,8 @@ fn final_windows(comparison: &ControlComparison, chosen: &[(Configuration, IoCon
         // Reversing the order keeps a drift from favouring any configuration.
         turns.reverse();
     }
-    specs.extend(together.into_iter().map(spec(Stage::Burst)));
+    specs.extend(together.iter().copied().map(spec(Stage::Burst)));
+    specs.extend(together.into_iter().filter(|_| comparison.method.peak_seconds > 0).map(spec(Stage::Peak)));
     // The as-is rounds come last: without its protection the service may lose memory that it is slow to get back.
     specs.extend(
         (0..comparison.method.rounds).map(|round| spec(Stage::Round(round))(bare(Configuration::AsIs))),

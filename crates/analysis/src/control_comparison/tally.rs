@@ -1,10 +1,12 @@
 //! What some seconds of a comparison add up to.
 
 use isobench_model::control_comparison::{Pair, Second, Usage, Window};
+use isobench_model::dist::Direction;
 use isobench_model::request_latency::Latencies;
 use isobench_model::units::Seconds;
 
 use super::TOLERANCE;
+use super::phases::directions;
 
 /// The p99 says nothing where more than this share of the requests failed.
 const MOST_FAILED: f64 = 0.01;
@@ -69,6 +71,26 @@ impl<'a> Tally<'a> {
 
     pub fn neighbour(&self, amount: impl Fn(&Usage) -> f64) -> f64 {
         self.per_second(|second| amount(&second.neighbour))
+    }
+
+    /// The neighbour's rate in one direction while that is its phase, which nine seconds in ten do not exceed.
+    pub(super) fn rate_in_phase(&self, way: Direction) -> f64 {
+        let mut rates: Vec<f64> = self.seconds.iter().map(|second| second.neighbour.bytes.get(way).as_f64() / second.elapsed.0).collect();
+        rates.sort_by(f64::total_cmp);
+        let mean = self.neighbour(|usage| usage.bytes.get(way).as_f64());
+        rates.get(9 * rates.len() / 10).map_or(mean, |rate| rate.max(mean))
+    }
+
+    /// The share that the neighbour kept of what it does `alone`. It counts in the direction that lost more, since a
+    /// copy that only reads gets nothing done.
+    pub(super) fn kept_of(&self, alone: &Self, pair: &Pair) -> f64 {
+        let share = |part: f64, whole: f64| if whole > 0.0 { (part / whole).min(1.0) } else { 0.0 };
+        let in_way = |way: Direction| {
+            let [part, whole] = [self, alone].map(|tally| tally.neighbour(|usage| usage.bytes.get(way).as_f64()));
+            share(part, whole)
+        };
+        let least = directions(&alone.seconds).into_iter().map(in_way).reduce(f64::min);
+        least.filter(|_| pair.may_have_phases()).unwrap_or(share(self.throughput(pair), alone.throughput(pair)))
     }
 
     /// The neighbour's throughput: bytes a second, or CPUs.

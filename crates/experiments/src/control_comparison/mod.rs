@@ -86,7 +86,8 @@ pub fn run(
                 let title = title(spec, comparison);
                 runner.session.recorder.step(Step::OfComparison(&title));
                 let window = runner.window(spec, comparison)?;
-                let notice = match checks::assess(&window, comparison)? {
+                let check = if spec.stage == Stage::Peak { CheckResult::Sound } else { checks::assess(&window, comparison)? };
+ let notice = match check {
                     CheckResult::Sound => {
                         let notice = format!("{title}: {}", gist(&window, &comparison.options.pair));
                         comparison.windows.push(window);
@@ -164,6 +165,7 @@ fn title(WindowSpec { stage, configuration, .. }: WindowSpec, comparison: &Contr
         Stage::Tuning(rung) => format!("tuning {configuration}, setting {}", rung + 1),
         Stage::Round(round) => format!("round {}/{}, {who}", round + 1, comparison.method.rounds),
         Stage::Burst => format!("a burst, {who}"),
+        Stage::Peak => format!("the service's peak under {configuration}"),
     }
 }
 
@@ -175,6 +177,7 @@ fn gist(window: &Window, pair: &Pair) -> String {
         false => format!("{:.2} MiB/s", tally.throughput(pair) / f64::from(1 << 20)),
     };
     match window.spec.configuration {
+        _ if window.spec.stage == Stage::Peak => format!("{:.2} MiB/s", tally.service(|usage| usage.moved().as_f64()) / f64::from(1 << 20)),
         Configuration::Alone => latency,
         Configuration::NeighbourAlone => throughput,
         _ => format!("{latency}, neighbour {throughput}"),

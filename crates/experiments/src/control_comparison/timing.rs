@@ -1,6 +1,6 @@
 //! How long each part of a window lasts, in samples.
 
-use isobench_analysis::control_comparison::windows_left;
+use isobench_analysis::control_comparison::{cycle_seconds, windows_left};
 use isobench_model::control_comparison::{Configuration, ControlComparison, Stage, WindowSpec};
 use isobench_model::units::Seconds;
 
@@ -24,8 +24,12 @@ pub(super) struct Timing {
 impl Timing {
     pub fn of(
         WindowSpec { stage, configuration, .. }: WindowSpec,
-        ControlComparison { method, options, .. }: &ControlComparison,
+        comparison @ ControlComparison { method, options, .. }: &ControlComparison,
     ) -> Self {
+        if stage == Stage::Peak {
+            return Self { settle: 1, idle: 0, window: method.peak_seconds };
+        }
+        let (cycle, watched) = (cycle_seconds(comparison), method.cycle_seconds * u32::from(options.pair.may_have_phases()));
         let is_own = options.pair.own_commands().is_some();
         let takes_long = configuration == Configuration::IoLatency && stage != Stage::Burst;
         Self {
@@ -36,11 +40,13 @@ impl Timing {
             window: match (stage, configuration) {
                 // The latency target rests on this window.
                 (Stage::Baseline, Configuration::Alone) => 2 * method.round_seconds,
-                (_, Configuration::NeighbourAlone) if is_own => method.round_seconds,
+                (Stage::Baseline, Configuration::NeighbourAlone) if watched > 0 => watched,
+                (_, Configuration::NeighbourAlone) if is_own => method.round_seconds.max(cycle),
                 (Stage::Baseline | Stage::Tuning(_), _) | (_, Configuration::NeighbourAlone) => {
-                    method.trial_seconds
+                    method.trial_seconds.max(cycle)
                 }
-                (Stage::Round(_) | Stage::Burst, _) => method.round_seconds,
+                (Stage::Round(_), _) => method.round_seconds.max(cycle),
+                (Stage::Burst | Stage::Peak, _) => method.round_seconds,
             },
         }
     }

@@ -75,17 +75,18 @@ impl Toy {
         } else {
             0.0
         };
+        let allowed = self.present.setup.control.iocost().map_or(DISK, |params| params.model.rbps as f64);
         let reading = |bytes: f64| IO_STAT.map(|key| (key == "rbytes").then_some(bytes as u64)).to_vec();
         let mut sample = Sample { at: UnixTime(self.time), elapsed: Seconds(1.0), ..Sample::default() };
         (sample.groups[Group::SYSTEM].io_stat, sample.groups[Group::SYSTEM].cpu) =
             (reading(share * DISK), Seconds(share).micros());
         sample.vrate = self.present.setup.control.iocost().map(|params| params.qos.max);
-        sample.groups[Group::WORKLOAD].io_stat = reading(rate.unwrap_or(0.0) * 4096.0);
+        sample.groups[Group::WORKLOAD].io_stat = reading((rate.unwrap_or(0.0) * 4096.0).min(allowed));
         self.moved += share * DISK;
         sample.progress.insert(Name::new("neighbour"), Bytes::from_f64(self.moved));
         sample.progress.insert(Name::new("syncer"), Bytes(self.time * 250 * 4096));
         let typical = 1000.0 * self.luck * (self.harm)(share) * (1.0 + self.drift * self.time as f64);
-        let count = rate.map_or(0, |rate| rate.min(self.most_rate) as u32);
+        let count = rate.map_or(0, |rate| rate.min(self.most_rate).min(1000.0) as u32);
         let ended = (0..count).map(|_| Micros((typical * self.rng.random_range(0.5..2.0)) as u64)).collect();
         sample.requests = Some(Requests { ended, ..Requests::default() });
         self.time += 1;

@@ -7,7 +7,7 @@ use isobench_model::control_comparison::{
 };
 use isobench_model::event::{Event, Step};
 use isobench_model::iocost::Model;
-use isobench_model::load::Noise;
+use isobench_model::load::{Noise, Request};
 use isobench_model::profile::MemoryProfile;
 use isobench_model::request_latency::Latencies;
 use isobench_model::rig::RigError;
@@ -26,6 +26,11 @@ use crate::{ExperimentError, Interference, Observer, Precondition, Session, memo
 const PATIENCE_SECONDS: u32 = 45;
 const SYNCER: Name = Name::new("syncer");
 const SYNC_SECONDS: u32 = 5;
+const PEAK: Name = Name::new("peak");
+/// No disk keeps up with this many requests a second.
+const PEAK_RATE: f64 = 1e7;
+/// The peak's file is made anew for each window, and so is small.
+const PEAK_BLOCKS: f64 = 32.0;
 
 pub(super) struct WindowRunner<'s, 'a> {
     pub session: &'s mut Session<'a>,
@@ -55,7 +60,7 @@ impl<'s, 'a> WindowRunner<'s, 'a> {
                 (session.rig.machine().report.total_memory.scaled(MemoryProfile::protected_share()), Bytes(0))
             }
         };
-        let setup = Setup { enforce: Enforce::EVERYTHING, protected, balloon, ..Setup::default() };
+        let setup = Setup { enforce: Enforce::EVERYTHING, has_recipe: true, protected, balloon, ..Setup::default() };
         Ok(Self { session, workloads, state: State { setup, rate, ..State::default() } })
     }
 
@@ -187,7 +192,37 @@ impl<'s, 'a> WindowRunner<'s, 'a> {
         comparison: &ControlComparison,
     ) -> Result<Window, ExperimentError> {
         self.state.rate = comparison.rate.unwrap_or_default();
-        self.retrying(|runner| runner.attempt(spec, comparison))
+        match spec.stage {
+            Stage::Peak => self.peak(spec, comparison),
+            _ => self.retrying(|runner| runner.attempt(spec, comparison)),
+        }
+    }
+
+    /// A user's own service cannot be made to go faster, so a built-in one takes its place.
+    fn peak(&mut self, spec: WindowSpec, comparison: &ControlComparison) -> Result<Window, ExperimentError> {
+        let request = Request::Query { file_size: comparison.method.block.scaled(PEAK_BLOCKS), heap: Bytes(0), pages: 0 };
+        let workload = Workload::new(Role::Protected, Program::Paced { request, rate: PEAK_RATE, round: 0 });
+        let Timing { settle, window, .. } = Timing::of(spec, comparison);
+        self.retrying(|runner| {
+            runner.pause_all()?;
+            runner.session.put(&PEAK, workload.clone())?;
+            runner.control(spec.configuration, spec.control)?;
+            runner.seconds(settle)?;
+            let (start, measured) = (runner.session.now(), runner.seconds(window)?);
+            runner.session.stop(&PEAK)?;
+            let seconds = measured.into_iter().map(|(second, _)| Second { latencies: Latencies::default(), ..second }).collect();
+            Ok(Window { spec, start, idle: Vec::new(), seconds, waiting: Latencies::default() })
+        })
+    }
+
+    fn pause_all(&mut self) -> Result<(), ExperimentError> {
+        self.control(Configuration::None, IoControl::None)?;
+        self.start_server()?;
+        self.load(false)?;
+        if let Some(server) = self.workloads.server.clone() {
+            self.session.put(&Name::SERVICE, Workload { is_paused: true, ..server })?;
+        }
+        self.neighbour(false)
     }
 
     /// Tries again after interference, but not after a workload's death, which is no accident.
@@ -282,13 +317,7 @@ impl<'s, 'a> WindowRunner<'s, 'a> {
         measure: impl Fn(&mut Session) -> Result<T, ExperimentError>,
     ) -> Result<T, ExperimentError> {
         self.retrying(|runner| {
-            runner.control(Configuration::None, IoControl::None)?;
-            runner.start_server()?;
-            runner.load(false)?;
-            if let Some(server) = runner.workloads.server.clone() {
-                runner.session.put(&Name::SERVICE, Workload { is_paused: true, ..server })?;
-            }
-            runner.neighbour(false)?;
+            runner.pause_all()?;
             measure(runner.session)
         })
     }

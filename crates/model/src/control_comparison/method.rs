@@ -14,6 +14,12 @@ pub struct TrySizes {
     pub trial_seconds: u32,
     /// The wait between a change of control and the window.
     pub settle_seconds: u32,
+    /// How long a neighbour that may work in phases is watched alone, to find their length. Release 4afea9f did not.
+    #[serde(default)]
+    pub cycle_seconds: u32,
+    /// The length of a window that finds the service's peak. Release 4afea9f had none.
+    #[serde(default)]
+    pub peak_seconds: u32,
     /// Requests a second of the database-like service.
     pub rate: f64,
     /// The size of the service's file, and of each of the copy's files.
@@ -34,6 +40,8 @@ impl TrySizes {
             round_seconds: 7,
             trial_seconds: 5,
             settle_seconds: 3,
+            cycle_seconds: 30,
+            peak_seconds: 2,
             rate: 500.0,
             file_size: Bytes::gib(1),
             block: Bytes::mib(1),

@@ -118,6 +118,8 @@ pub enum Stage {
     Round(u32),
     /// The service is idle, and then has its load at once.
     Burst,
+    /// The service's cgroup reads as fast as it can, with no neighbour.
+    Peak,
 }
 
 /// What a window is to measure.
@@ -187,6 +189,7 @@ impl ControlComparison {
         .chain(options.p99.map(|target| target.0));
         if !(2..=TrySizes::MOST_ROUNDS).contains(&method.rounds)
             || !lengths.iter().all(is_length)
+            || method.cycle_seconds.max(method.peak_seconds) > TrySizes::MOST_SECONDS
             || windows.len() > MOST_WINDOWS
         {
             Some("its rounds or their lengths are out of range".to_owned())

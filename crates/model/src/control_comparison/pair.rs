@@ -142,6 +142,11 @@ impl Pair {
         *self == Self::Builtin(Builtin::Fsync)
     }
 
+    /// Whether the neighbour may go through the page cache, and so read and write in turns.
+    pub fn may_have_phases(&self) -> bool {
+        matches!(self, Self::Own(_) | Self::Builtin(Builtin::Writeback))
+    }
+
     pub fn leaks(&self) -> bool {
         *self == Self::Builtin(Builtin::Leak)
     }

@@ -49,16 +49,21 @@ impl ControlComparisonView<'_> {
             let service_cell = |text: String| {
                 if window.spec.configuration == Configuration::NeighbourAlone { "-".to_owned() } else { text }
             };
+            let latency_cell = |percent| match window.spec.stage {
+                Stage::Peak => "-".to_owned(),
+                _ => service_cell(Unit::Seconds.show(tally.latency(percent))),
+            };
             rows.push(vec![
                 match window.spec.stage {
                     Stage::Baseline => "baseline".to_owned(),
                     Stage::Tuning(_) => "tuning".to_owned(),
                     Stage::Round(round) => format!("round {}", u64::from(round) + 1),
                     Stage::Burst => "burst".to_owned(),
+                    Stage::Peak => "peak".to_owned(),
                 },
                 window.spec.configuration.to_string(),
-                service_cell(Unit::Seconds.show(tally.latency(50.0))),
-                service_cell(Unit::Seconds.show(tally.latency(99.0))),
+                latency_cell(50.0),
+                latency_cell(99.0),
                 service_cell(Unit::Count.show(tally.rate())),
                 self.throughput(tally.throughput(&self.comparison.options.pair)),
                 self.setting(window.spec.control),

@@ -51,21 +51,22 @@ impl<'a> ControlComparisonView<'a> {
         [shown(Unit::Seconds, figures.p50), shown(Unit::Seconds, figures.p99), rate, kept]
     }
 
-    pub(super) const DETAIL_HEAD: [&'static str; 5] =
-        ["control", "target", "wasted idle", "yields within", "tuned to"];
+    pub(super) const DETAIL_HEAD: [&'static str; 6] =
+        ["control", "target", "lost peak", "wasted idle", "yields within", "tuned to"];
 
     /// The rows under [`Self::DETAIL_HEAD`], for `none` and each control.
-    pub(super) fn details(&self) -> Vec<[String; 5]> {
+    pub(super) fn details(&self) -> Vec<[String; 6]> {
         let row = |(configuration, figures): (Configuration, &Figures)| {
             let yielding =
                 figures.yielding.map_or("-".to_owned(), |Yielding { within, watched, .. }| match within {
                     Some(second) => format!("{second} s"),
                     None => format!("over {watched} s"),
                 });
-            let waste = figures.idle_waste.map_or("-".to_owned(), |waste| format!("{:.0}%", 100.0 * waste));
+            let [peak, waste] = [figures.lost_peak, figures.idle_waste].map(|share| share.map_or("-".to_owned(), |share| format!("{:.0}%", 100.0 * share)));
             [
                 configuration.to_string(),
                 figures.standing.to_string(),
+                peak,
                 waste,
                 yielding,
                 self.setting(figures.control),

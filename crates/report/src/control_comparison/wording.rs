@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use isobench_analysis::control_comparison::{Conclusion, Figures, Standing, TOLERANCE};
+use isobench_analysis::control_comparison::{Conclusion, Figures, Standing, TOLERANCE, cycle_seconds};
 use isobench_document::Unit;
 use isobench_model::control::{IoControl, bfq_weight};
 use isobench_model::control_comparison::{Configuration, Gauge, Pair};
@@ -72,12 +72,13 @@ impl ControlComparisonView<'_> {
              own settings and equal weights. The rows below it have the CPU weights and memory protection that protect \
              sets, and differ only in the IO control.",
             method.rounds,
-            method.round_seconds,
+            method.round_seconds.max(cycle_seconds(self.comparison)),
             self.throughput(self.table.throughput)
         )
     }
 
-    pub(super) const DETAIL_LEGEND: &'static str = "A target is near where the interval holds it. Wasted idle is what the \
+    pub(super) const DETAIL_LEGEND: &'static str = "A target is near where the p99 is within it, and the interval is not. \
+        Lost peak is what the service loses of its own top speed. Wasted idle is what the \
         neighbour loses while the service does nothing. When the service then bursts, a control has yielded once nine \
         in ten requests meet the target.";
 
