@@ -26,9 +26,10 @@ struct Row<'a> {
     entry: &'a DriveEntry,
     model: String,
     firmware: String,
-    /// The footprint, the request rate, the cost, vrate and size.
+    /// The footprint, the request rate, the cost, the scale and the size.
     figures: [Figure; 5],
     verdict: String,
+    gains_little: bool,
     stand_in: Option<&'static str>,
 }
 
@@ -49,7 +50,7 @@ impl Figure {
 impl<'a> Row<'a> {
     fn of(entry: &'a DriveEntry) -> Self {
         let offer = entry.recommendation().map(|(_, offer)| offer);
-        let vrate = offer.map_or_else(Figure::default, |offer| Figure {
+        let scale = offer.map_or_else(Figure::default, |offer| Figure {
             detail: offer.interval().unwrap_or_default(),
             ..Figure::new(offer.scale_factor.unwrap_or(f64::NAN), Unit::Share)
         });
@@ -71,11 +72,12 @@ impl<'a> Row<'a> {
             entry,
             model: printable(&entry.model),
             firmware: printable(&entry.firmware),
-            figures: [footprint, rate, cost, vrate, Figure::new(entry.drive.size.as_f64(), Unit::Bytes)],
+            figures: [footprint, rate, cost, scale, Figure::new(entry.drive.size.as_f64(), Unit::Bytes)],
             verdict: offer
                 .and_then(|offer| offer.verdict.as_ref())
                 .map(ToString::to_string)
                 .unwrap_or_default(),
+            gains_little: entry.worth.as_ref().is_some_and(|worth| worth.small_gain().is_some()),
             stand_in: (entry.provenance != Provenance::Hardware).then(|| entry.provenance.name()),
         }
     }

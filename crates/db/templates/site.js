@@ -14,8 +14,9 @@ const state = { typed: "", column: 0, sign: 1, ...history.state };
 
 function filter() {
   const typed = wordsOf(state.typed);
-  const having = (text) =>
-    rows.filter((row) => typed.every((word) => wordsOf(text(row)).some((own) => own.startsWith(word))));
+  // Makers run their words together, as in "SKhynix", while a number or a short word counts only from its start.
+  const fits = (own, word) => (/^\p{L}{4}/u.test(word) ? own.includes(word) : own.startsWith(word));
+  const having = (text) => rows.filter((row) => typed.every((word) => wordsOf(text(row)).some((own) => fits(own, word))));
   const named = having((row) => row.dataset.names);
   // Only what names no drive is looked for among the verdicts and methods.
   const prose = (row) => [...row.cells].filter((cell) => !("value" in cell.dataset)).map(textOf).join(" ");

@@ -23,6 +23,18 @@ struct Shapes<'a> {
     drawing: &'a Drawing,
 }
 
+#[derive(Template)]
+#[template(ext = "html", source = "{% for part in parts %}{% if loop.index % 2 == 0 %}<code>{{ part }}</code>{% else %}{{ part }}{% endif %}{% endfor %}")]
+struct Prose<'a> {
+    parts: Vec<&'a str>,
+}
+
+/// A sentence as escaped HTML, with what stands between backticks as code.
+pub fn prose(text: &str) -> String {
+    let is_paired = text.matches('`').count().is_multiple_of(2);
+    Prose { parts: if is_paired { text.split('`').collect() } else { vec![text] } }.to_string()
+}
+
 impl Document {
     pub fn html(&self) -> String {
         let (style, script) = (include_str!("../templates/page.css"), include_str!("../templates/page.js"));
@@ -81,4 +93,10 @@ fn coordinates(points: &[At]) -> String {
 
 fn lengths(dashes: &[f32]) -> String {
     dashes.iter().map(f32::to_string).collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn backticks_mark_code_and_all_else_stays_text() {
+    assert_eq!(prose("run `a <b>` now"), "run <code>a &#60;b&#62;</code> now");
+    assert_eq!(prose("a lone ` <i>"), "a lone ` &#60;i&#62;");
 }

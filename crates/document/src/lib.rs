@@ -10,6 +10,7 @@ mod unit;
 
 pub use block::{Block, Cell, Document, Section, Table, Tile, Tone};
 pub use drawing::Ink;
+pub use html::prose;
 pub use text::{Text, printable};
 pub use unit::Unit;
 

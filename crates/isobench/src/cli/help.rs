@@ -4,19 +4,20 @@ use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Command};
 use isobench_model::parse::UsageError;
 
-pub const GROUPS: [(&str, &[&str]); 8] = [
+pub const GROUPS: [(&str, &[&str]); 9] = [
+    ("On a running machine", &["why", "protect", "status"]),
+    ("Go on from there", &["nice", "try", "top", "metrics", "restore"]),
     ("Learn", &["tour", "demo", "doc"]),
-    ("Measure", &["doctor", "try", "tune", "verify", "micro"]),
-    ("Protect", &["protect", "nice", "apply", "model", "restore"]),
-    ("Watch", &["why", "status", "top", "metrics"]),
+    ("Measure a drive or a machine", &["doctor", "tune", "verify", "micro"]),
+    ("Set parameters alone", &["apply", "model"]),
     ("Read results", &["summary", "format", "report", "compare"]),
     ("Serve many machines", &["merge", "db", "image", "pack", "node"]),
     ("Work with single jobs", &["run", "study", "solve"]),
     ("Set up a shell", &["completions", "man"]),
 ];
 
-const START: &str = "Start with `isobench tour --lab`, or read `isobench doc guide`.\n\
-                     `isobench COMMAND --help` shows a command's flags and an example.";
+const START: &str = "Start with `sudo isobench why` while a service is slow, or read `isobench doc guide`.\n\
+                     `isobench COMMAND --help` shows a command's flags and an example, and `isobench doc reference` all flags.";
 
 const ON_HOST: &str = "dir dev mem_profile keep_mglru yes dry_run force";
 const PROGRESS: &str = "verbose plain";
@@ -202,10 +203,7 @@ pub fn tailored(top: Command) -> Command {
         "{{about}}\n\n{{usage-heading}} {{usage}}\n\n{}Options, which go before the command:\n{{options}}{{after-help}}",
         overview(&top)
     );
-    let top = top.mut_args(|flag| match flag.is_global_set() {
-        true => flag.hide(true),
-        false => flag.hide_short_help(true),
-    });
+    let top = top.mut_args(|flag| if flag.get_id() == "logfile" { flag } else { flag.hide(true) });
     top.help_template(template).after_help(START).mut_subcommands(|command| fitted(command, "", &shared))
 }
 
@@ -262,6 +260,14 @@ mod tests {
         for id in PAGES.iter().flat_map(|page| page.shared).flat_map(|ids| ids.split(' ')) {
             assert!(top.get_arguments().any(|flag| flag.get_id() == id && flag.is_global_set()), "{id}");
         }
+    }
+
+    #[test]
+    fn the_top_help_opens_with_the_short_path_and_has_no_flag_of_single_jobs() {
+        let help = definition().render_long_help().to_string();
+        let listed = help.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+        assert_eq!(listed.take(3).collect::<Vec<_>>(), ["why", "protect", "status"]);
+        assert!(help.contains("--logfile") && !help.contains("--hashd") && !help.contains("--args"), "{help}");
     }
 
     #[test]

@@ -54,7 +54,7 @@ These properties choose another rendering:
   iocost-tune:hwdb-fwrev   the same, for this firmware only
   iocost-tune:pdf[=FILE]   the report as a PDF, beside the result unless FILE is named";
 
-/// Measures how well a disk can shield a service from a noisy neighbour, and sets Linux up to do so.
+/// Finds who slows a service, and sets Linux up to shield it from them.
 #[derive(Debug, Parser)]
 #[command(name = "isobench", version, arg_required_else_help = true, max_term_width = 100)]
 struct Cli {

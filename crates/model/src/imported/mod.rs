@@ -82,7 +82,7 @@ impl Form {
                 "a model alone promises no isolation: it is the disk's peak speed, at which a neighbour may still hurt"
             }
             Self::Lines => {
-                "lines from elsewhere promise no isolation: nothing shows that they fit this disk, or protect on it"
+                "io.cost lines alone promise no isolation: nothing in them shows that they fit this disk, or protect on it"
             }
             Self::Hwdb => {
                 "an hwdb entry promises no isolation here: it holds none of the measurements behind it"

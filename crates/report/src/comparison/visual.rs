@@ -20,7 +20,8 @@ const HOW_TO_READ: &str = "Under each figure is the range in which a repeat of i
 #[derive(Default)]
 pub struct Overlay {
     fitted: Option<TuneResult>,
-    recommended_scale: Option<f64>,
+    /// The scale, and the words that say whose choice it is.
+    recommended: Option<(f64, String)>,
     /// Whether iocost was on, and the trace, for each `protection` job.
     traces: Vec<(bool, Trace)>,
 }
@@ -31,9 +32,20 @@ impl Overlay {
         for setting in jobs.iter().filter_map(Setting::of) {
             traces.extend(setting.trace(0, Ink::Text).map(|trace| (setting.has_iocost, trace)));
         }
-        let recommended_scale = run.tuned.as_ref().and_then(|tuned| Some(tuned.recommended()?.scale_factor));
-        Self { fitted: run.fitted.clone(), recommended_scale, traces }
+        let recommended = run.tuned.as_ref().and_then(|tuned| {
+            let (scale, choice) = chosen(tuned)?;
+            let is_other_solver = |fitted: &&TuneResult| fitted.solved.solver != tuned.solved.solver;
+            let again = run.fitted.as_ref().filter(is_other_solver).and_then(chosen);
+            Some((scale, again.map_or(choice.clone(), |(_, again)| format!("{choice}, against {again}"))))
+        });
+        Self { fitted: run.fitted.clone(), recommended, traces }
     }
+}
+
+fn chosen(result: &TuneResult) -> Option<(f64, String)> {
+    let scale = result.recommended()?.scale_factor;
+    let solver = result.solved.solver.as_ref().map_or("resctl-bench's".to_owned(), |name| format!("the {name}"));
+    Some((scale, format!("{} at {} by {solver} solver", result.default_solution(), Unit::Share.show(scale))))
 }
 
 impl Compared<'_> {
@@ -127,10 +139,8 @@ impl Compared<'_> {
                     ink,
                     Plot::Curve(curves::values(&series.lines.points)),
                 ));
-                layers.extend(overlay.recommended_scale.map(|scale| {
-                    let hint =
-                        format!("{}'s recommended solution at {}", self.name(side), Unit::Share.show(scale))
-                            .into();
+                layers.extend(overlay.recommended.as_ref().map(|(scale, choice)| {
+                    let hint = format!("{}: {choice}", self.name(side)).into();
                     Layer::new(
                         "",
                         ink,
@@ -140,9 +150,12 @@ impl Compared<'_> {
             }
             axes.figure(span, layers)
         });
-        let about = "An upright line marks each recommended solution. A scale is a share of that result's own peak, so the same \
+        let about = "An upright line marks the solution that each file recommends. A scale is a share of that result's own peak, so the same \
                      scale is another speed on another drive.";
-        [[Block::paragraph(about)].into_iter().chain(charts).collect(), latency]
+        let choices = sweeps().filter_map(|(side, overlay, _)| {
+            Some((format!("{}. {}", side + 1, self.name(side)), overlay.recommended.as_ref()?.1.clone()))
+        });
+        [[Block::paragraph(about), Block::facts(choices)].into_iter().chain(charts).collect(), latency]
     }
 
     fn traces(&self, overlays: &[Overlay]) -> Vec<Block> {

@@ -36,6 +36,7 @@ impl ControlComparisonView<'_> {
         let conclusion = self.conclusion();
         let mut opening =
             vec![Block::Lead(tone, (&conclusion[0]).into()), Block::paragraph(conclusion[1..].join(" "))];
+        opening.extend(self.target().map(|target| Block::paragraph(format!("The target is {target}."))));
         opening.extend([self.main_table(), Block::paragraph(self.legend())]);
         let skipped =
             self.table.rows.iter().filter_map(|row| Some((row.configuration, row.figures.as_ref().err()?)));
@@ -119,8 +120,11 @@ impl ControlComparisonView<'_> {
         let target = self.table.target.map(|target| Layer::new("target", Ink::Muted, Plot::Level(target)));
         let for_configuration = |(index, configuration): (usize, Configuration)| {
             plots(configuration).into_iter().map(move |plot| {
-                let name =
-                    if matches!(plot, Plot::Curve(_)) { String::new() } else { configuration.to_string() };
+                let name = match plot {
+                    Plot::Curve(_) => String::new(),
+                    Plot::Crosses(_) => format!("{configuration}, not chosen"),
+                    _ => configuration.to_string(),
+                };
                 Layer::new(name, Ink::Series(index), plot)
             })
         };
@@ -155,15 +159,16 @@ impl ControlComparisonView<'_> {
                 .iter()
                 .filter(is_tuning)
                 .filter(|window| chosen.is_none_or(|(control, _)| control != window.spec.control));
-            let mut points: Vec<Xy> =
-                others.map(|window| point(&[window])).chain(chosen.map(|(_, point)| point)).collect();
-            points.sort_by(|one, other| one.0.total_cmp(&other.0));
-            vec![Plot::Curve(points.clone()), Plot::Points(points)]
+            let others: Vec<Xy> = others.map(|window| point(&[window])).collect();
+            let chosen = Vec::from_iter(chosen.map(|(_, point)| point));
+            let mut all = [&others[..], &chosen].concat();
+            all.sort_by(|one, other| one.0.total_cmp(&other.0));
+            vec![Plot::Curve(all), Plot::Crosses(others), Plot::Points(chosen)]
         };
         let across = Scale::linear("throughput that the neighbour kept", Unit::Share).including([0.0, 1.0]);
         self.chart(
             "p99 against the neighbour's throughput",
-            "Each point is a setting that was tried. Lower and further right is better.",
+            "Each mark is a control's chosen setting, and each cross another that was tried. Lower and further right is better.",
             across,
             plots,
         )

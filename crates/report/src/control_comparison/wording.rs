@@ -29,6 +29,14 @@ impl ControlComparisonView<'_> {
         }
     }
 
+    pub(super) fn target(&self) -> Option<String> {
+        let p99 = time(self.table.target?);
+        Some(match self.comparison.options.p99 {
+            Some(_) => format!("a p99 of {p99}"),
+            None => format!("a p99 of {p99}, which is {TOLERANCE} times the p99 alone"),
+        })
+    }
+
     pub(super) fn facts(&self) -> Vec<(&'static str, String)> {
         let (comparison, commands) = (self.comparison, self.comparison.options.pair.own_commands());
         let brief = |script: &String| script.split_whitespace().collect::<Vec<_>>().join(" ");
@@ -42,11 +50,6 @@ impl ControlComparisonView<'_> {
                 "each second's wait for IO and CPU over its IOs, so p99 is the worst second".to_owned()
             }
         });
-        let why = if comparison.options.p99.is_some() {
-            String::new()
-        } else {
-            format!(", which is {TOLERANCE} times the p99 alone")
-        };
         let facts = [
             ("Origin", Some(format!("{}{storage}", comparison.origin))),
             (
@@ -60,7 +63,7 @@ impl ControlComparisonView<'_> {
             ("Load", commands.and_then(|commands| commands.load.as_ref()).map(brief)),
             ("Latency", gauge),
             ("Neighbour", commands.map(|commands| brief(&commands.neighbour.command))),
-            ("Target", self.table.target.map(|target| format!("a p99 of {}{why}", time(target)))),
+            ("Target", self.target()),
         ];
         facts.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
     }

@@ -18,6 +18,9 @@ pub struct Worth {
     pub on: Protection,
     /// The protection with iocost off, if that was measured.
     pub off: Option<Protection>,
+    /// Whether each side's request rate is that at a footprint of its own, so that the two cannot be compared.
+    #[serde(skip)]
+    pub footprints_differ: bool,
     pub isol_pct: Percentile,
     /// The share of its throughput that the disk gives up, at the load where that is most.
     pub cost: f64,
@@ -53,6 +56,8 @@ impl Worth {
         let off_probe =
             result.measured.off.map(|off| Protection { footprint: footprint(off.amof), isol: off.isol });
         let mut off = off_trial.or(off_probe);
+        let footprints = off.and_then(|off| off.footprint).zip(on.footprint);
+        let mut footprints_differ = footprints.is_some_and(|(off, on)| off.min(on) < off.max(on).scaled(AS_LARGE));
         // A verification has both sides at one footprint.
         if let Some(check) =
             result.verification_of(solution).filter(|latest| latest.passed()).map(|it| &it.isolation)
@@ -60,11 +65,13 @@ impl Worth {
             let held = check.isol.off >= Some(result.measured.criterion.threshold);
             let footprint = off.map_or(held.then_some(check.footprint), |off| off.footprint);
             (on.isol, off) = (check.isol.on, Some(Protection { footprint, isol: check.isol.off }));
+            footprints_differ = false;
         }
         let Price { share, load, bound } = Price::of(result, solution);
         Self {
             on,
             off,
+            footprints_differ,
             isol_pct: result.measured.criterion.percentile,
             cost: share,
             cost_load: load,
@@ -120,6 +127,7 @@ impl Worth {
         let line = |Row { label, off, on }| format!("{label:28} {off:>12} {on:>10}");
         let mut lines: Vec<String> = [head].into_iter().chain(self.rows()).map(line).collect();
         lines.extend(crate::wrap(&format!("That is {}.", self.cost_note()), 76));
+        lines.extend(self.footprints_differ.then(|| "Each request rate is that at its own footprint.".to_owned()));
         lines.extend(self.small_gain().into_iter().flat_map(|text| crate::wrap(text, 76)));
         lines
     }

@@ -21,13 +21,11 @@ pub(super) fn blocks(
     contrast: Option<Block>,
 ) -> Vec<Block> {
     let (answer, is_stand_in) = (Answer::of(part.job, result), part.job.provenance().is_stand_in());
-    let next = match answer.next.describe(&Invocation::of(part.job, file_name)) {
-        _ if answer.next == NextStep::Apply && is_stand_in => None,
-        (purpose, Some(command)) => {
-            Some(Block::Commands(format!("Next, {purpose}:").into(), vec![command.to_string().into()]))
-        }
-        (advice, None) => Some(Block::Note(Tone::Plain, format!("Next, {advice}.").into())),
+    let step = |step: &NextStep, when: &str| match step.describe(&Invocation::of(part.job, file_name)) {
+        (purpose, Some(command)) => Block::Commands(format!("{when}, {purpose}:").into(), vec![command.to_string().into()]),
+        (advice, None) => Block::Note(Tone::Plain, format!("{when}, {advice}.").into()),
     };
+    let next = (answer.next != NextStep::Apply || !is_stand_in).then(|| step(&answer.next, "Next"));
     let Recommendation::Solution { solution, worth, doubt } = &answer.finding else {
         let lead = Block::Lead(Tone::Bad, answer.headline().into());
         let blocks = [Some(lead), what_was_tried(result), contrast, next, others(result)];
@@ -39,8 +37,10 @@ pub(super) fn blocks(
     let tiles = Block::Tiles(worth_tiles(worth).into_iter().chain([certainty(result, solution)]).collect());
     let warning = |note| Block::Note(Tone::Warning, sentence(note).into());
     let preview = (answer.next == NextStep::SolveAgain).then(|| solved_again(result)).flatten();
+    let is_untested = answer.next == NextStep::Apply && !is_stand_in && result.verification_of(solution).is_none();
+    let test = is_untested.then(|| step(&NextStep::Verify, "First"));
     let mut blocks: Vec<Block> =
-        [Some(lead), Some(tiles), contrast, preview.or(worth.small_gain().map(warning)), next]
+        [Some(lead), Some(tiles), contrast, preview.or(worth.small_gain().map(warning)), test, next]
             .into_iter()
             .flatten()
             .collect();
@@ -56,8 +56,9 @@ pub(super) fn blocks(
 
 fn worth_tiles(worth: &Worth) -> [Tile; 3] {
     let [footprint, rate, cost] = worth.rows();
-    let [footprint, rate] = [footprint, rate].map(|row| match worth.off {
-        Some(_) => Tile::new(row.label, row.on, format!("against {} with iocost off", row.off)),
+    let aside = if worth.footprints_differ { ", at its own footprint" } else { "" };
+    let [footprint, rate] = [(footprint, ""), (rate, aside)].map(|(row, aside)| match worth.off {
+        Some(_) => Tile::new(row.label, row.on, format!("against {} with iocost off{aside}", row.off)),
         None => Tile::new(row.label, row.on, "not measured with iocost off"),
     });
     [footprint, rate, Tile::new(cost.label, cost.on, worth.cost_note())]
