@@ -33,6 +33,8 @@ const STEP: f64 = 1.25;
 const WORTHWHILE: f64 = 1.05;
 /// The time between probes lies between these. It doubles when one finds no room, and halves when one does.
 const PAUSES: [Seconds; 2] = [Seconds(10.0), Seconds(80.0)];
+/// Only a resize lets a disk do more than it ever has, and a probe that finds no room hurts. So the pause may grow to this then.
+const PAUSE_AT_PEAK: Seconds = Seconds(640.0);
 /// A party is gone after this time. A service that is held back waits only for the shorter one.
 const GONE: [Seconds; 2] = [Seconds(2.0), Seconds(20.0)];
 
@@ -78,7 +80,7 @@ impl Governor {
     /// `target` is the mean latency to keep the disk under, in place of one that follows from the disk. A governor
     /// that has a model begins by guarding, since a neighbour may be at work already.
     pub fn new(learned: Learned, target: Option<Seconds>) -> Self {
-        let costs = learned.costs();
+        let (costs, pause) = (learned.costs(), PAUSES[usize::from(!learned.measured().is_empty())]);
         Self {
             learned,
             costs,
@@ -89,7 +91,7 @@ impl Governor {
             is_guarding: costs.is_some(),
             is_queue_lifted: false,
             probe: None,
-            pause: PAUSES[0],
+            pause,
             descent: None,
             own_latency: Seconds(0.0),
         }
@@ -352,8 +354,12 @@ impl Governor {
         let is_starved = self
             .latest(LONGEST_WINDOW)
             .is_some_and(|ticks| Tick::joined(ticks).services.wait > 1.0 - NOTABLE);
-        let is_due = self.ages.model_change > if is_starved { PAUSES[0].0 } else { self.pause.0 };
-        if is_due
+        let longest = match is_starved {
+            true => PAUSES[0],
+            false if self.learned.is_past_peak(second.disk.scaled(STEP)) => PAUSE_AT_PEAK,
+            false => PAUSES[1],
+        };
+        if self.ages.model_change > self.pause.0.min(longest.0)
             && second.disk.bps() > 0.0
             && self.is_held(&second)
             && !ticks.iter().any(|tick| self.is_slow(tick))
@@ -389,8 +395,8 @@ impl Governor {
             let share = (self.learned.share_for(best.disk) * gain(best)).min(MARGIN);
             self.learned.allow(best.disk.scaled(MARGIN), share);
         }
-        self.pause =
-            Seconds((self.pause.0 * if best.is_some() { 0.5 } else { 2.0 }).clamp(PAUSES[0].0, PAUSES[1].0));
+        let pause = if best.is_some() { self.pause.0.min(PAUSES[1].0) / 2.0 } else { 2.0 * self.pause.0 };
+        self.pause = Seconds(pause.clamp(PAUSES[0].0, PAUSE_AT_PEAK.0));
         self.refit();
         best.map(|best| decided(Reason::Raised, &best))
     }

@@ -164,6 +164,11 @@ impl Learned {
         self.most_bps = self.most_bps.max(load.bps());
     }
 
+    /// Whether a load is more than the disk has ever done, by its count or by its bytes.
+    pub(crate) fn is_past_peak(&self, load: Load) -> bool {
+        load.iops() > self.most_iops || load.bps() > self.most_bps
+    }
+
     /// The size goes by the most that was ever seen. Smaller IOs may move less, which must not shrink them further.
     pub(crate) fn largest_io(&self) -> Option<Bytes> {
         recipe::largest_io_at(self.most_bps, LEAST_SPLIT).filter(|_| self.filled_by_large)
@@ -200,23 +205,23 @@ mod tests {
     }
 
     proptest! {
-           #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
-           #[test]
-           fn any_points_give_a_model_that_the_kernel_takes_and_that_is_over_the_floor(
-               loads in prop::collection::vec([0.0..6.0, 12.0..20.0, 0.0..6.0, 12.0..20.0f64], 1..20),
-           ) {
-               let mut learned = Learned::default();
-               for [reads, read_size, writes, write_size] in loads {
-                   let [reads, writes] = [reads, writes].map(|power| 10f64.powf(power));
-                   let load = Load::from_terms([reads, reads * read_size.exp2() / 8.0, writes, writes * write_size.exp2() / 8.0]);
-    learned.note_full(load, load);
-               }
-               let (model, floor) = (learned.model().unwrap(), learned.floor());
-               prop_assert!(learned.is_sound() && model.values().iter().all(|value| *value > 0));
-               for (allowed, least) in [model.rrandiops, model.rbps, model.wrandiops, model.wbps].into_iter().zip(floor.terms()) {
-                   prop_assert!(allowed as f64 >= 0.999 * least);
-               }
-           }
-       }
+        #[test]
+        fn any_points_give_a_model_that_the_kernel_takes_and_that_is_over_the_floor(
+            loads in prop::collection::vec([0.0..6.0, 12.0..20.0, 0.0..6.0, 12.0..20.0f64], 1..20),
+        ) {
+            let mut learned = Learned::default();
+            for [reads, read_size, writes, write_size] in loads {
+                let [reads, writes] = [reads, writes].map(|power| 10f64.powf(power));
+                let load = Load::from_terms([reads, reads * read_size.exp2() / 8.0, writes, writes * write_size.exp2() / 8.0]);
+                learned.note_full(load, load);
+            }
+            let (model, floor) = (learned.model().unwrap(), learned.floor());
+            prop_assert!(learned.is_sound() && model.values().iter().all(|value| *value > 0));
+            for (allowed, least) in [model.rrandiops, model.rbps, model.wrandiops, model.wbps].into_iter().zip(floor.terms()) {
+                prop_assert!(allowed as f64 >= 0.999 * least);
+            }
+        }
+    }
 }

@@ -174,3 +174,13 @@ fn a_looser_target_leaves_a_writer_more_of_a_flash_disk() {
     });
     assert!(usual < 0.75 && loose > 0.8, "{usual} {loose}");
 }
+
+#[test]
+fn a_disk_at_its_peak_is_seldom_probed_and_a_resize_is_still_found() {
+    let mut plant = beside(CAPPED, COPY, 1200.0, 1);
+    let writes = plant.run(1300.0).iter().filter(|felt| felt.wrote).count();
+    assert!(writes <= 6, "{writes} {}", story(&plant));
+    plant.disk = CAPPED.at_speed(2.0);
+    plant.run(700.0);
+    assert!(used(&plant.run(30.0)) > 0.75, "{}", story(&plant));
+}
