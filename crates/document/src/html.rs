@@ -24,7 +24,10 @@ struct Shapes<'a> {
 }
 
 #[derive(Template)]
-#[template(ext = "html", source = "{% for part in parts %}{% if loop.index % 2 == 0 %}<code>{{ part }}</code>{% else %}{{ part }}{% endif %}{% endfor %}")]
+#[template(
+    ext = "html",
+    source = "{% for part in parts %}{% if loop.index % 2 == 0 %}<code>{{ part }}</code>{% else %}{{ part }}{% endif %}{% endfor %}"
+)]
 struct Prose<'a> {
     parts: Vec<&'a str>,
 }

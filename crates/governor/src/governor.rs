@@ -356,7 +356,7 @@ impl Governor {
             .is_some_and(|ticks| Tick::joined(ticks).services.wait > 1.0 - NOTABLE);
         let longest = match is_starved {
             true => PAUSES[0],
-            false if self.learned.is_past_peak(second.disk.scaled(STEP)) => PAUSE_AT_PEAK,
+            false if self.learned.is_past_peak(second.disk.scaled(STEP / MARGIN)) => PAUSE_AT_PEAK,
             false => PAUSES[1],
         };
         if self.ages.model_change > self.pause.0.min(longest.0)

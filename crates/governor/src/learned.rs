@@ -150,10 +150,8 @@ impl Learned {
 
     /// `neighbours` is their part of the load.
     pub(crate) fn note_full(&mut self, load: Load, neighbours: Load) {
-        let [small_reads, large_reads, small_writes, large_writes] = neighbours.make_up();
-        let is_small = small_reads + small_writes > large_reads + large_writes;
-        self.filled_by_small |= is_small;
-        self.filled_by_large |= !is_small;
+        self.filled_by_small |= neighbours.is_small();
+        self.filled_by_large |= !neighbours.is_small();
         self.note_peak(load);
         self.allow(load.scaled(MARGIN), MARGIN);
     }
@@ -164,9 +162,9 @@ impl Learned {
         self.most_bps = self.most_bps.max(load.bps());
     }
 
-    /// Whether a load is more than the disk has ever done, by its count or by its bytes.
+    /// Whether a load is more than the disk has ever done, by its count if its IOs are small, and else by its bytes.
     pub(crate) fn is_past_peak(&self, load: Load) -> bool {
-        load.iops() > self.most_iops || load.bps() > self.most_bps
+        if load.is_small() { load.iops() > self.most_iops } else { load.bps() > self.most_bps }
     }
 
     /// The size goes by the most that was ever seen. Smaller IOs may move less, which must not shrink them further.

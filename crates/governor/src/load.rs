@@ -63,6 +63,12 @@ impl Load {
         Costs::USUAL.shares(self)
     }
 
+    /// Whether the count of its IOs costs more than their bytes.
+    pub(crate) fn is_small(self) -> bool {
+        let [small_reads, large_reads, small_writes, large_writes] = self.make_up();
+        small_reads + small_writes > large_reads + large_writes
+    }
+
     pub(crate) fn is_like(self, other: Self) -> bool {
         self.make_up().into_iter().zip(other.make_up()).map(|(ours, theirs)| ours.min(theirs)).sum::<f64>()
             >= ALIKE

@@ -6,9 +6,8 @@ use std::path::PathBuf;
 
 use isobench_linux::cgroup::{CONTROLLERS, OUR_DIRECTORY, OUR_SCOPE};
 use isobench_linux::iocost::{DEBUG_STATS, Iocost};
-use isobench_linux::limits::LARGEST_IO;
-use isobench_telemetry::pseudo_file;
 use isobench_linux::journal::{Change, DiskRef, Journal, Owner, STATE_DIR, SWAP_FILE};
+use isobench_linux::limits::LARGEST_IO;
 use isobench_linux::priority::{self, OomPreference};
 use isobench_linux::queue;
 use isobench_linux::systemd::{self, SleepInhibitor};
@@ -154,7 +153,10 @@ impl TakeoverPlan {
             disk.name
         ));
         if self.site.features.comparison {
-            self.changes.push(format!("try each IO control in turn, beside a neighbour that will slow all else on {}", disk.name));
+            self.changes.push(format!(
+                "try each IO control in turn, beside a neighbour that will slow all else on {}",
+                disk.name
+            ));
             self.lasting.push("the module of any scheduler that is tried stays loaded".to_owned());
             let (name, found) = (LARGEST_IO.to_owned(), pseudo_file::read(disk.queue_file(LARGEST_IO))?);
             self.undo.push(Change::Queue { disk: DiskRef::of(disk), name, found, applied: None });

@@ -4,15 +4,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::{ArgGroup, Args};
+use isobench_live_trial::{Schedule, Source};
 use isobench_model::control_comparison::{Builtin, Configuration, Gauge, Pair, TrySizes};
 use isobench_model::parse::{self, UsageError};
 use isobench_model::units::Seconds;
 use isobench_report::control_comparison::ControlComparisonView;
 use isobench_results::page;
-use isobench_live_trial::{Schedule, Source};
-use isobench_runner::{Measuring, shell};
 use isobench_runner::control_comparison::TryRequest;
 use isobench_runner::pair_file::{self, ANY_TIME, Latency, PairFile, PartyFile};
+use isobench_runner::{Measuring, shell};
 
 use crate::deploying::Deploying;
 use crate::live_trial::{self, LiveArgs};
@@ -106,16 +106,22 @@ pub fn run_live(args: &TryArgs, request: &Deploying<'_>, asks: bool) -> Result<(
         (Gauge::Probe(script), _) => Source::Probe(script, shell::account_of(args.user.as_deref())?, rate),
         (Gauge::Http { address, .. }, _) => Source::Http(address, rate),
         (Gauge::Lines(pattern), Some(path)) => Source::Log(path, pattern),
-        (Gauge::Lines(_), None) => bail!(UsageError("name the file that has those lines with --log".to_owned())),
+        (Gauge::Lines(_), None) => {
+            bail!(UsageError("name the file that has those lines with --log".to_owned()))
+        }
         (Gauge::Pressure, _) => Source::Stalls,
     };
-    let (rounds, seconds) = (args.rounds.unwrap_or(live_trial::ROUNDS), args.seconds.unwrap_or(live_trial::SECONDS));
+    let (rounds, seconds) =
+        (args.rounds.unwrap_or(live_trial::ROUNDS), args.seconds.unwrap_or(live_trial::SECONDS));
     let schedule = Schedule { rounds, seconds, patience: args.live.wait };
     live_trial::run(&args.live, args.service.as_deref().unwrap_or_default(), source, schedule, request, asks)
 }
 
 pub fn run(args: &TryArgs, request: &Measuring, named: Option<&Path>, format: Format) -> Result<()> {
-    ensure!(args.live.caps.volume()?.is_none(), UsageError("a volume's caps are for --live; name a file of parameters with -r".to_owned()));
+    ensure!(
+        args.live.caps.volume()?.is_none(),
+        UsageError("a volume's caps are for --live; name a file of parameters with -r".to_owned())
+    );
     let (comparison, path) = isobench_runner::control_comparison::run(args.request()?, request, named)?;
     let (page, name) =
         (page::leave_beside(&path, &page::comparison_document(&comparison, &path)), path.to_string_lossy());

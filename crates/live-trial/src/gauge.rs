@@ -28,7 +28,13 @@ pub enum Source {
 }
 
 enum Meter {
-    Paced { schedule: Shared<Schedule>, window: LatencyWindow, rate: f64, thread: Option<JoinHandle<String>>, folder: tempfile::TempDir },
+    Paced {
+        schedule: Shared<Schedule>,
+        window: LatencyWindow,
+        rate: f64,
+        thread: Option<JoinHandle<String>>,
+        folder: tempfile::TempDir,
+    },
     Log(Log),
     Stalls(Option<(StallClock, Instant)>),
 }
@@ -45,20 +51,40 @@ impl Gauge {
         let paced = |rate, request: &dyn Fn(PathBuf) -> Request| {
             // The disk that is tried must not hold up the probe's own output.
             let folder = tempfile::tempdir_in("/run").context("cannot make a folder in /run")?;
-            let ((schedule, file), request) = (Shared::<Schedule>::create()?, request(folder.path().join("log")));
+            let ((schedule, file), request) =
+                (Shared::<Schedule>::create()?, request(folder.path().join("log")));
             let (theirs, home) = (Shared::attach(file)?, folder.path().join("home"));
-            let thread = thread::spawn(move || paced::run(request, &home, theirs).map_or_else(|error| error.to_string(), |never| match never {}));
-            anyhow::Ok(Meter::Paced { schedule, window: LatencyWindow::default(), rate, thread: Some(thread), folder })
+            let thread = thread::spawn(move || {
+                paced::run(request, &home, theirs)
+                    .map_or_else(|error| error.to_string(), |never| match never {})
+            });
+            anyhow::Ok(Meter::Paced {
+                schedule,
+                window: LatencyWindow::default(),
+                rate,
+                thread: Some(thread),
+                folder,
+            })
         };
         let meter = match source {
             Source::Probe(script, account, rate) => paced(rate, &|log| {
                 let (folder, account) = (std::env::current_dir().ok(), account.clone());
-                Request::Probe { shell: Shell { account, folder, is_folder_optional: true, log, ..Shell::default() }, script: script.clone() }
+                Request::Probe {
+                    shell: Shell { account, folder, is_folder_optional: true, log, ..Shell::default() },
+                    script: script.clone(),
+                }
             })?,
-            Source::Http(address, rate) => paced(rate, &|log| Request::Http { address: address.clone(), body: None, log })?,
+            Source::Http(address, rate) => {
+                paced(rate, &|log| Request::Http { address: address.clone(), body: None, log })?
+            }
             Source::Log(path, pattern) => {
                 let log = Log::open(&path, LinePattern::new(&pattern).map_err(|cause| anyhow!(cause))?);
-                Meter::Log(log.with_context(|| format!("cannot follow {}; name the file that the service or its client logs to", path.display()))?)
+                Meter::Log(log.with_context(|| {
+                    format!(
+                        "cannot follow {}; name the file that the service or its client logs to",
+                        path.display()
+                    )
+                })?)
             }
             Source::Stalls => Meter::Stalls(None),
         };
@@ -94,7 +120,11 @@ impl Gauge {
                     bail!("the probe ended: {}", ended.join().unwrap_or_default());
                 }
                 let Requests { ended, failed, waiting } = schedule.sample(window);
-                *turn = Requests { ended: Latencies::sum([&turn.ended, &ended]), failed: turn.failed + failed, waiting };
+                *turn = Requests {
+                    ended: Latencies::sum([&turn.ended, &ended]),
+                    failed: turn.failed + failed,
+                    waiting,
+                };
             }
             (Meter::Stalls(Some((clock, since))), Some(turn)) if since.elapsed().as_secs() > 0 => {
                 let length = std::mem::replace(since, Instant::now()).elapsed().as_secs_f64();
@@ -108,7 +138,9 @@ impl Gauge {
     pub(crate) fn close(&mut self) {
         match &mut self.meter {
             Meter::Paced { schedule, .. } => schedule.begin(None),
-            Meter::Log(log) => log.turns.iter_mut().for_each(|(_, end, _)| _ = end.get_or_insert_with(Instant::now)),
+            Meter::Log(log) => {
+                log.turns.iter_mut().for_each(|(_, end, _)| _ = end.get_or_insert_with(Instant::now))
+            }
             Meter::Stalls(clock) => *clock = None,
         }
         self.is_open = false;

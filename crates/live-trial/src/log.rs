@@ -48,14 +48,20 @@ impl Log {
             if !self.line.ends_with(b"\n") && self.line.len() < LONGEST_LINE {
                 continue;
             }
-            let Some(latency) = self.pattern.latency(&String::from_utf8_lossy(&std::mem::take(&mut self.line))) else {
+            let Some(latency) =
+                self.pattern.latency(&String::from_utf8_lossy(&std::mem::take(&mut self.line)))
+            else {
                 continue;
             };
             let began = now.checked_sub(latency.seconds().duration());
             let is_in = |(start, end, _): &&mut (Instant, Option<Instant>, Latencies)| {
                 began.is_some_and(|began| *start <= began && end.is_none_or(|end| began < end))
             };
-            self.turns.iter_mut().rfind(is_in).into_iter().for_each(|(.., latencies)| latencies.add(latency, 1));
+            self.turns
+                .iter_mut()
+                .rfind(is_in)
+                .into_iter()
+                .for_each(|(.., latencies)| latencies.add(latency, 1));
         }
         Ok(())
     }
@@ -75,17 +81,22 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("log");
         fs::write(&path, "old 1 ms\n").unwrap();
-        let (mut log, start) = (Log::open(&path, LinePattern::new(ANY_TIME).unwrap()).unwrap(), Instant::now());
+        let (mut log, start) =
+            (Log::open(&path, LinePattern::new(ANY_TIME).unwrap()).unwrap(), Instant::now());
         let at = |seconds| start + Duration::from_secs(seconds);
         log.turns = vec![(at(0), Some(at(10)), Latencies::default()), (at(15), None, Latencies::default())];
-        let append = |bytes: &[u8]| File::options().append(true).create(true).open(&path).unwrap().write_all(bytes).unwrap();
+        let append = |bytes: &[u8]| {
+            File::options().append(true).create(true).open(&path).unwrap().write_all(bytes).unwrap()
+        };
         append(b"stuck 12 s\r\nbetween 7 s\n\xff quick 2 ms\nhalf 3");
         log.read(at(20)).unwrap();
         append(b"0 ms\n");
         fs::rename(&path, folder.path().join("log.1")).unwrap();
         append(b"rotated 4 ms\n");
         log.read(at(21)).unwrap();
-        let worst = |latencies: &Latencies| (latencies.count(), (latencies.percentile(100.0).unwrap().0 as f64).log10().round());
+        let worst = |latencies: &Latencies| {
+            (latencies.count(), (latencies.percentile(100.0).unwrap().0 as f64).log10().round())
+        };
         assert_eq!([0, 1].map(|turn| worst(&log.turns[turn].2)), [(1, 7.0), (3, 4.0)]);
     }
 }

@@ -34,7 +34,8 @@ fn latency(turns: &[&Turn], percent: f64) -> f64 {
 }
 
 fn failed_share(turns: &[&Turn]) -> f64 {
-    let sum = |count: fn(&Requests) -> u64| turns.iter().map(|turn| count(&turn.requests)).sum::<u64>() as f64;
+    let sum =
+        |count: fn(&Requests) -> u64| turns.iter().map(|turn| count(&turn.requests)).sum::<u64>() as f64;
     sum(|requests| requests.failed) / sum(|requests| requests.ended.count()).max(1.0)
 }
 
@@ -49,13 +50,18 @@ impl Turn {
             off().all(|turn| figure(&[self]) > (FAR_WORSE * figure(&[turn])).max(least))
         };
         let is_slower = |percent| exceeds(&|turns| latency(turns, percent), 0.0);
-        self.is_on && off().count() > 0 && (exceeds(&failed_share, MOST_FAILED) || (is_slower(50.0) && is_slower(99.0)))
+        self.is_on
+            && off().count() > 0
+            && (exceeds(&failed_share, MOST_FAILED) || (is_slower(50.0) && is_slower(99.0)))
     }
 }
 
 impl fmt::Display for Turn {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (p99, rate) = (Unit::Seconds.show(latency(&[self], 99.0)), Unit::BytesPerSecond.show(self.moved.as_f64() / self.length.0));
+        let (p99, rate) = (
+            Unit::Seconds.show(latency(&[self], 99.0)),
+            Unit::BytesPerSecond.show(self.moved.as_f64() / self.length.0),
+        );
         write!(f, "protection {}: p99 {p99}, background {rate}", if self.is_on { "on" } else { "off" })
     }
 }
@@ -96,8 +102,10 @@ impl Side {
     fn of(all: &[Turn], is_on: bool) -> Option<Self> {
         let turns: Vec<&Turn> = all.iter().filter(|turn| turn.is_on == is_on).collect();
         let time: f64 = turns.iter().map(|turn| turn.length.0).sum();
-        let rate = |amount: fn(&Turn) -> u64| turns.iter().map(|turn| amount(turn) as f64).sum::<f64>() / time;
-        let Estimate { value, low, high } = across_rounds(latency(&turns, 99.0), turns.iter().map(|turn| latency(&[turn], 99.0)));
+        let rate =
+            |amount: fn(&Turn) -> u64| turns.iter().map(|turn| amount(turn) as f64).sum::<f64>() / time;
+        let Estimate { value, low, high } =
+            across_rounds(latency(&turns, 99.0), turns.iter().map(|turn| latency(&[turn], 99.0)));
         turns.first().map(|_| Self {
             turns: turns.len(),
             p50: latency(&turns, 50.0),
@@ -111,15 +119,20 @@ impl Side {
 
     /// A closed loop that waits sends fewer requests, and one that fails may be quick. Neither shows in a p99.
     fn beats(&self, other: &Self) -> bool {
-        let is_quicker = self.p99_interval.zip(other.p99_interval).is_some_and(|([_, high], [low, _])| high < low);
-        is_quicker && self.requests_per_second * TOLERANCE >= other.requests_per_second && self.failed <= other.failed.max(MOST_FAILED)
+        let is_quicker =
+            self.p99_interval.zip(other.p99_interval).is_some_and(|([_, high], [low, _])| high < low);
+        is_quicker
+            && self.requests_per_second * TOLERANCE >= other.requests_per_second
+            && self.failed <= other.failed.max(MOST_FAILED)
     }
 }
 
 impl Outcome {
     pub(crate) fn of(turns: &[Turn], counts_stalls: bool) -> Self {
         let [off, on] = [false, true].map(|is_on| Side::of(turns, is_on));
-        let is_near = |one: &Side, other: &Side| one.p99_interval.is_some_and(|[_, high]| high <= TOLERANCE * other.p99);
+        let is_near = |one: &Side, other: &Side| {
+            one.p99_interval.is_some_and(|[_, high]| high <= TOLERANCE * other.p99)
+        };
         let verdict = match (&off, &on) {
             _ if turns.last().is_some_and(|turn| turn.is_far_worse_than(turns)) => Verdict::Harms,
             (Some(off), Some(on)) if is_near(off, on) && is_near(on, off) => Verdict::NoDifference,
@@ -135,12 +148,27 @@ impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let time = |seconds: f64| Unit::Seconds.show(seconds);
         let rate = if self.counts_stalls { "" } else { "requests/s" };
-        writeln!(f, "{:12}{:>9}{:>9}  {:22}{rate:>10}{:>13}", "protection", "p50", "p99", "90% interval", "background")?;
-        for (name, side) in [("off", &self.off), ("on", &self.on)].into_iter().filter_map(|(name, side)| Some((name, side.as_ref()?))) {
-            let interval = side.p99_interval.map_or("one turn".to_owned(), |[low, high]| format!("{} to {}", time(low), time(high)));
-            let rate = if self.counts_stalls { String::new() } else { Unit::Plain.show(side.requests_per_second) };
+        writeln!(
+            f,
+            "{:12}{:>9}{:>9}  {:22}{rate:>10}{:>13}",
+            "protection", "p50", "p99", "90% interval", "background"
+        )?;
+        for (name, side) in [("off", &self.off), ("on", &self.on)]
+            .into_iter()
+            .filter_map(|(name, side)| Some((name, side.as_ref()?)))
+        {
+            let interval = side
+                .p99_interval
+                .map_or("one turn".to_owned(), |[low, high]| format!("{} to {}", time(low), time(high)));
+            let rate =
+                if self.counts_stalls { String::new() } else { Unit::Plain.show(side.requests_per_second) };
             let moved = Unit::BytesPerSecond.show(side.background_bps);
-            writeln!(f, "{name:12}{:>9}{:>9}  {interval:22}{rate:>10}{moved:>13}", time(side.p50), time(side.p99))?;
+            writeln!(
+                f,
+                "{name:12}{:>9}{:>9}  {interval:22}{rate:>10}{moved:>13}",
+                time(side.p50),
+                time(side.p99)
+            )?;
         }
         let mut text = match (self.verdict, self.off.as_ref().zip(self.on.as_ref())) {
             (Verdict::Helps, Some((off, on))) => format!(
@@ -149,9 +177,16 @@ impl fmt::Display for Outcome {
                 time(on.p99),
                 100.0 * (on.background_bps / off.background_bps).min(1.0)
             ),
-            (Verdict::Harms, _) => "The service did worse with the protection. `isobench why` says what it waits for.".to_owned(),
-            (Verdict::NoDifference, _) => "The protection makes no difference beside this neighbour.".to_owned(),
-            _ => "The turns differ too much to tell, or were too few. A larger --rounds narrows the intervals.".to_owned(),
+            (Verdict::Harms, _) => {
+                "The service did worse with the protection. `isobench why` says what it waits for.".to_owned()
+            }
+            (Verdict::NoDifference, _) => {
+                "The protection makes no difference beside this neighbour.".to_owned()
+            }
+            _ => {
+                "The turns differ too much to tell, or were too few. A larger --rounds narrows the intervals."
+                    .to_owned()
+            }
         };
         if self.counts_stalls {
             text += " Each figure is the time for which the service was blocked within one second. For its requests' own latency, add --probe, --http or --log.";
@@ -173,7 +208,8 @@ mod tests {
             requests.ended.add(Micros(1000 * millis), count);
             Turn { is_on, length: Seconds(10.0), requests, moved: Bytes::mib(1) }
         };
-        let turns: Vec<Turn> = off.iter().map(|each| turn(false, each)).chain(on.iter().map(|each| turn(true, each))).collect();
+        let turns: Vec<Turn> =
+            off.iter().map(|each| turn(false, each)).chain(on.iter().map(|each| turn(true, each))).collect();
         Outcome::of(&turns, false).verdict
     }
 

@@ -8,7 +8,9 @@ use std::time::Duration;
 use std::{env, fs, thread};
 
 use anyhow::{Context, Result};
-use isobench_deploy::{DeployError, Deployment, Machine, carry_out, daemon, plan_with_stopped_units, restore, restore_holding};
+use isobench_deploy::{
+    DeployError, Deployment, Machine, carry_out, daemon, plan_with_stopped_units, restore, restore_holding,
+};
 use isobench_linux::journal::{Journal, JournalError, STATE_DIR};
 use isobench_linux::systemd;
 
@@ -37,17 +39,29 @@ impl<'a> Switch<'a> {
             None => Command::new(program),
         };
         let guard = command.arg(GUARD).process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).spawn();
-        Ok(Self { wanted, journal, is_on: false, learned: None, guard: guard.context("cannot start the guard")? })
+        Ok(Self {
+            wanted,
+            journal,
+            is_on: false,
+            learned: None,
+            guard: guard.context("cannot start the guard")?,
+        })
     }
 
     pub fn set(&mut self, is_on: bool) -> Result<()> {
         match (std::mem::replace(&mut self.is_on, is_on), is_on) {
             (false, true) => {
                 if let Some(learned) = &self.learned {
-                    fs::create_dir_all(STATE_DIR).and_then(|()| fs::write(daemon::learned_path(), learned))?;
+                    fs::create_dir_all(STATE_DIR)
+                        .and_then(|()| fs::write(daemon::learned_path(), learned))?;
                 }
                 let machine = Machine::read(ROOT.as_ref(), None)?;
-                carry_out(self.wanted, &plan_with_stopped_units(self.wanted, &machine)?, &machine, Some(self.journal))?;
+                carry_out(
+                    self.wanted,
+                    &plan_with_stopped_units(self.wanted, &machine)?,
+                    &machine,
+                    Some(self.journal),
+                )?;
             }
             (true, false) => {
                 self.learned = fs::read(daemon::learned_path()).ok();

@@ -80,18 +80,31 @@ impl Trial<'_> {
         let (machine, sides) = self.sides();
         ensure!(!sides.services.is_empty(), "the service does not run; start it, and try again");
         let cgroups = sides.services.iter().map(|path| machine.cgroup(path));
-        Ok(cgroups.flat_map(|cgroup| cgroup.descendants().into_iter().chain([cgroup])).map(|cgroup| cgroup.path().to_owned()).collect())
+        Ok(cgroups
+            .flat_map(|cgroup| cgroup.descendants().into_iter().chain([cgroup]))
+            .map(|cgroup| cgroup.path().to_owned())
+            .collect())
     }
 
     /// Returns the turn with the gauge's number for it, unless the neighbour has stopped. It ends early if `is_harmful`.
-    fn turn(&mut self, is_on: bool, seconds: u32, is_harmful: impl Fn(&Turn) -> bool) -> Result<Option<(usize, Turn)>> {
+    fn turn(
+        &mut self,
+        is_on: bool,
+        seconds: u32,
+        is_harmful: impl Fn(&Turn) -> bool,
+    ) -> Result<Option<(usize, Turn)>> {
         (0..SETTLE_SECONDS).try_for_each(|_| self.second().map(drop))?;
         let (number, start) = (self.gauge.open(self.service_folders()?)?, Instant::now());
         let (mut turn, mut idle) = (Turn { is_on, ..Turn::default() }, 0);
         for second in 1..=seconds {
             let moved = self.second()?;
             idle = if moved == Bytes(0) { idle + 1 } else { 0 };
-            turn = Turn { is_on, length: start.elapsed().into(), moved: turn.moved + moved, requests: self.gauge.requests(number) };
+            turn = Turn {
+                is_on,
+                length: start.elapsed().into(),
+                moved: turn.moved + moved,
+                requests: self.gauge.requests(number),
+            };
             if second >= FEWEST_JUDGED && is_harmful(&turn) {
                 break;
             }
@@ -103,7 +116,13 @@ impl Trial<'_> {
 }
 
 /// The protection is off at the end.
-pub fn run(request: &Request, switch: &mut Switch<'_>, gauge: &mut Gauge, schedule: Schedule, tell: &dyn Fn(&str)) -> Result<Outcome> {
+pub fn run(
+    request: &Request,
+    switch: &mut Switch<'_>,
+    gauge: &mut Gauge,
+    schedule: Schedule,
+    tell: &dyn Fn(&str),
+) -> Result<Outcome> {
     let (counts_stalls, mut done) = (gauge.counts_stalls(), Vec::<(usize, Turn)>::new());
     let mut trial = Trial { request, gauge, totals: BTreeMap::new() };
     trial.service_folders()?;
@@ -112,7 +131,10 @@ pub fn run(request: &Request, switch: &mut Switch<'_>, gauge: &mut Gauge, schedu
         if !is_working {
             switch.set(false)?;
             match trial.await_neighbour(schedule.patience, tell)? {
-                false if done.is_empty() => bail!("the background did no IO in {:.0} s; start it, or wait longer with --wait", schedule.patience.0),
+                false if done.is_empty() => bail!(
+                    "the background did no IO in {:.0} s; start it, or wait longer with --wait",
+                    schedule.patience.0
+                ),
                 false => break,
                 true => {}
             }
@@ -136,7 +158,9 @@ pub fn run(request: &Request, switch: &mut Switch<'_>, gauge: &mut Gauge, schedu
         }
     }
     // The slowest requests of the last turn reach a log only after it.
-    (0..FEWEST_JUDGED).filter(|_| done.last().is_some_and(|(_, turn)| !turn.is_on)).try_for_each(|_| trial.second().map(drop))?;
+    (0..FEWEST_JUDGED)
+        .filter(|_| done.last().is_some_and(|(_, turn)| !turn.is_on))
+        .try_for_each(|_| trial.second().map(drop))?;
     switch.set(false)?;
     let whole = |(number, turn): (usize, Turn)| Turn { requests: trial.gauge.requests(number), ..turn };
     Ok(Outcome::of(&done.into_iter().map(whole).collect::<Vec<_>>(), counts_stalls))

@@ -22,7 +22,8 @@ pub(crate) fn set(
     let lacking = |what: &str, option: &str| failed(format!("this kernel has no {what} (CONFIG_{option})"));
     // Asking for a scheduler loads its module, so only that tells whether there is one.
     let scheduled = held.hold(disk.queue_file("scheduler"), control.map(IoControl::scheduler));
-    let (mut max, mut latency) = (recipe.write_limit().map(|rate| Limits { rbps: None, wbps: Some(rate) }), None);
+    let (mut max, mut latency) =
+        (recipe.write_limit().map(|rate| Limits { rbps: None, wbps: Some(rate) }), None);
     match control.unwrap_or_default() {
         IoControl::Bfq(_) if scheduled.is_err() => return Err(lacking("BFQ", "IOSCHED_BFQ")),
         IoControl::Bfq(_) if !tree.system.file(BFQ_WEIGHT).exists() => {

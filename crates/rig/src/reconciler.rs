@@ -12,7 +12,6 @@ use isobench_linux::cgroup::Cgroup;
 use isobench_linux::iocost::{DEBUG_STATS, Iocost};
 use isobench_linux::priority::{self, OomPreference};
 use isobench_linux::settings::Settings;
-use isobench_telemetry::stall_clock::StallClock;
 use isobench_model::iocost::Setting;
 use isobench_model::load::{Command, Lifetime, Request};
 use isobench_model::recipe::Recipe;
@@ -22,6 +21,7 @@ use isobench_model::units::{Bytes, Seconds};
 use isobench_telemetry::block::Disk;
 use isobench_telemetry::memory::{self, Meminfo};
 use isobench_telemetry::stack::Stack;
+use isobench_telemetry::stall_clock::StallClock;
 use isobench_telemetry::{KernelError, counters, pseudo_file};
 
 use crate::compensation::BalloonCompensation;
@@ -97,7 +97,7 @@ impl Reconciler {
             available_memory: Meminfo::read().map_err(failed)?.available,
             site,
             settings: Settings::default(),
- queue_bounds: controls::QueueBounds::default(),
+            queue_bounds: controls::QueueBounds::default(),
             present: Scenario::default(),
             generators: BTreeMap::new(),
             tree,
@@ -298,7 +298,8 @@ impl Reconciler {
         }
         if *name == Name::SERVICE && matches!(workload.program, Program::Command(Command { lines: None, .. }))
         {
-            running.stall_clock = Some(StallClock::start(vec![running.worker.cgroup().path().to_owned()]).map_err(failed)?);
+            running.stall_clock =
+                Some(StallClock::start(vec![running.worker.cgroup().path().to_owned()]).map_err(failed)?);
         }
         self.workloads().running.insert(name.clone(), running);
         self.update(name, workload)

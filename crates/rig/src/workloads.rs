@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::os::fd::OwnedFd;
 
 use isobench_linux::cgroup::Cgroup;
-use isobench_telemetry::stall_clock::StallClock;
 use isobench_model::load::Command;
 use isobench_model::rig::RigError;
 use isobench_model::sample::{Death, Sample};
 use isobench_model::scenario::{Hog, Name, Program, Watchdog};
 use isobench_model::units::Bytes;
+use isobench_telemetry::stall_clock::StallClock;
 use isobench_workloads::balloon::BalloonCounters;
 use isobench_workloads::hog::HogCounters;
 use isobench_workloads::progress::Progress;

@@ -69,7 +69,8 @@ pub fn run(
     let origin = request.machine.origin()?;
     let mut method = TrySizes::of(&origin.profile);
     if let Some(seconds) = seconds {
-        (method.round_seconds, method.trial_seconds, method.cycle_seconds) = (seconds, (2 * seconds).div_ceil(3), 0);
+        (method.round_seconds, method.trial_seconds, method.cycle_seconds) =
+            (seconds, (2 * seconds).div_ceil(3), 0);
     }
     method.rounds = rounds.unwrap_or(method.rounds);
     let options = TryOptions { pair: pair.clone().without_secrets(), p99, rate, controls, iocost };
@@ -136,8 +137,10 @@ fn measure(
     request: &Measuring,
 ) -> Result<()> {
     store::check_writable(path)?;
-    let (time, account) =
-        (control_comparison::time_left(comparison), own_pair.map(|pair| shell::account_of(pair.user.as_deref())).transpose()?);
+    let (time, account) = (
+        control_comparison::time_left(comparison),
+        own_pair.map(|pair| shell::account_of(pair.user.as_deref())).transpose()?,
+    );
     if let Some(user) = &account {
         isobench_tui::log(&format!(
             "Your commands will run as the user {}. At the end they get SIGTERM and {} seconds, and on an error or a signal they are killed at once.",

@@ -42,7 +42,10 @@ fn count(cgroups: &[PathBuf], total: &Weak<AtomicU64>) -> Option<()> {
     let (mut procfs, mut last) = (Procfs::open(Path::new("/")).ok()?, Instant::now());
     loop {
         let now = Instant::now();
-        let listed: Vec<String> = cgroups.iter().filter_map(|cgroup| pseudo_file::read(cgroup.join("cgroup.threads")).ok()).collect();
+        let listed: Vec<String> = cgroups
+            .iter()
+            .filter_map(|cgroup| pseudo_file::read(cgroup.join("cgroup.threads")).ok())
+            .collect();
         // A thread's own id also leads to its files.
         let threads = listed
             .iter()

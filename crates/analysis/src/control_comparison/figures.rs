@@ -91,7 +91,10 @@ pub fn across_rounds(value: f64, rounds: impl Iterator<Item = f64>) -> Estimate 
 }
 
 fn latency(windows: &[&Window], percent: f64) -> Estimate {
-    across_rounds(Tally::of(windows).latency(percent), windows.iter().map(|window| Tally::of(&[window]).latency(percent)))
+    across_rounds(
+        Tally::of(windows).latency(percent),
+        windows.iter().map(|window| Tally::of(&[window]).latency(percent)),
+    )
 }
 
 impl Figures {
@@ -119,7 +122,12 @@ impl Table {
         let (target, whole) =
             (comparison.options.p99.map(|given| given.0).or(usual), Tally::of(&by_itself).throughput(pair));
         let share = |part: &Tally<'_>| part.kept_of(&Tally::of(&by_itself), pair);
-        let peak = |configuration| Some(Tally::of(&[comparison.window(Stage::Peak, configuration)?]).service(|usage| usage.moved().as_f64()));
+        let peak = |configuration| {
+            Some(
+                Tally::of(&[comparison.window(Stage::Peak, configuration)?])
+                    .service(|usage| usage.moved().as_f64()),
+            )
+        };
 
         let figures = |configuration: Configuration| {
             let windows = comparison.rounds(configuration);
@@ -146,9 +154,10 @@ impl Table {
                     () if p99.high > target => Standing::Near,
                     () => Standing::Met,
                 },
-                idle_waste: burst
-                    .map(|window| (1.0 - share(&Tally::of_seconds(&window.idle))).max(0.0)),
-                lost_peak: peak(configuration).zip(peak(Configuration::None).filter(|whole| *whole > 0.0)).map(|(part, whole)| (1.0 - part / whole).max(0.0)),
+                idle_waste: burst.map(|window| (1.0 - share(&Tally::of_seconds(&window.idle))).max(0.0)),
+                lost_peak: peak(configuration)
+                    .zip(peak(Configuration::None).filter(|whole| *whole > 0.0))
+                    .map(|(part, whole)| (1.0 - part / whole).max(0.0)),
                 yielding: burst.map(|window| Yielding {
                     within: (1..=window.seconds.len()).find(|end| {
                         holds(&window.seconds[end - 1..*end]) && holds(&window.seconds[end - 1..])

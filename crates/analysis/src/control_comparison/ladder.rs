@@ -83,9 +83,11 @@ impl<'a> Baselines<'a> {
             }
             (Configuration::IoMax, _) => {
                 // A limit at the mean would already halve a neighbour that reads and writes in turns.
-                let rates = [Direction::Read, Direction::Write].map(|way| match self.comparison.options.pair.may_have_phases() {
-                    true => self.neighbour.rate_in_phase(way),
-                    false => self.neighbour.neighbour(|usage| usage.bytes.get(way).as_f64()),
+                let rates = [Direction::Read, Direction::Write].map(|way| {
+                    match self.comparison.options.pair.may_have_phases() {
+                        true => self.neighbour.rate_in_phase(way),
+                        false => self.neighbour.neighbour(|usage| usage.bytes.get(way).as_f64()),
+                    }
                 });
                 let at = |share: f64| {
                     let [rbps, wbps] = rates.map(|rate| {

@@ -21,7 +21,9 @@ pub(super) fn directions(seconds: &[&Second]) -> Vec<Direction> {
 fn covering(seconds: &[&Second]) -> usize {
     let covers = |length: &usize| {
         let due = |way| bytes(seconds, way) * *length as f64 / seconds.len() as f64;
-        directions(seconds).into_iter().all(|way| seconds.windows(*length).all(|run| 2.0 * bytes(run, way) >= due(way)))
+        directions(seconds)
+            .into_iter()
+            .all(|way| seconds.windows(*length).all(|run| 2.0 * bytes(run, way) >= due(way)))
     };
     (1..=seconds.len()).find(covers).unwrap_or_default()
 }
@@ -44,7 +46,9 @@ mod tests {
     fn a_window_covers_both_phases_and_a_steady_neighbour_needs_none() {
         let cycle = |of: fn(u64) -> (u64, u64)| {
             let mut seconds = vec![Second::default(); 30];
-            (0..).zip(&mut seconds).for_each(|(at, second)| second.neighbour.bytes = ReadWrite(Bytes(of(at).0), Bytes(of(at).1)));
+            (0..).zip(&mut seconds).for_each(|(at, second)| {
+                second.neighbour.bytes = ReadWrite(Bytes(of(at).0), Bytes(of(at).1))
+            });
             covering(&seconds.iter().collect::<Vec<_>>())
         };
         assert_eq!(cycle(|at| if at % 10 < 5 { (100, 0) } else { (0, 100) }), 7);

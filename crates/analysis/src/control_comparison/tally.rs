@@ -75,7 +75,11 @@ impl<'a> Tally<'a> {
 
     /// The neighbour's rate in one direction while that is its phase, which nine seconds in ten do not exceed.
     pub(super) fn rate_in_phase(&self, way: Direction) -> f64 {
-        let mut rates: Vec<f64> = self.seconds.iter().map(|second| second.neighbour.bytes.get(way).as_f64() / second.elapsed.0).collect();
+        let mut rates: Vec<f64> = self
+            .seconds
+            .iter()
+            .map(|second| second.neighbour.bytes.get(way).as_f64() / second.elapsed.0)
+            .collect();
         rates.sort_by(f64::total_cmp);
         let mean = self.neighbour(|usage| usage.bytes.get(way).as_f64());
         rates.get(9 * rates.len() / 10).map_or(mean, |rate| rate.max(mean))
@@ -86,11 +90,14 @@ impl<'a> Tally<'a> {
     pub(super) fn kept_of(&self, alone: &Self, pair: &Pair) -> f64 {
         let share = |part: f64, whole: f64| if whole > 0.0 { (part / whole).min(1.0) } else { 0.0 };
         let in_way = |way: Direction| {
-            let [part, whole] = [self, alone].map(|tally| tally.neighbour(|usage| usage.bytes.get(way).as_f64()));
+            let [part, whole] =
+                [self, alone].map(|tally| tally.neighbour(|usage| usage.bytes.get(way).as_f64()));
             share(part, whole)
         };
         let least = directions(&alone.seconds).into_iter().map(in_way).reduce(f64::min);
-        least.filter(|_| pair.may_have_phases()).unwrap_or(share(self.throughput(pair), alone.throughput(pair)))
+        least
+            .filter(|_| pair.may_have_phases())
+            .unwrap_or(share(self.throughput(pair), alone.throughput(pair)))
     }
 
     /// The neighbour's throughput: bytes a second, or CPUs.

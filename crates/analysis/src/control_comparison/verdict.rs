@@ -48,7 +48,9 @@ impl Conclusion {
             Self::Winner(winner)
         } else if let Some(nearest) = cheapest(&|figures| figures.p99.value <= TOLERANCE * lowest) {
             Self::Nearest(nearest)
-        } else if (none.keeps_up && none.p99.low <= target) || table.controls().any(|(_, figures)| may_help(figures)) {
+        } else if (none.keeps_up && none.p99.low <= target)
+            || table.controls().any(|(_, figures)| may_help(figures))
+        {
             Self::CouldNotTell
         } else {
             Self::NoControlHelps

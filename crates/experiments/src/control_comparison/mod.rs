@@ -86,8 +86,12 @@ pub fn run(
                 let title = title(spec, comparison);
                 runner.session.recorder.step(Step::OfComparison(&title));
                 let window = runner.window(spec, comparison)?;
-                let check = if spec.stage == Stage::Peak { CheckResult::Sound } else { checks::assess(&window, comparison)? };
- let notice = match check {
+                let check = if spec.stage == Stage::Peak {
+                    CheckResult::Sound
+                } else {
+                    checks::assess(&window, comparison)?
+                };
+                let notice = match check {
                     CheckResult::Sound => {
                         let notice = format!("{title}: {}", gist(&window, &comparison.options.pair));
                         comparison.windows.push(window);
@@ -177,7 +181,9 @@ fn gist(window: &Window, pair: &Pair) -> String {
         false => format!("{:.2} MiB/s", tally.throughput(pair) / f64::from(1 << 20)),
     };
     match window.spec.configuration {
-        _ if window.spec.stage == Stage::Peak => format!("{:.2} MiB/s", tally.service(|usage| usage.moved().as_f64()) / f64::from(1 << 20)),
+        _ if window.spec.stage == Stage::Peak => {
+            format!("{:.2} MiB/s", tally.service(|usage| usage.moved().as_f64()) / f64::from(1 << 20))
+        }
         Configuration::Alone => latency,
         Configuration::NeighbourAlone => throughput,
         _ => format!("{latency}, neighbour {throughput}"),

@@ -85,7 +85,8 @@ fn each_control_gets_its_loosest_setting_that_meets_the_target() {
         assert_eq!(of(configuration).yielding.unwrap().within, (kept < 1.0).then_some(1));
     }
     assert!((of(Configuration::Iocost).idle_waste.unwrap() - 0.3).abs() < 1e-6);
-    let lost = [Configuration::Iocost, Configuration::IoMax].map(|control| (100.0 * of(control).lost_peak.unwrap()).round());
+    let lost = [Configuration::Iocost, Configuration::IoMax]
+        .map(|control| (100.0 * of(control).lost_peak.unwrap()).round());
     assert_eq!(lost, [30.0, 0.0]);
     assert_eq!(table.rows.last().unwrap().figures.as_ref().unwrap_err(), "this kernel has no BFQ");
 }

@@ -29,7 +29,8 @@ impl Timing {
         if stage == Stage::Peak {
             return Self { settle: 1, idle: 0, window: method.peak_seconds };
         }
-        let (cycle, watched) = (cycle_seconds(comparison), method.cycle_seconds * u32::from(options.pair.may_have_phases()));
+        let (cycle, watched) =
+            (cycle_seconds(comparison), method.cycle_seconds * u32::from(options.pair.may_have_phases()));
         let is_own = options.pair.own_commands().is_some();
         let takes_long = configuration == Configuration::IoLatency && stage != Stage::Burst;
         Self {

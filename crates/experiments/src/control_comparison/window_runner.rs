@@ -60,7 +60,8 @@ impl<'s, 'a> WindowRunner<'s, 'a> {
                 (session.rig.machine().report.total_memory.scaled(MemoryProfile::protected_share()), Bytes(0))
             }
         };
-        let setup = Setup { enforce: Enforce::EVERYTHING, has_recipe: true, protected, balloon, ..Setup::default() };
+        let setup =
+            Setup { enforce: Enforce::EVERYTHING, has_recipe: true, protected, balloon, ..Setup::default() };
         Ok(Self { session, workloads, state: State { setup, rate, ..State::default() } })
     }
 
@@ -200,7 +201,11 @@ impl<'s, 'a> WindowRunner<'s, 'a> {
 
     /// A user's own service cannot be made to go faster, so a built-in one takes its place.
     fn peak(&mut self, spec: WindowSpec, comparison: &ControlComparison) -> Result<Window, ExperimentError> {
-        let request = Request::Query { file_size: comparison.method.block.scaled(PEAK_BLOCKS), heap: Bytes(0), pages: 0 };
+        let request = Request::Query {
+            file_size: comparison.method.block.scaled(PEAK_BLOCKS),
+            heap: Bytes(0),
+            pages: 0,
+        };
         let workload = Workload::new(Role::Protected, Program::Paced { request, rate: PEAK_RATE, round: 0 });
         let Timing { settle, window, .. } = Timing::of(spec, comparison);
         self.retrying(|runner| {
@@ -210,7 +215,10 @@ impl<'s, 'a> WindowRunner<'s, 'a> {
             runner.seconds(settle)?;
             let (start, measured) = (runner.session.now(), runner.seconds(window)?);
             runner.session.stop(&PEAK)?;
-            let seconds = measured.into_iter().map(|(second, _)| Second { latencies: Latencies::default(), ..second }).collect();
+            let seconds = measured
+                .into_iter()
+                .map(|(second, _)| Second { latencies: Latencies::default(), ..second })
+                .collect();
             Ok(Window { spec, start, idle: Vec::new(), seconds, waiting: Latencies::default() })
         })
     }

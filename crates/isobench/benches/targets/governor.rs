@@ -141,7 +141,11 @@ pub fn onset(bench: &mut Bench) -> Result<()> {
 pub fn changing_disk(bench: &mut Bench) -> Result<()> {
     let (mut cell, whole) = (boot(), LabDisk::default());
     let half = LabDisk { iops: whole.iops / 2, bps: whole.bps.scaled(0.5), ..whole };
-    let (limit, mut in_hand, mut in_use) = (limit(&mut cell), Vec::new(), Vec::new());
+    // The service is slower on half a disk even with no neighbour, so its p99 is judged against both.
+    cell.guest.set_caps(half);
+    let half_limit = limit(&mut cell);
+    cell.guest.set_caps(whole);
+    let (limit, [mut in_hand, mut by_half, mut in_use]) = (limit(&mut cell), [const { Vec::new() }; 3]);
     for _ in 0..RUNS {
         cell.protect("--adapt");
         Timeline::start(&mut cell, 205);
@@ -152,6 +156,7 @@ pub fn changing_disk(bench: &mut Bench) -> Result<()> {
         cell.guest.set_caps(whole);
         let timeline = Timeline::end(&mut cell);
         in_hand.push(timeline.in_hand(dropped, limit));
+        by_half.push(timeline.in_hand(dropped, half_limit));
         in_use.push(
             timeline.iops(recovered + 110.0, recovered + 120.0).context("no readings")?
                 / f64::from(whole.iops),
@@ -159,7 +164,10 @@ pub fn changing_disk(bench: &mut Bench) -> Result<()> {
         eprintln!("{:.0?}", timeline.rows("p99").iter().map(|(_, p99)| p99[0]).collect::<Vec<_>>());
         eprintln!("{}", cell.guest.sh("journalctl -I -u isobench -o short-monotonic; isobench restore"));
     }
-    let [(seconds, range), (share, shares)] = [in_hand, in_use].map(median);
+    let [(seconds, range), (sooner, spread), (share, shares)] = [in_hand, by_half, in_use].map(median);
+    println!(
+        "governor: emulated, in hand means {limit:.0} ms. Three times the p99 alone on half of the disk is {half_limit:.0} ms, which took {sooner:.1} s {spread}."
+    );
     bench.at_most(
         &format!("governor: emulated, seconds until a halved disk is in hand {range}"),
         seconds,

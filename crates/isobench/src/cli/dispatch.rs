@@ -165,7 +165,10 @@ impl Cli {
                 )
             }
             Command::Try(args) if args.live.live => {
-                refuse(self.lab || self.legacy.dir.is_some(), "--live tries this machine's own services; leave --lab and -d out")?;
+                refuse(
+                    self.lab || self.legacy.dir.is_some(),
+                    "--live tries this machine's own services; leave --lab and -d out",
+                )?;
                 control_comparison::run_live(args, &self.applying(&ApplyArgs::default())?, !self.yes)
             }
             Command::Try(args) => {

@@ -267,7 +267,10 @@ mod tests {
         let help = definition().render_long_help().to_string();
         let listed = help.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
         assert_eq!(listed.take(3).collect::<Vec<_>>(), ["why", "protect", "status"]);
-        assert!(help.contains("--logfile") && !help.contains("--hashd") && !help.contains("--args"), "{help}");
+        assert!(
+            help.contains("--logfile") && !help.contains("--hashd") && !help.contains("--args"),
+            "{help}"
+        );
     }
 
     #[test]

@@ -71,7 +71,7 @@ pub struct ProtectArgs {
     pub latency: Option<Seconds>,
 
     /// Change nothing, and say for so long what it would do
-    #[arg(long, value_name = "TIME", help_heading = GOVERNOR, requires = "adapt", value_parser = parse::duration)]
+    #[arg(long, value_name = "TIME", help_heading = GOVERNOR, requires = "adapt", value_parser = parse::time)]
     #[arg(num_args = 0..=1, default_missing_value = "60s")]
     pub watch: Option<Seconds>,
 

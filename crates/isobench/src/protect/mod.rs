@@ -57,8 +57,10 @@ pub fn protect(args: &ProtectArgs, request: &Deploying<'_>, asks: bool) -> Resul
         !args.adapt || order.request.is_some(),
         "--adapt needs to know whom to protect; add --service UNIT"
     );
-    let governed =
-        args.adapt.then(|| governor::governed(args.latency, request, &fixed, &usage, &machine)).transpose()?;
+    let governed = args
+        .adapt
+        .then(|| governor::governed(args.latency, request, &fixed, &usage, &machine))
+        .transpose()?;
     let selection = governed.as_ref().unwrap_or(&fixed);
     let left: String = selection.skipped.iter().map(|each| printable(&each.to_string()) + "\n").collect();
     let wanted = noting(|notes| Deployment::protecting(selection, &order, &usage, &machine, notes))?;

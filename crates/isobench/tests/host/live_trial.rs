@@ -11,7 +11,14 @@ const TRY: &str = "--yes try --live --service mariadb --background backup";
 #[test]
 #[ignore = "needs a guest; make test-try"]
 fn a_live_trial_finds_that_protection_helps_and_puts_all_back_however_it_ends() {
-    let cell = Cell { service: "mariadb", neighbour: "tar", filesystem: "ext4", stack: "bare", runtime: "units", disk: LabDisk::default() };
+    let cell = Cell {
+        service: "mariadb",
+        neighbour: "tar",
+        filesystem: "ext4",
+        stack: "bare",
+        runtime: "units",
+        disk: LabDisk::default(),
+    };
     let (_turn, mut cell) = (whole_machine(), cell.boot(&[]));
     let guest = &mut cell.guest;
     guest.sh("touch /run/latencies; systemd-run --unit load --slice client sh -c 'sysbench /root/logged.lua --threads=8 --rate=40 --time=0 --mysql-socket=/run/mysqld/mysqld.sock --mysql-user=root run >/dev/null'");
@@ -29,7 +36,11 @@ fn a_live_trial_finds_that_protection_helps_and_puts_all_back_however_it_ends() 
     assert!((35.0..45.0).contains(&outcome["on"]["requests_per_second"].as_f64().unwrap()));
     assert!(outcome["on"]["background_bps"].as_f64() > Some(1e6));
 
-    guest.fail(&format!("isobench {TRY} --probe 'echo broken; false' --seconds 5"), 1, "with nothing changed: broken");
+    guest.fail(
+        &format!("isobench {TRY} --probe 'echo broken; false' --seconds 5"),
+        1,
+        "with nothing changed: broken",
+    );
     for signal in ["INT", "KILL"] {
         guest.start(&format!("{TRY} --iops 600 --bps 10M -D {BLANK} --seconds 5"));
         guest.await_log("protection off");

@@ -44,7 +44,8 @@ impl Overlay {
 
 fn chosen(result: &TuneResult) -> Option<(f64, String)> {
     let scale = result.recommended()?.scale_factor;
-    let solver = result.solved.solver.as_ref().map_or("resctl-bench's".to_owned(), |name| format!("the {name}"));
+    let solver =
+        result.solved.solver.as_ref().map_or("resctl-bench's".to_owned(), |name| format!("the {name}"));
     Some((scale, format!("{} at {} by {solver} solver", result.default_solution(), Unit::Share.show(scale))))
 }
 

@@ -62,7 +62,8 @@ impl<'a> ControlComparisonView<'a> {
                     Some(second) => format!("{second} s"),
                     None => format!("over {watched} s"),
                 });
-            let [peak, waste] = [figures.lost_peak, figures.idle_waste].map(|share| share.map_or("-".to_owned(), |share| format!("{:.0}%", 100.0 * share)));
+            let [peak, waste] = [figures.lost_peak, figures.idle_waste]
+                .map(|share| share.map_or("-".to_owned(), |share| format!("{:.0}%", 100.0 * share)));
             [
                 configuration.to_string(),
                 figures.standing.to_string(),

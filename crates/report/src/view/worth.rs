@@ -57,7 +57,8 @@ impl Worth {
             result.measured.off.map(|off| Protection { footprint: footprint(off.amof), isol: off.isol });
         let mut off = off_trial.or(off_probe);
         let footprints = off.and_then(|off| off.footprint).zip(on.footprint);
-        let mut footprints_differ = footprints.is_some_and(|(off, on)| off.min(on) < off.max(on).scaled(AS_LARGE));
+        let mut footprints_differ =
+            footprints.is_some_and(|(off, on)| off.min(on) < off.max(on).scaled(AS_LARGE));
         // A verification has both sides at one footprint.
         if let Some(check) =
             result.verification_of(solution).filter(|latest| latest.passed()).map(|it| &it.isolation)
@@ -127,7 +128,9 @@ impl Worth {
         let line = |Row { label, off, on }| format!("{label:28} {off:>12} {on:>10}");
         let mut lines: Vec<String> = [head].into_iter().chain(self.rows()).map(line).collect();
         lines.extend(crate::wrap(&format!("That is {}.", self.cost_note()), 76));
-        lines.extend(self.footprints_differ.then(|| "Each request rate is that at its own footprint.".to_owned()));
+        lines.extend(
+            self.footprints_differ.then(|| "Each request rate is that at its own footprint.".to_owned()),
+        );
         lines.extend(self.small_gain().into_iter().flat_map(|text| crate::wrap(text, 76)));
         lines
     }

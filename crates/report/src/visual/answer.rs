@@ -22,7 +22,9 @@ pub(super) fn blocks(
 ) -> Vec<Block> {
     let (answer, is_stand_in) = (Answer::of(part.job, result), part.job.provenance().is_stand_in());
     let step = |step: &NextStep, when: &str| match step.describe(&Invocation::of(part.job, file_name)) {
-        (purpose, Some(command)) => Block::Commands(format!("{when}, {purpose}:").into(), vec![command.to_string().into()]),
+        (purpose, Some(command)) => {
+            Block::Commands(format!("{when}, {purpose}:").into(), vec![command.to_string().into()])
+        }
         (advice, None) => Block::Note(Tone::Plain, format!("{when}, {advice}.").into()),
     };
     let next = (answer.next != NextStep::Apply || !is_stand_in).then(|| step(&answer.next, "Next"));
@@ -37,7 +39,8 @@ pub(super) fn blocks(
     let tiles = Block::Tiles(worth_tiles(worth).into_iter().chain([certainty(result, solution)]).collect());
     let warning = |note| Block::Note(Tone::Warning, sentence(note).into());
     let preview = (answer.next == NextStep::SolveAgain).then(|| solved_again(result)).flatten();
-    let is_untested = answer.next == NextStep::Apply && !is_stand_in && result.verification_of(solution).is_none();
+    let is_untested =
+        answer.next == NextStep::Apply && !is_stand_in && result.verification_of(solution).is_none();
     let test = is_untested.then(|| step(&NextStep::Verify, "First"));
     let mut blocks: Vec<Block> =
         [Some(lead), Some(tiles), contrast, preview.or(worth.small_gain().map(warning)), test, next]
