@@ -93,6 +93,7 @@ impl Meter {
                         .load
                         .combined(load(grown.ios, grown.bytes).scaled(sign / length.0), |a, b| a + b);
                     party.wait += sign * grown.wait.unwrap_or_default().seconds().0 / length.0;
+                    party.debt += sign * grown.in_debt.unwrap_or_default().seconds().0 / length.0;
                 }
             }
             *earlier = Some(present);
@@ -108,9 +109,10 @@ impl Meter {
             };
             let times = grown(|all| ReadWrite(all.times.0.0, all.times.1.0))?;
             // A cgroup and the one around it are read one after the other, so their difference can be under zero.
-            let [services, neighbours] = parties.map(|Party { load, wait }| Party {
+            let [services, neighbours] = parties.map(|Party { load, wait, debt }| Party {
                 load: load.combined(Load::default(), f64::max),
                 wait: wait.max(0.0),
+                debt: debt.max(0.0),
             });
             Some(Tick {
                 length,

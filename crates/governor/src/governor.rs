@@ -224,7 +224,7 @@ impl Governor {
 
     fn grow_older(&mut self, tick: &Tick) {
         let competes = self.usage(tick.neighbours.load) > NOTABLE
-            || tick.neighbours.wait > 2.0 * NOTABLE
+            || tick.neighbours.wait + tick.neighbours.debt > 2.0 * NOTABLE
             || (tick.neighbours_share() > NOTABLE && tick.depth() > MARGIN && self.is_slow(tick));
         let has_service_io = tick.services.load.iops() > 0.0 || tick.services.wait > 0.0;
         // One tick is not enough, since all IOs end at once after a short stall of the device.
@@ -312,7 +312,8 @@ impl Governor {
             return None;
         }
         let before = self.limits();
-        self.learned.note_full(second.disk, second.neighbours.load);
+        // Swap-out is submitted page by page and then merged, and iocost charges for what reaches the disk.
+        self.learned.note_full(second.disk, second.neighbours.load.combined(second.disk, f64::min));
         self.refit();
         self.is_guarding = self.ages.service_io < GONE[1].0;
         self.descent = self.descent.or(second.latency());

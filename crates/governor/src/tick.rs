@@ -27,6 +27,8 @@ pub struct Party {
     pub load: Load,
     /// The share of the time in which they waited for iocost.
     pub wait: f64,
+    /// The share of the time in which they owed iocost for IO that could not wait. A leak is silent while it pays that off.
+    pub debt: f64,
 }
 
 impl Tick {
@@ -43,6 +45,7 @@ impl Tick {
         let party = |party: fn(&Self) -> Party| Party {
             load: mean(&|tick| party(tick).load),
             wait: weighed().map(|(tick, weight)| party(tick).wait * weight).sum(),
+            debt: weighed().map(|(tick, weight)| party(tick).debt * weight).sum(),
         };
         Self {
             length,

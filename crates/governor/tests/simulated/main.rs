@@ -184,3 +184,27 @@ fn a_disk_at_its_peak_is_seldom_probed_and_a_resize_is_still_found() {
     plant.run(700.0);
     assert!(used(&plant.run(30.0)) > 0.75, "{}", story(&plant));
 }
+
+#[test]
+fn swap_out_is_learned_as_the_large_writes_that_it_merges_into() {
+    let [whole, paged] = [false, true].map(|submits_pages| {
+        let mut plant = Plant::new(CAPPED, 1);
+        plant.run(5.0);
+        (plant.neighbour, plant.submits_pages) = (Some(WRITER), submits_pages);
+        plant.run(5.0);
+        plant.governor.limits()
+    });
+    assert!(whole.largest_io.is_some() && whole.model.rrandiops > 600, "{whole:?}");
+    assert_eq!(paged, whole);
+}
+
+#[test]
+fn a_leak_that_is_paying_off_its_debt_has_not_gone() {
+    let mut plant = beside(CAPPED, WRITER, 30.0, 1);
+    (plant.neighbour, plant.is_in_debt) = (None, true);
+    plant.run(60.0);
+    assert_eq!(plant.governor.mode(), Mode::Guarding);
+    plant.is_in_debt = false;
+    plant.run(25.0);
+    assert_eq!(plant.governor.mode(), Mode::Open);
+}

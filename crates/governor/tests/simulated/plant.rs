@@ -2,6 +2,7 @@
 
 use isobench_governor::{Decision, Governor, Learned, Limits, Load, OPEN, Party, TICK, Tick};
 use isobench_model::dist::Direction;
+use isobench_model::iocost::Model;
 use isobench_model::units::{Bytes, Seconds};
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
@@ -78,6 +79,9 @@ pub struct Plant {
     /// The share of the disk that the service asks for.
     pub service: f64,
     pub is_stalled: bool,
+    /// The neighbour's writes are counted page by page before they merge, as swap-out's are.
+    pub submits_pages: bool,
+    pub is_in_debt: bool,
     pub decisions: Vec<Decision>,
     /// The seconds of work in the queue. Under zero, it is the bucket's credit.
     backlog: f64,
@@ -92,6 +96,8 @@ impl Plant {
             neighbour: None,
             service: 0.15,
             is_stalled: false,
+            submits_pages: false,
+            is_in_debt: false,
             decisions: Vec::new(),
             backlog: 0.0,
             random: Xoshiro256PlusPlus::seed_from_u64(seed),
@@ -146,14 +152,22 @@ impl Plant {
         let noise = self.random.random_range(0.7..1.4);
         let is_neighbour_held =
             model != OPEN && allowed < wanted && part > 0.99 && self.backlog < 0.9 * most * turn;
+        let mut submitted = offered.scaled(part);
+        if self.submits_pages {
+            submitted.write_iops = submitted.write_bps / Model::PAGE.as_f64();
+        }
         let tick = Tick {
             length: TICK,
             disk: seen,
             read_time: time(seen.read_iops, noise),
             write_time: time(seen.write_iops, noise),
             in_flight: if self.is_stalled { most } else { (done.iops() * latency).round() },
-            services: Party { load: services, wait: f64::from(served < asked) },
-            neighbours: Party { load: offered.scaled(part), wait: f64::from(is_neighbour_held) },
+            services: Party { load: services, wait: f64::from(served < asked), debt: 0.0 },
+            neighbours: Party {
+                load: submitted,
+                wait: f64::from(is_neighbour_held),
+                debt: f64::from(self.is_in_debt),
+            },
         };
         self.decisions.extend(self.governor.step(tick));
         Felt {
