@@ -183,6 +183,11 @@ impl Work<'_> {
             thread::sleep(Duration::from_millis(200));
         }
         match lacking().filter(|_| systemd::is_reachable(&self.machine.root)) {
+            Some(difference) if difference.found.is_none() => refuse!(
+                "{} has no {}, since the cgroups above it do not hand that controller down; add it to their cgroup.subtree_control and run this again, or undo what was done with `isobench restore`",
+                unit.path,
+                difference.file
+            ),
             Some(difference) => refuse!(
                 "{} did not get its settings: it has {difference}. `journalctl -u isobench` says why, and `isobench restore` undoes what was done",
                 unit.path

@@ -152,6 +152,8 @@ fn the_role_protects_the_named_units() {
     assert_eq!(set, format!("default 500\ndefault 50\n{}", 32 << 20));
 
     guest.sh("mkdir -p /sys/fs/cgroup/lxc/200");
+    guest.fail("isobench protect --yes --adapt --persist --service vm:200", 1, "cgroup.subtree_control");
+    guest.sh("isobench restore; cd /sys/fs/cgroup; echo +memory | tee {.,lxc}/cgroup.subtree_control");
     let settings =
         json!({"isobench_adapt": true, "isobench_database": "none", "isobench_services": ["vm:200"]});
     let changes =
