@@ -219,7 +219,8 @@ impl Governor {
         let is_first = self.descent.is_none() && self.learned.share_for(second.disk) >= MARGIN;
         let is_news =
             !self.is_held(&second) || (is_first && MARGIN * self.usage(second.disk) * WORTHWHILE < 1.0);
-        (is_news && second.disk.bps() > 0.0 && second.depth() > MARGIN).then_some(second)
+        // A disk that crawls is ill. Learning that would help nobody now, and would starve the service afterwards.
+        (is_news && !self.learned.is_under_floor(second.disk) && second.depth() > MARGIN).then_some(second)
     }
 
     fn grow_older(&mut self, tick: &Tick) {
@@ -332,7 +333,8 @@ impl Governor {
             self.descent = None;
             return None;
         }
-        let (latency, mix) = (all.latency()?, Some(Tick::joined(&slow).disk).filter(|mix| mix.bps() > 0.0)?);
+        let latency = all.latency()?;
+        let mix = Some(Tick::joined(&slow).disk).filter(|mix| !self.learned.is_under_floor(*mix))?;
         let share = self.learned.share_for(mix);
         let first = *self.descent.get_or_insert(latency);
         let (reason, next) = match share > LEAST_SHARE {

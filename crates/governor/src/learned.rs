@@ -96,6 +96,11 @@ impl Learned {
         self.peak.scaled(DEEPEST_FALL.recip())
     }
 
+    /// Whether all rates of a load are under the floor, where no model could hold it back.
+    pub(crate) fn is_under_floor(&self, load: Load) -> bool {
+        load.terms().into_iter().zip(self.floor().terms()).all(|(rate, least)| rate <= least)
+    }
+
     /// Each sweep scales each cost by as much as it has a part in a point's error. The latest point is met exactly.
     pub(crate) fn costs(&self) -> Option<Costs> {
         let Some(latest) = self.points.last() else {

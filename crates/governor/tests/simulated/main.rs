@@ -135,6 +135,17 @@ fn a_device_that_stalls_teaches_nothing() {
 }
 
 #[test]
+fn a_device_that_crawls_for_a_while_is_at_full_use_right_afterwards() {
+    let mut plant = beside(FAST, READER, 60.0, 1);
+    plant.disk = FAST.at_speed(0.01);
+    plant.run(20.0);
+    plant.disk = FAST;
+    plant.run(2.0);
+    let after = plant.run(5.0);
+    assert!(used(&after) > 0.8, "{} {}", used(&after), story(&plant));
+}
+
+#[test]
 fn a_service_that_fills_the_disk_by_itself_is_left_alone() {
     let mut plant = Plant::new(CAPPED, 1);
     plant.run(5.0);
