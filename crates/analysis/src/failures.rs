@@ -1,5 +1,6 @@
 //! The failed verifications that still stand, and which solutions each speaks against.
 
+use isobench_model::dist::{Direction, ReadWrite};
 use isobench_model::iocost::{IocostParams, Model};
 use isobench_model::records::PooledFailure;
 use isobench_model::search::Outcome;
@@ -11,8 +12,8 @@ const SAME_SCALE: f64 = 1e-6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
-    /// The hog disturbed the service, or the weights did not hold. So they would at any higher scale.
-    TooGenerous,
+    /// A neighbour slowed the service, or the weights did not hold. So they would at any higher scale of this direction.
+    TooGenerous(Direction),
     /// The service was starved of IO, as it would be at any lower scale.
     Starved,
     /// The failure says nothing of other scales.
@@ -21,7 +22,7 @@ pub enum Cause {
 
 #[derive(Clone, Debug)]
 pub struct Failure {
-    /// The highest share of the base model that the failed parameters allowed.
+    /// The highest share of the base model that the failed parameters allowed: in the direction of the cause, or else to writes.
     pub scale: f64,
     pub cause: Cause,
     /// The names of the checks that failed, in words.
@@ -37,21 +38,25 @@ pub fn standing(measured: &Measurements, verifications: &[Verification]) -> Vec<
     let stands = |(index, tried): &(usize, &&Verification)| {
         !tried.passed() && decisive[index + 1..].iter().all(|later| !later.params.is_alike(tried.params))
     };
-    let failure = |(_, failed): (usize, &&Verification)| Failure {
-        scale: failed.scale_of(measured.base.model) * (failed.params.qos.max / 100.0),
-        cause: match failed.outcome() {
-            _ if failed.was_too_generous() => Cause::TooGenerous,
-            Outcome::Starved => Cause::Starved,
-            _ => Cause::Other,
-        },
-        checks: failed.failures().join(" and "),
-        params: Some(failed.params),
+    let failures = |(_, failed): (usize, &&Verification)| {
+        let failure = |cause, direction| Failure {
+            scale: failed.scales_of(measured.base.model).get(direction) * (failed.params.qos.max / 100.0),
+            cause,
+            checks: failed.failures().join(" and "),
+            params: Some(failed.params),
+        };
+        let generous = Direction::BOTH.into_iter().filter(|direction| failed.allowed_too_much(*direction));
+        match failed.outcome() {
+            _ if failed.was_too_generous() => generous.map(|way| failure(Cause::TooGenerous(way), way)).collect(),
+            Outcome::Starved => vec![failure(Cause::Starved, Direction::Write)],
+            _ => vec![failure(Cause::Other, Direction::Write)],
+        }
     };
     let warned_of =
         measured.pool.iter().flat_map(|pool| pool.failures.clone()).map(|PooledFailure { scale, checks }| {
-            Failure { scale, cause: Cause::TooGenerous, checks, params: None }
+            Failure { scale, cause: Cause::TooGenerous(Direction::Write), checks, params: None }
         });
-    decisive.iter().enumerate().filter(stands).map(failure).chain(warned_of).collect()
+    decisive.iter().enumerate().filter(stands).flat_map(failures).chain(warned_of).collect()
 }
 
 impl Failure {
@@ -62,8 +67,8 @@ impl Failure {
     pub fn rules_out(&self, solution: &Solution) -> bool {
         self.is_of(solution)
             || match self.cause {
-                Cause::TooGenerous => solution.max_scale() >= self.scale - SAME_SCALE,
-                Cause::Starved => solution.max_scale() <= self.scale + SAME_SCALE,
+                Cause::TooGenerous(direction) => solution.max_scale(direction) >= self.scale - SAME_SCALE,
+                Cause::Starved => solution.max_scale(Direction::Write) <= self.scale + SAME_SCALE,
                 Cause::Other => false,
             }
     }
@@ -92,7 +97,9 @@ pub fn gather<'a>(all: impl Iterator<Item = &'a Verification>, base: Model) -> V
     let mut gathered: Vec<Verification> = Vec::new();
     for verification in all {
         if !gathered.iter().any(|known| known.is_copy_of(verification)) {
-            gathered.push(Verification { scale_factor: verification.scale_of(base), ..verification.clone() });
+            let ReadWrite(reads, scale_factor) = verification.scales_of(base);
+            let read_scale = verification.read_scale.map(|_| reads);
+            gathered.push(Verification { scale_factor, read_scale, ..verification.clone() });
         }
     }
     // A failure sorts after a pass of the same time, and so has the last word.

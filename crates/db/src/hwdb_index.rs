@@ -1,6 +1,7 @@
 //! An hwdb file, as an index.
 
 use isobench_model::extension::Provenance;
+use isobench_model::dist::ReadWrite;
 use isobench_model::hwdb::patterns_of;
 use isobench_model::imported::{DiskMatch, Form, ParameterSet};
 use isobench_model::iocost::IocostParams;
@@ -20,7 +21,11 @@ fn entry(rank: usize, set: &ParameterSet) -> Option<DriveEntry> {
     let offer = |IocostParams { model, qos }: IocostParams| Offer {
         model,
         qos,
-        scale_factor: set.unscaled().map(|base| model.speed_over(base)),
+        scale_factor: set.unscaled().map(|base| model.speeds_over(base).1),
+        read_scale: set.unscaled().and_then(|base| {
+            let ReadWrite(reads, writes) = model.speeds_over(base);
+            model.departs_from(base, ReadWrite(writes, writes)).map(|_| reads)
+        }),
         scale_interval: None,
         verdict: None,
         adjusted_mem_offload_factor: 0.0,

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use isobench_analysis::trust::{Expected, MeasuredOn};
 use isobench_model::extension::Provenance;
+use isobench_model::dist::ReadWrite;
 use isobench_model::iocost::{IocostParams, Model, Qos};
 use isobench_model::records::Fate;
 use isobench_model::sysinfo::Drive;
@@ -69,6 +70,9 @@ pub struct Offer {
     pub qos: Qos,
     /// Only an hwdb entry may leave the scale unknown.
     pub scale_factor: Option<f64>,
+    /// The scale of reads, where they have one of their own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub read_scale: Option<f64>,
     pub scale_interval: Option<(f64, f64)>,
     pub verdict: Option<Certainty>,
     pub adjusted_mem_offload_factor: f64,
@@ -87,6 +91,7 @@ impl Offer {
             model,
             qos: solution.deployed().qos,
             scale_factor: Some(scale_factor),
+            read_scale: solution.read_scale,
             scale_interval,
             verdict: solution.verdict.clone(),
             adjusted_mem_offload_factor: adjusted_mem_offload_factor.unwrap_or(0.0),
@@ -100,8 +105,8 @@ impl Offer {
 
     /// How fast a disk has to read for this offer to fit it.
     pub fn expected(&self) -> Expected {
-        self.scale_factor
-            .map_or(Expected::AtLeast(self.model), |scale| Expected::Peak(self.model.scaled(scale.recip())))
+        let peak = |scale: f64| self.model.scaled_apart(ReadWrite(self.read_scale.unwrap_or(scale).recip(), scale.recip()));
+        self.scale_factor.map_or(Expected::AtLeast(self.model), |scale| Expected::Peak(peak(scale)))
     }
 
     pub(crate) fn interval(&self) -> Option<String> {
@@ -113,9 +118,10 @@ impl Offer {
         let interval = self.interval().map(|interval| format!(" ({interval})"));
         let verdict = self.verdict.as_ref().map(|verdict| format!(", {verdict}"));
         format!(
-            "{}{}{}{}",
+            "{}{}{}{}{}",
             self.scale_factor.map_or("an unknown scale".to_owned(), |scale| format!("{:.1}%", 100.0 * scale)),
             interval.unwrap_or_default(),
+            self.read_scale.map(|reads| format!(" for writes and {:.1}% for reads", 100.0 * reads)).unwrap_or_default(),
             verdict.unwrap_or_default(),
             if self.verified { ", verified" } else { "" }
         )

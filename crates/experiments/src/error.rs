@@ -94,7 +94,7 @@ impl Interference {
                 "keep the machine awake, and stop whatever else manages iocost or cgroups"
             }
             Self::LostProtection { .. } => {
-                "stop programs that lock or protect memory, and leave --keep-mglru out"
+                "stop programs that lock or protect memory, or add --no-mglru"
             }
         }
     }

@@ -12,6 +12,9 @@ pub(crate) const SMALL_BLOCK: Bytes = Model::PAGE;
 pub(crate) const QUEUE_TIME: Seconds = Seconds(0.25);
 /// The IOs that a SATA disk queues.
 const LEAST_IN_FLIGHT: u32 = 32;
+/// The model's own blocks would take minutes under a low scale.
+const BANDWIDTH_BLOCK: Bytes = Bytes::mib(1);
+const BANDWIDTH_DEPTH: u32 = 2;
 
 /// Small IOs at full speed, for one slice of time.
 pub(crate) fn small_job(session: &Session, direction: Direction, pattern: Pattern) -> IoJob {
@@ -33,6 +36,11 @@ pub(crate) fn small_job(session: &Session, direction: Direction, pattern: Patter
         skip: Bytes(0),
         iops_cap: None,
     }
+}
+
+/// Large sequential IOs at full speed.
+pub(crate) fn large_job(session: &Session, direction: Direction) -> IoJob {
+    IoJob { block: BANDWIDTH_BLOCK, depth: BANDWIDTH_DEPTH, ..small_job(session, direction, Pattern::Sequential) }
 }
 
 /// One of two jobs that run at once. Their processes start a little apart, which the margins cover.

@@ -8,6 +8,7 @@ mod error;
 pub mod hashd_params;
 mod io_load;
 pub mod iocost_params;
+mod latency;
 pub mod memory;
 mod overrides;
 pub mod protection;

@@ -54,13 +54,14 @@ pub struct ProfileChoice {
     pub memory: Option<MemProfile>,
     pub margin: Option<f64>,
     pub changes: Option<PathBuf>,
-    pub keeps_mglru: bool,
+    /// The host's MGLRU stays as it is unless this is false.
+    pub keeps_mglru: Option<bool>,
 }
 
 impl ProfileChoice {
     pub fn is_given(&self) -> bool {
         self.quick
-            || self.keeps_mglru
+            || self.keeps_mglru.is_some()
             || self.memory.is_some()
             || self.margin.is_some()
             || self.changes.is_some()
@@ -80,8 +81,8 @@ impl ProfileChoice {
     pub fn on_host(&self, host: &Survey) -> Result<Origin, HostError> {
         let provenance = host.disk.as_ref().map_or(Provenance::Hardware, Disk::provenance);
         let mut profile = self.profile(Some(host.meminfo.total), provenance == Provenance::Emulated)?;
-        if self.keeps_mglru && memory::has_mglru(&host.root) {
-            (profile.keeps_mglru, profile.name) = (true, profile.name.with("mglru"));
+        if self.keeps_mglru != Some(false) && memory::has_mglru(&host.root) {
+            (profile.keeps_mglru, profile.name) = (true, profile.name.with_mglru());
         }
         Ok(Origin {
             provenance,

@@ -22,7 +22,7 @@ pub struct RequiredResources {
     pub least_iops: u32,
     /// Sizing overshoots to a heap of about twice the memory.
     pub swap: Bytes,
-    /// The IO generator's file, and the service's files and log.
+    /// The IO generator's file, and those of the services and the neighbours.
     pub files: Bytes,
 }
 
@@ -45,7 +45,7 @@ impl RequiredResources {
                     TrySizes::of(profile).space()
                         + if features.model { profile.iogen.file_size } else { Bytes(0) }
                 }
-                false => profile.iogen.file_size + if_service(memory.whole().scaled(1.5)),
+                false => profile.iogen.file_size + if_service(memory.whole().scaled(1.5) + TrySizes::of(profile).space()),
             },
         }
     }

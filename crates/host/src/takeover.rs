@@ -7,11 +7,12 @@ use std::path::PathBuf;
 use isobench_linux::cgroup::{CONTROLLERS, OUR_DIRECTORY, OUR_SCOPE};
 use isobench_linux::iocost::{DEBUG_STATS, Iocost};
 use isobench_linux::journal::{Change, DiskRef, Journal, Owner, STATE_DIR, SWAP_FILE};
-use isobench_linux::limits::LARGEST_IO;
+use isobench_linux::limits::{DIRTY_SHARE, LARGEST_IO, STRICT_DIRTY_SHARE};
 use isobench_linux::priority::{self, OomPreference};
 use isobench_linux::queue;
 use isobench_linux::systemd::{self, SleepInhibitor};
 use isobench_linux::{filesystem, private, signals, swap};
+use isobench_model::extension::{Warning, WarningKind};
 use isobench_model::units::Bytes;
 use isobench_rig::HostSite;
 use isobench_rig::MIN_SWAPPINESS;
@@ -32,6 +33,14 @@ pub(crate) fn swappiness(survey: &Survey) -> u32 {
 
 /// The kernel frees a share of all memory at a time, so a large machine would swap in larger bursts than
 /// the one that its balloon stands for.
+fn short_name(path: &str) -> &str {
+    match path {
+        memory::MGLRU => "MGLRU",
+        memory::ZSWAP => "zswap",
+        _ => path.rsplit('/').next().unwrap_or(path),
+    }
+}
+
 fn watermark_scale(survey: &Survey, needs: &RequiredResources) -> f64 {
     let share = needs.memory.whole().as_f64() / survey.meminfo.total.as_f64();
     (USUAL_WATERMARK_SCALE * share).round().clamp(1.0, USUAL_WATERMARK_SCALE)
@@ -42,6 +51,7 @@ pub struct TakeoverPlan {
     pub changes: Vec<String>,
     /// What the kernel cannot undo.
     pub lasting: Vec<String>,
+    departures: Vec<String>,
     /// The journal's entries, which also cover all that the rig may change later.
     undo: Vec<Change>,
     settings: Vec<(&'static str, String)>,
@@ -65,6 +75,7 @@ impl TakeoverPlan {
         let mut plan = Self {
             changes: Vec::new(),
             lasting: Vec::new(),
+            departures: Vec::from_iter(swap_file.map(|_| "a swap file on this disk".to_owned())),
             undo: Vec::new(),
             settings: Vec::new(),
             // Nobody can prepare a name that they cannot guess.
@@ -89,6 +100,12 @@ impl TakeoverPlan {
         plan.add_cgroups(survey)?;
         plan.changes.extend(plan.site.systemd.then(|| "keep the machine from sleeping".to_owned()));
         Ok(plan)
+    }
+
+    /// Says how the run differs from the machine that `protect` would leave.
+    pub fn caveat(&self) -> Option<Warning> {
+        let text = format!("the run has {}, which `protect` does not set", self.departures.join(", "));
+        (!self.departures.is_empty()).then_some(Warning { kind: WarningKind::Caveat, text })
     }
 
     fn add_files(&mut self, survey: &Survey, needs: &RequiredResources) {
@@ -124,6 +141,7 @@ impl TakeoverPlan {
             let (Some(found), Some(value)) = (survey.setting(path), value) else { continue };
             if found != value && needs.features.service {
                 self.changes.push(format!("set {path} to {value} (now {found})"));
+                self.departures.extend((path != DEBUG_STATS).then(|| format!("{} at {value} in place of {found}", short_name(path))));
                 self.settings.push((path, value));
             }
             self.undo.push(Change::Setting { path: path.into(), found, applied: None });
@@ -158,8 +176,11 @@ impl TakeoverPlan {
                 disk.name
             ));
             self.lasting.push("the module of any scheduler that is tried stays loaded".to_owned());
-            let (name, found) = (LARGEST_IO.to_owned(), pseudo_file::read(disk.queue_file(LARGEST_IO))?);
-            self.undo.push(Change::Queue { disk: DiskRef::of(disk), name, found, applied: None });
+        }
+        // The rig bounds these as `protect` does.
+        for name in [LARGEST_IO, DIRTY_SHARE, STRICT_DIRTY_SHARE] {
+            let Ok(found) = pseudo_file::read(disk.queue_file(name)) else { continue };
+            self.undo.push(Change::Queue { disk: DiskRef::of(disk), name: name.to_owned(), found, applied: None });
         }
         self.lasting.push(format!(
             "{} keeps a line in io.cost.model and io.cost.qos, with the settings that it has now",

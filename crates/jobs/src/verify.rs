@@ -8,7 +8,7 @@ use isobench_model::event::Notice;
 use isobench_model::iocost::IocostParams;
 use isobench_model::job::{Job, JobData};
 use isobench_model::records::TuneRecord;
-use isobench_model::search::{ScaleTrial, scaled_params};
+use isobench_model::search::ScaleTrial;
 use isobench_model::spec::{JobSpec, Kind};
 use isobench_model::sysinfo::Sysinfo;
 use isobench_model::tune::{Measurements, Solution, Target, TuneResult};
@@ -28,6 +28,7 @@ pub fn job_to_verify(name: &str, params @ IocostParams { model, qos }: IocostPar
         model,
         qos,
         scale_factor: 1.0,
+        read_scale: None,
         scale_interval: None,
         verdict: None,
         measure_next: None,
@@ -70,7 +71,7 @@ pub(crate) fn one(
 fn confirmation<'a>(measured: &'a Measurements, solution: &Solution) -> Option<OffOn<&'a ScaleTrial>> {
     let search = measured.search.as_ref()?;
     let ((vrate, on), off) = (search.confirmation()?, search.unprotected()?);
-    scaled_params(measured.base, vrate).is_alike(solution.params()).then_some(OffOn { off, on })
+    search.params(measured.base, vrate).is_alike(solution.params()).then_some(OffOn { off, on })
 }
 
 /// Solving again is what backs off. A last failure is left standing, so that nothing is recommended.
@@ -108,7 +109,7 @@ fn backed_off(session: &mut Session, job: &Job, solve: Solve) -> Result<Option<J
     };
     let Some(solution) = solved.solutions.get(result.default_solution()) else { return Ok(None) };
     let failures = failures::standing(measured, verifications);
-    if !failures.iter().any(|failure| failure.cause == Cause::TooGenerous && failure.rules_out(solution)) {
+    if !failures.iter().any(|failure| matches!(failure.cause, Cause::TooGenerous(_)) && failure.rules_out(solution)) {
         return Ok(None);
     }
     if let Some(failed) = result.own_verifications().rfind(|each| each.was_too_generous()) {

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::dist::Direction;
 use crate::units::Seconds;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -41,4 +42,13 @@ pub struct ModelCheck {
 
 impl ModelCheck {
     pub const MIXED_LOAD: &str = "random 4 KiB reads beside writes";
+
+    /// The mixed load has none. Files hold only the load's name, which ends in it.
+    pub fn direction(&self) -> Option<Direction> {
+        match self.load.as_str() {
+            Self::MIXED_LOAD => None,
+            load if load.ends_with("reads") => Some(Direction::Read),
+            _ => Some(Direction::Write),
+        }
+    }
 }

@@ -5,6 +5,7 @@ use derive_more::Display;
 use crate::extension::{Trial, Warning};
 use crate::iocost::Qos;
 use crate::job::Job;
+use crate::latency_check::{Neighbour, ReaderTrial};
 use crate::sample::Sample;
 use crate::search::ScaleTrial;
 use crate::spec::JobSpec;
@@ -64,6 +65,8 @@ pub enum Phase {
     ListedProbe { number: usize, count: usize, qos: Option<Qos> },
     #[display("probe {number} ({}{})", setting(qos), if *is_repeat { ", again" } else { "" })]
     ChosenProbe { number: usize, qos: Option<Qos>, is_repeat: bool },
+    #[display("trying readers (scale {vrate}%)")]
+    ReaderTrial { vrate: f64 },
     #[display("wearing the disk in (iocost off)")]
     WearingIn,
     #[display("trial {number} (scale {vrate}%)")]
@@ -108,6 +111,8 @@ pub enum Step<'a> {
     StoppingHog,
     #[display("the controller's overhead")]
     Overhead,
+    #[display("the service's p99 {}", _0.map_or("alone".to_owned(), |neighbour| format!("beside {neighbour}")))]
+    Latency(Option<Neighbour>),
     #[display("two readers weighted 2:1")]
     Weights,
     #[display("peak {_0}")]
@@ -134,6 +139,8 @@ pub enum Notice<'a> {
     Probed(ProbeFigures),
     #[display("{} ({})", _0.outcome, _0.finding)]
     Tried(&'a ScaleTrial),
+    #[display("p99 {} beside {}, and {} alone", _0.p99, _0.neighbour, _0.alone)]
+    TriedReader(ReaderTrial),
     #[display("the footprint is too large for this disk; going on at {_0}")]
     Shrinking(Bytes),
     #[display("left unfinished, since the budget is spent")]

@@ -17,7 +17,7 @@ use crate::units::{Bytes, Seconds, Span};
 /// The layout of an [`Extension`].
 pub const FORMAT_VERSION: u32 = 2;
 /// This version changes only when measurements stop being comparable.
-pub const METHOD_VERSION: u32 = 2;
+pub const METHOD_VERSION: u32 = 3;
 /// While dm-crypt's work queues are on, no scale protects under LUKS.
 pub const LUKS_CURE: &str = "turn dm-crypt's work queues off: cryptsetup refresh --persistent --perf-no_read_workqueue \
                              --perf-no_write_workqueue NAME";

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::dist::Direction;
+use crate::dist::{Direction, ReadWrite};
 use crate::units::{Bytes, Micros, Seconds};
 
 /// `io.cost.model`: bytes per second, and 4 KiB IOs per second.
@@ -60,7 +60,16 @@ impl Model {
 
     /// Every value times `factor`, rounded half away from zero.
     pub fn scaled(self, factor: f64) -> Self {
-        Self::from_values(self.values().map(|value| (value as f64 * factor).round() as u64))
+        self.scaled_apart(ReadWrite(factor, factor))
+    }
+
+    /// The values of reads times one factor, and those of writes times another.
+    pub fn scaled_apart(self, factors: ReadWrite<f64>) -> Self {
+        Self::from_values(self.exactly_scaled(factors).map(|value| value.round() as u64))
+    }
+
+    fn exactly_scaled(self, ReadWrite(reads, writes): ReadWrite<f64>) -> [f64; 6] {
+        std::array::from_fn(|index| self.values()[index] as f64 * if index < 3 { reads } else { writes })
     }
 
     /// Each value over that of `other`.
@@ -73,10 +82,16 @@ impl Model {
         (self.ratios(other).map(f64::ln).iter().sum::<f64>() / 6.0).exp()
     }
 
-    /// The first key at which this is not `base` times `factor`, but for rounding.
-    pub fn departs_from(self, base: Self, factor: f64) -> Option<&'static str> {
+    /// The same for reads and for writes apart.
+    pub fn speeds_over(self, other: Self) -> ReadWrite<f64> {
+        let [rbps, rseqiops, rrandiops, wbps, wseqiops, wrandiops] = self.ratios(other);
+        ReadWrite((rbps * rseqiops * rrandiops).cbrt(), (wbps * wseqiops * wrandiops).cbrt())
+    }
+
+    /// The first key at which this is not `base` times `factors`, but for rounding.
+    pub fn departs_from(self, base: Self, factors: ReadWrite<f64>) -> Option<&'static str> {
         let is_off = |index: &usize| {
-            let wanted = base.values()[*index] as f64 * factor;
+            let wanted = base.exactly_scaled(factors)[*index];
             !(0.0..=2.0 + 1e-3 * wanted).contains(&(self.values()[*index] as f64 - wanted).abs())
                 || wanted.is_infinite()
         };

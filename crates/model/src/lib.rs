@@ -17,6 +17,7 @@ pub mod iocost;
 pub mod job;
 pub mod kernel_stats;
 pub mod lab_disk;
+pub mod latency_check;
 pub mod load;
 pub mod parameters;
 pub mod parse;

@@ -78,6 +78,11 @@ impl Recipe {
     pub fn write_limit(&self) -> Option<Bytes> {
         self.write_rate.filter(|rate| rate.scaled(IO_MAX_SLICE.0) < EXT4_EXTENT)
     }
+
+    /// The lower of that and its share of the bound, for each of `count` background units.
+    pub fn writes_for_each_of(&self, count: u64) -> Option<Bytes> {
+        self.write_limit().into_iter().chain(self.write_bound.map(|bound| Bytes(bound.0 / count))).min()
+    }
 }
 
 pub(crate) fn largest_io(model: Model, least: Bytes) -> Option<Bytes> {

@@ -123,6 +123,9 @@ pub struct Setup {
     /// Whether iocost comes with the limits on the queue and on the neighbours' writes that `protect` adds.
     #[serde(default)]
     pub has_recipe: bool,
+    /// The recipe's [bound on writes](crate::recipe::Recipe::write_bound) follows from this.
+    #[serde(default)]
+    pub write_bound: Option<Bytes>,
     pub shares: Shares,
     /// Turning merges off keeps small sequential IOs apart, so that each is counted.
     pub no_merges: bool,

@@ -1,10 +1,12 @@
-//! The search for the cliff: trials of one service beside the hog, each at one scale of the model.
+//! The search of `tune`: trials beside readers set the scale of reads, and trials beside the hog that of writes.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::dist::ReadWrite;
 use crate::iocost::{IocostParams, Qos};
+use crate::latency_check::ReaderTrial;
 use crate::units::{Bytes, Span};
 
 /// The id of a search's `iocost-qos` job, which keeps it apart from a sweep in the same file.
@@ -38,7 +40,7 @@ impl fmt::Display for Outcome {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ScaleTrial {
     pub period: Span,
-    /// The scale of the model in percent, which throttles as that vrate would. `None` is iocost off.
+    /// The scale of writes in percent, and of reads too unless the search has one for them. `None` is iocost off.
     pub vrate: Option<f64>,
     pub footprint: Bytes,
     /// Whether the trial tested an answer, over the whole window.
@@ -61,15 +63,29 @@ pub struct Search {
     pub memory: Bytes,
     /// The lowest vrate that may be tried.
     pub floor: f64,
-    /// The highest answer on a capped disk. At the caps themselves, a neighbour that reads keeps the disk's queue full,
-    /// and no trial sees that, since the hog writes.
+    /// The highest answer on a capped disk. At the caps themselves, a neighbour keeps the disk's queue full.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ceiling: Option<f64>,
     /// The number of runs, which is more than one in a merge.
     pub runs: u32,
+    /// Method 2 had none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reader_trials: Vec<ReaderTrial>,
+    /// The scale of reads in percent, in every trial beside the hog. There is none if no scale passed beside the readers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub read_vrate: Option<f64>,
 }
 
 impl Search {
+    pub fn new(memory: Bytes, floor: f64, ceiling: Option<f64>) -> Self {
+        Self { trials: Vec::new(), memory, floor, ceiling, runs: 1, reader_trials: Vec::new(), read_vrate: None }
+    }
+
+    /// What a trial beside the hog puts in force.
+    pub fn params(&self, base: IocostParams, vrate: f64) -> IocostParams {
+        scaled_params(base, ReadWrite(self.read_vrate.unwrap_or(vrate), vrate))
+    }
+
     /// The trials with iocost on, and their vrates.
     pub fn scaled(&self) -> impl DoubleEndedIterator<Item = (f64, &ScaleTrial)> + Clone {
         self.trials.iter().filter_map(|trial| Some((trial.vrate?, trial)))
@@ -94,9 +110,12 @@ impl Search {
         self.trials.iter().map(|trial| trial.footprint).min()
     }
 
-    /// The confirmation that ended a single run.
+    /// The confirmation that ended a single run. If a try for more came after it and failed, it still stands.
     pub fn confirmation(&self) -> Option<(f64, &ScaleTrial)> {
-        self.scaled().next_back().filter(|(_, trial)| self.runs == 1 && trial.is_confirmation)
+        let mut last = self.scaled().rev().take_while(|(_, trial)| self.runs == 1 && trial.is_confirmation);
+        let (latest, before) = (last.next()?, last.next());
+        let has_passed = |(_, trial): &(f64, &ScaleTrial)| trial.outcome == Outcome::Protected;
+        before.filter(|before| has_passed(before) && !has_passed(&latest) && before.0 < latest.0).or(Some(latest))
     }
 
     /// The latest trial with iocost off.
@@ -107,7 +126,7 @@ impl Search {
 
 /// What a trial puts in force, and a search's protecting solutions with it. The latencies steer
 /// nothing, but they set the controller's period.
-pub fn scaled_params(base: IocostParams, vrate: f64) -> IocostParams {
+pub fn scaled_params(base: IocostParams, ReadWrite(reads, writes): ReadWrite<f64>) -> IocostParams {
     let qos = Qos { rpct: 0.0, wpct: 0.0, min: 100.0, max: 100.0, ..base.qos };
-    IocostParams { model: base.model.scaled(vrate / 100.0), qos }.with_safe_period()
+    IocostParams { model: base.model.scaled_apart(ReadWrite(reads / 100.0, writes / 100.0)), qos }.with_safe_period()
 }

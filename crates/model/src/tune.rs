@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::baseline::ModelCheck;
-use crate::dist::LatencyTable;
+use crate::dist::{Direction, LatencyTable, ReadWrite};
 use crate::iocost::{IocostParams, Model, Qos};
 use crate::percentile::{Criterion, Percentile};
 use crate::profile::{MemoryProfile, Profile};
@@ -106,7 +106,7 @@ impl Measurements {
     /// What no solver would have made of these measurements, if `solution` has any such value.
     pub fn flaw_of(&self, solution: &Solution) -> Option<String> {
         solution.params().flaw().or_else(|| {
-            let key = solution.model.departs_from(self.base.model, solution.scale_factor)?;
+            let key = solution.model.departs_from(self.base.model, solution.scales())?;
             Some(format!("a value of {key} that is not the base model's times its scale"))
         })
     }
@@ -120,7 +120,7 @@ impl Measurements {
         let write_speed = done / (1.0 - done);
         // The other half is for the service's own writes.
         let bound = Bytes(self.base.model.wbps).scaled(write_speed / 2.0);
-        (mixed.ratio < 1.0 && write_speed < solution.max_scale() && bound.0 > 0).then_some(bound)
+        (mixed.ratio < 1.0 && write_speed < solution.max_scale(Direction::Write) && bound.0 > 0).then_some(bound)
     }
 
     /// Whether `solution` is meant to protect, but its own isolation is under the threshold.
@@ -232,11 +232,14 @@ impl Target {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Solution {
     pub target: Target,
-    /// The base model times `scale_factor`.
+    /// The base model times [`Self::scales`].
     pub model: Model,
     pub qos: Qos,
     /// The chosen vrate as a fraction. The figures below are the curves' values there, where there are curves.
     pub scale_factor: f64,
+    /// The scale of reads, where they have one of their own. `scale_factor` and its interval are then those of writes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub read_scale: Option<f64>,
     /// Where the rule's true vrate lies with a chance of 90%. Only the robust solver gives this and
     /// the next two.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -288,9 +291,13 @@ impl Certainty {
 }
 
 impl Solution {
+    pub fn scales(&self) -> ReadWrite<f64> {
+        ReadWrite(self.read_scale.unwrap_or(self.scale_factor), self.scale_factor)
+    }
+
     /// The highest share of the base model that the solution allows.
-    pub fn max_scale(&self) -> f64 {
-        self.scale_factor * (self.qos.max / 100.0)
+    pub fn max_scale(&self, direction: Direction) -> f64 {
+        self.scales().get(direction) * (self.qos.max / 100.0)
     }
 
     pub fn params(&self) -> IocostParams {

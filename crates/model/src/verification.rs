@@ -4,8 +4,10 @@ use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
+use crate::dist::{Direction, ReadWrite};
 use crate::extension::{Origin, Warning};
 use crate::iocost::{IocostParams, Model};
+use crate::latency_check::LatencyCheck;
 use crate::search::Outcome;
 use crate::sysinfo::{Drive, Likeness};
 use crate::units::{Bytes, Seconds, Span};
@@ -19,11 +21,16 @@ pub struct Verification {
     pub solution: String,
     pub params: IocostParams,
     pub scale_factor: f64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub read_scale: Option<f64>,
     pub origin: Origin,
     pub kernel: String,
     pub period: Span,
     pub warnings: Vec<Warning>,
     pub isolation: IsolationCheck,
+    /// Method 2 had none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub latency: Vec<LatencyCheck>,
     pub weights: WeightCheck,
     pub peaks: Vec<PeakCheck>,
     pub overhead: OverheadCheck,
@@ -145,11 +152,13 @@ impl Verification {
         self.peaks.iter().filter_map(ratio).all(|ratio| (SAME_SPEED.recip()..=SAME_SPEED).contains(&ratio))
     }
 
-    /// The share of `base` that the tested parameters allowed. They may have been made of another run's model.
-    pub fn scale_of(&self, base: Model) -> f64 {
-        match self.params.model == base.scaled(self.scale_factor) {
-            true => self.scale_factor,
-            false => self.params.model.speed_over(base),
+    /// The shares of `base` that the tested parameters allowed. They may have been made of another run's model.
+    pub fn scales_of(&self, base: Model) -> ReadWrite<f64> {
+        let stored = ReadWrite(self.read_scale.unwrap_or(self.scale_factor), self.scale_factor);
+        match self.read_scale {
+            _ if self.params.model == base.scaled_apart(stored) => stored,
+            Some(_) => self.params.model.speeds_over(base),
+            None => ReadWrite::from_fn(|_| self.params.model.speed_over(base)),
         }
     }
 
@@ -167,6 +176,7 @@ impl Verification {
     pub fn failures(&self) -> Vec<&'static str> {
         let checks = [
             ("isolation", self.isolation.passed),
+            ("latency", self.latency.iter().all(|check| check.passed)),
             ("weights", self.weights.passed),
             ("peaks", self.peaks.iter().all(|peak| peak.passed)),
             ("overhead", self.overhead.passed),
@@ -183,13 +193,20 @@ impl Verification {
         self.isolation.outcome.unwrap_or(Outcome::CouldNotTell)
     }
 
-    /// Whether the test failed in a way that more throttling may mend. A model that is too generous evens the weights
-    /// out, so a ratio that is too high says nothing of the scale.
+    /// Whether the test failed in a way that more throttling may mend.
     pub fn was_too_generous(&self) -> bool {
-        match self.outcome() {
-            Outcome::Protected => !self.weights.passed && self.weights.ratio.on < *WeightCheck::FAIR.end(),
-            Outcome::Disturbed => true,
-            Outcome::Starved | Outcome::CouldNotTell => false,
+        Direction::BOTH.into_iter().any(|direction| self.allowed_too_much(direction))
+    }
+
+    /// The hog writes, and the weighted pair reads. A model that is too generous evens the weights out, so a ratio that
+    /// is too high says nothing of the scale.
+    pub fn allowed_too_much(&self, direction: Direction) -> bool {
+        let was_slow = self.latency.iter().any(|check| !check.passed && check.neighbour.direction() == direction);
+        let evened_out = !self.weights.passed && self.weights.ratio.on < *WeightCheck::FAIR.end();
+        match (self.outcome(), direction) {
+            (Outcome::Starved | Outcome::CouldNotTell, _) => false,
+            (outcome, Direction::Write) => was_slow || outcome == Outcome::Disturbed,
+            (_, Direction::Read) => was_slow || evened_out,
         }
     }
 }

@@ -23,6 +23,6 @@ pub use layout::{Detail, KernelStats, Layout};
 pub use recommendation::{plain_answer, recommendation};
 pub use text::{printable, wrap};
 pub use view::command::{Invocation, NextCommand, quoted, set_program};
-pub use view::tune::assurance;
+pub use view::tune::{assurance, scales};
 pub use view::worth::Worth;
 pub use visual::{FOOTER, banner_of_origins, counted, document, sentence};

@@ -1,7 +1,9 @@
 //! The text of a search for the cliff.
 
 use isobench_analysis::tune::Bracket;
-use isobench_model::search::{ScaleTrial, Search};
+use isobench_document::Unit;
+use isobench_model::latency_check::ReaderTrial;
+use isobench_model::search::{Outcome, ScaleTrial, Search};
 
 use crate::text::{Page, put};
 
@@ -24,13 +26,36 @@ pub fn bracket(search: &Search) -> Option<String> {
     };
     Some(match search.ceiling.filter(|ceiling| bracket.candidate() >= Some(*ceiling)) {
         Some(ceiling) => format!(
-            "{cliff} A virtual disk is held to {ceiling:.0}% all the same, since at its caps a neighbour that reads keeps its queue full."
+            "{cliff} A virtual disk is held to {ceiling:.0}% all the same, since at its caps a neighbour keeps its queue full."
         ),
         None => cliff,
     })
 }
 
+/// A reader trial's setting, outcome and finding.
+pub fn reader_cells(trial: &ReaderTrial) -> [String; 3] {
+    let [p99, alone] = [trial.p99, trial.alone].map(|p99| Unit::Seconds.show(p99.0));
+    let outcome = if trial.passed { Outcome::Protected } else { Outcome::Disturbed };
+    [format!("scale {:.1}%", trial.vrate), outcome.to_string(), format!("p99 {p99} beside {}, and {alone} alone", trial.neighbour)]
+}
+
+/// A sentence on what the trials beside readers came to, if there were any.
+pub fn read_scale(search: &Search) -> Option<String> {
+    (!search.reader_trials.is_empty()).then(|| match search.read_vrate {
+        Some(vrate) => format!("Reads get a scale of {vrate:.1}%, and the trials beside the hog set that of writes."),
+        None => "No scale passed beside both readers, so reads get the scale of writes.".to_owned(),
+    })
+}
+
 pub fn write_trials(page: &mut Page, search: &Search) {
+    if let Some(sentence) = read_scale(search) {
+        page.line("Trials beside readers");
+        for [setting, outcome, finding] in search.reader_trials.iter().map(reader_cells) {
+            put!(page, "  {setting:12} {outcome:10}  {finding}");
+        }
+        page.line(&sentence);
+        page.gap();
+    }
     page.line(if search.runs > 1 { "Trials beside the hog, run by run" } else { "Trials beside the hog" });
     for trial in &search.trials {
         let ScaleTrial { footprint, outcome, finding, .. } = trial;

@@ -1,8 +1,10 @@
 //! The text of a verification.
 
+use isobench_document::Unit;
+use isobench_model::latency_check::latency_limit;
 use isobench_model::search::Outcome;
 use isobench_model::tune::TuneResult;
-use isobench_model::units::Bytes;
+use isobench_model::units::{Bytes, Seconds};
 use isobench_model::verification::{OffOn, Verification, WeightCheck};
 
 use crate::text::{Page, percent, put};
@@ -26,8 +28,9 @@ pub fn write(page: &mut Page, result: &TuneResult, verification: &Verification) 
         verification;
     put!(
         page,
-        "Verification of {solution} at {}%: {}",
+        "Verification of {solution} at {}%{}: {}",
         percent(*scale_factor),
+        verification.read_scale.map(|reads| format!(", with reads at {}%", percent(reads))).unwrap_or_default(),
         match verification.outcome() {
             Outcome::Starved => "FAILED, since the service was starved of IO",
             _ if !verification.is_decisive() => "could not tell",
@@ -38,10 +41,15 @@ pub fn write(page: &mut Page, result: &TuneResult, verification: &Verification) 
     if verification.is_elsewhere {
         put!(page, "  {ELSEWHERE}");
     }
-    put!(page, "  {:26} {:>10} {:>9}", "", "iocost off", "on");
+    put!(page, "  {:28} {:>10} {:>9}", "", "iocost off", "on");
     let mut row = |name: &str, OffOn { off, on }: OffOn<String>, passed: bool, note: String| {
-        put!(page, "  {name:26} {off:>10} {on:>9}  {}  {note}", outcome(passed));
+        put!(page, "  {name:28} {off:>10} {on:>9}  {}  {note}", outcome(passed));
     };
+    for check in &verification.latency {
+        let show = |p99: Seconds| Unit::Seconds.show(p99.0);
+        let note = format!("needs {}; {} alone", show(latency_limit(check.alone)), show(check.alone));
+        row(&format!("p99 beside {}", check.neighbour), check.p99.map(show), check.passed, note);
+    }
     row(
         &format!("isol-{} beside the hog", result.measured.criterion.percentile),
         isolation.isol.map(|isol| isol.map_or_else(|| "-".to_owned(), |isol| format!("{}%", percent(isol)))),

@@ -23,7 +23,7 @@ pub(crate) fn set(
     // Asking for a scheduler loads its module, so only that tells whether there is one.
     let scheduled = held.hold(disk.queue_file("scheduler"), control.map(IoControl::scheduler));
     let (mut max, mut latency) =
-        (recipe.write_limit().map(|rate| Limits { rbps: None, wbps: Some(rate) }), None);
+        (recipe.writes_for_each_of(1).map(|rate| Limits { rbps: None, wbps: Some(rate) }), None);
     match control.unwrap_or_default() {
         IoControl::Bfq(_) if scheduled.is_err() => return Err(lacking("BFQ", "IOSCHED_BFQ")),
         IoControl::Bfq(_) if !tree.system.file(BFQ_WEIGHT).exists() => {
@@ -60,11 +60,11 @@ pub(crate) fn set(
 pub(crate) struct QueueBounds(Vec<(&'static str, u64)>);
 
 impl QueueBounds {
-    /// A limit that is lower already stays.
+    /// A limit that is stricter already stays.
     pub fn set(&mut self, disk: &Disk, recipe: &Recipe) -> Result<(), KernelError> {
         for (name, most) in limits::queue_bounds(recipe) {
             let found = pseudo_file::read_number::<u64>(disk.queue_file(name)).ok();
-            if let Some((most, found)) = most.zip(found).filter(|(most, found)| most < found) {
+            if let Some((most, found)) = most.zip(found).filter(|(most, found)| limits::stricter(name, *most, *found) != *found) {
                 self.0.push((name, found));
                 settings::write(disk.queue_file(name), most)?;
             }

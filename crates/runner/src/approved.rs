@@ -99,11 +99,12 @@ impl ApprovedRun {
             bail!("{error}. {offer}");
         }
 
-        let TakeoverPlan { changes, lasting, .. } =
-            TakeoverPlan::new(&survey, &needs, request.overrides.swappiness)?;
+        let plan = TakeoverPlan::new(&survey, &needs, request.overrides.swappiness)?;
+        let mut caveats = doctor::caveats(&findings);
+        caveats.extend(plan.caveat());
+        let TakeoverPlan { changes, lasting, .. } = plan;
         let disk = survey.disk.as_ref().map_err(|reason| anyhow!(reason.clone()))?;
         let (writes, wbps) = likely_writes(disk, &needs, forecast.wbps, forecast.time, forecast.generating);
-        let caveats = doctor::caveats(&findings);
         let items = |lines: &[String]| {
             lines.iter().map(|line| format!("  - {}\n", printable(line))).collect::<String>()
         };

@@ -106,6 +106,7 @@ impl Measuring {
             ("-D", disk.device.clone().filter(|_| lab.is_none())),
             ("-M", memory),
             ("--mem-margin", profile.margin.map(|margin| margin.to_string())),
+            ("--no-mglru", (lab.is_none() && profile.keeps_mglru == Some(false)).then(String::new)),
             ("--profile-changes", profile.changes.as_ref().map(path)),
         ];
         flags.into_iter().filter_map(|(flag, value)| Some((flag, value?))).collect()

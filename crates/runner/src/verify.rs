@@ -10,6 +10,7 @@ use isobench_model::extension::Origin;
 use isobench_model::imported::Form;
 use isobench_model::iocost::IocostParams;
 use isobench_model::job::Job;
+use isobench_model::profile::Profile;
 use isobench_results::Opened;
 use isobench_tui::warn;
 
@@ -105,7 +106,10 @@ fn origin_like_run(asked: &ProfileChoice, job: &Job, here: Origin) -> Origin {
 
     Origin {
         lab_disk: then.lab_disk,
-        profile: if asked.is_given() { here.profile } else { then.profile },
+        profile: match asked.is_given() {
+            true => here.profile,
+            false => Profile { keeps_mglru: here.profile.keeps_mglru, ..then.profile },
+        },
         ..here
     }
 }

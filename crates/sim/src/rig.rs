@@ -6,6 +6,7 @@ use isobench_model::dist::{Direction, ReadWrite};
 use isobench_model::io_job::{FILL_TIME, IoJob, IoOutcome, LEAST_FILE};
 use isobench_model::io_latency::{IoHistogram, bucket_of};
 use isobench_model::kernel_stats::StatFile;
+use isobench_model::load::{Noise, Requests};
 use isobench_model::profile::MemoryProfile;
 use isobench_model::rig::{Inspection, OUT_OF_SWAP, Rig, RigError, RigEvent, Ticket};
 use isobench_model::sample::{Death, Group, HogSample, REQUEST_PERCENTILES, Sample, ServiceSample};
@@ -87,14 +88,15 @@ impl SimulatedRig {
         }
     }
 
-    /// The vrate against the drive's own model, whichever model iocost was given.
+    /// The vrate against the drive's own model, whichever model iocost was given. The public runs have one scale, so
+    /// that of writes stands for it.
     fn vrate(&self) -> f64 {
-        let scale = |model: u64| model as f64 / self.drive.model.rrandiops as f64;
+        let scale = |model: u64| model as f64 / self.drive.model.wrandiops as f64;
         self.present
             .setup
             .control
             .iocost()
-            .map_or(UNTHROTTLED, |params| (params.qos.max * scale(params.model.rrandiops)).min(UNTHROTTLED))
+            .map_or(UNTHROTTLED, |params| (params.qos.max * scale(params.model.wrandiops)).min(UNTHROTTLED))
     }
 
     fn memory(&self) -> Bytes {
@@ -149,6 +151,17 @@ impl SimulatedRig {
         };
         self.hog = self.hog.map(|(hog, before)| (hog, before + written));
         sample.deaths.extend(self.kill_for_swap());
+        for workload in self.present.workloads.values() {
+            match workload.program {
+                // The public runs say nothing of a p99 beside a reader or a writer, so here no neighbour slows it.
+                Program::Paced { .. } => {
+                    let ended = [BASE_LATENCY.micros()].into_iter().collect();
+                    sample.requests = Some(Requests { ended, ..Requests::default() });
+                }
+                Program::Noise(_) => self.written = self.written + wbps.scaled((self.vrate() / 100.0).min(1.0)),
+                _ => {}
+            }
+        }
         let Some((config, load)) = self.running else { return sample };
 
         let (like, memory) = (self.service.mood.like, self.memory());
@@ -219,7 +232,8 @@ impl SimulatedRig {
                 Program::Service { config, load, .. } => self.start_service(config, load),
                 Program::MemoryHog(hog) => self.hog = Some((hog, Bytes(0))),
                 Program::Io { .. } => self.generators.push(name),
-                Program::Paced { .. } | Program::Noise(_) | Program::Command(_) => {
+                Program::Paced { .. } | Program::Noise(Noise::Writes { .. }) => {}
+                Program::Noise(_) | Program::Command(_) => {
                     return Err(RigError::Failed(format!("the {name} is not simulated")));
                 }
             },

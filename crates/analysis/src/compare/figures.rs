@@ -19,7 +19,7 @@ use isobench_model::units::Bytes;
 use super::Better::{Higher, Lower, Neither};
 use super::{Better, Estimate, Metric, Quantity};
 use crate::trust::Judged;
-use crate::tune::{Scatter, step_at};
+use crate::tune::{MARGIN, Scatter, step_at};
 
 type Figure = (Metric, Estimate);
 
@@ -119,6 +119,11 @@ fn rule_figures(rule: &str, tuned: &TuneResult, fitted: &TuneResult) -> Vec<Figu
     for (name, label, quantity, noise, peak) in
         parameters(tuned.measured.base.model).filter(|(name, ..)| !name.contains("seq"))
     {
+        // A scale of reads is one of a few steps, each of which is known to the next.
+        let (scale, low, high) = match solution.read_scale.filter(|_| name.starts_with('r')) {
+            Some(reads) => (reads, reads * MARGIN.sqrt(), reads / MARGIN.sqrt()),
+            None => (scale, low, high),
+        };
         let [below, above] = [scale - low, high - scale].map(|half_width| half_width.hypot(noise * scale));
         let estimate = Estimate {
             value: peak * scale,

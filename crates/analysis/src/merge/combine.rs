@@ -33,8 +33,11 @@ pub fn combine<'a>(
     let Some(latest) = runs.last() else { return Ok(None) };
     let base_model =
         models::median(&runs.iter().map(|run| run.result.measured.base.model).collect::<Vec<_>>());
-    let mut search =
-        latest.result.measured.search.clone().map(|search| Search { trials: Vec::new(), runs: 0, ..search });
+    let mut search = latest.result.measured.search.as_ref().map(|search| Search {
+        runs: 0,
+        read_vrate: read_vrate(runs, base_model),
+        ..Search::new(search.memory, search.floor, search.ceiling)
+    });
     let (mut samples, mut pool, mut verdicts) =
         (BTreeMap::<SeriesName, Vec<Point>>::new(), pool_of(runs), Vec::new());
     for run in runs {
@@ -52,6 +55,7 @@ pub fn combine<'a>(
                 ..trial.clone()
             };
             pooled.trials.extend(run_search.trials.iter().map(rescaled));
+            pooled.reader_trials.extend(&run_search.reader_trials);
             pooled.runs = pooled.runs.saturating_add(run_search.runs);
         }
         pool.warnings.extend(ratios.disagreement().map(|extremes| {
@@ -96,6 +100,15 @@ pub fn combine<'a>(
         Job { spec, period: Span(start, latest.period.1), sysinfo, data: JobData::Tune(record, result) };
     job.mark_foreign_verifications();
     Ok(Some((job, verdicts)))
+}
+
+/// The middle run's scale of reads as a share of `base`, or the lower of two in the middle. It is never over the highest that was tried.
+fn read_vrate(runs: &[TunedRun], base: Model) -> Option<f64> {
+    let found = |run: &TunedRun| run.result.measured.search.as_ref()?.read_vrate;
+    let highest = runs.iter().filter_map(found).reduce(f64::max)?;
+    let mut all: Vec<f64> = runs.iter().map(|run| found(run).unwrap_or(0.0) * run.model().speeds_over(base).0).collect();
+    all.sort_by(f64::total_cmp);
+    Some((100.0 * all[(all.len() - 1) / 2].min(highest)).round() / 100.0).filter(|vrate| *vrate > 0.0)
 }
 
 /// The middle probe by what it protected, or the better of two in the middle.

@@ -7,8 +7,8 @@ use super::choice::{Choice, Uncertainty, Unsolved};
 use super::cliff::{self, Cliff, MARGIN};
 use super::curve::{FULL_SPEED, VrateSpan, round};
 
-/// The share of a disturbed confirmation that is tried next. The cliff is then not at it but somewhere
-/// below, so the margin is kept twice.
+/// The share of a disturbed confirmation that is tried next, unless it is the first. One may be a fluke, but after two the
+/// cliff lies somewhere below, so the margin is kept twice.
 const STEP_DOWN: f64 = MARGIN * MARGIN;
 
 pub struct Bracket<'a> {
@@ -18,21 +18,25 @@ pub struct Bracket<'a> {
 
 impl<'a> Bracket<'a> {
     pub fn of(search: &'a Search) -> Self {
-        let passes = search.vrates(Outcome::Protected).map(|vrate| (vrate, true));
-        Self { search, cliff: Cliff::of(passes.chain(search.disturbed().map(|vrate| (vrate, false)))) }
+        Self { search, cliff: Cliff::of(Self::telling(search)) }
     }
 
-    /// The lowest vrate that was disturbed over a whole window, which overrules any shorter pass above
-    /// it. In a merge it is one trial among many.
-    fn overruled_from(&self) -> Option<f64> {
+    fn telling(search: &Search) -> impl Iterator<Item = (f64, bool)> {
+        let passes = search.vrates(Outcome::Protected).map(|vrate| (vrate, true));
+        passes.chain(search.disturbed().map(|vrate| (vrate, false)))
+    }
+
+    /// The vrates that were disturbed over a whole window, which overrules any shorter pass above them. In a merge
+    /// each is one trial among many.
+    fn overruling(&self) -> impl Iterator<Item = f64> {
         let is_overruling = |trial: &ScaleTrial| {
             self.search.runs == 1 && trial.is_confirmation && trial.outcome == Outcome::Disturbed
         };
-        self.search
-            .scaled()
-            .filter(|(_, trial)| is_overruling(trial))
-            .map(|(vrate, _)| vrate)
-            .reduce(f64::min)
+        self.search.scaled().filter(move |(_, trial)| is_overruling(trial)).map(|(vrate, _)| vrate)
+    }
+
+    pub fn overruled_from(&self) -> Option<f64> {
+        self.overruling().reduce(f64::min)
     }
 
     /// The likely cliff, which may lie beyond every vrate that is tried.
@@ -62,8 +66,8 @@ impl<'a> Bracket<'a> {
     /// The vrate to confirm. `None` while nothing has protected.
     pub fn candidate(&self) -> Option<f64> {
         let highest = self.search.vrates(Outcome::Protected).reduce(f64::max)?;
-        let stepped_down =
-            self.overruled_from().map_or(FULL_SPEED, |from| STEP_DOWN * from).min(self.ceiling());
+        let step = if self.overruling().count() > 1 { STEP_DOWN } else { MARGIN };
+        let stepped_down = self.overruled_from().map_or(FULL_SPEED, |from| step * from).min(self.ceiling());
         Some(round((MARGIN * self.cliff()).min(highest).min(stepped_down).max(self.search.floor)))
     }
 
@@ -137,8 +141,11 @@ impl<'a> Bracket<'a> {
         let (vrate, VrateSpan { low, high }) = (round(allowed.hold(vrate)), self.interval());
         let within_run = VrateSpan { low: share_of_answer * low, high: share_of_answer * high };
         let centre = within_run.hold(share_of_answer * MARGIN * self.cliff());
+        let VrateSpan { low, high } = Cliff::of_any_edge(Self::telling(self.search)).interval();
+        let share = share_of_answer * MARGIN;
+        let of_any_edge = VrateSpan { low: within_run.low.min(share * low), high: within_run.high.max(share * high) };
         let uncertainty = Uncertainty::new(allowed.hold_both(within_run))
-            .widened_to(allowed.hold_both(cliff::with_run_scatter(within_run, centre, self.search.runs)));
+            .widened_to(allowed.hold_both(cliff::with_run_scatter(of_any_edge, centre, self.search.runs)));
         Ok(Choice { vrates: VrateSpan::point(vrate), uncertainty: Some(uncertainty.including(vrate)) })
     }
 

@@ -10,7 +10,9 @@ const RUN_SCATTER: f64 = 0.1;
 /// The 95th percentile of a normal deviate.
 const Z_95: f64 = 1.645;
 /// The chance of a pass is a logistic in log vrate: from 84% to 16% within a tenth either way.
-const EDGE_WIDTH: f64 = 0.06;
+const SHARP_EDGE: f64 = 0.06;
+/// Some public drives fail now and then over a wide range. There the same fall takes a factor of 1.6 either way.
+const SOFT_EDGE: f64 = 0.3;
 /// A drive may stall at any scale, but a harmful scale seldom goes unnoticed.
 const FLUKE_FAILURE: f64 = 0.05;
 const FLUKE_PASS: f64 = 0.02;
@@ -33,22 +35,31 @@ fn log_vrate(cell: f64) -> f64 {
 impl Cliff {
     /// `trials` holds the vrate of each trial, and whether it passed.
     pub fn of(trials: impl IntoIterator<Item = (f64, bool)>) -> Self {
+        Self::with_edges(trials, &[SHARP_EDGE])
+    }
+
+    /// A few trials cannot tell a sharp edge from a soft one, so an interval has to allow for both.
+    pub fn of_any_edge(trials: impl IntoIterator<Item = (f64, bool)>) -> Self {
+        Self::with_edges(trials, &[SHARP_EDGE, SOFT_EDGE])
+    }
+
+    fn with_edges(trials: impl IntoIterator<Item = (f64, bool)>, widths: &[f64]) -> Self {
         let trials: Vec<(f64, bool)> =
             trials.into_iter().map(|(vrate, passed)| (GRID.hold(vrate).ln(), passed)).collect();
-        let log_weight = |cell: u32| {
+        let log_weight = |cell: u32, width: f64| {
             let cliff = log_vrate(f64::from(cell) + 0.5);
             let likelihood = |&(vrate, passed): &(f64, bool)| {
-                let below = (1.0 + ((vrate - cliff) / EDGE_WIDTH).exp()).recip();
+                let below = (1.0 + ((vrate - cliff) / width).exp()).recip();
                 let passing = FLUKE_PASS + (1.0 - FLUKE_PASS - FLUKE_FAILURE) * below;
                 if passed { passing } else { 1.0 - passing }.ln()
             };
             let prior = -0.5 * ((cliff - PRIOR_MEDIAN.ln()) / PRIOR_DEVIATION).powi(2);
             prior + trials.iter().map(likelihood).sum::<f64>()
         };
-        let logs: Vec<f64> = (0..CELLS).map(log_weight).collect();
+        let logs: Vec<f64> = (0..CELLS).flat_map(|cell| widths.iter().map(move |width| log_weight(cell, *width))).collect();
         let top = logs.iter().copied().fold(f64::MIN, f64::max);
-        let sums = logs.iter().scan(0.0, |sum, log| {
-            *sum += (log - top).exp();
+        let sums = logs.chunks(widths.len()).scan(0.0, |sum, cell| {
+            *sum += cell.iter().map(|log| (log - top).exp()).sum::<f64>();
             Some(*sum)
         });
         Self { cumulative: sums.collect() }

@@ -21,6 +21,7 @@ pub use cliff::MARGIN;
 pub use collect::{collect, collect_lacking, collect_probes, model_checks, off_probe};
 pub(crate) use curve::FULL_SPEED;
 pub use curve::{Curve, Scan, VrateSpan, count_vrates, error};
+use isobench_model::dist::ReadWrite;
 use isobench_model::tune::{FASTEST, Measurements, NoSolution, Solutions, Solver, Target};
 use isobench_model::verification::Verification;
 pub use limits::{MAX_VRATE, SolveError, check_samples};
@@ -73,14 +74,14 @@ pub fn apply_rules(
     choose: impl Fn(&Curves<'_>, &Target) -> Result<Choice, Unsolved>,
 ) -> Result<Solutions, SolveError> {
     limits::check_curves(&curves.series)?;
-    let failure = back_off::lowest_failure(curves.measured, verifications);
+    let ReadWrite(read_failure, failure) = back_off::lowest_failures(curves.measured, verifications);
     let solve_for = |target: &Target| {
         let choice = match (choose(&curves, target)?, failure) {
             (choice, Some(failure)) if target.protects() => back_off::below(failure, choice),
             (choice, _) => choice,
         };
         solution::build(&curves, target, choice).map(|solution| match &curves.measured.search {
-            Some(search) => solution::as_tried(solution, curves.measured.base, search),
+            Some(search) => solution::as_tried(solution, curves.measured.base, search, read_failure),
             None => solution,
         })
     };
@@ -96,6 +97,6 @@ pub fn apply_rules(
             }
         }
     }
-    let remarks = remarks::about(&curves, failure, &solutions);
+    let remarks = remarks::about(&curves, ReadWrite(read_failure, failure), &solutions);
     Ok(Solutions { series: curves.series, solutions, unsolved, remarks, ..Solutions::default() })
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use isobench_model::dist::Direction;
+use isobench_model::dist::{Direction, ReadWrite};
 use isobench_model::percentile::Percentile::{P50, P99, P100};
 use isobench_model::percentile::Statistic::{At, Mean};
 use isobench_model::search::{Outcome, Search};
@@ -18,10 +18,10 @@ const TAIL_SPIKE: Seconds = Seconds(1.0);
 const SIZING_GAP: f64 = 0.05;
 const ENOUGH_PASSING_PROBES: usize = 3;
 
-/// `failure` is the lowest vrate that failed verification.
+/// `failures` are the lowest vrates that failed verification.
 pub fn about(
     curves: &Curves<'_>,
-    failure: Option<f64>,
+    failures: ReadWrite<Option<f64>>,
     solutions: &BTreeMap<String, Solution>,
 ) -> Vec<Remark> {
     let general = |text| Remark { solution: None, text };
@@ -30,11 +30,11 @@ pub fn about(
     let doubts = protecting.flat_map(|(name, solution)| {
         about_solution(curves, solution).into_iter().map(|text| Remark { solution: Some(name.clone()), text })
     });
-    let failure = failure.map(|vrate| {
-        format!("A scale of {vrate:.2}% failed verification, so the protecting solutions stay below it.")
+    let failure = [(failures.0, " for reads"), (failures.1, "")].into_iter().filter_map(|(vrate, whose)| {
+        Some(format!("A scale of {:.2}%{whose} failed verification, so the protecting solutions stay below it.", vrate?))
     });
     match &curves.measured.search {
-        Some(search) => failure.into_iter().chain(about_search(search)).map(general).collect(),
+        Some(search) => failure.chain(about_search(search)).map(general).collect(),
         None => latencies.chain(failure).map(general).chain(doubts).collect(),
     }
 }

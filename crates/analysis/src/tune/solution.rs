@@ -1,6 +1,6 @@
 //! Turns the vrates that a rule chose into a model and QoS settings.
 
-use isobench_model::dist::{Direction, LatencyTable};
+use isobench_model::dist::{Direction, LatencyTable, ReadWrite};
 use isobench_model::iocost::{IocostParams, Qos};
 use isobench_model::percentile::Percentile::P99;
 use isobench_model::percentile::Statistic::Mean;
@@ -9,6 +9,7 @@ use isobench_model::series::{DEFAULT_LATENCIES, SeriesName};
 use isobench_model::tune::{Solution, Target};
 use isobench_model::units::{Micros, Seconds};
 
+use super::back_off;
 use super::bracket::Bracket;
 use super::choice::{Choice, Curves, Uncertainty, Unsolved};
 use super::curve::VrateSpan;
@@ -64,6 +65,7 @@ pub fn build(
         model,
         qos,
         scale_factor,
+        read_scale: None,
         scale_interval: uncertainty.map(|uncertainty| scales(uncertainty.interval)),
         verdict,
         measure_next: measure_next.flatten().map(scales),
@@ -79,15 +81,22 @@ pub fn build(
 
 /// A search has no curves of MOF and isolation, so the figures are those of a trial. Its footprint is
 /// only the least that the disk can carry.
-pub fn as_tried(solution: Solution, base: IocostParams, search: &Search) -> Solution {
+pub fn as_tried(solution: Solution, base: IocostParams, search: &Search, read_failure: Option<f64>) -> Solution {
     let (vrate, bracket) = (round(100.0 * solution.scale_factor), Bracket::of(search));
-    let qos = if solution.target.protects() { scaled_params(base, vrate).qos } else { solution.qos };
+    let reads = search.read_vrate.filter(|_| solution.target.protects());
+    let reads = reads.map(|reads| read_failure.map_or(reads, |failure| back_off::lowered(reads, failure)));
+    let IocostParams { model, qos } = match solution.target.protects() {
+        true => scaled_params(base, ReadWrite(reads.unwrap_or(vrate), vrate)),
+        false => solution.params(),
+    };
     let supporting_trial = bracket
         .supporting_trial(vrate)
         .filter(|trial| solution.target.protects() || trial.vrate >= Some(vrate));
     let factor = supporting_trial.map(|trial| trial.footprint.as_f64() / search.memory.as_f64());
     Solution {
+        model,
         qos,
+        read_scale: reads.map(|reads| reads / 100.0),
         mem_offload_factor: factor,
         adjusted_mem_offload_factor: factor,
         adjusted_mem_offload_delta: None,

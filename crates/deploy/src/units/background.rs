@@ -147,8 +147,7 @@ pub(crate) fn background_limits(
     disk: Option<DiskRef>,
 ) -> Vec<DiskLimit> {
     let [riops, wiops] = recipe.background_iops.map(|iops| Some((iops? / count).max(2)));
-    let share_of_bound = recipe.write_bound.map(|bound| bound.0 / count);
-    let wbps = recipe.write_limit().map(|rate| rate.0).into_iter().chain(share_of_bound).min();
+    let wbps = recipe.writes_for_each_of(count).map(|rate| rate.0);
     let limit = |(kind, value): (LimitKind, Option<u64>)| {
         Some(DiskLimit { kind, device: device.to_owned(), disk: disk.clone(), value: value? })
     };

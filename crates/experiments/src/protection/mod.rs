@@ -16,7 +16,7 @@ use isobench_model::service::ServiceConfig;
 use isobench_model::units::{Bytes, Span};
 
 use self::hog_run::Until;
-pub(crate) use self::scaled::{Trials, smaller};
+pub(crate) use self::scaled::{Trials, larger, smaller};
 pub use self::scenario::{DEFAULT_SPEED, FootprintSearch, Goal, HogScenario};
 pub(crate) use self::sequential_test::StopRule;
 use crate::error::ExperimentError;

@@ -13,6 +13,7 @@ use isobench_model::search::ScaleTrial;
 use isobench_model::units::{Bytes, Seconds, Span};
 
 use super::setting::HogSetting;
+use super::settle;
 use super::trial::Prober;
 use crate::error::ExperimentError;
 use crate::memory;
@@ -32,6 +33,11 @@ const LEVEL: f64 = 0.8;
 pub(crate) fn smaller(profile: &Profile, footprint: Bytes) -> Option<Bytes> {
     let smallest = profile.memory.share.scaled(StorageRecord::SMALLEST_OF_SHARE);
     (footprint.scaled(SHRINK) >= smallest).then(|| footprint.scaled(SHRINK))
+}
+
+/// The footprint that would shrink to this one.
+pub(crate) fn larger(footprint: Bytes) -> Bytes {
+    footprint.scaled(SHRINK.recip())
 }
 
 pub(crate) struct Trials {
@@ -59,6 +65,31 @@ impl Trials {
 
     pub fn wear_estimate(profile: &Profile) -> Seconds {
         Seconds(f64::from(FEWEST_WEAR_TRIALS) * Self::estimate(profile, profile.search.hog_seconds).0)
+    }
+
+    /// Whether the service, once it is steady at `usual`, keeps its rate at its largest footprint with no hog.
+    pub fn carries_largest(&self, session: &mut Session, usual: Bytes) -> Result<bool, ExperimentError> {
+        self.prepare(session, None, usual)?;
+        let (patience, window) = (Self::patience(session.profile()), session.profile().protection.settle_window_seconds);
+        let mut keeps_rate = |footprint, timeout| {
+            let unsettled = settle::settle(session, self.setting, footprint, timeout)?;
+            Ok::<_, ExperimentError>(unsettled.is_none_or(|unsettled| unsettled.is_at_rate))
+        };
+        Ok(keeps_rate(usual, patience)? && keeps_rate(self.largest_footprint(), window)?)
+    }
+
+    fn patience(profile: &Profile) -> u32 {
+        profile.cliff.map_or(profile.protection.tune_settle_timeout_seconds, |cliff| cliff.settle_timeout_seconds)
+    }
+
+    fn prepare(&self, session: &mut Session, iocost: Option<IocostParams>, footprint: Bytes) -> Result<(), ExperimentError> {
+        let setup = session.rig.setup();
+        if !session.rig.is_serving(self.setting.config) {
+            // A service that started under throttling would begin in debt for its swap-outs.
+            memory::prepare_for_hog(session, Setup { control: IoControl::None, ..setup })?;
+            session.set_load(self.setting.config, self.setting.load(footprint))?;
+        }
+        memory::prepare_for_hog(session, Setup { control: iocost.into(), ..setup })
     }
 
     /// Runs the hog with iocost off until the disk's write rate is level. Returns the last such trial.
@@ -89,19 +120,9 @@ impl Trials {
         window: u32,
         stop_rule: StopRule,
     ) -> Result<ScaleTrial, ExperimentError> {
-        let (start, setup) = (session.now(), session.rig.setup());
-        if !session.rig.is_serving(self.setting.config) {
-            // A service that started under throttling would begin in debt for its swap-outs.
-            memory::prepare_for_hog(session, Setup { control: IoControl::None, ..setup })?;
-            session.set_load(self.setting.config, self.setting.load(footprint))?;
-        }
-        memory::prepare_for_hog(session, Setup { control: iocost.into(), ..setup })?;
-
-        let profile = session.profile();
-        let timeout = profile
-            .cliff
-            .map_or(profile.protection.tune_settle_timeout_seconds, |cliff| cliff.settle_timeout_seconds);
-        let mut prober = Prober::new(self.setting, self.criterion, timeout);
+        let start = session.now();
+        self.prepare(session, iocost, footprint)?;
+        let mut prober = Prober::new(self.setting, self.criterion, Self::patience(session.profile()));
         // With iocost off, the service's own swapping can swamp the disk. That is no reason to spare it.
         prober.runs_if_unsettled = iocost.is_none();
         let result = prober.try_footprint(session, footprint, window, stop_rule)?;

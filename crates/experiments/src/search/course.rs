@@ -10,6 +10,8 @@ const FIRST_VRATE: f64 = 80.0;
 const HIGHEST_VRATE: f64 = 125.0;
 /// A scale is tried at least this many times as high as one that starved the service.
 const RAISE: f64 = 1.25;
+/// An answer under this share of the highest pass is checked.
+const FAR_UNDER: f64 = 0.6;
 const MOST_TRIALS: usize = 40;
 /// A default budget gives way until the cliff is bracketed and the answer is rough, or until so many trials.
 const OVERTIME_TRIALS: usize = 10;
@@ -40,10 +42,12 @@ impl Course {
     pub fn next(&self, search: &Search) -> Next {
         let (bracket, new_trials) = (Bracket::of(search), &search.trials[self.refines..]);
         let is_unclear = |trial: &ScaleTrial| trial.outcome == Outcome::CouldNotTell;
-        if new_trials.last().is_some_and(|trial| {
-            trial.is_confirmation && (trial.outcome == Outcome::Protected || is_unclear(trial))
-        }) {
-            return Next::End;
+        let has_held = |trial: &ScaleTrial| trial.is_confirmation && trial.outcome == Outcome::Protected;
+        match new_trials {
+            [.., before, _] if has_held(before) => return Next::End,
+            [.., last] if has_held(last) => return self.check_low_answer(search, &bracket, last),
+            [.., last] if last.is_confirmation && is_unclear(last) => return Next::End,
+            _ => {}
         }
         let failed_confirmations = new_trials.iter().filter(|trial| trial.is_confirmation).count();
         if failed_confirmations >= MOST_FAILED_CONFIRMATIONS {
@@ -77,6 +81,18 @@ impl Course {
         }
     }
 
+    /// Flukes can step an answer far under the passes. One more window then tries halfway up to the last failure.
+    fn check_low_answer(&self, search: &Search, bracket: &Bracket<'_>, confirmed: &ScaleTrial) -> Next {
+        let passes = self.here(search).filter(|(_, trial)| trial.outcome == Outcome::Protected);
+        let highest = passes.map(|(vrate, _)| vrate).fold(0.0, f64::max).min(bracket.ceiling());
+        match confirmed.vrate.zip(bracket.overruled_from()) {
+            Some((answer, failed)) if answer < FAR_UNDER * highest && answer < failed && !self.is_firm => {
+                Next::Confirmation(to_tenths((answer * failed).sqrt()))
+            }
+            _ => Next::End,
+        }
+    }
+
     /// The trials at this footprint, with their vrates.
     fn here<'a>(&self, search: &'a Search) -> impl Iterator<Item = (f64, &'a ScaleTrial)> {
         search.scaled().filter(|(_, trial)| trial.footprint == self.footprint)
@@ -88,15 +104,15 @@ impl Course {
             .count()
     }
 
-    /// The lowest vrate worth trying at this footprint. A pass below a starved trial shows that to
-    /// have been a fluke, unless it happens again.
+    /// The lowest vrate worth trying at this footprint. Near the cliff, a service that catches up after a stall looks starved. So a
+    /// starved trial with a pass below it or just above it is taken as a fluke, unless it happens again.
     fn least(&self, search: &Search) -> f64 {
         let is_refuted = |vrate: f64, starved: &ScaleTrial| {
             !starved.is_confirmation
                 && self.times_starved(search, vrate) == 1
                 && self
                     .here(search)
-                    .any(|(other, trial)| trial.outcome == Outcome::Protected && other <= vrate)
+                    .any(|(other, trial)| trial.outcome == Outcome::Protected && other < to_tenths(RAISE * vrate))
         };
         let starved = self
             .here(search)
@@ -163,7 +179,7 @@ mod tests {
     }
 
     fn search_under(ceiling: Option<f64>, mut disk: impl FnMut(usize, f64, u64, bool) -> Outcome) -> Search {
-        let mut search = Search { trials: Vec::new(), memory: Bytes(1), floor: FLOOR, ceiling, runs: 1 };
+        let mut search = Search::new(Bytes(1), FLOOR, ceiling);
         let mut footprint = Bytes(3);
         loop {
             let (number, can_shrink) = (search.trials.len(), footprint.0 > 1);
@@ -236,6 +252,30 @@ mod tests {
                 );
             }
         }
+    }
+
+    #[test]
+    fn a_trial_that_looks_starved_just_under_a_pass_shrinks_nothing() {
+        let mut has_starved = false;
+        let found = search(|number, vrate, _, _| {
+            let starves = number > 1 && (36.0..40.0).contains(&vrate) && !std::mem::replace(&mut has_starved, true);
+            if starves { Starved } else { below(40.5, vrate) }
+        });
+        assert!(found.footprint() == Some(Bytes(3)) && answer(&found) > Some(28.0), "{:?}", found.trials);
+    }
+
+    #[test]
+    fn confirmations_that_fail_by_chance_cost_little_and_a_failed_check_costs_nothing() {
+        let with_failures = |failing: &[usize]| {
+            let mut count = 0;
+            answer(&search(|_, vrate, _, is_whole| {
+                count += usize::from(is_whole);
+                if is_whole && failing.contains(&count) { Disturbed } else { below(36.0, vrate) }
+            }))
+            .unwrap()
+        };
+        let [clean, once, twice, unchecked] = [&[][..], &[1], &[1, 2], &[1, 2, 4]].map(with_failures);
+        assert!(once > 0.79 * clean && twice > 0.63 * clean && unchecked > 0.5 * clean && unchecked < twice, "{clean} {once} {twice} {unchecked}");
     }
 
     #[test]

@@ -1,6 +1,7 @@
-//! The search of `tune`: brackets the cliff at one footprint, then confirms a scale below it.
+//! The search of `tune`: sets the scale of reads, brackets the cliff of writes, and confirms the pair.
 
 mod course;
+mod readers;
 
 use isobench_analysis::stats::mean;
 use isobench_model::event::{Event, Notice, Phase};
@@ -9,7 +10,7 @@ use isobench_model::iocost::IocostParams;
 use isobench_model::percentile::Criterion;
 use isobench_model::profile::{CliffProfile, Profile, SweepProfile};
 use isobench_model::records::QosRecord;
-use isobench_model::search::{JOB_ID, Outcome, ScaleTrial, Search, scaled_params};
+use isobench_model::search::{JOB_ID, Outcome, ScaleTrial, Search};
 use isobench_model::spec::{JobSpec, Kind};
 use isobench_model::units::{Bytes, Seconds};
 use isobench_model::volume;
@@ -18,7 +19,7 @@ use self::course::{Course, FULL_SPEED, Next};
 use crate::Precondition;
 use crate::allowance::Allowance;
 use crate::error::ExperimentError;
-use crate::protection::{StopRule, Trials, smaller};
+use crate::protection::{StopRule, Trials, larger, smaller};
 use crate::qos::{Checkpoint, probes};
 use crate::session::{Observer, Session};
 
@@ -43,7 +44,7 @@ fn confirmation_estimate(profile: &Profile) -> Seconds {
 /// What a search takes at the least.
 pub fn least_time(profile: &Profile, cliff: CliffProfile) -> Seconds {
     let trials = FEWEST_TRIALS * Trials::estimate(profile, cliff.trial_seconds).0;
-    Seconds(Trials::wear_estimate(profile).0 + trials + confirmation_estimate(profile).0)
+    Seconds(readers::estimate(profile).0 + Trials::wear_estimate(profile).0 + trials + confirmation_estimate(profile).0)
 }
 
 #[derive(Clone, Debug)]
@@ -65,8 +66,20 @@ pub fn measure(
     let (mut extension, mut search) = resume(session, props.cliff, base, earlier)?;
     let (start, spent_before) =
         (session.now(), extension.adaptive.as_ref().map_or(0.0, |so_far| so_far.spent.0));
-    let trials = Trials::new(session, &base.model, Criterion::default(), Some(first_footprint(&profile)));
-    let mut footprint = search.footprint().unwrap_or(first_footprint(&profile));
+    if search.trials.is_empty() {
+        session.recorder.expect(allowance.for_sweep);
+        (search.reader_trials, search.read_vrate) =
+            session.retrying(RETRIES, |session| readers::search(session, base, search.floor))?;
+    }
+    let usual = first_footprint(&profile);
+    let largest = search.footprint().unwrap_or(larger(larger(usual)));
+    let trials = Trials::new(session, &base.model, Criterion::default(), Some(largest));
+    // A strong drive goes on protecting the usual footprint at scales where it has lost larger ones.
+    let mut footprint = match search.footprint() {
+        Some(earlier) => earlier,
+        None if session.retrying(RETRIES, |session| trials.carries_largest(session, usual))? => larger(usual),
+        None => usual,
+    };
     let refines = if allowance.was_raised { search.trials.len() } else { 0 };
     let mut is_worn_in = false;
     loop {
@@ -111,7 +124,7 @@ pub fn measure(
             session.record(|session| match is_worn_in {
                 false => trials.wear_in(session, footprint),
                 true => trials
-                    .run(session, Some(scaled_params(base, vrate)), footprint, window, StopRule::UntilFailed)
+                    .run(session, Some(search.params(base, vrate)), footprint, window, StopRule::UntilFailed)
                     .map(|trial| ScaleTrial { vrate: Some(vrate), is_confirmation, ..trial }),
             })
         })?;
@@ -168,6 +181,5 @@ fn resume(
     }
     let origin = session.options().origin.clone();
     let ceiling = origin.has_capped_disk().then_some(floor.max(volume::MARGIN * FULL_SPEED));
-    let search = Search { trials: Vec::new(), memory: profile.memory.target, floor, ceiling, runs: 1 };
-    Ok((Extension::new(origin), search))
+    Ok((Extension::new(origin), Search::new(profile.memory.target, floor, ceiling)))
 }

@@ -235,9 +235,17 @@ impl<'a> Session<'a> {
         &mut self,
         jobs: &[(IoJob, Option<u32>)],
     ) -> Result<Vec<IoOutcome>, ExperimentError> {
+        self.run_io_as(Role::Protected, jobs)
+    }
+
+    pub(crate) fn run_neighbours_io(&mut self, job: IoJob) -> Result<(), ExperimentError> {
+        self.run_io_as(Role::Neighbour, &[(job, None)]).map(drop)
+    }
+
+    fn run_io_as(&mut self, role: Role, jobs: &[(IoJob, Option<u32>)]) -> Result<Vec<IoOutcome>, ExperimentError> {
         let (names, before) = (&GENERATORS[..jobs.len()], self.rig.changed(|_| {}));
         let programs = jobs.iter().map(|&(job, weight)| Program::Io { job, weight });
-        let wanted = self.rig.starting(Role::Protected, names.iter().cloned().zip(programs));
+        let wanted = self.rig.starting(role, names.iter().cloned().zip(programs));
         self.sampling(true, |rig, sink| {
             let outcomes = rig
                 .converge_to(wanted, sink)

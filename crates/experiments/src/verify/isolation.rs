@@ -9,7 +9,7 @@ use isobench_model::units::Seconds;
 use isobench_model::verification::{IsolationCheck, OffOn};
 
 use crate::error::ExperimentError;
-use crate::protection::{StopRule, Trials, smaller};
+use crate::protection::{StopRule, Trials, larger, smaller};
 use crate::search;
 use crate::session::Session;
 
@@ -29,8 +29,9 @@ pub(super) fn check(
     let criterion = result.measured.criterion;
     // Parameters from elsewhere claim no footprint, and are tried where a search would try them.
     let is_imported = result.measured.search.is_none() && result.measured.samples.is_empty();
-    let largest =
-        (is_imported || result.measured.search.is_some()).then(|| search::first_footprint(&profile));
+    let searched = result.measured.search.as_ref().and_then(|search| search.footprint());
+    let first = search::first_footprint(&profile);
+    let largest = searched.map(|found| found.clamp(first, larger(first))).or(is_imported.then_some(first));
     let trials = Trials::new(session, &result.measured.base.model, criterion, largest);
     let claimed = match &result.measured.search {
         Some(search) => search.footprint().unwrap_or_default(),

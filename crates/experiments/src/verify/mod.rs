@@ -1,6 +1,7 @@
 //! `verify`: a solution on the running kernel, against iocost off.
 
 mod isolation;
+mod p99;
 mod throughput;
 
 use isobench_model::event::Phase;
@@ -20,12 +21,12 @@ use crate::{Strategy, requirements};
 const RETRIES: u32 = 1;
 
 pub fn estimate(profile: &Profile) -> Seconds {
-    Seconds(isolation::estimate(profile).0 + throughput::estimate(profile).0)
+    Seconds(isolation::estimate(profile).0 + estimate_after_search(profile).0)
 }
 
 /// The time of a verification that takes its isolation check from the search before it.
 pub fn estimate_after_search(profile: &Profile) -> Seconds {
-    throughput::estimate(profile)
+    Seconds(p99::estimate(profile).0 + throughput::estimate(profile).0)
 }
 
 /// Isolation comes first, since a sweep leaves its service warm. `confirmed` stands in for that check.
@@ -56,19 +57,22 @@ pub fn measure(
         Some(trials) => isolation::summarize_trials(session, trials),
         None => session.retrying(RETRIES, |session| isolation::check(session, result, solution))?,
     };
-    session.recorder.expect(throughput::estimate(session.profile()));
+    session.recorder.expect(estimate_after_search(session.profile()));
     let (weights, peaks, overhead) = session.retrying(RETRIES, |session| {
         throughput::check(session, &result.measured.base.model, solution.params())
     })?;
+    let latency = session.retrying(RETRIES, |session| p99::check(session, &result.measured, solution))?;
     Ok(Verification {
         solution: name.to_owned(),
         params: solution.params(),
         scale_factor: solution.scale_factor,
+        read_scale: solution.read_scale,
         origin: session.options().origin.clone(),
         kernel: session.rig.machine().report.kernel_version.clone(),
         period: Span(start, session.now()),
         warnings: std::mem::take(session.recorder.warnings()),
         isolation,
+        latency,
         weights,
         peaks,
         overhead,

@@ -2,16 +2,16 @@
 
 use isobench_model::dist::Direction::{Read, Write};
 use isobench_model::event::Step;
-use isobench_model::io_job::Pattern::{Random, Sequential};
+use isobench_model::io_job::Pattern::Random;
 use isobench_model::io_job::{IoJob, IoOutcome};
 use isobench_model::iocost::{IocostParams, Model, Qos};
 use isobench_model::profile::Profile;
 use isobench_model::scenario::Setup;
-use isobench_model::units::{Bytes, Seconds};
+use isobench_model::units::Seconds;
 use isobench_model::verification::{OffOn, OverheadCheck, PeakCheck, WeightCheck};
 
 use crate::error::{ExperimentError, Retryable};
-use crate::io_load::{SMALL_BLOCK, paired_job, small_job};
+use crate::io_load::{SMALL_BLOCK, large_job, paired_job, small_job};
 use crate::session::Session;
 
 const WEIGHTS: [u32; 2] = [200, 100];
@@ -21,9 +21,6 @@ const LEAST_DELIVERED: f64 = 0.75;
 const MOST_OVERHEAD: f64 = 0.2;
 /// The base model times this never throttles.
 const UNTHROTTLING: f64 = 1000.0;
-/// The model's own blocks would take minutes under a low scale.
-const BANDWIDTH_BLOCK: Bytes = Bytes::mib(1);
-const BANDWIDTH_DEPTH: u32 = 2;
 /// A check runs four peaks with iocost off and on, and four slices for the overhead.
 const SLICES: f64 = 12.0;
 /// This factor allows for starting each run and emptying its queues.
@@ -41,11 +38,7 @@ pub(super) fn check(
 ) -> Result<(WeightCheck, Vec<PeakCheck>, OverheadCheck), ExperimentError> {
     session.stop_workloads()?;
     let small = |direction| small_job(session, direction, Random);
-    let large = |direction| IoJob {
-        block: BANDWIDTH_BLOCK,
-        depth: BANDWIDTH_DEPTH,
-        ..small_job(session, direction, Sequential)
-    };
+    let large = |direction| large_job(session, direction);
     let Model { rbps, rrandiops, wbps, wrandiops, .. } = params.model;
     // Reads come first, before a drive is busy with what was written.
     let loads = [

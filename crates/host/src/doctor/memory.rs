@@ -9,7 +9,7 @@ use super::{Check, Finding};
 use crate::takeover::swappiness;
 use crate::{RequiredResources, Survey};
 
-pub const MGLRU: Check = Check("MGLRU");
+const MGLRU: Check = Check("MGLRU");
 const NEAR_LIMIT: f64 = 0.9;
 /// Each userspace OOM killer's process name, as the kernel truncates it, and its units.
 const OOM_KILLERS: [(&str, &str); 5] = [
@@ -118,10 +118,7 @@ fn mglru(survey: &Survey, needs: &RequiredResources) -> Finding {
         return MGLRU.met("off");
     }
     if needs.keeps_mglru {
-        return MGLRU.caveat(
-            "it stays on, so results compare only with others that kept it",
-            "leave --keep-mglru out",
-        );
+        return MGLRU.met("on, and it stays on");
     }
     if let Some(full) = survey.cgroups().descendants().iter().find(|cgroup| is_at_its_limit(cgroup)) {
         return MGLRU.objection(
@@ -134,7 +131,7 @@ fn mglru(survey: &Survey, needs: &RequiredResources) -> Finding {
     }
     let ttl = survey.setting("/sys/kernel/mm/lru_gen/min_ttl_ms").unwrap_or_default();
     MGLRU.fixable(
-        format!("this machine uses it (min_ttl_ms={ttl}), but it has not always kept to memory.low, so runs are without it"),
+        format!("this machine uses it (min_ttl_ms={ttl}), and this run is to be without it"),
         "the run turns it off, unless you add --keep-mglru",
     )
 }

@@ -87,15 +87,11 @@ pub fn examine_machine(survey: &Survey, needs: &RequiredResources) -> Vec<Findin
 
 /// What a result keeps of the findings.
 pub fn caveats(findings: &[Finding]) -> Vec<Warning> {
-    let bears_on_figures = |finding: &&Finding| {
-        finding.status >= Status::Caveat
-            || (finding.name, finding.status) == (memory::MGLRU.0, Status::Fixable)
-    };
     let warning = |finding: &Finding| Warning {
         kind: WarningKind::Caveat,
         text: format!("{}: {}", finding.name, finding.reason),
     };
-    findings.iter().filter(bears_on_figures).map(warning).collect()
+    findings.iter().filter(|finding| finding.status >= Status::Caveat).map(warning).collect()
 }
 
 pub fn table<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> String {

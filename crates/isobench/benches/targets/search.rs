@@ -58,25 +58,33 @@ pub fn cliff(bench: &mut Bench, preset: Preset) -> Result<()> {
     Ok(())
 }
 
-pub fn with_cliff(bench: &mut Bench, preset: Preset) -> Result<()> {
-    for run in 1..=RUNS {
+pub fn with_cliff(bench: &mut Bench, preset: Preset, runs: u32) -> Result<()> {
+    for run in 1..=runs {
         let name = format!("{}-{run}", preset.name());
         let (jobs, minutes) = bench.isobench(&name, &format!("--lab-disk {} tune --quick", preset.name()))?;
         let scale = 100.0 * tuned(&jobs)?.recommended().context("no solution")?.scale_factor;
-        bench.within(
-            &format!("{name}: {scale:.1}% over the true cliff"),
-            scale / true_cliff(preset),
-            0.6,
-            1.0,
-        );
+        bench.within(&format!("{name}: {scale:.1}% for writes over the true cliff"), scale / true_cliff(preset), 0.6, 1.0);
         bench.at_most(&format!("{name}: minutes"), minutes, 8.0);
-        let verified = Bench::run_in(&bench.dir.join(&name), "verify")?;
-        bench.within(
-            &format!("{name}: exit code of a fresh verify"),
-            verified.code().unwrap_or(-1).into(),
-            0.0,
-            0.0,
-        );
+        if run <= RUNS {
+            let dir = bench.dir.join(&name);
+            let code = Bench::run_in(&dir, "verify")?.code().unwrap_or(-1);
+            bench.within(&format!("{name}: exit code of a fresh verify"), code.into(), 0.0, 0.0);
+            let fresh = tuned(&file::load(&dir.join(RESULT))?)?.verifications.pop().context("no verification")?;
+            let reads = fresh.peaks.iter().find(|peak| peak.name == "rbps").context("no peak of reads")?;
+            bench.at_most(&format!("{name}: % of the read bandwidth given up"), 100.0 * reads.cost(), 30.0);
+        }
+    }
+    Ok(())
+}
+
+pub fn capped(bench: &mut Bench) -> Result<()> {
+    for run in 1..=RUNS {
+        let name = format!("capped-{run}");
+        let result = tuned(&bench.isobench(&name, "tune --quick")?.0)?;
+        let verified = result.verification_of(result.recommended().context("no solution")?);
+        for check in &verified.context("no verification")?.latency {
+            bench.at_most(&format!("{name}: p99 beside {} over alone", check.neighbour), check.p99.on.0 / check.alone.0, 3.0);
+        }
     }
     Ok(())
 }

@@ -194,7 +194,7 @@ pub fn simulated(bench: &mut Bench) -> Result<()> {
     bench.at_least("simulated: the schedule's writes over its own", old.gigabytes / new.gigabytes, 12.0);
     bench.at_most("simulated: % of the footprint lost, p90", new.footprint_lost[1], 8.0);
     bench.at_most("simulated: % of the bandwidth lost, median", new.bandwidth_lost[0], 15.0);
-    bench.at_least("simulated: % of intervals that hold", new.intervals_held, 85.0);
+    bench.at_least("simulated: % of intervals that hold", new.intervals_held, 87.0);
     Ok(())
 }
 

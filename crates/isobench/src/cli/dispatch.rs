@@ -304,7 +304,7 @@ impl Cli {
             memory: flags.mem_profile,
             margin: flags.mem_margin,
             changes: self.profile_changes.clone(),
-            keeps_mglru: self.keep_mglru,
+            keeps_mglru: (self.keep_mglru || self.no_mglru).then_some(self.keep_mglru),
         }
     }
 
@@ -326,6 +326,9 @@ impl Cli {
         let mut machine = self.machine()?;
         // The demo is there to be watched.
         machine.profile.quick |= purpose == Purpose::Demo;
+        if matches!(purpose, Purpose::Run | Purpose::Demo | Purpose::Tour) {
+            machine.profile.keeps_mglru.get_or_insert(false);
+        }
         // resctl-bench's scripts call `run` without a terminal.
         let consent =
             if self.yes || purpose == Purpose::Run { Consent::Given } else { Consent::Ask(output::ask) };

@@ -19,7 +19,7 @@ pub const GROUPS: [(&str, &[&str]); 9] = [
 const START: &str = "Start with `sudo isobench why` while a service is slow, or read `isobench doc guide`.\n\
                      `isobench COMMAND --help` shows a command's flags and an example, and `isobench doc reference` all flags.";
 
-const ON_HOST: &str = "dir dev mem_profile keep_mglru yes dry_run force";
+const ON_HOST: &str = "dir dev mem_profile no_mglru keep_mglru yes dry_run force";
 const PROGRESS: &str = "verbose plain";
 const IN_LAB: &str = "lab lab_disk lab_kernel lab_accel";
 /// These flags say what a command acts on, so a command that ignored them would act on something else.
@@ -71,7 +71,7 @@ pub const PAGES: &[Page] = &[
     page("demo", &[ON_HOST, PROGRESS, IN_LAB, "json"], &["isobench demo --lab"])
         .with_result("The file for the result [default: isobench-demo.json.gz]"),
     page("doc", &["json"], &["isobench doc guide"]),
-    page("doctor", &["dir dev mem_profile keep_mglru force json"], &["isobench doctor -d /srv/isobench"]),
+    page("doctor", &["dir dev mem_profile no_mglru keep_mglru force json"], &["isobench doctor -d /srv/isobench"]),
     page(
         "try",
         &[ON_HOST, PROGRESS, IN_LAB, "quick json"],
@@ -166,7 +166,7 @@ pub const PAGES: &[Page] = &[
     page("pack", &["large_files json"], &["isobench pack -r isobench-tune.json.gz"]).with_result(TO_READ),
     page(
         "run",
-        &["dir dev mem_profile keep_mglru dry_run force", PROGRESS, IN_LAB, "quick solver large_files json"],
+        &["dir dev mem_profile no_mglru keep_mglru dry_run force", PROGRESS, IN_LAB, "quick solver large_files json"],
         &[
             "isobench run --lab -r disk.json iocost-params",
             "isobench run --lab -r disk.json iocost-qos::vrate=80:vrate=40",

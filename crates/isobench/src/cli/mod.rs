@@ -77,7 +77,10 @@ struct Cli {
     #[arg(long, global = true)]
     pub quick: bool,
 
-    /// Measure with MGLRU on if the host has it on, instead of turning it off for the run
+    /// Turn the host's MGLRU off for the run, as resctl-bench's jobs do
+    #[arg(long, global = true, conflicts_with = "keep_mglru")]
+    pub no_mglru: bool,
+    /// Leave the host's MGLRU on for resctl-bench's jobs, as tune and try do
     #[arg(long, global = true)]
     pub keep_mglru: bool,
 

@@ -212,7 +212,7 @@ pub struct SearchProfile {
     pub round_seconds: u32,
     /// No footprint passes beside the hog in fewer seconds.
     pub hog_seconds: u32,
-    /// How long two weighted readers are compared.
+    /// How long two weighted readers are compared, and how long a p99 is measured beside one.
     pub weights_time: Seconds,
 }
 

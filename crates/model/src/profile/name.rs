@@ -31,8 +31,14 @@ impl ProfileName {
         Self { changes: format!("{}-{change}", self.changes), ..*self }
     }
 
+    pub fn with_mglru(&self) -> Self {
+        self.with("mglru")
+    }
+
+    /// MGLRU is the machine's own choice, and no change of the method.
     pub fn is_standard(&self) -> bool {
-        *self == Self::of(Preset::Standard)
+        let standard = Self::of(Preset::Standard);
+        *self == standard || *self == standard.with_mglru()
     }
 
     pub fn is_quick(&self) -> bool {

@@ -7,10 +7,11 @@ use isobench_analysis::tune::Bracket;
 use isobench_model::extension::Warning;
 use isobench_model::iocost::{Model, Qos};
 use isobench_model::job::Job;
+use isobench_model::latency_check::{LatencyCheck, Neighbour, ReaderTrial};
 use isobench_model::percentile::Percentile;
 use isobench_model::search::{Outcome, ScaleTrial, Search};
 use isobench_model::tune::{Certainty, Remark, Solution, TuneResult};
-use isobench_model::units::{Bytes, Span};
+use isobench_model::units::{Bytes, Seconds, Span};
 use isobench_model::verification::{IsolationCheck, OverheadCheck, PeakCheck, Verification, WeightCheck};
 use serde::Serialize;
 
@@ -42,6 +43,16 @@ struct SearchFigures {
     failure: Option<f64>,
     runs: u32,
     trials: Vec<TrialFigures>,
+    reader_trials: Vec<ReaderFigures>,
+}
+
+#[derive(Serialize)]
+struct ReaderFigures {
+    scale: f64,
+    neighbour: Neighbour,
+    alone: Seconds,
+    p99: Seconds,
+    passed: bool,
 }
 
 #[derive(Serialize)]
@@ -57,6 +68,7 @@ struct TrialFigures {
 #[derive(Serialize)]
 struct SolutionFigures {
     scale: f64,
+    read_scale: f64,
     scale_interval: Option<(f64, f64)>,
     verdict: Option<Certainty>,
     measure_next: Option<(f64, f64)>,
@@ -78,6 +90,7 @@ struct SolutionFigures {
 pub struct VerificationFigures {
     solution: String,
     scale: f64,
+    read_scale: f64,
     passed: bool,
     counts: bool,
     outcome: Outcome,
@@ -88,6 +101,7 @@ pub struct VerificationFigures {
     period: Span,
     warnings: Vec<Warning>,
     isolation: IsolationCheck,
+    latency: Vec<LatencyCheck>,
     weights: WeightCheck,
     peaks: Vec<PeakCheck>,
     overhead: OverheadCheck,
@@ -97,6 +111,7 @@ impl TuneFigures {
     pub fn of(job: &Job, result: TuneResult) -> Self {
         let row = |solution: &Solution| SolutionFigures {
             scale: solution.scale_factor,
+            read_scale: solution.scales().0,
             scale_interval: solution.scale_interval,
             verdict: solution.verdict.clone().filter(|_| result.defect(solution).is_none()),
             defect: result.defect(solution),
@@ -153,11 +168,13 @@ impl SearchFigures {
             finding: trial.finding.clone(),
             isol: trial.isol,
         };
+        let reader = |&ReaderTrial { vrate, neighbour, alone, p99, passed }| ReaderFigures { scale: vrate / 100.0, neighbour, alone, p99, passed };
         Self {
             pass: scale(bracket.pass()),
             failure: scale(bracket.failure()),
             runs: search.runs,
             trials: search.trials.iter().map(row).collect(),
+            reader_trials: search.reader_trials.iter().map(reader).collect(),
         }
     }
 }
@@ -170,6 +187,7 @@ impl VerificationFigures {
             outcome: verification.outcome(),
             solution: verification.solution,
             scale: verification.scale_factor,
+            read_scale: verification.read_scale.unwrap_or(verification.scale_factor),
             model: verification.params.model,
             qos: verification.params.qos,
             kernel: verification.kernel,
@@ -177,6 +195,7 @@ impl VerificationFigures {
             period: verification.period,
             warnings: verification.warnings,
             isolation: verification.isolation,
+            latency: verification.latency,
             weights: verification.weights,
             peaks: verification.peaks,
             overhead: verification.overhead,

@@ -3,6 +3,7 @@
 use isobench_analysis::failures::{self, Cause, Failure};
 use isobench_analysis::trust::{IntendedUse, Judged, Params, judge};
 use isobench_document::Unit;
+use isobench_model::dist::Direction;
 use isobench_model::extension::LUKS_CURE;
 use isobench_model::job::Job;
 use isobench_model::search::Outcome;
@@ -67,20 +68,21 @@ impl<'a> Answer<'a> {
     /// The answer in a sentence or two.
     pub fn headline(&self) -> String {
         let name = self.name;
-        let (solution, doubt) = match &self.finding {
+        let (solution, worth, doubt) = match &self.finding {
             Recommendation::None { why } => return format!("No solution is recommended: {why}."),
-            Recommendation::Solution { solution, doubt, .. } => (solution, doubt),
+            Recommendation::Solution { solution, worth, doubt } => (solution, worth, doubt),
         };
         let scale = Unit::Share.show(solution.scale_factor);
         match doubt {
-            None if solution.scale_factor >= 0.9995 => {
-                format!(
-                    "Use the {name} solution. It protects the service at a scale of 100%, the disk's peak speed."
-                )
+            None => {
+                let felt = worth.felt().map(|felt| format!(" {felt}")).unwrap_or_default();
+                let how = match solution.read_scale.map(|reads| Unit::Share.show(reads)) {
+                    Some(reads) => format!("by holding writes to {scale} and reads to {reads} of the disk's peak speed"),
+                    None if solution.scale_factor >= 0.9995 => "at a scale of 100%, the disk's peak speed".to_owned(),
+                    None => format!("by holding the disk to {scale} of its peak speed"),
+                };
+                format!("Use the {name} solution.{felt} It protects the service {how}.")
             }
-            None => format!(
-                "Use the {name} solution. It protects the service by holding the disk to {scale} of its peak speed."
-            ),
             Some(doubt) => {
                 let interval =
                     tune::interval(solution).map(|interval| format!(" Its 90% interval is {interval}."));
@@ -160,7 +162,7 @@ fn lack(job: &Job, result: &TuneResult) -> (String, NextStep) {
         let smaller =
             NextStep::Advice("tune again with a smaller --mem-profile, which needs less IO".to_owned());
         (no_room(&failures).unwrap_or(why), if is_search { smaller } else { NextStep::Tune })
-    } else if applies(Cause::TooGenerous) {
+    } else if Direction::BOTH.into_iter().any(|direction| applies(Cause::TooGenerous(direction))) {
         (why, NextStep::BackOff)
     } else if applies(Cause::Other) {
         (why, NextStep::Verify)
@@ -172,7 +174,7 @@ fn lack(job: &Job, result: &TuneResult) -> (String, NextStep) {
 fn no_room(failures: &[Failure]) -> Option<String> {
     let scales = |cause| failures.iter().filter(move |each| each.cause == cause).map(|each| each.scale);
     let (generous, starved) =
-        (scales(Cause::TooGenerous).reduce(f64::min)?, scales(Cause::Starved).reduce(f64::max)?);
+        (scales(Cause::TooGenerous(Direction::Write)).reduce(f64::min)?, scales(Cause::Starved).reduce(f64::max)?);
     let [generous, starved] = [generous, starved].map(|scale| Unit::Share.show(scale));
     Some(format!(
         "at {generous} of the disk's speed the service was not protected, and at {starved} it was starved of IO"
@@ -193,7 +195,11 @@ pub fn score(result: &TuneResult, verification: &Verification) -> String {
         kept.or(verification.isolation.why_unscored.clone()).unwrap_or_else(|| "it got no score".to_owned());
     match verification.outcome() {
         Outcome::Protected if !verification.passed() => {
-            format!("{score}, but it {}", failures::explain(verification))
+            let slow = verification.latency.iter().filter(|check| !check.passed).map(|check| {
+                let [on, alone] = [check.p99.on, check.alone].map(|p99| Unit::Seconds.show(p99.0));
+                format!(": a p99 of {on} beside {}, against {alone} alone", check.neighbour)
+            });
+            format!("{score}, but it {}{}", failures::explain(verification), slow.take(1).collect::<String>())
         }
         _ => score,
     }

@@ -68,15 +68,17 @@ impl Invocation {
             flags: named
                 .iter()
                 .map(|disk| format!("--lab-disk {disk}"))
-                .chain(job.profile().keeps_mglru.then(|| "--keep-mglru".to_owned()))
                 .collect(),
             is_quick: job.profile().name.is_quick(),
         }
     }
 
-    /// Adds these flags, each with its value.
+    /// Adds these flags, each with its value if it has one.
     pub fn with(mut self, flags: impl IntoIterator<Item = (&'static str, String)>) -> Self {
-        self.flags.extend(flags.into_iter().map(|(flag, value)| format!("{flag} {}", quoted(&value))));
+        self.flags.extend(flags.into_iter().map(|(flag, value)| match value.is_empty() {
+            true => flag.to_owned(),
+            false => format!("{flag} {}", quoted(&value)),
+        }));
         self
     }
 

@@ -41,16 +41,16 @@ pub fn describe(target: &Target) -> String {
 
 /// The 90% interval in percent, as `41.2-58.0%`.
 pub fn interval(solution: &Solution) -> Option<String> {
-    solution.scale_interval.map(scales)
+    solution.scale_interval.map(range)
 }
 
-fn scales((low, high): (f64, f64)) -> String {
+fn range((low, high): (f64, f64)) -> String {
     format!("{:.1}-{:.1}%", 100.0 * low, 100.0 * high)
 }
 
 /// The verdict, and the scales at which it needs more data if it does.
 pub fn verdict(solution: &Solution) -> Option<String> {
-    let next_scales = solution.measure_next.map(|next| format!(" at {}", scales(next))).unwrap_or_default();
+    let next_scales = solution.measure_next.map(|next| format!(" at {}", range(next))).unwrap_or_default();
     solution.verdict.as_ref().map(|verdict| format!("{verdict}{next_scales}"))
 }
 
@@ -78,4 +78,10 @@ pub fn headline(result: &TuneResult) -> String {
         (Some(mof), Some(amof)) => format!("{} points, MOF={mof}, aMOF={amof}", result.measured.points()),
         _ => format!("{} points, no solutions", result.measured.points()),
     }
+}
+
+/// One scale, or the pair.
+pub fn scales(scale: f64, reads: Option<f64>) -> String {
+    let reads = reads.map(|reads| format!(" for writes and {:.1}% for reads", 100.0 * reads));
+    format!("{:.1}%{}", 100.0 * scale, reads.unwrap_or_default())
 }

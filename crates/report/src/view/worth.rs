@@ -3,10 +3,12 @@
 use isobench_analysis::price::Price;
 use isobench_document::Unit;
 use isobench_model::job::Job;
+use isobench_model::latency_check::{LatencyCheck, latency_limit};
 use isobench_model::percentile::Percentile;
 use isobench_model::search::Outcome;
 use isobench_model::tune::{Solution, TuneResult};
 use isobench_model::units::Bytes;
+use isobench_model::verification::OffOn;
 use serde::{Deserialize, Serialize};
 
 /// A footprint within this share of another is as large, to one step of a sweep.
@@ -27,6 +29,12 @@ pub struct Worth {
     pub cost_load: Option<String>,
     /// The most that the middle IO sizes can lose, where they were not measured.
     pub cost_bound: Option<f64>,
+    /// The most that reads give up, where they have a scale of their own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub read_cost: Option<f64>,
+    /// A service's p99 beside each neighbour, if a verification measured that.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub latency: Vec<LatencyCheck>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -68,7 +76,7 @@ impl Worth {
             (on.isol, off) = (check.isol.on, Some(Protection { footprint, isol: check.isol.off }));
             footprints_differ = false;
         }
-        let Price { share, load, bound } = Price::of(result, solution);
+        let Price { share, load, bound, reads } = Price::of(result, solution);
         Self {
             on,
             off,
@@ -77,7 +85,23 @@ impl Worth {
             cost: share,
             cost_load: load,
             cost_bound: bound,
+            read_cost: reads,
+            latency: result.verification_of(solution).map(|latest| latest.latency.clone()).unwrap_or_default(),
         }
+    }
+
+    /// A sentence on the p99 beside the neighbour that still slows the service most.
+    pub fn felt(&self) -> Option<String> {
+        let check = self.latency.iter().max_by(|one, other| one.p99.on.0.total_cmp(&other.p99.on.0))?;
+        let [on, off, alone] = [check.p99.on, check.p99.off, check.alone].map(|p99| Unit::Seconds.show(p99.0));
+        Some(format!("Beside {}, a service's p99 was {on} with it and {off} without, against {alone} alone.", check.neighbour))
+    }
+
+    pub fn latency_rows(&self) -> impl Iterator<Item = Row> {
+        self.latency.iter().map(|check| {
+            let OffOn { off, on } = check.p99.map(|p99| Unit::Seconds.show(p99.0));
+            Row { label: format!("p99 beside {}", check.neighbour), off, on }
+        })
     }
 
     /// The footprint, the request rate and the cost.
@@ -104,20 +128,24 @@ impl Worth {
 
     /// Says which IO the cost applies to.
     pub fn cost_note(&self) -> String {
-        match (&self.cost_load, self.cost_bound.map(|bound| Unit::Share.show(bound))) {
+        let reads = self.read_cost.filter(|reads| *reads < self.cost);
+        let reads = reads.map(|reads| format!("; reads give up at most {}", Unit::Share.show(reads)));
+        let note = match (&self.cost_load, self.cost_bound.map(|bound| Unit::Share.show(bound))) {
             (Some(load), None) => format!("of {load}, the worst load measured"),
             (None, None) => "at the worst load measured".to_owned(),
             (load, Some(bound)) => format!(
                 "of {}; sizes in between were not measured, and may lose up to {bound}",
                 load.as_deref().unwrap_or("the smallest and the largest IOs")
             ),
-        }
+        };
+        note + &reads.unwrap_or_default()
     }
 
     /// A sentence, if iocost off did about as well.
     pub fn small_gain(&self) -> Option<&'static str> {
         let (off, on) = (self.off?.footprint?, self.on.footprint?);
-        (off >= on.scaled(AS_LARGE)).then_some(
+        let was_quick = self.latency.iter().all(|check| check.p99.off <= latency_limit(check.alone));
+        (was_quick && off >= on.scaled(AS_LARGE)).then_some(
             "With iocost off, this disk protected about as large a service in this test, or a larger one, so there is little to gain.",
         )
     }
@@ -126,7 +154,7 @@ impl Worth {
     pub fn lines(&self) -> Vec<String> {
         let head = Row { label: String::new(), off: "iocost off".to_owned(), on: "with it".to_owned() };
         let line = |Row { label, off, on }| format!("{label:28} {off:>12} {on:>10}");
-        let mut lines: Vec<String> = [head].into_iter().chain(self.rows()).map(line).collect();
+        let mut lines: Vec<String> = [head].into_iter().chain(self.latency_rows()).chain(self.rows()).map(line).collect();
         lines.extend(crate::wrap(&format!("That is {}.", self.cost_note()), 76));
         lines.extend(
             self.footprints_differ.then(|| "Each request rate is that at its own footprint.".to_owned()),

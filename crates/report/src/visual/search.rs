@@ -8,14 +8,21 @@ use isobench_model::search::{Outcome, ScaleTrial, Search};
 use isobench_model::tune::TuneResult;
 
 use super::params::size;
-use crate::search::{bracket, setting};
+use crate::search::{bracket, read_scale, reader_cells, setting};
 
 /// The chart of a solved search, and its table.
 pub(super) fn blocks(result: &TuneResult, search: &Search) -> Vec<Block> {
     let about = "Each trial runs the service beside the hog at one scale of the disk's model.";
     let about = Block::paragraph(format!("{about} {}", bracket(search).unwrap_or_default()));
     let chart = (result.measured.points() > 0).then(|| Block::Figures(vec![chart(result, search).into()]));
-    [about].into_iter().chain(chart).chain(table(search)).collect()
+    let readers = read_scale(search).into_iter().flat_map(|sentence| {
+        let rows = search.reader_trials.iter().map(|trial| {
+            let [setting, outcome, finding] = reader_cells(trial).map(Cell::new);
+            vec![setting, outcome.toned(if trial.passed { Tone::Good } else { Tone::Bad }), finding]
+        });
+        [Block::paragraph(sentence), Table::prose(["Setting", "Outcome", "Finding"], rows)]
+    });
+    readers.chain([about]).chain(chart).chain(table(search)).collect()
 }
 
 fn chart(result: &TuneResult, search: &Search) -> Chart {

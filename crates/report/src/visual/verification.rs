@@ -1,12 +1,15 @@
 //! What a running kernel said of a solution.
 
 use isobench_document::{Block, Cell, Table, Tone, Unit};
+use isobench_model::latency_check::latency_limit;
 use isobench_model::search::Outcome;
 use isobench_model::tune::TuneResult;
+use isobench_model::units::Seconds;
 use isobench_model::verification::{OffOn, Verification, WeightCheck};
 
 use super::params::rate;
 use crate::verification::ELSEWHERE;
+use crate::view::tune::scales;
 
 pub(super) fn tone(verification: &Verification) -> Tone {
     match verification.is_decisive() && !verification.is_elsewhere {
@@ -49,6 +52,12 @@ fn verdict_and_table(result: &TuneResult, verification: &Verification) -> Vec<Bl
             weights.passed,
         ),
     ];
+    let felt = verification.latency.iter().map(|check| {
+        let show = |p99: Seconds| Unit::Seconds.show(p99.0);
+        let note = format!("needs {}; {} alone", show(latency_limit(check.alone)), show(check.alone));
+        row(format!("p99 beside {}", check.neighbour), check.p99.map(show), note, check.passed)
+    });
+    rows.splice(0..0, felt);
     for peak in &verification.peaks {
         rows.push(row(
             format!("Peak {}", peak.name),
@@ -72,7 +81,7 @@ fn verdict_and_table(result: &TuneResult, verification: &Verification) -> Vec<Bl
         _ => "failed",
     };
     let (scale, elsewhere) =
-        (Unit::Share.show(*scale_factor), if verification.is_elsewhere { ELSEWHERE } else { "" });
+        (scales(*scale_factor, verification.read_scale), if verification.is_elsewhere { ELSEWHERE } else { "" });
     let verdict = format!("{solution} at {scale} {outcome} on kernel {kernel} ({origin}). {elsewhere}");
     vec![
         Block::Note(tone(verification), verdict.trim_end().into()),

@@ -51,7 +51,9 @@ pub fn write(page: &mut Page, job: &Job, result: &TuneResult, detail: Detail) {
     match &answer.finding {
         Recommendation::Solution { solution, doubt, .. } => {
             let doubt = doubt.as_ref().map(|doubt| format!("; it {doubt}")).unwrap_or_default();
-            put!(page, "Recommended: {}, at {}%{doubt}", answer.name, percent(solution.scale_factor));
+            let reads = solution.read_scale.map(|reads| format!(", with reads at {}%", percent(reads)));
+            let (scale, reads) = (percent(solution.scale_factor), reads.unwrap_or_default());
+            put!(page, "Recommended: {}, at {scale}%{reads}{doubt}", answer.name);
         }
         Recommendation::None { why } => put!(page, "Recommended: none; {why}"),
     }

@@ -1,0 +1,53 @@
+//! An open-loop service's p99 beside one busy neighbour, as the search for the reads' scale and `verify` measure it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::dist::Direction;
+use crate::recipe::LONGEST_IO;
+use crate::units::Seconds;
+use crate::verification::OffOn;
+
+/// A protected service's p99 is at most this many times that alone.
+const TOLERANCE: f64 = 3.0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, derive_more::Display)]
+#[serde(rename_all = "kebab-case")]
+pub enum Neighbour {
+    #[display("a random reader")]
+    RandomReader,
+    #[display("a sequential reader")]
+    SequentialReader,
+    #[display("a buffered writer")]
+    BufferedWriter,
+}
+
+impl Neighbour {
+    pub fn direction(self) -> Direction {
+        if self == Self::BufferedWriter { Direction::Write } else { Direction::Read }
+    }
+}
+
+/// The highest p99 that counts as protected. On a fast disk, one IO of the neighbour's takes longer than many of
+/// the service's, and no control can spare it that wait.
+pub fn latency_limit(alone: Seconds) -> Seconds {
+    Seconds((TOLERANCE * alone.0).max(alone.0 + LONGEST_IO.0))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LatencyCheck {
+    pub neighbour: Neighbour,
+    /// The p99 with no neighbour.
+    pub alone: Seconds,
+    pub p99: OffOn<Seconds>,
+    pub passed: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ReaderTrial {
+    /// The scale of the model in percent.
+    pub vrate: f64,
+    pub neighbour: Neighbour,
+    pub alone: Seconds,
+    pub p99: Seconds,
+    pub passed: bool,
+}
