@@ -1,5 +1,5 @@
 ---
-# Gives every disk of every host its parameters from a drive database, and protects the named units. See docs/fleet.md.
+# Gives every disk of every host its parameters from a drive database, and protects the named units. See docs/db.md.
 - name: Apply a database's iocost parameters
   hosts: all
   gather_facts: false

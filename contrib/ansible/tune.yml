@@ -1,5 +1,5 @@
 ---
-# Measures each drive model on a few hosts at once, then merges and verifies. See docs/fleet.md.
+# Measures each drive model on a few hosts at once, then merges and verifies. See docs/db.md.
 # The hosts of the group isobench_candidates must be out of service: a run makes them very slow.
 - name: Pick hosts for each drive model
   hosts: isobench_candidates

@@ -1,5 +1,5 @@
 ---
-# Runs the governor on every node, and keeps the pods' IO weights in force. See docs/kubernetes.md.
+# Runs the governor on every node, and keeps the pods' IO weights in force. See docs/containers.md.
 apiVersion: v1
 kind: ServiceAccount
 metadata:

@@ -18,9 +18,17 @@ macro_rules! docs {
     };
 }
 
-const BENCHMARKS: &str = docs!("benchmarks");
 const CONCEPTS: &str = docs!("concepts");
+const CONTAINERS: &str = docs!("containers");
+const DB: &str = docs!("db");
+const FIGURES: &str = docs!("figures");
+const GUIDE: &str = docs!("guide");
+const HOST: &str = docs!("host");
+const JSON: &str = docs!("json");
+const LAB: &str = docs!("lab");
 const METHOD: &str = docs!("method");
+const PROTECT: &str = docs!("protect");
+const RESULTS: &str = docs!("results");
 const RESCTL_BENCH: &str = docs!("resctl-bench");
 const TUNE: &str = docs!("tune");
 
@@ -46,55 +54,56 @@ const fn section(
 }
 
 const fn benchmark(kind: &'static str, about: &'static str) -> Subject {
-    section(kind, about, BENCHMARKS, kind)
+    section(kind, about, RESCTL_BENCH, kind)
 }
 
 const SUBJECTS: &[Subject] = &[
-    page("guide", "From a slow service to a protected one", docs!("guide")),
+    page("guide", "From a slow service to a protected one", GUIDE),
+    section("install", "The tarball, the .deb and Cargo", GUIDE, "Installing"),
+    page("why", "Who is slowing a service, now or last night", docs!("why")),
+    page("protect", "What protect and apply set, and from which files", PROTECT),
+    page("governor", "How protect --adapt learns a disk while it works", docs!("governor")),
+    page("monitoring", "status, top, metrics and the alerts", docs!("monitoring")),
+    section("cloud", "How to protect a service on a cloud volume", PROTECT, "A cloud volume"),
+    page("containers", "How to protect containers, guests and a desktop", CONTAINERS),
+    section("nice", "Running one command as background", CONTAINERS, "One command"),
+    section("kubernetes", "How to protect pods", CONTAINERS, "Kubernetes"),
     page("concepts", "What iocost is, and the words that isobench uses", CONCEPTS),
     section("terms", "Only those words", CONCEPTS, "Terms"),
-    page("install", "The tarball, the .deb and Cargo", docs!("install")),
-    page("tour", "The chapters and keys of the tour", docs!("tour")),
-    page("governor", "How protect --adapt learns a disk while it works", docs!("governor")),
-    page("cloud", "How to protect a service on a cloud volume", docs!("cloud")),
-    page("containers", "How to protect containers, guests and a desktop", docs!("containers")),
-    section("nice", "Running one command as background", docs!("containers"), "One command"),
-    page("kubernetes", "How to protect pods", docs!("kubernetes")),
-    page("fleet", "How to tune and protect a fleet with Ansible", docs!("fleet")),
-    page("kernel-ci", "How to catch a regression in a kernel", docs!("kernel-ci")),
-    page("resctl-bench", "How to move from resctl-bench", RESCTL_BENCH),
+    page("lab", "The QEMU guest and its emulated disk", LAB),
+    section("tour", "The chapters and keys of the tour", LAB, "The tour"),
     page("commands", "Every command and flag", docs!("reference")),
-    page("why", "Who is slowing a service, now or last night", docs!("why")),
     page("try", "Whether an IO control fixes your service, and which", docs!("try")),
-    page("tune", "The search for the cliff, the sweep and the budget", TUNE),
+    page("tune", "The search for the scales, the sweep and the budget", TUNE),
     section("verify", "Testing a solution on the running kernel", TUNE, "verify"),
-    page("host", "What a run needs of your machine, changes and undoes", docs!("host")),
-    page("protect", "What protect and apply set, and from which files", docs!("protect")),
+    page("host", "What a run needs of your machine, changes and undoes", HOST),
+    section("image", "The bootable stick", HOST, "The bootable stick"),
     page("trust", "What is safe to apply, and on which disk", docs!("trust")),
-    page("monitoring", "status, top, metrics and the alerts", docs!("monitoring")),
-    page("format", "Reading the text of summary and format; hwdb", docs!("text")),
-    page("report", "Pages, PDFs and the live dashboard", docs!("report")),
-    page("compare", "Results side by side, and their noise", docs!("compare")),
-    page("merge", "Pooling runs of one drive", docs!("merge")),
-    page("db", "The drive database and its hwdb", docs!("db")),
-    page("image", "The bootable stick", docs!("image")),
-    page("lab", "The QEMU guest and its emulated disk", docs!("lab")),
+    page("results", "Reading, merging and comparing results", RESULTS),
+    section("report", "Pages, PDFs and the live dashboard", RESULTS, "Reports"),
+    section("format", "Reading the text of summary and format; hwdb", RESULTS, "Text"),
+    section("merge", "Pooling runs of one drive", RESULTS, "Merging"),
+    section("compare", "Results side by side, and their noise", RESULTS, "Comparing"),
+    section("kernel-ci", "How to catch a regression in a kernel", RESULTS, "A gate for kernels"),
+    page("db", "The drive database and its hwdb", DB),
+    section("fleet", "How to tune and protect a fleet with Ansible", DB, "A fleet"),
     page("micro", "The microbenchmarks of CPU, memory, network and files", docs!("micro")),
+    page("resctl-bench", "How to move from resctl-bench", RESCTL_BENCH),
     page("overview", "The workloads, the searches and the profiles", METHOD),
     section("shadow-inode", "The kernel feature that sizing relies on", METHOD, "Shadow inodes"),
-    section("common", "The job syntax, prerequisites and resuming", BENCHMARKS, "Jobs"),
+    section("common", "The job syntax, prerequisites and resuming", RESCTL_BENCH, "Jobs"),
     benchmark("iocost-params", "The disk's cost model and a first QoS"),
     benchmark("hashd-params", "A request rate and footprint that fill the machine"),
     benchmark("storage", "How much memory the disk can stand in for"),
     benchmark("protection", "How the service fares beside a memory hog"),
     benchmark("iocost-qos", "Storage and protection at each of several scales"),
     benchmark("iocost-tune", "Solutions from a sweep or a search"),
-    page("solver", "The rules, options, intervals and verdicts of solve", docs!("solver")),
+    section("solver", "The rules, options, intervals and verdicts of solve", METHOD, "The solver"),
     section("args", "Argument files and job files", RESCTL_BENCH, "Argument files"),
-    page("json", "The keys of --json", docs!("json")),
-    page("result-file", "What a result holds", docs!("result-file")),
-    page("figures", "What has been measured, and how", docs!("figures")),
-    page("simulation", "The simulated drives behind the full-size figures", docs!("simulation")),
+    page("json", "The keys of --json", JSON),
+    section("result-file", "What a result holds", JSON, "The result file"),
+    page("figures", "What has been measured, and how", FIGURES),
+    section("simulation", "The simulated drives behind the full-size figures", FIGURES, "The simulated rig"),
 ];
 
 /// Other names that lead to a subject. Each page's file name is a subject or one of these.
@@ -129,8 +138,11 @@ impl Subject {
 
     fn text(&self) -> String {
         let Some(heading) = self.section else { return self.page.to_owned() };
-        let section = self.page.split("\n## ").find(|section| section.lines().next() == Some(heading));
-        format!("# {}", section.unwrap_or_default())
+        let level = |line: &str| Some(line.find(' ')?).filter(|_| line.starts_with('#'));
+        let mut lines = self.page.lines().skip_while(|line| level(line).is_none_or(|at| line[at + 1..] != *heading));
+        let own = lines.next().and_then(level);
+        let body = lines.take_while(|line| level(line).is_none_or(|other| Some(other) > own));
+        body.fold(format!("# {heading}\n"), |text, line| text + line + "\n")
     }
 
     fn rendered(&self, sheet: Sheet) -> String {

@@ -1,4 +1,4 @@
-//! A comparison as JSON. Its keys are a promise: see `docs/compare.md`.
+//! A comparison as JSON. Its keys are a promise: see `docs/results.md`.
 
 use std::collections::BTreeMap;
 
