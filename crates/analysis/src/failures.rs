@@ -47,7 +47,9 @@ pub fn standing(measured: &Measurements, verifications: &[Verification]) -> Vec<
         };
         let generous = Direction::BOTH.into_iter().filter(|direction| failed.allowed_too_much(*direction));
         match failed.outcome() {
-            _ if failed.was_too_generous() => generous.map(|way| failure(Cause::TooGenerous(way), way)).collect(),
+            _ if failed.was_too_generous() => {
+                generous.map(|way| failure(Cause::TooGenerous(way), way)).collect()
+            }
             Outcome::Starved => vec![failure(Cause::Starved, Direction::Write)],
             _ => vec![failure(Cause::Other, Direction::Write)],
         }

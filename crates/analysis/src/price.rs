@@ -23,7 +23,8 @@ impl Price {
         let checks = &result.measured.model_checks;
         let scales = ReadWrite::from_fn(|direction| solution.max_scale(direction));
         // The mixed load gives each direction half of the time.
-        let scale_of = |way: Option<Direction>| way.map_or(scales.0.midpoint(scales.1), |way| *scales.get(way));
+        let scale_of =
+            |way: Option<Direction>| way.map_or(scales.0.midpoint(scales.1), |way| *scales.get(way));
         let modelled = checks.iter().map(|check| {
             (1.0 - scale_of(check.direction()) / check.ratio, check.direction(), check.load.as_str())
         });
@@ -35,7 +36,8 @@ impl Price {
         let losses: Vec<_> = modelled.chain(verified).filter(|(share, ..)| *share <= 1.0).collect();
 
         let (least, plain) = (scales.0.min(scales.1), |scale: f64| (1.0 - scale).max(0.0));
-        let worst = losses.iter().filter(|(share, ..)| *share > plain(least)).max_by(|a, b| a.0.total_cmp(&b.0));
+        let worst =
+            losses.iter().filter(|(share, ..)| *share > plain(least)).max_by(|a, b| a.0.total_cmp(&b.0));
         let share = worst.map_or(plain(least), |(share, ..)| *share);
         let bound = 1.0 - least * least_share_allowed(result.measured.base.model);
         let of_reads = losses.iter().filter(|(_, direction, _)| *direction == Some(Direction::Read));
@@ -43,7 +45,9 @@ impl Price {
             share,
             load: worst.map(|(.., load)| (*load).to_owned()),
             bound: (checks.is_empty() && bound > share).then_some(bound),
-            reads: solution.read_scale.map(|_| of_reads.map(|(share, ..)| *share).fold(plain(scales.0), f64::max)),
+            reads: solution
+                .read_scale
+                .map(|_| of_reads.map(|(share, ..)| *share).fold(plain(scales.0), f64::max)),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! An hwdb file, as an index.
 
-use isobench_model::extension::Provenance;
 use isobench_model::dist::ReadWrite;
+use isobench_model::extension::Provenance;
 use isobench_model::hwdb::patterns_of;
 use isobench_model::imported::{DiskMatch, Form, ParameterSet};
 use isobench_model::iocost::IocostParams;

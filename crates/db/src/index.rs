@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use isobench_analysis::trust::{Expected, MeasuredOn};
-use isobench_model::extension::Provenance;
 use isobench_model::dist::ReadWrite;
+use isobench_model::extension::Provenance;
 use isobench_model::iocost::{IocostParams, Model, Qos};
 use isobench_model::records::Fate;
 use isobench_model::sysinfo::Drive;
@@ -105,7 +105,9 @@ impl Offer {
 
     /// How fast a disk has to read for this offer to fit it.
     pub fn expected(&self) -> Expected {
-        let peak = |scale: f64| self.model.scaled_apart(ReadWrite(self.read_scale.unwrap_or(scale).recip(), scale.recip()));
+        let peak = |scale: f64| {
+            self.model.scaled_apart(ReadWrite(self.read_scale.unwrap_or(scale).recip(), scale.recip()))
+        };
         self.scale_factor.map_or(Expected::AtLeast(self.model), |scale| Expected::Peak(peak(scale)))
     }
 
@@ -121,7 +123,9 @@ impl Offer {
             "{}{}{}{}{}",
             self.scale_factor.map_or("an unknown scale".to_owned(), |scale| format!("{:.1}%", 100.0 * scale)),
             interval.unwrap_or_default(),
-            self.read_scale.map(|reads| format!(" for writes and {:.1}% for reads", 100.0 * reads)).unwrap_or_default(),
+            self.read_scale
+                .map(|reads| format!(" for writes and {:.1}% for reads", 100.0 * reads))
+                .unwrap_or_default(),
             verdict.unwrap_or_default(),
             if self.verified { ", verified" } else { "" }
         )

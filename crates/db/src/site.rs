@@ -51,11 +51,14 @@ impl<'a> Row<'a> {
     fn of(entry: &'a DriveEntry) -> Self {
         let offer = entry.recommendation().map(|(_, offer)| offer);
         let scale = offer.map_or_else(Figure::default, |offer| Figure {
-            detail: [offer.interval(), offer.read_scale.map(|reads| format!("reads {}", Unit::Share.show(reads)))]
-                .into_iter()
-                .flatten()
-                .collect::<Vec<_>>()
-                .join("; "),
+            detail: [
+                offer.interval(),
+                offer.read_scale.map(|reads| format!("reads {}", Unit::Share.show(reads))),
+            ]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join("; "),
             ..Figure::new(offer.scale_factor.unwrap_or(f64::NAN), Unit::Share)
         });
         let [footprint, rate, cost] = entry.worth.as_ref().map_or_else(Default::default, |worth| {

@@ -92,9 +92,7 @@ pub fn select(
     if let (Some(Params::Solved(result, solution)), None) = (offer.evidence, testbed) {
         let scale = isobench_report::scales(solution.scale_factor, solution.read_scale);
         let assurance = isobench_report::assurance(result, solution);
-        notes
-            .0
-            .extend(assurance.map(|text| Note::Info(format!("{name} has a scale of {scale}: {text}"))));
+        notes.0.extend(assurance.map(|text| Note::Info(format!("{name} has a scale of {scale}: {text}"))));
         let doubt = safety_report.doubt.as_ref().filter(|_| result.defect(solution).is_none());
         doubt.into_iter().for_each(|doubt| notes.warn(format!("{name} {doubt}")));
     }

@@ -14,6 +14,12 @@ pub(crate) fn percent(share: f64) -> String {
     format!("{:.0}%", 100.0 * share)
 }
 
+fn wrapped(text: &str) -> String {
+    let options =
+        textwrap::Options::new(WIDTH).break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::fill(&printable(text), options)
+}
+
 impl Cause {
     /// What a victim waits for.
     pub fn in_words(self) -> &'static str {
@@ -180,11 +186,8 @@ impl Diagnosis {
         }
     }
 
-    pub fn text(&self, seen: &Observation) -> String {
-        let options = textwrap::Options::new(WIDTH)
-            .break_words(false)
-            .word_splitter(textwrap::WordSplitter::NoHyphenation);
-        let wrapped = |text: &str| textwrap::fill(&printable(text), &options);
+    /// Who stalled and who caused it, without the advice.
+    pub fn findings(&self, seen: &Observation) -> String {
         let Some((worst, others)) = self.victims.split_first() else {
             let later = (self.outcome == Outcome::Calm).then_some(" A lock in the program or a wait for the network does not show here. `isobench why --since 12h` lists earlier stalls.");
             return wrapped(&(self.without_victim() + later.unwrap_or_default()));
@@ -200,6 +203,12 @@ impl Diagnosis {
                 .then(|| format!("\n  and {} more, which --json lists", others.len() - MOST_LINES));
             paragraphs.push(format!("These stalled too:{lines}{}", more.unwrap_or_default()));
         }
+        paragraphs.join("\n\n")
+    }
+
+    pub fn text(&self, seen: &Observation) -> String {
+        let mut paragraphs = vec![self.findings(seen)];
+        let Some(worst) = self.victims.first() else { return paragraphs.concat() };
         if !self.privileged && worst.command.as_deref() != Some("sudo isobench why") {
             paragraphs.push(wrapped("With root, it would also tell a journal and dirty pages from the disk's queue, and see each process's IO."));
         }

@@ -40,7 +40,11 @@ pub(crate) fn small_job(session: &Session, direction: Direction, pattern: Patter
 
 /// Large sequential IOs at full speed.
 pub(crate) fn large_job(session: &Session, direction: Direction) -> IoJob {
-    IoJob { block: BANDWIDTH_BLOCK, depth: BANDWIDTH_DEPTH, ..small_job(session, direction, Pattern::Sequential) }
+    IoJob {
+        block: BANDWIDTH_BLOCK,
+        depth: BANDWIDTH_DEPTH,
+        ..small_job(session, direction, Pattern::Sequential)
+    }
 }
 
 /// One of two jobs that run at once. Their processes start a little apart, which the margins cover.

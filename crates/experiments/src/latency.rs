@@ -74,7 +74,11 @@ impl Database {
 
     /// The p99, and whether it is low enough. One stall of the machine spoils a window, so a p99 that is too high
     /// gives way to the median of three.
-    pub fn judge(&mut self, session: &mut Session, neighbour: Neighbour) -> Result<(Seconds, bool), ExperimentError> {
+    pub fn judge(
+        &mut self,
+        session: &mut Session,
+        neighbour: Neighbour,
+    ) -> Result<(Seconds, bool), ExperimentError> {
         let (limit, mut all) = (latency_limit(self.alone), vec![self.p99(session, Some(neighbour))?]);
         while all[0] > limit && all.len() < 3 && all.iter().filter(|p99| **p99 > limit).count() < 2 {
             all.push(self.p99(session, Some(neighbour))?);
@@ -85,7 +89,11 @@ impl Database {
     }
 
     /// A writer goes on running afterwards, so that its next window finds its pages dirty.
-    pub fn p99(&mut self, session: &mut Session, neighbour: Option<Neighbour>) -> Result<Seconds, ExperimentError> {
+    pub fn p99(
+        &mut self,
+        session: &mut Session,
+        neighbour: Option<Neighbour>,
+    ) -> Result<Seconds, ExperimentError> {
         session.recorder.step(Step::Latency(neighbour));
         let (TrySizes { file_size, .. }, time) = (self.sizes, window_time(session.profile(), neighbour));
         self.round += 1;
@@ -95,8 +103,12 @@ impl Database {
 
         let reader = |job| IoJob { ramp: SETTLE, duration: Seconds(time.0 - SETTLE.0), ..job };
         match neighbour {
-            Some(Neighbour::RandomReader) => session.run_neighbours_io(reader(small_job(session, Read, Pattern::Random)))?,
-            Some(Neighbour::SequentialReader) => session.run_neighbours_io(reader(large_job(session, Read)))?,
+            Some(Neighbour::RandomReader) => {
+                session.run_neighbours_io(reader(small_job(session, Read, Pattern::Random)))?
+            }
+            Some(Neighbour::SequentialReader) => {
+                session.run_neighbours_io(reader(large_job(session, Read)))?
+            }
             Some(Neighbour::BufferedWriter) | None => {
                 let writes = Program::Noise(Noise::Writes { file_size: self.sizes.written_file() });
                 let writer = Workload { memory: Some(file_size), ..Workload::new(Role::Neighbour, writes) };

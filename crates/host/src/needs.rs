@@ -45,7 +45,10 @@ impl RequiredResources {
                     TrySizes::of(profile).space()
                         + if features.model { profile.iogen.file_size } else { Bytes(0) }
                 }
-                false => profile.iogen.file_size + if_service(memory.whole().scaled(1.5) + TrySizes::of(profile).space()),
+                false => {
+                    profile.iogen.file_size
+                        + if_service(memory.whole().scaled(1.5) + TrySizes::of(profile).space())
+                }
             },
         }
     }

@@ -141,7 +141,10 @@ impl TakeoverPlan {
             let (Some(found), Some(value)) = (survey.setting(path), value) else { continue };
             if found != value && needs.features.service {
                 self.changes.push(format!("set {path} to {value} (now {found})"));
-                self.departures.extend((path != DEBUG_STATS).then(|| format!("{} at {value} in place of {found}", short_name(path))));
+                self.departures.extend(
+                    (path != DEBUG_STATS)
+                        .then(|| format!("{} at {value} in place of {found}", short_name(path))),
+                );
                 self.settings.push((path, value));
             }
             self.undo.push(Change::Setting { path: path.into(), found, applied: None });
@@ -180,7 +183,12 @@ impl TakeoverPlan {
         // The rig bounds these as `protect` does.
         for name in [LARGEST_IO, DIRTY_SHARE, STRICT_DIRTY_SHARE] {
             let Ok(found) = pseudo_file::read(disk.queue_file(name)) else { continue };
-            self.undo.push(Change::Queue { disk: DiskRef::of(disk), name: name.to_owned(), found, applied: None });
+            self.undo.push(Change::Queue {
+                disk: DiskRef::of(disk),
+                name: name.to_owned(),
+                found,
+                applied: None,
+            });
         }
         self.lasting.push(format!(
             "{} keeps a line in io.cost.model and io.cost.qos, with the settings that it has now",

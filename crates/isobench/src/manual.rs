@@ -139,7 +139,8 @@ impl Subject {
     fn text(&self) -> String {
         let Some(heading) = self.section else { return self.page.to_owned() };
         let level = |line: &str| Some(line.find(' ')?).filter(|_| line.starts_with('#'));
-        let mut lines = self.page.lines().skip_while(|line| level(line).is_none_or(|at| line[at + 1..] != *heading));
+        let mut lines =
+            self.page.lines().skip_while(|line| level(line).is_none_or(|at| line[at + 1..] != *heading));
         let own = lines.next().and_then(level);
         let body = lines.take_while(|line| level(line).is_none_or(|other| Some(other) > own));
         body.fold(format!("# {heading}\n"), |text, line| text + line + "\n")

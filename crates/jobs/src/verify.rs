@@ -109,7 +109,10 @@ fn backed_off(session: &mut Session, job: &Job, solve: Solve) -> Result<Option<J
     };
     let Some(solution) = solved.solutions.get(result.default_solution()) else { return Ok(None) };
     let failures = failures::standing(measured, verifications);
-    if !failures.iter().any(|failure| matches!(failure.cause, Cause::TooGenerous(_)) && failure.rules_out(solution)) {
+    if !failures
+        .iter()
+        .any(|failure| matches!(failure.cause, Cause::TooGenerous(_)) && failure.rules_out(solution))
+    {
         return Ok(None);
     }
     if let Some(failed) = result.own_verifications().rfind(|each| each.was_too_generous()) {

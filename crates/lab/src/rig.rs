@@ -75,6 +75,10 @@ impl Rig for LabRig {
     fn event_within(&mut self, patience: Seconds) -> Result<Option<RigEvent>, RigError> {
         self.booted()?.event_within(patience)
     }
+
+    fn diagnose(&mut self, time: Seconds) -> Result<String, RigError> {
+        self.booted()?.diagnose(time)
+    }
 }
 
 /// Serves the rig inside the guest, and undoes none of its changes.

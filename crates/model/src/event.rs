@@ -139,7 +139,7 @@ pub enum Notice<'a> {
     Probed(ProbeFigures),
     #[display("{} ({})", _0.outcome, _0.finding)]
     Tried(&'a ScaleTrial),
-    #[display("p99 {} beside {}, and {} alone", _0.p99, _0.neighbour, _0.alone)]
+    #[display("p99 {:.1} ms beside {}, and {:.1} ms alone", 1e3 * _0.p99.0, _0.neighbour, 1e3 * _0.alone.0)]
     TriedReader(ReaderTrial),
     #[display("the footprint is too large for this disk; going on at {_0}")]
     Shrinking(Bytes),

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::dist::Direction;
-use crate::recipe::LONGEST_IO;
+use crate::iocost::Qos;
 use crate::units::Seconds;
 use crate::verification::OffOn;
 
@@ -27,10 +27,10 @@ impl Neighbour {
     }
 }
 
-/// The highest p99 that counts as protected. On a fast disk, one IO of the neighbour's takes longer than many of
-/// the service's, and no control can spare it that wait.
+/// The highest p99 that counts as protected. iocost lets a neighbour save up half a period (`MARGIN_TARGET_PCT`) and
+/// spend that at once, so no scale can spare a service such a wait.
 pub fn latency_limit(alone: Seconds) -> Seconds {
-    Seconds((TOLERANCE * alone.0).max(alone.0 + LONGEST_IO.0))
+    Seconds((TOLERANCE * alone.0).max(alone.0 + Qos::LEAST_PERIOD.seconds().0 / 2.0))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -23,6 +23,10 @@ pub trait Rig {
     fn busiest_within(&mut self, _cgroup: &str) -> Result<Option<String>, RigError> {
         Ok(None)
     }
+    /// What `why` finds if it watches the rig's machine for this time. The samples of that time wait.
+    fn diagnose(&mut self, _time: Seconds) -> Result<String, RigError> {
+        Err(RigError::Failed("this rig cannot see who stalls".to_owned()))
+    }
 }
 
 /// What the jobs of one command do, and so what they need of a machine.

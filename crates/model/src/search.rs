@@ -78,7 +78,15 @@ pub struct Search {
 
 impl Search {
     pub fn new(memory: Bytes, floor: f64, ceiling: Option<f64>) -> Self {
-        Self { trials: Vec::new(), memory, floor, ceiling, runs: 1, reader_trials: Vec::new(), read_vrate: None }
+        Self {
+            trials: Vec::new(),
+            memory,
+            floor,
+            ceiling,
+            runs: 1,
+            reader_trials: Vec::new(),
+            read_vrate: None,
+        }
     }
 
     /// What a trial beside the hog puts in force.
@@ -115,7 +123,9 @@ impl Search {
         let mut last = self.scaled().rev().take_while(|(_, trial)| self.runs == 1 && trial.is_confirmation);
         let (latest, before) = (last.next()?, last.next());
         let has_passed = |(_, trial): &(f64, &ScaleTrial)| trial.outcome == Outcome::Protected;
-        before.filter(|before| has_passed(before) && !has_passed(&latest) && before.0 < latest.0).or(Some(latest))
+        before
+            .filter(|before| has_passed(before) && !has_passed(&latest) && before.0 < latest.0)
+            .or(Some(latest))
     }
 
     /// The latest trial with iocost off.
@@ -128,5 +138,6 @@ impl Search {
 /// nothing, but they set the controller's period.
 pub fn scaled_params(base: IocostParams, ReadWrite(reads, writes): ReadWrite<f64>) -> IocostParams {
     let qos = Qos { rpct: 0.0, wpct: 0.0, min: 100.0, max: 100.0, ..base.qos };
-    IocostParams { model: base.model.scaled_apart(ReadWrite(reads / 100.0, writes / 100.0)), qos }.with_safe_period()
+    IocostParams { model: base.model.scaled_apart(ReadWrite(reads / 100.0, writes / 100.0)), qos }
+        .with_safe_period()
 }

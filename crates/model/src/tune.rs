@@ -120,7 +120,8 @@ impl Measurements {
         let write_speed = done / (1.0 - done);
         // The other half is for the service's own writes.
         let bound = Bytes(self.base.model.wbps).scaled(write_speed / 2.0);
-        (mixed.ratio < 1.0 && write_speed < solution.max_scale(Direction::Write) && bound.0 > 0).then_some(bound)
+        (mixed.ratio < 1.0 && write_speed < solution.max_scale(Direction::Write) && bound.0 > 0)
+            .then_some(bound)
     }
 
     /// Whether `solution` is meant to protect, but its own isolation is under the threshold.

@@ -201,7 +201,8 @@ impl Verification {
     /// The hog writes, and the weighted pair reads. A model that is too generous evens the weights out, so a ratio that
     /// is too high says nothing of the scale.
     pub fn allowed_too_much(&self, direction: Direction) -> bool {
-        let was_slow = self.latency.iter().any(|check| !check.passed && check.neighbour.direction() == direction);
+        let was_slow =
+            self.latency.iter().any(|check| !check.passed && check.neighbour.direction() == direction);
         let evened_out = !self.weights.passed && self.weights.ratio.on < *WeightCheck::FAIR.end();
         match (self.outcome(), direction) {
             (Outcome::Starved | Outcome::CouldNotTell, _) => false,

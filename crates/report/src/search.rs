@@ -36,13 +36,19 @@ pub fn bracket(search: &Search) -> Option<String> {
 pub fn reader_cells(trial: &ReaderTrial) -> [String; 3] {
     let [p99, alone] = [trial.p99, trial.alone].map(|p99| Unit::Seconds.show(p99.0));
     let outcome = if trial.passed { Outcome::Protected } else { Outcome::Disturbed };
-    [format!("scale {:.1}%", trial.vrate), outcome.to_string(), format!("p99 {p99} beside {}, and {alone} alone", trial.neighbour)]
+    [
+        format!("scale {:.1}%", trial.vrate),
+        outcome.to_string(),
+        format!("p99 {p99} beside {}, and {alone} alone", trial.neighbour),
+    ]
 }
 
 /// A sentence on what the trials beside readers came to, if there were any.
 pub fn read_scale(search: &Search) -> Option<String> {
     (!search.reader_trials.is_empty()).then(|| match search.read_vrate {
-        Some(vrate) => format!("Reads get a scale of {vrate:.1}%, and the trials beside the hog set that of writes."),
+        Some(vrate) => {
+            format!("Reads get a scale of {vrate:.1}%, and the trials beside the hog set that of writes.")
+        }
         None => "No scale passed beside both readers, so reads get the scale of writes.".to_owned(),
     })
 }

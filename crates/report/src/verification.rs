@@ -30,7 +30,10 @@ pub fn write(page: &mut Page, result: &TuneResult, verification: &Verification) 
         page,
         "Verification of {solution} at {}%{}: {}",
         percent(*scale_factor),
-        verification.read_scale.map(|reads| format!(", with reads at {}%", percent(reads))).unwrap_or_default(),
+        verification
+            .read_scale
+            .map(|reads| format!(", with reads at {}%", percent(reads)))
+            .unwrap_or_default(),
         match verification.outcome() {
             Outcome::Starved => "FAILED, since the service was starved of IO",
             _ if !verification.is_decisive() => "could not tell",

@@ -64,7 +64,9 @@ impl QueueBounds {
     pub fn set(&mut self, disk: &Disk, recipe: &Recipe) -> Result<(), KernelError> {
         for (name, most) in limits::queue_bounds(recipe) {
             let found = pseudo_file::read_number::<u64>(disk.queue_file(name)).ok();
-            if let Some((most, found)) = most.zip(found).filter(|(most, found)| limits::stricter(name, *most, *found) != *found) {
+            if let Some((most, found)) =
+                most.zip(found).filter(|(most, found)| limits::stricter(name, *most, *found) != *found)
+            {
                 self.0.push((name, found));
                 settings::write(disk.queue_file(name), most)?;
             }

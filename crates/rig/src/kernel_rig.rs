@@ -1,9 +1,11 @@
 //! The rig that drives the kernel it runs on. One thread carries out requests and another samples.
 
+use std::path::Path;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use isobench_diagnosis::Diagnosis;
 use isobench_model::rig::{Inspection, Rig, RigError, RigEvent, Ticket};
 use isobench_model::scenario::Scenario;
 use isobench_model::units::Seconds;
@@ -80,6 +82,11 @@ impl Rig for KernelRig {
 
     fn busiest_within(&mut self, cgroup: &str) -> Result<Option<String>, RigError> {
         Ok(crate::outsiders::busiest_within(cgroup))
+    }
+
+    fn diagnose(&mut self, time: Seconds) -> Result<String, RigError> {
+        let seen = isobench_diagnosis::watch(Path::new("/"), time).map_err(failed)?;
+        Ok(Diagnosis::of(&seen, None, false).map_err(failed)?.findings(&seen))
     }
 }
 

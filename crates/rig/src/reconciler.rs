@@ -196,7 +196,8 @@ impl Reconciler {
         let control = setup.enforce.io.then_some(setup.control);
         let setting = control.and_then(|control| control.iocost_setting()).filter(|_| setup.has_recipe);
         let recipe = setting.map(|setting| Recipe::of(&setting, setup.write_bound)).unwrap_or_default();
-        let recipe = memory::dirty_limit(Path::new("/")).map_or(recipe, |limit| recipe.with_dirty_limit(limit));
+        let recipe =
+            memory::dirty_limit(Path::new("/")).map_or(recipe, |limit| recipe.with_dirty_limit(limit));
         self.queue_bounds.lift(&self.disk).map_err(failed)?;
         controls::set(control, recipe, &self.tree, &self.disk, &mut self.settings)?;
         self.queue_bounds.set(&self.disk, &recipe).map_err(failed)?;

@@ -23,6 +23,7 @@ enum Call {
     NextEvent,
     EventWithin(Seconds),
     BusiestWithin(String),
+    Diagnose(Seconds),
 }
 
 /// Lines to and from the process that runs [`serve`].
@@ -70,6 +71,10 @@ impl<C: Channel> Rig for RemoteRig<C> {
     fn busiest_within(&mut self, cgroup: &str) -> Result<Option<String>, RigError> {
         self.call(&Call::BusiestWithin(cgroup.to_owned()))
     }
+
+    fn diagnose(&mut self, time: Seconds) -> Result<String, RigError> {
+        self.call(&Call::Diagnose(time))
+    }
 }
 
 /// Answers calls from standard input with a [`KernelRig`], until that input ends.
@@ -90,6 +95,7 @@ pub fn serve(site: Site) -> io::Result<()> {
             (Ok(rig), Call::NextEvent) => serde_json::to_string(&rig.next_event()),
             (Ok(rig), Call::EventWithin(patience)) => serde_json::to_string(&rig.event_within(patience)),
             (Ok(rig), Call::BusiestWithin(cgroup)) => serde_json::to_string(&rig.busiest_within(&cgroup)),
+            (Ok(rig), Call::Diagnose(time)) => serde_json::to_string(&rig.diagnose(time)),
         };
         send_line(reply?)?;
     }

@@ -158,7 +158,9 @@ impl SimulatedRig {
                     let ended = [BASE_LATENCY.micros()].into_iter().collect();
                     sample.requests = Some(Requests { ended, ..Requests::default() });
                 }
-                Program::Noise(_) => self.written = self.written + wbps.scaled((self.vrate() / 100.0).min(1.0)),
+                Program::Noise(_) => {
+                    self.written = self.written + wbps.scaled((self.vrate() / 100.0).min(1.0))
+                }
                 _ => {}
             }
         }

@@ -163,7 +163,7 @@ impl Knobs {
         *self == self.with_protection(true)
     }
 
-    fn with_protection(&self, is_on: bool) -> Self {
+    pub fn with_protection(&self, is_on: bool) -> Self {
         let (control, weights) =
             if is_on { (Control::Iocost, Favoured::Service) } else { (Control::None, Favoured::Nobody) };
         Self { control, io_weights: weights, cpu_weights: weights, lacks_memory_low: !is_on, ..self.clone() }

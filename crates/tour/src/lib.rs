@@ -7,6 +7,7 @@ mod chapter;
 mod chart;
 mod knobs;
 mod state;
+mod story;
 #[cfg(test)]
 mod tests;
 mod threads;
@@ -14,4 +15,5 @@ mod view;
 mod writes;
 
 pub use chapter::{Book, Chapter};
+pub use story::play;
 pub use threads::{TourError, run};

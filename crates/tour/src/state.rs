@@ -27,6 +27,18 @@ pub struct Second {
     pub mark: Option<char>,
 }
 
+impl Second {
+    pub fn of(sample: &Sample, mark: Option<char>) -> Self {
+        let requests = sample.requests.clone().unwrap_or_default();
+        let p99 = Latencies::sum([&requests.ended, &requests.waiting]).percentile(99.0);
+        Self {
+            rate: sample.per_second(requests.ended.count() as f64),
+            p99: p99.map(|p99| p99.seconds()),
+            mark,
+        }
+    }
+}
+
 /// What the rig is asked for.
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Wish {
@@ -182,14 +194,7 @@ impl<'a> TourState<'a> {
         if self.is_setting_up {
             return;
         }
-        let requests = sample.requests.clone().unwrap_or_default();
-        self.seconds.push_back(Second {
-            rate: sample.per_second(requests.ended.count() as f64),
-            p99: Latencies::sum([&requests.ended, &requests.waiting])
-                .percentile(99.0)
-                .map(|p99| p99.seconds()),
-            mark: self.mark.take(),
-        });
+        self.seconds.push_back(Second::of(&sample, self.mark.take()));
         if self.seconds.len() > SECONDS_KEPT {
             self.seconds.pop_front();
         }

@@ -106,7 +106,8 @@ pub fn combine<'a>(
 fn read_vrate(runs: &[TunedRun], base: Model) -> Option<f64> {
     let found = |run: &TunedRun| run.result.measured.search.as_ref()?.read_vrate;
     let highest = runs.iter().filter_map(found).reduce(f64::max)?;
-    let mut all: Vec<f64> = runs.iter().map(|run| found(run).unwrap_or(0.0) * run.model().speeds_over(base).0).collect();
+    let mut all: Vec<f64> =
+        runs.iter().map(|run| found(run).unwrap_or(0.0) * run.model().speeds_over(base).0).collect();
     all.sort_by(f64::total_cmp);
     Some((100.0 * all[(all.len() - 1) / 2].min(highest)).round() / 100.0).filter(|vrate| *vrate > 0.0)
 }

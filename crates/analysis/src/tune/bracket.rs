@@ -143,7 +143,8 @@ impl<'a> Bracket<'a> {
         let centre = within_run.hold(share_of_answer * MARGIN * self.cliff());
         let VrateSpan { low, high } = Cliff::of_any_edge(Self::telling(self.search)).interval();
         let share = share_of_answer * MARGIN;
-        let of_any_edge = VrateSpan { low: within_run.low.min(share * low), high: within_run.high.max(share * high) };
+        let of_any_edge =
+            VrateSpan { low: within_run.low.min(share * low), high: within_run.high.max(share * high) };
         let uncertainty = Uncertainty::new(allowed.hold_both(within_run))
             .widened_to(allowed.hold_both(cliff::with_run_scatter(of_any_edge, centre, self.search.runs)));
         Ok(Choice { vrates: VrateSpan::point(vrate), uncertainty: Some(uncertainty.including(vrate)) })

@@ -56,7 +56,8 @@ impl Cliff {
             let prior = -0.5 * ((cliff - PRIOR_MEDIAN.ln()) / PRIOR_DEVIATION).powi(2);
             prior + trials.iter().map(likelihood).sum::<f64>()
         };
-        let logs: Vec<f64> = (0..CELLS).flat_map(|cell| widths.iter().map(move |width| log_weight(cell, *width))).collect();
+        let logs: Vec<f64> =
+            (0..CELLS).flat_map(|cell| widths.iter().map(move |width| log_weight(cell, *width))).collect();
         let top = logs.iter().copied().fold(f64::MIN, f64::max);
         let sums = logs.chunks(widths.len()).scan(0.0, |sum, cell| {
             *sum += cell.iter().map(|log| (log - top).exp()).sum::<f64>();

@@ -31,7 +31,10 @@ pub fn about(
         about_solution(curves, solution).into_iter().map(|text| Remark { solution: Some(name.clone()), text })
     });
     let failure = [(failures.0, " for reads"), (failures.1, "")].into_iter().filter_map(|(vrate, whose)| {
-        Some(format!("A scale of {:.2}%{whose} failed verification, so the protecting solutions stay below it.", vrate?))
+        Some(format!(
+            "A scale of {:.2}%{whose} failed verification, so the protecting solutions stay below it.",
+            vrate?
+        ))
     });
     match &curves.measured.search {
         Some(search) => failure.chain(about_search(search)).map(general).collect(),

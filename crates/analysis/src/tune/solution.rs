@@ -81,7 +81,12 @@ pub fn build(
 
 /// A search has no curves of MOF and isolation, so the figures are those of a trial. Its footprint is
 /// only the least that the disk can carry.
-pub fn as_tried(solution: Solution, base: IocostParams, search: &Search, read_failure: Option<f64>) -> Solution {
+pub fn as_tried(
+    solution: Solution,
+    base: IocostParams,
+    search: &Search,
+    read_failure: Option<f64>,
+) -> Solution {
     let (vrate, bracket) = (round(100.0 * solution.scale_factor), Bracket::of(search));
     let reads = search.read_vrate.filter(|_| solution.target.protects());
     let reads = reads.map(|reads| read_failure.map_or(reads, |failure| back_off::lowered(reads, failure)));

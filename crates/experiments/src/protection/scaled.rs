@@ -70,7 +70,8 @@ impl Trials {
     /// Whether the service, once it is steady at `usual`, keeps its rate at its largest footprint with no hog.
     pub fn carries_largest(&self, session: &mut Session, usual: Bytes) -> Result<bool, ExperimentError> {
         self.prepare(session, None, usual)?;
-        let (patience, window) = (Self::patience(session.profile()), session.profile().protection.settle_window_seconds);
+        let (patience, window) =
+            (Self::patience(session.profile()), session.profile().protection.settle_window_seconds);
         let mut keeps_rate = |footprint, timeout| {
             let unsettled = settle::settle(session, self.setting, footprint, timeout)?;
             Ok::<_, ExperimentError>(unsettled.is_none_or(|unsettled| unsettled.is_at_rate))
@@ -79,10 +80,17 @@ impl Trials {
     }
 
     fn patience(profile: &Profile) -> u32 {
-        profile.cliff.map_or(profile.protection.tune_settle_timeout_seconds, |cliff| cliff.settle_timeout_seconds)
+        profile
+            .cliff
+            .map_or(profile.protection.tune_settle_timeout_seconds, |cliff| cliff.settle_timeout_seconds)
     }
 
-    fn prepare(&self, session: &mut Session, iocost: Option<IocostParams>, footprint: Bytes) -> Result<(), ExperimentError> {
+    fn prepare(
+        &self,
+        session: &mut Session,
+        iocost: Option<IocostParams>,
+        footprint: Bytes,
+    ) -> Result<(), ExperimentError> {
         let setup = session.rig.setup();
         if !session.rig.is_serving(self.setting.config) {
             // A service that started under throttling would begin in debt for its swap-outs.

@@ -110,9 +110,9 @@ impl Course {
         let is_refuted = |vrate: f64, starved: &ScaleTrial| {
             !starved.is_confirmation
                 && self.times_starved(search, vrate) == 1
-                && self
-                    .here(search)
-                    .any(|(other, trial)| trial.outcome == Outcome::Protected && other < to_tenths(RAISE * vrate))
+                && self.here(search).any(|(other, trial)| {
+                    trial.outcome == Outcome::Protected && other < to_tenths(RAISE * vrate)
+                })
         };
         let starved = self
             .here(search)
@@ -258,7 +258,8 @@ mod tests {
     fn a_trial_that_looks_starved_just_under_a_pass_shrinks_nothing() {
         let mut has_starved = false;
         let found = search(|number, vrate, _, _| {
-            let starves = number > 1 && (36.0..40.0).contains(&vrate) && !std::mem::replace(&mut has_starved, true);
+            let starves =
+                number > 1 && (36.0..40.0).contains(&vrate) && !std::mem::replace(&mut has_starved, true);
             if starves { Starved } else { below(40.5, vrate) }
         });
         assert!(found.footprint() == Some(Bytes(3)) && answer(&found) > Some(28.0), "{:?}", found.trials);
@@ -275,7 +276,10 @@ mod tests {
             .unwrap()
         };
         let [clean, once, twice, unchecked] = [&[][..], &[1], &[1, 2], &[1, 2, 4]].map(with_failures);
-        assert!(once > 0.79 * clean && twice > 0.63 * clean && unchecked > 0.5 * clean && unchecked < twice, "{clean} {once} {twice} {unchecked}");
+        assert!(
+            once > 0.79 * clean && twice > 0.63 * clean && unchecked > 0.5 * clean && unchecked < twice,
+            "{clean} {once} {twice} {unchecked}"
+        );
     }
 
     #[test]

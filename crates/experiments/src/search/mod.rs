@@ -44,7 +44,12 @@ fn confirmation_estimate(profile: &Profile) -> Seconds {
 /// What a search takes at the least.
 pub fn least_time(profile: &Profile, cliff: CliffProfile) -> Seconds {
     let trials = FEWEST_TRIALS * Trials::estimate(profile, cliff.trial_seconds).0;
-    Seconds(readers::estimate(profile).0 + Trials::wear_estimate(profile).0 + trials + confirmation_estimate(profile).0)
+    Seconds(
+        readers::estimate(profile).0
+            + Trials::wear_estimate(profile).0
+            + trials
+            + confirmation_estimate(profile).0,
+    )
 }
 
 #[derive(Clone, Debug)]

@@ -12,8 +12,8 @@ use crate::error::ExperimentError;
 use crate::latency::{Database, window_time};
 use crate::session::Session;
 
-/// At full speed the disk's own queue never empties, and no weight holds. So the first is short of that.
-const VRATES: [f64; 4] = [90.0, 72.0, 54.0, 36.0];
+/// At full speed the disk's own queue never empties, and no weight holds. So the first is short of that, and the room then grows.
+const VRATES: [f64; 4] = [90.0, 80.0, 60.0, 40.0];
 const READERS: [Neighbour; 2] = [Neighbour::RandomReader, Neighbour::SequentialReader];
 
 /// The time if the first scale passes.

@@ -242,7 +242,11 @@ impl<'a> Session<'a> {
         self.run_io_as(Role::Neighbour, &[(job, None)]).map(drop)
     }
 
-    fn run_io_as(&mut self, role: Role, jobs: &[(IoJob, Option<u32>)]) -> Result<Vec<IoOutcome>, ExperimentError> {
+    fn run_io_as(
+        &mut self,
+        role: Role,
+        jobs: &[(IoJob, Option<u32>)],
+    ) -> Result<Vec<IoOutcome>, ExperimentError> {
         let (names, before) = (&GENERATORS[..jobs.len()], self.rig.changed(|_| {}));
         let programs = jobs.iter().map(|&(job, weight)| Program::Io { job, weight });
         let wanted = self.rig.starting(role, names.iter().cloned().zip(programs));

@@ -24,11 +24,18 @@ pub(super) fn check(
     let mut database = Database::start(session, &measured.base.model)?;
     let reader_off = database.p99(session, Some(RandomReader))?;
     database.control(session, Some(solution.deployed()), measured.write_bound(solution))?;
-    let (reader_on, writer_on) = (database.judge(session, RandomReader)?, database.judge(session, BufferedWriter)?);
+    let (reader_on, writer_on) =
+        (database.judge(session, RandomReader)?, database.judge(session, BufferedWriter)?);
     database.control(session, None, None)?;
     let writer_off = database.p99(session, Some(BufferedWriter))?;
-    let check = |neighbour, off, (on, passed)| LatencyCheck { neighbour, alone: database.alone, p99: OffOn { off, on }, passed };
-    let checks = vec![check(RandomReader, reader_off, reader_on), check(BufferedWriter, writer_off, writer_on)];
+    let check = |neighbour, off, (on, passed)| LatencyCheck {
+        neighbour,
+        alone: database.alone,
+        p99: OffOn { off, on },
+        passed,
+    };
+    let checks =
+        vec![check(RandomReader, reader_off, reader_on), check(BufferedWriter, writer_off, writer_on)];
     database.stop(session)?;
     Ok(checks)
 }

@@ -63,13 +63,19 @@ pub fn with_cliff(bench: &mut Bench, preset: Preset, runs: u32) -> Result<()> {
         let name = format!("{}-{run}", preset.name());
         let (jobs, minutes) = bench.isobench(&name, &format!("--lab-disk {} tune --quick", preset.name()))?;
         let scale = 100.0 * tuned(&jobs)?.recommended().context("no solution")?.scale_factor;
-        bench.within(&format!("{name}: {scale:.1}% for writes over the true cliff"), scale / true_cliff(preset), 0.6, 1.0);
+        bench.within(
+            &format!("{name}: {scale:.1}% for writes over the true cliff"),
+            scale / true_cliff(preset),
+            0.6,
+            1.0,
+        );
         bench.at_most(&format!("{name}: minutes"), minutes, 8.0);
         if run <= RUNS {
             let dir = bench.dir.join(&name);
             let code = Bench::run_in(&dir, "verify")?.code().unwrap_or(-1);
             bench.within(&format!("{name}: exit code of a fresh verify"), code.into(), 0.0, 0.0);
-            let fresh = tuned(&file::load(&dir.join(RESULT))?)?.verifications.pop().context("no verification")?;
+            let fresh =
+                tuned(&file::load(&dir.join(RESULT))?)?.verifications.pop().context("no verification")?;
             let reads = fresh.peaks.iter().find(|peak| peak.name == "rbps").context("no peak of reads")?;
             bench.at_most(&format!("{name}: % of the read bandwidth given up"), 100.0 * reads.cost(), 30.0);
         }
@@ -83,7 +89,11 @@ pub fn capped(bench: &mut Bench) -> Result<()> {
         let result = tuned(&bench.isobench(&name, "tune --quick")?.0)?;
         let verified = result.verification_of(result.recommended().context("no solution")?);
         for check in &verified.context("no verification")?.latency {
-            bench.at_most(&format!("{name}: p99 beside {} over alone", check.neighbour), check.p99.on.0 / check.alone.0, 3.0);
+            bench.at_most(
+                &format!("{name}: p99 beside {} over alone", check.neighbour),
+                check.p99.on.0 / check.alone.0,
+                3.0,
+            );
         }
     }
     Ok(())

@@ -174,7 +174,8 @@ impl Cli {
             Command::Try(args) => {
                 control_comparison::run(args, &self.measuring(Purpose::Try)?, named, format)
             }
-            Command::Tour { chapter } => {
+            Command::Tour { story: true, .. } => tour::story(&self.measuring(Purpose::Tour)?, format),
+            Command::Tour { chapter, .. } => {
                 tour::tour(chapter.as_deref(), &self.measuring(Purpose::Tour)?, format)
             }
             Command::Demo => commands::demo(&self.measuring(Purpose::Demo)?, named, format),

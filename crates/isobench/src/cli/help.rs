@@ -67,11 +67,15 @@ impl Page {
 }
 
 pub const PAGES: &[Page] = &[
-    page("tour", &[ON_HOST, IN_LAB], &["isobench tour --lab"]),
+    page("tour", &[ON_HOST, IN_LAB], &["isobench tour --lab --story", "isobench tour --lab"]),
     page("demo", &[ON_HOST, PROGRESS, IN_LAB, "json"], &["isobench demo --lab"])
         .with_result("The file for the result [default: isobench-demo.json.gz]"),
     page("doc", &["json"], &["isobench doc guide"]),
-    page("doctor", &["dir dev mem_profile no_mglru keep_mglru force json"], &["isobench doctor -d /srv/isobench"]),
+    page(
+        "doctor",
+        &["dir dev mem_profile no_mglru keep_mglru force json"],
+        &["isobench doctor -d /srv/isobench"],
+    ),
     page(
         "try",
         &[ON_HOST, PROGRESS, IN_LAB, "quick json"],
@@ -166,7 +170,12 @@ pub const PAGES: &[Page] = &[
     page("pack", &["large_files json"], &["isobench pack -r isobench-tune.json.gz"]).with_result(TO_READ),
     page(
         "run",
-        &["dir dev mem_profile no_mglru keep_mglru dry_run force", PROGRESS, IN_LAB, "quick solver large_files json"],
+        &[
+            "dir dev mem_profile no_mglru keep_mglru dry_run force",
+            PROGRESS,
+            IN_LAB,
+            "quick solver large_files json",
+        ],
         &[
             "isobench run --lab -r disk.json iocost-params",
             "isobench run --lab -r disk.json iocost-qos::vrate=80:vrate=40",

@@ -178,6 +178,9 @@ enum Command {
     Tour {
         /// The chapter to start at: 1 to 9, or its name [default: 1]
         chapter: Option<String>,
+        /// Play one short story with no keys: a backup slows a service, `why` names it, and protection goes on
+        #[arg(long, conflicts_with = "chapter")]
+        story: bool,
     },
     /// Watch a service beside a memory hog, with iocost off and then on
     Demo,

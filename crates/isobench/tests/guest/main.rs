@@ -148,6 +148,26 @@ fn try_finds_that_a_limit_shields_the_service_from_a_backup() {
 }
 
 #[test]
+#[ignore = "needs a guest; make test-tour"]
+fn the_story_names_the_backup_and_shows_the_latency_recover() {
+    let (_turn, scratch) = (turn(), Scratch::new());
+    let output = scratch.command("tour --lab --story").output().unwrap();
+    let text = String::from_utf8(output.stdout).unwrap();
+    println!("{text}");
+    let p99 = |rest: &str| {
+        isobench_model::parse::latency(
+            &rest.split(',').next().unwrap().trim_end_matches('.').replace(' ', ""),
+        )
+        .unwrap()
+        .0
+    };
+    let p99s: Vec<f64> =
+        text.lines().filter_map(|line| line.strip_prefix("   Its p99 is ")).map(p99).collect();
+    assert!(output.status.success() && text.contains("backup") && text.contains(" caused it"), "{text}");
+    assert!(p99s.len() == 3 && p99s[1] > 3.0 * p99s[0] && p99s[1] > 3.0 * p99s[2], "{p99s:?}");
+}
+
+#[test]
 #[ignore = "needs a guest; make test-short"]
 fn ctrl_c_leaves_nothing_behind() {
     let _turn = turn();

@@ -112,7 +112,8 @@ impl Toy {
         let mut sample = Sample { at: UnixTime(self.time), elapsed: Seconds(1.0), ..Sample::default() };
         self.time += 1;
         sample.vrate = vrate(&self.present.setup);
-        let is_paced = self.present.workloads.values().any(|each| matches!(each.program, Program::Paced { .. }));
+        let is_paced =
+            self.present.workloads.values().any(|each| matches!(each.program, Program::Paced { .. }));
         let ended = [isobench_model::units::Micros(1000)].into_iter().collect();
         sample.requests = is_paced.then(|| isobench_model::load::Requests { ended, ..Default::default() });
         self.hog_age = self.hog_age.map(|age| age + 1);

@@ -168,7 +168,13 @@ impl SearchFigures {
             finding: trial.finding.clone(),
             isol: trial.isol,
         };
-        let reader = |&ReaderTrial { vrate, neighbour, alone, p99, passed }| ReaderFigures { scale: vrate / 100.0, neighbour, alone, p99, passed };
+        let reader = |&ReaderTrial { vrate, neighbour, alone, p99, passed }| ReaderFigures {
+            scale: vrate / 100.0,
+            neighbour,
+            alone,
+            p99,
+            passed,
+        };
         Self {
             pass: scale(bracket.pass()),
             failure: scale(bracket.failure()),

@@ -77,8 +77,12 @@ impl<'a> Answer<'a> {
             None => {
                 let felt = worth.felt().map(|felt| format!(" {felt}")).unwrap_or_default();
                 let how = match solution.read_scale.map(|reads| Unit::Share.show(reads)) {
-                    Some(reads) => format!("by holding writes to {scale} and reads to {reads} of the disk's peak speed"),
-                    None if solution.scale_factor >= 0.9995 => "at a scale of 100%, the disk's peak speed".to_owned(),
+                    Some(reads) => {
+                        format!("by holding writes to {scale} and reads to {reads} of the disk's peak speed")
+                    }
+                    None if solution.scale_factor >= 0.9995 => {
+                        "at a scale of 100%, the disk's peak speed".to_owned()
+                    }
                     None => format!("by holding the disk to {scale} of its peak speed"),
                 };
                 format!("Use the {name} solution.{felt} It protects the service {how}.")
@@ -173,8 +177,10 @@ fn lack(job: &Job, result: &TuneResult) -> (String, NextStep) {
 
 fn no_room(failures: &[Failure]) -> Option<String> {
     let scales = |cause| failures.iter().filter(move |each| each.cause == cause).map(|each| each.scale);
-    let (generous, starved) =
-        (scales(Cause::TooGenerous(Direction::Write)).reduce(f64::min)?, scales(Cause::Starved).reduce(f64::max)?);
+    let (generous, starved) = (
+        scales(Cause::TooGenerous(Direction::Write)).reduce(f64::min)?,
+        scales(Cause::Starved).reduce(f64::max)?,
+    );
     let [generous, starved] = [generous, starved].map(|scale| Unit::Share.show(scale));
     Some(format!(
         "at {generous} of the disk's speed the service was not protected, and at {starved} it was starved of IO"

@@ -65,10 +65,7 @@ impl Invocation {
         Self {
             file: file.map_or_else(|| "FILE".to_owned(), quoted),
             in_lab: lab_disk.is_some(),
-            flags: named
-                .iter()
-                .map(|disk| format!("--lab-disk {disk}"))
-                .collect(),
+            flags: named.iter().map(|disk| format!("--lab-disk {disk}")).collect(),
             is_quick: job.profile().name.is_quick(),
         }
     }

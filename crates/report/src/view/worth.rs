@@ -86,15 +86,22 @@ impl Worth {
             cost_load: load,
             cost_bound: bound,
             read_cost: reads,
-            latency: result.verification_of(solution).map(|latest| latest.latency.clone()).unwrap_or_default(),
+            latency: result
+                .verification_of(solution)
+                .map(|latest| latest.latency.clone())
+                .unwrap_or_default(),
         }
     }
 
     /// A sentence on the p99 beside the neighbour that still slows the service most.
     pub fn felt(&self) -> Option<String> {
         let check = self.latency.iter().max_by(|one, other| one.p99.on.0.total_cmp(&other.p99.on.0))?;
-        let [on, off, alone] = [check.p99.on, check.p99.off, check.alone].map(|p99| Unit::Seconds.show(p99.0));
-        Some(format!("Beside {}, a service's p99 was {on} with it and {off} without, against {alone} alone.", check.neighbour))
+        let [on, off, alone] =
+            [check.p99.on, check.p99.off, check.alone].map(|p99| Unit::Seconds.show(p99.0));
+        Some(format!(
+            "Beside {}, a service's p99 was {on} with it and {off} without, against {alone} alone.",
+            check.neighbour
+        ))
     }
 
     pub fn latency_rows(&self) -> impl Iterator<Item = Row> {
@@ -154,7 +161,8 @@ impl Worth {
     pub fn lines(&self) -> Vec<String> {
         let head = Row { label: String::new(), off: "iocost off".to_owned(), on: "with it".to_owned() };
         let line = |Row { label, off, on }| format!("{label:28} {off:>12} {on:>10}");
-        let mut lines: Vec<String> = [head].into_iter().chain(self.latency_rows()).chain(self.rows()).map(line).collect();
+        let mut lines: Vec<String> =
+            [head].into_iter().chain(self.latency_rows()).chain(self.rows()).map(line).collect();
         lines.extend(crate::wrap(&format!("That is {}.", self.cost_note()), 76));
         lines.extend(
             self.footprints_differ.then(|| "Each request rate is that at its own footprint.".to_owned()),

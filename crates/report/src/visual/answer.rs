@@ -58,7 +58,9 @@ pub(super) fn blocks(
 }
 
 fn worth_tiles(worth: &Worth) -> Vec<Tile> {
-    let felt = worth.latency_rows().map(|row| Tile::new(row.label, row.on, format!("against {} with iocost off", row.off)));
+    let felt = worth
+        .latency_rows()
+        .map(|row| Tile::new(row.label, row.on, format!("against {} with iocost off", row.off)));
     let [footprint, rate, cost] = worth.rows();
     let aside = if worth.footprints_differ { ", at its own footprint" } else { "" };
     let [footprint, rate] = [(footprint, ""), (rate, aside)].map(|(row, aside)| match worth.off {

@@ -146,8 +146,9 @@ fn row(result: &TuneResult, number: usize, name: &str, solution: &Solution) -> V
     vec![
         Cell::new(format!("{number}. {name}{flag}")).over(aim(solution)).toned(tone),
         verdict.over(tested.unwrap_or_default()),
-        Cell::new(Unit::Share.show(solution.scale_factor))
-            .over(solution.read_scale.map(|reads| format!("reads {}", Unit::Share.show(reads))).unwrap_or_default()),
+        Cell::new(Unit::Share.show(solution.scale_factor)).over(
+            solution.read_scale.map(|reads| format!("reads {}", Unit::Share.show(reads))).unwrap_or_default(),
+        ),
         Cell::new(solution.scale_interval.map_or("-".to_owned(), scales)),
         rates(solution.model.rbps, solution.model.rrandiops),
         rates(solution.model.wbps, solution.model.wrandiops),

@@ -80,8 +80,10 @@ fn verdict_and_table(result: &TuneResult, verification: &Verification) -> Vec<Bl
         Outcome::Starved => "starved the service of IO",
         _ => "failed",
     };
-    let (scale, elsewhere) =
-        (scales(*scale_factor, verification.read_scale), if verification.is_elsewhere { ELSEWHERE } else { "" });
+    let (scale, elsewhere) = (
+        scales(*scale_factor, verification.read_scale),
+        if verification.is_elsewhere { ELSEWHERE } else { "" },
+    );
     let verdict = format!("{solution} at {scale} {outcome} on kernel {kernel} ({origin}). {elsewhere}");
     vec![
         Block::Note(tone(verification), verdict.trim_end().into()),
