@@ -117,10 +117,20 @@ contain() {
     if [[ $RUNTIME == docker ]]; then
         docker run --detach --name "$name" --network none "${flags[@]}" base "$@" >/dev/null
     else
-        echo "{apiVersion: v1, kind: Pod, metadata: {name: $name, annotations: {made: '$RANDOM'}}, spec: {hostNetwork: true,
+        # The kubelet would take a file that starts with a brace for JSON.
+        echo "--- {apiVersion: v1, kind: Pod, metadata: {name: $name, annotations: {made: '$RANDOM'}}, spec: {hostNetwork: true,
             terminationGracePeriodSeconds: 0, volumes: [$volumes], containers: [{name: main, image: 'localhost/base:1',
             command: [$(printf '"%s", ' "$@")], resources: {$resources}, volumeMounts: [$mounts]}]}}" >"/etc/kubernetes/manifests/$name.yaml"
     fi
+}
+
+# A container that never comes up ends the step, with what it said.
+wait_for() {
+    local end=$((SECONDS + 100))
+    until "$@" >/dev/null; do
+        ((SECONDS < end)) || { tail /var/lib/docker/containers/*/*.log /var/log/pods/*/*/*.log || journalctl -n 20; return 1; }
+        sleep 0.5
+    done
 }
 
 # remove NAME PATTERN
@@ -137,8 +147,9 @@ renew_service() {
     remove db "^$programs/postgres"
     rm -f /var/lib/postgresql/17/main/postmaster.pid /run/postgresql/.s.*
     contain db 'limits: {cpu: 2, memory: 512Mi}' setpriv --reuid=postgres --regid=postgres --init-groups \
-        $programs/postgres --config-file=/etc/postgresql/17/main/postgresql.conf --listen-addresses= --ssl=off
-    until $programs/pg_isready --quiet; do sleep 1; done
+        $programs/postgres --config-file=/etc/postgresql/17/main/postgresql.conf --listen-addresses= --ssl=off \
+        --unix-socket-directories=/run/postgresql
+    wait_for $programs/pg_isready --quiet
 }
 
 start_neighbour() {
@@ -152,7 +163,7 @@ start_neighbour() {
         ;;
     *) contain backup '' "${command[@]}" ;;
     esac
-    until pgrep -x tar >/dev/null; do sleep 0.5; done
+    wait_for pgrep -x tar
 }
 
 stop_neighbour() {
