@@ -100,7 +100,7 @@ start() {
     case $RUNTIME in
     docker) bash /root/runtimes.sh start_docker ;;
     pods) bash /root/runtimes.sh start_podman && bash /root/runtimes.sh start_kubelet systemd ;;
-    nice) bash /root/runtimes.sh log_in && chmod a+rwx /mnt ;;
+    nice) bash /root/runtimes.sh log_in && chmod a+rwx /mnt && chmod a+rx /root ;;
     esac
     renew_service
 }
