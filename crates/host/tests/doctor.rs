@@ -182,7 +182,7 @@ fn too_little_room_or_memory_blocks() {
     assert_only(
         &Survey { free_space: Bytes::gib(10), ..machine.survey() },
         Status::Blocker,
-        "free 32.0G more",
+        "free 38.3G more",
     );
     let meminfo = Meminfo { total: Bytes::gib(16), available: Bytes::gib(9), ..Meminfo::default() };
     assert_only(&Survey { meminfo, ..machine.survey() }, Status::Blocker, "-M 8");

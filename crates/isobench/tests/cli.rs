@@ -77,6 +77,8 @@ fn an_unwritable_result_is_found_before_anything_boots() {
 fn a_file_from_another_disk_is_not_reused() {
     let scratch = Scratch::new();
     scratch.copy_in(&test_data("result-format-2.json.gz"), "r.json.gz");
+    scratch.fail("--lab --lab-disk flash --quick -r r.json.gz tune", 1, "method 2");
+    scratch.give_current_method("r.json.gz");
     let outcome = scratch.run("--lab --lab-disk iops=1200 -r r.json.gz run iocost-params");
     assert!(outcome.code == Some(1) && outcome.stderr.contains("iops=1200"), "{outcome:?}");
 }
@@ -106,7 +108,7 @@ fn committed_format_1_is_read() {
         scratch.run("-d work --lab --quick --profile-changes p.json --lab-kernel ./absent -r r.json run protection").stderr
     };
     assert!(run().contains("job 1/3"), "what method 1 committed is measured anew");
-    stored["entries"][0]["origin"]["method_version"] = 2.into();
+    stored["entries"][0]["origin"]["method_version"] = isobench_model::extension::METHOD_VERSION.into();
     scratch.write("work/bench.json", stored.to_string());
     let log = run();
     assert!(

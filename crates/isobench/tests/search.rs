@@ -57,10 +57,17 @@ fn a_stored_search_shows_its_bracket_and_four_solutions_everywhere() {
 #[test]
 fn solving_a_search_again_gives_what_it_confirmed() {
     let scratch = with_search();
-    let before = tuned(&scratch, "r.json.gz", "summary");
+    // The stored intervals allow only for a sharp edge.
+    let solutions = || {
+        let mut all = tuned(&scratch, "r.json.gz", "summary")["solutions"].take();
+        all.as_object_mut().unwrap().values_mut().for_each(|each| drop(each["scale_interval"].take()));
+        all
+    };
+    let before = solutions();
+    assert_eq!(before[FASTEST]["read_scale"], before[FASTEST]["scale"], "method 2 had one scale");
     for command in ["solve", "study", "run"] {
         scratch.succeed(&format!("-r r.json.gz {command} iocost-tune"));
-        assert_eq!(tuned(&scratch, "r.json.gz", "summary")["solutions"], before["solutions"], "{command}");
+        assert_eq!(solutions(), before, "{command}");
     }
     let capped = scratch.json("-r r.json.gz solve iocost-tune:scale-max=0.2")["jobs"][0].take();
     assert_eq!(scale(&capped, FASTEST), 0.2);
@@ -127,6 +134,7 @@ fn an_unfinished_file_of_method_1_opens_and_says_to_start_anew() {
 fn a_changed_default_strands_no_file_but_another_load_does() {
     let scratch = Scratch::new();
     scratch.copy_in(&test_data(FORMAT_2), "r.json.gz");
+    scratch.give_current_method("r.json.gz");
     let changed = |key: &str, factor: u64| {
         let mut jobs = scratch.read_json("r.json.gz");
         for job in jobs.as_array_mut().unwrap() {

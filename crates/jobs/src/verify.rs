@@ -4,6 +4,7 @@ use isobench_analysis::failures::{self, Cause};
 use isobench_analysis::trust::Judged;
 use isobench_analysis::tune::Solve;
 use isobench_experiments::{Session, verify};
+use isobench_model::dist::OffOn;
 use isobench_model::event::Notice;
 use isobench_model::iocost::IocostParams;
 use isobench_model::job::{Job, JobData};
@@ -13,7 +14,6 @@ use isobench_model::spec::{JobSpec, Kind};
 use isobench_model::sysinfo::Sysinfo;
 use isobench_model::tune::{Measurements, Solution, Target, TuneResult};
 use isobench_model::units::Span;
-use isobench_model::verification::OffOn;
 use isobench_resctl::grammar;
 
 use crate::store::{Jobs, RunError};

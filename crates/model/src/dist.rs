@@ -1,4 +1,4 @@
-//! Distributions of values, and pairs of them for reads and writes.
+//! Distributions of values, and pairs of them: for reads and writes, and with iocost off and on.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -67,6 +67,19 @@ impl<'de, K: FromStr + Ord, V: Deserialize<'de>> Visitor<'de> for Table<K, V> {
             self.0.extend(name.parse().ok().map(|key| (key, value)));
         }
         Ok(self)
+    }
+}
+
+/// One figure with iocost off, and with the solution in force.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct OffOn<T> {
+    pub off: T,
+    pub on: T,
+}
+
+impl<T> OffOn<T> {
+    pub fn map<U>(self, change: impl Fn(T) -> U) -> OffOn<U> {
+        OffOn { off: change(self.off), on: change(self.on) }
     }
 }
 

@@ -2,10 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::dist::Direction;
+use crate::dist::{Direction, OffOn};
 use crate::iocost::Qos;
 use crate::units::Seconds;
-use crate::verification::OffOn;
 
 /// A protected service's p99 is at most this many times that alone.
 const TOLERANCE: f64 = 3.0;

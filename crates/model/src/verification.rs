@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::dist::{Direction, ReadWrite};
+use crate::dist::{Direction, OffOn, ReadWrite};
 use crate::extension::{Origin, Warning};
 use crate::iocost::{IocostParams, Model};
 use crate::latency_check::LatencyCheck;
@@ -41,19 +41,6 @@ pub struct Verification {
     /// [`Job::mark_foreign_verifications`](crate::job::Job::mark_foreign_verifications).
     #[serde(skip)]
     pub is_elsewhere: bool,
-}
-
-/// One figure with iocost off, and with the solution in force.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct OffOn<T> {
-    pub off: T,
-    pub on: T,
-}
-
-impl<T> OffOn<T> {
-    pub fn map<U>(self, change: impl Fn(T) -> U) -> OffOn<U> {
-        OffOn { off: change(self.off), on: change(self.on) }
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

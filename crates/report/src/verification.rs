@@ -1,11 +1,12 @@
 //! The text of a verification.
 
 use isobench_document::Unit;
+use isobench_model::dist::OffOn;
 use isobench_model::latency_check::latency_limit;
 use isobench_model::search::Outcome;
 use isobench_model::tune::TuneResult;
 use isobench_model::units::{Bytes, Seconds};
-use isobench_model::verification::{OffOn, Verification, WeightCheck};
+use isobench_model::verification::{Verification, WeightCheck};
 
 use crate::text::{Page, percent, put};
 

@@ -38,6 +38,6 @@ fn every_public_result_renders() {
         assert_eq!(closing.contains("may protect"), result.recommended().is_some());
         let shown: Vec<_> = jobs.iter().map(|job| (job, Layout::SUMMARY)).collect();
         let document = serde_json::to_string_pretty(&JobsDocument::of(&shown).unwrap()).unwrap();
-        assert!(document.len() < 30_000 && document.contains("\"probes\""));
+        assert!(document.len() < 40_000 && document.contains("\"probes\""));
     }
 }

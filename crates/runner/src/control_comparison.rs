@@ -111,6 +111,11 @@ fn resumed(path: &Path, fresh: &ControlComparison) -> Result<ControlComparison> 
         bail!("{shown} is not from `isobench try`; {advice}")
     };
     ensure!(
+        stored.origin.has_current_method(),
+        "{shown} was measured by method {}, which this release only reads; {advice}",
+        stored.origin.method_version
+    );
+    ensure!(
         stored.origin.is_comparable_with(&fresh.origin),
         "{shown} was measured elsewhere or otherwise ({}); {advice}",
         stored.origin

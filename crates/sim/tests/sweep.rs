@@ -166,7 +166,7 @@ fn stored_shards_still_merge_and_their_merge_finds_the_knee() {
     assert!(merged.measured.points() == probed.len() && (0.4..=0.52).contains(&found), "{found}");
     assert_eq!(verify(&mut verifier).verifications.len(), 1, "a verdict stands");
 
-    let mut weaker = Simulation::new(&Drive::made_up(35.0), WarmStart::PROMPT, 4);
+    let mut weaker = Simulation::new(&Drive::made_up(40.0), WarmStart::PROMPT, 4);
     weaker.jobs = unverified;
     let backed_off = verify(&mut weaker);
     let solution = backed_off.recommended().unwrap();

@@ -67,16 +67,28 @@ impl Trials {
         Seconds(f64::from(FEWEST_WEAR_TRIALS) * Self::estimate(profile, profile.search.hog_seconds).0)
     }
 
-    /// Whether the service, once it is steady at `usual`, keeps its rate at its largest footprint with no hog.
-    pub fn carries_largest(&self, session: &mut Session, usual: Bytes) -> Result<bool, ExperimentError> {
+    /// The footprint for the trials: `usual`, or one step under the largest at which the service keeps its rate with no hog.
+    pub fn fitting_footprint(&self, session: &mut Session, usual: Bytes) -> Result<Bytes, ExperimentError> {
         self.prepare(session, None, usual)?;
         let (patience, window) =
             (Self::patience(session.profile()), session.profile().protection.settle_window_seconds);
-        let mut keeps_rate = |footprint, timeout| {
-            let unsettled = settle::settle(session, self.setting, footprint, timeout)?;
-            Ok::<_, ExperimentError>(unsettled.is_none_or(|unsettled| unsettled.is_at_rate))
-        };
-        Ok(keeps_rate(usual, patience)? && keeps_rate(self.largest_footprint(), window)?)
+        let mut keeps_rate =
+            |footprint, timeout| match settle::settle(session, self.setting, footprint, timeout) {
+                // The trials will find and report the same fault.
+                Err(ExperimentError::Retryable(_)) => Ok(false),
+                unsettled => {
+                    Ok::<_, ExperimentError>(unsettled?.is_none_or(|unsettled| unsettled.is_at_rate))
+                }
+            };
+        let mut footprint = usual;
+        if keeps_rate(usual, patience)? {
+            while larger(larger(footprint)) <= self.largest_footprint()
+                && keeps_rate(larger(larger(footprint)), window)?
+            {
+                footprint = larger(footprint);
+            }
+        }
+        Ok(footprint)
     }
 
     fn patience(profile: &Profile) -> u32 {

@@ -4,6 +4,7 @@ mod isolation;
 mod p99;
 mod throughput;
 
+use isobench_model::dist::OffOn;
 use isobench_model::event::Phase;
 use isobench_model::profile::Profile;
 use isobench_model::scenario::Setup;
@@ -12,7 +13,7 @@ use isobench_model::spec::Kind;
 use isobench_model::sysinfo::Enforce;
 use isobench_model::tune::{Solution, TuneResult};
 use isobench_model::units::{Seconds, Span};
-use isobench_model::verification::{OffOn, Verification};
+use isobench_model::verification::Verification;
 
 use crate::error::ExperimentError;
 use crate::session::Session;

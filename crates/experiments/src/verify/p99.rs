@@ -1,11 +1,11 @@
 //! What a service feels beside a reader and beside a buffered writer, with a solution and without.
 
+use isobench_model::dist::OffOn;
 use isobench_model::latency_check::LatencyCheck;
 use isobench_model::latency_check::Neighbour::{BufferedWriter, RandomReader};
 use isobench_model::profile::Profile;
 use isobench_model::tune::{Measurements, Solution};
 use isobench_model::units::Seconds;
-use isobench_model::verification::OffOn;
 
 use crate::error::ExperimentError;
 use crate::latency::{Database, window_time};

@@ -1,6 +1,7 @@
 //! What a solution does to the IO generator: how it shares the disk out, and what that costs.
 
 use isobench_model::dist::Direction::{Read, Write};
+use isobench_model::dist::OffOn;
 use isobench_model::event::Step;
 use isobench_model::io_job::Pattern::Random;
 use isobench_model::io_job::{IoJob, IoOutcome};
@@ -8,7 +9,7 @@ use isobench_model::iocost::{IocostParams, Model, Qos};
 use isobench_model::profile::Profile;
 use isobench_model::scenario::Setup;
 use isobench_model::units::Seconds;
-use isobench_model::verification::{OffOn, OverheadCheck, PeakCheck, WeightCheck};
+use isobench_model::verification::{OverheadCheck, PeakCheck, WeightCheck};
 
 use crate::error::{ExperimentError, Retryable};
 use crate::io_load::{SMALL_BLOCK, large_job, paired_job, small_job};

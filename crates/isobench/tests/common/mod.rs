@@ -111,6 +111,12 @@ impl Scratch {
         file::load(&self.path(name)).unwrap()
     }
 
+    /// A stored file as if this release had measured it, so that a run may add to it.
+    pub fn give_current_method(&self, name: &str) {
+        let current = format!(r#""method_version":{}"#, isobench_model::extension::METHOD_VERSION);
+        self.write(name, self.read_json(name).to_string().replace(r#""method_version":2"#, &current));
+    }
+
     pub fn copy_in(&self, source: &Path, name: &str) {
         std::fs::write(self.path(name), std::fs::read(source).unwrap()).unwrap();
     }

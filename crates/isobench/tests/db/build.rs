@@ -20,7 +20,7 @@ fn the_best_method_on_hardware_speaks_for_a_drive() {
         run(1.3).with("/record/isobench/origin/provenance", "emulated"),
         run(1.21).by_resctl_bench("2.1.2"),
     ]);
-    let winners = [("isobench method 2", 1), ("resctl-bench 2.2", 1), ("resctl-bench 2.1", 2)];
+    let winners = [("isobench method 3", 1), ("resctl-bench 2.2", 1), ("resctl-bench 2.1", 2)];
     for (number, (method, runs)) in winners.into_iter().enumerate() {
         let index = scratch.json("db build db -o out");
         assert_eq!(column(&index["drives"], "method"), [method]);

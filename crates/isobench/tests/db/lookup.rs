@@ -67,7 +67,7 @@ fn a_sata_disk_takes_its_own_entry_or_an_old_one_of_its_size() {
         };
         directory.find(&Query::Disk(&disk), true)[0].entry.map(|entry| entry.method.as_str())
     };
-    assert_eq!(method_for("Samsung SSD 860 EVO 250GB", 232), Some("isobench method 2"));
+    assert_eq!(method_for("Samsung SSD 860 EVO 250GB", 232), Some("isobench method 3"));
     assert_eq!(method_for("Samsung SSD 860 EVO M.2 250GB", 232), Some("resctl-bench 2.2"));
     assert_eq!(method_for("Samsung SSD 860 EVO 1TB", 931), None);
 }

@@ -35,7 +35,9 @@ fn a_stored_contest_is_shown_drawn_and_not_measured_again() {
         assert!(has_figures != each["skipped"].is_string(), "{each}");
     }
     assert_eq!((&shown["winner"], &controls[2]["p99"]), (&json!("io.max"), &json!(0.166277)));
-    assert_eq!(scratch.json("try backup --lab --quick -r try.json"), shown);
+    scratch.fail("try backup --lab --quick -r try.json", 1, "method 2");
+    scratch.give_current_method("try.json");
+    assert_eq!(scratch.json("try backup --lab --quick -r try.json"), scratch.json("summary try.json"));
 
     let text = scratch.succeed("format try.json").stdout;
     assert!(

@@ -65,19 +65,20 @@ fn an_answer_stands_beside_iocost_off_and_its_worst_cost_even_after_a_merge() {
             .unwrap()
             .retain(|key, _| key != "iocost_off" && key != "model_checks");
         jobs[0]["record"]["isobench"]["baseline"]["checks"] =
-            json!([{"load": "random 16 KiB reads", "ratio": 1.7}]);
+            json!([{"load": "random 16 KiB reads", "ratio": 2.5}]);
         scratch.write("r.json", jobs.to_string());
         scratch.succeed("-r m.json merge --force r.json");
         for file in ["r.json", "m.json"] {
             let result = tuned(&scratch, file);
-            let (worth, scale) = (&result["worth"], scale(&result, "isolated-bandwidth"));
+            let worth = &result["worth"];
+            let scale = result["solutions"]["isolated-bandwidth"]["read_scale"].as_f64().unwrap();
             assert!(
                 worth["off"]["footprint"].as_u64() < worth["on"]["footprint"].as_u64()
                     && worth["off"]["isol"].as_f64().unwrap() < 0.9,
                 "{worth}"
             );
             assert!(worth["on"]["footprint"].as_u64().unwrap() > 12 << 30, "{worth}");
-            assert!((worth["cost"].as_f64().unwrap() - (1.0 - scale / 1.7)).abs() < 1e-6, "{worth}");
+            assert!((worth["cost"].as_f64().unwrap() - (1.0 - scale / 2.5)).abs() < 1e-6, "{worth}");
             assert_eq!(worth["cost_load"], "random 16 KiB reads");
             assert!(
                 scratch

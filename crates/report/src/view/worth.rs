@@ -2,13 +2,13 @@
 
 use isobench_analysis::price::Price;
 use isobench_document::Unit;
+use isobench_model::dist::OffOn;
 use isobench_model::job::Job;
 use isobench_model::latency_check::{LatencyCheck, latency_limit};
 use isobench_model::percentile::Percentile;
 use isobench_model::search::Outcome;
 use isobench_model::tune::{Solution, TuneResult};
 use isobench_model::units::Bytes;
-use isobench_model::verification::OffOn;
 use serde::{Deserialize, Serialize};
 
 /// A footprint within this share of another is as large, to one step of a sweep.

@@ -1,11 +1,12 @@
 //! What a running kernel said of a solution.
 
 use isobench_document::{Block, Cell, Table, Tone, Unit};
+use isobench_model::dist::OffOn;
 use isobench_model::latency_check::latency_limit;
 use isobench_model::search::Outcome;
 use isobench_model::tune::TuneResult;
 use isobench_model::units::Seconds;
-use isobench_model::verification::{OffOn, Verification, WeightCheck};
+use isobench_model::verification::{Verification, WeightCheck};
 
 use super::params::rate;
 use crate::verification::ELSEWHERE;
