@@ -219,8 +219,10 @@ impl Governor {
         let is_first = self.descent.is_none() && self.learned.share_for(second.disk) >= MARGIN;
         let is_news =
             !self.is_held(&second) || (is_first && MARGIN * self.usage(second.disk) * WORTHWHILE < 1.0);
-        // A disk that crawls is ill. Learning that would help nobody now, and would starve the service afterwards.
-        (is_news && !self.learned.is_under_floor(second.disk) && second.depth() > MARGIN).then_some(second)
+        // A disk that crawls, or that falters while the neighbour pauses, is ill. Learning that would help nobody now, and
+        // would starve the service afterwards.
+        let is_ill = self.learned.is_under_floor(second.disk) || second.services_share() > 1.0 - NOTABLE;
+        (is_news && !is_ill && second.depth() > MARGIN).then_some(second)
     }
 
     fn grow_older(&mut self, tick: &Tick) {

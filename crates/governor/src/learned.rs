@@ -148,7 +148,12 @@ impl Learned {
     }
 
     pub(crate) fn allow(&mut self, load: Load, share: f64) {
-        self.points.retain(|point| !point.load.is_like(load));
+        // A disk that has since done more of everything was only faltering then.
+        let is_refuted = |point: &Point| {
+            let full = point.load.scaled(point.share.recip());
+            full.terms().into_iter().zip(load.terms()).all(|(then, now)| then <= now)
+        };
+        self.points.retain(|point| !point.load.is_like(load) && !is_refuted(point));
         self.points.push(Point { load, share });
         self.points.drain(..self.points.len().saturating_sub(MOST_POINTS));
     }
@@ -205,6 +210,17 @@ mod tests {
             assert!((costs.usage(load) * MARGIN - 1.0).abs() < 0.02, "{}", costs.usage(load));
         }
         assert_eq!((learned.largest_io(), learned.queue_depth()), (Some(Bytes::kib(64)), Some(8)));
+    }
+
+    #[test]
+    fn a_load_that_is_more_of_everything_refutes_an_earlier_one_of_another_kind() {
+        let faltering = Load::from_terms([55.0, 570e3, 12.0, 280e3]);
+        let full = Load::from_terms([130.0, 4.5e6, 120.0, 6e6]);
+        let mut learned = Learned::default();
+        learned.note_full(faltering, faltering);
+        learned.note_full(full, full);
+        let usage = learned.costs().unwrap().usage(faltering);
+        assert!(!faltering.is_like(full) && usage < 0.3, "{usage}");
     }
 
     proptest! {

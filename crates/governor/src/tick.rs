@@ -70,6 +70,12 @@ impl Tick {
         (self.read_time.0 + self.write_time.0) / self.length.0
     }
 
+    /// The services' share of what the disk did, by IOs or by bytes, whichever is less.
+    pub(crate) fn services_share(&self) -> f64 {
+        let share = |rate: fn(Load) -> f64| rate(self.services.load) / rate(self.disk).max(f64::MIN_POSITIVE);
+        share(Load::iops).min(share(Load::bps))
+    }
+
     /// The neighbours' share of what was submitted, by IOs or by bytes.
     pub(crate) fn neighbours_share(&self) -> f64 {
         let share = |rate: fn(Load) -> f64| {

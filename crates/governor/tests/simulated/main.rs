@@ -146,6 +146,17 @@ fn a_device_that_crawls_for_a_while_is_at_full_use_right_afterwards() {
 }
 
 #[test]
+fn a_device_that_falters_while_the_neighbour_pauses_does_not_starve_the_service_afterwards() {
+    let mut plant = beside(FAST, COPY, 60.0, 1);
+    (plant.neighbour, plant.is_in_debt) = (None, true);
+    plant.run(3.0);
+    (plant.disk, plant.service) = (FAST.at_speed(0.1), 1.5);
+    plant.run(3.0);
+    (plant.neighbour, plant.disk, plant.service) = (Some(COPY), FAST, 0.15);
+    assert_eq!(share(&plant.run(10.0), |felt| felt.is_service_held), 0.0, "{}", story(&plant));
+}
+
+#[test]
 fn a_service_that_fills_the_disk_by_itself_is_left_alone() {
     let mut plant = Plant::new(CAPPED, 1);
     plant.run(5.0);
