@@ -93,9 +93,14 @@ impl Worth {
         }
     }
 
-    /// A sentence on the p99 beside the neighbour that still slows the service most.
+    /// The check beside the neighbour that still slows the service most.
+    pub fn slowest(&self) -> Option<&LatencyCheck> {
+        self.latency.iter().max_by(|one, other| one.p99.on.0.total_cmp(&other.p99.on.0))
+    }
+
+    /// A sentence on that check.
     pub fn felt(&self) -> Option<String> {
-        let check = self.latency.iter().max_by(|one, other| one.p99.on.0.total_cmp(&other.p99.on.0))?;
+        let check = self.slowest()?;
         let [on, off, alone] =
             [check.p99.on, check.p99.off, check.alone].map(|p99| Unit::Seconds.show(p99.0));
         Some(format!(
@@ -104,11 +109,9 @@ impl Worth {
         ))
     }
 
-    pub fn latency_rows(&self) -> impl Iterator<Item = Row> {
-        self.latency.iter().map(|check| {
-            let OffOn { off, on } = check.p99.map(|p99| Unit::Seconds.show(p99.0));
-            Row { label: format!("p99 beside {}", check.neighbour), off, on }
-        })
+    pub fn latency_row(check: &LatencyCheck) -> Row {
+        let OffOn { off, on } = check.p99.map(|p99| Unit::Seconds.show(p99.0));
+        Row { label: format!("p99 beside {}", check.neighbour), off, on }
     }
 
     /// The footprint, the request rate and the cost.
@@ -161,8 +164,12 @@ impl Worth {
     pub fn lines(&self) -> Vec<String> {
         let head = Row { label: String::new(), off: "iocost off".to_owned(), on: "with it".to_owned() };
         let line = |Row { label, off, on }| format!("{label:28} {off:>12} {on:>10}");
-        let mut lines: Vec<String> =
-            [head].into_iter().chain(self.latency_rows()).chain(self.rows()).map(line).collect();
+        let mut lines: Vec<String> = [head]
+            .into_iter()
+            .chain(self.latency.iter().map(Self::latency_row))
+            .chain(self.rows())
+            .map(line)
+            .collect();
         lines.extend(crate::wrap(&format!("That is {}.", self.cost_note()), 76));
         lines.extend(
             self.footprints_differ.then(|| "Each request rate is that at its own footprint.".to_owned()),

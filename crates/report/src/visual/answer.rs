@@ -59,7 +59,8 @@ pub(super) fn blocks(
 
 fn worth_tiles(worth: &Worth) -> Vec<Tile> {
     let felt = worth
-        .latency_rows()
+        .slowest()
+        .map(Worth::latency_row)
         .map(|row| Tile::new(row.label, row.on, format!("against {} with iocost off", row.off)));
     let [footprint, rate, cost] = worth.rows();
     let aside = if worth.footprints_differ { ", at its own footprint" } else { "" };
@@ -67,7 +68,7 @@ fn worth_tiles(worth: &Worth) -> Vec<Tile> {
         Some(_) => Tile::new(row.label, row.on, format!("against {} with iocost off{aside}", row.off)),
         None => Tile::new(row.label, row.on, "not measured with iocost off"),
     });
-    felt.chain([footprint, rate, Tile::new(cost.label, cost.on, worth.cost_note())]).collect()
+    felt.into_iter().chain([footprint, rate, Tile::new(cost.label, cost.on, worth.cost_note())]).collect()
 }
 
 /// resctl-bench chooses a cautious scale, often at half of what protects as well.
