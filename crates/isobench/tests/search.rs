@@ -105,6 +105,54 @@ fn searches_are_merged_compared_and_published() {
 }
 
 #[test]
+fn both_scales_reach_a_merge_the_database_and_the_hwdb() {
+    let scratch = Scratch::new();
+    for (name, seed) in [("a.json", 1), ("b.json", 2)] {
+        scratch.simulate(name, &Drive::made_up(40.0), Approach::Search, seed);
+    }
+    scratch.succeed("-r m.json merge a.json b.json");
+    let [_, model] = ["a.json", "m.json"].map(|file| {
+        let result = tuned(&scratch, file, "summary");
+        let solution = &result["solutions"][FASTEST];
+        let (reads, writes) = (solution["read_scale"].as_f64().unwrap(), scale(&result, FASTEST));
+        assert!(reads > 0.85 && writes < 0.6, "{solution}");
+        for (key, wanted) in [("rbps", reads), ("rrandiops", reads), ("wbps", writes), ("wrandiops", writes)]
+        {
+            let share =
+                solution["model"][key].as_f64().unwrap() / result["base_model"][key].as_f64().unwrap();
+            assert!((share - wanted).abs() < 1e-3, "{key} of {file}: {share}");
+        }
+        solution["model"].clone()
+    });
+    scratch.succeed("db add db a.json b.json --allow-emulated");
+    scratch.succeed("db build db -o site --allow-emulated --allow-doubtful");
+    assert_eq!(scratch.read_json("site/index.json")["drives"][0]["solutions"][FASTEST]["model"], model);
+    let exported = &scratch.json("summary -r site/90-iocost-tune.hwdb")["parameters"][0];
+    assert_eq!(exported["solutions"][FASTEST]["model"], model);
+}
+
+#[test]
+fn a_high_p99_rules_a_solution_out_and_lowers_only_the_neighbours_direction() {
+    let scratch = Scratch::new();
+    scratch.simulate("r.json", &Drive::made_up(40.0), Approach::Search, 1);
+    let scales = |file: &str| {
+        let result = tuned(&scratch, file, "summary");
+        ["read_scale", "scale"].map(|key| result["solutions"][FASTEST][key].as_f64().unwrap())
+    };
+    // The reader's check comes first.
+    for (check, factors) in [[0.85, 1.0], [1.0, 0.85]].into_iter().enumerate() {
+        let mut jobs = scratch.read_json("r.json");
+        jobs[2]["result"]["verifications"][0]["latency"][check]["passed"] = false.into();
+        scratch.write("slow.json", jobs.to_string());
+        assert_eq!(tuned(&scratch, "slow.json", "summary")["recommended"], Value::Null);
+        scratch.succeed("-r slow.json solve iocost-tune");
+        for ((now, before), factor) in scales("slow.json").into_iter().zip(scales("r.json")).zip(factors) {
+            assert!((now - factor * before).abs() < 1e-3, "check {check}: {before} became {now}");
+        }
+    }
+}
+
+#[test]
 fn an_older_file_keeps_its_recommendation_until_it_is_solved_again() {
     let scratch = Scratch::with_result();
     assert_eq!(tuned(&scratch, "r.json.gz", "summary")["recommended"], CAUTIOUS);

@@ -67,8 +67,8 @@ impl Trials {
         Seconds(f64::from(FEWEST_WEAR_TRIALS) * Self::estimate(profile, profile.search.hog_seconds).0)
     }
 
-    /// The footprint for the trials: `usual`, or one step under the largest at which the service keeps its rate with no hog.
-    pub fn fitting_footprint(&self, session: &mut Session, usual: Bytes) -> Result<Bytes, ExperimentError> {
+    /// Whether the service, once it is steady at `usual`, keeps its rate at its largest footprint with no hog.
+    pub fn carries_largest(&self, session: &mut Session, usual: Bytes) -> Result<bool, ExperimentError> {
         self.prepare(session, None, usual)?;
         let (patience, window) =
             (Self::patience(session.profile()), session.profile().protection.settle_window_seconds);
@@ -80,15 +80,7 @@ impl Trials {
                     Ok::<_, ExperimentError>(unsettled?.is_none_or(|unsettled| unsettled.is_at_rate))
                 }
             };
-        let mut footprint = usual;
-        if keeps_rate(usual, patience)? {
-            while larger(larger(footprint)) <= self.largest_footprint()
-                && keeps_rate(larger(larger(footprint)), window)?
-            {
-                footprint = larger(footprint);
-            }
-        }
-        Ok(footprint)
+        Ok(keeps_rate(usual, patience)? && keeps_rate(self.largest_footprint(), window)?)
     }
 
     fn patience(profile: &Profile) -> u32 {

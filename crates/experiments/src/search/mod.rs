@@ -37,11 +37,6 @@ pub fn spec() -> JobSpec {
     JobSpec { id: Some(JOB_ID.to_owned()), ..JobSpec::new(Kind::IocostQos) }
 }
 
-/// That of a strong drive's trials.
-pub(crate) fn largest_footprint(profile: &Profile) -> Bytes {
-    larger(larger(first_footprint(profile)))
-}
-
 fn confirmation_estimate(profile: &Profile) -> Seconds {
     Trials::estimate(profile, profile.protection.tune_seconds)
 }
@@ -82,12 +77,14 @@ pub fn measure(
             session.retrying(RETRIES, |session| readers::search(session, base, search.floor))?;
     }
     let usual = first_footprint(&profile);
-    let largest = search.footprint().unwrap_or(larger(largest_footprint(&profile)));
+    let largest = search.footprint().unwrap_or(larger(larger(usual)));
     let trials = Trials::new(session, &base.model, Criterion::default(), Some(largest));
-    // A strong drive goes on protecting the usual footprint at scales where it has lost larger ones.
+    // A strong drive goes on protecting the usual footprint at scales where it has lost larger ones. One step is all that
+    // is safe, since a drive carries less under a low scale than with iocost off.
     let mut footprint = match search.footprint() {
         Some(earlier) => earlier,
-        None => session.retrying(RETRIES, |session| trials.fitting_footprint(session, usual))?,
+        None if session.retrying(RETRIES, |session| trials.carries_largest(session, usual))? => larger(usual),
+        None => usual,
     };
     let refines = if allowance.was_raised { search.trials.len() } else { 0 };
     let mut is_worn_in = false;

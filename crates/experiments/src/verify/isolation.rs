@@ -10,7 +10,7 @@ use isobench_model::units::Seconds;
 use isobench_model::verification::IsolationCheck;
 
 use crate::error::ExperimentError;
-use crate::protection::{StopRule, Trials, smaller};
+use crate::protection::{StopRule, Trials, larger, smaller};
 use crate::search;
 use crate::session::Session;
 
@@ -32,9 +32,7 @@ pub(super) fn check(
     let is_imported = result.measured.search.is_none() && result.measured.samples.is_empty();
     let searched = result.measured.search.as_ref().and_then(|search| search.footprint());
     let first = search::first_footprint(&profile);
-    let largest = searched
-        .map(|found| found.clamp(first, search::largest_footprint(&profile)))
-        .or(is_imported.then_some(first));
+    let largest = searched.map(|found| found.clamp(first, larger(first))).or(is_imported.then_some(first));
     let trials = Trials::new(session, &result.measured.base.model, criterion, largest);
     let claimed = match &result.measured.search {
         Some(search) => search.footprint().unwrap_or_default(),

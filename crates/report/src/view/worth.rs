@@ -8,7 +8,7 @@ use isobench_model::latency_check::{LatencyCheck, latency_limit};
 use isobench_model::percentile::Percentile;
 use isobench_model::search::Outcome;
 use isobench_model::tune::{Solution, TuneResult};
-use isobench_model::units::Bytes;
+use isobench_model::units::{Bytes, Seconds};
 use serde::{Deserialize, Serialize};
 
 /// A footprint within this share of another is as large, to one step of a sweep.
@@ -93,23 +93,17 @@ impl Worth {
         }
     }
 
-    /// The check beside the neighbour that still slows the service most.
-    pub fn slowest(&self) -> Option<&LatencyCheck> {
-        self.latency.iter().max_by(|one, other| one.p99.on.0.total_cmp(&other.p99.on.0))
-    }
-
-    /// A sentence on that check.
+    /// A sentence on the highest p99 beside any neighbour.
     pub fn felt(&self) -> Option<String> {
-        let check = self.slowest()?;
-        let [on, off, alone] =
-            [check.p99.on, check.p99.off, check.alone].map(|p99| Unit::Seconds.show(p99.0));
-        Some(format!(
-            "Beside {}, a service's p99 was {on} with it and {off} without, against {alone} alone.",
-            check.neighbour
-        ))
+        let worst = |side: fn(OffOn<Seconds>) -> Seconds| {
+            let all = self.latency.iter().map(|check| side(check.p99).0);
+            all.reduce(f64::max).map(|p99| Unit::Seconds.show(p99))
+        };
+        let (on, off) = (worst(|p99| p99.on)?, worst(|p99| p99.off)?);
+        Some(format!("A service's worst p99 was {on} with it, and {off} without."))
     }
 
-    pub fn latency_row(check: &LatencyCheck) -> Row {
+    fn latency_row(check: &LatencyCheck) -> Row {
         let OffOn { off, on } = check.p99.map(|p99| Unit::Seconds.show(p99.0));
         Row { label: format!("p99 beside {}", check.neighbour), off, on }
     }

@@ -57,18 +57,14 @@ pub(super) fn blocks(
     blocks
 }
 
-fn worth_tiles(worth: &Worth) -> Vec<Tile> {
-    let felt = worth
-        .slowest()
-        .map(Worth::latency_row)
-        .map(|row| Tile::new(row.label, row.on, format!("against {} with iocost off", row.off)));
+fn worth_tiles(worth: &Worth) -> [Tile; 3] {
     let [footprint, rate, cost] = worth.rows();
     let aside = if worth.footprints_differ { ", at its own footprint" } else { "" };
     let [footprint, rate] = [(footprint, ""), (rate, aside)].map(|(row, aside)| match worth.off {
         Some(_) => Tile::new(row.label, row.on, format!("against {} with iocost off{aside}", row.off)),
         None => Tile::new(row.label, row.on, "not measured with iocost off"),
     });
-    felt.into_iter().chain([footprint, rate, Tile::new(cost.label, cost.on, worth.cost_note())]).collect()
+    [footprint, rate, Tile::new(cost.label, cost.on, worth.cost_note())]
 }
 
 /// resctl-bench chooses a cautious scale, often at half of what protects as well.

@@ -66,7 +66,7 @@ pub(super) fn blocks(result: &TuneResult) -> Vec<Block> {
             "read off the curves there"
         };
         blocks.push(Block::paragraph(format!(
-            "Each is the disk's model at one scale. The figures are {source}. Solver: {solver}."
+            "Each is the disk's model, scaled down. The figures are {source}. Solver: {solver}."
         )));
         let mut rows: Vec<_> =
             solutions.iter().map(|(number, name, solution)| row(result, *number, name, solution)).collect();
