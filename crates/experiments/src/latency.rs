@@ -9,6 +9,7 @@ use isobench_model::latency_check::{Neighbour, latency_limit};
 use isobench_model::load::{Noise, Request};
 use isobench_model::profile::{MemoryProfile, Profile};
 use isobench_model::request_latency::Latencies;
+use isobench_model::sample::Group;
 use isobench_model::scenario::{Name, Program, Role, Setup, Workload};
 use isobench_model::units::{Bytes, Seconds};
 
@@ -23,10 +24,11 @@ const LIGHT_LOAD: f64 = 1.0 / 6.0;
 /// A window begins this long after its neighbour.
 const SETTLE: Seconds = Seconds(1.0);
 
-/// A buffered writer fills and flushes its pages in turns, so it gets twice as long as a reader.
-pub(crate) fn window_time(profile: &Profile, neighbour: Option<Neighbour>) -> Seconds {
-    let readers = SETTLE.0 + profile.search.weights_time.0.ceil();
-    Seconds(if neighbour == Some(Neighbour::BufferedWriter) { 2.0 * readers } else { readers })
+/// A writer's window begins once half of its memory has gone to the disk, or after this many windows' time.
+const WRITER_WINDOWS: f64 = 3.0;
+
+pub(crate) fn window_time(profile: &Profile) -> Seconds {
+    Seconds(SETTLE.0 + profile.search.weights_time.0.ceil())
 }
 
 pub(crate) struct Database {
@@ -95,7 +97,8 @@ impl Database {
         neighbour: Option<Neighbour>,
     ) -> Result<Seconds, ExperimentError> {
         session.recorder.step(Step::Latency(neighbour));
-        let (TrySizes { file_size, .. }, time) = (self.sizes, window_time(session.profile(), neighbour));
+        let (TrySizes { file_size, .. }, time) = (self.sizes, window_time(session.profile()));
+        let patience = (WRITER_WINDOWS * time.0) as u64;
         self.round += 1;
         let request = Request::Query { file_size, heap: Bytes(0), pages: 0 };
         let program = Program::Paced { request, rate: self.rate, round: self.round };
@@ -113,11 +116,19 @@ impl Database {
                 let writes = Program::Noise(Noise::Writes { file_size: self.sizes.written_file() });
                 let writer = Workload { memory: Some(file_size), ..Workload::new(Role::Neighbour, writes) };
                 neighbour.map(|_| session.put(&WRITER, writer)).transpose()?;
+                if neighbour.is_some() {
+                    // io.max may hold a writer's first pages for seconds, and a window without them would prove nothing.
+                    let (start, mut written) = (session.now(), 0);
+                    while written < file_size.0 / 2 && session.now().seconds_since(start) < patience {
+                        written += session.tick()?.groups[Group::SYSTEM].io("wbytes");
+                    }
+                }
                 (0..time.0 as u32).try_for_each(|_| session.tick().map(drop))?;
             }
         }
 
-        let window = session.recorder.samples().iter().rev().take((time.0 - SETTLE.0) as usize);
+        let settle = if neighbour == Some(Neighbour::BufferedWriter) { Seconds(0.0) } else { SETTLE };
+        let window = session.recorder.samples().iter().rev().take((time.0 - settle.0) as usize);
         let requests: Vec<_> = window.filter_map(|sample| sample.requests.as_ref()).collect();
         let waiting = requests.first().map(|last| &last.waiting);
         let p99 = Latencies::sum(requests.iter().map(|second| &second.ended).chain(waiting)).percentile(99.0);

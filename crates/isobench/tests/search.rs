@@ -74,6 +74,17 @@ fn solving_a_search_again_gives_what_it_confirmed() {
 }
 
 #[test]
+fn a_search_that_saw_no_write_alone_still_has_a_naive_solution() {
+    let scratch = with_search();
+    let mut jobs = scratch.read_json("r.json.gz");
+    let series = &mut jobs[2]["result"]["data"]["wlat-99-mean"];
+    series["data"].as_array_mut().unwrap().iter_mut().for_each(|point| point["y"] = 0.0.into());
+    scratch.write("r.json", json!([jobs[2]]).to_string());
+    let solved = tuned(&scratch, "r.json", "solve");
+    assert!(solved["solutions"]["naive"]["qos"]["wlat"].as_u64() >= Some(20_000), "{solved}");
+}
+
+#[test]
 fn what_needs_curves_is_refused_and_changes_nothing() {
     let scratch = with_search();
     let before = scratch.bytes("r.json.gz");
@@ -132,6 +143,24 @@ fn both_scales_reach_a_merge_the_database_and_the_hwdb() {
 }
 
 #[test]
+fn no_solution_of_a_merge_is_over_the_scale_at_which_a_writer_outran_one_of_its_disks() {
+    let scratch = Scratch::new();
+    for (name, seed) in [("a.json", 1), ("b.json", 2)] {
+        scratch.simulate(name, &Drive::made_up(40.0), Approach::Search, seed);
+    }
+    let mut jobs = scratch.read_json("a.json");
+    jobs[2]["result"]["search"]["write_ceiling"] = 20.0.into();
+    scratch.write("a.json", jobs.to_string());
+    scratch.succeed("-r m.json merge a.json b.json");
+    let merged = tuned(&scratch, "m.json", "summary");
+    for name in [CAUTIOUS, FASTEST, "bandwidth"] {
+        assert!((0.19..0.21).contains(&scale(&merged, name)), "{name} in {merged}");
+    }
+    let interval = &merged["solutions"][FASTEST]["scale_interval"];
+    assert!(interval[0].as_f64() < Some(0.19) && interval[1].as_f64() > Some(0.21), "{interval}");
+}
+
+#[test]
 fn a_high_p99_rules_a_solution_out_and_lowers_only_the_neighbours_direction() {
     let scratch = Scratch::new();
     scratch.simulate("r.json", &Drive::made_up(40.0), Approach::Search, 1);
@@ -150,6 +179,13 @@ fn a_high_p99_rules_a_solution_out_and_lowers_only_the_neighbours_direction() {
             assert!((now - factor * before).abs() < 1e-3, "check {check}: {before} became {now}");
         }
     }
+    // Beside reads, this disk keeps a seventh of its write speed.
+    let mut jobs = scratch.read_json("slow.json");
+    jobs[2]["result"]["model_checks"] = json!([{"load": "random 4 KiB reads beside writes", "ratio": 0.25}]);
+    jobs[0]["record"]["isobench"]["baseline"]["checks"] = jobs[2]["result"]["model_checks"].clone();
+    scratch.write("slow.json", jobs.to_string());
+    scratch.succeed("-r slow.json solve iocost-tune");
+    assert!((scales("slow.json")[1] - 0.8 / 7.0).abs() < 1e-3, "{:?}", scales("slow.json"));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Runs the experiment of one job, and makes a job of its record.
 
-use isobench_analysis::study;
+use isobench_analysis::{study, tune};
 use isobench_experiments::qos::{self, Checkpoint, adaptive};
 use isobench_experiments::task::{Benchmark, Task};
 use isobench_experiments::{
@@ -79,8 +79,9 @@ pub(crate) fn job(
         }
         Task::Search { budget, props, .. } => {
             let (base, allowance) = (base?, budget.allowance(jobs.all, session.profile()));
+            let checks = tune::model_checks(jobs.all, base.model);
             envelope.sweep(session, jobs, index, |session, earlier, save| {
-                search::measure(session, props, allowance, base, earlier, save)
+                search::measure(session, props, allowance, base, &checks, earlier, save)
             })?
         }
         Task::IocostTune(_) => return Err(RunError::NoSweep),

@@ -5,7 +5,7 @@ use derive_more::Display;
 use crate::extension::{Trial, Warning};
 use crate::iocost::Qos;
 use crate::job::Job;
-use crate::latency_check::{Neighbour, ReaderTrial};
+use crate::latency_check::{LatencyTrial, Neighbour};
 use crate::sample::Sample;
 use crate::search::ScaleTrial;
 use crate::spec::JobSpec;
@@ -65,8 +65,8 @@ pub enum Phase {
     ListedProbe { number: usize, count: usize, qos: Option<Qos> },
     #[display("probe {number} ({}{})", setting(qos), if *is_repeat { ", again" } else { "" })]
     ChosenProbe { number: usize, qos: Option<Qos>, is_repeat: bool },
-    #[display("trying readers (scale {vrate}%)")]
-    ReaderTrial { vrate: f64 },
+    #[display("trying the p99 (scale {vrate}%)")]
+    LatencyTrial { vrate: f64 },
     #[display("wearing the disk in (iocost off)")]
     WearingIn,
     #[display("trial {number} (scale {vrate}%)")]
@@ -140,7 +140,7 @@ pub enum Notice<'a> {
     #[display("{} ({})", _0.outcome, _0.finding)]
     Tried(&'a ScaleTrial),
     #[display("p99 {:.1} ms beside {}, and {:.1} ms alone", 1e3 * _0.p99.0, _0.neighbour, 1e3 * _0.alone.0)]
-    TriedReader(ReaderTrial),
+    TriedLatency(LatencyTrial),
     #[display("the footprint is too large for this disk; going on at {_0}")]
     Shrinking(Bytes),
     #[display("left unfinished, since the budget is spent")]

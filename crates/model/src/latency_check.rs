@@ -1,4 +1,4 @@
-//! An open-loop service's p99 beside one busy neighbour, as the search for the reads' scale and `verify` measure it.
+//! An open-loop service's p99 beside one busy neighbour, as a search and `verify` measure it.
 
 use serde::{Deserialize, Serialize};
 
@@ -42,8 +42,8 @@ pub struct LatencyCheck {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ReaderTrial {
-    /// The scale of the model in percent.
+pub struct LatencyTrial {
+    /// The scale of the neighbour's direction, in percent.
     pub vrate: f64,
     pub neighbour: Neighbour,
     pub alone: Seconds,

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::dist::ReadWrite;
 use crate::iocost::{IocostParams, Qos};
-use crate::latency_check::ReaderTrial;
+use crate::latency_check::LatencyTrial;
 use crate::units::{Bytes, Span};
 
 /// The id of a search's `iocost-qos` job, which keeps it apart from a sweep in the same file.
@@ -70,10 +70,13 @@ pub struct Search {
     pub runs: u32,
     /// Method 2 had none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub reader_trials: Vec<ReaderTrial>,
+    pub latency_trials: Vec<LatencyTrial>,
     /// The scale of reads in percent, in every trial beside the hog. There is none if no scale passed beside the readers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub read_vrate: Option<f64>,
+    /// The highest answer on a disk that a buffered writer outruns at any higher scale.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub write_ceiling: Option<f64>,
 }
 
 impl Search {
@@ -84,8 +87,9 @@ impl Search {
             floor,
             ceiling,
             runs: 1,
-            reader_trials: Vec::new(),
+            latency_trials: Vec::new(),
             read_vrate: None,
+            write_ceiling: None,
         }
     }
 

@@ -111,17 +111,8 @@ impl Measurements {
         })
     }
 
-    /// The bytes a second that the background may write, if the disk writes less beside reads than `solution` allows.
-    /// A service that leaves most of its share unused hands it to a writer, which then outruns such a disk.
     pub fn write_bound(&self, solution: &Solution) -> Option<Bytes> {
-        let mixed = self.model_checks.iter().find(|check| check.load == ModelCheck::MIXED_LOAD)?;
-        // Each direction did half of that load. With the reads at their usual cost, the writes had the rest of the time.
-        let done = mixed.ratio / 2.0;
-        let write_speed = done / (1.0 - done);
-        // The other half is for the service's own writes.
-        let bound = Bytes(self.base.model.wbps).scaled(write_speed / 2.0);
-        (mixed.ratio < 1.0 && write_speed < solution.max_scale(Direction::Write) && bound.0 > 0)
-            .then_some(bound)
+        ModelCheck::write_bound(&self.model_checks, &self.base.model, solution.max_scale(Direction::Write))
     }
 
     /// Whether `solution` is meant to protect, but its own isolation is under the threshold.

@@ -2,7 +2,7 @@
 
 use isobench_analysis::tune::Bracket;
 use isobench_document::Unit;
-use isobench_model::latency_check::ReaderTrial;
+use isobench_model::latency_check::LatencyTrial;
 use isobench_model::search::{Outcome, ScaleTrial, Search};
 
 use crate::text::{Page, put};
@@ -24,16 +24,20 @@ pub fn bracket(search: &Search) -> Option<String> {
             "No cliff was found: the service stayed protected up to {pass:.1}%, the highest scale tried."
         ),
     };
-    Some(match search.ceiling.filter(|ceiling| bracket.candidate() >= Some(*ceiling)) {
-        Some(ceiling) => format!(
+    let reached = |ceiling: Option<f64>| ceiling.filter(|ceiling| bracket.candidate() >= Some(*ceiling));
+    Some(match (reached(search.write_ceiling), reached(search.ceiling)) {
+        (Some(ceiling), _) => format!(
+            "{cliff} Writes are held to {ceiling:.1}% all the same, since beside reads this disk writes little more, and a buffered writer outran it."
+        ),
+        (None, Some(ceiling)) => format!(
             "{cliff} A virtual disk is held to {ceiling:.0}% all the same, since at its caps a neighbour keeps its queue full."
         ),
-        None => cliff,
+        (None, None) => cliff,
     })
 }
 
-/// A reader trial's setting, outcome and finding.
-pub fn reader_cells(trial: &ReaderTrial) -> [String; 3] {
+/// A latency trial's setting, outcome and finding.
+pub fn latency_cells(trial: &LatencyTrial) -> [String; 3] {
     let [p99, alone] = [trial.p99, trial.alone].map(|p99| Unit::Seconds.show(p99.0));
     let outcome = if trial.passed { Outcome::Protected } else { Outcome::Disturbed };
     [
@@ -45,9 +49,9 @@ pub fn reader_cells(trial: &ReaderTrial) -> [String; 3] {
 
 /// A sentence on what the trials beside readers came to, if there were any.
 pub fn read_scale(search: &Search) -> Option<String> {
-    (!search.reader_trials.is_empty()).then(|| match search.read_vrate {
+    (!search.latency_trials.is_empty()).then(|| match search.read_vrate {
         Some(vrate) => {
-            format!("Reads get a scale of {vrate:.1}%, and the trials beside the hog set that of writes.")
+            format!("Reads get a scale of {vrate:.1}%.")
         }
         None => "No scale passed beside both readers, so reads get the scale of writes.".to_owned(),
     })
@@ -55,8 +59,8 @@ pub fn read_scale(search: &Search) -> Option<String> {
 
 pub fn write_trials(page: &mut Page, search: &Search) {
     if let Some(sentence) = read_scale(search) {
-        page.line("Trials beside readers");
-        for [setting, outcome, finding] in search.reader_trials.iter().map(reader_cells) {
+        page.line("Trials of the p99");
+        for [setting, outcome, finding] in search.latency_trials.iter().map(latency_cells) {
             put!(page, "  {setting:12} {outcome:10}  {finding}");
         }
         page.line(&sentence);

@@ -159,7 +159,9 @@ impl SimulatedRig {
                     sample.requests = Some(Requests { ended, ..Requests::default() });
                 }
                 Program::Noise(_) => {
-                    self.written = self.written + wbps.scaled((self.vrate() / 100.0).min(1.0))
+                    let noise = wbps.scaled((self.vrate() / 100.0).min(1.0));
+                    sample.groups[Group::SYSTEM].io_stat = io_stat("wbytes", noise.0);
+                    self.written = self.written + noise;
                 }
                 _ => {}
             }

@@ -8,12 +8,13 @@ use isobench_model::units::Seconds;
 use isobench_report::Unit;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
+use ratatui::style::Color;
 use ratatui::widgets::Widget;
 
 use crate::calibrated::{Calibrated, Serials};
-use crate::knobs::{Knob, Knobs};
+use crate::chart::Bars;
+use crate::knobs::{Knob, Knobs, Scale};
 use crate::state::Second;
-use crate::view;
 
 const ACT_SECONDS: usize = 20;
 /// The queue of the act before takes a moment to empty. Those seconds are drawn, and are in no figure.
@@ -37,10 +38,12 @@ pub fn play(
 ) -> Result<(), RigError> {
     let mut story =
         Story { rig, calibrated: Calibrated(calibration), serials: Serials::default(), seconds: Vec::new() };
-    let mut knobs = Knobs::default().with_protection(false);
+    let mut knobs = Knobs { scale: Scale::Full, ..Knobs::default() }.with_protection(false);
 
     say(&format!("1. A database answers {} requests a second ({origin}).", story.calibrated.rate()));
     story.set(&knobs)?;
+    // The service's own start is no part of the story.
+    (0..SETTLE_SECONDS).try_for_each(|_| story.next_sample().map(drop))?;
     say(&story.watch(None)?);
 
     say("2. A backup starts on the same disk. `isobench why` watches for ten seconds:");
@@ -74,17 +77,24 @@ impl Story<'_> {
         }
     }
 
+    fn next_sample(&mut self) -> Result<Sample, RigError> {
+        loop {
+            let RigEvent::Sample(sample) = self.rig.next_event()? else { continue };
+            return match sample.deaths.first() {
+                Some(death) => Err(RigError::Failed(format!("the {} died: {}", death.workload, death.cause))),
+                None => Ok(*sample),
+            };
+        }
+    }
+
     /// Returns the act's figures in a sentence.
     fn watch(&mut self, knob: Option<Knob>) -> Result<String, RigError> {
         let mut samples: Vec<Sample> = Vec::new();
         while samples.len() < ACT_SECONDS {
-            let RigEvent::Sample(sample) = self.rig.next_event()? else { continue };
-            if let Some(death) = sample.deaths.first() {
-                return Err(RigError::Failed(format!("the {} died: {}", death.workload, death.cause)));
-            }
+            let sample = self.next_sample()?;
             let mark = knob.filter(|_| samples.is_empty()).map(|knob| knob.key_and_label().0);
             self.seconds.push(Second::of(&sample, mark));
-            samples.push(*sample);
+            samples.push(sample);
         }
         let settled = &samples[SETTLE_SECONDS..];
         let requests = || settled.iter().filter_map(|sample| sample.requests.as_ref());
@@ -103,8 +113,17 @@ impl Story<'_> {
     }
 
     fn chart(&self) -> String {
-        let (mut bars, mut buffer) = (view::latency_chart(self.seconds.iter(), None), Buffer::empty(CHART));
-        bars.title = "Each second's p99. The backup starts at b, and the protection at p.".to_owned();
+        let p99 = |second: &Second| second.p99.map_or(0.0, |p99| p99.0);
+        let top = self.seconds.iter().map(p99).fold(f64::MIN_POSITIVE, f64::max);
+        let bars = Bars {
+            title: "Each second's p99. The backup starts at b, and the protection at p.".to_owned(),
+            seconds: self.seconds.iter().map(|second| (p99(second) / top, second.mark)).collect(),
+            coming: None,
+            labels: [0.5, 1.0].map(|height| (height, format!("{:.0}ms", 1e3 * height * top))).into(),
+            target: None,
+            colour: Color::Reset,
+        };
+        let mut buffer = Buffer::empty(CHART);
         bars.render(CHART, &mut buffer);
         let rows = buffer.content.chunks(CHART.width.into());
         let rows =

@@ -12,7 +12,7 @@ use ratatui::widgets::{Paragraph, Widget};
 use crate::calibrated::Calibrated;
 use crate::chart::Bars;
 use crate::knobs::Knob;
-use crate::state::{Second, TourState};
+use crate::state::TourState;
 
 pub const LEAST_SIZE: (u16, u16) = (80, 24);
 /// Longer lines of prose are hard to read.
@@ -53,7 +53,7 @@ pub fn draw(state: &TourState, buffer: &mut Buffer) {
     }
     let [left, right] = Layout::horizontal([Constraint::Fill(1); 2]).spacing(2).areas(charts);
     rate_chart(state).render(left, buffer);
-    latency_chart(state.seconds.iter(), state.mark).render(right, buffer);
+    latency_chart(state).render(right, buffer);
     figures(state).render(table, buffer);
     draw_writes(state, kernel, buffer);
 }
@@ -87,18 +87,15 @@ fn rate_chart(state: &TourState) -> Bars {
     }
 }
 
-pub fn latency_chart<'a>(
-    seconds: impl DoubleEndedIterator<Item = &'a Second> + Clone,
-    coming: Option<char>,
-) -> Bars {
+fn latency_chart(state: &TourState) -> Bars {
     let height = |seconds: f64| 1.0 + (seconds / 10.0).log10() / DECADES;
-    let now = seconds.clone().next_back().and_then(|second| second.p99);
+    let now = state.seconds.back().and_then(|second| second.p99);
     Bars {
         title: format!("p99 latency: {}", now.map_or("-".to_owned(), |p99| Unit::Seconds.show(p99.0))),
-        seconds: seconds
+        seconds: (state.seconds.iter())
             .map(|second| (second.p99.map_or(0.0, |p99| height(p99.0).max(f64::MIN_POSITIVE)), second.mark))
             .collect(),
-        coming,
+        coming: state.mark,
         labels: [(1e-3, "1 ms"), (0.1, "0.1 s"), (10.0, "10 s")]
             .map(|(at, text)| (height(at), text.to_owned()))
             .into(),

@@ -36,6 +36,7 @@ pub fn combine<'a>(
     let mut search = latest.result.measured.search.as_ref().map(|search| Search {
         runs: 0,
         read_vrate: read_vrate(runs, base_model),
+        write_ceiling: runs.iter().filter_map(|run| write_ceiling(run, base_model)).reduce(f64::min),
         ..Search::new(search.memory, search.floor, search.ceiling)
     });
     let (mut samples, mut pool, mut verdicts) =
@@ -55,7 +56,7 @@ pub fn combine<'a>(
                 ..trial.clone()
             };
             pooled.trials.extend(run_search.trials.iter().map(rescaled));
-            pooled.reader_trials.extend(&run_search.reader_trials);
+            pooled.latency_trials.extend(&run_search.latency_trials);
             pooled.runs = pooled.runs.saturating_add(run_search.runs);
         }
         pool.warnings.extend(ratios.disagreement().map(|extremes| {
@@ -100,6 +101,11 @@ pub fn combine<'a>(
         Job { spec, period: Span(start, latest.period.1), sysinfo, data: JobData::Tune(record, result) };
     job.mark_foreign_verifications();
     Ok(Some((job, verdicts)))
+}
+
+fn write_ceiling(run: &TunedRun, base: Model) -> Option<f64> {
+    let found = run.result.measured.search.as_ref()?.write_ceiling?;
+    Some((100.0 * found * run.model().speeds_over(base).1).round() / 100.0)
 }
 
 /// The middle run's scale of reads as a share of `base`, or the lower of two in the middle. It is never over the highest that was tried.

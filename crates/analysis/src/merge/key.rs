@@ -51,7 +51,7 @@ impl Key {
             size: (run.drive.model_may_be_cut() || !run.drive.has_name()).then_some(run.drive.size),
             firmware: (!options.pool_firmware).then(|| run.drive.firmware().to_owned()),
             sweep: match &run.result.measured.search {
-                Some(search) if search.reader_trials.is_empty() => "search for the cliff".to_owned(),
+                Some(search) if search.latency_trials.is_empty() => "search for the cliff".to_owned(),
                 Some(_) => "search for two scales".to_owned(),
                 None => classifier(&run.record.qos_props),
             },

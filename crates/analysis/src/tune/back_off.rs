@@ -1,11 +1,14 @@
 //! Keeps the protecting solutions below any that failed on a kernel.
 
+use isobench_model::baseline::ModelCheck;
 use isobench_model::dist::ReadWrite;
+use isobench_model::latency_check::Neighbour;
 use isobench_model::tune::Measurements;
 use isobench_model::verification::Verification;
 
 use super::choice::Choice;
-use super::curve::VrateSpan;
+use super::cliff::MARGIN;
+use super::curve::{VrateSpan, round};
 use crate::failures::{self, Cause};
 
 /// The share of a failed vrate that is tried next.
@@ -25,13 +28,23 @@ pub fn lowest_failures(measured: &Measurements, all: &[Verification]) -> ReadWri
     }
 }
 
+/// The scale of writes at which iocost paces a buffered writer, if one has outrun a disk that writes slowly beside reads.
+/// No step short of that helps. With one scale it would starve the reads, so it takes a search for two.
+pub fn paced_writes(measured: &Measurements, all: &[Verification]) -> Option<f64> {
+    let search = measured.search.as_ref().filter(|search| search.read_vrate.is_some())?;
+    let mut checks = all.iter().filter(|each| !each.is_elsewhere).flat_map(|each| &each.latency);
+    let was_outrun = checks.any(|check| !check.passed && check.neighbour == Neighbour::BufferedWriter);
+    let speed = ModelCheck::write_speed_beside_reads(&measured.model_checks).filter(|_| was_outrun)?;
+    Some(round(100.0 * MARGIN * speed).max(search.floor))
+}
+
 pub fn lowered(vrate: f64, failure: f64) -> f64 {
     vrate.min((100.0 * BACK_OFF * failure).round() / 100.0)
 }
 
 /// The interval only widens: a failure says little of where the limit is.
-pub fn below(failure: f64, mut choice: Choice) -> Choice {
-    let vrate = lowered(choice.vrates.high, failure);
+pub fn below(failure: f64, most: Option<f64>, mut choice: Choice) -> Choice {
+    let vrate = lowered(choice.vrates.high, failure).min(most.unwrap_or(f64::MAX));
     choice.vrates = VrateSpan::point(vrate);
     choice.uncertainty = choice.uncertainty.map(|uncertainty| uncertainty.including(vrate));
     choice

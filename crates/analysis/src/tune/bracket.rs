@@ -60,7 +60,7 @@ impl<'a> Bracket<'a> {
 
     /// The highest answer.
     pub fn ceiling(&self) -> f64 {
-        self.search.ceiling.unwrap_or(FULL_SPEED)
+        self.search.ceiling.unwrap_or(FULL_SPEED).min(self.search.write_ceiling.unwrap_or(FULL_SPEED))
     }
 
     /// The vrate to confirm. `None` while nothing has protected.
@@ -124,8 +124,9 @@ impl<'a> Bracket<'a> {
             Target::AMOFDeltaMin => MARGIN,
         };
         let answer = self.answer()?;
+        let written = |vrate: f64| vrate.min(self.search.write_ceiling.unwrap_or(f64::MAX));
         let vrate = match target {
-            Target::AMOFMaxVrate => self.pass().unwrap_or(answer).max(answer),
+            Target::AMOFMaxVrate => written(self.pass().unwrap_or(answer)).max(answer),
             // The margin is kept twice, unless that comes as near to starving the service.
             Target::AMOFDeltaMin => {
                 let least = self.highest_starved().map_or(self.search.floor, |starved| starved / MARGIN);
@@ -139,12 +140,15 @@ impl<'a> Bracket<'a> {
         let ceiling = self.search.ceiling.map_or(allowed.high, |ceiling| ceiling.max(vrate));
         let allowed = VrateSpan { high: allowed.high.min(ceiling), ..allowed };
         let (vrate, VrateSpan { low, high }) = (round(allowed.hold(vrate)), self.interval());
-        let within_run = VrateSpan { low: share_of_answer * low, high: share_of_answer * high };
+        let within_run =
+            VrateSpan { low: written(share_of_answer * low), high: written(share_of_answer * high) };
         let centre = within_run.hold(share_of_answer * MARGIN * self.cliff());
         let VrateSpan { low, high } = Cliff::of_any_edge(Self::telling(self.search)).interval();
         let share = share_of_answer * MARGIN;
-        let of_any_edge =
-            VrateSpan { low: within_run.low.min(share * low), high: within_run.high.max(share * high) };
+        let of_any_edge = VrateSpan {
+            low: within_run.low.min(share * low),
+            high: within_run.high.max(written(share * high)),
+        };
         let uncertainty = Uncertainty::new(allowed.hold_both(within_run))
             .widened_to(allowed.hold_both(cliff::with_run_scatter(of_any_edge, centre, self.search.runs)));
         Ok(Choice { vrates: VrateSpan::point(vrate), uncertainty: Some(uncertainty.including(vrate)) })

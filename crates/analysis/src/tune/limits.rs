@@ -54,6 +54,7 @@ pub fn check_samples(rules: &Rules, measured: &Measurements) -> Result<(), Solve
         let is_sound = is_vrate(search.floor)
             && search.ceiling.is_none_or(is_vrate)
             && search.read_vrate.is_none_or(is_vrate)
+            && search.write_ceiling.is_none_or(is_vrate)
             && search.memory.0 > 0
             && search.trials.len() <= MAX_SAMPLES
             && search.scaled().all(|(vrate, _)| is_vrate(vrate));

@@ -75,9 +75,10 @@ pub fn apply_rules(
 ) -> Result<Solutions, SolveError> {
     limits::check_curves(&curves.series)?;
     let ReadWrite(read_failure, failure) = back_off::lowest_failures(curves.measured, verifications);
+    let paced = back_off::paced_writes(curves.measured, verifications);
     let solve_for = |target: &Target| {
         let choice = match (choose(&curves, target)?, failure) {
-            (choice, Some(failure)) if target.protects() => back_off::below(failure, choice),
+            (choice, Some(failure)) if target.protects() => back_off::below(failure, paced, choice),
             (choice, _) => choice,
         };
         solution::build(&curves, target, choice).map(|solution| match &curves.measured.search {

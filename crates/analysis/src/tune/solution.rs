@@ -45,10 +45,16 @@ pub fn build(
         (qos.rlat, qos.wlat) = (typical(Direction::Read), typical(Direction::Write));
     }
     for name in latency_series(target) {
-        let latency = Seconds(curves.curve(name)?.at(vrates.high)).micros();
-        if latency == Micros(0) {
-            return Err(Unsolved::NoLatency(name));
-        }
+        let latency = match (Seconds(curves.curve(name)?.at(vrates.high)).micros(), name) {
+            // A search's service may write nothing in the few seconds that it runs alone.
+            (Micros(0), SeriesName::Latency(Direction::Write, ..))
+                if curves.measured.search.is_some() && matches!(target, Target::VrateRange(..)) =>
+            {
+                curves.measured.base.qos.wlat
+            }
+            (Micros(0), _) => return Err(Unsolved::NoLatency(name)),
+            (latency, _) => latency,
+        };
         if let SeriesName::Latency(direction, percentile, _) = name {
             let goal = (round(percentile.percent()), latency);
             match direction {

@@ -68,8 +68,13 @@ impl Trials {
     }
 
     /// Whether the service, once it is steady at `usual`, keeps its rate at its largest footprint with no hog.
-    pub fn carries_largest(&self, session: &mut Session, usual: Bytes) -> Result<bool, ExperimentError> {
-        self.prepare(session, None, usual)?;
+    pub fn carries_largest(
+        &self,
+        session: &mut Session,
+        iocost: IocostParams,
+        usual: Bytes,
+    ) -> Result<bool, ExperimentError> {
+        self.prepare(session, Some(iocost), usual)?;
         let (patience, window) =
             (Self::patience(session.profile()), session.profile().protection.settle_window_seconds);
         let mut keeps_rate =

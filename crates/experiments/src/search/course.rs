@@ -5,7 +5,7 @@ use isobench_model::search::{Outcome, ScaleTrial, Search};
 use isobench_model::units::Bytes;
 
 pub(super) const FULL_SPEED: f64 = 100.0;
-const FIRST_VRATE: f64 = 80.0;
+pub(super) const FIRST_VRATE: f64 = 80.0;
 /// A pass here leaves the margin above full speed.
 const HIGHEST_VRATE: f64 = 125.0;
 /// A scale is tried at least this many times as high as one that starved the service.
@@ -29,6 +29,8 @@ pub(super) enum Next {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Course {
     pub footprint: Bytes,
+    /// Whether the footprint is over the usual one, as for a strong drive.
+    pub is_enlarged: bool,
     pub can_shrink: bool,
     /// Whether there is time for another trial, and for the confirmation after it.
     pub has_time: bool,
@@ -125,6 +127,10 @@ impl Course {
     fn towards_a_pass(&self, search: &Search, bracket: &Bracket<'_>) -> Next {
         let least = self.least(search);
         let give_up = if self.can_shrink { Next::Shrink } else { Next::End };
+        // A drive that fails twice is not so strong after all.
+        if self.is_enlarged && self.can_shrink && self.here(search).count() >= 2 {
+            return Next::Shrink;
+        }
         let Some(disturbed) = bracket.failure().filter(|_| search.footprint() == Some(self.footprint)) else {
             let vrate = FIRST_VRATE.max(least);
             return if vrate <= FULL_SPEED { Next::Trial(vrate) } else { give_up };
@@ -156,7 +162,7 @@ impl Course {
     }
 }
 
-fn to_tenths(vrate: f64) -> f64 {
+pub(super) fn to_tenths(vrate: f64) -> f64 {
     (10.0 * vrate).round() / 10.0
 }
 
@@ -178,12 +184,22 @@ mod tests {
         search_under(None, disk)
     }
 
-    fn search_under(ceiling: Option<f64>, mut disk: impl FnMut(usize, f64, u64, bool) -> Outcome) -> Search {
-        let mut search = Search::new(Bytes(1), FLOOR, ceiling);
+    fn search_under(ceiling: Option<f64>, disk: impl FnMut(usize, f64, u64, bool) -> Outcome) -> Search {
+        search_from(Search::new(Bytes(1), FLOOR, ceiling), disk)
+    }
+
+    fn search_from(mut search: Search, mut disk: impl FnMut(usize, f64, u64, bool) -> Outcome) -> Search {
         let mut footprint = Bytes(3);
         loop {
             let (number, can_shrink) = (search.trials.len(), footprint.0 > 1);
-            let course = Course { footprint, can_shrink, has_time: number < 7, is_firm: false, refines: 0 };
+            let course = Course {
+                footprint,
+                is_enlarged: false,
+                can_shrink,
+                has_time: number < 7,
+                is_firm: false,
+                refines: 0,
+            };
             let (vrate, is_confirmation) = match course.next(&search) {
                 Next::Trial(vrate) => (vrate, false),
                 Next::Confirmation(vrate) => (vrate, true),
@@ -252,6 +268,13 @@ mod tests {
                 );
             }
         }
+    }
+
+    #[test]
+    fn a_ceiling_on_writes_holds_the_answer_and_ends_the_search_early() {
+        let start = Search { write_ceiling: Some(12.0), ..Search::new(Bytes(1), FLOOR, None) };
+        let found = search_from(start, |_, vrate, _, _| below(54.0, vrate));
+        assert!(answer(&found) == Some(12.0) && found.trials.len() <= 4, "{:?}", found.trials);
     }
 
     #[test]

@@ -1,9 +1,10 @@
 //! The search of `tune`: sets the scale of reads, brackets the cliff of writes, and confirms the pair.
 
 mod course;
-mod readers;
+mod p99;
 
 use isobench_analysis::stats::mean;
+use isobench_model::baseline::ModelCheck;
 use isobench_model::event::{Event, Notice, Phase};
 use isobench_model::extension::{AdaptiveSweep, Extension, WarningKind};
 use isobench_model::iocost::IocostParams;
@@ -45,7 +46,7 @@ fn confirmation_estimate(profile: &Profile) -> Seconds {
 pub fn least_time(profile: &Profile, cliff: CliffProfile) -> Seconds {
     let trials = FEWEST_TRIALS * Trials::estimate(profile, cliff.trial_seconds).0;
     Seconds(
-        readers::estimate(profile).0
+        p99::estimate(profile).0
             + Trials::wear_estimate(profile).0
             + trials
             + confirmation_estimate(profile).0,
@@ -64,6 +65,7 @@ pub fn measure(
     props: &SearchProps,
     allowance: Allowance,
     base: IocostParams,
+    checks: &[ModelCheck],
     earlier: Option<QosRecord>,
     checkpoint: Checkpoint<'_>,
 ) -> Result<QosRecord, ExperimentError> {
@@ -73,17 +75,24 @@ pub fn measure(
         (session.now(), extension.adaptive.as_ref().map_or(0.0, |so_far| so_far.spent.0));
     if search.trials.is_empty() {
         session.recorder.expect(allowance.for_sweep);
-        (search.reader_trials, search.read_vrate) =
-            session.retrying(RETRIES, |session| readers::search(session, base, search.floor))?;
+        search = session
+            .retrying(RETRIES, |session| p99::try_neighbours(session, base, checks, search.clone()))?;
     }
     let usual = first_footprint(&profile);
-    let largest = search.footprint().unwrap_or(larger(larger(usual)));
+    // A drive whose writes have a ceiling is not a strong one.
+    let may_be_strong = search.write_ceiling.is_none();
+    let largest = search.footprint().unwrap_or(if may_be_strong { larger(larger(usual)) } else { usual });
     let trials = Trials::new(session, &base.model, Criterion::default(), Some(largest));
+    let probing = search.params(base, FULL_SPEED);
     // A strong drive goes on protecting the usual footprint at scales where it has lost larger ones. One step is all that
-    // is safe, since a drive carries less under a low scale than with iocost off.
+    // is safe, since a drive carries less under a low scale than under a high one.
     let mut footprint = match search.footprint() {
         Some(earlier) => earlier,
-        None if session.retrying(RETRIES, |session| trials.carries_largest(session, usual))? => larger(usual),
+        None if may_be_strong
+            && session.retrying(RETRIES, |session| trials.carries_largest(session, probing, usual))? =>
+        {
+            larger(usual)
+        }
         None => usual,
     };
     let refines = if allowance.was_raised { search.trials.len() } else { 0 };
@@ -98,8 +107,14 @@ pub fn measure(
         let wearing = if is_worn_in { 0.0 } else { Trials::wear_estimate(&profile).0 };
         let has_time = left >= wearing + usual_time(&profile, props.cliff, &search).0 + confirming;
         let shrunk = smaller(&profile, footprint);
-        let course =
-            Course { footprint, can_shrink: shrunk.is_some(), has_time, is_firm: allowance.is_firm, refines };
+        let course = Course {
+            footprint,
+            is_enlarged: footprint > usual,
+            can_shrink: shrunk.is_some(),
+            has_time,
+            is_firm: allowance.is_firm,
+            refines,
+        };
         let next = match props.listed.get(search.scaled().count()) {
             _ if props.listed.is_empty() => course.next(&search),
             listed => listed.map_or(Next::End, |vrate| Next::Trial(*vrate)),

@@ -12,7 +12,8 @@ use crate::latency::{Database, window_time};
 use crate::session::Session;
 
 pub(super) fn estimate(profile: &Profile) -> Seconds {
-    Seconds(3.0 * window_time(profile, None).0 + 2.0 * window_time(profile, Some(BufferedWriter)).0)
+    // There are five windows, and the writer takes about one more to get going.
+    Seconds(6.0 * window_time(profile).0)
 }
 
 /// The writer comes last, and with iocost off at the very end, since a drive is long busy with what was written.

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 use isobench_analysis::trust::Judged;
+use isobench_analysis::tune::Bracket;
 use isobench_model::job::Job;
 use isobench_model::lab_disk::Preset;
 use isobench_model::search::Outcome;
@@ -62,7 +63,10 @@ pub fn with_cliff(bench: &mut Bench, preset: Preset, runs: u32) -> Result<()> {
     for run in 1..=runs {
         let name = format!("{}-{run}", preset.name());
         let (jobs, minutes) = bench.isobench(&name, &format!("--lab-disk {} tune --quick", preset.name()))?;
-        let scale = 100.0 * tuned(&jobs)?.recommended().context("no solution")?.scale_factor;
+        let result = tuned(&jobs)?;
+        let scale = 100.0 * result.recommended().context("no solution")?.scale_factor;
+        let bracket = Bracket::of(result.measured.search.as_ref().context("no search")?);
+        println!("{name}: the hog's cliff lies between {:?} and {:?}", bracket.pass(), bracket.failure());
         bench.within(
             &format!("{name}: {scale:.1}% for writes over the true cliff"),
             scale / true_cliff(preset),

@@ -131,9 +131,9 @@ fn tune_finds_the_cliff_of_a_flash_disk_and_confirms_a_scale_below_it() {
     let (solution, verification) = (result.solved.solutions.get(FASTEST), result.verifications.last());
     let (Some(solution), Some(verification)) = (solution, verification) else { panic!("{outcome:?}") };
     println!("emulated: a scale of {}", solution.scale_factor);
-    assert!(outcome.code == Some(0) && (0.15..TRUE_CLIFF).contains(&solution.scale_factor), "{outcome:?}");
+    assert!(outcome.code == Some(0) && (0.05..TRUE_CLIFF).contains(&solution.scale_factor), "{outcome:?}");
     assert!(verification.isolation.passed && verification.isolation.isol.off < Some(0.5), "{outcome:?}");
-
+    assert!(verification.latency.iter().any(|check| check.p99.off.0 > 10.0 * check.p99.on.0), "{outcome:?}");
     assert!(outcome.stdout.contains("lies between a pass at"), "{outcome:?}");
 }
 

@@ -7,7 +7,7 @@ use isobench_analysis::tune::Bracket;
 use isobench_model::extension::Warning;
 use isobench_model::iocost::{Model, Qos};
 use isobench_model::job::Job;
-use isobench_model::latency_check::{LatencyCheck, Neighbour, ReaderTrial};
+use isobench_model::latency_check::{LatencyCheck, LatencyTrial, Neighbour};
 use isobench_model::percentile::Percentile;
 use isobench_model::search::{Outcome, ScaleTrial, Search};
 use isobench_model::tune::{Certainty, Remark, Solution, TuneResult};
@@ -43,11 +43,11 @@ struct SearchFigures {
     failure: Option<f64>,
     runs: u32,
     trials: Vec<TrialFigures>,
-    reader_trials: Vec<ReaderFigures>,
+    latency_trials: Vec<LatencyTrialFigures>,
 }
 
 #[derive(Serialize)]
-struct ReaderFigures {
+struct LatencyTrialFigures {
     scale: f64,
     neighbour: Neighbour,
     alone: Seconds,
@@ -168,7 +168,7 @@ impl SearchFigures {
             finding: trial.finding.clone(),
             isol: trial.isol,
         };
-        let reader = |&ReaderTrial { vrate, neighbour, alone, p99, passed }| ReaderFigures {
+        let reader = |&LatencyTrial { vrate, neighbour, alone, p99, passed }| LatencyTrialFigures {
             scale: vrate / 100.0,
             neighbour,
             alone,
@@ -180,7 +180,7 @@ impl SearchFigures {
             failure: scale(bracket.failure()),
             runs: search.runs,
             trials: search.trials.iter().map(row).collect(),
-            reader_trials: search.reader_trials.iter().map(reader).collect(),
+            latency_trials: search.latency_trials.iter().map(reader).collect(),
         }
     }
 }

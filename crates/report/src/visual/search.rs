@@ -8,7 +8,7 @@ use isobench_model::search::{Outcome, ScaleTrial, Search};
 use isobench_model::tune::TuneResult;
 
 use super::params::size;
-use crate::search::{bracket, read_scale, reader_cells, setting};
+use crate::search::{bracket, latency_cells, read_scale, setting};
 
 /// The chart of a solved search, and its table.
 pub(super) fn blocks(result: &TuneResult, search: &Search) -> Vec<Block> {
@@ -16,8 +16,8 @@ pub(super) fn blocks(result: &TuneResult, search: &Search) -> Vec<Block> {
     let about = Block::paragraph(format!("{about} {}", bracket(search).unwrap_or_default()));
     let chart = (result.measured.points() > 0).then(|| Block::Figures(vec![chart(result, search).into()]));
     let readers = read_scale(search).into_iter().flat_map(|sentence| {
-        let rows = search.reader_trials.iter().map(|trial| {
-            let [setting, outcome, finding] = reader_cells(trial).map(Cell::new);
+        let rows = search.latency_trials.iter().map(|trial| {
+            let [setting, outcome, finding] = latency_cells(trial).map(Cell::new);
             vec![setting, outcome.toned(if trial.passed { Tone::Good } else { Tone::Bad }), finding]
         });
         [Block::paragraph(sentence), Table::prose(["Setting", "Outcome", "Finding"], rows)]
