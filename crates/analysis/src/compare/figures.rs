@@ -114,6 +114,8 @@ fn rule_figures(rule: &str, tuned: &TuneResult, fitted: &TuneResult) -> Vec<Figu
     let (scale, (low, high)) =
         (solution.scale_factor, solution.scale_interval.or_else(refitted).unwrap_or((0.0, 1.0)));
     let (low, high) = (low.min(scale), high.max(scale));
+    // A search's interval reaches far up, to allow for a soft edge. A repeat is no likelier to end there, and that room would hide a loss.
+    let high = if tuned.measured.search.is_some() { high.min(scale * scale / low) } else { high };
     let (key, label) = named("scale", "scale");
     all.push(figure(key, label, Quantity::Fraction, Neither, Estimate { value: scale, low, high }));
     for (name, label, quantity, noise, peak) in
