@@ -15,7 +15,7 @@ use isobench_telemetry::block::Disk;
 use isobench_telemetry::iocost::{self, MODEL, QOS};
 use isobench_telemetry::pseudo_file::{self, under};
 
-use crate::Result;
+use crate::{Result, dirty_pages};
 
 pub(crate) struct Enforcer<'a> {
     machine: &'a Machine,
@@ -24,6 +24,8 @@ pub(crate) struct Enforcer<'a> {
     entries: Vec<Change>,
     /// The files whose value was put back, and is no longer ours.
     lifted: Vec<PathBuf>,
+    /// The cgroups whose page cache is bounded now.
+    bounded: BTreeSet<String>,
     /// How often a setting was written that freezes a disk's queue.
     pub freezes: u64,
 }
@@ -33,7 +35,7 @@ impl<'a> Enforcer<'a> {
         let journal = Journal::lock_for_daemon(&machine.root, Owner::Daemon)?;
         let entries =
             Journal::entries(&machine.root, Owner::Daemon)?.into_iter().map(|(entry, _)| entry).collect();
-        Ok(Self { machine, journal, entries, lifted: Vec::new(), freezes: 0 })
+        Ok(Self { machine, journal, entries, lifted: Vec::new(), bounded: BTreeSet::new(), freezes: 0 })
     }
 
     /// Returns the first entry that is about the same thing.
@@ -46,16 +48,20 @@ impl<'a> Enforcer<'a> {
 
     /// The entries of cgroups that have gone are dropped, since containers come and go without end.
     fn record_new(&mut self, changes: Vec<Change>) -> Result<()> {
-        let is_gone = |entry: &Change| matches!(entry, Change::GovernedWrites { cgroup, .. } if !self.machine.cgroup(cgroup.display()).path().exists());
+        let is_gone = |entry: &Change| {
+            entry
+                .governed_cgroup()
+                .is_some_and(|cgroup| !self.machine.cgroup(cgroup.display()).path().exists())
+        };
         self.entries.retain(|entry| !is_gone(entry));
         self.journal.replace(Owner::Daemon, self.entries.iter().chain(&changes).cloned())?;
         self.entries.extend(changes);
         Ok(())
     }
 
-    /// A unit may have left the background since the last start, so all limits on writes are set anew.
+    /// A unit may have left the background since the last start, so all limits on cgroups are set anew.
     pub fn begin(&mut self) -> Result<()> {
-        for entry in self.entries.iter().filter(|entry| matches!(entry, Change::GovernedWrites { .. })) {
+        for entry in self.entries.iter().filter(|entry| entry.governed_cgroup().is_some()) {
             entry.undo(&self.machine.root, true)?;
         }
         let path = under(&self.machine.root, DEBUG_STATS);
@@ -127,6 +133,31 @@ impl<'a> Enforcer<'a> {
         Ok(())
     }
 
+    /// Bounds the page cache of the bulk writers among `background`, and of no other cgroup.
+    pub fn bound_dirty_pages(&mut self, background: &[String]) -> Result<()> {
+        let wanted = match background {
+            [] => Vec::new(),
+            _ => dirty_pages::limits(self.machine, background, &self.bounded),
+        };
+        let earlier =
+            std::mem::replace(&mut self.bounded, wanted.iter().map(|(path, _)| path.clone()).collect());
+        for path in earlier.difference(&self.bounded) {
+            limits::govern_cache(&self.machine.cgroup(path), None)?;
+        }
+        for (path, high) in wanted {
+            let cgroup = self.machine.cgroup(&path);
+            // An admin's limit may look like ours by chance, so only a cgroup that had none gets into the journal.
+            let entry = Change::GovernedCache { cgroup: path.as_str().into() };
+            if self.entries.contains(&entry) || limits::has_no_memory_high(&cgroup) {
+                self.record(entry)?;
+                limits::govern_cache(&cgroup, Some(high))?;
+            } else {
+                self.bounded.remove(&path);
+            }
+        }
+        Ok(())
+    }
+
     /// `queue_depth` is that of the disk under the encrypted swap.
     pub fn set_swap_bios(&mut self, queue_depth: Option<u64>) -> Result<()> {
         let entry = |found| Change::Setting { path: SWAP_BIOS.into(), found, applied: None };
@@ -153,5 +184,73 @@ impl<'a> Enforcer<'a> {
             settings::write(path, wanted)?;
         }
         Ok(writes)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use isobench_model::units::Bytes;
+
+    use super::*;
+
+    #[test]
+    fn only_a_bulk_writer_with_no_limit_of_its_own_is_bounded_and_any_end_lifts_that() {
+        let root = tempfile::tempdir().unwrap();
+        let write = |name: &str, text: &str| {
+            let path = root.path().join(name);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, text).unwrap();
+        };
+        let pages = |mib: u64| Bytes::mib(mib).0 / rustix::param::page_size() as u64;
+        let vmstat = [
+            ("free_pages", 1000),
+            ("active_file", 0),
+            ("inactive_file", 0),
+            ("dirty", 150),
+            ("writeback", 0),
+            ("dirty_threshold", 200),
+            ("dirty_background_threshold", 100),
+        ];
+        write("proc/vmstat", &vmstat.map(|(key, mib)| format!("nr_{key} {}\n", pages(mib))).concat());
+        write("proc/sys/kernel/random/boot_id", "first");
+        let set_dirty = |name: &str, mib: u64| {
+            let stat = format!(
+                "active_file 0\ninactive_file {}\nfile_dirty {}\nfile_writeback 0\n",
+                100 << 20,
+                mib << 20
+            );
+            write(&format!("sys/fs/cgroup/{name}/memory.stat"), &stat);
+        };
+        // The admin's limit happens to look like the governor's.
+        let units = [("backup", 90, "max"), ("logger", 1, "max"), ("limited", 90, "1073729536")];
+        for (name, dirty, high) in units {
+            set_dirty(name, dirty);
+            write(&format!("sys/fs/cgroup/{name}/memory.current"), &(400 << 20).to_string());
+            write(&format!("sys/fs/cgroup/{name}/memory.high"), high);
+        }
+        let (machine, background) = (Machine::bare(root.path()), units.map(|(name, ..)| name.to_owned()));
+        let highs = || background.each_ref().map(|name| machine.cgroup(name).get("memory.high").unwrap());
+        let as_found = units.map(|(.., high)| high);
+        let is_bounded = || {
+            // Its own 300 MiB, and nine tenths of three quarters of the machine's 1000.
+            let mib = highs()[0].parse::<u64>().map(|high| high >> 20);
+            mib == Ok(975) && highs()[1..] == as_found[1..]
+        };
+
+        let mut enforcer = Enforcer::new(&machine).unwrap();
+        enforcer.bound_dirty_pages(&background).unwrap();
+        assert!(is_bounded(), "{:?}", highs());
+        enforcer.bound_dirty_pages(&[]).unwrap();
+        assert_eq!(highs(), as_found);
+
+        enforcer.bound_dirty_pages(&background).unwrap();
+        set_dirty("backup", 0);
+        enforcer.bound_dirty_pages(&background).unwrap();
+        assert!(is_bounded(), "a pause between two bursts keeps the limit");
+        drop(enforcer);
+        Enforcer::new(&machine).unwrap().begin().unwrap();
+        assert_eq!(highs(), as_found);
     }
 }

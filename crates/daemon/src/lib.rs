@@ -1,6 +1,7 @@
 //! The loop around the governor. It reads the disks and the cgroups, puts the governor's limits in force, stores what was
 //! learned, and leaves a [`Report`] for `status`. A thread beside it gives containers and pods their settings.
 
+mod dirty_pages;
 mod enforce;
 mod follower;
 mod governed;

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use isobench_deploy::follow::{PodClasses, Sides, Wanted};
 use isobench_deploy::{Adaptive, Deployment, Machine, Request};
-use isobench_governor::{Governor, TICK};
+use isobench_governor::{Governor, Mode, TICK};
 use isobench_linux::journal::{Change, Journal, Owner};
 use isobench_linux::{priority, signals};
 use isobench_model::units::Seconds;
@@ -124,6 +124,16 @@ impl<'a> Daemon<'a> {
         self.enforcer.freezes > freezes
     }
 
+    /// This has to follow the neighbours' memory, so only a running daemon does it.
+    fn bound_dirty_pages(&mut self, is_run: bool) -> Result<()> {
+        let is_guarding = |each: &Governed| matches!(each.governor.mode(), Mode::Guarding | Mode::Probing);
+        // systemd-oomd could take the reclaiming for a leak's.
+        let kills_leaks =
+            self.deployment.protection.as_ref().is_some_and(|protection| protection.request.kills_leaks);
+        let applies = !is_run && !kills_leaks && self.disks.iter().any(is_guarding);
+        self.enforcer.bound_dirty_pages(if applies { &self.meter.background } else { &[] })
+    }
+
     /// Returns whether anything was decided.
     fn step(&mut self) -> bool {
         let (ticks, mut has_decided) = (read(&mut self.meter, &self.disks), false);
@@ -163,6 +173,14 @@ fn read(meter: &mut Meter, disks: &[Governed]) -> Vec<Option<isobench_governor::
     meter.read(&disks.iter().map(|governed| &governed.disk).collect::<Vec<_>>())
 }
 
+/// An error that goes on is logged once.
+fn log_new_error(last: &mut Result<()>, outcome: Result<()>, log: fn(&str)) {
+    if let (Ok(()), Err(error)) = (&*last, &outcome) {
+        log(&error.to_string());
+    }
+    *last = outcome;
+}
+
 /// Keeps the deployment in force until a signal asks for the end, or it `is_outdated`.
 pub fn serve(root: &Path, cluster: &Cluster, is_outdated: &dyn Fn() -> bool, log: fn(&str)) -> Result<()> {
     signals::defer().map_err(|cause| KernelError::call("watch for signals", cause))?;
@@ -186,7 +204,8 @@ pub fn serve(root: &Path, cluster: &Cluster, is_outdated: &dyn Fn() -> bool, log
         });
         priority::stay_responsive();
         daemon.enforce(true);
-        let (to_store, _running, mut outcome) = (to_store, running, daemon.publish(State::Running));
+        let (to_store, _running) = (to_store, running);
+        let (mut publishing, mut bounding) = (daemon.publish(State::Running), Ok(()));
         let _ = sd_notify::notify(&[NotifyState::Ready]);
         for count in (1..).take_while(|_| !signals::is_end_requested() && !is_outdated()) {
             thread::sleep(TICK.duration());
@@ -204,17 +223,10 @@ pub fn serve(root: &Path, cluster: &Cluster, is_outdated: &dyn Fn() -> bool, log
             if daemon.enforce(count % CHECKING == 0 || background != daemon.meter.background) || is_run {
                 read(&mut daemon.meter, &daemon.disks);
             }
+            log_new_error(&mut bounding, daemon.bound_dirty_pages(is_run), log);
             if has_decided || count % CHECKING == 0 {
-                let earlier = std::mem::replace(
-                    &mut outcome,
-                    daemon.publish(if is_run { State::StandingAside } else { State::Running }),
-                );
-                outcome
-                    .as_ref()
-                    .err()
-                    .filter(|_| earlier.is_ok())
-                    .into_iter()
-                    .for_each(|error| log(&error.to_string()));
+                let state = if is_run { State::StandingAside } else { State::Running };
+                log_new_error(&mut publishing, daemon.publish(state), log);
                 let _ = sd_notify::notify(&[NotifyState::Watchdog]);
             }
         }

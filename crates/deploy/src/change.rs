@@ -179,7 +179,7 @@ impl Change {
             }
             Self::Daemon { .. } => format!(
                 "install and start {UNIT}, the governor. It learns the disk from its own IO, and while a neighbour competes it sets \
-                 iocost's model, the queue's depth, the largest IO and a limit on the background's writes"
+                 iocost's model, the queue's depth, the largest IO, and limits on the background's writes and page cache"
             ),
             Self::Reload(folder) => {
                 format!("keep that in drop-ins under {folder}, and reload systemd; no unit is restarted")

@@ -1,4 +1,4 @@
-//! `io.max` and `io.latency` of one cgroup on one disk, and the limits of a disk's queue.
+//! `io.max` and `io.latency` of one cgroup on one disk, the governor's `memory.high`, and the limits of a disk's queue.
 
 use isobench_model::control::Limits;
 use isobench_model::recipe::Recipe;
@@ -84,6 +84,37 @@ pub fn govern_writes(cgroup: &Cgroup, disk: DeviceNumber, limit: Option<Bytes>) 
             .set(MAX, format!("{disk} wbps={}", wanted.map_or("max".to_owned(), |rate| rate.to_string())))
             .or_else(|error| if cgroup.file(MAX).exists() { Err(error) } else { Ok(()) }),
         _ => Ok(()),
+    }
+}
+
+const MEMORY_HIGH: &str = "memory.high";
+/// The kernel keeps that in whole pages. The governor's lies this far under a whole MiB, or one page where those are larger.
+const CACHE_MARK: Bytes = Bytes::kib(12);
+
+fn marked(high: Bytes) -> u64 {
+    let page = rustix::param::page_size() as u64;
+    (high.0 + CACHE_MARK.0.max(page)).next_multiple_of(Bytes::mib(1).0) - CACHE_MARK.0.max(page)
+}
+
+pub fn has_no_memory_high(cgroup: &Cgroup) -> bool {
+    cgroup.get(MEMORY_HIGH).is_ok_and(|text| text == "max")
+}
+
+pub(crate) fn has_governed_cache(cgroup: &Cgroup) -> bool {
+    cgroup
+        .get(MEMORY_HIGH)
+        .ok()
+        .and_then(|text| text.parse().ok())
+        .is_some_and(|high| marked(Bytes(high)) == high)
+}
+
+/// Sets or lifts the governor's `memory.high`, as [`govern_writes`] does its limit.
+pub fn govern_cache(cgroup: &Cgroup, high: Option<Bytes>) -> Result<(), KernelError> {
+    match has_governed_cache(cgroup) || (high.is_some() && has_no_memory_high(cgroup)) {
+        true => cgroup
+            .set(MEMORY_HIGH, high.map_or("max".to_owned(), |high| marked(high).to_string()))
+            .or_else(|error| if cgroup.file(MEMORY_HIGH).exists() { Err(error) } else { Ok(()) }),
+        false => Ok(()),
     }
 }
 

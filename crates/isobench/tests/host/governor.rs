@@ -97,6 +97,42 @@ fn the_governor_learns_a_disk_leaves_a_fixed_setting_and_is_restored() {
 
 #[test]
 #[ignore = "needs a guest; make test-governor"]
+fn a_bulk_writer_is_kept_under_the_dirty_pages_that_slow_everyone() {
+    let (ref mut guest, _turn) = boot_small(Disks::RootAndBlank);
+    install_units(guest);
+    guest.sh(&format!(
+        "mkfs.ext4 -q {BLANK}; mount {BLANK} /mnt
+        echo 'while :; do dd if=/dev/zero of=/mnt/copy bs=1M count=2000 status=none; done' >backup.sh"
+    ));
+    let seconds_over = |guest: &mut Guest| -> u32 {
+        let count = r#"sleep 15; for _ in {1..10}; do sleep 1; awk '{ n[$1] = $2 } END {
+            if (n["nr_dirty"] + n["nr_writeback"] > (n["nr_dirty_threshold"] + n["nr_dirty_background_threshold"]) / 2) print }' /proc/vmstat
+            done | wc -l"#;
+        guest.sh(count).parse().unwrap()
+    };
+    let high = |guest: &mut Guest| guest.sh("cat /sys/fs/cgroup/system.slice/backup.service/memory.high");
+    guest.sh(&format!("isobench {ADAPT} -D {BLANK}; systemctl start backup"));
+    await_mode(guest, "guarding");
+    assert_eq!(seconds_over(guest), 0, "memory.high is {}", high(guest));
+    guest.sh("isobench status --check; systemctl stop isobench");
+    assert_eq!(high(guest), "max");
+    assert!(seconds_over(guest) >= 3, "the writer is too weak to show anything");
+
+    // The writer has filled the page cache by now, which has to shrink again.
+    guest.sh("isobench protect --again");
+    assert_eq!(seconds_over(guest), 0, "memory.high is {}", high(guest));
+    guest.sh("systemctl kill --signal=STOP isobench; isobench restore");
+    assert_eq!(high(guest), "max");
+
+    // A sync of the whole machine would never end beside a writer to a raw disk.
+    guest.sh(&format!(
+        "systemctl stop backup; umount /mnt; sed -i 's,/mnt/copy,{BLANK},' backup.sh; systemctl start backup; sleep 10
+        timeout -s KILL 60 isobench {ADAPT} -D {BLANK} --persist; timeout -s KILL 60 isobench restore"
+    ));
+}
+
+#[test]
+#[ignore = "needs a guest; make test-governor"]
 fn twenty_kills_stops_and_power_cuts_leave_a_machine_that_works_and_is_restored() {
     let (ref mut guest, _turn) = boot_small(Disks::RootAndBlank);
     let mut random = rand_xoshiro::Xoshiro256PlusPlus::seed_from_u64(1);

@@ -121,6 +121,10 @@ pub enum Change {
         cgroup: PathBuf,
         disk: DiskRef,
     },
+    /// The governor's `memory.high` on a cgroup that had none. Only the daemon's journal has it.
+    GovernedCache {
+        cgroup: PathBuf,
+    },
     /// The IO weights that release 4afea9f gave Kubernetes' pods.
     PodWeights,
     /// A setting of a target that is followed. This and the next are only in the follower's journal.
@@ -168,6 +172,23 @@ impl Change {
         Ok(self
             .step(root, same_boot)?
             .map(|Step { verbs: [verb, _], object, .. }| format!("{verb} {object}")))
+    }
+
+    /// The file or folder that undoing this removes.
+    pub(super) fn made_path(&self) -> Option<&Path> {
+        match self {
+            Self::File { path } | Self::Folder { path } | Self::Scratch { path } => Some(path),
+            Self::HwdbIndex { .. } => Some(udev::HWDB_INDEX.as_ref()),
+            _ => None,
+        }
+    }
+
+    /// The cgroup, if this is one of the governor's limits on a neighbour.
+    pub fn governed_cgroup(&self) -> Option<&Path> {
+        match self {
+            Self::GovernedWrites { cgroup, .. } | Self::GovernedCache { cgroup } => Some(cgroup),
+            _ => None,
+        }
     }
 
     /// Whether both put back the same thing, so that only the earlier one's value lasts.
@@ -290,6 +311,17 @@ impl Change {
                 })
                 .filter(|_| is_set)
             }),
+            Self::GovernedCache { cgroup } => {
+                let unit = Cgroup::at(cgroups.path().join(cgroup));
+                let (is_set, object) = (
+                    same_boot && limits::has_governed_cache(&unit),
+                    format!("{}'s page cache", cgroup.display()),
+                );
+                step(["lift the limit on", "lifted the limit on"], object, move || {
+                    limits::govern_cache(&unit, None)
+                })
+                .filter(|_| is_set)
+            }
             Self::Held { slot, found, applied } => {
                 let is_ours = slot.text(&cgroups).is_some_and(|text| slot.value_in(&text) == *applied);
                 step(PUT, format!("back {} of {}", slot.file, slot.cgroup), move || {
