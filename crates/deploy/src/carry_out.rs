@@ -79,7 +79,9 @@ fn write(path: &Path, text: Option<&str>) -> Result<()> {
     let failed =
         |action: &str, path: &Path, cause| KernelError::call(format!("{action} {}", path.display()), cause);
     let Some(text) = text else {
-        return Ok(fs::remove_file(path).map_err(|cause| failed("remove", path, cause))?);
+        fs::remove_file(path).map_err(|cause| failed("remove", path, cause))?;
+        store::sync_name(path);
+        return Ok(());
     };
     let folder = path.parent().unwrap_or(path);
     DirBuilder::new()
@@ -148,8 +150,10 @@ impl Work<'_> {
             }
             Change::QueueLimit { disk, name, most, .. } => self.limit_queue(disk, name, *most),
             Change::Iocost { disk, wanted, .. } => self.set_iocost(disk, wanted),
-            Change::Persist { disk, wanted, .. } => self.persist(disk, wanted).map(|()| self.settle_udev()),
-            Change::Rule(file, _) => self.replace(file).map(|()| self.settle_udev()),
+            Change::Persist { disk, wanted, .. } => {
+                self.persist(disk, wanted).map(|()| udev::reload(&self.machine.root))
+            }
+            Change::Rule(file, _) => self.replace(file).map(|()| udev::reload(&self.machine.root)),
             Change::ShowWaits { found } => self.set_parameter(DEBUG_STATS, found.clone(), "Y".to_owned()),
             Change::SwapBios { found, wanted } => {
                 self.set_parameter(SWAP_BIOS, found.to_string(), wanted.to_string())
@@ -270,11 +274,6 @@ impl Work<'_> {
             }
         }
         self.install(&rule.path, &rule.text)
-    }
-
-    fn settle_udev(&self) {
-        rustix::fs::sync();
-        udev::reload(&self.machine.root);
     }
 
     fn replace(&self, FileChange { path, wanted, .. }: &FileChange) -> Result<()> {

@@ -22,7 +22,7 @@ pub use self::limits::{are_limits_lifted, lift_limits};
 pub use self::lock::{WriteLock, wind_up};
 pub use self::text::{holds_data, read_text};
 pub use self::write::{
-    Access, DRAFT_PREFIX, check_writable, follow_links, replace, replace_as, replace_unfollowed,
+    Access, DRAFT_PREFIX, check_writable, follow_links, replace, replace_as, replace_unfollowed, sync_name,
 };
 
 /// The parser's messages quote the text that they reject, however long it is.

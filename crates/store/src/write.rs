@@ -102,6 +102,12 @@ fn replace_at(
     File::open(folder)?.sync_all()
 }
 
+/// Makes it last through a power cut that `path` has come or gone, where its filesystem can. A sync of the whole machine
+/// would push a backup's dirty pages at the service's disk, and may never end beside one that goes on writing.
+pub fn sync_name(path: &Path) {
+    let _ = File::open(folder_of(path)).and_then(|folder| folder.sync_all());
+}
+
 fn fill(
     draft: &File,
     old: Option<&fs::Metadata>,

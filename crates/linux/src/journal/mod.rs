@@ -152,6 +152,10 @@ impl Journal {
             match entry.change.undo(&self.root, entry.boot_id == boot_id) {
                 Ok(line) => {
                     done.extend(line);
+                    // A power cut could otherwise keep the journal's deletion, and lose this one.
+                    if let Some(made) = entry.change.made_path() {
+                        store::sync_name(&pseudo_file::under(&self.root, made));
+                    }
                     // These have to be undone again once the files that are left have gone.
                     let follows_files = matches!(
                         entry.change,
@@ -176,8 +180,6 @@ impl Journal {
             return Err(JournalError::Incomplete(problems));
         }
         if Self::is_pending(&self.root, owner) {
-            // Sync first, or a power cut could keep the journal's deletion and lose the deletions above.
-            rustix::fs::sync();
             fs::remove_file(&path).map_err(unusable(&path))?;
         }
         self.tidy(owner);

@@ -113,7 +113,9 @@ impl Persistence {
 }
 
 pub fn compile_hwdb(root: &Path) -> Result<(), KernelError> {
-    run("systemd-hwdb", &["--root", &root.to_string_lossy(), "update"]).map(drop)
+    run("systemd-hwdb", &["--root", &root.to_string_lossy(), "update"])?;
+    isobench_store::sync_name(&under(root, HWDB_INDEX));
+    Ok(())
 }
 
 /// Whether the machine has entries of its own, which the distribution's compiled database lacks.
