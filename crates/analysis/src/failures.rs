@@ -2,6 +2,7 @@
 
 use isobench_model::dist::{Direction, ReadWrite};
 use isobench_model::iocost::{IocostParams, Model};
+use isobench_model::latency_check::Neighbour;
 use isobench_model::records::PooledFailure;
 use isobench_model::search::Outcome;
 use isobench_model::tune::{Measurements, Solution};
@@ -27,6 +28,8 @@ pub struct Failure {
     pub cause: Cause,
     /// The names of the checks that failed, in words.
     pub checks: String,
+    /// Whether a buffered writer raised the p99 too far.
+    pub was_outrun: bool,
     /// The parameters are unknown where a merge of format 1 kept only a warning.
     params: Option<IocostParams>,
 }
@@ -43,6 +46,10 @@ pub fn standing(measured: &Measurements, verifications: &[Verification]) -> Vec<
             scale: failed.scales_of(measured.base.model).get(direction) * (failed.params.qos.max / 100.0),
             cause,
             checks: failed.failures().join(" and "),
+            was_outrun: failed
+                .latency
+                .iter()
+                .any(|check| !check.passed && check.neighbour == Neighbour::BufferedWriter),
             params: Some(failed.params),
         };
         let generous = Direction::BOTH.into_iter().filter(|direction| failed.allowed_too_much(*direction));
@@ -56,7 +63,13 @@ pub fn standing(measured: &Measurements, verifications: &[Verification]) -> Vec<
     };
     let warned_of =
         measured.pool.iter().flat_map(|pool| pool.failures.clone()).map(|PooledFailure { scale, checks }| {
-            Failure { scale, cause: Cause::TooGenerous(Direction::Write), checks, params: None }
+            Failure {
+                scale,
+                cause: Cause::TooGenerous(Direction::Write),
+                checks,
+                was_outrun: false,
+                params: None,
+            }
         });
     decisive.iter().enumerate().filter(stands).flat_map(failures).chain(warned_of).collect()
 }

@@ -98,40 +98,43 @@ impl Database {
     ) -> Result<Seconds, ExperimentError> {
         session.recorder.step(Step::Latency(neighbour));
         let (TrySizes { file_size, .. }, time) = (self.sizes, window_time(session.profile()));
-        let patience = (WRITER_WINDOWS * time.0) as u64;
         self.round += 1;
         let request = Request::Query { file_size, heap: Bytes(0), pages: 0 };
         let program = Program::Paced { request, rate: self.rate, round: self.round };
         session.put(&DATABASE, Workload::new(Role::Protected, program))?;
 
         let reader = |job| IoJob { ramp: SETTLE, duration: Seconds(time.0 - SETTLE.0), ..job };
-        match neighbour {
+        let wait = |session: &mut Session| (0..time.0 as u32).try_for_each(|_| session.tick().map(drop));
+        let settle = match neighbour {
+            None => wait(session).map(|()| SETTLE),
             Some(Neighbour::RandomReader) => {
-                session.run_neighbours_io(reader(small_job(session, Read, Pattern::Random)))?
+                session.run_neighbours_io(reader(small_job(session, Read, Pattern::Random))).map(|()| SETTLE)
             }
             Some(Neighbour::SequentialReader) => {
-                session.run_neighbours_io(reader(large_job(session, Read)))?
+                session.run_neighbours_io(reader(large_job(session, Read))).map(|()| SETTLE)
             }
-            Some(Neighbour::BufferedWriter) | None => {
-                let writes = Program::Noise(Noise::Writes { file_size: self.sizes.written_file() });
-                let writer = Workload { memory: Some(file_size), ..Workload::new(Role::Neighbour, writes) };
-                neighbour.map(|_| session.put(&WRITER, writer)).transpose()?;
-                if neighbour.is_some() {
-                    // io.max may hold a writer's first pages for seconds, and a window without them would prove nothing.
-                    let (start, mut written) = (session.now(), 0);
-                    while written < file_size.0 / 2 && session.now().seconds_since(start) < patience {
-                        written += session.tick()?.groups[Group::SYSTEM].io("wbytes");
-                    }
-                }
-                (0..time.0 as u32).try_for_each(|_| session.tick().map(drop))?;
+            Some(Neighbour::BufferedWriter) => {
+                self.start_writer(session).and_then(|()| wait(session)).map(|()| Seconds(0.0))
             }
-        }
+        }?;
 
-        let settle = if neighbour == Some(Neighbour::BufferedWriter) { Seconds(0.0) } else { SETTLE };
         let window = session.recorder.samples().iter().rev().take((time.0 - settle.0) as usize);
         let requests: Vec<_> = window.filter_map(|sample| sample.requests.as_ref()).collect();
         let waiting = requests.first().map(|last| &last.waiting);
         let p99 = Latencies::sum(requests.iter().map(|second| &second.ended).chain(waiting)).percentile(99.0);
         Ok(p99.ok_or_else(|| Retryable::NoIo("the database".to_owned()))?.seconds())
+    }
+
+    /// io.max may hold a writer's first pages for seconds, and a window without them would prove nothing. So this waits for them.
+    fn start_writer(&self, session: &mut Session) -> Result<(), ExperimentError> {
+        let (memory, patience) =
+            (self.sizes.file_size, (WRITER_WINDOWS * window_time(session.profile()).0) as u64);
+        let writes = Program::Noise(Noise::Writes { file_size: self.sizes.written_file() });
+        session.put(&WRITER, Workload { memory: Some(memory), ..Workload::new(Role::Neighbour, writes) })?;
+        let (start, mut written) = (session.now(), 0);
+        while written < memory.0 / 2 && session.now().seconds_since(start) < patience {
+            written += session.tick()?.groups[Group::SYSTEM].io("wbytes");
+        }
+        Ok(())
     }
 }

@@ -20,7 +20,7 @@ use super::models::{self, Ratios};
 use super::run::TunedRun;
 use crate::failures;
 use crate::stats::median;
-use crate::tune::{Rules, Solve, SolveError};
+use crate::tune::{Rules, Solve, SolveError, round};
 
 /// The job and a verdict on each of its runs; `None` if the group has no run left. What cannot be
 /// pooled, such as the kernel version, comes from the latest run.
@@ -105,7 +105,7 @@ pub fn combine<'a>(
 
 fn write_ceiling(run: &TunedRun, base: Model) -> Option<f64> {
     let found = run.result.measured.search.as_ref()?.write_ceiling?;
-    Some((100.0 * found * run.model().speeds_over(base).1).round() / 100.0)
+    Some(round(found * run.model().speeds_over(base).1))
 }
 
 /// The middle run's scale of reads as a share of `base`, or the lower of two in the middle. It is never over the highest that was tried.
@@ -115,7 +115,7 @@ fn read_vrate(runs: &[TunedRun], base: Model) -> Option<f64> {
     let mut all: Vec<f64> =
         runs.iter().map(|run| found(run).unwrap_or(0.0) * run.model().speeds_over(base).0).collect();
     all.sort_by(f64::total_cmp);
-    Some((100.0 * all[(all.len() - 1) / 2].min(highest)).round() / 100.0).filter(|vrate| *vrate > 0.0)
+    Some(round(all[(all.len() - 1) / 2].min(highest))).filter(|vrate| *vrate > 0.0)
 }
 
 /// The middle probe by what it protected, or the better of two in the middle.

@@ -2,7 +2,7 @@
 
 use isobench_model::baseline::ModelCheck;
 use isobench_model::dist::ReadWrite;
-use isobench_model::latency_check::Neighbour;
+use isobench_model::search::Search;
 use isobench_model::tune::Measurements;
 use isobench_model::verification::Verification;
 
@@ -28,18 +28,21 @@ pub fn lowest_failures(measured: &Measurements, all: &[Verification]) -> ReadWri
     }
 }
 
-/// The scale of writes at which iocost paces a buffered writer, if one has outrun a disk that writes slowly beside reads.
-/// No step short of that helps. With one scale it would starve the reads, so it takes a search for two.
+/// The scale of writes at which iocost paces a buffered writer, on a disk that writes slowly beside reads.
+pub fn paced_scale(checks: &[ModelCheck], search: &Search) -> Option<f64> {
+    ModelCheck::write_speed_beside_reads(checks).map(|speed| round(100.0 * MARGIN * speed).max(search.floor))
+}
+
+/// That scale, if such a writer has outrun the disk. No step short of it helps. With one scale it would starve the reads,
+/// so it takes a search for two.
 pub fn paced_writes(measured: &Measurements, all: &[Verification]) -> Option<f64> {
     let search = measured.search.as_ref().filter(|search| search.read_vrate.is_some())?;
-    let mut checks = all.iter().filter(|each| !each.is_elsewhere).flat_map(|each| &each.latency);
-    let was_outrun = checks.any(|check| !check.passed && check.neighbour == Neighbour::BufferedWriter);
-    let speed = ModelCheck::write_speed_beside_reads(&measured.model_checks).filter(|_| was_outrun)?;
-    Some(round(100.0 * MARGIN * speed).max(search.floor))
+    let was_outrun = failures::standing(measured, all).iter().any(|failure| failure.was_outrun);
+    paced_scale(&measured.model_checks, search).filter(|_| was_outrun)
 }
 
 pub fn lowered(vrate: f64, failure: f64) -> f64 {
-    vrate.min((100.0 * BACK_OFF * failure).round() / 100.0)
+    vrate.min(round(BACK_OFF * failure))
 }
 
 /// The interval only widens: a failure says little of where the limit is.

@@ -15,11 +15,13 @@ mod solution;
 
 use std::collections::BTreeMap;
 
+pub use back_off::paced_scale;
 pub use bracket::Bracket;
 pub use choice::{Choice, Curves, MIN_VRATES, Uncertainty, Unsolved};
 pub use cliff::MARGIN;
 pub use collect::{collect, collect_lacking, collect_probes, model_checks, off_probe};
 pub(crate) use curve::FULL_SPEED;
+pub(crate) use curve::round;
 pub use curve::{Curve, Scan, VrateSpan, count_vrates, error};
 use isobench_model::dist::ReadWrite;
 use isobench_model::tune::{FASTEST, Measurements, NoSolution, Solutions, Solver, Target};

@@ -162,7 +162,7 @@ impl Course {
     }
 }
 
-pub(super) fn to_tenths(vrate: f64) -> f64 {
+fn to_tenths(vrate: f64) -> f64 {
     (10.0 * vrate).round() / 10.0
 }
 
@@ -177,6 +177,7 @@ mod tests {
     use super::*;
 
     const FLOOR: f64 = 5.0;
+    const USUAL: Bytes = Bytes(3);
 
     /// Runs a search with time for seven trials. `disk` gets a trial's number, vrate, footprint of 3 down to 1, and
     /// whether it is a confirmation.
@@ -185,16 +186,19 @@ mod tests {
     }
 
     fn search_under(ceiling: Option<f64>, disk: impl FnMut(usize, f64, u64, bool) -> Outcome) -> Search {
-        search_from(Search::new(Bytes(1), FLOOR, ceiling), disk)
+        search_from(Search::new(Bytes(1), FLOOR, ceiling), USUAL, disk)
     }
 
-    fn search_from(mut search: Search, mut disk: impl FnMut(usize, f64, u64, bool) -> Outcome) -> Search {
-        let mut footprint = Bytes(3);
+    fn search_from(
+        mut search: Search,
+        mut footprint: Bytes,
+        mut disk: impl FnMut(usize, f64, u64, bool) -> Outcome,
+    ) -> Search {
         loop {
             let (number, can_shrink) = (search.trials.len(), footprint.0 > 1);
             let course = Course {
                 footprint,
-                is_enlarged: false,
+                is_enlarged: footprint > USUAL,
                 can_shrink,
                 has_time: number < 7,
                 is_firm: false,
@@ -273,7 +277,7 @@ mod tests {
     #[test]
     fn a_ceiling_on_writes_holds_the_answer_and_ends_the_search_early() {
         let start = Search { write_ceiling: Some(12.0), ..Search::new(Bytes(1), FLOOR, None) };
-        let found = search_from(start, |_, vrate, _, _| below(54.0, vrate));
+        let found = search_from(start, USUAL, |_, vrate, _, _| below(54.0, vrate));
         assert!(answer(&found) == Some(12.0) && found.trials.len() <= 4, "{:?}", found.trials);
     }
 
@@ -344,6 +348,20 @@ mod tests {
     fn a_footprint_that_nothing_protects_gives_way_to_a_smaller_one() {
         let found = search(|_, vrate, size, _| if size == 3 { Disturbed } else { below(60.0, vrate) });
         assert!((40.0..56.0).contains(&answer(&found).unwrap()) && found.footprint() == Some(Bytes(2)));
+    }
+
+    #[test]
+    fn an_enlarged_footprint_is_kept_only_if_one_of_its_first_two_trials_passes() {
+        let enlarged = |cliff_there: f64| {
+            let start = Search::new(Bytes(1), FLOOR, None);
+            search_from(start, Bytes(4), |_, vrate, size, _| {
+                below(if size == 4 { cliff_there } else { 60.0 }, vrate)
+            })
+        };
+        assert_eq!(enlarged(50.0).footprint(), Some(Bytes(4)));
+        let weak = enlarged(15.0);
+        assert_eq!(weak.trials.iter().filter(|trial| trial.footprint == Bytes(4)).count(), 2);
+        assert!(weak.footprint() == Some(USUAL) && answer(&weak) > Some(35.0), "{:?}", weak.trials);
     }
 
     #[test]

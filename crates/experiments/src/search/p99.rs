@@ -1,6 +1,6 @@
 //! The trials of a service's p99, which find the scale of reads, and whether a buffered writer bounds that of writes.
 
-use isobench_analysis::tune::MARGIN;
+use isobench_analysis::tune::paced_scale;
 use isobench_model::baseline::ModelCheck;
 use isobench_model::dist::ReadWrite;
 use isobench_model::event::{Notice, Phase};
@@ -10,7 +10,7 @@ use isobench_model::profile::Profile;
 use isobench_model::search::{Search, scaled_params};
 use isobench_model::units::Seconds;
 
-use super::course::{FIRST_VRATE, FULL_SPEED, to_tenths};
+use super::course::{FIRST_VRATE, FULL_SPEED};
 use crate::error::ExperimentError;
 use crate::latency::{Database, window_time};
 use crate::session::Session;
@@ -51,9 +51,9 @@ pub(super) fn try_neighbours(
         }
     }
     // io.max lets a filesystem's batch through whole, however large. If those outrun the disk, only iocost can pace them.
-    let beside_reads = ModelCheck::write_speed_beside_reads(checks).map(|speed| FULL_SPEED * speed);
-    if let Some(speed) = beside_reads.filter(|speed| *speed < FIRST_VRATE && search.floor < FIRST_VRATE) {
-        let paced = to_tenths(MARGIN * speed).max(search.floor);
+    let is_slow =
+        ModelCheck::write_speed_beside_reads(checks).is_some_and(|speed| FULL_SPEED * speed < FIRST_VRATE);
+    if let Some(paced) = paced_scale(checks, &search).filter(|paced| is_slow && *paced < FIRST_VRATE) {
         let mut holds_at =
             |vrate| passes(Neighbour::BufferedWriter, ReadWrite(search.read_vrate.unwrap_or(vrate), vrate));
         search.write_ceiling = (!holds_at(FIRST_VRATE)? && holds_at(paced)?).then_some(paced);
