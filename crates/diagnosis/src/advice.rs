@@ -14,6 +14,14 @@ pub(crate) struct Advice {
 
 const NONE: &str = "No command of isobench will help";
 
+fn io_weight(tally: &Tally) -> u32 {
+    tally.counters.as_ref().and_then(|counters| counters.io_weight).unwrap_or(DEFAULT_WEIGHT)
+}
+
+pub(crate) fn is_meant_to_wait(tally: &Tally, finding: &Finding) -> bool {
+    [Cause::Iocost, Cause::IoMax].contains(&finding.cause) && io_weight(tally) < DEFAULT_WEIGHT
+}
+
 impl Advice {
     fn saying(text: impl Into<String>) -> Self {
         Self { text: text.into(), command: None }
@@ -30,11 +38,10 @@ impl Advice {
         seen: &Observation,
         has_set_up: bool,
     ) -> Self {
-        let weight =
-            tally.counters.as_ref().and_then(|counters| counters.io_weight).unwrap_or(DEFAULT_WEIGHT);
+        let weight = io_weight(tally);
         let culprit = finding.culprits.first();
         match (finding.cause, &finding.limit) {
-            (Cause::Iocost | Cause::IoMax, _) if weight < DEFAULT_WEIGHT => {
+            _ if is_meant_to_wait(tally, finding) => {
                 Self::saying("It has a low IO weight, so it is meant to wait, and nothing needs doing.")
             }
             (_, Some(limit)) => Self::lifting(limit),

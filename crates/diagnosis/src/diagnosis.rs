@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use isobench_model::parse::{self, BadValue};
 use serde::Serialize;
 
-use crate::advice::Advice;
+use crate::advice::{Advice, is_meant_to_wait};
 use crate::causes::Judge;
 use crate::finding::{Cause, Culprit, Finding};
 use crate::observation::{Observation, Tally};
@@ -55,6 +55,8 @@ pub struct Victim {
     pub(crate) party: Party,
     #[serde(skip)]
     pub(crate) finding: Finding,
+    #[serde(skip)]
+    pub(crate) is_meant_to_wait: bool,
 }
 
 /// The parties that a user's word names: a unit, a slice or a cgroup, or else a program or a process id.
@@ -119,6 +121,7 @@ impl Diagnosis {
                 advice: text,
                 command,
                 party: party.clone(),
+                is_meant_to_wait: is_meant_to_wait(tally, &finding),
                 finding,
             })
         };
@@ -131,6 +134,8 @@ impl Diagnosis {
             victims = without_the_noisy(victims);
         }
         victims.sort_by(|one, other| other.stalled.total_cmp(&one.stalled));
+        // A backup that is held back would lead otherwise, and its "nothing needs doing" would hide a true victim.
+        victims.sort_by_key(|victim| victim.is_meant_to_wait);
         let outcome = match victims.is_empty() {
             false => Outcome::Stalling,
             true if seen.is_blind || seen.sampled < LEAST_SAMPLED * seen.seconds => Outcome::CouldNotTell,
@@ -158,5 +163,5 @@ fn without_the_noisy(victims: Vec<Victim>) -> Vec<Victim> {
             || victims.iter().any(|other| blames(other, victim) && is_outranked(other))
     };
     let quiet: Vec<Victim> = victims.iter().filter(|victim| !is_noisy(victim)).cloned().collect();
-    if quiet.is_empty() { victims } else { quiet }
+    if quiet.iter().all(|victim| victim.is_meant_to_wait) { victims } else { quiet }
 }

@@ -193,6 +193,9 @@ impl Diagnosis {
             return wrapped(&(self.without_victim() + later.unwrap_or_default()));
         };
         let mut paragraphs = vec![wrapped(&worst.lead(self.seconds)), wrapped(&worst.evidence(seen))];
+        if worst.is_meant_to_wait && self.targets.is_empty() {
+            paragraphs.insert(0, "Nothing is stalling but what is meant to wait.".to_owned());
+        }
         if !others.is_empty() {
             let lines: String = others
                 .iter()

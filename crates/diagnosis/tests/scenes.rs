@@ -75,6 +75,22 @@ fn db(cause: Cause, culprits: &[&str]) -> (String, Cause, Vec<String>) {
 }
 
 #[test]
+fn a_backup_that_is_held_back_hides_no_victim() {
+    let mut seen = machine();
+    seen.parties.clear();
+    work(&mut seen, "backup", 1, [40.0, 40.0], (Wait::Iocost, 9.5));
+    tally(&mut seen, "backup").counters = Some(Counters { io_weight: Some(50), ..Counters::default() });
+    let text = |seen: &Observation| Diagnosis::of(seen, None, true).unwrap().text(seen);
+    assert!(text(&seen).starts_with("Nothing is stalling but what is meant to wait."), "{}", text(&seen));
+
+    work(&mut seen, "db", 0, [2.0, 1.0], (Wait::Disk, 6.0));
+    assert_eq!(first(&seen, None), db(Cause::OwnLoad, &[]));
+    work(&mut seen, "export", 0, [40.0, 40.0], (Wait::Disk, 9.5));
+    assert_eq!(first(&seen, None), db(Cause::DiskQueue, &["export"]));
+    assert!(!text(&seen).contains("nothing needs doing"), "{}", text(&seen));
+}
+
+#[test]
 fn each_wait_is_blamed_on_the_neighbour_on_the_same_disk() {
     for (wait, cause) in [
         (Wait::Disk, Cause::DiskQueue),
