@@ -87,7 +87,7 @@ impl fmt::Display for Decision {
         match self.reason {
             Reason::Full => write!(
                 f,
-                "The disk was full at {load}, with {latency} for each IO, so it allows a little less."
+                "The disk was full at {load}, with {latency} for each IO, so it allows a little less than that."
             ),
             Reason::Slow => write!(f, "IOs still took {latency} at {load}, so it allows less."),
             Reason::OwnLatency => {

@@ -39,7 +39,9 @@ pub fn doctor(machine: &MachineChoice, force: bool, format: Format) -> Result<()
     };
     let tune = NextCommand::new("tune").as_root().for_terminal();
     let next = if can_run { format!("\nThis machine can be measured: {tune}") } else { String::new() };
-    format.print(&document, &format!("{}{next}", doctor::table(&findings)))?;
+    let scope = "These checks are for a run that measures a disk, such as `tune`, and `-d` chooses that disk.\n\
+                 `why` and `protect` need no such run, and check what they need themselves.";
+    format.print(&document, &format!("{scope}\n\n{}{next}", doctor::table(&findings)))?;
     ensure!(can_run, "this machine cannot be measured as it is; {}", lab_offer(Purpose::Tune));
     Ok(())
 }

@@ -19,7 +19,9 @@ pub fn doing(report: &DiskReport) -> String {
         (State::Stopped, _) => "The governor has stopped.".to_owned(),
         (State::Silent, _) => "The governor does not answer.".to_owned(),
         (State::StandingAside, _) => "The governor stands aside for a run of isobench.".to_owned(),
-        (_, Mode::Learning) => "The governor holds nobody back until a neighbour fills the disk.".to_owned(),
+        (_, Mode::Learning) => {
+            "The governor holds nobody back until it has seen a neighbour fill the disk.".to_owned()
+        }
         (_, Mode::Open) => "The governor holds nobody back, since nobody competes.".to_owned(),
         (_, Mode::Guarding) => format!("The governor holds neighbours back{}.", target.unwrap_or_default()),
         (_, Mode::Probing) => "The governor tries whether the disk can do more.".to_owned(),
@@ -41,7 +43,7 @@ pub fn knowledge(report: &DiskReport) -> Vec<(&'static str, String)> {
         list(true).map(|list| format!("It has measured {list}.")),
         list(false).map(|list| format!("It has yet to measure {list}.")),
     ];
-    vec![("Model", model.to_string()), ("Sure", parts.into_iter().flatten().collect::<Vec<_>>().join(" "))]
+    vec![("Model", model.to_string()), ("Knows", parts.into_iter().flatten().collect::<Vec<_>>().join(" "))]
 }
 
 /// The latest decisions, each with how long ago it was.
@@ -88,6 +90,6 @@ pub(crate) fn doubt(reading: &DiskReading) -> Option<String> {
             "{name} is slow however far the governor holds the neighbours back; `isobench why` says what it waits for"
         ))
     } else {
-        (report.mode == Mode::Learning).then(|| format!("no neighbour has filled {name} yet. The governor learns the disk in the first seconds of that"))
+        (report.mode == Mode::Learning).then(|| format!("the governor has yet to see a neighbour fill {name}. If one does so now, look again in half a minute"))
     }
 }

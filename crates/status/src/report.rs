@@ -53,6 +53,9 @@ impl Report {
                 .any(|row| row.protected)
                 .then(|| "A star marks a cgroup that the disk favours.".to_owned()),
         );
+        if rows().next().is_some() && rows().all(|row| row.path.is_empty()) {
+            notes.push("The IO of a unit that systemd does not meter counts as the root cgroup's; `isobench why` tells them apart.".to_owned());
+        }
         if rows().any(|row| row.usage.is_some()) && rows().all(|row| row.wait.is_none()) {
             notes.push(format!(
                 "The kernel shows WAIT and DEBT after `isobench protect`, or with Y in {DEBUG_STATS}."

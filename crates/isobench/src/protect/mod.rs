@@ -8,7 +8,7 @@ mod unit;
 
 use anyhow::{Context, Result, ensure};
 use isobench_deploy::{
-    Change, Deployment, Lifetime, Machine, Settled, Target, Usage, Whereabouts, carry_out,
+    Change, Deployment, DiskPolicy, Lifetime, Machine, Settled, Target, Usage, Whereabouts, carry_out,
     plan_with_stopped_units, speed,
 };
 use isobench_report::{NextCommand, printable, quoted};
@@ -147,6 +147,11 @@ fn gaps(wanted: &Deployment, uncovered: &[Uncovered<'_>], machine: &Machine, is_
         )
     };
     let mut lines: Vec<String> = uncovered.iter().map(of_disk).collect();
+    let is_unknown =
+        |disk: &DiskPolicy| disk.control.adaptive().is_some_and(|adaptive| adaptive.start.is_none());
+    if is_made && wanted.disks.iter().any(is_unknown) {
+        lines.push("A neighbour gets through until the governor has learned the disk, which takes some seconds of its work.".to_owned());
+    }
     let Some(protection) = &wanted.protection else { return lines };
     for unit in
         protection.units.iter().filter(|unit| protection.request.units().any(|named| *named == unit.path))

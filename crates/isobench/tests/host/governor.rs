@@ -66,7 +66,7 @@ fn the_governor_learns_a_disk_leaves_a_fixed_setting_and_is_restored() {
     assert!(guest.sh(&format!("isobench {ADAPT} -D {name}")).contains("in force already"));
     let status = guest.sh("isobench status --check");
     assert!(
-        status.contains("db.service: cannot tell") && status.contains("no neighbour has filled"),
+        status.contains("db.service: cannot tell") && status.contains("the governor has yet to see"),
         "{status}"
     );
 
