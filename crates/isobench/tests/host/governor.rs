@@ -1,5 +1,7 @@
 //! `protect --adapt` on a machine: what it learns, how it fails, and what it leaves.
 
+use std::path::Path;
+
 use rand::{RngExt, SeedableRng};
 use serde_json::Value;
 
@@ -129,6 +131,45 @@ fn a_bulk_writer_is_kept_under_the_dirty_pages_that_slow_everyone() {
         "systemctl stop backup; umount /mnt; sed -i 's,/mnt/copy,{BLANK},' backup.sh; systemctl start backup; sleep 10
         timeout -s KILL 60 isobench {ADAPT} -D {BLANK} --persist; timeout -s KILL 60 isobench restore"
     ));
+}
+
+/// The package holds this build and the real package's scripts. `make test-dist` tests its other files.
+#[test]
+#[ignore = "needs a guest; make test-governor"]
+fn a_packages_upgrade_keeps_the_protection_and_its_removal_leaves_nothing_that_needs_it() {
+    let scripts = ["deb-postinst", "deb-prerm"]
+        .map(|name| Path::new(env!("CARGO_MANIFEST_DIR")).join("../../scripts").join(name));
+    let (_turn, guest) = (whole_machine(), &mut Guest::boot(Disks::RootAndBlank, 1, &scripts));
+    install_units(guest);
+    guest.sh(
+        r"mkdir -p deb/DEBIAN deb/usr/bin; mv /usr/local/bin/isobench deb/usr/bin
+        for script in postinst prerm; do install deb-$script deb/DEBIAN/$script; done
+        for version in 1 2; do
+            printf 'Package: isobench\nVersion: %s\nArchitecture: all\nMaintainer: isobench\nDescription: test\n' $version >deb/DEBIAN/control
+            dpkg-deb -Znone --build deb $version.deb
+        done
+        dpkg --install 1.deb",
+    );
+    let before = guest.snapshot_without("db.service");
+    guest.sh(&format!("isobench {ADAPT} -D {BLANK} --persist; systemctl start backup"));
+    await_mode(guest, "guarding");
+
+    guest.sh("dpkg --install 2.deb; isobench status --check");
+    assert_eq!(
+        guest.sh("readlink /proc/$(systemctl show --property=MainPID --value isobench)/exe"),
+        "/usr/bin/isobench"
+    );
+    assert_holds(guest, "after an upgrade");
+
+    assert!(guest.sh("dpkg --remove isobench").contains("so it is removed too"));
+    guest.sh("systemctl stop backup");
+    assert_eq!(guest.snapshot_without("db.service"), before);
+
+    guest.sh(&format!(
+        "dpkg --install 2.deb; isobench protect --yes --iops 600 --bps 10M --service db -D {BLANK} --persist; dpkg --remove isobench"
+    ));
+    guest.reboot();
+    guest.sh("udevadm settle; grep enable=1 /sys/fs/cgroup/io.cost.qos");
 }
 
 #[test]
