@@ -68,11 +68,11 @@ impl Usage {
     }
 }
 
-/// The `memory.high` for each cgroup of `background` that writes in bulk, or that is `bounded` since it did.
+/// The `memory.high` for each cgroup of `background` that writes in bulk, or is among the known `writers`.
 pub(crate) fn limits(
     machine: &Machine,
     background: &[String],
-    bounded: &BTreeSet<String>,
+    writers: &BTreeSet<String>,
 ) -> Vec<(String, Bytes)> {
     let vmstat = pseudo_file::read(under(&machine.root, VMSTAT)).unwrap_or_default();
     let Some(room) = Room::parse(&vmstat, Bytes(rustix::param::page_size() as u64)) else {
@@ -80,11 +80,11 @@ pub(crate) fn limits(
     };
     let limit = |path: &String| {
         let usage = Usage::read(&machine.cgroup(path))?;
-        (bounded.contains(path) || usage.dirty > room.bulk).then(|| (path.clone(), usage.high(&room)))
+        (writers.contains(path) || usage.dirty > room.bulk).then(|| (path.clone(), usage.high(&room)))
     };
     background
         .iter()
-        .filter(|path| room.dirty > room.bulk || bounded.contains(*path))
+        .filter(|path| room.dirty > room.bulk || writers.contains(*path))
         .filter_map(limit)
         .collect()
 }

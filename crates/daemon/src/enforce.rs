@@ -26,6 +26,8 @@ pub(crate) struct Enforcer<'a> {
     lifted: Vec<PathBuf>,
     /// The cgroups whose page cache is bounded now.
     bounded: BTreeSet<String>,
+    /// Those that have been so since the neighbours began to compete. A unit that starts again is bounded before its first burst.
+    writers: BTreeSet<String>,
     /// How often a setting was written that freezes a disk's queue.
     pub freezes: u64,
 }
@@ -35,7 +37,15 @@ impl<'a> Enforcer<'a> {
         let journal = Journal::lock_for_daemon(&machine.root, Owner::Daemon)?;
         let entries =
             Journal::entries(&machine.root, Owner::Daemon)?.into_iter().map(|(entry, _)| entry).collect();
-        Ok(Self { machine, journal, entries, lifted: Vec::new(), bounded: BTreeSet::new(), freezes: 0 })
+        Ok(Self {
+            machine,
+            journal,
+            entries,
+            lifted: Vec::new(),
+            bounded: BTreeSet::new(),
+            writers: BTreeSet::new(),
+            freezes: 0,
+        })
     }
 
     /// Returns the first entry that is about the same thing.
@@ -133,11 +143,14 @@ impl<'a> Enforcer<'a> {
         Ok(())
     }
 
-    /// Bounds the page cache of the bulk writers among `background`, and of no other cgroup.
-    pub fn bound_dirty_pages(&mut self, background: &[String]) -> Result<()> {
+    /// Bounds the page cache of the bulk writers among `background`, and of no other cgroup. That is `None` while nobody competes.
+    pub fn bound_dirty_pages(&mut self, background: Option<&[String]>) -> Result<()> {
         let wanted = match background {
-            [] => Vec::new(),
-            _ => dirty_pages::limits(self.machine, background, &self.bounded),
+            Some(background) => dirty_pages::limits(self.machine, background, &self.writers),
+            None => {
+                self.writers.clear();
+                Vec::new()
+            }
         };
         let earlier =
             std::mem::replace(&mut self.bounded, wanted.iter().map(|(path, _)| path.clone()).collect());
@@ -151,6 +164,7 @@ impl<'a> Enforcer<'a> {
             if self.entries.contains(&entry) || limits::has_no_memory_high(&cgroup) {
                 self.record(entry)?;
                 limits::govern_cache(&cgroup, Some(high))?;
+                self.writers.insert(path);
             } else {
                 self.bounded.remove(&path);
             }
@@ -240,15 +254,17 @@ mod tests {
         };
 
         let mut enforcer = Enforcer::new(&machine).unwrap();
-        enforcer.bound_dirty_pages(&background).unwrap();
+        enforcer.bound_dirty_pages(Some(&background)).unwrap();
         assert!(is_bounded(), "{:?}", highs());
-        enforcer.bound_dirty_pages(&[]).unwrap();
+        enforcer.bound_dirty_pages(None).unwrap();
         assert_eq!(highs(), as_found);
 
-        enforcer.bound_dirty_pages(&background).unwrap();
+        enforcer.bound_dirty_pages(Some(&background)).unwrap();
         set_dirty("backup", 0);
-        enforcer.bound_dirty_pages(&background).unwrap();
-        assert!(is_bounded(), "a pause between two bursts keeps the limit");
+        enforcer.bound_dirty_pages(Some(&[])).unwrap();
+        assert_eq!(highs(), as_found);
+        enforcer.bound_dirty_pages(Some(&background)).unwrap();
+        assert!(is_bounded(), "a writer that comes back is bounded before it writes");
         drop(enforcer);
         Enforcer::new(&machine).unwrap().begin().unwrap();
         assert_eq!(highs(), as_found);

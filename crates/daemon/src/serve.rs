@@ -131,7 +131,7 @@ impl<'a> Daemon<'a> {
         let kills_leaks =
             self.deployment.protection.as_ref().is_some_and(|protection| protection.request.kills_leaks);
         let applies = !is_run && !kills_leaks && self.disks.iter().any(is_guarding);
-        self.enforcer.bound_dirty_pages(if applies { &self.meter.background } else { &[] })
+        self.enforcer.bound_dirty_pages(applies.then_some(&self.meter.background))
     }
 
     /// Returns whether anything was decided.
