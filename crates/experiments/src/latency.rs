@@ -8,6 +8,7 @@ use isobench_model::iocost::{IocostParams, Model};
 use isobench_model::latency_check::{Neighbour, latency_limit};
 use isobench_model::load::{Noise, Request};
 use isobench_model::profile::{MemoryProfile, Profile};
+use isobench_model::recipe::EXT4_EXTENT;
 use isobench_model::request_latency::Latencies;
 use isobench_model::sample::Group;
 use isobench_model::scenario::{Name, Program, Role, Setup, Workload};
@@ -24,8 +25,10 @@ const LIGHT_LOAD: f64 = 1.0 / 6.0;
 /// A window begins this long after its neighbour.
 const SETTLE: Seconds = Seconds(1.0);
 
-/// A writer's window begins once half of its memory has gone to the disk, or after this many windows' time.
+/// A writer's window goes on until half of its memory has reached the disk. After this many windows' time, one batch will do.
 const WRITER_WINDOWS: f64 = 3.0;
+/// A writer that gets not even a batch through in this time is held too tightly to harm anyone.
+const LONGEST_WAIT: Seconds = Seconds(60.0);
 
 pub(crate) fn window_time(profile: &Profile) -> Seconds {
     Seconds(SETTLE.0 + profile.search.weights_time.0.ceil())
@@ -104,37 +107,42 @@ impl Database {
         session.put(&DATABASE, Workload::new(Role::Protected, program))?;
 
         let reader = |job| IoJob { ramp: SETTLE, duration: Seconds(time.0 - SETTLE.0), ..job };
-        let wait = |session: &mut Session| (0..time.0 as u32).try_for_each(|_| session.tick().map(drop));
-        let settle = match neighbour {
-            None => wait(session).map(|()| SETTLE),
+        let mut seconds = time.0 as usize;
+        match neighbour {
             Some(Neighbour::RandomReader) => {
-                session.run_neighbours_io(reader(small_job(session, Read, Pattern::Random))).map(|()| SETTLE)
+                session.run_neighbours_io(reader(small_job(session, Read, Pattern::Random)))?
             }
             Some(Neighbour::SequentialReader) => {
-                session.run_neighbours_io(reader(large_job(session, Read))).map(|()| SETTLE)
+                session.run_neighbours_io(reader(large_job(session, Read)))?
             }
-            Some(Neighbour::BufferedWriter) => {
-                self.start_writer(session).and_then(|()| wait(session)).map(|()| Seconds(0.0))
-            }
-        }?;
+            Some(Neighbour::BufferedWriter) => seconds += self.write_a_batch(session)?,
+            None => {}
+        }
+        if matches!(neighbour, None | Some(Neighbour::BufferedWriter)) {
+            (0..time.0 as u32).try_for_each(|_| session.tick().map(drop))?;
+        }
 
-        let window = session.recorder.samples().iter().rev().take((time.0 - settle.0) as usize);
+        let window = session.recorder.samples().iter().rev().take(seconds - SETTLE.0 as usize);
         let requests: Vec<_> = window.filter_map(|sample| sample.requests.as_ref()).collect();
         let waiting = requests.first().map(|last| &last.waiting);
         let p99 = Latencies::sum(requests.iter().map(|second| &second.ended).chain(waiting)).percentile(99.0);
         Ok(p99.ok_or_else(|| Retryable::NoIo("the database".to_owned()))?.seconds())
     }
 
-    /// io.max may hold a writer's first pages for seconds, and a window without them would prove nothing. So this waits for them.
-    fn start_writer(&self, session: &mut Session) -> Result<(), ExperimentError> {
-        let (memory, patience) =
-            (self.sizes.file_size, (WRITER_WINDOWS * window_time(session.profile()).0) as u64);
+    /// io.max may hold a writer's pages for many seconds and then let them through at once, so a window between two batches
+    /// would prove nothing. Returns the seconds that this took, which are part of the window.
+    fn write_a_batch(&self, session: &mut Session) -> Result<usize, ExperimentError> {
+        let (memory, patience) = (self.sizes.file_size, WRITER_WINDOWS * window_time(session.profile()).0);
         let writes = Program::Noise(Noise::Writes { file_size: self.sizes.written_file() });
         session.put(&WRITER, Workload { memory: Some(memory), ..Workload::new(Role::Neighbour, writes) })?;
-        let (start, mut written) = (session.now(), 0);
-        while written < memory.0 / 2 && session.now().seconds_since(start) < patience {
-            written += session.tick()?.groups[Group::SYSTEM].io("wbytes");
+        let (mut seconds, mut written) = (0.0, Bytes(0));
+        while written < memory.scaled(0.5)
+            && (seconds < patience || written < EXT4_EXTENT)
+            && seconds < LONGEST_WAIT.0
+        {
+            written = written + Bytes(session.tick()?.groups[Group::SYSTEM].io("wbytes"));
+            seconds += 1.0;
         }
-        Ok(())
+        Ok(seconds as usize)
     }
 }
