@@ -61,6 +61,8 @@ pub struct SimulatedRig {
     owed: Seconds,
     backlog: VecDeque<RigEvent>,
     pub swap: Bytes,
+    /// If set, a buffered writer's pages reach the disk only every so many seconds, and stall the database for that second.
+    pub batch_period: Option<u64>,
     pub elapsed: Seconds,
     pub written: Bytes,
 }
@@ -79,6 +81,7 @@ impl SimulatedRig {
             cached: Bytes(0),
             generators: Vec::new(),
             swap: SWAP,
+            batch_period: None,
             files: (Bytes(0), Bytes(0)),
             now: UnixTime(1_700_000_000),
             owed: Seconds(0.0),
@@ -151,14 +154,19 @@ impl SimulatedRig {
         };
         self.hog = self.hog.map(|(hog, before)| (hog, before + written));
         sample.deaths.extend(self.kill_for_swap());
+        let has_writer =
+            self.present.workloads.values().any(|each| matches!(each.program, Program::Noise(_)));
+        let is_batch = self.batch_period.map(|period| has_writer && self.now.0.is_multiple_of(period));
         for workload in self.present.workloads.values() {
             match workload.program {
                 // The public runs say nothing of a p99 beside a reader or a writer, so here no neighbour slows it.
                 Program::Paced { .. } => {
-                    let ended = [BASE_LATENCY.micros()].into_iter().collect();
+                    let ended = [if is_batch == Some(true) { Seconds(1.0) } else { BASE_LATENCY }.micros()]
+                        .into_iter()
+                        .collect();
                     sample.requests = Some(Requests { ended, ..Requests::default() });
                 }
-                Program::Noise(_) => {
+                Program::Noise(_) if is_batch != Some(false) => {
                     let noise = wbps.scaled((self.vrate() / 100.0).min(1.0));
                     sample.groups[Group::SYSTEM].io_stat = io_stat("wbytes", noise.0);
                     self.written = self.written + noise;

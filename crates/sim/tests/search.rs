@@ -208,3 +208,18 @@ fn merged_searches_narrow_the_interval_and_can_be_verified() {
     assert!((0.7..0.9).contains(&ratio) && trials(&merged).runs == 4, "{ratio}");
     assert!(widths.iter().all(|own| width(&merged) < *own), "{widths:?}");
 }
+
+#[test]
+fn a_writer_whose_batches_stall_the_service_fails_however_seldom_they_come() {
+    for period in [None, Some(11), Some(17), Some(30), Some(45)] {
+        let mut simulation = rig_of(&Drive::made_up(70.0), 1);
+        tune(&mut simulation, None);
+        simulation.rig.batch_period = period;
+        let checks = verify(&mut simulation, TUNE).verifications.pop().unwrap().latency;
+        assert_eq!(
+            checks.iter().map(|check| check.passed).collect::<Vec<_>>(),
+            [true, period.is_none()],
+            "{period:?}"
+        );
+    }
+}
