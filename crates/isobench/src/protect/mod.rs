@@ -7,6 +7,7 @@ mod show;
 mod unit;
 
 use anyhow::{Context, Result, ensure};
+use isobench_daemon::learned_file::LearnedFile;
 use isobench_deploy::{
     Change, Deployment, DiskPolicy, Lifetime, Machine, Settled, Target, Usage, Whereabouts, carry_out,
     plan_with_stopped_units, speed,
@@ -147,8 +148,12 @@ fn gaps(wanted: &Deployment, uncovered: &[Uncovered<'_>], machine: &Machine, is_
         )
     };
     let mut lines: Vec<String> = uncovered.iter().map(of_disk).collect();
-    let is_unknown =
-        |disk: &DiskPolicy| disk.control.adaptive().is_some_and(|adaptive| adaptive.start.is_none());
+    let learned = LearnedFile::load(&machine.root).unwrap_or_default();
+    let is_unknown = |policy: &DiskPolicy| {
+        policy.disk_in(&machine.disks).zip(policy.control.adaptive()).is_some_and(|(disk, adaptive)| {
+            learned.of(&machine.root, disk, &machine.disks, adaptive).model().is_none()
+        })
+    };
     if is_made && wanted.disks.iter().any(is_unknown) {
         lines.push("A neighbour gets through until the governor has learned the disk, which takes some seconds of its work.".to_owned());
     }

@@ -64,7 +64,7 @@ fn the_governor_learns_a_disk_leaves_a_fixed_setting_and_is_restored() {
     let (name, before) = (install_units(guest), guest.snapshot_without("db.service"));
     guest.fail(&format!("isobench protect --yes --service db -D {name}"), 1, "add --adapt");
     let said = guest.sh(&format!("isobench {ADAPT} -D {name}"));
-    assert!(said.contains("install and start isobench.service"), "{said}");
+    assert!(said.contains("install and start isobench.service") && said.contains("gets through"), "{said}");
     assert!(guest.sh(&format!("isobench {ADAPT} -D {name}")).contains("in force already"));
     let status = guest.sh("isobench status --check");
     assert!(
@@ -91,7 +91,9 @@ fn the_governor_learns_a_disk_leaves_a_fixed_setting_and_is_restored() {
     guest.sh("systemctl stop isobench");
     guest.fail("isobench status --check", 1, "keeps a fixed model");
     assert_holds(guest, "after a stop");
-    guest.sh("isobench protect --again; isobench status --check; systemctl stop backup; isobench restore");
+    let again = guest.sh("isobench protect --again");
+    assert!(!again.contains("gets through"), "{again}");
+    guest.sh("isobench status --check; systemctl stop backup; isobench restore");
     let after = guest.snapshot_without("db.service");
     assert_eq!(after, before);
     guest.sh("test ! -e /run/isobench");
