@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 
 use isobench_deploy::Machine;
 use isobench_linux::cgroup::Cgroup;
+use isobench_model::kernel_stats::UNWRITTEN;
 use isobench_model::units::Bytes;
 use isobench_telemetry::counters::keyed;
 use isobench_telemetry::memory::VMSTAT;
@@ -57,7 +58,7 @@ impl Usage {
         Some(Self {
             all: Bytes(cgroup.get("memory.current").ok()?.parse().ok()?),
             cache: sum(["active_file", "inactive_file"])?,
-            dirty: sum(["file_dirty", "file_writeback"])?,
+            dirty: sum(UNWRITTEN)?,
         })
     }
 

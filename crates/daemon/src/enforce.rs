@@ -144,7 +144,8 @@ impl<'a> Enforcer<'a> {
     }
 
     /// Bounds the page cache of the bulk writers among `background`, and of no other cgroup. That is `None` while nobody competes.
-    pub fn bound_dirty_pages(&mut self, background: Option<&[String]>) -> Result<()> {
+    /// Returns those that were not known as such.
+    pub fn bound_dirty_pages(&mut self, background: Option<&[String]>) -> Result<Vec<String>> {
         let wanted = match background {
             Some(background) => dirty_pages::limits(self.machine, background, &self.writers),
             None => {
@@ -157,19 +158,22 @@ impl<'a> Enforcer<'a> {
         for path in earlier.difference(&self.bounded) {
             limits::govern_cache(&self.machine.cgroup(path), None)?;
         }
+        let mut new = Vec::new();
         for (path, high) in wanted {
             let cgroup = self.machine.cgroup(&path);
             // An admin's limit may look like ours by chance, so only a cgroup that had none gets into the journal.
             let entry = Change::GovernedCache { cgroup: path.as_str().into() };
-            if self.entries.contains(&entry) || limits::has_no_memory_high(&cgroup) {
-                self.record(entry)?;
-                limits::govern_cache(&cgroup, Some(high))?;
-                self.writers.insert(path);
-            } else {
-                self.bounded.remove(&path);
+            if !self.entries.contains(&entry) {
+                if !limits::has_no_memory_high(&cgroup) {
+                    self.bounded.remove(&path);
+                    continue;
+                }
+                self.record_new(vec![entry])?;
             }
+            limits::govern_cache(&cgroup, Some(high))?;
+            new.extend(self.writers.insert(path.clone()).then_some(path));
         }
-        Ok(())
+        Ok(new)
     }
 
     /// `queue_depth` is that of the disk under the encrypted swap.
@@ -254,8 +258,9 @@ mod tests {
         };
 
         let mut enforcer = Enforcer::new(&machine).unwrap();
-        enforcer.bound_dirty_pages(Some(&background)).unwrap();
+        assert_eq!(enforcer.bound_dirty_pages(Some(&background)).unwrap(), ["backup"]);
         assert!(is_bounded(), "{:?}", highs());
+        assert!(enforcer.bound_dirty_pages(Some(&background)).unwrap().is_empty());
         enforcer.bound_dirty_pages(None).unwrap();
         assert_eq!(highs(), as_found);
 

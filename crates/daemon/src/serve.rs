@@ -131,7 +131,12 @@ impl<'a> Daemon<'a> {
         let kills_leaks =
             self.deployment.protection.as_ref().is_some_and(|protection| protection.request.kills_leaks);
         let applies = !is_run && !kills_leaks && self.disks.iter().any(is_guarding);
-        self.enforcer.bound_dirty_pages(applies.then_some(&self.meter.background))
+        for path in self.enforcer.bound_dirty_pages(applies.then_some(&self.meter.background))? {
+            (self.log)(&format!(
+                "{path} writes in bulk, so memory.high bounds its page cache while it competes"
+            ));
+        }
+        Ok(())
     }
 
     /// Returns whether anything was decided.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use isobench_model::dist::ReadWrite;
-use isobench_model::kernel_stats::StatFile;
+use isobench_model::kernel_stats::{StatFile, UNWRITTEN};
 use isobench_model::units::{Bytes, Micros};
 use isobench_telemetry::block::{Disk, DiskCounters};
 use isobench_telemetry::cgroup::CgroupCounters;
@@ -28,10 +28,8 @@ fn seconds(time: Option<Micros>) -> f64 {
 }
 
 fn unwritten(node: &Node) -> f64 {
-    ["file_dirty", "file_writeback"]
-        .iter()
-        .filter_map(|key| StatFile::Memory.pick(&node.counters.memory_stat, key))
-        .sum::<u64>() as f64
+    UNWRITTEN.iter().filter_map(|key| StatFile::Memory.pick(&node.counters.memory_stat, key)).sum::<u64>()
+        as f64
 }
 
 impl Totals {

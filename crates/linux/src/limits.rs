@@ -80,11 +80,19 @@ pub(crate) fn has_governed_writes(cgroup: &Cgroup, disk: DeviceNumber) -> bool {
 pub fn govern_writes(cgroup: &Cgroup, disk: DeviceNumber, limit: Option<Bytes>) -> Result<(), KernelError> {
     let wanted = limit.map(|limit| limit.0 & !0xfff | GOVERNORS_MARK);
     match governed_writes(cgroup, disk) {
-        Ok(found) if found != wanted => cgroup
-            .set(MAX, format!("{disk} wbps={}", wanted.map_or("max".to_owned(), |rate| rate.to_string())))
-            .or_else(|error| if cgroup.file(MAX).exists() { Err(error) } else { Ok(()) }),
+        Ok(found) if found != wanted => {
+            set_unless_gone(cgroup, MAX, format!("{disk} wbps={}", or_max(wanted)))
+        }
         _ => Ok(()),
     }
+}
+
+fn or_max(limit: Option<u64>) -> String {
+    limit.map_or("max".to_owned(), |limit| limit.to_string())
+}
+
+fn set_unless_gone(cgroup: &Cgroup, file: &str, value: String) -> Result<(), KernelError> {
+    cgroup.set(file, value).or_else(|error| if cgroup.file(file).exists() { Err(error) } else { Ok(()) })
 }
 
 const MEMORY_HIGH: &str = "memory.high";
@@ -96,25 +104,28 @@ fn marked(high: Bytes) -> u64 {
     (high.0 + CACHE_MARK.0.max(page)).next_multiple_of(Bytes::mib(1).0) - CACHE_MARK.0.max(page)
 }
 
+/// The governor's own `memory.high`, or `Err` if somebody else has set one.
+fn governed_cache(cgroup: &Cgroup) -> Result<Option<u64>, ()> {
+    match cgroup.get(MEMORY_HIGH).map_err(drop)?.as_str() {
+        "max" => Ok(None),
+        text => text.parse().ok().filter(|high| marked(Bytes(*high)) == *high).map(Some).ok_or(()),
+    }
+}
+
 pub fn has_no_memory_high(cgroup: &Cgroup) -> bool {
-    cgroup.get(MEMORY_HIGH).is_ok_and(|text| text == "max")
+    governed_cache(cgroup) == Ok(None)
 }
 
 pub(crate) fn has_governed_cache(cgroup: &Cgroup) -> bool {
-    cgroup
-        .get(MEMORY_HIGH)
-        .ok()
-        .and_then(|text| text.parse().ok())
-        .is_some_and(|high| marked(Bytes(high)) == high)
+    matches!(governed_cache(cgroup), Ok(Some(_)))
 }
 
 /// Sets or lifts the governor's `memory.high`, as [`govern_writes`] does its limit.
 pub fn govern_cache(cgroup: &Cgroup, high: Option<Bytes>) -> Result<(), KernelError> {
-    match has_governed_cache(cgroup) || (high.is_some() && has_no_memory_high(cgroup)) {
-        true => cgroup
-            .set(MEMORY_HIGH, high.map_or("max".to_owned(), |high| marked(high).to_string()))
-            .or_else(|error| if cgroup.file(MEMORY_HIGH).exists() { Err(error) } else { Ok(()) }),
-        false => Ok(()),
+    let wanted = high.map(marked);
+    match governed_cache(cgroup) {
+        Ok(found) if found != wanted => set_unless_gone(cgroup, MEMORY_HIGH, or_max(wanted)),
+        _ => Ok(()),
     }
 }
 

@@ -3,6 +3,9 @@
 //! resctl-bench needs every one of these names in a result. Stored samples go by position, so a
 //! change to these lists is a new format version.
 
+/// The keys of `memory.stat` that count the page cache which has yet to reach the disk.
+pub const UNWRITTEN: [&str; 2] = ["file_dirty", "file_writeback"];
+
 /// Keys of a cgroup's `memory.stat`.
 #[rustfmt::skip]
 pub const MEMORY_STAT: [&str; 39] = [

@@ -156,6 +156,7 @@ fn step<'a>(
 }
 
 const PUT: [&str; 2] = ["put", "put"];
+const LIFT: [&str; 2] = ["lift the limit on", "lifted the limit on"];
 const REMOVE: [&str; 2] = ["remove", "removed"];
 
 impl Change {
@@ -306,10 +307,7 @@ impl Change {
                     Cgroup::at(cgroups.path().join(cgroup)),
                 );
                 let is_set = limits::has_governed_writes(&unit, disk.number);
-                step(["lift the limit on", "lifted the limit on"], object, move || {
-                    limits::govern_writes(&unit, disk.number, None)
-                })
-                .filter(|_| is_set)
+                step(LIFT, object, move || limits::govern_writes(&unit, disk.number, None)).filter(|_| is_set)
             }),
             Self::GovernedCache { cgroup } => {
                 let unit = Cgroup::at(cgroups.path().join(cgroup));
@@ -317,10 +315,7 @@ impl Change {
                     same_boot && limits::has_governed_cache(&unit),
                     format!("{}'s page cache", cgroup.display()),
                 );
-                step(["lift the limit on", "lifted the limit on"], object, move || {
-                    limits::govern_cache(&unit, None)
-                })
-                .filter(|_| is_set)
+                step(LIFT, object, move || limits::govern_cache(&unit, None)).filter(|_| is_set)
             }
             Self::Held { slot, found, applied } => {
                 let is_ours = slot.text(&cgroups).is_some_and(|text| slot.value_in(&text) == *applied);
