@@ -66,6 +66,7 @@ fn requests_that_never_ended_count_and_compare_sees_the_loss() {
     scratch.write("stalled.json", stored.to_string());
     let shown = scratch.json("summary stalled.json");
     assert!(shown["controls"][4]["p99"].as_f64() > Some(1.0) && shown["winner"] == "iocost", "{shown}");
+    assert!(shown["conclusion"].as_str().unwrap().contains("another may get past it"), "{shown}");
     scratch.succeed("compare try.json try.json --fail-on-regression -o both.pdf");
     scratch.fail("compare try.json stalled.json --fail-on-regression", 1, "io.max p99");
     scratch.copy_in(&test_data("result-format-1.json.gz"), "tune.json.gz");

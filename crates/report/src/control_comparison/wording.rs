@@ -190,6 +190,11 @@ impl ControlComparisonView<'_> {
                 "io.max's limit suits only this neighbour, and holds while the service is idle too."
                     .to_owned()
             }),
+            (choice == Configuration::Iocost && self.comparison.options.iocost.is_none()).then(|| {
+                "iocost's scale was tuned to this neighbour, and another may get past it. `isobench tune` finds one \
+                 that holds readers, writers and leaks."
+                    .to_owned()
+            }),
         ];
         remarks.into_iter().flatten().collect()
     }
