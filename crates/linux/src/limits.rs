@@ -1,6 +1,6 @@
 //! `io.max` and `io.latency` of one cgroup on one disk, the governor's `memory.high`, and the limits of a disk's queue.
 
-use isobench_model::control::Limits;
+use isobench_model::control::{Limits, or_max};
 use isobench_model::recipe::Recipe;
 use isobench_model::units::{Bytes, Micros};
 use isobench_telemetry::KernelError;
@@ -81,14 +81,10 @@ pub fn govern_writes(cgroup: &Cgroup, disk: DeviceNumber, limit: Option<Bytes>) 
     let wanted = limit.map(|limit| limit.0 & !0xfff | GOVERNORS_MARK);
     match governed_writes(cgroup, disk) {
         Ok(found) if found != wanted => {
-            set_unless_gone(cgroup, MAX, format!("{disk} wbps={}", or_max(wanted)))
+            set_unless_gone(cgroup, MAX, format!("{disk} wbps={}", or_max(wanted.map(Bytes))))
         }
         _ => Ok(()),
     }
-}
-
-fn or_max(limit: Option<u64>) -> String {
-    limit.map_or("max".to_owned(), |limit| limit.to_string())
 }
 
 fn set_unless_gone(cgroup: &Cgroup, file: &str, value: String) -> Result<(), KernelError> {
@@ -124,7 +120,7 @@ pub(crate) fn has_governed_cache(cgroup: &Cgroup) -> bool {
 pub fn govern_cache(cgroup: &Cgroup, high: Option<Bytes>) -> Result<(), KernelError> {
     let wanted = high.map(marked);
     match governed_cache(cgroup) {
-        Ok(found) if found != wanted => set_unless_gone(cgroup, MEMORY_HIGH, or_max(wanted)),
+        Ok(found) if found != wanted => set_unless_gone(cgroup, MEMORY_HIGH, or_max(wanted.map(Bytes))),
         _ => Ok(()),
     }
 }

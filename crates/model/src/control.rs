@@ -57,14 +57,15 @@ impl From<Option<IocostParams>> for IoControl {
 
 /// Bytes a second; `None` is no limit. It prints as `io.max` has it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, derive_more::Display)]
-#[display("rbps={} wbps={}", limit(*rbps), limit(*wbps))]
+#[display("rbps={} wbps={}", or_max(*rbps), or_max(*wbps))]
 pub struct Limits {
     pub rbps: Option<Bytes>,
     pub wbps: Option<Bytes>,
 }
 
-fn limit(rate: Option<Bytes>) -> String {
-    rate.map_or("max".to_owned(), |rate| rate.0.to_string())
+/// A limit as a cgroup's files take it.
+pub fn or_max(limit: Option<Bytes>) -> String {
+    limit.map_or("max".to_owned(), |limit| limit.0.to_string())
 }
 
 /// Weights on the scale of systemd's `IOWeight=`, so that what is measured can be deployed.
