@@ -1,6 +1,7 @@
 //! What runs on a machine that has booted the image: it lists the disks, and tunes the chosen one.
 
 mod drive;
+mod hibernation;
 mod menu;
 pub mod options;
 mod prompt;
@@ -60,7 +61,7 @@ fn offer(stick: Stick, parse: options::Parse) -> Result<ControlFlow<(), bool>> {
         _ => None,
     });
     if let Some((site, run)) = cut_off {
-        return resume(&mounted, &options, site, run).map(ControlFlow::Continue);
+        return resume(&mounted, &options, &candidates, site, run).map(ControlFlow::Continue);
     }
     drop(mounted);
 
@@ -71,6 +72,9 @@ fn offer(stick: Stick, parse: options::Parse) -> Result<ControlFlow<(), bool>> {
     };
     let mounted = stick.mount()?;
     drive::check_room(&mounted)?;
+    if let Choice::Resume(site, _) | Choice::UseFreeSpace(site) = &choice {
+        hibernation::rule_out(&candidates, &site.volume)?;
+    }
     let (site, run) = match choice {
         Choice::Resume(site, mut run) => {
             run.reboots = 0;
@@ -99,13 +103,20 @@ fn candidates(stick: Stick, options: &Options) -> Result<Vec<Candidate>> {
 }
 
 /// Resumes a run that was cut off, unless the user objects or it has rebooted too often. Returns whether it ran.
-fn resume(stick: &Mounted, options: &Options, site: &TestVolume, mut run: Unfinished) -> Result<bool> {
+fn resume(
+    stick: &Mounted,
+    options: &Options,
+    candidates: &[Candidate],
+    site: &TestVolume,
+    mut run: Unfinished,
+) -> Result<bool> {
     isobench_tui::log(&format!("\n{} was cut off on {}.", run.name(), site.volume.name));
     let question = format!("It goes on in {} seconds, unless you press Enter.", TIME_TO_OBJECT.as_secs());
     let goes_on = run.reboots < MAX_REBOOTS && !prompt::is_answered_within(&question, TIME_TO_OBJECT);
     // The note is saved first, so that a disk that no longer mounts cannot keep the menu away.
     (run.is_running, run.reboots) = (false, run.reboots + 1);
     run.save()?;
+    hibernation::rule_out(candidates, &site.volume)?;
     match goes_on {
         true => site.tune(stick, options, run)?,
         false => drop(site.mount_and_tidy()?),

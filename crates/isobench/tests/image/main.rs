@@ -86,6 +86,31 @@ fn a_full_stick_or_a_wrong_name_leaves_every_disk_untouched() {
 
 #[test]
 #[ignore = "make test-image"]
+fn a_system_that_is_hibernated_to_a_swap_file_leaves_every_disk_untouched() {
+    let scratch = prepare();
+    sh(
+        &scratch,
+        r"mkdir -p root/var/swap; cd root/var/swap; head -c 16M /dev/zero | tr '\0' x | tee awake >asleep
+        printf S1SUSPEND | dd of=asleep bs=1 seek=4086 conv=notrunc status=none
+        printf SWAPSPACE2 | dd of=awake bs=1 seek=4086 conv=notrunc status=none
+        cd ../../..; rm sata; truncate -s 400M btrfs xfs ext4; truncate -s 1300M sata
+        mkfs.btrfs -q --rootdir root btrfs
+        printf 'none\n0 0\nd--755 0 0\nasleep ---600 0 0 root/var/swap/asleep\n$\n' >proto; mkfs.xfs -q -p proto xfs
+        mke2fs -q -t ext4 -d root ext4; debugfs -w -R 'feature needs_recovery' ext4
+        printf 'label: gpt\nsize=400M\nsize=400M\nsize=400M\n' | sfdisk --quiet sata
+        cat btrfs xfs ext4 | dd of=sata bs=1M seek=1 iflag=fullblock conv=notrunc,sparse status=none",
+    );
+    let before = ["nvme", "sata"].map(|disk| last_written(&scratch, disk));
+    let mut machine = Machine::boot(&scratch, 1);
+    machine.choose("free space of nvme0n1p1");
+    let refusal = machine.read_until(AFTERWARDS);
+    assert!(refusal.matches("asleep\" on sd").count() == 3 && !refusal.contains("awake"), "{refusal}");
+    machine.switch_off();
+    assert_eq!(["nvme", "sata"].map(|disk| last_written(&scratch, disk)), before);
+}
+
+#[test]
+#[ignore = "make test-image"]
 fn a_run_in_free_space_outlives_a_power_cut_and_keeps_the_files() {
     let scratch = prepare();
     scratch.copy_in(&common::test_data("hasty.json"), "hasty.json");

@@ -8,7 +8,8 @@ use isobench_model::units::Bytes;
 pub(super) const END_BYTES: u64 = 128 << 10;
 
 const MD_MAGIC: &[u8] = &0xa92b_4efc_u32.to_le_bytes();
-const SWAP_MAGIC_OFFSET: usize = 4086;
+pub(super) const SWAP_HEADER_BYTES: usize = 4096;
+const SWAP_MAGIC_OFFSET: usize = SWAP_HEADER_BYTES - 10;
 const HIBERNATION_MAGICS: [&[u8]; 3] = [b"S1SUSPEND", b"S2SUSPEND", b"ULSUSPEND"];
 const OTHERS: [(usize, &[u8], &str); 7] = [
     (0, b"LUKS\xba\xbe", "LUKS"),
@@ -71,6 +72,14 @@ impl FilesystemKind {
             Self::Xfs => c"",
         }
     }
+
+    /// The options of a read-only mount that leaves the journal alone, and shows every subvolume.
+    pub(super) fn no_replay_options(self) -> &'static CStr {
+        match self {
+            Self::Btrfs => c"rescue=nologreplay,subvolid=5",
+            Self::Ext4 | Self::Xfs => c"norecovery",
+        }
+    }
 }
 
 impl Content {
@@ -78,7 +87,7 @@ impl Content {
         if is_raid_member(head, tail, size) {
             return Self::RaidMember;
         }
-        if HIBERNATION_MAGICS.iter().any(|magic| has(head, SWAP_MAGIC_OFFSET, magic)) {
+        if is_hibernation(head) {
             return Self::Hibernation;
         }
         let other = OTHERS.iter().find(|(offset, magic, _)| has(head, *offset, magic));
@@ -90,6 +99,10 @@ impl Content {
             .or_else(|| fat32(head))
             .unwrap_or(Self::Other(if is_blank { "blank" } else { "unknown data" }))
     }
+}
+
+pub(super) fn is_hibernation(head: &[u8]) -> bool {
+    HIBERNATION_MAGICS.iter().any(|magic| has(head, SWAP_MAGIC_OFFSET, magic))
 }
 
 fn has(bytes: &[u8], offset: usize, magic: &[u8]) -> bool {

@@ -1,6 +1,7 @@
 //! A disk's partitions and what they hold, for a machine on which nothing is mounted yet.
 
 mod content;
+mod swap_files;
 
 use std::ffi::CStr;
 use std::fs::{self, File};
@@ -56,10 +57,22 @@ impl Volume {
     }
 
     pub fn mount(&self, kind: &str, target: &Path, options: &CStr) -> Result<Mounted, KernelError> {
-        let flags = MountFlags::NOATIME | MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
+        self.mount_with(MountFlags::empty(), kind, target, options)
+    }
+
+    fn mount_with(
+        &self,
+        access: MountFlags,
+        kind: &str,
+        target: &Path,
+        options: &CStr,
+    ) -> Result<Mounted, KernelError> {
+        let flags =
+            access | MountFlags::NOATIME | MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
+        let purpose = if access.contains(MountFlags::RDONLY) { "reading" } else { "writing" };
         fs::create_dir_all(target)
             .and_then(|()| Ok(mount(node(&self.name), target, kind, flags, options)?))
-            .map_err(|cause| KernelError::call(format!("mount {} for writing", self.name), cause))?;
+            .map_err(|cause| KernelError::call(format!("mount {} for {purpose}", self.name), cause))?;
         Ok(Mounted(target.to_owned()))
     }
 }
