@@ -47,7 +47,7 @@ pub enum Objection {
     #[error("its drive's model or firmware has over {MAX_NAME_CHARS} characters, which no drive's has")]
     LongName,
     #[error(
-        "its profile is {0:?}, which compares with no standard run; measure without --quick or other profile flags"
+        "its profile is {0:?}, which compares with no standard run; measure with --no-mglru, and without --quick or other profile flags"
     )]
     NotStandard(String),
     #[error(

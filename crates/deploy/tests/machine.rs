@@ -183,6 +183,21 @@ fn bounded_writes_bound_the_disks_dirty_pages_until_restore() {
 }
 
 #[test]
+fn with_mglru_and_swap_the_backgrounds_memory_is_bounded_on_any_disk() {
+    let swaps = "Filename Type Size Used Priority\n/dev/zram0 partition 2097152 0 100";
+    for (mglru, swaps, is_bounded) in
+        [("0x0007", swaps, true), ("0x0000", swaps, false), ("0x0007", "", false)]
+    {
+        let fake = Fake::new();
+        fake.write("sys/kernel/mm/lru_gen/enabled", mglru);
+        fake.write("proc/swaps", swaps);
+        fake.deploy(&caps(100_000, 2000), Some(&request("db", "backup")), Lifetime::ThisBoot);
+        let drop_in = fake.read("run/systemd/system/backup.service.d/90-isobench.conf");
+        assert_eq!(drop_in.contains(&format!("MemoryHigh={}\n", 224 << 20)), is_bounded, "{drop_in}");
+    }
+}
+
+#[test]
 fn after_a_boot_only_what_was_persisted_is_wanted() {
     let fake = Fake::new();
     fake.deploy(&caps(600, 10), None, Lifetime::ThisBoot);

@@ -93,7 +93,7 @@ impl Interference {
             Self::SeenByRig(_) | Self::StrayVrate { .. } => {
                 "keep the machine awake, and stop whatever else manages iocost or cgroups"
             }
-            Self::LostProtection { .. } => "stop programs that lock or protect memory",
+            Self::LostProtection { .. } => "stop programs that lock or protect memory, or add --no-mglru",
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Leaves the workloads the profile's amount of memory, whatever the machine has.
 
 use isobench_model::event::Step;
-use isobench_model::profile::MemoryProfile;
+use isobench_model::profile::{MemoryProfile, Profile};
 use isobench_model::scenario::{Hog, Setup, Watchdog};
 use isobench_model::sysinfo::{Enforce, MemorySizes};
 use isobench_model::units::Bytes;
@@ -20,6 +20,11 @@ const HEAP_SHARE: f64 = 0.75;
 /// The hog of `try` and `tour`.
 pub fn leak(memory: MemoryProfile) -> Hog {
     Hog { rate: memory.share.scaled(LEAK_SECONDS.recip()), swap_limit: memory.share.scaled(0.5) }
+}
+
+/// MGLRU does not keep to `memory.low`, so `protect` bounds the background's memory there. The hog is bounded alike.
+pub(crate) fn leak_limit(profile: &Profile) -> Option<Bytes> {
+    profile.keeps_mglru.then(|| MemoryProfile::leak_limit(profile.memory.share))
 }
 
 pub fn heap_beside_leak(memory: MemoryProfile) -> Bytes {
@@ -60,7 +65,7 @@ fn available(session: &mut Session) -> Result<Bytes, ExperimentError> {
 pub(crate) fn prepare_for_sizing(session: &mut Session, setup: Setup) -> Result<(), ExperimentError> {
     let balloon = available(session)? - session.profile().memory.target;
     session.recorder.step(Step::SettingUp);
-    session.configure(Setup { balloon, protected: Bytes(0), watchdog: None, ..setup })
+    session.configure(Setup { balloon, protected: Bytes(0), leak_limit: None, watchdog: None, ..setup })
 }
 
 pub(crate) fn balloon_beside_hog(session: &mut Session) -> Result<Bytes, ExperimentError> {
@@ -72,5 +77,6 @@ pub(crate) fn prepare_for_hog(session: &mut Session, setup: Setup) -> Result<(),
     let balloon = balloon_beside_hog(session)?;
     let watchdog =
         Some(Watchdog { pressure: KILL_PRESSURE, seconds: session.profile().protection.watchdog_seconds });
-    session.configure(Setup { balloon, protected: memory.protected, watchdog, ..setup })
+    let leak_limit = leak_limit(session.profile());
+    session.configure(Setup { balloon, protected: memory.protected, leak_limit, watchdog, ..setup })
 }

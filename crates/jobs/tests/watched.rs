@@ -14,12 +14,7 @@ use isobench_model::units::Bytes;
 use toy::{Disk, Toy};
 
 /// Meddles for `seconds` of a protected probe's hog. Returns the probe's aMOF and the warnings.
-fn probe(seconds: u32, meddle: impl Fn(&mut Sample, u32) + 'static) -> Result<(Option<f64>, String), String> {
-    probe_under(&Profile::new(false, true), seconds, meddle)
-}
-
-fn probe_under(
-    profile: &Profile,
+fn probe(
     mut seconds: u32,
     meddle: impl Fn(&mut Sample, u32) + 'static,
 ) -> Result<(Option<f64>, String), String> {
@@ -30,7 +25,8 @@ fn probe_under(
             meddle(sample, seconds);
         }
     }));
-    disk.run("iocost-qos::vrate=50", &mut toy, profile).map_err(|error| error.to_string())?;
+    disk.run("iocost-qos::vrate=50", &mut toy, &Profile::new(false, true))
+        .map_err(|error| error.to_string())?;
     let warnings =
         disk.jobs[1].extension().cloned().unwrap().warnings.into_iter().map(|warning| warning.text);
     let probe = disk.jobs[1].sweep().unwrap().1.clone().runs.remove(1).unwrap();
@@ -76,14 +72,6 @@ fn each_disturbance_voids_the_probe_and_leaves_its_figure_alone() {
             "{cause}: {amof:?} {warnings}"
         );
     }
-}
-
-#[test]
-fn protected_memory_that_mglru_takes_is_part_of_the_measurement() {
-    let profile = Profile { keeps_mglru: true, ..Profile::new(false, true) };
-    let take = |sample: &mut Sample, _| sample.groups[Group::WORKLOAD].memory = Bytes::gib(2);
-    let (amof, warnings) = probe_under(&profile, u32::MAX, take).unwrap();
-    assert!(amof.is_some() && !warnings.contains("void"), "{warnings}");
 }
 
 #[test]

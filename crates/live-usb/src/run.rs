@@ -51,7 +51,9 @@ impl TestVolume {
         };
         let mut tune = isobench()?;
         tune.arg("--logfile").arg(LOG).args(["--yes", "--dir"]).arg(disk.path().join(WORK_FOLDER));
-        let status = tune.arg("tune").args(&options.words).status().context("cannot start tune")?;
+        // The result is for other machines, so this kernel's MGLRU is beside the point.
+        let status =
+            tune.args(["tune", "--no-mglru"]).args(&options.words).status().context("cannot start tune")?;
         if status.code().is_none() {
             // A run that was killed outright has left its swap file in use.
             isobench()?.arg("restore").output()?;

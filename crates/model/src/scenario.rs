@@ -131,6 +131,9 @@ pub struct Setup {
     pub no_merges: bool,
     /// The service's `memory.low`.
     pub protected: Bytes,
+    /// The neighbours' `memory.high`.
+    #[serde(default)]
+    pub leak_limit: Option<Bytes>,
     pub balloon: Bytes,
     pub watchdog: Option<Watchdog>,
     /// Swappiness is asked for by name, so `enforce` has no say. `None` is the value that was found.

@@ -50,7 +50,8 @@ impl Tree {
         }
     }
 
-    pub fn configure(&self, &Setup { enforce, shares, protected, .. }: &Setup) -> Result<(), KernelError> {
+    pub fn configure(&self, setup: &Setup) -> Result<(), KernelError> {
+        let &Setup { enforce, shares, protected, leak_limit, .. } = setup;
         let weight = |enforced, weight| if enforced { weight } else { DEFAULT_WEIGHT };
         for (cgroup, weights) in [(&self.workload, shares.protected), (&self.system, shares.neighbours)] {
             cgroup.set("cpu.weight", weight(enforce.cpu, weights.cpu))?;
@@ -58,6 +59,8 @@ impl Tree {
                 cgroup.set("io.weight", weight(enforce.io, weights.io))?;
             }
         }
+        let high = leak_limit.filter(|_| enforce.mem);
+        self.system.set("memory.high", high.map_or("max".to_owned(), |high| high.0.to_string()))?;
         // Ancestors cap protection, and what they have beyond their children's would reach the hog.
         let low = if enforce.mem { protected.0 } else { 0 };
         let page = rustix::param::page_size() as u64;

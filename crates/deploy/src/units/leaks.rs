@@ -1,8 +1,11 @@
-//! Bounds a leak that swaps to a slow disk.
+//! Bounds a leak that swaps to a slow disk, or on a machine with MGLRU.
 //!
 //! iocost cannot hold back what the kernel swaps out for a leak, and only makes the leak sleep afterwards, so the
 //! swapping comes in bursts. On a stacked device, such as LVM, even that sleep reaches only a leak that submits its own
 //! swapping. Under LUKS the service's writes also queue behind it in dm-crypt.
+//!
+//! MGLRU passes a cgroup under its `memory.low` over only once, and then reclaims from it (`shrink_one`). `memory.min`
+//! would hold, but can have the kernel kill a program while the service's page cache could have been freed.
 
 use isobench_linux::limits::SWAP_BIOS;
 use isobench_linux::systemd;
@@ -10,7 +13,7 @@ use isobench_model::profile::MemoryProfile;
 use isobench_model::recipe::swap_bios;
 use isobench_model::units::Bytes;
 use isobench_telemetry::block::Disk;
-use isobench_telemetry::memory::Meminfo;
+use isobench_telemetry::memory::{Meminfo, has_mglru};
 use isobench_telemetry::stack::{Layer, Stack};
 use isobench_telemetry::swap;
 
@@ -21,10 +24,9 @@ use crate::notes::Notes;
 
 const MEMORY_HIGH: &str = "MemoryHigh";
 
-/// Half of the memory that is not for the services by default, so that a leak swaps before the machine runs short. It is
-/// more where swap is small, so that whatever fitted in memory still fits.
+/// The limit is higher where swap is small, so that whatever fitted in memory still fits.
 fn memory_high(memory: Bytes, swap: Bytes) -> Bytes {
-    memory.scaled((1.0 - MemoryProfile::protected_share()) / 2.0).max(memory - swap)
+    MemoryProfile::leak_limit(memory).max(memory - swap)
 }
 
 impl Arrangement<'_> {
@@ -43,11 +45,17 @@ impl Arrangement<'_> {
         for (disk, depth) in slow_disks {
             slow.extend(stacks.iter().filter(|stack| stack.is_on(disk)).map(|stack| (disk, stack, depth)));
         }
-        let Some((disk, ..)) = slow.first() else { return Ok(None) };
+        let cause = match slow.first() {
+            Some((disk, ..)) => {
+                format!("swap is on {}, where iocost alone does not keep a leak from the service", disk.name)
+            }
+            None if !areas.is_empty() && !self.request.services.is_empty() && has_mglru(&machine.root) => {
+                "MGLRU is on, which lets a leak take the service's protected memory".to_owned()
+            }
+            None => return Ok(None),
+        };
         let swap = areas.iter().fold(Bytes(0), |sum, area| sum + area.size);
         let high = Bytes::mib(memory_high(Meminfo::under(&machine.root)?.total, swap).0 >> 20);
-        let cause =
-            format!("swap is on {}, where iocost alone does not keep a leak from the service", disk.name);
         self.limit_memory(high, &cause, machine, notes)?;
         slow.retain(|(_, stack, _)| stack.layers.contains(&Layer::Luks) && machine.path(SWAP_BIOS).exists());
         Ok(slow.iter().map(|(.., depth)| swap_bios(*depth)).min())

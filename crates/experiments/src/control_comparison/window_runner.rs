@@ -60,8 +60,15 @@ impl<'s, 'a> WindowRunner<'s, 'a> {
                 (session.rig.machine().report.total_memory.scaled(MemoryProfile::protected_share()), Bytes(0))
             }
         };
-        let setup =
-            Setup { enforce: Enforce::EVERYTHING, has_recipe: true, protected, balloon, ..Setup::default() };
+        let leak_limit = memory::leak_limit(session.profile()).filter(|_| workloads.pair.leaks());
+        let setup = Setup {
+            enforce: Enforce::EVERYTHING,
+            has_recipe: true,
+            protected,
+            leak_limit,
+            balloon,
+            ..Setup::default()
+        };
         Ok(Self { session, workloads, state: State { setup, rate, ..State::default() } })
     }
 

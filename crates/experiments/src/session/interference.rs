@@ -35,8 +35,7 @@ impl InterferenceCheck {
             sample.disturbances.first().cloned().map(Interference::SeenByRig),
             self.foreign_io.see(sample, is_measured, profile),
             self.stray_vrate(sample, is_measured, setup),
-            // MGLRU itself may take protected memory. The user's service would feel that too, so it counts in the trial.
-            self.lost_protection(sample, setup).filter(|_| !profile.keeps_mglru),
+            self.lost_protection(sample, setup),
         ];
         self.finding = self.finding.take().or(findings.into_iter().flatten().next());
     }

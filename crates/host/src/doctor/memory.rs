@@ -118,7 +118,10 @@ fn mglru(survey: &Survey, needs: &RequiredResources) -> Finding {
         return MGLRU.met("off");
     }
     if needs.keeps_mglru {
-        return MGLRU.met("on, and it stays on");
+        return MGLRU.caveat(
+            "it does not keep to memory.low, so a leak in the run gets the memory.high that `protect` gives a background unit",
+            "name each unit that may leak with `protect --background`, or measure without MGLRU by --no-mglru",
+        );
     }
     if let Some(full) = survey.cgroups().descendants().iter().find(|cgroup| is_at_its_limit(cgroup)) {
         return MGLRU.objection(

@@ -78,7 +78,7 @@ struct Cli {
     pub quick: bool,
 
     /// Turn the host's MGLRU off for the run, as resctl-bench's jobs do
-    #[arg(long, global = true, conflicts_with = "keep_mglru")]
+    #[arg(long, global = true, overrides_with_all = ["no_mglru", "keep_mglru"])]
     pub no_mglru: bool,
     /// Leave the host's MGLRU on for resctl-bench's jobs, as tune and try do
     #[arg(long, global = true)]

@@ -112,7 +112,7 @@ fn on_luks_nothing_protects_and_the_cure_is_named() {
     let (ref mut guest, _turn) = boot(machine(NVME), LUKS, &mkfs("btrfs"));
     let before = guest.snapshot();
     guest.fail(
-        &format!("isobench tune --quick --yes {ON_BLANK}"),
+        &format!("isobench tune --quick --no-mglru --yes {ON_BLANK}"),
         1,
         "Next, unless you have, turn dm-crypt's work queues off",
     );
@@ -247,7 +247,7 @@ fn a_desktop_with_zram_oomd_huge_pages_and_mglru_gets_an_answer() {
         systemctl unmask systemd-{oomd.socket,oomd.service,logind.service}; systemctl start systemd-{oomd,logind}
         systemctl set-property --runtime -- -.slice ManagedOOMSwap=kill",
     );
-    guest.start(&format!("tune --yes --keep-mglru {HASTY} {ON_BLANK} -r kept.json"));
+    guest.start(&format!("tune --yes {HASTY} {ON_BLANK} -r kept.json"));
     guest.await_log("measuring wbps");
     let during = guest.sh("cat /proc/$(</run/pid)/cgroup /sys/kernel/mm/lru_gen/enabled; systemd-inhibit --list; kill $(</run/pid)");
     assert!(
@@ -256,7 +256,7 @@ fn a_desktop_with_zram_oomd_huge_pages_and_mglru_gets_an_answer() {
     );
     guest.await_end();
     let environment = &answers(guest)["system"]["environment"];
-    assert!(environment["huge_pages"] == "always" && environment["mglru"] == false, "{environment}");
+    assert!(environment["huge_pages"] == "always" && environment["mglru"] == true, "{environment}");
 }
 
 #[test]

@@ -69,6 +69,11 @@ impl MemoryProfile {
             / Bytes::gib(Self::STANDARD_GIB.into()).as_f64()
     }
 
+    /// Half of the `memory` that is not for the services by default. A leak with this limit swaps before they run short.
+    pub fn leak_limit(memory: Bytes) -> Bytes {
+        memory.scaled((1.0 - Self::protected_share()) / 2.0)
+    }
+
     /// The memory of a machine that has just the usual room beside this share.
     pub fn whole(&self) -> Bytes {
         self.share.scaled(4.0 / 3.0)

@@ -35,10 +35,8 @@ impl ProfileName {
         self.with("mglru")
     }
 
-    /// MGLRU is the machine's own choice, and no change of the method.
     pub fn is_standard(&self) -> bool {
-        let standard = Self::of(Preset::Standard);
-        *self == standard || *self == standard.with_mglru()
+        *self == Self::of(Preset::Standard)
     }
 
     pub fn is_quick(&self) -> bool {

@@ -24,7 +24,7 @@
       ansible.builtin.raw: >-
         {{ (['sh', isobench_state_dir ~ '/run-detached', 'isobench-' ~ isobench_job, isobench_poll_seconds]
             + [isobench_path, '--yes', '--plain', '--dir', isobench_work_dir, '--result', isobench_file]
-            + isobench_flags + isobench_command) | map('string') | map('quote') | join(' ') }}
+            + ['--no-mglru'] + isobench_flags + isobench_command) | map('string') | map('quote') | join(' ') }}
       register: isobench_polled
       until: isobench_polled.rc | default(0) != isobench_still_running
       # A week, which is the longest budget.

@@ -21,7 +21,7 @@
 
 - name: Examine the host
   ansible.builtin.command:
-    argv: "{{ [isobench_path, '--json', '--dir', isobench_work_dir] + isobench_flags + ['doctor'] }}"
+    argv: "{{ [isobench_path, '--json', '--no-mglru', '--dir', isobench_work_dir] + isobench_flags + ['doctor'] }}"
   register: isobench_examined
   changed_when: false
   # It exits with 1 for a host that cannot be measured, but still says why.
