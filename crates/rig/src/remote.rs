@@ -19,7 +19,7 @@ const MAX_SILENCE: Duration = Duration::from_secs(60);
 #[derive(Serialize, Deserialize)]
 enum Call {
     Inspect,
-    Request(Scenario),
+    Request(Box<Scenario>),
     NextEvent,
     EventWithin(Seconds),
     BusiestWithin(String),
@@ -57,7 +57,7 @@ impl<C: Channel> Rig for RemoteRig<C> {
     }
 
     fn request(&mut self, wanted: &Scenario) -> Result<Ticket, RigError> {
-        self.call(&Call::Request(wanted.clone()))
+        self.call(&Call::Request(Box::new(wanted.clone())))
     }
 
     fn next_event(&mut self) -> Result<RigEvent, RigError> {
