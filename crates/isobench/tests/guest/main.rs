@@ -138,7 +138,7 @@ fn tune_finds_the_cliff_of_a_flash_disk_and_confirms_a_scale_below_it() {
 }
 
 #[test]
-#[ignore = "needs a guest; make test-short"]
+#[ignore = "needs a guest; make test-try"]
 fn try_finds_that_a_limit_shields_the_service_from_a_backup() {
     let (_turn, scratch) = (turn(), Scratch::new());
     let result =
