@@ -10,6 +10,7 @@ mod guest;
 #[path = "../../tests/host/image.rs"]
 #[allow(dead_code, clippy::unwrap_used, reason = "it is the tests' code")]
 mod image;
+mod live_trial;
 mod micro;
 mod parts;
 mod public;
@@ -57,6 +58,7 @@ const PARTS: &[(&str, Part)] = &[
     ("voids", parts::false_voids),
     ("try-backup", control_comparison::backup),
     ("try-cpu", control_comparison::without_io),
+    ("try-live", live_trial::against_sysbench),
     ("try-others", control_comparison::others),
     ("governor-cost", governor::cost),
     ("containers-cost", governor::following_cost),
