@@ -35,14 +35,19 @@ fn the_hog_lasts_a_whole_trial_with_the_real_ratio_of_swap_to_memory() {
     let (ref mut guest, _turn) = boot(Disks::RootAndBlank);
     prepare(guest, "btrfs");
     guest.sh(r#"echo '{"cliff": {"min_swap": 0}, "protection": {"tune_seconds": 40}}' >real.json"#);
-    guest.start(&format!(
-        "tune --yes --quick --profile-changes real.json {ON_BLANK} -r r.json --trial-scales 60"
-    ));
-    let (code, log) = guest.await_end();
-    println!("{log}");
-    assert!(code == 0 && log.contains("(scale 60%): protected") && !log.contains("died"), "{log}");
-    let swap = json(guest, "-r r.json summary")["jobs"][1]["system"]["swap"].as_u64().unwrap();
-    assert!(swap < 200 << 20, "{swap}");
+    // Under MGLRU the hog is bounded, but takes some of the service's memory, which then needs more of the disk.
+    for (reclaim, scale) in [("--no-mglru", 60), ("", 90)] {
+        guest.start(&format!(
+            "tune --yes --quick {reclaim} --profile-changes real.json {ON_BLANK} -r {scale}.json --trial-scales {scale}"
+        ));
+        let (code, log) = guest.await_end();
+        println!("{log}");
+        let is_protected = log.contains(&format!("(scale {scale}%): protected"));
+        assert!(code == 0 && is_protected && !log.contains("died"), "{log}");
+        let summary = json(guest, &format!("-r {scale}.json summary"));
+        let swap = summary["jobs"][1]["system"]["swap"].as_u64().unwrap();
+        assert!(swap < 200 << 20, "{swap}");
+    }
 }
 
 #[test]
@@ -147,13 +152,13 @@ fn a_sweep_on_ext4_loses_no_probe_to_five_power_cuts() {
         ("probe 5 ", 4),
     ];
     for (cue, finished) in cuts {
-        guest.start("tune --sweep --quick --yes");
+        guest.start("tune --sweep --quick --yes --no-mglru");
         guest.await_log(cue);
         guest.cut_power();
         guest.power_on();
         assert_eq!(finished_probes(guest), finished.to_string(), "after a cut at {cue}");
     }
-    let log = guest.sh("isobench tune --quick --yes; [[ ! -e /var/lib/isobench ]]");
+    let log = guest.sh("isobench tune --quick --yes --no-mglru; [[ ! -e /var/lib/isobench ]]");
     println!("{log}");
     assert!(
         log.contains("An earlier run was cut off") && log.contains("the 4 probes that are already measured")
