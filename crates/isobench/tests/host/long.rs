@@ -35,16 +35,15 @@ fn the_hog_lasts_a_whole_trial_with_the_real_ratio_of_swap_to_memory() {
     let (ref mut guest, _turn) = boot(Disks::RootAndBlank);
     prepare(guest, "btrfs");
     guest.sh(r#"echo '{"cliff": {"min_swap": 0}, "protection": {"tune_seconds": 40}}' >real.json"#);
-    // Under MGLRU the hog is bounded, but takes some of the service's memory, which then needs more of the disk.
-    for (reclaim, scale) in [("--no-mglru", 60), ("", 90)] {
+    // The scale is what `tune` recommends on this disk. Under MGLRU the hog is bounded, so it swaps sooner.
+    for (reclaim, file) in [("--no-mglru", "unbounded.json"), ("", "bounded.json")] {
         guest.start(&format!(
-            "tune --yes --quick {reclaim} --profile-changes real.json {ON_BLANK} -r {scale}.json --trial-scales {scale}"
+            "tune --yes --quick {reclaim} --profile-changes real.json {ON_BLANK} -r {file} --trial-scales 90"
         ));
         let (code, log) = guest.await_end();
         println!("{log}");
-        let is_protected = log.contains(&format!("(scale {scale}%): protected"));
-        assert!(code == 0 && is_protected && !log.contains("died"), "{log}");
-        let summary = json(guest, &format!("-r {scale}.json summary"));
+        assert!(code == 0 && log.contains("(scale 90%): protected") && !log.contains("died"), "{log}");
+        let summary = json(guest, &format!("-r {file} summary"));
         let swap = summary["jobs"][1]["system"]["swap"].as_u64().unwrap();
         assert!(swap < 200 << 20, "{swap}");
     }
