@@ -125,6 +125,10 @@ impl Deployment {
         arrangement.keep_limits_on_absent(earlier, |disk| {
             disk.find_in(&machine.disks, true).is_none() && !forgotten.contains(disk)
         });
+        // The kernel may find the disks in another order after a reboot, which must not count as a change.
+        for unit in &mut arrangement.units {
+            unit.limits.sort_by(|one, other| one.device.cmp(&other.device));
+        }
         let depths = selection
             .chosen
             .iter()

@@ -330,3 +330,22 @@ proptest! {
         prop_assert_eq!(fake.files(), before);
     }
 }
+
+#[test]
+fn a_units_limits_do_not_depend_on_the_order_in_which_the_disks_were_found() {
+    let (fake, asked) = (Fake::new(), request("db", "backup"));
+    let wish = Wish { has_background: true, ..Wish::default() };
+    let mut selection =
+        caps(600, 10).choose(&fake.machine(), &[], &[], &wish, &mut Notes::default()).unwrap();
+    let (mut second, choice) = selection.chosen[0].clone();
+    second.name = "sdb".to_owned();
+    selection.chosen.push((second, choice));
+    let lines = |selection: &Selection| {
+        let wanted = protecting(selection, &asked, Lifetime::ThisBoot, &fake.machine()).unwrap();
+        wanted.protection.unwrap().units.iter().flat_map(|unit| unit.properties()).collect::<Vec<_>>()
+    };
+    let first = lines(&selection);
+    assert!(first.iter().any(|line| line.contains("/dev/sdb")), "{first:?}");
+    selection.chosen.reverse();
+    assert_eq!(lines(&selection), first);
+}
