@@ -64,7 +64,7 @@ impl Advice {
                 && culprit.is_none_or(|culprit| is_lowered(culprit.party.as_ref(), seen)) =>
             {
                 Self::running(
-                    "It is meant to be protected already. This says what is wrong:",
+                    "It is put first already, which does not remove every wait. This checks the protection:",
                     "isobench status",
                 )
             }

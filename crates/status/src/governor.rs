@@ -41,7 +41,9 @@ pub fn knowledge(report: &DiskReport) -> Vec<(&'static str, String)> {
     let list = |is_measured| listed(&report.measured, is_measured);
     let parts = [
         list(true).map(|list| format!("It has measured {list}.")),
-        list(false).map(|list| format!("It has yet to measure {list}.")),
+        list(false).map(|list| {
+            format!("It estimates {list}, and measures them if a neighbour fills the disk with them.")
+        }),
     ];
     vec![("Model", model.to_string()), ("Knows", parts.into_iter().flatten().collect::<Vec<_>>().join(" "))]
 }

@@ -1,6 +1,6 @@
 //! The verdict on each service, which `status`, `top` and the metrics share.
 
-use isobench_deploy::Control;
+use isobench_deploy::{Control, Lifetime};
 use isobench_model::control::IoControl;
 use isobench_model::iocost::Setting;
 use serde::Serialize;
@@ -24,6 +24,9 @@ pub struct Health {
     /// The units that yield to everything, if no service is named.
     #[serde(skip)]
     pub(crate) yielding: Vec<String>,
+    /// How long the set-up of `protect` lasts, if there is one.
+    #[serde(skip)]
+    pub(crate) lifetime: Option<Lifetime>,
     /// Whether a followed target lacks settings, as it does for its first second.
     #[serde(skip)]
     is_catching_up: bool,
@@ -105,7 +108,13 @@ impl Health {
             && listed.iter().any(|found| {
                 [Kind::WeightDrifted, Kind::Drifted, Kind::CappedMemoryLow].contains(&found.kind)
             });
-        Self { services: verdicts, mistakes: listed, yielding, is_catching_up }
+        let disks = machine.disks.iter().filter_map(|reading| reading.policy.as_ref());
+        let lapses =
+            disks.filter(|policy| !policy.is_exported).any(|policy| policy.lifetime == Lifetime::ThisBoot);
+        let lifetime = machine
+            .protection()
+            .map(|protection| if lapses { Lifetime::ThisBoot } else { protection.lifetime });
+        Self { services: verdicts, mistakes: listed, yielding, lifetime, is_catching_up }
     }
 
     /// Whether a longer reading could clear any of the mistakes.

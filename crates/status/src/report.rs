@@ -1,5 +1,6 @@
 //! What `status` prints.
 
+use isobench_deploy::Lifetime;
 use isobench_diagnosis::Diagnosis;
 use isobench_document::printable;
 use isobench_linux::iocost::DEBUG_STATS;
@@ -69,7 +70,7 @@ impl Report {
 
     /// A paragraph for each service, and then for each mistake that is not the reason in one.
     fn verdicts(&self) -> Vec<String> {
-        let Health { services, mistakes, yielding, .. } = &self.health;
+        let Health { services, mistakes, yielding, lifetime, .. } = &self.health;
         // A fix stays on one line, since it may be a command to paste.
         let fix_line = |fix: &String| format!("\n    Fix: {}", printable(fix));
         let verdict = |ServiceHealth { service, verdict, reason, fix, .. }: &ServiceHealth| {
@@ -98,7 +99,14 @@ impl Report {
                 }
                 _ => "Nothing is set up, so no service is protected. `isobench protect --adapt` sets one up.".to_owned(),
             };
-            paragraphs.push(wrapped("", &text));
+            let lasting = match lifetime {
+                None => "",
+                Some(Lifetime::ThisBoot) => {
+                    "\nThe set-up lasts until the next boot. To keep it:\n    sudo isobench protect --again --persist"
+                }
+                Some(Lifetime::Persistent | Lifetime::Exported) => "\nThe set-up returns at each boot.",
+            };
+            paragraphs.push(wrapped("", &text) + lasting);
         }
         paragraphs
     }

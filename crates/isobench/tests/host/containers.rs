@@ -42,6 +42,8 @@ fn boot_with_runtimes() -> Guest {
         "{} {BLANK}; echo {BLANK} /mnt ext4 defaults >>/etc/fstab; mount /mnt; dd if=/dev/zero of=/mnt/file bs=1M count=16 conv=fsync; chmod -R a+rwX /mnt",
         mkfs("ext4")
     ));
+    // Podman's DHCP proxy ends by itself after a while, which a snapshot would take for our doing.
+    guest.sh("systemctl stop netavark-dhcp-proxy");
     guest
 }
 

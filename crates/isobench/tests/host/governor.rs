@@ -81,6 +81,7 @@ fn the_governor_learns_a_disk_leaves_a_fixed_setting_and_is_restored() {
         status.contains("db.service: protected") && status.contains("It has measured large reads"),
         "{status}"
     );
+    assert!(status.contains("lasts until the next boot"), "{status}");
     assert_eq!(guest.sh(&format!("cat /sys/block/{name}/queue/max_sectors_kb")), "64");
     assert!(
         guest
@@ -93,7 +94,10 @@ fn the_governor_learns_a_disk_leaves_a_fixed_setting_and_is_restored() {
     assert_holds(guest, "after a stop");
     let again = guest.sh("isobench protect --again");
     assert!(!again.contains("gets through"), "{again}");
-    guest.sh("isobench status --check; systemctl stop backup; isobench restore");
+    guest.sh("isobench status --check; isobench protect --again --persist");
+    let status = guest.sh("isobench status --check");
+    assert!(status.ends_with("The set-up returns at each boot."), "{status}");
+    guest.sh("systemctl stop backup; isobench restore");
     let after = guest.snapshot_without("db.service");
     assert_eq!(after, before);
     guest.sh("test ! -e /run/isobench");
