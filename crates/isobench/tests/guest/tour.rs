@@ -170,7 +170,7 @@ fn pressure(reader: &Reader) {
     for (key, line, kind, claim) in [
         ("b", "backup", 2, "IO pressure"),
         ("bc", "cpu-hog", 0, "CPU pressure"),
-        ("ch", "memory.high", 1, "memory pressure"),
+        ("chh", "memory.high", 1, "memory pressure"),
     ] {
         reader.press(key, line);
         reader.sees(claim, |now| now.service.pressure[kind] > (1.5 * calm[kind]).max(calm[kind] + 2.0));
