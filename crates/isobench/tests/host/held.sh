@@ -22,11 +22,12 @@ busy_in() {
 while ! read -rt 0.2 -u 3; do
     control=none
     read -r scheduler <"/sys/block/$disk/queue/scheduler"
+    line_of $ours/system/io.max
+    [[ -z $found ]] || control="io.max $found"
+    # On a slow disk, iocost comes with an io.max on the neighbour's writes.
     line_of /sys/fs/cgroup/io.cost.qos
     qos=$found
     [[ $found != enable=1* ]] || control=iocost
-    line_of $ours/system/io.max
-    [[ -z $found ]] || control="io.max $found"
     line_of $ours/workload/io.latency
     [[ -z $found ]] || control=io.latency
     if [[ $scheduler == *"[bfq]"* ]]; then
