@@ -165,6 +165,11 @@ impl DiskPolicy {
         if let DiskName::Here(known) = &self.disk { Some(known) } else { None }
     }
 
+    /// udev applies an exported rule at each boot, although nothing of ours is stored for it.
+    pub fn outlasts_boot(&self) -> bool {
+        self.lifetime == Lifetime::Persistent || self.is_exported
+    }
+
     /// The short queue that a slow disk gets. A governed disk whose speed is not known may turn out to be slow.
     pub(crate) fn queue_depth(&self) -> Option<u64> {
         match self.control.adaptive().map(|adaptive| adaptive.start) {

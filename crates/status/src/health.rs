@@ -108,9 +108,8 @@ impl Health {
             && listed.iter().any(|found| {
                 [Kind::WeightDrifted, Kind::Drifted, Kind::CappedMemoryLow].contains(&found.kind)
             });
-        let disks = machine.disks.iter().filter_map(|reading| reading.policy.as_ref());
-        let lapses =
-            disks.filter(|policy| !policy.is_exported).any(|policy| policy.lifetime == Lifetime::ThisBoot);
+        let mut policies = machine.disks.iter().filter_map(|reading| reading.policy.as_ref());
+        let lapses = policies.any(|policy| !policy.outlasts_boot());
         let lifetime = machine
             .protection()
             .map(|protection| if lapses { Lifetime::ThisBoot } else { protection.lifetime });

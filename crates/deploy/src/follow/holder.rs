@@ -73,20 +73,25 @@ impl Holder {
     /// One write that fails keeps no other from being made.
     pub(super) fn hold(&mut self, bounds: &Bounds) -> Result<()> {
         let (mut held, mut writes, mut outcome) = (BTreeMap::new(), Vec::new(), Ok(()));
-        for (slot, bound) in bounds {
-            let mut text = slot.text(&self.root);
-            if text.is_none() && slot.file == "io.weight" {
-                outcome = outcome.and(self.turn_on_io(&slot.cgroup));
-                text = slot.text(&self.root);
+        // A file has a slot for each disk, and reading it is most of a pass's cost.
+        let slots: Vec<_> = bounds.iter().collect();
+        for in_file in slots.chunk_by(|(a, _), (b, _)| a.file == b.file && a.cgroup == b.cgroup) {
+            let (first, _) = in_file[0];
+            let mut text = first.text(&self.root);
+            if text.is_none() && first.file == "io.weight" {
+                outcome = outcome.and(self.turn_on_io(&first.cgroup));
+                text = first.text(&self.root);
             }
             let Some(text) = text else { continue };
-            let present = slot.value_in(&text);
-            // A value that is not the one we wrote is somebody else's, and is the one to go back to.
-            let found =
-                self.held.get(slot).filter(|ours| ours.applied == present).map_or(present, |ours| ours.found);
-            let applied = bound.applied_to(found, &text);
-            held.extend((applied != found).then(|| (slot.clone(), Held { found, applied })));
-            writes.extend((applied != present).then_some((slot, applied)));
+            for &(slot, bound) in in_file {
+                let present = slot.value_in(&text);
+                // A value that is not the one we wrote is somebody else's, and is the one to go back to.
+                let ours = self.held.get(slot).filter(|ours| ours.applied == present);
+                let found = ours.map_or(present, |ours| ours.found);
+                let applied = bound.applied_to(found, &text);
+                held.extend((applied != found).then(|| (slot.clone(), Held { found, applied })));
+                writes.extend((applied != present).then_some((slot, applied)));
+            }
         }
         for (slot, Held { found, applied }) in self.held.iter().filter(|(slot, _)| !bounds.contains_key(slot))
         {

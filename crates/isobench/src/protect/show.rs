@@ -34,7 +34,7 @@ impl<'a> ShownDisk<'a> {
             device: policy.disk_in(&machine.disks).map(|disk| disk.name.as_str()),
             identity: policy.known_as().map(ToString::to_string).unwrap_or_default(),
             source: &policy.source.text,
-            persist: policy.lifetime == Lifetime::Persistent || policy.is_exported,
+            persist: policy.outlasts_boot(),
             control: policy.control,
         }
     }

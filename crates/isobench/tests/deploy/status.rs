@@ -157,3 +157,39 @@ fn top_sorts_scrolls_and_always_gives_the_terminal_back() {
     terminal.enter("stty -a | grep -o ' icanon' | tr a-z A-Z");
     terminal.await_all(&["ICANON"]);
 }
+
+#[test]
+fn a_set_up_outlasts_a_boot_only_if_its_weights_and_its_parameters_do() {
+    let boot_line = |folder: &str, is_exported: bool| {
+        let (scratch, machine) = with_machine();
+        let drop_in = "# Written by `isobench protect -o`.\n[Service]\nIOWeight=500\nCPUWeight=100";
+        machine.write(&format!("{folder}/systemd/system/db.service.d/90-isobench.conf"), drop_in).unwrap();
+        if is_exported {
+            let rule = format!("E:ISOBENCH_IOCOST=ctrl=user {MODEL};enable=1 ctrl=user {QOS}");
+            machine.write("run/udev/data/b259:0", &rule).unwrap();
+        } else {
+            scratch.write("p.txt", format!("{MODEL}\n{QOS}"));
+            let params = &scratch.json("summary p.txt")["parameters"][0]["solutions"];
+            let params = params.as_object().unwrap().values().next().unwrap();
+            let disks = json!([{
+                "disk": {"here": {"identity": {"attribute": "wwid", "value": "eui.1"}, "number": [259, 0]}},
+                "control": {"iocost": params}, "source": {"solution": "", "text": "a file"},
+                "lifetime": "this-boot",
+            }]);
+            let [now, at_boot] =
+                [disks, json!([])].map(|disks| json!({"disks": disks, "weighs_pods": false}));
+            let stored = json!({"format_version": 1, "boot_id": "first", "now": now, "at_boot": at_boot});
+            machine.write("var/lib/isobench/deployment.json", &stored.to_string()).unwrap();
+            machine.write("proc/sys/kernel/random/boot_id", "first").unwrap();
+        }
+        scratch.succeed("status --root m --check").stdout
+    };
+    for (folder, is_exported, words) in [
+        ("etc", true, "returns at each boot"),
+        ("run", true, "lasts until the next boot"),
+        ("etc", false, "lasts until the next boot"),
+    ] {
+        let text = boot_line(folder, is_exported);
+        assert!(text.contains(words), "{folder} {is_exported}\n{text}");
+    }
+}
