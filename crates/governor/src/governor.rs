@@ -37,6 +37,8 @@ const PAUSES: [Seconds; 2] = [Seconds(10.0), Seconds(80.0)];
 const PAUSE_AT_PEAK: Seconds = Seconds(640.0);
 /// A party is gone after this time. A service that is held back waits only for the shorter one.
 const GONE: [Seconds; 2] = [Seconds(2.0), Seconds(20.0)];
+/// The latency alone is known after this much of the services' IO without a queue, or with one.
+const FIRST_LOOK: [Seconds; 2] = [Seconds(2.0), Seconds(20.0)];
 
 pub struct Governor {
     learned: Learned,
@@ -56,6 +58,24 @@ pub struct Governor {
     descent: Option<Seconds>,
     /// The latency that the disk has under this load however little is allowed.
     own_latency: Seconds,
+    first_look: FirstLook,
+}
+
+/// What the services' IO has shown of the disk's latency alone, until that is known. Their first IO may be a burst that
+/// fills the disk, and beside that figure no neighbour would ever seem slow.
+struct FirstLook {
+    lowest: Seconds,
+    /// This is enough at 1.
+    evidence: f64,
+}
+
+impl FirstLook {
+    /// A busy service may never be without a queue, so its seconds count too, but for less.
+    fn note(&mut self, second: &Tick, latency: Seconds) -> Option<Seconds> {
+        self.lowest = Seconds(self.lowest.0.min(latency.0));
+        self.evidence += TICK.0 / FIRST_LOOK[usize::from(second.depth() >= 1.0)].0;
+        (self.evidence >= 1.0).then_some(self.lowest)
+    }
 }
 
 /// The seconds since each of these last happened.
@@ -94,6 +114,7 @@ impl Governor {
             pause,
             descent: None,
             own_latency: Seconds(0.0),
+            first_look: FirstLook { lowest: LONGEST_IO, evidence: 0.0 },
         }
     }
 
@@ -258,8 +279,11 @@ impl Governor {
         if self.ages.competition < second.length.0 {
             self.own_latency = Seconds(self.own_latency.0.min(latency.0));
         }
+        if second.services.load.iops() == 0.0 {
+            return;
+        }
         let known =
-            self.learned.alone.or(is_alone.then_some(latency)).filter(|_| second.services.load.iops() > 0.0);
+            self.learned.alone.or_else(|| is_alone.then(|| self.first_look.note(&second, latency))?);
         if let Some(Seconds(known)) = known {
             // The figure falls quickly. It rises slowly, and never by a neighbour or a queue of the services' own.
             let most = if is_alone && second.depth() < 1.0 { 1.01 * known } else { known };

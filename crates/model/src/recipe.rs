@@ -52,9 +52,11 @@ impl Recipe {
         Self { write_bound: write_bound.map(|bound| bound.scaled(efficiency)), ..recipe }
     }
 
-    /// Bounds the disk's dirty pages where its writes are bounded. The whole machine may have `dirty_limit` of them.
+    /// Bounds the disk's dirty pages where its writes are bounded, or are so slow that one extent keeps its credits for
+    /// longer than all writeback should take. The whole machine may have `dirty_limit` of them.
     pub fn with_dirty_limit(self, dirty_limit: Bytes) -> Self {
-        let allowed = self.write_bound.and(self.write_rate).map(|rate| rate.scaled(LONGEST_WRITEBACK.0));
+        let allowed = (self.write_rate.map(|rate| rate.scaled(LONGEST_WRITEBACK.0)))
+            .filter(|allowed| self.write_bound.is_some() || *allowed < EXT4_EXTENT);
         let percent = allowed.map(|allowed| (100.0 * allowed.as_f64() / dirty_limit.as_f64()).ceil() as u64);
         Self { dirty_percent: percent.filter(|percent| *percent < 100), ..self }
     }
@@ -125,5 +127,13 @@ mod tests {
         assert_eq!((fast.largest_io, fast.queue_depth, fast.write_limit()), (None, None, None));
         assert!(hard.largest_io.is_none() && hard.queue_depth > Some(256));
         assert_eq!(Recipe::of(&Setting::Auto, None), Recipe::default());
+    }
+
+    #[test]
+    fn writes_that_are_slow_bound_the_dirty_pages_whether_by_the_model_or_by_a_bound() {
+        let percent = |recipe: Recipe| recipe.with_dirty_limit(Bytes::mib(100)).dirty_percent;
+        let [slow, usual] = [4, 20].map(|mib| recipe(mib, 1000, 1000));
+        let bounded = Recipe { write_bound: Some(Bytes::mib(2)), ..usual };
+        assert_eq!([slow, usual, bounded].map(percent), [Some(4), None, Some(18)]);
     }
 }

@@ -59,6 +59,18 @@ proptest! {
     }
 
     #[test]
+    fn a_burst_of_the_services_own_at_the_start_hides_no_neighbour(
+        disk in select(&DISKS[..]), neighbour in select(&NEIGHBOURS[..]), burst in 1.0..15.0, seed: u64,
+    ) {
+        let mut plant = Plant::new(disk, seed);
+        plant.service = 2.0;
+        plant.run(burst);
+        (plant.neighbour, plant.service) = (Some(neighbour), 0.15);
+        plant.run(10.0);
+        prop_assert!(slow(&plant.run(10.0), disk) < 0.3, "{}", story(&plant));
+    }
+
+    #[test]
     fn a_neighbour_that_was_seen_is_in_hand_within_two_seconds_also_after_others_and_a_restart(
         disk in select(&[CAPPED, FAST, ROTATIONAL][..]), first in select(&NEIGHBOURS[..]), second in select(&NEIGHBOURS[..]), seed: u64,
     ) {
