@@ -9,7 +9,8 @@ use isobench_model::units::Seconds;
 use isobench_model::volume::MARGIN;
 
 use crate::decision::{Decision, Limits, Mode, Reason};
-use crate::learned::{Learned, OPEN};
+use crate::first_look::FirstLook;
+use crate::learned::{Learned, OPEN, Point};
 use crate::load::{Costs, Load};
 use crate::tick::Tick;
 
@@ -37,8 +38,6 @@ const PAUSES: [Seconds; 2] = [Seconds(10.0), Seconds(80.0)];
 const PAUSE_AT_PEAK: Seconds = Seconds(640.0);
 /// A party is gone after this time. A service that is held back waits only for the shorter one.
 const GONE: [Seconds; 2] = [Seconds(2.0), Seconds(20.0)];
-/// The latency alone is known after this much of the services' IO without a queue, or with one.
-const FIRST_LOOK: [Seconds; 2] = [Seconds(2.0), Seconds(20.0)];
 
 pub struct Governor {
     learned: Learned,
@@ -54,28 +53,10 @@ pub struct Governor {
     is_queue_lifted: bool,
     probe: Option<Probe>,
     pause: Seconds,
-    /// The latency at which the present descent began.
-    descent: Option<Seconds>,
+    descent: Option<Descent>,
     /// The latency that the disk has under this load however little is allowed.
     own_latency: Seconds,
     first_look: FirstLook,
-}
-
-/// What the services' IO has shown of the disk's latency alone, until that is known. Their first IO may be a burst that
-/// fills the disk, and beside that figure no neighbour would ever seem slow.
-struct FirstLook {
-    lowest: Seconds,
-    /// This is enough at 1.
-    evidence: f64,
-}
-
-impl FirstLook {
-    /// A busy service may never be without a queue, so its seconds count too, but for less.
-    fn note(&mut self, second: &Tick, latency: Seconds) -> Option<Seconds> {
-        self.lowest = Seconds(self.lowest.0.min(latency.0));
-        self.evidence += TICK.0 / FIRST_LOOK[usize::from(second.depth() >= 1.0)].0;
-        (self.evidence >= 1.0).then_some(self.lowest)
-    }
 }
 
 /// The seconds since each of these last happened.
@@ -86,6 +67,12 @@ struct Ages {
     own_load: f64,
     completion: f64,
     model_change: f64,
+}
+
+/// The state in which the present descent began.
+struct Descent {
+    latency: Seconds,
+    points: Vec<Point>,
 }
 
 #[derive(Clone, Copy)]
@@ -114,7 +101,7 @@ impl Governor {
             pause,
             descent: None,
             own_latency: Seconds(0.0),
-            first_look: FirstLook { lowest: LONGEST_IO, evidence: 0.0 },
+            first_look: FirstLook::new(),
         }
     }
 
@@ -208,7 +195,8 @@ impl Governor {
         let busy = self.costs.map_or(1.0, |costs| costs.usage(tick.disk) * self.learned.share_for(tick.disk));
         let turn = (busy.min(1.0) / tick.disk.iops()).min(LONGEST_IO.0);
         let batch = if self.is_held(tick) { BATCH.0 } else { 0.0 };
-        self.target.unwrap_or(Seconds(SLOW * self.learned.alone.unwrap_or_default().0 + 2.0 * turn + batch))
+        let alone = self.learned.alone.unwrap_or_else(|| self.first_look.guess(tick));
+        self.target.unwrap_or(Seconds(SLOW * alone.0 + 2.0 * turn + batch))
     }
 
     /// A tick in which no IO ended is slow if any was in flight.
@@ -272,7 +260,9 @@ impl Governor {
 
     /// Notes what the last second shows without any decision.
     fn observe(&mut self) {
-        let Some(second) = self.latest(SECOND).map(Tick::joined) else { return };
+        let Some(ticks) = self.latest(SECOND) else { return };
+        let second = Tick::joined(ticks);
+        let most_iops = ticks.iter().map(|tick| tick.services.load.iops()).fold(0.0, f64::max);
         self.learned.note_peak(second.disk);
         let Some(latency) = second.latency() else { return };
         let is_alone = self.ages.competition > second.length.0 && second.neighbours_share() < NOTABLE;
@@ -282,8 +272,10 @@ impl Governor {
         if second.services.load.iops() == 0.0 {
             return;
         }
-        let known =
-            self.learned.alone.or_else(|| is_alone.then(|| self.first_look.note(&second, latency))?);
+        let known = self
+            .learned
+            .alone
+            .or_else(|| is_alone.then(|| self.first_look.note(&second, latency, most_iops))?);
         if let Some(Seconds(known)) = known {
             // The figure falls quickly. It rises slowly, and never by a neighbour or a queue of the services' own.
             let most = if is_alone && second.depth() < 1.0 { 1.01 * known } else { known };
@@ -343,7 +335,10 @@ impl Governor {
         self.learned.note_full(second.disk, second.neighbours.load.combined(second.disk, f64::min));
         self.refit();
         self.is_guarding = self.ages.service_io < GONE[1].0;
-        self.descent = self.descent.or(second.latency());
+        if let Some(latency) = second.latency() {
+            // What was just measured stays, whatever becomes of the descent.
+            self.begin_descent(latency).points = self.learned.points.clone();
+        }
         // The disk has just been measured. Only a deep fall is soon probed, since it may have been a passing fault.
         self.pause = PAUSES[usize::from(!is_known || ratio * STEP > 1.0)];
         (self.limits() != before).then(|| decided(Reason::Full, second))
@@ -354,27 +349,46 @@ impl Governor {
         let ticks = self.latest(2 * SECOND)?;
         let slow: Vec<Tick> = ticks.iter().filter(|tick| self.is_slow(tick)).copied().collect();
         let (all, is_often) = (Tick::joined(ticks), slow.len() as f64 >= OFTEN * ticks.len() as f64);
-        // A service that waits for iocost would only wait longer.
-        if !is_often || !self.is_held(&all) || !self.is_slow(&all) || all.services.wait > NOTABLE {
+        if !is_often || !self.is_held(&all) || !self.is_slow(&all) {
             self.descent = None;
             return None;
         }
         let latency = all.latency()?;
         let mix = Some(Tick::joined(&slow).disk).filter(|mix| !self.learned.is_under_floor(*mix))?;
         let share = self.learned.share_for(mix);
-        let first = *self.descent.get_or_insert(latency);
-        let (reason, next) = match share > LEAST_SHARE {
-            true => (Reason::Slow, share.powi(2).max(LEAST_SHARE)),
-            false => {
-                self.own_latency = latency;
-                // A latency that fell with the load is worth the price. One that did not is not the neighbours' doing.
-                (latency.0 > first.0 / 2.0).then_some((Reason::OwnLatency, MARGIN))?
+        // The budget keeps room for the services' own load.
+        let least = LEAST_SHARE.max(share * self.usage(all.services.load) / (1.0 - NOTABLE));
+        let has_halved = latency.0 <= self.begin_descent(latency).latency.0 / 2.0;
+        let reason = if share <= least * WORTHWHILE {
+            self.own_latency = latency;
+            // A latency that fell with the load is worth the price. One that did not is not the neighbours' doing.
+            if has_halved {
+                return None;
             }
+            // The mix shifts on the way down, and the points of that way would twist the model.
+            self.learned.points = self.descent.take()?.points;
+            self.refit();
+            self.allow_share(mix, MARGIN);
+            Reason::OwnLatency
+        } else if all.services.wait > NOTABLE {
+            // A service whose bursts wait for iocost would only wait longer.
+            self.descent = None;
+            return None;
+        } else {
+            self.allow_share(mix, share.powi(2).max(least));
+            Reason::Slow
         };
-        self.learned.allow(mix.scaled(next / share / self.usage(mix)), next);
         self.pause = PAUSES[1];
         self.refit();
         Some(decided(reason, &all))
+    }
+
+    fn begin_descent(&mut self, latency: Seconds) -> &mut Descent {
+        self.descent.get_or_insert_with(|| Descent { latency, points: self.learned.points.clone() })
+    }
+
+    fn allow_share(&mut self, mix: Load, share: f64) {
+        self.learned.allow(mix.scaled(share / self.learned.share_for(mix) / self.usage(mix)), share);
     }
 
     fn start_probe(&mut self) -> Option<Decision> {

@@ -42,7 +42,7 @@ pub struct Learned {
     /// The parameters that the user gave.
     start: Option<Model>,
     /// There is one for each kind of load, and the latest is the last.
-    points: Vec<Point>,
+    pub(crate) points: Vec<Point>,
     /// The most of each rate in any second.
     peak: Load,
     most_iops: f64,

@@ -4,6 +4,7 @@
 //! a disk's life is a test of milliseconds.
 
 mod decision;
+mod first_look;
 mod governor;
 mod learned;
 mod load;

@@ -60,7 +60,7 @@ proptest! {
 
     #[test]
     fn a_burst_of_the_services_own_at_the_start_hides_no_neighbour(
-        disk in select(&DISKS[..]), neighbour in select(&NEIGHBOURS[..]), burst in 1.0..15.0, seed: u64,
+        disk in select(&DISKS[..]), neighbour in select(&NEIGHBOURS[..]), burst in 1.0..60.0, seed: u64,
     ) {
         let mut plant = Plant::new(disk, seed);
         plant.service = 2.0;
@@ -68,6 +68,18 @@ proptest! {
         (plant.neighbour, plant.service) = (Some(neighbour), 0.15);
         plant.run(10.0);
         prop_assert!(slow(&plant.run(10.0), disk) < 0.3, "{}", story(&plant));
+    }
+
+    #[test]
+    fn a_disk_whose_latency_is_its_own_is_given_back_and_no_service_is_held_even_if_it_was_never_seen_idle(
+        neighbour in select(&[READER, LOGGER][..]), depth in 2.0..32.0, service in 0.01..0.4, seed: u64,
+    ) {
+        let mut plant = Plant::new(DISTANT, seed);
+        (plant.neighbour, plant.service) = (Some(Neighbour { depth, ..neighbour }), service);
+        let free = used(&plant.run(TICK.0));
+        let ticks = plant.run(500.0);
+        prop_assert!(share(&ticks, |felt| felt.is_service_held) < 0.01, "{}", story(&plant));
+        prop_assert!(used(&ticks) > 0.7 * free, "{} {}", used(&ticks) / free, story(&plant));
     }
 
     #[test]
@@ -178,12 +190,14 @@ fn a_service_that_fills_the_disk_by_itself_is_left_alone() {
 }
 
 #[test]
-fn a_disk_whose_latency_is_its_own_is_given_back_even_if_it_was_never_seen_idle() {
+fn a_service_that_grows_during_a_descent_is_soon_given_room() {
     let mut plant = Plant::new(DISTANT, 1);
     (plant.neighbour, plant.service) = (Some(READER), 0.01);
-    let free = used(&plant.run(TICK.0));
-    plant.run(200.0);
-    assert!(used(&plant.run(300.0)) > 0.8 * free, "{}", story(&plant));
+    plant.run(5.0);
+    assert_eq!(plant.decisions.last().map(|decision| decision.reason), Some(Reason::Slow));
+    plant.service = 0.5;
+    plant.run(60.0);
+    assert_eq!(share(&plant.run(60.0), |felt| felt.is_service_held), 0.0, "{}", story(&plant));
 }
 
 #[test]
