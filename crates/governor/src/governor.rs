@@ -230,7 +230,7 @@ impl Governor {
             !self.is_held(&second) || (is_first && MARGIN * self.usage(second.disk) * WORTHWHILE < 1.0);
         // A disk that crawls, or that falters while the neighbour pauses, is ill. Learning that would help nobody now, and
         // would starve the service afterwards.
-        let is_ill = self.learned.is_under_floor(second.disk) || second.services_share() > 1.0 - NOTABLE;
+        let is_ill = self.learned.is_under_floor(second.disk) || second.services_shares()[0] > 1.0 - NOTABLE;
         (is_news && !is_ill && second.depth() > MARGIN).then_some(second)
     }
 
@@ -356,8 +356,9 @@ impl Governor {
         let latency = all.latency()?;
         let mix = Some(Tick::joined(&slow).disk).filter(|mix| !self.learned.is_under_floor(*mix))?;
         let share = self.learned.share_for(mix);
-        // The budget keeps room for the services' own load.
-        let least = LEAST_SHARE.max(share * self.usage(all.services.load) / (1.0 - NOTABLE));
+        // The budget keeps room for the services' own load, unless only a wrong model makes that look large.
+        let [_, most] = all.services_shares();
+        let least = LEAST_SHARE.max(share * self.usage(all.services.load).min(most) / (1.0 - NOTABLE));
         let has_halved = latency.0 <= self.begin_descent(latency).latency.0 / 2.0;
         let reason = if share <= least * WORTHWHILE {
             self.own_latency = latency;

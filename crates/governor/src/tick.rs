@@ -70,10 +70,11 @@ impl Tick {
         (self.read_time.0 + self.write_time.0) / self.length.0
     }
 
-    /// The services' share of what the disk did, by IOs or by bytes, whichever is less.
-    pub(crate) fn services_share(&self) -> f64 {
+    /// The services' share of what the disk did, by IOs and by bytes. The lesser is first.
+    pub(crate) fn services_shares(&self) -> [f64; 2] {
         let share = |rate: fn(Load) -> f64| rate(self.services.load) / rate(self.disk).max(f64::MIN_POSITIVE);
-        share(Load::iops).min(share(Load::bps))
+        let (ios, bytes) = (share(Load::iops), share(Load::bps));
+        [ios.min(bytes), ios.max(bytes)]
     }
 
     /// The neighbours' share of what was submitted, by IOs or by bytes.

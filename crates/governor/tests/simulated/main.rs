@@ -2,7 +2,7 @@
 
 mod plant;
 
-use isobench_governor::{Governor, Learned, Mode, Reason, TICK};
+use isobench_governor::{Governor, Learned, Load, Mode, Party, Reason, TICK, Tick};
 use isobench_model::iocost::Model;
 use isobench_model::units::Seconds;
 use proptest::prelude::*;
@@ -198,6 +198,25 @@ fn a_service_that_grows_during_a_descent_is_soon_given_room() {
     plant.service = 0.5;
     plant.run(60.0);
     assert_eq!(share(&plant.run(60.0), |felt| felt.is_service_held), 0.0, "{}", story(&plant));
+}
+
+/// The disk is slow in every other tick, so it never shows what fills it.
+#[test]
+fn a_model_that_overcharges_the_services_writes_does_not_excuse_a_reader() {
+    let start = Model::from_values([100 << 20, 2400, 2400, 100 << 20, 25, 25]);
+    let mut governor = Governor::new(Learned::starting_from(Some(start)), Some(Seconds::millis(5.0)));
+    let pages = |reads: f64, writes: f64| Load::from_terms([reads, reads * 4096.0, writes, writes * 4096.0]);
+    let tick = |latency: f64| Tick {
+        length: TICK,
+        disk: pages(580.0, 20.0),
+        read_time: Seconds(580.0 * TICK.0 * latency),
+        write_time: Seconds(20.0 * TICK.0 * latency),
+        in_flight: 600.0 * latency,
+        services: Party { load: pages(80.0, 20.0), ..Party::default() },
+        neighbours: Party { load: pages(500.0, 0.0), wait: 1.0, debt: 0.0 },
+    };
+    let first = [0.001, 0.02].repeat(10).into_iter().find_map(|latency| governor.step(tick(latency)));
+    assert_eq!(first.map(|decision| decision.reason), Some(Reason::Slow));
 }
 
 #[test]
