@@ -5,8 +5,7 @@
 use isobench_model::recipe::LONGEST_IO;
 use isobench_model::units::Seconds;
 
-use crate::governor::TICK;
-use crate::tick::Tick;
+use crate::tick::{TICK, Tick};
 
 /// The latency is known after this much of the services' IO without a queue.
 const KNOWN: Seconds = Seconds(2.0);

@@ -12,9 +12,8 @@ use crate::decision::{Decision, Limits, Mode, Reason};
 use crate::first_look::FirstLook;
 use crate::learned::{Learned, OPEN, Point};
 use crate::load::{Costs, Load};
-use crate::tick::Tick;
+use crate::tick::{TICK, Tick};
 
-pub const TICK: Seconds = Seconds::millis(200.0);
 /// A rate is measured over this many ticks, and a latency that comes and goes is judged over twice as many.
 const SECOND: usize = 5;
 const LONGEST_WINDOW: usize = 4 * SECOND;

@@ -11,7 +11,7 @@ mod load;
 mod tick;
 
 pub use decision::{Decision, Limits, Mode, Reason};
-pub use governor::{Governor, TICK};
+pub use governor::Governor;
 pub use learned::{Learned, OPEN};
 pub use load::{Kind, Load};
-pub use tick::{Party, Tick};
+pub use tick::{Party, TICK, Tick};

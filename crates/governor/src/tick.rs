@@ -4,6 +4,7 @@ use isobench_model::units::Seconds;
 
 use crate::load::Load;
 
+pub const TICK: Seconds = Seconds::millis(200.0);
 /// The kernel shows the sums of latencies in whole milliseconds.
 const RESOLUTION: Seconds = Seconds::millis(1.0);
 
