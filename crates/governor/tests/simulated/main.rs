@@ -190,6 +190,15 @@ fn a_service_that_fills_the_disk_by_itself_is_left_alone() {
 }
 
 #[test]
+fn a_distant_disk_is_given_back_to_a_reader_with_little_loss() {
+    let mut plant = Plant::new(DISTANT, 1);
+    (plant.neighbour, plant.service) = (Some(READER), 0.01);
+    let free = used(&plant.run(TICK.0));
+    plant.run(200.0);
+    assert!(used(&plant.run(300.0)) > 0.8 * free, "{}", story(&plant));
+}
+
+#[test]
 fn a_service_that_grows_during_a_descent_is_soon_given_room() {
     let mut plant = Plant::new(DISTANT, 1);
     (plant.neighbour, plant.service) = (Some(READER), 0.01);
