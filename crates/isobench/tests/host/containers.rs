@@ -137,7 +137,10 @@ fn containers_of_docker_and_podman_are_found_shown_and_followed_by_their_names()
     }
     let status = json(guest, &format!("status -D {BLANK}"));
     assert_eq!(verdicts(&status), "container:web protected");
-    assert_eq!(status["disks"][0]["cgroups"].as_array().unwrap().len(), 1, "{status}");
+    // The shell that made the filesystem may be listed too, when its metadata is written back.
+    let rows = status["disks"][0]["cgroups"].as_array().unwrap().iter();
+    let rows = rows.filter(|row| row["path"] != "system.slice/agent.service");
+    assert_eq!(rows.count(), 1, "{status}");
     guest.sh("isobench restore");
     assert_eq!(settings(guest), before);
 
