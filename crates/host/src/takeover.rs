@@ -113,7 +113,8 @@ impl TakeoverPlan {
         let new = survey.work_dir.ancestors().filter(|dir| !dir.exists() && dir.as_os_str() != STATE_DIR);
         self.undo.extend(new.map(|dir| Change::Folder { path: dir.to_owned() }));
         self.undo.reverse();
-        self.undo.push(Change::Scratch { path: self.scratch.clone() });
+        let mount = survey.mount.as_ref().map(|mount| mount.point.clone());
+        self.undo.push(Change::Scratch { path: self.scratch.clone(), mount });
         self.changes.push(format!("make up to {} of files in {}", needs.files, survey.work_dir.display()));
         self.changes.extend(self.swap_file.map(|size| format!("add a swap file of {size} there")));
         self.changes.extend(

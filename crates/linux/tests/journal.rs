@@ -129,6 +129,33 @@ fn a_planted_link_is_not_followed_and_the_rest_is_still_undone() {
 }
 
 #[test]
+fn a_scratch_folder_that_is_absent_counts_as_removed_only_while_its_filesystem_is_mounted() {
+    const MOUNTS: &str = "proc/self/mounts";
+    for scratch in ["mnt/work/scratch", "mnt/scratch"] {
+        let machine = Machine::new("first", ["ours", "other"]);
+        fs::create_dir(machine.path("mnt")).unwrap();
+        let record = || {
+            let change = Change::Scratch { path: format!("/{scratch}").into(), mount: Some("/mnt".into()) };
+            Journal::lock(machine.0.path()).unwrap().record(Owner::Run, &[change]).unwrap();
+        };
+        record();
+        machine.write(MOUNTS, "/dev/sdb / ext4 rw 0 0");
+        assert!(machine.undo().unwrap_err().to_string().contains("mount it"), "{scratch}");
+        machine.write(MOUNTS, "/dev/sdb / ext4 rw 0 0\n/dev/sda /mnt xfs rw 0 0");
+        machine.undo().unwrap();
+        assert!(!machine.path(JOURNAL).exists());
+
+        // The message's other way out, for a disk that is gone.
+        record();
+        machine.write(MOUNTS, "/dev/sdb / ext4 rw 0 0");
+        fs::create_dir_all(machine.path(scratch)).unwrap();
+        machine.chmod(scratch, 0o755);
+        machine.undo().unwrap();
+        assert!(!machine.path(scratch).exists());
+    }
+}
+
+#[test]
 fn a_journal_that_cannot_be_trusted_or_read_changes_nothing() {
     let spoilers: [(fn(&Machine), _); 4] = [
         (|machine| machine.chmod(JOURNAL, 0o666), "others can write"),

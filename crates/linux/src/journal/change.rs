@@ -11,6 +11,7 @@ use isobench_model::iocost::{IocostState, Setting};
 use isobench_store::DRAFT_PREFIX;
 use isobench_telemetry::block::{DeviceNumber, Disk, Identity};
 use isobench_telemetry::cgroup::MOUNT_POINT;
+use isobench_telemetry::mounts::Mount;
 use isobench_telemetry::pseudo_file::{self, KernelError, under};
 use serde::{Deserialize, Serialize};
 
@@ -94,6 +95,9 @@ pub enum Change {
     /// A folder that is removed with all in it, its swap file too.
     Scratch {
         path: PathBuf,
+        /// Where its filesystem was mounted.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        mount: Option<PathBuf>,
     },
     /// A folder that is removed only if it is empty.
     Folder {
@@ -178,7 +182,7 @@ impl Change {
     /// The file or folder that undoing this removes.
     pub(super) fn made_path(&self) -> Option<&Path> {
         match self {
-            Self::File { path } | Self::Folder { path } | Self::Scratch { path } => Some(path),
+            Self::File { path } | Self::Folder { path } | Self::Scratch { path, .. } => Some(path),
             Self::HwdbIndex { .. } => Some(udev::HWDB_INDEX.as_ref()),
             _ => None,
         }
@@ -267,9 +271,11 @@ impl Change {
                 });
                 Some(Step { verbs: REMOVE, object, take })
             }
-            Self::Scratch { path } => {
+            Self::Scratch { path, mount } => {
                 let take = Box::new(move || match remove_scratch(&under(root, path)) {
-                    Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+                    Err(error) if error.kind() == ErrorKind::NotFound => {
+                        removal(path, check_mounted(root, path, mount.as_deref())).map(|()| false)
+                    }
                     outcome => removal(path, outcome).map(|()| true),
                 });
                 Some(Step { verbs: REMOVE, object: path.display().to_string(), take })
@@ -370,11 +376,18 @@ pub(super) fn remove_drafts(folder: &Path) {
     }
 }
 
+/// A filesystem that is not mounted yet must not pass for one that is clean. The folder above the
+/// scratch is a poorer sign of that, since the run makes and removes it too.
+fn check_mounted(root: &Path, scratch: &Path, mount: Option<&Path>) -> io::Result<()> {
+    let is_mounted = match mount {
+        Some(point) => Mount::all(root).iter().any(|mount| mount.point == point),
+        None => scratch.parent().is_none_or(|parent| under(root, parent).exists()),
+    };
+    let advice = "its filesystem is missing; mount it, or create this folder if it is gone for good";
+    if is_mounted { Ok(()) } else { Err(io::Error::other(advice)) }
+}
+
 fn remove_scratch(path: &Path) -> io::Result<()> {
-    // Without this, a filesystem that is not mounted yet would pass for one that is clean.
-    if path.parent().is_some_and(|parent| !parent.exists()) {
-        return Err(io::Error::other("the folder above it is missing; mount its filesystem, or create it"));
-    }
     let folder = private::open_folder(path)?;
     swap::turn_off(&private::path_of(&folder).join(SWAP_FILE))?;
     fs::remove_dir_all(path)
