@@ -268,6 +268,15 @@ impl Guest {
 
 impl Drop for Guest {
     fn drop(&mut self) {
+        // A long test may fail once in many runs, and the guest's own account goes with it.
+        if std::thread::panicking() {
+            if let Some(input) = self.running.as_mut().and_then(|running| running.0.stdin.as_mut()) {
+                let _ = writeln!(input, "journalctl -b -n 60 -o short-monotonic\nEND");
+            }
+            let journal = self.answer(Duration::from_secs(30));
+            let journal = journal.map_or("the guest does not answer".to_owned(), |(_, text)| text);
+            eprintln!("console:\n{}\njournal:\n{journal}", self.console());
+        }
         self.cut_power();
     }
 }
